@@ -1,0 +1,232 @@
+//! Requests to the API server, each with a deadline and an identity.
+
+mod error;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use freshet_service::{Backoff, root_cause};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::{Method, Request, StatusCode};
+use http_body_util::BodyExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+pub use self::error::ApiError;
+use crate::json;
+use crate::resource::escape;
+
+pub const FIELD_MANAGER: &str = "freshet";
+
+/// A little over the server's own limit, so that its answer is the one that is reported.
+const TIMEOUT: Duration = Duration::from_secs(65);
+/// Requests in flight to one cluster.
+const CONCURRENCY: usize = 64;
+const JSON: &str = "application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+/// Whose rights a request has.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Identity {
+    /// The process's own.
+    Own,
+    ServiceAccount {
+        namespace: String,
+        name: String,
+    },
+}
+
+#[derive(Clone)]
+pub struct Client {
+    inner: kube::Client,
+    identity: Identity,
+    in_flight: Arc<Semaphore>,
+}
+
+impl Client {
+    pub(crate) fn new(inner: kube::Client) -> Self {
+        Self { inner, identity: Identity::Own, in_flight: Arc::new(Semaphore::new(CONCURRENCY)) }
+    }
+
+    /// Shares this client's connections: the identity is a header on each request.
+    pub(crate) fn acting_as(&self, identity: Identity) -> Self {
+        Self { identity, ..self.clone() }
+    }
+
+    pub(crate) fn kube(&self) -> kube::Client {
+        self.inner.clone()
+    }
+
+    /// `None` for a 404.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
+        absent_as_none(self.send(Method::GET, path, JSON, None).await)
+    }
+
+    /// The metadata of every object in `collection` that `selector` matches.
+    pub async fn list_metadata(
+        &self,
+        collection: &str,
+        selector: &str,
+    ) -> Result<Vec<Value>, ApiError> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let path = format!(
+                "{collection}?limit=500&labelSelector={}&continue={}",
+                escape(selector),
+                escape(&token)
+            );
+            let mut page: Value = self.send(Method::GET, &path, METADATA_LIST, None).await?;
+            if let Some(Value::Array(more)) = page.get_mut("items") {
+                items.extend(
+                    more.iter_mut().filter_map(|item| item.get_mut("metadata").map(Value::take)),
+                );
+            }
+            match page["metadata"]["continue"].as_str() {
+                Some(next) if !next.is_empty() => token = next.into(),
+                _ => return Ok(items),
+            }
+        }
+    }
+
+    /// Server-side apply, taking fields from other managers. Also says whether it created.
+    pub async fn apply<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<(T, bool), ApiError> {
+        let path = format!("{path}?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict");
+        let body = Some((
+            "application/apply-patch+yaml",
+            json::for_apply(body).ok_or(ApiError::Malformed)?,
+        ));
+        let (code, answer) = self.exchange(Method::PATCH, &path, JSON, body).await?;
+        Ok((decode(&answer)?, code == StatusCode::CREATED))
+    }
+
+    pub async fn create<T: DeserializeOwned>(
+        &self,
+        collection: &str,
+        body: &impl Serialize,
+    ) -> Result<T, ApiError> {
+        self.write(Method::POST, collection, JSON, body).await
+    }
+
+    pub async fn replace<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, ApiError> {
+        self.write(Method::PUT, path, JSON, body).await
+    }
+
+    pub async fn json_patch<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        patch: &Value,
+    ) -> Result<T, ApiError> {
+        self.write(Method::PATCH, path, "application/json-patch+json", patch).await
+    }
+
+    /// What is absent is deleted already.
+    pub async fn delete(&self, path: &str) -> Result<(), ApiError> {
+        absent_as_none(self.exchange(Method::DELETE, path, JSON, None).await).map(drop)
+    }
+
+    async fn write<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &'static str,
+        body: &impl Serialize,
+    ) -> Result<T, ApiError> {
+        let body = serde_json::to_vec(body).map_err(|_| ApiError::Malformed)?;
+        let path = format!("{path}?fieldManager={FIELD_MANAGER}");
+        self.send(method, &path, JSON, Some((content_type, body.into()))).await
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Body,
+    ) -> Result<T, ApiError> {
+        decode(&self.exchange(method, path, accept, body).await?.1)
+    }
+
+    /// Repeats a request only after a 429, which says that it was not carried out.
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Body,
+    ) -> Result<(StatusCode, Bytes), ApiError> {
+        let _turn = self.in_flight.acquire().await;
+        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
+        let attempts = async {
+            loop {
+                let request = self.request(method.clone(), path, accept, body.clone())?;
+                let (head, answer) =
+                    self.inner.send(request).await.map_err(|e| transport(&e))?.into_parts();
+                let answer = answer.collect().await.map_err(|e| transport(&e))?.to_bytes();
+                if head.status.is_success() {
+                    return Ok((head.status, answer));
+                }
+                // An admission webhook can answer 429 too, but only the server's own has the header.
+                let asked =
+                    head.headers.get(RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
+                match asked.filter(|_| head.status == StatusCode::TOO_MANY_REQUESTS) {
+                    Some(seconds) => {
+                        tokio::time::sleep(backoff.next_delay().max(Duration::from_secs(seconds)))
+                            .await
+                    }
+                    None => return Err(ApiError::from_response(head.status, &answer)),
+                }
+            }
+        };
+        tokio::time::timeout(TIMEOUT, attempts).await.map_err(|_| ApiError::Timeout(TIMEOUT))?
+    }
+
+    fn request(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Body,
+    ) -> Result<Request<kube::client::Body>, ApiError> {
+        let mut request = Request::builder().method(method).uri(path).header(ACCEPT, accept);
+        if let Identity::ServiceAccount { namespace, name } = &self.identity {
+            request = request
+                .header("Impersonate-User", format!("system:serviceaccount:{namespace}:{name}"));
+        }
+        match body {
+            Some((content_type, bytes)) => {
+                request.header(CONTENT_TYPE, content_type).body(bytes.into())
+            }
+            None => request.body(kube::client::Body::empty()),
+        }
+        .map_err(|error| transport(&error))
+    }
+}
+
+/// A content type and the bytes.
+type Body = Option<(&'static str, Bytes)>;
+
+fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    json::parse(body).ok_or(ApiError::Malformed)
+}
+
+fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
+    ApiError::Transport(root_cause(error).to_string())
+}
+
+fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        result => result.map(Some),
+    }
+}

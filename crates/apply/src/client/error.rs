@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use kube::core::Status;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ApiError {
+    #[error("{}", .0.message)]
+    Status(Box<Status>),
+    #[error("the API server did not answer within {0:?}")]
+    Timeout(Duration),
+    #[error("cannot reach the API server: {0}")]
+    Transport(String),
+    /// The parser's own message would quote the body.
+    #[error("the API server's answer is not what was asked for")]
+    Malformed,
+}
+
+impl ApiError {
+    pub(super) fn from_response(code: http::StatusCode, body: &[u8]) -> Self {
+        // An unknown path, and a proxy on the way, answer in plain text.
+        let mut status: Status = serde_json::from_slice(body).unwrap_or_default();
+        status.code = code.as_u16();
+        if status.message.is_empty() {
+            status.message = format!("the API server answered {code}");
+        }
+        Self::Status(status.into())
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    pub fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Status(status) => Some(status),
+            _ => None,
+        }
+    }
+
+    /// A 404 about the path itself, and not about an object or a namespace on it.
+    pub(crate) fn is_unknown_path(&self) -> bool {
+        self.status().is_some_and(|status| {
+            status.code == 404
+                && status.details.as_ref().is_none_or(|details| details.name.is_empty())
+        })
+    }
+
+    /// The stable category, fit for a condition's reason.
+    pub fn reason(&self) -> &'static str {
+        match self.status() {
+            Some(status) => match status.code {
+                401 | 403 => "Forbidden",
+                404 => "NotFound",
+                409 => "Conflict",
+                400 | 405 | 413 | 415 | 422 => "Invalid",
+                // A manifest that does not fit the schema is answered with 500.
+                500 if status.message.starts_with("failed to create typed patch object") => {
+                    "Invalid"
+                }
+                _ => "ServerError",
+            },
+            None => "ServerError",
+        }
+    }
+}

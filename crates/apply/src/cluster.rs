@@ -1,0 +1,126 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use freshet_manifest::Object;
+use kube::config::KubeConfigOptions;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::bundle::strip_server_fields;
+use crate::discovery::Discovery;
+use crate::{ApiError, Client, Failure, Identity, Resource, redact};
+
+/// Longer than a watch lasts. It is the deadline of the lists that the library makes.
+const READ_TIMEOUT: Duration = Duration::from_secs(330);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("no cluster to use: set KUBECONFIG, or run in a pod")]
+    NoConfig(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("the kubeconfig impersonates a user, which would override each Component's account")]
+    Impersonates,
+    #[error("cannot use the kubeconfig")]
+    Client(#[source] Box<kube::Error>),
+}
+
+/// One API server.
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    pub(crate) discovery: Arc<Discovery>,
+    url: String,
+    default_namespace: String,
+}
+
+impl Cluster {
+    /// From `KUBECONFIG`, or else the pod's account. It makes no request.
+    pub async fn from_environment(context: Option<String>) -> Result<Self, ConnectError> {
+        let mut config = match context {
+            None => {
+                kube::Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))
+            }
+            Some(_) => {
+                kube::Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() })
+                    .await
+                    .map_err(|error| ConnectError::NoConfig(error.into()))
+            }
+        }?;
+        if config.auth_info.impersonate.is_some() {
+            return Err(ConnectError::Impersonates);
+        }
+        // The library would repeat a 503 for minutes, and one dead APIService would stall a pass.
+        config.default_retry = false;
+        config.read_timeout = Some(READ_TIMEOUT);
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        let agent = http::HeaderValue::from_static(concat!("freshet/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((http::header::USER_AGENT, agent));
+        let (url, default_namespace) =
+            (config.cluster_url.to_string(), config.default_namespace.clone());
+        let client =
+            Client::new(config.try_into().map_err(|error| ConnectError::Client(Box::new(error)))?);
+        Ok(Self {
+            discovery: Arc::new(Discovery::new(client.clone())),
+            client,
+            url,
+            default_namespace,
+        })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The namespace that kubectl would use.
+    pub fn default_namespace(&self) -> &str {
+        &self.default_namespace
+    }
+
+    /// With the process's own rights.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub fn client_as(&self, identity: Identity) -> Client {
+        self.client.acting_as(identity)
+    }
+
+    /// Tells this cluster from any other, and from one rebuilt at the same address.
+    pub async fn id(&self) -> Result<String, ApiError> {
+        let namespace: Option<Value> =
+            self.client.get(&Resource::NAMESPACES.object(None, "kube-system")).await?;
+        namespace
+            .and_then(|n| Some(n["metadata"]["uid"].as_str()?.into()))
+            .ok_or(ApiError::Malformed)
+    }
+
+    /// Applies one object for good, with no owner. `known` is its resource, if discovery may lag.
+    pub async fn put(&self, object: Object, known: Option<Resource>) -> Result<(), Failure> {
+        let (id, version) = (object.id().clone(), object.version().to_owned());
+        let resource = match known {
+            Some(resource) => Some(resource),
+            None => self.discovery.resolve(&id.group, &version, &id.kind, Instant::now()).await?,
+        };
+        let resource =
+            resource.ok_or_else(|| Failure::unknown_kind(&id.kind, object.api_version()))?;
+        let mut body = object.into_body();
+        strip_server_fields(&mut body);
+        let path = resource.object(id.namespace.as_deref(), &id.name);
+        let apply = async { Ok(self.client.apply::<IgnoredAny>(&path, &body).await.map(drop)?) };
+        redact::guard(&id, &body, apply).await
+    }
+
+    /// Creates the namespace unless it exists, and then writes nothing.
+    pub async fn ensure_namespace(&self, name: &str) -> Result<(), ApiError> {
+        if self.client.get::<Value>(&Resource::NAMESPACES.object(None, name)).await?.is_some() {
+            return Ok(());
+        }
+        let namespace = serde_json::json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        match self.client.create::<Value>(&Resource::NAMESPACES.collection(None), &namespace).await
+        {
+            Err(error) if error.code() != Some(409) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

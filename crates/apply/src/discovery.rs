@@ -1,0 +1,88 @@
+//! Kinds to resources, asked of the server one group version at a time.
+//!
+//! Asking for all would make every bundle depend on the least healthy APIService.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use freshet_service::sync::lock;
+use serde::Deserialize;
+use tokio::time::Instant;
+
+use crate::resource::api_root;
+use crate::{ApiError, Client, Resource};
+
+pub struct Discovery {
+    client: Client,
+    /// By the path of the group version.
+    served: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Served>>>>>,
+}
+
+struct Served {
+    asked: Instant,
+    kinds: Result<HashMap<String, Resource>, ApiError>,
+}
+
+#[derive(Deserialize)]
+struct ResourceList {
+    resources: Option<Vec<ListedResource>>,
+}
+
+#[derive(Deserialize)]
+struct ListedResource {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
+impl Discovery {
+    pub fn new(client: Client) -> Self {
+        Self { client, served: Mutex::default() }
+    }
+
+    /// "No such kind" is believed only from an answer that was asked for after `since`. So one
+    /// request serves all the objects of a pass.
+    pub async fn resolve(
+        &self,
+        group: &str,
+        version: &str,
+        kind: &str,
+        since: Instant,
+    ) -> Result<Option<Resource>, ApiError> {
+        let slot = lock(&self.served).entry(api_root(group, version)).or_default().clone();
+        let mut slot = slot.lock().await;
+        let served = match slot.take() {
+            Some(served)
+                if served.asked >= since
+                    || served.kinds.as_ref().is_ok_and(|k| k.contains_key(kind)) =>
+            {
+                served
+            }
+            _ => Served { asked: Instant::now(), kinds: self.ask(group, version).await },
+        };
+        Ok(slot.insert(served).kinds.as_ref().map_err(Clone::clone)?.get(kind).cloned())
+    }
+
+    /// For a resource whose path was answered with 404.
+    pub fn forget(&self, resource: &Resource) {
+        lock(&self.served).remove(&api_root(&resource.group, &resource.version));
+    }
+
+    async fn ask(&self, group: &str, version: &str) -> Result<HashMap<String, Resource>, ApiError> {
+        let list: Option<ResourceList> = self.client.get(&api_root(group, version)).await?;
+        let listed = list.and_then(|list| list.resources).unwrap_or_default();
+        let kinds = listed.into_iter().filter(|listed| !listed.name.contains('/')).map(|listed| {
+            let (group, version) = (group.to_owned().into(), version.to_owned().into());
+            (
+                listed.kind,
+                Resource {
+                    group,
+                    version,
+                    plural: listed.name.into(),
+                    namespaced: listed.namespaced,
+                },
+            )
+        });
+        Ok(kinds.collect())
+    }
+}

@@ -1,0 +1,13 @@
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// The first 128 bits of a SHA-256.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hash(#[serde(with = "hex")] [u8; 16]);
+
+impl Hash {
+    pub fn of(bytes: &[u8]) -> Self {
+        let whole = Sha256::digest(bytes);
+        Self(std::array::from_fn(|index| whole[index]))
+    }
+}

@@ -1,0 +1,35 @@
+use std::collections::BTreeMap;
+
+use freshet_manifest::ObjectId;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::hash::Hash;
+
+/// Every object that one owner has written, or was about to.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Inventory(pub(crate) BTreeMap<ObjectId, Entry>);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// The API version that it was last written in, without the group.
+    pub version: String,
+    /// Unset until a write is known to have succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// Of what the object is known to hold. Unset while a write is under way, since a crash
+    /// would leave it holding either.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent: Option<Hash>,
+}
+
+impl Serialize for Inventory {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Inventory {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Vec::<(ObjectId, Entry)>::deserialize(deserializer)?.into_iter().collect()))
+    }
+}

@@ -1,0 +1,74 @@
+//! JSON on its way to and from the API server.
+
+use std::fmt::Write;
+
+use bytes::Bytes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Room for the deepest manifest that may be read, and for its `managedFields`.
+const MAX_DEPTH: usize = 512;
+
+/// The library stops at 128 levels, which is less than a manifest may have. Its limit can only be
+/// switched off, so ours is checked first.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    serde_json::from_slice(bytes).ok().or_else(|| {
+        let mut parser = serde_json::Deserializer::from_slice(bytes);
+        parser.disable_recursion_limit();
+        (depth(bytes) <= MAX_DEPTH).then(|| T::deserialize(&mut parser).ok())?
+    })
+}
+
+fn depth(json: &[u8]) -> usize {
+    let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => drop(bytes.next()),
+            (b'{' | b'[', false) => depth += 1,
+            (b'}' | b']', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// The server reads an apply as YAML, which refuses some characters that JSON leaves bare, and
+/// takes others for line breaks.
+pub fn for_apply(body: &impl Serialize) -> Option<Bytes> {
+    let json = serde_json::to_string(body).ok()?;
+    if json.is_ascii() && !json.contains('\u{7f}') {
+        return Some(json.into());
+    }
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                write!(safe, "\\u{:04x}", u32::from(c)).ok()?;
+            }
+            _ => safe.push(c),
+        }
+    }
+    Some(safe.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn nesting_is_bounded_by_our_limit_and_strings_do_not_count() {
+        let nested = |n: usize| format!(r#"{}"\"[[[["{}"#, "[".repeat(n), "]".repeat(n));
+        assert!(parse::<Value>(nested(MAX_DEPTH).as_bytes()).is_some());
+        assert!(parse::<Value>(nested(MAX_DEPTH + 1).as_bytes()).is_none());
+    }
+}

@@ -1,0 +1,74 @@
+//! Blobs: compressed on the way in, and checked against their digest both ways.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use freshet_proto::{CHUNK_BYTES, Digest, chunks};
+use tokio::sync::Semaphore;
+use tonic::Status;
+
+use crate::store::{self, Store};
+
+const COMPRESSION_LEVEL: i32 = 3;
+/// Blobs that are packed or unpacked at one time.
+const CONCURRENCY: usize = 8;
+
+#[derive(Clone)]
+pub struct Blobs {
+    store: Arc<dyn Store>,
+    lifetime: Duration,
+    working: Arc<Semaphore>,
+}
+
+impl Blobs {
+    pub fn new(store: Arc<dyn Store>, lifetime: Duration) -> Self {
+        Self { store, lifetime, working: Arc::new(Semaphore::new(CONCURRENCY)) }
+    }
+
+    #[tracing::instrument(name = "store blob", skip_all, fields(freshet.digest = %digest))]
+    pub async fn put(&self, digest: Digest, blob: Bytes) -> Result<(), Status> {
+        let _turn = self.working.acquire().await;
+        let packed = blocking(move || pack(digest, blob)).await??;
+        Ok(self.store.put_blob(digest, packed, self.lifetime).await?)
+    }
+
+    pub async fn get(&self, digest: Digest) -> Result<Bytes, Status> {
+        let _turn = self.working.acquire().await;
+        let Some(packed) = self.store.get_blob(digest).await? else {
+            return Err(Status::not_found(format!("the cache does not hold {digest}")));
+        };
+        if let Some(blob) = blocking(move || unpack(digest, &packed)).await? {
+            return Ok(blob);
+        }
+        tracing::warn!(%digest, "dropping a damaged blob");
+        self.store.drop_blob(digest).await?;
+        Err(Status::data_loss(format!("the cache's copy of {digest} was damaged")))
+    }
+
+    pub async fn renew(&self, digests: &[Digest]) -> Result<(), store::Error> {
+        self.store.renew_blobs(digests, self.lifetime).await
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Status> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Status::internal(error.to_string()))
+}
+
+/// Each chunk is compressed alone, so that two writers of one blob may mix their chunks.
+fn pack(digest: Digest, blob: Bytes) -> Result<Vec<Bytes>, Status> {
+    if Digest::of(&blob) != digest {
+        return Err(Status::invalid_argument(format!("the bytes that were sent are not {digest}")));
+    }
+    chunks(blob).map(|chunk| Ok(zstd::bulk::compress(&chunk, COMPRESSION_LEVEL)?.into())).collect()
+}
+
+fn unpack(digest: Digest, packed: &[Bytes]) -> Option<Bytes> {
+    let mut blob = Vec::new();
+    for chunk in packed {
+        blob.extend_from_slice(&zstd::bulk::decompress(chunk, CHUNK_BYTES).ok()?);
+    }
+    (Digest::of(&blob) == digest).then(|| blob.into())
+}

@@ -1,0 +1,137 @@
+//! The fetchers that are attached to this process, and the orders that they have been given.
+//!
+//! Tracking is kept in memory, so emptying the store does not lose it, and a fetcher that attaches
+//! again rebuilds it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use freshet_proto::SourceId;
+use freshet_proto::v1::attach_request::Message;
+use freshet_proto::v1::{AttachRequest, Order, OrderResult, TrackedSource};
+use freshet_service::mirror::{Edit, Table};
+use freshet_service::sync::lock;
+use freshet_service::trace::TraceContext;
+use futures::Stream;
+use tokio::sync::{mpsc, oneshot};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+/// Orders that one fetcher may have unanswered.
+const MAX_ORDERS: usize = 4096;
+
+pub type Tracked = Table<SourceId, Arc<TrackedSource>>;
+
+#[derive(Clone, Default)]
+pub struct Fetchers(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    /// Oldest first.
+    sessions: BTreeMap<u64, Session>,
+    last_id: u64,
+}
+
+struct Session {
+    tracked: Tracked,
+    orders: mpsc::Sender<Order>,
+    waiting: HashMap<u64, oneshot::Sender<OrderResult>>,
+}
+
+impl State {
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+}
+
+impl Fetchers {
+    /// Listens to a fetcher until it leaves. The stream is its orders.
+    pub fn attach(
+        &self,
+        mut messages: Streaming<AttachRequest>,
+    ) -> impl Stream<Item = Order> + use<> {
+        let (orders, stream) = mpsc::channel(MAX_ORDERS);
+        let mut state = lock(&self.0);
+        let id = state.next_id();
+        let session =
+            Session { tracked: Table::default(), orders: orders.clone(), waiting: HashMap::new() };
+        state.sessions.insert(id, session);
+        let fetchers = self.clone();
+        tokio::spawn(async move {
+            let listen = async {
+                while let Ok(Some(AttachRequest { message })) = messages.message().await {
+                    if let Some(message) = message {
+                        fetchers.hear(id, message)?;
+                    }
+                }
+                Ok::<_, freshet_proto::Invalid>(())
+            };
+            tokio::select! {
+                result = listen => if let Err(error) = result {
+                    tracing::warn!(%error, "dropping a fetcher that sent a bad message");
+                },
+                () = orders.closed() => {}
+            }
+            lock(&fetchers.0).sessions.remove(&id);
+        });
+        ReceiverStream::new(stream)
+    }
+
+    fn hear(&self, id: u64, message: Message) -> Result<(), freshet_proto::Invalid> {
+        let mut state = lock(&self.0);
+        let Some(session) = state.sessions.get_mut(&id) else { return Ok(()) };
+        match message {
+            Message::Put(source) => {
+                session.tracked.apply(Edit::Put(source.source_id.parse()?, source.into()))
+            }
+            Message::Drop(source) => session.tracked.apply(Edit::Drop(source.parse()?)),
+            Message::Complete(complete) => session.tracked.apply(Edit::Complete(complete)),
+            Message::Result(result) => {
+                if let Some(caller) = session.waiting.remove(&result.order_id) {
+                    // The caller may have given up.
+                    let _ = caller.send(result);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn any_attached(&self) -> bool {
+        !lock(&self.0).sessions.is_empty()
+    }
+
+    /// What all fetchers track. Complete if there is a fetcher, and each says that its part is.
+    pub fn tracked(&self) -> Tracked {
+        let state = lock(&self.0);
+        let tables = || state.sessions.values().map(|session| &session.tracked);
+        Table {
+            rows: tables().flat_map(|table| table.rows.clone()).collect(),
+            complete: !state.sessions.is_empty() && tables().all(|table| table.complete),
+        }
+    }
+
+    /// Has `source` fetched. The caller sets the deadline.
+    pub async fn order(&self, source: &SourceId) -> Result<OrderResult, Status> {
+        let gone = || Status::unavailable(format!("the fetcher of {source} has left; try again"));
+        let (caller, result) = oneshot::channel();
+        {
+            let mut state = lock(&self.0);
+            let order_id = state.next_id();
+            // The newest: an older session may be one whose death is not noticed yet.
+            let session =
+                state.sessions.values_mut().rfind(|s| s.tracked.rows.contains_key(source));
+            let session = session.ok_or_else(gone)?;
+            if session.waiting.len() >= MAX_ORDERS {
+                session.waiting.retain(|_, caller| !caller.is_closed());
+            }
+            let TraceContext { traceparent, tracestate } = TraceContext::current();
+            let order = Order { order_id, source_id: source.to_string(), traceparent, tracestate };
+            if session.waiting.len() >= MAX_ORDERS || session.orders.try_send(order).is_err() {
+                return Err(Status::resource_exhausted("too many invalidations are under way"));
+            }
+            session.waiting.insert(order_id, caller);
+        }
+        result.await.map_err(|_| gone())
+    }
+}

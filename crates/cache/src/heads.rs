@@ -1,0 +1,120 @@
+//! What a fetch does to a source's head.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use freshet_proto::v1::{Change, Head, PublishHeader, PublishResponse};
+use freshet_proto::{Digest, SourceId};
+use freshet_service::trace::TraceContext;
+use tonic::Status;
+
+use crate::blobs::Blobs;
+use crate::store::{Record, Store, Write};
+
+/// For a version or a validator. It keeps a page of heads within one message.
+const MAX_TEXT_BYTES: usize = 1024;
+
+pub struct Heads {
+    store: Arc<dyn Store>,
+    blobs: Blobs,
+    keep_revisions: usize,
+}
+
+impl Heads {
+    pub fn new(store: Arc<dyn Store>, blobs: Blobs, keep_revisions: usize) -> Self {
+        Self { store, blobs, keep_revisions }
+    }
+
+    pub async fn publish(
+        &self,
+        header: PublishHeader,
+        blob: Option<Bytes>,
+    ) -> Result<PublishResponse, Status> {
+        let PublishHeader {
+            source_id,
+            expected,
+            digest,
+            version,
+            etag,
+            last_modified,
+            not_modified,
+        } = header;
+        let (source, digest): (SourceId, Digest) = (source_id.parse()?, digest.parse()?);
+        let expected = expected
+            .ok_or_else(|| Status::invalid_argument("set `expected` to GetHead's position"))?;
+        if [&version, &etag, &last_modified].iter().any(|text| text.len() > MAX_TEXT_BYTES) {
+            return Err(Status::invalid_argument("a version or validator is longer than 1 KiB"));
+        }
+        let lost = || Status::aborted("the head has moved, or the epoch has changed: fetch again");
+        let (position, record) = self.store.get(&source).await?;
+        if position != expected {
+            return Err(lost());
+        }
+        let unchanged = record.as_ref().map(|r| &r.head).filter(|h| h.digest == digest.to_string());
+        if not_modified && unchanged.is_none() {
+            return Err(Status::invalid_argument("not_modified needs the digest of the head"));
+        }
+
+        // The blob goes in first, so that no head names one that was never there.
+        let size = match (blob, unchanged) {
+            (Some(blob), _) => {
+                let size = blob.len() as u64;
+                self.blobs.put(digest, blob).await?;
+                size
+            }
+            (None, Some(head)) if self.store.has_blob(digest).await? => head.size,
+            (None, _) => self.size_of_held(digest).await?,
+        };
+
+        let now = Some(SystemTime::now().into());
+        let mut head = Head {
+            source_id,
+            digest: digest.to_string(),
+            size,
+            version,
+            etag,
+            last_modified,
+            sequence: 0,
+            changed_at: unchanged.map_or(now, |head| head.changed_at),
+            checked_at: now,
+            downloaded_at: unchanged
+                .filter(|_| not_modified)
+                .map_or(now, |head| head.downloaded_at),
+        };
+        let changed = unchanged.is_none();
+        let write = match record {
+            Some(Record { earlier, .. }) if !changed => {
+                Write::Touch(Record { head: head.clone(), earlier })
+            }
+            record => self.move_to(head.clone(), record.as_ref()),
+        };
+        head.sequence = self.store.commit(&source, &expected, write).await?.ok_or_else(lost)?;
+        Ok(PublishResponse { head: Some(head), changed })
+    }
+
+    async fn size_of_held(&self, digest: Digest) -> Result<u64, Status> {
+        self.blobs.renew(&[digest]).await?;
+        match self.blobs.get(digest).await {
+            Ok(blob) => Ok(blob.len() as u64),
+            Err(status) if status.code() == tonic::Code::Unavailable => Err(status),
+            Err(status) => {
+                Err(Status::failed_precondition(format!("{}: send it", status.message())))
+            }
+        }
+    }
+
+    fn move_to(&self, head: Head, record: Option<&Record>) -> Write {
+        let TraceContext { traceparent, tracestate } = TraceContext::current();
+        let change = Change {
+            source_id: head.source_id.clone(),
+            head: Some(head.clone()),
+            previous_digest: record.map(|record| record.head.digest.clone()).unwrap_or_default(),
+            traceparent,
+            tracestate,
+        };
+        let earlier = record.into_iter().flat_map(Record::revisions);
+        let earlier = earlier.take(self.keep_revisions.saturating_sub(1)).cloned().collect();
+        Write::Move(Record { head, earlier }, change)
+    }
+}

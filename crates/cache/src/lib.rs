@@ -1,0 +1,80 @@
+//! The cache: blobs by digest, a head for each source, and one ordered log of changes.
+//!
+//! Nothing here is the only copy of anything. The store may be emptied or rewound at any moment,
+//! and the epoch tells every client that it was.
+
+mod blobs;
+mod fetchers;
+mod heads;
+mod invalidate;
+mod retention;
+mod service;
+pub mod store;
+mod tail;
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use freshet_proto::v1::cache_service_server::{CacheServiceServer, SERVICE_NAME};
+use freshet_service::{Host, flag, grpc};
+use tokio::net::TcpListener;
+use tonic::service::Routes;
+
+use crate::blobs::Blobs;
+use crate::fetchers::Fetchers;
+use crate::heads::Heads;
+use crate::store::Store;
+use crate::tail::Tail;
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Cache")]
+#[group(id = "cache")]
+pub struct Args {
+    /// How long a source that nobody tracks, and a blob that nothing uses, is kept
+    #[arg(long, env = "FRESHET_RETENTION", default_value = "24h", value_name = "DURATION", value_parser = flag::duration)]
+    pub retention: Duration,
+
+    /// How many revisions of each source are kept
+    #[arg(long, env = "FRESHET_KEEP_REVISIONS", default_value_t = 10, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub keep_revisions: u16,
+
+    /// How many changes the log holds for subscribers that resume
+    #[arg(long, env = "FRESHET_LOG_LENGTH", default_value_t = 10_000, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
+    pub log_length: u64,
+
+    /// How often an idle Watch gets a bookmark
+    #[arg(long, env = "FRESHET_BOOKMARK_INTERVAL", default_value = "10s", value_name = "DURATION", value_parser = flag::duration)]
+    pub bookmark_interval: Duration,
+
+    /// The largest blob that may be published
+    #[arg(long, env = "FRESHET_MAX_BLOB_SIZE", default_value = "64MiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_blob_size: usize,
+}
+
+/// Serves `CacheService` until the host shuts down.
+pub async fn serve(
+    args: Args,
+    store: Arc<dyn Store>,
+    listener: TcpListener,
+    host: Host,
+) -> Result<(), grpc::Error> {
+    let serving = host.gate("store");
+    let blobs = Blobs::new(store.clone(), args.retention);
+    let heads = Heads::new(store.clone(), blobs.clone(), args.keep_revisions.into());
+    let fetchers = Fetchers::default();
+    let tail = Tail::new(store.clone());
+    host.spawn(tail.clone().follow(serving.clone()));
+    host.spawn(retention::run(store.clone(), blobs.clone(), fetchers.clone(), args.retention));
+
+    let publishes = host.outcomes("freshet_publishes", "Publish calls, by what they did");
+    let cache =
+        service::Cache { args, store, blobs, heads, fetchers, tail, publishes, host: host.clone() };
+    let service = grpc::Service {
+        name: SERVICE_NAME,
+        routes: Routes::new(CacheServiceServer::new(cache)),
+        descriptors: freshet_proto::DESCRIPTORS,
+        serving,
+    };
+    grpc::serve(service, listener, &host).await
+}

@@ -1,0 +1,244 @@
+//! `CacheService`: requests are checked here, and handed on.
+
+use std::collections::BTreeMap;
+use std::future::ready;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use freshet_proto::v1::cache_service_server::CacheService;
+use freshet_proto::v1::publish_request::Part;
+use freshet_proto::v1::{self, attach_response};
+use freshet_proto::{Digest, SourceId, chunks};
+use freshet_service::grpc::{self, ResponseStream};
+use freshet_service::trace::{TraceContext, record_error};
+use freshet_service::{Host, Outcomes};
+use futures::{StreamExt, stream};
+use tokio_stream::wrappers::WatchStream;
+use tonic::{Request, Response, Status, Streaming};
+use tracing::Instrument;
+
+use crate::blobs::Blobs;
+use crate::fetchers::Fetchers;
+use crate::heads::Heads;
+use crate::store::Store;
+use crate::tail::Tail;
+use crate::{Args, invalidate, watch};
+
+const MAX_PAGE: usize = 1000;
+/// How long a publisher may pause between two messages.
+const IDLE_LIMIT: Duration = Duration::from_secs(30);
+
+pub struct Cache {
+    pub args: Args,
+    pub store: Arc<dyn Store>,
+    pub blobs: Blobs,
+    pub heads: Heads,
+    pub fetchers: Fetchers,
+    pub tail: Tail,
+    pub publishes: Outcomes,
+    pub host: Host,
+}
+
+type Answer<T> = Result<Response<T>, Status>;
+
+/// Runs `work` in a server span that continues the caller's trace.
+async fn traced<R, T, F>(method: &str, request: Request<R>, work: impl FnOnce(R) -> F) -> Answer<T>
+where
+    F: Future<Output = Result<T, Status>>,
+{
+    let span = TraceContext::from_metadata(request.metadata()).adopt(tracing::info_span!(
+        "rpc",
+        otel.name = format!("freshet.v1.CacheService/{method}"),
+        otel.kind = "server",
+        rpc.system = "grpc",
+        rpc.method = method,
+    ));
+    let work = work(request.into_inner());
+    async { work.await.map(Response::new).inspect_err(|status| record_error(&status.message())) }
+        .instrument(span)
+        .await
+}
+
+#[tonic::async_trait]
+impl CacheService for Cache {
+    type WatchStream = ResponseStream<v1::WatchResponse>;
+    type ReadBlobStream = ResponseStream<v1::ReadBlobResponse>;
+    type AttachStream = ResponseStream<v1::AttachResponse>;
+
+    async fn invalidate(
+        &self,
+        request: Request<v1::InvalidateRequest>,
+    ) -> Answer<v1::InvalidateResponse> {
+        let timeout = grpc::timeout_of(&request);
+        traced("Invalidate", request, |request| async move {
+            let results = invalidate::invalidate(&self.fetchers, request, timeout);
+            let results = self.host.shutdown().run_until_cancelled(results).await;
+            let results =
+                results.ok_or_else(|| Status::unavailable("the server is shutting down"))??;
+            Ok(v1::InvalidateResponse { results })
+        })
+        .await
+    }
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
+        let cursor = match request.get_ref().cursor.as_str() {
+            "" => None,
+            cursor => Some(v1::Position::from_cursor(cursor)?),
+        };
+        let stream =
+            watch::stream(self.store.clone(), &self.tail, cursor, self.args.bookmark_interval);
+        Ok(Response::new(grpc::until_shutdown(stream, &self.host)))
+    }
+
+    async fn get_head(&self, request: Request<v1::GetHeadRequest>) -> Answer<v1::GetHeadResponse> {
+        traced("GetHead", request, |request| async move {
+            let (position, record) = self.store.get(&request.source_id.parse()?).await?;
+            let head = record.map(|record| record.head);
+            let blob_held = match &head {
+                Some(head) => self.store.has_blob(head.digest.parse()?).await?,
+                None => false,
+            };
+            Ok(v1::GetHeadResponse { head, position: Some(position), blob_held })
+        })
+        .await
+    }
+
+    async fn list_sources(
+        &self,
+        request: Request<v1::ListSourcesRequest>,
+    ) -> Answer<v1::ListSourcesResponse> {
+        traced("ListSources", request, |request| async move {
+            let size = match request.page_size as usize {
+                0 => MAX_PAGE,
+                size => size.min(MAX_PAGE),
+            };
+            let all = self.sources().await?.into_values();
+            let mut rest = all.filter(|source| source.source_id > request.page_token);
+            let sources: Vec<_> = rest.by_ref().take(size).collect();
+            let last = rest.next().and(sources.last());
+            let next_page_token = last.map(|source| source.source_id.clone()).unwrap_or_default();
+            Ok(v1::ListSourcesResponse { sources, next_page_token })
+        })
+        .await
+    }
+
+    async fn list_revisions(
+        &self,
+        request: Request<v1::ListRevisionsRequest>,
+    ) -> Answer<v1::ListRevisionsResponse> {
+        traced("ListRevisions", request, |request| async move {
+            let source: SourceId = request.source_id.parse()?;
+            let (_, record) = self.store.get(&source).await?;
+            let record =
+                record.ok_or_else(|| Status::not_found(format!("source {source} has no head")))?;
+            Ok(v1::ListRevisionsResponse { revisions: record.revisions().cloned().collect() })
+        })
+        .await
+    }
+
+    async fn read_blob(
+        &self,
+        request: Request<v1::ReadBlobRequest>,
+    ) -> Answer<Self::ReadBlobStream> {
+        traced("ReadBlob", request, |request| async move {
+            let blob = self.blobs.get(request.digest.parse()?).await?;
+            Ok(stream::iter(chunks(blob)).map(|chunk| Ok(v1::ReadBlobResponse { chunk })).boxed())
+        })
+        .await
+    }
+
+    async fn publish(
+        &self,
+        request: Request<Streaming<v1::PublishRequest>>,
+    ) -> Answer<v1::PublishResponse> {
+        let answer = traced("Publish", request, |parts| async move {
+            let (header, blob) = receive(parts, self.args.max_blob_size).await?;
+            self.heads.publish(header, blob).await
+        })
+        .await;
+        let outcome = match &answer {
+            Ok(response) if response.get_ref().changed => "Changed",
+            Ok(_) => "Unchanged",
+            Err(status) if status.code() == tonic::Code::Aborted => "Conflict",
+            Err(_) => "Failed",
+        };
+        self.publishes.count(outcome, 1);
+        answer
+    }
+
+    async fn retain(&self, request: Request<v1::RetainRequest>) -> Answer<v1::RetainResponse> {
+        traced("Retain", request, |v1::RetainRequest { digests }| async move {
+            if digests.len() > MAX_PAGE {
+                return Err(Status::invalid_argument("at most 1,000 digests in one call"));
+            }
+            let digests: Result<Vec<Digest>, _> = digests.iter().map(|text| text.parse()).collect();
+            self.blobs.renew(&digests?).await?;
+            Ok(v1::RetainResponse { lifetime_seconds: self.args.retention.as_secs() })
+        })
+        .await
+    }
+
+    async fn attach(
+        &self,
+        request: Request<Streaming<v1::AttachRequest>>,
+    ) -> Answer<Self::AttachStream> {
+        // Epochs go on for as long as the cache does; the session ends with its orders.
+        let orders =
+            self.fetchers.attach(request.into_inner()).map(attach_response::Message::Order);
+        let orders =
+            orders.map(Ok).chain(stream::iter([Err(Status::aborted("the session has ended"))]));
+        let epochs = WatchStream::new(self.tail.epoch()).filter(|epoch| ready(!epoch.is_empty()));
+        let messages = stream::select(epochs.map(attach_response::Message::Epoch).map(Ok), orders)
+            .map(|message| Ok(v1::AttachResponse { message: Some(message?) }));
+        Ok(Response::new(grpc::until_shutdown(messages, &self.host)))
+    }
+}
+
+impl Cache {
+    async fn sources(&self) -> Result<BTreeMap<String, v1::SourceInfo>, Status> {
+        let mut sources = BTreeMap::new();
+        for tracked in self.fetchers.tracked().rows.into_values() {
+            let v1::TrackedSource { source_id, url, components, .. } =
+                Arc::unwrap_or_clone(tracked);
+            sources.insert(
+                source_id.clone(),
+                v1::SourceInfo { source_id, url, components, head: None },
+            );
+        }
+        for record in self.store.snapshot().await?.1 {
+            let source = sources.entry(record.head.source_id.clone()).or_default();
+            source.source_id.clone_from(&record.head.source_id);
+            source.head = Some(record.head);
+        }
+        Ok(sources)
+    }
+}
+
+async fn receive(
+    mut parts: Streaming<v1::PublishRequest>,
+    max_size: usize,
+) -> Result<(v1::PublishHeader, Option<Bytes>), Status> {
+    let malformed = || Status::invalid_argument("send one header, then chunks");
+    let (mut header, mut blob) = (None, None::<BytesMut>);
+    loop {
+        let message = tokio::time::timeout(IDLE_LIMIT, parts.message()).await;
+        let message =
+            message.map_err(|_| Status::deadline_exceeded("the publisher fell silent"))??;
+        match message.map(|message| message.part) {
+            None => return Ok((header.ok_or_else(malformed)?, blob.map(BytesMut::freeze))),
+            Some(Some(Part::Header(first))) if header.is_none() => header = Some(first),
+            Some(Some(Part::Chunk(chunk))) if header.is_some() => {
+                let blob = blob.get_or_insert_default();
+                if blob.len() + chunk.len() > max_size {
+                    let why = format!(
+                        "the blob is larger than {max_size} bytes (the cache's --max-blob-size)"
+                    );
+                    return Err(Status::out_of_range(why));
+                }
+                blob.extend_from_slice(&chunk);
+            }
+            Some(_) => return Err(malformed()),
+        }
+    }
+}

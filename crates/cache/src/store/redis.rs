@@ -1,0 +1,201 @@
+//! The store on Redis. `state.lua` describes the keys of the heads and the log.
+//!
+//! A blob is one hash, so that it expires and is evicted whole: a field for each chunk, and
+//! `chunks`, their number, which is written last.
+
+mod link;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use freshet_proto::v1::Position;
+use freshet_proto::{Digest, SourceId};
+use prost::Message;
+use redis::{FromRedisValue, Pipeline, Script, ToRedisArgs, Value};
+
+use self::link::Link;
+use super::{Entry, Error, FORMAT, Record, Store, Write, entry_from_stored, new_epoch};
+
+// The hash tag keeps these two in one slot of a Redis Cluster.
+const STATE: &str = "freshet:{heads}:state";
+const LOG: &str = "freshet:{heads}:log";
+const CHUNK_COUNT: &str = "chunks";
+
+pub struct Redis {
+    calls: Link,
+    /// `XREAD BLOCK` holds up everything behind it on its connection.
+    blocking: Link,
+    script: Script,
+    log_length: u64,
+}
+
+impl Redis {
+    /// Checks the URL, and connects at the first call.
+    pub fn new(url: &str, log_length: u64) -> Result<Self, Error> {
+        // The URL may hold a password, so the error is ours and quotes nothing.
+        let client = redis::Client::open(url).map_err(|_| {
+            Error::Unavailable(
+                "the Redis URL must be redis://[USER:PASSWORD@]HOST[:PORT][/DB]".into(),
+            )
+        })?;
+        Ok(Self {
+            calls: Link::new(client.clone()),
+            blocking: Link::new(client),
+            script: Script::new(include_str!("redis/state.lua")),
+            log_length,
+        })
+    }
+
+    async fn state<T: FromRedisValue>(
+        &self,
+        operation: impl ToRedisArgs,
+    ) -> Result<(Position, T), Error> {
+        let mut call = self.script.prepare_invoke();
+        call.key(STATE).key(LOG).arg(FORMAT).arg(new_epoch()).arg(operation);
+        let (epoch, sequence, answer): (String, u64, T) =
+            self.calls.run(|mut redis| async move { call.invoke_async(&mut redis).await }).await?;
+        Ok((Position { epoch, sequence }, answer))
+    }
+
+    async fn pipeline<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T, Error> {
+        self.calls.run(|mut redis| async move { commands.query_async(&mut redis).await }).await
+    }
+}
+
+fn blob_key(digest: Digest) -> String {
+    format!("freshet:blob:{{{}}}", digest.hex())
+}
+
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+fn number<T: std::str::FromStr>(bytes: &[u8]) -> Option<T> {
+    str::from_utf8(bytes).ok()?.parse().ok()
+}
+
+#[async_trait]
+impl Store for Redis {
+    async fn position(&self) -> Result<Position, Error> {
+        Ok(self.state::<Value>("position").await?.0)
+    }
+
+    async fn get(&self, source: &SourceId) -> Result<(Position, Option<Record>), Error> {
+        let (end, (sequence, bytes)): (_, (Option<u64>, Option<Vec<u8>>)) =
+            self.state(("get", source.as_str())).await?;
+        let sequence = sequence.unwrap_or(0);
+        let record = bytes.map(|bytes| Record::from_stored(sequence, &bytes)).transpose()?;
+        Ok((Position::new(end.epoch, sequence), record))
+    }
+
+    async fn snapshot(&self) -> Result<(Position, Vec<Record>), Error> {
+        let (end, fields): (_, BTreeMap<String, Vec<u8>>) = self.state("snapshot").await?;
+        let records = fields.iter().filter_map(|(field, bytes)| {
+            let sequence = fields.get(&format!("s:{}", field.strip_prefix("r:")?));
+            let sequence = sequence.and_then(|bytes| number(bytes)).ok_or(Error::Damaged);
+            Some(sequence.and_then(|sequence| Record::from_stored(sequence, bytes)))
+        });
+        Ok((end, records.collect::<Result<_, _>>()?))
+    }
+
+    async fn commit(
+        &self,
+        source: &SourceId,
+        expected: &Position,
+        write: Write,
+    ) -> Result<Option<u64>, Error> {
+        let (record, change) = match write {
+            Write::Move(record, change) => (record.encode_to_vec(), change.encode_to_vec()),
+            Write::Touch(record) => (record.encode_to_vec(), Vec::new()),
+            Write::Remove(change) => (Vec::new(), change.encode_to_vec()),
+        };
+        let Position { epoch, sequence } = expected;
+        let operation =
+            ("commit", source.as_str(), epoch, sequence, record, change, self.log_length);
+        let (_, committed): (_, Vec<u64>) = self.state(operation).await?;
+        Ok(committed.first().copied())
+    }
+
+    async fn changes(&self, after: &Position, limit: usize) -> Result<Option<Vec<Entry>>, Error> {
+        let next = after.sequence.saturating_add(1);
+        let (end, entries): (_, Vec<(u64, Vec<u8>)>) = self.state(("changes", next, limit)).await?;
+        let follows =
+            entries.first().map_or(after.sequence == end.sequence, |first| first.0 == next);
+        if end.epoch != after.epoch || !follows {
+            return Ok(None);
+        }
+        entries
+            .iter()
+            .map(|(sequence, bytes)| entry_from_stored(*sequence, bytes).map(Some))
+            .collect()
+    }
+
+    async fn wait(&self, sequence: u64, patience: Duration) -> Result<(), Error> {
+        let mut read = redis::cmd("XREAD");
+        read.arg(("COUNT", 1, "BLOCK", millis(patience).max(1), "STREAMS", LOG, sequence));
+        self.blocking.run(|mut redis| async move { read.exec_async(&mut redis).await }).await
+    }
+
+    async fn put_blob(
+        &self,
+        digest: Digest,
+        chunks: Vec<Bytes>,
+        lifetime: Duration,
+    ) -> Result<(), Error> {
+        let key = blob_key(digest);
+        let count = chunks.len().to_string();
+        let fields =
+            chunks.iter().enumerate().map(|(index, chunk)| (index.to_string(), &chunk[..]));
+        // A call for each chunk lets others in between. Each sets the expiry, so that a write that
+        // is cut short leaves nothing for ever.
+        for (field, value) in fields.chain([(CHUNK_COUNT.into(), count.as_bytes())]) {
+            let mut write = redis::pipe();
+            write
+                .atomic()
+                .hset(&key, field, value)
+                .ignore()
+                .pexpire(&key, millis(lifetime))
+                .ignore();
+            self.pipeline::<()>(&write).await?;
+        }
+        Ok(())
+    }
+
+    async fn get_blob(&self, digest: Digest) -> Result<Option<Vec<Bytes>>, Error> {
+        let (mut fields,): (HashMap<String, Vec<u8>>,) =
+            self.pipeline(redis::pipe().hgetall(blob_key(digest))).await?;
+        let count = fields.get(CHUNK_COUNT).and_then(|bytes| number::<usize>(bytes));
+        Ok(count.and_then(|count| {
+            (0..count).map(|index| fields.remove(&index.to_string()).map(Bytes::from)).collect()
+        }))
+    }
+
+    async fn has_blob(&self, digest: Digest) -> Result<bool, Error> {
+        let key = blob_key(digest);
+        let (count, fields): (Option<Vec<u8>>, usize) =
+            self.pipeline(redis::pipe().hget(&key, CHUNK_COUNT).hlen(&key)).await?;
+        Ok(count.and_then(|bytes| number::<usize>(&bytes)).is_some_and(|count| fields > count))
+    }
+
+    async fn drop_blob(&self, digest: Digest) -> Result<(), Error> {
+        self.pipeline(redis::pipe().unlink(blob_key(digest)).ignore()).await
+    }
+
+    async fn renew_blobs(&self, digests: &[Digest], lifetime: Duration) -> Result<(), Error> {
+        for batch in digests.chunks(1000) {
+            let mut renew = redis::pipe();
+            for digest in batch {
+                renew.pexpire(blob_key(*digest), millis(lifetime)).ignore();
+            }
+            self.pipeline::<()>(&renew).await?;
+        }
+        Ok(())
+    }
+
+    /// Redis frees expired keys by itself.
+    async fn reclaim(&self) -> Result<(), Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! The file that `-f` names.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use freshet_api::ComponentSpec;
+use freshet_manifest::{Limits, Object};
+
+/// Its objects, with `namespace` for those that name none. `-` is standard input.
+pub fn read(path: &Path, namespace: &str) -> Result<Vec<Object>> {
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => std::io::stdin().read_to_end(&mut bytes),
+        _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    let mut objects =
+        freshet_manifest::read(&bytes, &Limits::default()).context(path.display().to_string())?;
+    freshet_manifest::place(&mut objects, namespace).context(path.display().to_string())?;
+    ensure!(
+        objects.iter().any(is_component),
+        "{} holds no Component (apiVersion: freshet.dev/v1alpha1)",
+        path.display()
+    );
+    Ok(objects)
+}
+
+pub fn is_component(object: &Object) -> bool {
+    object.id().is("freshet.dev", "Component")
+}
+
+/// Refuses a misspelt field, as the API server would.
+pub fn spec_of(component: &Object) -> Result<ComponentSpec> {
+    let mut unknown = Vec::new();
+    let mut note =
+        |path: serde_ignored::Path<'_>| unknown.push(format!("spec.{path}").replace(".?", ""));
+    let spec = serde_ignored::Deserializer::new(&component.body()["spec"], &mut note);
+    let spec: ComponentSpec =
+        serde_path_to_error::deserialize(spec).context("the spec is not valid")?;
+    if !unknown.is_empty() {
+        bail!("unknown field {}", unknown.join(", "));
+    }
+    let source = &spec.source;
+    let kinds = [source.http.is_some(), source.config_map.is_some(), source.inline.is_some()];
+    ensure!(
+        kinds.into_iter().filter(|&set| set).count() == 1,
+        "spec.source: set exactly one of http, configMap and inline"
+    );
+    Ok(spec)
+}

@@ -1,0 +1,27 @@
+//! `freshet`: the three services, and the commands that people run. This crate only wires.
+
+mod command;
+mod input;
+mod invalidate;
+mod output;
+mod process;
+mod render;
+mod run;
+mod services;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    // With no default, kube and redis panic if a second provider is ever linked in.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    match command::Command::parse().run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", freshet_service::with_causes(error.as_ref()));
+            ExitCode::FAILURE
+        }
+    }
+}

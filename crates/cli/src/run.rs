@@ -1,0 +1,148 @@
+//! `freshet run`: the three services in one process, over the same gRPC.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use freshet_apply::{Cluster, Resource};
+use freshet_cache::store::{Embedded, Redis, Store};
+use freshet_manifest::{Object, Stage};
+use freshet_proto::ServiceUrl;
+use freshet_service::{Host, bind_grpc};
+use serde::de::IgnoredAny;
+
+use crate::services::{CACHE_ADDRESS, Exposure};
+use crate::{input, process};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Components to create, with any Secrets and ConfigMaps that they name; - for standard input
+    #[arg(short, long, env = "FRESHET_FILENAME", value_name = "FILE")]
+    filename: Option<PathBuf>,
+
+    /// The kubeconfig context to use [default: the current one]
+    #[arg(long, env = "FRESHET_CONTEXT")]
+    context: Option<String>,
+
+    /// Where to serve the cache's gRPC
+    #[arg(long, env = "FRESHET_LISTEN", default_value = CACHE_ADDRESS, value_name = "ADDR")]
+    listen: SocketAddr,
+
+    #[command(flatten)]
+    exposure: Exposure,
+
+    /// The folder of the embedded store [default: ~/.cache/freshet/store]
+    #[arg(long, env = "FRESHET_DATA_DIR", value_name = "DIR", conflicts_with = "redis_url")]
+    data_dir: Option<PathBuf>,
+
+    /// A Redis to store in instead
+    #[arg(long, env = "FRESHET_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    redis_url: Option<String>,
+
+    #[command(flatten)]
+    process: process::Args,
+
+    #[command(flatten)]
+    cache: freshet_cache::Args,
+
+    #[command(flatten)]
+    fetcher: freshet_fetcher::Args,
+
+    #[command(flatten)]
+    reconciler: freshet_reconciler::Args,
+}
+
+impl Args {
+    pub async fn run(mut self) -> Result<()> {
+        self.fetcher.web.allow_loopback();
+        let namespace = &self.reconciler.namespace;
+        let objects =
+            self.filename.as_ref().map(|path| input::read(path, namespace)).transpose()?;
+        self.process
+            .host("freshet", async |host| self.serve(objects.unwrap_or_default(), host).await)
+            .await
+    }
+
+    async fn serve(&self, objects: Vec<Object>, host: Host) -> Result<()> {
+        // Whatever can be refused is refused before the cluster is touched.
+        let cluster = Cluster::from_environment(self.context.clone()).await?;
+        let store = self.store()?;
+        let cache_listener = bind_grpc(self.listen, self.exposure.insecure).await?;
+        let fetcher_listener = bind_grpc((Ipv4Addr::LOCALHOST, 0).into(), false).await?;
+        let cache = ServiceUrl::local(cache_listener.local_addr()?)?;
+        let fetcher = ServiceUrl::local(fetcher_listener.local_addr()?)?;
+
+        let Some(installed) = host.shutdown().run_until_cancelled(install(&cluster, objects)).await
+        else {
+            return Ok(());
+        };
+        installed.with_context(|| format!("cluster {}", cluster.url()))?;
+
+        tokio::try_join!(
+            freshet_cache::serve(self.cache.clone(), store, cache_listener, host.clone()),
+            freshet_fetcher::serve(
+                self.fetcher.clone(),
+                cache.clone(),
+                fetcher_listener,
+                host.clone()
+            ),
+            async {
+                freshet_reconciler::run(
+                    self.reconciler.clone(),
+                    cluster,
+                    cache.clone(),
+                    vec![fetcher],
+                    host.clone(),
+                )
+                .await;
+                Ok(())
+            },
+        )?;
+        Ok(())
+    }
+
+    fn store(&self) -> Result<Arc<dyn Store>> {
+        if let Some(url) = &self.redis_url {
+            return Ok(Arc::new(Redis::new(url, self.cache.log_length)?));
+        }
+        let caches =
+            std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let default = caches
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+            .map(|path| path.join("freshet/store"));
+        let folder = self
+            .data_dir
+            .clone()
+            .or(default)
+            .context("there is no home folder: pass --data-dir")?;
+        Ok(Arc::new(
+            Embedded::open(&folder, self.cache.log_length).context("cannot use --data-dir")?,
+        ))
+    }
+}
+
+async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {
+    let (client, crd) = (cluster.client(), freshet_api::crd());
+    let name = crd.metadata.name.as_deref().unwrap_or_default();
+    client
+        .apply::<IgnoredAny>(&Resource::CRDS.object(None, name), &crd)
+        .await
+        .context("cannot install the CRD")?;
+    client.await_established(name).await.context("cannot install the CRD")?;
+
+    objects.sort_by_key(Stage::of);
+    for object in objects {
+        let id = object.id().clone();
+        if let Some(namespace) = &id.namespace {
+            cluster
+                .ensure_namespace(namespace)
+                .await
+                .with_context(|| format!("cannot create Namespace {namespace}"))?;
+        }
+        let known = input::is_component(&object).then_some(freshet_reconciler::COMPONENTS);
+        cluster.put(object, known).await.with_context(|| format!("cannot create {id}"))?;
+        tracing::info!("applied {id}");
+    }
+    Ok(())
+}

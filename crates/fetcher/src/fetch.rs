@@ -1,0 +1,109 @@
+//! One fetch: read the head, ask the origin, publish against the head that was read.
+
+use std::time::{Duration, SystemTime};
+
+use freshet_proto::v1::{self, Position};
+use freshet_proto::{CacheClient, Digest, SourceId, describe};
+use tonic::Code;
+use tracing::Instrument;
+
+use crate::error::Error;
+use crate::origin::{Download, Origin, Validators};
+
+/// How often a fetch that lost the race for the head starts over before it reports that.
+const ATTEMPTS: usize = 4;
+
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    pub position: Position,
+    pub digest: String,
+    /// Empty if there was no head.
+    pub previous_digest: String,
+    pub downloaded: bool,
+    /// The download used no validators.
+    pub refetched: bool,
+}
+
+impl Fetched {
+    pub fn outcome(&self) -> &'static str {
+        match (self.digest != self.previous_digest, self.downloaded) {
+            (true, _) => "Changed",
+            (false, true) => "Unchanged",
+            (false, false) => "NotModified",
+        }
+    }
+}
+
+/// `must_refetch` is told how long ago the head's bytes were downloaded.
+pub async fn fetch(
+    id: &SourceId,
+    origin: &dyn Origin,
+    cache: &CacheClient,
+    mut must_refetch: impl FnMut(Duration) -> bool,
+) -> Result<Fetched, Error> {
+    let mut attempts = 1..ATTEMPTS;
+    loop {
+        let v1::GetHeadResponse { head, position, blob_held } =
+            cache.get_head(id).await.map_err(|status| Error::Cache(describe(&status)))?;
+        let expected = position.unwrap_or_default();
+        let previous_digest = head.as_ref().map(|head| head.digest.clone()).unwrap_or_default();
+        let known = head.filter(|head| blob_held && !must_refetch(download_age(head)));
+        let refetched = known.is_none();
+
+        let (mut header, download) =
+            ask(origin, known).instrument(tracing::info_span!("download")).await?;
+        (header.source_id, header.expected) = (id.to_string(), Some(expected.clone()));
+        let (digest, downloaded) = (header.digest.clone(), download.is_some());
+        let blob = download.filter(|_| !blob_held || digest != previous_digest);
+
+        match cache.publish(header, blob).await {
+            Ok(published) => {
+                let position =
+                    Position::new(expected.epoch, published.head.unwrap_or_default().sequence);
+                return Ok(Fetched { position, digest, previous_digest, downloaded, refetched });
+            }
+            Err(status) => match status.code() {
+                // These bytes may be older than the winner's, so they are not offered again.
+                Code::Aborted | Code::FailedPrecondition if attempts.next().is_some() => {}
+                Code::OutOfRange => return Err(Error::CacheLimit(describe(&status))),
+                _ => return Err(Error::Publish(describe(&status))),
+            },
+        }
+    }
+}
+
+async fn ask(
+    origin: &dyn Origin,
+    known: Option<v1::Head>,
+) -> Result<(v1::PublishHeader, Option<bytes::Bytes>), Error> {
+    let download = match known {
+        None => origin.download().await?,
+        Some(v1::Head { digest, version, etag, last_modified, .. }) => {
+            let validators = Validators { etag, last_modified };
+            let Some(download) = origin.download_if_changed(&validators).await? else {
+                return Ok((
+                    v1::PublishHeader { not_modified: true, ..header(digest, version, validators) },
+                    None,
+                ));
+            };
+            download
+        }
+    };
+    let Download { bytes, version, validators } = download;
+    Ok((header(Digest::of(&bytes).to_string(), version, validators), Some(bytes)))
+}
+
+fn header(
+    digest: String,
+    version: String,
+    Validators { etag, last_modified }: Validators,
+) -> v1::PublishHeader {
+    v1::PublishHeader { digest, version, etag, last_modified, ..Default::default() }
+}
+
+fn download_age(head: &v1::Head) -> Duration {
+    match head.downloaded_at.map(SystemTime::try_from) {
+        Some(Ok(time)) => time.elapsed().unwrap_or_default(),
+        _ => Duration::MAX,
+    }
+}

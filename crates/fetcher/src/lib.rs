@@ -1,0 +1,78 @@
+//! The fetcher: polls the sources that reconcilers track, and publishes to the cache.
+//!
+//! It stores nothing. Each source has a task of its own, so a slow origin delays no other.
+
+mod error;
+mod fetch;
+mod inbox;
+mod origin;
+mod poller;
+mod schedule;
+mod service;
+mod session;
+mod sources;
+mod web;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use freshet_proto::v1::fetcher_service_server::{FetcherServiceServer, SERVICE_NAME};
+use freshet_proto::{CacheClient, ServiceUrl, v1};
+use freshet_service::{Host, flag, grpc};
+use tokio::net::TcpListener;
+use tonic::service::Routes;
+
+use crate::web::Web;
+pub use crate::web::WebArgs;
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Fetcher")]
+#[group(id = "fetcher")]
+pub struct Args {
+    #[command(flatten)]
+    pub web: WebArgs,
+
+    /// How often a source is downloaded whatever its validators say
+    #[arg(long, env = "FRESHET_REFETCH_INTERVAL", default_value = "1h", value_name = "DURATION", value_parser = flag::duration)]
+    pub refetch_interval: Duration,
+
+    /// The shortest interval at which any source is polled
+    #[arg(long, env = "FRESHET_MIN_INTERVAL", default_value = "1s", value_name = "DURATION", value_parser = flag::duration)]
+    pub min_interval: Duration,
+}
+
+/// Serves `FetcherService` until the host shuts down.
+pub async fn serve(
+    args: Args,
+    cache: ServiceUrl,
+    listener: TcpListener,
+    host: Host,
+) -> Result<(), grpc::Error> {
+    let client = CacheClient::new(&cache);
+    let context = poller::Context {
+        web: Arc::new(Web::new(args.web.clone())),
+        cache: client.clone(),
+        fetches: host.outcomes("freshet_fetches", "Fetches, by what they found or why they failed"),
+        args,
+    };
+    let sources = sources::Sources::new(context, host.clone());
+    let serving = host.gate("cache session");
+    host.spawn(session::run(client, cache, sources.clone(), serving.clone()));
+    let service = grpc::Service {
+        name: SERVICE_NAME,
+        routes: Routes::new(FetcherServiceServer::new(service::Fetcher {
+            sources,
+            host: host.clone(),
+        })),
+        descriptors: freshet_proto::DESCRIPTORS,
+        serving,
+    };
+    grpc::serve(service, listener, &host).await
+}
+
+/// Downloads a source once, with no cache.
+pub async fn download(args: WebArgs, source: &v1::Source) -> Result<Bytes, v1::Failure> {
+    let origin = origin::open(source, Arc::new(Web::new(args)))?;
+    Ok(origin.download().await?.bytes)
+}

@@ -1,0 +1,54 @@
+//! `FetcherService`.
+
+use std::future::ready;
+
+use freshet_proto::v1::fetcher_service_server::FetcherService;
+use freshet_proto::v1::track_request::Message;
+use freshet_proto::v1::{TrackRequest, TrackResponse};
+use freshet_service::Host;
+use freshet_service::grpc::{ResponseStream, until_shutdown};
+use freshet_service::mirror::{self, Edit};
+use futures::{StreamExt, stream};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::inbox::Reports;
+use crate::sources::{Claim, Sources};
+
+pub struct Fetcher {
+    pub sources: Sources,
+    pub host: Host,
+}
+
+#[tonic::async_trait]
+impl FetcherService for Fetcher {
+    type TrackStream = ResponseStream<TrackResponse>;
+
+    async fn track(
+        &self,
+        request: Request<Streaming<TrackRequest>>,
+    ) -> Result<Response<Self::TrackStream>, Status> {
+        let reports = Reports::default();
+        let answers = mirror::edits(reports.subscribe()).filter_map(|edit| {
+            ready(match edit {
+                Edit::Put(_, answer) => Some(Ok(answer)),
+                Edit::Drop(_) | Edit::Complete(_) => None,
+            })
+        });
+        // The response owns the claim, so the sources go however the call ends.
+        let listening = listen(self.sources.claim(reports), request.into_inner());
+        let failure = stream::once(listening).filter_map(|result| ready(result.err().map(Err)));
+        Ok(Response::new(until_shutdown(stream::select(answers, failure), &self.host)))
+    }
+}
+
+async fn listen(claim: Claim, mut requests: Streaming<TrackRequest>) -> Result<(), Status> {
+    while let Some(TrackRequest { message }) = requests.message().await? {
+        match message {
+            Some(Message::Put(source)) => claim.put(&source.source_id.parse()?, source),
+            Some(Message::Drop(id)) => claim.release(&id.parse()?),
+            Some(Message::Complete(complete)) => claim.set_complete(complete),
+            None => {}
+        }
+    }
+    Ok(())
+}

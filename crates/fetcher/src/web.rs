@@ -1,0 +1,233 @@
+//! HTTP for every kind of source: the address guard, proxies, redirects, deadlines and size limits.
+//!
+//! Redirects are followed here, so that each hop meets the guard and the rule on credentials.
+
+mod access;
+mod clients;
+mod guard;
+
+use std::time::{Duration, SystemTime};
+
+use bytes::{Bytes, BytesMut};
+use freshet_proto::OriginUrl;
+use freshet_service::{flag, root_cause};
+use http::header::{AUTHORIZATION, LOCATION, RETRY_AFTER};
+use http::{HeaderMap, StatusCode};
+use ipnet::IpNet;
+
+pub use self::access::Access;
+use self::clients::Clients;
+use crate::error::{Error, Refused};
+
+/// A mistaken `Retry-After` must not hide a source for ever.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "web")]
+pub struct WebArgs {
+    /// Addresses that origins may have though they are loopback, link-local or private
+    #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = guard::parse_cidr)]
+    pub allow_cidr: Vec<IpNet>,
+
+    /// How long one download may take, redirects included
+    #[arg(long, env = "FRESHET_FETCH_TIMEOUT", default_value = "2m", value_name = "DURATION", value_parser = flag::duration)]
+    pub fetch_timeout: Duration,
+
+    /// The largest download, after any Content-Encoding is undone
+    #[arg(long, env = "FRESHET_MAX_DOWNLOAD_SIZE", default_value = "64MiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_download_size: usize,
+
+    /// How many redirects one download may follow
+    #[arg(long, env = "FRESHET_MAX_REDIRECTS", default_value_t = 10, value_name = "COUNT")]
+    pub max_redirects: usize,
+}
+
+impl WebArgs {
+    /// For a process on a person's own machine.
+    pub fn allow_loopback(&mut self) {
+        let loopback = ["127.0.0.0/8", "::1/128"];
+        self.allow_cidr.extend(loopback.iter().filter_map(|cidr| cidr.parse::<IpNet>().ok()));
+    }
+}
+
+pub struct Web {
+    args: WebArgs,
+    clients: Clients,
+}
+
+/// The response at the end of the redirects.
+pub struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    url: String,
+    /// Read only if it is the whole content.
+    body: Option<Bytes>,
+}
+
+impl Answer {
+    pub fn into_body(self) -> Result<Bytes, Error> {
+        let Self { status, headers, url, body } = self;
+        body.ok_or_else(|| Error::Status {
+            url,
+            status,
+            retry_after: retry_after(&headers, SystemTime::now()),
+        })
+    }
+}
+
+impl Web {
+    pub fn new(args: WebArgs) -> Self {
+        Self { clients: Clients::new(&args.allow_cidr), args }
+    }
+
+    pub async fn get(
+        &self,
+        url: &OriginUrl,
+        access: &Access,
+        headers: HeaderMap,
+    ) -> Result<Answer, Error> {
+        let limit = self.args.fetch_timeout;
+        tokio::time::timeout(limit, self.follow(url, access, headers)).await.map_err(|_| {
+            Error::Timeout {
+                url: url.to_string(),
+                what: format!("the download took more than {limit:?} (--fetch-timeout)"),
+            }
+        })?
+    }
+
+    async fn follow(
+        &self,
+        first: &OriginUrl,
+        access: &Access,
+        headers: HeaderMap,
+    ) -> Result<Answer, Error> {
+        let (mut url, mut access, mut shown) = (first.clone(), access.clone(), first.to_string());
+        for _ in 0..=self.args.max_redirects {
+            let client = self.clients.for_request(url.expose(), &access).await?;
+            let mut request = client.get(url.expose().clone()).headers(headers.clone());
+            if let Some(authorization) = &access.authorization {
+                request = request.header(AUTHORIZATION, authorization);
+            }
+            let response = request.send().await.map_err(|error| classify(error, &shown))?;
+            if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
+                return self.read(response, shown).await;
+            }
+            let next = redirect_target(&url, response.headers())
+                .map_err(|why| Error::Redirect { url: shown, why })?;
+            if next.expose().origin() != url.expose().origin() {
+                access = access.anonymous();
+            }
+            // The path of a storage link may be a token, or differ each time.
+            shown =
+                format!("{first} (redirected to {})", next.expose().origin().ascii_serialization());
+            url = next;
+        }
+        Err(Error::TooManyRedirects { url: first.to_string(), limit: self.args.max_redirects })
+    }
+
+    async fn read(&self, mut response: reqwest::Response, url: String) -> Result<Answer, Error> {
+        let (status, headers) = (response.status(), response.headers().clone());
+        // Other successes, such as 204 and 206, are not the file.
+        if !matches!(status, StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION) {
+            return Ok(Answer { status, headers, url, body: None });
+        }
+        let limit = self.args.max_download_size;
+        if response.content_length().is_some_and(|length| length > limit as u64) {
+            return Err(Error::TooLarge { url, limit });
+        }
+        let mut body = BytesMut::new();
+        loop {
+            match response.chunk().await {
+                Ok(None) => return Ok(Answer { status, headers, url, body: Some(body.freeze()) }),
+                Ok(Some(chunk)) if body.len() + chunk.len() > limit => {
+                    return Err(Error::TooLarge { url, limit });
+                }
+                Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+                Err(error) if error.is_timeout() => return Err(classify(error, &url)),
+                Err(error) => {
+                    return Err(Error::Body {
+                        url,
+                        cause: root_cause(&error.without_url()).to_string(),
+                    });
+                }
+            }
+        }
+    }
+}
+
+fn redirect_target(from: &OriginUrl, headers: &HeaderMap) -> Result<OriginUrl, String> {
+    let location = headers.get(LOCATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
+    let next =
+        from.join(location.ok_or("it has no Location")?).map_err(|error| error.to_string())?;
+    if from.expose().scheme() == "https" && next.expose().scheme() != "https" {
+        return Err("it leads from https to plain http".into());
+    }
+    Ok(next)
+}
+
+fn classify(error: reqwest::Error, url: &str) -> Error {
+    let (error, url) = (error.without_url(), url.to_owned());
+    let mut cause = root_cause(&error);
+    // An io::Error does not give what it wraps as its source.
+    while let Some(inner) = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref)
+    {
+        cause = inner;
+    }
+    if let Some(refused) = cause.downcast_ref::<Refused>() {
+        refused.clone().into()
+    } else if error.is_timeout() {
+        let what = if error.is_connect() { "no connection was made" } else { "it fell silent" };
+        Error::Timeout { url, what: what.into() }
+    } else if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
+        Error::Tls { url, cause: describe_tls(tls) }
+    } else {
+        Error::Unreachable { url, cause: cause.to_string() }
+    }
+}
+
+fn describe_tls(error: &rustls::Error) -> String {
+    use rustls::CertificateError::{ExpiredContext, NotValidYetContext, UnknownIssuer};
+    match error {
+        rustls::Error::InvalidCertificate(UnknownIssuer) => {
+            "its certificate has an unknown issuer; put that CA in ca.crt of secretRef".into()
+        }
+        // The library's text has the time of day in it.
+        rustls::Error::InvalidCertificate(ExpiredContext { .. }) => {
+            "its certificate has expired".into()
+        }
+        rustls::Error::InvalidCertificate(NotValidYetContext { .. }) => {
+            "its certificate is not valid yet".into()
+        }
+        other => other.to_string(),
+    }
+}
+
+fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    let wait = match text.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(now).ok()?,
+    };
+    Some(wait.min(LONGEST_RETRY_AFTER))
+}
+
+#[cfg(test)]
+mod tests {
+    use http::HeaderValue;
+
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_at_most_an_hour() {
+        let now = httpdate::parse_http_date("Mon, 01 Apr 2024 10:00:00 GMT").unwrap();
+        let seconds = |text| {
+            let headers = HeaderMap::from_iter([(RETRY_AFTER, HeaderValue::from_static(text))]);
+            retry_after(&headers, now).map(|wait| wait.as_secs())
+        };
+        assert_eq!(seconds("90"), Some(90));
+        assert_eq!(seconds("Mon, 01 Apr 2024 10:02:00 GMT"), Some(120));
+        assert_eq!(seconds("Mon, 01 Apr 2024 09:00:00 GMT"), None);
+        assert_eq!(seconds("18446744073709551615"), Some(3600));
+        assert_eq!(seconds("soon"), None);
+    }
+}

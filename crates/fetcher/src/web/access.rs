@@ -1,0 +1,114 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use freshet_proto::v1;
+use http::HeaderValue;
+
+use crate::error::Error;
+
+/// Where a source may go, and what it shows there.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub(super) authorization: Option<HeaderValue>,
+    pub(super) connection: Connection,
+}
+
+/// What two requests must have in common to share a connection.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Connection {
+    pub trusted: bool,
+    /// PEM, trusted beside the system's.
+    pub authorities: Option<Bytes>,
+    /// PEM of a client certificate and its key.
+    pub identity: Option<Bytes>,
+}
+
+impl Access {
+    pub fn of(source: &v1::Source) -> Result<Self, Error> {
+        let mut access = Self::default();
+        access.connection.trusted = source.trusted;
+        let Some(v1::Credentials { keys }) = &source.credentials else { return Ok(access) };
+        if keys.is_empty() {
+            return Err(Error::Credentials(
+                "has none of the keys token, username, password, ca.crt and tls.crt",
+            ));
+        }
+        // A Secret made with --from-file keeps the file's last line break.
+        let line = |key| {
+            let mut value = &keys.get(key)?[..];
+            while let [rest @ .., b'\n' | b'\r'] = value {
+                value = rest;
+            }
+            Some(value)
+        };
+        let header =
+            match (line("token").or(line("github-token")), line("username"), line("password")) {
+                (None, None, None) => None,
+                (Some(token), _, None) => Some([b"Bearer ", token].concat()),
+                (None, Some(user), Some(password)) => Some(
+                    format!("Basic {}", BASE64_STANDARD.encode([user, b":", password].concat()))
+                        .into(),
+                ),
+                (Some(_), _, Some(_)) => {
+                    return Err(Error::Credentials("has both a token and a password; keep one"));
+                }
+                _ => return Err(Error::Credentials("needs both username and password")),
+            };
+        if let Some(header) = header {
+            let mut value = HeaderValue::from_bytes(&header).map_err(|_| {
+                Error::Credentials("has a token with a line break or a control character")
+            })?;
+            value.set_sensitive(true);
+            access.authorization = Some(value);
+        }
+        access.connection.authorities = keys.get("ca.crt").filter(|pem| !pem.is_empty()).cloned();
+        access.connection.identity = match (keys.get("tls.crt"), keys.get("tls.key")) {
+            (Some(certificate), Some(key)) => Some([certificate, &b"\n"[..], key].concat().into()),
+            (None, None) => None,
+            _ => return Err(Error::Credentials("needs both tls.crt and tls.key")),
+        };
+        Ok(access)
+    }
+
+    /// For another origin than the one that the credentials are for.
+    pub(super) fn anonymous(self) -> Self {
+        Self { authorization: None, connection: Connection { identity: None, ..self.connection } }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn header(keys: &[(&str, &'static str)]) -> Result<Option<HeaderValue>, Error> {
+        let keys = keys.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        let source =
+            v1::Source { credentials: Some(v1::Credentials { keys }), ..Default::default() };
+        Access::of(&source).map(|access| access.authorization)
+    }
+
+    #[test]
+    fn a_last_line_break_is_not_part_of_a_credential() {
+        assert_eq!(header(&[("github-token", "t\r\n")]).unwrap().unwrap(), "Bearer t");
+        assert_eq!(
+            header(&[("username", "u\n"), ("password", "p \n")]).unwrap().unwrap(),
+            "Basic dTpwIA=="
+        );
+    }
+
+    #[test]
+    fn unusable_secrets_are_refused_without_being_quoted() {
+        let cases: [&[_]; 5] = [
+            &[],
+            &[("token", "hunter2\r\nX-Evil: 1")],
+            &[("password", "hunter2")],
+            &[("token", "hunter2"), ("username", "u"), ("password", "hunter2")],
+            &[("tls.key", "hunter2")],
+        ];
+        for keys in cases {
+            let error = header(keys).unwrap_err();
+            assert_eq!(error.reason(), "InvalidCredentials");
+            assert!(!error.to_string().contains("hunter2"));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+use std::fmt;
+use std::sync::Arc;
+
+use crate::ObjectId;
+
+/// A place in the input. Each part counts from 1.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Location {
+    /// Set when the source has several files.
+    pub file: Option<Arc<str>>,
+    pub document: Option<usize>,
+    /// The position in a `List`.
+    pub item: Option<usize>,
+    pub line: Option<usize>,
+}
+
+impl Location {
+    pub(crate) fn new(document: usize, line: usize) -> Self {
+        Self { document: Some(document), line: Some(line), ..Self::default() }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let numbered = [("document", self.document), ("item", self.item), ("line", self.line)]
+            .into_iter()
+            .filter_map(|(name, number)| Some(format!("{name} {}", number?)));
+        let parts: Vec<_> = self.file.iter().map(ToString::to_string).chain(numbered).collect();
+        f.write_str(&parts.join(", "))
+    }
+}
+
+/// What is wrong with an input. No variant quotes a value, since any may be a Secret's.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("the source is empty: it holds no objects")]
+    Empty,
+    #[error("not a Kubernetes manifest: {0}")]
+    NotAManifest(&'static str),
+    #[error("unreadable text: {0}")]
+    Encoding(&'static str),
+    #[error("invalid YAML: {0}")]
+    Yaml(String),
+    #[error("invalid JSON: {0}")]
+    Json(String),
+    #[error("the object has no {0}")]
+    Missing(&'static str),
+    #[error("{field} must be {expected}")]
+    Field { field: &'static str, expected: &'static str },
+    #[error("{id} is defined twice; the first is at {first}")]
+    Duplicate { id: Box<ObjectId>, first: Box<Location> },
+    #[error("more than {0} objects (--max-objects)")]
+    TooManyObjects(usize),
+    #[error("nested deeper than {0} levels (--max-depth)")]
+    TooDeep(usize),
+    #[error("aliases expand to more than {0} bytes (--max-alias-size)")]
+    TooManyAliases(usize),
+    #[error("unpacks to more than {0} bytes (--max-unpacked-size)")]
+    TooLarge(usize),
+}
+
+impl Problem {
+    pub(crate) fn at(self, location: Location) -> Error {
+        Error { problem: self, location }
+    }
+}
+
+/// A problem, and where it is.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct Error {
+    pub problem: Problem,
+    pub location: Location,
+}
+
+impl Error {
+    /// The stable category, fit for a condition's reason.
+    pub fn reason(&self) -> &'static str {
+        match self.problem {
+            Problem::Empty => "EmptySource",
+            Problem::NotAManifest(_) => "NotAManifest",
+            Problem::Encoding(_) | Problem::Yaml(_) | Problem::Json(_) => "InvalidSyntax",
+            Problem::Missing(_) | Problem::Field { .. } => "InvalidObject",
+            Problem::Duplicate { .. } => "DuplicateObject",
+            Problem::TooManyObjects(_)
+            | Problem::TooDeep(_)
+            | Problem::TooManyAliases(_)
+            | Problem::TooLarge(_) => "LimitExceeded",
+        }
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        problem.at(Location::default())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.location != Location::default() {
+            write!(f, "{}: ", self.location)?;
+        }
+        self.problem.fmt(f)
+    }
+}

@@ -1,0 +1,54 @@
+//! JSON values, one after another, as `kubectl get -o json` and `jq` print them.
+
+use serde_json::{Deserializer, Value};
+
+use crate::list::Document;
+use crate::text::count_line_breaks;
+use crate::yaml::scalar::float;
+use crate::{Error, Limits, Location, Problem};
+
+/// Whether `text` opens as a JSON object does. YAML's flow style can too.
+pub fn looks_like(text: &str) -> bool {
+    text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
+}
+
+pub fn documents(
+    text: &str,
+    limits: &Limits,
+    mut each: impl FnMut(Document) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut values = Deserializer::from_str(text).into_iter::<Value>();
+    let (mut line, mut counted) = (1, 0);
+    for number in 1.. {
+        let start = text.len() - text[values.byte_offset()..].trim_start().len();
+        line += count_line_breaks(&text.as_bytes()[counted..start]);
+        counted = start;
+        let Some(value) = values.next() else { break };
+        let mut value = value.map_err(|error| {
+            let message = error.to_string();
+            let what = message.split(" at line ").next().unwrap_or_default();
+            Problem::Json(what.into()).at(Location::new(number, error.line()))
+        })?;
+        let location = Location::new(number, line);
+        if !normalize(&mut value, limits.depth) {
+            return Err(Problem::TooDeep(limits.depth).at(location));
+        }
+        each(Document { value, location, item_lines: Vec::new() })?;
+    }
+    Ok(())
+}
+
+/// Gives numbers the form that kubectl sends. False if `value` nests deeper than `depth`.
+fn normalize(value: &mut Value, depth: usize) -> bool {
+    match value {
+        Value::Array(items) => depth > 0 && items.iter_mut().all(|v| normalize(v, depth - 1)),
+        Value::Object(map) => depth > 0 && map.values_mut().all(|v| normalize(v, depth - 1)),
+        Value::Number(number) if !number.is_i64() => {
+            if let Some(normal) = number.as_f64().and_then(float) {
+                *value = normal;
+            }
+            true
+        }
+        _ => true,
+    }
+}

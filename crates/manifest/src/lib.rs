@@ -1,0 +1,24 @@
+//! Bytes to Kubernetes objects, with no I/O.
+//!
+//! [`read`] takes what kubectl takes and gives the same values. It is all or nothing: one bad
+//! document fails the whole input, because half of a release is not a release.
+
+mod error;
+mod identity;
+mod json;
+mod limits;
+mod list;
+mod object;
+mod order;
+mod read;
+mod scope;
+mod text;
+mod yaml;
+
+pub use error::{Error, Location, Problem};
+pub use identity::ObjectId;
+pub use limits::Limits;
+pub use object::Object;
+pub use order::Stage;
+pub use read::{File, read, read_files};
+pub use scope::{Definition, place};

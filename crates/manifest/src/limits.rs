@@ -1,0 +1,18 @@
+/// Bounds on what one input may cost.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// Objects in all files together.
+    pub objects: usize,
+    /// Nesting of mappings and sequences, after aliases are expanded.
+    pub depth: usize,
+    /// Bytes that anchors and aliases may copy in one file.
+    pub alias_bytes: usize,
+    /// Size of a gzip file once unpacked.
+    pub unpacked_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { objects: 20_000, depth: 200, alias_bytes: 16 << 20, unpacked_bytes: 256 << 20 }
+    }
+}

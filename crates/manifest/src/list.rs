@@ -1,0 +1,57 @@
+//! A document to its objects: itself, or the items of a `List` kind.
+
+use serde_json::Value;
+
+use crate::{Error, Location, Object, Problem};
+
+pub struct Document {
+    pub value: Value,
+    pub location: Location,
+    /// Where each element of a top-level `items` begins, if the parser knows.
+    pub item_lines: Vec<usize>,
+}
+
+pub fn flatten(
+    document: Document,
+    each: &mut impl FnMut(Object) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let Document { mut value, location, item_lines } = document;
+    if value.is_null() {
+        return Ok(());
+    }
+    let Some(item_kind) = item_kind(&value) else {
+        return each(Object::new(value, location)?);
+    };
+    let items = match value["items"].take() {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        _ => return Err(Problem::Field { field: "items", expected: "a sequence" }.at(location)),
+    };
+    for (index, mut item) in items.into_iter().enumerate() {
+        // The API server leaves the type off the items of a typed list.
+        if let Value::Object(fields) = &mut item
+            && !item_kind.is_empty()
+        {
+            fields.entry("kind").or_insert_with(|| item_kind.clone().into());
+            fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
+        }
+        let location = Location {
+            item: location.item.or(Some(index + 1)),
+            line: item_lines.get(index).copied().or(location.line),
+            ..location.clone()
+        };
+        flatten(Document { value: item, location, item_lines: Vec::new() }, each)?;
+    }
+    Ok(())
+}
+
+/// For a list, the kind of its items (empty for a plain `List`).
+///
+/// kubectl takes anything with `items` for a list, and so loses a custom resource that has such a
+/// field. Here a named `…List` is an object of its own, unless its items are that kind's objects.
+fn item_kind(value: &Value) -> Option<String> {
+    let kind = value["kind"].as_str()?.strip_suffix("List")?;
+    let items = value.get("items")?;
+    let unnamed = value["metadata"]["name"].is_null();
+    (kind.is_empty() || unnamed || items[0]["kind"] == kind).then(|| kind.to_owned())
+}

@@ -1,0 +1,139 @@
+use serde_json::{Map, Value};
+
+use crate::{Error, Location, ObjectId, Problem};
+
+/// One Kubernetes object, whose identity is checked and safe to put in a request path.
+#[derive(Debug, Clone)]
+pub struct Object {
+    id: ObjectId,
+    version: String,
+    location: Location,
+    /// Always a mapping, with a mapping at `metadata`.
+    body: Value,
+}
+
+impl Object {
+    pub(crate) fn new(body: Value, location: Location) -> Result<Self, Error> {
+        match identify(&body) {
+            Ok((id, version)) => Ok(Self { id, version, location, body }),
+            Err(problem) => Err(problem.at(location)),
+        }
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.id
+    }
+
+    /// The version alone, as `v1` of `apps/v1`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.body["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+
+    pub fn into_body(self) -> Value {
+        self.body
+    }
+
+    pub fn set_namespace(&mut self, namespace: Option<&str>) {
+        self.id.namespace = namespace.map(str::to_owned);
+        if let Value::Object(metadata) = &mut self.body["metadata"] {
+            match namespace {
+                Some(namespace) => metadata.insert("namespace".into(), namespace.into()),
+                None => metadata.remove("namespace"),
+            };
+        }
+    }
+}
+
+fn identify(body: &Value) -> Result<(ObjectId, String), Problem> {
+    let Value::Object(top) = body else {
+        return Err(Problem::NotAManifest(if body.is_array() {
+            "this is a sequence; separate objects with ---, or put them in a kind: List"
+        } else {
+            "this is plain text, such as an error page"
+        }));
+    };
+    if ["apiVersion", "kind", "metadata"].iter().all(|key| !top.contains_key(*key)) {
+        return Err(Problem::NotAManifest(
+            "it has no apiVersion, kind or metadata; it may be an error page",
+        ));
+    }
+    let kind = required(top, "kind")?;
+    if !kind.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-') {
+        return Err(Problem::Field { field: "kind", expected: "one word, such as ConfigMap" });
+    }
+    let (group, version) = split_api_version(required(top, "apiVersion")?)?;
+    let metadata = mapping(top, "metadata")?.ok_or(Problem::Missing("metadata.name"))?;
+    mapping(metadata, "metadata.labels")?;
+    mapping(metadata, "metadata.annotations")?;
+    let name = segment(metadata, "metadata.name")?.ok_or_else(|| {
+        Problem::Missing(if metadata.contains_key("generateName") {
+            "metadata.name (one made from generateName could not be found again)"
+        } else {
+            "metadata.name"
+        })
+    })?;
+    let namespace = segment(metadata, "metadata.namespace")?;
+    let id = ObjectId { group: group.into(), kind: kind.into(), namespace, name };
+    Ok((id, version.into()))
+}
+
+fn split_api_version(text: &str) -> Result<(&str, &str), Problem> {
+    let is_name = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b))
+    };
+    match text.split_once('/') {
+        Some((group, version)) if is_name(group) && is_name(version) => Ok((group, version)),
+        None if is_name(text) => Ok(("", text)),
+        _ => Err(Problem::Field {
+            field: "apiVersion",
+            expected: "a version or group/version, such as v1 or apps/v1",
+        }),
+    }
+}
+
+type Mapping = Map<String, Value>;
+
+/// The value at the last part of the dotted `field`. Null counts as absent.
+fn present<'a>(parent: &'a Mapping, field: &str) -> Option<&'a Value> {
+    parent.get(field.rsplit('.').next()?).filter(|value| !value.is_null())
+}
+
+fn mapping<'a>(parent: &'a Mapping, field: &'static str) -> Result<Option<&'a Mapping>, Problem> {
+    present(parent, field)
+        .map(|value| value.as_object().ok_or(Problem::Field { field, expected: "a mapping" }))
+        .transpose()
+}
+
+fn text<'a>(parent: &'a Mapping, field: &'static str) -> Result<Option<&'a str>, Problem> {
+    match present(parent, field) {
+        None => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
+        Some(_) => Err(Problem::Field { field, expected: "a string; put it in quotes" }),
+    }
+}
+
+fn required<'a>(parent: &'a Mapping, field: &'static str) -> Result<&'a str, Problem> {
+    text(parent, field)?.ok_or(Problem::Missing(field))
+}
+
+fn segment(parent: &Mapping, field: &'static str) -> Result<Option<String>, Problem> {
+    match text(parent, field)? {
+        Some(name) if name == "." || name == ".." || name.contains(['/', '%']) => {
+            Err(Problem::Field { field, expected: "a name without / or %, and not . or .." })
+        }
+        name => Ok(name.map(str::to_owned)),
+    }
+}

@@ -1,0 +1,37 @@
+use crate::Object;
+
+/// When an object is applied. One stage ends before the next begins; within one, order is free.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Namespaces and CRDs: the server refuses other objects without them.
+    Definitions,
+    /// What others refer to. A pod needs its account and configuration, a quota binds only what
+    /// comes after it, and only an administrator may bind a role that does not exist yet.
+    Foundations,
+    Main,
+    /// Admission hooks would refuse the rest of the bundle while their own server is not up.
+    Admission,
+}
+
+impl Stage {
+    pub fn of(object: &Object) -> Self {
+        let id = object.id();
+        match (id.group.as_str(), id.kind.as_str()) {
+            ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+                Self::Definitions
+            }
+            // The token controller deletes a token Secret whose account does not exist yet.
+            ("", "Secret") if object.body()["type"] == "kubernetes.io/service-account-token" => {
+                Self::Main
+            }
+            ("", "ServiceAccount" | "Secret" | "ConfigMap" | "ResourceQuota" | "LimitRange")
+            | ("rbac.authorization.k8s.io", "Role" | "ClusterRole")
+            | ("scheduling.k8s.io", "PriorityClass")
+            | ("storage.k8s.io", "StorageClass")
+            | ("node.k8s.io", "RuntimeClass")
+            | ("networking.k8s.io", "IngressClass") => Self::Foundations,
+            ("admissionregistration.k8s.io", _) => Self::Admission,
+            _ => Self::Main,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::list::{Document, flatten};
+use crate::{Error, Limits, Object, Problem, json, text, yaml};
+
+/// One file of a source.
+#[derive(Debug, Clone, Copy)]
+pub struct File<'a> {
+    /// What errors call it.
+    pub name: Option<&'a str>,
+    pub bytes: &'a [u8],
+}
+
+/// Reads the objects of one YAML or JSON file, in order.
+pub fn read(bytes: &[u8], limits: &Limits) -> Result<Vec<Object>, Error> {
+    read_files([File { name: None, bytes }], limits)
+}
+
+/// Reads several files as one source: any may be empty, but not all.
+pub fn read_files<'a>(
+    files: impl IntoIterator<Item = File<'a>>,
+    limits: &Limits,
+) -> Result<Vec<Object>, Error> {
+    let mut collector = Collector { objects: Vec::new(), file: None, limits };
+    for file in files {
+        collector.file = file.name.map(Arc::from);
+        collector.add_file(file.bytes).map_err(|mut error| {
+            error.location.file = collector.file.take();
+            error
+        })?;
+    }
+    if collector.objects.is_empty() {
+        return Err(Problem::Empty.into());
+    }
+    refuse_duplicates(&collector.objects)?;
+    Ok(collector.objects)
+}
+
+pub(crate) fn refuse_duplicates(objects: &[Object]) -> Result<(), Error> {
+    let mut seen = HashMap::with_capacity(objects.len());
+    for object in objects {
+        if let Some(first) = seen.insert(object.id(), object.location()) {
+            let (id, first) = (object.id().clone().into(), first.clone().into());
+            return Err(Problem::Duplicate { id, first }.at(object.location().clone()));
+        }
+    }
+    Ok(())
+}
+
+struct Collector<'a> {
+    objects: Vec<Object>,
+    file: Option<Arc<str>>,
+    limits: &'a Limits,
+}
+
+impl Collector<'_> {
+    fn add_file(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let limits = self.limits;
+        let bytes = text::unpack(bytes, limits)?;
+        let text = text::decode(&bytes)?;
+        if text.trim_start().strip_prefix('<').is_some_and(|rest| !rest.starts_with('<')) {
+            return Err(Problem::NotAManifest("this is an HTML or XML page").into());
+        }
+        if !json::looks_like(&text) {
+            return yaml::documents(&text, limits, |document| self.add(document));
+        }
+        let before = self.objects.len();
+        match json::documents(&text, limits, |document| self.add(document)) {
+            // It may be YAML in flow style, or JSON documents with `---` between them.
+            Err(as_json @ Error { problem: Problem::Json(_), .. }) => {
+                self.objects.truncate(before);
+                yaml::documents(&text, limits, |document| self.add(document)).map_err(|as_yaml| {
+                    // The reading that got further is the one that the author meant.
+                    let broken = matches!(as_yaml.problem, Problem::Yaml(_));
+                    if broken && as_yaml.location.line <= as_json.location.line {
+                        as_json
+                    } else {
+                        as_yaml
+                    }
+                })
+            }
+            result => result,
+        }
+    }
+
+    fn add(&mut self, mut document: Document) -> Result<(), Error> {
+        document.location.file.clone_from(&self.file);
+        flatten(document, &mut |object| {
+            if self.objects.len() == self.limits.objects {
+                return Err(
+                    Problem::TooManyObjects(self.limits.objects).at(object.location().clone())
+                );
+            }
+            self.objects.push(object);
+            Ok(())
+        })
+    }
+}

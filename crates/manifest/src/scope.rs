@@ -1,0 +1,82 @@
+//! Which objects live in a namespace, as far as can be told without a cluster.
+
+use std::collections::HashSet;
+
+use crate::read::refuse_duplicates;
+use crate::{Error, Object, ObjectId};
+
+/// What a CRD says about the kind that it defines.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Definition {
+    pub group: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    /// The served versions.
+    pub versions: Vec<String>,
+}
+
+impl Definition {
+    /// `None` unless `object` is a CRD that names its group, kind and plural.
+    pub fn of(object: &Object) -> Option<Self> {
+        if !object.id().is_crd() {
+            return None;
+        }
+        let spec = &object.body()["spec"];
+        let served = spec["versions"].as_array()?.iter().filter(|v| v["served"] == true);
+        Some(Self {
+            group: spec["group"].as_str()?.into(),
+            kind: spec["names"]["kind"].as_str()?.into(),
+            plural: spec["names"]["plural"].as_str()?.into(),
+            namespaced: spec["scope"] != "Cluster",
+            versions: served.filter_map(|v| Some(v["name"].as_str()?.into())).collect(),
+        })
+    }
+}
+
+/// Puts objects that name no namespace into `default`, and takes cluster-scoped ones out of any.
+///
+/// A kind that is neither built in nor defined in `objects` is taken to be namespaced. Whoever
+/// has the cluster's discovery corrects that.
+pub fn place(objects: &mut [Object], default: &str) -> Result<(), Error> {
+    let defined: Vec<_> = objects.iter().filter_map(Definition::of).collect();
+    let cluster_scoped: HashSet<_> =
+        defined.iter().filter(|d| !d.namespaced).map(|d| (&*d.group, &*d.kind)).collect();
+    for object in &mut *objects {
+        let id = object.id();
+        if is_built_in_cluster_kind(id) || cluster_scoped.contains(&(&*id.group, &*id.kind)) {
+            object.set_namespace(None);
+        } else if id.namespace.is_none() {
+            object.set_namespace(Some(default));
+        }
+    }
+    refuse_duplicates(objects)
+}
+
+fn is_built_in_cluster_kind(id: &ObjectId) -> bool {
+    matches!(
+        (id.group.as_str(), id.kind.as_str()),
+        ("", "Namespace" | "Node" | "PersistentVolume")
+            | (
+                "admissionregistration.k8s.io"
+                    | "apiextensions.k8s.io"
+                    | "apiregistration.k8s.io"
+                    | "flowcontrol.apiserver.k8s.io",
+                _
+            )
+            | ("certificates.k8s.io", "CertificateSigningRequest" | "ClusterTrustBundle")
+            | ("networking.k8s.io", "IngressClass" | "IPAddress" | "ServiceCIDR")
+            | ("node.k8s.io", "RuntimeClass")
+            | ("rbac.authorization.k8s.io", "ClusterRole" | "ClusterRoleBinding")
+            | ("resource.k8s.io", "DeviceClass" | "ResourceSlice")
+            | ("scheduling.k8s.io", "PriorityClass")
+            | (
+                "storage.k8s.io",
+                "CSIDriver"
+                    | "CSINode"
+                    | "StorageClass"
+                    | "VolumeAttachment"
+                    | "VolumeAttributesClass"
+            )
+    )
+}

@@ -1,0 +1,213 @@
+//! Node events to a JSON value, on an explicit stack so that depth is ours to bound.
+
+use std::collections::HashMap;
+
+use granit_parser::{Event, ScalarStyle};
+use serde_json::{Map, Value};
+
+use super::scalar::Scalar;
+use crate::{Limits, Problem};
+
+/// What a node costs against the alias budget, besides its text.
+const NODE_BYTES: usize = 64;
+
+/// A finished node.
+#[derive(Clone)]
+struct Node {
+    content: Content,
+    bytes: usize,
+    depth: usize,
+}
+
+#[derive(Clone)]
+enum Content {
+    Scalar(Scalar),
+    /// A plain `<<`.
+    Merge,
+    Collection(Value),
+}
+
+enum Key {
+    Name(String),
+    Merge,
+}
+
+enum Partial {
+    Sequence(Vec<Value>),
+    Mapping(Map<String, Value>, Option<Key>),
+}
+
+/// A collection whose end has not come yet.
+struct Open {
+    partial: Partial,
+    anchor: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+pub struct Builder<'a> {
+    limits: &'a Limits,
+    stack: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    copied_bytes: usize,
+    root: Value,
+    item_lines: Vec<usize>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(limits: &'a Limits) -> Self {
+        Self {
+            limits,
+            stack: Vec::new(),
+            anchors: HashMap::new(),
+            copied_bytes: 0,
+            root: Value::Null,
+            item_lines: Vec::new(),
+        }
+    }
+
+    /// The document, and the line of each element of its `items`.
+    pub fn finish(&mut self) -> (Value, Vec<usize>) {
+        self.anchors.clear();
+        (self.root.take(), std::mem::take(&mut self.item_lines))
+    }
+
+    pub fn push(&mut self, event: Event<'_>, line: usize) -> Result<(), Problem> {
+        if event.is_node() && self.is_in_top_level_items() {
+            self.item_lines.push(line);
+        }
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let bytes = NODE_BYTES + value.len();
+                let plain = matches!(style, ScalarStyle::Plain { .. });
+                let tag = tag.as_ref().map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+                let tag = tag.as_ref().map(|suffix| suffix.as_deref().unwrap_or("str"));
+                let content = if value == "<<" && tag.map_or(plain, |tag| tag == "merge") {
+                    Content::Merge
+                } else {
+                    Content::Scalar(Scalar::resolve(value, plain, tag)?)
+                };
+                self.add(Node { content, bytes, depth: 0 }, anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => self.expand(anchor_id),
+            Event::SequenceStart { anchor_id, .. } => {
+                self.open(Partial::Sequence(Vec::new()), anchor_id)
+            }
+            Event::MappingStart { anchor_id, .. } => {
+                self.open(Partial::Mapping(Map::new(), None), anchor_id)
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close(),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_in_top_level_items(&self) -> bool {
+        matches!(
+            &self.stack[..],
+            [
+                Open { partial: Partial::Mapping(_, Some(Key::Name(key))), .. },
+                Open { partial: Partial::Sequence(_), .. },
+            ] if key == "items"
+        )
+    }
+
+    fn open(&mut self, partial: Partial, anchor: usize) -> Result<(), Problem> {
+        self.check_depth(1)?;
+        self.stack.push(Open { partial, anchor, bytes: NODE_BYTES, depth: 1 });
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), Problem> {
+        let Open { partial, anchor, bytes, depth } =
+            self.stack.pop().ok_or_else(|| invalid("a collection ends that never began"))?;
+        let value = match partial {
+            Partial::Sequence(items) => Value::Array(items),
+            Partial::Mapping(fields, _) => Value::Object(fields),
+        };
+        self.add(Node { content: Content::Collection(value), bytes, depth }, anchor)
+    }
+
+    fn expand(&mut self, anchor: usize) -> Result<(), Problem> {
+        let node = self.anchors.get(&anchor).ok_or_else(|| invalid("an anchor contains itself"))?;
+        self.check_depth(node.depth)?;
+        let node = copy(node, &mut self.copied_bytes, self.limits)?;
+        self.add(node, 0)
+    }
+
+    fn check_depth(&self, more: usize) -> Result<(), Problem> {
+        if self.stack.len() + more > self.limits.depth {
+            return Err(Problem::TooDeep(self.limits.depth));
+        }
+        Ok(())
+    }
+
+    /// Anchor 0 is the parser's word for none.
+    fn add(&mut self, node: Node, anchor: usize) -> Result<(), Problem> {
+        if anchor != 0 {
+            self.anchors.insert(anchor, copy(&node, &mut self.copied_bytes, self.limits)?);
+        }
+        let Some(parent) = self.stack.last_mut() else {
+            self.root = node.content.into_value()?;
+            return Ok(());
+        };
+        parent.bytes += node.bytes;
+        parent.depth = parent.depth.max(node.depth + 1);
+        match &mut parent.partial {
+            Partial::Sequence(items) => items.push(node.content.into_value()?),
+            Partial::Mapping(fields, pending) => match pending.take() {
+                None => *pending = Some(node.content.into_key()?),
+                Some(Key::Name(name)) => drop(fields.insert(name, node.content.into_value()?)),
+                Some(Key::Merge) => merge(fields, node.content.into_value()?)?,
+            },
+        }
+        Ok(())
+    }
+}
+
+impl Content {
+    fn into_value(self) -> Result<Value, Problem> {
+        match self {
+            Self::Scalar(scalar) => scalar.into_value(),
+            Self::Merge => Ok("<<".into()),
+            Self::Collection(value) => Ok(value),
+        }
+    }
+
+    fn into_key(self) -> Result<Key, Problem> {
+        match self {
+            Self::Scalar(scalar) => scalar.into_key().map(Key::Name),
+            Self::Merge => Ok(Key::Merge),
+            Self::Collection(_) => {
+                Err(invalid("a key must be a scalar; is this an unrendered {{ template }}?"))
+            }
+        }
+    }
+}
+
+fn copy(node: &Node, copied_bytes: &mut usize, limits: &Limits) -> Result<Node, Problem> {
+    *copied_bytes = copied_bytes.saturating_add(node.bytes);
+    if *copied_bytes > limits.alias_bytes {
+        return Err(Problem::TooManyAliases(limits.alias_bytes));
+    }
+    Ok(node.clone())
+}
+
+/// As in kubectl, and against the YAML specification, a merge overrides the keys before it.
+/// Among the mappings of one merge, the first wins.
+fn merge(into: &mut Map<String, Value>, value: Value) -> Result<(), Problem> {
+    let sources = match value {
+        Value::Array(sources) => sources,
+        single => vec![single],
+    };
+    for source in sources.into_iter().rev() {
+        let Value::Object(fields) = source else {
+            return Err(invalid("<< takes a mapping, or a sequence of mappings"));
+        };
+        into.extend(fields);
+    }
+    Ok(())
+}
+
+fn invalid(what: &str) -> Problem {
+    Problem::Yaml(what.into())
+}

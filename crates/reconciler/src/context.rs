@@ -1,0 +1,75 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use freshet_apply::{ApiError, Cluster, Owners};
+use freshet_proto::{CacheClient, ServiceUrl};
+use freshet_service::{Backoff, Host, Outcomes};
+use tokio::sync::Semaphore;
+
+use crate::Args;
+use crate::component::LiveComponents;
+use crate::feed::Feed;
+use crate::references::References;
+
+/// A render holds the whole tree of a source, so few run at once.
+const CONCURRENT_RENDERS: usize = 4;
+
+/// What all workers share.
+pub struct Context {
+    pub args: Args,
+    pub cluster: Cluster,
+    pub cluster_id: String,
+    pub owners: Arc<dyn Owners>,
+    pub cache: CacheClient,
+    pub feed: Feed,
+    pub references: References,
+    pub renders: Semaphore,
+    pub objects: Outcomes,
+}
+
+impl Context {
+    /// Waits for the API server. The cache and the fetcher may come later.
+    pub async fn start(
+        args: Args,
+        cluster: Cluster,
+        cache_url: ServiceUrl,
+        fetchers: Vec<ServiceUrl>,
+        host: &Host,
+    ) -> Self {
+        let cache = CacheClient::new(&cache_url);
+        let feed = Feed::start(&cache, cache_url, fetchers, host);
+        let cluster_id = until_it_works("use the cluster", || async {
+            cluster.ensure_namespace(&args.namespace).await?;
+            cluster.id().await
+        })
+        .await;
+        Self {
+            references: References::start(&cluster, host).await,
+            owners: Arc::new(LiveComponents(cluster.client().clone())),
+            renders: Semaphore::new(CONCURRENT_RENDERS),
+            objects: host.outcomes(
+                "freshet_objects_written",
+                "Writes of managed objects, by what came of them",
+            ),
+            args,
+            cluster,
+            cluster_id,
+            cache,
+            feed,
+        }
+    }
+}
+
+pub async fn until_it_works<T, F>(what: &str, attempt: impl Fn() -> F) -> T
+where
+    F: Future<Output = Result<T, ApiError>>,
+{
+    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
+    loop {
+        match attempt().await {
+            Ok(value) => return value,
+            Err(error) => tracing::warn!("cannot {what}: {error}"),
+        }
+        backoff.wait().await;
+    }
+}

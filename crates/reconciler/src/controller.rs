@@ -1,0 +1,135 @@
+//! Watches Components, and keeps a worker running for each.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use freshet_api::Component;
+use freshet_apply::Owner;
+use freshet_apply::watch::Event;
+use freshet_service::{Gate, Host};
+use kube::api::{ApiResource, DynamicObject};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio_util::task::TaskTracker;
+
+use crate::component::Observed;
+use crate::context::{Context, until_it_works};
+use crate::record::vault::{self, Vault};
+use crate::worker;
+
+struct Running {
+    updates: watch::Sender<Arc<Observed>>,
+    task: JoinHandle<Option<()>>,
+}
+
+struct Controller<'a> {
+    context: Arc<Context>,
+    host: &'a Host,
+    watching: Gate,
+    workers: HashMap<Owner, Running>,
+    /// The Components that the list under way has brought.
+    listed: HashSet<Owner>,
+    /// Records that were there at the start, until a worker takes them.
+    found: HashMap<Owner, BTreeSet<String>>,
+    /// Workers that have not tracked their source yet.
+    starting: TaskTracker,
+}
+
+pub async fn run(context: Arc<Context>, host: &Host, watching: Gate) {
+    let (cluster, args) = (&context.cluster, &context.args);
+    let found = until_it_works("list the records", || {
+        vault::survey(cluster.client(), &args.namespace, None)
+    })
+    .await;
+    let mut controller = Controller {
+        context: context.clone(),
+        host,
+        watching,
+        workers: HashMap::new(),
+        listed: HashSet::new(),
+        found,
+        starting: TaskTracker::new(),
+    };
+    let kind = ApiResource::erase::<Component>(&());
+    cluster.watch(&kind, args.selector.as_deref(), |event| controller.on_event(event)).await;
+}
+
+impl Controller<'_> {
+    fn on_event(&mut self, event: Event<DynamicObject>) {
+        match event {
+            Event::Apply(object) => self.update(Observed::new(object)),
+            Event::Delete(object) => self.retire(Observed::new(object).owner()),
+            Event::Init => self.listed.clear(),
+            Event::InitApply(object) => {
+                let component = Observed::new(object);
+                self.listed.insert(component.owner());
+                self.update(component);
+            }
+            Event::InitDone => self.on_listed(),
+        }
+    }
+
+    fn on_listed(&mut self) {
+        let listed = std::mem::take(&mut self.listed);
+        let known = self.workers.keys().chain(self.found.keys());
+        for gone in known.filter(|owner| !listed.contains(owner)).cloned().collect::<Vec<_>>() {
+            self.retire(gone);
+        }
+        if self.starting.close() {
+            tracing::info!(
+                cluster = self.context.cluster.url(),
+                components = listed.len(),
+                "watching Components"
+            );
+            let (starting, feed, watching) =
+                (self.starting.clone(), self.context.feed.clone(), self.watching.clone());
+            self.host.spawn(async move {
+                starting.wait().await;
+                feed.set_complete();
+                watching.set(true);
+            });
+        }
+    }
+
+    fn update(&mut self, component: Observed) {
+        let owner = component.owner();
+        if let Some(running) =
+            self.workers.get(&owner).filter(|running| !running.task.is_finished())
+        {
+            running.updates.send_replace(component.into());
+            return;
+        }
+        let context = self.context.clone();
+        let found = self.found.remove(&owner).unwrap_or_default();
+        let vault = Vault::new(
+            context.cluster.client().clone(),
+            context.args.namespace.clone(),
+            owner.clone(),
+            found,
+        );
+        let (updates, receiver) = watch::channel(component.into());
+        let work = Box::pin(worker::run(context, receiver, vault, self.starting.token()));
+        let task = tokio::spawn(self.host.shutdown().clone().run_until_cancelled_owned(work));
+        self.workers.insert(owner, Running { updates, task });
+    }
+
+    /// Its objects stay. Its record goes, unless it has only left the selector.
+    fn retire(&mut self, owner: Owner) {
+        self.found.remove(&owner);
+        let task = self.workers.remove(&owner).map(|running| running.task);
+        task.iter().for_each(JoinHandle::abort);
+        let context = self.context.clone();
+        self.host.spawn(async move {
+            if let Some(task) = task {
+                let _ = task.await;
+            }
+            until_it_works("delete the record of a Component", || async {
+                if context.owners.exists(&owner).await? {
+                    return Ok(());
+                }
+                vault::discard(context.cluster.client(), &context.args.namespace, &owner).await
+            })
+            .await;
+        });
+    }
+}

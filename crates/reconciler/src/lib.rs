@@ -1,0 +1,110 @@
+//! The reconciler: joins Components, the cache and the Kubernetes engine.
+//!
+//! Each Component has a worker. Everything else here is shared by the workers, and only ever wakes
+//! them to look again, so a missed or repeated signal costs time and never correctness.
+
+mod component;
+mod content;
+mod context;
+mod controller;
+mod delivery;
+mod feed;
+mod problem;
+mod record;
+mod references;
+mod revision;
+mod source;
+mod status;
+mod trust;
+mod worker;
+
+use std::sync::Arc;
+
+use freshet_apply::Cluster;
+use freshet_manifest::Limits;
+use freshet_proto::ServiceUrl;
+use freshet_service::{Host, flag};
+
+pub use crate::component::COMPONENTS;
+pub use crate::content::Content;
+use crate::context::Context;
+pub use crate::problem::Problem;
+pub use crate::revision::Inputs;
+pub use crate::source::{credentials_of, remote_source};
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Reconciler")]
+#[group(id = "reconciler")]
+pub struct Args {
+    /// Freshet's own namespace, where it keeps inventories and applied content
+    #[arg(long, env = "FRESHET_NAMESPACE", default_value = "freshet-system")]
+    pub namespace: String,
+
+    /// Namespaces whose Components act with the reconciler's own rights [default: Freshet's own]
+    #[arg(
+        long,
+        env = "FRESHET_TRUSTED_NAMESPACES",
+        value_name = "NAMESPACES",
+        value_delimiter = ','
+    )]
+    pub trusted_namespaces: Option<Vec<String>>,
+
+    /// Reconcile only the Components that this label selector matches
+    #[arg(long, env = "FRESHET_SELECTOR")]
+    pub selector: Option<String>,
+
+    /// The largest source, once compressed, of which a copy is kept in the cluster
+    #[arg(long, env = "FRESHET_MAX_KEPT_SIZE", default_value = "8MiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_kept_size: usize,
+
+    #[command(flatten)]
+    pub limits: LimitArgs,
+}
+
+/// The limits of the manifest reader.
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "limits")]
+pub struct LimitArgs {
+    /// The most objects in one Component
+    #[arg(long, env = "FRESHET_MAX_OBJECTS", default_value_t = Limits::default().objects, value_name = "COUNT")]
+    pub max_objects: usize,
+
+    /// The deepest nesting in a manifest, up to 500
+    #[arg(long, env = "FRESHET_MAX_DEPTH", default_value_t = 200, value_name = "LEVELS", value_parser = clap::value_parser!(u16).range(2..=500))]
+    pub max_depth: u16,
+
+    /// How much YAML anchors and aliases may copy in one file
+    #[arg(long, env = "FRESHET_MAX_ALIAS_SIZE", default_value = "16MiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_alias_size: usize,
+
+    /// The largest gzip file, once unpacked
+    #[arg(long, env = "FRESHET_MAX_UNPACKED_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_unpacked_size: usize,
+}
+
+impl LimitArgs {
+    pub fn limits(&self) -> Limits {
+        Limits {
+            objects: self.max_objects,
+            depth: self.max_depth.into(),
+            alias_bytes: self.max_alias_size,
+            unpacked_bytes: self.max_unpacked_size,
+        }
+    }
+}
+
+/// Reconciles until the host shuts down. It uses the first of `fetchers` that answers.
+pub async fn run(
+    args: Args,
+    cluster: Cluster,
+    cache: ServiceUrl,
+    fetchers: Vec<ServiceUrl>,
+    host: Host,
+) {
+    let watching = host.gate("Components");
+    let reconcile = async {
+        let context = Context::start(args, cluster, cache, fetchers, &host).await;
+        controller::run(Arc::new(context), &host, watching).await;
+    };
+    host.shutdown().run_until_cancelled(reconcile).await;
+}

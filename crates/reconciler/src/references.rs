@@ -1,0 +1,192 @@
+//! The Secrets and ConfigMaps that Components name.
+//!
+//! One metadata watch of each kind says when one changes. Contents are read by each Component with
+//! its own rights, and only then.
+
+use std::collections::HashMap;
+use std::fmt::Debug;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use freshet_apply::watch::Event;
+use freshet_apply::{Client, Cluster, Identity, Resource};
+use freshet_service::sync::lock;
+use freshet_service::{Backoff, Host};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::ResourceExt;
+use kube::core::PartialObjectMeta;
+use serde::de::DeserializeOwned;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
+
+use crate::Problem;
+
+pub trait Named:
+    kube::Resource<DynamicType = ()>
+    + k8s_openapi::Resource
+    + Clone
+    + DeserializeOwned
+    + Debug
+    + Send
+    + 'static
+{
+    const RESOURCE: Resource;
+}
+
+impl Named for Secret {
+    const RESOURCE: Resource = Resource::SECRETS;
+}
+
+impl Named for ConfigMap {
+    const RESOURCE: Resource = Resource::CONFIG_MAPS;
+}
+
+/// Kind, namespace and name.
+type Key = (&'static str, String, String);
+
+#[derive(Clone, Default)]
+pub struct References(Arc<Mutex<HashMap<Key, Vec<Weak<Signal>>>>>);
+
+struct Signal {
+    changed: AtomicBool,
+    wake: Arc<Notify>,
+}
+
+impl References {
+    /// Returns once both watches run, so that no change falls between a read and its watch.
+    pub async fn start(cluster: &Cluster, host: &Host) -> Self {
+        let references = Self::default();
+        let listed = [
+            references.watch::<Secret>(cluster, host),
+            references.watch::<ConfigMap>(cluster, host),
+        ];
+        futures::future::join_all(listed).await;
+        references
+    }
+
+    fn watch<K: Named>(&self, cluster: &Cluster, host: &Host) -> oneshot::Receiver<()> {
+        let (listed, first_list) = oneshot::channel::<()>();
+        let (references, cluster, mut listed) = (self.clone(), cluster.clone(), Some(listed));
+        host.spawn(async move {
+            let on_event = |event: Event<PartialObjectMeta<K>>| match event {
+                Event::Apply(object) | Event::Delete(object) => {
+                    let key = (K::KIND, object.namespace().unwrap_or_default(), object.name_any());
+                    lock(&references.0).get(&key).into_iter().flatten().for_each(raise);
+                }
+                Event::InitDone => {
+                    drop(listed.take());
+                    let all = lock(&references.0);
+                    all.iter()
+                        .filter(|(key, _)| key.0 == K::KIND)
+                        .flat_map(|(_, signals)| signals)
+                        .for_each(raise);
+                }
+                Event::Init | Event::InitApply(_) => {}
+            };
+            cluster.watch(&(), None, on_event).await;
+        });
+        first_list
+    }
+}
+
+fn raise(signal: &Weak<Signal>) {
+    if let Some(signal) = signal.upgrade() {
+        signal.changed.store(true, Ordering::SeqCst);
+        signal.wake.notify_one();
+    }
+}
+
+/// One Component's view of one named object.
+pub struct Reader<K> {
+    references: References,
+    key: Key,
+    identity: Identity,
+    signal: Arc<Signal>,
+    last: Option<Result<K, Problem>>,
+    retry_at: Option<Instant>,
+    backoff: Backoff,
+}
+
+impl<K: Named> Reader<K> {
+    pub fn new(
+        references: &References,
+        namespace: &str,
+        name: &str,
+        identity: Identity,
+        wake: Arc<Notify>,
+    ) -> Self {
+        let key = (K::KIND, namespace.to_owned(), name.to_owned());
+        let signal = Arc::new(Signal { changed: true.into(), wake });
+        lock(&references.0).entry(key.clone()).or_default().push(Arc::downgrade(&signal));
+        let backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+        Self {
+            references: references.clone(),
+            key,
+            identity,
+            signal,
+            last: None,
+            retry_at: None,
+            backoff,
+        }
+    }
+
+    pub fn reads(&self, namespace: &str, name: &str, identity: &Identity) -> bool {
+        (&*self.key.1, &*self.key.2, &self.identity) == (namespace, name, identity)
+    }
+
+    pub fn retry_at(&self) -> Option<Instant> {
+        self.retry_at
+    }
+
+    /// Asks the server only if the object may have changed, or if `afresh`.
+    pub async fn read(&mut self, cluster: &Cluster, afresh: bool) -> Result<K, Problem> {
+        let changed = self.signal.changed.swap(false, Ordering::SeqCst);
+        let due = self.retry_at.is_some_and(|at| at <= Instant::now());
+        let result = match self.last.take() {
+            Some(last) if !(changed || due || afresh) => last,
+            last => self.get(&cluster.client_as(self.identity.clone()), last).await,
+        };
+        self.last.insert(result).clone()
+    }
+
+    async fn get(
+        &mut self,
+        client: &Client,
+        last: Option<Result<K, Problem>>,
+    ) -> Result<K, Problem> {
+        let (kind, namespace, name) = &self.key;
+        match client.get(&K::RESOURCE.object(Some(namespace), name)).await {
+            Ok(found) => {
+                self.retry_at = None;
+                self.backoff.reset();
+                found.ok_or_else(|| {
+                    Problem::new("NotFound", format!("{kind} {namespace}/{name} does not exist"))
+                })
+            }
+            // No event says that a right was granted, so this is asked again.
+            Err(error) => {
+                self.retry_at = Some(Instant::now() + self.backoff.next_delay());
+                match last {
+                    Some(Ok(known)) if error.reason() == "ServerError" => Ok(known),
+                    _ => Err(Problem::new(
+                        error.reason(),
+                        format!("cannot read {kind} {namespace}/{name}: {error}"),
+                    )),
+                }
+            }
+        }
+    }
+}
+
+impl<K> Drop for Reader<K> {
+    fn drop(&mut self) {
+        let mut all = lock(&self.references.0);
+        if let Some(signals) = all.get_mut(&self.key) {
+            signals.retain(|signal| signal.as_ptr() != Arc::as_ptr(&self.signal));
+            if signals.is_empty() {
+                all.remove(&self.key);
+            }
+        }
+    }
+}

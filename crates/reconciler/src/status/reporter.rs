@@ -1,0 +1,97 @@
+//! Writes a Component's status and Events, with the reconciler's own rights.
+
+use freshet_api::ComponentStatus;
+use freshet_apply::{ApiError, Client, Resource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{Event, Findings};
+use crate::component::Observed;
+
+pub struct Reporter {
+    client: Client,
+    /// The last write and its resourceVersion, until the watch has shown it.
+    unseen: Option<(u64, ComponentStatus)>,
+}
+
+impl Reporter {
+    pub fn new(client: Client) -> Self {
+        Self { client, unseen: None }
+    }
+
+    /// The status that the server holds.
+    pub fn current<'a>(&'a mut self, component: &'a Observed) -> &'a ComponentStatus {
+        let seen = component.resource_version.parse().unwrap_or(u64::MAX);
+        self.unseen.take_if(|(written, _)| seen >= *written);
+        self.unseen.as_ref().map_or(&component.status, |(_, status)| status)
+    }
+
+    pub async fn report(
+        &mut self,
+        component: &Observed,
+        findings: &Findings<'_>,
+    ) -> Result<(), ApiError> {
+        let now = now();
+        let before = self.current(component);
+        let after = super::next(before, findings, &now);
+        if after == *before {
+            return Ok(());
+        }
+        let events = super::events(before, &after, findings.progress);
+        // The test keeps it off a new Component of the same name.
+        let patch = json!([
+            {"op": "test", "path": "/metadata/uid", "value": component.uid},
+            {"op": "add", "path": "/status", "value": after},
+        ]);
+        let written: Value =
+            self.client.json_patch(&format!("{}/status", component.path()), &patch).await?;
+        let version = written["metadata"]["resourceVersion"]
+            .as_str()
+            .and_then(|version| version.parse().ok());
+        self.unseen = version.map(|version| (version, after));
+        for event in events {
+            self.emit(component, event).await;
+        }
+        Ok(())
+    }
+
+    /// Logs it too. An Event that cannot be written is not worth another try.
+    pub async fn emit(&self, component: &Observed, Event { warning, reason, message }: Event) {
+        let name = component.owner().name;
+        if warning {
+            tracing::warn!(component = name, reason, "{message}");
+        } else {
+            tracing::info!(component = name, reason, "{message}");
+        }
+        let now = now();
+        let prefix: String = component.name.chars().take(200).collect();
+        let event = json!({
+            "metadata": {"name": format!("{}.{:016x}", prefix.trim_end_matches(['.', '-']), rand::random::<u64>())},
+            "involvedObject": {
+                "apiVersion": "freshet.dev/v1alpha1",
+                "kind": "Component",
+                "namespace": component.namespace,
+                "name": component.name,
+                "uid": component.uid,
+            },
+            "type": if warning { "Warning" } else { "Normal" },
+            "reason": reason,
+            "message": message,
+            "source": {"component": "freshet"},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        let collection = Resource::EVENTS.collection(Some(&component.namespace));
+        if let Err(error) = self.client.create::<IgnoredAny>(&collection, &event).await {
+            tracing::warn!(component = name, "cannot write an Event: {error}");
+        }
+    }
+}
+
+/// In whole seconds, as the server gives it back.
+fn now() -> Time {
+    let now = jiff::Timestamp::now();
+    Time(jiff::Timestamp::from_second(now.as_second()).unwrap_or(now))
+}

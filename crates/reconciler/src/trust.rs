@@ -1,0 +1,46 @@
+//! What a Component may do, by its namespace.
+
+use freshet_api::Reference;
+use freshet_apply::Identity;
+
+use crate::{Args, Problem};
+
+/// The rights of the Components in one namespace.
+pub struct Trust<'a> {
+    namespace: &'a str,
+    pub trusted: bool,
+}
+
+impl<'a> Trust<'a> {
+    pub fn of(namespace: &'a str, args: &Args) -> Self {
+        let trusted =
+            args.trusted_namespaces.as_deref().unwrap_or(std::slice::from_ref(&args.namespace));
+        Self { namespace, trusted: trusted.iter().any(|trusted| trusted == namespace) }
+    }
+
+    pub fn identity(&self, service_account: Option<&str>) -> Identity {
+        match service_account {
+            None if self.trusted => Identity::Own,
+            name => Identity::ServiceAccount {
+                namespace: self.namespace.into(),
+                name: name.unwrap_or("default").into(),
+            },
+        }
+    }
+
+    pub fn namespace_of<'r>(&self, reference: &'r Reference) -> Result<&'r str, Problem>
+    where
+        'a: 'r,
+    {
+        match reference.namespace.as_deref() {
+            Some(other) if other != self.namespace && !self.trusted => Err(Problem::new(
+                "ReferenceNotAllowed",
+                format!(
+                    "only a Component in a trusted namespace may refer to {other}/{}",
+                    reference.name
+                ),
+            )),
+            namespace => Ok(namespace.unwrap_or(self.namespace)),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+/// Delays that double from `first` to `longest`, each cut by up to half so that peers spread out.
+#[derive(Debug)]
+pub struct Backoff {
+    builder: ExponentialBuilder,
+    delays: ExponentialBackoff,
+}
+
+impl Backoff {
+    pub fn new(first: Duration, longest: Duration) -> Self {
+        // The library's jitter adds up to as much again.
+        let builder = ExponentialBuilder::new()
+            .with_min_delay(first / 2)
+            .with_max_delay(longest / 2)
+            .with_jitter()
+            .without_max_times();
+        Self { builder, delays: builder.build() }
+    }
+
+    /// For a connection to another Freshet service, or to the store.
+    pub fn reconnect() -> Self {
+        Self::new(Duration::from_millis(100), Duration::from_secs(2))
+    }
+
+    pub fn next_delay(&mut self) -> Duration {
+        self.delays.next().unwrap_or_default()
+    }
+
+    pub async fn wait(&mut self) {
+        tokio::time::sleep(self.next_delay()).await;
+    }
+
+    pub fn reset(&mut self) {
+        self.delays = self.builder.build();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_double_up_to_the_longest_and_start_over() {
+        let mut backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(8));
+        for ceiling in [2, 4, 8, 8, 8].map(Duration::from_secs) {
+            assert!((ceiling / 2..=ceiling).contains(&backoff.next_delay()));
+        }
+        backoff.reset();
+        assert!(backoff.next_delay() <= Duration::from_secs(2));
+    }
+}

@@ -1,0 +1,18 @@
+//! Parsers for the values of flags.
+
+use std::time::Duration;
+
+/// A size such as `64MiB`.
+pub fn size(text: &str) -> Result<usize, String> {
+    let size: bytesize::ByteSize = text.parse().map_err(|_| "expected a size, such as 64MiB")?;
+    usize::try_from(size.as_u64()).map_err(|_| "too large".into())
+}
+
+/// A duration such as `1m30s`. The upper bound keeps every sum with a clock in range.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_millis(1)..=Duration::from_hours(24 * 3650);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| allowed.contains(duration))
+        .ok_or_else(|| "expected a duration between 1ms and ten years, such as 30s or 1h".into())
+}

@@ -1,0 +1,174 @@
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::{Audit, Authority, Kube, Port, Process, Scratch, tools, wait_for};
+
+/// How many users there are for the product, each of which the audit log tells apart.
+const USERS: usize = 500;
+const PRODUCT_GROUP: &str = "freshet";
+
+/// etcd and kube-apiserver.
+pub struct ControlPlane {
+    processes: Vec<Process>,
+    scratch: Scratch,
+    ports: [Port; 3],
+    authority: String,
+    /// Makes the tokens unknown to other users of the machine.
+    secret: String,
+    next_user: AtomicUsize,
+}
+
+/// A cluster administrator whose requests are in the audit log.
+pub struct User {
+    pub name: String,
+    pub kubeconfig: PathBuf,
+    pub audit: Audit,
+}
+
+impl ControlPlane {
+    pub async fn start() -> Result<Self> {
+        let (scratch, authority) = (Scratch::new()?, Authority::new()?);
+        let serving = authority.issue()?;
+        scratch.write("serving.crt", serving.certificate)?;
+        scratch.write("serving.key", serving.key)?;
+        let signing = authority.issue()?;
+        scratch.write("accounts.crt", signing.certificate)?;
+        scratch.write("accounts.key", &signing.key)?;
+        let policy = json!({
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": [{"level": "Metadata", "userGroups": [PRODUCT_GROUP]}],
+        });
+        scratch.write("audit-policy.json", policy.to_string())?;
+
+        let mut plane = Self {
+            processes: Vec::new(),
+            ports: [Port::reserve()?, Port::reserve()?, Port::reserve()?],
+            authority: authority.pem(),
+            secret: freshet_proto::Digest::of(signing.key).hex(),
+            next_user: AtomicUsize::new(1),
+            scratch,
+        };
+        let mut tokens = format!("{},admin,admin,system:masters\n", plane.token("admin"));
+        for name in (1..=USERS).map(user_name) {
+            writeln!(tokens, "{},{name},{name},{PRODUCT_GROUP}", plane.token(&name))?;
+        }
+        plane.scratch.write("tokens.csv", tokens)?;
+        plane.write_kubeconfig("admin", &plane.url())?;
+
+        let etcd = Process::start(&plane.scratch, "etcd", plane.etcd()?)?;
+        let mut server = Process::start(&plane.scratch, "kube-apiserver", plane.api_server()?)?;
+        let kube = plane.admin()?;
+        server.wait_until(async || kube.get("/api/v1/namespaces/default").await.map(drop)).await?;
+        server.wait_until(async || kube.text("/readyz").await.map(drop)).await?;
+        plane.processes = vec![server, etcd];
+        kube.apply(&json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": PRODUCT_GROUP},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": PRODUCT_GROUP}],
+        }))
+        .await?;
+        Ok(plane)
+    }
+
+    pub async fn install_crd(&self) -> Result<()> {
+        let kube = self.admin()?;
+        kube.apply(&serde_json::to_value(freshet_api::crd())?).await?;
+        wait_for("the CRD", async || kube.get("/apis/freshet.dev/v1alpha1/components").await)
+            .await?;
+        Ok(())
+    }
+
+    /// A client of the test's own, which the audit log leaves out.
+    pub fn admin(&self) -> Result<Kube> {
+        Kube::new(
+            self.url(),
+            &self.authority,
+            &self.token("admin"),
+            self.scratch.path().join("admin.kubeconfig"),
+        )
+    }
+
+    pub fn new_user(&self) -> Result<User> {
+        let number = self.next_user.fetch_add(1, Ordering::Relaxed);
+        ensure!(number <= USERS, "all {USERS} users are taken");
+        let name = user_name(number);
+        let audit = Audit::new(self.scratch.path().join("audit.log"), &name);
+        Ok(User { kubeconfig: self.write_kubeconfig(&name, &self.url())?, audit, name })
+    }
+
+    fn url(&self) -> String {
+        format!("https://{}", self.ports[0])
+    }
+
+    fn token(&self, user: &str) -> String {
+        format!("{user}-{}", self.secret)
+    }
+
+    fn write_kubeconfig(&self, user: &str, server: &str) -> Result<PathBuf> {
+        let authority = self.scratch.write(&format!("{user}.ca.crt"), &self.authority)?;
+        let authority = authority.to_str().context("the temporary folder's name is not UTF-8")?;
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
+            "clusters": [{"name": "test", "cluster": {"server": server, "certificate-authority": authority}}],
+            "users": [{"name": user, "user": {"token": self.token(user)}}],
+        });
+        self.scratch.write(&format!("{user}.kubeconfig"), config.to_string())
+    }
+
+    fn etcd(&self) -> Result<Command> {
+        let [_, client, peer] = &self.ports;
+        let mut etcd = Command::new(tools::path("etcd")?);
+        etcd.args(["--data-dir=etcd", "--unsafe-no-fsync"]).args([
+            format!("--listen-client-urls=http://{client}"),
+            format!("--advertise-client-urls=http://{client}"),
+            format!("--listen-peer-urls=http://{peer}"),
+            format!("--initial-advertise-peer-urls=http://{peer}"),
+            format!("--initial-cluster=default=http://{peer}"),
+        ]);
+        Ok(etcd)
+    }
+
+    fn api_server(&self) -> Result<Command> {
+        let [own, etcd, _] = &self.ports;
+        let mut server = Command::new(tools::path("kube-apiserver")?);
+        server
+            .arg(format!("--secure-port={}", own.number()))
+            .arg(format!("--etcd-servers=http://{etcd}"))
+            .args([
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--tls-cert-file=serving.crt",
+                "--tls-private-key-file=serving.key",
+                "--service-account-issuer=https://localhost",
+                "--service-account-key-file=accounts.crt",
+                "--service-account-signing-key-file=accounts.key",
+                "--service-cluster-ip-range=10.96.0.0/16",
+                "--token-auth-file=tokens.csv",
+                "--authorization-mode=RBAC",
+                "--allow-privileged",
+                // Without it the server dials the Service addresses of webhooks, which are not ours.
+                "--enable-aggregator-routing",
+                "--audit-policy-file=audit-policy.json",
+                "--audit-log-path=audit.log",
+                "--audit-log-maxsize=10000",
+            ]);
+        Ok(server)
+    }
+}
+
+fn user_name(number: usize) -> String {
+    format!("freshet-{number}")
+}

@@ -1,0 +1,34 @@
+//! Real servers on free loopback ports, for tests and the demo.
+//!
+//! Whatever is started here ends with its [`Scratch`], or with this process, however that ends.
+
+mod audit;
+mod collector;
+mod control_plane;
+mod kube;
+mod origin;
+mod pki;
+mod port;
+mod process;
+mod redis;
+mod scratch;
+mod stack;
+pub mod tools;
+mod wait;
+
+pub use audit::{Audit, AuditEntry};
+pub use collector::{Collector, SpanRecord};
+pub use control_plane::{ControlPlane, User};
+pub use kube::Kube;
+pub use origin::{Exchange, Origin, Reply, Request};
+pub use pki::{Authority, KeyPairPem};
+pub use port::Port;
+pub use process::{Output, Process, run};
+pub use redis::Redis;
+pub use scratch::Scratch;
+pub use stack::{Service, Stack, StackOptions};
+pub use wait::wait_for;
+
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,55 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+
+/// A throwaway certificate authority.
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+pub struct KeyPairPem {
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Authority {
+    pub fn new() -> Result<Self> {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "test authority");
+        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// For a server on loopback, or a client.
+    pub fn issue(&self) -> Result<KeyPairPem> {
+        let key = KeyPair::generate()?;
+        let params = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])?;
+        Ok(KeyPairPem {
+            certificate: params.signed_by(&key, &self.0)?.pem(),
+            key: key.serialize_pem(),
+        })
+    }
+
+    /// A server that takes this authority's client certificates, and also clients with none.
+    pub(crate) fn server_config(&self) -> Result<Arc<ServerConfig>> {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone())?;
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+            .allow_unauthenticated()
+            .build()?;
+        let KeyPairPem { certificate, key } = self.issue()?;
+        let chain = vec![PemObject::from_pem_slice(certificate.as_bytes())?];
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes())?;
+        let config =
+            ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        Ok(config.with_client_cert_verifier(clients).with_single_cert(chain, key)?.into())
+    }
+}

@@ -1,0 +1,92 @@
+//! The pinned programs, installed from conda-forge on first use.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+/// A package, its version, and the programs that are used of it.
+const PINS: [(&str, &str, &[&str]); 7] = [
+    ("buf", "1.66.0", &["buf"]),
+    ("etcd", "3.4.16", &["etcd"]),
+    ("grpcurl", "1.9.3", &["grpcurl"]),
+    ("kubernetes-client", "1.34.3", &["kubectl"]),
+    ("kubernetes-server", "1.34.3", &["kube-apiserver", "kube-controller-manager"]),
+    ("redis-server", "8.8.0", &["redis-server", "redis-cli"]),
+    ("shellcheck", "0.11.0", &["shellcheck"]),
+];
+const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
+
+/// The path of `program`: in `FRESHET_TOOLS` if that is set, else in the cache folder.
+pub fn path(program: &str) -> Result<PathBuf> {
+    let (package, version, _) = PINS
+        .iter()
+        .find(|pin| pin.2.contains(&program))
+        .with_context(|| format!("{program} is not pinned"))?;
+    if let Some(folder) = variable("FRESHET_TOOLS") {
+        let found = [folder.join(program), folder.join("bin").join(program)]
+            .into_iter()
+            .find(|path| path.is_file());
+        let found = found
+            .with_context(|| format!("FRESHET_TOOLS ({}) has no {program}", folder.display()))?;
+        return Ok(std::path::absolute(found)?);
+    }
+    let caches = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let tools = caches.context("there is no home folder: set FRESHET_TOOLS")?.join("freshet/tools");
+    Ok(install(&tools, package, version)?.join("bin").join(program))
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// A folder for each package, so that a new pin installs that one alone.
+fn install(tools: &Path, package: &str, version: &str) -> Result<PathBuf> {
+    let prefix = tools.join(format!("{package}-{version}"));
+    let done = prefix.join(".installed");
+    if done.exists() {
+        return Ok(prefix);
+    }
+    fs::create_dir_all(tools)?;
+    let lock = File::create(tools.join(".lock"))?;
+    lock.lock()?;
+    if done.exists() {
+        return Ok(prefix);
+    }
+    if prefix.exists() {
+        fs::remove_dir_all(&prefix).context("cannot clear an unfinished installation")?;
+    }
+    for installer in INSTALLERS {
+        let mut create = Command::new(installer);
+        create.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+        ]);
+        let output = match create.arg(&prefix).arg(format!("{package}={version}")).output() {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            output => output?,
+        };
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "{installer} could not install {package} {version}: {complaint}"
+        );
+        File::create(done)?;
+        // Past the test harness's capture, to explain the wait.
+        writeln!(std::io::stderr(), "installed {package} {version} into {}", tools.display())?;
+        return Ok(prefix);
+    }
+    let programs: Vec<_> = PINS.iter().flat_map(|pin| pin.2.iter().copied()).collect();
+    bail!(
+        "install micromamba, mamba or conda, or set FRESHET_TOOLS to a folder with {}",
+        programs.join(", ")
+    )
+}

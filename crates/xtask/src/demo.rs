@@ -1,0 +1,125 @@
+//! `cargo xtask demo`: a throwaway cluster, the three services, and scenes played on them.
+
+mod scenes;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use freshet_testbed::{
+    Audit, ControlPlane, Kube, Origin, Reply, Scratch, Stack, StackOptions, tools, wait_for,
+};
+use serde_json::Value;
+
+use crate::cargo;
+
+const NAMESPACE: &str = "freshet-system";
+const RELEASE: &str = "/v1.0.0/components.yaml";
+
+struct Demo {
+    binary: PathBuf,
+    kube: Kube,
+    audit: Audit,
+    origin: Origin,
+    stack: Stack,
+}
+
+pub async fn run(keep: bool) -> Result<()> {
+    // First, so that a missing installer is said before a long build.
+    tools::path("kubectl")?;
+    let binary = cargo::build_freshet()?;
+    heading("Starting etcd, kube-apiserver, Redis, an origin and the three services");
+    let plane = ControlPlane::start().await?;
+    plane.install_crd().await?;
+    let user = plane.new_user()?;
+    let options = StackOptions {
+        fetcher: vec!["--allow-cidr=127.0.0.1/32".into()],
+        ..StackOptions::default()
+    };
+    let stack = Stack::start(&binary, &user.kubeconfig, &options).await?;
+    let demo = Demo {
+        binary,
+        kube: plane.admin()?,
+        audit: user.audit,
+        origin: Origin::start().await?,
+        stack,
+    };
+
+    let release = scenes::play(&demo).await?;
+    if keep {
+        demo.stay_up(&release).await?;
+    }
+    heading("Done. Everything that was started is being removed");
+    Ok(())
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}");
+}
+
+impl Demo {
+    /// Runs kubectl as a person would, and shows it.
+    async fn kubectl(&self, args: &[&str], input: &str) -> Result<()> {
+        let quoted: Vec<_> = args
+            .iter()
+            .map(|a| if a.contains(['{', ' ']) { format!("'{a}'") } else { (*a).into() })
+            .collect();
+        println!("$ kubectl {}", quoted.join(" "));
+        println!("{}", self.kube.kubectl(args, input).await?.success()?.trim_end());
+        Ok(())
+    }
+
+    async fn freshet(&self, args: &[&str]) -> Result<()> {
+        println!("$ freshet {}", args.join(" "));
+        let mut freshet = Command::new(&self.binary);
+        freshet.args(args).env("FRESHET_CACHE_URL", self.stack.cache.url());
+        print!("{}", freshet_testbed::run(freshet, "").await?.success()?);
+        Ok(())
+    }
+
+    async fn wait_until(&self, path: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {
+        let check = async || {
+            let object = self.kube.get(path).await?;
+            ensure!(holds(&object), "it is {object}");
+            Ok(())
+        };
+        wait_for(path, check).await
+    }
+
+    async fn stay_up(&self, release: &str) -> Result<()> {
+        let scratch = Scratch::new()?;
+        let file = scratch.write("components.yaml", release)?;
+        let served = file.clone();
+        self.origin.handle(RELEASE, move |_| {
+            fs::read(&served).map_or_else(|_| Reply::status(404), Reply::ok)
+        });
+        let folders = [tools::path("kubectl")?, tools::path("grpcurl")?, self.binary.clone()];
+        let folders: Option<Vec<_>> = folders.iter().map(|path| path.parent()?.to_str()).collect();
+        let (path, file) =
+            (folders.context("a tool's path is not UTF-8")?.join(":"), file.display());
+        let (kubeconfig, cache) = (self.kube.kubeconfig().display(), &self.stack.cache.grpc);
+        heading("Staying up until Ctrl-C. In another terminal:");
+        println!(
+            r#"
+export KUBECONFIG={kubeconfig} FRESHET_CACHE_URL={cache}
+export PATH="{path}:$PATH"
+
+# The origin serves this file. Edit it, and watch the cluster follow.
+${{EDITOR:-vi}} {file}
+kubectl -n {NAMESPACE} get components
+kubectl -n {NAMESPACE} describe component greeter
+kubectl -n greeter get configmap greeting -o yaml
+
+# Three ways to have it fetched now.
+grpcurl -plaintext -d '{{"component": "{NAMESPACE}/greeter"}}' {cache} freshet.v1.CacheService/Invalidate
+freshet invalidate -n {NAMESPACE} greeter
+kubectl -n {NAMESPACE} annotate --overwrite component greeter freshet.dev/refresh="$(date +%s)"
+
+# The change stream, and the rest of the API.
+grpcurl -plaintext {cache} freshet.v1.CacheService/Watch
+grpcurl -plaintext {cache} describe freshet.v1.CacheService"#
+        );
+        Ok(tokio::signal::ctrl_c().await?)
+    }
+}

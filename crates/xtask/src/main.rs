@@ -1,0 +1,47 @@
+//! Development tasks: `cargo xtask <task>`.
+
+mod cargo;
+mod demo;
+mod generate;
+mod lint;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Show new bytes at one URL reach a throwaway cluster
+    Demo {
+        /// Stay up afterwards, and say what to try
+        #[arg(long)]
+        keep: bool,
+    },
+    /// Write the gRPC code and the CRD
+    Generate,
+    /// Run rustfmt, clippy, buf and shellcheck, and check that generated files are current
+    Lint,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Demo { keep } => demo::run(keep).await,
+        Task::Generate => generate::write(),
+        Task::Lint => lint::run(),
+    };
+    if let Err(error) = result {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+/// The top of the checkout. Asked at run time, since checkouts may share a target folder.
+fn root() -> std::path::PathBuf {
+    let own =
+        std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into());
+    Path::new(&own).join("../..")
+}

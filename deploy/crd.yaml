@@ -1,0 +1,291 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: components.freshet.dev
+spec:
+  group: freshet.dev
+  names:
+    categories:
+    - freshet
+    kind: Component
+    plural: components
+    singular: component
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Fetched")].status
+      name: Fetched
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Applied")].status
+      name: Applied
+      type: string
+    - jsonPath: .status.objects
+      name: Objects
+      type: integer
+    - jsonPath: .status.summary
+      name: Status
+      type: string
+    - jsonPath: .status.appliedRevision.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A set of objects that Freshet keeps equal to what a source says now.
+        properties:
+          spec:
+            description: Where the objects come from, and how they are applied.
+            properties:
+              serviceAccountName:
+                description: |-
+                  The ServiceAccount, in the Component's namespace, to act as. Without one, a Component in a
+                  trusted namespace acts as the reconciler, and any other as `default`.
+                maxLength: 253
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              source:
+                description: "Where the manifests are: exactly one of `http`, `configMap` and `inline`."
+                properties:
+                  configMap:
+                    description: The keys of a ConfigMap, each a file.
+                    nullable: true
+                    properties:
+                      key:
+                        description: Read this key alone. Without it, every key is read, in order of name.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: >-
+                          Defaults to the Component's. Only a Component in a trusted namespace may name
+                          another.
+                        maxLength: 63
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  http:
+                    description: One file at a URL.
+                    nullable: true
+                    properties:
+                      url:
+                        description: An http or https URL, with no user or password in it.
+                        maxLength: 8192
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http or https URL with no user or password; use secretRef for those
+                          rule: isURL(self) && self.matches('^https?://[^/?#@]+([/?#]|$)')
+                    required:
+                    - url
+                    type: object
+                  inline:
+                    description: The manifests themselves, as YAML or JSON text.
+                    nullable: true
+                    type: string
+                  interval:
+                    default: 1m
+                    description: How often the origin is asked, such as 30s or 1h30m. At least 1s.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(ms|s|m|h))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: duration(self) >= duration('1s')
+                  secretRef:
+                    description: |-
+                      A Secret with credentials for the origin: `token`, or `username` and `password`; `ca.crt`;
+                      `tls.crt` and `tls.key`.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: >-
+                          Defaults to the Component's. Only a Component in a trusted namespace may name
+                          another.
+                        maxLength: 63
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of http, configMap and inline
+                  rule: "[has(self.http), has(self.configMap), has(self.inline)].exists_one(set, set)"
+                - message: secretRef needs a remote source
+                  rule: "!has(self.secretRef) || has(self.http)"
+              targetNamespace:
+                description: |-
+                  The namespace of objects that name none. Defaults to the Component's own. It must exist, or
+                  be among the source's objects.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+            required:
+            - source
+            type: object
+          status:
+            description: What the reconciler last found.
+            nullable: true
+            properties:
+              appliedRevision:
+                description: The last revision of which every object was written.
+                nullable: true
+                properties:
+                  digest:
+                    description: The SHA-256 of the source's content.
+                    type: string
+                  etag:
+                    description: The ETag that it first came with.
+                    nullable: true
+                    type: string
+                  version:
+                    description: The origin's name for it, where it has one.
+                    nullable: true
+                    type: string
+                required:
+                - digest
+                type: object
+              availableRevision:
+                description: The newest revision that the source gave, usable or not.
+                nullable: true
+                properties:
+                  digest:
+                    description: The SHA-256 of the source's content.
+                    type: string
+                  etag:
+                    description: The ETag that it first came with.
+                    nullable: true
+                    type: string
+                  version:
+                    description: The origin's name for it, where it has one.
+                    nullable: true
+                    type: string
+                required:
+                - digest
+                type: object
+              conditions:
+                description: Fetched and Applied.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failures:
+                description: "The objects that could not be written: the first 200, of which the log has all."
+                items:
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    message:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      nullable: true
+                      type: string
+                    reason:
+                      description: A stable category, such as Forbidden or Invalid.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
+              lastHandledRefresh:
+                description: >-
+                  The last value of the freshet.dev/refresh annotation that was answered by a
+                  fetch.
+                nullable: true
+                type: string
+              objects:
+                description: How many objects the wanted revision has.
+                format: int64
+                nullable: true
+                type: integer
+              observedGeneration:
+                description: The generation of the spec that this status answers.
+                format: int64
+                nullable: true
+                type: integer
+              summary:
+                description: One line on the Component's state.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: Component
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
