@@ -13,23 +13,23 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .status.conditions[?(@.type=="Fetched")].status
+    - jsonPath: ".status.conditions[?(@.type==\"Fetched\")].status"
       name: Fetched
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Applied")].status
+    - jsonPath: ".status.conditions[?(@.type==\"Applied\")].status"
       name: Applied
       type: string
-    - jsonPath: .status.objects
+    - jsonPath: ".status.objects"
       name: Objects
       type: integer
-    - jsonPath: .status.summary
+    - jsonPath: ".status.summary"
       name: Status
       type: string
-    - jsonPath: .status.appliedRevision.digest
+    - jsonPath: ".status.appliedRevision.digest"
       name: Digest
       priority: 1
       type: string
-    - jsonPath: .metadata.creationTimestamp
+    - jsonPath: ".metadata.creationTimestamp"
       name: Age
       type: date
     name: v1alpha1
@@ -46,7 +46,7 @@ spec:
                   trusted namespace acts as the reconciler, and any other as `default`.
                 maxLength: 253
                 nullable: true
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                 type: string
               source:
                 description: "Where the manifests are: exactly one of `http`, `configMap` and `inline`."
@@ -59,20 +59,18 @@ spec:
                         description: Read this key alone. Without it, every key is read, in order of name.
                         maxLength: 253
                         nullable: true
-                        pattern: ^[-._a-zA-Z0-9]+$
+                        pattern: "^[-._a-zA-Z0-9]+$"
                         type: string
                       name:
                         description: The object's name.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
-                        description: >-
-                          Defaults to the Component's. Only a Component in a trusted namespace may name
-                          another.
+                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
                         maxLength: 63
                         nullable: true
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                         type: string
                     required:
                     - name
@@ -96,10 +94,10 @@ spec:
                     nullable: true
                     type: string
                   interval:
-                    default: 1m
+                    default: "1m"
                     description: How often the origin is asked, such as 30s or 1h30m. At least 1s.
                     maxLength: 32
-                    pattern: ^([0-9]{1,6}(ms|s|m|h))+$
+                    pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
                     type: string
                     x-kubernetes-validations:
                     - message: must be at least 1s
@@ -113,15 +111,13 @@ spec:
                       name:
                         description: The object's name.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
-                        description: >-
-                          Defaults to the Component's. Only a Component in a trusted namespace may name
-                          another.
+                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
                         maxLength: 63
                         nullable: true
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                         type: string
                     required:
                     - name
@@ -138,7 +134,7 @@ spec:
                   be among the source's objects.
                 maxLength: 63
                 nullable: true
-                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                 type: string
             required:
             - source
@@ -186,36 +182,21 @@ spec:
               conditions:
                 description: Fetched and Applied.
                 items:
-                  description: >-
-                    Condition contains details for one aspect of the current state of this API
-                    Resource.
+                  description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
                     lastTransitionTime:
-                      description: >-
-                        lastTransitionTime is the last time the condition transitioned from one status
-                        to another. This should be when the underlying condition changed.  If that is not
-                        known, then using the time when the API field changed is acceptable.
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
                       type: string
                     message:
-                      description: >-
-                        message is a human readable message indicating details about the transition.
-                        This may be an empty string.
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
                       type: string
                     observedGeneration:
-                      description: >-
-                        observedGeneration represents the .metadata.generation that the condition was
-                        set based upon. For instance, if .metadata.generation is currently 12, but the
-                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
-                        respect to the current state of the instance.
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
                       format: int64
                       type: integer
                     reason:
-                      description: >-
-                        reason contains a programmatic identifier indicating the reason for the
-                        condition's last transition. Producers of specific condition types may define expected
-                        values and meanings for this field, and whether the values are considered a
-                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
                       type: string
                     status:
                       description: status of the condition, one of True, False, Unknown.
@@ -261,9 +242,7 @@ spec:
                   type: object
                 type: array
               lastHandledRefresh:
-                description: >-
-                  The last value of the freshet.dev/refresh annotation that was answered by a
-                  fetch.
+                description: The last value of the freshet.dev/refresh annotation that was answered by a fetch.
                 nullable: true
                 type: string
               objects:

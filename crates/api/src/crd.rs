@@ -1,14 +1,10 @@
 use kube::CustomResourceExt;
-use serde::Serialize;
 
 use crate::Component;
 
-pub fn crd()
--> k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition {
-    Component::crd()
-}
+pub const CRD_NAME: &str = "components.freshet.dev";
 
-/// YAML that kubectl reads back as the same value.
-pub fn to_yaml(value: &impl Serialize) -> Result<String, serde_saphyr::ser::Error> {
-    serde_saphyr::to_string(value)
+/// The CustomResourceDefinition, as JSON.
+pub fn crd() -> serde_json::Value {
+    serde_json::json!(Component::crd())
 }

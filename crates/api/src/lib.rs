@@ -6,7 +6,7 @@ mod crd;
 mod spec;
 mod status;
 
-pub use crd::{crd, to_yaml};
+pub use crd::{CRD_NAME, crd};
 pub use spec::{
     Component, ComponentSpec, ConfigMapSource, HttpSource, Interval, Reference, Source,
 };

@@ -63,6 +63,20 @@ pub struct ChangeSet {
     pub failed: Vec<Failed>,
 }
 
+impl ChangeSet {
+    /// For another try of the same objects. Of several mistakes in one, the server names any, and
+    /// that must not look like news.
+    pub fn keep_wording_of(&mut self, earlier: &Self) {
+        for failed in self.failed.iter_mut().filter(|failed| failed.failure.is_permanent()) {
+            if let Ok(index) = earlier.failed.binary_search_by(|other| other.id.cmp(&failed.id))
+                && earlier.failed[index].failure.reason == failed.failure.reason
+            {
+                failed.failure = earlier.failed[index].failure.clone();
+            }
+        }
+    }
+}
+
 impl fmt::Display for ChangeSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { created, configured, unchanged, failed } = self;

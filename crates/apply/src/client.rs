@@ -182,7 +182,7 @@ impl Client {
                 match asked.filter(|_| head.status == StatusCode::TOO_MANY_REQUESTS) {
                     Some(seconds) => {
                         tokio::time::sleep(backoff.next_delay().max(Duration::from_secs(seconds)))
-                            .await
+                            .await;
                     }
                     None => return Err(ApiError::from_response(head.status, &answer)),
                 }

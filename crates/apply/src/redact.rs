@@ -49,6 +49,8 @@ fn check_shape(secret: &Value) -> Result<(), Failure> {
 
 /// `message` without any value of `secret`, plain or in base64, whole or by line.
 fn scrub(message: &str, secret: &Value) -> String {
+    // A value of the wrong type is printed whole, wherever in the Secret it stands.
+    let message = message.split(", got ").next().unwrap_or_default();
     let texts = |field: &str| {
         secret[field].as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str)
     };

@@ -86,7 +86,7 @@ impl Target {
                         }
                     }
                     Err(failure) => {
-                        changes.failed.push(step.wanted.failed(step.id.clone(), failure))
+                        changes.failed.push(step.wanted.failed(step.id.clone(), failure));
                     }
                 }
             }

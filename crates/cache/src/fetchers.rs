@@ -83,7 +83,7 @@ impl Fetchers {
         let Some(session) = state.sessions.get_mut(&id) else { return Ok(()) };
         match message {
             Message::Put(source) => {
-                session.tracked.apply(Edit::Put(source.source_id.parse()?, source.into()))
+                session.tracked.apply(Edit::Put(source.source_id.parse()?, source.into()));
             }
             Message::Drop(source) => session.tracked.apply(Edit::Drop(source.parse()?)),
             Message::Complete(complete) => session.tracked.apply(Edit::Complete(complete)),

@@ -60,6 +60,7 @@ impl Record {
 
 /// What a commit does to one source.
 #[derive(Debug, Clone)]
+#[expect(clippy::large_enum_variant, reason = "passed once, and never kept")]
 pub enum Write {
     /// Replaces the record under the next sequence, and logs the change.
     Move(Record, Change),

@@ -5,6 +5,7 @@ use crate::{invalidate, output, render, run, services};
 /// Keeps a Kubernetes cluster equal to what a remote source says now
 #[derive(clap::Parser)]
 #[command(name = "freshet", version, max_term_width = 100)]
+#[expect(clippy::large_enum_variant, reason = "there is one, for the life of the process")]
 pub enum Command {
     /// Run all three services in one process, on the cluster of KUBECONFIG
     #[command(after_help = "Example:\n  freshet run -f component.yaml")]
@@ -39,7 +40,7 @@ impl Command {
             Self::Run(args) => Box::pin(args.run()).await,
             Self::Invalidate(args) => args.run().await,
             Self::Render(args) => args.run().await,
-            Self::Crds => output::print(&freshet_api::to_yaml(&freshet_api::crd())?),
+            Self::Crds => output::print(&freshet_manifest::to_yaml(&freshet_api::crd())),
             Self::Cache(args) => args.run().await,
             Self::Fetcher(args) => args.run().await,
             Self::Reconciler(args) => Box::pin(args.run()).await,

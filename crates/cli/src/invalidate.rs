@@ -104,7 +104,7 @@ impl Args {
             let delay = backoff.next_delay();
             match status.code() {
                 Code::Unavailable if began.elapsed() + delay < PATIENCE.min(self.timeout) => {
-                    tokio::time::sleep(delay).await
+                    tokio::time::sleep(delay).await;
                 }
                 Code::Unavailable => {
                     return Err(anyhow!(

@@ -53,11 +53,9 @@ impl Args {
                 "{:#}\n",
                 json!({"apiVersion": "v1", "kind": "List", "items": Value::Array(rendered)})
             ),
-            Format::Yaml => rendered
-                .iter()
-                .map(freshet_api::to_yaml)
-                .collect::<Result<Vec<_>, _>>()?
-                .join("---\n"),
+            Format::Yaml => {
+                rendered.iter().map(freshet_manifest::to_yaml).collect::<Vec<_>>().join("---\n")
+            }
         })
     }
 

@@ -123,8 +123,7 @@ impl Args {
 }
 
 async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {
-    let (client, crd) = (cluster.client(), freshet_api::crd());
-    let name = crd.metadata.name.as_deref().unwrap_or_default();
+    let (client, name, crd) = (cluster.client(), freshet_api::CRD_NAME, freshet_api::crd());
     client
         .apply::<IgnoredAny>(&Resource::CRDS.object(None, name), &crd)
         .await

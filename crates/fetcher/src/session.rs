@@ -107,7 +107,7 @@ async fn carry_out(order: Order, sources: Sources, results: mpsc::Sender<OrderRe
     let mut result = OrderResult { order_id, ..OrderResult::default() };
     match outcome {
         Some(Ok(fetched)) => {
-            (result.previous_digest, result.digest) = (fetched.previous_digest, fetched.digest)
+            (result.previous_digest, result.digest) = (fetched.previous_digest, fetched.digest);
         }
         Some(Err(failure)) => result.failure = Some(failure),
         None => result.failure = Some(Failure::new("NotTracked", "the source is tracked no more")),

@@ -22,3 +22,4 @@ pub use object::Object;
 pub use order::Stage;
 pub use read::{File, read, read_files};
 pub use scope::{Definition, place};
+pub use yaml::print::to_yaml;

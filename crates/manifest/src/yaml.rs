@@ -1,5 +1,6 @@
 //! YAML as kubectl reads it: a parser's events, with our own scalars, aliases and merges.
 
+pub mod print;
 pub mod scalar;
 mod tree;
 
@@ -25,9 +26,7 @@ pub fn documents(
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
             let problem = match error.kind() {
-                granit_parser::ErrorKind::RecursionLimitExceeded { .. } => {
-                    Problem::TooDeep(limits.depth)
-                }
+                granit_parser::ErrorKind::RecursionLimitExceeded => Problem::TooDeep(limits.depth),
                 _ => Problem::Yaml(error.info()),
             };
             problem.at(Location::new(number + usize::from(!in_document), error.marker().line()))

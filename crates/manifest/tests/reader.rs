@@ -89,6 +89,7 @@ fn gzip_is_unpacked() {
 }
 
 #[test]
+#[expect(clippy::too_many_lines, reason = "a table")]
 fn each_bad_input_names_its_cause_and_place() {
     let a = map("a");
     let packed = gzip(a.as_bytes());

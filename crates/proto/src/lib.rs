@@ -14,7 +14,7 @@ pub use origin_url::OriginUrl;
 pub use source_id::SourceId;
 
 /// Written by `cargo xtask generate` from `proto/freshet/v1`.
-#[allow(clippy::pedantic, clippy::unwrap_used)]
+#[allow(clippy::pedantic, clippy::large_enum_variant, clippy::unwrap_used)]
 pub mod v1 {
     include!("generated/freshet.v1.rs");
 }

@@ -194,11 +194,10 @@ impl Delivery {
         }
 
         let name = component.owner().name;
+        let is_retry = earlier.is_some() || record.header.attempt.as_ref() == Some(revision);
         let span = tracing::info_span!("reconcile", freshet.component = name, freshet.digest = %revision.digest);
-        let offer = look
-            .offer
-            .as_ref()
-            .filter(|offer| earlier.is_none() && offer.digest == revision.digest);
+        let offer =
+            look.offer.as_ref().filter(|offer| !is_retry && offer.digest == revision.digest);
         let span = offer.map(|offer| offer.trace.clone()).unwrap_or_default().adopt(span);
         let delivered = self
             .deliver(revision, record, component, look, subscription)
@@ -206,7 +205,10 @@ impl Delivery {
             .await;
         let _entered = span.enter();
         match delivered {
-            Ok(changes) => {
+            Ok(mut changes) => {
+                if is_retry {
+                    changes.keep_wording_of(&self.progress.changes);
+                }
                 self.report(&name, revision, &changes);
                 (self.progress.obstacle, self.progress.changes) = (None, changes);
             }

@@ -110,7 +110,7 @@ impl Record {
             Some((_, stored)) if *stored == digest => {}
             _ => {
                 self.put(vault, INVENTORY.into(), compress(json).await?, INLINE_INVENTORY_BYTES)
-                    .await?
+                    .await?;
             }
         }
         let used: Vec<_> =
@@ -121,7 +121,7 @@ impl Record {
         let mut root = self.inline.clone();
         root.insert(HEADER.into(), ByteString(serde_json::to_vec(&self.header).map_err(internal)?));
         vault
-            .write_root(root, &Vec::from_iter(self.header.parts.values()))
+            .write_root(root, &self.header.parts.values().collect::<Vec<_>>())
             .await
             .map_err(unavailable)?;
         self.stored = Some((self.header.clone(), digest));

@@ -81,7 +81,7 @@ impl ControlPlane {
 
     pub async fn install_crd(&self) -> Result<()> {
         let kube = self.admin()?;
-        kube.apply(&serde_json::to_value(freshet_api::crd())?).await?;
+        kube.apply(&freshet_api::crd()).await?;
         wait_for("the CRD", async || kube.get("/apis/freshet.dev/v1alpha1/components").await)
             .await?;
         Ok(())

@@ -67,7 +67,7 @@ pub fn float(value: f64) -> Option<Value> {
 }
 
 /// The meaning of an unquoted scalar, unless it is text.
-fn typed(text: &str) -> Option<Scalar> {
+pub fn typed(text: &str) -> Option<Scalar> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Scalar::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {

@@ -1,0 +1,128 @@
+//! What Freshet keeps in the cluster about each Component.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use crate::support::{World, app, assert_has, config_map, eventually, manifest, noise};
+
+async fn records(world: &World) -> Vec<String> {
+    let list = world.kube.get(&world.path("secrets", "")).await.unwrap();
+    list["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item["metadata"]["name"].as_str().unwrap().into())
+        .collect()
+}
+
+async fn root(world: &World, name: &str) -> String {
+    world.path(
+        "secrets",
+        &format!("freshet-{}", world.get(name).await["metadata"]["uid"].as_str().unwrap()),
+    )
+}
+
+/// Edits `record.json` while the reconciler is down.
+async fn rewrite(world: &mut World, edit: impl FnOnce(&mut Value)) {
+    world.stack.reconciler.process.kill();
+    let path = root(world, "app").await;
+    let stored = world.kube.get(&path).await.unwrap();
+    let mut header = serde_json::from_slice(
+        &BASE64_STANDARD.decode(stored["data"]["record.json"].as_str().unwrap()).unwrap(),
+    )
+    .unwrap();
+    edit(&mut header);
+    world
+        .kube
+        .patch(&path, "test", &json!({"stringData": {"record.json": header.to_string()}}))
+        .await
+        .unwrap();
+    world.stack.reconciler.restart().await.unwrap();
+}
+
+#[tokio::test]
+async fn old_content_goes_and_so_does_the_record_but_not_the_objects() {
+    let mut world = World::new().await;
+    world.install("app", "1s", app(&noise(100_000))).await;
+    let first = records(&world).await;
+    world.applied("app", &world.origin.put("/app", app(&noise(100_000)))).await;
+    let second = records(&world).await;
+    assert!(
+        first.len() == 2 && second.len() == 2 && first[0] == second[0] && first[1] != second[1],
+        "{first:?} {second:?}"
+    );
+
+    world.install("unseen", "1h", manifest(&[config_map("unseen", "x")])).await;
+    world.kube.delete(&world.component_path("app")).await.unwrap();
+    eventually("one record to go", async || records(&world).await.len() == 1).await;
+    world.stack.reconciler.process.kill();
+    world.kube.delete(&world.component_path("unseen")).await.unwrap();
+    world.stack.reconciler.restart().await.unwrap();
+    eventually("the other to go", async || records(&world).await.is_empty()).await;
+    assert!(world.value("unseen").await == "x" && !world.value("app").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_component_that_only_leaves_the_selector_keeps_its_record() {
+    let world = World::new().await;
+    let digest = world.install("app", "1h", app("one")).await;
+    let audit = world.settle("app").await;
+    let label = |value: &str| json!({"metadata": {"labels": {"world": value}}});
+
+    world.kube.patch(&world.component_path("app"), "test", &label("none")).await.unwrap();
+    eventually("a look at the Component", async || !audit.requests().unwrap().is_empty()).await;
+    world.kube.patch(&world.component_path("app"), "test", &label(&world.namespace)).await.unwrap();
+
+    assert_eq!(world.refresh("app").await["status"]["appliedRevision"]["digest"], *digest);
+    assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_record_of_a_later_format_is_left_alone_and_nothing_is_applied() {
+    let mut world = World::new().await;
+    world.install("app", "1s", app("one")).await;
+    rewrite(&mut world, |header| header["format"] = 2.into()).await;
+    let digest = world.origin.put("/app", app("two"));
+
+    assert_has(world.condition("app", "Applied", "RecordUnreadable").await, "has format 2");
+    world.refresh("app").await;
+    assert_eq!(world.value("app").await, "one");
+
+    world.kube.delete(&root(&world, "app").await).await.unwrap();
+    world.applied("app", &digest).await;
+}
+
+#[tokio::test]
+async fn an_inventory_of_another_cluster_is_not_believed() {
+    let mut world = World::new().await;
+    world.install("app", "1h", app("one")).await;
+    let audit = world.settle("app").await;
+    rewrite(&mut world, |header| header["cluster"] = "another".into()).await;
+    world.settle("app").await;
+    assert!(audit.managed_writes().unwrap().contains(&"configmaps/app".into()));
+}
+
+#[tokio::test]
+async fn a_record_that_is_deleted_under_a_running_reconciler_is_made_again() {
+    let world = World::new().await;
+    world.install("app", "1s", app("one")).await;
+    world.kube.delete(&root(&world, "app").await).await.unwrap();
+    world.applied("app", &world.origin.put("/app", app("two"))).await;
+    assert_eq!(records(&world).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_forged_status_is_put_right_and_moves_nothing() {
+    let world = World::new().await;
+    let digest = world.install("app", "1h", app("one")).await;
+    let audit = world.settle("app").await;
+    let forged = json!({"status": {"appliedRevision": {"digest": "sha256:forged"}}});
+    world
+        .kube
+        .patch(&format!("{}/status", world.component_path("app")), "test", &forged)
+        .await
+        .unwrap();
+    world.applied("app", &digest).await;
+    assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
+}

@@ -1,0 +1,64 @@
+//! What the CRD refuses.
+
+use serde_json::json;
+
+use crate::support::{Flags, World, app, assert_has, new_plane};
+
+#[tokio::test]
+async fn a_bad_component_is_refused_with_its_cause() {
+    let world = World::new().await;
+    let http = json!({"url": world.origin.url("/app")});
+    let url = |url: &str| json!({"source": {"http": {"url": url}}});
+    let cases = [
+        (json!({}), "spec.source: Required"),
+        (json!({"source": {}}), "exactly one of"),
+        (json!({"source": {"http": http, "inline": "x"}}), "exactly one of"),
+        (json!({"source": {"http": {}}}), "url: Required"),
+        (json!({"source": {"ftp": {}}}), "field not declared"),
+        (url("file:///etc/passwd"), "must be an http or https URL"),
+        (url("localhost/app.yaml"), "must be an http or https URL"),
+        (url("https://user:password@localhost/app.yaml"), "use secretRef"),
+        (json!({"source": {"http": http, "interval": "999ms"}}), "at least 1s"),
+        (json!({"source": {"http": http, "interval": "soon"}}), "spec.source.interval"),
+        (json!({"source": {"inline": "x", "secretRef": {"name": "a"}}}), "needs a remote source"),
+        (json!({"source": {"configMap": {"name": "../a"}}}), "spec.source.configMap.name"),
+        (json!({"source": {"http": http}, "targetNamespace": "Not_One"}), "spec.targetNamespace"),
+        (json!({"source": {"http": http}, "serviceAccountName": "a:b"}), "spec.serviceAccountName"),
+    ];
+    for (spec, cause) in cases {
+        assert_has(
+            world.kube.apply(&world.component("bad", &spec)).await.unwrap_err().to_string(),
+            cause,
+        );
+    }
+    let accepted = world
+        .kube
+        .apply(&world.component("good", &json!({"source": {"http": http}})))
+        .await
+        .unwrap();
+    assert_eq!(accepted["spec"]["source"]["interval"], "1m");
+}
+
+#[tokio::test]
+async fn a_component_that_got_past_the_schema_stops_no_other() {
+    let plane = new_plane().await;
+    let mut world = World::on(&plane, Flags::default()).await;
+    let mut lax = freshet_api::crd();
+    lax["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    world.kube.apply(&lax).await.unwrap();
+
+    for (name, spec) in
+        [("typed", json!({"source": 7})), ("unknown", json!({"source": {"ftp": {}}}))]
+    {
+        let component = world.component(name, &spec);
+        freshet_testbed::wait_for("the lax schema", async || world.kube.apply(&component).await)
+            .await
+            .unwrap();
+    }
+    world.stack.reconciler.restart().await.unwrap();
+    for name in ["typed", "unknown"] {
+        world.condition(name, "Fetched", "InvalidSpec").await;
+    }
+    world.install("app", "1h", app("one")).await;
+}

@@ -1,0 +1,100 @@
+//! What the tests share.
+
+mod cache;
+mod world;
+
+use std::process::Command;
+
+use anyhow::ensure;
+use freshet_testbed::{ControlPlane, Output, wait_for};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+pub use self::cache::{LoneCache, grpcurl};
+pub use self::world::{Flags, World};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_freshet");
+
+pub async fn shared_plane() -> &'static ControlPlane {
+    static PLANE: OnceCell<ControlPlane> = OnceCell::const_new();
+    PLANE.get_or_init(new_plane).await
+}
+
+pub async fn new_plane() -> ControlPlane {
+    let plane = ControlPlane::start().await.unwrap();
+    plane.install_crd().await.unwrap();
+    plane
+}
+
+pub async fn freshet(args: &[&str], input: impl AsRef<[u8]>) -> Output {
+    let mut command = Command::new(BINARY);
+    command.args(args);
+    freshet_testbed::run(command, input).await.unwrap()
+}
+
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let check = async || {
+        ensure!(holds().await, "it did not happen");
+        Ok(())
+    };
+    wait_for(what, check).await.unwrap();
+}
+
+/// A ConfigMap with one key, `value`.
+pub fn config_map(name: &str, value: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"value": value}})
+}
+
+/// A manifest of the ConfigMap `app` alone.
+pub fn app(value: &str) -> String {
+    manifest(&[config_map("app", value)])
+}
+
+pub fn manifest(objects: &[Value]) -> String {
+    objects.iter().map(freshet_manifest::to_yaml).collect::<Vec<_>>().join("---\n")
+}
+
+/// A CRD that takes any fields.
+pub fn crd(group: &str, kind: &str, plural: &str, scope: &str) -> Value {
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            }],
+        },
+    })
+}
+
+/// Null if there is none.
+pub fn condition<'a>(component: &'a Value, name: &str) -> &'a Value {
+    let mut conditions = component["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Text that does not compress.
+pub fn noise(bytes: usize) -> String {
+    use base64::Engine;
+    let mut random = vec![0; bytes * 3 / 4];
+    rand::fill(&mut random[..]);
+    base64::prelude::BASE64_STANDARD.encode(random)
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "no {part:?} in: {}", text.as_ref());
+}

@@ -1,0 +1,279 @@
+use anyhow::ensure;
+use freshet_proto::v1::invalidate_request::Target;
+use freshet_proto::{CacheClient, v1};
+use freshet_testbed::{Audit, ControlPlane, Kube, Origin, Stack, StackOptions, wait_for};
+use serde_json::{Value, json};
+
+use super::{BINARY, condition, shared_plane};
+
+/// Flags beyond those that every test needs.
+#[derive(Default, Clone, Copy)]
+pub struct Flags<'a> {
+    pub cache: &'a [&'a str],
+    pub fetcher: &'a [&'a str],
+    pub reconciler: &'a [&'a str],
+    pub variables: &'a [(String, String)],
+    /// Leaves the address guard as it is by default.
+    pub refuse_loopback: bool,
+}
+
+/// One test's services, origin, user and namespace, on a control plane that others may use too.
+///
+/// The namespace is Freshet's own, and so trusted. A label keeps the reconciler to this world.
+pub struct World {
+    pub stack: Stack,
+    pub origin: Origin,
+    pub kube: Kube,
+    pub audit: Audit,
+    pub namespace: String,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::with(Flags::default()).await
+    }
+
+    pub async fn with(flags: Flags<'_>) -> Self {
+        Self::on(shared_plane().await, flags).await
+    }
+
+    pub async fn on(plane: &ControlPlane, flags: Flags<'_>) -> Self {
+        let user = plane.new_user().unwrap();
+        let namespace = user.name.replace("freshet", "world");
+        let owned = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>();
+        let mut options = StackOptions {
+            cache: owned(flags.cache),
+            fetcher: owned(flags.fetcher),
+            reconciler: owned(flags.reconciler),
+            variables: flags.variables.to_vec(),
+        };
+        options
+            .reconciler
+            .extend([format!("--namespace={namespace}"), format!("--selector=world={namespace}")]);
+        if !flags.refuse_loopback {
+            options.fetcher.push("--allow-cidr=127.0.0.1/32".into());
+        }
+        let stack = Stack::start(BINARY.as_ref(), &user.kubeconfig, &options).await.unwrap();
+        let origin = Origin::start().await.unwrap();
+        Self {
+            stack,
+            origin,
+            kube: plane.admin().unwrap(),
+            audit: user.audit.from_now(),
+            namespace,
+        }
+    }
+
+    /// A name that no other world uses, for what is cluster-scoped.
+    pub fn unique(&self, name: &str) -> String {
+        format!("{name}-{}", self.namespace)
+    }
+
+    /// An API group that no other world uses.
+    pub fn group(&self) -> String {
+        format!("{}.example.com", self.namespace)
+    }
+
+    pub async fn new_namespace(&self, name: &str) -> String {
+        let name = self.unique(name);
+        self.kube
+            .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
+            .await
+            .unwrap();
+        name
+    }
+
+    /// "namespace/name", or a name in the world's own namespace.
+    fn split<'a>(&'a self, name: &'a str) -> (&'a str, &'a str) {
+        name.split_once('/').unwrap_or((&self.namespace, name))
+    }
+
+    /// The path of a core object.
+    pub fn path(&self, plural: &str, name: &str) -> String {
+        let (namespace, name) = self.split(name);
+        format!("/api/v1/namespaces/{namespace}/{plural}/{name}")
+    }
+
+    pub fn component_path(&self, name: &str) -> String {
+        self.path("components", name).replace("/api/v1", "/apis/freshet.dev/v1alpha1")
+    }
+
+    /// The spec of a Component on the origin's `path`.
+    pub fn http(&self, path: &str, interval: &str) -> Value {
+        json!({"source": {"http": {"url": self.origin.url(path)}, "interval": interval}})
+    }
+
+    pub fn component(&self, name: &str, spec: &Value) -> Value {
+        let (namespace, name) = self.split(name);
+        json!({
+            "apiVersion": "freshet.dev/v1alpha1",
+            "kind": "Component",
+            "metadata": {"name": name, "namespace": namespace, "labels": {"world": self.namespace}},
+            "spec": spec,
+        })
+    }
+
+    /// Creates or replaces a Component.
+    pub async fn declare(&self, name: &str, spec: &Value) {
+        self.kube.apply(&self.component(name, spec)).await.unwrap();
+    }
+
+    /// Applies a namespaced object, by default in the world's namespace.
+    pub async fn create(&self, mut object: Value) -> Value {
+        if object["metadata"]["namespace"].is_null() {
+            object["metadata"]["namespace"] = self.namespace.clone().into();
+        }
+        self.kube.apply(&object).await.unwrap()
+    }
+
+    pub async fn secret(&self, name: &str, keys: &Value) {
+        let (namespace, name) = self.split(name);
+        let metadata = json!({"name": name, "namespace": namespace});
+        self.create(
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys}),
+        )
+        .await;
+    }
+
+    /// Serves `manifest` at `/<name>`, and waits for a new Component `name` to apply it.
+    pub async fn install(
+        &self,
+        name: &str,
+        interval: &str,
+        manifest: impl Into<Vec<u8>>,
+    ) -> String {
+        let digest = self.origin.put(&format!("/{name}"), manifest);
+        self.declare(name, &self.http(&format!("/{name}"), interval)).await;
+        self.applied(name, &digest).await;
+        digest
+    }
+
+    pub async fn annotate(&self, name: &str, key: &str, value: &str) {
+        let patch = json!({"metadata": {"annotations": {key: value}}});
+        self.kube.patch(&self.component_path(name), "kubectl-annotate", &patch).await.unwrap();
+    }
+
+    pub async fn get(&self, name: &str) -> Value {
+        self.kube.get(&self.component_path(name)).await.unwrap()
+    }
+
+    /// The object at `path`, once it is as `holds` wants it.
+    pub async fn until(&self, path: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        let check = async || {
+            let mut object = self.kube.get(path).await?;
+            if holds(&object) {
+                return Ok(object);
+            }
+            object["metadata"]["managedFields"].take();
+            anyhow::bail!("it is {object:#}")
+        };
+        wait_for(path, check).await.unwrap()
+    }
+
+    /// The Component, once `digest` is applied for its present spec.
+    pub async fn applied(&self, name: &str, digest: &str) -> Value {
+        self.until(&self.component_path(name), |component| {
+            component["status"]["appliedRevision"]["digest"] == digest
+                && says(component, "Applied", "Applied")
+                && says(component, "Fetched", "Fetched")
+        })
+        .await
+    }
+
+    /// The condition's message, once it has `reason` for the present spec.
+    pub async fn condition(&self, name: &str, kind: &str, reason: &str) -> String {
+        let component =
+            self.until(&self.component_path(name), |component| says(component, kind, reason)).await;
+        condition(&component, kind)["message"].as_str().unwrap().into()
+    }
+
+    /// What a ConfigMap made by `config_map` holds.
+    pub async fn value(&self, name: &str) -> String {
+        self.kube.get(&self.path("configmaps", name)).await.unwrap()["data"]["value"]
+            .as_str()
+            .unwrap()
+            .into()
+    }
+
+    /// "Type Reason: message" of a Component's Events, once there are at least `count`.
+    pub async fn events(&self, name: &str, count: usize) -> Vec<String> {
+        let path = format!(
+            "{}?fieldSelector=involvedObject.name={}",
+            self.path("events", name).rsplit_once('/').unwrap().0,
+            self.split(name).1
+        );
+        let mut list = self
+            .until(&path, |list| list["items"].as_array().is_some_and(|items| items.len() >= count))
+            .await;
+        let items = list["items"].as_array_mut().unwrap();
+        items.sort_by_key(|event| {
+            event["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap()
+        });
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        items
+            .iter()
+            .map(|e| {
+                format!("{} {}: {}", text(&e["type"]), text(&e["reason"]), text(&e["message"]))
+            })
+            .collect()
+    }
+
+    /// Waits until the reconciler has done all that it was doing for a Component, and returns a
+    /// view of the audit log from then on.
+    ///
+    /// It has a refresh handled. A worker does one thing at a time, so all else came before.
+    pub async fn settle(&self, name: &str) -> Audit {
+        self.refresh(name).await;
+        let marker = self.audit.from_now();
+        self.refresh(name).await;
+        wait_for("the audit log", async || {
+            let entries = marker.entries()?;
+            ensure!(
+                entries.iter().any(|entry| entry.resource == "components/status"),
+                "it has {entries:?}"
+            );
+            Ok(())
+        })
+        .await
+        .unwrap();
+        self.audit.from_now()
+    }
+
+    /// Sets the refresh annotation, and waits for it to be handled.
+    pub async fn refresh(&self, name: &str) -> Value {
+        let token = rand::random::<u64>().to_string();
+        self.annotate(name, "freshet.dev/refresh", &token).await;
+        self.until(&self.component_path(name), |component| {
+            component["status"]["lastHandledRefresh"] == *token
+        })
+        .await
+    }
+
+    pub fn cache(&self) -> CacheClient {
+        CacheClient::new(&self.stack.cache.url().parse().unwrap())
+    }
+
+    pub async fn invalidate(&self, name: &str) -> v1::InvalidateResult {
+        let (namespace, name) = self.split(name);
+        let request = v1::InvalidateRequest {
+            target: Some(Target::Component(format!("{namespace}/{name}"))),
+            ..Default::default()
+        };
+        let call = async || {
+            Ok(self.cache().invalidate(request.clone(), std::time::Duration::from_mins(1)).await?)
+        };
+        wait_for("Invalidate", call).await.unwrap().results.remove(0)
+    }
+
+    pub fn logs(&self) -> String {
+        [&self.stack.cache, &self.stack.fetcher, &self.stack.reconciler]
+            .map(|service| service.process.log())
+            .concat()
+    }
+}
+
+fn says(component: &Value, kind: &str, reason: &str) -> bool {
+    let condition = condition(component, kind);
+    condition["reason"] == reason
+        && condition["observedGeneration"] == component["metadata"]["generation"]
+}
