@@ -62,7 +62,7 @@ spec:
                         pattern: "^[-._a-zA-Z0-9]+$"
                         type: string
                       name:
-                        description: The object's name.
+                        description: The ConfigMap's name.
                         maxLength: 253
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string

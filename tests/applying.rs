@@ -279,3 +279,45 @@ async fn kubectl_shows_the_columns() {
     );
     assert_eq!(condition(&world.get("app").await, "Applied")["observedGeneration"], 1);
 }
+
+#[tokio::test]
+async fn a_key_that_leaves_string_data_leaves_the_secret() {
+    let world = World::new().await;
+    let secret = |keys: Value| {
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": keys})
+            .to_string()
+    };
+    world.install("app", "1s", secret(json!({"old": "revoked", "keep": "one"}))).await;
+    world.applied("app", &world.origin.put("/app", secret(json!({"keep": "two"})))).await;
+    assert_eq!(
+        world.kube.get(&world.path("secrets", "s")).await.unwrap()["data"],
+        json!({"keep": "dHdv"})
+    );
+}
+
+#[tokio::test]
+async fn an_object_that_returns_to_the_source_is_sent_again() {
+    let world = World::new().await;
+    let both = manifest(&[config_map("app", "x"), config_map("back", "x")]);
+    world.install("app", "1s", both.clone()).await;
+    world.applied("app", &world.origin.put("/app", manifest(&[config_map("app", "x")]))).await;
+    let delete = ["-n", &world.namespace, "delete", "--ignore-not-found", "configmap/back"];
+    world.kube.kubectl(&delete, "").await.unwrap().success().unwrap();
+
+    world.applied("app", &world.origin.put("/app", both)).await;
+    assert_eq!(world.value("back").await, "x");
+}
+
+#[tokio::test]
+async fn a_slow_pass_says_so_and_gives_way_to_the_next_revision() {
+    let world = World::new().await;
+    let _hook = world.webhook("Validating", 3, |_| freshet_testbed::Reply::never()).await;
+    let slow: Vec<_> =
+        (0..1600).map(|n| crate::support::hooked(config_map(&format!("slow{n}"), "x"))).collect();
+    world.origin.put("/app", manifest(&slow));
+    world.declare("app", &world.http("/app", "1s")).await;
+    world.condition("app", "Applied", "Applying").await;
+
+    world.applied("app", &world.origin.put("/app", app("fixed"))).await;
+    assert!(world.audit.managed_writes().unwrap().len() < 1600);
+}

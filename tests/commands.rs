@@ -110,6 +110,15 @@ async fn render_says_what_is_wrong_and_prints_nothing() {
             "unknown field spec.targetNamspace",
         ),
         (file(json!({"source": {}})), "exactly one of"),
+        (file(json!({"source": {"inline": app("x"), "interval": "banana"}})), "at least 1s"),
+        (
+            file(json!({"source": {"inline": app("x")}, "targetNamespace": "Not/Valid"})),
+            "name of a namespace",
+        ),
+        (
+            file(json!({"source": {"configMap": {"name": "m", "kye": "a"}}})),
+            "unknown field spec.source.configMap.kye",
+        ),
         (
             file(json!({"source": {"inline": app("x")}, "targetNamespace": 1})),
             "targetNamespace: invalid type",

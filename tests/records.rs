@@ -107,9 +107,11 @@ async fn an_inventory_of_another_cluster_is_not_believed() {
 async fn a_record_that_is_deleted_under_a_running_reconciler_is_made_again() {
     let world = World::new().await;
     world.install("app", "1s", app("one")).await;
-    world.kube.delete(&root(&world, "app").await).await.unwrap();
-    world.applied("app", &world.origin.put("/app", app("two"))).await;
-    assert_eq!(records(&world).await.len(), 1);
+    let (path, audit) = (root(&world, "app").await, world.settle("app").await);
+    let before = world.kube.get(&path).await.unwrap();
+    world.kube.delete(&path).await.unwrap();
+    world.until(&path, |again| again["data"] == before["data"]).await;
+    assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
 }
 
 #[tokio::test]
@@ -125,4 +127,21 @@ async fn a_forged_status_is_put_right_and_moves_nothing() {
         .unwrap();
     world.applied("app", &digest).await;
     assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
+}
+
+#[tokio::test]
+async fn nothing_is_applied_without_a_record_and_trying_ends_with_the_offer() {
+    let world = World::new().await;
+    let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": {"secrets": "0"}}});
+    world.create(quota).await;
+    world.origin.put("/app", app("one"));
+    world.declare("app", &world.http("/app", "1s")).await;
+    world.condition("app", "Applied", "RecordUnavailable").await;
+
+    world.declare("app", &world.http("/gone", "1s")).await;
+    world.condition("app", "Applied", "NoRevision").await;
+    let audit = world.settle("app").await;
+    world.origin.next_requests("/gone", 1).await.unwrap();
+    assert_eq!(audit.requests().unwrap(), [""; 0]);
+    assert!(!world.kube.exists(&world.path("configmaps", "app")).await.unwrap());
 }

@@ -98,3 +98,9 @@ pub fn noise(bytes: usize) -> String {
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "no {part:?} in: {}", text.as_ref());
 }
+
+/// With the label that sends it through `World::webhook`.
+pub fn hooked(mut object: Value) -> Value {
+    object["metadata"]["labels"]["hooked"] = "yes".into();
+    object
+}

@@ -1,7 +1,11 @@
 use anyhow::ensure;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::{CacheClient, v1};
-use freshet_testbed::{Audit, ControlPlane, Kube, Origin, Stack, StackOptions, wait_for};
+use freshet_testbed::{
+    Audit, Authority, ControlPlane, Kube, Origin, Reply, Request, Stack, StackOptions, wait_for,
+};
 use serde_json::{Value, json};
 
 use super::{BINARY, condition, shared_plane};
@@ -247,6 +251,43 @@ impl World {
             component["status"]["lastHandledRefresh"] == *token
         })
         .await
+    }
+
+    /// A "Validating" or "Mutating" webhook for this namespace's `hooked` ConfigMaps, once it is in use.
+    pub async fn webhook(
+        &self,
+        kind: &str,
+        timeout: u32,
+        answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Origin {
+        let authority = Authority::new().unwrap();
+        let server = Origin::start_tls(&authority).await.unwrap();
+        let configuration = json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": format!("{kind}WebhookConfiguration"),
+            "metadata": {"name": self.namespace},
+            "webhooks": [{
+                "name": self.group(),
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+                "timeoutSeconds": timeout,
+                "clientConfig": {"url": server.url("/hook"), "caBundle": BASE64_STANDARD.encode(authority.pem())},
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}},
+                "objectSelector": {"matchLabels": {"hooked": "yes"}},
+                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["configmaps"]}],
+            }],
+        });
+        self.kube.apply(&configuration).await.unwrap();
+        // It answers 404 so far, which refuses the probe.
+        super::eventually("the webhook", async || {
+            let mut probe =
+                super::hooked(super::config_map("probe", &rand::random::<u64>().to_string()));
+            probe["metadata"]["namespace"] = self.namespace.clone().into();
+            self.kube.apply(&probe).await.is_err()
+        })
+        .await;
+        server.handle("/hook", answer);
+        server
     }
 
     pub fn cache(&self) -> CacheClient {

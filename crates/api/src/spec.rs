@@ -90,8 +90,14 @@ pub struct HttpSource {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ConfigMapSource {
-    #[serde(flatten)]
-    pub reference: Reference,
+    /// The ConfigMap's name.
+    #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
+    pub name: String,
+
+    /// Defaults to the Component's. Only a Component in a trusted namespace may name another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
+    pub namespace: Option<String>,
 
     /// Read this key alone. Without it, every key is read, in order of name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,6 +119,36 @@ pub struct Reference {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval(pub String);
+
+impl ConfigMapSource {
+    pub fn reference(&self) -> Reference {
+        Reference { name: self.name.clone(), namespace: self.namespace.clone() }
+    }
+}
+
+impl ComponentSpec {
+    /// Those rules of the CRD that bear on what is rendered, for use without a cluster.
+    pub fn check(&self) -> Result<(), &'static str> {
+        let Source { http, config_map, inline, secret_ref, interval } = &self.source;
+        let is_label = |text: &str| {
+            (1..=63).contains(&text.len())
+                && text.trim_matches('-') == text
+                && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        };
+        let kinds = [http.is_some(), config_map.is_some(), inline.is_some()];
+        if kinds.into_iter().filter(|&set| set).count() != 1 {
+            Err("spec.source: set exactly one of http, configMap and inline")
+        } else if secret_ref.is_some() && http.is_none() {
+            Err("spec.source: secretRef needs a remote source")
+        } else if interval.duration().is_none_or(|interval| interval < Duration::from_secs(1)) {
+            Err("spec.source.interval: must be a duration of at least 1s")
+        } else if !self.target_namespace.as_deref().is_none_or(is_label) {
+            Err("spec.targetNamespace: must be the name of a namespace")
+        } else {
+            Ok(())
+        }
+    }
+}
 
 impl Interval {
     pub fn duration(&self) -> Option<Duration> {

@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use freshet_manifest::{Definition, Object, ObjectId, Stage};
 use serde_json::Value;
 
@@ -73,6 +75,9 @@ impl Wanted {
             (object.id().clone(), object.version().into(), Stage::of(&object));
         let mut body = object.into_body();
         strip_server_fields(&mut body);
+        if id.is("", "Secret") {
+            fold_string_data(&mut body);
+        }
         owner.mark(&mut body["metadata"]);
         // Keys are sorted, so a manifest's layout and comments do not count.
         let json: Box<str> = body.to_string().into();
@@ -92,6 +97,27 @@ impl Wanted {
             "" => self.version.clone(),
             group => format!("{group}/{}", self.version),
         }
+    }
+}
+
+/// The server tracks who owns `stringData`, and not the `data` that it turns into, so a key that
+/// was dropped from it would stay for ever. What is malformed is left to be refused.
+fn fold_string_data(secret: &mut Value) {
+    let Some(texts) = secret["stringData"].as_object() else { return };
+    let encoded: Option<Vec<_>> = texts
+        .iter()
+        .map(|(key, text)| {
+            let text = if text.is_null() { "" } else { text.as_str()? };
+            Some((key.clone(), BASE64_STANDARD.encode(text)))
+        })
+        .collect();
+    if let Some(encoded) =
+        encoded.filter(|_| secret["data"].is_null() || secret["data"].is_object())
+    {
+        for (key, text) in encoded {
+            secret["data"][key] = text.into();
+        }
+        secret.as_object_mut().and_then(|fields| fields.remove("stringData"));
     }
 }
 

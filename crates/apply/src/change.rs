@@ -59,6 +59,8 @@ pub struct ChangeSet {
     pub configured: usize,
     /// Objects for which no request was made.
     pub unchanged: usize,
+    /// Objects that were left for a later pass.
+    pub postponed: usize,
     /// By identity.
     pub failed: Vec<Failed>,
 }
@@ -79,7 +81,7 @@ impl ChangeSet {
 
 impl fmt::Display for ChangeSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { created, configured, unchanged, failed } = self;
+        let Self { created, configured, unchanged, failed, .. } = self;
         let counts = [
             (*created, "created"),
             (*configured, "configured"),

@@ -24,7 +24,8 @@ pub const FIELD_MANAGER: &str = "freshet";
 /// A little over the server's own limit, so that its answer is the one that is reported.
 const TIMEOUT: Duration = Duration::from_secs(65);
 /// Requests in flight to one cluster.
-const CONCURRENCY: usize = 64;
+const OWN_CONCURRENCY: usize = 32;
+const OWNERS_CONCURRENCY: usize = 256;
 const JSON: &str = "application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
@@ -44,16 +45,21 @@ pub struct Client {
     inner: kube::Client,
     identity: Identity,
     in_flight: Arc<Semaphore>,
+    /// For requests on an owner's behalf, which a slow webhook can hold for long. Records and
+    /// statuses do not wait behind them.
+    in_flight_for_owners: Arc<Semaphore>,
 }
 
 impl Client {
     pub(crate) fn new(inner: kube::Client) -> Self {
-        Self { inner, identity: Identity::Own, in_flight: Arc::new(Semaphore::new(CONCURRENCY)) }
+        let [in_flight, in_flight_for_owners] =
+            [OWN_CONCURRENCY, OWNERS_CONCURRENCY].map(|n| Arc::new(Semaphore::new(n)));
+        Self { inner, identity: Identity::Own, in_flight, in_flight_for_owners }
     }
 
     /// Shares this client's connections: the identity is a header on each request.
     pub(crate) fn acting_as(&self, identity: Identity) -> Self {
-        Self { identity, ..self.clone() }
+        Self { identity, in_flight: self.in_flight_for_owners.clone(), ..self.clone() }
     }
 
     pub(crate) fn kube(&self) -> kube::Client {

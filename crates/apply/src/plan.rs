@@ -62,7 +62,10 @@ impl Plan {
                 }
             });
             match resource {
-                Err(failure) => plan.changes.failed.push(wanted.failed(id, failure)),
+                Err(failure) => {
+                    seen.insert(id.clone());
+                    plan.changes.failed.push(wanted.failed(id, failure));
+                }
                 Ok(resource) => {
                     let entry = inventory.0.entry(id.clone()).or_default();
                     if entry.sent == Some(wanted.hash) {
@@ -74,6 +77,10 @@ impl Plan {
                     }
                 }
             }
+        }
+        // What has left the source is not looked after, so it may hold anything when it returns.
+        for (_, entry) in inventory.0.iter_mut().filter(|(id, _)| !seen.contains(id)) {
+            entry.sent = None;
         }
         plan.steps.sort_by_key(|step| step.wanted.stage);
         plan

@@ -66,15 +66,26 @@ impl Target {
         found.await?.ok_or_else(|| wanted.unknown_kind())
     }
 
-    /// Sends all that it can, whatever fails.
+    /// Sends all that it can, whatever fails. Once `stop` says so, it only ends what it began.
     #[tracing::instrument(skip_all)]
-    pub async fn apply(&self, plan: Plan, inventory: &mut Inventory) -> ChangeSet {
+    pub async fn apply(
+        &self,
+        plan: Plan,
+        inventory: &mut Inventory,
+        stop: &(dyn Fn() -> bool + Sync),
+    ) -> ChangeSet {
         let Plan { steps, mut changes } = plan;
         let writer = Writer::new(self);
         for stage in steps.chunk_by(|a, b| a.wanted.stage == b.wanted.stage) {
-            let writes: Vec<_> = stage.iter().map(|step| self.write(&writer, step)).collect();
+            let write =
+                async |step| if stop() { None } else { Some(self.write(&writer, step).await) };
+            let writes: Vec<_> = stage.iter().map(write).collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
-            while let Some((step, result)) = writes.next().await {
+            while let Some(written) = writes.next().await {
+                let Some((step, result)) = written else {
+                    changes.postponed += 1;
+                    continue;
+                };
                 match result {
                     Ok(Written { action, live }) => {
                         let entry = inventory.0.entry(step.id.clone()).or_default();

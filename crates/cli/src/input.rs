@@ -23,6 +23,9 @@ pub fn read(path: &Path, namespace: &str) -> Result<Vec<Object>> {
         "{} holds no Component (apiVersion: freshet.dev/v1alpha1)",
         path.display()
     );
+    for component in objects.iter().filter(|object| is_component(object)) {
+        spec_of(component).with_context(|| component.id().to_string())?;
+    }
     Ok(objects)
 }
 
@@ -32,6 +35,7 @@ pub fn is_component(object: &Object) -> bool {
 
 /// Refuses a misspelt field, as the API server would.
 pub fn spec_of(component: &Object) -> Result<ComponentSpec> {
+    ensure!(component.version() == "v1alpha1", "apiVersion must be freshet.dev/v1alpha1");
     let mut unknown = Vec::new();
     let mut note =
         |path: serde_ignored::Path<'_>| unknown.push(format!("spec.{path}").replace(".?", ""));
@@ -41,11 +45,6 @@ pub fn spec_of(component: &Object) -> Result<ComponentSpec> {
     if !unknown.is_empty() {
         bail!("unknown field {}", unknown.join(", "));
     }
-    let source = &spec.source;
-    let kinds = [source.http.is_some(), source.config_map.is_some(), source.inline.is_some()];
-    ensure!(
-        kinds.into_iter().filter(|&set| set).count() == 1,
-        "spec.source: set exactly one of http, configMap and inline"
-    );
+    spec.check().map_err(anyhow::Error::msg)?;
     Ok(spec)
 }

@@ -112,6 +112,12 @@ impl Args {
                         describe(&status)
                     ));
                 }
+                Code::NotFound if self.what.name.is_some() && self.namespace.is_none() => {
+                    return Err(anyhow!(
+                        "{}. If it is in another namespace, pass -n",
+                        describe(&status)
+                    ));
+                }
                 _ => return Err(anyhow!(describe(&status))),
             }
         }

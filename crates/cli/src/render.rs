@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use freshet_api::{ConfigMapSource, Reference};
+use freshet_api::Reference;
 use freshet_manifest::Object;
 use freshet_reconciler::{Content, Inputs, LimitArgs, Problem, credentials_of, remote_source};
 use serde::de::DeserializeOwned;
@@ -64,8 +64,8 @@ impl Args {
         let namespace = component.id().namespace.as_deref().unwrap_or(&self.namespace);
         let content = if let Some(text) = &spec.source.inline {
             Content::single(text.clone())
-        } else if let Some(ConfigMapSource { reference, key }) = &spec.source.config_map {
-            Content::from_config_map(find(file, reference, namespace)?, key.as_deref())?
+        } else if let Some(map) = &spec.source.config_map {
+            Content::from_config_map(find(file, &map.reference(), namespace)?, map.key.as_deref())?
         } else {
             let (_, mut source) = remote_source(&spec.source, "", true)?;
             if let Some(reference) = &spec.source.secret_ref {

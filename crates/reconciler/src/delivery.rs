@@ -7,6 +7,8 @@ use freshet_apply::{Bundle, ChangeSet, Target};
 use freshet_proto::describe;
 use freshet_service::Backoff;
 use freshet_service::trace::record_error;
+use k8s_openapi::api::core::v1::Secret;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -15,6 +17,7 @@ use crate::context::Context;
 use crate::feed::Subscription;
 use crate::record::vault::Vault;
 use crate::record::{Header, Record};
+use crate::references::Interest;
 use crate::revision::Revision;
 use crate::source::Look;
 use crate::trust::Trust;
@@ -44,6 +47,16 @@ pub struct Progress {
     pub unkept: bool,
 }
 
+/// What one run goes by.
+#[derive(Clone, Copy)]
+pub struct Pass<'a> {
+    pub component: &'a Observed,
+    pub look: &'a Look,
+    pub subscription: Option<&'a Subscription>,
+    /// Whether to start no more writes, since the worker has news.
+    pub superseded: &'a (dyn Fn() -> bool + Sync),
+}
+
 enum Setback {
     /// These bytes with these inputs will never be objects.
     Unusable(Problem),
@@ -68,6 +81,7 @@ pub struct Delivery {
     context: Arc<Context>,
     vault: Vault,
     record: Option<Record>,
+    record_deleted: Interest,
     reload: (Option<Instant>, Backoff),
     unusable: Vec<(Revision, Problem)>,
     unfinished: Option<Unfinished>,
@@ -77,8 +91,13 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    pub fn new(context: Arc<Context>, vault: Vault) -> Self {
+    pub fn new(context: Arc<Context>, vault: Vault, wake: Arc<Notify>) -> Self {
         Self {
+            record_deleted: context.references.deletion::<Secret>(
+                &context.args.namespace,
+                &vault.root_name(),
+                wake,
+            ),
             context,
             vault,
             record: None,
@@ -99,12 +118,8 @@ impl Delivery {
         self.unfinished = None;
     }
 
-    pub async fn run(
-        &mut self,
-        component: &Observed,
-        look: &Look,
-        subscription: Option<&Subscription>,
-    ) {
+    pub async fn run(&mut self, pass: Pass<'_>) {
+        let Pass { component, look, subscription, .. } = pass;
         let inputs =
             component.spec.as_ref().ok().map(|spec| Inputs::new(spec, &component.namespace));
         let asked = look.id.as_ref().map(ToString::to_string).zip(inputs);
@@ -128,16 +143,19 @@ impl Delivery {
         let candidates: Vec<_> =
             [self.progress.offered.clone(), respecified, latest].into_iter().flatten().collect();
         self.unusable.retain(|(revision, _)| candidates.contains(revision));
-        self.progress.current = false;
+        let mut pursued = None;
         for revision in &candidates {
             if self.unusable.iter().all(|(unusable, _)| unusable != revision)
-                && self.pursue(revision, &mut record, component, look, subscription).await
+                && self.pursue(revision, &mut record, pass).await
             {
-                self.progress.current =
-                    asked == Some((revision.source_id.clone(), revision.inputs.clone()));
+                pursued = Some((revision.source_id.clone(), revision.inputs.clone()));
                 break;
             }
         }
+        if pursued.is_none() {
+            self.rest();
+        }
+        self.progress.current = pursued.is_some() && pursued == asked;
         self.progress.unusable = self
             .unusable
             .iter()
@@ -153,11 +171,20 @@ impl Delivery {
         }
     }
 
+    /// There is nothing to try, now or later.
+    fn rest(&mut self) {
+        (self.unfinished, self.bundle, self.progress.obstacle) = (None, None, None);
+        self.progress.changes.failed.clear();
+        self.progress.changes.postponed = 0;
+    }
+
     async fn take_record(&mut self) -> Option<Record> {
-        if let Some(record) = self.record.take() {
-            return Some(record);
-        }
-        match Record::load(&mut self.vault, &self.context.cluster_id).await {
+        let record = match self.record.take() {
+            Some(record) if !self.record_deleted.take() => return Some(record),
+            Some(record) => record.restore(&mut self.vault).await,
+            None => Record::load(&mut self.vault, &self.context.cluster_id).await,
+        };
+        match record {
             Ok(record) => {
                 self.reload.0 = None;
                 self.reload.1.reset();
@@ -174,17 +201,10 @@ impl Delivery {
     }
 
     /// False if the revision turns out to be unusable.
-    async fn pursue(
-        &mut self,
-        revision: &Revision,
-        record: &mut Record,
-        component: &Observed,
-        look: &Look,
-        subscription: Option<&Subscription>,
-    ) -> bool {
+    async fn pursue(&mut self, revision: &Revision, record: &mut Record, pass: Pass<'_>) -> bool {
+        let Pass { component, look, .. } = pass;
         if record.header.attempt.is_none() && record.header.applied.as_ref() == Some(revision) {
-            (self.unfinished, self.bundle, self.progress.obstacle) = (None, None, None);
-            self.progress.changes.failed.clear();
+            self.rest();
             return true;
         }
         let earlier =
@@ -199,10 +219,7 @@ impl Delivery {
         let offer =
             look.offer.as_ref().filter(|offer| !is_retry && offer.digest == revision.digest);
         let span = offer.map(|offer| offer.trace.clone()).unwrap_or_default().adopt(span);
-        let delivered = self
-            .deliver(revision, record, component, look, subscription)
-            .instrument(span.clone())
-            .await;
+        let delivered = self.deliver(revision, record, pass).instrument(span.clone()).await;
         let _entered = span.enter();
         match delivered {
             Ok(mut changes) => {
@@ -247,6 +264,9 @@ impl Delivery {
     fn schedule_retry(&mut self, revision: &Revision) {
         let Progress { obstacle, changes, .. } = &self.progress;
         let earlier = self.unfinished.take().filter(|earlier| earlier.revision == *revision);
+        if obstacle.is_none() && changes.postponed > 0 {
+            return;
+        }
         if obstacle.is_none() && changes.failed.is_empty() {
             self.bundle = None;
             return;
@@ -268,10 +288,9 @@ impl Delivery {
         &mut self,
         revision: &Revision,
         record: &mut Record,
-        component: &Observed,
-        look: &Look,
-        subscription: Option<&Subscription>,
+        pass: Pass<'_>,
     ) -> Result<ChangeSet, Setback> {
+        let Pass { component, look, subscription, superseded } = pass;
         let context = self.context.clone();
         let bundle = match &self.bundle {
             Some((held, bundle))
@@ -302,8 +321,8 @@ impl Delivery {
         if plan.has_writes() {
             record.save(&mut self.vault).await?;
         }
-        let changes = target.apply(plan, &mut record.inventory).await;
-        if changes.failed.is_empty() {
+        let changes = target.apply(plan, &mut record.inventory, superseded).await;
+        if changes.failed.is_empty() && changes.postponed == 0 {
             record.header.applied = record.header.attempt.take();
         }
         record.save(&mut self.vault).await?;

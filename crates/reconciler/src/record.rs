@@ -100,6 +100,15 @@ impl Record {
         Ok(record)
     }
 
+    /// Stores it again if someone has deleted it.
+    pub async fn restore(mut self, vault: &mut Vault) -> Result<Self, Problem> {
+        if self.stored.is_some() && vault.read_root().await.map_err(unavailable)?.is_none() {
+            self.stored = None;
+            self.save(vault).await?;
+        }
+        Ok(self)
+    }
+
     /// After an error the stored state is unknown: load it again.
     #[tracing::instrument(name = "save record", skip_all)]
     pub async fn save(&mut self, vault: &mut Vault) -> Result<(), Problem> {

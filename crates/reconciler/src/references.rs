@@ -49,6 +49,7 @@ type Key = (&'static str, String, String);
 pub struct References(Arc<Mutex<HashMap<Key, Vec<Weak<Signal>>>>>);
 
 struct Signal {
+    deletions_only: bool,
     changed: AtomicBool,
     wake: Arc<Notify>,
 }
@@ -70,17 +71,15 @@ impl References {
         let (references, cluster, mut listed) = (self.clone(), cluster.clone(), Some(listed));
         host.spawn(async move {
             let on_event = |event: Event<PartialObjectMeta<K>>| match event {
-                Event::Apply(object) | Event::Delete(object) => {
-                    let key = (K::KIND, object.namespace().unwrap_or_default(), object.name_any());
-                    lock(&references.0).get(&key).into_iter().flatten().for_each(raise);
-                }
+                Event::Apply(object) => references.on_change(&object, false),
+                Event::Delete(object) => references.on_change(&object, true),
                 Event::InitDone => {
                     drop(listed.take());
                     let all = lock(&references.0);
                     all.iter()
                         .filter(|(key, _)| key.0 == K::KIND)
                         .flat_map(|(_, signals)| signals)
-                        .for_each(raise);
+                        .for_each(|signal| raise(signal, true));
                 }
                 Event::Init | Event::InitApply(_) => {}
             };
@@ -88,21 +87,49 @@ impl References {
         });
         first_list
     }
+
+    fn on_change<K: Named>(&self, object: &PartialObjectMeta<K>, deleted: bool) {
+        let key = (K::KIND, object.namespace().unwrap_or_default(), object.name_any());
+        lock(&self.0).get(&key).into_iter().flatten().for_each(|signal| raise(signal, deleted));
+    }
+
+    pub fn deletion<K: Named>(&self, namespace: &str, name: &str, wake: Arc<Notify>) -> Interest {
+        self.interest((K::KIND, namespace.into(), name.into()), true, wake)
+    }
+
+    fn interest(&self, key: Key, deletions_only: bool, wake: Arc<Notify>) -> Interest {
+        let signal = Arc::new(Signal { deletions_only, changed: false.into(), wake });
+        lock(&self.0).entry(key.clone()).or_default().push(Arc::downgrade(&signal));
+        Interest { references: self.clone(), key, signal }
+    }
 }
 
-fn raise(signal: &Weak<Signal>) {
-    if let Some(signal) = signal.upgrade() {
+fn raise(signal: &Weak<Signal>, maybe_deleted: bool) {
+    if let Some(signal) = signal.upgrade().filter(|signal| maybe_deleted || !signal.deletions_only)
+    {
         signal.changed.store(true, Ordering::SeqCst);
         signal.wake.notify_one();
     }
 }
 
-/// One Component's view of one named object.
-pub struct Reader<K> {
+/// Wakes a worker when one object may have changed.
+pub struct Interest {
     references: References,
     key: Key,
-    identity: Identity,
     signal: Arc<Signal>,
+}
+
+impl Interest {
+    /// Whether it has done so since the last call.
+    pub fn take(&self) -> bool {
+        self.signal.changed.swap(false, Ordering::SeqCst)
+    }
+}
+
+/// One Component's view of one named object.
+pub struct Reader<K> {
+    interest: Interest,
+    identity: Identity,
     last: Option<Result<K, Problem>>,
     retry_at: Option<Instant>,
     backoff: Backoff,
@@ -116,23 +143,18 @@ impl<K: Named> Reader<K> {
         identity: Identity,
         wake: Arc<Notify>,
     ) -> Self {
-        let key = (K::KIND, namespace.to_owned(), name.to_owned());
-        let signal = Arc::new(Signal { changed: true.into(), wake });
-        lock(&references.0).entry(key.clone()).or_default().push(Arc::downgrade(&signal));
+        let interest = references.interest((K::KIND, namespace.into(), name.into()), false, wake);
         let backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
-        Self {
-            references: references.clone(),
-            key,
-            identity,
-            signal,
-            last: None,
-            retry_at: None,
-            backoff,
-        }
+        Self { interest, identity, last: None, retry_at: None, backoff }
     }
 
     pub fn reads(&self, namespace: &str, name: &str, identity: &Identity) -> bool {
-        (&*self.key.1, &*self.key.2, &self.identity) == (namespace, name, identity)
+        (&*self.interest.key.1, &*self.interest.key.2, &self.identity)
+            == (namespace, name, identity)
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.interest.signal.changed.load(Ordering::SeqCst)
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
@@ -141,7 +163,7 @@ impl<K: Named> Reader<K> {
 
     /// Asks the server only if the object may have changed, or if `afresh`.
     pub async fn read(&mut self, cluster: &Cluster, afresh: bool) -> Result<K, Problem> {
-        let changed = self.signal.changed.swap(false, Ordering::SeqCst);
+        let changed = self.interest.take();
         let due = self.retry_at.is_some_and(|at| at <= Instant::now());
         let result = match self.last.take() {
             Some(last) if !(changed || due || afresh) => last,
@@ -155,7 +177,7 @@ impl<K: Named> Reader<K> {
         client: &Client,
         last: Option<Result<K, Problem>>,
     ) -> Result<K, Problem> {
-        let (kind, namespace, name) = &self.key;
+        let (kind, namespace, name) = &self.interest.key;
         match client.get(&K::RESOURCE.object(Some(namespace), name)).await {
             Ok(found) => {
                 self.retry_at = None;
@@ -179,7 +201,7 @@ impl<K: Named> Reader<K> {
     }
 }
 
-impl<K> Drop for Reader<K> {
+impl Drop for Interest {
     fn drop(&mut self) {
         let mut all = lock(&self.references.0);
         if let Some(signals) = all.get_mut(&self.key) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use freshet_api::{ComponentSpec, ConfigMapSource, Reference, Source};
+use freshet_api::{ComponentSpec, Reference, Source};
 use freshet_proto::{Digest, OriginUrl, SourceId, v1};
 use freshet_service::trace::TraceContext;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -78,6 +78,14 @@ impl Lookout {
         secret.or(self.config_map.as_ref().and_then(Reader::retry_at))
     }
 
+    /// Whether the source may hold something else by now.
+    pub fn has_moved_on(&self, look: &Look) -> bool {
+        let offered =
+            self.subscription.as_ref().and_then(|subscription| subscription.standing().offer);
+        offered.is_some_and(|now| look.offer.as_ref().is_none_or(|then| then.digest != now.digest))
+            || self.config_map.as_ref().is_some_and(Reader::has_changed)
+    }
+
     pub async fn look(&mut self, component: &Observed) -> Look {
         let refresh = component
             .refresh
@@ -91,7 +99,10 @@ impl Lookout {
             Ok(spec) => self.look_at(component, spec, previous, afresh).await,
             Err(problem) => Err(problem.clone()),
         };
-        let look = look.unwrap_or_else(|problem| Look::failing(None, problem));
+        let look = look.unwrap_or_else(|problem| {
+            (self.secret, self.config_map) = (None, None);
+            Look::failing(None, problem)
+        });
         let Some(subscription) = &self.subscription else {
             self.handled_refresh = refresh.cloned().or(self.handled_refresh.take());
             return look;
@@ -128,7 +139,8 @@ impl Lookout {
             let id = SourceId::derive("inline", &[&Digest::of(text).hex()]);
             return Ok(Look::local(id, Content::single(text.clone())));
         }
-        if let Some(ConfigMapSource { reference, key }) = &source.config_map {
+        if let Some(map) = &source.config_map {
+            let (reference, key) = (&map.reference(), &map.key);
             let (namespace, key) = (trust.namespace_of(reference)?, key.as_deref());
             let id = SourceId::derive(
                 "configmap",

@@ -6,6 +6,7 @@ pub mod reporter;
 
 use freshet_api::{APPLIED, ComponentStatus, FETCHED, ObjectFailure, RevisionStatus};
 use freshet_apply::Failed;
+use freshet_proto::Digest;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use crate::Problem;
@@ -75,6 +76,33 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
         failures: progress.changes.failed.iter().take(LISTED_FAILURES).map(to_listed).collect(),
         conditions: fetched.into_iter().chain([applied]).collect(),
     }
+}
+
+/// For a pass that takes long. `None` if `digest` is no news, as in a retry or after a restart.
+pub fn applying(
+    previous: &ComponentStatus,
+    generation: i64,
+    digest: Digest,
+    now: Time,
+) -> Option<ComponentStatus> {
+    let digest = digest.to_string();
+    let is_known = previous.available_revision.as_ref().is_some_and(|known| known.digest == digest);
+    if is_known && previous.observed_generation == Some(generation) {
+        return None;
+    }
+    let mut status = previous.clone();
+    let message = format!("applying {}", &digest[..19]);
+    status.summary = Some(message.clone());
+    status.conditions.retain(|condition| condition.type_ != APPLIED);
+    status.conditions.push(Condition {
+        type_: APPLIED.into(),
+        status: "False".into(),
+        reason: "Applying".into(),
+        message,
+        observed_generation: Some(generation),
+        last_transition_time: now,
+    });
+    Some(status)
 }
 
 /// An Event for each condition that says something new.

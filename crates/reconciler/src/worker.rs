@@ -11,10 +11,10 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::component::Observed;
 use crate::context::Context;
-use crate::delivery::Delivery;
+use crate::delivery::{Delivery, Pass};
 use crate::feed::Health;
 use crate::record::vault::Vault;
-use crate::source::Lookout;
+use crate::source::{Look, Lookout};
 use crate::status::Findings;
 use crate::status::reporter::Reporter;
 
@@ -23,7 +23,13 @@ const FIRST_FETCH_PATIENCE: Duration = Duration::from_secs(2);
 /// How long `Fetched` stands unconfirmed, so that the restart of a service writes no status.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
 
+/// A pass that takes longer says so in the status, and gives way to a newer revision.
+const SLOW_PASS: Duration = Duration::from_secs(2);
+/// A deadline that has passed already must not make a busy loop.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
+
 struct Worker {
+    updates: watch::Receiver<Arc<Observed>>,
     lookout: Lookout,
     delivery: Delivery,
     reporter: Reporter,
@@ -44,7 +50,8 @@ pub async fn run(
     let mut worker = Worker {
         lookout: Lookout::new(context.clone(), wake.clone(), handled_refresh),
         reporter: Reporter::new(context.cluster.client().clone()),
-        delivery: Delivery::new(context, vault),
+        delivery: Delivery::new(context, vault, wake.clone()),
+        updates: updates.clone(),
         unknown_since: None,
         report_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
     };
@@ -52,6 +59,7 @@ pub async fn run(
     loop {
         let component = updates.borrow_and_update().clone();
         let again = worker.pass(&component, starting.take()).await;
+        let again = again.map(|again| again.max(Instant::now() + SHORTEST_SLEEP));
         tokio::select! {
             () = wake.notified() => {}
             changed = updates.changed() => if changed.is_err() { return },
@@ -73,7 +81,10 @@ impl Worker {
         if self.lookout.handled_refresh() != handled_before.as_ref() {
             self.delivery.hurry();
         }
-        self.delivery.run(component, &look, self.lookout.subscription()).await;
+        self.deliver(component, &look).await;
+        if self.delivery.progress.changes.postponed > 0 {
+            return Some(Instant::now());
+        }
 
         let answered =
             self.reporter.current(component).condition(FETCHED).and_then(|c| c.observed_generation);
@@ -102,6 +113,25 @@ impl Worker {
             .into_iter()
             .flatten()
             .min()
+    }
+
+    async fn deliver(&mut self, component: &Observed, look: &Look) {
+        let slow_at = Instant::now() + SLOW_PASS;
+        let superseded = || {
+            Instant::now() > slow_at
+                && (self.updates.borrow().generation != component.generation
+                    || self.lookout.has_moved_on(look))
+        };
+        let pass = Pass {
+            component,
+            look,
+            subscription: self.lookout.subscription(),
+            superseded: &superseded,
+        };
+        let mut run = std::pin::pin!(self.delivery.run(pass));
+        if tokio::time::timeout_at(slow_at, &mut run).await.is_err() {
+            tokio::join!(run, self.reporter.report_applying(component, look.offer.as_ref()));
+        }
     }
 
     /// Until when it goes unreported that nothing is known of the source.

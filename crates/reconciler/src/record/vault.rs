@@ -89,6 +89,10 @@ impl Vault {
         Self { client, namespace, owner, version: None, parts: found }
     }
 
+    pub fn root_name(&self) -> String {
+        root_name(&self.owner)
+    }
+
     /// "namespace/name" of the root.
     pub fn location(&self) -> String {
         format!("{}/{}", self.namespace, root_name(&self.owner))

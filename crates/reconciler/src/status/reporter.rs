@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Event, Findings};
 use crate::component::Observed;
+use crate::feed::Offer;
 
 pub struct Reporter {
     client: Client,
@@ -32,13 +33,33 @@ impl Reporter {
         component: &Observed,
         findings: &Findings<'_>,
     ) -> Result<(), ApiError> {
-        let now = now();
         let before = self.current(component);
-        let after = super::next(before, findings, &now);
-        if after == *before {
-            return Ok(());
+        let after = super::next(before, findings, &now());
+        if after != *before {
+            let events = super::events(before, &after, findings.progress);
+            self.write(component, after).await?;
+            for event in events {
+                self.emit(component, event).await;
+            }
         }
-        let events = super::events(before, &after, findings.progress);
+        Ok(())
+    }
+
+    /// The report at the end of the pass puts right any failure of this one.
+    pub async fn report_applying(&mut self, component: &Observed, offer: Option<&Offer>) {
+        let before = self.current(component);
+        if let Some(status) = offer
+            .and_then(|offer| super::applying(before, component.generation, offer.digest, now()))
+        {
+            let _ = self.write(component, status).await;
+        }
+    }
+
+    async fn write(
+        &mut self,
+        component: &Observed,
+        after: ComponentStatus,
+    ) -> Result<(), ApiError> {
         // The test keeps it off a new Component of the same name.
         let patch = json!([
             {"op": "test", "path": "/metadata/uid", "value": component.uid},
@@ -50,9 +71,6 @@ impl Reporter {
             .as_str()
             .and_then(|version| version.parse().ok());
         self.unseen = version.map(|version| (version, after));
-        for event in events {
-            self.emit(component, event).await;
-        }
         Ok(())
     }
 
