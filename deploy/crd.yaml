@@ -19,6 +19,9 @@ spec:
     - jsonPath: ".status.conditions[?(@.type==\"Applied\")].status"
       name: Applied
       type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
     - jsonPath: ".status.objects"
       name: Objects
       type: integer
@@ -40,6 +43,119 @@ spec:
           spec:
             description: Where the objects come from, and how they are applied.
             properties:
+              adopt:
+                description: Take objects that Helm, Flux, Argo CD, Crossplane or Cluster API Operator has marked.
+                type: boolean
+              deletionPolicy:
+                default: Orphan
+                description: Whether deleting the Component leaves its objects (Orphan) or deletes them (Delete).
+                enum:
+                - Orphan
+                - Delete
+                type: string
+              dependsOn:
+                description: What must be healthy before a new revision is applied.
+                items:
+                  description: A Component; or, with `apiVersion` and `kind`, any object.
+                  properties:
+                    apiVersion:
+                      nullable: true
+                      pattern: "^([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+$"
+                      type: string
+                    kind:
+                      nullable: true
+                      type: string
+                    name:
+                      pattern: "^[^./%][^/%]*$"
+                      type: string
+                    namespace:
+                      description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                      maxLength: 63
+                      nullable: true
+                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set both apiVersion and kind, or neither
+                    rule: has(self.apiVersion) == has(self.kind)
+                maxItems: 50
+                type: array
+              drift:
+                default:
+                  addedFields: Remove
+                  mode: Repair
+                description: What is done about changes in the cluster.
+                properties:
+                  addedFields:
+                    default: Remove
+                    description: Remove or Keep what a person added with kubectl edit, patch, apply, replace or set.
+                    enum:
+                    - Remove
+                    - Keep
+                    type: string
+                  ignore:
+                    description: Fields that are sent at creation, and then left to others.
+                    items:
+                      properties:
+                        paths:
+                          description: JSON pointers, such as /spec/replicas.
+                          items:
+                            maxLength: 512
+                            pattern: "^(/[^/]+)+$"
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                        target:
+                          default: {}
+                          description: The objects that match each part that is set.
+                          properties:
+                            group:
+                              nullable: true
+                              type: string
+                            kind:
+                              nullable: true
+                              type: string
+                            name:
+                              nullable: true
+                              type: string
+                            namespace:
+                              nullable: true
+                              type: string
+                          type: object
+                      required:
+                      - paths
+                      type: object
+                    maxItems: 100
+                    type: array
+                  mode:
+                    default: Repair
+                    description: Repair, or only Report in the Drifted condition.
+                    enum:
+                    - Repair
+                    - Report
+                    type: string
+                type: object
+              prune:
+                default:
+                  enabled: true
+                  maxPercent: 50
+                description: What is done about objects that leave the source.
+                properties:
+                  enabled:
+                    default: true
+                    description: Whether objects that leave the source are deleted.
+                    type: boolean
+                  maxPercent:
+                    default: 50
+                    description: Deleting more than this share of the objects, and more than five, waits for approval.
+                    format: uint8
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                type: object
               serviceAccountName:
                 description: |-
                   The ServiceAccount, in the Component's namespace, to act as. Without one, a Component in a
@@ -128,6 +244,9 @@ spec:
                   rule: "[has(self.http), has(self.configMap), has(self.inline)].exists_one(set, set)"
                 - message: secretRef needs a remote source
                   rule: "!has(self.secretRef) || has(self.http)"
+              suspend:
+                description: Stops every write to the objects.
+                type: boolean
               targetNamespace:
                 description: |-
                   The namespace of objects that name none. Defaults to the Component's own. It must exist, or
@@ -135,6 +254,12 @@ spec:
                 maxLength: 63
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                type: string
+              timeout:
+                default: "5m"
+                description: How long objects may take to become healthy, or to be deleted with the Component.
+                maxLength: 32
+                pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
                 type: string
             required:
             - source
@@ -180,7 +305,7 @@ spec:
                 - digest
                 type: object
               conditions:
-                description: Fetched and Applied.
+                description: Fetched, Applied, Healthy, Drifted, Pruned and Ready.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -241,6 +366,20 @@ spec:
                   - reason
                   type: object
                 type: array
+              heldPrune:
+                description: Deletions that wait for the freshet.dev/approve-prune annotation.
+                nullable: true
+                properties:
+                  id:
+                    description: Names exactly these objects.
+                    type: string
+                  objects:
+                    format: int64
+                    type: integer
+                required:
+                - id
+                - objects
+                type: object
               lastHandledRefresh:
                 description: The last value of the freshet.dev/refresh annotation that was answered by a fetch.
                 nullable: true

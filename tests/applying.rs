@@ -272,10 +272,10 @@ async fn kubectl_shows_the_columns() {
         .stdout;
     let rows: Vec<_> =
         table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    assert_eq!(rows[0], "NAME FETCHED APPLIED OBJECTS STATUS DIGEST AGE");
+    assert_eq!(rows[0], "NAME FETCHED APPLIED READY OBJECTS STATUS DIGEST AGE");
     assert_has(
         &rows[1],
-        &format!("app True True 1 applied 1 object of {} {digest}", &digest[..19]),
+        &format!("app True True True 1 applied 1 object of {} {digest}", &digest[..19]),
     );
     assert_eq!(condition(&world.get("app").await, "Applied")["observedGeneration"], 1);
 }

@@ -31,11 +31,11 @@ fn corpus(test: &str) -> Option<PathBuf> {
 }
 
 #[tokio::test]
-async fn real_manifests_reach_applied() {
-    let Some(folder) = corpus("real_manifests_reach_applied") else { return };
+async fn real_manifests_reach_applied_and_are_then_silent() {
+    let Some(folder) = corpus("real_manifests_reach_applied_and_are_then_silent") else { return };
     // Their webhooks and cluster-wide names would disturb other tests.
     let plane = new_plane().await;
-    let world = World::on(&plane, Flags::default()).await;
+    let mut world = World::on(&plane, Flags::default()).await;
     for namespace in ["argocd", "monitoring"] {
         world
             .kube
@@ -46,15 +46,18 @@ async fn real_manifests_reach_applied() {
             .unwrap();
     }
     for (name, file, objects) in FILES {
-        let digest =
-            world.origin.put(&format!("/{name}"), std::fs::read(folder.join(file)).unwrap());
+        let text = std::fs::read(folder.join(file)).unwrap();
+        let digest = world.origin.put(&format!("/{name}"), text.clone());
         let mut spec = world.http(&format!("/{name}"), "1s");
         if name == "argocd" {
             spec["targetNamespace"] = "argocd".into();
         }
         world.declare(name, &spec).await;
         assert_eq!(world.applied(name, &digest).await["status"]["objects"], objects, "{file}");
+        crate::silence::assert_silent(&mut world, name, &text).await;
     }
+    let kept = world.condition("calico", "Pruned", "Kept").await;
+    assert_eq!(kept.matches("CustomResourceDefinition").count(), 2, "{kept}");
     assert!(
         world
             .kube

@@ -3,20 +3,26 @@
 //! A failure is a panic rather than an error, so that each process shows its log as it is dropped.
 #![cfg(test)]
 
+mod adoption;
 mod applying;
 mod bad_input;
 mod cache_api;
 mod commands;
 mod corpus;
+mod discovery;
+mod drift;
+mod health;
 mod http_origin;
 mod invalidate;
 mod kubectl_parity;
 mod local_sources;
 mod lost_cache;
 mod polling;
+mod pruning;
 mod records;
 mod restarts;
 mod schema;
+mod silence;
 mod support;
 mod tenants;
 mod traces;

@@ -104,3 +104,9 @@ pub fn hooked(mut object: Value) -> Value {
     object["metadata"]["labels"]["hooked"] = "yes".into();
     object
 }
+
+pub fn deployment(name: &str) -> Value {
+    let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": name, "image": "none"}]}});
+    let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": pod});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
+}

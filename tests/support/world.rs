@@ -19,6 +19,8 @@ pub struct Flags<'a> {
     pub variables: &'a [(String, String)],
     /// Leaves the address guard as it is by default.
     pub refuse_loopback: bool,
+    /// Stands between the reconciler and the API server.
+    pub proxy: Option<&'a freshet_testbed::Proxy>,
 }
 
 /// One test's services, origin, user and namespace, on a control plane that others may use too.
@@ -42,7 +44,9 @@ impl World {
     }
 
     pub async fn on(plane: &ControlPlane, flags: Flags<'_>) -> Self {
-        let user = plane.new_user().unwrap();
+        let user = plane
+            .new_user_at(flags.proxy.map_or(plane.address(), |proxy| proxy.port.address()))
+            .unwrap();
         let namespace = user.name.replace("freshet", "world");
         let owned = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>();
         let mut options = StackOptions {
@@ -288,6 +292,22 @@ impl World {
         .await;
         server.handle("/hook", answer);
         server
+    }
+
+    pub async fn gone(&self, path: &str) {
+        super::eventually(path, async || self.kube.exists(path).await.is_ok_and(|exists| !exists))
+            .await;
+    }
+
+    /// In the world's namespace. `words` are split at spaces.
+    pub async fn kubectl(&self, words: &str) -> String {
+        let args: Vec<_> = ["-n", &self.namespace].into_iter().chain(words.split(' ')).collect();
+        self.kube.kubectl(&args, "").await.unwrap().success().unwrap()
+    }
+
+    pub async fn approve_prune(&self, name: &str) {
+        let id = self.get(name).await["status"]["heldPrune"]["id"].take();
+        self.annotate(name, "freshet.dev/approve-prune", id.as_str().unwrap()).await;
     }
 
     pub fn cache(&self) -> CacheClient {

@@ -3,14 +3,24 @@
 //! The doc comments of the types are the text of `kubectl explain`.
 
 mod crd;
+mod policy;
 mod spec;
 mod status;
 
 pub use crd::{CRD_NAME, crd};
+pub use policy::{
+    AddedFields, DeletionPolicy, Dependency, Drift, DriftMode, IgnoreRule, Prune, Selector,
+};
 pub use spec::{
     Component, ComponentSpec, ConfigMapSource, HttpSource, Interval, Reference, Source,
 };
-pub use status::{APPLIED, ComponentStatus, FETCHED, ObjectFailure, RevisionStatus};
+pub use status::{
+    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PRUNED, READY,
+    RevisionStatus,
+};
 
 /// On a Component: any new value has its source fetched again, with no validators.
 pub const REFRESH_ANNOTATION: &str = "freshet.dev/refresh";
+
+/// On a Component: `status.heldPrune.id` releases exactly those deletions.
+pub const APPROVE_PRUNE_ANNOTATION: &str = "freshet.dev/approve-prune";

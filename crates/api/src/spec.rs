@@ -4,9 +4,9 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ComponentStatus;
+use crate::{ComponentStatus, DeletionPolicy, Dependency, Drift, Prune};
 
-const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+pub(crate) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 /// Where the objects come from, and how they are applied.
@@ -21,6 +21,7 @@ const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9
     doc = "A set of objects that Freshet keeps equal to what a source says now.",
     printcolumn = r#"{"name": "Fetched", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Fetched\")].status"}"#,
     printcolumn = r#"{"name": "Applied", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Applied\")].status"}"#,
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name": "Objects", "type": "integer", "jsonPath": ".status.objects"}"#,
     printcolumn = r#"{"name": "Status", "type": "string", "jsonPath": ".status.summary"}"#,
     printcolumn = r#"{"name": "Digest", "type": "string", "priority": 1, "jsonPath": ".status.appliedRevision.digest"}"#,
@@ -41,6 +42,36 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub service_account_name: Option<String>,
+
+    /// What is done about changes in the cluster.
+    #[serde(default)]
+    pub drift: Drift,
+
+    /// What is done about objects that leave the source.
+    #[serde(default)]
+    pub prune: Prune,
+
+    /// Whether deleting the Component leaves its objects (Orphan) or deletes them (Delete).
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+
+    /// Take objects that Helm, Flux, Argo CD, Crossplane or Cluster API Operator has marked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt: bool,
+
+    /// What must be healthy before a new revision is applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub depends_on: Vec<Dependency>,
+
+    /// How long objects may take to become healthy, or to be deleted with the Component.
+    #[serde(default = "Interval::default_timeout")]
+    #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
+    pub timeout: Interval,
+
+    /// Stops every write to the objects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
 }
 
 /// Where the manifests are: exactly one of `http`, `configMap` and `inline`.
@@ -151,6 +182,10 @@ impl ComponentSpec {
 }
 
 impl Interval {
+    pub fn default_timeout() -> Self {
+        Self("5m".into())
+    }
+
     pub fn duration(&self) -> Option<Duration> {
         humantime::parse_duration(&self.0).ok()
     }

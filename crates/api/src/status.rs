@@ -6,6 +6,14 @@ use serde::{Deserialize, Serialize};
 pub const FETCHED: &str = "Fetched";
 /// The condition that says whether every object of the wanted revision is written.
 pub const APPLIED: &str = "Applied";
+/// The condition that says whether every object has become what its spec asks.
+pub const HEALTHY: &str = "Healthy";
+/// The condition that says whether any drift is left unrepaired.
+pub const DRIFTED: &str = "Drifted";
+/// The condition that says whether nothing waits to be deleted.
+pub const PRUNED: &str = "Pruned";
+/// The condition that is `Applied` and `Healthy`.
+pub const READY: &str = "Ready";
 
 /// What the reconciler last found.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,10 +47,21 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<ObjectFailure>,
 
-    /// Fetched and Applied.
+    /// Deletions that wait for the freshet.dev/approve-prune annotation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_prune: Option<HeldPrune>,
+
+    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldPrune {
+    /// Names exactly these objects.
+    pub id: String,
+    pub objects: i64,
 }
 
 impl ComponentStatus {

@@ -6,7 +6,7 @@ use freshet_manifest::{Definition, Object, ObjectId, Stage};
 use serde_json::Value;
 
 use crate::hash::Hash;
-use crate::{Failure, Owner, Resource, json};
+use crate::{Failed, Failure, Owner, Resource, json};
 
 /// What `kubectl get -o yaml` leaves in a manifest, and the server refuses or takes as a
 /// precondition. The namespace travels in the path, since discovery may yet say that there is none.
@@ -25,7 +25,8 @@ const NOT_SENT: [&str; 9] = [
 /// The objects of one revision, marked and ready to send.
 pub struct Bundle {
     pub(crate) objects: Vec<Arc<Wanted>>,
-    definitions: Vec<Definition>,
+    /// The CRDs among them.
+    definitions: Vec<Arc<Wanted>>,
 }
 
 pub(crate) struct Wanted {
@@ -34,21 +35,34 @@ pub(crate) struct Wanted {
     pub version: String,
     pub stage: Stage,
     pub hash: Hash,
+    pub definition: Option<Definition>,
+    /// It is a Job that the cluster deletes once it has finished.
+    pub expires: bool,
     /// A tree would take several times the memory.
     json: Box<str>,
 }
 
 impl Bundle {
     pub fn new(objects: Vec<Object>, owner: &Owner) -> Self {
-        let definitions = objects.iter().filter_map(Definition::of).collect();
+        let objects: Vec<_> =
+            objects.into_iter().map(|object| Arc::new(Wanted::new(object, owner))).collect();
         Self {
-            objects: objects.into_iter().map(|o| Wanted::new(o, owner).into()).collect(),
-            definitions,
+            definitions: objects
+                .iter()
+                .filter(|wanted| wanted.definition.is_some())
+                .cloned()
+                .collect(),
+            objects,
         }
     }
 
     pub fn len(&self) -> usize {
         self.objects.len()
+    }
+
+    pub(crate) fn groups(&self) -> std::collections::HashSet<String> {
+        let own = self.definitions.iter().filter_map(|crd| Some(&crd.definition.as_ref()?.group));
+        self.objects.iter().map(|wanted| &wanted.id.group).chain(own).cloned().collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -60,12 +74,14 @@ impl Bundle {
         let defines = |d: &&Definition| {
             wanted.id.is(&d.group, &d.kind) && d.versions.contains(&wanted.version)
         };
-        self.definitions.iter().find(defines).map(|definition| Resource {
-            group: definition.group.clone().into(),
-            version: wanted.version.clone().into(),
-            plural: definition.plural.clone().into(),
-            namespaced: definition.namespaced,
-        })
+        self.definitions.iter().filter_map(|crd| crd.definition.as_ref()).find(defines).map(
+            |definition| Resource {
+                group: definition.group.clone().into(),
+                version: wanted.version.clone().into(),
+                plural: definition.plural.clone().into(),
+                namespaced: definition.namespaced,
+            },
+        )
     }
 }
 
@@ -73,7 +89,11 @@ impl Wanted {
     fn new(object: Object, owner: &Owner) -> Self {
         let (id, version, stage) =
             (object.id().clone(), object.version().into(), Stage::of(&object));
+        let definition = Definition::of(&object);
         let mut body = object.into_body();
+        drop_placeholders(&id, &mut body);
+        drop_empty_metadata(&mut body);
+        let expires = id.is("batch", "Job") && body["spec"]["ttlSecondsAfterFinished"].is_number();
         strip_server_fields(&mut body);
         if id.is("", "Secret") {
             fold_string_data(&mut body);
@@ -81,11 +101,15 @@ impl Wanted {
         owner.mark(&mut body["metadata"]);
         // Keys are sorted, so a manifest's layout and comments do not count.
         let json: Box<str> = body.to_string().into();
-        Self { id, version, stage, hash: Hash::of(json.as_bytes()), json }
+        Self { id, version, stage, hash: Hash::of(json.as_bytes()), definition, expires, json }
     }
 
     pub fn body(&self) -> Value {
         json::parse(self.json.as_bytes()).unwrap_or_default()
+    }
+
+    pub fn failed(&self, id: ObjectId, failure: Failure) -> Failed {
+        Failed { id, api_version: self.api_version(), failure }
     }
 
     pub fn unknown_kind(&self) -> Failure {
@@ -118,6 +142,53 @@ fn fold_string_data(secret: &mut Value) {
             secret["data"][key] = text.into();
         }
         secret.as_object_mut().and_then(|fields| fields.remove("stringData"));
+    }
+}
+
+/// Leaves out what a manifest has only for a controller to fill in, so that we never own it.
+fn drop_placeholders(id: &ObjectId, body: &mut Value) {
+    fn drop_dummy_authority(holder: Option<&mut Value>) {
+        if let Some(fields) = holder.and_then(Value::as_object_mut) {
+            fields.retain(|key, value| {
+                key != "caBundle" || !matches!(value.as_str(), None | Some("" | "Cg==" | "XG4="))
+            });
+        }
+    }
+    match (id.group.as_str(), id.kind.as_str()) {
+        ("rbac.authorization.k8s.io", "ClusterRole") if body["aggregationRule"].is_object() => {
+            body.as_object_mut().and_then(|fields| fields.remove("rules"));
+        }
+        ("apiextensions.k8s.io", _) => {
+            drop_dummy_authority(body.pointer_mut("/spec/conversion/webhook/clientConfig"));
+        }
+        ("apiregistration.k8s.io", _) => drop_dummy_authority(body.get_mut("spec")),
+        ("admissionregistration.k8s.io", _) => {
+            for hook in body.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten()
+            {
+                drop_dummy_authority(hook.get_mut("clientConfig"));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Owning `annotations: {}` of a pod template would make the first annotation there a conflict.
+fn drop_empty_metadata(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_empty_metadata),
+        Value::Object(fields) => {
+            if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+                let is_empty = |value: &Value| {
+                    value.is_null() || value.as_object().is_some_and(serde_json::Map::is_empty)
+                };
+                metadata.retain(|key, value| {
+                    !(matches!(&**key, "annotations" | "labels" | "creationTimestamp")
+                        && is_empty(value))
+                });
+            }
+            fields.values_mut().for_each(drop_empty_metadata);
+        }
+        _ => {}
     }
 }
 

@@ -1,17 +1,14 @@
-//! What a pass did.
+//! What a pass did and found.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use freshet_manifest::ObjectId;
+use freshet_manifest::{Health, ObjectId};
+use serde_json::Value;
 
-use crate::ApiError;
+use crate::{ApiError, fields};
 
-/// In kubectl's words.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Action {
-    Created,
-    Configured,
-}
+const NAMED_PATHS: usize = 10;
 
 /// Why one object could not be written.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,6 +20,8 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub(crate) const OWNED_BY_ANOTHER: &str = "OwnedByAnother";
+
     pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
     }
@@ -34,9 +33,13 @@ impl Failure {
         )
     }
 
+    pub(crate) fn paused(until: jiff::Timestamp) -> Self {
+        Self::new("Paused", format!("it is paused until {until}"))
+    }
+
     /// Whether sending the same again is unlikely to help.
     pub fn is_permanent(&self) -> bool {
-        matches!(self.reason, "Invalid" | "DuplicateObject")
+        matches!(self.reason, "Invalid" | "Immutable" | "DuplicateObject")
     }
 }
 
@@ -53,43 +56,71 @@ pub struct Failed {
     pub failure: Failure,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct ChangeSet {
-    pub created: usize,
-    pub configured: usize,
-    /// Objects for which no request was made.
-    pub unchanged: usize,
-    /// Objects that were left for a later pass.
-    pub postponed: usize,
-    /// By identity.
-    pub failed: Vec<Failed>,
+/// How a live object differs from its manifest. It holds no value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Drift {
+    Deleted,
+    Changed { paths: BTreeSet<String>, managers: BTreeSet<String> },
 }
 
-impl ChangeSet {
-    /// For another try of the same objects. Of several mistakes in one, the server names any, and
-    /// that must not look like news.
-    pub fn keep_wording_of(&mut self, earlier: &Self) {
-        for failed in self.failed.iter_mut().filter(|failed| failed.failure.is_permanent()) {
-            if let Ok(index) = earlier.failed.binary_search_by(|other| other.id.cmp(&failed.id))
-                && earlier.failed[index].failure.reason == failed.failure.reason
-            {
-                failed.failure = earlier.failed[index].failure.clone();
-            }
+impl Drift {
+    pub(crate) fn between(live: &Value, paths: Vec<String>) -> Option<Self> {
+        (!paths.is_empty()).then(|| Self::Changed {
+            managers: fields::writers_of(live, &paths),
+            paths: paths.into_iter().collect(),
+        })
+    }
+}
+
+impl fmt::Display for Drift {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Changed { paths, managers } = self else { return f.write_str("it was deleted") };
+        let more = (paths.len() > NAMED_PATHS).then_some("more");
+        let paths: Vec<_> =
+            paths.iter().take(NAMED_PATHS).map(String::as_str).chain(more).collect();
+        match managers.iter().map(String::as_str).collect::<Vec<_>>().join(", ").as_str() {
+            // The server records who wrote a field, but not who removed one.
+            "" => write!(f, "{} removed, or changed by no recorded manager", paths.join(", ")),
+            managers => write!(f, "{} changed by {managers}", paths.join(", ")),
         }
     }
 }
 
+#[derive(Debug, Clone, Default)]
+pub struct ChangeSet {
+    pub created: usize,
+    pub configured: usize,
+    /// Objects whose content was not new.
+    pub unchanged: usize,
+    /// Objects that were left for a later pass.
+    pub postponed: usize,
+    /// Repairs, but for those of a fight past its first ten.
+    pub repaired: Vec<(ObjectId, Drift)>,
+    /// The reason of each write that failed in this pass.
+    pub refusals: Vec<&'static str>,
+}
+
 impl fmt::Display for ChangeSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { created, configured, unchanged, failed, .. } = self;
         let counts = [
-            (*created, "created"),
-            (*configured, "configured"),
-            (*unchanged, "unchanged"),
-            (failed.len(), "failed"),
+            (self.created, "created"),
+            (self.configured, "configured"),
+            (self.unchanged, "unchanged"),
         ];
         let parts: Vec<_> =
             counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
         f.write_str(&parts.join(", "))
     }
+}
+
+/// How the wanted objects stand, each list in the order of their identities.
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    /// Those whose content is not written.
+    pub failed: Vec<Failed>,
+    /// Drift that is not repaired: a reason, and words.
+    pub drifted: Vec<(ObjectId, Failure)>,
+    pub unhealthy: Vec<(ObjectId, Health)>,
+    /// A watch has not answered yet, so the last two may be incomplete.
+    pub is_partial: bool,
 }

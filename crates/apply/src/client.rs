@@ -1,11 +1,13 @@
 //! Requests to the API server, each with a deadline and an identity.
 
+mod collection;
 mod error;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use freshet_service::sync::lock;
 use freshet_service::{Backoff, root_cause};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, StatusCode};
@@ -17,7 +19,6 @@ use tokio::sync::Semaphore;
 
 pub use self::error::ApiError;
 use crate::json;
-use crate::resource::escape;
 
 pub const FIELD_MANAGER: &str = "freshet";
 
@@ -27,7 +28,6 @@ const TIMEOUT: Duration = Duration::from_secs(65);
 const OWN_CONCURRENCY: usize = 32;
 const OWNERS_CONCURRENCY: usize = 256;
 const JSON: &str = "application/json";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 /// Whose rights a request has.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,7 +42,9 @@ pub enum Identity {
 
 #[derive(Clone)]
 pub struct Client {
-    inner: kube::Client,
+    config: Arc<kube::Config>,
+    /// A pool of connections.
+    inner: Arc<Mutex<kube::Client>>,
     identity: Identity,
     in_flight: Arc<Semaphore>,
     /// For requests on an owner's behalf, which a slow webhook can hold for long. Records and
@@ -51,10 +53,17 @@ pub struct Client {
 }
 
 impl Client {
-    pub(crate) fn new(inner: kube::Client) -> Self {
+    pub(crate) fn new(config: kube::Config) -> Result<Self, Box<kube::Error>> {
+        let inner = Arc::new(Mutex::new(config.clone().try_into().map_err(Box::new)?));
         let [in_flight, in_flight_for_owners] =
             [OWN_CONCURRENCY, OWNERS_CONCURRENCY].map(|n| Arc::new(Semaphore::new(n)));
-        Self { inner, identity: Identity::Own, in_flight, in_flight_for_owners }
+        Ok(Self {
+            config: config.into(),
+            inner,
+            identity: Identity::Own,
+            in_flight,
+            in_flight_for_owners,
+        })
     }
 
     /// Shares this client's connections: the identity is a header on each request.
@@ -62,39 +71,25 @@ impl Client {
         Self { identity, in_flight: self.in_flight_for_owners.clone(), ..self.clone() }
     }
 
-    pub(crate) fn kube(&self) -> kube::Client {
-        self.inner.clone()
+    pub(crate) fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn kube(&self) -> kube::Client {
+        lock(&self.inner).clone()
+    }
+
+    /// What made one connection hang has probably made the idle ones hang too, so all are dropped.
+    fn timed_out(&self, after: Duration) -> ApiError {
+        if let Ok(fresh) = kube::Config::clone(&self.config).try_into() {
+            *lock(&self.inner) = fresh;
+        }
+        ApiError::Timeout(after)
     }
 
     /// `None` for a 404.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
         absent_as_none(self.send(Method::GET, path, JSON, None).await)
-    }
-
-    /// The metadata of every object in `collection` that `selector` matches.
-    pub async fn list_metadata(
-        &self,
-        collection: &str,
-        selector: &str,
-    ) -> Result<Vec<Value>, ApiError> {
-        let (mut items, mut token) = (Vec::new(), String::new());
-        loop {
-            let path = format!(
-                "{collection}?limit=500&labelSelector={}&continue={}",
-                escape(selector),
-                escape(&token)
-            );
-            let mut page: Value = self.send(Method::GET, &path, METADATA_LIST, None).await?;
-            if let Some(Value::Array(more)) = page.get_mut("items") {
-                items.extend(
-                    more.iter_mut().filter_map(|item| item.get_mut("metadata").map(Value::take)),
-                );
-            }
-            match page["metadata"]["continue"].as_str() {
-                Some(next) if !next.is_empty() => token = next.into(),
-                _ => return Ok(items),
-            }
-        }
     }
 
     /// Server-side apply, taking fields from other managers. Also says whether it created.
@@ -103,7 +98,52 @@ impl Client {
         path: &str,
         body: &impl Serialize,
     ) -> Result<(T, bool), ApiError> {
-        let path = format!("{path}?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict");
+        self.apply_with(path, "", body).await
+    }
+
+    /// The object as an apply would leave it.
+    pub(crate) async fn rehearse_apply(&self, path: &str, body: &Value) -> Result<Value, ApiError> {
+        Ok(self.apply_with(path, "&dryRun=All", body).await?.0)
+    }
+
+    pub(crate) async fn rehearse_create(
+        &self,
+        collection: &str,
+        body: &Value,
+    ) -> Result<(), ApiError> {
+        let path = format!("{collection}?dryRun=All&fieldValidation=Strict");
+        self.exchange(Method::POST, &path, JSON, Some((JSON, body.to_string().into())))
+            .await
+            .map(drop)
+    }
+
+    /// Deletes the object only if it has the UID and resourceVersion of `metadata`.
+    pub(crate) async fn delete_exactly(
+        &self,
+        path: &str,
+        metadata: &Value,
+    ) -> Result<(), ApiError> {
+        let preconditions = serde_json::json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
+        // A Job's default would leave its pods.
+        let options =
+            serde_json::json!({"preconditions": preconditions, "propagationPolicy": "Background"});
+        match self
+            .exchange(Method::DELETE, path, JSON, Some((JSON, options.to_string().into())))
+            .await
+        {
+            Err(error) if error.code() != Some(404) || error.is_unknown_path() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn apply_with<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &str,
+        body: &impl Serialize,
+    ) -> Result<(T, bool), ApiError> {
+        let path =
+            format!("{path}?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict{query}");
         let body = Some((
             "application/apply-patch+yaml",
             json::for_apply(body).ok_or(ApiError::Malformed)?,
@@ -177,7 +217,7 @@ impl Client {
             loop {
                 let request = self.request(method.clone(), path, accept, body.clone())?;
                 let (head, answer) =
-                    self.inner.send(request).await.map_err(|e| transport(&e))?.into_parts();
+                    self.kube().send(request).await.map_err(|e| transport(&e))?.into_parts();
                 let answer = answer.collect().await.map_err(|e| transport(&e))?.to_bytes();
                 if head.status.is_success() {
                     return Ok((head.status, answer));
@@ -194,7 +234,7 @@ impl Client {
                 }
             }
         };
-        tokio::time::timeout(TIMEOUT, attempts).await.map_err(|_| ApiError::Timeout(TIMEOUT))?
+        tokio::time::timeout(TIMEOUT, attempts).await.map_err(|_| self.timed_out(TIMEOUT))?
     }
 
     fn request(

@@ -9,10 +9,10 @@ use tokio::time::Instant;
 
 use crate::bundle::strip_server_fields;
 use crate::discovery::Discovery;
+use crate::peers::Peers;
+use crate::watches::Watches;
 use crate::{ApiError, Client, Failure, Identity, Resource, redact};
 
-/// Longer than a watch lasts. It is the deadline of the lists that the library makes.
-const READ_TIMEOUT: Duration = Duration::from_secs(330);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +30,9 @@ pub enum ConnectError {
 pub struct Cluster {
     client: Client,
     pub(crate) discovery: Arc<Discovery>,
+    pub(crate) watches: Arc<Watches>,
+    pub(crate) peers: Arc<Peers>,
+    pub(crate) watch_timeout: Duration,
     url: String,
     default_namespace: String,
 }
@@ -52,20 +55,43 @@ impl Cluster {
         }
         // The library would repeat a 503 for minutes, and one dead APIService would stall a pass.
         config.default_retry = false;
-        config.read_timeout = Some(READ_TIMEOUT);
+        // Each request has a deadline of its own.
+        config.read_timeout = None;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let agent = http::HeaderValue::from_static(concat!("freshet/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
         let (url, default_namespace) =
             (config.cluster_url.to_string(), config.default_namespace.clone());
-        let client =
-            Client::new(config.try_into().map_err(|error| ConnectError::Client(Box::new(error)))?);
+        let client = Client::new(config).map_err(ConnectError::Client)?;
         Ok(Self {
             discovery: Arc::new(Discovery::new(client.clone())),
             client,
+            watches: Arc::default(),
+            peers: Arc::default(),
+            watch_timeout: Duration::from_mins(2),
             url,
             default_namespace,
         })
+    }
+
+    /// How long one watch lasts, and so how long one can hang unnoticed.
+    #[must_use]
+    pub fn with_watch_timeout(self, watch_timeout: Duration) -> Self {
+        Self { watch_timeout, ..self }
+    }
+
+    /// Has those who wait for another owner's objects try again.
+    pub fn on_owner_gone(&self) {
+        self.peers.on_release();
+    }
+
+    /// Where a kind is served, by what the server says now.
+    pub async fn resource_of(&self, api_version: &str, kind: &str) -> Result<Resource, Failure> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        self.discovery
+            .resolve(group, version, kind, Instant::now())
+            .await?
+            .ok_or_else(|| Failure::unknown_kind(kind, api_version))
     }
 
     pub fn url(&self) -> &str {
@@ -97,13 +123,11 @@ impl Cluster {
 
     /// Applies one object for good, with no owner. `known` is its resource, if discovery may lag.
     pub async fn put(&self, object: Object, known: Option<Resource>) -> Result<(), Failure> {
-        let (id, version) = (object.id().clone(), object.version().to_owned());
+        let id = object.id().clone();
         let resource = match known {
-            Some(resource) => Some(resource),
-            None => self.discovery.resolve(&id.group, &version, &id.kind, Instant::now()).await?,
+            Some(resource) => resource,
+            None => self.resource_of(object.api_version(), &id.kind).await?,
         };
-        let resource =
-            resource.ok_or_else(|| Failure::unknown_kind(&id.kind, object.api_version()))?;
         let mut body = object.into_body();
         strip_server_fields(&mut body);
         let path = resource.object(id.namespace.as_deref(), &id.name);

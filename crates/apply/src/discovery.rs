@@ -9,14 +9,16 @@ use freshet_service::sync::lock;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use crate::resource::api_root;
+use crate::resource::{api_root, escape};
 use crate::{ApiError, Client, Resource};
 
 pub struct Discovery {
     client: Client,
-    /// By the path of the group version.
-    served: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Served>>>>>,
+    /// By group and version.
+    served: Mutex<HashMap<(String, String), Slot>>,
 }
+
+type Slot = Arc<tokio::sync::Mutex<Option<Served>>>;
 
 struct Served {
     asked: Instant,
@@ -49,7 +51,7 @@ impl Discovery {
         kind: &str,
         since: Instant,
     ) -> Result<Option<Resource>, ApiError> {
-        let slot = lock(&self.served).entry(api_root(group, version)).or_default().clone();
+        let slot = lock(&self.served).entry((group.into(), version.into())).or_default().clone();
         let mut slot = slot.lock().await;
         let served = match slot.take() {
             Some(served)
@@ -63,9 +65,33 @@ impl Discovery {
         Ok(slot.insert(served).kinds.as_ref().map_err(Clone::clone)?.get(kind).cloned())
     }
 
-    /// For a resource whose path was answered with 404.
-    pub fn forget(&self, resource: &Resource) {
-        lock(&self.served).remove(&api_root(&resource.group, &resource.version));
+    /// In `version` if that is still served, else in any other.
+    pub async fn resolve_any(
+        &self,
+        group: &str,
+        version: &str,
+        kind: &str,
+        since: Instant,
+    ) -> Result<Option<Resource>, ApiError> {
+        let mut found = self.resolve(group, version, kind, since).await?;
+        if found.is_none() && !group.is_empty() {
+            let listed: serde_json::Value =
+                self.client.get(&format!("/apis/{}", escape(group))).await?.unwrap_or_default();
+            for other in listed["versions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|v| v["version"].as_str())
+            {
+                found = found.or(self.resolve(group, other, kind, since).await?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// `None` for all groups.
+    pub fn forget(&self, group: Option<&str>) {
+        lock(&self.served).retain(|(known, _), _| group.is_some_and(|group| group != known));
     }
 
     async fn ask(&self, group: &str, version: &str) -> Result<HashMap<String, Resource>, ApiError> {

@@ -20,6 +20,27 @@ pub(crate) struct Entry {
     /// would leave it holding either.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent: Option<Hash>,
+    /// Of the server's answer, as the watch reduces it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Hash>,
+    /// Of our fields in that answer, less the ignored ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ours: Option<Hash>,
+    /// Of the paths that were ignored then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignored: Option<Hash>,
+    /// It is a Job that failed, which must be known after its TTL has removed it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// Added since the last prune, so not part of the whole that deletions are a share of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fresh: bool,
+}
+
+impl Entry {
+    pub fn fresh() -> Self {
+        Self { fresh: true, ..Self::default() }
+    }
 }
 
 impl Serialize for Inventory {

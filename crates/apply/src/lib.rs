@@ -1,31 +1,39 @@
 //! The Kubernetes engine. It knows nothing of Components, sources or gRPC.
 //!
-//! A [`Bundle`] is what is wanted and an [`Inventory`] is what was done. [`Target::plan`] compares
-//! the two, the caller stores the inventory, and [`Target::apply`] sends the difference.
+//! A [`Bundle`] is what is wanted, an [`Inventory`] is what was done, and shared watches say what
+//! is. A [`Target`] compares the three, and sends, repairs or prunes the difference.
 
 mod bundle;
 mod change;
 mod client;
 mod cluster;
+mod diff;
 mod discovery;
 mod establish;
+mod fields;
 mod hash;
 mod inventory;
 mod json;
 mod owner;
+mod peers;
 mod plan;
+mod policy;
+mod prune;
 mod redact;
 mod resource;
+mod seen;
 mod target;
 pub mod watch;
+mod watches;
 mod write;
 
 pub use bundle::Bundle;
-pub use change::{Action, ChangeSet, Failed, Failure};
+pub use change::{ChangeSet, Drift, Failed, Failure, Survey};
 pub use client::{ApiError, Client, FIELD_MANAGER, Identity};
 pub use cluster::{Cluster, ConnectError};
 pub use inventory::Inventory;
 pub use owner::{Owner, Owners};
-pub use plan::Plan;
+pub use policy::{DriftPolicy, Ignore, Policy, PrunePolicy};
+pub use prune::{Held, Pruning, Scope};
 pub use resource::Resource;
-pub use target::Target;
+pub use target::{Plan, Target};

@@ -1,125 +1,451 @@
-//! A pass over a bundle: resolve, plan, and send stage by stage.
+//! One owner's objects in one cluster. A pass is `plan`, `apply`, `survey` and `prune`.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use freshet_manifest::{Health, ObjectId};
+use freshet_service::sync::lock;
 use freshet_service::trace::record_error;
 use futures::StreamExt;
+use jiff::Timestamp;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::bundle::Wanted;
-use crate::establish::is_established;
-use crate::plan::Step;
-use crate::write::{Writer, Written};
+use crate::change::Survey;
+use crate::hash::Hash;
+use crate::inventory::Entry;
+use crate::peers::Peer;
+use crate::plan::{Decision, Facts, Memo, Precondition};
+use crate::prune::Pruner;
+use crate::seen::{Seen, View};
+use crate::watches::Watch;
+use crate::write::{Outcome, Step, Writer};
 use crate::{
-    Action, Bundle, ChangeSet, Client, Cluster, Failure, Identity, Inventory, Owner, Owners, Plan,
-    Resource,
+    Bundle, ChangeSet, Client, Cluster, Failed, Failure, Identity, Inventory, Owner, Owners,
+    Policy, Resource, fields,
 };
 
 /// Writes in flight for one owner.
-const CONCURRENCY: usize = 16;
+pub(crate) const CONCURRENCY: usize = 16;
 
-/// A cluster, as one owner acts on it.
+/// Who acts, where, and by which rules.
+pub(crate) struct Actor {
+    pub cluster: Cluster,
+    pub client: Client,
+    pub owner: Owner,
+    pub owners: Arc<dyn Owners>,
+    pub policy: Policy,
+}
+
 pub struct Target {
-    pub(crate) cluster: Cluster,
-    pub(crate) client: Client,
-    pub(crate) owner: Owner,
-    pub(crate) owners: Arc<dyn Owners>,
+    pub(crate) actor: Actor,
+    pub(crate) peer: Arc<Peer>,
+    /// The wanted objects, as of the last plan.
+    pub(crate) slots: BTreeMap<ObjectId, Slot>,
+    pub(crate) pruner: Pruner,
+    duplicates: Vec<Failed>,
+    watches: HashMap<Resource, Arc<Watch>>,
+    planned_at: Instant,
+}
+
+pub(crate) struct Slot {
+    wanted: Arc<Wanted>,
+    pub resource: Option<Resource>,
+    paused_until: Option<Timestamp>,
+    pub memo: Memo,
+}
+
+/// By stage.
+pub struct Plan(Vec<Step>);
+
+impl Plan {
+    /// Whether it sends new content, which the stored inventory must announce first.
+    pub fn sends(&self) -> bool {
+        self.0.iter().any(|step| step.inspection.is_none())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 impl Target {
-    pub fn new(
-        cluster: Cluster,
-        identity: Identity,
-        owner: Owner,
-        owners: Arc<dyn Owners>,
-    ) -> Self {
-        Self { client: cluster.client_as(identity), cluster, owner, owners }
+    /// `wake` is notified when another pass is due. It has no rights until it is configured.
+    pub fn new(cluster: Cluster, owner: Owner, owners: Arc<dyn Owners>, wake: Arc<Notify>) -> Self {
+        let nobody = Identity::ServiceAccount { namespace: String::new(), name: String::new() };
+        Self {
+            peer: cluster.peers.join(owner.uid.clone(), wake),
+            actor: Actor {
+                client: cluster.client_as(nobody),
+                cluster,
+                owner,
+                owners,
+                policy: Policy::default(),
+            },
+            slots: BTreeMap::new(),
+            pruner: Pruner::default(),
+            duplicates: Vec::new(),
+            watches: HashMap::new(),
+            planned_at: Instant::now(),
+        }
     }
 
-    /// Notes in `inventory` what is about to be written. Store it before [`Self::apply`].
-    #[tracing::instrument(skip_all)]
-    pub async fn plan(&self, bundle: &Bundle, inventory: &mut Inventory) -> Plan {
-        let began = Instant::now();
-        let mut resolved = Vec::with_capacity(bundle.len());
+    pub fn configure(&mut self, identity: Identity, policy: Policy) {
+        if *self.actor.client.identity() != identity || self.actor.policy != policy {
+            (self.actor.client, self.actor.policy) =
+                (self.actor.cluster.client_as(identity), policy);
+            self.slots.values_mut().for_each(|slot| slot.memo.reconsider());
+            self.hurry();
+        }
+    }
+
+    /// Has what failed tried again in the next pass, and what is unwanted read again.
+    pub fn hurry(&mut self) {
+        self.pruner = Pruner::default();
+        self.retry_failures();
+    }
+
+    fn retry_failures(&mut self) {
+        self.slots.values_mut().for_each(|slot| slot.memo.hurry(Instant::now()));
+        self.postpone_pruning();
+    }
+
+    /// When a pass is due even if nothing happens.
+    pub fn wake_at(&self) -> Option<Instant> {
+        let pause_end = |slot: &Slot| {
+            let left =
+                Timestamp::now().duration_until(slot.paused_until?).try_into().unwrap_or_default();
+            Instant::now().checked_add(left)
+        };
+        let own = self
+            .slots
+            .values()
+            .flat_map(|slot| [slot.memo.wake_at(self.planned_at), pause_end(slot)]);
+        own.chain([self.pruner.retry_at()]).flatten().min()
+    }
+
+    /// Notes in `inventory` what is about to be sent. Store it before [`Self::apply`].
+    pub async fn plan(&mut self, bundle: &Bundle, inventory: &mut Inventory) -> Plan {
+        if self.peer.take_hurry() {
+            self.retry_failures();
+        }
+        self.planned_at = Instant::now();
+        self.resolve(bundle, inventory).await;
+        self.follow(inventory);
+        let (now, time, mut steps) = (self.planned_at, Timestamp::now(), Vec::new());
+        for (id, slot) in &mut self.slots {
+            let Some(resource) = slot.resource.clone() else { continue };
+            let entry = inventory.0.entry(id.clone()).or_insert_with(Entry::fresh);
+            let view = slot.view(id, &self.watches);
+            if let View::Present(last) | View::Absent(Some(last)) = &view {
+                entry.failed = slot.wanted.expires && matches!(last.health, Health::Failed(_));
+            }
+            let ignored = self.actor.policy.ignored(id);
+            let same_rules = entry.ignored == Hash::of_all(&ignored);
+            let facts = Facts {
+                ignored: Hash::of_all(&ignored),
+                hash: slot.wanted.hash,
+                expires: slot.wanted.expires,
+                owner: &self.actor.owner.uid,
+                entry,
+                view: &view,
+                memo: &slot.memo,
+            };
+            slot.paused_until = None;
+            let (precondition, inspection) = match facts.decide(now, time) {
+                Decision::Nothing => continue,
+                Decision::Intact => {
+                    slot.memo.on_intact();
+                    continue;
+                }
+                Decision::Paused(until) => {
+                    slot.paused_until = Some(until);
+                    continue;
+                }
+                Decision::Send(precondition) => {
+                    entry.sent = None;
+                    entry.version.clone_from(&slot.wanted.version);
+                    (precondition, None)
+                }
+                Decision::Inspect => {
+                    (Precondition::Unknown, Some((view, entry.ours.filter(|_| same_rules))))
+                }
+            };
+            let wanted = slot.wanted.clone();
+            steps.push(Step {
+                id: id.clone(),
+                wanted,
+                resource,
+                ignored,
+                precondition,
+                inspection,
+            });
+        }
+        // What has left the source is not looked after, so it may hold anything when it returns.
+        for (_, entry) in inventory.0.iter_mut().filter(|(id, _)| !self.slots.contains_key(id)) {
+            entry.sent = None;
+        }
+        steps.sort_by_key(|step| step.wanted.stage);
+        Plan(steps)
+    }
+
+    async fn resolve(&mut self, bundle: &Bundle, inventory: &Inventory) {
+        *lock(&self.peer.groups) = bundle.groups();
+        let mut earlier = std::mem::take(&mut self.slots);
+        self.duplicates.clear();
         for wanted in &bundle.objects {
-            resolved.push((wanted.clone(), self.resolve(bundle, wanted, began).await));
+            let mut id = wanted.id.clone();
+            let wide = ObjectId { namespace: None, ..id.clone() };
+            let known = earlier.get(&id).or_else(|| earlier.get(&wide));
+            // A kind that was not found is asked for again only when its retry is due.
+            let waiting = known.filter(|slot| {
+                slot.resource.is_none()
+                    && slot.memo.is_waiting(slot.wanted.hash, false, self.planned_at)
+            });
+            let waiting = waiting.is_some_and(|slot| Arc::ptr_eq(&slot.wanted, wanted));
+            let found = match bundle.defined_resource(wanted) {
+                Some(resource) => Ok(Some(resource)),
+                None if waiting => Ok(None),
+                None => {
+                    self.actor
+                        .cluster
+                        .discovery
+                        .resolve(&id.group, &wanted.version, &id.kind, self.planned_at)
+                        .await
+                }
+            };
+            let resource = found
+                .map_err(Failure::from)
+                .and_then(|found| found.ok_or_else(|| wanted.unknown_kind()));
+            if resource
+                .as_ref()
+                .map_or_else(|_| inventory.0.contains_key(&wide), |resource| !resource.namespaced)
+            {
+                id = wide;
+            }
+            if self.slots.contains_key(&id) {
+                self.duplicates.push(wanted.failed(
+                    id,
+                    Failure::new(
+                        "DuplicateObject",
+                        "it is defined twice: its kind has no namespaces",
+                    ),
+                ));
+                continue;
+            }
+            let mut memo = earlier.remove(&id).map(|slot| slot.memo).unwrap_or_default();
+            if let (Err(failure), false) = (&resource, waiting) {
+                self.actor.note_failure(&id, &mut memo, wanted.hash, failure.clone());
+            }
+            self.slots.insert(
+                id,
+                Slot { wanted: wanted.clone(), resource: resource.ok(), paused_until: None, memo },
+            );
         }
-        Plan::new(resolved, inventory)
     }
 
-    async fn resolve(
-        &self,
-        bundle: &Bundle,
-        wanted: &Wanted,
-        since: Instant,
-    ) -> Result<Resource, Failure> {
-        if let Some(resource) = bundle.defined_resource(wanted) {
-            return Ok(resource);
+    /// Holds the watch of each resource that has been written to, and no other.
+    fn follow(&mut self, inventory: &Inventory) {
+        let mut earlier = std::mem::take(&mut self.watches);
+        for (id, slot) in &self.slots {
+            if let Some(resource) =
+                slot.resource.as_ref().filter(|resource| !self.watches.contains_key(resource))
+                && inventory.0.get(id).is_some_and(|entry| entry.uid.is_some())
+            {
+                let cluster = &self.actor.cluster;
+                let watch = earlier.remove(resource).unwrap_or_else(|| {
+                    cluster.watches.join(cluster, resource, &id.kind, &self.peer)
+                });
+                self.watches.insert(resource.clone(), watch);
+            }
         }
-        let found = self.cluster.discovery.resolve(
-            &wanted.id.group,
-            &wanted.version,
-            &wanted.id.kind,
-            since,
-        );
-        found.await?.ok_or_else(|| wanted.unknown_kind())
     }
 
     /// Sends all that it can, whatever fails. Once `stop` says so, it only ends what it began.
-    #[tracing::instrument(skip_all)]
     pub async fn apply(
-        &self,
-        plan: Plan,
+        &mut self,
+        Plan(steps): Plan,
         inventory: &mut Inventory,
         stop: &(dyn Fn() -> bool + Sync),
     ) -> ChangeSet {
-        let Plan { steps, mut changes } = plan;
-        let writer = Writer::new(self);
+        let sent = steps.iter().filter(|step| step.inspection.is_none()).count();
+        let mut changes = ChangeSet { unchanged: self.slots.len() - sent, ..ChangeSet::default() };
+        let writer = Writer::new(&self.actor);
         for stage in steps.chunk_by(|a, b| a.wanted.stage == b.wanted.stage) {
-            let write =
-                async |step| if stop() { None } else { Some(self.write(&writer, step).await) };
-            let writes: Vec<_> = stage.iter().map(write).collect();
+            let writes: Vec<_> =
+                stage.iter().map(|step| write_unless(stop, &writer, step)).collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
-            while let Some(written) = writes.next().await {
-                let Some((step, result)) = written else {
-                    changes.postponed += 1;
+            while let Some((step, result)) = writes.next().await {
+                let (Some(slot), Some(entry)) =
+                    (self.slots.get_mut(&step.id), inventory.0.get_mut(&step.id))
+                else {
                     continue;
                 };
                 match result {
-                    Ok(Written { action, live }) => {
-                        let entry = inventory.0.entry(step.id.clone()).or_default();
-                        entry.uid = live["metadata"]["uid"].as_str().map(str::to_owned);
-                        entry.sent = Some(step.wanted.hash);
-                        match action {
-                            Action::Created => changes.created += 1,
-                            Action::Configured => changes.configured += 1,
-                        }
-                    }
-                    Err(failure) => {
-                        changes.failed.push(step.wanted.failed(step.id.clone(), failure));
+                    None => changes.postponed += 1,
+                    Some(Ok(outcome)) => settle(step, outcome, entry, &mut slot.memo, &mut changes),
+                    Some(Err(failure)) => {
+                        changes.refusals.push(failure.reason);
+                        self.actor.note_failure(
+                            &step.id,
+                            &mut slot.memo,
+                            step.wanted.hash,
+                            failure,
+                        );
                     }
                 }
             }
         }
-        changes.failed.sort_by(|a, b| a.id.cmp(&b.id));
+        drop(writer);
+        self.follow(inventory);
+        self.publish_claims();
         changes
     }
 
-    async fn write<'a>(
-        &self,
-        writer: &Writer<'_>,
-        step: &'a Step,
-    ) -> (&'a Step, Result<Written, Failure>) {
-        let write = async {
-            let written = writer.write(step).await?;
-            // An answer that shows a conflict of names may be from before this write.
-            if step.id.is_crd() && is_established(&written.live) != Ok(true) {
-                self.client.await_established(&step.id.name).await?;
-            }
-            Ok(written)
+    fn publish_claims(&self) {
+        let before = lock(&self.peer.claims).clone();
+        // A claim outlasts a try that fails for another reason.
+        let is_claim = |id: &ObjectId, slot: &Slot| {
+            slot.failure().is_some_and(|failure| {
+                failure.reason == Failure::OWNED_BY_ANOTHER || before.contains(id)
+            })
         };
-        let span = tracing::info_span!("apply object", freshet.object = %step.id);
-        (step, async { write.await.inspect_err(record_error) }.instrument(span).await)
+        let claims: HashSet<_> = self
+            .slots
+            .iter()
+            .filter(|(id, slot)| is_claim(id, slot))
+            .map(|(id, _)| id.clone())
+            .collect();
+        lock(&self.peer.claims).clone_from(&claims);
+        if !claims.is_subset(&before) {
+            self.actor.cluster.peers.on_claim();
+        }
+    }
+
+    /// It makes no request.
+    pub fn survey(&self, inventory: &Inventory) -> Survey {
+        let is_partial = self.watches.values().any(|watch| watch.is_starting());
+        let mut survey = Survey { failed: self.duplicates.clone(), ..Survey::default() };
+        for (id, slot) in &self.slots {
+            let failure =
+                slot.paused_until.map(Failure::paused).or_else(|| slot.failure().cloned());
+            if inventory.0.get(id).is_none_or(|entry| entry.sent != Some(slot.wanted.hash)) {
+                survey
+                    .failed
+                    .extend(failure.map(|failure| slot.wanted.failed(id.clone(), failure)));
+                survey.unhealthy.push((id.clone(), Health::InProgress("it is not written")));
+                continue;
+            }
+            let contest = slot
+                .memo
+                .contest(Instant::now())
+                .map(|drift| Failure::new("Contested", format!("repairs are slowed: {drift}")));
+            let reported =
+                slot.memo.drift.as_ref().map(|drift| Failure::new("Reported", drift.to_string()));
+            survey
+                .drifted
+                .extend(failure.or(contest).or(reported).map(|drift| (id.clone(), drift)));
+            let health = match slot.view(id, &self.watches) {
+                View::Present(state) => state.health,
+                View::Absent(_) if inventory.0.get(id).is_some_and(|entry| entry.failed) => {
+                    Health::Failed("it has failed")
+                }
+                View::Absent(_) if slot.wanted.expires => Health::Current,
+                View::Absent(_) => Health::InProgress("it does not exist"),
+                View::Unknown => {
+                    survey.is_partial |= is_partial;
+                    Health::InProgress("it cannot be watched")
+                }
+            };
+            survey.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
+        }
+        survey
+    }
+}
+
+impl Slot {
+    pub fn definition(&self) -> Option<&freshet_manifest::Definition> {
+        self.wanted.definition.as_ref()
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.memo.failure(self.wanted.hash)
+    }
+
+    fn view(&self, id: &ObjectId, watches: &HashMap<Resource, Arc<Watch>>) -> View {
+        let watch = self.resource.as_ref().and_then(|resource| watches.get(resource));
+        watch.map_or(View::Unknown, |watch| watch.view(id, self.memo.written.as_ref()))
+    }
+}
+
+impl Actor {
+    fn note_failure(&self, id: &ObjectId, memo: &mut Memo, hash: Hash, failure: Failure) {
+        let message = failure.message.clone();
+        if memo.on_failed(hash, failure, Instant::now()) {
+            tracing::warn!(component = self.owner.name, "cannot apply {id}: {message}");
+        }
+    }
+}
+
+async fn write_unless<'a>(
+    stop: &(dyn Fn() -> bool + Sync),
+    writer: &Writer<'_>,
+    step: &'a Step,
+) -> (&'a Step, Option<Result<Outcome, Failure>>) {
+    if stop() {
+        return (step, None);
+    }
+    let span = tracing::info_span!("apply object", freshet.object = %step.id);
+    (
+        step,
+        Some(
+            async { Box::pin(writer.write(step)).await.inspect_err(record_error) }
+                .instrument(span)
+                .await,
+        ),
+    )
+}
+
+fn settle(
+    step: &Step,
+    outcome: Outcome,
+    entry: &mut Entry,
+    memo: &mut Memo,
+    changes: &mut ChangeSet,
+) {
+    match (outcome, &step.inspection) {
+        (Outcome::Left(drift), Some((view, _))) => memo.on_inspected(view, drift),
+        (Outcome::Left(_), None) => {}
+        (Outcome::Written { live, created, repaired }, inspection) => {
+            let seen = Seen::of(&step.id, &live);
+            (entry.uid, entry.sent) = (Some(seen.state.uid.clone()), Some(step.wanted.hash));
+            (entry.fingerprint, entry.ours) =
+                (Some(seen.state.fingerprint), Some(fields::fingerprint(&live, &step.ignored)));
+            (entry.ignored, entry.failed) = (Hash::of_all(&step.ignored), false);
+            memo.on_intact();
+            // What people still own after a repair is what is to stay.
+            if inspection.is_some() {
+                memo.on_inspected(&View::Present(seen.state.clone()), None);
+            }
+            memo.written = Some(seen);
+            match (inspection, repaired) {
+                (None, _) if created => changes.created += 1,
+                (None, _) => changes.configured += 1,
+                (Some(_), Some(drift)) => {
+                    let is_quick = memo.on_repaired(&drift, Instant::now());
+                    changes.repaired.extend(is_quick.then(|| (step.id.clone(), drift)));
+                }
+                // No value changed, so it is no Event, but it can be a fight all the same.
+                (Some(_), None) => {
+                    let paths = ["/metadata/managedFields".to_owned()].into();
+                    memo.on_repaired(
+                        &crate::Drift::Changed { paths, managers: [].into() },
+                        Instant::now(),
+                    );
+                }
+            }
+        }
     }
 }

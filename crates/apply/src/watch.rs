@@ -1,53 +1,76 @@
-//! A list and watch that goes on through every error.
+//! Watches of other than managed objects, with the process's own rights. None ever returns.
 
-use std::fmt::Debug;
-use std::time::Duration;
-
-use freshet_service::{Backoff, root_cause};
-use futures::StreamExt;
-pub use kube::runtime::watcher::Event;
-use kube::runtime::watcher::{self, watcher};
-use kube::{Api, Resource};
-use serde::de::DeserializeOwned;
-
-use crate::Cluster;
+use crate::resource::escape;
+pub use crate::watches::stream::News;
+use crate::watches::stream::Stream;
+use crate::{Cluster, Resource};
 
 impl Cluster {
-    /// Watches a kind in all namespaces with the process's own rights. It never returns.
-    ///
-    /// A new list reports no deletions: compare what it brought at [`Event::InitDone`].
-    pub async fn watch<K>(
-        &self,
-        kind: &K::DynamicType,
-        selector: Option<&str>,
-        mut on_event: impl FnMut(Event<K>),
-    ) where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-    {
-        let config =
-            watcher::Config { label_selector: selector.map(str::to_owned), ..Default::default() };
-        let mut events = watcher(Api::<K>::all_with(self.client().kube(), kind), config).boxed();
-        // The library's own backoff starts over at each list, so it repeats a 403 every second.
-        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
-        let mut reported = None;
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => {
-                    if !matches!(event, Event::Init) {
-                        backoff.reset();
-                        reported = None;
-                    }
-                    on_event(event);
+    pub(crate) fn stream(&self, path: String, metadata_only: bool) -> Stream {
+        Stream { client: self.client().clone(), path, metadata_only, timeout: self.watch_timeout }
+    }
+
+    /// Keeps discovery true to the CRDs and APIServices, both of which are named `<word>.<group>`.
+    pub async fn follow_discovery(self) {
+        let follow = async |resource: Resource| {
+            let mut is_first = true;
+            let on_news = |news: News<'_>| {
+                let group = match news {
+                    News::Changed(object) | News::Deleted(object) => object["metadata"]["name"]
+                        .as_str()
+                        .and_then(|name| Some(name.split_once('.')?.1)),
+                    News::ListDone(_) if !std::mem::take(&mut is_first) => None,
+                    _ => return,
+                };
+                self.discovery.forget(group);
+                self.peers.on_discovery(group);
+            };
+            self.watch(&resource, "", true, on_news).await;
+        };
+        let services = Resource::fixed("apiregistration.k8s.io", "v1", "apiservices", false);
+        futures::future::join(follow(Resource::CRDS), follow(services)).await;
+    }
+
+    /// Calls `on_change` once the watch runs, and whenever the one object may have changed.
+    pub async fn watch_one(
+        self,
+        collection: String,
+        name: String,
+        on_change: impl Fn() + Send + Sync,
+    ) {
+        let stream = self
+            .stream(format!("{collection}?fieldSelector=metadata.name%3D{}", escape(&name)), true);
+        stream
+            .run(|news| {
+                if matches!(news, News::ListDone(_) | News::Changed(_) | News::Deleted(_)) {
+                    on_change();
                 }
-                Err(error) => {
-                    let cause = root_cause(&error).to_string();
-                    if reported.as_ref() != Some(&cause) {
-                        tracing::warn!("cannot watch {}: {cause}", K::plural(kind));
-                    }
-                    reported = Some(cause);
-                    backoff.wait().await;
+            })
+            .await;
+    }
+
+    /// Watches a kind in all namespaces.
+    ///
+    /// A new list reports no deletions: compare what it brought at [`News::ListDone`].
+    pub async fn watch(
+        &self,
+        resource: &Resource,
+        selector: &str,
+        metadata_only: bool,
+        mut on_news: impl FnMut(News<'_>) + Send,
+    ) {
+        let path = format!("{}?labelSelector={}", resource.collection(None), escape(selector));
+        let mut reported = None;
+        let on_news = |news: News<'_>| match news {
+            News::Failed(error) if error.code() == Some(410) => {}
+            News::Failed(error) => {
+                let cause = error.to_string();
+                if reported.replace(cause.clone()).as_ref() != Some(&cause) {
+                    tracing::warn!("cannot watch {}: {cause}", resource.plural);
                 }
             }
-        }
+            news => on_news(news),
+        };
+        self.stream(path, metadata_only).run(on_news).await;
     }
 }

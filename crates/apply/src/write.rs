@@ -1,113 +1,238 @@
-//! Writing one object, without ever taking it from another owner.
+//! Writing or inspecting one object, without ever taking it from another owner.
+
+mod adopt;
+mod remedy;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use serde_json::Value;
+use freshet_manifest::ObjectId;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::plan::Step;
-use crate::{Action, ApiError, Failure, Owner, Target, redact};
+use crate::bundle::Wanted;
+use crate::change::Drift;
+use crate::hash::Hash;
+use crate::plan::Precondition;
+use crate::seen::{View, paused_until};
+use crate::target::Actor;
+use crate::{ApiError, Failure, Owner, Resource, diff, fields, redact};
 
 /// The server ignores this precondition when it creates, and no existing object meets it.
 const ONLY_IF_ABSENT: &str = "1";
-/// How often a write that lost a race with another writer starts over.
-const ATTEMPTS: usize = 5;
+/// How often a write starts over, after a lost race or a remedy.
+const ATTEMPTS: usize = 6;
+
+/// One object to send or inspect.
+pub struct Step {
+    pub id: ObjectId,
+    pub wanted: Arc<Wanted>,
+    pub resource: Resource,
+
+    pub ignored: Vec<String>,
+    pub precondition: Precondition,
+    /// For an inspection: what prompted it, and the fingerprint that our fields should have.
+    pub inspection: Option<(View, Option<Hash>)>,
+}
+
+impl Step {
+    pub fn path(&self) -> String {
+        self.resource.object(self.id.namespace.as_deref(), &self.id.name)
+    }
+}
+
+pub enum Outcome {
+    Written {
+        live: Value,
+        created: bool,
+        repaired: Option<Drift>,
+    },
+    /// Nothing was written: there is no drift, or it is only to be reported.
+    Left(Option<Drift>),
+}
 
 /// The writes of one pass.
 pub struct Writer<'a> {
-    target: &'a Target,
+    actor: &'a Actor,
     /// Whether each other owner exists, asked once.
     rivals: Mutex<HashMap<Owner, bool>>,
 }
 
-pub struct Written {
-    pub action: Action,
-    pub live: Value,
-}
-
 impl<'a> Writer<'a> {
-    pub fn new(target: &'a Target) -> Self {
-        Self { target, rivals: Mutex::default() }
+    pub fn new(actor: &'a Actor) -> Self {
+        Self { actor, rivals: Mutex::default() }
     }
 
-    pub async fn write(&self, step: &Step) -> Result<Written, Failure> {
+    pub async fn write(&self, step: &Step) -> Result<Outcome, Failure> {
         let body = step.wanted.body();
-        let write = |body| self.claim_and_apply(step, body);
-        let written = if step.id.is("", "Secret") {
-            redact::guard(&step.id, &body, write(body.clone())).await?
-        } else {
-            write(body).await?
-        };
-        if written.live["metadata"]["deletionTimestamp"].is_string() {
-            return Err(Failure::new(
-                "Terminating",
-                "it is being deleted, and will be created again once it is gone",
-            ));
+        let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await?;
+        if let Outcome::Written { live, .. } = &outcome {
+            refuse_if_terminating(live)?;
+            // An answer that shows a conflict of names may be from before this write.
+            if step.id.is_crd() && crate::establish::is_established(live) != Ok(true) {
+                self.actor.client.await_established(&step.id.name).await?;
+            }
         }
-        Ok(written)
+        Ok(outcome)
     }
 
-    async fn claim_and_apply(&self, step: &Step, mut body: Value) -> Result<Written, Failure> {
-        let (client, path) = (&self.target.client, step.path());
-        // Either this is the object that we wrote before, or there is none.
-        let mut precondition = match &step.uid {
-            Some(uid) => ("uid", Value::from(uid.as_str())),
-            None => ("resourceVersion", ONLY_IF_ABSENT.into()),
-        };
+    async fn attempts(&self, step: &Step, manifest: &Value) -> Result<Outcome, Failure> {
+        let mut precondition = step.precondition.clone();
+        // The object as it was before any of our own patches.
+        let mut found = None;
         let mut attempts = 1..ATTEMPTS;
         loop {
-            let (field, value) = precondition;
-            body["metadata"][field] = value;
-            let answer = client.apply(&path, &body).await;
-            body["metadata"].as_object_mut().and_then(|metadata| metadata.remove(field));
-            match answer {
-                Ok((live, true)) => return Ok(Written { action: Action::Created, live }),
-                Ok((live, false)) => return Ok(Written { action: Action::Configured, live }),
-                Err(error) if is_unmet_precondition(&error) && attempts.next().is_some() => {}
-                Err(error) => return Err(self.explain(step, error)),
-            }
-            precondition = match client.get::<Value>(&path).await? {
-                Some(live) => {
-                    self.check_free(&live).await?;
-                    ("resourceVersion", live["metadata"]["resourceVersion"].clone())
-                }
-                None => ("resourceVersion", ONLY_IF_ABSENT.into()),
+            let mut body = manifest.clone();
+            let (field, value) = match std::mem::replace(&mut precondition, Precondition::Unknown) {
+                Precondition::Absent => ("resourceVersion", ONLY_IF_ABSENT.into()),
+                Precondition::Uid(uid) if step.ignored.is_empty() => ("uid", uid.into()),
+                _ => match self.actor.client.get::<Value>(&step.path()).await? {
+                    None if self.only_reports(step) => {
+                        return Ok(Outcome::Left(Some(Drift::Deleted)));
+                    }
+                    None => ("resourceVersion", ONLY_IF_ABSENT.into()),
+                    Some(live) => {
+                        self.check_may_write(&live, manifest).await?;
+                        step.ignored
+                            .iter()
+                            .for_each(|pointer| diff::carry_over(&mut body, &live, pointer));
+                        if found.is_none()
+                            && let Some(left) = self.inspect(step, &live, &body).await?
+                        {
+                            return Ok(left);
+                        }
+                        let version = self.take_over(step, &live, &body).await?;
+                        found.get_or_insert(live);
+                        ("resourceVersion", version)
+                    }
+                },
             };
+            body["metadata"][field] = value;
+            match self.actor.client.apply::<Value>(&step.path(), &body).await {
+                Ok((live, created)) => {
+                    let repaired = step.inspection.as_ref().and_then(|_| match &found {
+                        Some(before) if !created => {
+                            Drift::between(before, diff::differences(before, &live))
+                        }
+                        _ => Some(Drift::Deleted),
+                    });
+                    return Ok(Outcome::Written { live, created, repaired });
+                }
+                Err(error) if error.is_unknown_path() => {
+                    self.actor.cluster.discovery.forget(Some(&step.resource.group));
+                    return Err(step.wanted.unknown_kind());
+                }
+                Err(error) if attempts.next().is_none() => return Err(error.into()),
+                Err(error) if is_unmet_precondition(&error) => {}
+                Err(error) => self.remedy(step, manifest, error).await?,
+            }
         }
     }
 
-    async fn check_free(&self, live: &Value) -> Result<(), Failure> {
-        let Some(rival) = Owner::of(live).filter(|owner| owner.uid != self.target.owner.uid) else {
-            return Ok(());
+    fn only_reports(&self, step: &Step) -> bool {
+        step.inspection.is_some() && self.actor.policy.drift.report_only
+    }
+
+    fn additions(&self, live: &Value, body: &Value) -> Vec<String> {
+        if self.actor.policy.drift.keep_added { Vec::new() } else { fields::additions(live, body) }
+    }
+
+    /// `None` if it is to be written.
+    async fn inspect(
+        &self,
+        step: &Step,
+        live: &Value,
+        body: &Value,
+    ) -> Result<Option<Outcome>, Failure> {
+        let Some((_, expected)) = &step.inspection else { return Ok(None) };
+        let mut paths = self.additions(live, body);
+        let ours_differ = *expected != Some(fields::fingerprint(live, &step.ignored));
+        if !self.only_reports(step) {
+            return Ok((!ours_differ && paths.is_empty()).then_some(Outcome::Left(None)));
+        }
+        if ours_differ {
+            paths.extend(diff::differences(
+                live,
+                &self.actor.client.rehearse_apply(&step.path(), body).await?,
+            ));
+        }
+        Ok(Some(Outcome::Left(Drift::between(live, paths))))
+    }
+
+    /// Makes ours the fields that this write is to remove. Returns the resourceVersion after that.
+    async fn take_over(&self, step: &Step, live: &Value, body: &Value) -> Result<Value, Failure> {
+        let entries = if adopt::is_new_to_us(live) && step.inspection.is_none() {
+            fields::take_over(live, adopt::is_former_manager)
+        } else if self.additions(live, body).is_empty() {
+            None
+        } else {
+            fields::take_over(live, fields::Manager::is_person)
         };
+        let Some(entries) = entries else { return Ok(live["metadata"]["resourceVersion"].clone()) };
+        let patched = self.set(step, live, "/metadata/managedFields", entries).await?;
+        Ok(patched.as_ref().unwrap_or(live)["metadata"]["resourceVersion"].clone())
+    }
+
+    /// Sets one path, unless the object has changed since `live`.
+    async fn set(
+        &self,
+        step: &Step,
+        live: &Value,
+        path: &str,
+        value: Value,
+    ) -> Result<Option<Value>, ApiError> {
+        let patch = json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]},
+            {"op": "add", "path": path, "value": value},
+        ]);
+        match self.actor.client.json_patch(&step.path(), &patch).await {
+            Err(error) if error.code() == Some(409) => Ok(None),
+            patched => patched.map(Some),
+        }
+    }
+
+    async fn check_may_write(&self, live: &Value, manifest: &Value) -> Result<(), Failure> {
+        refuse_if_terminating(live)?;
+        if let Some(until) = paused_until(live).filter(|until| *until > jiff::Timestamp::now()) {
+            return Err(Failure::paused(until));
+        }
+        match Owner::of(live) {
+            Some(rival) if rival.uid != self.actor.owner.uid => self.check_gone(rival).await,
+            None if !self.actor.policy.adopt && adopt::is_new_to_us(live) => {
+                adopt::refuse_if_marked(live, manifest)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn check_gone(&self, rival: Owner) -> Result<(), Failure> {
         let mut rivals = self.rivals.lock().await;
         let exists = match rivals.get(&rival) {
             Some(&exists) => exists,
-            None => self.target.owners.exists(&rival).await?,
+            None => self.actor.owners.exists(&rival).await?,
         };
         rivals.insert(rival.clone(), exists);
         if exists {
             return Err(Failure::new(
-                "OwnedByAnother",
+                Failure::OWNED_BY_ANOTHER,
                 format!("it belongs to Component {}", rival.name),
             ));
         }
         Ok(())
     }
+}
 
-    fn explain(&self, step: &Step, error: ApiError) -> Failure {
-        if error.is_unknown_path() {
-            self.target.cluster.discovery.forget(&step.resource);
-            return step.wanted.unknown_kind();
-        }
-        error.into()
+fn refuse_if_terminating(live: &Value) -> Result<(), Failure> {
+    if live["metadata"]["deletionTimestamp"].is_string() {
+        return Err(Failure::new(
+            "Terminating",
+            "it is being deleted, and will be created again once it is gone",
+        ));
     }
+    Ok(())
 }
 
 /// A wrong resourceVersion, or a UID for an absent object, is a conflict. A wrong UID is invalid.
 fn is_unmet_precondition(error: &ApiError) -> bool {
-    error.status().is_some_and(|status| {
-        let mut causes = status.details.iter().flat_map(|details| &details.causes);
-        status.code == 409 || causes.any(|cause| cause.field == "metadata.uid")
-    })
+    error.code() == Some(409) || error.causes().any(|(field, _)| field == "metadata.uid")
 }

@@ -4,6 +4,7 @@
 //! document fails the whole input, because half of a release is not a release.
 
 mod error;
+mod health;
 mod identity;
 mod json;
 mod limits;
@@ -16,6 +17,7 @@ mod text;
 mod yaml;
 
 pub use error::{Error, Location, Problem};
+pub use health::{Health, has_finished};
 pub use identity::ObjectId;
 pub use limits::Limits;
 pub use object::Object;

@@ -1,4 +1,4 @@
-use crate::Object;
+use crate::{Object, ObjectId};
 
 /// When an object is applied. One stage ends before the next begins; within one, order is free.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,14 +15,16 @@ pub enum Stage {
 
 impl Stage {
     pub fn of(object: &Object) -> Self {
-        let id = object.id();
+        // The token controller deletes a token Secret whose account does not exist yet.
+        let is_token = object.id().is("", "Secret")
+            && object.body()["type"] == "kubernetes.io/service-account-token";
+        if is_token { Self::Main } else { Self::of_kind(object.id()) }
+    }
+
+    pub fn of_kind(id: &ObjectId) -> Self {
         match (id.group.as_str(), id.kind.as_str()) {
             ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition") => {
                 Self::Definitions
-            }
-            // The token controller deletes a token Secret whose account does not exist yet.
-            ("", "Secret") if object.body()["type"] == "kubernetes.io/service-account-token" => {
-                Self::Main
             }
             ("", "ServiceAccount" | "Secret" | "ConfigMap" | "ResourceQuota" | "LimitRange")
             | ("rbac.authorization.k8s.io", "Role" | "ClusterRole")

@@ -1,10 +1,10 @@
 //! A Component as the watch last showed it.
 
 use async_trait::async_trait;
-use freshet_api::{ComponentSpec, ComponentStatus, REFRESH_ANNOTATION};
+use freshet_api::{APPROVE_PRUNE_ANNOTATION, ComponentSpec, ComponentStatus, REFRESH_ANNOTATION};
 use freshet_apply::{ApiError, Client, Owner, Owners, Resource};
-use kube::ResourceExt;
-use kube::api::DynamicObject;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Problem;
@@ -19,6 +19,9 @@ pub struct Observed {
     pub generation: i64,
     pub resource_version: String,
     pub refresh: Option<String>,
+    pub approved_prune: Option<String>,
+    pub finalizers: Vec<String>,
+    pub deleted_at: Option<jiff::Timestamp>,
     /// One that cannot be read is reported, and stops no other.
     pub spec: Result<ComponentSpec, Problem>,
     /// For comparison alone. Whoever may write a status can forge it, so the record is the truth.
@@ -26,25 +29,32 @@ pub struct Observed {
 }
 
 impl Observed {
-    pub fn new(mut object: DynamicObject) -> Self {
-        let mut part = |name| object.data.get_mut(name).map(Value::take).unwrap_or_default();
-        let spec = serde_json::from_value(part("spec")).map_err(|_| {
-            Problem::new(
-                "InvalidSpec",
-                "the spec does not fit this reconciler's CRD; apply `freshet crds`",
-            )
-        });
-        let status = serde_json::from_value(part("status")).unwrap_or_default();
+    pub fn new(object: &Value) -> Self {
+        let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let unfit = "the spec does not fit this reconciler's CRD; apply `freshet crds`";
         Self {
-            uid: object.uid().unwrap_or_default(),
-            namespace: object.namespace().unwrap_or_default(),
-            name: object.name_any(),
-            generation: object.metadata.generation.unwrap_or_default(),
-            resource_version: object.resource_version().unwrap_or_default(),
-            refresh: object.annotations().get(REFRESH_ANNOTATION).cloned(),
-            spec,
-            status,
+            uid: metadata.uid.unwrap_or_default(),
+            namespace: metadata.namespace.unwrap_or_default(),
+            name: metadata.name.unwrap_or_default(),
+            generation: metadata.generation.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            refresh: annotations.remove(REFRESH_ANNOTATION),
+            approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),
+            finalizers: metadata.finalizers.unwrap_or_default(),
+            deleted_at: metadata.deletion_timestamp.map(|time| time.0),
+            spec: ComponentSpec::deserialize(&object["spec"])
+                .map_err(|_| Problem::new("InvalidSpec", unfit)),
+            status: ComponentStatus::deserialize(&object["status"]).unwrap_or_default(),
         }
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.suspend)
+    }
+
+    pub fn timeout(&self) -> std::time::Duration {
+        self.spec.as_ref().ok().and_then(|spec| spec.timeout.duration()).unwrap_or_default()
     }
 
     pub fn owner(&self) -> Owner {

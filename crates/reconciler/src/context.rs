@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use crate::Args;
 use crate::component::LiveComponents;
 use crate::feed::Feed;
+use crate::neighbours::Neighbours;
 use crate::references::References;
 
 /// A render holds the whole tree of a source, so few run at once.
@@ -23,6 +24,7 @@ pub struct Context {
     pub cache: CacheClient,
     pub feed: Feed,
     pub references: References,
+    pub neighbours: Neighbours,
     pub renders: Semaphore,
     pub objects: Outcomes,
 }
@@ -36,6 +38,8 @@ impl Context {
         fetchers: Vec<ServiceUrl>,
         host: &Host,
     ) -> Self {
+        let cluster = cluster.with_watch_timeout(args.watch_timeout);
+        host.spawn(cluster.clone().follow_discovery());
         let cache = CacheClient::new(&cache_url);
         let feed = Feed::start(&cache, cache_url, fetchers, host);
         let cluster_id = until_it_works("use the cluster", || async {
@@ -46,6 +50,7 @@ impl Context {
         Self {
             references: References::start(&cluster, host).await,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
+            neighbours: Neighbours::default(),
             renders: Semaphore::new(CONCURRENT_RENDERS),
             objects: host.outcomes(
                 "freshet_objects_written",

@@ -3,16 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use freshet_api::Component;
 use freshet_apply::Owner;
-use freshet_apply::watch::Event;
+use freshet_apply::watch::News;
 use freshet_service::{Gate, Host};
-use kube::api::{ApiResource, DynamicObject};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
-use crate::component::Observed;
+use crate::component::{COMPONENTS, Observed};
 use crate::context::{Context, until_it_works};
 use crate::record::vault::{self, Vault};
 use crate::worker;
@@ -50,22 +48,23 @@ pub async fn run(context: Arc<Context>, host: &Host, watching: Gate) {
         found,
         starting: TaskTracker::new(),
     };
-    let kind = ApiResource::erase::<Component>(&());
-    cluster.watch(&kind, args.selector.as_deref(), |event| controller.on_event(event)).await;
+    let selector = args.selector.as_deref().unwrap_or_default();
+    cluster.watch(&COMPONENTS, selector, false, |news| controller.on_news(&news)).await;
 }
 
 impl Controller<'_> {
-    fn on_event(&mut self, event: Event<DynamicObject>) {
-        match event {
-            Event::Apply(object) => self.update(Observed::new(object)),
-            Event::Delete(object) => self.retire(Observed::new(object).owner()),
-            Event::Init => self.listed.clear(),
-            Event::InitApply(object) => {
+    fn on_news(&mut self, news: &News<'_>) {
+        match news {
+            News::Changed(object) => self.update(Observed::new(object)),
+            News::Deleted(object) => self.retire(Observed::new(object).owner()),
+            News::Listing => self.listed.clear(),
+            News::Listed(object) => {
                 let component = Observed::new(object);
                 self.listed.insert(component.owner());
                 self.update(component);
             }
-            Event::InitDone => self.on_listed(),
+            News::ListDone(_) => self.on_listed(),
+            News::Failed(_) => {}
         }
     }
 
@@ -107,8 +106,10 @@ impl Controller<'_> {
             owner.clone(),
             found,
         );
+        let neighbour = context.neighbours.join(&component.namespace, &component.uid);
         let (updates, receiver) = watch::channel(component.into());
-        let work = Box::pin(worker::run(context, receiver, vault, self.starting.token()));
+        let work =
+            Box::pin(worker::run(context, receiver, vault, neighbour, self.starting.token()));
         let task = tokio::spawn(self.host.shutdown().clone().run_until_cancelled_owned(work));
         self.workers.insert(owner, Running { updates, task });
     }
@@ -127,6 +128,7 @@ impl Controller<'_> {
                 if context.owners.exists(&owner).await? {
                     return Ok(());
                 }
+                context.cluster.on_owner_gone();
                 vault::discard(context.cluster.client(), &context.args.namespace, &owner).await
             })
             .await;

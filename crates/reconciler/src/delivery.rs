@@ -1,32 +1,33 @@
-//! Bringing the cluster to the best revision that there is.
+//! Holding the cluster to the best revision that there is.
+
+mod dependencies;
+mod policy;
+mod selection;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_apply::{Bundle, ChangeSet, Target};
-use freshet_proto::describe;
+use freshet_apply::{Bundle, ChangeSet, Pruning, Scope, Survey, Target};
 use freshet_service::Backoff;
-use freshet_service::trace::record_error;
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 use tokio::time::Instant;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
+use self::dependencies::Dependencies;
+use self::selection::Selection;
 use crate::component::Observed;
 use crate::context::Context;
-use crate::feed::Subscription;
+use crate::feed::{Health, Subscription};
+use crate::neighbours::{Neighbour, Standing};
 use crate::record::vault::Vault;
 use crate::record::{Header, Record};
 use crate::references::Interest;
 use crate::revision::Revision;
 use crate::source::Look;
+use crate::status::{Event, events};
 use crate::trust::Trust;
-use crate::{Content, Inputs, Problem};
-
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// For when every failure is one that only another revision is likely to cure.
-const LONGEST_PERMANENT_RETRY: Duration = Duration::from_mins(10);
+use crate::{Inputs, Problem};
 
 /// Where delivery stands.
 #[derive(Default)]
@@ -35,16 +36,22 @@ pub struct Progress {
     pub header: Option<Header>,
     /// What the source offers.
     pub offered: Option<Revision>,
-    /// Why that cannot be used.
+    /// Why that can never be used.
     pub unusable: Option<Problem>,
-    /// What stopped the last try as a whole.
+    /// Why it cannot be applied now.
     pub obstacle: Option<Problem>,
-    /// What the last try did.
+    /// What the last pass with new content did.
     pub changes: ChangeSet,
+    /// `None` while there is no revision to compare with.
+    pub survey: Option<Survey>,
+    /// `None` until pruning has had its turn.
+    pub pruning: Option<Pruning>,
     /// Whether all this is about the source and inputs of the present spec.
     pub current: bool,
-    /// The last try's content is too large to be kept in the cluster.
+    /// The content is too large to be kept in the cluster.
     pub unkept: bool,
+    /// The pass gave way to news, and another is due.
+    pub interrupted: bool,
 }
 
 /// What one run goes by.
@@ -57,72 +64,75 @@ pub struct Pass<'a> {
     pub superseded: &'a (dyn Fn() -> bool + Sync),
 }
 
-enum Setback {
-    /// These bytes with these inputs will never be objects.
-    Unusable(Problem),
-    Obstacle(Problem),
-}
-
-impl From<Problem> for Setback {
-    fn from(problem: Problem) -> Self {
-        Self::Obstacle(problem)
-    }
-}
-
-/// A try that did not write every object.
-struct Unfinished {
-    revision: Revision,
-    retry_at: Instant,
-    quick: Backoff,
-    slow: Backoff,
-}
-
 pub struct Delivery {
     context: Arc<Context>,
+    wake: Arc<Notify>,
     vault: Vault,
     record: Option<Record>,
     record_deleted: Interest,
-    reload: (Option<Instant>, Backoff),
-    unusable: Vec<(Revision, Problem)>,
-    unfinished: Option<Unfinished>,
-    /// Held while its revision is unfinished.
-    bundle: Option<(Revision, Arc<Bundle>)>,
+    /// After the record failed: when to load it again, for which generation.
+    reload: Option<(Instant, i64)>,
+    reloads: Backoff,
+    selection: Selection,
+    dependencies: Dependencies,
+    /// `None` while nothing is looked after, so that no watch runs.
+    target: Option<Target>,
+    neighbour: Neighbour,
     pub progress: Progress,
+    /// Repairs and deletions, until the worker reports them.
+    pub events: Vec<Event>,
 }
 
 impl Delivery {
-    pub fn new(context: Arc<Context>, vault: Vault, wake: Arc<Notify>) -> Self {
+    pub fn new(
+        context: Arc<Context>,
+        vault: Vault,
+        neighbour: Neighbour,
+        wake: Arc<Notify>,
+    ) -> Self {
         Self {
             record_deleted: context.references.deletion::<Secret>(
                 &context.args.namespace,
                 &vault.root_name(),
-                wake,
+                wake.clone(),
             ),
+            selection: Selection::new(context.clone()),
+            dependencies: Dependencies::new(context.cluster.clone(), wake.clone()),
             context,
+            wake,
             vault,
             record: None,
-            reload: (None, Backoff::new(FIRST_RETRY, LONGEST_RETRY)),
-            unusable: Vec::new(),
-            unfinished: None,
-            bundle: None,
+            reload: None,
+            reloads: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
+            target: None,
+            neighbour,
             progress: Progress::default(),
+            events: Vec::new(),
         }
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
-        self.reload.0.or(self.unfinished.as_ref().map(|unfinished| unfinished.retry_at))
+        let own = [
+            self.selection.retry_at(),
+            self.dependencies.retry_at,
+            self.target.as_ref().and_then(Target::wake_at),
+        ];
+        self.reload.map(|(at, _)| at).or_else(|| own.into_iter().flatten().min())
     }
 
-    /// Has what failed tried again at the next run, and then backed off from the start.
+    /// Has what failed tried again at the next run.
     pub fn hurry(&mut self) {
-        self.unfinished = None;
+        self.reload = None;
+        self.selection.hurry();
+        self.target.iter_mut().for_each(Target::hurry);
     }
 
     pub async fn run(&mut self, pass: Pass<'_>) {
-        let Pass { component, look, subscription, .. } = pass;
+        let Pass { component, look, .. } = pass;
         let inputs =
             component.spec.as_ref().ok().map(|spec| Inputs::new(spec, &component.namespace));
         let asked = look.id.as_ref().map(ToString::to_string).zip(inputs);
+        self.progress.interrupted = false;
         self.progress.offered =
             look.offer.clone().zip(asked.clone()).map(|(offer, (source_id, inputs))| Revision {
                 source_id,
@@ -131,8 +141,122 @@ impl Delivery {
                 version: offer.version,
                 etag: offer.etag,
             });
-        let Some(mut record) = self.take_record().await else { return };
+        if let Some(mut record) = self.take_record(component).await {
+            let result = if component.is_suspended() {
+                self.rest();
+                Ok(())
+            } else {
+                self.deliver(asked, &mut record, pass).await
+            };
+            pass.subscription.inspect(|subscription| subscription.retain(record.header.digests()));
+            self.put_back(result.map(|()| record), component);
+        }
+        // Only a pass over what the present spec gives has made its claims.
+        let Progress { current, survey, obstacle, interrupted, .. } = &self.progress;
+        self.neighbour.set(match (&look.health, &look.id) {
+            _ if *current && survey.is_some() && obstacle.is_none() && !interrupted => {
+                Standing::Decided
+            }
+            (Health::Unknown(_), _) if !component.is_suspended() => Standing::Undecided,
+            (_, Some(source)) => Standing::Without(source.clone()),
+            (_, None) => Standing::Decided,
+        });
+    }
 
+    /// Deletes what may be deleted. It needs neither the source nor the cache.
+    pub async fn remove(&mut self, component: &Observed) -> Result<(), String> {
+        self.neighbour.set(Standing::Decided);
+        let Some(mut record) = self.take_record(component).await else {
+            return Err(self
+                .progress
+                .obstacle
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default());
+        };
+        let source = record.header.latest().and_then(|revision| revision.source_id.parse().ok());
+        let account =
+            component.spec.as_ref().ok().and_then(|spec| spec.service_account_name.as_deref());
+        let outcome = if self.neighbour.may_delete(source.as_ref(), &self.wake) {
+            let pruning = self
+                .target(component, account)
+                .prune(&mut record.inventory, Scope::Everything)
+                .await;
+            self.events.extend(events::pruned(&pruning));
+            pruning.refused.first().map_or(Ok(()), |(id, failure)| Err(format!("{id}: {failure}")))
+        } else {
+            Err("another Component, which may want them, has no revision yet".into())
+        };
+        self.record = Some(record);
+        outcome
+    }
+
+    fn rest(&mut self) {
+        (self.target, self.progress.survey, self.progress.obstacle) = (None, None, None);
+        self.selection.hurry();
+        self.dependencies.rest();
+    }
+
+    async fn take_record(&mut self, component: &Observed) -> Option<Record> {
+        if self.reload.is_some_and(|(at, generation)| {
+            Instant::now() < at && generation == component.generation
+        }) {
+            return None;
+        }
+        let record = match self.record.take() {
+            Some(record) if !self.record_deleted.take() => return Some(record),
+            Some(record) => record.restore(&mut self.vault).await,
+            None => Record::load(&mut self.vault, &self.context.cluster_id).await,
+        };
+        self.reload = None;
+        match record {
+            Ok(record) => {
+                self.progress.header = Some(record.header.clone());
+                Some(record)
+            }
+            failed => {
+                self.put_back(failed, component);
+                None
+            }
+        }
+    }
+
+    /// After an error, the record in memory may hold what could not be stored.
+    fn put_back(&mut self, record: Result<Record, Problem>, component: &Observed) {
+        match record {
+            Ok(record) => {
+                self.reloads.reset();
+                self.progress.header = Some(record.header.clone());
+                self.record = Some(record);
+            }
+            Err(problem) => {
+                self.selection.release();
+                self.reload =
+                    Some((Instant::now() + self.reloads.next_delay(), component.generation));
+                (self.progress.obstacle, self.progress.current, self.progress.survey) =
+                    (Some(problem), true, None);
+            }
+        }
+    }
+
+    fn target(&mut self, component: &Observed, account: Option<&str>) -> &mut Target {
+        let Context { cluster, owners, args, .. } = &*self.context;
+        let new =
+            || Target::new(cluster.clone(), component.owner(), owners.clone(), self.wake.clone());
+        let target = self.target.get_or_insert_with(new);
+        target.configure(
+            Trust::of(&component.namespace, args).identity(account),
+            policy::of(component, args),
+        );
+        target
+    }
+
+    async fn deliver(
+        &mut self,
+        asked: Option<(String, Inputs)>,
+        record: &mut Record,
+        pass: Pass<'_>,
+    ) -> Result<(), Problem> {
         // What the source offers; else the bytes that it gave before, as the spec now wants them;
         // else the last revision as it was.
         let latest = record.header.latest().cloned();
@@ -140,236 +264,116 @@ impl Delivery {
             latest.clone().zip(asked.clone()).and_then(|(latest, (source_id, inputs))| {
                 (latest.source_id == source_id).then_some(Revision { inputs, ..latest })
             });
-        let candidates: Vec<_> =
-            [self.progress.offered.clone(), respecified, latest].into_iter().flatten().collect();
-        self.unusable.retain(|(revision, _)| candidates.contains(revision));
-        let mut pursued = None;
-        for revision in &candidates {
-            if self.unusable.iter().all(|(unusable, _)| unusable != revision)
-                && self.pursue(revision, &mut record, pass).await
-            {
-                pursued = Some((revision.source_id.clone(), revision.inputs.clone()));
-                break;
-            }
-        }
-        if pursued.is_none() {
-            self.rest();
-        }
-        self.progress.current = pursued.is_some() && pursued == asked;
-        self.progress.unusable = self
-            .unusable
-            .iter()
-            .find(|(revision, _)| Some(revision) == candidates.first())
-            .map(|(_, why)| why.clone());
-        if let Some(subscription) = subscription {
-            subscription.retain(record.header.digests());
-        }
-        // After an obstacle, the record may hold what could not be stored.
-        if self.progress.obstacle.is_none() {
-            self.progress.header = Some(record.header.clone());
-            self.record = Some(record);
-        }
-    }
-
-    /// There is nothing to try, now or later.
-    fn rest(&mut self) {
-        (self.unfinished, self.bundle, self.progress.obstacle) = (None, None, None);
-        self.progress.changes.failed.clear();
-        self.progress.changes.postponed = 0;
-    }
-
-    async fn take_record(&mut self) -> Option<Record> {
-        let record = match self.record.take() {
-            Some(record) if !self.record_deleted.take() => return Some(record),
-            Some(record) => record.restore(&mut self.vault).await,
-            None => Record::load(&mut self.vault, &self.context.cluster_id).await,
-        };
-        match record {
-            Ok(record) => {
-                self.reload.0 = None;
-                self.reload.1.reset();
-                self.progress.header = Some(record.header.clone());
-                self.progress.obstacle.take_if(|_| self.unfinished.is_none());
-                Some(record)
-            }
-            Err(problem) => {
-                self.reload.0 = Some(Instant::now() + self.reload.1.next_delay());
-                (self.progress.obstacle, self.progress.current) = (Some(problem), true);
-                None
-            }
-        }
-    }
-
-    /// False if the revision turns out to be unusable.
-    async fn pursue(&mut self, revision: &Revision, record: &mut Record, pass: Pass<'_>) -> bool {
-        let Pass { component, look, .. } = pass;
-        if record.header.attempt.is_none() && record.header.applied.as_ref() == Some(revision) {
-            self.rest();
-            return true;
-        }
-        let earlier =
-            self.unfinished.as_ref().filter(|unfinished| unfinished.revision == *revision);
-        if earlier.is_some_and(|earlier| Instant::now() < earlier.retry_at) {
-            return true;
-        }
-
-        let name = component.owner().name;
-        let is_retry = earlier.is_some() || record.header.attempt.as_ref() == Some(revision);
-        let span = tracing::info_span!("reconcile", freshet.component = name, freshet.digest = %revision.digest);
-        let offer =
-            look.offer.as_ref().filter(|offer| !is_retry && offer.digest == revision.digest);
-        let span = offer.map(|offer| offer.trace.clone()).unwrap_or_default().adopt(span);
-        let delivered = self.deliver(revision, record, pass).instrument(span.clone()).await;
-        let _entered = span.enter();
-        match delivered {
-            Ok(mut changes) => {
-                if is_retry {
-                    changes.keep_wording_of(&self.progress.changes);
-                }
-                self.report(&name, revision, &changes);
-                (self.progress.obstacle, self.progress.changes) = (None, changes);
-            }
-            Err(Setback::Obstacle(problem)) => {
-                record_error(&problem);
-                self.progress.obstacle = Some(problem);
-            }
-            Err(Setback::Unusable(problem)) => {
-                record_error(&problem);
-                self.unusable.push((revision.clone(), problem));
-                return false;
-            }
-        }
-        self.schedule_retry(revision);
-        true
-    }
-
-    fn report(&self, component: &str, revision: &Revision, changes: &ChangeSet) {
-        self.context.objects.count("Created", changes.created);
-        self.context.objects.count("Configured", changes.configured);
-        let known: std::collections::BTreeMap<_, _> = self
-            .progress
-            .changes
-            .failed
-            .iter()
-            .map(|failed| (&failed.id, &failed.failure))
+        let mut candidates: Vec<_> = [self.progress.offered.clone(), respecified, latest.clone()]
+            .into_iter()
+            .flatten()
             .collect();
-        for failed in &changes.failed {
-            self.context.objects.count(failed.failure.reason, 1);
-            if known.get(&failed.id) != Some(&&failed.failure) {
-                tracing::warn!(component, digest = %revision.digest, "cannot apply {}: {}", failed.id, failed.failure);
-            }
+        let first = candidates.first().cloned();
+        let mut unmet = None;
+        if first == latest {
+            self.dependencies.rest();
+        } else {
+            unmet = self
+                .dependencies
+                .unmet(pass.component, &Trust::of(&pass.component.namespace, &self.context.args))
+                .await;
+            candidates.retain(|candidate| unmet.is_none() || Some(candidate) == latest.as_ref());
         }
+
+        let span = candidates
+            .first()
+            .filter(|first| !self.selection.knows(first))
+            .map(|first| span_for(first, pass));
+        let choose = self.selection.choose(&candidates, record, &mut self.vault, pass);
+        let chosen = choose.instrument(span.clone().unwrap_or_else(Span::none)).await;
+        let refusal = first.as_ref().and_then(|first| self.selection.refusal(first));
+        let problem = |passing: bool| {
+            refusal.filter(|r| r.retry_at.is_some() == passing).map(|r| r.problem.clone())
+        };
+        (self.progress.unusable, self.progress.obstacle) =
+            (problem(false), unmet.or(problem(true)));
+        let about = if self.progress.obstacle.is_some() {
+            first.as_ref()
+        } else {
+            chosen.as_ref().map(|chosen| &chosen.0)
+        };
+        self.progress.current = about
+            .is_some_and(|about| asked == Some((about.source_id.clone(), about.inputs.clone())));
+        self.progress.unkept = self.selection.unkept;
+
+        let Some((revision, bundle)) = chosen else {
+            (self.target, self.progress.survey) = (None, None);
+            return Ok(());
+        };
+        Box::pin(self.converge(&revision, &bundle, record, pass, span)).await
     }
 
-    fn schedule_retry(&mut self, revision: &Revision) {
-        let Progress { obstacle, changes, .. } = &self.progress;
-        let earlier = self.unfinished.take().filter(|earlier| earlier.revision == *revision);
-        if obstacle.is_none() && changes.postponed > 0 {
-            return;
-        }
-        if obstacle.is_none() && changes.failed.is_empty() {
-            self.bundle = None;
-            return;
-        }
-        let mut unfinished = earlier.unwrap_or_else(|| Unfinished {
-            revision: revision.clone(),
-            retry_at: Instant::now(),
-            quick: Backoff::new(FIRST_RETRY, LONGEST_RETRY),
-            slow: Backoff::new(FIRST_RETRY, LONGEST_PERMANENT_RETRY),
-        });
-        let permanent =
-            obstacle.is_none() && changes.failed.iter().all(|failed| failed.failure.is_permanent());
-        let backoff = if permanent { &mut unfinished.slow } else { &mut unfinished.quick };
-        unfinished.retry_at = Instant::now() + backoff.next_delay();
-        self.unfinished = Some(unfinished);
-    }
-
-    async fn deliver(
+    async fn converge(
         &mut self,
         revision: &Revision,
+        bundle: &Bundle,
         record: &mut Record,
         pass: Pass<'_>,
-    ) -> Result<ChangeSet, Setback> {
-        let Pass { component, look, subscription, superseded } = pass;
-        let context = self.context.clone();
-        let bundle = match &self.bundle {
-            Some((held, bundle))
-                if held == revision && record.header.attempt.as_ref() == Some(revision) =>
-            {
-                bundle.clone()
-            }
-            _ => {
-                let content = self.content(revision, record, look, subscription).await?;
-                let bundle = Arc::new(self.render(revision, content.clone(), component).await?);
-                let limit = context.args.max_kept_size;
-                self.progress.unkept =
-                    !record.keep(&mut self.vault, &content, revision.digest, limit).await?;
-                self.bundle.insert((revision.clone(), bundle)).1.clone()
-            }
+        span: Option<Span>,
+    ) -> Result<(), Problem> {
+        self.target(pass.component, revision.inputs.service_account_name.as_deref());
+        let Self { target: Some(target), vault, progress, context, .. } = self else {
+            return Ok(());
         };
-        let trust = Trust::of(&component.namespace, &context.args);
-        let identity = trust.identity(revision.inputs.service_account_name.as_deref());
-        let target = Target::new(
-            context.cluster.clone(),
-            identity,
-            component.owner(),
-            context.owners.clone(),
-        );
+        let plan = target.plan(bundle, &mut record.inventory).await;
+        // A pass that finds nothing to do is no trace.
+        let span = span.unwrap_or_else(|| if plan.is_empty() { Span::none() } else { tracing::info_span!("reconcile", freshet.component = pass.component.owner().name, freshet.digest = %revision.digest) });
+        let is_new = record.header.latest() != Some(revision);
+        if is_new {
+            (record.header.attempt, record.header.objects) = (Some(revision.clone()), bundle.len());
+        }
+        let sends = plan.sends();
+        if sends {
+            record.save(vault).instrument(span.clone()).await?;
+        }
+        let changes = target
+            .apply(plan, &mut record.inventory, pass.superseded)
+            .instrument(span.clone())
+            .await;
+        for (outcome, times) in [
+            ("Created", changes.created),
+            ("Configured", changes.configured),
+            ("Repaired", changes.repaired.len()),
+        ] {
+            context.objects.count(outcome, times);
+        }
+        changes.refusals.iter().for_each(|reason| context.objects.count(reason, 1));
+        self.events.extend(events::repaired(&changes.repaired));
+        progress.interrupted = changes.postponed > 0;
+        if sends || is_new {
+            progress.changes = changes;
+        }
 
-        let plan = target.plan(&bundle, &mut record.inventory).await;
-        (record.header.attempt, record.header.objects) = (Some(revision.clone()), bundle.len());
-        if plan.has_writes() {
-            record.save(&mut self.vault).await?;
+        let survey = target.survey(&record.inventory);
+        let is_whole = survey.failed.is_empty() && !progress.interrupted;
+        progress.survey = Some(survey);
+        if is_whole {
+            record.header.applied = record.header.attempt.take().or(record.header.applied.take());
         }
-        let changes = target.apply(plan, &mut record.inventory, superseded).await;
-        if changes.failed.is_empty() && changes.postponed == 0 {
-            record.header.applied = record.header.attempt.take();
+        if is_whole
+            && target.has_unjudged(&record.inventory)
+            && !self.neighbour.may_delete(None, &self.wake)
+        {
+            target.postpone_pruning();
+        } else {
+            let scope = if is_whole { Scope::Unwanted } else { Scope::Obstacles };
+            let pruning = target.prune(&mut record.inventory, scope).instrument(span.clone()).await;
+            context.objects.count("Deleted", pruning.deleted.len());
+            self.events.extend(events::pruned(&pruning));
+            progress.pruning = Some(pruning);
         }
-        record.save(&mut self.vault).await?;
-        Ok(changes)
+        record.save(vault).instrument(span).await
     }
+}
 
-    #[tracing::instrument(name = "read content", skip_all)]
-    async fn content(
-        &mut self,
-        revision: &Revision,
-        record: &mut Record,
-        look: &Look,
-        subscription: Option<&Subscription>,
-    ) -> Result<Content, Problem> {
-        let digest = revision.digest;
-        let is_offered = look.offer.as_ref().is_some_and(|offer| offer.digest == digest);
-        if let Some(content) = look.content.as_ref().filter(|_| is_offered) {
-            return Ok(content.clone());
-        }
-        if let Some(content) = record.content(&mut self.vault, digest).await? {
-            return Ok(content);
-        }
-        self.context.cache.read_blob(digest).await.map(Content::single).map_err(|status| {
-            if is_offered && matches!(status.code(), tonic::Code::NotFound | tonic::Code::DataLoss)
-            {
-                subscription.map(Subscription::refresh);
-            }
-            Problem::new(
-                "ContentUnavailable",
-                format!("cannot get the bytes of {}: {}", revision.short(), describe(&status)),
-            )
-        })
-    }
-
-    #[tracing::instrument(skip_all)]
-    async fn render(
-        &self,
-        revision: &Revision,
-        content: Content,
-        component: &Observed,
-    ) -> Result<Bundle, Setback> {
-        let (inputs, limits, owner) =
-            (revision.inputs.clone(), self.context.args.limits.limits(), component.owner());
-        let _turn = self.context.renders.acquire().await;
-        let rendered = tokio::task::spawn_blocking(move || {
-            Ok(Bundle::new(inputs.render(&content, &limits)?, &owner))
-        });
-        rendered.await.unwrap_or_else(|panic| Err(panic.into())).map_err(Setback::Unusable)
-    }
+/// It continues the trace of the fetch that found the revision.
+fn span_for(revision: &Revision, pass: Pass<'_>) -> Span {
+    let span = tracing::info_span!("reconcile", freshet.component = pass.component.owner().name, freshet.digest = %revision.digest);
+    let offer = pass.look.offer.as_ref().filter(|offer| offer.digest == revision.digest);
+    offer.map(|offer| offer.trace.clone()).unwrap_or_default().adopt(span)
 }

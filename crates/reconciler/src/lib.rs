@@ -9,6 +9,8 @@ mod context;
 mod controller;
 mod delivery;
 mod feed;
+mod finalizer;
+mod neighbours;
 mod problem;
 mod record;
 mod references;
@@ -32,6 +34,9 @@ pub use crate::problem::Problem;
 pub use crate::revision::Inputs;
 pub use crate::source::{credentials_of, remote_source};
 
+const PROTECTED_KINDS: &str = "CustomResourceDefinition.apiextensions.k8s.io,Namespace,PersistentVolume,\
+    PersistentVolumeClaim,Cluster.cluster.x-k8s.io,*.controlplane.cluster.x-k8s.io";
+
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Reconciler")]
 #[group(id = "reconciler")]
@@ -52,6 +57,14 @@ pub struct Args {
     /// Reconcile only the Components that this label selector matches
     #[arg(long, env = "FRESHET_SELECTOR")]
     pub selector: Option<String>,
+
+    /// Kinds that are deleted only if annotated, as Kind, Kind.group or *.group
+    #[arg(long, env = "FRESHET_PROTECTED_KINDS", default_value = PROTECTED_KINDS, value_name = "KINDS", value_delimiter = ',')]
+    pub protected_kinds: Vec<String>,
+
+    /// How long one watch lasts, and so how long one can hang unnoticed
+    #[arg(long, env = "FRESHET_WATCH_TIMEOUT", default_value = "2m", value_name = "DURATION", value_parser = flag::duration)]
+    pub watch_timeout: std::time::Duration,
 
     /// The largest source, once compressed, of which a copy is kept in the cluster
     #[arg(long, env = "FRESHET_MAX_KEPT_SIZE", default_value = "8MiB", value_name = "SIZE", value_parser = flag::size)]

@@ -110,7 +110,6 @@ impl Record {
     }
 
     /// After an error the stored state is unknown: load it again.
-    #[tracing::instrument(name = "save record", skip_all)]
     pub async fn save(&mut self, vault: &mut Vault) -> Result<(), Problem> {
         let json = serde_json::to_vec(&self.inventory).map_err(internal)?;
         let digest = Digest::of(&json);

@@ -4,33 +4,22 @@
 //! its own rights, and only then.
 
 use std::collections::HashMap;
-use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use freshet_apply::watch::Event;
+use freshet_apply::watch::News;
 use freshet_apply::{Client, Cluster, Identity, Resource};
 use freshet_service::sync::lock;
 use freshet_service::{Backoff, Host};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::ResourceExt;
-use kube::core::PartialObjectMeta;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
 use crate::Problem;
 
-pub trait Named:
-    kube::Resource<DynamicType = ()>
-    + k8s_openapi::Resource
-    + Clone
-    + DeserializeOwned
-    + Debug
-    + Send
-    + 'static
-{
+pub trait Named: k8s_openapi::Resource + Clone + DeserializeOwned + Send + 'static {
     const RESOURCE: Resource;
 }
 
@@ -70,26 +59,28 @@ impl References {
         let (listed, first_list) = oneshot::channel::<()>();
         let (references, cluster, mut listed) = (self.clone(), cluster.clone(), Some(listed));
         host.spawn(async move {
-            let on_event = |event: Event<PartialObjectMeta<K>>| match event {
-                Event::Apply(object) => references.on_change(&object, false),
-                Event::Delete(object) => references.on_change(&object, true),
-                Event::InitDone => {
+            let on_news = |news: News<'_>| match news {
+                News::Changed(object) => references.on_change(K::KIND, object, false),
+                News::Deleted(object) => references.on_change(K::KIND, object, true),
+                News::ListDone(_) => {
                     drop(listed.take());
                     let all = lock(&references.0);
-                    all.iter()
+                    let signals = all
+                        .iter()
                         .filter(|(key, _)| key.0 == K::KIND)
-                        .flat_map(|(_, signals)| signals)
-                        .for_each(|signal| raise(signal, true));
+                        .flat_map(|(_, signals)| signals);
+                    signals.for_each(|signal| raise(signal, true));
                 }
-                Event::Init | Event::InitApply(_) => {}
+                News::Listing | News::Listed(_) | News::Failed(_) => {}
             };
-            cluster.watch(&(), None, on_event).await;
+            cluster.watch(&K::RESOURCE, "", true, on_news).await;
         });
         first_list
     }
 
-    fn on_change<K: Named>(&self, object: &PartialObjectMeta<K>, deleted: bool) {
-        let key = (K::KIND, object.namespace().unwrap_or_default(), object.name_any());
+    fn on_change(&self, kind: &'static str, object: &serde_json::Value, deleted: bool) {
+        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
+        let key = (kind, text("namespace"), text("name"));
         lock(&self.0).get(&key).into_iter().flatten().for_each(|signal| raise(signal, deleted));
     }
 

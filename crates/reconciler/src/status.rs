@@ -2,80 +2,146 @@
 //!
 //! The same findings always give the same status, so that writing only differences is silence.
 
+pub mod events;
 pub mod reporter;
+mod verdicts;
 
-use freshet_api::{APPLIED, ComponentStatus, FETCHED, ObjectFailure, RevisionStatus};
+use std::time::Duration;
+
+use freshet_api::{
+    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PRUNED, READY,
+    RevisionStatus,
+};
 use freshet_apply::Failed;
 use freshet_proto::Digest;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use crate::Problem;
+pub use self::events::Event;
+use self::verdicts::Verdict;
+use crate::component::Observed;
 use crate::delivery::Progress;
 use crate::feed::Health;
 use crate::revision::Revision;
 
 const LISTED_FAILURES: usize = 200;
-const FAILURES_IN_MESSAGE: usize = 10;
 const FAILURE_CHARS: usize = 1024;
 const MESSAGE_CHARS: usize = 8192;
 const SUMMARY_CHARS: usize = 160;
 
 pub struct Findings<'a> {
-    pub generation: i64,
+    pub component: &'a Observed,
     /// `None` leaves `Fetched` as it is.
     pub health: Option<&'a Health>,
     pub progress: &'a Progress,
     pub handled_refresh: Option<&'a String>,
 }
 
-pub struct Event {
-    pub warning: bool,
-    pub reason: String,
-    pub message: String,
+pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> ComponentStatus {
+    let Findings { component, health, progress, handled_refresh } = *findings;
+    let mut status = previous.clone();
+    if let Some(health) = health {
+        set(&mut status, FETCHED, verdicts::fetched(health, progress), component.generation, now);
+    }
+    if !component.is_suspended() {
+        set_delivery(&mut status, component, progress, now);
+    }
+    let order = [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, READY];
+    status.conditions.retain(|condition| order.contains(&&*condition.type_));
+    status
+        .conditions
+        .sort_by_key(|condition| order.iter().position(|name| condition.type_ == *name));
+
+    let wrong = [(FETCHED, "True"), (PRUNED, "True"), (READY, "True"), (DRIFTED, "False")];
+    let wrong =
+        wrong.iter().find_map(|(name, good)| status.condition(name).filter(|c| c.status != *good));
+    let summary = wrong
+        .or(status.condition(READY))
+        .map(|condition| truncate(&condition.message, SUMMARY_CHARS));
+    status.summary = if component.is_suspended() { Some("suspended".into()) } else { summary };
+    status.observed_generation = Some(component.generation);
+    status.last_handled_refresh = handled_refresh.cloned();
+    status.available_revision = keep_if_same(
+        previous.available_revision.as_ref(),
+        progress.offered.as_ref().map(Revision::to_status),
+    );
+    if let Some(header) = &progress.header {
+        status.applied_revision = header.applied.as_ref().map(Revision::to_status);
+        status.objects = header.latest().and_then(|_| header.objects.try_into().ok());
+    }
+    status
 }
 
-/// A condition's status, reason and message.
-struct Verdict(&'static str, Problem);
-
-pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> ComponentStatus {
-    let Findings { generation, health, progress, handled_refresh } = *findings;
-    let condition = |name: &str, Verdict(status, problem): Verdict, generation: i64| {
-        let before = previous.condition(name).filter(|before| before.status == status);
-        Condition {
-            type_: name.into(),
-            status: status.into(),
-            reason: problem.reason,
-            message: truncate(&problem.message, MESSAGE_CHARS),
-            observed_generation: Some(generation),
-            last_transition_time: before.map_or(now, |before| &before.last_transition_time).clone(),
-        }
-    };
-    let fetched = match health {
-        Some(health) => Some(condition(FETCHED, fetched(health, progress), generation)),
-        None => previous.condition(FETCHED).cloned(),
-    };
+fn set_delivery(
+    status: &mut ComponentStatus,
+    component: &Observed,
+    progress: &Progress,
+    now: &Time,
+) {
+    let latest = progress.header.as_ref().and_then(|header| header.latest());
     // A revision from an earlier spec keeps that spec's generation, so that `kubectl wait` waits.
-    let is_earlier =
-        !progress.current && progress.header.as_ref().is_some_and(|h| h.latest().is_some());
-    let earlier = previous.condition(APPLIED).and_then(|applied| applied.observed_generation);
-    let applied_generation = if is_earlier { earlier.unwrap_or(0) } else { generation };
-    let applied = condition(APPLIED, applied(progress), applied_generation);
-
-    let trouble = fetched.as_ref().filter(|fetched| fetched.status != "True");
-    let header = progress.header.as_ref();
-    let applied_revision = header.map(|header| header.applied.as_ref().map(Revision::to_status));
-    let available = progress.offered.as_ref().map(Revision::to_status);
-    ComponentStatus {
-        observed_generation: Some(generation),
-        summary: Some(truncate(&trouble.unwrap_or(&applied).message, SUMMARY_CHARS)),
-        applied_revision: applied_revision.unwrap_or_else(|| previous.applied_revision.clone()),
-        available_revision: keep_if_same(previous.available_revision.as_ref(), available),
-        last_handled_refresh: handled_refresh.cloned(),
-        objects: header
-            .map_or(previous.objects, |h| h.latest().and_then(|_| h.objects.try_into().ok())),
-        failures: progress.changes.failed.iter().take(LISTED_FAILURES).map(to_listed).collect(),
-        conditions: fetched.into_iter().chain([applied]).collect(),
+    let earlier =
+        status.condition(APPLIED).and_then(|applied| applied.observed_generation).unwrap_or(0);
+    let generation =
+        if !progress.current && latest.is_some() { earlier } else { component.generation };
+    let applied = verdicts::applied(progress);
+    let mut healthy = None;
+    if let Some((survey, revision)) = progress.survey.as_ref().zip(latest.map(Revision::short)) {
+        // The time runs anew for each revision.
+        status.conditions.retain(|c| {
+            c.type_ != HEALTHY || c.status == "True" || c.message.starts_with(&revision)
+        });
+        let is_overdue =
+            status.condition(HEALTHY).is_some_and(|healthy| healthy.reason == "Timeout")
+                || time_left(status, component.timeout(), now) == Some(Duration::ZERO);
+        let verdict = healthy.insert(verdicts::healthy(survey, &revision, is_overdue));
+        set(status, HEALTHY, verdict.clone(), generation, now);
+        set(status, DRIFTED, verdicts::drifted(survey), generation, now);
     }
+    if let Some(pruning) = &progress.pruning {
+        set(status, PRUNED, verdicts::pruned(pruning), generation, now);
+        status.held_prune = pruning.held.as_ref().map(|held| HeldPrune {
+            id: held.id.clone(),
+            objects: held.objects.len().try_into().unwrap_or(i64::MAX),
+        });
+    }
+    status.failures = progress
+        .survey
+        .iter()
+        .flat_map(|survey| &survey.failed)
+        .take(LISTED_FAILURES)
+        .map(to_listed)
+        .collect();
+    set(status, READY, verdicts::ready(&applied, healthy.as_ref()), generation, now);
+    set(status, APPLIED, applied, generation, now);
+}
+
+/// How long objects that are in progress have left. The status is the clock, so it outlasts a restart.
+pub fn time_left(status: &ComponentStatus, timeout: Duration, now: &Time) -> Option<Duration> {
+    let since = &status
+        .condition(HEALTHY)
+        .filter(|healthy| healthy.reason == "Progressing")?
+        .last_transition_time;
+    Some(timeout.saturating_sub(now.0.duration_since(since.0).try_into().unwrap_or_default()))
+}
+
+fn set(
+    status: &mut ComponentStatus,
+    name: &str,
+    Verdict(value, problem): Verdict,
+    generation: i64,
+    now: &Time,
+) {
+    let before = status.condition(name).filter(|before| before.status == value);
+    let condition = Condition {
+        type_: name.into(),
+        status: value.into(),
+        reason: problem.reason,
+        message: truncate(&problem.message, MESSAGE_CHARS),
+        observed_generation: Some(generation),
+        last_transition_time: before.map_or(now, |before| &before.last_transition_time).clone(),
+    };
+    status.conditions.retain(|condition| condition.type_ != name);
+    status.conditions.push(condition);
 }
 
 /// For a pass that takes long. `None` if `digest` is no news, as in a retry or after a restart.
@@ -83,7 +149,7 @@ pub fn applying(
     previous: &ComponentStatus,
     generation: i64,
     digest: Digest,
-    now: Time,
+    now: &Time,
 ) -> Option<ComponentStatus> {
     let digest = digest.to_string();
     let is_known = previous.available_revision.as_ref().is_some_and(|known| known.digest == digest);
@@ -93,95 +159,16 @@ pub fn applying(
     let mut status = previous.clone();
     let message = format!("applying {}", &digest[..19]);
     status.summary = Some(message.clone());
-    status.conditions.retain(|condition| condition.type_ != APPLIED);
-    status.conditions.push(Condition {
-        type_: APPLIED.into(),
-        status: "False".into(),
-        reason: "Applying".into(),
-        message,
-        observed_generation: Some(generation),
-        last_transition_time: now,
-    });
-    Some(status)
-}
-
-/// An Event for each condition that says something new.
-pub fn events(
-    before: &ComponentStatus,
-    after: &ComponentStatus,
-    progress: &Progress,
-) -> Vec<Event> {
-    let mut events = Vec::new();
-    for now in &after.conditions {
-        let was = before.condition(&now.type_);
-        if was.is_some_and(|was| (&was.reason, &was.message) == (&now.reason, &now.message)) {
-            continue;
-        }
-        let mut event = Event {
-            warning: now.status != "True",
-            reason: now.reason.clone(),
-            message: now.message.clone(),
-        };
-        match now.reason.as_str() {
-            "Fetching" | "NoRevision" => continue,
-            "Fetched" if was.is_none_or(|was| was.reason == "Fetching") => continue,
-            "Applied" if progress.changes.to_string().is_empty() => {}
-            "Applied" => event.message = format!("{}: {}", event.message, progress.changes),
-            _ => {}
-        }
-        events.push(event);
-        if now.reason == "Applied" && progress.unkept {
-            let message = "the source is too large to keep in the cluster (--max-kept-size), so the cache has the only copy";
-            events.push(Event {
-                warning: true,
-                reason: "ContentNotKept".into(),
-                message: message.into(),
-            });
-        }
-    }
-    events
-}
-
-fn fetched(health: &Health, progress: &Progress) -> Verdict {
-    match (health, &progress.unusable) {
-        (Health::Failing(problem), _) | (Health::Fine, Some(problem)) => {
-            Verdict("False", problem.clone())
-        }
-        (Health::Unknown(problem), _) => Verdict("Unknown", problem.clone()),
-        (Health::Fine, None) => {
-            Verdict("True", Problem::new("Fetched", "the source gave a usable revision"))
-        }
-    }
-}
-
-fn applied(progress: &Progress) -> Verdict {
-    if let Some(obstacle) = &progress.obstacle {
-        return Verdict("False", obstacle.clone());
-    }
-    let Some((header, latest)) =
-        progress.header.as_ref().and_then(|header| Some((header, header.latest()?)))
-    else {
-        return Verdict(
-            "False",
-            Problem::new("NoRevision", "the source has given no usable revision yet"),
+    for name in [APPLIED, READY] {
+        set(
+            &mut status,
+            name,
+            Verdict("False", crate::Problem::new("Applying", &message)),
+            generation,
+            now,
         );
-    };
-    let (digest, total, failed) = (latest.short(), header.objects, &progress.changes.failed);
-    let objects = if total == 1 { "1 object".into() } else { format!("{total} objects") };
-    if header.attempt.is_none() {
-        return Verdict("True", Problem::new("Applied", format!("applied {objects} of {digest}")));
     }
-    let mut listed: Vec<_> = failed
-        .iter()
-        .take(FAILURES_IN_MESSAGE)
-        .map(|f| format!("{}: {}", f.id, truncate(&f.failure.message, FAILURE_CHARS / 2)))
-        .collect();
-    if failed.len() > listed.len() {
-        listed.push("see status.failures for more".into());
-    }
-    let message =
-        format!("{} of {objects} of {digest} failed: {}", failed.len(), listed.join("; "));
-    Verdict("False", Problem::new("ApplyFailed", message))
+    Some(status)
 }
 
 /// A new ETag on the same bytes is no change.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_api::FETCHED;
+use freshet_api::{DeletionPolicy, FETCHED};
+use freshet_apply::Client;
 use freshet_service::Backoff;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
@@ -13,10 +14,12 @@ use crate::component::Observed;
 use crate::context::Context;
 use crate::delivery::{Delivery, Pass};
 use crate::feed::Health;
+use crate::neighbours::Neighbour;
 use crate::record::vault::Vault;
 use crate::source::{Look, Lookout};
-use crate::status::Findings;
 use crate::status::reporter::Reporter;
+use crate::status::{Event, Findings};
+use crate::{finalizer, status};
 
 /// How long a new spec goes without a status while its first fetch runs.
 const FIRST_FETCH_PATIENCE: Duration = Duration::from_secs(2);
@@ -30,6 +33,7 @@ const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
 
 struct Worker {
     updates: watch::Receiver<Arc<Observed>>,
+    client: Client,
     lookout: Lookout,
     delivery: Delivery,
     reporter: Reporter,
@@ -43,6 +47,7 @@ pub async fn run(
     context: Arc<Context>,
     mut updates: watch::Receiver<Arc<Observed>>,
     vault: Vault,
+    neighbour: Neighbour,
     starting: TaskTrackerToken,
 ) {
     let wake = Arc::new(Notify::new());
@@ -50,7 +55,8 @@ pub async fn run(
     let mut worker = Worker {
         lookout: Lookout::new(context.clone(), wake.clone(), handled_refresh),
         reporter: Reporter::new(context.cluster.client().clone()),
-        delivery: Delivery::new(context, vault, wake.clone()),
+        client: context.cluster.client().clone(),
+        delivery: Delivery::new(context, vault, neighbour, wake.clone()),
         updates: updates.clone(),
         unknown_since: None,
         report_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
@@ -75,6 +81,21 @@ impl Worker {
         component: &Observed,
         starting: Option<TaskTrackerToken>,
     ) -> Option<Instant> {
+        let deletes =
+            component.spec.as_ref().map(|spec| spec.deletion_policy == DeletionPolicy::Delete);
+        if let Some(since) = component.deleted_at.filter(|_| finalizer::is_set(component)) {
+            drop(starting);
+            return self.finalize(component, since, deletes == Ok(true)).await;
+        }
+        if let (Ok(deletes), None) = (deletes, component.deleted_at)
+            && deletes != finalizer::is_set(component)
+        {
+            // The watch brings the result, and with it the next pass.
+            return self
+                .set_finalizer(component, deletes)
+                .await
+                .or(Some(Instant::now() + SLOW_PASS));
+        }
         let handled_before = self.lookout.handled_refresh().cloned();
         let look = self.lookout.look(component).await;
         drop(starting);
@@ -82,8 +103,12 @@ impl Worker {
             self.delivery.hurry();
         }
         self.deliver(component, &look).await;
-        if self.delivery.progress.changes.postponed > 0 {
+        self.emit_events(component).await;
+        if self.delivery.progress.interrupted {
             return Some(Instant::now());
+        } else if self.delivery.progress.survey.as_ref().is_some_and(|survey| survey.is_partial) {
+            // The watch that has not answered yet wakes this worker when it does.
+            return self.delivery.retry_at();
         }
 
         let answered =
@@ -91,13 +116,14 @@ impl Worker {
         let is_new = answered != Some(component.generation);
         let patient_until = self.patient_until(&look.health, component.generation, is_new);
         let findings = Findings {
-            generation: component.generation,
+            component,
             health: patient_until.is_none().then_some(&look.health),
             progress: &self.delivery.progress,
             handled_refresh: self.lookout.handled_refresh(),
         };
         let mut report_again = None;
-        if !(is_new && patient_until.is_some()) {
+        let is_new_and_silent = is_new && patient_until.is_some();
+        if !is_new_and_silent {
             match self.reporter.report(component, &findings).await {
                 Ok(()) => self.report_retries.reset(),
                 Err(error) => {
@@ -109,10 +135,66 @@ impl Worker {
                 }
             }
         }
-        [patient_until, report_again, self.lookout.retry_at(), self.delivery.retry_at()]
+        let time_left = status::time_left(
+            self.reporter.current(component),
+            component.timeout(),
+            &status::reporter::now(),
+        );
+        let is_judged =
+            self.delivery.progress.survey.is_some() && report_again.is_none() && !is_new_and_silent;
+        let timeout = time_left.filter(|_| is_judged).map(|left| Instant::now() + left);
+        [timeout, patient_until, report_again, self.lookout.retry_at(), self.delivery.retry_at()]
             .into_iter()
             .flatten()
             .min()
+    }
+
+    /// Deletes the objects, or gives up on them after `timeout`, and lets the Component go.
+    async fn finalize(
+        &mut self,
+        component: &Observed,
+        since: jiff::Timestamp,
+        deletes: bool,
+    ) -> Option<Instant> {
+        if deletes && !component.is_suspended() {
+            let outcome = self.delivery.remove(component).await;
+            let waited =
+                jiff::Timestamp::now().duration_since(since).try_into().unwrap_or_default();
+            let left = component.timeout().saturating_sub(waited);
+            if let (Err(why), true) = (&outcome, left.is_zero()) {
+                self.delivery.events.push(Event::new(
+                    true,
+                    "Orphaned",
+                    format!("objects are left in the cluster: {why}"),
+                ));
+            }
+            self.emit_events(component).await;
+            if outcome.is_err() && !left.is_zero() {
+                return Some(Instant::now() + left.min(SLOW_PASS));
+            }
+        } else if deletes || component.spec.is_err() {
+            let why = "objects are left in the cluster: the Component is suspended, or its spec is unreadable";
+            self.reporter.emit(component, Event::new(true, "Orphaned", why)).await;
+        }
+        self.set_finalizer(component, false).await
+    }
+
+    /// Returns when to try again, if it failed.
+    async fn set_finalizer(&mut self, component: &Observed, wanted: bool) -> Option<Instant> {
+        let error = finalizer::set(&self.client, component, wanted).await.err()?;
+        if !matches!(error.code(), Some(404 | 409)) {
+            tracing::warn!(
+                component = component.owner().name,
+                "cannot change the finalizer: {error}"
+            );
+        }
+        Some(Instant::now() + self.report_retries.next_delay())
+    }
+
+    async fn emit_events(&mut self, component: &Observed) {
+        for event in std::mem::take(&mut self.delivery.events) {
+            self.reporter.emit(component, event).await;
+        }
     }
 
     async fn deliver(&mut self, component: &Observed, look: &Look) {

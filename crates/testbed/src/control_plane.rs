@@ -1,4 +1,5 @@
 use std::fmt::Write;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -97,12 +98,41 @@ impl ControlPlane {
         )
     }
 
+    pub fn address(&self) -> SocketAddr {
+        self.ports[0].address()
+    }
+
+    /// `controllers` is as kube-controller-manager's flag takes them.
+    pub fn start_controllers(&mut self, controllers: &str) -> Result<()> {
+        let mut manager = Command::new(tools::path("kube-controller-manager")?);
+        manager.args(["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0"]);
+        manager.arg(format!("--controllers={controllers}"));
+        self.processes.push(Process::start(&self.scratch, "kube-controller-manager", manager)?);
+        Ok(())
+    }
+
+    pub async fn restart_api_server(&mut self) -> Result<()> {
+        let kube = self.admin()?;
+        let server = self.processes.first_mut().context("it has not started")?;
+        server.restart()?;
+        server.wait_until(async || kube.text("/readyz").await.map(drop)).await
+    }
+
     pub fn new_user(&self) -> Result<User> {
+        self.new_user_at(self.address())
+    }
+
+    /// One whose kubeconfig names `address`, such as a proxy's.
+    pub fn new_user_at(&self, address: SocketAddr) -> Result<User> {
         let number = self.next_user.fetch_add(1, Ordering::Relaxed);
         ensure!(number <= USERS, "all {USERS} users are taken");
         let name = user_name(number);
         let audit = Audit::new(self.scratch.path().join("audit.log"), &name);
-        Ok(User { kubeconfig: self.write_kubeconfig(&name, &self.url())?, audit, name })
+        Ok(User {
+            kubeconfig: self.write_kubeconfig(&name, &format!("https://{address}"))?,
+            audit,
+            name,
+        })
     }
 
     fn url(&self) -> String {

@@ -1,5 +1,6 @@
 //! `cargo xtask demo`: a throwaway cluster, the three services, and scenes played on them.
 
+mod faults;
 mod scenes;
 
 use std::fs;
@@ -47,6 +48,7 @@ pub async fn run(keep: bool) -> Result<()> {
     };
 
     let release = scenes::play(&demo).await?;
+    faults::play(&demo).await?;
     if keep {
         demo.stay_up(&release).await?;
     }
@@ -110,6 +112,9 @@ ${{EDITOR:-vi}} {file}
 kubectl -n {NAMESPACE} get components
 kubectl -n {NAMESPACE} describe component greeter
 kubectl -n greeter get configmap greeting -o yaml
+
+# Delete or edit what it manages, and it comes back.
+kubectl -n greeter delete configmap greeting
 
 # Three ways to have it fetched now.
 grpcurl -plaintext -d '{{"component": "{NAMESPACE}/greeter"}}' {cache} freshet.v1.CacheService/Invalidate

@@ -37,6 +37,15 @@ impl ApiError {
         }
     }
 
+    /// The field and the message of each failed validation.
+    pub(crate) fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let details = self.status().and_then(|status| status.details.as_ref());
+        details
+            .into_iter()
+            .flat_map(|details| &details.causes)
+            .map(|cause| (&*cause.field, &*cause.message))
+    }
+
     /// A 404 about the path itself, and not about an object or a namespace on it.
     pub(crate) fn is_unknown_path(&self) -> bool {
         self.status().is_some_and(|status| {

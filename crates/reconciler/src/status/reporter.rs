@@ -36,7 +36,7 @@ impl Reporter {
         let before = self.current(component);
         let after = super::next(before, findings, &now());
         if after != *before {
-            let events = super::events(before, &after, findings.progress);
+            let events = super::events::between(before, &after, findings.progress);
             self.write(component, after).await?;
             for event in events {
                 self.emit(component, event).await;
@@ -49,7 +49,7 @@ impl Reporter {
     pub async fn report_applying(&mut self, component: &Observed, offer: Option<&Offer>) {
         let before = self.current(component);
         if let Some(status) = offer
-            .and_then(|offer| super::applying(before, component.generation, offer.digest, now()))
+            .and_then(|offer| super::applying(before, component.generation, offer.digest, &now()))
         {
             let _ = self.write(component, status).await;
         }
@@ -109,7 +109,7 @@ impl Reporter {
 }
 
 /// In whole seconds, as the server gives it back.
-fn now() -> Time {
+pub fn now() -> Time {
     let now = jiff::Timestamp::now();
     Time(jiff::Timestamp::from_second(now.as_second()).unwrap_or(now))
 }

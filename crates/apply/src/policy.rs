@@ -1,0 +1,61 @@
+use freshet_manifest::ObjectId;
+
+/// What an owner lets the engine do.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Policy {
+    pub drift: DriftPolicy,
+    pub prune: PrunePolicy,
+    /// Take objects that another delivery tool has marked.
+    pub adopt: bool,
+    /// Kinds that are deleted only if annotated, and never replaced, as `Kind` or `Kind.group`.
+    /// `*.group` is all of a group.
+    pub protected: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct DriftPolicy {
+    pub report_only: bool,
+    pub keep_added: bool,
+    pub ignore: Vec<Ignore>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PrunePolicy {
+    pub enabled: bool,
+    pub max_percent: usize,
+    /// The id of a held set that may go.
+    pub approved: Option<String>,
+}
+
+/// JSON pointers, in the objects that match each part that is set.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ignore {
+    pub group: Option<String>,
+    pub kind: Option<String>,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub paths: Vec<String>,
+}
+
+impl Policy {
+    pub(crate) fn ignored(&self, id: &ObjectId) -> Vec<String> {
+        let matches = |rule: &&Ignore| {
+            [
+                (&rule.group, Some(&id.group)),
+                (&rule.kind, Some(&id.kind)),
+                (&rule.namespace, id.namespace.as_ref()),
+                (&rule.name, Some(&id.name)),
+            ]
+            .into_iter()
+            .all(|(wanted, own)| wanted.is_none() || wanted.as_ref() == own)
+        };
+        self.drift.ignore.iter().filter(matches).flat_map(|rule| rule.paths.clone()).collect()
+    }
+
+    pub(crate) fn protects(&self, id: &ObjectId) -> bool {
+        self.protected.iter().any(|pattern| {
+            let (kind, group) = pattern.split_once('.').unwrap_or((pattern, ""));
+            group == id.group && (kind == "*" || kind.eq_ignore_ascii_case(&id.kind))
+        })
+    }
+}

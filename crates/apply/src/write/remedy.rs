@@ -1,0 +1,95 @@
+//! Refusals that another write can clear.
+
+use serde_json::{Value, json};
+
+use super::{Step, Writer};
+use crate::{ApiError, Failure, Owner};
+
+/// How the server's validations say that a field cannot change.
+const IMMUTABLE: [&str; 5] = [
+    "immutable",
+    "may not change once set",
+    "cannot change roleRef",
+    "updates to statefulset spec",
+    "may not be changed in an update",
+];
+/// How it says that `managedFields` names a version that is no longer served.
+const STALE_VERSION: [&str; 3] = ["invalid group/version", "no corresponding type for", "no kind"];
+
+impl Writer<'_> {
+    /// `Ok` if the apply is worth another try.
+    pub(super) async fn remedy(
+        &self,
+        step: &Step,
+        manifest: &Value,
+        error: ApiError,
+    ) -> Result<(), Failure> {
+        let strategy = &manifest["spec"]["strategy"];
+        // The server defaulted `rollingUpdate`, so nobody owns it and no apply removes it.
+        let blocks_recreate = strategy["type"] == "Recreate"
+            && strategy["rollingUpdate"].is_null()
+            && error.causes().any(|(field, _)| field == "spec.strategy.rollingUpdate");
+        let is_stale = error.code() == Some(500)
+            && STALE_VERSION.iter().any(|words| error.to_string().contains(words));
+        let is_immutable = error.causes().next().is_some()
+            && error
+                .causes()
+                .all(|(_, message)| IMMUTABLE.iter().any(|words| message.contains(words)));
+        // A Job's selector is generated, so a changed template also trips other validations.
+        let is_immutable = is_immutable
+            || step.id.is("batch", "Job") && error.to_string().contains("field is immutable");
+        if !(blocks_recreate || is_stale || is_immutable) {
+            return Err(error.into());
+        }
+        let Some(live) = self.actor.client.get::<Value>(&step.path()).await? else { return Ok(()) };
+        self.check_may_write(&live, manifest).await?;
+        if blocks_recreate {
+            self.set(step, &live, "/spec/strategy", json!({"type": "Recreate"})).await?;
+        } else if is_stale {
+            let mut entries =
+                live["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+            for entry in &mut entries {
+                entry["apiVersion"] = live["apiVersion"].clone();
+            }
+            self.set(step, &live, "/metadata/managedFields", entries.into()).await?;
+        } else {
+            self.replace(step, manifest, &live, &error).await?;
+        }
+        Ok(())
+    }
+
+    async fn replace(
+        &self,
+        step: &Step,
+        manifest: &Value,
+        live: &Value,
+        error: &ApiError,
+    ) -> Result<(), Failure> {
+        let mut fields: Vec<_> = error.causes().map(|(field, _)| field).collect();
+        fields.dedup();
+        let refuse = |why: &str| {
+            Err(Failure::new(
+                "Immutable",
+                format!("{} cannot be changed; {why}", fields.join(", ")),
+            ))
+        };
+        if self.actor.policy.protects(&step.id) {
+            return refuse("its kind is protected, so it is never replaced");
+        } else if manifest["metadata"]["annotations"]["freshet.dev/replace"] != "true" {
+            return refuse(
+                "annotate the manifest with freshet.dev/replace: \"true\" to have it deleted and created",
+            );
+        } else if Owner::of(live).is_none_or(|owner| owner.uid != self.actor.owner.uid) {
+            return refuse("it is not this Component's yet, so it is not replaced");
+        }
+        // The server looks for a namesake last, so that conflict says that all else is in order.
+        let collection = step.resource.collection(step.id.namespace.as_deref());
+        match self.actor.client.rehearse_create(&collection, manifest).await {
+            Err(error) if error.code() != Some(409) => Err(error.into()),
+            _ => match self.actor.client.delete_exactly(&step.path(), &live["metadata"]).await {
+                Err(error) if error.code() != Some(409) => Err(error.into()),
+                _ => Ok(()),
+            },
+        }
+    }
+}

@@ -1,0 +1,38 @@
+use freshet_api::{AddedFields, DriftMode, IgnoreRule};
+use freshet_apply::{DriftPolicy, Ignore, Policy, PrunePolicy};
+
+use crate::Args;
+use crate::component::Observed;
+
+/// A spec that cannot be read allows nothing.
+pub fn of(component: &Observed, args: &Args) -> Policy {
+    let protected = args.protected_kinds.clone();
+    let Ok(spec) = &component.spec else {
+        return Policy {
+            drift: DriftPolicy { report_only: true, ..DriftPolicy::default() },
+            protected,
+            ..Policy::default()
+        };
+    };
+    let ignore = spec.drift.ignore.iter().cloned().map(|IgnoreRule { target, paths }| Ignore {
+        group: target.group,
+        kind: target.kind,
+        namespace: target.namespace,
+        name: target.name,
+        paths,
+    });
+    Policy {
+        drift: DriftPolicy {
+            report_only: spec.drift.mode == DriftMode::Report,
+            keep_added: spec.drift.added_fields == AddedFields::Keep,
+            ignore: ignore.collect(),
+        },
+        prune: PrunePolicy {
+            enabled: spec.prune.enabled,
+            max_percent: spec.prune.max_percent.into(),
+            approved: component.approved_prune.clone(),
+        },
+        adopt: spec.adopt,
+        protected,
+    }
+}

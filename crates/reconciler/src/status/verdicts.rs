@@ -1,0 +1,141 @@
+//! What each condition says.
+
+use std::fmt::Display;
+
+use freshet_apply::{Pruning, Survey};
+use freshet_manifest::{Health as ObjectHealth, ObjectId};
+
+use super::truncate;
+use crate::Problem;
+use crate::delivery::Progress;
+use crate::feed::Health;
+
+const NAMED_OBJECTS: usize = 10;
+const CHARS_FOR_EACH: usize = 512;
+
+/// A condition's status, reason and message.
+#[derive(Clone)]
+pub struct Verdict(pub &'static str, pub Problem);
+
+fn verdict(status: &'static str, reason: &str, message: impl Into<String>) -> Verdict {
+    Verdict(status, Problem::new(reason, message))
+}
+
+pub fn list<T: Display>(items: impl ExactSizeIterator<Item = T>) -> String {
+    let more = items
+        .len()
+        .checked_sub(NAMED_OBJECTS)
+        .filter(|more| *more > 0)
+        .map(|more| format!("and {more} more"));
+    let named = items.take(NAMED_OBJECTS).map(|item| truncate(&item.to_string(), CHARS_FOR_EACH));
+    named.chain(more).collect::<Vec<_>>().join("; ")
+}
+
+fn pairs<T: Display>(items: &[(ObjectId, T)]) -> String {
+    list(items.iter().map(|(id, what)| format!("{id}: {what}")))
+}
+
+pub fn fetched(health: &Health, progress: &Progress) -> Verdict {
+    match (health, &progress.unusable) {
+        (Health::Failing(problem), _) | (Health::Fine, Some(problem)) => {
+            Verdict("False", problem.clone())
+        }
+        (Health::Unknown(problem), _) => Verdict("Unknown", problem.clone()),
+        (Health::Fine, None) => verdict("True", "Fetched", "the source gave a usable revision"),
+    }
+}
+
+pub fn applied(progress: &Progress) -> Verdict {
+    if let Some(obstacle) = &progress.obstacle {
+        return Verdict("False", obstacle.clone());
+    }
+    let Some((header, latest)) =
+        progress.header.as_ref().and_then(|header| Some((header, header.latest()?)))
+    else {
+        return verdict("False", "NoRevision", "the source has given no usable revision yet");
+    };
+    let (digest, total) = (latest.short(), header.objects);
+    let objects = if total == 1 { "1 object".into() } else { format!("{total} objects") };
+    match progress.survey.as_ref().map_or(&[][..], |survey| &survey.failed) {
+        [] if header.attempt.is_none() => {
+            verdict("True", "Applied", format!("applied {objects} of {digest}"))
+        }
+        failed => {
+            let named =
+                list(failed.iter().map(|failed| format!("{}: {}", failed.id, failed.failure)));
+            verdict(
+                "False",
+                "ApplyFailed",
+                format!("{} of {objects} of {digest} failed: {named}", failed.len()),
+            )
+        }
+    }
+}
+
+/// The message begins with `revision`, so that a new one starts the timeout anew.
+pub fn healthy(survey: &Survey, revision: &str, is_overdue: bool) -> Verdict {
+    let those = |failed: bool| -> Vec<_> {
+        let reasons = survey.unhealthy.iter().filter_map(|(id, health)| match health {
+            ObjectHealth::Failed(why) if failed => Some((id.clone(), why)),
+            ObjectHealth::InProgress(why) if !failed => Some((id.clone(), why)),
+            _ => None,
+        });
+        reasons.collect()
+    };
+    let (failed, waiting) = (those(true), those(false));
+    match (&failed[..], &waiting[..]) {
+        ([], []) => verdict("True", "Healthy", "every object is healthy"),
+        ([], _) if is_overdue => verdict(
+            "False",
+            "Timeout",
+            format!("{revision} is not healthy in time: {}", pairs(&waiting)),
+        ),
+        ([], _) => {
+            verdict("Unknown", "Progressing", format!("{revision} waits for {}", pairs(&waiting)))
+        }
+        _ => verdict("False", "Unhealthy", format!("{revision} has failed: {}", pairs(&failed))),
+    }
+}
+
+pub fn drifted(survey: &Survey) -> Verdict {
+    match survey.drifted.first().map(|(_, first)| first.reason) {
+        None => verdict("False", "InSync", "no drift is left"),
+        Some(reason @ ("Reported" | "Contested" | "Paused")) => {
+            verdict("True", reason, pairs(&survey.drifted))
+        }
+        Some(_) => verdict("True", "RepairFailed", pairs(&survey.drifted)),
+    }
+}
+
+pub fn pruned(pruning: &Pruning) -> Verdict {
+    if let Some(held) = &pruning.held {
+        let (why, id, objects) = (&held.why, &held.id, list(held.objects.iter()));
+        verdict(
+            "False",
+            "Held",
+            format!(
+                "{why}. To go ahead, annotate with freshet.dev/approve-prune={id}. Waiting: {objects}"
+            ),
+        )
+    } else if !pruning.refused.is_empty() {
+        verdict("False", "DeleteFailed", pairs(&pruning.refused))
+    } else if pruning.kept.is_empty() {
+        verdict("True", "Pruned", "nothing waits to be deleted")
+    } else {
+        verdict(
+            "True",
+            "Kept",
+            format!("kept, though no longer in the source: {}", pairs(&pruning.kept)),
+        )
+    }
+}
+
+pub fn ready(applied: &Verdict, healthy: Option<&Verdict>) -> Verdict {
+    match (applied, healthy) {
+        (Verdict("True", _), Some(Verdict("True", _))) => {
+            verdict("True", "Ready", &applied.1.message)
+        }
+        (Verdict("True", _), Some(healthy)) => Verdict("False", healthy.1.clone()),
+        _ => Verdict("False", applied.1.clone()),
+    }
+}

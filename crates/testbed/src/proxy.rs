@@ -1,0 +1,70 @@
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Port;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    None,
+    Hang,
+    Cut,
+    Down,
+}
+
+/// Passes TCP on to a server, until it is told to fail.
+pub struct Proxy {
+    pub port: Port,
+    fault: watch::Sender<Fault>,
+    _server: AbortOnDropHandle<()>,
+}
+
+impl Proxy {
+    pub async fn start(server: SocketAddr) -> Result<Self> {
+        let (port, fault) = (Port::reserve()?, watch::Sender::new(Fault::None));
+        let (listener, faults) = (TcpListener::bind(port.address()).await?, fault.clone());
+        let accept = tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                while connections.try_join_next().is_some() {}
+                if *faults.borrow() != Fault::Down {
+                    connections.spawn(pass(client, server, faults.subscribe()));
+                }
+            }
+        });
+        Ok(Self { port, fault, _server: AbortOnDropHandle::new(accept) })
+    }
+
+    /// Open connections fall silent and stay open. New ones work.
+    pub fn hang(&self) {
+        self.fault.send_replace(Fault::Hang);
+    }
+
+    /// Open connections are closed. New ones work.
+    pub fn cut(&self) {
+        self.fault.send_replace(Fault::Cut);
+    }
+
+    /// Open and new connections are closed, until the next [`Self::cut`].
+    pub fn down(&self) {
+        self.fault.send_replace(Fault::Down);
+    }
+}
+
+async fn pass(
+    mut client: TcpStream,
+    server: SocketAddr,
+    mut fault: watch::Receiver<Fault>,
+) -> Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    tokio::select! {
+        copied = tokio::io::copy_bidirectional(&mut client, &mut server) => return Ok(copied.map(drop)?),
+        changed = fault.changed() => changed?,
+    }
+    fault.wait_for(|fault| *fault != Fault::Hang).await?;
+    Ok(())
+}
