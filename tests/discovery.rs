@@ -119,3 +119,31 @@ async fn a_dead_api_service_stops_nothing_else_and_its_objects_are_not_taken_for
         .unwrap();
     world.gone(&path(&world, "v1", "widgets")).await;
 }
+
+#[tokio::test]
+async fn components_share_one_watch_of_a_kind_for_as_long_as_any_needs_it() {
+    let world = World::new().await;
+    world.kube.apply(&crd(&world.group(), "Widget", "widgets", "Namespaced")).await.unwrap();
+    let open_watches = async |count: &str| {
+        let group = format!("group=\"{}\"", world.group());
+        let is_gauge = |line: &&str| {
+            line.starts_with("apiserver_longrunning_requests") && line.contains(&group)
+        };
+        crate::support::eventually(&format!("{count} open watches"), async || {
+            let metrics = world.kube.text("/metrics").await.unwrap();
+            metrics.lines().find(is_gauge).and_then(|line| line.rsplit(' ').next()) == Some(count)
+        })
+        .await;
+    };
+    for name in ["first", "second"] {
+        let mut own = widget(&world, "v1", 1);
+        own["metadata"]["name"] = name.into();
+        world.install(name, "1h", own.to_string()).await;
+        world.settle(name).await;
+    }
+    open_watches("1").await;
+    for name in ["first", "second"] {
+        world.kube.delete(&world.component_path(name)).await.unwrap();
+    }
+    open_watches("0").await;
+}

@@ -1,5 +1,8 @@
 //! One owner's objects in one cluster. A pass is `plan`, `apply`, `survey` and `prune`.
 
+mod resolve;
+mod survey;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -13,7 +16,6 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::bundle::Wanted;
-use crate::change::Survey;
 use crate::hash::Hash;
 use crate::inventory::Entry;
 use crate::peers::Peer;
@@ -191,78 +193,6 @@ impl Target {
         Plan(steps)
     }
 
-    async fn resolve(&mut self, bundle: &Bundle, inventory: &Inventory) {
-        *lock(&self.peer.groups) = bundle.groups();
-        let mut earlier = std::mem::take(&mut self.slots);
-        self.duplicates.clear();
-        for wanted in &bundle.objects {
-            let mut id = wanted.id.clone();
-            let wide = ObjectId { namespace: None, ..id.clone() };
-            let known = earlier.get(&id).or_else(|| earlier.get(&wide));
-            // A kind that was not found is asked for again only when its retry is due.
-            let waiting = known.filter(|slot| {
-                slot.resource.is_none()
-                    && slot.memo.is_waiting(slot.wanted.hash, false, self.planned_at)
-            });
-            let waiting = waiting.is_some_and(|slot| Arc::ptr_eq(&slot.wanted, wanted));
-            let found = match bundle.defined_resource(wanted) {
-                Some(resource) => Ok(Some(resource)),
-                None if waiting => Ok(None),
-                None => {
-                    self.actor
-                        .cluster
-                        .discovery
-                        .resolve(&id.group, &wanted.version, &id.kind, self.planned_at)
-                        .await
-                }
-            };
-            let resource = found
-                .map_err(Failure::from)
-                .and_then(|found| found.ok_or_else(|| wanted.unknown_kind()));
-            if resource
-                .as_ref()
-                .map_or_else(|_| inventory.0.contains_key(&wide), |resource| !resource.namespaced)
-            {
-                id = wide;
-            }
-            if self.slots.contains_key(&id) {
-                self.duplicates.push(wanted.failed(
-                    id,
-                    Failure::new(
-                        "DuplicateObject",
-                        "it is defined twice: its kind has no namespaces",
-                    ),
-                ));
-                continue;
-            }
-            let mut memo = earlier.remove(&id).map(|slot| slot.memo).unwrap_or_default();
-            if let (Err(failure), false) = (&resource, waiting) {
-                self.actor.note_failure(&id, &mut memo, wanted.hash, failure.clone());
-            }
-            self.slots.insert(
-                id,
-                Slot { wanted: wanted.clone(), resource: resource.ok(), paused_until: None, memo },
-            );
-        }
-    }
-
-    /// Holds the watch of each resource that has been written to, and no other.
-    fn follow(&mut self, inventory: &Inventory) {
-        let mut earlier = std::mem::take(&mut self.watches);
-        for (id, slot) in &self.slots {
-            if let Some(resource) =
-                slot.resource.as_ref().filter(|resource| !self.watches.contains_key(resource))
-                && inventory.0.get(id).is_some_and(|entry| entry.uid.is_some())
-            {
-                let cluster = &self.actor.cluster;
-                let watch = earlier.remove(resource).unwrap_or_else(|| {
-                    cluster.watches.join(cluster, resource, &id.kind, &self.peer)
-                });
-                self.watches.insert(resource.clone(), watch);
-            }
-        }
-    }
-
     /// Sends all that it can, whatever fails. Once `stop` says so, it only ends what it began.
     pub async fn apply(
         &mut self,
@@ -322,46 +252,6 @@ impl Target {
         if !claims.is_subset(&before) {
             self.actor.cluster.peers.on_claim();
         }
-    }
-
-    /// It makes no request.
-    pub fn survey(&self, inventory: &Inventory) -> Survey {
-        let is_partial = self.watches.values().any(|watch| watch.is_starting());
-        let mut survey = Survey { failed: self.duplicates.clone(), ..Survey::default() };
-        for (id, slot) in &self.slots {
-            let failure =
-                slot.paused_until.map(Failure::paused).or_else(|| slot.failure().cloned());
-            if inventory.0.get(id).is_none_or(|entry| entry.sent != Some(slot.wanted.hash)) {
-                survey
-                    .failed
-                    .extend(failure.map(|failure| slot.wanted.failed(id.clone(), failure)));
-                survey.unhealthy.push((id.clone(), Health::InProgress("it is not written")));
-                continue;
-            }
-            let contest = slot
-                .memo
-                .contest(Instant::now())
-                .map(|drift| Failure::new("Contested", format!("repairs are slowed: {drift}")));
-            let reported =
-                slot.memo.drift.as_ref().map(|drift| Failure::new("Reported", drift.to_string()));
-            survey
-                .drifted
-                .extend(failure.or(contest).or(reported).map(|drift| (id.clone(), drift)));
-            let health = match slot.view(id, &self.watches) {
-                View::Present(state) => state.health,
-                View::Absent(_) if inventory.0.get(id).is_some_and(|entry| entry.failed) => {
-                    Health::Failed("it has failed")
-                }
-                View::Absent(_) if slot.wanted.expires => Health::Current,
-                View::Absent(_) => Health::InProgress("it does not exist"),
-                View::Unknown => {
-                    survey.is_partial |= is_partial;
-                    Health::InProgress("it cannot be watched")
-                }
-            };
-            survey.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
-        }
-        survey
     }
 }
 

@@ -1,0 +1,49 @@
+//! How the wanted objects stand, from what is already known.
+
+use freshet_manifest::Health;
+use tokio::time::Instant;
+
+use super::Target;
+use crate::seen::View;
+use crate::{Failure, Inventory, Survey};
+
+impl Target {
+    pub fn survey(&self, inventory: &Inventory) -> Survey {
+        let is_partial = self.watches.values().any(|watch| watch.is_starting());
+        let mut survey = Survey { failed: self.duplicates.clone(), ..Survey::default() };
+        for (id, slot) in &self.slots {
+            let failure =
+                slot.paused_until.map(Failure::paused).or_else(|| slot.failure().cloned());
+            if inventory.0.get(id).is_none_or(|entry| entry.sent != Some(slot.wanted.hash)) {
+                survey
+                    .failed
+                    .extend(failure.map(|failure| slot.wanted.failed(id.clone(), failure)));
+                survey.unhealthy.push((id.clone(), Health::InProgress("it is not written")));
+                continue;
+            }
+            let contest = slot
+                .memo
+                .contest(Instant::now())
+                .map(|drift| Failure::new("Contested", format!("repairs are slowed: {drift}")));
+            let reported =
+                slot.memo.drift.as_ref().map(|drift| Failure::new("Reported", drift.to_string()));
+            survey
+                .drifted
+                .extend(failure.or(contest).or(reported).map(|drift| (id.clone(), drift)));
+            let health = match slot.view(id, &self.watches) {
+                View::Present(state) => state.health,
+                View::Absent(_) if inventory.0.get(id).is_some_and(|entry| entry.failed) => {
+                    Health::Failed("it has failed")
+                }
+                View::Absent(_) if slot.wanted.expires => Health::Current,
+                View::Absent(_) => Health::InProgress("it does not exist"),
+                View::Unknown => {
+                    survey.is_partial |= is_partial;
+                    Health::InProgress("it cannot be watched")
+                }
+            };
+            survey.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
+        }
+        survey
+    }
+}
