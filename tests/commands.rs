@@ -60,7 +60,10 @@ async fn run_does_the_main_job_on_a_bare_cluster_with_either_store() {
 
 #[tokio::test]
 async fn crds_prints_the_committed_crd() {
-    assert_eq!(freshet(&["crds"], "").await.success().unwrap(), include_str!("../deploy/crd.yaml"));
+    assert_eq!(
+        freshet(&["crds"], "").await.success().unwrap(),
+        include_str!("../deploy/helm/freshet/files/crd.yaml")
+    );
 }
 
 #[tokio::test]

@@ -1,10 +1,7 @@
 //! Install files of public projects, from the folder that `FRESHET_CORPUS` names.
 
-use std::io::Write;
-use std::path::PathBuf;
-
 use crate::kubectl_parity::{kubectl, ours};
-use crate::support::{Flags, World, new_plane};
+use crate::support::{Flags, World, corpus, new_plane};
 
 /// A Component, its file, and how many objects that has. The second calico upgrades the first.
 const FILES: [(&str, &str, u64); 7] = [
@@ -17,22 +14,11 @@ const FILES: [(&str, &str, u64); 7] = [
     ("prometheus", "prometheus-operator-bundle.yaml", 15),
 ];
 
-fn corpus(test: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("FRESHET_CORPUS").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        // Past the harness's capture.
-        writeln!(
-            std::io::stderr(),
-            "\n*** NOT RUN: corpus::{test}, because FRESHET_CORPUS is unset ***"
-        )
-        .unwrap();
-    }
-    folder.map(Into::into)
-}
-
 #[tokio::test]
 async fn real_manifests_reach_applied_and_are_then_silent() {
-    let Some(folder) = corpus("real_manifests_reach_applied_and_are_then_silent") else { return };
+    let Some(folder) = corpus("corpus::real_manifests_reach_applied_and_are_then_silent") else {
+        return;
+    };
     // Their webhooks and cluster-wide names would disturb other tests.
     let plane = new_plane().await;
     let mut world = World::on(&plane, Flags::default()).await;
@@ -69,7 +55,7 @@ async fn real_manifests_reach_applied_and_are_then_silent() {
 
 #[tokio::test]
 async fn real_manifests_read_as_kubectl_reads_them() {
-    let Some(folder) = corpus("real_manifests_read_as_kubectl_reads_them") else { return };
+    let Some(folder) = corpus("corpus::real_manifests_read_as_kubectl_reads_them") else { return };
     for (_, file, _) in FILES {
         let bytes = std::fs::read(folder.join(file)).unwrap();
         assert!(ours(&bytes).unwrap() == kubectl(&bytes).await.unwrap(), "{file}");

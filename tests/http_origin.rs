@@ -22,7 +22,7 @@ fn require(origin: &Origin, authorization: &'static str, value: &'static str) ->
 
 #[tokio::test]
 async fn credentials_follow_their_secret_and_are_shown_nowhere() {
-    let collector = Collector::start().await.unwrap();
+    let collector = Collector::start().unwrap();
     let mut variables = collector.variables();
     variables.push(("FRESHET_LOG_LEVEL".into(), "trace".into()));
     let world = World::with(Flags { variables: &variables, ..Flags::default() }).await;

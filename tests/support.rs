@@ -3,10 +3,12 @@
 mod cache;
 mod world;
 
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::ensure;
-use freshet_testbed::{ControlPlane, Output, wait_for};
+use freshet_testbed::{ControlPlane, Output, Service, wait_for};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -30,6 +32,23 @@ pub async fn freshet(args: &[&str], input: impl AsRef<[u8]>) -> Output {
     let mut command = Command::new(BINARY);
     command.args(args);
     freshet_testbed::run(command, input).await.unwrap()
+}
+
+/// The folder of public install files. Without one, it says that `test` did not run.
+pub fn corpus(test: &str) -> Option<PathBuf> {
+    let folder = std::env::var_os("FRESHET_CORPUS").filter(|folder| !folder.is_empty());
+    if folder.is_none() {
+        // Past the harness's capture.
+        writeln!(std::io::stderr(), "\n*** NOT RUN: {test}, because FRESHET_CORPUS is unset ***")
+            .unwrap();
+    }
+    folder.map(Into::into)
+}
+
+/// The value of one series, as `/metrics` writes its name and labels.
+pub async fn metric(service: &Service, series: &str) -> Option<f64> {
+    let (_, text) = service.admin("/metrics").await.unwrap();
+    text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
 }
 
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
@@ -82,7 +101,7 @@ pub fn condition<'a>(component: &'a Value, name: &str) -> &'a Value {
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    std::io::Write::write_all(&mut encoder, bytes).unwrap();
+    encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }
 

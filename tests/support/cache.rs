@@ -1,10 +1,9 @@
 use std::process::Command;
 
 use freshet_proto::v1::cache_service_client::CacheServiceClient;
-use freshet_proto::{CacheClient, Digest, ServiceUrl, v1};
+use freshet_proto::{CacheClient, Connection, Digest, v1};
 use freshet_testbed::{Output, Redis, Service, tools};
 use tonic::Status;
-use tonic::transport::Channel;
 
 use super::BINARY;
 
@@ -25,11 +24,11 @@ impl LoneCache {
     }
 
     pub fn client(&self) -> CacheClient {
-        CacheClient::new(&self.service.url().parse().unwrap())
+        CacheClient::new(&self.service.endpoint().unwrap())
     }
 
-    pub fn raw_client(&self) -> CacheServiceClient<Channel> {
-        CacheServiceClient::new(self.service.url().parse::<ServiceUrl>().unwrap().channel())
+    pub fn raw_client(&self) -> CacheServiceClient<Connection> {
+        CacheServiceClient::new(self.service.endpoint().unwrap().connect())
     }
 
     /// A header against the source's present head.

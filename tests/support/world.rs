@@ -1,4 +1,4 @@
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_proto::v1::invalidate_request::Target;
@@ -205,6 +205,20 @@ impl World {
 
     /// "Type Reason: message" of a Component's Events, once there are at least `count`.
     pub async fn events(&self, name: &str, count: usize) -> Vec<String> {
+        self.traced_events(name, count).await.into_iter().map(|(text, _)| text).collect()
+    }
+
+    /// The trace of the last Event that has `words`, once there is one.
+    pub async fn trace_of_event(&self, name: &str, words: &str) -> String {
+        let find = async || {
+            let events = self.traced_events(name, 1).await;
+            let found = events.iter().rfind(|(text, _)| text.contains(words));
+            Ok(found.with_context(|| format!("there are {events:?}"))?.1.clone())
+        };
+        wait_for(words, find).await.unwrap()
+    }
+
+    async fn traced_events(&self, name: &str, count: usize) -> Vec<(String, String)> {
         let path = format!(
             "{}?fieldSelector=involvedObject.name={}",
             self.path("events", name).rsplit_once('/').unwrap().0,
@@ -221,7 +235,13 @@ impl World {
         items
             .iter()
             .map(|e| {
-                format!("{} {}: {}", text(&e["type"]), text(&e["reason"]), text(&e["message"]))
+                let (message, trace) = (
+                    text(&e["message"]),
+                    text(&e["metadata"]["annotations"]["freshet.dev/trace-id"]),
+                );
+                let message = message.strip_suffix(&format!(" (trace {trace})")).unwrap();
+                assert_eq!(trace.len(), 32, "{e}");
+                (format!("{} {}: {message}", text(&e["type"]), text(&e["reason"])), trace)
             })
             .collect()
     }
@@ -311,7 +331,7 @@ impl World {
     }
 
     pub fn cache(&self) -> CacheClient {
-        CacheClient::new(&self.stack.cache.url().parse().unwrap())
+        CacheClient::new(&self.stack.cache.endpoint().unwrap())
     }
 
     pub async fn invalidate(&self, name: &str) -> v1::InvalidateResult {

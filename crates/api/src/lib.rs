@@ -15,8 +15,8 @@ pub use spec::{
     Component, ComponentSpec, ConfigMapSource, HttpSource, Interval, Reference, Source,
 };
 pub use status::{
-    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PRUNED, READY,
-    RevisionStatus,
+    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
+    PRUNED, READY, RevisionStatus,
 };
 
 /// On a Component: any new value has its source fetched again, with no validators.

@@ -1,4 +1,4 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,10 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_prune: Option<HeldPrune>,
 
+    /// The last ten revisions, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<HistoryEntry>,
+
     /// Fetched, Applied, Healthy, Drifted, Pruned and Ready.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -95,4 +99,27 @@ pub struct ObjectFailure {
     /// A stable category, such as Forbidden or Invalid.
     pub reason: String,
     pub message: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryEntry {
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// When its apply began.
+    pub time: Time,
+    /// Installed, SourceChanged or SpecChanged.
+    pub cause: String,
+    /// Applying, Applied, Failed, or Superseded by a later one before it was whole.
+    pub outcome: String,
+    /// How many objects it created.
+    pub created: i64,
+    /// How many it changed.
+    pub configured: i64,
+    /// How many it deleted.
+    pub deleted: i64,
+    /// The trace in which its apply began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace_id: Option<String>,
 }

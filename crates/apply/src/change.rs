@@ -94,6 +94,7 @@ pub struct ChangeSet {
     pub unchanged: usize,
     /// Objects that were left for a later pass.
     pub postponed: usize,
+    pub repairs: usize,
     /// Repairs, but for those of a fight past its first ten.
     pub repaired: Vec<(ObjectId, Drift)>,
     /// The reason of each write that failed in this pass.

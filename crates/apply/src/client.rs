@@ -2,15 +2,16 @@
 
 mod collection;
 mod error;
+mod meter;
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use freshet_service::sync::lock;
 use freshet_service::{Backoff, root_cause};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
-use http::{Method, Request, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,6 +19,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 pub use self::error::ApiError;
+use self::meter::Meter;
 use crate::json;
 
 pub const FIELD_MANAGER: &str = "freshet";
@@ -50,6 +52,7 @@ pub struct Client {
     /// For requests on an owner's behalf, which a slow webhook can hold for long. Records and
     /// statuses do not wait behind them.
     in_flight_for_owners: Arc<Semaphore>,
+    pub(crate) meter: Meter,
 }
 
 impl Client {
@@ -63,6 +66,7 @@ impl Client {
             identity: Identity::Own,
             in_flight,
             in_flight_for_owners,
+            meter: Meter::default(),
         })
     }
 
@@ -75,8 +79,18 @@ impl Client {
         &self.identity
     }
 
-    fn kube(&self) -> kube::Client {
-        lock(&self.inner).clone()
+    /// `method` is as the metric names it.
+    async fn dispatch(
+        &self,
+        method: &str,
+        request: Request<kube::client::Body>,
+    ) -> Result<Response<kube::client::Body>, ApiError> {
+        let (kube, began, mut counted) =
+            (lock(&self.inner).clone(), Instant::now(), self.meter.begin(method));
+        let response = kube.send(request).await.map_err(|error| transport(&error))?;
+        counted.code = Some(response.status());
+        self.meter.durations.observe(began.elapsed());
+        Ok(response)
     }
 
     /// What made one connection hang has probably made the idle ones hang too, so all are dropped.
@@ -176,6 +190,17 @@ impl Client {
         self.write(Method::PATCH, path, "application/json-patch+json", patch).await
     }
 
+    /// One operation of a JSON patch, which is a conflict unless the object is at `resource_version`.
+    pub async fn patch_exactly<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        resource_version: &Value,
+        operation: Value,
+    ) -> Result<T, ApiError> {
+        let precondition = serde_json::json!({"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version});
+        self.json_patch(path, &Value::Array(vec![precondition, operation])).await
+    }
+
     /// What is absent is deleted already.
     pub async fn delete(&self, path: &str) -> Result<(), ApiError> {
         absent_as_none(self.exchange(Method::DELETE, path, JSON, None).await).map(drop)
@@ -216,8 +241,7 @@ impl Client {
         let attempts = async {
             loop {
                 let request = self.request(method.clone(), path, accept, body.clone())?;
-                let (head, answer) =
-                    self.kube().send(request).await.map_err(|e| transport(&e))?.into_parts();
+                let (head, answer) = self.dispatch(method.as_str(), request).await?.into_parts();
                 let answer = answer.collect().await.map_err(|e| transport(&e))?.to_bytes();
                 if head.status.is_success() {
                     return Ok((head.status, answer));

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_manifest::Object;
+use freshet_service::metrics::Metrics;
 use kube::config::KubeConfigOptions;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -78,6 +79,10 @@ impl Cluster {
     #[must_use]
     pub fn with_watch_timeout(self, watch_timeout: Duration) -> Self {
         Self { watch_timeout, ..self }
+    }
+
+    pub fn show_requests(&self, metrics: &Metrics) {
+        self.client.meter.register(metrics);
     }
 
     /// Has those who wait for another owner's objects try again.

@@ -73,7 +73,7 @@ impl Discovery {
         kind: &str,
         since: Instant,
     ) -> Result<Option<Resource>, ApiError> {
-        let mut found = self.resolve(group, version, kind, since).await?;
+        let found = self.resolve(group, version, kind, since).await?;
         if found.is_none() && !group.is_empty() {
             let listed: serde_json::Value =
                 self.client.get(&format!("/apis/{}", escape(group))).await?.unwrap_or_default();
@@ -83,7 +83,9 @@ impl Discovery {
                 .flatten()
                 .filter_map(|v| v["version"].as_str())
             {
-                found = found.or(self.resolve(group, other, kind, since).await?);
+                if let Some(found) = self.resolve(group, other, kind, since).await? {
+                    return Ok(Some(found));
+                }
             }
         }
         Ok(found)

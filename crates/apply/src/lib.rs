@@ -22,6 +22,7 @@ mod prune;
 mod redact;
 mod resource;
 mod seen;
+mod spans;
 mod target;
 pub mod watch;
 mod watches;

@@ -7,16 +7,20 @@ pub(crate) mod sorting;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use freshet_manifest::{ObjectId, Stage};
 use freshet_service::Backoff;
+use freshet_service::trace::{self, Span};
 use futures::StreamExt;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::sorting::{Situation, Sorted, Spare};
-use crate::seen::paused_until;
+use crate::owner::MARK;
+use crate::seen::refuse_if_paused;
+use crate::spans::ObjectSpans;
 use crate::target::CONCURRENCY;
 use crate::{Failure, Inventory, Owner, Resource, Target};
 
@@ -89,18 +93,12 @@ impl Target {
         };
         let Sorted { mut doomed, released, kept, held } = situation.sort();
         let mut pruning = Pruning { kept, held, ..Pruning::default() };
-        if !self.carry_out(&released, inventory, false).await.is_empty() {
-            self.actor.cluster.peers.on_release();
+        if pruning.held.is_some() {
+            doomed.clear();
         }
-        if pruning.held.is_none() {
-            doomed.sort_by_key(|(id, _)| std::cmp::Reverse(Stage::of_kind(id)));
-            for stage in doomed.chunk_by(|a, b| Stage::of_kind(&a.0) == Stage::of_kind(&b.0)) {
-                // What is left of a later stage may still need this one.
-                if self.unsettled().any(|id| Stage::of_kind(id) > Stage::of_kind(&stage[0].0)) {
-                    break;
-                }
-                pruning.deleted.extend(self.carry_out(stage, inventory, true).await);
-            }
+        if !(released.is_empty() && doomed.is_empty()) {
+            pruning.deleted =
+                Span::step("prune objects").run(self.let_go(&released, doomed, inventory)).await;
         }
 
         let failures = self
@@ -124,6 +122,30 @@ impl Target {
             inventory.0.values_mut().for_each(|entry| entry.fresh = false);
         }
         pruning
+    }
+
+    /// Returns those that were deleted.
+    async fn let_go(
+        &mut self,
+        released: &[(ObjectId, Spare)],
+        mut doomed: Vec<(ObjectId, Spare)>,
+        inventory: &mut Inventory,
+    ) -> Vec<ObjectId> {
+        let (mut deleted, mut spans) = (Vec::new(), ObjectSpans::default());
+        if !self.carry_out(released, inventory, false, &mut spans).await.is_empty() {
+            self.actor.cluster.peers.on_release();
+        }
+        doomed.sort_by_key(|(id, _)| std::cmp::Reverse(Stage::of_kind(id)));
+        for stage in doomed.chunk_by(|a, b| Stage::of_kind(&a.0) == Stage::of_kind(&b.0)) {
+            // What is left of a later stage may still need this one.
+            if self.unsettled().any(|id| Stage::of_kind(id) > Stage::of_kind(&stage[0].0)) {
+                break;
+            }
+            deleted.extend(self.carry_out(stage, inventory, true, &mut spans).await);
+        }
+        trace::set("freshet.objects.deleted", deleted.len());
+        spans.sum_up();
+        deleted
     }
 
     /// For a pass that does not prune, so that no retry stays due.
@@ -202,11 +224,8 @@ impl Target {
             || metadata["deletionTimestamp"].is_string()
         {
             return Ok(None);
-        } else if let Some(until) =
-            paused_until(&live).filter(|until| *until > jiff::Timestamp::now())
-        {
-            return Err(Failure::paused(until));
         }
+        refuse_if_paused(&live)?;
         let (spec, text) =
             (&live["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
         let defines = id.is_crd().then(|| (text(&spec["group"]), text(&spec["names"]["kind"])));
@@ -262,29 +281,35 @@ impl Target {
         spares: &[(ObjectId, Spare)],
         inventory: &mut Inventory,
         delete: bool,
+        spans: &mut ObjectSpans,
     ) -> Vec<ObjectId> {
         let client = &self.actor.client;
         let requests = spares.iter().map(|(id, Spare { path, preconditions, .. })| async move {
-            let unmark = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": preconditions["resourceVersion"]},
-                {"op": "remove", "path": "/metadata/labels/freshet.dev~1owner"},
-            ]);
-            let done = if delete { client.delete_exactly(path, preconditions).await } else { client.json_patch::<Value>(path, &unmark).await.map(drop) };
-            (id.clone(), done)
+            let began = SystemTime::now();
+            let done = if delete {
+                client.delete_exactly(path, preconditions).await
+            } else {
+                let unmark = json!({"op": "remove", "path": format!("/metadata/labels/{}", MARK.replace('/', "~1"))});
+                client.patch_exactly::<IgnoredAny>(path, &preconditions["resourceVersion"], unmark).await.map(drop)
+            };
+            (id, began, done.map_err(Failure::from))
         });
-        let results: Vec<_> = futures::stream::iter(requests.collect::<Vec<_>>())
-            .buffered(CONCURRENCY)
-            .collect()
-            .await;
+        let mut results = futures::stream::iter(requests.collect::<Vec<_>>()).buffered(CONCURRENCY);
         let mut done = Vec::new();
-        for (id, result) in results {
+        while let Some((id, began, result)) = results.next().await {
+            spans.record(
+                if delete { "delete" } else { "release" },
+                id,
+                began,
+                result.as_ref().err(),
+            );
             match result {
                 Ok(()) => {
-                    self.pruner.judged.remove(&id);
-                    inventory.0.remove(&id);
-                    done.push(id);
+                    self.pruner.judged.remove(id);
+                    inventory.0.remove(id);
+                    done.push(id.clone());
                 }
-                Err(error) => drop(self.pruner.judged.insert(id, Err(error.into()))),
+                Err(failure) => drop(self.pruner.judged.insert(id.clone(), Err(failure))),
             }
         }
         done

@@ -47,7 +47,12 @@ pub fn version_of(object: &Value) -> u64 {
     object["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
-pub fn paused_until(object: &Value) -> Option<Timestamp> {
+pub fn refuse_if_paused(live: &Value) -> Result<(), crate::Failure> {
+    let until = paused_until(live).filter(|until| *until > Timestamp::now());
+    until.map_or(Ok(()), |until| Err(crate::Failure::paused(until)))
+}
+
+fn paused_until(object: &Value) -> Option<Timestamp> {
     object["metadata"]["annotations"]["freshet.dev/pause-until"].as_str()?.parse().ok()
 }
 

@@ -5,15 +5,15 @@ mod survey;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use freshet_manifest::{Health, ObjectId};
 use freshet_service::sync::lock;
-use freshet_service::trace::record_error;
+use freshet_service::trace::{self, Span};
 use futures::StreamExt;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::Instant;
-use tracing::Instrument;
 
 use crate::bundle::Wanted;
 use crate::hash::Hash;
@@ -22,6 +22,7 @@ use crate::peers::Peer;
 use crate::plan::{Decision, Facts, Memo, Precondition};
 use crate::prune::Pruner;
 use crate::seen::{Seen, View};
+use crate::spans::ObjectSpans;
 use crate::watches::Watch;
 use crate::write::{Outcome, Step, Writer};
 use crate::{
@@ -202,12 +203,34 @@ impl Target {
     ) -> ChangeSet {
         let sent = steps.iter().filter(|step| step.inspection.is_none()).count();
         let mut changes = ChangeSet { unchanged: self.slots.len() - sent, ..ChangeSet::default() };
-        let writer = Writer::new(&self.actor);
+        if !steps.is_empty() {
+            Span::step("write objects")
+                .run(self.write(&steps, inventory, stop, &mut changes))
+                .await;
+        }
+        self.follow(inventory);
+        self.publish_claims();
+        changes
+    }
+
+    async fn write(
+        &mut self,
+        steps: &[Step],
+        inventory: &mut Inventory,
+        stop: &(dyn Fn() -> bool + Sync),
+        changes: &mut ChangeSet,
+    ) {
+        let (writer, mut spans) = (Writer::new(&self.actor), ObjectSpans::default());
         for stage in steps.chunk_by(|a, b| a.wanted.stage == b.wanted.stage) {
             let writes: Vec<_> =
                 stage.iter().map(|step| write_unless(stop, &writer, step)).collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
-            while let Some((step, result)) = writes.next().await {
+            while let Some((step, began, result)) = writes.next().await {
+                if let Some(result) = &result
+                    && let Some(verb) = verb(step, result)
+                {
+                    spans.record(verb, &step.id, began, result.as_ref().err());
+                }
                 let (Some(slot), Some(entry)) =
                     (self.slots.get_mut(&step.id), inventory.0.get_mut(&step.id))
                 else {
@@ -215,7 +238,7 @@ impl Target {
                 };
                 match result {
                     None => changes.postponed += 1,
-                    Some(Ok(outcome)) => settle(step, outcome, entry, &mut slot.memo, &mut changes),
+                    Some(Ok(outcome)) => settle(step, outcome, entry, &mut slot.memo, changes),
                     Some(Err(failure)) => {
                         changes.refusals.push(failure.reason);
                         self.actor.note_failure(
@@ -228,10 +251,11 @@ impl Target {
                 }
             }
         }
-        drop(writer);
-        self.follow(inventory);
-        self.publish_claims();
-        changes
+        trace::set("freshet.objects.created", changes.created);
+        trace::set("freshet.objects.configured", changes.configured);
+        trace::set("freshet.objects.repaired", changes.repairs);
+        trace::set("freshet.objects.unchanged", changes.unchanged);
+        spans.sum_up();
     }
 
     fn publish_claims(&self) {
@@ -279,23 +303,25 @@ impl Actor {
     }
 }
 
+/// Also says when it began.
 async fn write_unless<'a>(
     stop: &(dyn Fn() -> bool + Sync),
     writer: &Writer<'_>,
     step: &'a Step,
-) -> (&'a Step, Option<Result<Outcome, Failure>>) {
-    if stop() {
-        return (step, None);
+) -> (&'a Step, SystemTime, Option<Result<Outcome, Failure>>) {
+    let began = SystemTime::now();
+    (step, began, if stop() { None } else { Some(Box::pin(writer.write(step)).await) })
+}
+
+/// `None` for an inspection that wrote nothing.
+fn verb(step: &Step, result: &Result<Outcome, Failure>) -> Option<&'static str> {
+    match result {
+        Ok(Outcome::Left(_)) => None,
+        _ if step.inspection.is_some() => Some("repair"),
+        Ok(Outcome::Written { created: true, .. }) => Some("create"),
+        Ok(Outcome::Written { .. }) => Some("configure"),
+        Err(_) => Some("apply"),
     }
-    let span = tracing::info_span!("apply object", freshet.object = %step.id);
-    (
-        step,
-        Some(
-            async { Box::pin(writer.write(step)).await.inspect_err(record_error) }
-                .instrument(span)
-                .await,
-        ),
-    )
 }
 
 fn settle(
@@ -324,6 +350,7 @@ fn settle(
                 (None, _) if created => changes.created += 1,
                 (None, _) => changes.configured += 1,
                 (Some(_), Some(drift)) => {
+                    changes.repairs += 1;
                     let is_quick = memo.on_repaired(&drift, Instant::now());
                     changes.repaired.extend(is_quick.then(|| (step.id.clone(), drift)));
                 }

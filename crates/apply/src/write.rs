@@ -14,7 +14,7 @@ use crate::bundle::Wanted;
 use crate::change::Drift;
 use crate::hash::Hash;
 use crate::plan::Precondition;
-use crate::seen::{View, paused_until};
+use crate::seen::{View, refuse_if_paused};
 use crate::target::Actor;
 use crate::{ApiError, Failure, Owner, Resource, diff, fields, redact};
 
@@ -181,11 +181,13 @@ impl<'a> Writer<'a> {
         path: &str,
         value: Value,
     ) -> Result<Option<Value>, ApiError> {
-        let patch = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]},
-            {"op": "add", "path": path, "value": value},
-        ]);
-        match self.actor.client.json_patch(&step.path(), &patch).await {
+        let operation = json!({"op": "add", "path": path, "value": value});
+        match self
+            .actor
+            .client
+            .patch_exactly(&step.path(), &live["metadata"]["resourceVersion"], operation)
+            .await
+        {
             Err(error) if error.code() == Some(409) => Ok(None),
             patched => patched.map(Some),
         }
@@ -193,9 +195,7 @@ impl<'a> Writer<'a> {
 
     async fn check_may_write(&self, live: &Value, manifest: &Value) -> Result<(), Failure> {
         refuse_if_terminating(live)?;
-        if let Some(until) = paused_until(live).filter(|until| *until > jiff::Timestamp::now()) {
-            return Err(Failure::paused(until));
-        }
+        refuse_if_paused(live)?;
         match Owner::of(live) {
             Some(rival) if rival.uid != self.actor.owner.uid => self.check_gone(rival).await,
             None if !self.actor.policy.adopt && adopt::is_new_to_us(live) => {

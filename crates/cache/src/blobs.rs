@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use freshet_proto::{CHUNK_BYTES, Digest, chunks};
+use freshet_proto::{CACHE_UNAVAILABLE, CHUNK_BYTES, Digest, chunks};
+use freshet_service::trace::{Span, SpanKind};
 use tokio::sync::Semaphore;
 use tonic::Status;
 
@@ -26,11 +27,16 @@ impl Blobs {
         Self { store, lifetime, working: Arc::new(Semaphore::new(CONCURRENCY)) }
     }
 
-    #[tracing::instrument(name = "store blob", skip_all, fields(freshet.digest = %digest))]
     pub async fn put(&self, digest: Digest, blob: Bytes) -> Result<(), Status> {
         let _turn = self.working.acquire().await;
         let packed = blocking(move || pack(digest, blob)).await??;
-        Ok(self.store.put_blob(digest, packed, self.lifetime).await?)
+        let span = Span::step("store blob")
+            .kind(SpanKind::Client)
+            .with("freshet.digest", digest.to_string())
+            .with("freshet.compressed_size", packed.iter().map(Bytes::len).sum::<usize>());
+        Ok(span
+            .try_run(self.store.put_blob(digest, packed, self.lifetime), |_| CACHE_UNAVAILABLE)
+            .await?)
     }
 
     pub async fn get(&self, digest: Digest) -> Result<Bytes, Status> {

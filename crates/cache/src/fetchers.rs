@@ -11,7 +11,7 @@ use freshet_proto::v1::attach_request::Message;
 use freshet_proto::v1::{AttachRequest, Order, OrderResult, TrackedSource};
 use freshet_service::mirror::{Edit, Table};
 use freshet_service::sync::lock;
-use freshet_service::trace::TraceContext;
+use freshet_service::trace::{self, TraceContext};
 use futures::Stream;
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::ReceiverStream;
@@ -132,6 +132,8 @@ impl Fetchers {
             }
             session.waiting.insert(order_id, caller);
         }
-        result.await.map_err(|_| gone())
+        let result = result.await.map_err(|_| gone())?;
+        trace::link(&result.traceparent.clone().into());
+        Ok(result)
     }
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use freshet_proto::v1::{Change, Head, PublishHeader, PublishResponse};
-use freshet_proto::{Digest, SourceId};
-use freshet_service::trace::TraceContext;
+use freshet_proto::v1::{Change, Head, Position, PublishHeader, PublishResponse};
+use freshet_proto::{CACHE_UNAVAILABLE, Digest, SourceId};
+use freshet_service::trace::{self, Span, SpanKind, TraceContext};
 use tonic::Status;
 
 use crate::blobs::Blobs;
-use crate::store::{Record, Store, Write};
+use crate::store::{self, Record, Store, Write};
 
 /// For a version or a validator. It keeps a page of heads within one message.
 const MAX_TEXT_BYTES: usize = 1024;
@@ -41,6 +41,8 @@ impl Heads {
             not_modified,
         } = header;
         let (source, digest): (SourceId, Digest) = (source_id.parse()?, digest.parse()?);
+        trace::set("freshet.source_id", source.as_str());
+        trace::set("freshet.digest", digest.to_string());
         let expected = expected
             .ok_or_else(|| Status::invalid_argument("set `expected` to GetHead's position"))?;
         if [&version, &etag, &last_modified].iter().any(|text| text.len() > MAX_TEXT_BYTES) {
@@ -81,15 +83,30 @@ impl Heads {
             downloaded_at: unchanged
                 .filter(|_| not_modified)
                 .map_or(now, |head| head.downloaded_at),
+            trace_id: unchanged
+                .map_or_else(|| trace::id().unwrap_or_default(), |head| head.trace_id.clone()),
         };
         let changed = unchanged.is_none();
-        let write = match record {
+        trace::set("freshet.changed", changed);
+        let committed = match record {
             Some(Record { earlier, .. }) if !changed => {
-                Write::Touch(Record { head: head.clone(), earlier })
+                self.store
+                    .commit(
+                        &source,
+                        &expected,
+                        Write::Touch(Record { head: head.clone(), earlier }),
+                    )
+                    .await
             }
-            record => self.move_to(head.clone(), record.as_ref()),
+            record => {
+                let span = Span::step("append to change log").kind(SpanKind::Producer);
+                span.try_run(self.move_to(&source, &expected, &head, record.as_ref()), |_| {
+                    CACHE_UNAVAILABLE
+                })
+                .await
+            }
         };
-        head.sequence = self.store.commit(&source, &expected, write).await?.ok_or_else(lost)?;
+        head.sequence = committed?.ok_or_else(lost)?;
         Ok(PublishResponse { head: Some(head), changed })
     }
 
@@ -104,7 +121,14 @@ impl Heads {
         }
     }
 
-    fn move_to(&self, head: Head, record: Option<&Record>) -> Write {
+    /// The change carries the current span, so that its subscribers go on from there.
+    async fn move_to(
+        &self,
+        source: &SourceId,
+        expected: &Position,
+        head: &Head,
+        record: Option<&Record>,
+    ) -> Result<Option<u64>, store::Error> {
         let TraceContext { traceparent, tracestate } = TraceContext::current();
         let change = Change {
             source_id: head.source_id.clone(),
@@ -115,6 +139,10 @@ impl Heads {
         };
         let earlier = record.into_iter().flat_map(Record::revisions);
         let earlier = earlier.take(self.keep_revisions.saturating_sub(1)).cloned().collect();
-        Write::Move(Record { head, earlier }, change)
+        let write = Write::Move(Record { head: head.clone(), earlier }, change);
+        let sequence = self.store.commit(source, expected, write).await?;
+        trace::set("freshet.epoch", &expected.epoch);
+        sequence.inspect(|sequence| trace::set("freshet.sequence", *sequence));
+        Ok(sequence)
     }
 }

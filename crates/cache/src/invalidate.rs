@@ -6,7 +6,7 @@ use std::time::Duration;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::v1::{Failure, InvalidateRequest, InvalidateResult, OrderResult, TrackedSource};
 use freshet_proto::{Digest, OriginUrl, SourceId};
-use freshet_service::Backoff;
+use freshet_service::{Backoff, trace};
 use futures::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::{Code, Status};
@@ -27,13 +27,20 @@ pub async fn invalidate(
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT);
     let deadline = Instant::now() + timeout.saturating_sub(MARGIN.min(timeout / 4));
     let call = Call { fetchers, selector: Selector::parse(request.target)?, deadline };
-    match (&call.selector, request.expected_digest.as_str()) {
+    call.selector.describe();
+    let results = match (&call.selector, request.expected_digest.as_str()) {
         (_, "") => {
-            Ok(call.fetch().await?.into_iter().map(|(id, order)| to_result(&id, order)).collect())
+            call.fetch().await?.into_iter().map(|(id, order)| to_result(&id, order)).collect()
         }
-        (Selector::All, _) => Err(Status::invalid_argument("expected_digest cannot go with all")),
-        (_, digest) => call.fetch_until(digest.parse()?).await,
-    }
+        (Selector::All, _) => {
+            return Err(Status::invalid_argument("expected_digest cannot go with all"));
+        }
+        (_, digest) => call.fetch_until(digest.parse()?).await?,
+    };
+    let changed = results.iter().filter(|result| result.changed).count();
+    let failed = results.iter().filter(|result| !result.error.is_empty()).count();
+    tracing::info!(sources = results.len(), changed, failed, "invalidated");
+    Ok(results)
 }
 
 enum Selector {
@@ -56,6 +63,15 @@ impl Selector {
             Some(Target::All(false)) | None => {
                 Err(Status::invalid_argument("set one of component, url, source_id and all"))
             }
+        }
+    }
+
+    fn describe(&self) {
+        match self {
+            Self::Component(name) => trace::set("freshet.component", name),
+            Self::Url(url) => trace::set("url.full", url.to_string()),
+            Self::Source(id) => trace::set("freshet.source_id", id.as_str()),
+            Self::All => trace::set("freshet.all", true),
         }
     }
 

@@ -8,6 +8,7 @@ mod fetchers;
 mod heads;
 mod invalidate;
 mod retention;
+mod rpc;
 mod service;
 pub mod store;
 mod tail;
@@ -17,8 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_proto::v1::cache_service_server::{CacheServiceServer, SERVICE_NAME};
+use freshet_service::listen::Listener;
 use freshet_service::{Host, flag, grpc};
-use tokio::net::TcpListener;
 use tonic::service::Routes;
 
 use crate::blobs::Blobs;
@@ -52,11 +53,11 @@ pub struct Args {
     pub max_blob_size: usize,
 }
 
-/// Serves `CacheService` until the host shuts down.
+/// Serves `CacheService` on each listener until the host shuts down.
 pub async fn serve(
     args: Args,
     store: Arc<dyn Store>,
-    listener: TcpListener,
+    listeners: Vec<Listener>,
     host: Host,
 ) -> Result<(), grpc::Error> {
     let serving = host.gate("store");
@@ -67,14 +68,19 @@ pub async fn serve(
     host.spawn(tail.clone().follow(serving.clone()));
     host.spawn(retention::run(store.clone(), blobs.clone(), fetchers.clone(), args.retention));
 
-    let publishes = host.outcomes("freshet_publishes", "Publish calls, by what they did");
+    let publishes = host.metrics().outcomes("freshet_publishes", "Publish calls, by what they did");
     let cache =
         service::Cache { args, store, blobs, heads, fetchers, tail, publishes, host: host.clone() };
     let service = grpc::Service {
         name: SERVICE_NAME,
         routes: Routes::new(CacheServiceServer::new(cache)),
+        rights: rpc::RIGHTS,
         descriptors: freshet_proto::DESCRIPTORS,
         serving,
     };
-    grpc::serve(service, listener, &host).await
+    futures::future::try_join_all(
+        listeners.into_iter().map(|listener| service.serve(listener, &host)),
+    )
+    .await
+    .map(drop)
 }

@@ -11,16 +11,16 @@ use freshet_proto::v1::publish_request::Part;
 use freshet_proto::v1::{self, attach_response};
 use freshet_proto::{Digest, SourceId, chunks};
 use freshet_service::grpc::{self, ResponseStream};
-use freshet_service::trace::{TraceContext, record_error};
-use freshet_service::{Host, Outcomes};
+use freshet_service::metrics::Outcomes;
+use freshet_service::{Host, trace};
 use futures::{StreamExt, stream};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status, Streaming};
-use tracing::Instrument;
 
 use crate::blobs::Blobs;
 use crate::fetchers::Fetchers;
 use crate::heads::Heads;
+use crate::rpc::{Answer, traced};
 use crate::store::Store;
 use crate::tail::Tail;
 use crate::{Args, invalidate, watch};
@@ -40,26 +40,6 @@ pub struct Cache {
     pub host: Host,
 }
 
-type Answer<T> = Result<Response<T>, Status>;
-
-/// Runs `work` in a server span that continues the caller's trace.
-async fn traced<R, T, F>(method: &str, request: Request<R>, work: impl FnOnce(R) -> F) -> Answer<T>
-where
-    F: Future<Output = Result<T, Status>>,
-{
-    let span = TraceContext::from_metadata(request.metadata()).adopt(tracing::info_span!(
-        "rpc",
-        otel.name = format!("freshet.v1.CacheService/{method}"),
-        otel.kind = "server",
-        rpc.system = "grpc",
-        rpc.method = method,
-    ));
-    let work = work(request.into_inner());
-    async { work.await.map(Response::new).inspect_err(|status| record_error(&status.message())) }
-        .instrument(span)
-        .await
-}
-
 #[tonic::async_trait]
 impl CacheService for Cache {
     type WatchStream = ResponseStream<v1::WatchResponse>;
@@ -72,11 +52,11 @@ impl CacheService for Cache {
     ) -> Answer<v1::InvalidateResponse> {
         let timeout = grpc::timeout_of(&request);
         traced("Invalidate", request, |request| async move {
+            let _busy = self.host.busy().ok_or_else(grpc::shutting_down)?;
             let results = invalidate::invalidate(&self.fetchers, request, timeout);
             let results = self.host.shutdown().run_until_cancelled(results).await;
-            let results =
-                results.ok_or_else(|| Status::unavailable("the server is shutting down"))??;
-            Ok(v1::InvalidateResponse { results })
+            let results = results.ok_or_else(grpc::shutting_down)??;
+            Ok(v1::InvalidateResponse { results, trace_id: trace::id().unwrap_or_default() })
         })
         .await
     }
@@ -142,7 +122,9 @@ impl CacheService for Cache {
         request: Request<v1::ReadBlobRequest>,
     ) -> Answer<Self::ReadBlobStream> {
         traced("ReadBlob", request, |request| async move {
-            let blob = self.blobs.get(request.digest.parse()?).await?;
+            let digest: Digest = request.digest.parse()?;
+            trace::set("freshet.digest", digest.to_string());
+            let blob = self.blobs.get(digest).await?;
             Ok(stream::iter(chunks(blob)).map(|chunk| Ok(v1::ReadBlobResponse { chunk })).boxed())
         })
         .await

@@ -12,7 +12,7 @@ use freshet_proto::{Digest, SourceId};
 use prost::Message;
 
 pub use self::embedded::Embedded;
-pub use self::redis::Redis;
+pub use self::redis::{ConfigError, Redis, RedisArgs};
 
 /// The version of what is stored. A store that holds another is refused, and never written.
 pub const FORMAT: u64 = 1;

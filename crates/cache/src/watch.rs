@@ -88,7 +88,7 @@ impl Subscriber {
                 }
                 Ok(Ok(News::Break) | Err(broadcast::error::RecvError::Lagged(_))) => return Ok(()),
                 Ok(Err(broadcast::error::RecvError::Closed)) => {
-                    return Err(Status::unavailable("the server is shutting down"));
+                    return Err(freshet_service::grpc::shutting_down());
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
-use freshet_cache::store::{Embedded, Error, Record, Redis, Store, Write};
+use freshet_cache::store::{Embedded, Error, Record, Redis, RedisArgs, Store, Write};
 use freshet_proto::v1::{Change, Head, Position};
 use freshet_proto::{Digest, SourceId};
 use freshet_testbed::wait_for;
@@ -19,7 +19,7 @@ macro_rules! contract {
             #[tokio::test]
             async fn $name() -> anyhow::Result<()> {
                 let server = freshet_testbed::Redis::start().await?;
-                super::$name(&super::Redis::new(&server.url(), super::LOG_LENGTH)?).await
+                super::$name(&super::Redis::new(&server.url(), &super::RedisArgs::default(), super::LOG_LENGTH)?).await
             }
         )*}
         mod embedded {$(
@@ -191,12 +191,15 @@ async fn blobs_expire_unless_renewed(store: &dyn Store) -> Result<()> {
 async fn redis_has_a_new_epoch_when_emptied_restarted_or_promoted_and_not_otherwise() -> Result<()>
 {
     let mut server = freshet_testbed::Redis::start().await?;
-    let store = Redis::new(&server.url(), LOG_LENGTH)?;
+    let store = Redis::new(&server.url(), &RedisArgs::default(), LOG_LENGTH)?;
     let epoch = async || {
         Ok::<_, anyhow::Error>(wait_for("Redis", async || Ok(store.position().await?)).await?.epoch)
     };
     let first = epoch().await?;
-    assert_eq!(Redis::new(&server.url(), LOG_LENGTH)?.position().await?.epoch, first);
+    assert_eq!(
+        Redis::new(&server.url(), &RedisArgs::default(), LOG_LENGTH)?.position().await?.epoch,
+        first
+    );
 
     server.command(&["FLUSHALL"]).await?;
     let emptied = epoch().await?;
@@ -217,7 +220,8 @@ async fn redis_has_a_new_epoch_when_emptied_restarted_or_promoted_and_not_otherw
     .await?;
     let before = epoch().await?;
     replica.command(&["REPLICAOF", "NO", "ONE"]).await?;
-    let (position, record) = Redis::new(&replica.url(), LOG_LENGTH)?.get(&id("a")).await?;
+    let (position, record) =
+        Redis::new(&replica.url(), &RedisArgs::default(), LOG_LENGTH)?.get(&id("a")).await?;
     assert!(position.epoch != before && record.is_some());
     Ok(())
 }
@@ -226,7 +230,8 @@ async fn redis_has_a_new_epoch_when_emptied_restarted_or_promoted_and_not_otherw
 async fn redis_in_another_format_is_refused_and_left_alone() -> Result<()> {
     let server = freshet_testbed::Redis::start().await?;
     server.command(&["HSET", "freshet:{heads}:state", "format", "2"]).await?;
-    let refusal = Redis::new(&server.url(), LOG_LENGTH)?.position().await.unwrap_err();
+    let refusal =
+        Redis::new(&server.url(), &RedisArgs::default(), LOG_LENGTH)?.position().await.unwrap_err();
     assert!(matches!(&refusal, Error::Format(found) if found == "2"), "{refusal}");
     assert_eq!(server.command(&["HGETALL", "freshet:{heads}:state"]).await?, "format\n2");
     Ok(())

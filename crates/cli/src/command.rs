@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use crate::{invalidate, output, render, run, services};
+use crate::{invalidate, output, ready, render, run, services};
 
 /// Keeps a Kubernetes cluster equal to what a remote source says now
 #[derive(clap::Parser)]
@@ -19,6 +19,12 @@ pub enum Command {
     /// Print the objects of the Components in a file; needs no cluster
     #[command(after_help = "Example:\n  freshet render -f component.yaml -o json")]
     Render(render::Args),
+
+    /// Check that the three services and the store can take an invalidation; fetches nothing
+    #[command(
+        after_help = "Examples:\n  freshet ready --wait 1m\n  freshet ready --admin 127.0.0.1:9090"
+    )]
+    Ready(ready::Args),
 
     /// Print the CustomResourceDefinitions
     #[command(after_help = "Example:\n  freshet crds | kubectl apply --server-side -f -")]
@@ -40,6 +46,7 @@ impl Command {
             Self::Run(args) => Box::pin(args.run()).await,
             Self::Invalidate(args) => args.run().await,
             Self::Render(args) => args.run().await,
+            Self::Ready(args) => args.run().await,
             Self::Crds => output::print(&freshet_manifest::to_yaml(&freshet_api::crd())),
             Self::Cache(args) => args.run().await,
             Self::Fetcher(args) => args.run().await,

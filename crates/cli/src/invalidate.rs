@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use freshet_apply::Cluster;
 use freshet_proto::v1::invalidate_request::Target;
-use freshet_proto::v1::{InvalidateRequest, InvalidateResult};
-use freshet_proto::{CacheClient, Digest, describe};
+use freshet_proto::v1::{InvalidateRequest, InvalidateResponse, InvalidateResult};
+use freshet_proto::{CacheClient, Digest, Endpoint, describe};
+use freshet_service::trace::TraceContext;
 use freshet_service::{Backoff, flag};
 use tokio::time::Instant;
-use tonic::Code;
+use tonic::{Code, Status};
 
 use crate::output;
-use crate::services::CacheUrl;
+use crate::services::CacheAccess;
 
 /// How long a stack that is starting gets to become available.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -35,7 +36,7 @@ pub struct Args {
     timeout: Duration,
 
     #[command(flatten)]
-    cache: CacheUrl,
+    cache: CacheAccess,
 }
 
 #[derive(clap::Args)]
@@ -61,13 +62,15 @@ impl Args {
     pub async fn run(self) -> Result<()> {
         let expected_digest = self.expect.map(|digest| digest.to_string()).unwrap_or_default();
         let request = InvalidateRequest { target: Some(self.target().await), expected_digest };
-        let results = self.call(request).await?;
+        let InvalidateResponse { results, trace_id } =
+            TraceContext::from_environment().carry(self.call(request)).await?;
         output::print(&results.iter().map(line).collect::<String>())?;
-        let failed = results.iter().filter(|result| !result.error.is_empty()).count();
-        ensure!(failed == 0, "{failed} of {} fetches failed", results.len());
         if results.is_empty() {
             output::print("no source is tracked\n")?;
         }
+        output::print(&format!("trace: {trace_id}\n"))?;
+        let failed = results.iter().filter(|result| !result.error.is_empty()).count();
+        ensure!(failed == 0, "{failed} of {} fetches failed", results.len());
         Ok(())
     }
 
@@ -90,37 +93,47 @@ impl Args {
         cluster.as_ref().map_or("default", Cluster::default_namespace).into()
     }
 
-    async fn call(&self, request: InvalidateRequest) -> Result<Vec<InvalidateResult>> {
-        let (url, began) = (&self.cache.cache_url, Instant::now());
-        let (client, mut backoff) = (CacheClient::new(url), Backoff::reconnect());
+    async fn call(&self, request: InvalidateRequest) -> Result<InvalidateResponse> {
+        let (cache, deadline) = (self.cache.endpoint()?, Instant::now() + self.timeout);
+        let (client, mut backoff, mut patient_until) =
+            (CacheClient::new(&cache), Backoff::reconnect(), deadline);
         loop {
+            let asked = Instant::now();
             let status = match client
-                .invalidate(request.clone(), self.timeout.saturating_sub(began.elapsed()))
+                .invalidate(request.clone(), deadline.saturating_duration_since(asked))
                 .await
             {
-                Ok(response) => return Ok(response.results),
+                Ok(response) => return Ok(response),
                 Err(status) => status,
             };
-            let delay = backoff.next_delay();
+            // A call that was taken, and then cut short by a restart, renews the patience.
+            if patient_until == deadline || asked.elapsed() > PATIENCE {
+                patient_until = deadline.min(Instant::now() + PATIENCE);
+            }
+            let again = Instant::now() + backoff.next_delay();
             match status.code() {
-                Code::Unavailable if began.elapsed() + delay < PATIENCE.min(self.timeout) => {
-                    tokio::time::sleep(delay).await;
-                }
-                Code::Unavailable => {
-                    return Err(anyhow!(
-                        "cannot use the cache at {url} (--cache-url): {}",
-                        describe(&status)
-                    ));
-                }
+                Code::Unavailable if again < patient_until => tokio::time::sleep_until(again).await,
                 Code::NotFound if self.what.name.is_some() && self.namespace.is_none() => {
-                    return Err(anyhow!(
-                        "{}. If it is in another namespace, pass -n",
-                        describe(&status)
-                    ));
+                    bail!("{}. If it is in another namespace, pass -n", describe(&status));
                 }
-                _ => return Err(anyhow!(describe(&status))),
+                _ => return Err(explain(&cache, &status)),
             }
         }
+    }
+}
+
+/// Why a call failed, and what to do about it.
+pub fn explain(cache: &Endpoint, status: &Status) -> anyhow::Error {
+    let (why, is_transport) = (describe(status), std::error::Error::source(status).is_some());
+    match status.code() {
+        Code::Unauthenticated => anyhow!(
+            "the cache at {cache} refuses the call: {why}. Set --token-file or FRESHET_TOKEN"
+        ),
+        Code::Unavailable => anyhow!("cannot use the cache at {cache} (--cache-url): {why}"),
+        _ if is_transport && !cache.is_encrypted() => anyhow!(
+            "cannot use the cache at {cache}: {why}. If it has TLS, use https:// and --ca-file"
+        ),
+        _ => anyhow!(why),
     }
 }
 

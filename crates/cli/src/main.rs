@@ -5,6 +5,7 @@ mod input;
 mod invalidate;
 mod output;
 mod process;
+mod ready;
 mod render;
 mod run;
 mod services;
@@ -19,6 +20,7 @@ async fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     match command::Command::parse().run().await {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<process::Logged>() => ExitCode::FAILURE,
         Err(error) => {
             eprintln!("error: {}", freshet_service::with_causes(error.as_ref()));
             ExitCode::FAILURE

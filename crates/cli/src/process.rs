@@ -4,24 +4,33 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
-use freshet_service::Host;
-use freshet_service::telemetry::Telemetry;
+use freshet_service::telemetry::{LogArgs, LogFormat, Traces};
+use freshet_service::{Host, flag, with_causes};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// How long calls under way may take to end after a signal.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long connections get to close after the drain.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Process")]
 #[group(id = "process")]
 pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics [default: nowhere]
     #[arg(long, env = "FRESHET_ADMIN_LISTEN", value_name = "ADDR")]
     admin_listen: Option<SocketAddr>,
 
-    /// error, warn, info or debug
-    #[arg(long, env = "FRESHET_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
-    log_level: tracing::Level,
+    /// How long work under way may take to end after SIGTERM or SIGINT; a second signal cuts it short
+    #[arg(long, env = "FRESHET_DRAIN_TIMEOUT", default_value = "10s", value_name = "DURATION", value_parser = flag::duration)]
+    drain_timeout: Duration,
+
+    #[command(flatten)]
+    logs: LogArgs,
 }
+
+/// An error that is in the log already.
+#[derive(Debug, thiserror::Error)]
+#[error("the service failed")]
+pub struct Logged;
 
 impl Args {
     pub async fn host(
@@ -29,28 +38,49 @@ impl Args {
         name: &'static str,
         service: impl AsyncFnOnce(Host) -> Result<()>,
     ) -> Result<()> {
-        let telemetry = Telemetry::start(name, self.log_level)?;
+        self.logs.start(name);
+        match self.run(name, service).await {
+            Err(error) if self.logs.log_format == LogFormat::Json => {
+                tracing::error!("{}", with_causes(error.as_ref()));
+                Err(Logged.into())
+            }
+            result => result,
+        }
+    }
+
+    async fn run(
+        &self,
+        name: &'static str,
+        service: impl AsyncFnOnce(Host) -> Result<()>,
+    ) -> Result<()> {
+        let host = Host::default();
+        let traces = Traces::start(name, host.metrics())?;
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let host = Host::default();
-        if let Some(address) = self.admin_listen {
-            host.serve_admin(address).await?;
-        }
-        let stop = async {
+        let mut signalled = async || {
             tokio::select! {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
             }
+        };
+        if let Some(address) = self.admin_listen {
+            host.serve_admin(address).await?;
+        }
+        let stop = async {
+            signalled().await;
             tracing::info!("shutting down");
-            host.shutdown().cancel();
-            tokio::time::sleep(DRAIN_TIMEOUT).await;
+            tokio::select! {
+                () = host.drain(self.drain_timeout) => {}
+                () = signalled() => host.shutdown().cancel(),
+            }
+            tokio::time::sleep(CLOSE_TIMEOUT).await;
         };
         let result = tokio::select! {
-            result = service(host.clone()) => result,
+            result = Box::pin(service(host.clone())) => result,
             () = stop => Ok(()),
         };
         host.shutdown().cancel();
-        telemetry.flush().await;
+        traces.flush().await;
         result
     }
 }

@@ -1,15 +1,17 @@
 //! `freshet run`: the three services in one process, over the same gRPC.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use freshet_apply::{Cluster, Resource};
-use freshet_cache::store::{Embedded, Redis, Store};
+use freshet_cache::store::{Embedded, Redis, RedisArgs, Store};
 use freshet_manifest::{Object, Stage};
-use freshet_proto::ServiceUrl;
-use freshet_service::{Host, bind_grpc};
+use freshet_proto::{Endpoint, ServiceUrl};
+use freshet_service::Host;
+use freshet_service::dial::Dialer;
+use freshet_service::listen::{self, Listener};
 use serde::de::IgnoredAny;
 
 use crate::services::{CACHE_ADDRESS, Exposure};
@@ -41,6 +43,12 @@ pub struct Args {
     redis_url: Option<String>,
 
     #[command(flatten)]
+    redis: RedisArgs,
+
+    #[command(flatten)]
+    listener: listen::Args,
+
+    #[command(flatten)]
     process: process::Args,
 
     #[command(flatten)]
@@ -60,7 +68,9 @@ impl Args {
         let objects =
             self.filename.as_ref().map(|path| input::read(path, namespace)).transpose()?;
         self.process
-            .host("freshet", async |host| self.serve(objects.unwrap_or_default(), host).await)
+            .host("freshet", async |host| {
+                Box::pin(self.serve(objects.unwrap_or_default(), host)).await
+            })
             .await
     }
 
@@ -68,10 +78,9 @@ impl Args {
         // Whatever can be refused is refused before the cluster is touched.
         let cluster = Cluster::from_environment(self.context.clone()).await?;
         let store = self.store()?;
-        let cache_listener = bind_grpc(self.listen, self.exposure.insecure).await?;
-        let fetcher_listener = bind_grpc((Ipv4Addr::LOCALHOST, 0).into(), false).await?;
-        let cache = ServiceUrl::local(cache_listener.local_addr()?)?;
-        let fetcher = ServiceUrl::local(fetcher_listener.local_addr()?)?;
+        let public = self.listener.bind(self.listen, self.exposure.insecure).await?;
+        let (cache_listener, cache) = private_listener().await?;
+        let (fetcher_listener, fetcher) = private_listener().await?;
 
         let Some(installed) = host.shutdown().run_until_cancelled(install(&cluster, objects)).await
         else {
@@ -80,7 +89,12 @@ impl Args {
         installed.with_context(|| format!("cluster {}", cluster.url()))?;
 
         tokio::try_join!(
-            freshet_cache::serve(self.cache.clone(), store, cache_listener, host.clone()),
+            freshet_cache::serve(
+                self.cache.clone(),
+                store,
+                vec![public, cache_listener],
+                host.clone()
+            ),
             freshet_fetcher::serve(
                 self.fetcher.clone(),
                 cache.clone(),
@@ -104,7 +118,7 @@ impl Args {
 
     fn store(&self) -> Result<Arc<dyn Store>> {
         if let Some(url) = &self.redis_url {
-            return Ok(Arc::new(Redis::new(url, self.cache.log_length)?));
+            return Ok(Arc::new(Redis::new(url, &self.redis, self.cache.log_length)?));
         }
         let caches =
             std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
@@ -120,6 +134,13 @@ impl Args {
             Embedded::open(&folder, self.cache.log_length).context("cannot use --data-dir")?,
         ))
     }
+}
+
+/// The three call each other on these, whatever `--listen` asks of others.
+async fn private_listener() -> Result<(Listener, Endpoint)> {
+    let (listener, token) = Listener::private().await?;
+    let url: ServiceUrl = listener.address()?.to_string().parse()?;
+    Ok((listener, url.dialed_by(Dialer::with_token(&token)?)))
 }
 
 async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {

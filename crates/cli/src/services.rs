@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use freshet_apply::Cluster;
-use freshet_cache::store::Redis;
-use freshet_proto::ServiceUrl;
-use freshet_service::bind_grpc;
+use freshet_cache::store::{Redis, RedisArgs};
+use freshet_proto::{Endpoint, ServiceUrl};
+use freshet_service::{dial, listen};
 
 use crate::process;
 
@@ -17,17 +17,34 @@ const FETCHER_ADDRESS: &str = "127.0.0.1:7421";
 #[derive(clap::Args)]
 #[group(id = "exposure")]
 pub struct Exposure {
-    /// Allow --listen to be other than loopback, though it has no TLS and no credential
+    /// Beyond loopback too, allow gRPC with no TLS or no token
     #[arg(long, env = "FRESHET_INSECURE")]
     pub insecure: bool,
 }
 
+/// How the cache is reached.
 #[derive(clap::Args)]
 #[group(id = "cache-url")]
-pub struct CacheUrl {
+pub struct CacheAccess {
     /// Where the cache listens
     #[arg(long, env = "FRESHET_CACHE_URL", default_value = CACHE_ADDRESS, value_name = "URL")]
-    pub cache_url: ServiceUrl,
+    cache_url: ServiceUrl,
+
+    #[command(flatten)]
+    exposure: Exposure,
+
+    #[command(flatten)]
+    dial: dial::Args,
+}
+
+impl CacheAccess {
+    pub fn endpoint(&self) -> Result<Endpoint> {
+        self.endpoint_of(&self.cache_url)
+    }
+
+    fn endpoint_of(&self, url: &ServiceUrl) -> Result<Endpoint> {
+        Ok(url.endpoint(&self.dial, self.exposure.insecure)?)
+    }
 }
 
 #[derive(clap::Args)]
@@ -44,6 +61,12 @@ pub struct CacheArgs {
     redis_url: String,
 
     #[command(flatten)]
+    redis: RedisArgs,
+
+    #[command(flatten)]
+    listener: listen::Args,
+
+    #[command(flatten)]
     process: process::Args,
 
     #[command(flatten)]
@@ -53,9 +76,9 @@ pub struct CacheArgs {
 impl CacheArgs {
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
-            let store = Arc::new(Redis::new(&self.redis_url, self.cache.log_length)?);
-            let listener = bind_grpc(self.listen, self.exposure.insecure).await?;
-            Ok(freshet_cache::serve(self.cache, store, listener, host).await?)
+            let store = Arc::new(Redis::new(&self.redis_url, &self.redis, self.cache.log_length)?);
+            let listener = self.listener.bind(self.listen, self.exposure.insecure).await?;
+            Ok(freshet_cache::serve(self.cache, store, vec![listener], host).await?)
         };
         self.process.host("freshet-cache", service).await
     }
@@ -68,10 +91,10 @@ pub struct FetcherArgs {
     listen: SocketAddr,
 
     #[command(flatten)]
-    exposure: Exposure,
+    cache: CacheAccess,
 
     #[command(flatten)]
-    cache: CacheUrl,
+    listener: listen::Args,
 
     #[command(flatten)]
     process: process::Args,
@@ -83,8 +106,8 @@ pub struct FetcherArgs {
 impl FetcherArgs {
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
-            let listener = bind_grpc(self.listen, self.exposure.insecure).await?;
-            Ok(freshet_fetcher::serve(self.fetcher, self.cache.cache_url, listener, host).await?)
+            let listener = self.listener.bind(self.listen, self.cache.exposure.insecure).await?;
+            Ok(freshet_fetcher::serve(self.fetcher, self.cache.endpoint()?, listener, host).await?)
         };
         self.process.host("freshet-fetcher", service).await
     }
@@ -92,12 +115,12 @@ impl FetcherArgs {
 
 #[derive(clap::Args)]
 pub struct ReconcilerArgs {
-    #[command(flatten)]
-    cache: CacheUrl,
-
     /// Where a fetcher listens; of several, one that answers is used
     #[arg(long, env = "FRESHET_FETCHER_URL", default_value = FETCHER_ADDRESS, value_name = "URL", value_delimiter = ',', num_args = 1..)]
     fetcher_url: Vec<ServiceUrl>,
+
+    #[command(flatten)]
+    cache: CacheAccess,
 
     #[command(flatten)]
     process: process::Args,
@@ -109,15 +132,14 @@ pub struct ReconcilerArgs {
 impl ReconcilerArgs {
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
+            let cache = self.cache.endpoint()?;
+            let fetchers = self
+                .fetcher_url
+                .iter()
+                .map(|url| self.cache.endpoint_of(url))
+                .collect::<Result<_>>()?;
             let cluster = Cluster::from_environment(None).await?;
-            freshet_reconciler::run(
-                self.reconciler,
-                cluster,
-                self.cache.cache_url,
-                self.fetcher_url,
-                host,
-            )
-            .await;
+            freshet_reconciler::run(self.reconciler, cluster, cache, fetchers, host).await;
             Ok(())
         };
         self.process.host("freshet-reconciler", service).await

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use freshet_proto::v1::{self, Position};
 use freshet_proto::{CacheClient, Digest, SourceId, describe};
+use freshet_service::trace;
 use tonic::Code;
-use tracing::Instrument;
 
 use crate::error::Error;
 use crate::origin::{Download, Origin, Validators};
@@ -50,12 +50,14 @@ pub async fn fetch(
         let known = head.filter(|head| blob_held && !must_refetch(download_age(head)));
         let refetched = known.is_none();
 
-        let (mut header, download) =
-            ask(origin, known).instrument(tracing::info_span!("download")).await?;
+        let (mut header, download) = ask(origin, known).await?;
         (header.source_id, header.expected) = (id.to_string(), Some(expected.clone()));
         let (digest, downloaded) = (header.digest.clone(), download.is_some());
         let blob = download.filter(|_| !blob_held || digest != previous_digest);
 
+        if digest != previous_digest {
+            trace::keep();
+        }
         match cache.publish(header, blob).await {
             Ok(published) => {
                 let position =

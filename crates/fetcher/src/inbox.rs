@@ -10,10 +10,13 @@ use freshet_service::mirror::Table;
 use freshet_service::sync::lock;
 use freshet_service::trace::TraceContext;
 use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::Instant;
 
 use crate::fetch::Fetched;
 
 pub type Outcome = Result<Fetched, v1::Failure>;
+/// Also names the trace that has the fetch.
+type Reply = (Outcome, TraceContext);
 /// The answers to one `Track` stream.
 pub type Reports = watch::Sender<Table<SourceId, v1::TrackResponse>>;
 pub type StreamId = u64;
@@ -39,8 +42,10 @@ struct State {
     /// Oldest stream first.
     wants: BTreeMap<StreamId, (Arc<v1::Source>, Reports)>,
     demand: Demand,
-    orders: Vec<oneshot::Sender<Outcome>>,
+    orders: Vec<oneshot::Sender<Reply>>,
     trace: TraceContext,
+    /// When the origin last confirmed the source, or when it was first wanted.
+    confirmed_at: Option<Instant>,
 }
 
 /// One fetch's worth of demands.
@@ -48,7 +53,7 @@ pub struct Job {
     pub source: Arc<v1::Source>,
     pub demand: Demand,
     pub trace: TraceContext,
-    orders: Vec<oneshot::Sender<Outcome>>,
+    orders: Vec<oneshot::Sender<Reply>>,
     generations: Vec<(StreamId, u64)>,
 }
 
@@ -69,6 +74,7 @@ impl Inbox {
                 Some(_) => Demand::Nothing,
             };
             state.demand = state.demand.max(demand);
+            state.confirmed_at.get_or_insert_with(Instant::now);
             state.wants.insert(stream, (source.into(), reports));
         });
     }
@@ -84,7 +90,7 @@ impl Inbox {
     }
 
     /// The session bounds how many are open.
-    pub fn order(&self, trace: TraceContext) -> oneshot::Receiver<Outcome> {
+    pub fn order(&self, trace: TraceContext) -> oneshot::Receiver<Reply> {
         let (order, outcome) = oneshot::channel();
         self.update(|state| {
             state.orders.retain(|order| !order.is_closed());
@@ -102,6 +108,10 @@ impl Inbox {
     pub fn interval(&self) -> Duration {
         let shortest = self.wants().iter().map(|source| source.interval_millis).min();
         Duration::from_millis(shortest.unwrap_or(u64::MAX).min(u32::MAX.into()))
+    }
+
+    pub fn age(&self) -> Duration {
+        lock(&self.state).confirmed_at.map(|at| at.elapsed()).unwrap_or_default()
     }
 
     pub fn demand(&self) -> Demand {
@@ -135,7 +145,10 @@ impl Inbox {
             Ok(fetched) => v1::track_response::Outcome::Confirmed(fetched.position.clone()),
             Err(failure) => v1::track_response::Outcome::Failure(failure.clone()),
         };
-        let state = lock(&self.state);
+        let mut state = lock(&self.state);
+        if outcome.is_ok() {
+            state.confirmed_at = Some(Instant::now());
+        }
         for (stream, generation) in job.generations {
             let Some((_, reports)) = state.wants.get(&stream) else { continue };
             let response = v1::TrackResponse {
@@ -149,7 +162,7 @@ impl Inbox {
         }
         for order in job.orders {
             // The session may have ended.
-            let _ = order.send(outcome.clone());
+            let _ = order.send((outcome.clone(), job.trace.clone()));
         }
     }
 }

@@ -5,6 +5,7 @@
 mod error;
 mod fetch;
 mod inbox;
+mod metrics;
 mod origin;
 mod poller;
 mod schedule;
@@ -18,9 +19,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_proto::v1::fetcher_service_server::{FetcherServiceServer, SERVICE_NAME};
-use freshet_proto::{CacheClient, ServiceUrl, v1};
+use freshet_proto::{CacheClient, Endpoint, v1};
+use freshet_service::auth::Role;
+use freshet_service::listen::Listener;
 use freshet_service::{Host, flag, grpc};
-use tokio::net::TcpListener;
 use tonic::service::Routes;
 
 use crate::web::Web;
@@ -45,30 +47,32 @@ pub struct Args {
 /// Serves `FetcherService` until the host shuts down.
 pub async fn serve(
     args: Args,
-    cache: ServiceUrl,
-    listener: TcpListener,
+    cache: Endpoint,
+    listener: Listener,
     host: Host,
 ) -> Result<(), grpc::Error> {
     let client = CacheClient::new(&cache);
     let context = poller::Context {
         web: Arc::new(Web::new(args.web.clone())),
         cache: client.clone(),
-        fetches: host.outcomes("freshet_fetches", "Fetches, by what they found or why they failed"),
+        meters: metrics::Meters::new(host.metrics()),
         args,
     };
     let sources = sources::Sources::new(context, host.clone());
+    metrics::show_ages(host.metrics(), sources.clone());
     let serving = host.gate("cache session");
-    host.spawn(session::run(client, cache, sources.clone(), serving.clone()));
+    host.spawn(session::run(client, cache, sources.clone(), serving.clone(), host.clone()));
     let service = grpc::Service {
         name: SERVICE_NAME,
         routes: Routes::new(FetcherServiceServer::new(service::Fetcher {
             sources,
             host: host.clone(),
         })),
+        rights: &[("Track", &[Role::Reconciler])],
         descriptors: freshet_proto::DESCRIPTORS,
         serving,
     };
-    grpc::serve(service, listener, &host).await
+    service.serve(listener, &host).await
 }
 
 /// Downloads a source once, with no cache.

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use freshet_proto::{CacheClient, SourceId, v1};
-use freshet_service::Outcomes;
-use freshet_service::trace::record_error;
+use freshet_service::trace::{self, Span, TraceContext};
 use tokio::time::{Instant, sleep_until};
-use tracing::Instrument;
 
 use crate::error::Error;
 use crate::fetch::{Fetched, fetch};
 use crate::inbox::{Demand, Inbox, Job, Outcome};
+use crate::metrics::Meters;
 use crate::schedule::Schedule;
 use crate::web::Web;
 use crate::{Args, origin};
@@ -20,7 +19,7 @@ pub struct Context {
     pub args: Args,
     pub web: Arc<Web>,
     pub cache: CacheClient,
-    pub fetches: Outcomes,
+    pub meters: Meters,
 }
 
 pub struct Poller {
@@ -71,8 +70,18 @@ impl Poller {
     async fn fetch(&mut self, job: &Job) -> Outcome {
         self.owes_refetch |= job.demand == Demand::Refetch;
         let url = origin::url_of(&job.source).map(|url| url.to_string()).unwrap_or_default();
-        let span = tracing::info_span!("fetch", freshet.source_id = %self.id, url.full = url);
+        let trigger = match job.demand {
+            Demand::Refetch if job.trace.is_empty() => "refresh",
+            Demand::Refetch => "invalidation",
+            Demand::Poll | Demand::Nothing => "poll",
+        };
+        let span = Span::entry("fetch", &job.trace)
+            .with("freshet.source_id", self.id.as_str())
+            .with("freshet.trigger", trigger)
+            .with("url.full", &url);
+        let span = if job.demand == Demand::Refetch { span } else { span.tentative() };
         let fetch = async {
+            let began = Instant::now();
             let origin = origin::open(&job.source, self.context.web.clone());
             let must_refetch =
                 |age| self.schedule.must_refetch(Instant::now(), age) || self.owes_refetch;
@@ -80,16 +89,20 @@ impl Poller {
                 Ok(origin) => fetch(&self.id, &*origin, &self.context.cache, must_refetch).await,
                 Err(error) => Err(error),
             };
+            self.context.meters.durations.observe(began.elapsed());
             match result {
                 Ok(fetched) => Ok(self.succeeded(fetched, &url)),
                 Err(error) => Err(self.failed(error)),
             }
         };
-        fetch.instrument(job.trace.adopt(span)).await
+        span.run(fetch).await
     }
 
     fn succeeded(&mut self, fetched: Fetched, url: &str) -> Fetched {
-        self.context.fetches.count(fetched.outcome(), 1);
+        trace::set("freshet.outcome", fetched.outcome());
+        trace::set("freshet.digest", &fetched.digest);
+        trace::set("freshet.previous_digest", &fetched.previous_digest);
+        self.context.meters.fetches.count(fetched.outcome(), 1);
         self.schedule.succeeded(Instant::now(), fetched.refetched);
         self.owes_refetch = false;
         if self.failure.take().is_some() || fetched.digest != fetched.previous_digest {
@@ -99,16 +112,22 @@ impl Poller {
     }
 
     fn failed(&mut self, error: Error) -> v1::Failure {
-        record_error(&error);
-        self.context.fetches.count(error.reason(), 1);
+        trace::fail(error.reason(), &error);
+        self.context.meters.fetches.count(error.reason(), 1);
         match error {
             Error::Cache(_) => self.schedule.cache_failed(Instant::now()),
             _ => self.schedule.failed(Instant::now(), error.retry_after()),
         }
-        let failure = v1::Failure::from(error);
-        if self.failure.as_ref().is_none_or(|last| last.message != failure.message) {
+        let mut failure = v1::Failure::from(error);
+        // A failure that lasts is one line and one trace.
+        failure.traceparent = if let Some(same) =
+            self.failure.take().filter(|last| last.message == failure.message)
+        {
+            same.traceparent
+        } else {
             tracing::warn!(source = %self.id, reason = failure.reason, "{}", failure.message);
-        }
+            TraceContext::current().traceparent
+        };
         self.failure.insert(failure).clone()
     }
 }

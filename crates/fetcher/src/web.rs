@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use freshet_proto::OriginUrl;
+use freshet_service::trace::{self, Span, SpanKind};
 use freshet_service::{flag, root_cause};
 use http::header::{AUTHORIZATION, LOCATION, RETRY_AFTER};
 use http::{HeaderMap, StatusCode};
@@ -102,27 +103,52 @@ impl Web {
         headers: HeaderMap,
     ) -> Result<Answer, Error> {
         let (mut url, mut access, mut shown) = (first.clone(), access.clone(), first.to_string());
+        let mut traced = shown.clone();
         for _ in 0..=self.args.max_redirects {
-            let client = self.clients.for_request(url.expose(), &access).await?;
-            let mut request = client.get(url.expose().clone()).headers(headers.clone());
-            if let Some(authorization) = &access.authorization {
-                request = request.header(AUTHORIZATION, authorization);
+            let span = Span::step("GET")
+                .kind(SpanKind::Client)
+                .with("http.request.method", "GET")
+                .with("server.address", url.expose().host_str().unwrap_or_default())
+                .with("server.port", url.expose().port_or_known_default().unwrap_or_default())
+                .with("url.full", &traced);
+            let answer = span
+                .try_run(self.ask(&url, &access, headers.clone(), &shown), |error| error.reason())
+                .await?;
+            if !matches!(answer.status.as_u16(), 301..=303 | 307 | 308) {
+                return Ok(answer);
             }
-            let response = request.send().await.map_err(|error| classify(error, &shown))?;
-            if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
-                return self.read(response, shown).await;
-            }
-            let next = redirect_target(&url, response.headers())
+            let next = redirect_target(&url, &answer.headers)
                 .map_err(|why| Error::Redirect { url: shown, why })?;
             if next.expose().origin() != url.expose().origin() {
                 access = access.anonymous();
             }
             // The path of a storage link may be a token, or differ each time.
-            shown =
-                format!("{first} (redirected to {})", next.expose().origin().ascii_serialization());
+            traced = next.expose().origin().ascii_serialization();
+            shown = format!("{first} (redirected to {traced})");
             url = next;
         }
         Err(Error::TooManyRedirects { url: first.to_string(), limit: self.args.max_redirects })
+    }
+
+    async fn ask(
+        &self,
+        url: &OriginUrl,
+        access: &Access,
+        headers: HeaderMap,
+        shown: &str,
+    ) -> Result<Answer, Error> {
+        let client = self.clients.for_request(url.expose(), access).await?;
+        let mut request = client.get(url.expose().clone()).headers(headers);
+        if let Some(authorization) = &access.authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        let response = request.send().await.map_err(|error| classify(error, shown))?;
+        let status = response.status();
+        trace::set("http.response.status_code", status.as_u16());
+        if status.as_u16() >= 400 {
+            trace::fail(status.as_str(), &status);
+        }
+        self.read(response, shown.into()).await
     }
 
     async fn read(&self, mut response: reqwest::Response, url: String) -> Result<Answer, Error> {

@@ -6,13 +6,13 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use freshet_service::trace::TraceContext;
 use futures::Stream;
-use tonic::transport::Channel;
+
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::v1::cache_service_client::CacheServiceClient;
 use crate::v1::fetcher_service_client::FetcherServiceClient;
 use crate::v1::publish_request::Part;
-use crate::{Digest, ServiceUrl, SourceId, v1};
+use crate::{Connection, Digest, Endpoint, SourceId, v1};
 
 /// Blobs travel in pieces of this size, well under gRPC's limit of 4 MiB a message.
 pub const CHUNK_BYTES: usize = 1 << 20;
@@ -21,12 +21,12 @@ pub const CHUNK_BYTES: usize = 1 << 20;
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const BLOB_TIMEOUT: Duration = Duration::from_mins(2);
 
-#[derive(Debug, Clone)]
-pub struct CacheClient(CacheServiceClient<Channel>);
+#[derive(Clone)]
+pub struct CacheClient(CacheServiceClient<Connection>);
 
 impl CacheClient {
-    pub fn new(url: &ServiceUrl) -> Self {
-        Self(CacheServiceClient::new(url.channel()))
+    pub fn new(endpoint: &Endpoint) -> Self {
+        Self(CacheServiceClient::new(endpoint.connect()))
     }
 
     pub async fn invalidate(
@@ -95,12 +95,12 @@ impl CacheClient {
     }
 }
 
-#[derive(Debug, Clone)]
-pub struct FetcherClient(FetcherServiceClient<Channel>);
+#[derive(Clone)]
+pub struct FetcherClient(FetcherServiceClient<Connection>);
 
 impl FetcherClient {
-    pub fn new(url: &ServiceUrl) -> Self {
-        Self(FetcherServiceClient::new(url.channel()))
+    pub fn new(endpoint: &Endpoint) -> Self {
+        Self(FetcherServiceClient::new(endpoint.connect()))
     }
 
     pub async fn track(

@@ -1,37 +1,30 @@
 use std::fmt;
-use std::net::SocketAddr;
 use std::str::FromStr;
-use std::time::Duration;
 
-use freshet_service::grpc::KEEP_ALIVE;
-use tonic::transport::{Channel, Endpoint};
+use freshet_service::dial::{self, Bearer, Dialer};
+use http::uri::{Authority, Scheme};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
 
 use crate::Invalid;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub type Connection = InterceptedService<Channel, Bearer>;
 
-/// Where a Freshet service listens: `http://host:port`, or just `host:port`.
+/// Where a Freshet service listens: `https://host:port`, `http://host:port`, or just `host:port`.
 #[derive(Debug, Clone)]
-pub struct ServiceUrl(Box<Endpoint>);
+pub struct ServiceUrl {
+    scheme: Option<Scheme>,
+    authority: Authority,
+}
 
 impl ServiceUrl {
-    /// Reaches a listener of this machine.
-    pub fn local(mut address: SocketAddr) -> Result<Self, Invalid> {
-        match address.ip() {
-            ip if !ip.is_unspecified() => {}
-            std::net::IpAddr::V4(_) => address.set_ip(std::net::Ipv4Addr::LOCALHOST.into()),
-            std::net::IpAddr::V6(_) => address.set_ip(std::net::Ipv6Addr::LOCALHOST.into()),
-        }
-        address.to_string().parse()
+    /// With the trust and the token that the flags name.
+    pub fn endpoint(&self, args: &dial::Args, insecure: bool) -> Result<Endpoint, dial::Error> {
+        Ok(self.dialed_by(args.dialer(self.scheme.as_ref(), &self.authority, insecure)?))
     }
 
-    /// Connects at the first call, and again at any call that finds the connection gone.
-    pub fn channel(&self) -> Channel {
-        Endpoint::clone(&self.0)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(KEEP_ALIVE)
-            .keep_alive_timeout(KEEP_ALIVE)
-            .connect_lazy()
+    pub fn dialed_by(&self, dialer: Dialer) -> Endpoint {
+        Endpoint { authority: self.authority.clone(), dialer }
     }
 }
 
@@ -39,17 +32,65 @@ impl FromStr for ServiceUrl {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let authority = text.strip_prefix("http://").unwrap_or(text).trim_end_matches('/');
-        Endpoint::from_shared(format!("http://{authority}"))
-            .ok()
-            .filter(|_| !authority.contains(['/', '@']))
-            .map(|endpoint| Self(endpoint.into()))
-            .ok_or(Invalid("expected http://HOST:PORT"))
+        let invalid = Invalid("expected https://HOST:PORT or http://HOST:PORT");
+        let (scheme, rest) = match text.split_once("://") {
+            None => (None, text),
+            Some(("http", rest)) => (Some(Scheme::HTTP), rest),
+            Some(("https", rest)) => (Some(Scheme::HTTPS), rest),
+            Some(_) => return Err(invalid),
+        };
+        let is_sound = |found: &Authority| {
+            !found.host().is_empty()
+                && !rest.contains('@')
+                && (found.port().is_some() || found.as_str() == found.host())
+        };
+        let authority = rest.trim_end_matches('/').parse().ok().filter(is_sound).ok_or(invalid)?;
+        Ok(Self { scheme, authority })
     }
 }
 
-impl fmt::Display for ServiceUrl {
+/// A service, and all that it takes to call it.
+#[derive(Clone)]
+pub struct Endpoint {
+    authority: Authority,
+    dialer: Dialer,
+}
+
+impl Endpoint {
+    /// Connects at the first call, and again at any call that finds the connection gone.
+    pub fn connect(&self) -> Connection {
+        InterceptedService::new(self.dialer.channel(&self.authority), self.dialer.bearer())
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.dialer.is_encrypted()
+    }
+}
+
+impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.uri().to_string().trim_end_matches('/'))
+        write!(f, "{}://{}", if self.is_encrypted() { "https" } else { "http" }, self.authority)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_a_scheme_a_host_and_a_port() {
+        for good in ["cache:7420", "https://cache", "http://[::1]:7420/"] {
+            assert!(good.parse::<ServiceUrl>().is_ok(), "{good}");
+        }
+        for bad in [
+            "",
+            ":7420",
+            "grpc://cache:1",
+            "https://a:b@cache:1",
+            "http://cache:1/v1",
+            "cache:99999",
+        ] {
+            assert!(bad.parse::<ServiceUrl>().is_err(), "{bad}");
+        }
     }
 }

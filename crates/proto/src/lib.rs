@@ -9,7 +9,7 @@ mod source_id;
 
 pub use client::{CHUNK_BYTES, CacheClient, FetcherClient, chunks, describe};
 pub use digest::Digest;
-pub use endpoint::ServiceUrl;
+pub use endpoint::{Connection, Endpoint, ServiceUrl};
 pub use origin_url::OriginUrl;
 pub use source_id::SourceId;
 
@@ -50,7 +50,7 @@ impl std::fmt::Debug for v1::Credentials {
 
 impl v1::Failure {
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into(), retry_after_seconds: 0 }
+        Self { reason: reason.into(), message: message.into(), ..Self::default() }
     }
 }
 

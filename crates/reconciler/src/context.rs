@@ -2,13 +2,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_apply::{ApiError, Cluster, Owners};
-use freshet_proto::{CacheClient, ServiceUrl};
-use freshet_service::{Backoff, Host, Outcomes};
+use freshet_proto::{CacheClient, Endpoint};
+use freshet_service::{Backoff, Host};
 use tokio::sync::Semaphore;
 
 use crate::Args;
 use crate::component::LiveComponents;
 use crate::feed::Feed;
+use crate::metrics::Meters;
 use crate::neighbours::Neighbours;
 use crate::references::References;
 
@@ -26,7 +27,8 @@ pub struct Context {
     pub references: References,
     pub neighbours: Neighbours,
     pub renders: Semaphore,
-    pub objects: Outcomes,
+    pub meters: Meters,
+    pub host: Host,
 }
 
 impl Context {
@@ -34,11 +36,12 @@ impl Context {
     pub async fn start(
         args: Args,
         cluster: Cluster,
-        cache_url: ServiceUrl,
-        fetchers: Vec<ServiceUrl>,
+        cache_url: Endpoint,
+        fetchers: Vec<Endpoint>,
         host: &Host,
     ) -> Self {
         let cluster = cluster.with_watch_timeout(args.watch_timeout);
+        cluster.show_requests(host.metrics());
         host.spawn(cluster.clone().follow_discovery());
         let cache = CacheClient::new(&cache_url);
         let feed = Feed::start(&cache, cache_url, fetchers, host);
@@ -52,10 +55,8 @@ impl Context {
             owners: Arc::new(LiveComponents(cluster.client().clone())),
             neighbours: Neighbours::default(),
             renders: Semaphore::new(CONCURRENT_RENDERS),
-            objects: host.outcomes(
-                "freshet_objects_written",
-                "Writes of managed objects, by what came of them",
-            ),
+            meters: Meters::new(host.metrics()),
+            host: host.clone(),
             args,
             cluster,
             cluster_id,

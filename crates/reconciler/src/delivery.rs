@@ -5,20 +5,20 @@ mod policy;
 mod selection;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use freshet_apply::{Bundle, ChangeSet, Pruning, Scope, Survey, Target};
-use freshet_service::Backoff;
+use freshet_service::{Backoff, trace};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 use tokio::time::Instant;
-use tracing::{Instrument, Span};
 
 use self::dependencies::Dependencies;
 use self::selection::Selection;
 use crate::component::Observed;
 use crate::context::Context;
 use crate::feed::{Health, Subscription};
+use crate::metrics::Meter;
 use crate::neighbours::{Neighbour, Standing};
 use crate::record::vault::Vault;
 use crate::record::{Header, Record};
@@ -54,6 +54,15 @@ pub struct Progress {
     pub interrupted: bool,
 }
 
+impl Progress {
+    /// Whether a usable revision waits for its apply to begin.
+    pub fn is_waiting(&self) -> bool {
+        let latest = self.header.as_ref().and_then(Header::latest);
+        self.unusable.is_none()
+            && self.offered.as_ref().is_some_and(|offered| Some(offered) != latest)
+    }
+}
+
 /// What one run goes by.
 #[derive(Clone, Copy)]
 pub struct Pass<'a> {
@@ -78,6 +87,9 @@ pub struct Delivery {
     /// `None` while nothing is looked after, so that no watch runs.
     target: Option<Target>,
     neighbour: Neighbour,
+    /// The revision that the source and the spec last asked for, and since when.
+    wanted_since: Option<(Revision, SystemTime)>,
+    pub meter: Meter,
     pub progress: Progress,
     /// Repairs and deletions, until the worker reports them.
     pub events: Vec<Event>,
@@ -88,6 +100,7 @@ impl Delivery {
         context: Arc<Context>,
         vault: Vault,
         neighbour: Neighbour,
+        meter: Meter,
         wake: Arc<Notify>,
     ) -> Self {
         Self {
@@ -106,6 +119,8 @@ impl Delivery {
             reloads: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
             target: None,
             neighbour,
+            wanted_since: None,
+            meter,
             progress: Progress::default(),
             events: Vec::new(),
         }
@@ -182,6 +197,7 @@ impl Delivery {
                 .target(component, account)
                 .prune(&mut record.inventory, Scope::Everything)
                 .await;
+            self.meter.count_deleted(pruning.deleted.len());
             self.events.extend(events::pruned(&pruning));
             pruning.refused.first().map_or(Ok(()), |(id, failure)| Err(format!("{id}: {failure}")))
         } else {
@@ -269,6 +285,9 @@ impl Delivery {
             .flatten()
             .collect();
         let first = candidates.first().cloned();
+        if let Some(first) = &first {
+            self.note_wanted(first, latest.as_ref(), pass.look);
+        }
         let mut unmet = None;
         if first == latest {
             self.dependencies.rest();
@@ -280,12 +299,7 @@ impl Delivery {
             candidates.retain(|candidate| unmet.is_none() || Some(candidate) == latest.as_ref());
         }
 
-        let span = candidates
-            .first()
-            .filter(|first| !self.selection.knows(first))
-            .map(|first| span_for(first, pass));
-        let choose = self.selection.choose(&candidates, record, &mut self.vault, pass);
-        let chosen = choose.instrument(span.clone().unwrap_or_else(Span::none)).await;
+        let chosen = self.selection.choose(&candidates, record, &mut self.vault, pass).await;
         let refusal = first.as_ref().and_then(|first| self.selection.refusal(first));
         let problem = |passing: bool| {
             refusal.filter(|r| r.retry_at.is_some() == passing).map(|r| r.problem.clone())
@@ -305,7 +319,7 @@ impl Delivery {
             (self.target, self.progress.survey) = (None, None);
             return Ok(());
         };
-        Box::pin(self.converge(&revision, &bundle, record, pass, span)).await
+        Box::pin(self.converge(&revision, &bundle, record, pass)).await
     }
 
     async fn converge(
@@ -314,46 +328,45 @@ impl Delivery {
         bundle: &Bundle,
         record: &mut Record,
         pass: Pass<'_>,
-        span: Option<Span>,
     ) -> Result<(), Problem> {
         self.target(pass.component, revision.inputs.service_account_name.as_deref());
-        let Self { target: Some(target), vault, progress, context, .. } = self else {
+        let Self { target: Some(target), vault, progress, meter, .. } = self else {
             return Ok(());
         };
+        trace::set("freshet.digest", revision.digest.to_string());
         let plan = target.plan(bundle, &mut record.inventory).await;
-        // A pass that finds nothing to do is no trace.
-        let span = span.unwrap_or_else(|| if plan.is_empty() { Span::none() } else { tracing::info_span!("reconcile", freshet.component = pass.component.owner().name, freshet.digest = %revision.digest) });
         let is_new = record.header.latest() != Some(revision);
         if is_new {
-            (record.header.attempt, record.header.objects) = (Some(revision.clone()), bundle.len());
+            record.header.begin(revision, bundle.len());
         }
         let sends = plan.sends();
         if sends {
-            record.save(vault).instrument(span.clone()).await?;
+            record.save(vault).await?;
         }
-        let changes = target
-            .apply(plan, &mut record.inventory, pass.superseded)
-            .instrument(span.clone())
-            .await;
-        for (outcome, times) in [
-            ("Created", changes.created),
-            ("Configured", changes.configured),
-            ("Repaired", changes.repaired.len()),
-        ] {
-            context.objects.count(outcome, times);
+        let changes = target.apply(plan, &mut record.inventory, pass.superseded).await;
+        let survey = target.survey(&record.inventory);
+        record.header.history.note_pass(&changes, !survey.failed.is_empty());
+        meter.count(&changes);
+        if changes.created + changes.configured > 0 {
+            trace::keep();
+        } else if changes.repairs > 0 && !is_new {
+            trace::rename("repair drift");
         }
-        changes.refusals.iter().for_each(|reason| context.objects.count(reason, 1));
         self.events.extend(events::repaired(&changes.repaired));
         progress.interrupted = changes.postponed > 0;
         if sends || is_new {
             progress.changes = changes;
         }
 
-        let survey = target.survey(&record.inventory);
         let is_whole = survey.failed.is_empty() && !progress.interrupted;
         progress.survey = Some(survey);
-        if is_whole {
-            record.header.applied = record.header.attempt.take().or(record.header.applied.take());
+        if is_whole && let Some(attempt) = record.header.attempt.take() {
+            if let Some((_, since)) =
+                self.wanted_since.as_ref().filter(|(wanted, _)| *wanted == attempt)
+            {
+                meter.change_to_applied.observe(since.elapsed().unwrap_or_default());
+            }
+            record.header.applied = Some(attempt);
         }
         if is_whole
             && target.has_unjudged(&record.inventory)
@@ -362,18 +375,25 @@ impl Delivery {
             target.postpone_pruning();
         } else {
             let scope = if is_whole { Scope::Unwanted } else { Scope::Obstacles };
-            let pruning = target.prune(&mut record.inventory, scope).instrument(span.clone()).await;
-            context.objects.count("Deleted", pruning.deleted.len());
+            let pruning = target.prune(&mut record.inventory, scope).await;
+            meter.count_deleted(pruning.deleted.len());
+            record.header.history.note_deleted(pruning.deleted.len());
             self.events.extend(events::pruned(&pruning));
             progress.pruning = Some(pruning);
         }
-        record.save(vault).instrument(span).await
+        record.save(vault).await
     }
-}
 
-/// It continues the trace of the fetch that found the revision.
-fn span_for(revision: &Revision, pass: Pass<'_>) -> Span {
-    let span = tracing::info_span!("reconcile", freshet.component = pass.component.owner().name, freshet.digest = %revision.digest);
-    let offer = pass.look.offer.as_ref().filter(|offer| offer.digest == revision.digest);
-    offer.map(|offer| offer.trace.clone()).unwrap_or_default().adopt(span)
+    /// New bytes count from when the cache took them, and anything else from now.
+    fn note_wanted(&mut self, wanted: &Revision, latest: Option<&Revision>, look: &Look) {
+        if self.wanted_since.as_ref().is_some_and(|(known, _)| known == wanted) {
+            return;
+        }
+        if Some(wanted) != latest {
+            trace::keep();
+        }
+        let published = look.offer.as_ref().and_then(|offer| offer.changed_at);
+        let published = published.filter(|_| latest.is_some_and(|latest| wanted.follows(latest)));
+        self.wanted_since = Some((wanted.clone(), published.unwrap_or_else(SystemTime::now)));
+    }
 }

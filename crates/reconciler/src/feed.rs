@@ -5,7 +5,7 @@ mod links;
 
 use std::sync::{Arc, Mutex};
 
-use freshet_proto::{CacheClient, Digest, ServiceUrl, SourceId, v1};
+use freshet_proto::{CacheClient, Digest, Endpoint, SourceId, v1};
 use freshet_service::Host;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
@@ -19,12 +19,18 @@ pub struct Feed(Arc<Mutex<Board>>);
 impl Feed {
     pub fn start(
         cache: &CacheClient,
-        cache_url: ServiceUrl,
-        fetchers: Vec<ServiceUrl>,
+        cache_url: Endpoint,
+        fetchers: Vec<Endpoint>,
         host: &Host,
     ) -> Self {
         let feed = Self::default();
-        host.spawn(links::watch(feed.clone(), cache.clone(), cache_url, host.gate("cache")));
+        host.spawn(links::watch(
+            feed.clone(),
+            cache.clone(),
+            cache_url,
+            host.gate("cache"),
+            links::Lag::new(host.metrics()),
+        ));
         host.spawn(links::track(feed.clone(), fetchers, host.gate("fetcher")));
         host.spawn(links::retain(feed.clone(), cache.clone()));
         feed

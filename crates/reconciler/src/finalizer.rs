@@ -15,9 +15,8 @@ pub fn is_set(component: &Observed) -> bool {
 pub async fn set(client: &Client, component: &Observed, wanted: bool) -> Result<(), ApiError> {
     let others =
         component.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
-    let patch = json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": component.resource_version},
-        {"op": "add", "path": "/metadata/finalizers", "value": others.chain(wanted.then_some(FINALIZER)).collect::<Vec<_>>()},
-    ]);
-    client.json_patch::<IgnoredAny>(&component.path(), &patch).await.map(drop)
+    let finalizers: Vec<_> = others.chain(wanted.then_some(FINALIZER)).collect();
+    let operation = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
+    let version = component.resource_version.as_str().into();
+    client.patch_exactly::<IgnoredAny>(&component.path(), &version, operation).await.map(drop)
 }

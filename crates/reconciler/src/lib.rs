@@ -10,6 +10,7 @@ mod controller;
 mod delivery;
 mod feed;
 mod finalizer;
+mod metrics;
 mod neighbours;
 mod problem;
 mod record;
@@ -17,6 +18,7 @@ mod references;
 mod revision;
 mod source;
 mod status;
+mod thread;
 mod trust;
 mod worker;
 
@@ -24,7 +26,7 @@ use std::sync::Arc;
 
 use freshet_apply::Cluster;
 use freshet_manifest::Limits;
-use freshet_proto::ServiceUrl;
+use freshet_proto::Endpoint;
 use freshet_service::{Host, flag};
 
 pub use crate::component::COMPONENTS;
@@ -110,8 +112,8 @@ impl LimitArgs {
 pub async fn run(
     args: Args,
     cluster: Cluster,
-    cache: ServiceUrl,
-    fetchers: Vec<ServiceUrl>,
+    cache: Endpoint,
+    fetchers: Vec<Endpoint>,
     host: Host,
 ) {
     let watching = host.gate("Components");

@@ -3,16 +3,19 @@
 //! The root Secret holds `record.json`, which is [`Header`], and the items that are small enough.
 //! An item is zstd: `inventory` of JSON, and `content-<digest>` of a [`Content`] message.
 
+mod history;
 pub mod vault;
 
 use std::collections::BTreeMap;
 
 use freshet_apply::{ApiError, Inventory};
 use freshet_proto::Digest;
+use freshet_service::trace::{self, Span, SpanKind};
 use k8s_openapi::ByteString;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
+use self::history::History;
 use self::vault::{Data, Parts, Vault};
 use crate::revision::Revision;
 use crate::{Content, Problem};
@@ -39,6 +42,8 @@ pub struct Header {
     pub attempt: Option<Revision>,
     /// How many objects the later of the two has.
     pub objects: usize,
+    #[serde(default)]
+    pub history: History,
     /// The items that are not in the root.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     parts: BTreeMap<String, Parts>,
@@ -48,6 +53,13 @@ impl Header {
     /// The revision that the cluster was last sent.
     pub fn latest(&self) -> Option<&Revision> {
         self.attempt.as_ref().or(self.applied.as_ref())
+    }
+
+    /// Makes `revision` the latest, in the current trace.
+    pub fn begin(&mut self, revision: &Revision, objects: usize) {
+        let before = self.latest().cloned();
+        self.history.begin(before.as_ref(), revision, crate::status::reporter::now(), trace::id());
+        (self.attempt, self.objects) = (Some(revision.clone()), objects);
     }
 
     pub fn digests(&self) -> Vec<Digest> {
@@ -128,8 +140,9 @@ impl Record {
 
         let mut root = self.inline.clone();
         root.insert(HEADER.into(), ByteString(serde_json::to_vec(&self.header).map_err(internal)?));
-        vault
-            .write_root(root, &self.header.parts.values().collect::<Vec<_>>())
+        let parts: Vec<_> = self.header.parts.values().collect();
+        let span = Span::step("save record").kind(SpanKind::Client);
+        span.try_run(vault.write_root(root, &parts), |error| error.reason())
             .await
             .map_err(unavailable)?;
         self.stored = Some((self.header.clone(), digest));

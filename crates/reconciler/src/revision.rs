@@ -63,6 +63,11 @@ impl Revision {
         }
     }
 
+    /// Whether only the source's bytes differ from `before`.
+    pub fn follows(&self, before: &Self) -> bool {
+        (&self.source_id, &self.inputs) == (&before.source_id, &before.inputs)
+    }
+
     /// Enough of the digest to tell revisions apart in a message.
     pub fn short(&self) -> String {
         format!("sha256:{}", &self.digest.hex()[..12])

@@ -23,11 +23,17 @@ pub struct Look {
     /// The offer's bytes, where they are not in the cache.
     pub content: Option<Content>,
     pub health: Health,
+    /// Of the fetch that failed, if one did.
+    pub failure_trace: TraceContext,
 }
 
 impl Look {
+    fn new(id: Option<SourceId>, health: Health) -> Self {
+        Self { id, offer: None, content: None, health, failure_trace: TraceContext::default() }
+    }
+
     fn failing(id: Option<SourceId>, problem: Problem) -> Self {
-        Self { id, offer: None, content: None, health: Health::Failing(problem) }
+        Self::new(id, Health::Failing(problem))
     }
 
     fn local(id: SourceId, content: Content) -> Self {
@@ -35,9 +41,10 @@ impl Look {
             digest: content.digest(),
             version: String::new(),
             etag: String::new(),
+            changed_at: None,
             trace: TraceContext::default(),
         };
-        Self { id: Some(id), offer: Some(offer), content: Some(content), health: Health::Fine }
+        Self { offer: Some(offer), content: Some(content), ..Self::new(Some(id), Health::Fine) }
     }
 }
 
@@ -110,14 +117,14 @@ impl Lookout {
         if let Some(value) = refresh.filter(|_| afresh) {
             self.asked_refresh = Some((value.clone(), subscription.refresh()));
         }
-        let Standing { offer, health, answered } = subscription.standing();
+        let Standing { offer, health, answered, failure_trace } = subscription.standing();
         if !matches!(health, Health::Unknown(_))
             && let Some((value, _)) =
                 self.asked_refresh.take_if(|(_, generation)| answered >= *generation)
         {
             self.handled_refresh = Some(value);
         }
-        Look { offer, health, ..look }
+        Look { offer, health, failure_trace, ..look }
     }
 
     /// For a remote source it subscribes, and leaves the offer to the subscription.
@@ -172,7 +179,7 @@ impl Lookout {
             }
             _ => context.feed.subscribe(id.clone(), remote, self.wake.clone()),
         });
-        Ok(Look { id: Some(id), offer: None, content: None, health: Health::Fine })
+        Ok(Look::new(Some(id), Health::Fine))
     }
 }
 

@@ -66,6 +66,7 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
     );
     if let Some(header) = &progress.header {
         status.applied_revision = header.applied.as_ref().map(Revision::to_status);
+        status.history.clone_from(&header.history.0);
         status.objects = header.latest().and_then(|_| header.objects.try_into().ok());
     }
     status

@@ -6,6 +6,7 @@ use std::time::Duration;
 use freshet_api::{DeletionPolicy, FETCHED};
 use freshet_apply::Client;
 use freshet_service::Backoff;
+use freshet_service::trace::{Span, TraceContext};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -19,6 +20,7 @@ use crate::record::vault::Vault;
 use crate::source::{Look, Lookout};
 use crate::status::reporter::Reporter;
 use crate::status::{Event, Findings};
+use crate::thread::Thread;
 use crate::{finalizer, status};
 
 /// How long a new spec goes without a status while its first fetch runs.
@@ -37,6 +39,7 @@ struct Worker {
     lookout: Lookout,
     delivery: Delivery,
     reporter: Reporter,
+    thread: Thread,
     /// Since when nothing is known of the source, and for which generation.
     unknown_since: Option<(Instant, i64)>,
     report_retries: Backoff,
@@ -52,19 +55,23 @@ pub async fn run(
 ) {
     let wake = Arc::new(Notify::new());
     let handled_refresh = updates.borrow().status.last_handled_refresh.clone();
+    let (host, meter) = (context.host.clone(), context.meters.of(updates.borrow().clone()));
     let mut worker = Worker {
         lookout: Lookout::new(context.clone(), wake.clone(), handled_refresh),
         reporter: Reporter::new(context.cluster.client().clone()),
         client: context.cluster.client().clone(),
-        delivery: Delivery::new(context, vault, neighbour, wake.clone()),
+        delivery: Delivery::new(context, vault, neighbour, meter, wake.clone()),
+        thread: Thread::default(),
         updates: updates.clone(),
         unknown_since: None,
         report_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
     };
     let mut starting = Some(starting);
-    loop {
+    while let Some(busy) = host.busy() {
         let component = updates.borrow_and_update().clone();
+        worker.delivery.meter.show(component.clone());
         let again = worker.pass(&component, starting.take()).await;
+        drop(busy);
         let again = again.map(|again| again.max(Instant::now() + SHORTEST_SLEEP));
         tokio::select! {
             () = wake.notified() => {}
@@ -72,6 +79,8 @@ pub async fn run(
             () = sleep_until(again.unwrap_or_else(Instant::now)), if again.is_some() => {}
         }
     }
+    // The sources stay tracked for the passes and the invalidations that are ending.
+    host.shutdown().cancelled().await;
 }
 
 impl Worker {
@@ -85,7 +94,10 @@ impl Worker {
             component.spec.as_ref().map(|spec| spec.deletion_policy == DeletionPolicy::Delete);
         if let Some(since) = component.deleted_at.filter(|_| finalizer::is_set(component)) {
             drop(starting);
-            return self.finalize(component, since, deletes == Ok(true)).await;
+            let span = Span::entry("remove", &TraceContext::default())
+                .tentative()
+                .with("freshet.component", component.owner().name);
+            return span.run(self.finalize(component, since, deletes == Ok(true))).await;
         }
         if let (Ok(deletes), None) = (deletes, component.deleted_at)
             && deletes != finalizer::is_set(component)
@@ -102,15 +114,28 @@ impl Worker {
         if self.lookout.handled_refresh() != handled_before.as_ref() {
             self.delivery.hurry();
         }
-        self.deliver(component, &look).await;
-        self.emit_events(component).await;
-        if self.delivery.progress.interrupted {
-            return Some(Instant::now());
-        } else if self.delivery.progress.survey.as_ref().is_some_and(|survey| survey.is_partial) {
-            // The watch that has not answered yet wakes this worker when it does.
-            return self.delivery.retry_at();
-        }
+        self.thread.span(component, &look).run(self.act(component, &look)).await
+    }
 
+    async fn act(&mut self, component: &Observed, look: &Look) -> Option<Instant> {
+        self.deliver(component, look).await;
+        self.emit_events(component).await;
+        let progress = &self.delivery.progress;
+        let is_partial = progress.survey.as_ref().is_some_and(|survey| survey.is_partial);
+        let is_told = !(progress.interrupted || is_partial || progress.is_waiting());
+        let again = if progress.interrupted {
+            Some(Instant::now())
+        } else if is_partial {
+            // The watch that has not answered yet wakes this worker when it does.
+            self.delivery.retry_at()
+        } else {
+            self.report(component, look).await
+        };
+        self.thread.end(is_told);
+        again
+    }
+
+    async fn report(&mut self, component: &Observed, look: &Look) -> Option<Instant> {
         let answered =
             self.reporter.current(component).condition(FETCHED).and_then(|c| c.observed_generation);
         let is_new = answered != Some(component.generation);

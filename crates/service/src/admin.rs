@@ -22,7 +22,7 @@ pub async fn serve(listener: TcpListener, host: Host) {
 
 fn ready(host: &Host) -> (StatusCode, String) {
     let waiting = host.waiting_for();
-    if host.shutdown().is_cancelled() {
+    if host.draining().is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n".into())
     } else if waiting.is_empty() {
         (StatusCode::OK, "ok\n".into())
@@ -32,6 +32,6 @@ fn ready(host: &Host) -> (StatusCode, String) {
 }
 
 fn metrics(host: &Host) -> Result<impl IntoResponse + use<>, StatusCode> {
-    let text = host.metrics().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    let text = host.metrics().encode().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))
 }

@@ -1,15 +1,18 @@
-//! A gRPC server with health, reflection, keep-alive and shutdown.
+//! A gRPC server with TLS, tokens, health, reflection, keep-alive and shutdown.
 
+use std::convert::Infallible;
 use std::pin::Pin;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt};
-use tokio::net::TcpListener;
 use tonic::Status;
 use tonic::service::Routes;
 use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+
+use crate::auth::{self, Guard, Rights};
+use crate::listen::{self, Listener};
 
 use crate::{Gate, Host};
 
@@ -30,49 +33,77 @@ pub struct Service {
     /// The full name, as `freshet.v1.CacheService`.
     pub name: &'static str,
     pub routes: Routes,
+    /// Health and reflection need no token.
+    pub rights: Rights,
     /// An encoded `FileDescriptorSet`, for reflection.
     pub descriptors: &'static [u8],
     /// What `grpc.health.v1` reports.
     pub serving: Gate,
 }
 
-/// Serves until the host shuts down and the calls under way have ended.
-pub async fn serve(service: Service, listener: TcpListener, host: &Host) -> Result<(), Error> {
-    let Service { name, routes, descriptors, serving } = service;
-    let (reporter, health) = tonic_health::server::health_reporter();
-    let mut serving = serving.subscribe();
-    host.spawn(async move {
-        loop {
-            let open = *serving.borrow_and_update();
-            let status = if open { ServingStatus::Serving } else { ServingStatus::NotServing };
-            reporter.set_service_status("", status).await;
-            reporter.set_service_status(name, status).await;
-            if serving.changed().await.is_err() {
-                break;
+impl Service {
+    /// Serves until the host shuts down and the calls under way have ended.
+    pub async fn serve(&self, listener: Listener, host: &Host) -> Result<(), Error> {
+        let Listener { socket, tls, tokens } = listener;
+        if let Ok(address) = socket.local_addr() {
+            tracing::info!(%address, tls = tls.is_some(), tokens = tokens.is_some(), "serving {}", self.name);
+        }
+        let mut routes = self.routes.clone().into_axum_router();
+        if let Some(tokens) = tokens {
+            let guard = Guard { tokens, rights: self.rights, refusals: host.refusals.clone() };
+            routes = routes.route_layer(axum::middleware::from_fn_with_state(guard, auth::admit));
+        }
+        let (reporter, health) = tonic_health::server::health_reporter();
+        host.spawn(report_health(reporter, self.name, self.serving.clone(), host.clone()));
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(self.descriptors)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+                .with_service_name(self.name)
+                .with_service_name("grpc.health.v1.Health")
+        };
+        let server = Server::builder()
+            .http2_keepalive_interval(Some(KEEP_ALIVE))
+            .http2_keepalive_timeout(Some(KEEP_ALIVE))
+            .add_routes(routes.into())
+            .add_service(health)
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?);
+        let (connections, stop) = (listen::connections(socket), host.shutdown().cancelled());
+        match tls {
+            None => {
+                server
+                    .serve_with_incoming_shutdown(connections.map(Ok::<_, Infallible>), stop)
+                    .await?;
+            }
+            Some(config) => {
+                let connections = listen::secured(connections, config).map(Ok::<_, Infallible>);
+                server.serve_with_incoming_shutdown(connections, stop).await?;
             }
         }
-    });
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(descriptors)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-            .with_service_name(name)
-            .with_service_name("grpc.health.v1.Health")
-    };
-    if let Ok(address) = listener.local_addr() {
-        tracing::info!(%address, "serving {name}");
+        Ok(())
     }
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-    Server::builder()
-        .http2_keepalive_interval(Some(KEEP_ALIVE))
-        .http2_keepalive_timeout(Some(KEEP_ALIVE))
-        .add_routes(routes)
-        .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
-        .serve_with_incoming_shutdown(incoming, host.shutdown().cancelled())
-        .await?;
-    Ok(())
+}
+
+async fn report_health(reporter: HealthReporter, name: &str, serving: Gate, host: Host) {
+    let mut serving = serving.subscribe();
+    loop {
+        let is_draining = host.draining().is_cancelled();
+        let open = *serving.borrow_and_update() && !is_draining;
+        let status = if open { ServingStatus::Serving } else { ServingStatus::NotServing };
+        reporter.set_service_status("", status).await;
+        reporter.set_service_status(name, status).await;
+        if is_draining
+            || matches!(host.draining().run_until_cancelled(serving.changed()).await, Some(Err(_)))
+        {
+            return;
+        }
+    }
+}
+
+/// The answer to a call that the end of the process refuses or cuts short.
+pub fn shutting_down() -> Status {
+    Status::unavailable("the server is shutting down")
 }
 
 /// Ends an endless response at shutdown, which would otherwise wait for it.
@@ -82,9 +113,8 @@ pub fn until_shutdown<T: Send + 'static>(
 ) -> ResponseStream<T> {
     let shutdown = host.shutdown().clone();
     let stream = stream.take_until(shutdown.clone().cancelled_owned());
-    let farewell = futures::stream::once(async move {
-        shutdown.is_cancelled().then(|| Err(Status::unavailable("the server is shutting down")))
-    });
+    let farewell =
+        futures::stream::once(async move { shutdown.is_cancelled().then(|| Err(shutting_down())) });
     Box::pin(stream.chain(farewell.filter_map(std::future::ready)))
 }
 

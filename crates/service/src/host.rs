@@ -1,30 +1,86 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::metrics::{Metrics, Outcomes, Sample};
 use crate::sync::lock;
-use crate::{ListenError, admin, listen};
+use crate::{admin, listen};
 
 /// The process that one or more services run in: its readiness, its metrics and its end.
-#[derive(Clone, Default)]
+///
+/// It ends in two steps. While it drains, it is not ready and begins nothing [`Busy`], but still
+/// serves what such work needs. Then it shuts down, and whatever is left is dropped.
+#[derive(Clone)]
 pub struct Host {
+    draining: CancellationToken,
     shutdown: CancellationToken,
+    busy: TaskTracker,
     gates: Arc<Mutex<Vec<Gate>>>,
-    registry: Arc<Mutex<Registry>>,
+    metrics: Metrics,
+    /// Of all listeners together.
+    pub(crate) refusals: Outcomes,
+}
+
+/// A drain waits for as long as this lives.
+pub type Busy = TaskTrackerToken;
+
+impl Default for Host {
+    fn default() -> Self {
+        let (shutdown, metrics) = (CancellationToken::new(), Metrics::default());
+        let gates = Arc::<Mutex<Vec<Gate>>>::default();
+        let shown = gates.clone();
+        metrics.gauges(
+            "freshet_ready",
+            "1 for each thing that readiness does not wait for",
+            move || {
+                let sample = |gate: &Gate| Sample::flag([("check", gate.name)], gate.is_open());
+                lock(&shown).iter().map(sample).collect()
+            },
+        );
+        Self {
+            draining: shutdown.child_token(),
+            shutdown,
+            busy: TaskTracker::new(),
+            gates,
+            refusals: metrics
+                .outcomes("freshet_refused_calls", "gRPC calls that were refused for their token"),
+            metrics,
+        }
+    }
 }
 
 impl Host {
     /// Cancelled when the process is asked to stop.
+    pub fn draining(&self) -> &CancellationToken {
+        &self.draining
+    }
+
+    /// Cancelled when the drain is over.
     pub fn shutdown(&self) -> &CancellationToken {
         &self.shutdown
     }
 
-    /// Runs `task` in the background until it ends or the process is asked to stop.
+    /// Leave to begin work that should not be cut short. `None` once the drain has begun.
+    pub fn busy(&self) -> Option<Busy> {
+        Some(self.busy.token()).filter(|_| !self.draining.is_cancelled())
+    }
+
+    /// Lets busy work end, for at most `patience`, and shuts down.
+    pub async fn drain(&self, patience: Duration) {
+        self.draining.cancel();
+        self.busy.close();
+        if tokio::time::timeout(patience, self.busy.wait()).await.is_err() {
+            tracing::warn!("work is still under way after {patience:?} (--drain-timeout)");
+        }
+        self.shutdown.cancel();
+    }
+
+    /// Runs `task` in the background until it ends or the host shuts down.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(task));
     }
@@ -36,15 +92,12 @@ impl Host {
         gate
     }
 
-    /// The counter `<name>_total`, with the label `outcome`.
-    pub fn outcomes(&self, name: &str, help: &str) -> Outcomes {
-        let outcomes = Outcomes::default();
-        lock(&self.registry).register(name, help, outcomes.0.clone());
-        outcomes
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
     }
 
     /// Serves `/healthz`, `/readyz` and `/metrics` in the background.
-    pub async fn serve_admin(&self, address: SocketAddr) -> Result<(), ListenError> {
+    pub async fn serve_admin(&self, address: SocketAddr) -> Result<(), listen::Error> {
         tokio::spawn(admin::serve(listen::bind(address).await?, self.clone()));
         Ok(())
     }
@@ -54,13 +107,7 @@ impl Host {
         if gates.is_empty() {
             return vec!["the service to start"];
         }
-        gates.iter().filter(|gate| !*gate.open.borrow()).map(|gate| gate.name).collect()
-    }
-
-    pub(crate) fn metrics(&self) -> Result<String, std::fmt::Error> {
-        let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &lock(&self.registry))?;
-        Ok(text)
+        gates.iter().filter(|gate| !gate.is_open()).map(|gate| gate.name).collect()
     }
 }
 
@@ -77,17 +124,11 @@ impl Gate {
         self.open.send_if_modified(|was| std::mem::replace(was, open) != open)
     }
 
+    fn is_open(&self) -> bool {
+        *self.open.borrow()
+    }
+
     pub(crate) fn subscribe(&self) -> watch::Receiver<bool> {
         self.open.subscribe()
-    }
-}
-
-/// Counts by outcome. Outcomes are static, so the label is bounded.
-#[derive(Clone, Default)]
-pub struct Outcomes(Family<[(&'static str, &'static str); 1], Counter>);
-
-impl Outcomes {
-    pub fn count(&self, outcome: &'static str, times: usize) {
-        self.0.get_or_create(&[("outcome", outcome)]).inc_by(times as u64);
     }
 }

@@ -1,18 +1,22 @@
-//! What every Freshet service needs: telemetry, listeners, an admin port and shutdown.
+//! What every Freshet service needs: telemetry, TLS, tokens, an admin port and shutdown.
 
 mod admin;
+pub mod auth;
 mod backoff;
 mod cause;
+pub mod dial;
 pub mod flag;
 pub mod grpc;
 mod host;
-mod listen;
+pub mod listen;
+pub mod metrics;
 pub mod mirror;
+pub mod reload;
 pub mod sync;
 pub mod telemetry;
+pub mod tls;
 pub mod trace;
 
 pub use backoff::Backoff;
 pub use cause::{root_cause, with_causes};
-pub use host::{Gate, Host, Outcomes};
-pub use listen::{ListenError, bind_grpc};
+pub use host::{Busy, Gate, Host};

@@ -1,27 +1,140 @@
-use std::io;
-use std::net::SocketAddr;
+//! Listeners. One that is not on loopback needs TLS and tokens.
 
-use tokio::net::TcpListener;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
+use rustls::ServerConfig;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use crate::auth::{TokenFile, Tokens};
+use crate::reload::{self, Reloaded};
+use crate::tls;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+const CONCURRENT_HANDSHAKES: usize = 512;
+/// After an error such as too many open files, which the next try would meet at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Who may connect")]
+#[group(id = "listener")]
+pub struct Args {
+    /// The certificate chain to serve, in PEM; read again when it changes
+    #[arg(long, env = "FRESHET_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// Its private key
+    #[arg(long, env = "FRESHET_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// Give a role (ci, fetcher, reconciler or admin) to the tokens in a file, one on each line.
+    /// Once there is any, every call needs a token
+    #[arg(long, env = "FRESHET_ACCEPT_TOKEN", value_name = "ROLE=FILE", value_delimiter = ',')]
+    accept_token: Vec<TokenFile>,
+}
 
 #[derive(Debug, thiserror::Error)]
-pub enum ListenError {
+pub enum Error {
     #[error(
-        "{0} is not a loopback address, and this listener has no TLS and no credential: whoever \
-         reaches it controls the cluster. Listen on 127.0.0.1, or pass --insecure"
+        "{address} is not a loopback address, and this listener has no {lacks}: whoever reaches it \
+         controls the cluster. Set that, listen on 127.0.0.1, or pass --insecure"
     )]
-    Exposed(SocketAddr),
+    Exposed { address: SocketAddr, lacks: &'static str },
     #[error("cannot listen on {address}")]
     Bind { address: SocketAddr, source: io::Error },
+    #[error(transparent)]
+    File(#[from] reload::Error),
 }
 
-/// Binds a gRPC listener, which must be on loopback unless `insecure`.
-pub async fn bind_grpc(address: SocketAddr, insecure: bool) -> Result<TcpListener, ListenError> {
-    if !insecure && !address.ip().to_canonical().is_loopback() {
-        return Err(ListenError::Exposed(address));
+/// A port for gRPC.
+pub struct Listener {
+    pub(crate) socket: TcpListener,
+    pub(crate) tls: Option<Reloaded<ServerConfig>>,
+    pub(crate) tokens: Option<Arc<Tokens>>,
+}
+
+impl Args {
+    pub async fn bind(&self, address: SocketAddr, insecure: bool) -> Result<Listener, Error> {
+        let pair = self.tls_cert.clone().zip(self.tls_key.clone());
+        let lacks = match (pair.is_none(), self.accept_token.is_empty()) {
+            (true, true) => Some("TLS (--tls-cert) and no token (--accept-token)"),
+            (true, false) => Some("TLS (--tls-cert)"),
+            (false, true) => Some("token (--accept-token)"),
+            (false, false) => None,
+        };
+        if let Some(lacks) =
+            lacks.filter(|_| !insecure && !address.ip().to_canonical().is_loopback())
+        {
+            return Err(Error::Exposed { address, lacks });
+        }
+        let tls =
+            pair.map(|(chain, key)| Reloaded::open(vec![chain, key], tls::server)).transpose()?;
+        let tokens = (!self.accept_token.is_empty())
+            .then(|| Tokens::open(&self.accept_token))
+            .transpose()?;
+        Ok(Listener { socket: bind(address).await?, tls, tokens: tokens.map(Arc::new) })
     }
-    bind(address).await
 }
 
-pub(crate) async fn bind(address: SocketAddr) -> Result<TcpListener, ListenError> {
-    TcpListener::bind(address).await.map_err(|source| ListenError::Bind { address, source })
+impl Listener {
+    /// A free loopback port for this process's own calls, and the one token that it takes.
+    pub async fn private() -> Result<(Self, String), Error> {
+        let token = format!("{:032x}", rand::random::<u128>());
+        let socket = bind((Ipv4Addr::LOCALHOST, 0).into()).await?;
+        Ok((Self { socket, tls: None, tokens: Some(Tokens::own(&token).into()) }, token))
+    }
+
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+}
+
+/// `[::]` is every address of either family, also on a machine with no IPv6.
+pub(crate) async fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
+    let is_everywhere = address.is_ipv6() && address.ip().is_unspecified();
+    let bound = match TcpListener::bind(address).await {
+        Err(error) if is_everywhere && error.kind() != io::ErrorKind::AddrInUse => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
+        bound => bound,
+    };
+    bound.map_err(|source| Error::Bind { address, source })
+}
+
+pub(crate) fn connections(socket: TcpListener) -> impl Stream<Item = TcpStream> {
+    futures::stream::unfold(socket, async |socket| {
+        loop {
+            match socket
+                .accept()
+                .await
+                .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
+            {
+                Ok(stream) => return Some((stream, socket)),
+                Err(error) => tracing::debug!(%error, "cannot accept a connection"),
+            }
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+        }
+    })
+}
+
+/// Each handshake has the certificate of its moment, and holds up no other.
+pub(crate) fn secured(
+    connections: impl Stream<Item = TcpStream>,
+    config: Reloaded<ServerConfig>,
+) -> impl Stream<Item = TlsStream<TcpStream>> {
+    connections
+        .map(move |stream| {
+            tokio::time::timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(config.get()).accept(stream))
+        })
+        .buffer_unordered(CONCURRENT_HANDSHAKES)
+        .filter_map(async |handshake| {
+            let stream = handshake.map_err(io::Error::from).flatten();
+            stream.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed")).ok()
+        })
 }

@@ -1,62 +1,38 @@
 //! Logs to standard error, and spans to an OTLP collector.
 
-use std::io::IsTerminal;
+mod logs;
+mod otlp;
+
 use std::time::Duration;
 
-use opentelemetry::trace::TracerProvider;
+use opentelemetry::KeyValue;
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::SdkTracerProvider;
-use tracing::Level;
-use tracing_subscriber::filter::{Targets, filter_fn};
-use tracing_subscriber::prelude::*;
+use opentelemetry_sdk::resource::EnvResourceDetector;
+use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracerProvider};
+
+pub use self::logs::{LogArgs, LogFormat};
+pub use self::otlp::Error;
+use crate::metrics::Metrics;
+use crate::trace::Sieve;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot set up the OTLP exporter")]
-pub struct Error(#[from] opentelemetry_otlp::ExporterBuildError);
-
 /// Holds the spans that are not exported yet.
 #[must_use]
-pub struct Telemetry(SdkTracerProvider);
+pub struct Traces(SdkTracerProvider);
 
-impl Telemetry {
+impl Traces {
     /// Call once, inside the runtime. Spans are exported only if an `OTEL_*` endpoint is set, but
-    /// always have ids, so that a caller's context passes through.
-    pub fn start(service: &'static str, log_level: Level) -> Result<Self, Error> {
-        let variable = |name| std::env::var(name).unwrap_or_default();
-        let mut resource = Resource::builder();
-        if variable("OTEL_SERVICE_NAME").is_empty() {
-            resource = resource.with_service_name(service);
-        }
-        let mut provider = SdkTracerProvider::builder().with_resource(resource.build());
-        let has_endpoint = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
-            .into_iter()
-            .any(|name| !variable(name).is_empty());
-        if has_endpoint && !variable("OTEL_SDK_DISABLED").eq_ignore_ascii_case("true") {
-            let exporter = opentelemetry_otlp::SpanExporter::builder().with_tonic().build()?;
-            provider = provider.with_batch_exporter(exporter);
+    /// always have ids, which tie together the logs of the services.
+    pub fn start(service: &'static str, metrics: &Metrics) -> Result<Self, Error> {
+        let mut provider = SdkTracerProvider::builder().with_resource(resource(service));
+        if let Some(exporter) = otlp::Exporter::from_environment(metrics)? {
+            // Its queue is bounded and its thread is its own, so a dead collector holds up nothing.
+            provider = provider
+                .with_span_processor(Sieve::new(BatchSpanProcessor::builder(exporter).build()));
         }
         let provider = provider.build();
-
-        // Our own spans and logs alone, at any level: libraries put URLs and bodies in theirs.
-        let logged = Targets::new()
-            .with_target("freshet", log_level)
-            .with_target("opentelemetry", Level::WARN);
-        let spans = tracing_opentelemetry::layer()
-            .with_tracer(provider.tracer("freshet"))
-            .with_location(false)
-            .with_threads(false)
-            .with_tracked_inactivity(false)
-            .with_filter(Targets::new().with_target("freshet", Level::INFO));
-        let logs = tracing_subscriber::fmt::layer()
-            .with_writer(std::io::stderr)
-            .with_target(false)
-            .with_ansi(std::io::stderr().is_terminal() && variable("NO_COLOR").is_empty())
-            .with_filter(filter_fn(move |meta| {
-                meta.is_event() && logged.would_enable(meta.target(), meta.level())
-            }));
-        tracing_subscriber::registry().with(spans).with(logs).init();
+        opentelemetry::global::set_tracer_provider(provider.clone());
         Ok(Self(provider))
     }
 
@@ -68,4 +44,20 @@ impl Telemetry {
             tracing::warn!(%error, "some spans were not exported");
         }
     }
+}
+
+/// `OTEL_SERVICE_NAME` goes before `OTEL_RESOURCE_ATTRIBUTES`, and that before ours.
+fn resource(service: &'static str) -> Resource {
+    let mut resource = Resource::builder()
+        .with_service_name(service)
+        .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
+        .with_detector(Box::new(EnvResourceDetector::new()));
+    if let Some(name) = variable("OTEL_SERVICE_NAME") {
+        resource = resource.with_service_name(name);
+    }
+    resource.build()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -11,6 +12,8 @@ pub struct Audit {
     log: PathBuf,
     needle: String,
     offset: u64,
+    /// A request is logged after its answer, so one from before the view can follow the offset.
+    since: String,
 }
 
 #[derive(Debug, Clone)]
@@ -38,13 +41,19 @@ impl AuditEntry {
 
 impl Audit {
     pub(crate) fn new(log: PathBuf, user: &str) -> Self {
-        Self { log, needle: format!(r#""username":"{user}""#), offset: 0 }.from_now()
+        Self { log, needle: format!(r#""username":"{user}""#), offset: 0, since: String::new() }
+            .from_now()
     }
 
-    /// A view that leaves out what is logged so far.
+    /// A view that leaves out the requests that have come so far.
     #[must_use]
     pub fn from_now(&self) -> Self {
-        Self { offset: std::fs::metadata(&self.log).map_or(0, |file| file.len()), ..self.clone() }
+        let offset = std::fs::metadata(&self.log).map_or(0, |file| file.len());
+        Self {
+            offset,
+            since: humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
+            ..self.clone()
+        }
     }
 
     /// A watch counts when it starts, and any other request when it ends.
@@ -60,7 +69,9 @@ impl Audit {
             else {
                 continue;
             };
-            if event["verb"] == "watch" && event["stage"] != "ResponseStarted" {
+            if event["verb"] == "watch" && event["stage"] != "ResponseStarted"
+                || event["requestReceivedTimestamp"].as_str() < Some(&self.since)
+            {
                 continue;
             }
             let text = |pointer| event.pointer(pointer).and_then(Value::as_str).map(str::to_owned);

@@ -33,8 +33,24 @@ pub struct User {
 
 impl ControlPlane {
     pub async fn start() -> Result<Self> {
+        Self::start_with(&[
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+        ])
+        .await
+    }
+
+    /// `flags` say where the API server listens.
+    pub(crate) async fn start_with(flags: &[&str]) -> Result<Self> {
         let (scratch, authority) = (Scratch::new()?, Authority::new()?);
-        let serving = authority.issue()?;
+        // The last two are what pods call it.
+        let serving = authority.issue_for(&[
+            "localhost",
+            "127.0.0.1",
+            "10.96.0.1",
+            "kubernetes.default.svc",
+        ])?;
         scratch.write("serving.crt", serving.certificate)?;
         scratch.write("serving.key", serving.key)?;
         let signing = authority.issue()?;
@@ -44,7 +60,7 @@ impl ControlPlane {
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
-            "rules": [{"level": "Metadata", "userGroups": [PRODUCT_GROUP]}],
+            "rules": [{"level": "Metadata", "userGroups": [PRODUCT_GROUP, "system:serviceaccounts"]}],
         });
         scratch.write("audit-policy.json", policy.to_string())?;
 
@@ -61,10 +77,11 @@ impl ControlPlane {
             writeln!(tokens, "{},{name},{name},{PRODUCT_GROUP}", plane.token(&name))?;
         }
         plane.scratch.write("tokens.csv", tokens)?;
-        plane.write_kubeconfig("admin", &plane.url())?;
+        plane.kubeconfig_for("admin", &plane.token("admin"))?;
 
         let etcd = Process::start(&plane.scratch, "etcd", plane.etcd()?)?;
-        let mut server = Process::start(&plane.scratch, "kube-apiserver", plane.api_server()?)?;
+        let mut server =
+            Process::start(&plane.scratch, "kube-apiserver", plane.api_server(flags)?)?;
         let kube = plane.admin()?;
         server.wait_until(async || kube.get("/api/v1/namespaces/default").await.map(drop)).await?;
         server.wait_until(async || kube.text("/readyz").await.map(drop)).await?;
@@ -107,8 +124,31 @@ impl ControlPlane {
         let mut manager = Command::new(tools::path("kube-controller-manager")?);
         manager.args(["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0"]);
         manager.arg(format!("--controllers={controllers}"));
-        self.processes.push(Process::start(&self.scratch, "kube-controller-manager", manager)?);
+        manager.args([
+            "--root-ca-file=admin.ca.crt",
+            "--service-account-private-key-file=accounts.key",
+        ]);
+        self.add("kube-controller-manager", manager)
+    }
+
+    /// Runs a server in the folder that has `admin.kubeconfig`.
+    pub(crate) fn add(&mut self, name: &str, command: Command) -> Result<()> {
+        self.processes.push(Process::start(&self.scratch, name, command)?);
         Ok(())
+    }
+
+    pub(crate) fn scratch(&self) -> &Scratch {
+        &self.scratch
+    }
+
+    /// The end of each server's log.
+    pub fn logs(&self) -> String {
+        self.processes.iter().map(Process::tail).collect::<Vec<_>>().join("\n")
+    }
+
+    /// A user's or a ServiceAccount's requests, from now on.
+    pub fn audit(&self, user: &str) -> Audit {
+        Audit::new(self.scratch.path().join("audit.log"), user)
     }
 
     pub async fn restart_api_server(&mut self) -> Result<()> {
@@ -127,9 +167,13 @@ impl ControlPlane {
         let number = self.next_user.fetch_add(1, Ordering::Relaxed);
         ensure!(number <= USERS, "all {USERS} users are taken");
         let name = user_name(number);
-        let audit = Audit::new(self.scratch.path().join("audit.log"), &name);
+        let audit = self.audit(&name);
         Ok(User {
-            kubeconfig: self.write_kubeconfig(&name, &format!("https://{address}"))?,
+            kubeconfig: self.write_kubeconfig(
+                &name,
+                &format!("https://{address}"),
+                &self.token(&name),
+            )?,
             audit,
             name,
         })
@@ -143,7 +187,12 @@ impl ControlPlane {
         format!("{user}-{}", self.secret)
     }
 
-    fn write_kubeconfig(&self, user: &str, server: &str) -> Result<PathBuf> {
+    /// For a ServiceAccount, with its token.
+    pub fn kubeconfig_for(&self, name: &str, token: &str) -> Result<PathBuf> {
+        self.write_kubeconfig(name, &self.url(), token)
+    }
+
+    fn write_kubeconfig(&self, user: &str, server: &str, token: &str) -> Result<PathBuf> {
         let authority = self.scratch.write(&format!("{user}.ca.crt"), &self.authority)?;
         let authority = authority.to_str().context("the temporary folder's name is not UTF-8")?;
         let config = json!({
@@ -152,7 +201,7 @@ impl ControlPlane {
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
             "clusters": [{"name": "test", "cluster": {"server": server, "certificate-authority": authority}}],
-            "users": [{"name": user, "user": {"token": self.token(user)}}],
+            "users": [{"name": user, "user": {"token": token}}],
         });
         self.scratch.write(&format!("{user}.kubeconfig"), config.to_string())
     }
@@ -170,16 +219,14 @@ impl ControlPlane {
         Ok(etcd)
     }
 
-    fn api_server(&self) -> Result<Command> {
+    fn api_server(&self, flags: &[&str]) -> Result<Command> {
         let [own, etcd, _] = &self.ports;
         let mut server = Command::new(tools::path("kube-apiserver")?);
         server
             .arg(format!("--secure-port={}", own.number()))
             .arg(format!("--etcd-servers=http://{etcd}"))
+            .args(flags)
             .args([
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
                 "--tls-cert-file=serving.crt",
                 "--tls-private-key-file=serving.key",
                 "--service-account-issuer=https://localhost",

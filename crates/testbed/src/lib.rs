@@ -1,11 +1,13 @@
-//! Real servers on free loopback ports, for tests and the demo.
+//! Real servers on free loopback ports, and a node in namespaces of its own, for tests and the demo.
 //!
 //! Whatever is started here ends with its [`Scratch`], or with this process, however that ends.
 
 mod audit;
 mod collector;
 mod control_plane;
+mod jaeger;
 mod kube;
+pub mod node;
 mod origin;
 mod pki;
 mod port;
@@ -20,6 +22,7 @@ mod wait;
 pub use audit::{Audit, AuditEntry};
 pub use collector::{Collector, SpanRecord};
 pub use control_plane::{ControlPlane, User};
+pub use jaeger::Jaeger;
 pub use kube::Kube;
 pub use origin::{Exchange, Origin, Reply, Request};
 pub use pki::{Authority, KeyPairPem};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -97,6 +98,7 @@ struct State {
 
 pub struct Origin {
     port: Port,
+    host: Ipv4Addr,
     tls: Option<TlsAcceptor>,
     state: Arc<Mutex<State>>,
     server: Option<AbortOnDropHandle<()>>,
@@ -104,21 +106,28 @@ pub struct Origin {
 
 impl Origin {
     pub async fn start() -> Result<Self> {
-        Self::with(None).await
+        Self::start_on(Ipv4Addr::LOCALHOST).await
+    }
+
+    /// For the pods of a [node](crate::node).
+    pub async fn start_on(host: Ipv4Addr) -> Result<Self> {
+        Self::with(host, None).await
     }
 
     pub async fn start_tls(authority: &Authority) -> Result<Self> {
-        Self::with(Some(authority.server_config()?.into())).await
+        Self::with(Ipv4Addr::LOCALHOST, Some(authority.server_config()?.into())).await
     }
 
-    async fn with(tls: Option<TlsAcceptor>) -> Result<Self> {
-        let mut origin = Self { port: Port::reserve()?, tls, state: Arc::default(), server: None };
+    async fn with(host: Ipv4Addr, tls: Option<TlsAcceptor>) -> Result<Self> {
+        let mut origin =
+            Self { port: Port::reserve()?, host, tls, state: Arc::default(), server: None };
         origin.resume().await?;
         Ok(origin)
     }
 
     pub fn url(&self, path: &str) -> String {
-        format!("{}://{}{path}", if self.tls.is_some() { "https" } else { "http" }, self.port)
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}:{}{path}", self.host, self.port.number())
     }
 
     /// Serves `body` with an honest ETag, and returns its digest.
@@ -165,7 +174,7 @@ impl Origin {
     }
 
     pub async fn resume(&mut self) -> Result<()> {
-        let listener = TcpListener::bind(self.port.address()).await?;
+        let listener = TcpListener::bind((self.host, self.port.number())).await?;
         let (tls, state) = (self.tls.clone(), self.state.clone());
         self.server = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             let mut connections = JoinSet::new();

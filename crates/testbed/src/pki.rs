@@ -29,8 +29,13 @@ impl Authority {
 
     /// For a server on loopback, or a client.
     pub fn issue(&self) -> Result<KeyPairPem> {
+        self.issue_for(&["localhost", "127.0.0.1"])
+    }
+
+    pub fn issue_for(&self, names: &[&str]) -> Result<KeyPairPem> {
         let key = KeyPair::generate()?;
-        let params = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])?;
+        let params =
+            CertificateParams::new(names.iter().map(|&name| name.into()).collect::<Vec<_>>())?;
         Ok(KeyPairPem {
             certificate: params.signed_by(&key, &self.0)?.pem(),
             key: key.serialize_pem(),

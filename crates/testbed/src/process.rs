@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::{Scratch, wait_for};
 
-const RUN_TIMEOUT: Duration = Duration::from_mins(2);
+const RUN_TIMEOUT: Duration = Duration::from_mins(5);
 const TAIL_LINES: usize = 40;
 
 /// A server that can be stopped and started again. If a test fails, its log is shown.
@@ -60,6 +60,10 @@ impl Process {
 
     pub async fn terminate(&mut self) -> Result<ExitStatus> {
         self.signal("TERM")?;
+        self.ended().await
+    }
+
+    pub async fn ended(&mut self) -> Result<ExitStatus> {
         let mut child = self.child.take().context("it is not running")?;
         wait_for("the process to end", async || child.try_wait()?.context("it still runs")).await
     }
@@ -85,7 +89,7 @@ impl Process {
         Ok(())
     }
 
-    fn tail(&self) -> String {
+    pub(crate) fn tail(&self) -> String {
         let log = self.log();
         let lines: Vec<_> = log.lines().collect();
         format!(

@@ -3,6 +3,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use freshet_proto::{Endpoint, ServiceUrl};
+use freshet_service::dial::Dialer;
 
 use crate::{Port, Process, Redis, Scratch};
 
@@ -11,7 +13,7 @@ pub struct Service {
     pub process: Process,
     /// Unused by the reconciler.
     pub grpc: Port,
-    admin: Port,
+    pub admin: Port,
 }
 
 impl Service {
@@ -27,6 +29,11 @@ impl Service {
 
     pub fn url(&self) -> String {
         format!("http://{}", self.grpc)
+    }
+
+    /// In plain text, with no token.
+    pub fn endpoint(&self) -> Result<Endpoint> {
+        Ok(self.url().parse::<ServiceUrl>()?.dialed_by(Dialer::default()))
     }
 
     /// The status and the body at a path of the admin port.
@@ -91,7 +98,7 @@ impl Stack {
         )?;
         cache.wait_ready().await?;
 
-        let cache_url = format!("--cache-url={}", cache.url());
+        let cache_url = format!("--cache-url={}", cache.grpc);
         let mut fetcher = Service::start(
             "fetcher",
             command("fetcher", std::slice::from_ref(&cache_url), &options.fetcher),
@@ -100,7 +107,7 @@ impl Stack {
 
         let mut reconciler = command(
             "reconciler",
-            &[cache_url, format!("--fetcher-url={}", fetcher.url())],
+            &[cache_url, format!("--fetcher-url={}", fetcher.grpc)],
             &options.reconciler,
         );
         reconciler.env("KUBECONFIG", kubeconfig);

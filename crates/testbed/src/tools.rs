@@ -9,23 +9,33 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 /// A package, its version, and the programs that are used of it.
-const PINS: [(&str, &str, &[&str]); 7] = [
+const PINS: [(&str, &str, &[&str]); 13] = [
+    ("actionlint", "1.7.12", &["actionlint"]),
     ("buf", "1.66.0", &["buf"]),
-    ("etcd", "3.4.16", &["etcd"]),
+    ("coredns", "1.8.4", &["coredns"]),
+    ("docker-compose", "2.40.1", &["docker-compose"]),
+    ("etcd", "3.4.16", &["etcd", "etcdctl"]),
     ("grpcurl", "1.9.3", &["grpcurl"]),
+    ("jaeger", "1.31.0", &["jaeger-all-in-one"]),
     ("kubernetes-client", "1.34.3", &["kubectl"]),
-    ("kubernetes-server", "1.34.3", &["kube-apiserver", "kube-controller-manager"]),
+    ("kubernetes-helm", "4.2.0", &["helm"]),
+    (
+        "kubernetes-server",
+        "1.34.3",
+        &["kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubelet"],
+    ),
+    ("openssl", "3.5.4", &["openssl"]),
     ("redis-server", "8.8.0", &["redis-server", "redis-cli"]),
     ("shellcheck", "0.11.0", &["shellcheck"]),
 ];
 const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
-/// The path of `program`: in `FRESHET_TOOLS` if that is set, else in the cache folder.
+/// The path of `program`: in `FRESHET_TOOLS` if that is set, else in the cache folder. One that
+/// is not pinned must be on the `PATH`.
 pub fn path(program: &str) -> Result<PathBuf> {
-    let (package, version, _) = PINS
-        .iter()
-        .find(|pin| pin.2.contains(&program))
-        .with_context(|| format!("{program} is not pinned"))?;
+    let Some((package, version, _)) = PINS.iter().find(|pin| pin.2.contains(&program)) else {
+        return on_path(program);
+    };
     if let Some(folder) = variable("FRESHET_TOOLS") {
         let found = [folder.join(program), folder.join("bin").join(program)]
             .into_iter()
@@ -37,6 +47,15 @@ pub fn path(program: &str) -> Result<PathBuf> {
     let caches = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     let tools = caches.context("there is no home folder: set FRESHET_TOOLS")?.join("freshet/tools");
     Ok(install(&tools, package, version)?.join("bin").join(program))
+}
+
+fn on_path(program: &str) -> Result<PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let found =
+        env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file());
+    found.with_context(|| {
+        format!("{program} is not on the PATH; docs/development.md names its package")
+    })
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

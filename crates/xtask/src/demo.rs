@@ -9,11 +9,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use freshet_testbed::{
-    Audit, ControlPlane, Kube, Origin, Reply, Scratch, Stack, StackOptions, tools, wait_for,
+    Audit, ControlPlane, Jaeger, Kube, Origin, Reply, Scratch, Stack, StackOptions, tools, wait_for,
 };
 use serde_json::Value;
 
-use crate::cargo;
+use crate::{cargo, heading};
 
 const NAMESPACE: &str = "freshet-system";
 const RELEASE: &str = "/v1.0.0/components.yaml";
@@ -24,17 +24,20 @@ struct Demo {
     audit: Audit,
     origin: Origin,
     stack: Stack,
+    jaeger: Jaeger,
 }
 
 pub async fn run(keep: bool) -> Result<()> {
     // First, so that a missing installer is said before a long build.
     tools::path("kubectl")?;
     let binary = cargo::build_freshet()?;
-    heading("Starting etcd, kube-apiserver, Redis, an origin and the three services");
+    heading("Starting etcd, kube-apiserver, Redis, Jaeger, an origin and the three services");
     let plane = ControlPlane::start().await?;
     plane.install_crd().await?;
     let user = plane.new_user()?;
+    let jaeger = Jaeger::start().await?;
     let options = StackOptions {
+        variables: jaeger.variables(),
         fetcher: vec!["--allow-cidr=127.0.0.1/32".into()],
         ..StackOptions::default()
     };
@@ -45,6 +48,7 @@ pub async fn run(keep: bool) -> Result<()> {
         audit: user.audit,
         origin: Origin::start().await?,
         stack,
+        jaeger,
     };
 
     let release = scenes::play(&demo).await?;
@@ -52,12 +56,10 @@ pub async fn run(keep: bool) -> Result<()> {
     if keep {
         demo.stay_up(&release).await?;
     }
-    heading("Done. Everything that was started is being removed");
+    heading(
+        "Done. Everything that was started is being removed; --keep leaves it up, links and all",
+    );
     Ok(())
-}
-
-fn heading(text: &str) {
-    println!("\n== {text}");
 }
 
 impl Demo {
@@ -72,12 +74,13 @@ impl Demo {
         Ok(())
     }
 
-    async fn freshet(&self, args: &[&str]) -> Result<()> {
+    async fn freshet(&self, args: &[&str]) -> Result<String> {
         println!("$ freshet {}", args.join(" "));
         let mut freshet = Command::new(&self.binary);
         freshet.args(args).env("FRESHET_CACHE_URL", self.stack.cache.url());
-        print!("{}", freshet_testbed::run(freshet, "").await?.success()?);
-        Ok(())
+        let output = freshet_testbed::run(freshet, "").await?.success()?;
+        print!("{output}");
+        Ok(output)
     }
 
     async fn wait_until(&self, path: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {
@@ -101,6 +104,7 @@ impl Demo {
         let (path, file) =
             (folders.context("a tool's path is not UTF-8")?.join(":"), file.display());
         let (kubeconfig, cache) = (self.kube.kubeconfig().display(), &self.stack.cache.grpc);
+        let jaeger = self.jaeger.url();
         heading("Staying up until Ctrl-C. In another terminal:");
         println!(
             r#"
@@ -120,6 +124,8 @@ kubectl -n greeter delete configmap greeting
 grpcurl -plaintext -d '{{"component": "{NAMESPACE}/greeter"}}' {cache} freshet.v1.CacheService/Invalidate
 freshet invalidate -n {NAMESPACE} greeter
 kubectl -n {NAMESPACE} annotate --overwrite component greeter freshet.dev/refresh="$(date +%s)"
+
+# Each change and each repair is a trace: {jaeger}/search?service=freshet-reconciler
 
 # The change stream, and the rest of the API.
 grpcurl -plaintext {cache} freshet.v1.CacheService/Watch

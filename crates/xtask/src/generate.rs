@@ -45,6 +45,9 @@ fn files() -> Result<[(&'static str, Vec<u8>); 3]> {
     Ok([
         ("crates/proto/src/generated/freshet.v1.rs", fs::read(out.path().join("freshet.v1.rs"))?),
         ("crates/proto/src/generated/descriptors.bin", encoded),
-        ("deploy/crd.yaml", freshet_manifest::to_yaml(&freshet_api::crd()).into_bytes()),
+        (
+            "deploy/helm/freshet/files/crd.yaml",
+            freshet_manifest::to_yaml(&freshet_api::crd()).into_bytes(),
+        ),
     ])
 }

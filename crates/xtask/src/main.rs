@@ -2,6 +2,7 @@
 
 mod cargo;
 mod demo;
+mod e2e;
 mod generate;
 mod lint;
 
@@ -9,6 +10,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+
+const CHART: &str = "deploy/helm/freshet";
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
@@ -19,9 +22,11 @@ enum Task {
         #[arg(long)]
         keep: bool,
     },
+    /// Build the image, then use the chart on a one-node cluster, and docker-compose.yml
+    E2e(e2e::Args),
     /// Write the gRPC code and the CRD
     Generate,
-    /// Run rustfmt, clippy, buf and shellcheck, and check that generated files are current
+    /// Run every linter, and check that generated files are current
     Lint,
 }
 
@@ -29,6 +34,7 @@ enum Task {
 async fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo { keep } => demo::run(keep).await,
+        Task::E2e(args) => args.run().await,
         Task::Generate => generate::write(),
         Task::Lint => lint::run(),
     };
@@ -37,6 +43,10 @@ async fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}");
 }
 
 /// The top of the checkout. Asked at run time, since checkouts may share a target folder.

@@ -65,8 +65,7 @@ impl Client {
         let request =
             self.request(Method::GET, &path, if metadata_only { METADATA } else { JSON }, None)?;
         let watch = async {
-            let (head, mut body) =
-                self.kube().send(request).await.map_err(|e| transport(&e))?.into_parts();
+            let (head, mut body) = self.dispatch("WATCH", request).await?.into_parts();
             if !head.status.is_success() {
                 return Err(ApiError::from_response(
                     head.status,

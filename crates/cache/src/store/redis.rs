@@ -4,6 +4,7 @@
 //! `chunks`, their number, which is written last.
 
 mod link;
+mod server;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -12,10 +13,13 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use freshet_proto::v1::Position;
 use freshet_proto::{Digest, SourceId};
+use freshet_service::trace;
 use prost::Message;
 use redis::{FromRedisValue, Pipeline, Script, ToRedisArgs, Value};
 
 use self::link::Link;
+use self::server::Server;
+pub use self::server::{ConfigError, RedisArgs};
 use super::{Entry, Error, FORMAT, Record, Store, Write, entry_from_stored, new_epoch};
 
 // The hash tag keeps these two in one slot of a Redis Cluster.
@@ -33,16 +37,11 @@ pub struct Redis {
 
 impl Redis {
     /// Checks the URL, and connects at the first call.
-    pub fn new(url: &str, log_length: u64) -> Result<Self, Error> {
-        // The URL may hold a password, so the error is ours and quotes nothing.
-        let client = redis::Client::open(url).map_err(|_| {
-            Error::Unavailable(
-                "the Redis URL must be redis://[USER:PASSWORD@]HOST[:PORT][/DB]".into(),
-            )
-        })?;
+    pub fn new(url: &str, args: &RedisArgs, log_length: u64) -> Result<Self, ConfigError> {
+        let server = Server::new(url, args)?;
         Ok(Self {
-            calls: Link::new(client.clone()),
-            blocking: Link::new(client),
+            calls: Link::new(server.clone()),
+            blocking: Link::new(server),
             script: Script::new(include_str!("redis/state.lua")),
             log_length,
         })
@@ -62,6 +61,13 @@ impl Redis {
     async fn pipeline<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T, Error> {
         self.calls.run(|mut redis| async move { commands.query_async(&mut redis).await }).await
     }
+}
+
+/// For the span of a write.
+fn describe(operation: &str, key: &str) {
+    trace::set("db.system.name", "redis");
+    trace::set("db.operation.name", operation);
+    trace::set("db.collection.name", key);
 }
 
 fn blob_key(digest: Digest) -> String {
@@ -107,7 +113,10 @@ impl Store for Redis {
         write: Write,
     ) -> Result<Option<u64>, Error> {
         let (record, change) = match write {
-            Write::Move(record, change) => (record.encode_to_vec(), change.encode_to_vec()),
+            Write::Move(record, change) => {
+                describe("XADD", LOG);
+                (record.encode_to_vec(), change.encode_to_vec())
+            }
             Write::Touch(record) => (record.encode_to_vec(), Vec::new()),
             Write::Remove(change) => (Vec::new(), change.encode_to_vec()),
         };
@@ -145,6 +154,7 @@ impl Store for Redis {
         lifetime: Duration,
     ) -> Result<(), Error> {
         let key = blob_key(digest);
+        describe("HSET", &key);
         let count = chunks.len().to_string();
         let fields =
             chunks.iter().enumerate().map(|(index, chunk)| (index.to_string(), &chunk[..]));

@@ -40,6 +40,9 @@ pub struct Head {
     /// When the origin last sent the bytes.
     #[prost(message, optional, tag = "10")]
     pub downloaded_at: ::core::option::Option<::prost_types::Timestamp>,
+    /// The trace in which the head moved to this digest.
+    #[prost(string, tag = "11")]
+    pub trace_id: ::prost::alloc::string::String,
 }
 /// Why a fetch failed.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -53,6 +56,9 @@ pub struct Failure {
     /// How long the origin asked to be left alone, or 0.
     #[prost(uint32, tag = "3")]
     pub retry_after_seconds: u32,
+    /// W3C trace context of the fetch that first failed in this way.
+    #[prost(string, tag = "4")]
+    pub traceparent: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct InvalidateRequest {
@@ -83,6 +89,9 @@ pub mod invalidate_request {
 pub struct InvalidateResponse {
     #[prost(message, repeated, tag = "1")]
     pub results: ::prost::alloc::vec::Vec<InvalidateResult>,
+    /// The trace of this call, which goes on through the apply of what changed.
+    #[prost(string, tag = "2")]
+    pub trace_id: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct InvalidateResult {
@@ -315,6 +324,9 @@ pub struct OrderResult {
     pub digest: ::prost::alloc::string::String,
     #[prost(message, optional, tag = "4")]
     pub failure: ::core::option::Option<Failure>,
+    /// Of the order whose trace has the fetch: one fetch can answer several.
+    #[prost(string, tag = "5")]
+    pub traceparent: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct AttachResponse {
@@ -357,6 +369,9 @@ pub mod cache_service_client {
     use tonic::codegen::*;
     use tonic::codegen::http::Uri;
     /// Blobs by digest, a head for each source, and one ordered log of changes.
+    ///
+    /// Where tokens are set, a call has the header `authorization: Bearer TOKEN`. It is UNAUTHENTICATED
+    /// without a known one, and PERMISSION_DENIED if the token's role lacks the method.
     #[derive(Debug, Clone)]
     pub struct CacheServiceClient<T> {
         inner: tonic::client::Grpc<T>,
@@ -777,6 +792,9 @@ pub mod cache_service_server {
         ) -> std::result::Result<tonic::Response<Self::AttachStream>, tonic::Status>;
     }
     /// Blobs by digest, a head for each source, and one ordered log of changes.
+    ///
+    /// Where tokens are set, a call has the header `authorization: Bearer TOKEN`. It is UNAUTHENTICATED
+    /// without a known one, and PERMISSION_DENIED if the token's role lacks the method.
     #[derive(Debug)]
     pub struct CacheServiceServer<T> {
         inner: Arc<T>,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use freshet_apply::Bundle;
 use freshet_proto::describe;
 use freshet_service::Backoff;
-use freshet_service::trace::record_error;
+use freshet_service::trace::{self, Span};
 use tokio::time::Instant;
 
 use super::Pass;
@@ -52,12 +52,6 @@ impl Selection {
         self.refused.retain(|refusal| refusal.retry_at.is_none());
     }
 
-    /// Whether choosing `revision` would take no work.
-    pub fn knows(&self, revision: &Revision) -> bool {
-        self.held.as_ref().is_some_and(|(held, _)| held == revision)
-            || self.refusal(revision).is_some()
-    }
-
     /// For when the record is lost, and with it the bytes that were added to it.
     pub fn release(&mut self) {
         self.held = None;
@@ -86,7 +80,7 @@ impl Selection {
                     return Some(self.held.insert((revision.clone(), bundle.into())).clone());
                 }
                 Err((problem, may_pass)) => {
-                    record_error(&problem);
+                    trace::fail(&problem.reason, &problem);
                     let retry_at = may_pass.then(|| Instant::now() + self.backoff.next_delay());
                     self.refused.push(Refusal { revision: revision.clone(), problem, retry_at });
                 }
@@ -103,19 +97,19 @@ impl Selection {
         vault: &mut Vault,
         pass: Pass<'_>,
     ) -> Result<Bundle, (Problem, bool)> {
-        let content =
-            self.content(revision, record, vault, pass).await.map_err(|problem| (problem, true))?;
-        let bundle = self
-            .render(revision, content.clone(), pass)
-            .await
-            .map_err(|problem| (problem, false))?;
+        let step = |name| Span::step(name).with("freshet.digest", revision.digest.to_string());
+        let content = step("read content")
+            .try_run(self.content(revision, record, vault, pass), |problem| &problem.reason);
+        let content = content.await.map_err(|problem| (problem, true))?;
+        let bundle = step("render")
+            .try_run(self.render(revision, content.clone(), pass), |problem| &problem.reason);
+        let bundle = bundle.await.map_err(|problem| (problem, false))?;
         let kept =
             record.keep(vault, &content, revision.digest, self.context.args.max_kept_size).await;
         self.unkept = !kept.map_err(|problem| (problem, true))?;
         Ok(bundle)
     }
 
-    #[tracing::instrument(name = "read content", skip_all)]
     async fn content(
         &self,
         revision: &Revision,
@@ -143,7 +137,6 @@ impl Selection {
         })
     }
 
-    #[tracing::instrument(skip_all)]
     async fn render(
         &self,
         revision: &Revision,
@@ -153,9 +146,10 @@ impl Selection {
         let (inputs, limits, owner) =
             (revision.inputs.clone(), self.context.args.limits.limits(), pass.component.owner());
         let _turn = self.context.renders.acquire().await;
-        tokio::task::spawn_blocking(move || {
-            Ok(Bundle::new(inputs.render(&content, &limits)?, &owner))
-        })
-        .await?
+        let render =
+            move || inputs.render(&content, &limits).map(|objects| Bundle::new(objects, &owner));
+        tokio::task::spawn_blocking(render)
+            .await?
+            .inspect(|bundle| trace::set("freshet.objects", bundle.len()))
     }
 }

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::{CACHE_UNAVAILABLE, Digest, SourceId, v1};
@@ -27,7 +28,9 @@ pub struct Offer {
     pub digest: Digest,
     pub version: String,
     pub etag: String,
-    /// Of the fetch that found it.
+    /// When the cache took it.
+    pub changed_at: Option<SystemTime>,
+    /// Of the fetch that found it, if that was after the Component subscribed.
     pub trace: TraceContext,
 }
 
@@ -43,6 +46,7 @@ pub struct Standing {
     pub offer: Option<Offer>,
     pub health: Health,
     pub answered: Generation,
+    pub failure_trace: TraceContext,
 }
 
 #[derive(Clone, Copy)]
@@ -55,11 +59,18 @@ pub enum Link {
 pub struct Board {
     generation: Generation,
     epoch: String,
-    heads: HashMap<SourceId, (u64, Offer)>,
+    heads: HashMap<SourceId, Known>,
     sources: HashMap<SourceId, Tracked>,
     /// By [`Link`].
     outages: [Option<Problem>; 2],
     wanted: watch::Sender<Wanted>,
+}
+
+struct Known {
+    sequence: u64,
+    offer: Offer,
+    /// The generation at which it came.
+    heard: Generation,
 }
 
 #[derive(Default)]
@@ -161,12 +172,18 @@ impl Board {
         let offer = confirmed
             .filter(|(generation, position)| *generation >= joined && position.epoch == self.epoch)
             .and_then(|(_, position)| {
-                self.heads.get(id).filter(|(sequence, _)| *sequence >= position.sequence)
+                self.heads.get(id).filter(|known| known.sequence >= position.sequence)
             })
-            .map(|(_, offer)| offer.clone());
+            .map(|Known { offer, heard, .. }| {
+                let trace =
+                    if *heard >= joined { offer.trace.clone() } else { TraceContext::default() };
+                Offer { trace, ..offer.clone() }
+            });
         let answered = tracked.map_or(0, |tracked| tracked.answered);
         let failure =
             tracked.and_then(|tracked| tracked.failure.clone()).filter(|_| answered >= joined);
+        let failure_trace =
+            failure.as_ref().map(|failure| failure.traceparent.clone()).unwrap_or_default().into();
         let health = match (self.outages.iter().flatten().next(), failure) {
             (Some(outage), _) => Health::Unknown(outage.clone()),
             (None, Some(failure)) if failure.reason == CACHE_UNAVAILABLE => {
@@ -178,7 +195,7 @@ impl Board {
                 Health::Unknown(Problem::new("Fetching", "waiting for the origin to answer"))
             }
         };
-        Standing { offer, health, answered }
+        Standing { offer, health, answered, failure_trace }
     }
 
     fn announce(&mut self, id: &SourceId) {
@@ -212,8 +229,10 @@ impl Board {
 
     pub fn on_snapshot(&mut self, epoch: String, heads: Vec<v1::Head>) {
         self.epoch = epoch;
-        self.heads =
-            heads.into_iter().filter_map(|head| to_entry(head, TraceContext::default())).collect();
+        self.heads = heads
+            .into_iter()
+            .filter_map(|head| to_entry(head, TraceContext::default(), self.generation))
+            .collect();
         self.sources.values().for_each(Tracked::wake);
     }
 
@@ -221,8 +240,9 @@ impl Board {
         let v1::Change { source_id, head, traceparent, tracestate, .. } = change;
         let Ok(id) = source_id.parse() else { return };
         self.heads.remove(&id);
-        self.heads
-            .extend(head.and_then(|head| to_entry(head, TraceContext { traceparent, tracestate })));
+        self.heads.extend(head.and_then(|head| {
+            to_entry(head, TraceContext { traceparent, tracestate }, self.generation)
+        }));
         self.sources.get(&id).into_iter().for_each(Tracked::wake);
     }
 
@@ -244,10 +264,11 @@ impl Board {
     }
 }
 
-fn to_entry(head: v1::Head, trace: TraceContext) -> Option<(SourceId, (u64, Offer))> {
-    let offer =
-        Offer { digest: head.digest.parse().ok()?, version: head.version, etag: head.etag, trace };
-    Some((head.source_id.parse().ok()?, (head.sequence, offer)))
+fn to_entry(head: v1::Head, trace: TraceContext, heard: Generation) -> Option<(SourceId, Known)> {
+    let (digest, changed_at) =
+        (head.digest.parse().ok()?, head.changed_at.and_then(|at| at.try_into().ok()));
+    let offer = Offer { digest, version: head.version, etag: head.etag, changed_at, trace };
+    Some((head.source_id.parse().ok()?, Known { sequence: head.sequence, offer, heard }))
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! The streams to the cache and the fetcher, each opened again for as long as the process lives.
 
 use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
 
 use freshet_proto::v1::track_request::Message;
 use freshet_proto::v1::watch_response::Event;
-use freshet_proto::{CACHE_UNAVAILABLE, CacheClient, FetcherClient, ServiceUrl, describe, v1};
+use freshet_proto::{CACHE_UNAVAILABLE, CacheClient, Endpoint, FetcherClient, describe, v1};
+use freshet_service::metrics::{Metrics, Sample, Timings};
 use freshet_service::mirror::{self, Edit};
 use freshet_service::sync::lock;
 use freshet_service::{Backoff, Gate};
@@ -43,7 +44,7 @@ impl LinkState {
         }
     }
 
-    async fn set_down_and_wait(&mut self, url: &ServiceUrl, status: &Status) {
+    async fn set_down_and_wait(&mut self, url: &Endpoint, status: &Status) {
         let (reason, service) = match self.link {
             Link::Cache => (CACHE_UNAVAILABLE, "cache"),
             Link::Fetcher => ("FetcherUnavailable", "fetcher"),
@@ -61,11 +62,43 @@ impl LinkState {
     }
 }
 
-pub async fn watch(feed: Feed, cache: CacheClient, url: ServiceUrl, gate: Gate) {
+/// How far the change stream is behind.
+pub struct Lag {
+    of_changes: Timings,
+    heard_at: Arc<Mutex<Instant>>,
+}
+
+impl Lag {
+    pub fn new(metrics: &Metrics) -> Self {
+        let heard_at = Arc::new(Mutex::new(Instant::now()));
+        let shown = heard_at.clone();
+        metrics.gauges(
+            "freshet_stream_silence_seconds",
+            "Time since the change stream last brought a change or a bookmark",
+            move || vec![Sample::new([], lock(&shown).elapsed().as_secs_f64())],
+        );
+        let of_changes = metrics.timings(
+            "freshet_stream_lag_seconds",
+            "Time from the cache taking a change until the reconciler heard of it",
+        );
+        Self { of_changes, heard_at }
+    }
+
+    fn observe(&self, message: &v1::WatchResponse) {
+        *lock(&self.heard_at) = Instant::now();
+        if let Some(Event::Change(v1::Change { head: Some(head), .. })) = &message.event
+            && let Some(Ok(changed_at)) = head.changed_at.map(SystemTime::try_from)
+        {
+            self.of_changes.observe(changed_at.elapsed().unwrap_or_default());
+        }
+    }
+}
+
+pub async fn watch(feed: Feed, cache: CacheClient, url: Endpoint, gate: Gate, lag: Lag) {
     let mut state = LinkState::new(&feed, Link::Cache, gate);
     let mut cursor = String::new();
     loop {
-        let Err(status) = follow(&cache, &mut cursor, &mut state).await;
+        let Err(status) = follow(&cache, &mut cursor, &mut state, &lag).await;
         state.set_down_and_wait(&url, &status).await;
     }
 }
@@ -74,6 +107,7 @@ async fn follow(
     cache: &CacheClient,
     cursor: &mut String,
     state: &mut LinkState,
+    lag: &Lag,
 ) -> Result<Infallible, Status> {
     let mut stream = cache.watch(cursor.clone()).await?;
     let mut pages = Vec::new();
@@ -81,6 +115,7 @@ async fn follow(
         let message = tokio::time::timeout(WATCH_IDLE_LIMIT, stream.message()).await;
         let message =
             message.map_err(|_| Status::unavailable("it fell silent"))??.ok_or_else(ended)?;
+        lag.observe(&message);
         match message.event {
             Some(Event::Snapshot(page)) => {
                 pages.extend(page.heads);
@@ -98,7 +133,7 @@ async fn follow(
     }
 }
 
-pub async fn track(feed: Feed, urls: Vec<ServiceUrl>, gate: Gate) {
+pub async fn track(feed: Feed, urls: Vec<Endpoint>, gate: Gate) {
     let mut state = LinkState::new(&feed, Link::Fetcher, gate);
     for url in urls.iter().cycle() {
         let Err(status) = track_at(url, &mut state).await;
@@ -106,7 +141,7 @@ pub async fn track(feed: Feed, urls: Vec<ServiceUrl>, gate: Gate) {
     }
 }
 
-async fn track_at(url: &ServiceUrl, state: &mut LinkState) -> Result<Infallible, Status> {
+async fn track_at(url: &Endpoint, state: &mut LinkState) -> Result<Infallible, Status> {
     let wanted = lock(&state.feed.0).wanted();
     let requests = mirror::edits(wanted).map(|edit| v1::TrackRequest {
         message: Some(match edit {

@@ -105,7 +105,6 @@ impl Vault {
     }
 
     /// Then deletes the parts that are not among `named`.
-    #[tracing::instrument(name = "save record", skip_all)]
     pub async fn write_root(&mut self, data: Data, named: &[&Parts]) -> Result<(), ApiError> {
         let name = root_name(&self.owner);
         let mut root = self.secret(&name, data);

@@ -2,6 +2,7 @@
 
 use freshet_api::ComponentStatus;
 use freshet_apply::{ApiError, Client, Resource};
+use freshet_service::trace::{self, Span, SpanKind};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -65,8 +66,13 @@ impl Reporter {
             {"op": "test", "path": "/metadata/uid", "value": component.uid},
             {"op": "add", "path": "/status", "value": after},
         ]);
+        let (path, span) = (
+            format!("{}/status", component.path()),
+            Span::step("write status").kind(SpanKind::Client),
+        );
+        let span = span.with("freshet.summary", after.summary.as_deref().unwrap_or_default());
         let written: Value =
-            self.client.json_patch(&format!("{}/status", component.path()), &patch).await?;
+            span.try_run(self.client.json_patch(&path, &patch), |error| error.reason()).await?;
         let version = written["metadata"]["resourceVersion"]
             .as_str()
             .and_then(|version| version.parse().ok());
@@ -82,10 +88,11 @@ impl Reporter {
         } else {
             tracing::info!(component = name, reason, "{message}");
         }
-        let now = now();
+        // In the message too, since kubectl shows no annotation of an Event.
+        let (now, trace) = (now(), trace::id().unwrap_or_default());
         let prefix: String = component.name.chars().take(200).collect();
         let event = json!({
-            "metadata": {"name": format!("{}.{:016x}", prefix.trim_end_matches(['.', '-']), rand::random::<u64>())},
+            "metadata": {"name": format!("{}.{:016x}", prefix.trim_end_matches(['.', '-']), rand::random::<u64>()), "annotations": {"freshet.dev/trace-id": trace}},
             "involvedObject": {
                 "apiVersion": "freshet.dev/v1alpha1",
                 "kind": "Component",
@@ -95,7 +102,7 @@ impl Reporter {
             },
             "type": if warning { "Warning" } else { "Normal" },
             "reason": reason,
-            "message": message,
+            "message": format!("{message} (trace {trace})"),
             "source": {"component": "freshet"},
             "firstTimestamp": now,
             "lastTimestamp": now,

@@ -1,7 +1,7 @@
 //! Each scene checks what it shows, so the demo fails if the product does.
 
-use anyhow::{Result, ensure};
-use freshet_testbed::Reply;
+use anyhow::{Context, Result, ensure};
+use freshet_testbed::{Jaeger, Reply};
 
 use super::{Demo, NAMESPACE, RELEASE, heading};
 
@@ -72,14 +72,20 @@ async fn lying_etag(demo: &Demo) -> Result<String> {
         .and_then(|poll| poll.request.header("if-none-match"))
         .unwrap_or_default()
         .to_owned();
-    let changed = release("Hello again");
+    // One object is changed, one is dropped and one is added, so that the trace shows each.
+    let changed = release("Hello again")
+        .replace("kind: Role\nmetadata:\n  name: greeter", "kind: Role\nmetadata:\n  name: reader");
     let served = changed.clone();
     demo.origin.handle(RELEASE, move |request| Reply::tagged(request, &etag, served.clone()));
     demo.origin.next_requests(RELEASE, 2).await?;
     show_greeting(demo, "Hello, world").await?;
     println!("Polls cannot see that. The hourly full download would, and so does this:");
-    demo.freshet(&["invalidate", "-n", NAMESPACE, "greeter"]).await?;
+    let answer = demo.freshet(&["invalidate", "-n", NAMESPACE, "greeter"]).await?;
     show_greeting(demo, "Hello again").await?;
+    let (trace, jaeger) =
+        (answer.split_once("trace: ").context("it named no trace")?.1.trim(), demo.jaeger.url());
+    let spans = Jaeger::read_back(&jaeger, trace, "reconcile").await?;
+    println!("That is one trace of {spans} spans, in all three services: {jaeger}/trace/{trace}");
     Ok(changed)
 }
 

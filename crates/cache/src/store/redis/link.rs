@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, RedisError, RedisResult};
+use redis::{AsyncConnectionConfig, ErrorKind, RedisError, RedisResult};
 use tokio::sync::Mutex;
 
+use super::Server;
 use crate::store::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -13,13 +14,13 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 ///
 /// The library's own manager keeps one that times out or has become read-only.
 pub struct Link {
-    client: Client,
+    server: Server,
     connection: Mutex<Option<MultiplexedConnection>>,
 }
 
 impl Link {
-    pub fn new(client: Client) -> Self {
-        Self { client, connection: Mutex::new(None) }
+    pub fn new(server: Server) -> Self {
+        Self { server, connection: Mutex::new(None) }
     }
 
     /// Never repeats `call`: a write that timed out may have happened.
@@ -48,7 +49,8 @@ impl Link {
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(Some(CONNECT_TIMEOUT))
             .set_response_timeout(None);
-        let connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
+        let connection =
+            self.server.client()?.get_multiplexed_async_connection_with_config(&config).await?;
         Ok(slot.insert(connection).clone())
     }
 }
@@ -56,6 +58,12 @@ impl Link {
 fn classify(error: &RedisError) -> Error {
     match error.code() {
         Some("FORMAT") => Error::Format(error.detail().unwrap_or_default().into()),
+        Some("NOAUTH") => {
+            Error::Unavailable("Redis wants a password (--redis-password-file)".into())
+        }
+        _ if error.kind() == ErrorKind::AuthenticationFailed => {
+            Error::Unavailable("Redis refuses the password".into())
+        }
         _ => Error::Unavailable(format!("Redis: {error}")),
     }
 }

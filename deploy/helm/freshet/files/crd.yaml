@@ -380,6 +380,51 @@ spec:
                 - id
                 - objects
                 type: object
+              history:
+                description: The last ten revisions, newest first.
+                items:
+                  properties:
+                    cause:
+                      description: Installed, SourceChanged or SpecChanged.
+                      type: string
+                    configured:
+                      description: How many it changed.
+                      format: int64
+                      type: integer
+                    created:
+                      description: How many objects it created.
+                      format: int64
+                      type: integer
+                    deleted:
+                      description: How many it deleted.
+                      format: int64
+                      type: integer
+                    digest:
+                      type: string
+                    outcome:
+                      description: Applying, Applied, Failed, or Superseded by a later one before it was whole.
+                      type: string
+                    time:
+                      description: When its apply began.
+                      format: date-time
+                      type: string
+                    traceId:
+                      description: The trace in which its apply began.
+                      nullable: true
+                      type: string
+                    version:
+                      nullable: true
+                      type: string
+                  required:
+                  - cause
+                  - configured
+                  - created
+                  - deleted
+                  - digest
+                  - outcome
+                  - time
+                  type: object
+                type: array
               lastHandledRefresh:
                 description: The last value of the freshet.dev/refresh annotation that was answered by a fetch.
                 nullable: true

@@ -1,0 +1,60 @@
+//! What holds for every call: who may make it, and its span.
+
+use freshet_proto::v1::cache_service_server::SERVICE_NAME;
+use freshet_service::auth::Rights;
+use freshet_service::auth::Role::{Ci, Fetcher, Reconciler};
+use freshet_service::trace::{self, Span, SpanKind, TraceContext};
+use tonic::{Code, Request, Response, Status};
+
+/// `Publish` is control of the cluster, a blob may hold Secrets, and `Attach` can fake the answer
+/// to an invalidation.
+pub const RIGHTS: Rights = &[
+    ("Invalidate", &[Ci]),
+    ("ListSources", &[Ci]),
+    ("ListRevisions", &[Ci]),
+    ("Watch", &[Ci, Reconciler]),
+    ("GetHead", &[Ci, Fetcher, Reconciler]),
+    ("ReadBlob", &[Reconciler]),
+    ("Retain", &[Reconciler]),
+    ("Publish", &[Fetcher]),
+    ("Attach", &[Fetcher]),
+];
+
+pub type Answer<T> = Result<Response<T>, Status>;
+
+/// Runs `work` in a server span, if the caller has a trace. Only `Invalidate` begins one, or the
+/// calls of every poll would.
+pub async fn traced<R, T, F>(
+    method: &str,
+    request: Request<R>,
+    work: impl FnOnce(R) -> F,
+) -> Answer<T>
+where
+    F: Future<Output = Result<T, Status>>,
+{
+    let (caller, peer) = (TraceContext::from_metadata(request.metadata()), request.remote_addr());
+    let work = work(request.into_inner());
+    if caller.is_empty() && method != "Invalidate" {
+        return work.await.map(Response::new);
+    }
+    let name = format!("{SERVICE_NAME}/{method}");
+    let span = Span::entry(name.clone(), &caller).kind(SpanKind::Server);
+    let work = async {
+        if let Some(peer) = peer {
+            trace::set("network.peer.address", peer.ip().to_canonical().to_string());
+        }
+        let answer = work.await;
+        let code = name_of(answer.as_ref().map_or_else(Status::code, |_| Code::Ok));
+        trace::set("rpc.response.status_code", &code);
+        answer.inspect_err(|status| trace::fail(&code, &status.message()))
+    };
+    span.with("rpc.system.name", "grpc").with("rpc.method", name).run(work).await.map(Response::new)
+}
+
+/// As `NOT_FOUND`.
+fn name_of(code: Code) -> String {
+    let camel = format!("{code:?}");
+    let parts =
+        camel.char_indices().map(|(at, c)| (if at > 0 && c.is_uppercase() { "_" } else { "" }, c));
+    parts.flat_map(|(gap, c)| gap.chars().chain([c.to_ascii_uppercase()])).collect()
+}

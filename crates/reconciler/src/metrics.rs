@@ -1,0 +1,142 @@
+//! The reconciler's metrics. Those of a Component end with its worker.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use freshet_api::{APPLIED, DRIFTED, FETCHED, HEALTHY, PRUNED, READY};
+use freshet_apply::ChangeSet;
+use freshet_service::metrics::{Metrics, Outcomes, Sample, Timings};
+use freshet_service::sync::lock;
+
+use crate::component::Observed;
+
+/// By UID.
+type Readings = Arc<Mutex<BTreeMap<String, Reading>>>;
+
+struct Reading {
+    name: String,
+    component: Arc<Observed>,
+    repairs: u32,
+}
+
+impl Reading {
+    fn says(&self, condition: &str) -> Option<bool> {
+        Some(self.component.status.condition(condition)?.status == "True")
+    }
+}
+
+pub struct Meters {
+    objects: Outcomes,
+    change_to_applied: Timings,
+    readings: Readings,
+}
+
+impl Meters {
+    pub fn new(metrics: &Metrics) -> Self {
+        let readings = Readings::default();
+        let each = |read: fn(&Reading) -> Vec<Sample>| {
+            let readings = readings.clone();
+            move || {
+                // For a moment, a Component and its successor can have one name.
+                let readings = lock(&readings);
+                let by_name: BTreeMap<_, _> =
+                    readings.values().map(|reading| (&reading.name, reading)).collect();
+                by_name.into_values().flat_map(read).collect()
+            }
+        };
+        metrics.gauges(
+            "freshet_component_ready",
+            "1 if the Component is Ready",
+            each(|it| vec![Sample::flag([("component", &it.name)], it.says(READY) == Some(true))]),
+        );
+        metrics.gauges(
+            "freshet_component_suspended",
+            "1 if the Component is suspended",
+            each(|it| vec![Sample::flag([("component", &it.name)], it.component.is_suspended())]),
+        );
+        metrics.gauges(
+            "freshet_component_condition",
+            "1 if the condition is True",
+            each(|it| {
+                let sample = |name| {
+                    Some(Sample::flag(
+                        [("component", &it.name), ("condition", name)],
+                        it.says(name)?,
+                    ))
+                };
+                [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED]
+                    .into_iter()
+                    .filter_map(sample)
+                    .collect()
+            }),
+        );
+        metrics.counters(
+            "freshet_repairs",
+            "Objects that were put back after drift",
+            each(|it| vec![Sample::new([("component", &it.name)], it.repairs.into())]),
+        );
+        Self {
+            objects: metrics.outcomes(
+                "freshet_objects_written",
+                "Writes of managed objects, by what came of them",
+            ),
+            change_to_applied: metrics.timings(
+                "freshet_change_to_applied_seconds",
+                "Time from a change until all of its objects were written",
+            ),
+            readings,
+        }
+    }
+
+    pub fn of(&self, component: Arc<Observed>) -> Meter {
+        let uid = component.uid.clone();
+        lock(&self.readings)
+            .insert(uid.clone(), Reading { name: component.owner().name, component, repairs: 0 });
+        Meter {
+            uid,
+            objects: self.objects.clone(),
+            change_to_applied: self.change_to_applied.clone(),
+            readings: self.readings.clone(),
+        }
+    }
+}
+
+/// One Component's.
+pub struct Meter {
+    uid: String,
+    objects: Outcomes,
+    pub change_to_applied: Timings,
+    readings: Readings,
+}
+
+impl Meter {
+    pub fn show(&self, component: Arc<Observed>) {
+        self.update(|reading| reading.component = component);
+    }
+
+    pub fn count(&self, changes: &ChangeSet) {
+        self.objects.count("Created", changes.created);
+        self.objects.count("Configured", changes.configured);
+        self.objects.count("Repaired", changes.repairs);
+        changes.refusals.iter().for_each(|reason| self.objects.count(reason, 1));
+        // To Prometheus, a counter that wraps has been reset.
+        self.update(|reading| {
+            reading.repairs =
+                reading.repairs.wrapping_add(changes.repairs.try_into().unwrap_or_default());
+        });
+    }
+
+    pub fn count_deleted(&self, objects: usize) {
+        self.objects.count("Deleted", objects);
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Reading)) {
+        lock(&self.readings).get_mut(&self.uid).map(change);
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        lock(&self.readings).remove(&self.uid);
+    }
+}

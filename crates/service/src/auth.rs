@@ -1,0 +1,185 @@
+//! Who may call what. A bearer token gives a role, and a service lists the roles of each method.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::StreamExt;
+use http::header::AUTHORIZATION;
+use http_body::Frame;
+use http_body_util::{BodyStream, StreamBody};
+use sha2::{Digest, Sha256};
+use tonic::Status;
+
+use crate::metrics::Outcomes;
+use crate::reload::{self, Reloaded};
+
+const SHORTEST_TOKEN: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Invalidates, and sees heads.
+    Ci,
+    Fetcher,
+    Reconciler,
+    /// May call every method.
+    Admin,
+}
+
+impl Role {
+    const ALL: [Self; 4] = [Self::Ci, Self::Fetcher, Self::Reconciler, Self::Admin];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Ci => "ci",
+            Self::Fetcher => "fetcher",
+            Self::Reconciler => "reconciler",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+/// The roles of each method, besides [`Role::Admin`]. One that is not listed has no other.
+pub type Rights = &'static [(&'static str, &'static [Role])];
+
+/// `ROLE=FILE`.
+#[derive(Debug, Clone)]
+pub struct TokenFile(Role, PathBuf);
+
+impl FromStr for TokenFile {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = text.split_once('=').and_then(|(role, path)| {
+            Some(Self(Role::ALL.into_iter().find(|known| known.name() == role)?, path.into()))
+        });
+        parsed.ok_or("expected ROLE=FILE, where ROLE is ci, fetcher, reconciler or admin")
+    }
+}
+
+/// Tokens are compared by their hashes, so the time that it takes tells nothing of them.
+type Hash = [u8; 32];
+
+/// The tokens that a listener takes.
+pub(crate) enum Tokens {
+    Files(Vec<(Role, Reloaded<HashSet<Hash>>)>),
+    /// One administrator's, which exists only in this process.
+    Own(Hash),
+}
+
+impl Tokens {
+    pub fn open(files: &[TokenFile]) -> Result<Self, reload::Error> {
+        let open = |TokenFile(role, path): &TokenFile| {
+            Ok((*role, Reloaded::open(vec![path.clone()], parse)?))
+        };
+        files.iter().map(open).collect::<Result<_, _>>().map(Self::Files)
+    }
+
+    pub fn own(token: &str) -> Self {
+        Self::Own(hash(token))
+    }
+
+    fn roles(&self, token: &Hash) -> Vec<Role> {
+        match self {
+            Self::Own(own) => Vec::from_iter((own == token).then_some(Role::Admin)),
+            Self::Files(files) => files
+                .iter()
+                .filter(|(_, tokens)| tokens.get().contains(token))
+                .map(|file| file.0)
+                .collect(),
+        }
+    }
+}
+
+/// One on each line, so that an old and a new one can overlap. An empty file admits nobody.
+fn parse(contents: &[Vec<u8>]) -> Result<HashSet<Hash>, String> {
+    let text = String::from_utf8_lossy(contents.first().map_or(&[], Vec::as_slice));
+    let lines =
+        text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.map(|token| check(token).map(hash)).collect()
+}
+
+pub(crate) fn check(token: &str) -> Result<&str, String> {
+    if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(format!(
+            "a token is at least {SHORTEST_TOKEN} ASCII characters, with no space"
+        ));
+    }
+    Ok(token)
+}
+
+fn hash(token: &str) -> Hash {
+    Sha256::digest(token).into()
+}
+
+#[derive(Clone)]
+pub(crate) struct Guard {
+    pub tokens: Arc<Tokens>,
+    pub rights: Rights,
+    pub refusals: Outcomes,
+}
+
+impl Guard {
+    fn judge(&self, token: Option<&Hash>, method: &str) -> Result<(), Status> {
+        let allowed =
+            self.rights.iter().find(|(name, _)| *name == method).map_or(&[][..], |right| right.1);
+        let roles = token.map(|token| self.tokens.roles(token));
+        let (outcome, refusal) = match roles.as_deref() {
+            Some(roles)
+                if roles.iter().any(|role| *role == Role::Admin || allowed.contains(role)) =>
+            {
+                return Ok(());
+            }
+            None => (
+                "NoToken",
+                Status::unauthenticated("this call needs the header `authorization: Bearer TOKEN`"),
+            ),
+            Some([]) => (
+                "UnknownToken",
+                Status::unauthenticated("the token is not one that this service takes"),
+            ),
+            Some([role, ..]) => (
+                "Forbidden",
+                Status::permission_denied(format!("a {} token may not call {method}", role.name())),
+            ),
+        };
+        self.refusals.count(outcome, 1);
+        Err(refusal)
+    }
+}
+
+/// Refuses a call before its body is read, and ends a stream whose token has been withdrawn.
+pub(crate) async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> Response {
+    let header =
+        request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = header
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| hash(token.trim()));
+    let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
+    if let Err(refusal) = guard.judge(token.as_ref(), &method) {
+        return refusal.into_http();
+    }
+    let response = next.run(request).await;
+    if response.headers().contains_key(Status::GRPC_STATUS) {
+        return response;
+    }
+    response.map(|body| {
+        let frames = BodyStream::new(body).scan(false, move |ended, frame| {
+            std::future::ready((!*ended).then(|| match guard.judge(token.as_ref(), &method) {
+                Ok(()) => frame,
+                Err(refusal) => {
+                    *ended = true;
+                    let mut trailers = http::HeaderMap::new();
+                    refusal.add_header(&mut trailers).map_err(axum::Error::new)?;
+                    Ok(Frame::trailers(trailers))
+                }
+            }))
+        });
+        Body::new(StreamBody::new(frames))
+    })
+}

@@ -1,0 +1,195 @@
+//! Connections to another service: whom to trust, and which token to show.
+
+use std::io;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Uri;
+use http::uri::{Authority, Scheme};
+use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Request, Status};
+
+use crate::grpc::KEEP_ALIVE;
+use crate::reload::{self, Reloaded};
+use crate::{auth, tls};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Not a flag, which would show it to every user of the machine.
+const TOKEN_VARIABLE: &str = "FRESHET_TOKEN";
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Calling the other services")]
+#[group(id = "dial")]
+pub struct Args {
+    /// The authorities to trust, in PEM [default: those of the system]. With it, an address with
+    /// no scheme is https
+    #[arg(long, env = "FRESHET_CA_FILE", value_name = "FILE", value_delimiter = ',')]
+    pub ca_file: Vec<PathBuf>,
+
+    /// The name that a certificate must have [default: the host of the URL]
+    #[arg(long, env = "FRESHET_TLS_SERVER_NAME", value_name = "NAME")]
+    pub tls_server_name: Option<String>,
+
+    /// A file whose first line is the token to show [default: the variable FRESHET_TOKEN]
+    #[arg(long, env = "FRESHET_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the token would travel unencrypted to {0}: use https://, or pass --insecure")]
+    Exposed(Authority),
+    #[error("{0} is not a name that a certificate can have")]
+    Name(String),
+    #[error("cannot use {TOKEN_VARIABLE}: {0}")]
+    Token(String),
+    #[error(transparent)]
+    File(#[from] reload::Error),
+}
+
+/// How one service is reached. The default is in plain text, with no token.
+#[derive(Clone, Default)]
+pub struct Dialer {
+    tls: Option<(Arc<Reloaded<ClientConfig>>, ServerName<'static>)>,
+    bearer: Bearer,
+}
+
+/// Adds the token to each call.
+#[derive(Clone, Default)]
+pub enum Bearer {
+    #[default]
+    Nobody,
+    Fixed(AsciiMetadataValue),
+    File(Arc<Reloaded<AsciiMetadataValue>>),
+}
+
+impl Args {
+    /// `scheme` is `None` where the address named none.
+    pub fn dialer(
+        &self,
+        scheme: Option<&Scheme>,
+        to: &Authority,
+        insecure: bool,
+    ) -> Result<Dialer, Error> {
+        let variable = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
+        let bearer = match &self.token_file {
+            Some(path) => {
+                let parse = |contents: &[Vec<u8>]| header(&reload::first_line(contents)?);
+                Bearer::File(Reloaded::open(vec![path.clone()], parse)?.into())
+            }
+            None if variable.is_empty() => Bearer::Nobody,
+            None => Bearer::Fixed(header(&variable).map_err(Error::Token)?),
+        };
+        if scheme.map_or(!self.ca_file.is_empty(), |scheme| *scheme == Scheme::HTTPS) {
+            let name = self.tls_server_name.as_deref().unwrap_or(host(to)).to_owned();
+            let name = ServerName::try_from(name.clone()).map_err(|_| Error::Name(name))?;
+            let config = Reloaded::open(self.ca_file.clone(), tls::client)?;
+            return Ok(Dialer { tls: Some((config.into(), name)), bearer });
+        }
+        let is_local =
+            host(to) == "localhost" || host(to).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+        if !(matches!(bearer, Bearer::Nobody) || is_local || insecure) {
+            return Err(Error::Exposed(to.clone()));
+        }
+        Ok(Dialer { tls: None, bearer })
+    }
+}
+
+impl Dialer {
+    /// For a [private](crate::listen::Listener::private) listener.
+    pub fn with_token(token: &str) -> Result<Self, Error> {
+        Ok(Self { tls: None, bearer: Bearer::Fixed(header(token).map_err(Error::Token)?) })
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub fn bearer(&self) -> Bearer {
+        self.bearer.clone()
+    }
+
+    /// Connects at the first call, and again at any call that finds the connection gone.
+    pub fn channel(&self, to: &Authority) -> Channel {
+        let uri = |scheme| {
+            Uri::builder()
+                .scheme(scheme)
+                .authority(to.clone())
+                .path_and_query("/")
+                .build()
+                .unwrap_or_default()
+        };
+        let endpoint = Endpoint::from(uri(Scheme::HTTP))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(KEEP_ALIVE)
+            .keep_alive_timeout(KEEP_ALIVE);
+        let Some((config, name)) = self.tls.clone() else { return endpoint.connect_lazy() };
+        // The library's own TLS would keep the authorities that it began with.
+        let address = to.clone();
+        let connector =
+            tower::service_fn(move |_| connect(address.clone(), config.get(), name.clone()));
+        endpoint.origin(uri(Scheme::HTTPS)).connect_with_connector_lazy(connector)
+    }
+}
+
+async fn connect(
+    to: Authority,
+    config: Arc<ClientConfig>,
+    name: ServerName<'static>,
+) -> io::Result<TokioIo<TlsStream<TcpStream>>> {
+    let stream = TcpStream::connect((host(&to), to.port_u16().unwrap_or(443))).await?;
+    stream.set_nodelay(true)?;
+    TlsConnector::from(config)
+        .connect(name, stream)
+        .await
+        .map(TokioIo::new)
+        .map_err(|error| explain(&error))
+}
+
+fn explain(error: &io::Error) -> io::Error {
+    use rustls::CertificateError::{BadSignature, NotValidForNameContext, UnknownIssuer};
+    use rustls::Error::{InvalidCertificate, InvalidMessage};
+    io::Error::other(match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(InvalidCertificate(UnknownIssuer | BadSignature)) => {
+            "its certificate is from no authority of --ca-file".into()
+        }
+        Some(InvalidCertificate(wrong @ NotValidForNameContext { .. })) => {
+            format!("{wrong}; see --tls-server-name")
+        }
+        Some(InvalidMessage(_)) => "it does not speak TLS".into(),
+        _ => format!("the TLS handshake failed: {error}"),
+    })
+}
+
+fn host(authority: &Authority) -> &str {
+    authority.host().trim_matches(['[', ']'])
+}
+
+fn header(token: &str) -> Result<AsciiMetadataValue, String> {
+    let text = format!("Bearer {}", auth::check(token.trim())?);
+    let mut value = AsciiMetadataValue::try_from(text).map_err(|error| error.to_string())?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        let value = match self {
+            Self::Nobody => return Ok(request),
+            Self::Fixed(value) => value.clone(),
+            Self::File(file) => AsciiMetadataValue::clone(&file.get()),
+        };
+        request.metadata_mut().insert("authorization", value);
+        Ok(request)
+    }
+}

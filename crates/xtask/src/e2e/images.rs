@@ -1,0 +1,117 @@
+//! Freshet's image, from its Dockerfile, and stand-ins for all the images that would be pulled.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use freshet_proto::Digest;
+use freshet_testbed::{Scratch, node, tools};
+
+use super::output;
+use crate::{cargo, heading, root};
+
+/// No such host can exist.
+pub const REGISTRY: &str = "freshet.test";
+pub const TAG: &str = "e2e";
+
+/// A repository, its entry point, and its programs. `libc` and `busybox` are the script's words.
+const STAND_INS: [(&str, &str, &[&str]); 8] = [
+    ("runtime", "[]", &["libc"]),
+    ("pause", r#"["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"]"#, &["busybox"]),
+    ("busybox", "[]", &["busybox"]),
+    ("library/redis", "[]", &["busybox", "redis-server", "redis-cli"]),
+    ("etcd", "[]", &["etcd", "etcdctl"]),
+    ("kube-apiserver", "[]", &["libc", "kube-apiserver"]),
+    ("kubectl", "[]", &["libc", "kubectl"]),
+    ("openssl", "[]", &["busybox", "openssl"]),
+];
+
+pub fn name(repository: &str) -> String {
+    format!("{REGISTRY}/{repository}:{TAG}")
+}
+
+pub async fn build(release: bool) -> Result<()> {
+    heading("Making stand-ins for the upstream images");
+    for (repository, entry_point, programs) in STAND_INS {
+        let mut args = vec![name(repository), entry_point.into()];
+        for &program in programs {
+            args.push(if matches!(program, "libc" | "busybox") {
+                program.into()
+            } else {
+                path_of(program)?
+            });
+        }
+        make(&args).await?;
+    }
+    // This program receives OTLP for a Jaeger that cannot.
+    let scratch = Scratch::new()?;
+    let own = scratch.path().join("xtask");
+    output("strip", ["-o".as_ref(), own.as_os_str(), std::env::current_exe()?.as_os_str()]).await?;
+    let entry_point = r#"["env", "FRESHET_TOOLS=/usr/local", "xtask", "e2e", "jaeger"]"#;
+    make(&[
+        name("jaegertracing/jaeger"),
+        entry_point.into(),
+        "busybox".into(),
+        path_of("jaeger-all-in-one")?,
+        own.display().to_string(),
+    ])
+    .await?;
+    let builder = builder().await?;
+
+    heading("Building deploy/Dockerfile on them, with no network");
+    let mut build = Command::new("docker");
+    build
+        .current_dir(root())
+        .args(["build", "--quiet", "--force-rm", "--network=none", "--file=deploy/Dockerfile"])
+        .args([
+            format!("--build-arg=BUILDER_IMAGE={builder}"),
+            format!("--build-arg=RUNTIME_IMAGE={}", name("runtime")),
+            format!("--build-arg=PROFILE={}", if release { "release" } else { "unoptimized" }),
+            format!("--tag={}", name("freshet")),
+        ]);
+    ensure!(build.arg(".").status()?.success(), "the image did not build");
+    let facts = output(
+        "docker",
+        ["image", "inspect", "--format={{.Config.User}} {{.Size}}", &name("freshet")],
+    )
+    .await?;
+    let (user, bytes) = facts.trim().split_once(' ').context("docker said something else")?;
+    ensure!(user == "65532:65532", "the image runs as {user}");
+    println!("The image has {} MiB, and runs as {user}", bytes.parse::<u64>()? >> 20);
+    Ok(())
+}
+
+/// Returns the path of the archive.
+pub async fn save_for_node(scratch: &Scratch) -> Result<String> {
+    let archive = scratch.path().join("images.tar").display().to_string();
+    let images = ["freshet", "busybox", "library/redis", "jaegertracing/jaeger"].map(name);
+    let args = ["save", "--output", &archive, node::PAUSE_IMAGE].into_iter();
+    output("docker", args.chain(images.iter().map(String::as_str))).await?;
+    Ok(archive)
+}
+
+/// Named for what is in it and made once, so that the layers on it stay cached.
+async fn builder() -> Result<String> {
+    let inputs = [
+        output("rustc", ["--version"]).await?,
+        std::fs::read_to_string(root().join("Cargo.lock"))?,
+        include_str!("images.sh").into(),
+    ];
+    let image = format!("{REGISTRY}/builder:{}", &Digest::of(inputs.concat()).hex()[..12]);
+    if output("docker", ["image", "inspect", &image]).await.is_err() {
+        ensure!(
+            cargo::command().args(["fetch", "--locked"]).status()?.success(),
+            "cannot fetch the crates"
+        );
+        make(&["builder".into(), image.clone()]).await?;
+    }
+    Ok(image)
+}
+
+async fn make(args: &[String]) -> Result<()> {
+    let script = root().join("crates/xtask/src/e2e/images.sh").display().to_string();
+    output("bash", [&script].into_iter().chain(args)).await.map(drop)
+}
+
+fn path_of(program: &str) -> Result<String> {
+    Ok(tools::path(program)?.display().to_string())
+}

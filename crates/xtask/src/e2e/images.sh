@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Makes stand-ins for the upstream images out of programs on this machine, so that nothing is pulled.
+# Each has its program where the real image has it. Needs Debian or a derivative.
+#
+# images.sh builder TAG                  Rust, gcc, and the crates that cargo has fetched
+# images.sh TAG ENTRYPOINT [PROGRAM]...  those programs and their libraries; ENTRYPOINT is JSON
+set -euo pipefail
+
+root=$(mktemp -d)
+trap 'rm -rf "$root"' EXIT
+chmod 755 "$root"
+mkdir -p "$root"/{etc,usr/{bin,sbin,lib,lib64,local/bin}}
+mkdir -m 1777 "$root/tmp"
+for folder in bin sbin lib lib64; do ln -s "usr/$folder" "$root/$folder"; done
+printf '%s\n' root:x:0:0::/root:/bin/sh nonroot:x:65532:65532::/tmp:/sbin/nologin >"$root/etc/passwd"
+
+# Copies the files that standard input names to the same paths.
+mirror() {
+  sed -E 's#^/(bin|sbin|lib|lib64)/#/usr/\1/#' | sort -u | while read -r path; do
+    if [[ -f $path ]]; then echo "${path#/}"; fi
+  done | tar -C / -cf - -T - | tar -C "$root" -xf -
+}
+
+# Copies a program's libraries. Those that are not the system's go where conda's programs look.
+libraries() {
+  local library folder
+  for library in $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
+    case $library in
+      /lib* | /usr/lib*) folder=$root$(dirname "$library") ;;
+      *) folder=$root/usr/local/lib ;;
+    esac
+    mkdir -p "$folder"
+    cp -Lf "$library" "$folder"
+  done
+}
+
+import() {
+  tar -C "$root" -cf - . | docker import "${@:2}" - "$1" >/dev/null
+}
+
+if [[ $1 == builder ]]; then
+  apt-cache depends --recurse --installed --important gcc libc6-dev coreutils dash findutils |
+    grep '^[a-z]' | xargs dpkg-query --show --showformat '${db:Status-Status} ${binary:Package}\n' 2>/dev/null |
+    sed -n 's/^installed //p' | xargs dpkg-query --listfiles | grep '^/' | grep -v '^/usr/share/' | mirror
+  ln -sf gcc "$root/usr/bin/cc"
+  ln -sf dash "$root/usr/bin/sh"
+  toolchain=$(rustc --print sysroot)
+  cp -a "$toolchain"/bin/{cargo,rustc} "$root/usr/local/bin"
+  cp -a "$toolchain/lib" "$root/usr/local"
+  mkdir -p "$root/cargo/registry"
+  cp -a "${CARGO_HOME:-$HOME/.cargo}"/registry/{cache,index} "$root/cargo/registry"
+  import "$2" --change 'ENV PATH=/usr/local/bin:/usr/bin CARGO_HOME=/cargo CARGO_NET_OFFLINE=true'
+  exit
+fi
+
+for program in "${@:3}"; do
+  case $program in
+    # What a Rust program needs, with no shell, as in distroless.
+    libc)
+      libraries "$(rustc --print sysroot)/bin/cargo"
+      echo /etc/ssl/certs/ca-certificates.crt | mirror
+      ;;
+    busybox)
+      cp "$(command -v busybox)" "$root/usr/bin"
+      libraries "$root/usr/bin/busybox"
+      for applet in $(busybox --list | grep -vx busybox); do ln -s busybox "$root/usr/bin/$applet"; done
+      ;;
+    *)
+      install -m 755 "$program" "$root/usr/local/bin"
+      libraries "$program"
+      ;;
+  esac
+done
+import "$1" --change 'ENV PATH=/usr/local/bin:/usr/bin' --change "ENTRYPOINT $2"

@@ -1,0 +1,159 @@
+{{/* root, part, values of the part. A pod template, up to its containers. */}}
+{{- define "freshet.pod" -}}
+{{- $ := first . }}{{ $part := index . 1 -}}
+{{- $pod := mergeOverwrite (deepCopy $.Values.pod) (deepCopy ((last .).pod | default dict)) -}}
+{{- $labels := include "freshet.labels" (list $ $part) | fromYaml -}}
+{{- if has $part (list "cache" "fetcher" "reconciler") }}{{ $_ := set $labels "freshet.dev/metrics" "true" }}{{ end -}}
+metadata:
+  {{- /* Without the chart's versions, so that a pod restarts only when something in it changes. */}}
+  labels:
+    {{- merge (omit $labels "helm.sh/chart" "app.kubernetes.io/version") ($pod.labels | default dict) | toYaml | nindent 4 }}
+  {{- with $pod.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- if eq $part "reconciler" }}
+  serviceAccountName: {{ include "freshet.name" $ }}-reconciler
+  {{- end }}
+  automountServiceAccountToken: {{ eq $part "reconciler" }}
+  {{- /* Their variables would begin with FRESHET_, as the flags' do. */}}
+  enableServiceLinks: false
+  {{- with $.Values.imagePullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+  {{- range $field := list "securityContext" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+  {{- with get $pod $field }}
+  {{- dict $field . | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+{{- end }}
+
+{{/* root, part, image, resources. What every container has. */}}
+{{- define "freshet.container" -}}
+name: {{ index . 1 }}
+image: {{ include "freshet.image" (list (first .) (index . 2)) | quote }}
+imagePullPolicy: {{ (index . 2).pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+resources:
+  {{- last . | default dict | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* root, part, strategy. A Deployment, up to its containers. */}}
+{{- define "freshet.deployment" -}}
+{{- $ := first . }}{{ $part := index . 1 -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "freshet.metadata" (list $ $part) | nindent 2 }}
+spec:
+  replicas: 1
+  strategy: {type: {{ last . }}}
+  selector:
+    matchLabels:
+      {{- include "freshet.selector" (list $ $part) | nindent 6 }}
+  template:
+    {{- include "freshet.pod" (list $ $part (get $.Values $part)) | nindent 4 }}
+{{- end }}
+
+{{/*
+A dict from file names to [Secret, key]. One volume, so that a pod holds only the keys that it
+needs, and with no subPath, so that the kubelet replaces them when they rotate.
+*/}}
+{{- define "freshet.credentials" -}}
+name: credentials
+projected:
+  defaultMode: 288 # 0440
+  sources:
+    {{- range $file, $source := . }}
+    - secret:
+        name: {{ first $source | quote }}
+        items: [{key: {{ last $source }}, path: {{ $file }}}]
+    {{- end }}
+{{- end }}
+
+{{/* root, part, strategy, variables, credentials. The Deployment of one of the three services. */}}
+{{- define "freshet.service" -}}
+{{- $ := first . }}{{ $part := index . 1 }}{{ $own := get $.Values $part -}}
+{{- $port := get (dict "cache" 7420 "fetcher" 7421) $part -}}
+{{- $variables := index . 3 }}{{ $files := last . -}}
+{{- $_ := merge $variables (dict "FRESHET_ADMIN_LISTEN" "[::]:9090" "FRESHET_LOG_LEVEL" $.Values.logs.level "FRESHET_LOG_FORMAT" $.Values.logs.format) -}}
+{{- if $port }}
+{{- $secret := include "freshet.tlsSecret" (list $ $part) }}
+{{- $_ := merge $variables (dict "FRESHET_LISTEN" (printf "[::]:%d" $port) "FRESHET_TLS_CERT" "/etc/freshet/tls.crt" "FRESHET_TLS_KEY" "/etc/freshet/tls.key") }}
+{{- $_ := merge $files (dict "tls.crt" (list $secret "tls.crt") "tls.key" (list $secret "tls.key")) }}
+{{- end }}
+{{- $env := list }}
+{{- range $name, $field := dict "POD_NAME" "metadata.name" "NODE_NAME" "spec.nodeName" }}
+{{- $env = append $env (dict "name" $name "valueFrom" (dict "fieldRef" (dict "fieldPath" $field))) }}
+{{- end }}
+{{- $jaeger := ternary (printf "http://%s:4317" (include "freshet.host" (list $ "jaeger"))) "" (eq (include "freshet.hasJaeger" $) "yes") }}
+{{- with $.Values.tracing.endpoint | default $jaeger }}
+{{- $_ := set $variables "OTEL_EXPORTER_OTLP_ENDPOINT" . }}
+{{- $_ := set $variables "OTEL_RESOURCE_ATTRIBUTES" (printf "k8s.namespace.name=%s,k8s.pod.name=$(POD_NAME),k8s.node.name=$(NODE_NAME)" $.Release.Namespace) }}
+{{- end }}
+{{- if $.Values.tracing.endpoint }}
+{{- $_ := set $variables "OTEL_EXPORTER_OTLP_PROTOCOL" $.Values.tracing.protocol }}
+{{- with $.Values.tracing.headersSecret }}
+{{- $env = append $env (dict "name" "OTEL_EXPORTER_OTLP_HEADERS" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "headers"))) }}
+{{- end }}
+{{- end }}
+{{- range $own.extraEnv }}{{ $_ := unset $variables .name }}{{ end }}
+{{- range $name, $value := $variables }}{{ if $value }}{{ $env = append $env (dict "name" $name "value" $value) }}{{ end }}{{ end -}}
+{{ include "freshet.deployment" (list $ $part (index . 2)) }}
+      containers:
+        - {{ include "freshet.container" (list $ $part $.Values.image $own.resources) | indent 10 | trim }}
+          args: {{ concat (list $part) $own.extraArgs | toJson }}
+          env:
+            {{- concat $env $own.extraEnv | toYaml | nindent 12 }}
+          ports:
+            {{- with $port }}
+            - {name: grpc, containerPort: {{ . }}}
+            {{- end }}
+            - {name: admin, containerPort: 9090}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - {name: credentials, mountPath: /etc/freshet, readOnly: true}
+            {{- with $own.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - {{ include "freshet.credentials" $files | indent 10 | trim }}
+        {{- with $own.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+{{- end }}
+
+{{/* root, part, a dict from names to ports */}}
+{{- define "freshet.ports" -}}
+{{- $ := first . }}{{ $part := index . 1 }}{{ $own := (get $.Values $part).service | default dict -}}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "freshet.metadata" (list $ $part) | nindent 2 }}
+  {{- with $own.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $own.type | default "ClusterIP" }}
+  selector:
+    {{- include "freshet.selector" (list $ $part) | nindent 4 }}
+  ports:
+    {{- range $name, $port := last . }}
+    - {name: {{ $name }}, port: {{ $port }}}
+    {{- end }}
+{{- end }}

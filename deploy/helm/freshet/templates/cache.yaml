@@ -1,0 +1,26 @@
+{{- $external := .Values.redis.external }}
+{{- if and $external.url (not (regexMatch "^rediss?://([^:@/]+@)?[^@]+$" $external.url)) }}
+{{- fail "redis.external.url must be rediss://[USER@]HOST[:PORT][/DB], or redis://. Its password goes in redis.existingSecret" }}
+{{- end }}
+{{- if and $external.caSecret (not (hasPrefix "rediss://" $external.url)) }}
+{{- fail "redis.external.caSecret needs a redis.external.url that begins with rediss://" }}
+{{- end }}
+
+{{- $files := dict }}{{ $accepted := list }}
+{{- range $role := list "ci" "fetcher" "reconciler" }}
+{{- $_ := set $files (print $role ".token") (list (include "freshet.tokenSecret" (list $ $role)) "token") }}
+{{- $accepted = append $accepted (printf "%s=/etc/freshet/%s.token" $role $role) }}
+{{- end }}
+{{- $url := $external.url | default (printf "rediss://%s:6379" (include "freshet.host" (list . "redis"))) }}
+{{- $variables := dict "FRESHET_ACCEPT_TOKEN" (join "," $accepted) "FRESHET_REDIS_URL" $url }}
+{{- with include "freshet.redisSecret" . }}
+{{- $_ := set $files "redis.password" (list . "password") }}
+{{- $_ := set $variables "FRESHET_REDIS_PASSWORD_FILE" "/etc/freshet/redis.password" }}
+{{- end }}
+{{- with ternary (include "freshet.tlsSecret" (list . "redis")) $external.caSecret (empty $external.url) }}
+{{- $_ := set $files "redis-ca.crt" (list . "ca.crt") }}
+{{- $_ := set $variables "FRESHET_REDIS_CA_FILE" "/etc/freshet/redis-ca.crt" }}
+{{- end }}
+{{ include "freshet.service" (list . "cache" "RollingUpdate" $variables $files) }}
+---
+{{ include "freshet.ports" (list . "cache" (dict "tls-grpc" 7420)) }}

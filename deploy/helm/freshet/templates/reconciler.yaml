@@ -1,0 +1,37 @@
+{{- $variables := dict
+  "FRESHET_CACHE_URL" (printf "https://%s:7420" (include "freshet.host" (list . "cache")))
+  "FRESHET_FETCHER_URL" (printf "https://%s:7421" (include "freshet.host" (list . "fetcher")))
+  "FRESHET_CA_FILE" "/etc/freshet/cache-ca.crt,/etc/freshet/fetcher-ca.crt"
+  "FRESHET_TOKEN_FILE" "/etc/freshet/reconciler.token"
+  "FRESHET_NAMESPACE" .Release.Namespace
+  "FRESHET_TRUSTED_NAMESPACES" (join "," .Values.reconciler.trustedNamespaces) }}
+{{- $files := dict
+  "cache-ca.crt" (list (include "freshet.tlsSecret" (list . "cache")) "ca.crt")
+  "fetcher-ca.crt" (list (include "freshet.tlsSecret" (list . "fetcher")) "ca.crt")
+  "reconciler.token" (list (include "freshet.tokenSecret" (list . "reconciler")) "token") }}
+{{- /* Recreate: two at once would both write. */}}
+{{ include "freshet.service" (list . "reconciler" "Recreate" $variables $files) }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "freshet.metadata" (list . "reconciler") | nindent 2 }}
+  {{- with .Values.reconciler.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- with .Values.rbac.clusterRole }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- /* A binding's role cannot change, so another role is another binding. */}}
+  name: {{ printf "%s:%s:%s" $.Release.Namespace (include "freshet.name" $) . | quote }}
+  labels:
+    {{- include "freshet.labels" (list $ "reconciler") | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote . }}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "freshet.name" $ }}-reconciler
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

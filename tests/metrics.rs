@@ -1,0 +1,158 @@
+//! What `/metrics` and `/readyz` say.
+
+use std::collections::BTreeSet;
+
+use anyhow::ensure;
+use freshet_testbed::{Reply, Service, wait_for};
+use serde_json::json;
+
+use crate::support::{World, app, assert_has, deployment, eventually, freshet, manifest, metric};
+
+async fn reaches(service: &Service, series: &str, value: u32) {
+    let check = async || {
+        let found = metric(service, series).await;
+        ensure!(found == Some(value.into()), "it is {found:?}");
+        Ok(())
+    };
+    wait_for(series, check).await.unwrap();
+}
+
+async fn scrape(world: &World) -> String {
+    let mut all = String::new();
+    for service in [&world.stack.cache, &world.stack.fetcher, &world.stack.reconciler] {
+        all += &service.admin("/metrics").await.unwrap().1;
+    }
+    all
+}
+
+#[tokio::test]
+async fn a_change_and_a_repair_are_counted_and_timed() {
+    let world = World::new().await;
+    let (reconciler, own) =
+        (&world.stack.reconciler, format!(r#"{{component="{}/app"}}"#, world.namespace));
+    world.install("app", "1h", app("one")).await;
+    let digest = world.origin.put("/app", app("two"));
+    world.invalidate("app").await;
+    world.applied("app", &digest).await;
+    world.kube.delete(&world.path("configmaps", "app")).await.unwrap();
+
+    reaches(reconciler, &format!("freshet_repairs_total{own}"), 1).await;
+    reaches(reconciler, &format!("freshet_component_ready{own}"), 1).await;
+    reaches(reconciler, "freshet_change_to_applied_seconds_count", 2).await;
+    reaches(reconciler, "freshet_stream_lag_seconds_count", 2).await;
+    reaches(&world.stack.fetcher, r#"freshet_fetches_total{outcome="Changed"}"#, 2).await;
+    reaches(&world.stack.fetcher, "freshet_fetch_duration_seconds_count", 2).await;
+    eventually("as many requests as the audit log has", async || {
+        let created = world
+            .audit
+            .entries()
+            .unwrap()
+            .into_iter()
+            .filter(|entry| entry.verb == "patch" && entry.code == 201);
+        created.count() == 2
+            && metric(reconciler, r#"freshet_api_requests_total{method="PATCH",code="201"}"#).await
+                == Some(2.0)
+    })
+    .await;
+
+    let (all, rules) =
+        (scrape(&world).await, include_str!("../deploy/helm/freshet/files/alerts.yaml"));
+    let words = |text: &str| -> BTreeSet<String> {
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| word.starts_with("freshet_"))
+            .map(Into::into)
+            .collect()
+    };
+    assert_eq!(
+        &words(rules) - &words(&all),
+        [].into(),
+        "the alerts use metrics that nobody serves"
+    );
+    let docs = include_str!("../docs/telemetry.md");
+    let mut families =
+        all.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
+    assert_eq!(families.find(|name| !docs.contains(name)), None, "a metric is not in the docs");
+}
+
+#[tokio::test]
+async fn a_change_that_waited_counts_from_when_it_was_published() {
+    let world = World::new().await;
+    world.install("app", "1s", app("one")).await;
+    let (path, sum) = (world.component_path("app"), "freshet_change_to_applied_seconds_sum");
+    world.kube.patch(&path, "test", &json!({"spec": {"suspend": true}})).await.unwrap();
+    reaches(
+        &world.stack.reconciler,
+        &format!(r#"freshet_component_suspended{{component="{}/app"}}"#, world.namespace),
+        1,
+    )
+    .await;
+    let (before, digest) =
+        (metric(&world.stack.reconciler, sum).await.unwrap(), world.origin.put("/app", app("two")));
+    world.origin.next_requests("/app", 4).await.unwrap();
+    world.kube.patch(&path, "test", &json!({"spec": {"suspend": false}})).await.unwrap();
+    world.applied("app", &digest).await;
+    assert!(metric(&world.stack.reconciler, sum).await.unwrap() - before > 2.0);
+}
+
+#[tokio::test]
+async fn a_source_ages_while_it_fails_and_its_series_end_with_the_component() {
+    let world = World::new().await;
+    let content = manifest(&[deployment("web")]);
+    world.install("app", "1s", content.clone()).await;
+    let name = format!(r#"component="{}/app""#, world.namespace);
+    let labels = format!(r#"{{{name},source_id="{}"}}"#, world.invalidate("app").await.source_id);
+    let age = async || {
+        metric(&world.stack.fetcher, &format!("freshet_source_age_seconds{labels}")).await.unwrap()
+    };
+    reaches(&world.stack.fetcher, &format!("freshet_source_interval_seconds{labels}"), 1).await;
+    reaches(&world.stack.reconciler, &format!("freshet_component_ready{{{name}}}"), 0).await;
+
+    world.origin.reply("/app", Reply::status(500));
+    reaches(
+        &world.stack.reconciler,
+        &format!(r#"freshet_component_condition{{{name},condition="Fetched"}}"#),
+        0,
+    )
+    .await;
+    eventually("the age to grow", async || age().await > 4.0).await;
+    world.origin.put("/app", content);
+    eventually("the age to fall", async || age().await < 4.0).await;
+
+    world.kube.delete(&world.component_path("app")).await.unwrap();
+    eventually("its series to end", async || !scrape(&world).await.contains(&name)).await;
+}
+
+#[tokio::test]
+async fn readiness_names_what_it_waits_for() {
+    let mut world = World::new().await;
+    let stack_is_ready = ["ready", "--cache-url", &world.stack.cache.url()].map(str::to_owned);
+    let ask = async |more: &[&str]| {
+        freshet(
+            &stack_is_ready
+                .iter()
+                .map(String::as_str)
+                .chain(more.iter().copied())
+                .collect::<Vec<_>>(),
+            "",
+        )
+        .await
+    };
+    assert_eq!(ask(&["--wait=1m"]).await.success().unwrap(), "ready\n");
+
+    world.stack.fetcher.process.kill();
+    reaches(&world.stack.reconciler, r#"freshet_ready{check="fetcher"}"#, 0).await;
+    reaches(&world.stack.reconciler, r#"freshet_ready{check="cache"}"#, 1).await;
+    let output = ask(&["--admin", &world.stack.reconciler.admin.to_string()]).await;
+    assert_eq!((output.code, &*output.stderr), (Some(1), "error: waiting for: fetcher\n"));
+    eventually("the cache to miss it", async || {
+        ask(&[]).await.stderr.contains("no fetcher is attached")
+    })
+    .await;
+
+    world.stack.redis.process.kill();
+    reaches(&world.stack.cache, r#"freshet_ready{check="store"}"#, 0).await;
+    assert_has(ask(&[]).await.stderr, "Redis");
+    let silence =
+        async || metric(&world.stack.reconciler, "freshet_stream_silence_seconds").await.unwrap();
+    eventually("the stream to fall silent", async || silence().await > 1.0).await;
+}
