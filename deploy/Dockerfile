@@ -7,17 +7,18 @@ ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
 
 # The workspace with no code in it, which changes only when a manifest does.
 FROM ${BUILDER_IMAGE} AS skeleton
-WORKDIR /src
+COPY crates /crates
+WORKDIR /skeleton
 COPY Cargo.toml Cargo.lock ./
-COPY crates crates
-RUN find crates -mindepth 2 -maxdepth 2 ! -name Cargo.toml -exec rm -r {} + \
- && for crate in crates/*; do mkdir "$crate/src" && : >"$crate/src/lib.rs"; done \
+RUN for crate in /crates/*; do \
+      mkdir -p ".$crate/src" && cp "$crate/Cargo.toml" ".$crate" && : >".$crate/src/lib.rs"; \
+    done \
  && echo 'fn main() {}' >crates/cli/src/main.rs
 
 FROM ${BUILDER_IMAGE} AS build
 ARG PROFILE=release
 WORKDIR /src
-COPY --from=skeleton /src ./
+COPY --from=skeleton /skeleton ./
 RUN cargo build --locked --profile "$PROFILE" --package freshet-cli
 # Cargo goes by times, and the sources may be older than the layer above.
 COPY crates crates
