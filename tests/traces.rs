@@ -27,7 +27,7 @@ impl Trace {
         let whole = async || {
             let spans: Vec<_> =
                 collector.spans().into_iter().filter(|span| span.trace_id == id).collect();
-            let seen: Vec<_> = spans.iter().map(|span| short(&span.name)).collect();
+            let seen: Vec<_> = spans.iter().map(|span| span.name.as_str()).collect();
             let has_parent = |span: &SpanRecord| {
                 ["", CALLER].contains(&&*span.parent_id)
                     || spans.iter().any(|parent| parent.id == span.parent_id)
@@ -42,7 +42,7 @@ impl Trace {
     }
 
     fn all(&self, name: &str) -> Vec<&SpanRecord> {
-        self.0.iter().filter(|span| short(&span.name) == name).collect()
+        self.0.iter().filter(|span| span.name == name).collect()
     }
 
     fn span(&self, name: &str) -> &SpanRecord {
@@ -54,14 +54,10 @@ impl Trace {
         let up = std::iter::successors(Some(self.span(name)), |span| {
             self.0.iter().find(|parent| parent.id == span.parent_id)
         });
-        let mut names: Vec<_> = up.map(|span| short(&span.name)).collect();
+        let mut names: Vec<_> = up.map(|span| span.name.as_str()).collect();
         names.reverse();
         names.join(" > ")
     }
-}
-
-fn short(name: &str) -> &str {
-    name.trim_start_matches("freshet.v1.CacheService/")
 }
 
 #[tokio::test]
@@ -264,7 +260,7 @@ async fn a_call_that_shares_a_fetch_links_to_the_trace_that_has_it() {
 
     let linked = async || {
         let spans = collector.spans();
-        let calls: Vec<_> = spans.iter().filter(|span| short(&span.name) == "Invalidate").collect();
+        let calls: Vec<_> = spans.iter().filter(|span| span.name == "Invalidate").collect();
         let has_fetch = |trace: &[u8]| {
             spans.iter().any(|span| span.name == "fetch" && span.raw.trace_id == trace)
         };

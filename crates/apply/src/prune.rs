@@ -185,11 +185,12 @@ impl Target {
                 (id.clone(), this.read(id, &entry.version, began).await)
             })
             .collect();
-        let read: Vec<_> =
-            futures::stream::iter(reads).buffer_unordered(CONCURRENCY).collect().await;
-        if read.is_empty() {
+        if reads.is_empty() {
             return;
         }
+        let span = Span::step("read unwanted").with("freshet.objects", reads.len());
+        let read: Vec<_> =
+            span.run(futures::stream::iter(reads).buffer_unordered(CONCURRENCY).collect()).await;
         // One object can be served by two groups.
         let wanted: HashSet<_> =
             self.slots.keys().filter_map(|id| inventory.0.get(id)?.uid.clone()).collect();

@@ -25,7 +25,7 @@ pub type Answer<T> = Result<Response<T>, Status>;
 /// Runs `work` in a server span, if the caller has a trace. Only `Invalidate` begins one, or the
 /// calls of every poll would.
 pub async fn traced<R, T, F>(
-    method: &str,
+    method: &'static str,
     request: Request<R>,
     work: impl FnOnce(R) -> F,
 ) -> Answer<T>
@@ -37,8 +37,8 @@ where
     if caller.is_empty() && method != "Invalidate" {
         return work.await.map(Response::new);
     }
-    let name = format!("{SERVICE_NAME}/{method}");
-    let span = Span::entry(name.clone(), &caller).kind(SpanKind::Server);
+    // The full name, which the conventions suggest, is cut off in a timeline before the method.
+    let span = Span::entry(method, &caller).kind(SpanKind::Server);
     let work = async {
         if let Some(peer) = peer {
             trace::set("network.peer.address", peer.ip().to_canonical().to_string());
@@ -48,7 +48,11 @@ where
         trace::set("rpc.response.status_code", &code);
         answer.inspect_err(|status| trace::fail(&code, &status.message()))
     };
-    span.with("rpc.system.name", "grpc").with("rpc.method", name).run(work).await.map(Response::new)
+    span.with("rpc.system.name", "grpc")
+        .with("rpc.method", format!("{SERVICE_NAME}/{method}"))
+        .run(work)
+        .await
+        .map(Response::new)
 }
 
 /// As `NOT_FOUND`.

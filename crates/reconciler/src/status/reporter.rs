@@ -109,7 +109,11 @@ impl Reporter {
             "count": 1,
         });
         let collection = Resource::EVENTS.collection(Some(&component.namespace));
-        if let Err(error) = self.client.create::<IgnoredAny>(&collection, &event).await {
+        let span = Span::step("write Event").kind(SpanKind::Client).with("freshet.reason", reason);
+        if let Err(error) = span
+            .try_run(self.client.create::<IgnoredAny>(&collection, &event), |error| error.reason())
+            .await
+        {
             tracing::warn!(component = name, "cannot write an Event: {error}");
         }
     }
