@@ -137,7 +137,7 @@ services:
 
   crd:
     <<: *kubectl
-    command: [apply, --server-side, --filename=/deploy/helm/freshet/files/crd.yaml]
+    command: [apply, --server-side, --force-conflicts, --filename=/deploy/helm/freshet/files/crd.yaml]
     depends_on:
       kubectl: {condition: service_healthy}
 
@@ -149,7 +149,7 @@ services:
 
   example:
     <<: *kubectl
-    command: [apply, --server-side, --filename=/deploy/compose/component.yaml]
+    command: [apply, --server-side, --force-conflicts, --filename=/deploy/compose/component.yaml]
     depends_on:
       crd-served: {condition: service_completed_successfully}
 

@@ -103,7 +103,8 @@ const PARTS: [&str; 6] = ["cache", "fetcher", "jaeger", "reconciler", "redis", "
 
 #[tokio::test]
 async fn each_pod_holds_only_the_credentials_that_it_needs() {
-    let chart = Rendered::new(&json!({})).await;
+    let chart = Rendered::new(&json!({"tokens": {"existingSecrets": {"ci": null}}})).await;
+    assert_eq!(chart.names("Secret").len(), 7);
     let own =
         |files: &[&str]| files.iter().map(|file| format!("freshet-{file}")).collect::<Vec<_>>();
     assert_eq!(
@@ -248,6 +249,8 @@ async fn a_wrong_value_is_named() {
             "redis.existingSecret",
         ),
         (json!({"redis": {"external": {"url": "redis://redis", "caSecret": "ca"}}}), "rediss://"),
+        (json!({"redis": {"external": {"url": "rediss://redis"}}}), "redis.external.insecure"),
+        (json!({"podDisruptionBudget": {"maxUnavailable": "1"}}), "/maxUnavailable"),
     ];
     for (values, cause) in cases {
         let output = template(&values).await;
@@ -276,7 +279,7 @@ async fn its_objects_fit_the_crds_of_cert_manager_and_prometheus_operator() {
             .unwrap();
     }
     let enabled = json!({"enabled": true, "labels": {"release": "prometheus"}});
-    let mut values = json!({"tls": {"certManager": {"enabled": true}}, "serviceMonitor": enabled, "prometheusRule": enabled});
+    let mut values = json!({"tls": {"certManager": {"enabled": true}, "extraNames": ["a.test", "10.0.0.5"]}, "serviceMonitor": enabled, "prometheusRule": enabled});
     let chart = Rendered::on(&plane, &values).await;
     assert_eq!(chart.names("Certificate"), ["authority", "cache", "fetcher", "redis"]);
     assert_eq!(
@@ -287,6 +290,10 @@ async fn its_objects_fit_the_crds_of_cert_manager_and_prometheus_operator() {
         let secret = chart.get("Certificate", part)["spec"]["secretName"].as_str().unwrap();
         assert!(chart.files(part).contains(&format!("{secret}/tls.key")));
     }
+    assert_eq!(
+        chart.get("Certificate", "cache")["spec"]["ipAddresses"],
+        json!(["127.0.0.1", "10.0.0.5"])
+    );
     let (monitor, service) =
         (chart.get("ServiceMonitor", "metrics"), chart.get("Service", "metrics"));
     assert!(selects(&monitor["spec"]["selector"], &service["metadata"]["labels"]));

@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
-use freshet_proto::{CacheClient, ServiceUrl};
+use freshet_proto::{CacheClient, ServiceUrl, v1};
 use freshet_service::dial;
 use freshet_testbed::{Authority, Output, Port, Redis, Scratch, Service, tools};
+use futures::StreamExt;
 
 use crate::support::{
     BINARY, Flags, World, app, assert_has, eventually, freshet, metric, new_plane,
@@ -216,6 +217,7 @@ async fn a_stream_ends_when_its_token_is_withdrawn() {
     let (files, redis) = (Files::new(), Redis::start().await.unwrap());
     files.write("ci", &format!("{}\n{}\n", token("next"), token("ci")));
     files.write("mine", &token("ci"));
+    files.write("fetcher", &token("ci"));
     let mut command = Command::new(BINARY);
     command
         .args(["cache", "--bookmark-interval=100ms", "--redis-url", &redis.url()])
@@ -232,11 +234,25 @@ async fn a_stream_ends_when_its_token_is_withdrawn() {
         cache.grpc.to_string().parse::<ServiceUrl>().unwrap().endpoint(&access, false).unwrap();
     let mut stream = CacheClient::new(&endpoint).watch(String::new()).await.unwrap();
     assert!(stream.message().await.unwrap().is_some());
-    files.write("ci", &token("next"));
+    let (send, sent) = tokio::sync::oneshot::channel::<()>();
+    let late = futures::stream::once(async {
+        sent.await.unwrap();
+        v1::AttachRequest { message: Some(v1::attach_request::Message::Complete(true)) }
+    });
+    let mut session =
+        CacheClient::new(&endpoint).attach(late.chain(futures::stream::pending())).await.unwrap();
+    assert!(session.message().await.unwrap().is_some());
+    files.write("fetcher", "revoked");
+    files.write("ci", &format!("# withdrawn\n{}", token("next")));
     eventually("the end", async || {
         stream.message().await.is_err_and(|status| status.code() == tonic::Code::Unauthenticated)
     })
     .await;
+
+    // Nothing would come down this one, so it is what goes up that ends it.
+    send.send(()).unwrap();
+    let end = tokio::time::timeout(std::time::Duration::from_mins(1), session.message()).await;
+    assert_eq!(end.unwrap().unwrap_err().code(), tonic::Code::Unauthenticated);
 }
 
 #[tokio::test]

@@ -74,7 +74,8 @@ async fn one_trace_runs_from_the_caller_to_each_changed_object() {
     let before = world.install("app", "1h", release("one", "old")).await;
     let digest = world.origin.put("/app", release("two", "new"));
 
-    let flags = ["-H", &format!("traceparent: 00-{TRACE}-{CALLER}-01"), "-d", r#"{"all": true}"#];
+    // The caller does not sample it.
+    let flags = ["-H", &format!("traceparent: 00-{TRACE}-{CALLER}-00"), "-d", r#"{"all": true}"#];
     let answer = grpcurl(&world.stack.cache, &flags, "freshet.v1.CacheService/Invalidate").await;
     assert_has(answer.success().unwrap(), &format!(r#""traceId": "{TRACE}""#));
 
@@ -203,11 +204,40 @@ async fn a_repair_is_a_trace() {
     let trace = Trace::with(&collector, &repaired, &["repair ConfigMap"]).await;
     assert_eq!(trace.path("repair ConfigMap"), "repair drift > write objects > repair ConfigMap");
     assert_eq!(trace.all("repair ConfigMap").len(), 1);
-    assert_has(
-        &trace.span("repair drift").raw.events[0].name,
-        "/data/value changed by kubectl-edit",
+    assert_eq!(
+        trace.span("repair ConfigMap").attribute("freshet.drift"),
+        "/data/value changed by kubectl-edit"
     );
+    assert_eq!(trace.span("write objects").attribute("freshet.objects.unchanged"), "1");
     assert_eq!(world.get("app").await["status"]["history"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_write_that_succeeds_later_is_in_the_trace_of_its_change_and_a_repair_meanwhile_is_not() {
+    let (world, collector) = traced_world().await;
+    let mut homeless = config_map("late", "x");
+    homeless["metadata"]["namespace"] = world.unique("absent").into();
+    world.origin.put("/app", manifest(&[config_map("app", "one"), homeless]));
+    world.declare("app", &world.http("/app", "1h")).await;
+    let change = world.trace_of_event("app", "ApplyFailed").await;
+
+    // One that falls into the same pass as a retry is a part of that.
+    crate::support::eventually("a repair of its own", async || {
+        world.kube.delete(&world.path("configmaps", "app")).await.ok();
+        world.trace_of_event("app", "Repaired").await != change
+    })
+    .await;
+    world.new_namespace("absent").await;
+    assert_eq!(world.trace_of_event("app", "Normal Applied").await, change);
+    crate::support::eventually("both creations", async || {
+        collector
+            .spans()
+            .iter()
+            .filter(|span| span.trace_id == change && span.name == "create ConfigMap")
+            .count()
+            == 2
+    })
+    .await;
 }
 
 #[tokio::test]

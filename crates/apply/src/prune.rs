@@ -302,7 +302,7 @@ impl Target {
                 if delete { "delete" } else { "release" },
                 id,
                 began,
-                result.as_ref().err(),
+                result.as_ref().map(|()| None),
             );
             match result {
                 Ok(()) => {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use freshet_manifest::ObjectId;
 use freshet_service::trace::{self, Span, SpanKind};
 
-use crate::Failure;
+use crate::{Drift, Failure};
 
 /// Of objects that were written, and as many again of those that failed.
 const MOST: usize = 100;
@@ -23,8 +23,9 @@ impl ObjectSpans {
         verb: &str,
         id: &ObjectId,
         began: SystemTime,
-        failure: Option<&Failure>,
+        outcome: Result<Option<&Drift>, &Failure>,
     ) {
+        let failure = outcome.err();
         let count = if failure.is_some() { &mut self.failed } else { &mut self.written };
         *count += 1;
         if *count > MOST {
@@ -35,6 +36,9 @@ impl ObjectSpans {
             .with("freshet.object", id.to_string());
         if let Some(namespace) = &id.namespace {
             span = span.with("k8s.namespace.name", namespace);
+        }
+        if let Ok(Some(drift)) = outcome {
+            span = span.with("freshet.drift", drift.to_string());
         }
         span.record(began, failure.map(|failure| (failure.reason, failure.message.as_str())));
     }

@@ -229,7 +229,11 @@ impl Target {
                 if let Some(result) = &result
                     && let Some(verb) = verb(step, result)
                 {
-                    spans.record(verb, &step.id, began, result.as_ref().err());
+                    let drift = match result {
+                        Ok(Outcome::Written { repaired, .. }) => repaired.as_ref(),
+                        _ => None,
+                    };
+                    spans.record(verb, &step.id, began, result.as_ref().map(|_| drift));
                 }
                 let (Some(slot), Some(entry)) =
                     (self.slots.get_mut(&step.id), inventory.0.get_mut(&step.id))
@@ -254,7 +258,7 @@ impl Target {
         trace::set("freshet.objects.created", changes.created);
         trace::set("freshet.objects.configured", changes.configured);
         trace::set("freshet.objects.repaired", changes.repairs);
-        trace::set("freshet.objects.unchanged", changes.unchanged);
+        trace::set("freshet.objects.unchanged", changes.unchanged.saturating_sub(changes.repairs));
         spans.sum_up();
     }
 

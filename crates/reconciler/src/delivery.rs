@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use freshet_apply::{Bundle, ChangeSet, Pruning, Scope, Survey, Target};
-use freshet_service::{Backoff, trace};
+use freshet_service::Backoff;
+use freshet_service::trace::{self, TraceContext};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -27,7 +28,7 @@ use crate::revision::Revision;
 use crate::source::Look;
 use crate::status::{Event, events};
 use crate::trust::Trust;
-use crate::{Inputs, Problem};
+use crate::{Inputs, Problem, thread};
 
 /// Where delivery stands.
 #[derive(Default)]
@@ -55,11 +56,12 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Whether a usable revision waits for its apply to begin.
+    /// Whether a usable revision is not wholly written yet.
     pub fn is_waiting(&self) -> bool {
         let latest = self.header.as_ref().and_then(Header::latest);
-        self.unusable.is_none()
-            && self.offered.as_ref().is_some_and(|offered| Some(offered) != latest)
+        self.header.as_ref().is_some_and(|header| header.attempt.is_some())
+            || self.unusable.is_none()
+                && self.offered.as_ref().is_some_and(|offered| Some(offered) != latest)
     }
 }
 
@@ -343,16 +345,28 @@ impl Delivery {
         if sends {
             record.save(vault).await?;
         }
-        let changes = target.apply(plan, &mut record.inventory, pass.superseded).await;
+        let is_repair = !(sends || is_new || plan.is_empty());
+        let apply = async {
+            let changes = target.apply(plan, &mut record.inventory, pass.superseded).await;
+            if changes.created + changes.configured + changes.repaired.len() > 0 {
+                trace::keep();
+            }
+            self.events.extend(events::repaired(&changes.repaired));
+            changes
+        };
+        // A trace of its own, whatever change the pass may be waiting for.
+        let changes = if is_repair {
+            thread::span("repair drift", &TraceContext::default(), pass.component)
+                .with("freshet.digest", revision.digest.to_string())
+                .run(apply)
+                .await
+        } else {
+            apply.await
+        };
         let survey = target.survey(&record.inventory);
         record.header.history.note_pass(&changes, !survey.failed.is_empty());
         meter.count(&changes);
-        if changes.created + changes.configured > 0 {
-            trace::keep();
-        } else if changes.repairs > 0 && !is_new {
-            trace::rename("repair drift");
-        }
-        self.events.extend(events::repaired(&changes.repaired));
+
         progress.interrupted = changes.postponed > 0;
         if sends || is_new {
             progress.changes = changes;

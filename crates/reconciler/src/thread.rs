@@ -1,12 +1,19 @@
 //! Which trace a pass belongs to.
 //!
-//! One change can take several passes: it waits for a dependency or a watch, or gives way to news.
-//! They all go into the trace of its cause, until the status has told of it.
+//! One change can take several passes: it waits for a dependency or a watch, or an object fails.
+//! They all go into the trace of its cause, until it is whole and the status has told of it.
 
 use freshet_service::trace::{Span, SpanKind, TraceContext};
 
 use crate::component::Observed;
 use crate::source::Look;
+
+pub fn span(name: &'static str, parent: &TraceContext, component: &Observed) -> Span {
+    Span::entry(name, parent)
+        .tentative()
+        .with("freshet.component", component.owner().name)
+        .with("k8s.namespace.name", &component.namespace)
+}
 
 #[derive(Default)]
 pub struct Thread {
@@ -24,11 +31,7 @@ impl Thread {
             }
         }
         let kind = if self.open.is_empty() { SpanKind::Internal } else { SpanKind::Consumer };
-        Span::entry("reconcile", &self.open)
-            .tentative()
-            .kind(kind)
-            .with("freshet.component", component.owner().name)
-            .with("k8s.namespace.name", &component.namespace)
+        span("reconcile", &self.open, component).kind(kind)
     }
 
     /// Call in the span, at its end.

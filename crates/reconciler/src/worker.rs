@@ -6,7 +6,7 @@ use std::time::Duration;
 use freshet_api::{DeletionPolicy, FETCHED};
 use freshet_apply::Client;
 use freshet_service::Backoff;
-use freshet_service::trace::{Span, TraceContext};
+use freshet_service::trace::TraceContext;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -20,7 +20,7 @@ use crate::record::vault::Vault;
 use crate::source::{Look, Lookout};
 use crate::status::reporter::Reporter;
 use crate::status::{Event, Findings};
-use crate::thread::Thread;
+use crate::thread::{self, Thread};
 use crate::{finalizer, status};
 
 /// How long a new spec goes without a status while its first fetch runs.
@@ -94,9 +94,7 @@ impl Worker {
             component.spec.as_ref().map(|spec| spec.deletion_policy == DeletionPolicy::Delete);
         if let Some(since) = component.deleted_at.filter(|_| finalizer::is_set(component)) {
             drop(starting);
-            let span = Span::entry("remove", &TraceContext::default())
-                .tentative()
-                .with("freshet.component", component.owner().name);
+            let span = thread::span("remove", &TraceContext::default(), component);
             return span.run(self.finalize(component, since, deletes == Ok(true))).await;
         }
         if let (Ok(deletes), None) = (deletes, component.deleted_at)
@@ -218,7 +216,7 @@ impl Worker {
 
     async fn emit_events(&mut self, component: &Observed) {
         for event in std::mem::take(&mut self.delivery.events) {
-            self.reporter.emit(component, event).await;
+            event.trace.clone().carry(self.reporter.emit(component, event)).await;
         }
     }
 

@@ -64,10 +64,11 @@ impl FromStr for TokenFile {
 
 /// Tokens are compared by their hashes, so the time that it takes tells nothing of them.
 type Hash = [u8; 32];
+type Listed = HashSet<Hash>;
 
 /// The tokens that a listener takes.
 pub(crate) enum Tokens {
-    Files(Vec<(Role, Reloaded<HashSet<Hash>>)>),
+    Files(Vec<(Role, Reloaded<Listed>)>),
     /// One administrator's, which exists only in this process.
     Own(Hash),
 }
@@ -75,6 +76,10 @@ pub(crate) enum Tokens {
 impl Tokens {
     pub fn open(files: &[TokenFile]) -> Result<Self, reload::Error> {
         let open = |TokenFile(role, path): &TokenFile| {
+            // At the start, a line that is no token is an error.
+            Reloaded::open(vec![path.clone()], |contents| {
+                lines(contents).iter().try_for_each(|line| check(line).map(drop))
+            })?;
             Ok((*role, Reloaded::open(vec![path.clone()], parse)?))
         };
         files.iter().map(open).collect::<Result<_, _>>().map(Self::Files)
@@ -96,12 +101,27 @@ impl Tokens {
     }
 }
 
-/// One on each line, so that an old and a new one can overlap. An empty file admits nobody.
-fn parse(contents: &[Vec<u8>]) -> Result<HashSet<Hash>, String> {
+/// One on each line, so that an old and a new one can overlap.
+fn lines(contents: &[Vec<u8>]) -> Vec<String> {
     let text = String::from_utf8_lossy(contents.first().map_or(&[], Vec::as_slice));
-    let lines =
-        text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
-    lines.map(|token| check(token).map(hash)).collect()
+    text.trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .map(Into::into)
+        .collect()
+}
+
+/// A bad line is passed over, since refusing the file would keep the tokens that it withdraws.
+#[expect(clippy::unnecessary_wraps, reason = "it is a reload::Parse")]
+fn parse(contents: &[Vec<u8>]) -> Result<Listed, String> {
+    let usable = |line: &String| {
+        check(line)
+            .inspect_err(|why| tracing::warn!("a line of --accept-token is passed over: {why}"))
+            .ok()
+            .map(hash)
+    };
+    Ok(lines(contents).iter().filter_map(usable).collect())
 }
 
 pub(crate) fn check(token: &str) -> Result<&str, String> {
@@ -164,6 +184,13 @@ pub(crate) async fn admit(State(guard): State<Guard>, request: Request, next: Ne
     if let Err(refusal) = guard.judge(token.as_ref(), &method) {
         return refusal.into_http();
     }
+    let (judge, name) = (guard.clone(), method.clone());
+    let request = request.map(|body| {
+        let frames = BodyStream::new(body).map(move |frame| {
+            judge.judge(token.as_ref(), &name).map_err(axum::Error::new).and(frame)
+        });
+        Body::new(StreamBody::new(frames))
+    });
     let response = next.run(request).await;
     if response.headers().contains_key(Status::GRPC_STATUS) {
         return response;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use opentelemetry::KeyValue;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::resource::EnvResourceDetector;
-use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracerProvider};
+use opentelemetry_sdk::trace::{BatchSpanProcessor, Sampler, SdkTracerProvider};
 
 pub use self::logs::{LogArgs, LogFormat};
 pub use self::otlp::Error;
@@ -26,6 +26,10 @@ impl Traces {
     /// always have ids, which tie together the logs of the services.
     pub fn start(service: &'static str, metrics: &Metrics) -> Result<Self, Error> {
         let mut provider = SdkTracerProvider::builder().with_resource(resource(service));
+        // Traces are few, and their ids are handed out, so a caller that samples does not decide.
+        if variable("OTEL_TRACES_SAMPLER").is_none() {
+            provider = provider.with_sampler(Sampler::AlwaysOn);
+        }
         if let Some(exporter) = otlp::Exporter::from_environment(metrics)? {
             // Its queue is bounded and its thread is its own, so a dead collector holds up nothing.
             provider = provider

@@ -115,10 +115,6 @@ pub fn set(key: &'static str, value: impl Attribute) {
     });
 }
 
-pub fn rename(name: &'static str) {
-    Context::map_current(|current| current.span().update_name(name));
-}
-
 /// `category` is stable, as a condition's reason is.
 pub fn fail(category: &str, message: &impl Display) {
     set("error.type", category);

@@ -25,7 +25,7 @@ rbac:
   clusterRole: cluster-admin
 
 ci:
-  # A Role that can read the CI token and forward a port, and nothing else.
+  # A Role that can read the CI token and forward to the ports of the namespace's pods.
   role: true
   # Who gets it, as the subjects of a RoleBinding.
   subjects: []
@@ -91,7 +91,7 @@ reconciler:
   extraVolumeMounts: []
   pod: {}
 
-# The chart makes whatever is not named here, and keeps it through upgrades.
+# The chart makes whatever is not named here, once. Upgrades, rollbacks and an uninstall leave it.
 tokens:
   # Secrets with the key `token`.
   existingSecrets: {ci: "", fetcher: "", reconciler: ""}
@@ -99,7 +99,8 @@ tokens:
 tls:
   # Secrets with tls.crt, tls.key and ca.crt, for the name SERVICE.NAMESPACE.svc.
   existingSecrets: {cache: "", fetcher: "", redis: ""}
-  # More DNS names for the cache's certificate, where it is reached from outside.
+  # More DNS names and IP addresses for the cache's certificate. Without cert-manager, a change gives
+  # it a new authority too, which callers must be handed.
   extraNames: []
   certManager:
     enabled: false
@@ -114,6 +115,8 @@ redis:
     url: ""
     # A Secret with the key `ca.crt`, unless a public authority has signed its certificate.
     caSecret: ""
+    # Allows one with no TLS or no password.
+    insecure: false
   image:
     registry: docker.io
     repository: library/redis

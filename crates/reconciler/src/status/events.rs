@@ -3,6 +3,7 @@
 use freshet_api::{APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, PRUNED};
 use freshet_apply::{Drift, Pruning};
 use freshet_manifest::ObjectId;
+use freshet_service::trace::TraceContext;
 
 use super::verdicts::list;
 use crate::delivery::Progress;
@@ -14,11 +15,18 @@ pub struct Event {
     pub warning: bool,
     pub reason: String,
     pub message: String,
+    /// Where it happened, if that is not where it is written.
+    pub trace: TraceContext,
 }
 
 impl Event {
     pub fn new(warning: bool, reason: &str, message: impl Into<String>) -> Self {
-        Self { warning, reason: reason.into(), message: message.into() }
+        Self {
+            warning,
+            reason: reason.into(),
+            message: message.into(),
+            trace: TraceContext::default(),
+        }
     }
 }
 
@@ -26,7 +34,13 @@ pub fn repaired(repairs: &[(ObjectId, Drift)]) -> Vec<Event> {
     let lines = repairs.iter().map(|(id, drift)| format!("{id}: {drift}"));
     let messages =
         if repairs.len() > SEPARATE_REPAIRS { vec![list(lines)] } else { lines.collect() };
-    messages.into_iter().map(|message| Event::new(false, "Repaired", message)).collect()
+    messages
+        .into_iter()
+        .map(|message| Event {
+            trace: TraceContext::current(),
+            ..Event::new(false, "Repaired", message)
+        })
+        .collect()
 }
 
 pub fn pruned(pruning: &Pruning) -> Option<Event> {

@@ -81,7 +81,7 @@ impl Reporter {
     }
 
     /// Logs it too. An Event that cannot be written is not worth another try.
-    pub async fn emit(&self, component: &Observed, Event { warning, reason, message }: Event) {
+    pub async fn emit(&self, component: &Observed, Event { warning, reason, message, .. }: Event) {
         let name = component.owner().name;
         if warning {
             tracing::warn!(component = name, reason, "{message}");

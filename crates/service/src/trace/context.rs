@@ -62,9 +62,10 @@ impl TraceContext {
         }
     }
 
-    /// Makes this the current context of `work`, with no span of its own.
+    /// Makes this the current context of `work`, with no span of its own, unless it is empty.
     pub async fn carry<T>(&self, work: impl Future<Output = T>) -> T {
-        opentelemetry::trace::FutureExt::with_context(work, self.extract()).await
+        let context = if self.is_empty() { Context::current() } else { self.extract() };
+        opentelemetry::trace::FutureExt::with_context(work, context).await
     }
 
     /// One that is malformed is none.

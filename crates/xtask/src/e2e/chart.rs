@@ -57,6 +57,7 @@ impl Release {
         let pods = self.pods("web").await?;
         self.upgrade(&ci).await?;
         self.rotate(&ci).await?;
+        self.roll_back().await?;
         self.uninstall().await?;
         ensure!(self.pods("web").await? == pods, "the workload's pod was replaced or restarted");
         self.serves("two").await
@@ -198,6 +199,15 @@ impl Release {
             pods.iter().all(|pod| pod.contains("cache") || now.contains(pod)),
             "of {pods:?}, there are {now:?}"
         );
+        Ok(())
+    }
+
+    async fn roll_back(&self) -> Result<()> {
+        heading("helm rollback brings back no old credential, and naming one as existing keeps it");
+        let credentials = self.credentials().await?;
+        self.helm("rollback freshet --wait --timeout=3m").await?;
+        self.upgrade_with("--set=tokens.existingSecrets.ci=freshet-ci-token").await?;
+        ensure!(self.credentials().await? == credentials, "a credential has changed");
         Ok(())
     }
 

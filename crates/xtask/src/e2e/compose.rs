@@ -13,6 +13,7 @@ use crate::{heading, root};
 
 /// Fixed, so that a run clears what an interrupted one left.
 const PROJECT: &str = "freshet-e2e";
+const UP: &str = "up --wait --wait-timeout=200 --no-build --pull=never";
 const IMAGES: [(&str, &str); 8] = [
     ("FRESHET_IMAGE", "freshet"),
     ("REDIS_IMAGE", "library/redis"),
@@ -58,7 +59,7 @@ pub async fn run() -> Result<()> {
 impl Project {
     async fn tour(&self) -> Result<()> {
         heading("docker compose up");
-        self.compose("up --wait --wait-timeout=200 --no-build --pull=never").await?;
+        self.compose(UP).await?;
         self.check_ports().await?;
         self.greets("Hello, world").await?;
 
@@ -90,7 +91,9 @@ impl Project {
             Jaeger::read_back(&format!("http://{}", self.jaeger), &trace, "configure ConfigMap")
                 .await?;
         println!("Jaeger has that trace: {spans} spans, of all three services");
-        Ok(())
+
+        heading("It comes up again, though the example was edited");
+        self.compose(UP).await.map(drop)
     }
 
     async fn check_ports(&self) -> Result<()> {

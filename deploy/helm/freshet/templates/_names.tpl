@@ -2,7 +2,9 @@
 
 {{- define "freshet.name" -}}
 {{- $own := ternary .Release.Name (print .Release.Name "-freshet") (contains "freshet" .Release.Name) -}}
-{{- .Values.fullnameOverride | default $own | trunc 40 | trimSuffix "-" -}}
+{{- $name := .Values.fullnameOverride | default $own | trunc 40 | trimSuffix "-" -}}
+{{- if not (regexMatch "^[a-z][-a-z0-9]*$" $name) }}{{ fail (printf "a Service cannot be called %s: set fullnameOverride" $name) }}{{ end -}}
+{{- $name -}}
 {{- end }}
 
 {{/* root, part */}}
@@ -73,4 +75,13 @@ cache fetcher reconciler
 {{/* Whether the authority of the cache's certificate is in a ConfigMap. */}}
 {{- define "freshet.publishesAuthority" -}}
 {{ if not (or .Values.tls.certManager.enabled .Values.tls.existingSecrets.cache) }}yes{{ end }}
+{{- end }}
+
+{{/*
+A credential is a hook, which is rendered only while the cluster lacks it. As a part of the release,
+a rollback would bring back one that was withdrawn, and an upgrade could delete one that is in use.
+*/}}
+{{- define "freshet.madeOnce" -}}
+helm.sh/hook: pre-install,pre-upgrade
+helm.sh/hook-delete-policy: before-hook-creation
 {{- end }}

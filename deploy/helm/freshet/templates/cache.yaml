@@ -5,6 +5,9 @@
 {{- if and $external.caSecret (not (hasPrefix "rediss://" $external.url)) }}
 {{- fail "redis.external.caSecret needs a redis.external.url that begins with rediss://" }}
 {{- end }}
+{{- if and $external.url (not $external.insecure) (not (and (hasPrefix "rediss://" $external.url) .Values.redis.existingSecret)) }}
+{{- fail "whoever writes to Redis controls the cluster: use rediss:// and redis.existingSecret, or set redis.external.insecure" }}
+{{- end }}
 
 {{- $files := dict }}{{ $accepted := list }}
 {{- range $role := list "ci" "fetcher" "reconciler" }}

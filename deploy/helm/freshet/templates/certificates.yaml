@@ -6,11 +6,13 @@
 {{- $addresses := list }}
 {{- if eq $part "cache" }}
 {{- /* These two are for kubectl port-forward. */}}
-{{- $names = concat $names (list "localhost") $.Values.tls.extraNames }}
-{{- $addresses = list "127.0.0.1" }}
+{{- $names = append $names "localhost" }}{{ $addresses = list "127.0.0.1" }}
+{{- range $.Values.tls.extraNames }}
+{{- if regexMatch "^[0-9.]+$|:" . }}{{ $addresses = append $addresses . }}{{ else }}{{ $names = append $names . }}{{ end }}
 {{- end }}
----
+{{- end }}
 {{- if $certManager.enabled }}
+---
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
@@ -26,29 +28,34 @@ spec:
   issuerRef: {{ $certManager.issuerRef | default (dict "name" (print $name "-authority")) | toJson }}
 {{- else }}
 {{- $live := lookup "v1" "Secret" $.Release.Namespace $secret }}
-{{- $data := $live.data }}
-{{- if ne (dig "metadata" "annotations" "freshet.dev/names" "" $live) (join "," $names) }}
+{{- $data := $live.data }}{{ $covered := concat $names $addresses | join "," }}
+{{- $isNew := ne (dig "metadata" "annotations" "freshet.dev/names" "" $live) $covered }}
+{{- if $isNew }}
 {{- /* An authority for each, whose key is thrown away, so that no service can pass for another. */}}
 {{- $authority := genCAWithKey (printf "%s-%s authority" $name $part) 3650 (genPrivateKey "ecdsa") }}
 {{- $own := genSignedCertWithKey (printf "%s-%s" $name $part) $addresses $names 3650 $authority (genPrivateKey "ecdsa") }}
 {{- $data = dict "ca.crt" (b64enc $authority.Cert) "tls.crt" (b64enc $own.Cert) "tls.key" (b64enc $own.Key) }}
-{{- end }}
+---
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "freshet.metadata" (list $ $part (print $part "-tls")) | nindent 2 }}
   annotations:
-    freshet.dev/names: {{ join "," $names | quote }}
+    {{- include "freshet.madeOnce" $ | nindent 4 }}
+    freshet.dev/names: {{ quote $covered }}
 type: kubernetes.io/tls
 data:
   {{- toYaml $data | nindent 2 }}
-{{- if eq $part "cache" }}
+{{- end }}
+{{- if and (eq $part "cache") (or $isNew (not (lookup "v1" "ConfigMap" $.Release.Namespace (print $name "-ca")))) }}
 ---
 {{- /* For callers, who must not read the Secret: it has the key. */}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "freshet.metadata" (list $ "cache" "ca") | nindent 2 }}
+  annotations:
+    {{- include "freshet.madeOnce" $ | nindent 4 }}
 data:
   ca.crt: {{ get $data "ca.crt" | b64dec | quote }}
 {{- end }}
