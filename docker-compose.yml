@@ -13,6 +13,7 @@ x-freshet: &freshet
   # Only the cache builds it, and no registry has it.
   pull_policy: never
   read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   healthcheck:
     <<: *check

@@ -2,8 +2,17 @@
 
 # Rust and a C compiler.
 ARG BUILDER_IMAGE=rust:1.95-bookworm
-# A glibc at least as new as the builder's, libgcc, and CA certificates.
-ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
+# A glibc at least as new as the builder's. Either apt, or CA certificates, ssh and Git 2.37 or later.
+ARG RUNTIME_IMAGE=debian:bookworm-slim
+# Each with a shell, and its program on the PATH.
+ARG HELM_IMAGE=alpine/helm:4.2.0
+ARG KUSTOMIZE_IMAGE=registry.k8s.io/kustomize/kustomize:v5.8.1
+
+FROM ${HELM_IMAGE} AS helm
+RUN cp "$(command -v helm)" /helm
+
+FROM ${KUSTOMIZE_IMAGE} AS kustomize
+RUN cp "$(command -v kustomize)" /kustomize
 
 # The workspace with no code in it, which changes only when a manifest does.
 FROM ${BUILDER_IMAGE} AS skeleton
@@ -30,6 +39,14 @@ FROM ${RUNTIME_IMAGE}
 LABEL org.opencontainers.image.title="Freshet" \
       org.opencontainers.image.description="Keeps a Kubernetes cluster equal to what a remote source says now" \
       org.opencontainers.image.licenses="Apache-2.0"
+# ssh refuses to run as a user that has no name.
+RUN if ! command -v git || ! command -v ssh; then \
+      apt-get update && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
+      && rm -r /var/lib/apt/lists; \
+    fi \
+ && echo freshet:x:65532:65532::/tmp:/usr/sbin/nologin >>/etc/passwd
+COPY --from=helm /helm /usr/local/bin/
+COPY --from=kustomize /kustomize /usr/local/bin/
 COPY LICENSE /usr/share/doc/freshet/LICENSE
 COPY --from=build /freshet /usr/local/bin/freshet
 USER 65532:65532

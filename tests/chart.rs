@@ -167,13 +167,23 @@ async fn with_everything_brought_along_it_makes_no_secret_no_redis_and_no_jaeger
         "redis": {"existingSecret": "f", "external": {"url": "rediss://me@redis.example.com:6380/2", "caSecret": "g"}},
         "tracing": {"endpoint": "https://otlp.example.com", "protocol": "http/protobuf", "headersSecret": "h"},
         "crd": {"install": false},
+        "webhook": {"existingSecret": "i"},
     }))
     .await;
     assert_eq!(chart.names("Deployment"), ["cache", "fetcher", "reconciler"]);
     assert_eq!(["Secret", "CustomResourceDefinition"].map(|kind| chart.names(kind).len()), [0, 0]);
     assert_eq!(
         chart.files("cache"),
-        ["a/token", "b/token", "c/token", "d/tls.crt", "d/tls.key", "f/password", "g/ca.crt"]
+        [
+            "a/token",
+            "b/token",
+            "c/token",
+            "d/tls.crt",
+            "d/tls.key",
+            "f/password",
+            "g/ca.crt",
+            "i/token"
+        ]
     );
     assert_eq!(
         chart.variable("cache", "FRESHET_REDIS_URL"),
@@ -187,6 +197,12 @@ async fn with_everything_brought_along_it_makes_no_secret_no_redis_and_no_jaeger
     assert_eq!(
         chart.variable("fetcher", "OTEL_EXPORTER_OTLP_HEADERS")["valueFrom"]["secretKeyRef"]["name"],
         "h"
+    );
+
+    assert!(
+        ["Service", "NetworkPolicy"]
+            .iter()
+            .all(|kind| chart.get(kind, "cache").to_string().contains("7422"))
     );
 
     let untraced = Rendered::new(&json!({"jaeger": {"enabled": false}})).await;

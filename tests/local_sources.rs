@@ -50,9 +50,16 @@ async fn every_key_is_a_file_unless_one_is_named() {
     world.create(map.clone()).await;
     world.declare("app", &json!({"source": {"configMap": {"name": "manifests"}}})).await;
 
-    let listing =
-        format!("{}  a.yaml\n{}  b.yaml.gz\n", Digest::of(&first).hex(), Digest::of(&second).hex());
-    world.applied("app", &Digest::of(listing).to_string()).await;
+    let entry = |name: &str, bytes: &[u8]| {
+        [name.as_bytes(), &[0], &(bytes.len() as u64).to_be_bytes(), bytes].concat()
+    };
+    let blob = [
+        b"\0freshet-files-1\n".into(),
+        entry("a.yaml", first.as_bytes()),
+        entry("b.yaml.gz", &second),
+    ]
+    .concat();
+    world.applied("app", &Digest::of(blob).to_string()).await;
     assert_eq!(world.value("other").await, "x");
 
     map["data"]["README"] = "Read me".into();

@@ -22,6 +22,39 @@ async fn a_bad_component_is_refused_with_its_cause() {
         (json!({"source": {"http": http, "interval": "soon"}}), "spec.source.interval"),
         (json!({"source": {"inline": "x", "secretRef": {"name": "a"}}}), "needs a remote source"),
         (json!({"source": {"configMap": {"name": "../a"}}}), "spec.source.configMap.name"),
+        (
+            json!({"source": {"oci": {"repository": "a.test/b"}}}),
+            "exactly one of version and semver",
+        ),
+        (
+            json!({"source": {"oci": {"repository": "a.test/b:v1", "version": "v1"}}}),
+            "spec.source.oci.repository",
+        ),
+        (
+            json!({"source": {"github": {"repository": "a/b", "version": "v1", "assets": []}}}),
+            "spec.source.github.assets",
+        ),
+        (json!({"source": {"git": {"url": "file:///srv/a"}}}), "spec.source.git.url"),
+        (
+            json!({"source": {"git": {"url": "https://me:password@a.test/b"}}}),
+            "spec.source.git.url",
+        ),
+        (
+            json!({"source": {"git": {"url": "git@a.test:b", "ref": "a", "semver": "*"}}}),
+            "at most one",
+        ),
+        (
+            json!({"source": {"git": {"url": "git@a.test:b"}, "verify": {"checksums": "a"}}}),
+            "verify takes",
+        ),
+        (
+            json!({"source": {"http": http, "verify": {"publicKeySecretRef": {"name": "a"}}}}),
+            "verify takes",
+        ),
+        (
+            json!({"source": {"http": http}, "helmRelease": {"valuesFrom": [{}]}}),
+            "exactly one of secretRef",
+        ),
         (json!({"source": {"http": http}, "targetNamespace": "Not_One"}), "spec.targetNamespace"),
         (json!({"source": {"http": http}, "serviceAccountName": "a:b"}), "spec.serviceAccountName"),
     ];
@@ -61,4 +94,25 @@ async fn a_component_that_got_past_the_schema_stops_no_other() {
         world.condition(name, "Fetched", "InvalidSpec").await;
     }
     world.install("app", "1h", app("one")).await;
+}
+
+#[tokio::test]
+async fn every_example_is_valid() {
+    let world = World::new().await;
+    world.kube.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "freshet-system"}})).await.unwrap();
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/examples");
+    let applied = world
+        .kube
+        .kubectl(
+            &["create", "--dry-run=server", "--validate=strict", "-o", "name", "-f", examples],
+            "",
+        )
+        .await
+        .unwrap()
+        .success()
+        .unwrap();
+    assert_eq!(
+        applied.matches("component.freshet.dev/").count(),
+        std::fs::read_dir(examples).unwrap().count()
+    );
 }

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod cache;
+mod sources;
 mod world;
 
 use std::io::Write;
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 pub use self::cache::{LoneCache, grpcurl};
+pub use self::sources::{archive_source, digest_of, refusal, rendered, tar, tgz, with_programs};
 pub use self::world::{Flags, World};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_freshet");
@@ -30,7 +32,7 @@ pub async fn new_plane() -> ControlPlane {
 
 pub async fn freshet(args: &[&str], input: impl AsRef<[u8]>) -> Output {
     let mut command = Command::new(BINARY);
-    command.args(args);
+    command.args(args).envs([with_programs()]);
     freshet_testbed::run(command, input).await.unwrap()
 }
 

@@ -53,7 +53,7 @@ impl World {
             cache: owned(flags.cache),
             fetcher: owned(flags.fetcher),
             reconciler: owned(flags.reconciler),
-            variables: flags.variables.to_vec(),
+            variables: [&[super::with_programs()], flags.variables].concat(),
         };
         options
             .reconciler
@@ -184,6 +184,18 @@ impl World {
             component["status"]["appliedRevision"]["digest"] == digest
                 && says(component, "Applied", "Applied")
                 && says(component, "Fetched", "Fetched")
+        })
+        .await
+    }
+
+    /// The Component, once it is applied and the ConfigMap `app` has `value`.
+    pub async fn delivers(&self, name: &str, value: &str) -> Value {
+        self.until(&self.path("configmaps", "app"), |map| map["data"]["value"] == value).await;
+        self.until(&self.component_path(name), |component| {
+            let status = &component["status"];
+            says(component, "Applied", "Applied")
+                && says(component, "Fetched", "Fetched")
+                && status["appliedRevision"]["digest"] == status["availableRevision"]["digest"]
         })
         .await
     }

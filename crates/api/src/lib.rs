@@ -3,20 +3,25 @@
 //! The doc comments of the types are the text of `kubectl explain`.
 
 mod crd;
+mod helm;
 mod policy;
+mod source;
 mod spec;
 mod status;
 
 pub use crd::{CRD_NAME, crd};
+pub use helm::{HelmRelease, KeyReference, ValuesSource};
 pub use policy::{
     AddedFields, DeletionPolicy, Dependency, Drift, DriftMode, IgnoreRule, Prune, Selector,
 };
-pub use spec::{
-    Component, ComponentSpec, ConfigMapSource, HttpSource, Interval, Reference, Source,
+pub use source::{
+    ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, OciSource,
+    Source, Verify,
 };
+pub use spec::{Component, ComponentSpec, Interval, Reference};
 pub use status::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
-    PRUNED, READY, RevisionStatus,
+    PRUNED, READY, RevisionStatus, SUPPORTED,
 };
 
 /// On a Component: any new value has its source fetched again, with no validators.

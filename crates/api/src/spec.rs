@@ -4,10 +4,11 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ComponentStatus, DeletionPolicy, Dependency, Drift, Prune};
+use crate::{ComponentStatus, DeletionPolicy, Dependency, Drift, HelmRelease, Prune, Source};
 
 pub(crate) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+pub(crate) const DNS_SUBDOMAIN: &str =
+    r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 /// Where the objects come from, and how they are applied.
 #[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -30,6 +31,15 @@ const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9
 #[serde(rename_all = "camelCase")]
 pub struct ComponentSpec {
     pub source: Source,
+
+    /// The folder or the file to use, inside an archive or a repository. Defaults to its root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub path: Option<String>,
+
+    /// How a chart is rendered. A folder with a Chart.yaml is a chart, with this or without.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm_release: Option<HelmRelease>,
 
     /// The namespace of objects that name none. Defaults to the Component's own. It must exist, or
     /// be among the source's objects.
@@ -74,68 +84,6 @@ pub struct ComponentSpec {
     pub suspend: bool,
 }
 
-/// Where the manifests are: exactly one of `http`, `configMap` and `inline`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[x_kube(
-    validation = Rule::new("[has(self.http), has(self.configMap), has(self.inline)].exists_one(set, set)")
-        .message("set exactly one of http, configMap and inline"),
-    validation = Rule::new("!has(self.secretRef) || has(self.http)")
-        .message("secretRef needs a remote source")
-)]
-#[serde(rename_all = "camelCase")]
-pub struct Source {
-    /// One file at a URL.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub http: Option<HttpSource>,
-
-    /// The keys of a ConfigMap, each a file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub config_map: Option<ConfigMapSource>,
-
-    /// The manifests themselves, as YAML or JSON text.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub inline: Option<String>,
-
-    /// A Secret with credentials for the origin: `token`, or `username` and `password`; `ca.crt`;
-    /// `tls.crt` and `tls.key`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret_ref: Option<Reference>,
-
-    /// How often the origin is asked, such as 30s or 1h30m. At least 1s.
-    #[serde(default)]
-    #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
-    #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be at least 1s"))]
-    pub interval: Interval,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
-pub struct HttpSource {
-    /// An http or https URL, with no user or password in it.
-    #[schemars(length(max = 8192))]
-    #[x_kube(
-        validation = Rule::new("isURL(self) && self.matches('^https?://[^/?#@]+([/?#]|$)')")
-            .message("must be an http or https URL with no user or password; use secretRef for those")
-    )]
-    pub url: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ConfigMapSource {
-    /// The ConfigMap's name.
-    #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
-    pub name: String,
-
-    /// Defaults to the Component's. Only a Component in a trusted namespace may name another.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
-    pub namespace: Option<String>,
-
-    /// Read this key alone. Without it, every key is read, in order of name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 253), regex(pattern = r"^[-._a-zA-Z0-9]+$"))]
-    pub key: Option<String>,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reference {
     /// The object's name.
@@ -151,32 +99,19 @@ pub struct Reference {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval(pub String);
 
-impl ConfigMapSource {
-    pub fn reference(&self) -> Reference {
-        Reference { name: self.name.clone(), namespace: self.namespace.clone() }
-    }
-}
-
 impl ComponentSpec {
     /// Those rules of the CRD that bear on what is rendered, for use without a cluster.
-    pub fn check(&self) -> Result<(), &'static str> {
-        let Source { http, config_map, inline, secret_ref, interval } = &self.source;
+    pub fn check(&self) -> Result<(), String> {
+        self.source.check()?;
         let is_label = |text: &str| {
             (1..=63).contains(&text.len())
                 && text.trim_matches('-') == text
                 && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         };
-        let kinds = [http.is_some(), config_map.is_some(), inline.is_some()];
-        if kinds.into_iter().filter(|&set| set).count() != 1 {
-            Err("spec.source: set exactly one of http, configMap and inline")
-        } else if secret_ref.is_some() && http.is_none() {
-            Err("spec.source: secretRef needs a remote source")
-        } else if interval.duration().is_none_or(|interval| interval < Duration::from_secs(1)) {
-            Err("spec.source.interval: must be a duration of at least 1s")
-        } else if !self.target_namespace.as_deref().is_none_or(is_label) {
-            Err("spec.targetNamespace: must be the name of a namespace")
-        } else {
+        if self.target_namespace.as_deref().is_none_or(is_label) {
             Ok(())
+        } else {
+            Err("spec.targetNamespace: must be the name of a namespace".into())
         }
     }
 }

@@ -12,6 +12,8 @@ pub const HEALTHY: &str = "Healthy";
 pub const DRIFTED: &str = "Drifted";
 /// The condition that says whether nothing waits to be deleted.
 pub const PRUNED: &str = "Pruned";
+/// The condition that is there, and false, while a chart uses something that it does not get.
+pub const SUPPORTED: &str = "Supported";
 /// The condition that is `Applied` and `Healthy`.
 pub const READY: &str = "Ready";
 
@@ -55,7 +57,7 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
 
-    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready.
+    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready, and for some charts Supported.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -106,6 +106,17 @@ impl Client {
         absent_as_none(self.send(Method::GET, path, JSON, None).await)
     }
 
+    /// Every group under `/api` or `/apis`, with its versions and their kinds.
+    pub(crate) async fn discover(&self, root: &str) -> Result<Value, ApiError> {
+        self.send(
+            Method::GET,
+            root,
+            "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
+            None,
+        )
+        .await
+    }
+
     /// Server-side apply, taking fields from other managers. Also says whether it created.
     pub async fn apply<T: DeserializeOwned>(
         &self,

@@ -26,6 +26,13 @@ pub enum ConnectError {
     Client(#[source] Box<kube::Error>),
 }
 
+/// What a chart may ask about the cluster.
+pub struct Capabilities {
+    pub version: String,
+    /// As `apps/v1`, and as `apps/v1/Deployment`.
+    pub apis: Vec<String>,
+}
+
 /// One API server.
 #[derive(Clone)]
 pub struct Cluster {
@@ -97,6 +104,29 @@ impl Cluster {
             .resolve(group, version, kind, Instant::now())
             .await?
             .ok_or_else(|| Failure::unknown_kind(kind, api_version))
+    }
+
+    pub async fn capabilities(&self) -> Result<Capabilities, ApiError> {
+        let version = self.client.get::<Value>("/version").await?.unwrap_or_default();
+        let version = version["gitVersion"].as_str().ok_or(ApiError::Malformed)?.into();
+        let mut apis = Vec::new();
+        for root in ["/api", "/apis"] {
+            let groups = self.client.discover(root).await?;
+            for group in groups["items"].as_array().ok_or(ApiError::Malformed)? {
+                for served in group["versions"].as_array().into_iter().flatten() {
+                    let parts = [&group["metadata"]["name"], &served["version"]].map(Value::as_str);
+                    let api = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
+                    let kinds = served["resources"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .filter_map(|resource| resource["responseKind"]["kind"].as_str());
+                    apis.extend(kinds.map(|kind| format!("{api}/{kind}")));
+                    apis.push(api);
+                }
+            }
+        }
+        Ok(Capabilities { version, apis })
     }
 
     pub fn url(&self) -> &str {

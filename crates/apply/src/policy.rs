@@ -7,6 +7,8 @@ pub struct Policy {
     pub prune: PrunePolicy,
     /// Take objects that another delivery tool has marked.
     pub adopt: bool,
+    /// What no failure may quote.
+    pub hidden: crate::Hidden,
     /// Kinds that are deleted only if annotated, and never replaced, as `Kind` or `Kind.group`.
     /// `*.group` is all of a group.
     pub protected: Vec<String>,

@@ -60,6 +60,10 @@ fn scrub(message: &str, secret: &Value) -> String {
         texts("data").filter_map(decode).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
     );
     forms.extend(texts("stringData").map(|text| BASE64_STANDARD.encode(text)));
+    mask(message, &forms)
+}
+
+fn mask(message: &str, forms: &[String]) -> String {
     // Go quotes with backslashes, so split where an escape could stand.
     let pieces =
         forms.iter().flat_map(|form| form.split(|c: char| c.is_control() || c == '"' || c == '\\'));
@@ -67,6 +71,37 @@ fn scrub(message: &str, secret: &Value) -> String {
         pieces.map(str::trim).filter(|piece| piece.len() >= SHORTEST).collect();
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
     pieces.into_iter().fold(message.to_owned(), |message, piece| message.replace(piece, "***"))
+}
+
+/// Values that came from a Secret, and may stand in any object.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Hidden(Vec<String>);
+
+impl Hidden {
+    /// Every string and number in `values`, plain and in base64.
+    pub fn add(&mut self, values: &Value) {
+        match values {
+            Value::Object(map) => map.values().for_each(|value| self.add(value)),
+            Value::Array(list) => list.iter().for_each(|value| self.add(value)),
+            Value::String(text) => self.0.extend([text.clone(), BASE64_STANDARD.encode(text)]),
+            Value::Number(number) => self.0.push(number.to_string()),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    pub fn scrub(&self, message: &str) -> String {
+        mask(message, &self.0)
+    }
+
+    pub(crate) fn scrub_failure(&self, failure: &Failure) -> Failure {
+        Failure::new(failure.reason, self.scrub(&failure.message))
+    }
+}
+
+impl std::fmt::Debug for Hidden {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Hidden")
+    }
 }
 
 /// As leniently as the server does.

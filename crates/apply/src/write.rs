@@ -65,7 +65,9 @@ impl<'a> Writer<'a> {
 
     pub async fn write(&self, step: &Step) -> Result<Outcome, Failure> {
         let body = step.wanted.body();
-        let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await?;
+        let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
+        let outcome =
+            outcome.map_err(|failure| self.actor.policy.hidden.scrub_failure(&failure))?;
         if let Outcome::Written { live, .. } = &outcome {
             refuse_if_terminating(live)?;
             // An answer that shows a conflict of names may be from before this write.

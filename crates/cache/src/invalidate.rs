@@ -43,21 +43,29 @@ pub async fn invalidate(
     Ok(results)
 }
 
-enum Selector {
+pub enum Selector {
     Component(String),
-    Url(OriginUrl),
+    /// As it may be shown, and the digest of the whole.
+    Url(String, Digest),
+    /// Whatever lies at one of these, or below it.
+    Places(Vec<String>),
     Source(SourceId),
     All,
 }
 
 impl Selector {
-    fn parse(target: Option<Target>) -> Result<Self, Status> {
+    pub fn parse(target: Option<Target>) -> Result<Self, Status> {
         match target {
             Some(Target::Component(name)) if name.contains('/') => Ok(Self::Component(name)),
             Some(Target::Component(_)) => {
                 Err(Status::invalid_argument("component must be namespace/name"))
             }
-            Some(Target::Url(url)) => Ok(Self::Url(url.parse()?)),
+            Some(Target::Url(url)) if is_git_or_oci(&url) => {
+                Ok(Self::Url(url.clone(), Digest::of(url)))
+            }
+            Some(Target::Url(url)) => {
+                Ok(url.parse().map(|url: OriginUrl| Self::Url(url.to_string(), url.digest()))?)
+            }
             Some(Target::SourceId(id)) => Ok(Self::Source(id.parse()?)),
             Some(Target::All(true)) => Ok(Self::All),
             Some(Target::All(false)) | None => {
@@ -69,13 +77,14 @@ impl Selector {
     fn describe(&self) {
         match self {
             Self::Component(name) => trace::set("freshet.component", name),
-            Self::Url(url) => trace::set("url.full", url.to_string()),
+            Self::Url(url, _) => trace::set("url.full", url),
+            Self::Places(places) => trace::set("freshet.places", places.join(" ")),
             Self::Source(id) => trace::set("freshet.source_id", id.as_str()),
             Self::All => trace::set("freshet.all", true),
         }
     }
 
-    fn resolve(&self, fetchers: &Fetchers) -> Result<Vec<SourceId>, Status> {
+    pub fn resolve(&self, fetchers: &Fetchers) -> Result<Vec<SourceId>, Status> {
         let tracked = fetchers.tracked();
         if !tracked.complete {
             return Err(Status::unavailable(if fetchers.any_attached() {
@@ -94,6 +103,11 @@ impl Selector {
         };
         let (found, missing) = match self {
             Self::All => return Ok(matching(&|_| true)),
+            Self::Places(places) => {
+                return Ok(matching(&|source| {
+                    places.iter().any(|place| place_of(&source.url).starts_with(place))
+                }));
+            }
             Self::Source(id) => (
                 matching(&|source| source.source_id == id.as_str()),
                 format!("no source {id} is tracked"),
@@ -105,17 +119,40 @@ impl Selector {
                      Secret, or has an inline or configMap source, which is never cached"
                 ),
             ),
-            Self::Url(url) => {
+            Self::Url(url, digest) => {
                 // ListSources shows URLs without their query, so that form must work too.
-                let (digest, whole) = (url.digest().to_string(), url.expose().as_str());
+                let (digest, has_no_query) = (digest.to_string(), Digest::of(url) == *digest);
                 let exact = matching(&|source| source.url_digest == digest);
-                let found =
-                    if exact.is_empty() { matching(&|source| source.url == whole) } else { exact };
+                let found = if exact.is_empty() {
+                    matching(&|source| has_no_query && source.url == *url)
+                } else {
+                    exact
+                };
                 (found, format!("no tracked source has the URL {url}"))
             }
         };
         if found.is_empty() { Err(Status::not_found(missing)) } else { Ok(found) }
     }
+}
+
+/// With no password, which must not be quoted.
+fn is_git_or_oci(url: &str) -> bool {
+    let rest = url.strip_prefix("oci://").or(url.strip_prefix("ssh://"));
+    let user = rest.unwrap_or(url).split_once('@').map(|(user, _)| user);
+    (rest.is_some() || user.is_some()) && !user.is_some_and(|user| user.contains(':'))
+}
+
+/// "host/path/", which is the same for a repository's web page and for each way to clone it.
+pub fn place_of(url: &str) -> String {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest).to_lowercase();
+    let is_scp = !url.contains("://") && url.contains('@');
+    let (authority, path) = rest.split_once(if is_scp { ':' } else { '/' }).unwrap_or((&rest, ""));
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let host = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(host, _)| host);
+    format!("{host}/{}/", path.trim_matches('/').trim_end_matches(".git"))
 }
 
 struct Call<'a> {
@@ -197,5 +234,23 @@ fn to_result(source: &SourceId, order: OrderResult) -> InvalidateResult {
         error: order.failure.map(|failure| failure.to_string()).unwrap_or_default(),
         previous_digest: order.previous_digest,
         digest: order.digest,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_address_of_a_repository_is_one_place() {
+        let addresses = [
+            "https://A.test/Team/app",
+            "https://a.test/team/app.git",
+            "ssh://git@a.test:2222/team/app.git",
+            "git@a.test:team/app.git",
+            "oci://a.test:5000/team/app",
+            "a.test:5000/team/app",
+        ];
+        assert_eq!(addresses.map(place_of), ["a.test/team/app/"; 6]);
     }
 }

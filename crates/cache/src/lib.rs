@@ -7,6 +7,7 @@ mod blobs;
 mod fetchers;
 mod heads;
 mod invalidate;
+mod push;
 mod retention;
 mod rpc;
 mod service;
@@ -14,6 +15,8 @@ pub mod store;
 mod tail;
 mod watch;
 
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,8 +52,26 @@ pub struct Args {
     pub bookmark_interval: Duration,
 
     /// The largest blob that may be published
-    #[arg(long, env = "FRESHET_MAX_BLOB_SIZE", default_value = "64MiB", value_name = "SIZE", value_parser = flag::size)]
+    #[arg(long, env = "FRESHET_MAX_BLOB_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_blob_size: usize,
+
+    /// Where to receive webhooks, over HTTP, and with --tls-cert over HTTPS [default: nowhere]
+    #[arg(
+        long,
+        env = "FRESHET_WEBHOOK_LISTEN",
+        value_name = "ADDR",
+        requires = "webhook_secret_file"
+    )]
+    pub webhook_listen: Option<SocketAddr>,
+
+    /// The secrets that a webhook must prove one of, one on each line
+    #[arg(
+        long,
+        env = "FRESHET_WEBHOOK_SECRET_FILE",
+        value_name = "FILE",
+        requires = "webhook_listen"
+    )]
+    pub webhook_secret_file: Option<PathBuf>,
 }
 
 /// Serves `CacheService` on each listener until the host shuts down.
@@ -58,6 +79,7 @@ pub async fn serve(
     args: Args,
     store: Arc<dyn Store>,
     listeners: Vec<Listener>,
+    webhooks: Option<Listener>,
     host: Host,
 ) -> Result<(), grpc::Error> {
     let serving = host.gate("store");
@@ -68,6 +90,17 @@ pub async fn serve(
     host.spawn(tail.clone().follow(serving.clone()));
     host.spawn(retention::run(store.clone(), blobs.clone(), fetchers.clone(), args.retention));
 
+    let push = args
+        .webhook_secret_file
+        .clone()
+        .map(|file| push::routes(file, fetchers.clone(), &host))
+        .transpose()?;
+    let push = async {
+        match push.zip(webhooks) {
+            Some((routes, listener)) => grpc::serve_http(routes, listener, &host).await,
+            None => Ok(()),
+        }
+    };
     let publishes = host.metrics().outcomes("freshet_publishes", "Publish calls, by what they did");
     let cache =
         service::Cache { args, store, blobs, heads, fetchers, tail, publishes, host: host.clone() };
@@ -78,9 +111,8 @@ pub async fn serve(
         descriptors: freshet_proto::DESCRIPTORS,
         serving,
     };
-    futures::future::try_join_all(
+    let calls = futures::future::try_join_all(
         listeners.into_iter().map(|listener| service.serve(listener, &host)),
-    )
-    .await
-    .map(drop)
+    );
+    tokio::try_join!(calls, push).map(drop)
 }

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use crate::{invalidate, output, ready, render, run, services};
+use crate::{digest, invalidate, output, ready, render, run, services};
 
 /// Keeps a Kubernetes cluster equal to what a remote source says now
 #[derive(clap::Parser)]
@@ -19,6 +19,12 @@ pub enum Command {
     /// Print the objects of the Components in a file; needs no cluster
     #[command(after_help = "Example:\n  freshet render -f component.yaml -o json")]
     Render(render::Args),
+
+    /// Print the digest that a source with these files will have
+    #[command(
+        after_help = "Example:\n  freshet invalidate app --expect \"$(freshet digest dist/*.yaml)\""
+    )]
+    Digest(digest::Args),
 
     /// Check that the three services and the store can take an invalidation; fetches nothing
     #[command(
@@ -46,6 +52,7 @@ impl Command {
             Self::Run(args) => Box::pin(args.run()).await,
             Self::Invalidate(args) => args.run().await,
             Self::Render(args) => args.run().await,
+            Self::Digest(args) => args.run(),
             Self::Ready(args) => args.run().await,
             Self::Crds => output::print(&freshet_manifest::to_yaml(&freshet_api::crd())),
             Self::Cache(args) => args.run().await,

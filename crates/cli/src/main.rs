@@ -1,6 +1,7 @@
 //! `freshet`: the three services, and the commands that people run. This crate only wires.
 
 mod command;
+mod digest;
 mod input;
 mod invalidate;
 mod output;

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use freshet_api::Reference;
 use freshet_manifest::Object;
-use freshet_reconciler::{Content, Inputs, LimitArgs, Problem, credentials_of, remote_source};
+use freshet_reconciler::{
+    Inputs, LimitArgs, Local, Problem, Site, credentials_of, layer_of, remote_source,
+};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -62,22 +65,42 @@ impl Args {
     async fn render(&self, component: &Object, file: &[Object]) -> Result<Vec<Object>> {
         let spec = input::spec_of(component)?;
         let namespace = component.id().namespace.as_deref().unwrap_or(&self.namespace);
-        let content = if let Some(text) = &spec.source.inline {
-            Content::single(text.clone())
-        } else if let Some(map) = &spec.source.config_map {
-            Content::from_config_map(find(file, &map.reference(), namespace)?, map.key.as_deref())?
-        } else {
-            let (_, mut source) = remote_source(&spec.source, "", true)?;
-            if let Some(reference) = &spec.source.secret_ref {
-                source.credentials = Some(credentials_of(find(file, reference, namespace)?));
-            }
-            Content::single(
-                freshet_fetcher::download(self.web.clone(), &source)
-                    .await
-                    .map_err(Problem::from)?,
-            )
+        let (source, limits) = (&spec.source, self.limits.limits());
+        let local = match (&source.inline, &source.config_map) {
+            (Some(text), _) => Some(Local::inline(text)),
+            (_, Some(map)) => Some(Local::of(
+                find(file, &map.reference(), namespace)?,
+                map.key.as_deref(),
+                &limits,
+            )?),
+            _ => None,
         };
-        Ok(Inputs::new(&spec, namespace).render(&content, &self.limits.limits())?)
+        let (blob, keys) = if let Some(Local { blob, keys, .. }) = local {
+            (blob, keys)
+        } else {
+            let secret = |reference: Option<&Reference>| {
+                reference.map(|reference| find(file, reference, namespace)).transpose()
+            };
+            let public_keys = secret(
+                source.verify.as_ref().and_then(|verify| verify.public_key_secret_ref.as_ref()),
+            )?;
+            let (_, mut remote) = remote_source(source, "", true, public_keys)?;
+            remote.credentials = secret(source.secret_ref.as_ref())?.map(credentials_of);
+            let blob =
+                freshet_fetcher::download(self.web.clone(), &self.limits.unpack, &remote).await;
+            (blob.map_err(Problem::from)?, Vec::new())
+        };
+        let mut layers = Vec::new();
+        for values in spec.helm_release.iter().flat_map(|release| &release.values_from) {
+            if let Some(secret) = &values.secret_ref {
+                layers
+                    .push(layer_of(find::<Secret>(file, &secret.reference(), namespace)?, secret)?);
+            } else if let Some(map) = &values.config_map_ref {
+                layers.push(layer_of(find::<ConfigMap>(file, &map.reference(), namespace)?, map)?);
+            }
+        }
+        let inputs = Inputs::new(&spec, (namespace, &component.id().name), layers, &keys);
+        Ok(freshet_reconciler::render(blob, &inputs, Site::default(), &self.limits).await?.objects)
     }
 }
 

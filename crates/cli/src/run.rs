@@ -79,6 +79,8 @@ impl Args {
         let cluster = Cluster::from_environment(self.context.clone()).await?;
         let store = self.store()?;
         let public = self.listener.bind(self.listen, self.exposure.insecure).await?;
+        let webhooks =
+            self.listener.bind_http(self.cache.webhook_listen, self.exposure.insecure).await?;
         let (cache_listener, cache) = private_listener().await?;
         let (fetcher_listener, fetcher) = private_listener().await?;
 
@@ -93,10 +95,12 @@ impl Args {
                 self.cache.clone(),
                 store,
                 vec![public, cache_listener],
+                webhooks,
                 host.clone()
             ),
             freshet_fetcher::serve(
                 self.fetcher.clone(),
+                &self.reconciler.limits.unpack,
                 cache.clone(),
                 fetcher_listener,
                 host.clone()

@@ -7,7 +7,7 @@ use anyhow::Result;
 use freshet_apply::Cluster;
 use freshet_cache::store::{Redis, RedisArgs};
 use freshet_proto::{Endpoint, ServiceUrl};
-use freshet_service::{dial, listen};
+use freshet_service::{dial, flag, listen};
 
 use crate::process;
 
@@ -78,7 +78,9 @@ impl CacheArgs {
         let service = async |host| {
             let store = Arc::new(Redis::new(&self.redis_url, &self.redis, self.cache.log_length)?);
             let listener = self.listener.bind(self.listen, self.exposure.insecure).await?;
-            Ok(freshet_cache::serve(self.cache, store, vec![listener], host).await?)
+            let webhooks =
+                self.listener.bind_http(self.cache.webhook_listen, self.exposure.insecure).await?;
+            Ok(freshet_cache::serve(self.cache, store, vec![listener], webhooks, host).await?)
         };
         self.process.host("freshet-cache", service).await
     }
@@ -101,13 +103,23 @@ pub struct FetcherArgs {
 
     #[command(flatten)]
     fetcher: freshet_fetcher::Args,
+
+    #[command(flatten)]
+    unpack: flag::UnpackArgs,
 }
 
 impl FetcherArgs {
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
             let listener = self.listener.bind(self.listen, self.cache.exposure.insecure).await?;
-            Ok(freshet_fetcher::serve(self.fetcher, self.cache.endpoint()?, listener, host).await?)
+            Ok(freshet_fetcher::serve(
+                self.fetcher,
+                &self.unpack,
+                self.cache.endpoint()?,
+                listener,
+                host,
+            )
+            .await?)
         };
         self.process.host("freshet-fetcher", service).await
     }

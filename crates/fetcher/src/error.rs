@@ -30,6 +30,26 @@ pub enum Error {
     TooManyRedirects { url: String, limit: usize },
     #[error("{url} gave a redirect that cannot be followed: {why}")]
     Redirect { url: String, why: String },
+    /// What the origin lacks.
+    #[error("{0}")]
+    Missing(String),
+    #[error("{0}")]
+    Denied(String),
+    /// An answer that its protocol does not allow.
+    #[error("{0}")]
+    Protocol(String),
+    #[error(
+        "the rate limit at {host} is used up; sources with the same token wait until it is lifted"
+    )]
+    RateLimited { host: String, wait: Duration },
+    #[error("{0}")]
+    Mismatch(String),
+    #[error("{0}")]
+    Unsigned(String),
+    #[error(transparent)]
+    Content(#[from] freshet_manifest::Error),
+    #[error(transparent)]
+    Program(#[from] freshet_service::program::Error),
     #[error("cannot read the head from the cache: {0}")]
     Cache(String),
     #[error("cannot publish to the cache: {0}")]
@@ -46,6 +66,10 @@ pub struct Refused {
 }
 
 impl Error {
+    pub fn unasked() -> Self {
+        Self::Protocol("the origin says that nothing has changed, though that was not asked".into())
+    }
+
     /// A condition's reason, and a metric's label.
     pub fn reason(&self) -> &'static str {
         match self {
@@ -65,6 +89,14 @@ impl Error {
             Self::TooLarge { .. } | Self::TooManyRedirects { .. } | Self::CacheLimit(_) => {
                 "LimitExceeded"
             }
+            Self::Missing(_) => "NotFound",
+            Self::Denied(_) => "Unauthorized",
+            Self::Protocol(_) => "OriginError",
+            Self::RateLimited { .. } => "RateLimited",
+            Self::Mismatch(_) => "ChecksumMismatch",
+            Self::Unsigned(_) => "InvalidSignature",
+            Self::Content(error) => error.reason(),
+            Self::Program(error) => error.reason(),
             Self::Redirect { .. } => "InvalidRedirect",
             Self::Cache(_) | Self::Publish(_) => CACHE_UNAVAILABLE,
         }
@@ -73,8 +105,15 @@ impl Error {
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Status { retry_after, .. } => *retry_after,
+            Self::RateLimited { wait, .. } => Some(*wait),
             _ => None,
         }
+    }
+}
+
+impl From<freshet_proto::Invalid> for Error {
+    fn from(invalid: freshet_proto::Invalid) -> Self {
+        Self::Source(invalid.to_string())
     }
 }
 

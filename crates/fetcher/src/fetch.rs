@@ -8,7 +8,7 @@ use freshet_service::trace;
 use tonic::Code;
 
 use crate::error::Error;
-use crate::origin::{Download, Origin, Validators};
+use crate::origin::{Download, Memory, Origins, Validators};
 
 /// How often a fetch that lost the race for the head starts over before it reports that.
 const ATTEMPTS: usize = 4;
@@ -34,10 +34,17 @@ impl Fetched {
     }
 }
 
+/// What it takes to ask one source's origin.
+pub struct Asker<'a> {
+    pub origins: &'a Origins,
+    pub source: &'a v1::Source,
+    pub memory: &'a Memory,
+}
+
 /// `must_refetch` is told how long ago the head's bytes were downloaded.
 pub async fn fetch(
     id: &SourceId,
-    origin: &dyn Origin,
+    origin: &Asker<'_>,
     cache: &CacheClient,
     mut must_refetch: impl FnMut(Duration) -> bool,
 ) -> Result<Fetched, Error> {
@@ -75,24 +82,29 @@ pub async fn fetch(
 }
 
 async fn ask(
-    origin: &dyn Origin,
+    origin: &Asker<'_>,
     known: Option<v1::Head>,
 ) -> Result<(v1::PublishHeader, Option<bytes::Bytes>), Error> {
-    let download = match known {
-        None => origin.download().await?,
-        Some(v1::Head { digest, version, etag, last_modified, .. }) => {
-            let validators = Validators { etag, last_modified };
-            let Some(download) = origin.download_if_changed(&validators).await? else {
-                return Ok((
-                    v1::PublishHeader { not_modified: true, ..header(digest, version, validators) },
-                    None,
-                ));
-            };
-            download
+    let validators = known.as_ref().map(|head| Validators {
+        etag: head.etag.clone(),
+        last_modified: head.last_modified.clone(),
+    });
+    match (
+        origin.origins.fetch(origin.source, origin.memory, validators.as_ref()).await?,
+        known.zip(validators),
+    ) {
+        (Some(Download { content, version, validators }), _) => {
+            Ok((header(Digest::of(&content).to_string(), version, validators), Some(content)))
         }
-    };
-    let Download { bytes, version, validators } = download;
-    Ok((header(Digest::of(&bytes).to_string(), version, validators), Some(bytes)))
+        (None, Some((head, validators))) => Ok((
+            v1::PublishHeader {
+                not_modified: true,
+                ..header(head.digest, head.version, validators)
+            },
+            None,
+        )),
+        (None, None) => Err(Error::unasked()),
+    }
 }
 
 fn header(

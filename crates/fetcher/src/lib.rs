@@ -14,18 +14,18 @@ mod session;
 mod sources;
 mod web;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_proto::v1::fetcher_service_server::{FetcherServiceServer, SERVICE_NAME};
 use freshet_proto::{CacheClient, Endpoint, v1};
 use freshet_service::auth::Role;
+use freshet_service::flag::UnpackArgs;
 use freshet_service::listen::Listener;
 use freshet_service::{Host, flag, grpc};
 use tonic::service::Routes;
 
-use crate::web::Web;
+use crate::origin::{Memory, Origins};
 pub use crate::web::WebArgs;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -47,13 +47,14 @@ pub struct Args {
 /// Serves `FetcherService` until the host shuts down.
 pub async fn serve(
     args: Args,
+    unpack: &UnpackArgs,
     cache: Endpoint,
     listener: Listener,
     host: Host,
 ) -> Result<(), grpc::Error> {
     let client = CacheClient::new(&cache);
     let context = poller::Context {
-        web: Arc::new(Web::new(args.web.clone())),
+        origins: Origins::new(args.web.clone(), unpack),
         cache: client.clone(),
         meters: metrics::Meters::new(host.metrics()),
         args,
@@ -75,8 +76,12 @@ pub async fn serve(
     service.serve(listener, &host).await
 }
 
-/// Downloads a source once, with no cache.
-pub async fn download(args: WebArgs, source: &v1::Source) -> Result<Bytes, v1::Failure> {
-    let origin = origin::open(source, Arc::new(Web::new(args)))?;
-    Ok(origin.download().await?.bytes)
+/// Downloads a source's blob once, with no cache.
+pub async fn download(
+    args: WebArgs,
+    unpack: &UnpackArgs,
+    source: &v1::Source,
+) -> Result<Bytes, v1::Failure> {
+    let download = Origins::new(args, unpack).fetch(source, &Memory::default(), None).await?;
+    Ok(download.ok_or_else(error::Error::unasked)?.content)
 }

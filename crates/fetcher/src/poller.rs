@@ -7,17 +7,17 @@ use freshet_service::trace::{self, Span, TraceContext};
 use tokio::time::{Instant, sleep_until};
 
 use crate::error::Error;
-use crate::fetch::{Fetched, fetch};
+use crate::fetch::{Asker, Fetched, fetch};
 use crate::inbox::{Demand, Inbox, Job, Outcome};
 use crate::metrics::Meters;
+use crate::origin::{Memory, Origins};
 use crate::schedule::Schedule;
-use crate::web::Web;
 use crate::{Args, origin};
 
 /// What all pollers share.
 pub struct Context {
     pub args: Args,
-    pub web: Arc<Web>,
+    pub origins: Origins,
     pub cache: CacheClient,
     pub meters: Meters,
 }
@@ -27,6 +27,7 @@ pub struct Poller {
     inbox: Arc<Inbox>,
     context: Arc<Context>,
     schedule: Schedule,
+    memory: Memory,
     /// A refetch that was asked for is owed until one succeeds.
     owes_refetch: bool,
     failure: Option<v1::Failure>,
@@ -35,7 +36,15 @@ pub struct Poller {
 impl Poller {
     pub fn new(id: SourceId, inbox: Arc<Inbox>, context: Arc<Context>) -> Self {
         let schedule = Schedule::new(context.args.refetch_interval);
-        Self { id, inbox, context, schedule, owes_refetch: false, failure: None }
+        Self {
+            id,
+            inbox,
+            context,
+            schedule,
+            memory: Memory::default(),
+            owes_refetch: false,
+            failure: None,
+        }
     }
 
     pub async fn run(mut self) {
@@ -69,7 +78,7 @@ impl Poller {
 
     async fn fetch(&mut self, job: &Job) -> Outcome {
         self.owes_refetch |= job.demand == Demand::Refetch;
-        let url = origin::url_of(&job.source).map(|url| url.to_string()).unwrap_or_default();
+        let (url, _) = origin::url_of(&job.source);
         let trigger = match job.demand {
             Demand::Refetch if job.trace.is_empty() => "refresh",
             Demand::Refetch => "invalidation",
@@ -82,13 +91,11 @@ impl Poller {
         let span = if job.demand == Demand::Refetch { span } else { span.tentative() };
         let fetch = async {
             let began = Instant::now();
-            let origin = origin::open(&job.source, self.context.web.clone());
+            let origin =
+                Asker { origins: &self.context.origins, source: &job.source, memory: &self.memory };
             let must_refetch =
                 |age| self.schedule.must_refetch(Instant::now(), age) || self.owes_refetch;
-            let result = match origin {
-                Ok(origin) => fetch(&self.id, &*origin, &self.context.cache, must_refetch).await,
-                Err(error) => Err(error),
-            };
+            let result = fetch(&self.id, &origin, &self.context.cache, must_refetch).await;
             self.context.meters.durations.observe(began.elapsed());
             match result {
                 Ok(fetched) => Ok(self.succeeded(fetched, &url)),

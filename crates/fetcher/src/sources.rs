@@ -95,12 +95,12 @@ impl Sources {
             self.tracked.send_modify(|table| drop(table.rows.remove(id)));
             return;
         };
-        let url = origin::url_of(newest).ok();
+        let (url, url_digest) = origin::url_of(newest);
         let components: BTreeSet<_> = wants.iter().flat_map(|source| &source.components).collect();
         let tracked = v1::TrackedSource {
             source_id: id.to_string(),
-            url: url.as_ref().map(ToString::to_string).unwrap_or_default(),
-            url_digest: url.map(|url| url.digest().to_string()).unwrap_or_default(),
+            url,
+            url_digest,
             components: components.into_iter().cloned().collect(),
         };
         self.tracked.send_modify(|table| drop(table.rows.insert(id.clone(), tracked)));

@@ -6,22 +6,24 @@ mod access;
 mod clients;
 mod guard;
 
+use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use freshet_proto::OriginUrl;
 use freshet_service::trace::{self, Span, SpanKind};
 use freshet_service::{flag, root_cause};
-use http::header::{AUTHORIZATION, LOCATION, RETRY_AFTER};
-use http::{HeaderMap, StatusCode};
+use http::header::{AUTHORIZATION, AsHeaderName, CACHE_CONTROL, LINK, LOCATION, RETRY_AFTER};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use ipnet::IpNet;
+use serde::de::DeserializeOwned;
 
-pub use self::access::Access;
+pub use self::access::{Access, basic, line};
 use self::clients::Clients;
 use crate::error::{Error, Refused};
 
 /// A mistaken `Retry-After` must not hide a source for ever.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
+pub const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "web")]
@@ -52,7 +54,7 @@ impl WebArgs {
 }
 
 pub struct Web {
-    args: WebArgs,
+    pub args: WebArgs,
     clients: Clients,
 }
 
@@ -60,19 +62,56 @@ pub struct Web {
 pub struct Answer {
     pub status: StatusCode,
     pub headers: HeaderMap,
+    /// Where it came from.
+    pub last: OriginUrl,
     url: String,
-    /// Read only if it is the whole content.
-    body: Option<Bytes>,
+    /// The whole content, or the start of a refusal.
+    body: Bytes,
 }
 
 impl Answer {
+    /// Other successes, such as 204 and 206, are not the file.
+    pub fn is_content(&self) -> bool {
+        matches!(self.status, StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION)
+    }
+
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// Whether a refusal has these words, in lower case.
+    pub fn says(&self, words: &str) -> bool {
+        String::from_utf8_lossy(&self.body).to_lowercase().contains(words)
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        retry_after(&self.headers, SystemTime::now())
+    }
+
+    /// The target of `Link: <…>; rel="next"`.
+    pub fn next_page(&self) -> Option<String> {
+        let links = self.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+        let mut links =
+            links.flat_map(|links| links.split('<')).filter_map(|link| link.split_once('>'));
+        links
+            .find(|(_, rest)| rest.replace(['"', ' '], "").contains("rel=next"))
+            .map(|(url, _)| url.into())
+    }
+
     pub fn into_body(self) -> Result<Bytes, Error> {
-        let Self { status, headers, url, body } = self;
-        body.ok_or_else(|| Error::Status {
-            url,
-            status,
-            retry_after: retry_after(&headers, SystemTime::now()),
-        })
+        if self.is_content() {
+            return Ok(self.body);
+        }
+        Err(Error::Status { retry_after: self.retry_after(), url: self.url, status: self.status })
+    }
+
+    pub fn into_json<T: DeserializeOwned>(self) -> Result<T, Error> {
+        // The parser's message would quote the body.
+        let wrong = Error::Protocol(format!(
+            "the answer of {} is not the JSON that its API documents",
+            self.url
+        ));
+        serde_json::from_slice(&self.into_body()?).map_err(|_| wrong)
     }
 }
 
@@ -87,17 +126,43 @@ impl Web {
         access: &Access,
         headers: HeaderMap,
     ) -> Result<Answer, Error> {
+        self.send(Method::GET, url, access, headers).await
+    }
+
+    /// `no-cache` has a CDN on the way ask its origin.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &OriginUrl,
+        access: &Access,
+        mut headers: HeaderMap,
+    ) -> Result<Answer, Error> {
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         let limit = self.args.fetch_timeout;
-        tokio::time::timeout(limit, self.follow(url, access, headers)).await.map_err(|_| {
-            Error::Timeout {
+        tokio::time::timeout(limit, self.follow(method, url, access, headers)).await.map_err(
+            |_| Error::Timeout {
                 url: url.to_string(),
                 what: format!("the download took more than {limit:?} (--fetch-timeout)"),
-            }
-        })?
+            },
+        )?
+    }
+
+    /// For a program that connects by itself: the addresses of `host` that it may use.
+    pub async fn addresses(&self, host: &str, access: &Access) -> Result<Vec<IpAddr>, Error> {
+        self.clients.addresses(host, access).await
+    }
+
+    /// Whether `url` goes through a proxy, once the guard has judged what can be known of it here.
+    pub async fn takes_proxy(&self, url: &OriginUrl, access: &Access) -> Result<bool, Error> {
+        self.clients
+            .for_request(url.expose(), access)
+            .await
+            .map(|_| self.clients.is_proxied(url.expose()))
     }
 
     async fn follow(
         &self,
+        method: Method,
         first: &OriginUrl,
         access: &Access,
         headers: HeaderMap,
@@ -105,23 +170,23 @@ impl Web {
         let (mut url, mut access, mut shown) = (first.clone(), access.clone(), first.to_string());
         let mut traced = shown.clone();
         for _ in 0..=self.args.max_redirects {
-            let span = Span::step("GET")
+            let span = Span::step(method.to_string())
                 .kind(SpanKind::Client)
-                .with("http.request.method", "GET")
+                .with("http.request.method", method.as_str())
                 .with("server.address", url.expose().host_str().unwrap_or_default())
                 .with("server.port", url.expose().port_or_known_default().unwrap_or_default())
                 .with("url.full", &traced);
             let answer = span
-                .try_run(self.ask(&url, &access, headers.clone(), &shown), |error| error.reason())
+                .try_run(self.ask(&method, &url, &access, headers.clone(), &shown), |error| {
+                    error.reason()
+                })
                 .await?;
             if !matches!(answer.status.as_u16(), 301..=303 | 307 | 308) {
                 return Ok(answer);
             }
             let next = redirect_target(&url, &answer.headers)
                 .map_err(|why| Error::Redirect { url: shown, why })?;
-            if next.expose().origin() != url.expose().origin() {
-                access = access.anonymous();
-            }
+            access = access.toward(&url, &next);
             // The path of a storage link may be a token, or differ each time.
             traced = next.expose().origin().ascii_serialization();
             shown = format!("{first} (redirected to {traced})");
@@ -132,13 +197,14 @@ impl Web {
 
     async fn ask(
         &self,
+        method: &Method,
         url: &OriginUrl,
         access: &Access,
         headers: HeaderMap,
         shown: &str,
     ) -> Result<Answer, Error> {
         let client = self.clients.for_request(url.expose(), access).await?;
-        let mut request = client.get(url.expose().clone()).headers(headers);
+        let mut request = client.request(method.clone(), url.expose().clone()).headers(headers);
         if let Some(authorization) = &access.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -148,14 +214,24 @@ impl Web {
         if status.as_u16() >= 400 {
             trace::fail(status.as_str(), &status);
         }
-        self.read(response, shown.into()).await
+        self.read(method, url, response, shown.into()).await
     }
 
-    async fn read(&self, mut response: reqwest::Response, url: String) -> Result<Answer, Error> {
+    async fn read(
+        &self,
+        method: &Method,
+        last: &OriginUrl,
+        mut response: reqwest::Response,
+        url: String,
+    ) -> Result<Answer, Error> {
         let (status, headers) = (response.status(), response.headers().clone());
-        // Other successes, such as 204 and 206, are not the file.
-        if !matches!(status, StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION) {
-            return Ok(Answer { status, headers, url, body: None });
+        let mut answer =
+            Answer { status, headers, last: last.clone(), url: url.clone(), body: Bytes::new() };
+        if !answer.is_content() || method == Method::HEAD {
+            if status == StatusCode::FORBIDDEN {
+                answer.body = response.chunk().await.ok().flatten().unwrap_or_default();
+            }
+            return Ok(answer);
         }
         let limit = self.args.max_download_size;
         if response.content_length().is_some_and(|length| length > limit as u64) {
@@ -164,7 +240,7 @@ impl Web {
         let mut body = BytesMut::new();
         loop {
             match response.chunk().await {
-                Ok(None) => return Ok(Answer { status, headers, url, body: Some(body.freeze()) }),
+                Ok(None) => return Ok(Answer { body: body.freeze(), ..answer }),
                 Ok(Some(chunk)) if body.len() + chunk.len() > limit => {
                     return Err(Error::TooLarge { url, limit });
                 }
@@ -239,8 +315,6 @@ fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
-    use http::HeaderValue;
-
     use super::*;
 
     #[test]

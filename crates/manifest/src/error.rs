@@ -57,9 +57,18 @@ pub enum Problem {
     TooManyAliases(usize),
     #[error("unpacks to more than {0} bytes (--max-unpacked-size)")]
     TooLarge(usize),
+    #[error("more than {0} files (--max-files)")]
+    TooManyFiles(usize),
+    #[error("{0}")]
+    Archive(&'static str),
 }
 
 impl Problem {
+    pub(crate) fn in_file(self, path: &str) -> Error {
+        let shown: String = path.chars().take(200).flat_map(char::escape_debug).collect();
+        self.at(Location { file: Some(shown.into()), ..Location::default() })
+    }
+
     pub(crate) fn at(self, location: Location) -> Error {
         Error { problem: self, location }
     }
@@ -84,7 +93,9 @@ impl Error {
             Problem::TooManyObjects(_)
             | Problem::TooDeep(_)
             | Problem::TooManyAliases(_)
+            | Problem::TooManyFiles(_)
             | Problem::TooLarge(_) => "LimitExceeded",
+            Problem::Archive(_) => "InvalidArchive",
         }
     }
 }

@@ -3,6 +3,8 @@
 //! [`read`] takes what kubectl takes and gives the same values. It is all or nothing: one bad
 //! document fails the whole input, because half of a release is not a release.
 
+mod archive;
+mod content;
 mod error;
 mod health;
 mod identity;
@@ -14,14 +16,18 @@ mod order;
 mod read;
 mod scope;
 mod text;
+mod tree;
 mod yaml;
 
+pub use archive::is_archive;
+pub use content::Content;
 pub use error::{Error, Location, Problem};
 pub use health::{Health, has_finished};
 pub use identity::ObjectId;
 pub use limits::Limits;
 pub use object::Object;
 pub use order::Stage;
-pub use read::{File, read, read_files};
+pub use read::{File, parse, read, read_each, read_files};
 pub use scope::{Definition, place};
+pub use tree::{Tree, is_manifest, join};
 pub use yaml::print::to_yaml;

@@ -22,6 +22,19 @@ pub fn read_files<'a>(
     files: impl IntoIterator<Item = File<'a>>,
     limits: &Limits,
 ) -> Result<Vec<Object>, Error> {
+    let objects = read_each(files, limits)?;
+    if objects.is_empty() {
+        return Err(Problem::Empty.into());
+    }
+    refuse_duplicates(&objects)?;
+    Ok(objects)
+}
+
+/// For a part of a source: there may be no object, and two may be the same.
+pub fn read_each<'a>(
+    files: impl IntoIterator<Item = File<'a>>,
+    limits: &Limits,
+) -> Result<Vec<Object>, Error> {
     let mut collector = Collector { objects: Vec::new(), file: None, limits };
     for file in files {
         collector.file = file.name.map(Arc::from);
@@ -30,11 +43,18 @@ pub fn read_files<'a>(
             error
         })?;
     }
-    if collector.objects.is_empty() {
-        return Err(Problem::Empty.into());
-    }
-    refuse_duplicates(&collector.objects)?;
+
     Ok(collector.objects)
+}
+
+/// The first document of YAML or JSON that is no manifest, such as a chart's values. Null if there is none.
+pub fn parse(bytes: &[u8], limits: &Limits) -> Result<serde_json::Value, Error> {
+    let mut first = None;
+    yaml::documents(&text::decode(bytes)?, limits, |document| {
+        first.get_or_insert(document.value);
+        Ok(())
+    })?;
+    Ok(first.unwrap_or_default())
 }
 
 pub(crate) fn refuse_duplicates(objects: &[Object]) -> Result<(), Error> {

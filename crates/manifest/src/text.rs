@@ -7,7 +7,7 @@ use flate2::read::MultiGzDecoder;
 
 use crate::{Error, Limits, Location, Problem};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub fn unpack<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, Problem> {
     if !bytes.starts_with(&GZIP_MAGIC) {

@@ -211,7 +211,13 @@ fn errors_quote_no_value() {
 
 #[test]
 fn each_limit_admits_its_own_value_and_refuses_one_more() {
-    let limits = Limits { objects: 2, depth: 200, alias_bytes: 1000, unpacked_bytes: 100 };
+    let limits = Limits {
+        objects: 2,
+        depth: 200,
+        alias_bytes: 1000,
+        unpacked_bytes: 100,
+        ..Limits::default()
+    };
     let many =
         |n: usize| (0..n).map(|i| map(&format!("m{i}")) + "---\n").collect::<Vec<_>>().concat();
     let flow = |n: usize| format!("{}v: {}{}", map("a"), "[".repeat(n - 1), "]".repeat(n - 1));

@@ -38,8 +38,18 @@ impl From<Invalid> for tonic::Status {
 
 impl v1::Credentials {
     /// The keys of a Secret that a fetcher uses. No other leaves the reconciler.
-    pub const KEYS: [&str; 7] =
-        ["token", "github-token", "username", "password", "ca.crt", "tls.crt", "tls.key"];
+    pub const KEYS: [&str; 10] = [
+        "token",
+        "github-token",
+        "username",
+        "password",
+        "ca.crt",
+        "tls.crt",
+        "tls.key",
+        "identity",
+        "known_hosts",
+        ".dockerconfigjson",
+    ];
 }
 
 impl std::fmt::Debug for v1::Credentials {

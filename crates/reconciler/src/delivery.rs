@@ -1,13 +1,14 @@
 //! Holding the cluster to the best revision that there is.
 
 mod dependencies;
+pub mod hooks;
 mod policy;
 mod selection;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use freshet_apply::{Bundle, ChangeSet, Pruning, Scope, Survey, Target};
+use freshet_apply::{ChangeSet, Pruning, Scope, Survey, Target};
 use freshet_service::Backoff;
 use freshet_service::trace::{self, TraceContext};
 use k8s_openapi::api::core::v1::Secret;
@@ -15,7 +16,8 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use self::dependencies::Dependencies;
-use self::selection::Selection;
+use self::hooks::{Phase, Run};
+use self::selection::{Loaded, Selection};
 use crate::component::Observed;
 use crate::context::Context;
 use crate::feed::{Health, Subscription};
@@ -51,6 +53,8 @@ pub struct Progress {
     pub current: bool,
     /// The content is too large to be kept in the cluster.
     pub unkept: bool,
+    /// What the chart uses and does not get.
+    pub unsupported: Vec<String>,
     /// The pass gave way to news, and another is due.
     pub interrupted: bool,
 }
@@ -140,15 +144,19 @@ impl Delivery {
     /// Has what failed tried again at the next run.
     pub fn hurry(&mut self) {
         self.reload = None;
+        self.record
+            .iter_mut()
+            .flat_map(|record| &mut record.header.hooks)
+            .flatten()
+            .for_each(Run::retry);
         self.selection.hurry();
         self.target.iter_mut().for_each(Target::hurry);
     }
 
     pub async fn run(&mut self, pass: Pass<'_>) {
         let Pass { component, look, .. } = pass;
-        let inputs =
-            component.spec.as_ref().ok().map(|spec| Inputs::new(spec, &component.namespace));
-        let asked = look.id.as_ref().map(ToString::to_string).zip(inputs);
+
+        let asked = look.id.as_ref().map(ToString::to_string).zip(look.inputs.clone());
         self.progress.interrupted = false;
         self.progress.offered =
             look.offer.clone().zip(asked.clone()).map(|(offer, (source_id, inputs))| Revision {
@@ -196,7 +204,7 @@ impl Delivery {
             component.spec.as_ref().ok().and_then(|spec| spec.service_account_name.as_deref());
         let outcome = if self.neighbour.may_delete(source.as_ref(), &self.wake) {
             let pruning = self
-                .target(component, account)
+                .target(component, account, None)
                 .prune(&mut record.inventory, Scope::Everything)
                 .await;
             self.meter.count_deleted(pruning.deleted.len());
@@ -257,14 +265,19 @@ impl Delivery {
         }
     }
 
-    fn target(&mut self, component: &Observed, account: Option<&str>) -> &mut Target {
+    fn target(
+        &mut self,
+        component: &Observed,
+        account: Option<&str>,
+        inputs: Option<&Inputs>,
+    ) -> &mut Target {
         let Context { cluster, owners, args, .. } = &*self.context;
         let new =
             || Target::new(cluster.clone(), component.owner(), owners.clone(), self.wake.clone());
         let target = self.target.get_or_insert_with(new);
         target.configure(
             Trust::of(&component.namespace, args).identity(account),
-            policy::of(component, args),
+            policy::of(component, inputs, args),
         );
         target
     }
@@ -280,7 +293,10 @@ impl Delivery {
         let latest = record.header.latest().cloned();
         let respecified =
             latest.clone().zip(asked.clone()).and_then(|(latest, (source_id, inputs))| {
-                (latest.source_id == source_id).then_some(Revision { inputs, ..latest })
+                (latest.source_id == source_id).then(|| Revision {
+                    inputs: Inputs { named: latest.inputs.named.clone(), ..inputs },
+                    ..latest
+                })
             });
         let mut candidates: Vec<_> = [self.progress.offered.clone(), respecified, latest.clone()]
             .into_iter()
@@ -301,8 +317,12 @@ impl Delivery {
             candidates.retain(|candidate| unmet.is_none() || Some(candidate) == latest.as_ref());
         }
 
-        let chosen = self.selection.choose(&candidates, record, &mut self.vault, pass).await;
-        let refusal = first.as_ref().and_then(|first| self.selection.refusal(first));
+        let chosen = self.selection.choose(&candidates, record, &mut self.vault, pass).await?;
+        // That of the chosen one is about its last hooks, which are asked again below.
+        let passed_over = first
+            .as_ref()
+            .filter(|first| chosen.as_ref().is_none_or(|chosen| chosen.revision != **first));
+        let refusal = passed_over.and_then(|first| self.selection.refusal(first));
         let problem = |passing: bool| {
             refusal.filter(|r| r.retry_at.is_some() == passing).map(|r| r.problem.clone())
         };
@@ -311,27 +331,34 @@ impl Delivery {
         let about = if self.progress.obstacle.is_some() {
             first.as_ref()
         } else {
-            chosen.as_ref().map(|chosen| &chosen.0)
+            chosen.as_ref().map(|chosen| &chosen.revision)
         };
         self.progress.current = about
             .is_some_and(|about| asked == Some((about.source_id.clone(), about.inputs.clone())));
         self.progress.unkept = self.selection.unkept;
 
-        let Some((revision, bundle)) = chosen else {
+        self.progress.unsupported =
+            chosen.iter().flat_map(|chosen| chosen.chart.unsupported.clone()).collect();
+
+        let Some(loaded) = chosen else {
             (self.target, self.progress.survey) = (None, None);
             return Ok(());
         };
-        Box::pin(self.converge(&revision, &bundle, record, pass)).await
+        Box::pin(self.converge(&loaded, record, pass)).await
     }
 
     async fn converge(
         &mut self,
-        revision: &Revision,
-        bundle: &Bundle,
+        loaded: &Loaded,
         record: &mut Record,
         pass: Pass<'_>,
     ) -> Result<(), Problem> {
-        self.target(pass.component, revision.inputs.service_account_name.as_deref());
+        let Loaded { revision, bundle, .. } = loaded;
+        self.target(
+            pass.component,
+            revision.inputs.service_account_name.as_deref(),
+            Some(&revision.inputs),
+        );
         let Self { target: Some(target), vault, progress, meter, .. } = self else {
             return Ok(());
         };
@@ -364,7 +391,16 @@ impl Delivery {
             apply.await
         };
         let survey = target.survey(&record.inventory);
-        record.header.history.note_pass(&changes, !survey.failed.is_empty());
+        let is_written = survey.failed.is_empty() && changes.postponed == 0;
+        let mut hook = None;
+        if is_written && record.header.attempt.is_some() {
+            hook = self.selection.run_hooks(Phase::After, loaded, record, vault, pass).await?;
+        }
+        let has_failures = !survey.failed.is_empty()
+            || hook.as_ref().is_some_and(|hook| hook.reason == hooks::FAILED);
+        let is_whole = is_written && hook.is_none();
+        progress.obstacle = progress.obstacle.take().or(hook);
+        record.header.history.note_pass(&changes, has_failures, is_whole);
         meter.count(&changes);
 
         progress.interrupted = changes.postponed > 0;
@@ -372,7 +408,6 @@ impl Delivery {
             progress.changes = changes;
         }
 
-        let is_whole = survey.failed.is_empty() && !progress.interrupted;
         progress.survey = Some(survey);
         if is_whole && let Some(attempt) = record.header.attempt.take() {
             if let Some((_, since)) =
@@ -380,7 +415,7 @@ impl Delivery {
             {
                 meter.change_to_applied.observe(since.elapsed().unwrap_or_default());
             }
-            record.header.applied = Some(attempt);
+            record.header.finish(attempt);
         }
         if is_whole
             && target.has_unjudged(&record.inventory)

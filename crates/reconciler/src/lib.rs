@@ -4,7 +4,7 @@
 //! them to look again, so a missed or repeated signal costs time and never correctness.
 
 mod component;
-mod content;
+
 mod context;
 mod controller;
 mod delivery;
@@ -15,6 +15,7 @@ mod neighbours;
 mod problem;
 mod record;
 mod references;
+mod render;
 mod revision;
 mod source;
 mod status;
@@ -30,11 +31,13 @@ use freshet_proto::Endpoint;
 use freshet_service::{Host, flag};
 
 pub use crate::component::COMPONENTS;
-pub use crate::content::Content;
+
 use crate::context::Context;
 pub use crate::problem::Problem;
+pub use crate::render::{Rendered, Site, render};
 pub use crate::revision::Inputs;
-pub use crate::source::{credentials_of, remote_source};
+pub use crate::source::named::{Local, layer_of};
+pub use crate::source::remote::{credentials_of, remote_source};
 
 const PROTECTED_KINDS: &str = "CustomResourceDefinition.apiextensions.k8s.io,Namespace,PersistentVolume,\
     PersistentVolumeClaim,Cluster.cluster.x-k8s.io,*.controlplane.cluster.x-k8s.io";
@@ -76,7 +79,7 @@ pub struct Args {
     pub limits: LimitArgs,
 }
 
-/// The limits of the manifest reader.
+/// The limits of a render.
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "limits")]
 pub struct LimitArgs {
@@ -92,9 +95,16 @@ pub struct LimitArgs {
     #[arg(long, env = "FRESHET_MAX_ALIAS_SIZE", default_value = "16MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_alias_size: usize,
 
-    /// The largest gzip file, once unpacked
-    #[arg(long, env = "FRESHET_MAX_UNPACKED_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = flag::size)]
-    pub max_unpacked_size: usize,
+    /// How long one run of Helm or kustomize may take
+    #[arg(long, env = "FRESHET_RENDER_TIMEOUT", default_value = "1m", value_name = "DURATION", value_parser = flag::duration)]
+    pub render_timeout: std::time::Duration,
+
+    /// How much memory it may take, on Linux
+    #[arg(long, env = "FRESHET_MAX_RENDER_MEMORY", default_value = "512MiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_render_memory: usize,
+
+    #[command(flatten)]
+    pub unpack: flag::UnpackArgs,
 }
 
 impl LimitArgs {
@@ -103,7 +113,8 @@ impl LimitArgs {
             objects: self.max_objects,
             depth: self.max_depth.into(),
             alias_bytes: self.max_alias_size,
-            unpacked_bytes: self.max_unpacked_size,
+            unpacked_bytes: self.unpack.max_unpacked_size,
+            files: self.unpack.max_files,
         }
     }
 }

@@ -33,3 +33,9 @@ impl From<tokio::task::JoinError> for Problem {
         )
     }
 }
+
+impl From<freshet_service::program::Error> for Problem {
+    fn from(error: freshet_service::program::Error) -> Self {
+        Self::new(error.reason(), error.to_string())
+    }
+}

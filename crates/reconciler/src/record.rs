@@ -1,24 +1,27 @@
 //! What lasts: a Component's revisions, their bytes, and its inventory, kept in the cluster.
 //!
 //! The root Secret holds `record.json`, which is [`Header`], and the items that are small enough.
-//! An item is zstd: `inventory` of JSON, and `content-<digest>` of a [`Content`] message.
+//! An item is zstd: `inventory` of JSON, and `content-<digest>` of the blob.
 
 mod history;
 pub mod vault;
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use freshet_apply::{ApiError, Inventory};
 use freshet_proto::Digest;
 use freshet_service::trace::{self, Span, SpanKind};
 use k8s_openapi::ByteString;
-use prost::Message;
+
 use serde::{Deserialize, Serialize};
 
 use self::history::History;
 use self::vault::{Data, Parts, Vault};
+use crate::Problem;
+use crate::delivery::hooks::{Phase, Run};
+use crate::render::Drawn;
 use crate::revision::Revision;
-use crate::{Content, Problem};
 
 const FORMAT: u64 = 1;
 const HEADER: &str = "record.json";
@@ -44,6 +47,14 @@ pub struct Header {
     pub objects: usize,
     #[serde(default)]
     pub history: History,
+    /// Whether `applied` followed another.
+    #[serde(default)]
+    upgraded: bool,
+    /// Of the hooks before a revision's objects, and of those after them.
+    #[serde(default)]
+    pub hooks: [Option<Run>; 2],
+    #[serde(default, skip_serializing_if = "Drawn::is_empty")]
+    pub drawn: Drawn,
     /// The items that are not in the root.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     parts: BTreeMap<String, Parts>,
@@ -59,7 +70,17 @@ impl Header {
     pub fn begin(&mut self, revision: &Revision, objects: usize) {
         let before = self.latest().cloned();
         self.history.begin(before.as_ref(), revision, crate::status::reporter::now(), trace::id());
-        (self.attempt, self.objects) = (Some(revision.clone()), objects);
+        (self.attempt, self.objects, self.hooks) = (Some(revision.clone()), objects, [None, None]);
+    }
+
+    pub fn finish(&mut self, revision: Revision) {
+        self.upgraded = self.is_upgrade(&revision);
+        (self.applied, self.hooks[Phase::After as usize]) = (Some(revision), None);
+    }
+
+    /// The same for a revision each time that it is rendered.
+    pub fn is_upgrade(&self, revision: &Revision) -> bool {
+        self.applied.as_ref().is_some_and(|applied| applied != revision || self.upgraded)
     }
 
     pub fn digests(&self) -> Vec<Digest> {
@@ -153,13 +174,13 @@ impl Record {
     pub async fn keep(
         &mut self,
         vault: &mut Vault,
-        content: &Content,
+        blob: Bytes,
         digest: Digest,
         limit: usize,
     ) -> Result<bool, Problem> {
         let key = content_key(digest);
         if !self.inline.contains_key(&key) && !self.header.parts.contains_key(&key) {
-            let packed = compress(content.encode_to_vec()).await?;
+            let packed = compress(blob).await?;
             if packed.len() > limit {
                 return Ok(false);
             }
@@ -174,11 +195,13 @@ impl Record {
         &mut self,
         vault: &mut Vault,
         digest: Digest,
-    ) -> Result<Option<Content>, Problem> {
+    ) -> Result<Option<Bytes>, Problem> {
         let key = content_key(digest);
-        let content =
-            self.item(vault, &key).await?.and_then(|bytes| Content::decode(&bytes[..]).ok());
-        let content = content.filter(|content| content.digest() == digest);
+        let content = self
+            .item(vault, &key)
+            .await?
+            .filter(|blob| Digest::of(blob) == digest)
+            .map(Bytes::from);
         if content.is_none() {
             // So that it is kept anew.
             self.inline.remove(&key);
@@ -217,8 +240,8 @@ fn content_key(digest: Digest) -> String {
     format!("content-{}", digest.hex())
 }
 
-async fn compress(bytes: Vec<u8>) -> Result<Vec<u8>, Problem> {
-    tokio::task::spawn_blocking(move || zstd::bulk::compress(&bytes, COMPRESSION_LEVEL))
+async fn compress(bytes: impl AsRef<[u8]> + Send + 'static) -> Result<Vec<u8>, Problem> {
+    tokio::task::spawn_blocking(move || zstd::bulk::compress(bytes.as_ref(), COMPRESSION_LEVEL))
         .await?
         .map_err(internal)
 }

@@ -1,58 +1,81 @@
-//! What one Component's source holds now, whatever its kind.
+//! What one Component's source holds now, whatever its kind, and the inputs that go with it.
+
+pub mod named;
+pub mod remote;
 
 use std::sync::Arc;
 
-use freshet_api::{ComponentSpec, Reference, Source};
-use freshet_proto::{Digest, OriginUrl, SourceId, v1};
+use bytes::Bytes;
+use freshet_api::{ComponentSpec, ConfigMapSource, Reference};
+use freshet_proto::SourceId;
 use freshet_service::trace::TraceContext;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use self::named::{Local, layer_of};
+use self::remote::{credentials_of, remote_source};
 use crate::component::Observed;
 use crate::context::Context;
 use crate::feed::{Generation, Health, Offer, Standing, Subscription};
 use crate::references::{Named, Reader};
+use crate::revision::Layer;
 use crate::trust::Trust;
-use crate::{Content, Problem};
+use crate::{Inputs, Problem};
 
 pub struct Look {
     /// `None` if the spec does not even say which source it means.
     pub id: Option<SourceId>,
     pub offer: Option<Offer>,
     /// The offer's bytes, where they are not in the cache.
-    pub content: Option<Content>,
+    pub blob: Option<Bytes>,
+    /// `None` while they cannot be read.
+    pub inputs: Option<Inputs>,
     pub health: Health,
     /// Of the fetch that failed, if one did.
     pub failure_trace: TraceContext,
+    /// As [`Local::keys`].
+    keys: Vec<String>,
 }
 
 impl Look {
     fn new(id: Option<SourceId>, health: Health) -> Self {
-        Self { id, offer: None, content: None, health, failure_trace: TraceContext::default() }
+        Self {
+            id,
+            offer: None,
+            blob: None,
+            inputs: None,
+            health,
+            failure_trace: TraceContext::default(),
+            keys: Vec::new(),
+        }
     }
 
     fn failing(id: Option<SourceId>, problem: Problem) -> Self {
         Self::new(id, Health::Failing(problem))
     }
 
-    fn local(id: SourceId, content: Content) -> Self {
+    fn local(id: SourceId, Local { blob, digest, keys }: Local) -> Self {
         let offer = Offer {
-            digest: content.digest(),
+            digest,
             version: String::new(),
             etag: String::new(),
             changed_at: None,
             trace: TraceContext::default(),
         };
-        Self { offer: Some(offer), content: Some(content), ..Self::new(Some(id), Health::Fine) }
+        Self { offer: Some(offer), blob: Some(blob), keys, ..Self::new(Some(id), Health::Fine) }
     }
 }
+
+type MapVersion = (SourceId, Option<String>);
 
 pub struct Lookout {
     context: Arc<Context>,
     wake: Arc<Notify>,
-    secret: Option<Reader<Secret>>,
-    config_map: Option<Reader<ConfigMap>>,
+    secrets: Readers<Secret>,
+    config_maps: Readers<ConfigMap>,
+    /// With the id and the resourceVersion that it is of, since every wake looks again.
+    unpacked: Option<(MapVersion, Result<Local, Problem>)>,
     subscription: Option<Subscription>,
     /// The annotation's value, and the fetch that will answer it.
     asked_refresh: Option<(String, Generation)>,
@@ -61,11 +84,13 @@ pub struct Lookout {
 
 impl Lookout {
     pub fn new(context: Arc<Context>, wake: Arc<Notify>, handled_refresh: Option<String>) -> Self {
+        let (secrets, config_maps) = (Readers(Vec::new()), Readers(Vec::new()));
         Self {
             context,
             wake,
-            secret: None,
-            config_map: None,
+            secrets,
+            config_maps,
+            unpacked: None,
             subscription: None,
             asked_refresh: None,
             handled_refresh,
@@ -81,8 +106,7 @@ impl Lookout {
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
-        let secret = self.secret.as_ref().and_then(Reader::retry_at);
-        secret.or(self.config_map.as_ref().and_then(Reader::retry_at))
+        self.secrets.retry_at().into_iter().chain(self.config_maps.retry_at()).min()
     }
 
     /// Whether the source may hold something else by now.
@@ -90,7 +114,7 @@ impl Lookout {
         let offered =
             self.subscription.as_ref().and_then(|subscription| subscription.standing().offer);
         offered.is_some_and(|now| look.offer.as_ref().is_none_or(|then| then.digest != now.digest))
-            || self.config_map.as_ref().is_some_and(Reader::has_changed)
+            || self.config_maps.0.iter().any(|(reader, _)| reader.has_changed())
     }
 
     pub async fn look(&mut self, component: &Observed) -> Look {
@@ -101,15 +125,39 @@ impl Lookout {
         let afresh = refresh.is_some_and(|value| {
             self.asked_refresh.as_ref().is_none_or(|(asked, _)| asked != value)
         });
-        let previous = self.subscription.take();
-        let look = match &component.spec {
-            Ok(spec) => self.look_at(component, spec, previous, afresh).await,
-            Err(problem) => Err(problem.clone()),
+        let (previous, context, wake) =
+            (self.subscription.take(), self.context.clone(), self.wake.clone());
+        let (look, inputs) = match &component.spec {
+            Ok(spec) => {
+                let reading = Reading {
+                    context: &context,
+                    trust: &Trust::of(&component.namespace, &context.args),
+                    spec,
+                    wake: &wake,
+                    afresh,
+                };
+                let look = self
+                    .look_at(component, &reading, previous)
+                    .await
+                    .unwrap_or_else(|problem| Look::failing(None, problem));
+                let inputs = self.layers(&reading).await.map(|layers| {
+                    Inputs::new(spec, (&component.namespace, &component.name), layers, &look.keys)
+                });
+                (look, inputs)
+            }
+            Err(problem) => (Look::failing(None, problem.clone()), Err(problem.clone())),
         };
-        let look = look.unwrap_or_else(|problem| {
-            (self.secret, self.config_map) = (None, None);
-            Look::failing(None, problem)
-        });
+        self.secrets.sweep();
+        self.config_maps.sweep();
+        let look = self.with_standing(look, refresh, afresh);
+        match inputs {
+            Ok(inputs) => Look { inputs: Some(inputs), ..look },
+            Err(problem) => Look { health: Health::Failing(problem), ..look },
+        }
+    }
+
+    /// Adds what the subscription knows, and sees to the refresh annotation.
+    fn with_standing(&mut self, look: Look, refresh: Option<&String>, afresh: bool) -> Look {
         let Some(subscription) = &self.subscription else {
             self.handled_refresh = refresh.cloned().or(self.handled_refresh.take());
             return look;
@@ -131,43 +179,32 @@ impl Lookout {
     async fn look_at(
         &mut self,
         component: &Observed,
-        spec: &ComponentSpec,
+        reading: &Reading<'_>,
         previous: Option<Subscription>,
-        afresh: bool,
     ) -> Result<Look, Problem> {
-        let context = self.context.clone();
-        let trust = Trust::of(&component.namespace, &context.args);
-        let reading = Reading { context: &context, trust: &trust, spec, wake: &self.wake, afresh };
-        let source = &spec.source;
-        self.secret.take_if(|_| source.secret_ref.is_none());
-        self.config_map.take_if(|_| source.config_map.is_none());
-
-        if let Some(text) = &source.inline {
-            let id = SourceId::derive("inline", &[&Digest::of(text).hex()]);
-            return Ok(Look::local(id, Content::single(text.clone())));
-        }
+        let (source, trust) = (&reading.spec.source, reading.trust);
         if let Some(map) = &source.config_map {
-            let (reference, key) = (&map.reference(), &map.key);
-            let (namespace, key) = (trust.namespace_of(reference)?, key.as_deref());
-            let id = SourceId::derive(
-                "configmap",
-                &[namespace, &reference.name, key.unwrap_or_default()],
-            );
-            let map = reading.read(&mut self.config_map, reference).await;
-            return Ok(match map.and_then(|map| Content::from_config_map(map, key)) {
-                Ok(content) => Look::local(id, content),
-                Err(problem) => Look::failing(Some(id), problem),
-            });
+            return self.look_at_config_map(map, reading).await;
+        }
+        self.unpacked = None;
+        if let Some(text) = &source.inline {
+            let local = Local::inline(text);
+            return Ok(Look::local(SourceId::derive("inline", &[&local.digest.hex()]), local));
         }
 
         let credential = match &source.secret_ref {
             Some(reference) => format!("{}/{}", trust.namespace_of(reference)?, reference.name),
             None => String::new(),
         };
-        let (id, mut remote) = remote_source(source, &credential, trust.trusted)?;
+        let public_keys =
+            match source.verify.as_ref().and_then(|verify| verify.public_key_secret_ref.as_ref()) {
+                Some(reference) => Some(self.secrets.read(reference, reading).await?),
+                None => None,
+            };
+        let (id, mut remote) = remote_source(source, &credential, trust.trusted, public_keys)?;
         remote.components = vec![component.owner().name];
         if let Some(reference) = &source.secret_ref {
-            match reading.read(&mut self.secret, reference).await {
+            match self.secrets.read(reference, reading).await {
                 Ok(secret) => remote.credentials = Some(credentials_of(secret)),
                 Err(problem) => return Ok(Look::failing(Some(id), problem)),
             }
@@ -177,13 +214,66 @@ impl Lookout {
                 same.update(remote);
                 same
             }
-            _ => context.feed.subscribe(id.clone(), remote, self.wake.clone()),
+            _ => self.context.feed.subscribe(id.clone(), remote, self.wake.clone()),
         });
         Ok(Look::new(Some(id), Health::Fine))
     }
+
+    async fn look_at_config_map(
+        &mut self,
+        source: &ConfigMapSource,
+        reading: &Reading<'_>,
+    ) -> Result<Look, Problem> {
+        let (reference, key) = (source.reference(), source.key.clone());
+        let id = SourceId::derive(
+            "configmap",
+            &[
+                reading.trust.namespace_of(&reference)?,
+                &reference.name,
+                key.as_deref().unwrap_or_default(),
+            ],
+        );
+        let local = match self.config_maps.read(&reference, reading).await {
+            Ok(map) => {
+                let (version, limits) = (
+                    (id.clone(), map.metadata.resource_version.clone()),
+                    self.context.args.limits.limits(),
+                );
+                let local = match self.unpacked.take().filter(|(of, _)| *of == version) {
+                    Some((_, same)) => same,
+                    None => {
+                        tokio::task::spawn_blocking(move || Local::of(map, key.as_deref(), &limits))
+                            .await?
+                    }
+                };
+                self.unpacked.insert((version, local)).1.clone()
+            }
+            Err(problem) => Err(problem),
+        };
+        Ok(match local {
+            Ok(local) => Look::local(id, local),
+            Err(problem) => Look::failing(Some(id), problem),
+        })
+    }
+
+    async fn layers(&mut self, reading: &Reading<'_>) -> Result<Vec<Layer>, Problem> {
+        let mut layers = Vec::new();
+        for source in reading.spec.helm_release.iter().flat_map(|release| &release.values_from) {
+            if let Some(secret) = &source.secret_ref {
+                layers.push(layer_of(
+                    self.secrets.read(&secret.reference(), reading).await?,
+                    secret,
+                )?);
+            } else if let Some(map) = &source.config_map_ref {
+                layers
+                    .push(layer_of(self.config_maps.read(&map.reference(), reading).await?, map)?);
+            }
+        }
+        Ok(layers)
+    }
 }
 
-/// Reads named objects with the Component's rights.
+/// What one look reads named objects by.
 struct Reading<'a> {
     context: &'a Context,
     trust: &'a Trust<'a>,
@@ -192,57 +282,28 @@ struct Reading<'a> {
     afresh: bool,
 }
 
-impl Reading<'_> {
-    async fn read<K: Named>(
-        &self,
-        reader: &mut Option<Reader<K>>,
-        reference: &Reference,
-    ) -> Result<K, Problem> {
-        let (namespace, name) = (self.trust.namespace_of(reference)?, &reference.name);
-        let identity = self.trust.identity(self.spec.service_account_name.as_deref());
-        reader.take_if(|reader| !reader.reads(namespace, name, &identity));
-        let new =
-            || Reader::new(&self.context.references, namespace, name, identity, self.wake.clone());
-        reader.get_or_insert_with(new).read(&self.context.cluster, self.afresh).await
+/// Each with whether this look has used it.
+struct Readers<K>(Vec<(Reader<K>, bool)>);
+
+impl<K: Named> Readers<K> {
+    /// With the Component's rights.
+    async fn read(&mut self, reference: &Reference, reading: &Reading<'_>) -> Result<K, Problem> {
+        let Reading { context, trust, spec, wake, afresh } = *reading;
+        let (namespace, name) = (trust.namespace_of(reference)?, &reference.name);
+        let identity = trust.identity(spec.service_account_name.as_deref());
+        let known = self.0.iter().position(|(reader, _)| reader.reads(namespace, name, &identity));
+        let reader = match known {
+            Some(index) => self.0.swap_remove(index).0,
+            None => Reader::new(&context.references, namespace, name, identity, wake.clone()),
+        };
+        self.0.push_mut((reader, true)).0.read(&context.cluster, afresh).await
     }
-}
 
-/// What the fetcher is told of a source, less the credential's value.
-///
-/// The credential's name and the trust are part of the id, so a Component shares content only with
-/// those that could have fetched it themselves.
-pub fn remote_source(
-    source: &Source,
-    credential: &str,
-    trusted: bool,
-) -> Result<(SourceId, v1::Source), Problem> {
-    let invalid = |why: &dyn ToString| Problem::new("InvalidSpec", why.to_string());
-    let http = source
-        .http
-        .as_ref()
-        .ok_or_else(|| invalid(&"the source is of no kind that this build knows"))?;
-    let url: OriginUrl =
-        http.url.parse().map_err(|error: freshet_proto::Invalid| invalid(&error))?;
-    let interval = source
-        .interval
-        .duration()
-        .ok_or_else(|| invalid(&"interval is not a duration, such as 1m"))?;
-    let url = url.expose().as_str();
-    let id =
-        SourceId::derive("http", &[url, credential, if trusted { "trusted" } else { "tenant" }]);
-    let remote = v1::Source {
-        source_id: id.to_string(),
-        origin: Some(v1::source::Origin::Http(v1::HttpOrigin { url: url.into() })),
-        interval_millis: interval.as_millis().try_into().unwrap_or(u64::MAX),
-        trusted,
-        ..v1::Source::default()
-    };
-    Ok((id, remote))
-}
+    fn sweep(&mut self) {
+        self.0.retain_mut(|(_, is_used)| std::mem::take(is_used));
+    }
 
-pub fn credentials_of(secret: Secret) -> v1::Credentials {
-    let binary = secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0.into()));
-    let text = secret.string_data.into_iter().flatten().map(|(key, text)| (key, text.into()));
-    let known = binary.chain(text).filter(|(key, _)| v1::Credentials::KEYS.contains(&key.as_str()));
-    v1::Credentials { keys: known.collect() }
+    fn retry_at(&self) -> Option<Instant> {
+        self.0.iter().filter_map(|(reader, _)| reader.retry_at()).min()
+    }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use freshet_api::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PRUNED, READY,
-    RevisionStatus,
+    RevisionStatus, SUPPORTED,
 };
 use freshet_apply::Failed;
 use freshet_proto::Digest;
@@ -45,7 +45,7 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
     if !component.is_suspended() {
         set_delivery(&mut status, component, progress, now);
     }
-    let order = [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, READY];
+    let order = [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, SUPPORTED, READY];
     status.conditions.retain(|condition| order.contains(&&*condition.type_));
     status
         .conditions
@@ -97,6 +97,11 @@ fn set_delivery(
         let verdict = healthy.insert(verdicts::healthy(survey, &revision, is_overdue));
         set(status, HEALTHY, verdict.clone(), generation, now);
         set(status, DRIFTED, verdicts::drifted(survey), generation, now);
+    }
+    if !progress.unsupported.is_empty() {
+        set(status, SUPPORTED, verdicts::unsupported(&progress.unsupported), generation, now);
+    } else if progress.survey.is_some() {
+        status.conditions.retain(|condition| condition.type_ != SUPPORTED);
     }
     if let Some(pruning) = &progress.pruning {
         set(status, PRUNED, verdicts::pruned(pruning), generation, now);

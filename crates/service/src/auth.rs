@@ -76,11 +76,12 @@ pub(crate) enum Tokens {
 impl Tokens {
     pub fn open(files: &[TokenFile]) -> Result<Self, reload::Error> {
         let open = |TokenFile(role, path): &TokenFile| {
-            // At the start, a line that is no token is an error.
-            Reloaded::open(vec![path.clone()], |contents| {
-                lines(contents).iter().try_for_each(|line| check(line).map(drop))
-            })?;
-            Ok((*role, Reloaded::open(vec![path.clone()], parse)?))
+            Ok((
+                *role,
+                open(path.clone(), |contents| {
+                    Ok(usable(contents).iter().map(|token| hash(token)).collect())
+                })?,
+            ))
         };
         files.iter().map(open).collect::<Result<_, _>>().map(Self::Files)
     }
@@ -112,16 +113,26 @@ fn lines(contents: &[Vec<u8>]) -> Vec<String> {
         .collect()
 }
 
-/// A bad line is passed over, since refusing the file would keep the tokens that it withdraws.
-#[expect(clippy::unnecessary_wraps, reason = "it is a reload::Parse")]
-fn parse(contents: &[Vec<u8>]) -> Result<Listed, String> {
-    let usable = |line: &String| {
-        check(line)
-            .inspect_err(|why| tracing::warn!("a line of --accept-token is passed over: {why}"))
-            .ok()
-            .map(hash)
-    };
-    Ok(lines(contents).iter().filter_map(usable).collect())
+/// A file of shared secrets, under the same rules as one of tokens.
+pub fn secrets(path: PathBuf) -> Result<Reloaded<Vec<String>>, reload::Error> {
+    open(path, |contents| Ok(usable(contents)))
+}
+
+/// At the start, a line that is no token is an error.
+fn open<T>(path: PathBuf, parse: reload::Parse<T>) -> Result<Reloaded<T>, reload::Error> {
+    Reloaded::open(vec![path.clone()], |contents| {
+        lines(contents).iter().try_for_each(|line| check(line).map(drop))
+    })?;
+    Reloaded::open(vec![path], parse)
+}
+
+/// Later it is passed over, since refusing the file would keep the tokens that it withdraws.
+fn usable(contents: &[Vec<u8>]) -> Vec<String> {
+    let mut lines = lines(contents);
+    lines.retain(|line| {
+        check(line).inspect_err(|why| tracing::warn!("a line is passed over: {why}")).is_ok()
+    });
+    lines
 }
 
 pub(crate) fn check(token: &str) -> Result<&str, String> {

@@ -16,3 +16,16 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .filter(|duration| allowed.contains(duration))
         .ok_or_else(|| "expected a duration between 1ms and ten years, such as 30s or 1h".into())
 }
+
+/// The limits on archives, which the fetcher and the reconciler both unpack.
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "unpack")]
+pub struct UnpackArgs {
+    /// The largest source, once its archives or its gzip are unpacked
+    #[arg(long, env = "FRESHET_MAX_UNPACKED_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = size)]
+    pub max_unpacked_size: usize,
+
+    /// The most files in one source
+    #[arg(long, env = "FRESHET_MAX_FILES", default_value_t = 20_000, value_name = "COUNT")]
+    pub max_files: usize,
+}

@@ -5,19 +5,25 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt};
+use rustls::ServerConfig;
+use tokio::net::TcpListener;
 use tonic::Status;
 use tonic::service::Routes;
 use tonic::transport::Server;
+use tonic::transport::server::Router;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use crate::auth::{self, Guard, Rights};
 use crate::listen::{self, Listener};
 
+use crate::reload::{self, Reloaded};
 use crate::{Gate, Host};
 
 /// A silent peer is pinged after this long, and given up after as long again.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+const HTTP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type ResponseStream<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
 
@@ -27,6 +33,8 @@ pub enum Error {
     Reflection(#[from] tonic_reflection::server::Error),
     #[error("the gRPC server failed")]
     Transport(#[from] tonic::transport::Error),
+    #[error(transparent)]
+    File(#[from] reload::Error),
 }
 
 pub struct Service {
@@ -69,20 +77,45 @@ impl Service {
             .add_service(health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let (connections, stop) = (listen::connections(socket), host.shutdown().cancelled());
-        match tls {
-            None => {
-                server
-                    .serve_with_incoming_shutdown(connections.map(Ok::<_, Infallible>), stop)
-                    .await?;
-            }
-            Some(config) => {
-                let connections = listen::secured(connections, config).map(Ok::<_, Infallible>);
-                server.serve_with_incoming_shutdown(connections, stop).await?;
-            }
-        }
-        Ok(())
+        run(server, socket, tls, host).await
     }
+}
+
+/// Serves plain HTTP routes in the same way, but with HTTP/1.1 too.
+pub async fn serve_http(
+    routes: axum::Router,
+    Listener { socket, tls, .. }: Listener,
+    host: &Host,
+) -> Result<(), Error> {
+    run(
+        Server::builder().accept_http1(true).timeout(HTTP_TIMEOUT).add_routes(routes.into()),
+        socket,
+        tls,
+        host,
+    )
+    .await
+}
+
+async fn run(
+    server: Router,
+    socket: TcpListener,
+    tls: Option<Reloaded<ServerConfig>>,
+    host: &Host,
+) -> Result<(), Error> {
+    let (connections, stop) = (listen::connections(socket), host.shutdown().cancelled());
+    Ok(match tls {
+        None => {
+            server.serve_with_incoming_shutdown(connections.map(Ok::<_, Infallible>), stop).await
+        }
+        Some(config) => {
+            server
+                .serve_with_incoming_shutdown(
+                    listen::secured(connections, config).map(Ok::<_, Infallible>),
+                    stop,
+                )
+                .await
+        }
+    }?)
 }
 
 async fn report_health(reporter: HealthReporter, name: &str, serving: Gate, host: Host) {

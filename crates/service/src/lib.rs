@@ -11,6 +11,7 @@ mod host;
 pub mod listen;
 pub mod metrics;
 pub mod mirror;
+pub mod program;
 pub mod reload;
 pub mod sync;
 pub mod telemetry;

@@ -61,8 +61,33 @@ pub struct Listener {
 
 impl Args {
     pub async fn bind(&self, address: SocketAddr, insecure: bool) -> Result<Listener, Error> {
+        let tokens = (!self.accept_token.is_empty())
+            .then(|| Tokens::open(&self.accept_token))
+            .transpose()?;
+        Ok(Listener {
+            tokens: tokens.map(Arc::new),
+            ..self.open(address, insecure, self.accept_token.is_empty()).await?
+        })
+    }
+
+    /// For routes that check a secret of their own.
+    pub async fn bind_http(
+        &self,
+        address: Option<SocketAddr>,
+        insecure: bool,
+    ) -> Result<Option<Listener>, Error> {
+        let Some(address) = address else { return Ok(None) };
+        self.open(address, insecure, false).await.map(Some)
+    }
+
+    async fn open(
+        &self,
+        address: SocketAddr,
+        insecure: bool,
+        admits_all: bool,
+    ) -> Result<Listener, Error> {
         let pair = self.tls_cert.clone().zip(self.tls_key.clone());
-        let lacks = match (pair.is_none(), self.accept_token.is_empty()) {
+        let lacks = match (pair.is_none(), admits_all) {
             (true, true) => Some("TLS (--tls-cert) and no token (--accept-token)"),
             (true, false) => Some("TLS (--tls-cert)"),
             (false, true) => Some("token (--accept-token)"),
@@ -75,10 +100,7 @@ impl Args {
         }
         let tls =
             pair.map(|(chain, key)| Reloaded::open(vec![chain, key], tls::server)).transpose()?;
-        let tokens = (!self.accept_token.is_empty())
-            .then(|| Tokens::open(&self.accept_token))
-            .transpose()?;
-        Ok(Listener { socket: bind(address).await?, tls, tokens: tokens.map(Arc::new) })
+        Ok(Listener { socket: bind(address).await?, tls, tokens: None })
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn server(contents: &[Vec<u8>]) -> Result<ServerConfig, String> {
             rustls::Error::InconsistentKeys(_) => "the key is not that of the certificate".into(),
             other => other.to_string(),
         })?;
-    config.alpn_protocols = vec![HTTP2.into()];
+    config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
     Ok(config)
 }
 

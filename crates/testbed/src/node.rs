@@ -127,7 +127,7 @@ async fn start_containerd(plane: &mut ControlPlane, images: &Path) -> Result<()>
             "ipam": {"type": "host-local", "subnet": POD_RANGE},
         }],
     });
-    std::fs::create_dir(scratch.path().join("cni"))?;
+
     scratch.write("cni/pods.conflist", network.to_string())?;
     let (folder, plugins) = (scratch.path().display(), cni_plugins()?);
     let config = format!(

@@ -48,6 +48,7 @@ impl Scratch {
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
         let path = self.path().join(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }

@@ -9,10 +9,11 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 /// A package, its version, and the programs that are used of it.
-const PINS: [(&str, &str, &[&str]); 13] = [
+const PINS: [(&str, &str, &[&str]); 17] = [
     ("actionlint", "1.7.12", &["actionlint"]),
     ("buf", "1.66.0", &["buf"]),
     ("coredns", "1.8.4", &["coredns"]),
+    ("cosign", "3.0.4", &["cosign"]),
     ("docker-compose", "2.40.1", &["docker-compose"]),
     ("etcd", "3.4.16", &["etcd", "etcdctl"]),
     ("grpcurl", "1.9.3", &["grpcurl"]),
@@ -24,17 +25,23 @@ const PINS: [(&str, &str, &[&str]); 13] = [
         "1.34.3",
         &["kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubelet"],
     ),
+    ("kustomize", "5.8.1", &["kustomize"]),
+    ("openssh", "10.5p1", &["sshd", "ssh-keygen"]),
     ("openssl", "3.5.4", &["openssl"]),
+    ("oras", "1.2.3", &["oras"]),
     ("redis-server", "8.8.0", &["redis-server", "redis-cli"]),
     ("shellcheck", "0.11.0", &["shellcheck"]),
 ];
+/// Programs that conda-forge lacks, each with the Debian packages that may have it.
+const DEBIAN: [(&str, &[&str]); 2] =
+    [("docker-registry", &["docker-registry"]), ("promtool", &["promtool", "prometheus"])];
 const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
 /// The path of `program`: in `FRESHET_TOOLS` if that is set, else in the cache folder. One that
-/// is not pinned must be on the `PATH`.
+/// is not pinned comes from the `PATH`, or else from Debian.
 pub fn path(program: &str) -> Result<PathBuf> {
     let Some((package, version, _)) = PINS.iter().find(|pin| pin.2.contains(&program)) else {
-        return on_path(program);
+        return on_path(program).or_else(|missing| unpack(program)?.ok_or(missing));
     };
     if let Some(folder) = variable("FRESHET_TOOLS") {
         let found = [folder.join(program), folder.join("bin").join(program)]
@@ -44,9 +51,47 @@ pub fn path(program: &str) -> Result<PathBuf> {
             .with_context(|| format!("FRESHET_TOOLS ({}) has no {program}", folder.display()))?;
         return Ok(std::path::absolute(found)?);
     }
+    Ok(install(&folder()?, package, version)?.join("bin").join(program))
+}
+
+/// The `PATH`, after the folders of `programs`.
+pub fn search_path(programs: &[&str]) -> Result<String> {
+    let own = programs
+        .iter()
+        .map(|program| Ok(path(program)?.with_file_name("")))
+        .collect::<Result<Vec<_>>>()?;
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths(own.into_iter().chain(env::split_paths(&inherited)))?
+        .to_string_lossy()
+        .into())
+}
+
+fn folder() -> Result<PathBuf> {
     let caches = variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    let tools = caches.context("there is no home folder: set FRESHET_TOOLS")?.join("freshet/tools");
-    Ok(install(&tools, package, version)?.join("bin").join(program))
+    Ok(caches.context("there is no home folder: set FRESHET_TOOLS")?.join("freshet/tools"))
+}
+
+/// From Debian's package, which is not installed, since that would start a server.
+fn unpack(program: &str) -> Result<Option<PathBuf>> {
+    let Some((_, packages)) = DEBIAN.iter().find(|known| known.0 == program) else {
+        return Ok(None);
+    };
+    let (tools, script) =
+        (folder()?, r#"apt-get download -qq "$1" && dpkg-deb --extract ./*.deb ."#);
+    fs::create_dir_all(&tools)?;
+    for package in packages.iter().take_while(|_| !tools.join(program).exists()) {
+        let work = tempfile::tempdir_in(&tools)?;
+        if Command::new("sh")
+            .args(["-c", script, "sh", package])
+            .current_dir(&work)
+            .output()?
+            .status
+            .success()
+        {
+            fs::rename(work.path().join("usr/bin").join(program), tools.join(program))?;
+        }
+    }
+    Ok(Some(tools.join(program)).filter(|path| path.exists()))
 }
 
 fn on_path(program: &str) -> Result<PathBuf> {

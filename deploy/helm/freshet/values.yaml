@@ -136,6 +136,10 @@ redis:
     limits: {memory: 512Mi}
   pod: {}
 
+webhook:
+  # A Secret with the key `token`. With it, the cache's Service takes webhooks at port 7422, over HTTPS.
+  existingSecret: ""
+
 tracing:
   # An OTLP endpoint. With it, the chart runs no Jaeger.
   endpoint: ""
@@ -164,6 +168,9 @@ networkPolicy:
   enabled: true
   # Who else may call the cache, such as CI runners in the cluster.
   cacheClients: []
+  # Who may send webhooks, such as an ingress controller.
+  webhookClients:
+    - namespaceSelector: {}
   # Who may reach the admin ports.
   metricsClients:
     - namespaceSelector: {}

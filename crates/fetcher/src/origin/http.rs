@@ -1,78 +1,75 @@
-//! One file at a URL.
-
-use std::sync::Arc;
+//! One file or archive at a URL.
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use freshet_proto::{OriginUrl, v1};
-use http::header::{
-    CACHE_CONTROL, DATE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, PRAGMA,
-};
+use http::header::{DATE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, PRAGMA};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use percent_encoding::percent_decode_str;
 
-use super::{Download, Origin, Validators};
+use super::memory::Api;
+use super::verify::{self, Folder};
+use super::{Download, Origin, Validators, Visit, escape};
 use crate::error::Error;
-use crate::web::{Access, Answer, Web};
 
 /// The cache refuses a longer one.
 const MAX_VALIDATOR_BYTES: usize = 1024;
 
-pub struct Http {
-    url: OriginUrl,
-    access: Access,
-    web: Arc<Web>,
-}
-
-impl Http {
-    pub fn new(url: OriginUrl, source: &v1::Source, web: Arc<Web>) -> Result<Self, Error> {
-        Ok(Self { url, access: Access::of(source)?, web })
-    }
-
-    /// `no-cache` has a CDN on the way ask its origin.
-    async fn get(&self, extra: (HeaderName, HeaderValue)) -> Result<Answer, Error> {
-        let headers =
-            HeaderMap::from_iter([(CACHE_CONTROL, HeaderValue::from_static("no-cache")), extra]);
-        self.web.get(&self.url, &self.access, headers).await
-    }
-}
-
 #[async_trait]
-impl Origin for Http {
-    async fn download(&self) -> Result<Download, Error> {
-        to_download(self.get((PRAGMA, HeaderValue::from_static("no-cache"))).await?)
+impl Origin for v1::HttpOrigin {
+    fn url(&self) -> Result<String, Error> {
+        Ok(self.url.parse::<OriginUrl>()?.expose().to_string())
     }
 
-    async fn download_if_changed(&self, known: &Validators) -> Result<Option<Download>, Error> {
-        let by_date = known.etag.is_empty();
-        let (name, text) = if by_date {
-            (IF_MODIFIED_SINCE, &known.last_modified)
-        } else {
-            (IF_NONE_MATCH, &known.etag)
-        };
-        let Some(value) = text.parse().ok().filter(|_| !text.is_empty()) else {
-            return self.download().await.map(Some);
-        };
-        let answer = self.get((name, value)).await?;
-        if answer.status != StatusCode::NOT_MODIFIED {
-            return to_download(answer).map(Some);
+    async fn fetch(&self, visit: &Visit<'_>) -> Result<Option<Download>, Error> {
+        let (url, headers) = (self.url.parse()?, conditions(visit.known));
+        let known = visit.known.filter(|_| !headers.contains_key(PRAGMA));
+        let mut answer = visit.get(&url, headers).await?;
+        if let Some(known) = known.filter(|_| answer.status == StatusCode::NOT_MODIFIED) {
+            // A file that was put back to an older one is not "modified since", but its date tells.
+            let date = header(&answer.headers, &LAST_MODIFIED).filter(|_| known.etag.is_empty());
+            if date.is_none_or(|date| date == known.last_modified) {
+                return Ok(None);
+            }
+            answer = visit.get(&url, conditions(None)).await?;
         }
-        // A file that was put back to an older one is not "modified since", but its date tells.
-        if by_date && header(&answer.headers, &LAST_MODIFIED).is_some_and(|date| date != text) {
-            return self.download().await.map(Some);
-        }
-        Ok(None)
+        let name = percent_decode_str(url.expose().path().rsplit('/').next().unwrap_or_default());
+        let validators = validators(&answer.headers);
+        let content = vec![(name.decode_utf8_lossy().into(), answer.into_body()?)];
+        verify::files(visit.source, &content, &Beside { visit, url: &url }).await?;
+        Ok(Some(Download { content, version: String::new(), validators }))
     }
 }
 
-fn to_download(answer: Answer) -> Result<Download, Error> {
-    let validators = validators(&answer.headers);
-    Ok(Download { bytes: answer.into_body()?, version: String::new(), validators })
+struct Beside<'a> {
+    visit: &'a Visit<'a>,
+    url: &'a OriginUrl,
+}
+
+impl Folder for Beside<'_> {
+    async fn read(&self, name: &str) -> Result<Option<Bytes>, Error> {
+        let answer = self.visit.get(&self.url.join(&escape(name)?)?, conditions(None)).await?;
+        // Object stores answer 403 for what they lack, to those who may not list.
+        (!matches!(answer.status.as_u16(), 403 | 404)).then(|| answer.into_body()).transpose()
+    }
+}
+
+/// The header that asks whether `known` still holds. With nothing to go by, one that passes old caches.
+pub fn conditions(known: Option<&Validators>) -> HeaderMap {
+    let asks = known.into_iter().flat_map(|known| {
+        [(IF_NONE_MATCH, &known.etag), (IF_MODIFIED_SINCE, &known.last_modified)]
+    });
+    let ask = asks
+        .filter(|(_, text)| !text.is_empty())
+        .find_map(|(name, text)| Some((name, text.parse().ok()?)));
+    HeaderMap::from_iter([ask.unwrap_or((PRAGMA, HeaderValue::from_static("no-cache")))])
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().filter(|text| text.len() <= MAX_VALIDATOR_BYTES)
 }
 
-fn validators(headers: &HeaderMap) -> Validators {
+pub fn validators(headers: &HeaderMap) -> Validators {
     let modified = header(headers, &LAST_MODIFIED);
     let time = |text: Option<&str>| httpdate::parse_http_date(text?).ok();
     // Dates count whole seconds, so a file sent in the second of its last change can change again

@@ -1,13 +1,13 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use freshet_proto::v1;
+use freshet_proto::{OriginUrl, v1};
 use http::HeaderValue;
 
 use crate::error::Error;
 
 /// Where a source may go, and what it shows there.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Access {
     pub(super) authorization: Option<HeaderValue>,
     pub(super) connection: Connection,
@@ -30,37 +30,21 @@ impl Access {
         let Some(v1::Credentials { keys }) = &source.credentials else { return Ok(access) };
         if keys.is_empty() {
             return Err(Error::Credentials(
-                "has none of the keys token, username, password, ca.crt and tls.crt",
+                "has none of the keys token, username, password, ca.crt, tls.crt, identity and .dockerconfigjson",
             ));
         }
-        // A Secret made with --from-file keeps the file's last line break.
-        let line = |key| {
-            let mut value = &keys.get(key)?[..];
-            while let [rest @ .., b'\n' | b'\r'] = value {
-                value = rest;
-            }
-            Some(value)
-        };
+        let line = |key| line(source, key);
         let header =
             match (line("token").or(line("github-token")), line("username"), line("password")) {
                 (None, None, None) => None,
                 (Some(token), _, None) => Some([b"Bearer ", token].concat()),
-                (None, Some(user), Some(password)) => Some(
-                    format!("Basic {}", BASE64_STANDARD.encode([user, b":", password].concat()))
-                        .into(),
-                ),
+                (None, Some(user), Some(password)) => Some(basic(user, password)),
                 (Some(_), _, Some(_)) => {
                     return Err(Error::Credentials("has both a token and a password; keep one"));
                 }
                 _ => return Err(Error::Credentials("needs both username and password")),
             };
-        if let Some(header) = header {
-            let mut value = HeaderValue::from_bytes(&header).map_err(|_| {
-                Error::Credentials("has a token with a line break or a control character")
-            })?;
-            value.set_sensitive(true);
-            access.authorization = Some(value);
-        }
+        access = header.map_or(Ok(access.clone()), |header| access.showing(&header))?;
         access.connection.authorities = keys.get("ca.crt").filter(|pem| !pem.is_empty()).cloned();
         access.connection.identity = match (keys.get("tls.crt"), keys.get("tls.key")) {
             (Some(certificate), Some(key)) => Some([certificate, &b"\n"[..], key].concat().into()),
@@ -70,10 +54,55 @@ impl Access {
         Ok(access)
     }
 
+    /// With another `Authorization` header.
+    pub fn showing(&self, header: &[u8]) -> Result<Self, Error> {
+        let mut value = HeaderValue::from_bytes(header).map_err(|_| {
+            Error::Credentials("has a token with a line break or a control character")
+        })?;
+        value.set_sensitive(true);
+        Ok(Self { authorization: Some(value), ..self.clone() })
+    }
+
+    /// With no `Authorization` header.
+    pub fn silent(&self) -> Self {
+        Self { authorization: None, ..self.clone() }
+    }
+
+    pub fn authorization(&self) -> Option<&[u8]> {
+        self.authorization.as_ref().map(HeaderValue::as_bytes)
+    }
+
+    /// The authorities to trust, and a client certificate with its key, in PEM.
+    pub fn certificates(&self) -> (Option<&Bytes>, Option<&Bytes>) {
+        (self.connection.authorities.as_ref(), self.connection.identity.as_ref())
+    }
+
+    /// For a URL that `own` led to.
+    pub fn toward(&self, own: &OriginUrl, url: &OriginUrl) -> Self {
+        if own.expose().origin() == url.expose().origin() {
+            self.clone()
+        } else {
+            self.clone().anonymous()
+        }
+    }
+
     /// For another origin than the one that the credentials are for.
-    pub(super) fn anonymous(self) -> Self {
+    fn anonymous(self) -> Self {
         Self { authorization: None, connection: Connection { identity: None, ..self.connection } }
     }
+}
+
+/// A credential, less the last line break that a Secret made with --from-file keeps.
+pub fn line<'a>(source: &'a v1::Source, key: &str) -> Option<&'a [u8]> {
+    let mut value = &source.credentials.as_ref()?.keys.get(key)?[..];
+    while let [rest @ .., b'\n' | b'\r'] = value {
+        value = rest;
+    }
+    Some(value)
+}
+
+pub fn basic(user: &[u8], password: &[u8]) -> Vec<u8> {
+    format!("Basic {}", BASE64_STANDARD.encode([user, b":", password].concat())).into()
 }
 
 #[cfg(test)]

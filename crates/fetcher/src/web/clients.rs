@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -36,10 +37,27 @@ impl Clients {
         Self { allowed: allowed.into(), proxies: Matcher::from_env(), built: Mutex::default() }
     }
 
+    /// For a program that connects by itself: the addresses of `host` that it may use.
+    pub async fn addresses(&self, host: &str, access: &Access) -> Result<Vec<IpAddr>, Error> {
+        let guard = Guard::new(self.allowed.clone(), access.connection.trusted);
+        let unreachable = |cause: String| Error::Unreachable { url: host.into(), cause };
+        let found = tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::lookup_host((host, 0))).await;
+        let found = found.map_err(|_| unreachable("its name was not resolved in time".into()))?;
+        Ok(guard
+            .sift(found.map_err(|error| unreachable(error.to_string()))?)?
+            .iter()
+            .map(SocketAddr::ip)
+            .collect())
+    }
+
+    pub fn is_proxied(&self, url: &Url) -> bool {
+        url.as_str().parse().is_ok_and(|uri| self.proxies.intercept(&uri).is_some())
+    }
+
     /// A client that may send a request to `url`.
     pub async fn for_request(&self, url: &Url, access: &Access) -> Result<Client, Error> {
         let guard = Guard::new(self.allowed.clone(), access.connection.trusted);
-        let proxied = url.as_str().parse().is_ok_and(|uri| self.proxies.intercept(&uri).is_some());
+        let proxied = self.is_proxied(url);
         match url.host() {
             // A literal address never reaches the resolver.
             Some(Host::Ipv4(address)) => guard.check(address.into())?,

@@ -19,6 +19,18 @@ impl Guard {
         Self { allowed, trusted }
     }
 
+    /// Those that are allowed, unless none is.
+    pub fn sift(
+        &self,
+        addresses: impl Iterator<Item = SocketAddr>,
+    ) -> Result<Vec<SocketAddr>, Refused> {
+        let (allowed, refused): (Vec<_>, Vec<_>) =
+            addresses.partition(|address| self.check(address.ip()).is_ok());
+        // The lowest, so that round-robin DNS does not change the message.
+        let lowest = refused.iter().map(SocketAddr::ip).min().filter(|_| allowed.is_empty());
+        lowest.map_or(Ok(()), |address| self.check(address)).map(|()| allowed)
+    }
+
     pub fn check(&self, address: IpAddr) -> Result<(), Refused> {
         let address = unwrap_ipv4(address);
         let class = if self.allowed.iter().any(|cidr| cidr.contains(&address)) {
@@ -37,18 +49,8 @@ impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
         let guard = self.clone();
         Box::pin(async move {
-            let mut addresses: Vec<SocketAddr> =
-                tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            // The lowest, so that round-robin DNS does not change the message.
-            let refused = addresses
-                .iter()
-                .filter_map(|a| guard.check(a.ip()).err())
-                .min_by_key(|r| r.address);
-            addresses.retain(|address| guard.check(address.ip()).is_ok());
-            match refused {
-                Some(refused) if addresses.is_empty() => Err(refused.into()),
-                _ => Ok(Box::new(addresses.into_iter()) as Addrs),
-            }
+            let allowed = guard.sift(tokio::net::lookup_host((name.as_str(), 0)).await?)?;
+            Ok(Box::new(allowed.into_iter()) as Addrs)
         })
     }
 }

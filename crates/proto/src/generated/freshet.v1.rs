@@ -1345,7 +1345,7 @@ pub mod track_request {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Source {
-    /// Stands for the origin, the credential's name and `trusted` together.
+    /// Stands for the origin, the credential's name, `verify` and `trusted` together.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
     #[prost(message, optional, tag = "3")]
@@ -1364,7 +1364,9 @@ pub struct Source {
     /// Raising it, or beginning above 0, asks for a fetch with no validators.
     #[prost(uint64, tag = "8")]
     pub refresh: u64,
-    #[prost(oneof = "source::Origin", tags = "2")]
+    #[prost(message, optional, tag = "14")]
+    pub verify: ::core::option::Option<Verify>,
+    #[prost(oneof = "source::Origin", tags = "2, 9, 10, 11, 12, 13")]
     pub origin: ::core::option::Option<source::Origin>,
 }
 /// Nested message and enum types in `Source`.
@@ -1373,12 +1375,98 @@ pub mod source {
     pub enum Origin {
         #[prost(message, tag = "2")]
         Http(super::HttpOrigin),
+        #[prost(message, tag = "9")]
+        Github(super::GithubOrigin),
+        #[prost(message, tag = "10")]
+        Gitlab(super::GitlabOrigin),
+        #[prost(message, tag = "11")]
+        Oci(super::OciOrigin),
+        #[prost(message, tag = "12")]
+        Git(super::GitOrigin),
+        #[prost(message, tag = "13")]
+        Helm(super::HelmOrigin),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct HttpOrigin {
     #[prost(string, tag = "1")]
     pub url: ::prost::alloc::string::String,
+}
+/// One of the two is set.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Version {
+    #[prost(string, tag = "1")]
+    pub exact: ::prost::alloc::string::String,
+    /// The newest in this semver range.
+    #[prost(string, tag = "2")]
+    pub range: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GithubOrigin {
+    #[prost(string, tag = "1")]
+    pub api_url: ::prost::alloc::string::String,
+    /// "owner/name".
+    #[prost(string, tag = "2")]
+    pub repository: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "3")]
+    pub version: ::core::option::Option<Version>,
+    #[prost(string, repeated, tag = "4")]
+    pub assets: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GitlabOrigin {
+    #[prost(string, tag = "1")]
+    pub url: ::prost::alloc::string::String,
+    /// Its path, or its number.
+    #[prost(string, tag = "2")]
+    pub project: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub package: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "4")]
+    pub version: ::core::option::Option<Version>,
+    #[prost(string, repeated, tag = "5")]
+    pub files: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct OciOrigin {
+    /// "host/path".
+    #[prost(string, tag = "1")]
+    pub repository: ::prost::alloc::string::String,
+    /// An exact one is a tag or a digest.
+    #[prost(message, optional, tag = "2")]
+    pub version: ::core::option::Option<Version>,
+    #[prost(bool, tag = "3")]
+    pub plain_http: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GitOrigin {
+    #[prost(string, tag = "1")]
+    pub url: ::prost::alloc::string::String,
+    /// An exact one is a branch, a tag or a commit. With neither, it is the default branch.
+    #[prost(message, optional, tag = "2")]
+    pub version: ::core::option::Option<Version>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct HelmOrigin {
+    /// http, https or oci.
+    #[prost(string, tag = "1")]
+    pub repository: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub chart: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "3")]
+    pub version: ::core::option::Option<Version>,
+    #[prost(bool, tag = "4")]
+    pub plain_http: bool,
+}
+/// What content must prove before it is published.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Verify {
+    /// The name of a file of SHA-256 sums, beside the others.
+    #[prost(string, tag = "1")]
+    pub checksums: ::prost::alloc::string::String,
+    /// In PEM. One of them must have signed that file, or the OCI artifact.
+    #[prost(bytes = "bytes", tag = "2")]
+    pub public_keys: ::prost::bytes::Bytes,
 }
 /// The credential keys of a Secret. They stay in memory.
 #[derive(Clone, PartialEq, ::prost::Message)]

@@ -1,11 +1,11 @@
 use freshet_api::{AddedFields, DriftMode, IgnoreRule};
 use freshet_apply::{DriftPolicy, Ignore, Policy, PrunePolicy};
 
-use crate::Args;
 use crate::component::Observed;
+use crate::{Args, Inputs};
 
 /// A spec that cannot be read allows nothing.
-pub fn of(component: &Observed, args: &Args) -> Policy {
+pub fn of(component: &Observed, inputs: Option<&Inputs>, args: &Args) -> Policy {
     let protected = args.protected_kinds.clone();
     let Ok(spec) = &component.spec else {
         return Policy {
@@ -33,6 +33,7 @@ pub fn of(component: &Observed, args: &Args) -> Policy {
             approved: component.approved_prune.clone(),
         },
         adopt: spec.adopt,
+        hidden: inputs.map(Inputs::hidden).unwrap_or_default(),
         protected,
     }
 }

@@ -3,26 +3,44 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_apply::Bundle;
+use bytes::Bytes;
+use freshet_apply::{Bundle, Client, Hooks};
 use freshet_proto::describe;
 use freshet_service::Backoff;
 use freshet_service::trace::{self, Span};
 use tokio::time::Instant;
 
-use super::Pass;
+use super::hooks::{self, Phase, Runner};
+use super::{Pass, policy};
+use crate::Problem;
 use crate::context::Context;
 use crate::feed::Subscription;
 use crate::record::Record;
 use crate::record::vault::Vault;
+use crate::render::{Chart, Rendered, Site, render};
 use crate::revision::Revision;
-use crate::{Content, Problem};
+use crate::trust::Trust;
+
+/// Faults of a render that say nothing about the revision.
+const PASSING: [&str; 4] = ["ServerError", "ProgramMissing", "Timeout", "InternalError"];
+
+/// A revision, rendered.
+pub struct Loaded {
+    pub revision: Revision,
+    pub bundle: Bundle,
+    pub chart: Chart,
+}
 
 pub struct Selection {
     context: Arc<Context>,
     /// In memory, so that a repair needs neither the cache nor a render.
-    held: Option<(Revision, Arc<Bundle>)>,
+    held: Option<Arc<Loaded>>,
+    /// One whose first hooks have not ended, with its blob. Until they do, the one before it is held.
+    staged: Option<(Loaded, Bytes)>,
     refused: Vec<Refusal>,
     backoff: Backoff,
+    /// Hooks are asked after, and not watched.
+    hook_polls: Backoff,
     /// The held content is too large to be kept in the cluster.
     pub unkept: bool,
 }
@@ -37,7 +55,16 @@ pub struct Refusal {
 impl Selection {
     pub fn new(context: Arc<Context>) -> Self {
         let backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
-        Self { context, held: None, refused: Vec::new(), backoff, unkept: false }
+        let hook_polls = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
+        Self {
+            context,
+            held: None,
+            staged: None,
+            refused: Vec::new(),
+            backoff,
+            hook_polls,
+            unkept: false,
+        }
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
@@ -54,39 +81,102 @@ impl Selection {
 
     /// For when the record is lost, and with it the bytes that were added to it.
     pub fn release(&mut self) {
-        self.held = None;
+        (self.held, self.staged) = (None, None);
     }
 
-    /// The first of `candidates` that can be used.
+    /// The first of `candidates` that can be used. An error is the record's.
     pub async fn choose(
         &mut self,
         candidates: &[Revision],
         record: &mut Record,
         vault: &mut Vault,
         pass: Pass<'_>,
-    ) -> Option<(Revision, Arc<Bundle>)> {
+    ) -> Result<Option<Arc<Loaded>>, Problem> {
         let now = Instant::now();
         self.refused
             .retain(|r| candidates.contains(&r.revision) && r.retry_at.is_none_or(|at| at > now));
+        self.staged.take_if(|(staged, _)| !candidates.contains(&staged.revision));
         for revision in candidates {
-            if self.held.as_ref().is_some_and(|(held, _)| held == revision) {
-                return self.held.clone();
+            if self.held.as_ref().is_some_and(|held| held.revision == *revision) {
+                return Ok(self.held.clone());
             } else if self.refusal(revision).is_some() {
                 continue;
             }
-            match self.load(revision, record, vault, pass).await {
-                Ok(bundle) => {
-                    self.backoff.reset();
-                    return Some(self.held.insert((revision.clone(), bundle.into())).clone());
-                }
+            let staged = self.staged.take_if(|(staged, _)| staged.revision == *revision);
+            let loaded = match staged {
+                Some(staged) => Ok(staged),
+                None => self.load(revision, record, vault, pass).await,
+            };
+            let (loaded, blob) = match loaded {
+                Ok(loaded) => loaded,
                 Err((problem, may_pass)) => {
                     trace::fail(&problem.reason, &problem);
                     let retry_at = may_pass.then(|| Instant::now() + self.backoff.next_delay());
                     self.refused.push(Refusal { revision: revision.clone(), problem, retry_at });
+                    continue;
                 }
+            };
+            if record.header.latest() != Some(revision)
+                && self.run_hooks(Phase::Before, &loaded, record, vault, pass).await?.is_some()
+            {
+                self.staged = Some((loaded, blob));
+                continue;
+            }
+            self.unkept =
+                !record.keep(vault, blob, revision.digest, self.context.args.max_kept_size).await?;
+            self.backoff.reset();
+            return Ok(Some(self.held.insert(loaded.into()).clone()));
+        }
+        Ok(None)
+    }
+
+    /// What is in the way, if anything is. That stands as the revision's refusal until the next look.
+    pub async fn run_hooks(
+        &mut self,
+        phase: Phase,
+        loaded: &Loaded,
+        record: &mut Record,
+        vault: &mut Vault,
+        pass: Pass<'_>,
+    ) -> Result<Option<Problem>, Problem> {
+        let Loaded { revision, chart, .. } = loaded;
+        if let Some(refusal) = self.refusal(revision) {
+            return Ok(Some(refusal.problem.clone()));
+        }
+        let (client, owner) = (self.client(revision, pass), pass.component.owner());
+        let policy = policy::of(pass.component, Some(&revision.inputs), &self.context.args);
+        let hooks = Hooks {
+            cluster: &self.context.cluster,
+            client: &client,
+            owner: &owner,
+            policy: &policy,
+        };
+        let obstacle = Runner { hooks, timeout: pass.component.timeout(), record, vault }
+            .advance(phase, chart, revision)
+            .await?;
+        match &obstacle {
+            None => self.hook_polls.reset(),
+            Some(problem) => {
+                let pause = if problem.reason == hooks::FAILED {
+                    Duration::from_hours(24)
+                } else {
+                    self.hook_polls.next_delay()
+                };
+                self.refused.push(Refusal {
+                    revision: revision.clone(),
+                    problem: problem.clone(),
+                    retry_at: Some(Instant::now() + pause),
+                });
             }
         }
-        None
+        Ok(obstacle)
+    }
+
+    fn client(&self, revision: &Revision, pass: Pass<'_>) -> Client {
+        let trust = Trust::of(&pass.component.namespace, &self.context.args);
+        self.context
+            .cluster
+            .client_as(trust.identity(revision.inputs.service_account_name.as_deref()))
     }
 
     /// An error also says whether it may pass.
@@ -96,18 +186,24 @@ impl Selection {
         record: &mut Record,
         vault: &mut Vault,
         pass: Pass<'_>,
-    ) -> Result<Bundle, (Problem, bool)> {
+    ) -> Result<(Loaded, Bytes), (Problem, bool)> {
         let step = |name| Span::step(name).with("freshet.digest", revision.digest.to_string());
-        let content = step("read content")
+        let blob = step("read content")
             .try_run(self.content(revision, record, vault, pass), |problem| &problem.reason);
-        let content = content.await.map_err(|problem| (problem, true))?;
-        let bundle = step("render")
-            .try_run(self.render(revision, content.clone(), pass), |problem| &problem.reason);
-        let bundle = bundle.await.map_err(|problem| (problem, false))?;
-        let kept =
-            record.keep(vault, &content, revision.digest, self.context.args.max_kept_size).await;
-        self.unkept = !kept.map_err(|problem| (problem, true))?;
-        Ok(bundle)
+        let blob = blob.await.map_err(|problem| (problem, true))?;
+        let cluster = Some((&self.context.cluster, self.client(revision, pass)));
+        let site = Site {
+            cluster,
+            is_upgrade: record.header.is_upgrade(revision),
+            drawn: record.header.drawn.clone(),
+        };
+        let loaded = step("render")
+            .try_run(self.render(revision, blob.clone(), site, pass), |problem| &problem.reason)
+            .await;
+        let mut loaded =
+            loaded.map_err(|problem| (problem.clone(), PASSING.contains(&&*problem.reason)))?;
+        record.header.drawn = std::mem::take(&mut loaded.chart.drawn);
+        Ok((loaded, blob))
     }
 
     async fn content(
@@ -116,16 +212,16 @@ impl Selection {
         record: &mut Record,
         vault: &mut Vault,
         pass: Pass<'_>,
-    ) -> Result<Content, Problem> {
+    ) -> Result<Bytes, Problem> {
         let digest = revision.digest;
         let is_offered = pass.look.offer.as_ref().is_some_and(|offer| offer.digest == digest);
-        if let Some(content) = pass.look.content.as_ref().filter(|_| is_offered) {
-            return Ok(content.clone());
+        if let Some(blob) = pass.look.blob.as_ref().filter(|_| is_offered) {
+            return Ok(blob.clone());
         }
-        if let Some(content) = record.content(vault, digest).await? {
-            return Ok(content);
+        if let Some(blob) = record.content(vault, digest).await? {
+            return Ok(blob);
         }
-        self.context.cache.read_blob(digest).await.map(Content::single).map_err(|status| {
+        self.context.cache.read_blob(digest).await.map_err(|status| {
             if is_offered && matches!(status.code(), tonic::Code::NotFound | tonic::Code::DataLoss)
             {
                 pass.subscription.map(Subscription::refresh);
@@ -140,16 +236,15 @@ impl Selection {
     async fn render(
         &self,
         revision: &Revision,
-        content: Content,
+        blob: Bytes,
+        site: Site<'_>,
         pass: Pass<'_>,
-    ) -> Result<Bundle, Problem> {
-        let (inputs, limits, owner) =
-            (revision.inputs.clone(), self.context.args.limits.limits(), pass.component.owner());
-        let _turn = self.context.renders.acquire().await;
-        let render =
-            move || inputs.render(&content, &limits).map(|objects| Bundle::new(objects, &owner));
-        tokio::task::spawn_blocking(render)
-            .await?
-            .inspect(|bundle| trace::set("freshet.objects", bundle.len()))
+    ) -> Result<Loaded, Problem> {
+        let (_turn, owner) = (self.context.renders.acquire().await, pass.component.owner());
+        let Rendered { objects, chart } =
+            render(blob, &revision.inputs, site, &self.context.args.limits).await?;
+        trace::set("freshet.objects", objects.len());
+        let bundle = tokio::task::spawn_blocking(move || Bundle::new(objects, &owner)).await?;
+        Ok(Loaded { revision: revision.clone(), bundle, chart })
     }
 }

@@ -52,14 +52,14 @@ impl History {
     }
 
     /// What happens to the objects of a revision that was once whole is drift, and no history.
-    pub fn note_pass(&mut self, changes: &ChangeSet, has_failures: bool) {
+    pub fn note_pass(&mut self, changes: &ChangeSet, has_failures: bool, is_whole: bool) {
         if let Some(entry) = self.0.first_mut().filter(|entry| entry.outcome != APPLIED) {
             add(&mut entry.created, changes.created);
             add(&mut entry.configured, changes.configured);
-            entry.outcome = match (has_failures, changes.postponed) {
+            entry.outcome = match (has_failures, is_whole) {
                 (true, _) => "Failed",
-                (false, 0) => APPLIED,
-                (false, _) => APPLYING,
+                (false, true) => APPLIED,
+                (false, false) => APPLYING,
             }
             .into();
         }
@@ -82,7 +82,7 @@ mod tests {
     use crate::Inputs;
 
     fn revision(content: usize, namespace: &str) -> Revision {
-        let inputs = Inputs { target_namespace: namespace.into(), service_account_name: None };
+        let inputs = Inputs { target_namespace: namespace.into(), ..Inputs::default() };
         Revision {
             source_id: "a".into(),
             digest: Digest::of([content.to_le_bytes()].concat()),
@@ -101,13 +101,13 @@ mod tests {
         let (one, two, moved) = (revision(1, "a"), revision(2, "a"), revision(2, "b"));
         let mut history = History::default();
         begin(&mut history, None, &one);
-        history.note_pass(&ChangeSet { created: 2, ..ChangeSet::default() }, true);
-        history.note_pass(&ChangeSet { created: 1, ..ChangeSet::default() }, false);
-        history.note_pass(&ChangeSet { created: 7, ..ChangeSet::default() }, true);
+        history.note_pass(&ChangeSet { created: 2, ..ChangeSet::default() }, true, false);
+        history.note_pass(&ChangeSet { created: 1, ..ChangeSet::default() }, false, true);
+        history.note_pass(&ChangeSet { created: 7, ..ChangeSet::default() }, true, false);
         begin(&mut history, Some(&one), &two);
-        history.note_pass(&ChangeSet { postponed: 1, ..ChangeSet::default() }, false);
+        history.note_pass(&ChangeSet::default(), false, false);
         begin(&mut history, Some(&two), &moved);
-        history.note_pass(&ChangeSet::default(), true);
+        history.note_pass(&ChangeSet::default(), true, false);
         let told: Vec<_> =
             history.0.iter().map(|entry| (&*entry.cause, &*entry.outcome, entry.created)).collect();
         assert_eq!(

@@ -1,6 +1,6 @@
 //! Which findings are Events.
 
-use freshet_api::{APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, PRUNED};
+use freshet_api::{APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, PRUNED, SUPPORTED};
 use freshet_apply::{Drift, Pruning};
 use freshet_manifest::ObjectId;
 use freshet_service::trace::TraceContext;
@@ -76,8 +76,12 @@ pub fn between(
                 let message = "the source is too large to keep in the cluster (--max-kept-size), so the cache has the only copy";
                 events.extend(progress.unkept.then(|| Event::new(true, "ContentNotKept", message)));
             }
-            (APPLIED, _, "DependencyNotReady") | (PRUNED, _, "Kept") => events.push(event(false)),
-            (FETCHED | APPLIED, ..) | (HEALTHY | PRUNED, "False", _) | (DRIFTED, "True", _) => {
+            (APPLIED, _, "DependencyNotReady" | "HookRunning") | (PRUNED, _, "Kept") => {
+                events.push(event(false));
+            }
+            (FETCHED | APPLIED, ..)
+            | (HEALTHY | PRUNED | SUPPORTED, "False", _)
+            | (DRIFTED, "True", _) => {
                 events.push(event(true));
             }
             _ => {}

@@ -130,6 +130,10 @@ pub fn pruned(pruning: &Pruning) -> Verdict {
     }
 }
 
+pub fn unsupported(features: &[String]) -> Verdict {
+    verdict("False", "PartlySupported", format!("the chart has {}", list(features.iter())))
+}
+
 pub fn ready(applied: &Verdict, healthy: Option<&Verdict>) -> Verdict {
     match (applied, healthy) {
         (Verdict("True", _), Some(Verdict("True", _))) => {

@@ -52,6 +52,7 @@ impl Release {
     async fn live(&self) -> Result<()> {
         self.install().await?;
         self.deliver().await?;
+        self.use_programs().await?;
         let ci = self.ci_terminal().await?;
         self.invalidate(&ci).await?;
         let pods = self.pods("web").await?;
@@ -107,6 +108,39 @@ impl Release {
         self.kube.apply(&json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": metadata, "spec": spec})).await?;
         self.ready_at(&digest).await?;
         self.serves("one").await
+    }
+
+    async fn use_programs(&self) -> Result<()> {
+        heading("Helm, kustomize and Git run in the pods, and a chart's hook as a real Job");
+        let (archive, sources) =
+            (self.scratch.path().join("sources.tgz"), root().join("crates/xtask/src/e2e/sources"));
+        output(
+            "tar",
+            [
+                "-czf".as_ref(),
+                archive.as_os_str(),
+                "-C".as_ref(),
+                sources.as_os_str(),
+                ".".as_ref(),
+            ],
+        )
+        .await?;
+        self.origin.put("/charts.tgz", fs::read(archive)?);
+        let components = include_str!("sources.yaml")
+            .replace("ORIGIN", &self.origin.url(""))
+            .replace("IMAGE", &images::name("busybox"));
+        self.kube
+            .kubectl(&["apply", "-f", "-"], &components.replace("NODE", &node::ADDRESS.to_string()))
+            .await?
+            .success()?;
+        let wait = format!("-n {NAMESPACE} wait --timeout=90s");
+        self.kubectl(&format!("{wait} --for=condition=Ready component/chart component/kustomized"))
+            .await?;
+        self.kubectl(&format!(
+            "{wait} --for=jsonpath={{.status.conditions[0].reason}}=Unreachable component/git"
+        ))
+        .await?;
+        self.kubectl("wait --timeout=0 --for=condition=Complete job/migrate").await.map(drop)
     }
 
     /// With the rights of the chart's Role for CI, and no others.
@@ -345,7 +379,12 @@ impl Release {
         let logs = format!(
             "-n {NAMESPACE} logs --prefix --tail=30 --ignore-errors -l app.kubernetes.io/name=freshet"
         );
-        for words in ["get events -A --field-selector=type=Warning", "get pods -A", &logs] {
+        for words in [
+            "get events -A --field-selector=type=Warning",
+            "get components -A",
+            "get pods -A",
+            &logs,
+        ] {
             eprintln!(
                 "$ kubectl {words}\n{}",
                 self.kubectl(words).await.unwrap_or_else(|error| error.to_string())

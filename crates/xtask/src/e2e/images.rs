@@ -13,9 +13,10 @@ use crate::{cargo, heading, root};
 pub const REGISTRY: &str = "freshet.test";
 pub const TAG: &str = "e2e";
 
-/// A repository, its entry point, and its programs. `libc` and `busybox` are the script's words.
-const STAND_INS: [(&str, &str, &[&str]); 8] = [
-    ("runtime", "[]", &["libc"]),
+/// A repository, its entry point, and its programs. `libc`, `busybox` and `git` are the script's words.
+const STAND_INS: [(&str, &str, &[&str]); 9] = [
+    ("runtime", "[]", &["libc", "busybox", "git"]),
+    ("tools", "[]", &["libc", "busybox", "helm", "kustomize"]),
     ("pause", r#"["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"]"#, &["busybox"]),
     ("busybox", "[]", &["busybox"]),
     ("library/redis", "[]", &["busybox", "redis-server", "redis-cli"]),
@@ -34,7 +35,7 @@ pub async fn build(release: bool) -> Result<()> {
     for (repository, entry_point, programs) in STAND_INS {
         let mut args = vec![name(repository), entry_point.into()];
         for &program in programs {
-            args.push(if matches!(program, "libc" | "busybox") {
+            args.push(if matches!(program, "libc" | "busybox" | "git") {
                 program.into()
             } else {
                 path_of(program)?
@@ -65,6 +66,8 @@ pub async fn build(release: bool) -> Result<()> {
         .args([
             format!("--build-arg=BUILDER_IMAGE={builder}"),
             format!("--build-arg=RUNTIME_IMAGE={}", name("runtime")),
+            format!("--build-arg=HELM_IMAGE={}", name("tools")),
+            format!("--build-arg=KUSTOMIZE_IMAGE={}", name("tools")),
             format!("--build-arg=PROFILE={}", if release { "release" } else { "unoptimized" }),
             format!("--tag={}", name("freshet")),
         ]);

@@ -12,7 +12,7 @@ chmod 755 "$root"
 mkdir -p "$root"/{etc,usr/{bin,sbin,lib,lib64,local/bin}}
 mkdir -m 1777 "$root/tmp"
 for folder in bin sbin lib lib64; do ln -s "usr/$folder" "$root/$folder"; done
-printf '%s\n' root:x:0:0::/root:/bin/sh nonroot:x:65532:65532::/tmp:/sbin/nologin >"$root/etc/passwd"
+echo root:x:0:0::/root:/bin/sh >"$root/etc/passwd"
 
 # Copies the files that standard input names to the same paths.
 mirror() {
@@ -55,10 +55,15 @@ fi
 
 for program in "${@:3}"; do
   case $program in
-    # What a Rust program needs, with no shell, as in distroless.
     libc)
       libraries "$(rustc --print sysroot)/bin/cargo"
       echo /etc/ssl/certs/ca-certificates.crt | mirror
+      ;;
+    git)
+      for helper in /usr/bin/{git,ssh} /usr/lib/git-core/git{,-remote-http,-remote-https}; do
+        echo "$helper" | mirror
+        libraries "$helper"
+      done
       ;;
     busybox)
       cp "$(command -v busybox)" "$root/usr/bin"

@@ -58,15 +58,9 @@ impl Terminal {
     }
 
     fn shell(&self, script: &str) -> Result<Command> {
-        let tools = [tools::path("kubectl")?, tools::path("grpcurl")?];
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let folders = tools
-            .iter()
-            .filter_map(|tool| Some(tool.parent()?.into()))
-            .chain(std::env::split_paths(&inherited));
         let mut bash = Command::new("bash");
         bash.args(["-euo", "pipefail", "-c", script]).current_dir(self.scratch.path());
-        bash.env("PATH", std::env::join_paths(folders)?)
+        bash.env("PATH", tools::search_path(&["kubectl", "grpcurl"])?)
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBECACHEDIR", self.scratch.path());
         Ok(bash)

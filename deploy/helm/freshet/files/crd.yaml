@@ -138,6 +138,80 @@ spec:
                     - Report
                     type: string
                 type: object
+              helmRelease:
+                description: How a chart is rendered. A folder with a Chart.yaml is a chart, with this or without.
+                nullable: true
+                properties:
+                  name:
+                    description: The release's name. Defaults to the Component's.
+                    maxLength: 53
+                    nullable: true
+                    pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                    type: string
+                  values:
+                    description: They go over those of `valuesFrom`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFrom:
+                    description: Files of values, each over those before it.
+                    items:
+                      properties:
+                        configMapRef:
+                          nullable: true
+                          properties:
+                            key:
+                              description: Defaults to values.yaml.
+                              maxLength: 253
+                              nullable: true
+                              pattern: "^[-._a-zA-Z0-9]+$"
+                              type: string
+                            name:
+                              maxLength: 253
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              type: string
+                            namespace:
+                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              maxLength: 63
+                              nullable: true
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        secretRef:
+                          nullable: true
+                          properties:
+                            key:
+                              description: Defaults to values.yaml.
+                              maxLength: 253
+                              nullable: true
+                              pattern: "^[-._a-zA-Z0-9]+$"
+                              type: string
+                            name:
+                              maxLength: 253
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              type: string
+                            namespace:
+                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              maxLength: 63
+                              nullable: true
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of secretRef and configMapRef
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 20
+                    type: array
+                type: object
+              path:
+                description: The folder or the file to use, inside an archive or a repository. Defaults to its root.
+                maxLength: 1024
+                nullable: true
+                type: string
               prune:
                 default:
                   enabled: true
@@ -165,7 +239,7 @@ spec:
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                 type: string
               source:
-                description: "Where the manifests are: exactly one of `http`, `configMap` and `inline`."
+                description: "Where the manifests are: exactly one kind of source."
                 properties:
                   configMap:
                     description: The keys of a ConfigMap, each a file.
@@ -191,8 +265,161 @@ spec:
                     required:
                     - name
                     type: object
+                  git:
+                    description: A Git repository.
+                    nullable: true
+                    properties:
+                      ref:
+                        description: A branch, a tag, a whole ref or a whole commit id. Defaults to the default branch.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      semver:
+                        description: "In place of `ref`: the newest tag in this range."
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      url:
+                        description: An https or ssh URL, or user@host:path. It has no password.
+                        maxLength: 2048
+                        pattern: "^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
+                        type: string
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set at most one of ref and semver
+                      rule: "!(has(self.ref) && has(self.semver))"
+                  github:
+                    description: Assets of a GitHub release.
+                    nullable: true
+                    properties:
+                      apiUrl:
+                        description: "For GitHub Enterprise: its API, whose path is /api/v3 on a server of your own."
+                        maxLength: 2048
+                        nullable: true
+                        pattern: "^https?://[^/?#@]+[^?#]*$"
+                        type: string
+                      assets:
+                        description: The names of the assets, which together are one revision.
+                        items:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      repository:
+                        description: owner/name
+                        maxLength: 255
+                        pattern: "^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"
+                        type: string
+                      semver:
+                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      version:
+                        description: The release's tag.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - assets
+                    - repository
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of version and semver
+                      rule: has(self.version) != has(self.semver)
+                  gitlab:
+                    description: Files of a generic package of GitLab.
+                    nullable: true
+                    properties:
+                      files:
+                        description: The names of the files, which together are one revision.
+                        items:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      package:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      project:
+                        description: group/name, or its number.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      semver:
+                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      url:
+                        description: The instance. Defaults to gitlab.com.
+                        maxLength: 2048
+                        nullable: true
+                        pattern: "^https?://[^/?#@]+[^?#]*$"
+                        type: string
+                      version:
+                        description: The package's version.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - files
+                    - package
+                    - project
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of version and semver
+                      rule: has(self.version) != has(self.semver)
+                  helm:
+                    description: A chart in a Helm repository or an OCI registry.
+                    nullable: true
+                    properties:
+                      chart:
+                        maxLength: 255
+                        pattern: "^[a-zA-Z0-9][-._a-zA-Z0-9]*$"
+                        type: string
+                      plainHttp:
+                        description: Reach an OCI registry with no TLS.
+                        type: boolean
+                      repository:
+                        description: The https or oci URL of the repository, less the chart's name.
+                        maxLength: 2048
+                        pattern: "^(https?|oci)://[^/?#@]+[^?#]*$"
+                        type: string
+                      semver:
+                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      version:
+                        description: The chart's version.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - chart
+                    - repository
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of version and semver
+                      rule: has(self.version) != has(self.semver)
                   http:
-                    description: One file at a URL.
+                    description: One file or archive at a URL.
                     nullable: true
                     properties:
                       url:
@@ -218,10 +445,40 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at least 1s
                       rule: duration(self) >= duration('1s')
+                  oci:
+                    description: An artifact in an OCI registry.
+                    nullable: true
+                    properties:
+                      plainHttp:
+                        description: Reach an OCI registry with no TLS.
+                        type: boolean
+                      repository:
+                        description: host/path, with no tag.
+                        maxLength: 1024
+                        pattern: "^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"
+                        type: string
+                      semver:
+                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      version:
+                        description: A tag, or the digest of a manifest.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - repository
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of version and semver
+                      rule: has(self.version) != has(self.semver)
                   secretRef:
                     description: |-
                       A Secret with credentials for the origin: `token`, or `username` and `password`; `ca.crt`;
-                      `tls.crt` and `tls.key`.
+                      `tls.crt` and `tls.key`; `identity` and `known_hosts`; `.dockerconfigjson`.
                     nullable: true
                     properties:
                       name:
@@ -238,12 +495,45 @@ spec:
                     required:
                     - name
                     type: object
+                  verify:
+                    description: What content must prove before it is used.
+                    nullable: true
+                    properties:
+                      checksums:
+                        description: The name of a file of SHA-256 sums beside the others, which must list each of them.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      publicKeySecretRef:
+                        description: |-
+                          A Secret whose keys that end in .pub are public keys of cosign. One must have signed the
+                          checksums, or the OCI artifact.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                            type: string
+                          namespace:
+                            description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                            maxLength: 63
+                            nullable: true
+                            pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of http, configMap and inline
-                  rule: "[has(self.http), has(self.configMap), has(self.inline)].exists_one(set, set)"
+                - message: set exactly one of http, github, gitlab, oci, git, helm, configMap and inline
+                  rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), has(self.configMap), has(self.inline)].exists_one(set, set)"
                 - message: secretRef needs a remote source
-                  rule: "!has(self.secretRef) || has(self.http)"
+                  rule: "!has(self.secretRef) || !(has(self.configMap) || has(self.inline))"
+                - message: verify takes checksums for http, github and gitlab, and publicKeySecretRef alone for an OCI artifact or chart
+                  rule: "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
               suspend:
                 description: Stops every write to the objects.
                 type: boolean
@@ -305,7 +595,7 @@ spec:
                 - digest
                 type: object
               conditions:
-                description: Fetched, Applied, Healthy, Drifted, Pruned and Ready.
+                description: Fetched, Applied, Healthy, Drifted, Pruned and Ready, and for some charts Supported.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

@@ -116,6 +116,9 @@ projected:
             {{- with $port }}
             - {name: grpc, containerPort: {{ . }}}
             {{- end }}
+            {{- if $variables.FRESHET_WEBHOOK_LISTEN }}
+            - {name: webhook, containerPort: 7422}
+            {{- end }}
             - {name: admin, containerPort: 9090}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
@@ -127,11 +130,14 @@ projected:
             failureThreshold: 6
           volumeMounts:
             - {name: credentials, mountPath: /etc/freshet, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
             {{- with $own.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - {{ include "freshet.credentials" $files | indent 10 | trim }}
+        {{- /* For Git, Helm and kustomize. In memory, so that no key reaches a disk. */}}
+        - {name: tmp, emptyDir: {medium: Memory}}
         {{- with $own.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

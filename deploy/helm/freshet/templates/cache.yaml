@@ -24,6 +24,12 @@
 {{- $_ := set $files "redis-ca.crt" (list . "ca.crt") }}
 {{- $_ := set $variables "FRESHET_REDIS_CA_FILE" "/etc/freshet/redis-ca.crt" }}
 {{- end }}
+{{- $ports := dict "tls-grpc" 7420 }}
+{{- with .Values.webhook.existingSecret }}
+{{- $_ := set $files "webhook.secret" (list . "token") }}
+{{- $_ := merge $variables (dict "FRESHET_WEBHOOK_LISTEN" "[::]:7422" "FRESHET_WEBHOOK_SECRET_FILE" "/etc/freshet/webhook.secret") }}
+{{- $_ := set $ports "https-webhook" 7422 }}
+{{- end }}
 {{ include "freshet.service" (list . "cache" "RollingUpdate" $variables $files) }}
 ---
-{{ include "freshet.ports" (list . "cache" (dict "tls-grpc" 7420)) }}
+{{ include "freshet.ports" (list . "cache" $ports) }}

@@ -4,7 +4,7 @@
 {{- $_ := set $pods . (dict "podSelector" (dict "matchLabels" (include "freshet.selector" (list $ .) | fromYaml))) }}
 {{- end }}
 {{- $clients := dict
-  "cache" (dict "7420" (concat (list $pods.fetcher $pods.reconciler $pods.test) $policy.cacheClients) "9090" $policy.metricsClients)
+  "cache" (dict "7420" (concat (list $pods.fetcher $pods.reconciler $pods.test) $policy.cacheClients) "7422" (and .Values.webhook.existingSecret $policy.webhookClients) "9090" $policy.metricsClients)
   "fetcher" (dict "7421" (list $pods.reconciler) "9090" $policy.metricsClients)
   "reconciler" (dict "9090" $policy.metricsClients)
   "redis" (dict "6379" (list $pods.cache))

@@ -1,0 +1,300 @@
+use std::time::Duration;
+
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::spec::{DNS_LABEL, DNS_SUBDOMAIN};
+use crate::{Interval, Reference};
+
+const ONE_KIND: &str =
+    "set exactly one of http, github, gitlab, oci, git, helm, configMap and inline";
+const ONE_VERSION: &str = "set exactly one of version and semver";
+const NEEDS_REMOTE: &str = "secretRef needs a remote source";
+const VERIFIABLE: &str = "verify takes checksums for http, github and gitlab, and publicKeySecretRef alone for an OCI artifact or chart";
+/// With no user, password or query.
+const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
+
+/// Where the manifests are: exactly one kind of source.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(
+    validation = Rule::new(
+        "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), \
+         has(self.configMap), has(self.inline)].exists_one(set, set)"
+    ).message(ONE_KIND),
+    validation = Rule::new("!has(self.secretRef) || !(has(self.configMap) || has(self.inline))").message(NEEDS_REMOTE),
+    validation = Rule::new(
+        "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) \
+         : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
+    ).message(VERIFIABLE)
+)]
+#[serde(rename_all = "camelCase")]
+pub struct Source {
+    /// One file or archive at a URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http: Option<HttpSource>,
+
+    /// Assets of a GitHub release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub github: Option<GithubSource>,
+
+    /// Files of a generic package of GitLab.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gitlab: Option<GitlabSource>,
+
+    /// An artifact in an OCI registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oci: Option<OciSource>,
+
+    /// A Git repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitSource>,
+
+    /// A chart in a Helm repository or an OCI registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm: Option<HelmSource>,
+
+    /// The keys of a ConfigMap, each a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map: Option<ConfigMapSource>,
+
+    /// The manifests themselves, as YAML or JSON text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inline: Option<String>,
+
+    /// A Secret with credentials for the origin: `token`, or `username` and `password`; `ca.crt`;
+    /// `tls.crt` and `tls.key`; `identity` and `known_hosts`; `.dockerconfigjson`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<Reference>,
+
+    /// What content must prove before it is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
+
+    /// How often the origin is asked, such as 30s or 1h30m. At least 1s.
+    #[serde(default)]
+    #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
+    #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be at least 1s"))]
+    pub interval: Interval,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
+#[serde(rename_all = "camelCase")]
+pub struct GithubSource {
+    /// owner/name
+    #[schemars(length(max = 255), regex(pattern = r"^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"))]
+    pub repository: String,
+
+    /// The release's tag.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub version: Option<String>,
+
+    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+
+    /// The names of the assets, which together are one revision.
+    #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 255)))]
+    pub assets: Vec<String>,
+
+    /// For GitHub Enterprise: its API, whose path is /api/v3 on a server of your own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048), regex(pattern = *BASE_URL))]
+    pub api_url: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
+#[serde(rename_all = "camelCase")]
+pub struct GitlabSource {
+    /// The instance. Defaults to gitlab.com.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048), regex(pattern = *BASE_URL))]
+    pub url: Option<String>,
+
+    /// group/name, or its number.
+    #[schemars(length(min = 1, max = 1024))]
+    pub project: String,
+
+    #[schemars(length(min = 1, max = 255))]
+    pub package: String,
+
+    /// The package's version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub version: Option<String>,
+
+    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+
+    /// The names of the files, which together are one revision.
+    #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 255)))]
+    pub files: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
+#[serde(rename_all = "camelCase")]
+pub struct OciSource {
+    /// host/path, with no tag.
+    #[schemars(length(max = 1024), regex(pattern = r"^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"))]
+    pub repository: String,
+
+    /// A tag, or the digest of a manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub version: Option<String>,
+
+    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+
+    /// Reach an OCI registry with no TLS.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plain_http: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("!(has(self.ref) && has(self.semver))").message("set at most one of ref and semver"))]
+pub struct GitSource {
+    /// An https or ssh URL, or user@host:path. It has no password.
+    #[schemars(
+        length(max = 2048),
+        regex(pattern = r"^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$")
+    )]
+    pub url: String,
+
+    /// A branch, a tag, a whole ref or a whole commit id. Defaults to the default branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub r#ref: Option<String>,
+
+    /// In place of `ref`: the newest tag in this range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
+#[serde(rename_all = "camelCase")]
+pub struct HelmSource {
+    /// The https or oci URL of the repository, less the chart's name.
+    #[schemars(length(max = 2048), regex(pattern = r"^(https?|oci)://[^/?#@]+[^?#]*$"))]
+    pub repository: String,
+
+    #[schemars(length(max = 255), regex(pattern = r"^[a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
+    pub chart: String,
+
+    /// The chart's version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub version: Option<String>,
+
+    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+
+    /// Reach an OCI registry with no TLS.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plain_http: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    /// The name of a file of SHA-256 sums beside the others, which must list each of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub checksums: Option<String>,
+
+    /// A Secret whose keys that end in .pub are public keys of cosign. One must have signed the
+    /// checksums, or the OCI artifact.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_key_secret_ref: Option<Reference>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
+pub struct HttpSource {
+    /// An http or https URL, with no user or password in it.
+    #[schemars(length(max = 8192))]
+    #[x_kube(
+        validation = Rule::new("isURL(self) && self.matches('^https?://[^/?#@]+([/?#]|$)')")
+            .message("must be an http or https URL with no user or password; use secretRef for those")
+    )]
+    pub url: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ConfigMapSource {
+    /// The ConfigMap's name.
+    #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
+    pub name: String,
+
+    /// Defaults to the Component's. Only a Component in a trusted namespace may name another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
+    pub namespace: Option<String>,
+
+    /// Read this key alone. Without it, every key is read, in order of name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = r"^[-._a-zA-Z0-9]+$"))]
+    pub key: Option<String>,
+}
+
+impl ConfigMapSource {
+    pub fn reference(&self) -> Reference {
+        Reference { name: self.name.clone(), namespace: self.namespace.clone() }
+    }
+}
+
+impl Source {
+    /// The CRD's rules across fields. The fetcher checks each field again.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let Self {
+            http,
+            github,
+            gitlab,
+            oci,
+            git,
+            helm,
+            config_map,
+            inline,
+            secret_ref,
+            verify,
+            interval,
+        } = self;
+        let has_files = [http.is_some(), github.is_some(), gitlab.is_some()];
+        let is_local = [config_map.is_some(), inline.is_some()];
+        let kinds = has_files.into_iter().chain(is_local).chain([
+            oci.is_some(),
+            git.is_some(),
+            helm.is_some(),
+        ]);
+        let is_artifact = oci.is_some()
+            || helm.as_ref().is_some_and(|helm| helm.repository.starts_with("oci://"));
+        let can_verify = verify.as_ref().is_none_or(|verify| match verify.checksums {
+            Some(_) => has_files.contains(&true),
+            None => verify.public_key_secret_ref.is_some() && is_artifact,
+        });
+        let broken = if kinds.filter(|&set| set).count() != 1 {
+            ONE_KIND
+        } else if secret_ref.is_some() && is_local.contains(&true) {
+            NEEDS_REMOTE
+        } else if !can_verify {
+            VERIFIABLE
+        } else if interval.duration().is_none_or(|interval| interval < Duration::from_secs(1)) {
+            return Err("spec.source.interval: must be a duration of at least 1s".into());
+        } else {
+            return Ok(());
+        };
+        Err(format!("spec.source: {broken}"))
+    }
+}

@@ -1,0 +1,154 @@
+//! The HTTP receiver that turns webhooks into invalidations.
+//!
+//! A webhook only ever causes a fetch, so replaying one gains nothing.
+
+mod sender;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use freshet_proto::SourceId;
+use freshet_service::metrics::Outcomes;
+use freshet_service::reload::{self, Reloaded};
+use freshet_service::sync::lock;
+use freshet_service::trace::{self, Span, SpanKind, TraceContext};
+use freshet_service::{Backoff, Busy, Host, auth};
+use tokio::time::Instant;
+use tonic::Code;
+
+use self::sender::Sender;
+use crate::fetchers::Fetchers;
+
+/// GitHub sends up to 25 MB, for a push of many commits. The next poll finds that one.
+const MAX_BODY_BYTES: usize = 4 << 20;
+/// How long a webhook that was accepted waits for a fetcher.
+const PATIENCE: Duration = Duration::from_mins(5);
+
+#[derive(Clone)]
+struct Receiver {
+    secrets: Arc<Reloaded<Vec<String>>>,
+    fetchers: Fetchers,
+    /// The sources that are being fetched, each with the webhook that has come since that began.
+    open: Arc<Mutex<HashMap<SourceId, Option<TraceContext>>>>,
+    outcomes: Outcomes,
+    host: Host,
+}
+
+pub fn routes(
+    secret_file: PathBuf,
+    fetchers: Fetchers,
+    host: &Host,
+) -> Result<Router, reload::Error> {
+    let receiver = Receiver {
+        secrets: auth::secrets(secret_file)?.into(),
+        fetchers,
+        open: Arc::default(),
+        outcomes: host.metrics().outcomes("freshet_webhooks", "Webhooks, by what came of them"),
+        host: host.clone(),
+    };
+    Ok(Router::new()
+        .route("/hooks/{sender}", post(receive))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .with_state(receiver))
+}
+
+async fn receive(
+    State(receiver): State<Receiver>,
+    Path(sender): Path<String>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> (StatusCode, String) {
+    let (status, outcome, text) = match Sender::named(&sender) {
+        None => (
+            StatusCode::NOT_FOUND,
+            "Malformed",
+            "the senders are github, gitlab, registry and generic".into(),
+        ),
+        Some(sender)
+            if !receiver
+                .secrets
+                .get()
+                .iter()
+                .any(|secret| sender.is_proven(secret, &headers, &body)) =>
+        {
+            (
+                StatusCode::UNAUTHORIZED,
+                "Refused",
+                "the signature or the token is missing or wrong".into(),
+            )
+        }
+        Some(known) => {
+            let span = Span::entry("webhook", &TraceContext::default())
+                .tentative()
+                .kind(SpanKind::Server)
+                .with("freshet.sender", sender);
+            match span.run(async { receiver.accept(known, &headers, &body) }).await {
+                Ok(0) => (StatusCode::OK, "Ignored", "it is about no source".into()),
+                Ok(sources) => {
+                    (StatusCode::ACCEPTED, "Accepted", format!("sources to be fetched: {sources}"))
+                }
+                Err(status) if status.code() == Code::Unavailable => {
+                    (StatusCode::SERVICE_UNAVAILABLE, "Unavailable", status.message().into())
+                }
+                Err(status) if status.code() == Code::NotFound => {
+                    (StatusCode::NOT_FOUND, "Ignored", status.message().into())
+                }
+                Err(status) => (StatusCode::BAD_REQUEST, "Malformed", status.message().into()),
+            }
+        }
+    };
+    receiver.outcomes.count(outcome, 1);
+    (status, text + "\n")
+}
+
+impl Receiver {
+    fn accept(
+        &self,
+        sender: Sender,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<usize, tonic::Status> {
+        let Some(selector) = sender.selector(headers, body)? else { return Ok(0) };
+        let busy = self.host.busy().ok_or_else(freshet_service::grpc::shutting_down)?;
+        let sources = selector.resolve(&self.fetchers)?;
+        for source in &sources {
+            trace::keep();
+            if lock(&self.open).insert(source.clone(), Some(TraceContext::current())).is_none() {
+                self.host.spawn(self.clone().fetch(source.clone(), busy.clone()));
+            }
+        }
+        Ok(sources.len())
+    }
+
+    /// Once more for all the webhooks that come while a fetch runs.
+    async fn fetch(self, source: SourceId, _busy: Busy) {
+        while let Some(trace) = self.next(&source) {
+            let (deadline, mut backoff) = (Instant::now() + PATIENCE, Backoff::reconnect());
+            let order = async {
+                // The fetcher itself tries again after a fetch that failed.
+                while self.fetchers.order(&source).await.is_err() {
+                    backoff.wait().await;
+                }
+            };
+            if tokio::time::timeout_at(deadline, trace.carry(order)).await.is_err() {
+                tracing::warn!(%source, "no fetcher took up a webhook");
+            }
+        }
+    }
+
+    fn next(&self, source: &SourceId) -> Option<TraceContext> {
+        let mut open = lock(&self.open);
+        let next = open.get_mut(source).and_then(Option::take);
+        if next.is_none() {
+            open.remove(source);
+        }
+        next
+    }
+}

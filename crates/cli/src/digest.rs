@@ -1,0 +1,81 @@
+//! `freshet digest`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use freshet_manifest::{Content, Limits};
+use freshet_proto::Digest;
+use freshet_service::flag::UnpackArgs;
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files and archives, as a release or an artifact would have them; or one folder, as a repository would
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    unpack: UnpackArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let limits = Limits {
+            unpacked_bytes: self.unpack.max_unpacked_size,
+            files: self.unpack.max_files,
+            ..Limits::default()
+        };
+        let content = match &self.files[..] {
+            [folder] if folder.is_dir() => {
+                let mut found = Found::default();
+                found
+                    .walk(folder, "")
+                    .with_context(|| format!("cannot read {}", folder.display()))?;
+                Content::of_folder(found.files, &found.links, &limits)?
+            }
+            files => Content::gather(
+                files.iter().map(|path| read(path)).collect::<Result<_>>()?,
+                &limits,
+            )?,
+        };
+        output::print(&format!("{}\n", Digest::of(content.into_blob())))
+    }
+}
+
+fn read(path: &Path) -> Result<(String, Bytes)> {
+    if path.is_dir() {
+        bail!("{} is a folder, which must be the only argument", path.display());
+    }
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok((path.file_name().unwrap_or_default().to_string_lossy().into(), bytes.into()))
+}
+
+#[derive(Default)]
+struct Found {
+    files: Vec<(String, Bytes)>,
+    links: Vec<(String, String)>,
+}
+
+impl Found {
+    fn walk(&mut self, folder: &Path, prefix: &str) -> Result<()> {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let (name, kind) =
+                (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.file_type()?);
+            if entry.file_name() == ".git" {
+                continue;
+            }
+            if kind.is_dir() {
+                self.walk(&entry.path(), &format!("{name}/"))?;
+            } else if kind.is_symlink() {
+                self.links.push((name, fs::read_link(entry.path())?.to_string_lossy().into()));
+            } else if kind.is_file() {
+                self.files.push((name, read(&entry.path())?.1));
+            }
+        }
+        Ok(())
+    }
+}

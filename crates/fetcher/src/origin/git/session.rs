@@ -1,0 +1,299 @@
+//! `git`, set up for one remote. It connects only to addresses that the guard has passed.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use bytes::Bytes;
+use freshet_proto::OriginUrl;
+use freshet_service::program::{self, Complaint, Program};
+use freshet_service::trace::{Span, SpanKind};
+use http::HeaderMap;
+
+use super::remote::Remote;
+use crate::error::Error;
+use crate::origin::{Visit, under};
+use crate::web::{Access, basic, line};
+
+const SETTINGS: [(&str, &str); 9] = [
+    ("protocol.allow", "never"),
+    ("protocol.https.allow", "always"),
+    ("protocol.ssh.allow", "always"),
+    // Each hop must meet the guard.
+    ("http.followRedirects", "false"),
+    ("ssh.variant", "ssh"),
+    ("core.hooksPath", "/dev/null"),
+    // One pack, whose size is that of the download.
+    ("fetch.unpackLimit", "1"),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+];
+/// So that the archive is the commit's files, whatever its `.gitattributes` say.
+const ATTRIBUTES: &str =
+    "* -export-ignore -export-subst -text -eol -ident -filter -working-tree-encoding\n";
+const SIZE_CHECK: Duration = Duration::from_millis(100);
+
+pub struct Session<'a> {
+    visit: &'a Visit<'a>,
+    git: Program,
+    remote: Remote,
+    /// As git is given it.
+    url: String,
+}
+
+impl<'a> Session<'a> {
+    pub async fn open(visit: &'a Visit<'a>, remote: Remote) -> Result<Self, Error> {
+        let token = line(visit.source, "token").or(line(visit.source, "github-token"));
+        // Git servers take a token as a password.
+        let access = match token {
+            Some(token) => visit.access.showing(&basic(
+                line(visit.source, "username").unwrap_or(b"x-access-token"),
+                token,
+            ))?,
+            None => visit.access.clone(),
+        };
+        Self::with(visit, remote, &access).await
+    }
+
+    async fn with(visit: &'a Visit<'a>, remote: Remote, access: &Access) -> Result<Self, Error> {
+        let mut git = Program::find("git", visit.web.args.fetch_timeout)?;
+        let mut settings: Vec<_> =
+            SETTINGS.iter().map(|&(key, value)| (key, value.to_owned())).collect();
+        let url = match &remote {
+            Remote::Https(url) => {
+                settings.extend(https(visit, &mut git, url, access).await?);
+                url.to_string()
+            }
+            Remote::Ssh { user, host, port, path } => {
+                ssh(visit, &mut git, host, *port).await?;
+                format!("{user}@origin:{path}")
+            }
+        };
+        // As variables, since every user of the machine can read a command line.
+        git.set("GIT_CONFIG_COUNT", settings.len().to_string());
+        for (number, (key, value)) in settings.into_iter().enumerate() {
+            git.set(&format!("GIT_CONFIG_KEY_{number}"), key);
+            git.set(&format!("GIT_CONFIG_VALUE_{number}"), value);
+        }
+        for (name, value) in
+            [("GIT_DIR", "repository"), ("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]
+        {
+            git.set(name, value);
+        }
+        git.set("PATH", std::env::var("PATH").unwrap_or_default());
+        Ok(Self { visit, git, remote, url })
+    }
+
+    pub async fn list(&mut self, flags: &[&str], patterns: &[String]) -> Result<String, Error> {
+        let patterns: Vec<_> = patterns.iter().map(String::as_str).collect();
+        Ok(String::from_utf8_lossy(&self.call("ls-remote", flags, &patterns).await?).into())
+    }
+
+    /// The commit of `name`, and its files as a tar.
+    pub async fn archive(&mut self, name: &str) -> Result<(String, Bytes), Error> {
+        self.call(
+            "fetch",
+            &["--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules"],
+            &[name],
+        )
+        .await?;
+        self.git.write("repository/info/attributes", ATTRIBUTES.as_bytes())?;
+        let limit = self.visit.origins.limits.unpacked_bytes;
+        let local = async |args: &[&str]| match self.git.run(args, b"", limit).await {
+            Err(program::Error::TooLarge(..)) => {
+                Err(Error::Content(freshet_manifest::Problem::TooLarge(limit).into()))
+            }
+            outcome => outcome?.map_err(|_| {
+                Error::Protocol(format!("{name} is no commit, or has a path that Git refuses"))
+            }),
+        };
+        let commit = String::from_utf8_lossy(
+            &local(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"]).await?,
+        )
+        .trim()
+        .to_owned();
+        let archive = local(&["archive", "--format=tar", &commit]).await?;
+        Ok((commit, archive.into()))
+    }
+
+    /// Goes on at the end of any redirects.
+    async fn call(&mut self, verb: &str, flags: &[&str], refs: &[&str]) -> Result<Vec<u8>, Error> {
+        let span = Span::step(format!("git {verb}")).kind(SpanKind::Client);
+        let call = async {
+            let mut outcome = self.run(verb, flags, refs).await?;
+            if let (Err(Complaint(text)), Remote::Https(url)) = (&outcome, &self.remote)
+                && text.contains("returned error: 30")
+            {
+                *self = self.follow(url).await?;
+                outcome = self.run(verb, flags, refs).await?;
+            }
+            outcome.map_err(|Complaint(text)| classify(&text, self.shown()))
+        };
+        span.try_run(call, |error| error.reason()).await
+    }
+
+    async fn run(
+        &self,
+        verb: &str,
+        flags: &[&str],
+        refs: &[&str],
+    ) -> Result<Result<Vec<u8>, Complaint>, Error> {
+        let limit = self.visit.web.args.max_download_size;
+        if verb == "fetch"
+            && self
+                .git
+                .run(&["init", "--quiet", "--bare", "--template="], b"", limit)
+                .await?
+                .is_err()
+        {
+            return Err(program::Error::Io("git init", std::io::ErrorKind::Other).into());
+        }
+        let args = [&[verb], flags, &["--", &self.url], refs].concat();
+        let packs = self.git.folder().join("repository/objects/pack");
+        let mut run = std::pin::pin!(self.git.run(&args, b"", limit));
+        loop {
+            let outcome = tokio::time::timeout(SIZE_CHECK, &mut run).await;
+            if size_of(&packs) > limit as u64 {
+                return Err(Error::TooLarge { url: self.shown(), limit });
+            } else if let Ok(outcome) = outcome {
+                return Ok(outcome?);
+            }
+        }
+    }
+
+    async fn follow(&self, from: &OriginUrl) -> Result<Self, Error> {
+        let probe = under(&from.to_string(), "info/refs?service=git-upload-pack")?;
+        let last = self
+            .visit
+            .web
+            .get(&probe, &self.visit.access.silent(), HeaderMap::new())
+            .await?
+            .last
+            .to_string();
+        let elsewhere = || Error::Redirect {
+            url: from.to_string(),
+            why: "it leads to no Git repository".into(),
+        };
+        let to: OriginUrl = last.strip_suffix("/info/refs").ok_or_else(elsewhere)?.parse()?;
+        if to.expose().origin() == from.expose().origin() {
+            Self::open(self.visit, Remote::Https(to)).await
+        } else {
+            Self::with(self.visit, Remote::Https(to.clone()), &self.visit.access.toward(from, &to))
+                .await
+        }
+    }
+
+    fn shown(&self) -> String {
+        match &self.remote {
+            Remote::Https(url) => url.to_string(),
+            Remote::Ssh { host, path, .. } => format!("{host}:{path}"),
+        }
+    }
+}
+
+fn size_of(folder: &Path) -> u64 {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+}
+
+async fn https(
+    visit: &Visit<'_>,
+    git: &mut Program,
+    url: &OriginUrl,
+    access: &Access,
+) -> Result<Vec<(&'static str, String)>, Error> {
+    let mut settings = Vec::new();
+    if visit.web.takes_proxy(url, access).await? {
+        let proxy = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+        settings.extend(proxy.map(|proxy| ("http.proxy", proxy)));
+    } else if let Some(host) = url.expose().domain() {
+        let bracketed = |address: &IpAddr| {
+            if address.is_ipv6() { format!("[{address}]") } else { address.to_string() }
+        };
+        let addresses: Vec<_> =
+            visit.web.addresses(host, access).await?.iter().map(bracketed).collect();
+        settings.push((
+            "http.curloptResolve",
+            format!("{host}:{}:{}", url.expose().port().unwrap_or(443), addresses.join(",")),
+        ));
+    }
+    if let Some(header) = access.authorization() {
+        settings.push((
+            "http.extraHeader",
+            format!("Authorization: {}", String::from_utf8_lossy(header)),
+        ));
+    }
+    let (authorities, identity) = access.certificates();
+    for (key, pem) in
+        [("http.sslCAInfo", authorities), ("http.sslCert", identity), ("http.sslKey", identity)]
+    {
+        if let Some(pem) = pem {
+            git.write(key, pem)?;
+            settings.push((key, git.folder().join(key).display().to_string()));
+        }
+    }
+    Ok(settings)
+}
+
+/// Makes `origin` the name of the server.
+async fn ssh(visit: &Visit<'_>, git: &mut Program, host: &str, port: u16) -> Result<(), Error> {
+    program::locate("ssh")?;
+    for key in ["identity", "known_hosts"] {
+        let text = line(visit.source, key)
+            .ok_or(Error::Credentials("needs identity and known_hosts for SSH"))?;
+        git.write(
+            key,
+            format!("{}\n", String::from_utf8_lossy(text).replace('\r', "")).as_bytes(),
+        )?;
+    }
+    let addresses = visit.web.addresses(host, &visit.access).await?;
+    let address = addresses.iter().min().ok_or_else(|| Error::Unreachable {
+        url: host.into(),
+        cause: "it has no address".into(),
+    })?;
+    let (alias, folder) =
+        (if port == 22 { host.into() } else { format!("[{host}]:{port}") }, git.folder().display());
+    let config = format!(
+        "HostName {address}\nPort {port}\nHostKeyAlias {alias}\nStrictHostKeyChecking yes\nCheckHostIP no\nUpdateHostKeys no\n\
+         UserKnownHostsFile \"{folder}/known_hosts\"\nGlobalKnownHostsFile /dev/null\nIdentityFile \"{folder}/identity\"\n\
+         IdentitiesOnly yes\nIdentityAgent none\nBatchMode yes\nConnectTimeout 10\n"
+    );
+    git.write("ssh_config", config.as_bytes())?;
+    git.set("GIT_SSH_COMMAND", r#"ssh -F "$HOME/ssh_config""#);
+    Ok(())
+}
+
+/// In our own words, since the server writes some of the complaint.
+fn classify(complaint: &str, url: String) -> Error {
+    let says = |words: &[&str]| words.iter().any(|words| complaint.to_lowercase().contains(words));
+    if says(&["host key verification failed"]) {
+        Error::Tls { url, cause: "its host key is not in known_hosts".into() }
+    } else if says(&["load key"]) {
+        Error::Credentials("has an identity that is no private key, or has a passphrase")
+    } else if says(&[
+        "could not read username",
+        "authentication failed",
+        "permission denied",
+        "returned error: 401",
+        "returned error: 403",
+    ]) {
+        Error::Denied(format!("{url} refuses the credentials, or wants some"))
+    } else if says(&["returned error: 429"]) {
+        Error::Status { url, status: http::StatusCode::TOO_MANY_REQUESTS, retry_after: None }
+    } else if says(&["certificate", "ssl"]) {
+        Error::Tls {
+            url,
+            cause: "its certificate is not trusted; put its CA in ca.crt of secretRef".into(),
+        }
+    } else if says(&["not our ref", "unadvertised object", "couldn't find remote ref"]) {
+        Error::Missing(format!("{url} does not have that commit, or does not serve one by its id"))
+    } else if says(&["not found", "does not appear to be a git repository"]) {
+        Error::Missing(format!("{url} is no repository, or the credentials cannot see it"))
+    } else if says(&["connect", "timed out", "could not resolve"]) {
+        Error::Unreachable { url, cause: "the connection failed".into() }
+    } else {
+        Error::Protocol(format!("git failed on {url}; try git ls-remote on it to see why"))
+    }
+}

@@ -1,0 +1,76 @@
+//! An artifact in an OCI registry.
+
+mod login;
+mod registry;
+mod signature;
+
+use async_trait::async_trait;
+use freshet_proto::v1;
+
+use self::registry::{Descriptor, Registry};
+use super::verify::Keys;
+use super::version::Wanted;
+use super::{Download, Origin, Validators, Visit};
+use crate::error::Error;
+
+/// The signature beside a chart, which is no part of it.
+const PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
+
+#[async_trait]
+impl Origin for v1::OciOrigin {
+    fn url(&self) -> Result<String, Error> {
+        Ok(format!("oci://{}", self.repository))
+    }
+
+    async fn fetch(&self, visit: &Visit<'_>) -> Result<Option<Download>, Error> {
+        let registry = Registry::new(visit, &self.repository, self.plain_http)?;
+        // A tag cannot have the + of a version, so Helm writes _ for it.
+        let tag = match Wanted::of(self.version.as_ref())? {
+            Wanted::Exact(tag) => tag.replace('+', "_"),
+            Wanted::Newest(range) => range.newest(
+                registry.tags().await?,
+                |tag| tag.replace('_', "+"),
+                &self.repository,
+            )?,
+        };
+        let missing = || Error::Missing(format!("{} has no {tag}", self.repository));
+        let digest = registry.resolve(&tag).await?.ok_or_else(missing)?;
+        if visit.knows(&digest.to_string()) {
+            return Ok(None);
+        }
+        if let Some(keys) = Keys::of(visit.source)? {
+            signature::check(&registry, digest, &keys).await?;
+        }
+        let mut manifest = registry.manifest(&digest.to_string()).await?.ok_or_else(missing)?;
+        if !manifest.manifests.is_empty() {
+            return Err(Error::Source(format!(
+                "{tag} of {} is an index of several manifests, and no artifact",
+                self.repository
+            )));
+        }
+        manifest.layers.retain(|layer| layer.media_type != PROVENANCE);
+        let limit = visit.web.args.max_download_size;
+        if manifest.layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum))
+            > limit as u64
+        {
+            return Err(Error::TooLarge { url: format!("{tag} of {}", self.repository), limit });
+        }
+        let mut content = Vec::new();
+        for (number, layer) in manifest.layers.iter().enumerate() {
+            content.push((name_of(layer, number), registry.blob(layer).await?));
+        }
+        Ok(Some(Download {
+            content,
+            version: tag,
+            validators: Validators::tag(digest.to_string()),
+        }))
+    }
+}
+
+fn name_of(layer: &Descriptor, number: usize) -> String {
+    layer
+        .annotations
+        .get("org.opencontainers.image.title")
+        .cloned()
+        .unwrap_or_else(|| format!("layer-{number:03}.yaml"))
+}

@@ -1,0 +1,153 @@
+//! An exact name, or the newest in a range. Ranges are written as Helm and npm take them.
+
+use freshet_proto::v1;
+use semver::{Comparator, Op, Prerelease, Version, VersionReq};
+
+use crate::error::Error;
+
+pub enum Wanted<'a> {
+    Exact(&'a str),
+    Newest(Range<'a>),
+}
+
+impl<'a> Wanted<'a> {
+    pub fn of(version: Option<&'a v1::Version>) -> Result<Self, Error> {
+        match version.map(|version| (version.exact.as_str(), version.range.as_str())) {
+            Some((exact, "")) if !exact.is_empty() => Ok(Self::Exact(exact)),
+            Some(("", range)) if !range.is_empty() => Range::parse(range).map(Self::Newest),
+            _ => Err(Error::Source("set exactly one of the version and semver".into())),
+        }
+    }
+}
+
+pub struct Range<'a> {
+    text: &'a str,
+    alternatives: Vec<VersionReq>,
+}
+
+impl<'a> Range<'a> {
+    fn parse(text: &'a str) -> Result<Self, Error> {
+        let alternatives = text.split("||").map(requirement).collect::<Option<_>>();
+        let wrong =
+            || Error::Source(format!("semver {text:?} is not a range, such as \">=2.8 <3\""));
+        Ok(Self { text, alternatives: alternatives.ok_or_else(wrong)? })
+    }
+
+    /// Only a range that names a pre-release, as `>=1.0.0-0` does, takes any.
+    pub fn takes_prereleases(&self) -> bool {
+        self.alternatives.iter().any(names_prerelease)
+    }
+
+    /// Names that are no version, with a `v` or without, are passed over. `place` is for the error.
+    pub fn newest<T>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        name: impl Fn(&T) -> String,
+        place: &str,
+    ) -> Result<T, Error> {
+        let versioned = items.into_iter().filter_map(|item| {
+            let name = name(&item);
+            let version = Version::parse(name.strip_prefix('v').unwrap_or(&name)).ok()?;
+            self.has(&version).then_some((version, name, item))
+        });
+        let newest = versioned.max_by(|a, b| (&a.0, &a.1).cmp(&(&b.0, &b.1)));
+        newest
+            .map(|found| found.2)
+            .ok_or_else(|| Error::Missing(format!("{place} has no version in {:?}", self.text)))
+    }
+
+    fn has(&self, version: &Version) -> bool {
+        self.alternatives.iter().any(|alternative| {
+            let mut alternative = alternative.clone();
+            // The library takes a pre-release only beside a bound on that very version.
+            if names_prerelease(&alternative) {
+                let Version { major, minor, patch, pre, .. } = version.clone();
+                alternative.comparators.push(Comparator {
+                    op: Op::GreaterEq,
+                    major,
+                    minor: Some(minor),
+                    patch: Some(patch),
+                    pre,
+                });
+            }
+            alternative.matches(version)
+        })
+    }
+}
+
+fn names_prerelease(requirement: &VersionReq) -> bool {
+    requirement.comparators.iter().any(|bound| bound.pre != Prerelease::EMPTY)
+}
+
+/// The library wants commas, knows no `v`, and takes a bare version for `^`.
+fn requirement(text: &str) -> Option<VersionReq> {
+    let text =
+        text.split_once(" - ").map_or(text.into(), |(low, high)| format!(">={low} <={high}"));
+    let (mut bounds, mut operator) = (Vec::new(), String::new());
+    for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
+        let version = word.trim_start_matches(['<', '>', '=', '~', '^']);
+        operator += &word[..word.len() - version.len()];
+        if !version.is_empty() {
+            let is_bare = operator.is_empty() && !matches!(version, "*" | "x" | "X");
+            bounds.push(format!(
+                "{}{}{}",
+                std::mem::take(&mut operator),
+                if is_bare { "=" } else { "" },
+                version.trim_start_matches('v')
+            ));
+        }
+    }
+    VersionReq::parse(&bounds.join(",")).ok().filter(|_| operator.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_picks_the_newest_by_semver() {
+        let tags = [
+            "latest",
+            "0.9.0",
+            "v0.11.0",
+            "v1.2.3",
+            "1.2.10",
+            "v2.8.0",
+            "2.9.0-rc.1",
+            "v3.0.0-beta.1",
+            "4",
+        ];
+        let cases = [
+            ("*", "v2.8.0"),
+            ("<1", "v0.11.0"),
+            (">=2.8 <3", "v2.8.0"),
+            (">= v1.0, < 2", "1.2.10"),
+            ("1.2.3", "v1.2.3"),
+            ("1.x", "1.2.10"),
+            ("~0.9", "0.9.0"),
+            ("^1.2.3", "1.2.10"),
+            ("0.1 - 1.2.3", "v1.2.3"),
+            ("0.9.x || 1.2.3", "v1.2.3"),
+            (">=2.8.0-0 <3", "2.9.0-rc.1"),
+            (">=0.0.0-0", "v3.0.0-beta.1"),
+        ];
+        for (range, expected) in cases {
+            assert_eq!(
+                Range::parse(range).unwrap().newest(tags, ToString::to_string, "it").unwrap(),
+                expected,
+                "{range}"
+            );
+        }
+        assert_eq!(
+            Range::parse(">5")
+                .unwrap()
+                .newest(tags, ToString::to_string, "it")
+                .unwrap_err()
+                .reason(),
+            "NotFound"
+        );
+        for wrong in ["newest", ">=", "1 ||", "1.2.3.4", "=>1"] {
+            assert!(Range::parse(wrong).is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Files by path. Every path is relative and plain, and a link has become a copy.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use crate::{Error, Limits, Problem};
+
+const MAX_PATH_BYTES: usize = 1024;
+/// How many links may lead to one another.
+const MAX_HOPS: usize = 16;
+/// What a file adds to a blob beside its path and its bytes, rounded up.
+const OVERHEAD: usize = 32;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Tree(BTreeMap<String, Bytes>);
+
+impl Tree {
+    pub fn get(&self, path: &str) -> Option<&Bytes> {
+        self.0.get(path)
+    }
+
+    /// The files in a folder and below it, in byte order. The root is "".
+    pub fn under(&self, folder: &str) -> impl Iterator<Item = (&String, &Bytes)> + use<'_> {
+        below(&self.0, folder)
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        path.is_empty() || self.under(path).next().is_some()
+    }
+}
+
+fn below<'a, T>(
+    map: &'a BTreeMap<String, T>,
+    folder: &str,
+) -> impl Iterator<Item = (&'a String, &'a T)> + use<'a, T> {
+    let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+    map.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix))
+}
+
+/// Where `path` leads from `folder`. `None` if that is outside the root.
+pub fn join(folder: &str, path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            part => parts.push(part),
+        }
+    }
+    (!path.starts_with('/')).then(|| parts.join("/"))
+}
+
+/// Whether a file's name says that it is YAML or JSON.
+pub fn is_manifest(path: &str) -> bool {
+    let name = path.to_lowercase();
+    let extension = name.trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension);
+    matches!(extension, Some("yaml" | "yml" | "json"))
+}
+
+fn folders_of(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+pub(crate) struct Builder<'a> {
+    pub limits: &'a Limits,
+    files: BTreeMap<String, Bytes>,
+    /// Each with its target, from the root.
+    links: BTreeMap<String, String>,
+    bytes: usize,
+    entries: usize,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(limits: &'a Limits) -> Self {
+        Self { limits, files: BTreeMap::new(), links: BTreeMap::new(), bytes: 0, entries: 0 }
+    }
+
+    /// How many more bytes there may be.
+    pub fn room(&self) -> usize {
+        self.limits.unpacked_bytes.saturating_sub(self.bytes)
+    }
+
+    pub fn add(&mut self, path: &str, bytes: Bytes) -> Result<(), Error> {
+        let path = self.admit(path, bytes.len())?;
+        if self.files.get(&path).is_some_and(|other| *other != bytes) {
+            return Err(Problem::Archive("two files have this path").in_file(&path));
+        }
+        self.files.insert(path, bytes);
+        Ok(())
+    }
+
+    pub fn link(&mut self, path: &str, target: &str) -> Result<(), Error> {
+        let path = self.admit(path, target.len())?;
+        let target = join(folders_of(&path).last().unwrap_or_default(), target);
+        self.note_link(path, target)
+    }
+
+    pub fn hard_link(&mut self, path: &str, target: &str) -> Result<(), Error> {
+        let path = self.admit(path, target.len())?;
+        self.note_link(path, join("", target))
+    }
+
+    fn note_link(&mut self, path: String, target: Option<String>) -> Result<(), Error> {
+        let target = target
+            .ok_or_else(|| Problem::Archive("this link points out of the source").in_file(&path))?;
+        self.links.insert(path, target);
+        Ok(())
+    }
+
+    /// Counts an entry, and gives its plain path.
+    fn admit(&mut self, path: &str, size: usize) -> Result<String, Error> {
+        let is_fit = path.len() <= MAX_PATH_BYTES && !path.contains('\0');
+        let plain = join("", path)
+            .filter(|plain| !plain.is_empty() && !path.split('/').any(|part| part == ".."));
+        let plain = plain
+            .ok_or_else(|| Problem::Archive("this path leads out of the source").in_file(path))?;
+        self.bytes = self.bytes.saturating_add(size).saturating_add(plain.len() + OVERHEAD);
+        self.entries += 1;
+        if !is_fit {
+            Err(Problem::Archive("this path is longer than 1 KiB, or has a zero byte")
+                .in_file(path))
+        } else if self.bytes > self.limits.unpacked_bytes {
+            Err(Problem::TooLarge(self.limits.unpacked_bytes).into())
+        } else if self.entries > self.limits.files {
+            Err(Problem::TooManyFiles(self.limits.files).into())
+        } else {
+            Ok(plain)
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Tree, Error> {
+        for _ in 0..MAX_HOPS {
+            // One whose target has a link on its way, or in it, waits for that.
+            let waits = |target: &str| {
+                folders_of(target).chain([target]).any(|path| self.links.contains_key(path))
+                    || below(&self.links, target).next().is_some()
+            };
+            let ready: Vec<_> = self
+                .links
+                .iter()
+                .filter(|(_, target)| !waits(target))
+                .map(|(path, target)| (path.clone(), target.clone()))
+                .collect();
+            for (path, target) in ready {
+                self.links.remove(&path);
+                self.copy(&target, &path)?;
+            }
+        }
+        if let Some(path) = self.links.keys().next() {
+            return Err(Problem::Archive("this link leads in a circle").in_file(path));
+        }
+        let is_file = |folder: &&str| self.files.contains_key(*folder);
+        if let Some(both) = self.files.keys().flat_map(|path| folders_of(path)).find(is_file) {
+            return Err(Problem::Archive("this is both a file and a folder").in_file(both));
+        }
+        Ok(Tree(self.files))
+    }
+
+    fn copy(&mut self, from: &str, to: &str) -> Result<(), Error> {
+        let found = self.files.get_key_value(from).into_iter().chain(below(&self.files, from));
+        let copies: Vec<_> = found
+            .map(|(path, bytes)| (format!("{to}{}", &path[from.len()..]), bytes.clone()))
+            .collect();
+        // Leaving out a manifest would prune its objects.
+        if copies.is_empty() && is_manifest(to) {
+            return Err(Problem::Archive("this link leads to nothing").in_file(to));
+        }
+        copies.into_iter().try_for_each(|(path, bytes)| self.add(&path, bytes))
+    }
+}

@@ -1,0 +1,72 @@
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::process::{Child, Command};
+
+const MEMORY_CHECK: Duration = Duration::from_millis(20);
+
+/// Returns once a process holds more than `limit` bytes. No rlimit stops one large allocation of Go's.
+pub async fn outgrows(id: Option<u32>, limit: Option<usize>) {
+    let Some((id, limit)) = id.zip(limit) else { return std::future::pending().await };
+    let held = || {
+        let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+        status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse::<usize>().ok()
+    };
+    while held().is_none_or(|kibibytes| kibibytes <= limit / 1024) {
+        tokio::time::sleep(MEMORY_CHECK).await;
+    }
+}
+
+/// Landlock binds a thread and what that starts, so a thread is spent on each program.
+#[cfg(target_os = "linux")]
+pub fn spawn(mut command: Command, program: &Path, folder: &Path) -> io::Result<Child> {
+    let runtime = tokio::runtime::Handle::current();
+    let start = || {
+        let _runtime = runtime.enter();
+        restrict(program, folder).map_err(io::Error::other)?;
+        command.spawn()
+    };
+    std::thread::scope(|scope| scope.spawn(start).join()).map_err(|_| io::ErrorKind::Other)?
+}
+
+#[cfg(target_os = "linux")]
+fn restrict(program: &Path, folder: &Path) -> Result<(), landlock::RulesetError> {
+    use landlock::{
+        ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus,
+        Scope, path_beneath_rules,
+    };
+
+    const ABI: ABI = ABI::V6;
+    static WARNING: std::sync::Once = std::sync::Once::new();
+    let libraries =
+        ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo"]
+            .map(Path::new);
+    let status = Ruleset::default()
+        .handle_access(AccessFs::from_all(ABI))?
+        .handle_access(AccessNet::from_all(ABI))?
+        .scope(Scope::from_all(ABI))?
+        .create()?
+        .add_rules(path_beneath_rules(
+            libraries.into_iter().chain([program]),
+            AccessFs::from_read(ABI),
+        ))?
+        .add_rules(path_beneath_rules(
+            [folder, Path::new("/dev/null")],
+            AccessFs::from_all(ABI) & !AccessFs::Execute,
+        ))?
+        .restrict_self()?;
+    if status.ruleset == RulesetStatus::NotEnforced {
+        WARNING.call_once(|| {
+            tracing::warn!(
+                "this kernel has no Landlock, so Helm and kustomize are not confined by it"
+            );
+        });
+    }
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn spawn(mut command: Command, _: &Path, _: &Path) -> io::Result<Child> {
+    command.spawn()
+}

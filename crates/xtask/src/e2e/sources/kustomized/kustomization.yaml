@@ -1,0 +1,2 @@
+configMapGenerator:
+  - {name: built, literals: [a=b]}

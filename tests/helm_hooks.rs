@@ -1,0 +1,137 @@
+//! A chart's hooks. No pod runs here, so the tests say how a Job ends.
+
+use serde_json::{Value, json};
+
+use crate::helm::{chart, showing};
+use crate::support::{World, archive_source, assert_has, config_map, crd, manifest};
+
+fn hook(mut object: Value, events: &str, weight: i32, deletion: &str) -> Value {
+    object["metadata"]["annotations"] = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string(), "helm.sh/hook-delete-policy": deletion});
+    object
+}
+
+fn job(name: &str) -> Value {
+    let pod =
+        json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "none"}]}});
+    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": pod}})
+}
+
+fn release(value: &str, hooks: &[Value]) -> Vec<u8> {
+    chart(
+        "1.0.0",
+        &[
+            ("templates/app.yaml", &showing(&format!("{value:?}"))),
+            ("templates/hooks.yaml", &manifest(hooks)),
+        ],
+    )
+}
+
+fn path_of(world: &World, name: &str) -> String {
+    format!("/apis/batch/v1/namespaces/{}/jobs/{name}", world.namespace)
+}
+
+/// Once the Job is there and has not ended.
+async fn end(world: &World, name: &str, succeeds: bool) {
+    let (path, time) = (path_of(world, name), "2026-01-01T00:00:00Z");
+    world.until(&path, |job| job["status"]["conditions"].is_null()).await;
+    let kinds =
+        if succeeds { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] };
+    let status = json!({"startTime": time, "completionTime": succeeds.then_some(time), "conditions": kinds.map(|kind| json!({"type": kind, "status": "True"}))});
+    world.kube.patch(&format!("{path}/status"), "test", &json!({"status": status})).await.unwrap();
+}
+
+fn writes(audit: &freshet_testbed::Audit) -> Vec<String> {
+    let entries = audit
+        .entries()
+        .unwrap()
+        .into_iter()
+        .filter(|entry| entry.is_write() && !entry.is_bookkeeping());
+    entries.map(|entry| format!("{} {}", entry.verb, entry.name)).collect()
+}
+
+#[tokio::test]
+async fn hooks_run_in_their_order_and_once_for_a_revision() {
+    let mut world = World::new().await;
+    let hooks = [
+        hook(job("migrate"), "pre-install,pre-upgrade", 2, "before-hook-creation"),
+        hook(config_map("settings", "x"), "pre-install", -1, "hook-succeeded"),
+        hook(job("announce"), "post-install", 0, "hook-succeeded"),
+        hook(config_map("upgraded", "x"), "post-upgrade", 0, ""),
+        hook(config_map("tested", "x"), "test", 0, ""),
+        hook(job("migrate"), "pre-delete", 0, ""),
+    ];
+    world.declare("app", &archive_source(&world.origin, release("one", &hooks))).await;
+    assert_has(world.condition("app", "Applied", "HookRunning").await, "/migrate has not ended");
+    world.stack.reconciler.restart().await.unwrap();
+    end(&world, "migrate", true).await;
+    end(&world, "announce", true).await;
+    world.delivers("app", "one").await;
+    assert_has(world.condition("app", "Supported", "PartlySupported").await, "pre-delete hooks");
+    world.stack.reconciler.restart().await.unwrap();
+    let audit = world.settle("app").await;
+    assert_eq!(
+        writes(&world.audit),
+        [
+            "patch settings",
+            "patch migrate",
+            "delete settings",
+            "patch app",
+            "patch announce",
+            "delete announce"
+        ]
+    );
+
+    world.origin.put("/download", release("two", &hooks));
+    end(&world, "migrate", true).await;
+    world.delivers("app", "two").await;
+    assert_eq!(writes(&audit), ["delete migrate", "patch migrate", "patch app", "patch upgraded"]);
+}
+
+#[tokio::test]
+async fn a_hook_that_fails_keeps_the_last_revision_until_it_is_run_again() {
+    let mut world = World::new().await;
+    let hooks = [hook(job("migrate"), "pre-upgrade", 0, "hook-failed")];
+    world.declare("app", &archive_source(&world.origin, release("one", &hooks))).await;
+    world.delivers("app", "one").await;
+    world.origin.put("/download", release("two", &hooks));
+    end(&world, "migrate", false).await;
+    assert_has(world.condition("app", "Applied", "HookFailed").await, "/migrate");
+
+    world.stack.reconciler.restart().await.unwrap();
+    world.kube.delete(&world.path("configmaps", "app")).await.unwrap();
+    world.until(&world.path("configmaps", "app"), |map| map["data"]["value"] == "one").await;
+    world.condition("app", "Applied", "HookFailed").await;
+    assert!(!world.kube.exists(&path_of(&world, "migrate")).await.unwrap());
+
+    world.refresh("app").await;
+    end(&world, "migrate", true).await;
+    world.delivers("app", "two").await;
+}
+
+#[tokio::test]
+async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
+    let world = World::new().await;
+    world.create(config_map("taken", "theirs")).await;
+    let widget = json!({"apiVersion": format!("{}/v1", world.group()), "kind": "Widget", "metadata": {"name": "a"}});
+    let hooks = manifest(&[
+        hook(widget, "pre-install", 0, ""),
+        hook(config_map("taken", "ours"), "pre-install", 1, "hook-succeeded"),
+    ]);
+    let template = showing("lookup \"v1\" \"Secret\" \"\" \"\" | len");
+    let files = [
+        ("crds/a.yaml", &*manifest(&[crd(&world.group(), "Widget", "widgets", "Namespaced")])),
+        ("templates/hooks.yaml", &hooks),
+        ("templates/app.yaml", &template),
+    ];
+    world.declare("app", &archive_source(&world.origin, chart("1.0.0", &files))).await;
+    world
+        .until(&world.component_path("app"), |component| {
+            component["status"].to_string().contains("is no hook of this Component")
+        })
+        .await;
+    assert_eq!(world.value("taken").await, "theirs");
+
+    world.kube.delete(&world.path("configmaps", "taken")).await.unwrap();
+    world.delivers("app", "0").await;
+    assert_has(world.condition("app", "Supported", "PartlySupported").await, "lookup");
+}
