@@ -144,6 +144,8 @@ async fn values_are_layered_and_followed_and_a_secret_one_is_shown_nowhere() {
     let faults = [
         ("- hunter2", "Fetched", "InvalidValues"),
         ("fail: hunter2", "Fetched", "HelmFailed"),
+        ("a: [hunter2", "Fetched", "InvalidValues"),
+        ("key: '*hunter2'", "Fetched", "HelmFailed"),
         ("key: hunter2!", "Applied", "ApplyFailed"),
     ];
     for (values, condition, reason) in faults {
@@ -170,7 +172,8 @@ async fn a_chart_sees_the_real_cluster_and_brings_its_crds() {
     let files = [
         ("crds/widget.yaml", &*crds),
         ("templates/app.yaml", &template),
-        ("templates/NOTES.txt", "Hello"),
+        ("charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}"),
+        ("charts/sub/crds/widget.yaml", &crds),
         ("templates/own.yaml", &own),
     ];
     world.declare("app", &archive_source(&world.origin, chart("1.0.0", &files))).await;
@@ -181,7 +184,7 @@ async fn a_chart_sees_the_real_cluster_and_brings_its_crds() {
             && crate::support::condition(&component, "Supported").is_null()
     );
 
-    world.origin.put("/download", chart("1.0.0", &files[..3]));
+    world.origin.put("/download", chart("1.0.0", &files[..4]));
     world.delivers("app", &format!("{} true false true", version.as_str().unwrap())).await;
     assert_has(world.condition("app", "Pruned", "Kept").await, "Widget");
 }

@@ -117,7 +117,8 @@ async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
         hook(widget, "pre-install", 0, ""),
         hook(config_map("taken", "ours"), "pre-install", 1, "hook-succeeded"),
     ]);
-    let template = showing("lookup \"v1\" \"Secret\" \"\" \"\" | len");
+    let template =
+        showing("lookup \"v1\" \"Secret\" \"\" \"\" | len | add (ternary 1 0 .Release.IsUpgrade)");
     let files = [
         ("crds/a.yaml", &*manifest(&[crd(&world.group(), "Widget", "widgets", "Namespaced")])),
         ("templates/hooks.yaml", &hooks),
@@ -134,4 +135,109 @@ async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
     world.kube.delete(&world.path("configmaps", "taken")).await.unwrap();
     world.delivers("app", "0").await;
     assert_has(world.condition("app", "Supported", "PartlySupported").await, "lookup");
+    let digest = world.get("app").await["status"]["appliedRevision"]["digest"].take();
+    world.origin.put("/download", chart("1.0.1", &files));
+    world
+        .until(&world.component_path("app"), |component| {
+            component["status"]["appliedRevision"]["digest"] != digest
+        })
+        .await;
+    assert_eq!(world.value("app").await, "0", "a chart that looks up was told of an upgrade");
+}
+
+#[tokio::test]
+async fn new_bytes_with_new_values_run_their_hook_once_through_a_restart() {
+    let mut world = World::new().await;
+    let hooks = [hook(job("migrate"), "pre-upgrade", 0, "")];
+    let mut spec = archive_source(&world.origin, release("one", &hooks));
+    world.declare("app", &spec).await;
+    world.delivers("app", "one").await;
+    spec["suspend"] = true.into();
+    world.declare("app", &spec).await;
+    world.origin.put("/download", release("two", &hooks));
+    let audit = world.settle("app").await;
+
+    // The old bytes with the new values are a revision too.
+    (spec["suspend"], spec["helmRelease"]) = (false.into(), json!({"values": {"a": 1}}));
+    world.declare("app", &spec).await;
+    world.condition("app", "Applied", "HookRunning").await;
+    world.stack.reconciler.restart().await.unwrap();
+    world.settle("app").await;
+    end(&world, "migrate", true).await;
+    world.delivers("app", "two").await;
+    assert_eq!(writes(&audit), ["patch migrate", "patch app"]);
+}
+
+#[tokio::test]
+async fn a_job_expires_only_once_it_is_seen_to_end_and_is_not_cut_short_or_run_twice() {
+    let world = World::new().await;
+    let (mut expiring, path) =
+        (hook(job("migrate"), "pre-install", 0, ""), path_of(&world, "migrate"));
+    expiring["spec"]["ttlSecondsAfterFinished"] = 0.into();
+    world
+        .declare(
+            "app",
+            &archive_source(&world.origin, release("one", std::slice::from_ref(&expiring))),
+        )
+        .await;
+    world.condition("app", "Applied", "HookRunning").await;
+    let first = world.kube.get(&path).await.unwrap();
+    assert!(first["spec"]["ttlSecondsAfterFinished"].is_null());
+
+    world.origin.put("/download", release("two", &[expiring]));
+    world.settle("app").await;
+    assert_eq!(writes(&world.audit), ["patch migrate"]);
+    end(&world, "migrate", true).await;
+    world.until(&path, |job| job["metadata"]["uid"] != first["metadata"]["uid"]).await;
+    world.settle("app").await;
+    world.kubectl("delete job migrate").await;
+    assert_has(world.condition("app", "Applied", "HookFailed").await, "deleted before");
+
+    world.refresh("app").await;
+    end(&world, "migrate", true).await;
+    world.delivers("app", "two").await;
+    assert_eq!(world.kube.get(&path).await.unwrap()["spec"]["ttlSecondsAfterFinished"], 0);
+}
+
+#[tokio::test]
+async fn a_revision_that_waits_changes_nothing_of_the_one_in_force_and_going_back_is_an_upgrade() {
+    let mut world = World::new().await;
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": world.unique("own")}});
+    let mut initialise = hook(config_map("initialise", "x"), "pre-install", 0, "");
+    initialise["metadata"]["namespace"] = world.unique("own").into();
+    let first = [
+        namespace.clone(),
+        initialise.clone(),
+        config_map("account", "x"),
+        config_map("drawn-{{ randNumeric 9 }}", "x"),
+    ];
+    world.declare("app", &archive_source(&world.origin, release("one", &first))).await;
+    world.delivers("app", "one").await;
+
+    // An object of the first is a hook of the second.
+    let account = hook(config_map("account", "x"), "pre-upgrade", 1, "");
+    let second = [
+        namespace,
+        initialise,
+        account,
+        hook(job("before"), "pre-upgrade", 0, ""),
+        hook(job("after"), "post-upgrade", 0, ""),
+    ];
+    world.origin.put("/download", release("two", &second));
+    world.condition("app", "Applied", "HookRunning").await;
+    let audit = world.settle("app").await;
+    world.stack.reconciler.restart().await.unwrap();
+    world.settle("app").await;
+    assert_eq!(writes(&audit), [""; 0]);
+
+    end(&world, "before", true).await;
+    world.until(&path_of(&world, "after"), |_| true).await;
+    world.origin.put("/download", release("one", &first));
+    world.delivers("app", "one").await;
+    let writes = writes(&audit);
+    assert!(
+        !writes.iter().any(|write| write.contains("initialise") || write.starts_with("delete")),
+        "{writes:?}"
+    );
 }

@@ -52,8 +52,8 @@ async fn one_below_a_plain_folder_is_built_too() {
     let origin = Origin::start().await.unwrap();
     let files = [
         ("a.yaml", &*app("plain")),
-        ("b/app.yaml", &app("built")),
-        ("b/Kustomization", "{namePrefix: b-, resources: [app.yaml]}"),
+        ("b/system:app.yaml", &app("built")),
+        ("b/Kustomization", "{namePrefix: b-, resources: ['system:app.yaml']}"),
     ];
     assert_eq!(
         rendered(&archive_source(&origin, tgz(&files)), &Value::Null).await,

@@ -5,7 +5,7 @@ use freshet_testbed::{Origin, Registry, Reply, Scratch};
 use serde_json::{Value, json};
 
 use crate::support::{
-    World, app, assert_has, config_map, eventually, manifest, refusal, rendered, tgz,
+    World, app, assert_has, config_map, eventually, freshet, manifest, refusal, rendered, tgz,
 };
 
 /// The user `me`, with the password `hunter2`.
@@ -59,6 +59,14 @@ async fn a_tag_that_is_pushed_again_is_followed_with_a_password() {
 
     push(&registry, "v1", "two").await;
     world.delivers("app", "two").await;
+    let url = format!("--url=oci://{}/team/app", registry.port);
+    assert_has(
+        freshet(&["invalidate", &url, "--cache-url", &world.stack.cache.url()], "")
+            .await
+            .success()
+            .unwrap(),
+        "unchanged",
+    );
     assert!(!world.logs().contains("hunter2"));
     assert_has(refusal(&oci(&registry, "version", "v1"), &Value::Null, &[]).await, "answered 401");
     assert_has(

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use aws_lc_rs::hmac;
-use freshet_testbed::{Port, Registry, Reply, Scratch};
+use freshet_testbed::{Authority, Port, Registry, Reply, Scratch};
 use serde_json::{Value, json};
 
 use crate::oci::{oci, push};
-use crate::support::{Flags, World, app, assert_has, eventually, freshet};
+use crate::support::{Flags, LoneCache, World, app, assert_has, eventually, freshet};
 
 const SECRET: &str = "hunter2-hunter2-hunter2";
 
@@ -180,7 +180,40 @@ async fn a_burst_during_a_fetch_is_one_more_fetch_and_outlasts_the_fetcher() {
 }
 
 #[tokio::test]
-async fn it_is_not_offered_in_plain_text_beyond_loopback() {
+async fn it_has_the_certificate_of_the_cache_and_is_not_plain_beyond_loopback() {
+    let (authority, scratch, port) =
+        (Authority::new().unwrap(), Scratch::new().unwrap(), Port::reserve().unwrap());
+    let pair = authority.issue().unwrap();
+    let files = [
+        ("tls-cert", pair.certificate),
+        ("tls-key", pair.key),
+        ("webhook-secret-file", SECRET.into()),
+    ];
+    let [a, b, c] = files
+        .map(|(flag, text)| format!("--{flag}={}", scratch.write(flag, text).unwrap().display()));
+    let _cache = LoneCache::start(&[&a, &b, &c, &format!("--webhook-listen={port}")]).await;
+    let trusted = reqwest::Certificate::from_pem(authority.pem().as_bytes()).unwrap();
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([trusted])
+        .http1_only()
+        .timeout(Duration::from_mins(1))
+        .build()
+        .unwrap();
+    let event =
+        json!({"object_kind": "push", "project": {"web_url": "https://a.test/b"}}).to_string();
+    let answer = client
+        .post(format!("https://{port}/hooks/gitlab"))
+        .header("X-Gitlab-Token", SECRET)
+        .body(event)
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(
+        (answer.status().as_u16(), &*answer.text().await.unwrap()),
+        (503, "no fetcher is attached to this cache\n")
+    );
+
     let args = [
         "cache",
         "--listen=127.0.0.1:0",

@@ -11,12 +11,15 @@ use serde_json::Value;
 
 use crate::bundle::strip_server_fields;
 use crate::spans::ObjectSpans;
-use crate::{Client, Cluster, Failure, Owner, Policy, Resource, redact};
+use crate::{Client, Cluster, Failure, Owner, Policy, redact};
 
 const MARK: &str = "freshet.dev/hook";
+const TIME_TO_LIVE: &str = "ttlSecondsAfterFinished";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum HookState {
+    /// Behind the object of an earlier run.
+    Queued,
     Running,
     Succeeded,
     /// With why.
@@ -32,44 +35,68 @@ pub struct Hooks<'a> {
 }
 
 impl Hooks<'_> {
-    /// Starts `hook` unless `run` has, and says how it stands. One of an earlier run is deleted first.
+    /// Starts `hook` unless `run` has, and says how it stands. One of an earlier run ends, and is
+    /// deleted, first. One that `has_started` is never started again.
     pub async fn advance(
         &self,
         hook: &Object,
         run: &str,
+        has_started: bool,
         timeout: Duration,
     ) -> Result<HookState, Failure> {
-        let (resource, mark) = (self.resource_of(hook).await?, format!("{} {run}", self.owner.uid));
-        let path = resource.object(hook.id().namespace.as_deref(), &hook.id().name);
-        let mut live = self.client.get::<Value>(&path).await?;
-        if let Some(earlier) =
-            live.as_ref().filter(|live| live["metadata"]["annotations"][MARK] != mark)
-        {
-            if !self.may_replace(earlier) {
-                return Err(Failure::new(
-                    "AlreadyExists",
-                    "it exists, and is no hook of this Component",
-                ));
-            } else if self.policy.protects(hook.id()) {
-                return self.write(hook, &mark, &path, None).await.map(|_| HookState::Succeeded);
+        let (path, mark) = (self.path_of(hook).await?, format!("{} {run}", self.owner.uid));
+        let live = self.client.get::<Value>(&path).await?;
+        match live {
+            Some(live) if live["metadata"]["annotations"][MARK] == mark => {
+                return Ok(state_of(hook, &live, timeout));
             }
-            self.client.delete_exactly(&path, &earlier["metadata"]).await?;
-            live = self.client.get(&path).await?;
-            if live.is_some() {
-                return Ok(HookState::Running);
+            _ if has_started => {
+                return Ok(HookState::Failed("it was deleted before it was seen to end".into()));
+            }
+            None => {}
+            Some(earlier) => {
+                // The revision before had it as an object of its own, and would put it back.
+                let is_managed =
+                    Owner::of(&earlier).is_some_and(|owner| owner.uid == self.owner.uid);
+                if !(is_managed || self.may_replace(&earlier)) {
+                    return Err(Failure::new(
+                        "AlreadyExists",
+                        "it exists, and is no hook of this Component",
+                    ));
+                } else if self.policy.protects(hook.id()) || is_managed && !is_awaited(hook) {
+                    return self
+                        .write(hook, &mark, &path, None)
+                        .await
+                        .map(|_| HookState::Succeeded);
+                } else if state_of(hook, &earlier, timeout) == HookState::Running {
+                    return Ok(HookState::Queued);
+                }
+                self.client.delete_exactly(&path, &earlier["metadata"]).await?;
+                if self.client.get::<IgnoredAny>(&path).await?.is_some() {
+                    return Ok(HookState::Queued);
+                }
             }
         }
-        let live = match live {
-            Some(live) => live,
-            None => self.write(hook, &mark, &path, Some("1")).await?,
+        Ok(state_of(hook, &self.write(hook, &mark, &path, Some("1")).await?, timeout))
+    }
+
+    /// Gives a Job the time to live that was kept from it until its outcome was known.
+    pub async fn release(&self, hook: &Object) -> Result<(), Failure> {
+        let Some(seconds) = hook.body()["spec"].get(TIME_TO_LIVE).filter(|_| is_awaited(hook))
+        else {
+            return Ok(());
         };
-        Ok(state_of(hook, &live, timeout))
+        let patch = serde_json::json!([{"op": "add", "path": format!("/spec/{TIME_TO_LIVE}"), "value": seconds}]);
+        Ok(self
+            .client
+            .json_patch::<IgnoredAny>(&self.path_of(hook).await?, &patch)
+            .await
+            .map(drop)?)
     }
 
     /// Deletes it, if it is this owner's and not of a protected kind.
     pub async fn remove(&self, hook: &Object) -> Result<(), Failure> {
-        let path =
-            self.resource_of(hook).await?.object(hook.id().namespace.as_deref(), &hook.id().name);
+        let path = self.path_of(hook).await?;
         match self
             .client
             .get::<Value>(&path)
@@ -81,20 +108,23 @@ impl Hooks<'_> {
         }
     }
 
-    /// Creates a CRD that hooks may need, unless it exists. The apply that follows takes it over.
-    pub async fn provide(&self, crd: &Value, name: &str) -> Result<(), Failure> {
-        let mut body = crd.clone();
+    /// Creates a Namespace or a CRD that hooks may need, unless it exists. The apply that follows takes it over.
+    pub async fn provide(&self, object: &Object) -> Result<(), Failure> {
+        let mut body = object.body().clone();
         strip_server_fields(&mut body);
         body["metadata"]["resourceVersion"] = "1".into();
-        match self.client.apply::<IgnoredAny>(&Resource::CRDS.object(None, name), &body).await {
-            Err(error) if error.code() == Some(409) => Ok(()),
-            Err(error) => Err(error.into()),
-            Ok(_) => self.client.await_established(name).await.map(drop),
+        match self.client.apply::<IgnoredAny>(&self.path_of(object).await?, &body).await {
+            Err(error) if error.code() != Some(409) => Err(error.into()),
+            Ok(_) if object.id().is_crd() => {
+                self.client.await_established(&object.id().name).await.map(drop)
+            }
+            _ => Ok(()),
         }
     }
 
-    async fn resource_of(&self, hook: &Object) -> Result<Resource, Failure> {
-        self.cluster.resource_of(hook.api_version(), &hook.id().kind).await
+    async fn path_of(&self, object: &Object) -> Result<String, Failure> {
+        let resource = self.cluster.resource_of(object.api_version(), &object.id().kind).await?;
+        Ok(resource.object(object.id().namespace.as_deref(), &object.id().name))
     }
 
     fn is_own(&self, live: &Value) -> bool {
@@ -121,6 +151,11 @@ impl Hooks<'_> {
         let (mut body, began) = (hook.body().clone(), SystemTime::now());
         strip_server_fields(&mut body);
         body["metadata"]["annotations"][MARK] = mark.into();
+        if let Some(spec) =
+            body.get_mut("spec").and_then(Value::as_object_mut).filter(|_| is_awaited(hook))
+        {
+            spec.remove(TIME_TO_LIVE);
+        }
         if let Some(version) = version {
             body["metadata"]["resourceVersion"] = version.into();
         }
@@ -136,6 +171,10 @@ impl Hooks<'_> {
         );
         written
     }
+}
+
+fn is_awaited(hook: &Object) -> bool {
+    hook.id().is("batch", "Job") || hook.id().is("", "Pod")
 }
 
 /// A Job or a Pod must end. Anything else need only exist.

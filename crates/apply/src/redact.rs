@@ -83,7 +83,12 @@ impl Hidden {
         match values {
             Value::Object(map) => map.values().for_each(|value| self.add(value)),
             Value::Array(list) => list.iter().for_each(|value| self.add(value)),
-            Value::String(text) => self.0.extend([text.clone(), BASE64_STANDARD.encode(text)]),
+            Value::String(text) => {
+                // A parser's error may quote a part, such as what follows a `*`.
+                let words = text.split(|c: char| !c.is_alphanumeric()).map(Into::into);
+                self.0
+                    .extend([text.clone(), BASE64_STANDARD.encode(text)].into_iter().chain(words));
+            }
             Value::Number(number) => self.0.push(number.to_string()),
             Value::Null | Value::Bool(_) => {}
         }

@@ -18,6 +18,7 @@ use freshet_proto::v1::source::Origin as Kind;
 use freshet_proto::{Digest, OriginUrl, v1};
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::sync::Semaphore;
 
 pub use self::memory::Memory;
 use crate::error::Error;
@@ -80,6 +81,7 @@ pub struct Origins {
     web: Web,
     limits: Limits,
     quotas: github::Quotas,
+    git_turns: Semaphore,
 }
 
 /// One fetch of one source.
@@ -106,7 +108,12 @@ impl Origins {
             files: unpack.max_files,
             ..Limits::default()
         };
-        Self { web: Web::new(web), limits, quotas: github::Quotas::default() }
+        Self {
+            web: Web::new(web),
+            limits,
+            quotas: github::Quotas::default(),
+            git_turns: Semaphore::new(git::CONCURRENCY),
+        }
     }
 
     /// The source's blob, unless `known` still describes it.

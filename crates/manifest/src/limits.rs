@@ -5,7 +5,7 @@ pub struct Limits {
     pub objects: usize,
     /// Nesting of mappings and sequences, after aliases are expanded.
     pub depth: usize,
-    /// Bytes that anchors and aliases may copy in one file.
+    /// Bytes that anchors and aliases may copy in all files together.
     pub alias_bytes: usize,
     /// Size of a gzip file, or of all archives, once unpacked.
     pub unpacked_bytes: usize,

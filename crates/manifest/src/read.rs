@@ -35,10 +35,11 @@ pub fn read_each<'a>(
     files: impl IntoIterator<Item = File<'a>>,
     limits: &Limits,
 ) -> Result<Vec<Object>, Error> {
-    let mut collector = Collector { objects: Vec::new(), file: None, limits };
+    let mut collector = Collector { objects: Vec::new(), file: None, limits, unpacked_bytes: 0 };
+    let mut copied_bytes = 0;
     for file in files {
         collector.file = file.name.map(Arc::from);
-        collector.add_file(file.bytes).map_err(|mut error| {
+        collector.add_file(file.bytes, &mut copied_bytes).map_err(|mut error| {
             error.location.file = collector.file.take();
             error
         })?;
@@ -50,7 +51,7 @@ pub fn read_each<'a>(
 /// The first document of YAML or JSON that is no manifest, such as a chart's values. Null if there is none.
 pub fn parse(bytes: &[u8], limits: &Limits) -> Result<serde_json::Value, Error> {
     let mut first = None;
-    yaml::documents(&text::decode(bytes)?, limits, |document| {
+    yaml::documents(&text::decode(bytes)?, limits, &mut 0, |document| {
         first.get_or_insert(document.value);
         Ok(())
     })?;
@@ -72,33 +73,43 @@ struct Collector<'a> {
     objects: Vec<Object>,
     file: Option<Arc<str>>,
     limits: &'a Limits,
+    /// Of all gzip files together.
+    unpacked_bytes: usize,
 }
 
 impl Collector<'_> {
-    fn add_file(&mut self, bytes: &[u8]) -> Result<(), Error> {
+    fn add_file(&mut self, bytes: &[u8], copied_bytes: &mut usize) -> Result<(), Error> {
         let limits = self.limits;
         let bytes = text::unpack(bytes, limits)?;
+        if let std::borrow::Cow::Owned(unpacked) = &bytes {
+            self.unpacked_bytes += unpacked.len();
+        }
+        if self.unpacked_bytes > limits.unpacked_bytes {
+            return Err(Problem::TooLarge(limits.unpacked_bytes).into());
+        }
         let text = text::decode(&bytes)?;
         if text.trim_start().strip_prefix('<').is_some_and(|rest| !rest.starts_with('<')) {
             return Err(Problem::NotAManifest("this is an HTML or XML page").into());
         }
         if !json::looks_like(&text) {
-            return yaml::documents(&text, limits, |document| self.add(document));
+            return yaml::documents(&text, limits, copied_bytes, |document| self.add(document));
         }
         let before = self.objects.len();
         match json::documents(&text, limits, |document| self.add(document)) {
             // It may be YAML in flow style, or JSON documents with `---` between them.
             Err(as_json @ Error { problem: Problem::Json(_), .. }) => {
                 self.objects.truncate(before);
-                yaml::documents(&text, limits, |document| self.add(document)).map_err(|as_yaml| {
-                    // The reading that got further is the one that the author meant.
-                    let broken = matches!(as_yaml.problem, Problem::Yaml(_));
-                    if broken && as_yaml.location.line <= as_json.location.line {
-                        as_json
-                    } else {
-                        as_yaml
-                    }
-                })
+                yaml::documents(&text, limits, copied_bytes, |document| self.add(document)).map_err(
+                    |as_yaml| {
+                        // The reading that got further is the one that the author meant.
+                        let broken = matches!(as_yaml.problem, Problem::Yaml(_));
+                        if broken && as_yaml.location.line <= as_json.location.line {
+                            as_json
+                        } else {
+                            as_yaml
+                        }
+                    },
+                )
             }
             result => result,
         }

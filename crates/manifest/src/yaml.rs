@@ -13,6 +13,7 @@ use crate::{Error, Limits, Location, Problem};
 pub fn documents(
     text: &str,
     limits: &Limits,
+    copied_bytes: &mut usize,
     mut each: impl FnMut(Document) -> Result<(), Error>,
 ) -> Result<(), Error> {
     // The builder's own limit, which can name its flag, must be the one that is met.
@@ -21,7 +22,7 @@ pub fn documents(
         flow_nesting_limit: nesting,
         block_nesting_limit: nesting,
     };
-    let mut builder = Builder::new(limits);
+    let mut builder = Builder::new(limits, copied_bytes);
     let (mut number, mut in_document, mut first_line) = (0, false, None);
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {

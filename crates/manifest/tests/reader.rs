@@ -299,3 +299,25 @@ fn stages_put_definitions_first_and_webhooks_last() {
     assert!(in_order.map(stage).is_sorted_by(|a, b| a < b));
     assert_eq!(stage("apiVersion: a.b/v1, kind: Namespace"), Stage::Main);
 }
+
+#[test]
+fn the_budgets_are_for_all_files_together() {
+    use std::io::Write;
+    let limits = Limits { alias_bytes: 5000, unpacked_bytes: 5000, ..Limits::default() };
+    let aliased = format!(
+        "{{apiVersion: v1, kind: A, metadata: {{name: a}}, b: &b {}, c: *b}}",
+        "x".repeat(1500)
+    );
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all("#".repeat(3000).as_bytes()).unwrap();
+    for bytes in [aliased.as_bytes(), &packed.finish().unwrap()] {
+        let read = |copies| {
+            freshet_manifest::read_each(
+                vec![freshet_manifest::File { name: None, bytes }; copies],
+                &limits,
+            )
+        };
+        assert!(read(1).is_ok());
+        assert_eq!(read(2).unwrap_err().reason(), "LimitExceeded");
+    }
+}

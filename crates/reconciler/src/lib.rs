@@ -91,7 +91,7 @@ pub struct LimitArgs {
     #[arg(long, env = "FRESHET_MAX_DEPTH", default_value_t = 200, value_name = "LEVELS", value_parser = clap::value_parser!(u16).range(2..=500))]
     pub max_depth: u16,
 
-    /// How much YAML anchors and aliases may copy in one file
+    /// How much YAML anchors and aliases may copy in one source
     #[arg(long, env = "FRESHET_MAX_ALIAS_SIZE", default_value = "16MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_alias_size: usize,
 

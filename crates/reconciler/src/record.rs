@@ -47,14 +47,16 @@ pub struct Header {
     pub objects: usize,
     #[serde(default)]
     pub history: History,
-    /// Whether `applied` followed another.
+    /// Whether the latest revision began after one was applied.
     #[serde(default)]
     upgraded: bool,
     /// Of the hooks before a revision's objects, and of those after them.
     #[serde(default)]
     pub hooks: [Option<Run>; 2],
     #[serde(default, skip_serializing_if = "Drawn::is_empty")]
-    pub drawn: Drawn,
+    drawn: Drawn,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    staged: Option<(Digest, Drawn)>,
     /// The items that are not in the root.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     parts: BTreeMap<String, Parts>,
@@ -69,18 +71,38 @@ impl Header {
     /// Makes `revision` the latest, in the current trace.
     pub fn begin(&mut self, revision: &Revision, objects: usize) {
         let before = self.latest().cloned();
+        self.upgraded = self.is_upgrade(revision);
+        if let Some((_, drawn)) = self.staged.take().filter(|(key, _)| *key == revision.key()) {
+            self.drawn.extend(drawn);
+        }
         self.history.begin(before.as_ref(), revision, crate::status::reporter::now(), trace::id());
         (self.attempt, self.objects, self.hooks) = (Some(revision.clone()), objects, [None, None]);
     }
 
     pub fn finish(&mut self, revision: Revision) {
-        self.upgraded = self.is_upgrade(&revision);
         (self.applied, self.hooks[Phase::After as usize]) = (Some(revision), None);
     }
 
     /// The same for a revision each time that it is rendered.
     pub fn is_upgrade(&self, revision: &Revision) -> bool {
-        self.applied.as_ref().is_some_and(|applied| applied != revision || self.upgraded)
+        if self.latest() == Some(revision) { self.upgraded } else { self.applied.is_some() }
+    }
+
+    /// The random values to render `revision` with.
+    pub fn drawn_for(&self, revision: &Revision) -> &Drawn {
+        self.staged
+            .as_ref()
+            .filter(|(key, _)| *key == revision.key())
+            .map_or(&self.drawn, |(_, drawn)| drawn)
+    }
+
+    /// Those of a new revision stay apart until it begins, since the one in force may be rendered again.
+    pub fn note_drawn(&mut self, revision: &Revision, drawn: Drawn) {
+        if self.latest() == Some(revision) {
+            self.drawn.extend(drawn);
+        } else {
+            self.staged = (!drawn.is_empty()).then(|| (revision.key(), drawn));
+        }
     }
 
     pub fn digests(&self) -> Vec<Digest> {
@@ -127,6 +149,7 @@ impl Record {
         } else {
             // Restored into another cluster, where nothing of it is known to be written.
             let header = &mut record.header;
+            header.upgraded = false;
             (header.cluster, header.attempt) =
                 (cluster.into(), header.attempt.take().or(header.applied.take()));
         }

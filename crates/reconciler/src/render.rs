@@ -16,6 +16,9 @@ pub use self::drawn::Drawn;
 pub use self::helm::Chart;
 use crate::{Inputs, LimitArgs, Problem};
 
+/// Each is a process, and may take all of `--render-timeout`.
+const MAX_BUILDS: usize = 100;
+
 pub struct Rendered {
     pub objects: Vec<Object>,
     pub chart: Chart,
@@ -103,6 +106,15 @@ async fn read_folder(
             .find(|folder| kustomize::file_in(tree, folder).is_some())
         {
             Some(folder) if built.insert(folder) => {
+                let held: usize = files.iter().map(|(_, bytes): &(_, Bytes)| bytes.len()).sum();
+                if built.len() > MAX_BUILDS || held > args.unpack.max_unpacked_size {
+                    return Err(Problem::new(
+                        "LimitExceeded",
+                        format!(
+                            "path has more than {MAX_BUILDS} kustomizations, or they give more than --max-unpacked-size"
+                        ),
+                    ));
+                }
                 files.push((
                     Some(format!("the output of kustomize for ./{folder}")),
                     kustomize::build(tree, folder, args).await?,

@@ -147,6 +147,11 @@ impl Revision {
         }
     }
 
+    /// Tells it from any other revision of its Component.
+    pub fn key(&self) -> Digest {
+        Digest::of(serde_json::json!([self.source_id, self.digest, self.inputs]).to_string())
+    }
+
     /// Whether only the source's bytes differ from `before`.
     pub fn follows(&self, before: &Self) -> bool {
         (&self.source_id, &self.inputs) == (&before.source_id, &before.inputs)

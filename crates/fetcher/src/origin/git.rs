@@ -14,6 +14,9 @@ use super::version::Wanted;
 use super::{Download, Origin, Validators, Visit};
 use crate::error::Error;
 
+/// Each fetch is several processes.
+pub const CONCURRENCY: usize = 32;
+
 /// A ref, and the commit that it has now.
 struct Found {
     name: String,
@@ -36,6 +39,7 @@ impl Origin for v1::GitOrigin {
         if matches!(wanted, Wanted::Exact(commit) if is_commit(commit) && visit.knows(commit)) {
             return Ok(None);
         }
+        let _turn = visit.origins.git_turns.acquire().await;
         let mut session = Session::open(visit, self.url.parse()?).await?;
         let Found { name, commit } = find(&mut session, wanted, &self.url).await?;
         if visit.knows(&commit) {

@@ -49,18 +49,18 @@ pub struct Builder<'a> {
     limits: &'a Limits,
     stack: Vec<Open>,
     anchors: HashMap<usize, Node>,
-    copied_bytes: usize,
+    copied_bytes: &'a mut usize,
     root: Value,
     item_lines: Vec<usize>,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(limits: &'a Limits) -> Self {
+    pub fn new(limits: &'a Limits, copied_bytes: &'a mut usize) -> Self {
         Self {
             limits,
             stack: Vec::new(),
             anchors: HashMap::new(),
-            copied_bytes: 0,
+            copied_bytes,
             root: Value::Null,
             item_lines: Vec::new(),
         }
@@ -130,7 +130,7 @@ impl<'a> Builder<'a> {
     fn expand(&mut self, anchor: usize) -> Result<(), Problem> {
         let node = self.anchors.get(&anchor).ok_or_else(|| invalid("an anchor contains itself"))?;
         self.check_depth(node.depth)?;
-        let node = copy(node, &mut self.copied_bytes, self.limits)?;
+        let node = copy(node, self.copied_bytes, self.limits)?;
         self.add(node, 0)
     }
 
@@ -144,7 +144,7 @@ impl<'a> Builder<'a> {
     /// Anchor 0 is the parser's word for none.
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
-            self.anchors.insert(anchor, copy(&node, &mut self.copied_bytes, self.limits)?);
+            self.anchors.insert(anchor, copy(&node, self.copied_bytes, self.limits)?);
         }
         let Some(parent) = self.stack.last_mut() else {
             self.root = node.content.into_value()?;

@@ -27,6 +27,8 @@ pub struct Run {
     /// Tells its objects from those of an earlier run.
     id: String,
     done: usize,
+    /// Whether the next has been seen to run.
+    has_started: bool,
     failure: Option<String>,
 }
 
@@ -65,24 +67,23 @@ impl Runner<'_> {
         if hooks.is_empty() {
             return Ok(None);
         }
-        let key = Digest::of(
-            serde_json::json!([revision.source_id, revision.digest, revision.inputs]).to_string(),
-        );
+        let key = revision.key();
         let known =
             self.record.header.hooks[phase as usize].clone().filter(|run| run.revision == key);
         let mut run = known.clone().unwrap_or_else(|| Run {
             revision: key,
             id: new_id(),
             done: 0,
+            has_started: false,
             failure: None,
         });
-        for (name, crd) in
-            chart.crds.iter().filter(|_| known.is_none() && matches!(phase, Phase::Before))
+        for needed in
+            chart.foundation.iter().filter(|_| known.is_none() && matches!(phase, Phase::Before))
         {
-            if let Err(failure) = self.hooks.provide(crd, name).await {
+            if let Err(failure) = self.hooks.provide(needed).await {
                 return Ok(Some(Problem::new(
                     "HookWaiting",
-                    format!("CRD {name}, which hooks may need: {failure}"),
+                    format!("{}, which hooks may need: {failure}", needed.id()),
                 )));
             }
         }
@@ -92,10 +93,17 @@ impl Runner<'_> {
             // With its place, since two hooks may be one object.
             match self
                 .hooks
-                .advance(&hook.0, &format!("{}-{}", run.id, run.done), self.timeout)
+                .advance(
+                    &hook.0,
+                    &format!("{}-{}", run.id, run.done),
+                    run.has_started,
+                    self.timeout,
+                )
                 .await
             {
-                Ok(HookState::Running) => {
+                Ok(state @ (HookState::Queued | HookState::Running)) => {
+                    run.has_started = state == HookState::Running;
+                    self.save(phase, &run).await?;
                     return Ok(Some(Problem::new(
                         "HookRunning",
                         format!("the hook {id} has not ended"),
@@ -115,7 +123,14 @@ impl Runner<'_> {
                 }
             }
             // Before anything is deleted, which is the only other sign that it has run.
+            run.has_started = false;
             self.save(phase, &run).await?;
+            if let Err(failure) = self.hooks.release(&hook.0).await {
+                tracing::warn!(
+                    component = self.hooks.owner.name,
+                    "cannot let the hook {id} expire: {failure}"
+                );
+            }
             let spent = match run.failure {
                 Some(_) => {
                     Vec::from_iter(Some(hook).filter(|hook| hook.is_deleted_on("hook-failed")))

@@ -97,6 +97,16 @@ impl Selection {
             .retain(|r| candidates.contains(&r.revision) && r.retry_at.is_none_or(|at| at > now));
         self.staged.take_if(|(staged, _)| !candidates.contains(&staged.revision));
         for revision in candidates {
+            // The hooks of a second new revision would undo those of the first.
+            let is_behind = self.staged.as_ref().is_some_and(|(staged, _)| {
+                staged.revision != *revision && self.refusal(&staged.revision).is_some()
+            });
+            if is_behind
+                && Some(revision) != candidates.first()
+                && Some(revision) != record.header.latest()
+            {
+                continue;
+            }
             if self.held.as_ref().is_some_and(|held| held.revision == *revision) {
                 return Ok(self.held.clone());
             } else if self.refusal(revision).is_some() {
@@ -195,14 +205,14 @@ impl Selection {
         let site = Site {
             cluster,
             is_upgrade: record.header.is_upgrade(revision),
-            drawn: record.header.drawn.clone(),
+            drawn: record.header.drawn_for(revision).clone(),
         };
         let loaded = step("render")
             .try_run(self.render(revision, blob.clone(), site, pass), |problem| &problem.reason)
             .await;
         let mut loaded =
             loaded.map_err(|problem| (problem.clone(), PASSING.contains(&&*problem.reason)))?;
-        record.header.drawn = std::mem::take(&mut loaded.chart.drawn);
+        record.header.note_drawn(revision, std::mem::take(&mut loaded.chart.drawn));
         Ok((loaded, blob))
     }
 

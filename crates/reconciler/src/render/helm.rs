@@ -15,6 +15,9 @@ use crate::{Inputs, LimitArgs, Problem};
 
 /// Linux takes at most 128 KiB in one argument.
 const APIS_IN_A_FLAG: usize = 200;
+/// Bounds on the look into subcharts.
+const MAX_PACKAGED: usize = 100;
+const MAX_PACKAGED_BYTES: usize = 16 << 20;
 
 /// What a chart has beside its objects. For any other source it is empty.
 #[derive(Default)]
@@ -22,8 +25,8 @@ pub struct Chart {
     /// Each list in the order in which it runs.
     pub before: Vec<Hook>,
     pub after: Vec<Hook>,
-    /// By name. They are among the objects too, and here only if a hook comes before those.
-    pub crds: Vec<(String, Value)>,
+    /// Its Namespaces and CRDs. They are among the objects too, and here only if a hook comes before those.
+    pub foundation: Vec<Object>,
     pub unsupported: BTreeSet<String>,
     pub drawn: Drawn,
 }
@@ -89,7 +92,14 @@ pub async fn render(
                 .map(|apis| format!("--api-versions={}", apis.join(","))),
         );
     }
-    flags.extend(site.is_upgrade.then(|| "--is-upgrade".into()));
+    let (mut calls, folder) = (Calls::default(), root.to_owned());
+    let calls = blocking(move || {
+        calls.scan(&tree, &folder, 0);
+        Ok(calls)
+    })
+    .await?;
+    // In an upgrade, such a chart trusts lookup for its passwords, and would render them empty.
+    flags.extend((site.is_upgrade && !calls.lookup).then(|| "--is-upgrade".into()));
     flags.extend(["--".into(), name.clone(), format!("./source/{root}")]);
     let (values, limits) = (
         inputs.release.as_ref().map_or_else(|| json!({}), Release::values).to_string(),
@@ -107,13 +117,8 @@ pub async fn render(
     };
     let named = |bytes| vec![(Some("the output of helm".into()), bytes)];
 
-    let root = root.to_owned();
-    let [has_lookup, has_now] = blocking(move || {
-        Ok(["lookup", "now"].map(|function| calls(&tree, &root, function, &limits, 0)))
-    })
-    .await?;
     let first = template().await?;
-    if has_now {
+    if calls.now {
         // So that the time is another.
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
@@ -132,8 +137,15 @@ pub async fn render(
                 );
             }
         }
-        (bodies, chart.drawn) = pair.settle(&previous);
+        let given = inputs.release.as_ref().map(Release::values).unwrap_or_default();
+        (bodies, chart.drawn) = blocking(move || Ok(pair.settle(&previous, &given))).await?;
     }
+    // A chart and its subchart may bring one CRD, and Helm takes the first.
+    let mut crds = BTreeSet::new();
+    bodies.retain(|body| {
+        body["kind"] != "CustomResourceDefinition"
+            || crds.insert(body["metadata"]["name"].to_string())
+    });
     for body in bodies
         .iter_mut()
         .filter(|body| body["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep")
@@ -142,7 +154,7 @@ pub async fn render(
     }
     let list =
         json!({"apiVersion": "v1", "kind": "List", "items": Value::Array(bodies)}).to_string();
-    chart.unsupported.extend(has_lookup.then(|| "lookup, which finds nothing".into()));
+    chart.unsupported.extend(calls.lookup.then(|| "lookup, which finds nothing".into()));
     let objects = chart.take_hooks(
         read(named(list.into()), args).await?,
         site.is_upgrade,
@@ -179,17 +191,44 @@ async fn live(
     Ok(client.get(&path).await.map_err(|error| unread(&error))?.unwrap_or_default())
 }
 
-/// Whether an action of the chart, or of one that it has packaged, has this word.
-fn calls(tree: &Tree, root: &str, function: &str, limits: &Limits, depth: usize) -> bool {
-    tree.under(root).any(|(path, bytes)| {
-        if path.contains("templates/") {
-            let text = String::from_utf8_lossy(bytes);
-            let actions = text.split("{{").skip(1).filter_map(|rest| rest.split("}}").next()).filter(|action| !action.contains("/*"));
-            return actions.flat_map(|action| action.split([' ', '\n', '(', ')', '|', '-'])).any(|word| word == function);
+/// What the actions of a chart, and of those that it has packaged, call.
+#[derive(Default)]
+struct Calls {
+    lookup: bool,
+    now: bool,
+    opened: usize,
+}
+
+impl Calls {
+    fn scan(&mut self, tree: &Tree, root: &str, depth: usize) {
+        for (path, bytes) in tree.under(root) {
+            if path.contains("templates/") {
+                let text = String::from_utf8_lossy(bytes);
+                let actions = text
+                    .split("{{")
+                    .skip(1)
+                    .filter_map(|rest| rest.split("}}").next())
+                    .filter(|action| !action.contains("/*"));
+                for word in actions.flat_map(|action| action.split([' ', '\n', '(', ')', '|', '-']))
+                {
+                    (self.lookup, self.now) =
+                        (self.lookup || word == "lookup", self.now || word == "now");
+                }
+            } else if depth < 3
+                && self.opened < MAX_PACKAGED
+                && path.contains("charts/")
+                && freshet_manifest::is_archive(bytes)
+            {
+                self.opened += 1;
+                if let Ok(Content::Tree(inner)) = Content::from_blob(
+                    bytes.clone(),
+                    &Limits { unpacked_bytes: MAX_PACKAGED_BYTES, ..Limits::default() },
+                ) {
+                    self.scan(&inner, "", depth + 1);
+                }
+            }
         }
-        let is_packaged = depth < 2 && path.contains("charts/") && freshet_manifest::is_archive(bytes);
-        is_packaged && matches!(Content::from_blob(bytes.clone(), limits), Ok(Content::Tree(inner)) if calls(&inner, "", function, limits, depth + 1))
-    })
+    }
 }
 
 impl Chart {
@@ -226,8 +265,14 @@ impl Chart {
                 }
             }
         }
-        let crds = objects.iter().filter(|object| object.id().is_crd() && !self.before.is_empty());
-        self.crds = crds.map(|crd| (crd.id().name.clone(), crd.body().clone())).collect();
+        let is_foundation =
+            |object: &&Object| object.id().is_crd() || object.id().is("", "Namespace");
+        self.foundation = objects
+            .iter()
+            .filter(|_| !self.before.is_empty())
+            .filter(is_foundation)
+            .cloned()
+            .collect();
         Ok(objects)
     }
 }

@@ -55,7 +55,9 @@ fn reach(tree: &Tree, start: String, limits: &Limits) -> Result<BTreeSet<String>
             for entry in
                 entries.filter(|entry| REFERENCES.contains(&&*key) && !entry.contains('\n'))
             {
-                let is_url = entry.contains(':') || entry.starts_with("github.com/");
+                let is_url = entry.contains("://")
+                    || entry.contains('@') && entry.contains(':')
+                    || entry.starts_with("github.com/");
                 match freshet_manifest::join(&folder, entry).filter(|_| !is_url) {
                     Some(path) if tree.get(&path).is_some() => {}
                     Some(path) if tree.is_folder(&path) => open.push(path),

@@ -40,7 +40,7 @@ import() {
 
 if [[ $1 == builder ]]; then
   apt-cache depends --recurse --installed --important gcc libc6-dev coreutils dash findutils |
-    grep '^[a-z]' | xargs dpkg-query --show --showformat '${db:Status-Status} ${binary:Package}\n' 2>/dev/null |
+    grep '^[a-z]' | xargs dpkg-query --show --showformat "\${db:Status-Status} \${binary:Package}\n" 2>/dev/null |
     sed -n 's/^installed //p' | xargs dpkg-query --listfiles | grep '^/' | grep -v '^/usr/share/' | mirror
   ln -sf gcc "$root/usr/bin/cc"
   ln -sf dash "$root/usr/bin/sh"
