@@ -157,11 +157,12 @@ async fn nothing_is_applied_without_a_record_and_trying_ends_with_the_offer() {
 async fn an_inventory_holds_twenty_thousand_objects_through_a_restart() {
     let plane = crate::support::new_plane().await;
     let mut world = World::on(&plane, crate::support::Flags::default()).await;
-    let maps: Vec<_> = (0..20_000).map(|n| config_map(&format!("map{n}"), "x")).collect();
+    // They are written in order of name, so that each milestone is one.
+    let maps: Vec<_> = (0..20_000).map(|n| config_map(&format!("map{n:05}"), "x")).collect();
     let digest = world.origin.put("/app", manifest(&maps));
     world.declare("app", &world.http("/app", "1s")).await;
     for milestone in (999..20_000).step_by(1000) {
-        world.until(&world.path("configmaps", &format!("map{milestone}")), |_| true).await;
+        world.until(&world.path("configmaps", &format!("map{milestone:05}")), |_| true).await;
     }
     world.applied("app", &digest).await;
     assert!(records(&world).await.len() > 2, "the inventory needs parts");
@@ -169,7 +170,7 @@ async fn an_inventory_holds_twenty_thousand_objects_through_a_restart() {
 
     world.stack.reconciler.restart().await.unwrap();
     world.origin.put("/app", manifest(&maps[1..]));
-    world.gone(&world.path("configmaps", "map0")).await;
+    world.gone(&world.path("configmaps", "map00000")).await;
     world.settle("app").await;
-    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/map0"]);
+    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/map00000"]);
 }
