@@ -190,12 +190,16 @@ impl World {
 
     /// The Component, once it is applied and the ConfigMap `app` has `value`.
     pub async fn delivers(&self, name: &str, value: &str) -> Value {
-        self.until(&self.path("configmaps", "app"), |map| map["data"]["value"] == value).await;
+        let map =
+            self.until(&self.path("configmaps", "app"), |map| map["data"]["value"] == value).await;
+        // One etcd numbers both, so this tells the status of that write from the one before it.
+        let written = |object: &Value| {
+            object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap()
+        };
         self.until(&self.component_path(name), |component| {
-            let status = &component["status"];
-            says(component, "Applied", "Applied")
+            written(component) > written(&map)
+                && says(component, "Applied", "Applied")
                 && says(component, "Fetched", "Fetched")
-                && status["appliedRevision"]["digest"] == status["availableRevision"]["digest"]
         })
         .await
     }

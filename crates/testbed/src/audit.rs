@@ -56,7 +56,7 @@ impl Audit {
         }
     }
 
-    /// A watch counts when it starts, and any other request when it ends.
+    /// In the order in which they came. A watch counts when it starts, and any other request when it ends.
     pub fn entries(&self) -> Result<Vec<AuditEntry>> {
         let mut file = File::open(&self.log)?;
         file.seek(SeekFrom::Start(self.offset))?;
@@ -79,16 +79,20 @@ impl Audit {
                 .into_iter()
                 .filter_map(text)
                 .collect();
-            entries.push(AuditEntry {
-                verb: text("/verb").unwrap_or_default(),
-                uri: text("/requestURI").unwrap_or_default(),
-                resource: resource.join("/"),
-                name: text("/objectRef/name").unwrap_or_default(),
-                impersonated: text("/impersonatedUser/username"),
-                code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
-            });
+            entries.push((
+                text("/requestReceivedTimestamp"),
+                AuditEntry {
+                    verb: text("/verb").unwrap_or_default(),
+                    uri: text("/requestURI").unwrap_or_default(),
+                    resource: resource.join("/"),
+                    name: text("/objectRef/name").unwrap_or_default(),
+                    impersonated: text("/impersonatedUser/username"),
+                    code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+                },
+            ));
         }
-        Ok(entries)
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(entries.into_iter().map(|(_, entry)| entry).collect())
     }
 
     /// All but watches, as "verb uri".
