@@ -70,7 +70,7 @@ async fn assert_same_values(values: &[String]) {
     }
 }
 
-fn samples<T: std::fmt::Debug>(strategy: impl Strategy<Value = T>, count: usize) -> Vec<T> {
+pub fn samples<T: std::fmt::Debug>(strategy: impl Strategy<Value = T>, count: usize) -> Vec<T> {
     let seed: u64 = std::env::var("FRESHET_SEED").map_or(1, |seed| seed.parse().unwrap());
     let random = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
     let mut runner = TestRunner::new_with_rng(ProptestConfig::default(), random);

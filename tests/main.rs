@@ -37,6 +37,7 @@ mod schema;
 mod security;
 mod silence;
 mod support;
+mod tailoring_parity;
 mod tenants;
 mod traces;
 mod verify;

@@ -58,6 +58,6 @@ impl KeyReference {
     }
 }
 
-fn any_mapping(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+pub(crate) fn any_mapping(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

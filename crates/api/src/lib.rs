@@ -5,14 +5,20 @@
 mod crd;
 mod helm;
 mod policy;
+mod provider;
 mod source;
 mod spec;
 mod status;
+mod tailoring;
 
 pub use crd::{CRD_NAME, crd};
 pub use helm::{HelmRelease, KeyReference, ValuesSource};
 pub use policy::{
     AddedFields, DeletionPolicy, Dependency, Drift, DriftMode, IgnoreRule, Prune, Selector,
+};
+pub use provider::{
+    AdditionalDeployment, ClusterApi, ContainerOverrides, DeploymentOverrides, Manager,
+    ProviderType,
 };
 pub use source::{
     ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, OciSource,
@@ -21,8 +27,9 @@ pub use source::{
 pub use spec::{Component, ComponentSpec, Interval, Reference};
 pub use status::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
-    PRUNED, READY, RevisionStatus, SUPPORTED,
+    PATCHED, PRUNED, READY, RevisionStatus, SUPPORTED,
 };
+pub use tailoring::{Image, Patch, PatchTarget, PatchType, Variables, VariablesSource};
 
 /// On a Component: any new value has its source fetched again, with no validators.
 pub const REFRESH_ANNOTATION: &str = "freshet.dev/refresh";

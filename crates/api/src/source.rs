@@ -96,7 +96,9 @@ pub struct GithubSource {
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// The names of the assets, which together are one revision.
+    /// The names of the assets, which together are one revision. With `clusterAPI` it defaults to
+    /// the provider's components file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 255)))]
     pub assets: Vec<String>,
 
@@ -132,7 +134,9 @@ pub struct GitlabSource {
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// The names of the files, which together are one revision.
+    /// The names of the files, which together are one revision. With `clusterAPI` it defaults to
+    /// the provider's components file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 255)))]
     pub files: Vec<String>,
 }
@@ -256,6 +260,12 @@ impl ConfigMapSource {
 }
 
 impl Source {
+    /// The files that it names, if it is of a kind that has them.
+    pub fn files(&self) -> Option<&[String]> {
+        let github = self.github.as_ref().map(|github| &*github.assets);
+        github.or(self.gitlab.as_ref().map(|gitlab| &*gitlab.files))
+    }
+
     /// The CRD's rules across fields. The fetcher checks each field again.
     pub(crate) fn check(&self) -> Result<(), String> {
         let Self {

@@ -4,7 +4,13 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ComponentStatus, DeletionPolicy, Dependency, Drift, HelmRelease, Prune, Source};
+use crate::{
+    ClusterApi, ComponentStatus, DeletionPolicy, Dependency, Drift, HelmRelease, Image, Patch,
+    Prune, Source, Variables,
+};
+
+const NEEDS_FILES: &str = "github needs assets, and gitlab files, unless clusterAPI is set";
+const NEEDS_TARGET: &str = "forceNamespace needs targetNamespace";
 
 pub(crate) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub(crate) const DNS_SUBDOMAIN: &str =
@@ -28,6 +34,13 @@ pub(crate) const DNS_SUBDOMAIN: &str =
     printcolumn = r#"{"name": "Digest", "type": "string", "priority": 1, "jsonPath": ".status.appliedRevision.digest"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
+#[x_kube(
+    validation = Rule::new(
+        "has(self.clusterAPI) || (!has(self.source.github) || has(self.source.github.assets)) \
+         && (!has(self.source.gitlab) || has(self.source.gitlab.files))"
+    ).message(NEEDS_FILES),
+    validation = Rule::new("!has(self.forceNamespace) || !self.forceNamespace || has(self.targetNamespace)").message(NEEDS_TARGET)
+)]
 #[serde(rename_all = "camelCase")]
 pub struct ComponentSpec {
     pub source: Source,
@@ -41,11 +54,33 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<HelmRelease>,
 
-    /// The namespace of objects that name none. Defaults to the Component's own. It must exist, or
-    /// be among the source's objects.
+    /// Turns on `${NAME}` in the manifests and the patches, with these values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<Variables>,
+
+    /// The namespace of objects that name none. Defaults to the Component's own. If the source
+    /// declares one Namespace, that moves here with its objects; otherwise this must exist.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub target_namespace: Option<String>,
+
+    /// Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl and Flux do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force_namespace: bool,
+
+    /// Changes to the source's objects, made in this order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 200))]
+    pub patches: Vec<Patch>,
+
+    /// Other registries, names or versions for images. The longest `from` that fits is used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 200))]
+    pub images: Vec<Image>,
+
+    /// Installs the source as a Cluster API provider. It turns variables on.
+    #[serde(default, rename = "clusterAPI", skip_serializing_if = "Option::is_none")]
+    pub cluster_api: Option<ClusterApi>,
 
     /// The ServiceAccount, in the Component's namespace, to act as. Without one, a Component in a
     /// trusted namespace acts as the reconciler, and any other as `default`.
@@ -108,10 +143,14 @@ impl ComponentSpec {
                 && text.trim_matches('-') == text
                 && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         };
-        if self.target_namespace.as_deref().is_none_or(is_label) {
-            Ok(())
-        } else {
+        if !self.target_namespace.as_deref().is_none_or(is_label) {
             Err("spec.targetNamespace: must be the name of a namespace".into())
+        } else if self.force_namespace && self.target_namespace.is_none() {
+            Err(format!("spec: {NEEDS_TARGET}"))
+        } else if self.cluster_api.is_none() && self.source.files().is_some_and(<[_]>::is_empty) {
+            Err(format!("spec: {NEEDS_FILES}"))
+        } else {
+            Ok(())
         }
     }
 }

@@ -12,8 +12,10 @@ pub const HEALTHY: &str = "Healthy";
 pub const DRIFTED: &str = "Drifted";
 /// The condition that says whether nothing waits to be deleted.
 pub const PRUNED: &str = "Pruned";
-/// The condition that is there, and false, while a chart uses something that it does not get.
+/// The condition that is there, and false, while a source uses something that it does not get.
 pub const SUPPORTED: &str = "Supported";
+/// The condition that is there, and false, while a patch or an override matches nothing.
+pub const PATCHED: &str = "Patched";
 /// The condition that is `Applied` and `Healthy`.
 pub const READY: &str = "Ready";
 
@@ -57,7 +59,7 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
 
-    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready, and for some charts Supported.
+    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready, and while they are false Supported and Patched.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -143,11 +143,7 @@ impl Client {
     }
 
     /// Deletes the object only if it has the UID and resourceVersion of `metadata`.
-    pub(crate) async fn delete_exactly(
-        &self,
-        path: &str,
-        metadata: &Value,
-    ) -> Result<(), ApiError> {
+    pub async fn delete_exactly(&self, path: &str, metadata: &Value) -> Result<(), ApiError> {
         let preconditions = serde_json::json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
         // A Job's default would leave its pods.
         let options =

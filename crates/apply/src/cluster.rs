@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +32,20 @@ pub struct Capabilities {
     pub version: String,
     /// As `apps/v1`, and as `apps/v1/Deployment`.
     pub apis: Vec<String>,
+}
+
+/// A kind, in one version.
+pub struct Served {
+    pub kind: String,
+    pub resource: Resource,
+    pub verbs: Vec<String>,
+}
+
+impl Served {
+    pub fn api_version(&self) -> String {
+        let Resource { group, version, .. } = &self.resource;
+        if group.is_empty() { version.to_string() } else { format!("{group}/{version}") }
+    }
 }
 
 /// One API server.
@@ -109,24 +124,37 @@ impl Cluster {
     pub async fn capabilities(&self) -> Result<Capabilities, ApiError> {
         let version = self.client.get::<Value>("/version").await?.unwrap_or_default();
         let version = version["gitVersion"].as_str().ok_or(ApiError::Malformed)?.into();
-        let mut apis = Vec::new();
+        let served = self.served().await?;
+        let with_kinds = served.iter().map(|it| format!("{}/{}", it.api_version(), it.kind));
+        let apis: BTreeSet<_> = served.iter().map(Served::api_version).chain(with_kinds).collect();
+        Ok(Capabilities { version, apis: apis.into_iter().collect() })
+    }
+
+    /// Every kind in every version, the preferred version of a group first.
+    pub async fn served(&self) -> Result<Vec<Served>, ApiError> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let mut all = Vec::new();
         for root in ["/api", "/apis"] {
             let groups = self.client.discover(root).await?;
             for group in groups["items"].as_array().ok_or(ApiError::Malformed)? {
-                for served in group["versions"].as_array().into_iter().flatten() {
-                    let parts = [&group["metadata"]["name"], &served["version"]].map(Value::as_str);
-                    let api = parts.into_iter().flatten().collect::<Vec<_>>().join("/");
-                    let kinds = served["resources"]
-                        .as_array()
-                        .into_iter()
-                        .flatten()
-                        .filter_map(|resource| resource["responseKind"]["kind"].as_str());
-                    apis.extend(kinds.map(|kind| format!("{api}/{kind}")));
-                    apis.push(api);
+                for version in group["versions"].as_array().into_iter().flatten() {
+                    let listed = version["resources"].as_array().into_iter().flatten();
+                    all.extend(listed.filter(|it| it["responseKind"]["kind"].is_string()).map(
+                        |it| Served {
+                            kind: text(&it["responseKind"]["kind"]),
+                            resource: Resource {
+                                group: text(&group["metadata"]["name"]).into(),
+                                version: text(&version["version"]).into(),
+                                plural: text(&it["resource"]).into(),
+                                namespaced: it["scope"] == "Namespaced",
+                            },
+                            verbs: it["verbs"].as_array().into_iter().flatten().map(text).collect(),
+                        },
+                    ));
                 }
             }
         }
-        Ok(Capabilities { version, apis })
+        Ok(all)
     }
 
     pub fn url(&self) -> &str {

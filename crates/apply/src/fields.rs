@@ -67,6 +67,10 @@ impl<'a> Manager<'a> {
         out
     }
 
+    pub fn owns_label(self, key: &str) -> bool {
+        !self.0["fieldsV1"]["f:metadata"]["f:labels"][format!("f:{key}")].is_null()
+    }
+
     fn owns_below(self, field: &Field<'_>) -> bool {
         let set = field.0.iter().fold(&self.0["fieldsV1"], |set, key| &set[*key]);
         set.as_object().is_some_and(|below| below.keys().any(|key| key != "."))

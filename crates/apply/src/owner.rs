@@ -16,7 +16,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub(crate) fn of(object: &Value) -> Option<Self> {
+    pub fn of(object: &Value) -> Option<Self> {
         let mark = |map: &str| object["metadata"][map][MARK].as_str().map(str::to_owned);
         Some(Self { uid: mark("labels")?, name: mark("annotations").unwrap_or_default() })
     }

@@ -180,9 +180,12 @@ impl Target {
             |id: &ObjectId| !self.slots.contains_key(id) && !self.pruner.judged.contains_key(id);
         let open = inventory.0.iter().filter(|(id, _)| is_open(id) && matters(id));
         let (this, began) = (&*self, Instant::now());
-        let reads: Vec<_> =
-            open.map(|(id, entry)| async move {
-                (id.clone(), this.read(id, &entry.version, began).await)
+        let reads: Vec<_> = open
+            .map(|(id, entry)| async move {
+                (
+                    id.clone(),
+                    this.read(id, &entry.version, began).await.map_err(|failure| failure.about(id)),
+                )
             })
             .collect();
         if reads.is_empty() {
@@ -293,7 +296,7 @@ impl Target {
                 let unmark = json!({"op": "remove", "path": format!("/metadata/labels/{}", MARK.replace('/', "~1"))});
                 client.patch_exactly::<IgnoredAny>(path, &preconditions["resourceVersion"], unmark).await.map(drop)
             };
-            (id, began, done.map_err(Failure::from))
+            (id, began, done.map_err(|error| Failure::from(error).about(id)))
         });
         let mut results = futures::stream::iter(requests.collect::<Vec<_>>()).buffered(CONCURRENCY);
         let mut done = Vec::new();

@@ -1,11 +1,13 @@
 //! Keeps a Secret's values out of the errors about it.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_manifest::ObjectId;
 use serde_json::Value;
 
-use crate::Failure;
+use crate::{Drift, Failure};
 
 /// A shorter piece is in every sentence, and gives nothing away.
 const SHORTEST: usize = 3;
@@ -75,7 +77,7 @@ fn mask(message: &str, forms: &[String]) -> String {
 
 /// Values that came from a Secret, and may stand in any object.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Hidden(Vec<String>);
+pub struct Hidden(Arc<Vec<String>>);
 
 impl Hidden {
     /// Every string and number in `values`, plain and in base64.
@@ -86,10 +88,10 @@ impl Hidden {
             Value::String(text) => {
                 // A parser's error may quote a part, such as what follows a `*`.
                 let words = text.split(|c: char| !c.is_alphanumeric()).map(Into::into);
-                self.0
+                Arc::make_mut(&mut self.0)
                     .extend([text.clone(), BASE64_STANDARD.encode(text)].into_iter().chain(words));
             }
-            Value::Number(number) => self.0.push(number.to_string()),
+            Value::Number(number) => Arc::make_mut(&mut self.0).push(number.to_string()),
             Value::Null | Value::Bool(_) => {}
         }
     }
@@ -100,6 +102,22 @@ impl Hidden {
 
     pub(crate) fn scrub_failure(&self, failure: &Failure) -> Failure {
         Failure::new(failure.reason, self.scrub(&failure.message))
+    }
+
+    /// A path has the keys of mappings in it.
+    pub(crate) fn scrub_drift(&self, drift: &mut Drift) {
+        if let Drift::Changed { paths, .. } = drift {
+            *paths = paths.iter().map(|path| self.scrub(path)).collect();
+        }
+    }
+}
+
+impl Failure {
+    /// Less the name of `id`, if that is concealed.
+    #[must_use]
+    pub fn about(self, id: &ObjectId) -> Self {
+        let names = id.namespace.iter().chain([&id.name]).filter(|_| id.concealed.0);
+        Self { message: mask(&self.message, &names.cloned().collect::<Vec<_>>()), ..self }
     }
 }
 

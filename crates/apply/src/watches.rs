@@ -78,6 +78,7 @@ impl Watch {
                     kind: kind.clone(),
                     namespace: text("namespace"),
                     name: text("name").unwrap_or_default(),
+                    concealed: freshet_manifest::Concealed::default(),
                 };
                 let seen = Seen::of(&id, object);
                 (id, seen)

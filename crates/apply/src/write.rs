@@ -1,6 +1,6 @@
 //! Writing or inspecting one object, without ever taking it from another owner.
 
-mod adopt;
+pub(crate) mod adopt;
 mod remedy;
 
 use std::collections::HashMap;
@@ -66,8 +66,14 @@ impl<'a> Writer<'a> {
     pub async fn write(&self, step: &Step) -> Result<Outcome, Failure> {
         let body = step.wanted.body();
         let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
-        let outcome =
-            outcome.map_err(|failure| self.actor.policy.hidden.scrub_failure(&failure))?;
+        let hidden = &self.actor.policy.hidden;
+        let mut outcome =
+            outcome.map_err(|failure| hidden.scrub_failure(&failure.about(&step.id)))?;
+        if let Outcome::Written { repaired: Some(drift), .. } | Outcome::Left(Some(drift)) =
+            &mut outcome
+        {
+            hidden.scrub_drift(drift);
+        }
         if let Outcome::Written { live, .. } = &outcome {
             refuse_if_terminating(live)?;
             // An answer that shows a conflict of names may be from before this write.

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use crate::{digest, invalidate, output, ready, render, run, services};
+use crate::{digest, import, invalidate, output, ready, render, run, services, takeover};
 
 /// Keeps a Kubernetes cluster equal to what a remote source says now
 #[derive(clap::Parser)]
@@ -19,6 +19,20 @@ pub enum Command {
     /// Print the objects of the Components in a file; needs no cluster
     #[command(after_help = "Example:\n  freshet render -f component.yaml -o json")]
     Render(render::Args),
+
+    /// Print Components for Cluster API Operator's providers, Crossplane's Objects and Flux's Kustomizations
+    #[command(
+        after_help = "Examples:\n  freshet import --live --from operator > components.yaml\n  \
+        freshet import -f providers.yaml --clusterctl-config clusterctl.yaml\n\n\
+        What is not carried over is listed on standard error. It exits with 1 if an object gave no Component."
+    )]
+    Import(import::Args),
+
+    /// Delete what imported Components replace, and none of the objects that it installed
+    #[command(
+        after_help = "Examples:\n  freshet takeover --all --dry-run\n  freshet takeover infrastructure-aws"
+    )]
+    Takeover(takeover::Args),
 
     /// Print the digest that a source with these files will have
     #[command(
@@ -52,6 +66,8 @@ impl Command {
             Self::Run(args) => Box::pin(args.run()).await,
             Self::Invalidate(args) => args.run().await,
             Self::Render(args) => args.run().await,
+            Self::Import(args) => args.run().await,
+            Self::Takeover(args) => args.run().await,
             Self::Digest(args) => args.run(),
             Self::Ready(args) => args.run().await,
             Self::Crds => output::print(&freshet_manifest::to_yaml(&freshet_api::crd())),

@@ -7,16 +7,24 @@ use anyhow::{Context, Result, bail, ensure};
 use freshet_api::ComponentSpec;
 use freshet_manifest::{Limits, Object};
 
-/// Its objects, with `namespace` for those that name none. `-` is standard input.
-pub fn read(path: &Path, namespace: &str) -> Result<Vec<Object>> {
+/// `-` is standard input.
+pub fn bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = match path.to_str() {
         Some("-") => std::io::stdin().read_to_end(&mut bytes),
         _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     read.with_context(|| format!("cannot read {}", path.display()))?;
-    let mut objects =
-        freshet_manifest::read(&bytes, &Limits::default()).context(path.display().to_string())?;
+    Ok(bytes)
+}
+
+pub fn objects(path: &Path) -> Result<Vec<Object>> {
+    freshet_manifest::read(&bytes(path)?, &Limits::default()).context(path.display().to_string())
+}
+
+/// A file with Components, with `namespace` for the objects that name none.
+pub fn read(path: &Path, namespace: &str) -> Result<Vec<Object>> {
+    let mut objects = objects(path)?;
     freshet_manifest::place(&mut objects, namespace).context(path.display().to_string())?;
     ensure!(
         objects.iter().any(is_component),

@@ -2,6 +2,7 @@
 
 mod command;
 mod digest;
+mod import;
 mod input;
 mod invalidate;
 mod output;
@@ -10,6 +11,7 @@ mod ready;
 mod render;
 mod run;
 mod services;
+mod takeover;
 
 use std::process::ExitCode;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use freshet_api::Reference;
 use freshet_manifest::Object;
 use freshet_reconciler::{
-    Inputs, LimitArgs, Local, Problem, Site, credentials_of, layer_of, remote_source,
+    Inputs, LimitArgs, Local, Problem, Referents, Site, credentials_of, remote_source,
 };
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
@@ -65,61 +65,79 @@ impl Args {
     async fn render(&self, component: &Object, file: &[Object]) -> Result<Vec<Object>> {
         let spec = input::spec_of(component)?;
         let namespace = component.id().namespace.as_deref().unwrap_or(&self.namespace);
-        let (source, limits) = (&spec.source, self.limits.limits());
+        let (source, mut file) = (&spec.source, InFile { objects: file, namespace });
         let local = match (&source.inline, &source.config_map) {
             (Some(text), _) => Some(Local::inline(text)),
             (_, Some(map)) => Some(Local::of(
-                find(file, &map.reference(), namespace)?,
+                file.find(&map.reference())?,
                 map.key.as_deref(),
-                &limits,
+                &self.limits.limits(),
             )?),
             _ => None,
         };
-        let (blob, keys) = if let Some(Local { blob, keys, .. }) = local {
-            (blob, keys)
+        let ((blob, version), keys) = if let Some(Local { blob, keys, version, .. }) = local {
+            ((blob, version), keys)
         } else {
-            let secret = |reference: Option<&Reference>| {
-                reference.map(|reference| find(file, reference, namespace)).transpose()
-            };
+            let secret =
+                |reference: Option<&Reference>| reference.map(|it| file.find(it)).transpose();
             let public_keys = secret(
                 source.verify.as_ref().and_then(|verify| verify.public_key_secret_ref.as_ref()),
             )?;
-            let (_, mut remote) = remote_source(source, "", true, public_keys)?;
-            remote.credentials = secret(source.secret_ref.as_ref())?.map(credentials_of);
-            let blob =
+            let (_, mut remote) = remote_source(&spec, "", true, public_keys)?;
+            remote.credentials =
+                secret(source.secret_ref.as_ref())?.map(|secret| credentials_of(secret, &spec));
+            let download =
                 freshet_fetcher::download(self.web.clone(), &self.limits.unpack, &remote).await;
-            (blob.map_err(Problem::from)?, Vec::new())
+            (download.map_err(Problem::from)?, Vec::new())
         };
-        let mut layers = Vec::new();
-        for values in spec.helm_release.iter().flat_map(|release| &release.values_from) {
-            if let Some(secret) = &values.secret_ref {
-                layers
-                    .push(layer_of(find::<Secret>(file, &secret.reference(), namespace)?, secret)?);
-            } else if let Some(map) = &values.config_map_ref {
-                layers.push(layer_of(find::<ConfigMap>(file, &map.reference(), namespace)?, map)?);
-            }
+        let inputs =
+            Inputs::gather(&spec, (namespace, &component.id().name), &keys, &mut file).await?;
+        let site = Site { version, ..Site::default() };
+        let rendered = freshet_reconciler::render(blob, &inputs, site, &self.limits).await?;
+        for unmatched in &rendered.remarks.unmatched {
+            eprintln!("warning: {}: nothing matches {unmatched}", component.id());
         }
-        let inputs = Inputs::new(&spec, (namespace, &component.id().name), layers, &keys);
-        Ok(freshet_reconciler::render(blob, &inputs, Site::default(), &self.limits).await?.objects)
+        Ok(rendered.objects)
     }
 }
 
-fn find<K: k8s_openapi::Resource + DeserializeOwned>(
-    file: &[Object],
-    reference: &Reference,
-    namespace: &str,
-) -> Result<K> {
-    let (kind, namespace, name) =
-        (K::KIND, reference.namespace.as_deref().unwrap_or(namespace), &reference.name);
-    let found = file.iter().find(|object| {
-        let id = object.id();
-        id.is("", kind) && id.name == *name && id.namespace.as_deref() == Some(namespace)
-    });
-    let found = found.with_context(|| {
-        format!("render reads no cluster: put {kind} {namespace}/{name} in the same file")
-    })?;
-    // The parser's message would quote a value.
-    K::deserialize(found.body()).ok().with_context(|| {
-        format!("{kind} {namespace}/{name} is not valid: values must be strings, and base64 where the field says so")
-    })
+struct InFile<'a> {
+    objects: &'a [Object],
+    /// The Component's.
+    namespace: &'a str,
+}
+
+impl InFile<'_> {
+    fn find<K: k8s_openapi::Resource + DeserializeOwned>(
+        &self,
+        reference: &Reference,
+    ) -> Result<K, Problem> {
+        let (kind, namespace, name) =
+            (K::KIND, reference.namespace.as_deref().unwrap_or(self.namespace), &reference.name);
+        let found = self.objects.iter().find(|object| {
+            let id = object.id();
+            id.is("", kind) && id.name == *name && id.namespace.as_deref() == Some(namespace)
+        });
+        let found = found.ok_or_else(|| {
+            Problem::new(
+                "NotFound",
+                format!("render reads no cluster: put {kind} {namespace}/{name} in the same file"),
+            )
+        })?;
+        // The parser's message would quote a value.
+        K::deserialize(found.body()).map_err(|_| {
+            let why = "is not valid: values must be strings, and base64 where the field says so";
+            Problem::new("InvalidValues", format!("{kind} {namespace}/{name} {why}"))
+        })
+    }
+}
+
+impl Referents for InFile<'_> {
+    async fn secret(&mut self, name: &Reference) -> Result<Secret, Problem> {
+        self.find(name)
+    }
+
+    async fn config_map(&mut self, name: &Reference) -> Result<ConfigMap, Problem> {
+        self.find(name)
+    }
 }

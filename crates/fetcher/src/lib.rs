@@ -81,7 +81,8 @@ pub async fn download(
     args: WebArgs,
     unpack: &UnpackArgs,
     source: &v1::Source,
-) -> Result<Bytes, v1::Failure> {
+) -> Result<(Bytes, String), v1::Failure> {
     let download = Origins::new(args, unpack).fetch(source, &Memory::default(), None).await?;
-    Ok(download.ok_or_else(error::Error::unasked)?.content)
+    let download = download.ok_or_else(error::Error::unasked)?;
+    Ok((download.content, download.version))
 }

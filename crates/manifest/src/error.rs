@@ -61,6 +61,16 @@ pub enum Problem {
     TooManyFiles(usize),
     #[error("{0}")]
     Archive(&'static str),
+    #[error(
+        "invalid placeholder: {0}; write $${{ for a literal ${{, or annotate the object with freshet.dev/substitute: \"false\""
+    )]
+    Placeholder(&'static str),
+    #[error("these variables are not set: {}", .0.join(", "))]
+    Unset(Vec<String>),
+    #[error("the variables expand to more than {0} bytes (--max-unpacked-size)")]
+    TooMuchExpansion(usize),
+    #[error("{0}")]
+    Patch(String),
 }
 
 impl Problem {
@@ -94,7 +104,11 @@ impl Error {
             | Problem::TooDeep(_)
             | Problem::TooManyAliases(_)
             | Problem::TooManyFiles(_)
+            | Problem::TooMuchExpansion(_)
             | Problem::TooLarge(_) => "LimitExceeded",
+            Problem::Placeholder(_) => "InvalidPlaceholder",
+            Problem::Unset(_) => "MissingVariables",
+            Problem::Patch(_) => "PatchFailed",
             Problem::Archive(_) => "InvalidArchive",
         }
     }

@@ -1,4 +1,6 @@
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +13,42 @@ pub struct ObjectId {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     pub name: String,
+    #[serde(default, skip_serializing_if = "Concealed::is_not")]
+    pub concealed: Concealed,
+}
+
+/// Whether a name was made from a Secret's value, and so is never shown. It is no part of the
+/// identity, but stays with it, since an object is pruned when that value is long forgotten.
+#[derive(Debug, Clone, Copy, Default, Eq, Serialize, Deserialize)]
+pub struct Concealed(pub bool);
+
+impl Concealed {
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "for serde")]
+    fn is_not(&self) -> bool {
+        !self.0
+    }
+}
+
+impl PartialEq for Concealed {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Ord for Concealed {
+    fn cmp(&self, _: &Self) -> Ordering {
+        Ordering::Equal
+    }
+}
+
+impl PartialOrd for Concealed {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Concealed {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl ObjectId {
@@ -21,13 +59,18 @@ impl ObjectId {
     pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
+
+    /// The namespace and the name, for a status, a log or a trace.
+    pub fn shown(&self) -> (Option<&str>, &str) {
+        if self.concealed.0 { (None, "***") } else { (self.namespace.as_deref(), &self.name) }
+    }
 }
 
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.namespace {
-            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
-            None => write!(f, "{} {}", self.kind, self.name),
+        match self.shown() {
+            (Some(namespace), name) => write!(f, "{} {namespace}/{name}", self.kind),
+            (None, name) => write!(f, "{} {name}", self.kind),
         }
     }
 }

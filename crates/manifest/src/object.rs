@@ -1,6 +1,6 @@
 use serde_json::{Map, Value};
 
-use crate::{Error, Location, ObjectId, Problem};
+use crate::{Concealed, Error, Location, ObjectId, Problem};
 
 /// One Kubernetes object, whose identity is checked and safe to put in a request path.
 #[derive(Debug, Clone)]
@@ -8,14 +8,18 @@ pub struct Object {
     id: ObjectId,
     version: String,
     location: Location,
+    /// As the manifest had it, before the object was placed or moved.
+    declared_namespace: Option<String>,
     /// Always a mapping, with a mapping at `metadata`.
     body: Value,
 }
 
 impl Object {
-    pub(crate) fn new(body: Value, location: Location) -> Result<Self, Error> {
+    pub fn new(body: Value, location: Location) -> Result<Self, Error> {
         match identify(&body) {
-            Ok((id, version)) => Ok(Self { id, version, location, body }),
+            Ok((id, version)) => {
+                Ok(Self { declared_namespace: id.namespace.clone(), id, version, location, body })
+            }
             Err(problem) => Err(problem.at(location)),
         }
     }
@@ -43,6 +47,25 @@ impl Object {
 
     pub fn into_body(self) -> Value {
         self.body
+    }
+
+    pub(crate) fn declared_namespace(&self) -> Option<&str> {
+        self.declared_namespace.as_deref()
+    }
+
+    pub fn conceal(&mut self) {
+        self.id.concealed = Concealed(true);
+    }
+
+    /// The object with its body changed, and its identity checked again.
+    pub fn edited(mut self, change: impl FnOnce(&mut Value)) -> Result<Self, Error> {
+        change(&mut self.body);
+        match identify(&self.body) {
+            Ok((id, version)) => {
+                Ok(Self { id: ObjectId { concealed: self.id.concealed, ..id }, version, ..self })
+            }
+            Err(problem) => Err(problem.at(self.location)),
+        }
     }
 
     pub fn set_namespace(&mut self, namespace: Option<&str>) {
@@ -85,7 +108,8 @@ fn identify(body: &Value) -> Result<(ObjectId, String), Problem> {
         })
     })?;
     let namespace = segment(metadata, "metadata.namespace")?;
-    let id = ObjectId { group: group.into(), kind: kind.into(), namespace, name };
+    let concealed = Concealed::default();
+    let id = ObjectId { group: group.into(), kind: kind.into(), namespace, name, concealed };
     Ok((id, version.into()))
 }
 

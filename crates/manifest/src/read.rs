@@ -1,5 +1,8 @@
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
+
+use serde_json::Value;
 
 use crate::list::{Document, flatten};
 use crate::{Error, Limits, Object, Problem, json, text, yaml};
@@ -10,6 +13,13 @@ pub struct File<'a> {
     /// What errors call it.
     pub name: Option<&'a str>,
     pub bytes: &'a [u8],
+}
+
+impl File<'_> {
+    pub(crate) fn blame(&self, mut error: Error) -> Error {
+        error.location.file = self.name.map(Arc::from);
+        error
+    }
 }
 
 /// Reads the objects of one YAML or JSON file, in order.
@@ -35,27 +45,29 @@ pub fn read_each<'a>(
     files: impl IntoIterator<Item = File<'a>>,
     limits: &Limits,
 ) -> Result<Vec<Object>, Error> {
-    let mut collector = Collector { objects: Vec::new(), file: None, limits, unpacked_bytes: 0 };
-    let mut copied_bytes = 0;
+    let mut collector = Collector::new(limits);
     for file in files {
-        collector.file = file.name.map(Arc::from);
-        collector.add_file(file.bytes, &mut copied_bytes).map_err(|mut error| {
-            error.location.file = collector.file.take();
-            error
-        })?;
+        let mut add = || {
+            let bytes = collector.unpack(file.bytes)?;
+            collector.add(file.name, &text::decode(&bytes)?, &|_| {})
+        };
+        add().map_err(|error| file.blame(error))?;
     }
-
     Ok(collector.objects)
 }
 
 /// The first document of YAML or JSON that is no manifest, such as a chart's values. Null if there is none.
-pub fn parse(bytes: &[u8], limits: &Limits) -> Result<serde_json::Value, Error> {
-    let mut first = None;
-    yaml::documents(&text::decode(bytes)?, limits, &mut 0, |document| {
-        first.get_or_insert(document.value);
+pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
+    Ok(parse_all(&text::decode(bytes)?, limits)?.into_iter().next().unwrap_or_default())
+}
+
+pub(crate) fn parse_all(text: &str, limits: &Limits) -> Result<Vec<Value>, Error> {
+    let mut values = Vec::new();
+    yaml::documents(text, limits, &mut 0, |document| {
+        values.push(document.value);
         Ok(())
     })?;
-    Ok(first.unwrap_or_default())
+    Ok(values)
 }
 
 pub(crate) fn refuse_duplicates(objects: &[Object]) -> Result<(), Error> {
@@ -69,38 +81,66 @@ pub(crate) fn refuse_duplicates(objects: &[Object]) -> Result<(), Error> {
     Ok(())
 }
 
-struct Collector<'a> {
-    objects: Vec<Object>,
-    file: Option<Arc<str>>,
+/// The objects of several files, under the limits that they share.
+pub(crate) struct Collector<'a> {
+    pub objects: Vec<Object>,
     limits: &'a Limits,
     /// Of all gzip files together.
     unpacked_bytes: usize,
+    /// By anchors and aliases.
+    copied_bytes: usize,
 }
 
-impl Collector<'_> {
-    fn add_file(&mut self, bytes: &[u8], copied_bytes: &mut usize) -> Result<(), Error> {
-        let limits = self.limits;
-        let bytes = text::unpack(bytes, limits)?;
-        if let std::borrow::Cow::Owned(unpacked) = &bytes {
+impl<'a> Collector<'a> {
+    pub fn new(limits: &'a Limits) -> Self {
+        Self { objects: Vec::new(), limits, unpacked_bytes: 0, copied_bytes: 0 }
+    }
+
+    pub fn unpack<'b>(&mut self, bytes: &'b [u8]) -> Result<Cow<'b, [u8]>, Error> {
+        let bytes = text::unpack(bytes, self.limits)?;
+        if let Cow::Owned(unpacked) = &bytes {
             self.unpacked_bytes += unpacked.len();
         }
-        if self.unpacked_bytes > limits.unpacked_bytes {
-            return Err(Problem::TooLarge(limits.unpacked_bytes).into());
+        if self.unpacked_bytes > self.limits.unpacked_bytes {
+            return Err(Problem::TooLarge(self.limits.unpacked_bytes).into());
         }
-        let text = text::decode(&bytes)?;
+        Ok(bytes)
+    }
+
+    /// `finish` sees each document before it is taken for objects.
+    pub fn add(
+        &mut self,
+        file: Option<&str>,
+        text: &str,
+        finish: &dyn Fn(&mut Value),
+    ) -> Result<(), Error> {
         if text.trim_start().strip_prefix('<').is_some_and(|rest| !rest.starts_with('<')) {
             return Err(Problem::NotAManifest("this is an HTML or XML page").into());
         }
-        if !json::looks_like(&text) {
-            return yaml::documents(&text, limits, copied_bytes, |document| self.add(document));
+        let Self { objects, limits, copied_bytes, .. } = self;
+        let file = file.map(Arc::from);
+        let add = |objects: &mut Vec<Object>, mut document: Document| {
+            finish(&mut document.value);
+            document.location.file.clone_from(&file);
+            flatten(document, &mut |object| {
+                if objects.len() == limits.objects {
+                    let location = object.location().clone();
+                    return Err(Problem::TooManyObjects(limits.objects).at(location));
+                }
+                objects.push(object);
+                Ok(())
+            })
+        };
+        if !json::looks_like(text) {
+            return yaml::documents(text, limits, copied_bytes, |document| add(objects, document));
         }
-        let before = self.objects.len();
-        match json::documents(&text, limits, |document| self.add(document)) {
+        let before = objects.len();
+        match json::documents(text, limits, |document| add(objects, document)) {
             // It may be YAML in flow style, or JSON documents with `---` between them.
             Err(as_json @ Error { problem: Problem::Json(_), .. }) => {
-                self.objects.truncate(before);
-                yaml::documents(&text, limits, copied_bytes, |document| self.add(document)).map_err(
-                    |as_yaml| {
+                objects.truncate(before);
+                yaml::documents(text, limits, copied_bytes, |document| add(objects, document))
+                    .map_err(|as_yaml| {
                         // The reading that got further is the one that the author meant.
                         let broken = matches!(as_yaml.problem, Problem::Yaml(_));
                         if broken && as_yaml.location.line <= as_json.location.line {
@@ -108,23 +148,9 @@ impl Collector<'_> {
                         } else {
                             as_yaml
                         }
-                    },
-                )
+                    })
             }
             result => result,
         }
-    }
-
-    fn add(&mut self, mut document: Document) -> Result<(), Error> {
-        document.location.file.clone_from(&self.file);
-        flatten(document, &mut |object| {
-            if self.objects.len() == self.limits.objects {
-                return Err(
-                    Problem::TooManyObjects(self.limits.objects).at(object.location().clone())
-                );
-            }
-            self.objects.push(object);
-            Ok(())
-        })
     }
 }

@@ -34,15 +34,21 @@ impl Definition {
     }
 }
 
+/// As [`assign_namespaces`], and then refuses an object that stands twice.
+pub fn place(objects: &mut [Object], default: &str) -> Result<(), Error> {
+    assign_namespaces(objects, default);
+    refuse_duplicates(objects)
+}
+
 /// Puts objects that name no namespace into `default`, and takes cluster-scoped ones out of any.
 ///
 /// A kind that is neither built in nor defined in `objects` is taken to be namespaced. Whoever
 /// has the cluster's discovery corrects that.
-pub fn place(objects: &mut [Object], default: &str) -> Result<(), Error> {
+pub fn assign_namespaces(objects: &mut [Object], default: &str) {
     let defined: Vec<_> = objects.iter().filter_map(Definition::of).collect();
     let cluster_scoped: HashSet<_> =
         defined.iter().filter(|d| !d.namespaced).map(|d| (&*d.group, &*d.kind)).collect();
-    for object in &mut *objects {
+    for object in objects {
         let id = object.id();
         if is_built_in_cluster_kind(id) || cluster_scoped.contains(&(&*id.group, &*id.kind)) {
             object.set_namespace(None);
@@ -50,7 +56,6 @@ pub fn place(objects: &mut [Object], default: &str) -> Result<(), Error> {
             object.set_namespace(Some(default));
         }
     }
-    refuse_duplicates(objects)
 }
 
 fn is_built_in_cluster_kind(id: &ObjectId) -> bool {

@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 
 use crate::Args;
 use crate::component::LiveComponents;
+use crate::cores::Cores;
 use crate::feed::Feed;
 use crate::metrics::Meters;
 use crate::neighbours::Neighbours;
@@ -26,6 +27,7 @@ pub struct Context {
     pub feed: Feed,
     pub references: References,
     pub neighbours: Neighbours,
+    pub cores: Cores,
     pub renders: Semaphore,
     pub meters: Meters,
     pub host: Host,
@@ -54,6 +56,7 @@ impl Context {
             references: References::start(&cluster, host).await,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
             neighbours: Neighbours::default(),
+            cores: Cores::default(),
             renders: Semaphore::new(CONCURRENT_RENDERS),
             meters: Meters::new(host.metrics()),
             host: host.clone(),

@@ -92,6 +92,7 @@ impl Controller<'_> {
 
     fn update(&mut self, component: Observed) {
         let owner = component.owner();
+        self.context.cores.note(&component);
         if let Some(running) =
             self.workers.get(&owner).filter(|running| !running.task.is_finished())
         {
@@ -117,6 +118,7 @@ impl Controller<'_> {
     /// Its objects stay. Its record goes, unless it has only left the selector.
     fn retire(&mut self, owner: Owner) {
         self.found.remove(&owner);
+        self.context.cores.forget(&owner.uid);
         let task = self.workers.remove(&owner).map(|running| running.task);
         task.iter().for_each(JoinHandle::abort);
         let context = self.context.clone();

@@ -9,7 +9,7 @@ mod selection;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use freshet_apply::{ChangeSet, Pruning, Scope, Survey, Target};
+use freshet_apply::{ChangeSet, Hidden, Pruning, Scope, Survey, Target};
 use freshet_service::Backoff;
 use freshet_service::trace::{self};
 use k8s_openapi::api::core::v1::Secret;
@@ -27,6 +27,7 @@ use crate::neighbours::{Neighbour, Standing};
 use crate::record::vault::Vault;
 use crate::record::{Header, Record};
 use crate::references::Interest;
+use crate::render::Remarks;
 use crate::revision::Revision;
 use crate::source::Look;
 use crate::status::{Event, events};
@@ -54,8 +55,8 @@ pub struct Progress {
     pub current: bool,
     /// The content is too large to be kept in the cluster.
     pub unkept: bool,
-    /// What the chart uses and does not get.
-    pub unsupported: Vec<String>,
+    /// Of the revision that is held.
+    pub remarks: Remarks,
     /// The pass gave way to news, and another is due.
     pub interrupted: bool,
 }
@@ -205,7 +206,7 @@ impl Delivery {
             component.spec.as_ref().ok().and_then(|spec| spec.service_account_name.as_deref());
         let outcome = if self.neighbour.may_delete(source.as_ref(), &self.wake) {
             let pruning = self
-                .target(component, account, None)
+                .target(component, account, Hidden::default())
                 .prune(&mut record.inventory, Scope::Everything)
                 .await;
             self.meter.count_deleted(pruning.deleted.len());
@@ -270,7 +271,7 @@ impl Delivery {
         &mut self,
         component: &Observed,
         account: Option<&str>,
-        inputs: Option<&Inputs>,
+        hidden: Hidden,
     ) -> &mut Target {
         let Context { cluster, owners, args, .. } = &*self.context;
         let new =
@@ -278,7 +279,7 @@ impl Delivery {
         let target = self.target.get_or_insert_with(new);
         target.configure(
             Trust::of(&component.namespace, args).identity(account),
-            policy::of(component, inputs, args),
+            policy::of(component, hidden, args),
         );
         target
     }
@@ -315,9 +316,11 @@ impl Delivery {
         if first == latest {
             self.dependencies.rest();
         } else {
+            let Context { cores, args, .. } = &*self.context;
+            let trust = Trust::of(&pass.component.namespace, args);
             unmet = self
                 .dependencies
-                .unmet(pass.component, &Trust::of(&pass.component.namespace, &self.context.args))
+                .unmet(pass.component, &cores.awaited_by(pass.component, args), &trust)
                 .await;
             candidates.retain(|candidate| unmet.is_none() || Some(candidate) == latest.as_ref());
         }
@@ -341,9 +344,8 @@ impl Delivery {
         self.progress.current = about
             .is_some_and(|about| asked == Some((about.source_id.clone(), about.inputs.clone())));
         self.progress.unkept = self.selection.unkept;
-
-        self.progress.unsupported =
-            chosen.iter().flat_map(|chosen| chosen.chart.unsupported.clone()).collect();
+        self.progress.remarks =
+            chosen.as_ref().map(|chosen| chosen.remarks.clone()).unwrap_or_default();
 
         let Some(loaded) = chosen else {
             (self.target, self.progress.survey) = (None, None);

@@ -4,12 +4,13 @@
 //! them to look again, so a missed or repeated signal costs time and never correctness.
 
 mod component;
-
 mod context;
 mod controller;
+mod cores;
 mod delivery;
 mod feed;
 mod finalizer;
+mod inputs;
 mod metrics;
 mod neighbours;
 mod problem;
@@ -33,10 +34,10 @@ use freshet_service::{Host, flag};
 pub use crate::component::COMPONENTS;
 
 use crate::context::Context;
+pub use crate::inputs::{Inputs, Referents};
 pub use crate::problem::Problem;
 pub use crate::render::{Rendered, Site, render};
-pub use crate::revision::Inputs;
-pub use crate::source::named::{Local, layer_of};
+pub use crate::source::named::Local;
 pub use crate::source::remote::{credentials_of, remote_source};
 
 const PROTECTED_KINDS: &str = "CustomResourceDefinition.apiextensions.k8s.io,Namespace,PersistentVolume,\

@@ -7,7 +7,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(crate) fn new(reason: &str, message: impl Into<String>) -> Self {
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
         Self { reason: reason.into(), message: message.into() }
     }
 }

@@ -3,17 +3,20 @@
 mod drawn;
 mod helm;
 mod kustomize;
+pub mod provider;
+mod tailor;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use freshet_apply::{Client, Cluster};
-use freshet_manifest::{Content, File, Object, Tree, is_manifest};
+use freshet_apply::{Client, Cluster, Hidden};
+use freshet_manifest::{Content, Object, Tree, is_manifest};
 use freshet_service::program::Program;
 
 pub use self::drawn::Drawn;
 pub use self::helm::Chart;
+use self::tailor::{Files, Tailor};
 use crate::{Inputs, LimitArgs, Problem};
 
 /// Each is a process, and may take all of `--render-timeout`.
@@ -22,13 +25,27 @@ const MAX_BUILDS: usize = 100;
 pub struct Rendered {
     pub objects: Vec<Object>,
     pub chart: Chart,
+    /// What the objects have from Secrets.
+    pub hidden: Hidden,
+    pub remarks: Remarks,
 }
 
-/// What a chart's render depends on, beside the revision.
+/// What is worth a warning, and stops nothing.
+#[derive(Clone, Default)]
+pub struct Remarks {
+    /// What the source uses and does not get.
+    pub unsupported: BTreeSet<String>,
+    /// The patches and overrides that found no object.
+    pub unmatched: Vec<String>,
+}
+
+/// What a render depends on, beside the bytes and the inputs.
 #[derive(Default)]
 pub struct Site<'a> {
     /// With a client that has the Component's rights.
     pub cluster: Option<(&'a Cluster, Client)>,
+    /// The origin's name for the bytes.
+    pub version: String,
     pub is_upgrade: bool,
     /// By the last render.
     pub drawn: Drawn,
@@ -40,6 +57,37 @@ pub async fn render(
     site: Site<'_>,
     args: &LimitArgs,
 ) -> Result<Rendered, Problem> {
+    let (tailor, is_upgrade) = (Tailor::new(inputs, &args.limits())?, site.is_upgrade);
+    // Its error waits, so that one list has the unset variables of both.
+    let additional = tailor.read(provider::additional_manifests(inputs)).await;
+    let (mut objects, chart) = read_source(blob, inputs, site, &tailor, args).await?;
+    refuse_empty(&objects)?;
+    objects.extend(additional?);
+
+    let (hidden, is_chart) = (tailor.hidden(), chart.is_some());
+    let (mut objects, mut remarks) = blocking(move || tailor.finish(objects, is_chart)).await?;
+    let mut chart = chart.unwrap_or_default();
+    if is_chart {
+        objects = chart.take_hooks(objects, is_upgrade);
+        remarks.unsupported.append(&mut chart.unsupported);
+    }
+    refuse_empty(&objects)?;
+    freshet_manifest::place(&mut objects, &inputs.target_namespace)?;
+    Ok(Rendered { objects, chart, hidden, remarks })
+}
+
+fn refuse_empty(objects: &[Object]) -> Result<(), freshet_manifest::Error> {
+    if objects.is_empty() { Err(freshet_manifest::Problem::Empty.into()) } else { Ok(()) }
+}
+
+/// A chart's hooks are among the objects.
+async fn read_source(
+    blob: Bytes,
+    inputs: &Inputs,
+    site: Site<'_>,
+    tailor: &Tailor,
+    args: &LimitArgs,
+) -> Result<(Vec<Object>, Option<Chart>), Problem> {
     let limits = args.limits();
     let outside = || Problem::new("InvalidSpec", "path leads out of the source");
     let path =
@@ -51,7 +99,7 @@ pub async fn render(
             "helmRelease is set, but there is no Chart.yaml at the source's path",
         )
     };
-    let mut rendered = match content {
+    let files = match content {
         Content::File(_) if !path.is_empty() => {
             return Err(Problem::new(
                 "NotFound",
@@ -59,34 +107,37 @@ pub async fn render(
             ));
         }
         Content::File(_) if inputs.release.is_some() => return Err(no_chart()),
-        Content::File(bytes) => {
-            Rendered { objects: read(vec![(None, bytes)], args).await?, chart: Chart::default() }
+        Content::File(bytes) => vec![(None, bytes)],
+        Content::Tree(tree) => {
+            let components = match &inputs.tailoring.provider {
+                Some(wanted) => provider::components(&tree, &path, wanted, &site.version)?,
+                None => None,
+            };
+            match (helm::root_of(&tree, &path), components) {
+                (Some(root), _) => {
+                    let (objects, chart) =
+                        helm::render(tree.into(), &root, inputs, site, tailor, args).await?;
+                    return Ok((objects, Some(chart)));
+                }
+                _ if inputs.release.is_some() => return Err(no_chart()),
+                (_, Some(files)) => files,
+                _ => files_of(&tree.into(), &path, inputs, tailor, args).await?,
+            }
         }
-        Content::Tree(tree) => match helm::root_of(&tree, &path) {
-            Some(root) => helm::render(tree.into(), &root, inputs, site, args).await?,
-            None if inputs.release.is_some() => return Err(no_chart()),
-            None => Rendered {
-                objects: read_folder(&tree.into(), &path, inputs, args).await?,
-                chart: Chart::default(),
-            },
-        },
     };
-    if rendered.objects.is_empty() {
-        return Err(freshet_manifest::Error::from(freshet_manifest::Problem::Empty).into());
-    }
-    freshet_manifest::place(&mut rendered.objects, &inputs.target_namespace)?;
-    Ok(rendered)
+    Ok((tailor.read(files).await?, None))
 }
 
 /// Every manifest in it and below it, in byte order. A folder with a kustomization is built instead.
-async fn read_folder(
+async fn files_of(
     tree: &Arc<Tree>,
     path: &str,
     inputs: &Inputs,
+    tailor: &Tailor,
     args: &LimitArgs,
-) -> Result<Vec<Object>, Problem> {
+) -> Result<Files, Problem> {
     if let Some(bytes) = tree.get(path) {
-        return read(vec![(Some(path.into()), bytes.clone())], args).await;
+        return Ok(vec![(Some(path.into()), bytes.clone())]);
     } else if !tree.is_folder(path) {
         return Err(Problem::new("NotFound", format!("the source has no path {path}")));
     }
@@ -117,7 +168,7 @@ async fn read_folder(
                 }
                 files.push((
                     Some(format!("the output of kustomize for ./{folder}")),
-                    kustomize::build(tree, folder, args).await?,
+                    kustomize::build(tree, folder, tailor, args).await?,
                 ));
             }
             None if is_named || is_manifest(name) => {
@@ -126,21 +177,7 @@ async fn read_folder(
             _ => {}
         }
     }
-    read(files, args).await
-}
-
-async fn read(
-    files: Vec<(Option<String>, Bytes)>,
-    args: &LimitArgs,
-) -> Result<Vec<Object>, Problem> {
-    let limits = args.limits();
-    blocking(move || {
-        Ok(freshet_manifest::read_each(
-            files.iter().map(|(name, bytes)| File { name: name.as_deref(), bytes }),
-            &limits,
-        )?)
-    })
-    .await
+    Ok(files)
 }
 
 /// A confined program, with the files of `folders` under `source/` in its own.

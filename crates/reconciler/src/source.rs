@@ -13,15 +13,14 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use self::named::{Local, layer_of};
+use self::named::Local;
 use self::remote::{credentials_of, remote_source};
 use crate::component::Observed;
 use crate::context::Context;
 use crate::feed::{Generation, Health, Offer, Standing, Subscription};
 use crate::references::{Named, Reader};
-use crate::revision::Layer;
 use crate::trust::Trust;
-use crate::{Inputs, Problem};
+use crate::{Inputs, Problem, Referents};
 
 pub struct Look {
     /// `None` if the spec does not even say which source it means.
@@ -55,10 +54,10 @@ impl Look {
         Self::new(id, Health::Failing(problem))
     }
 
-    fn local(id: SourceId, Local { blob, digest, keys }: Local) -> Self {
+    fn local(id: SourceId, Local { blob, digest, keys, version }: Local) -> Self {
         let offer = Offer {
             digest,
-            version: String::new(),
+            version,
             etag: String::new(),
             changed_at: None,
             trace: TraceContext::default(),
@@ -140,9 +139,9 @@ impl Lookout {
                     .look_at(component, &reading, previous)
                     .await
                     .unwrap_or_else(|problem| Look::failing(None, problem));
-                let inputs = self.layers(&reading).await.map(|layers| {
-                    Inputs::new(spec, (&component.namespace, &component.name), layers, &look.keys)
-                });
+                let (id, mut cluster) =
+                    ((&*component.namespace, &*component.name), InCluster(self, &reading));
+                let inputs = Inputs::gather(spec, id, &look.keys, &mut cluster).await;
                 (look, inputs)
             }
             Err(problem) => (Look::failing(None, problem.clone()), Err(problem.clone())),
@@ -201,11 +200,12 @@ impl Lookout {
                 Some(reference) => Some(self.secrets.read(reference, reading).await?),
                 None => None,
             };
-        let (id, mut remote) = remote_source(source, &credential, trust.trusted, public_keys)?;
+        let (id, mut remote) =
+            remote_source(reading.spec, &credential, trust.trusted, public_keys)?;
         remote.components = vec![component.owner().name];
         if let Some(reference) = &source.secret_ref {
             match self.secrets.read(reference, reading).await {
-                Ok(secret) => remote.credentials = Some(credentials_of(secret)),
+                Ok(secret) => remote.credentials = Some(credentials_of(secret, reading.spec)),
                 Err(problem) => return Ok(Look::failing(Some(id), problem)),
             }
         }
@@ -255,21 +255,17 @@ impl Lookout {
             Err(problem) => Look::failing(Some(id), problem),
         })
     }
+}
 
-    async fn layers(&mut self, reading: &Reading<'_>) -> Result<Vec<Layer>, Problem> {
-        let mut layers = Vec::new();
-        for source in reading.spec.helm_release.iter().flat_map(|release| &release.values_from) {
-            if let Some(secret) = &source.secret_ref {
-                layers.push(layer_of(
-                    self.secrets.read(&secret.reference(), reading).await?,
-                    secret,
-                )?);
-            } else if let Some(map) = &source.config_map_ref {
-                layers
-                    .push(layer_of(self.config_maps.read(&map.reference(), reading).await?, map)?);
-            }
-        }
-        Ok(layers)
+struct InCluster<'a>(&'a mut Lookout, &'a Reading<'a>);
+
+impl Referents for InCluster<'_> {
+    async fn secret(&mut self, name: &Reference) -> Result<Secret, Problem> {
+        self.0.secrets.read(name, self.1).await
+    }
+
+    async fn config_map(&mut self, name: &Reference) -> Result<ConfigMap, Problem> {
+        self.0.config_maps.read(name, self.1).await
     }
 }
 

@@ -9,8 +9,8 @@ mod verdicts;
 use std::time::Duration;
 
 use freshet_api::{
-    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PRUNED, READY,
-    RevisionStatus, SUPPORTED,
+    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PATCHED, PRUNED,
+    READY, RevisionStatus, SUPPORTED,
 };
 use freshet_apply::Failed;
 use freshet_proto::Digest;
@@ -45,13 +45,19 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
     if !component.is_suspended() {
         set_delivery(&mut status, component, progress, now);
     }
-    let order = [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, SUPPORTED, READY];
+    let order = [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, SUPPORTED, PATCHED, READY];
     status.conditions.retain(|condition| order.contains(&&*condition.type_));
     status
         .conditions
         .sort_by_key(|condition| order.iter().position(|name| condition.type_ == *name));
 
-    let wrong = [(FETCHED, "True"), (PRUNED, "True"), (READY, "True"), (DRIFTED, "False")];
+    let wrong = [
+        (FETCHED, "True"),
+        (PRUNED, "True"),
+        (READY, "True"),
+        (DRIFTED, "False"),
+        (PATCHED, "True"),
+    ];
     let wrong =
         wrong.iter().find_map(|(name, good)| status.condition(name).filter(|c| c.status != *good));
     let summary = wrong
@@ -98,10 +104,15 @@ fn set_delivery(
         set(status, HEALTHY, verdict.clone(), generation, now);
         set(status, DRIFTED, verdicts::drifted(survey), generation, now);
     }
-    if !progress.unsupported.is_empty() {
-        set(status, SUPPORTED, verdicts::unsupported(&progress.unsupported), generation, now);
-    } else if progress.survey.is_some() {
-        status.conditions.retain(|condition| condition.type_ != SUPPORTED);
+    for (name, verdict) in [
+        (SUPPORTED, verdicts::supported(&progress.remarks)),
+        (PATCHED, verdicts::patched(&progress.remarks)),
+    ] {
+        match verdict {
+            Some(verdict) => set(status, name, verdict, generation, now),
+            None if progress.survey.is_some() => status.conditions.retain(|it| it.type_ != name),
+            None => {}
+        }
     }
     if let Some(pruning) = &progress.pruning {
         set(status, PRUNED, verdicts::pruned(pruning), generation, now);
@@ -189,11 +200,12 @@ fn keep_if_same(
 }
 
 fn to_listed(Failed { id, api_version, failure }: &Failed) -> ObjectFailure {
+    let (namespace, name) = id.shown();
     ObjectFailure {
         api_version: truncate(api_version, FAILURE_CHARS),
         kind: truncate(&id.kind, FAILURE_CHARS),
-        namespace: id.namespace.as_deref().map(|namespace| truncate(namespace, FAILURE_CHARS)),
-        name: truncate(&id.name, FAILURE_CHARS),
+        namespace: namespace.map(|namespace| truncate(namespace, FAILURE_CHARS)),
+        name: truncate(name, FAILURE_CHARS),
         reason: failure.reason.into(),
         message: truncate(&failure.message, FAILURE_CHARS),
     }

@@ -28,6 +28,18 @@ impl Client {
         Ok(items)
     }
 
+    /// As [`Self::list_metadata`], with whole objects. Those of Kubernetes' own kinds lack their type.
+    pub async fn list_objects(
+        &self,
+        collection: &str,
+        selector: &str,
+    ) -> Result<Vec<Value>, ApiError> {
+        let (path, mut items) =
+            (format!("{collection}?labelSelector={}", escape(selector)), Vec::new());
+        self.list(&path, false, |item| items.push(item)).await?;
+        Ok(items)
+    }
+
     /// `path` has a query. Returns the last page, less its items.
     pub(crate) async fn list(
         &self,

@@ -32,6 +32,7 @@ struct Model {
 
 fn id(index: usize) -> ObjectId {
     ObjectId {
+        concealed: freshet_manifest::Concealed::default(),
         group: String::new(),
         kind: "Thing".into(),
         namespace: None,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::Failure;
-use crate::fields::{Manager, managers};
+use crate::fields::{Manager, managers, take_over};
 
 /// A delivery tool, the labels or annotations that it marks with, and how its managers' names begin.
 const TOOLS: [(&str, &[&str], &[&str]); 5] = [
@@ -23,35 +23,50 @@ const TOOLS: [(&str, &[&str], &[&str]); 5] = [
         &["crossplane.io/composite"],
         &["provider-kubernetes", "crossplane-kubernetes-provider"],
     ),
-    ("Cluster API Operator", &[], &["capi-operator"]),
+    (OPERATOR, &[], &["capi-operator"]),
 ];
+
+const OPERATOR: &str = "Cluster API Operator";
+/// clusterctl's library, which the operator installs with, writes under the name of its program.
+const INSTALLED_BY_CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
 
 pub fn is_new_to_us(live: &Value) -> bool {
     !managers(live).any(Manager::is_ours)
 }
 
-/// Whether it delivered the object before us. A controller's fields stay its own.
-pub fn is_former_manager(manager: Manager<'_>) -> bool {
-    manager.is_person()
-        || manager.name() == "before-first-apply"
-        || TOOLS.iter().flat_map(|tool| tool.2).any(|prefix| manager.name().starts_with(prefix))
+fn tool_of(manager: Manager<'_>) -> Option<&'static str> {
+    let named = TOOLS.iter().find(|tool| tool.2.iter().any(|it| manager.name().starts_with(it)));
+    let is_installer =
+        !manager.is_ours() && !manager.is_person() && manager.owns_label(INSTALLED_BY_CLUSTERCTL);
+    named.map(|tool| tool.0).or(is_installer.then_some("clusterctl or Cluster API Operator"))
 }
 
-/// A mark that the manifest has too says nothing.
-pub fn refuse_if_marked(live: &Value, manifest: &Value) -> Result<(), Failure> {
+/// Whether it delivered the object before us. A controller's fields stay its own.
+pub fn is_former_manager(manager: Manager<'_>) -> bool {
+    manager.is_person() || manager.name() == "before-first-apply" || tool_of(manager).is_some()
+}
+
+/// Its `managedFields` with what other delivery tools own made ours, if they own anything.
+pub fn without_tools(live: &Value) -> Option<Value> {
+    take_over(live, |manager| tool_of(manager).is_some())
+}
+
+/// The tool whose label or annotation it has. A mark that the manifest has too says nothing.
+pub fn marking_tool(live: &Value, manifest: &Value) -> Option<&'static str> {
     let has = |object: &Value, key: &str| {
         ["labels", "annotations"].iter().any(|map| !object["metadata"][map][key].is_null())
     };
+    let is_marked = |mark: &&str| has(live, mark) && !has(manifest, mark);
+    TOOLS.iter().find(|tool| tool.1.iter().any(is_marked)).map(|tool| tool.0)
+}
+
+pub fn refuse_if_marked(live: &Value, manifest: &Value) -> Result<(), Failure> {
     let mut owners = live["metadata"]["ownerReferences"].as_array().into_iter().flatten();
     let by_operator = owners.any(|owner| {
         owner["apiVersion"].as_str().is_some_and(|v| v.starts_with("operator.cluster.x-k8s.io/"))
     });
-    let marked = TOOLS.iter().find(|(_, marks, prefixes)| {
-        marks.iter().any(|mark| has(live, mark) && !has(manifest, mark))
-            || managers(live)
-                .any(|manager| prefixes.iter().any(|prefix| manager.name().starts_with(prefix)))
-    });
-    match marked.map(|tool| tool.0).or(by_operator.then_some("Cluster API Operator")) {
+    let tool = marking_tool(live, manifest).or(by_operator.then_some(OPERATOR));
+    match tool.or_else(|| managers(live).find_map(tool_of)) {
         Some(tool) => Err(Failure::new(
             "OwnedByAnotherTool",
             format!("{tool} manages it; set spec.adopt to take it"),

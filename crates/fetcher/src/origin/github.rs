@@ -61,7 +61,9 @@ impl Origin for v1::GithubOrigin {
         let trim = |release: &mut Listed| {
             release.assets.retain(|asset| {
                 asset.state == "uploaded"
-                    && (self.assets.contains(&asset.name) || proofs.contains(&asset.name))
+                    && [&self.assets, &self.optional_assets, &proofs]
+                        .iter()
+                        .any(|names| names.contains(&asset.name))
             });
         };
         let listed = match Wanted::of(self.version.as_ref())? {
@@ -108,7 +110,7 @@ impl Origin for v1::GithubOrigin {
         };
         let assets = listed.assets.into_iter().map(asset).collect::<Result<_, Error>>()?;
         Release { api: &api, place: &self.repository, version: listed.tag_name, assets }
-            .fetch(visit, &self.assets)
+            .fetch(visit, &self.assets, &self.optional_assets)
             .await
     }
 }

@@ -83,6 +83,8 @@ impl Origin for v1::GitlabOrigin {
             Ok(Asset { name, url, mark: id.to_string(), size, digest })
         };
         let assets = files.into_iter().map(asset).collect::<Result<_, Error>>()?;
-        Release { api: visit, place: &place, version, assets }.fetch(visit, &self.files).await
+        Release { api: visit, place: &place, version, assets }
+            .fetch(visit, &self.files, &self.optional_files)
+            .await
     }
 }

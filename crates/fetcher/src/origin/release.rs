@@ -29,11 +29,12 @@ pub struct Release<'a, A> {
 }
 
 impl<A: Api> Release<'_, A> {
-    /// All of `wanted`, unless none of them has changed.
+    /// All of `wanted` and what there is of `optional`, unless none of them has changed.
     pub async fn fetch(
         self,
         visit: &Visit<'_>,
         wanted: &[String],
+        optional: &[String],
     ) -> Result<Option<Download>, Error> {
         if let Some(name) = wanted.iter().find(|name| self.find(name).is_none()) {
             return Err(Error::Missing(format!(
@@ -44,6 +45,7 @@ impl<A: Api> Release<'_, A> {
         let proofs = verify::names(visit.source);
         let marks: Vec<_> = wanted
             .iter()
+            .chain(optional)
             .chain(&proofs)
             .map(|name| {
                 self.find(name)
@@ -54,7 +56,7 @@ impl<A: Api> Release<'_, A> {
         if visit.knows(&etag) {
             return Ok(None);
         }
-        let assets = || wanted.iter().filter_map(|name| self.find(name));
+        let assets = || wanted.iter().chain(optional).filter_map(|name| self.find(name));
         let limit = visit.web.args.max_download_size;
         if assets().fold(0, |sum, asset| asset.size.saturating_add(sum)) > limit as u64 {
             return Err(Error::TooLarge {

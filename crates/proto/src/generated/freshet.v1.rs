@@ -1412,6 +1412,9 @@ pub struct GithubOrigin {
     pub version: ::core::option::Option<Version>,
     #[prost(string, repeated, tag = "4")]
     pub assets: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Fetched with the others if the release has them.
+    #[prost(string, repeated, tag = "5")]
+    pub optional_assets: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GitlabOrigin {
@@ -1426,6 +1429,9 @@ pub struct GitlabOrigin {
     pub version: ::core::option::Option<Version>,
     #[prost(string, repeated, tag = "5")]
     pub files: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Fetched with the others if the package has them.
+    #[prost(string, repeated, tag = "6")]
+    pub optional_files: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct OciOrigin {

@@ -21,7 +21,7 @@ impl Delivery {
         self.target(
             pass.component,
             revision.inputs.service_account_name.as_deref(),
-            Some(&revision.inputs),
+            loaded.hidden.clone(),
         );
         let Self { target: Some(target), vault, progress, meter, .. } = self else {
             return Ok(());

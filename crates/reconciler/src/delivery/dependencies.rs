@@ -50,7 +50,13 @@ impl Dependencies {
         self.watches.clear();
     }
 
-    pub async fn unmet(&mut self, component: &Observed, trust: &Trust<'_>) -> Option<Problem> {
+    /// `implied` are awaited too, for as long as they exist.
+    pub async fn unmet(
+        &mut self,
+        component: &Observed,
+        implied: &[Dependency],
+        trust: &Trust<'_>,
+    ) -> Option<Problem> {
         let spec = component.spec.as_ref().ok()?;
         let is_stale = self.changed.swap(false, Ordering::SeqCst)
             || self.retry_at.is_some_and(|at| at <= Instant::now());
@@ -61,8 +67,11 @@ impl Dependencies {
         }
         self.retry_at = None;
         let client = self.cluster.client_as(trust.identity(spec.service_account_name.as_deref()));
-        for dependency in &spec.depends_on {
-            if let Err(problem) = self.check(dependency, component, trust, &client).await {
+        for dependency in spec.depends_on.iter().chain(implied) {
+            let must_exist = spec.depends_on.contains(dependency);
+            if let Err(problem) =
+                self.check(dependency, must_exist, component, trust, &client).await
+            {
                 return Some(self.unmet.insert((component.generation, problem)).1.clone());
             }
         }
@@ -73,6 +82,7 @@ impl Dependencies {
     async fn check(
         &mut self,
         dependency: &Dependency,
+        must_exist: bool,
         component: &Observed,
         trust: &Trust<'_>,
         client: &Client,
@@ -99,9 +109,9 @@ impl Dependencies {
             .map_err(|error| waiting(&error))?;
         self.retry_at = None;
         let why = match live.as_ref().map(|live| Health::of(&resource.group, kind, live)) {
-            Some(Health::Current) => return Ok(()),
+            None if must_exist => "it does not exist",
+            None | Some(Health::Current) => return Ok(()),
             Some(Health::InProgress(why) | Health::Failed(why)) => why,
-            None => "it does not exist",
         };
         self.watch(resource.collection(Some(namespace)), name);
         match live.filter(|_| resource == COMPONENTS) {

@@ -83,7 +83,11 @@ impl Runner<'_> {
             if let Err(failure) = self.hooks.provide(needed).await {
                 return Ok(Some(Problem::new(
                     "HookWaiting",
-                    format!("{}, which hooks may need: {failure}", needed.id()),
+                    format!(
+                        "{}, which hooks may need: {}",
+                        needed.id(),
+                        failure.about(needed.id())
+                    ),
                 )));
             }
         }
@@ -112,7 +116,7 @@ impl Runner<'_> {
                 Err(failure) => {
                     return Ok(Some(Problem::new(
                         "HookWaiting",
-                        format!("the hook {id} cannot start: {failure}"),
+                        format!("the hook {id} cannot start: {}", failure.about(id)),
                     )));
                 }
                 Ok(HookState::Succeeded) => run.done += 1,
@@ -128,7 +132,8 @@ impl Runner<'_> {
             if let Err(failure) = self.hooks.release(&hook.0).await {
                 tracing::warn!(
                     component = self.hooks.owner.name,
-                    "cannot let the hook {id} expire: {failure}"
+                    "cannot let the hook {id} expire: {}",
+                    failure.about(id)
                 );
             }
             let spent = match run.failure {
@@ -146,8 +151,9 @@ impl Runner<'_> {
                 if let Err(failure) = self.hooks.remove(&hook.0).await {
                     tracing::warn!(
                         component = self.hooks.owner.name,
-                        "cannot delete the hook {}: {failure}",
-                        hook.0.id()
+                        "cannot delete the hook {}: {}",
+                        hook.0.id(),
+                        failure.about(hook.0.id())
                     );
                 }
             }

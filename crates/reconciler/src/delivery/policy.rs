@@ -1,16 +1,17 @@
 use freshet_api::{AddedFields, DriftMode, IgnoreRule};
-use freshet_apply::{DriftPolicy, Ignore, Policy, PrunePolicy};
+use freshet_apply::{DriftPolicy, Hidden, Ignore, Policy, PrunePolicy};
 
+use crate::Args;
 use crate::component::Observed;
-use crate::{Args, Inputs};
 
 /// A spec that cannot be read allows nothing.
-pub fn of(component: &Observed, inputs: Option<&Inputs>, args: &Args) -> Policy {
+pub fn of(component: &Observed, hidden: Hidden, args: &Args) -> Policy {
     let protected = args.protected_kinds.clone();
     let Ok(spec) = &component.spec else {
         return Policy {
             drift: DriftPolicy { report_only: true, ..DriftPolicy::default() },
             protected,
+            hidden,
             ..Policy::default()
         };
     };
@@ -33,7 +34,7 @@ pub fn of(component: &Observed, inputs: Option<&Inputs>, args: &Args) -> Policy 
             approved: component.approved_prune.clone(),
         },
         adopt: spec.adopt,
-        hidden: inputs.map(Inputs::hidden).unwrap_or_default(),
+        hidden,
         protected,
     }
 }

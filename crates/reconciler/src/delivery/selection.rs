@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use freshet_apply::{Bundle, Client, Hooks};
+use freshet_apply::{Bundle, Client, Hidden, Hooks};
 use freshet_proto::describe;
 use freshet_service::Backoff;
 use freshet_service::trace::{self, Span};
@@ -17,7 +17,7 @@ use crate::context::Context;
 use crate::feed::Subscription;
 use crate::record::Record;
 use crate::record::vault::Vault;
-use crate::render::{Chart, Rendered, Site, render};
+use crate::render::{Chart, Remarks, Rendered, Site, provider, render};
 use crate::revision::Revision;
 use crate::trust::Trust;
 
@@ -29,6 +29,9 @@ pub struct Loaded {
     pub revision: Revision,
     pub bundle: Bundle,
     pub chart: Chart,
+    pub hidden: Hidden,
+    pub remarks: Remarks,
+    needs_cert_manager: bool,
 }
 
 pub struct Selection {
@@ -127,7 +130,8 @@ impl Selection {
                 }
             };
             if record.header.latest() != Some(revision)
-                && self.run_hooks(Phase::Before, &loaded, record, vault, pass).await?.is_some()
+                && (self.lacks_cert_manager(&loaded).await
+                    || self.run_hooks(Phase::Before, &loaded, record, vault, pass).await?.is_some())
             {
                 self.staged = Some((loaded, blob));
                 continue;
@@ -138,6 +142,23 @@ impl Selection {
             return Ok(Some(self.held.insert(loaded.into()).clone()));
         }
         Ok(None)
+    }
+
+    /// Without it a provider's webhooks would never answer, and would refuse every change meanwhile.
+    async fn lacks_cert_manager(&mut self, loaded: &Loaded) -> bool {
+        let certificates = self.context.cluster.resource_of("cert-manager.io/v1", "Certificate");
+        let lacks = loaded.needs_cert_manager
+            && certificates.await.is_err_and(|failure| failure.reason == "UnknownKind");
+        if lacks {
+            let why = "the provider needs cert-manager, and the cluster serves no Certificate in \
+                cert-manager.io/v1; install cert-manager, and this goes on by itself";
+            self.refused.push(Refusal {
+                revision: loaded.revision.clone(),
+                problem: Problem::new("CertManagerMissing", why),
+                retry_at: Some(Instant::now() + self.hook_polls.next_delay()),
+            });
+        }
+        lacks
     }
 
     /// What is in the way, if anything is. That stands as the revision's refusal until the next look.
@@ -154,7 +175,7 @@ impl Selection {
             return Ok(Some(refusal.problem.clone()));
         }
         let (client, owner) = (self.client(revision, pass), pass.component.owner());
-        let policy = policy::of(pass.component, Some(&revision.inputs), &self.context.args);
+        let policy = policy::of(pass.component, loaded.hidden.clone(), &self.context.args);
         let hooks = Hooks {
             cluster: &self.context.cluster,
             client: &client,
@@ -197,6 +218,11 @@ impl Selection {
         vault: &mut Vault,
         pass: Pass<'_>,
     ) -> Result<(Loaded, Bytes), (Problem, bool)> {
+        if let Some(applied) =
+            record.header.applied.as_ref().filter(|_| record.header.latest() != Some(revision))
+        {
+            provider::refuse_downgrade(applied, revision).map_err(|problem| (problem, false))?;
+        }
         let step = |name| Span::step(name).with("freshet.digest", revision.digest.to_string());
         let blob = step("read content")
             .try_run(self.content(revision, record, vault, pass), |problem| &problem.reason);
@@ -204,6 +230,7 @@ impl Selection {
         let cluster = Some((&self.context.cluster, self.client(revision, pass)));
         let site = Site {
             cluster,
+            version: revision.version.clone(),
             is_upgrade: record.header.is_upgrade(revision),
             drawn: record.header.drawn_for(revision).clone(),
         };
@@ -251,10 +278,19 @@ impl Selection {
         pass: Pass<'_>,
     ) -> Result<Loaded, Problem> {
         let (_turn, owner) = (self.context.renders.acquire().await, pass.component.owner());
-        let Rendered { objects, chart } =
+        let Rendered { objects, chart, hidden, remarks } =
             render(blob, &revision.inputs, site, &self.context.args.limits).await?;
         trace::set("freshet.objects", objects.len());
+        let needs_cert_manager =
+            revision.inputs.tailoring.provider.is_some() && provider::needs_cert_manager(&objects);
         let bundle = tokio::task::spawn_blocking(move || Bundle::new(objects, &owner)).await?;
-        Ok(Loaded { revision: revision.clone(), bundle, chart })
+        Ok(Loaded {
+            revision: revision.clone(),
+            bundle,
+            chart,
+            hidden,
+            remarks,
+            needs_cert_manager,
+        })
     }
 }

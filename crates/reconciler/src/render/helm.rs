@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_apply::{Client, Cluster};
+use freshet_apply::{Client, Cluster, Failure};
 use freshet_manifest::{Content, Limits, Object, Tree};
 use serde_json::{Value, json};
 
 use super::drawn::{Drawn, Pair};
-use super::{Rendered, Site, blocking, complaint, prepare, read};
-use crate::revision::Release;
+use super::{Site, Tailor, blocking, complaint, prepare};
+use crate::inputs::Release;
 use crate::{Inputs, LimitArgs, Problem};
 
 /// Linux takes at most 128 KiB in one argument.
@@ -64,13 +64,15 @@ pub fn root_of(tree: &Tree, path: &str) -> Option<String> {
     [path].into_iter().chain(only).find(is_chart).map(Into::into)
 }
 
+/// The hooks are still among the objects.
 pub async fn render(
     tree: Arc<Tree>,
     root: &str,
     inputs: &Inputs,
     site: Site<'_>,
+    tailor: &Tailor,
     args: &LimitArgs,
-) -> Result<Rendered, Problem> {
+) -> Result<(Vec<Object>, Chart), Problem> {
     let helm = prepare("helm", &tree, [root.to_owned()].into(), args).await?;
     let name =
         inputs.release.as_ref().and_then(|release| release.name.as_ref()).unwrap_or(&inputs.name);
@@ -101,10 +103,8 @@ pub async fn render(
     // In an upgrade, such a chart trusts lookup for its passwords, and would render them empty.
     flags.extend((site.is_upgrade && !calls.lookup).then(|| "--is-upgrade".into()));
     flags.extend(["--".into(), name.clone(), format!("./source/{root}")]);
-    let (values, limits) = (
-        inputs.release.as_ref().map_or_else(|| json!({}), Release::values).to_string(),
-        args.limits(),
-    );
+    let given = inputs.release.as_ref().map_or_else(|| json!({}), Release::values);
+    let (values, limits) = (given.to_string(), args.limits());
     let template = async || {
         let output = helm.run(&flags, values.as_bytes(), limits.unpacked_bytes).await?;
         let failed = |text: &str| {
@@ -124,71 +124,54 @@ pub async fn render(
     }
     let second = template().await?;
     let mut chart = Chart::default();
-    let mut bodies = bodies_of(read(named(first.clone()), args).await?);
+    let mut objects = tailor.read(named(first.clone())).await?;
     if first != second {
-        let pair = Pair::new(bodies, bodies_of(read(named(second), args).await?))?;
+        let others = tailor.read(named(second)).await?.into_iter().map(Object::into_body);
+        let pair =
+            Pair::new(objects.iter().map(|it| it.body().clone()).collect(), others.collect())?;
         let mut previous = site.drawn;
-        for (index, body) in pair.unknown_to(&previous) {
+        for (index, _) in pair.unknown_to(&previous) {
             if let Some((cluster, client)) = &site.cluster {
-                pair.learn(
-                    index,
-                    &live(cluster, client, body, &inputs.target_namespace).await?,
-                    &mut previous,
-                );
+                let live = live(cluster, client, &objects[index], &inputs.target_namespace).await?;
+                pair.learn(index, &live, &mut previous);
             }
         }
-        let given = inputs.release.as_ref().map(Release::values).unwrap_or_default();
+        let bodies;
         (bodies, chart.drawn) = blocking(move || Ok(pair.settle(&previous, &given))).await?;
+        let settled =
+            objects.into_iter().zip(bodies).map(|(it, new)| it.edited(|body| *body = new));
+        objects = settled.collect::<Result<_, _>>()?;
     }
     // A chart and its subchart may bring one CRD, and Helm takes the first.
     let mut crds = BTreeSet::new();
-    bodies.retain(|body| {
-        body["kind"] != "CustomResourceDefinition"
-            || crds.insert(body["metadata"]["name"].to_string())
-    });
-    for body in bodies
-        .iter_mut()
-        .filter(|body| body["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep")
-    {
-        body["metadata"]["annotations"]["freshet.dev/prune"] = "false".into();
-    }
-    let list =
-        json!({"apiVersion": "v1", "kind": "List", "items": Value::Array(bodies)}).to_string();
+    objects.retain(|object| !object.id().is_crd() || crds.insert(object.id().name.clone()));
+    let keep = |body: &mut Value| {
+        if body["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep" {
+            body["metadata"]["annotations"]["freshet.dev/prune"] = "false".into();
+        }
+    };
     chart.unsupported.extend(calls.lookup.then(|| "lookup, which finds nothing".into()));
-    let objects = chart.take_hooks(
-        read(named(list.into()), args).await?,
-        site.is_upgrade,
-        &inputs.target_namespace,
-    )?;
-    Ok(Rendered { objects, chart })
-}
-
-fn bodies_of(objects: Vec<Object>) -> Vec<Value> {
-    objects.into_iter().map(Object::into_body).collect()
+    Ok((objects.into_iter().map(|object| object.edited(keep)).collect::<Result<_, _>>()?, chart))
 }
 
 /// Null if the cluster has no such object.
 async fn live(
     cluster: &Cluster,
     client: &Client,
-    body: &Value,
+    object: &Object,
     namespace: &str,
 ) -> Result<Value, Problem> {
-    let text = |pointer| body.pointer(pointer).and_then(Value::as_str);
-    let [api_version, kind, name] =
-        ["/apiVersion", "/kind", "/metadata/name"].map(|pointer| text(pointer).unwrap_or_default());
-    let unread = |why: &dyn ToString| {
-        Problem::new(
-            "ServerError",
-            format!("cannot read {kind} {name} for its random values: {}", why.to_string()),
-        )
+    let id = object.id();
+    let unread = |failure: Failure| {
+        let why = format!("cannot read {id} for its random values: {}", failure.about(id));
+        Problem::new("ServerError", why)
     };
-    let resource = match cluster.resource_of(api_version, kind).await {
+    let resource = match cluster.resource_of(object.api_version(), &id.kind).await {
         Err(failure) if failure.reason == "UnknownKind" => return Ok(Value::Null),
-        resource => resource.map_err(|failure| unread(&failure))?,
+        resource => resource.map_err(unread)?,
     };
-    let path = resource.object(Some(text("/metadata/namespace").unwrap_or(namespace)), name);
-    Ok(client.get(&path).await.map_err(|error| unread(&error))?.unwrap_or_default())
+    let path = resource.object(id.namespace.as_deref().or(Some(namespace)), &id.name);
+    Ok(client.get(&path).await.map_err(|error| unread(error.into()))?.unwrap_or_default())
 }
 
 /// What the actions of a chart, and of those that it has packaged, call.
@@ -233,19 +216,13 @@ impl Calls {
 
 impl Chart {
     /// Returns the objects that are no hooks.
-    fn take_hooks(
-        &mut self,
-        all: Vec<Object>,
-        is_upgrade: bool,
-        namespace: &str,
-    ) -> Result<Vec<Object>, Problem> {
+    pub fn take_hooks(&mut self, all: Vec<Object>, is_upgrade: bool) -> Vec<Object> {
         let (hooks, objects): (Vec<_>, Vec<_>) = all.into_iter().partition(|object| {
             object.body()["metadata"]["annotations"]["helm.sh/hook"].is_string()
         });
         let mut hooks: Vec<_> = hooks.into_iter().map(Hook).collect();
         hooks.sort_by_key(|hook| (hook.weight(), hook.0.id().name.clone()));
-        for mut hook in hooks {
-            freshet_manifest::place(std::slice::from_mut(&mut hook.0), namespace)?;
+        for hook in hooks {
             for event in hook.words("helm.sh/hook") {
                 match (event, is_upgrade) {
                     ("pre-install", false) | ("pre-upgrade", true) => {
@@ -273,6 +250,6 @@ impl Chart {
             .filter(is_foundation)
             .cloned()
             .collect();
-        Ok(objects)
+        objects
     }
 }

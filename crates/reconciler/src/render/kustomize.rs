@@ -7,7 +7,7 @@ use bytes::Bytes;
 use freshet_manifest::{Limits, Tree};
 use serde_json::Value;
 
-use super::{blocking, complaint, prepare};
+use super::{Tailor, blocking, complaint, prepare};
 use crate::{LimitArgs, Problem};
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -20,9 +20,20 @@ pub fn file_in<'a>(tree: &'a Tree, folder: &str) -> Option<&'a Bytes> {
     NAMES.iter().find_map(|name| tree.get(&freshet_manifest::join(folder, name)?))
 }
 
-pub async fn build(tree: &Arc<Tree>, folder: &str, args: &LimitArgs) -> Result<Bytes, Problem> {
+pub async fn build(
+    tree: &Arc<Tree>,
+    folder: &str,
+    tailor: &Tailor,
+    args: &LimitArgs,
+) -> Result<Bytes, Problem> {
     let (all, start, limits) = (tree.clone(), folder.to_owned(), args.limits());
-    let folders = blocking(move || reach(&all, start, &limits)).await?;
+    let tailor = tailor.clone();
+    let folders = blocking(move || {
+        let folders = reach(&all, start, &limits)?;
+        tailor.learn_quotes(folders.iter().flat_map(|folder| all.under(folder)).map(|file| file.1));
+        Ok(folders)
+    })
+    .await?;
     let kustomize = prepare("kustomize", tree, folders, args).await?;
     let output =
         kustomize.run(&["build", &format!("source/{folder}")], b"", limits.unpacked_bytes).await?;

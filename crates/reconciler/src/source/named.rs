@@ -3,20 +3,24 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use freshet_api::KeyReference;
 use freshet_manifest::{Content, Limits};
 use freshet_proto::Digest;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use serde_json::Value;
 
 use crate::Problem;
-use crate::revision::Layer;
+use crate::render::provider::parse_version;
 
-/// Values are kept in the record, for two revisions, and that is one Secret.
-const MAX_VALUES_BYTES: usize = 128 << 10;
+const VERSION_LABEL: &str = "provider.cluster.x-k8s.io/version";
 
-pub trait Keys: k8s_openapi::Resource {
+pub trait Keys: k8s_openapi::Resource + Sized {
     fn into_keys(self) -> BTreeMap<String, Bytes>;
+
+    /// `name` is the object's.
+    fn into_key(self, name: &str, key: &str) -> Result<Bytes, Problem> {
+        let missing =
+            || Problem::new("NotFound", format!("{} {name} has no key {key}", Self::KIND));
+        self.into_keys().remove(key).ok_or_else(missing)
+    }
 }
 
 impl Keys for Secret {
@@ -50,16 +54,28 @@ pub struct Local {
     pub digest: Digest,
     /// Of several, those that are no archives.
     pub keys: Vec<String>,
+    /// Empty, unless a ConfigMap has one as Cluster API Operator writes it.
+    pub version: String,
 }
 
 impl Local {
     pub fn inline(text: &str) -> Self {
-        Self { blob: text.to_owned().into(), digest: Digest::of(text), keys: Vec::new() }
+        Self {
+            blob: text.to_owned().into(),
+            digest: Digest::of(text),
+            keys: Vec::new(),
+            version: String::new(),
+        }
     }
 
     /// All keys, or `key` alone.
     pub fn of(map: ConfigMap, key: Option<&str>, limits: &Limits) -> Result<Self, Problem> {
         let name = map.metadata.name.clone().unwrap_or_default();
+        let label = map.metadata.labels.as_ref().and_then(|labels| labels.get(VERSION_LABEL));
+        // A label cannot have the + of a version.
+        let version = Some(label.map_or(name.clone(), |label| label.replace('_', "+")))
+            .filter(|version| parse_version(version).is_some())
+            .unwrap_or_default();
         let files: Vec<_> = map
             .into_keys()
             .into_iter()
@@ -74,35 +90,6 @@ impl Local {
             .map(|file| file.0.clone())
             .collect();
         let blob = Content::gather(files, limits)?.into_blob();
-        Ok(Self { digest: Digest::of(&blob), blob, keys })
+        Ok(Self { digest: Digest::of(&blob), blob, keys, version })
     }
-}
-
-/// One entry of `valuesFrom`.
-pub fn layer_of<K: Keys>(object: K, reference: &KeyReference) -> Result<Layer, Problem> {
-    let (key, place) = (
-        reference.key.as_deref().unwrap_or("values.yaml"),
-        format!("{} {}", K::KIND, reference.name),
-    );
-    let bytes = object
-        .into_keys()
-        .remove(key)
-        .ok_or_else(|| Problem::new("NotFound", format!("{place} has no key {key}")))?;
-    let invalid = |why: &dyn ToString| {
-        Problem::new("InvalidValues", format!("{key} of {place}: {}", why.to_string()))
-    };
-    let values = match freshet_manifest::parse(
-        &bytes,
-        &Limits { alias_bytes: MAX_VALUES_BYTES, ..Limits::default() },
-    )
-    .map_err(|error| invalid(&error))?
-    {
-        values if values.to_string().len() > MAX_VALUES_BYTES => {
-            return Err(invalid(&"it has more than 128 KiB of values"));
-        }
-        Value::Object(values) => values,
-        Value::Null => serde_json::Map::new(),
-        _ => return Err(invalid(&"it is not a mapping")),
-    };
-    Ok(Layer { values, is_secret: K::KIND == "Secret" })
 }

@@ -1,6 +1,6 @@
 //! From a spec to what the fetcher is told.
 
-use freshet_api::Source;
+use freshet_api::{ClusterApi, ComponentSpec, Source};
 use freshet_proto::v1::source::Origin;
 use freshet_proto::{Digest, OriginUrl, SourceId, v1};
 use k8s_openapi::api::core::v1::Secret;
@@ -8,22 +8,24 @@ use prost::Message;
 
 use super::named::Keys;
 use crate::Problem;
+use crate::render::provider::METADATA;
 
 /// Less the credential's value. `public_keys` is the Secret of `verify`.
 ///
 /// The credential's name, the trust and the verification are part of the id, so a Component shares
 /// content only with those that could have fetched it themselves, and would have taken it.
 pub fn remote_source(
-    source: &Source,
+    spec: &ComponentSpec,
     credential: &str,
     trusted: bool,
     public_keys: Option<Secret>,
 ) -> Result<(SourceId, v1::Source), Problem> {
+    let source = &spec.source;
     let interval = source
         .interval
         .duration()
         .ok_or_else(|| invalid("interval is not a duration, such as 1m"))?;
-    let (kind, origin) = origin_of(source)?;
+    let (kind, origin) = origin_of(source, spec.cluster_api.as_ref())?;
     let public_keys = public_keys.map(keys_of).transpose()?.unwrap_or_default();
     let verify = source.verify.as_ref().map(|verify| v1::Verify {
         checksums: verify.checksums.clone().unwrap_or_default(),
@@ -41,7 +43,13 @@ pub fn remote_source(
     Ok((id, remote))
 }
 
-fn origin_of(source: &Source) -> Result<(&'static str, Origin), Problem> {
+fn origin_of(
+    source: &Source,
+    provider: Option<&ClusterApi>,
+) -> Result<(&'static str, Origin), Problem> {
+    let mut files = source.files().unwrap_or_default().to_vec();
+    files.extend(provider.filter(|_| files.is_empty()).map(|it| it.r#type.components_file()));
+    let optional = provider.map(|_| METADATA.to_owned()).filter(|name| !files.contains(name));
     let version = |exact: Option<String>, range: Option<String>| {
         Some(v1::Version { exact: exact.unwrap_or_default(), range: range.unwrap_or_default() })
     };
@@ -58,7 +66,8 @@ fn origin_of(source: &Source) -> Result<(&'static str, Origin), Problem> {
                     api_url,
                     repository: it.repository,
                     version: version(it.version, it.semver),
-                    assets: it.assets,
+                    assets: files,
+                    optional_assets: Vec::from_iter(optional),
                 }),
             )
         }
@@ -74,7 +83,8 @@ fn origin_of(source: &Source) -> Result<(&'static str, Origin), Problem> {
                     project: it.project,
                     package: it.package,
                     version,
-                    files: it.files,
+                    files,
+                    optional_files: Vec::from_iter(optional),
                 }),
             )
         }
@@ -130,12 +140,30 @@ fn keys_of(secret: Secret) -> Result<Vec<u8>, Problem> {
     Ok(keys.join(&b'\n'))
 }
 
-pub fn credentials_of(secret: Secret) -> v1::Credentials {
-    v1::Credentials {
-        keys: secret
-            .into_keys()
-            .into_iter()
-            .filter(|(key, _)| v1::Credentials::KEYS.contains(&key.as_str()))
-            .collect(),
+/// A provider's Secret may be the operator's, with the keys of every kind of source. Each goes to
+/// its own kind alone.
+pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> v1::Credentials {
+    let mut keys = secret.into_keys();
+    if spec.cluster_api.is_some() {
+        let aliases: &[_] = match &spec.source {
+            Source { github: Some(_), .. } => &[("GITHUB_TOKEN", "github-token")],
+            Source { gitlab: Some(_), .. } => {
+                &[("gitlab-access-token", "token"), ("GITLAB_ACCESS_TOKEN", "token")]
+            }
+            Source { oci: Some(_), .. } => &[
+                ("OCI_USERNAME", "username"),
+                ("OCI_PASSWORD", "password"),
+                ("OCI_ACCESS_TOKEN", "token"),
+            ],
+            _ => &[],
+        };
+        keys.retain(|key, _| key != "github-token" || spec.source.github.is_some());
+        for (alias, key) in aliases {
+            if let Some(value) = keys.remove(*alias) {
+                keys.entry((*key).into()).or_insert(value);
+            }
+        }
     }
+    keys.retain(|key, _| v1::Credentials::KEYS.contains(&key.as_str()));
+    v1::Credentials { keys: keys.into_iter().collect() }
 }

@@ -1,6 +1,8 @@
 //! Which findings are Events.
 
-use freshet_api::{APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, PRUNED, SUPPORTED};
+use freshet_api::{
+    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, PATCHED, PRUNED, SUPPORTED,
+};
 use freshet_apply::{Drift, Pruning};
 use freshet_manifest::ObjectId;
 use freshet_service::trace::TraceContext;
@@ -80,7 +82,7 @@ pub fn between(
                 events.push(event(false));
             }
             (FETCHED | APPLIED, ..)
-            | (HEALTHY | PRUNED | SUPPORTED, "False", _)
+            | (HEALTHY | PRUNED | SUPPORTED | PATCHED, "False", _)
             | (DRIFTED, "True", _) => {
                 events.push(event(true));
             }

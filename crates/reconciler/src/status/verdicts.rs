@@ -9,6 +9,7 @@ use super::truncate;
 use crate::Problem;
 use crate::delivery::Progress;
 use crate::feed::Health;
+use crate::render::Remarks;
 
 const NAMED_OBJECTS: usize = 10;
 const CHARS_FOR_EACH: usize = 512;
@@ -130,8 +131,14 @@ pub fn pruned(pruning: &Pruning) -> Verdict {
     }
 }
 
-pub fn unsupported(features: &[String]) -> Verdict {
-    verdict("False", "PartlySupported", format!("the chart has {}", list(features.iter())))
+pub fn supported(Remarks { unsupported, .. }: &Remarks) -> Option<Verdict> {
+    let message = format!("the source has {}", list(unsupported.iter()));
+    (!unsupported.is_empty()).then(|| verdict("False", "PartlySupported", message))
+}
+
+pub fn patched(Remarks { unmatched, .. }: &Remarks) -> Option<Verdict> {
+    let message = format!("nothing matches {}", list(unmatched.iter()));
+    (!unmatched.is_empty()).then(|| verdict("False", "NoMatch", message))
 }
 
 pub fn ready(applied: &Verdict, healthy: Option<&Verdict>) -> Verdict {

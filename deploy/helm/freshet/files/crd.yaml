@@ -46,6 +46,475 @@ spec:
               adopt:
                 description: Take objects that Helm, Flux, Argo CD, Crossplane or Cluster API Operator has marked.
                 type: boolean
+              clusterAPI:
+                description: Installs the source as a Cluster API provider. It turns variables on.
+                nullable: true
+                properties:
+                  additionalDeployments:
+                    additionalProperties:
+                      properties:
+                        deployment:
+                          description: Each field but `containers` replaces the manifest's.
+                          nullable: true
+                          properties:
+                            affinity:
+                              nullable: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            containers:
+                              description: By name.
+                              items:
+                                properties:
+                                  args:
+                                    additionalProperties:
+                                      type: string
+                                    description: Flags with their dashes, such as --v, and their values.
+                                    type: object
+                                  command:
+                                    items:
+                                      type: string
+                                    nullable: true
+                                    type: array
+                                  env:
+                                    description: Each takes the place of the manifest's variable of its name.
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  imageUrl:
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    type: string
+                                  resources:
+                                    nullable: true
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
+                                type: object
+                              type: array
+                            imagePullSecrets:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                              type: array
+                            nodeSelector:
+                              additionalProperties:
+                                type: string
+                              nullable: true
+                              type: object
+                            replicas:
+                              format: uint16
+                              maximum: 65535.0
+                              minimum: 0.0
+                              nullable: true
+                              type: integer
+                            serviceAccountName:
+                              nullable: true
+                              type: string
+                            tolerations:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                              type: array
+                          type: object
+                        manager:
+                          nullable: true
+                          properties:
+                            additionalArgs:
+                              additionalProperties:
+                                type: string
+                              description: Any other flags, with their dashes.
+                              type: object
+                            cacheNamespace:
+                              description: "--namespace"
+                              nullable: true
+                              type: string
+                            controller:
+                              nullable: true
+                              properties:
+                                groupKindConcurrency:
+                                  additionalProperties:
+                                    format: uint16
+                                    maximum: 65535.0
+                                    minimum: 0.0
+                                    type: integer
+                                  description: "--<kind>-concurrency"
+                                  type: object
+                              type: object
+                            featureGates:
+                              additionalProperties:
+                                type: boolean
+                              description: They are merged into the manifest's --feature-gates.
+                              type: object
+                            health:
+                              nullable: true
+                              properties:
+                                healthProbeBindAddress:
+                                  description: "--health-addr"
+                                  nullable: true
+                                  type: string
+                                livenessEndpointName:
+                                  description: The path of the liveness probe.
+                                  nullable: true
+                                  type: string
+                                readinessEndpointName:
+                                  description: The path of the readiness probe.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            leaderElection:
+                              nullable: true
+                              properties:
+                                leaderElect:
+                                  description: "--leader-elect. The other fields count only if it is true."
+                                  nullable: true
+                                  type: boolean
+                                leaseDuration:
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                                  type: string
+                                renewDeadline:
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                                  type: string
+                                resourceName:
+                                  description: With `resourceNamespace`, --leader-election-id
+                                  nullable: true
+                                  type: string
+                                resourceNamespace:
+                                  nullable: true
+                                  type: string
+                                retryPeriod:
+                                  maxLength: 32
+                                  nullable: true
+                                  pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                                  type: string
+                              type: object
+                            maxConcurrentReconciles:
+                              description: "--max-concurrent-reconciles"
+                              format: uint16
+                              maximum: 65535.0
+                              minimum: 0.0
+                              nullable: true
+                              type: integer
+                            metrics:
+                              nullable: true
+                              properties:
+                                bindAddress:
+                                  description: "--metrics-bind-addr"
+                                  nullable: true
+                                  type: string
+                                diagnosticsAddress:
+                                  description: "--diagnostics-address"
+                                  nullable: true
+                                  type: string
+                                insecureDiagnostics:
+                                  description: "--insecure-diagnostics, if it is true"
+                                  nullable: true
+                                  type: boolean
+                              type: object
+                            profilerAddress:
+                              description: "--profiler-address"
+                              nullable: true
+                              type: string
+                            syncPeriod:
+                              description: "--sync-period"
+                              maxLength: 32
+                              nullable: true
+                              pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                              type: string
+                            verbosity:
+                              description: "--v. As with the operator, 1 leaves the manifest's."
+                              format: uint16
+                              maximum: 65535.0
+                              minimum: 0.0
+                              nullable: true
+                              type: integer
+                            webhook:
+                              nullable: true
+                              properties:
+                                certDir:
+                                  description: "--webhook-cert-dir"
+                                  nullable: true
+                                  type: string
+                                host:
+                                  description: "--webhook-host"
+                                  nullable: true
+                                  type: string
+                                port:
+                                  description: "--webhook-port"
+                                  format: uint16
+                                  maximum: 65535.0
+                                  minimum: 0.0
+                                  nullable: true
+                                  type: integer
+                              type: object
+                          type: object
+                      type: object
+                    description: The same for other Deployments, by name.
+                    type: object
+                  additionalManifests:
+                    description: A ConfigMap whose key `manifests` is read as part of the components.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      namespace:
+                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  deployment:
+                    description: For the provider's only Deployment, or of several for those named ca…-controller-manager.
+                    nullable: true
+                    properties:
+                      affinity:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      containers:
+                        description: By name.
+                        items:
+                          properties:
+                            args:
+                              additionalProperties:
+                                type: string
+                              description: Flags with their dashes, such as --v, and their values.
+                              type: object
+                            command:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            env:
+                              description: Each takes the place of the manifest's variable of its name.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            imageUrl:
+                              nullable: true
+                              type: string
+                            name:
+                              type: string
+                            resources:
+                              nullable: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      imagePullSecrets:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        nullable: true
+                        type: object
+                      replicas:
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      serviceAccountName:
+                        nullable: true
+                        type: string
+                      tolerations:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                    type: object
+                  flagOrder:
+                    description: |-
+                      The order of the flags that overrides add. The operator adds them in any order, and another
+                      would restart a provider that is taken over.
+                    items:
+                      type: string
+                    type: array
+                  manager:
+                    description: Flags for that Deployment's container `manager`, or else its first.
+                    nullable: true
+                    properties:
+                      additionalArgs:
+                        additionalProperties:
+                          type: string
+                        description: Any other flags, with their dashes.
+                        type: object
+                      cacheNamespace:
+                        description: "--namespace"
+                        nullable: true
+                        type: string
+                      controller:
+                        nullable: true
+                        properties:
+                          groupKindConcurrency:
+                            additionalProperties:
+                              format: uint16
+                              maximum: 65535.0
+                              minimum: 0.0
+                              type: integer
+                            description: "--<kind>-concurrency"
+                            type: object
+                        type: object
+                      featureGates:
+                        additionalProperties:
+                          type: boolean
+                        description: They are merged into the manifest's --feature-gates.
+                        type: object
+                      health:
+                        nullable: true
+                        properties:
+                          healthProbeBindAddress:
+                            description: "--health-addr"
+                            nullable: true
+                            type: string
+                          livenessEndpointName:
+                            description: The path of the liveness probe.
+                            nullable: true
+                            type: string
+                          readinessEndpointName:
+                            description: The path of the readiness probe.
+                            nullable: true
+                            type: string
+                        type: object
+                      leaderElection:
+                        nullable: true
+                        properties:
+                          leaderElect:
+                            description: "--leader-elect. The other fields count only if it is true."
+                            nullable: true
+                            type: boolean
+                          leaseDuration:
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                            type: string
+                          renewDeadline:
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                            type: string
+                          resourceName:
+                            description: With `resourceNamespace`, --leader-election-id
+                            nullable: true
+                            type: string
+                          resourceNamespace:
+                            nullable: true
+                            type: string
+                          retryPeriod:
+                            maxLength: 32
+                            nullable: true
+                            pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                            type: string
+                        type: object
+                      maxConcurrentReconciles:
+                        description: "--max-concurrent-reconciles"
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      metrics:
+                        nullable: true
+                        properties:
+                          bindAddress:
+                            description: "--metrics-bind-addr"
+                            nullable: true
+                            type: string
+                          diagnosticsAddress:
+                            description: "--diagnostics-address"
+                            nullable: true
+                            type: string
+                          insecureDiagnostics:
+                            description: "--insecure-diagnostics, if it is true"
+                            nullable: true
+                            type: boolean
+                        type: object
+                      profilerAddress:
+                        description: "--profiler-address"
+                        nullable: true
+                        type: string
+                      syncPeriod:
+                        description: "--sync-period"
+                        maxLength: 32
+                        nullable: true
+                        pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
+                        type: string
+                      verbosity:
+                        description: "--v. As with the operator, 1 leaves the manifest's."
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      webhook:
+                        nullable: true
+                        properties:
+                          certDir:
+                            description: "--webhook-cert-dir"
+                            nullable: true
+                            type: string
+                          host:
+                            description: "--webhook-host"
+                            nullable: true
+                            type: string
+                          port:
+                            description: "--webhook-port"
+                            format: uint16
+                            maximum: 65535.0
+                            minimum: 0.0
+                            nullable: true
+                            type: integer
+                        type: object
+                    type: object
+                  name:
+                    description: Such as aws, or cluster-api for the core provider.
+                    maxLength: 45
+                    pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                    type: string
+                  type:
+                    enum:
+                    - Core
+                    - Bootstrap
+                    - ControlPlane
+                    - Infrastructure
+                    - IPAM
+                    - RuntimeExtension
+                    - Addon
+                    type: string
+                  version:
+                    description: |-
+                      The version, where the source does not say it. It is checked against metadata.yaml, and
+                      against the one that is installed.
+                    maxLength: 255
+                    nullable: true
+                    pattern: "^v?[0-9]+\\.[0-9]+\\.[0-9]+([-+].+)?$"
+                    type: string
+                required:
+                - name
+                - type
+                type: object
               deletionPolicy:
                 default: Orphan
                 description: Whether deleting the Component leaves its objects (Orphan) or deletes them (Delete).
@@ -138,6 +607,9 @@ spec:
                     - Report
                     type: string
                 type: object
+              forceNamespace:
+                description: Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl and Flux do.
+                type: boolean
               helmRelease:
                 description: How a chart is rendered. A folder with a Chart.yaml is a chart, with this or without.
                 nullable: true
@@ -207,6 +679,97 @@ spec:
                     maxItems: 20
                     type: array
                 type: object
+              images:
+                description: Other registries, names or versions for images. The longest `from` that fits is used.
+                items:
+                  properties:
+                    digest:
+                      maxLength: 255
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    from:
+                      description: |-
+                        How an image's name begins, such as registry.k8s.io/, with no tag. A leading */ is any
+                        repository: all up to the last slash.
+                      maxLength: 512
+                      minLength: 1
+                      pattern: "^([^\\s@/]+/)*[^\\s@:/]*$|^[^\\s@/]+:[0-9]+$"
+                      type: string
+                    tag:
+                      description: With `digest`, it takes the place of the image's own tag and digest.
+                      maxLength: 255
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    to:
+                      description: What takes the place of that.
+                      maxLength: 512
+                      minLength: 1
+                      nullable: true
+                      pattern: "^([^\\s@/]+/)*[^\\s@:/]*$|^[^\\s@/]+:[0-9]+$"
+                      type: string
+                  required:
+                  - from
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set to, tag or digest
+                    rule: has(self.to) || has(self.tag) || has(self.digest)
+                maxItems: 200
+                type: array
+              patches:
+                description: Changes to the source's objects, made in this order.
+                items:
+                  properties:
+                    patch:
+                      description: "YAML or JSON: a sequence of RFC 6902 operations, or a mapping to merge."
+                      minLength: 1
+                      type: string
+                    target:
+                      description: |-
+                        The objects that match each part that is set. Without it, those that a merge patch names by
+                        its own apiVersion, kind, name and namespace.
+                      nullable: true
+                      properties:
+                        annotationSelector:
+                          description: The same, for annotations.
+                          nullable: true
+                          type: string
+                        group:
+                          nullable: true
+                          type: string
+                        kind:
+                          nullable: true
+                          type: string
+                        labelSelector:
+                          description: As kubectl's -l.
+                          nullable: true
+                          type: string
+                        name:
+                          nullable: true
+                          type: string
+                        namespace:
+                          nullable: true
+                          type: string
+                        version:
+                          nullable: true
+                          type: string
+                      type: object
+                    type:
+                      description: |-
+                        How a mapping is merged. Strategic, the default, merges lists by key as kustomize does.
+                        Merge replaces them, as RFC 7396 does.
+                      enum:
+                      - Strategic
+                      - Merge
+                      - null
+                      nullable: true
+                      type: string
+                  required:
+                  - patch
+                  type: object
+                maxItems: 200
+                type: array
               path:
                 description: The folder or the file to use, inside an archive or a repository. Defaults to its root.
                 maxLength: 1024
@@ -303,7 +866,9 @@ spec:
                         pattern: "^https?://[^/?#@]+[^?#]*$"
                         type: string
                       assets:
-                        description: The names of the assets, which together are one revision.
+                        description: |-
+                          The names of the assets, which together are one revision. With `clusterAPI` it defaults to
+                          the provider's components file.
                         items:
                           maxLength: 255
                           minLength: 1
@@ -329,7 +894,6 @@ spec:
                         nullable: true
                         type: string
                     required:
-                    - assets
                     - repository
                     type: object
                     x-kubernetes-validations:
@@ -340,7 +904,9 @@ spec:
                     nullable: true
                     properties:
                       files:
-                        description: The names of the files, which together are one revision.
+                        description: |-
+                          The names of the files, which together are one revision. With `clusterAPI` it defaults to
+                          the provider's components file.
                         items:
                           maxLength: 255
                           minLength: 1
@@ -376,7 +942,6 @@ spec:
                         nullable: true
                         type: string
                     required:
-                    - files
                     - package
                     - project
                     type: object
@@ -539,8 +1104,8 @@ spec:
                 type: boolean
               targetNamespace:
                 description: |-
-                  The namespace of objects that name none. Defaults to the Component's own. It must exist, or
-                  be among the source's objects.
+                  The namespace of objects that name none. Defaults to the Component's own. If the source
+                  declares one Namespace, that moves here with its objects; otherwise this must exist.
                 maxLength: 63
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -551,9 +1116,74 @@ spec:
                 maxLength: 32
                 pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
                 type: string
+              variables:
+                description: Turns on `${NAME}` in the manifests and the patches, with these values.
+                nullable: true
+                properties:
+                  allowUnset:
+                    description: A variable with no value and no default is blank, as in Flux, and no error.
+                    type: boolean
+                  from:
+                    description: Every key of each is a variable, and goes over those before it.
+                    items:
+                      properties:
+                        configMapRef:
+                          nullable: true
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              type: string
+                            namespace:
+                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              maxLength: 63
+                              nullable: true
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        optional:
+                          description: It need not exist.
+                          type: boolean
+                        secretRef:
+                          nullable: true
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              type: string
+                            namespace:
+                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              maxLength: 63
+                              nullable: true
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of secretRef and configMapRef
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 20
+                    type: array
+                  values:
+                    additionalProperties:
+                      type: string
+                    description: They go over those of `from`.
+                    type: object
+                type: object
             required:
             - source
             type: object
+            x-kubernetes-validations:
+            - message: github needs assets, and gitlab files, unless clusterAPI is set
+              rule: has(self.clusterAPI) || (!has(self.source.github) || has(self.source.github.assets)) && (!has(self.source.gitlab) || has(self.source.gitlab.files))
+            - message: forceNamespace needs targetNamespace
+              rule: "!has(self.forceNamespace) || !self.forceNamespace || has(self.targetNamespace)"
           status:
             description: What the reconciler last found.
             nullable: true
@@ -595,7 +1225,7 @@ spec:
                 - digest
                 type: object
               conditions:
-                description: Fetched, Applied, Healthy, Drifted, Pruned and Ready, and for some charts Supported.
+                description: Fetched, Applied, Healthy, Drifted, Pruned and Ready, and while they are false Supported and Patched.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

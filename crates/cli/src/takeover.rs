@@ -1,0 +1,53 @@
+//! `freshet takeover`.
+
+use anyhow::{Context, Result, ensure};
+use freshet_apply::Cluster;
+use freshet_migrate::Takeover;
+
+use crate::output;
+
+#[derive(clap::Args)]
+#[group(id = "takeover")]
+pub struct Args {
+    /// Components that freshet import made, and that are Applied
+    #[arg(required_unless_present = "all")]
+    names: Vec<String>,
+
+    /// Every imported Component of the namespace
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
+
+    /// Check, and print the steps, but change nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Freshet's own namespace, where the Components are
+    #[arg(short, long, default_value = "freshet-system")]
+    namespace: String,
+
+    /// The kubeconfig's context
+    #[arg(long)]
+    context: Option<String>,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<()> {
+        let cluster = Cluster::from_environment(self.context).await?;
+        let takeover = Takeover::prepare(&cluster, self.dry_run)
+            .await
+            .context("cannot look for ownerReferences in every kind")?;
+        let names = if self.all { takeover.imported(&self.namespace).await? } else { self.names };
+        ensure!(!names.is_empty(), "{} has no imported Component", self.namespace);
+        let (mut failed, suffix) = (0, if self.dry_run { " (dry run)" } else { "" });
+        for name in &names {
+            // A closed pipe must not leave a takeover half done.
+            let mut say = |line| drop(output::print(&format!("{line}{suffix}\n")));
+            if let Err(error) = takeover.run(&self.namespace, name, &mut say).await {
+                eprintln!("error: Component {name}: {}", freshet_service::with_causes(&error));
+                failed += 1;
+            }
+        }
+        ensure!(failed == 0, "{failed} of {} were not taken over", names.len());
+        Ok(())
+    }
+}

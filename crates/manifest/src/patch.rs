@@ -1,0 +1,197 @@
+//! Patches. A sequence is RFC 6902, and a mapping is merged. No error quotes a patch, which may
+//! hold a Secret's value.
+
+mod merge;
+mod target;
+
+use json_patch::{PatchErrorKind, PatchOperation};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use self::merge::Merge;
+use self::target::Matcher;
+pub use self::target::Target;
+use crate::read::parse_all;
+use crate::{Error, Limits, Object, Problem};
+
+/// What a merge patch does with a list.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Lists {
+    /// As kustomize: by key where Kubernetes has one.
+    #[default]
+    Merge,
+    /// As RFC 7396.
+    Replace,
+}
+
+/// The documents of one text.
+#[derive(Clone, Default)]
+pub struct Patch {
+    steps: Vec<(Matcher, Change)>,
+    has_secret: bool,
+}
+
+#[derive(Clone)]
+enum Change {
+    Operations(Vec<PatchOperation>),
+    Merge(Map<String, Value>, Lists),
+    Delete,
+}
+
+impl Patch {
+    /// Without a target, a merge patch is for the objects that its own kind and name say.
+    pub fn parse(
+        text: &str,
+        target: Option<&Target>,
+        lists: Lists,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        Self::new(parse_all(text, limits)?, target, lists, false)
+    }
+
+    pub(crate) fn new(
+        documents: Vec<Value>,
+        target: Option<&Target>,
+        lists: Lists,
+        has_secret: bool,
+    ) -> Result<Self, Error> {
+        let mut steps = Vec::new();
+        for document in documents.into_iter().filter(|document| !document.is_null()) {
+            let matcher =
+                target.cloned().or_else(|| Target::named_by(&document)).ok_or_else(|| {
+                    Problem::Patch(
+                        "it needs a target, or as a merge patch a kind of its own".into(),
+                    )
+                })?;
+            steps.push((matcher.compile()?, Change::of(document, lists).map_err(Problem::Patch)?));
+        }
+        if steps.is_empty() {
+            return Err(Problem::Patch("it is empty".into()).into());
+        }
+        Ok(Self { steps, has_secret })
+    }
+
+    /// Also says whether each of its documents found an object.
+    pub fn apply(
+        &self,
+        mut objects: Vec<Object>,
+        limits: &Limits,
+    ) -> Result<(Vec<Object>, bool), Error> {
+        let (mut all_found, mut budget) = (true, limits.alias_bytes);
+        for (matcher, change) in &self.steps {
+            all_found &= objects.iter().any(|object| matcher.matches(object));
+            let each = objects.into_iter().filter_map(|object| match change {
+                _ if !matcher.matches(&object) => Some(Ok(object)),
+                Change::Delete => None,
+                change => Some(self.change(object, change, limits, &mut budget)),
+            });
+            objects = each.collect::<Result<_, _>>()?;
+        }
+        Ok((objects, all_found))
+    }
+
+    fn change(
+        &self,
+        object: Object,
+        change: &Change,
+        limits: &Limits,
+        budget: &mut usize,
+    ) -> Result<Object, Error> {
+        let (id, mut outcome) = (object.id().clone(), Ok(()));
+        let edited = object.edited(|body| {
+            outcome = match change {
+                Change::Operations(operations) => operate(body, operations, limits, budget),
+                Change::Merge(patch, Lists::Merge) => {
+                    let merge = Merge { has_keyed_lists: merge::has_keyed_lists(&id.group) };
+                    merge.mapping(body.take(), patch, "").map(|merged| *body = merged)
+                }
+                Change::Merge(patch, Lists::Replace) => {
+                    json_patch::merge(body, &patch.clone().into());
+                    Ok(())
+                }
+                Change::Delete => Ok(()),
+            };
+        });
+        let edited = outcome.and(edited.map_err(|error| error.problem.to_string()));
+        let mut object = edited.map_err(|why| Problem::Patch(format!("{id}: {why}")))?;
+        if self.has_secret && *object.id() != id {
+            object.conceal();
+        }
+        Ok(object)
+    }
+}
+
+impl Change {
+    fn of(document: Value, lists: Lists) -> Result<Self, String> {
+        if lists == Lists::Merge && document.is_object() {
+            merge::check(&document)?;
+        }
+        match document {
+            Value::Array(items) => {
+                let operations = items.iter().zip(1..).map(|(item, number)| {
+                    PatchOperation::deserialize(item).map_err(|_| {
+                        format!("operation {number} needs an op of RFC 6902, a path that begins with /, and its value or from")
+                    })
+                });
+                operations.collect::<Result<_, _>>().map(Self::Operations)
+            }
+            _ if merge::deletes(&document) => Ok(Self::Delete),
+            Value::Object(mut patch) => {
+                // They say which object is meant, and change nothing.
+                patch.retain(|key, _| key != "apiVersion" && key != "kind");
+                if let Some(Value::Object(metadata)) = patch.get_mut("metadata") {
+                    metadata.retain(|key, _| key != "name" && key != "namespace");
+                }
+                if patch.get("$patch").is_some_and(|how| how == "replace") {
+                    return Err("a whole object cannot be replaced; replace its fields".into());
+                }
+                Ok(Self::Merge(patch, lists))
+            }
+            _ => Err("it must be a sequence of operations, or a mapping to merge".into()),
+        }
+    }
+}
+
+/// A copy is charged as an alias is, since each can double the object.
+fn operate(
+    body: &mut Value,
+    operations: &[PatchOperation],
+    limits: &Limits,
+    budget: &mut usize,
+) -> Result<(), String> {
+    for (operation, number) in operations.iter().zip(1..) {
+        let failed = |why: &dyn std::fmt::Display| format!("operation {number} fails: {why}");
+        let placed = match operation {
+            PatchOperation::Copy(copy) => body.pointer(copy.from.as_str()),
+            PatchOperation::Move(moved) => body.pointer(moved.from.as_str()),
+            PatchOperation::Add(add) => Some(&add.value),
+            PatchOperation::Replace(replace) => Some(&replace.value),
+            PatchOperation::Remove(_) | PatchOperation::Test(_) => None,
+        };
+        if placed.is_some_and(|value| operation.path().count() + depth_of(value) > limits.depth) {
+            return Err(failed(&Problem::TooDeep(limits.depth)));
+        }
+        if let (PatchOperation::Copy(_), Some(copied)) = (operation, placed) {
+            *budget = budget
+                .checked_sub(copied.to_string().len())
+                .ok_or_else(|| failed(&"it copies more than --max-alias-size"))?;
+        }
+        json_patch::patch_unsafe(body, std::slice::from_ref(operation)).map_err(|error| {
+            failed(&match error.kind {
+                PatchErrorKind::TestFailed => "the value is not the one that it tests for",
+                PatchErrorKind::InvalidFromPointer => "the object has nothing at its from",
+                PatchErrorKind::CannotMoveInsideItself => "it moves a value into itself",
+                _ => "the object has no such path",
+            })
+        })?;
+    }
+    Ok(())
+}
+
+fn depth_of(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth_of).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth_of).max().unwrap_or(0),
+        _ => 0,
+    }
+}

@@ -1,0 +1,90 @@
+//! Which objects a patch is for.
+
+use regex::{Regex, RegexBuilder};
+use serde_json::Value;
+
+use crate::{LabelSelector, Object, Problem};
+
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+
+/// As in kustomize, each of the first five is a regular expression for the whole word.
+#[derive(Debug, Clone, Default)]
+pub struct Target {
+    pub group: Option<String>,
+    pub version: Option<String>,
+    pub kind: Option<String>,
+    pub name: Option<String>,
+    pub namespace: Option<String>,
+    pub label_selector: Option<String>,
+    pub annotation_selector: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Matcher {
+    /// In the order of [`Target`].
+    patterns: [Option<Regex>; 5],
+    labels: LabelSelector,
+    annotations: LabelSelector,
+}
+
+impl Target {
+    /// The object that a merge patch itself names. It need say no more than the kind.
+    pub(super) fn named_by(patch: &Value) -> Option<Self> {
+        let exactly = |value: &Value| value.as_str().map(regex::escape);
+        let api_version = patch["apiVersion"].as_str();
+        let (group, version) = api_version.map(|it| it.split_once('/').unwrap_or(("", it))).unzip();
+        Some(Self {
+            group: group.map(|group| format!("({})", regex::escape(group))),
+            version: version.map(regex::escape),
+            kind: Some(exactly(&patch["kind"])?),
+            name: exactly(&patch["metadata"]["name"]),
+            namespace: exactly(&patch["metadata"]["namespace"]),
+            ..Self::default()
+        })
+    }
+
+    pub(super) fn compile(&self) -> Result<Matcher, Problem> {
+        let pattern = |field: &str, text: &Option<String>| {
+            let text = text.as_ref().filter(|text| !text.is_empty());
+            text.map(|text| {
+                RegexBuilder::new(&format!("^(?:{text})$")).size_limit(MAX_PATTERN_BYTES).build()
+            })
+            .transpose()
+            .map_err(|_| Problem::Patch(format!("target.{field} is no regular expression")))
+        };
+        let selector = |field: &str, text: &Option<String>| {
+            let parsed = text.as_deref().unwrap_or_default().parse();
+            parsed.map_err(|why| Problem::Patch(format!("target.{field} {why}")))
+        };
+        Ok(Matcher {
+            patterns: [
+                pattern("group", &self.group)?,
+                pattern("version", &self.version)?,
+                pattern("kind", &self.kind)?,
+                pattern("name", &self.name)?,
+                pattern("namespace", &self.namespace)?,
+            ],
+            labels: selector("labelSelector", &self.label_selector)?,
+            annotations: selector("annotationSelector", &self.annotation_selector)?,
+        })
+    }
+}
+
+impl Matcher {
+    /// An object that has moved answers to both of its namespaces.
+    pub fn matches(&self, object: &Object) -> bool {
+        let fits = |pattern: &Option<Regex>, word: Option<&str>| {
+            pattern.as_ref().is_none_or(|pattern| word.is_some_and(|word| pattern.is_match(word)))
+        };
+        let ([group, version, kind, name, namespace], id) = (&self.patterns, object.id());
+        let metadata = &object.body()["metadata"];
+        fits(kind, Some(&id.kind))
+            && fits(name, Some(&id.name))
+            && fits(group, Some(&id.group))
+            && fits(version, Some(object.version()))
+            && (fits(namespace, id.namespace.as_deref())
+                || fits(namespace, object.declared_namespace()))
+            && self.labels.matches(&metadata["labels"])
+            && self.annotations.matches(&metadata["annotations"])
+    }
+}

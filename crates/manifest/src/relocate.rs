@@ -1,0 +1,194 @@
+//! Moving a bundle to another namespace.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::{Error, Object};
+
+const INJECTIONS: [&str; 2] =
+    ["cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret"];
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The bundle's one Namespace, its objects, and every reference to it.
+    Declared,
+    /// Every object, and only the references that clusterctl or kustomize would follow. No pod
+    /// template changes, so what they have installed is taken over as it runs.
+    Everything,
+}
+
+/// The name of the Namespace that `objects` declare, if they declare exactly one.
+pub fn only_namespace(objects: &[Object]) -> Option<&str> {
+    let mut namespaces = objects.iter().map(Object::id).filter(|id| id.is("", "Namespace"));
+    namespaces.next().filter(|_| namespaces.next().is_none()).map(|id| id.name.as_str())
+}
+
+/// For objects that are placed already.
+pub fn relocate(objects: Vec<Object>, to: &str, reach: Reach) -> Result<Vec<Object>, Error> {
+    let from = only_namespace(&objects).map(str::to_owned);
+    if reach == Reach::Declared && from.as_deref().is_none_or(|from| from == to) {
+        return Ok(objects);
+    }
+    let namespaced =
+        objects.iter().filter(|it| reach == Reach::Everything && it.id().namespace.is_some());
+    let others =
+        namespaced.map(|it| (it.declared_namespace().map(Into::into), it.id().name.clone()));
+    let relocation = Relocation { from, to, others: others.collect(), reach };
+    objects.into_iter().map(|object| relocation.of(object)).collect()
+}
+
+struct Relocation<'a> {
+    from: Option<String>,
+    to: &'a str,
+    /// The namespace that it named and the name of each object that moves wherever it was.
+    others: HashSet<(Option<String>, String)>,
+    reach: Reach,
+}
+
+impl Relocation<'_> {
+    fn of(&self, mut object: Object) -> Result<Object, Error> {
+        let id = object.id().clone();
+        if id.namespace.is_some() && (self.reach == Reach::Everything || id.namespace == self.from)
+        {
+            object.set_namespace(Some(self.to));
+        }
+        object.edited(|body| {
+            if id.is("", "Namespace") && self.is_old(&id.name) {
+                body["metadata"]["name"] = self.to.into();
+                self.rename(
+                    body["metadata"].get_mut("labels").and_then(|it| it.get_mut(NAME_LABEL)),
+                );
+            }
+            self.follow_references(&id.group, body);
+            if self.reach == Reach::Declared && !id.is_crd() && !id.is("", "Secret") {
+                let is_data = id.is("", "ConfigMap");
+                body.as_object_mut().into_iter().flatten().for_each(|(key, value)| {
+                    self.follow_mentions(key, value, is_data);
+                });
+            }
+        })
+    }
+
+    fn is_old(&self, namespace: &str) -> bool {
+        self.from.as_deref() == Some(namespace)
+    }
+
+    fn has_moved(&self, namespace: Option<&str>, name: &str) -> bool {
+        namespace.is_some_and(|namespace| self.is_old(namespace))
+            || [namespace, None]
+                .iter()
+                .any(|it| self.others.contains(&(it.map(Into::into), name.into())))
+    }
+
+    fn rename(&self, namespace: Option<&mut Value>) {
+        if let Some(value) = namespace.filter(|it| it.as_str().is_some_and(|it| self.is_old(it))) {
+            *value = self.to.into();
+        }
+    }
+
+    fn follow_references(&self, group: &str, body: &mut Value) {
+        let follow = |reference: Option<&mut Value>| {
+            if let Some(reference) = reference
+                && let Some(name) = reference["name"].as_str()
+                && self.has_moved(reference["namespace"].as_str(), name)
+            {
+                reference["namespace"] = self.to.into();
+            }
+        };
+        match group {
+            "rbac.authorization.k8s.io" => {
+                let accounts =
+                    items(body.get_mut("subjects")).filter(|it| it["kind"] == "ServiceAccount");
+                accounts.for_each(|account| follow(Some(account)));
+            }
+            "admissionregistration.k8s.io" => items(body.get_mut("webhooks"))
+                .for_each(|hook| follow(hook.pointer_mut("/clientConfig/service"))),
+            "apiextensions.k8s.io" => {
+                follow(body.pointer_mut("/spec/conversion/webhook/clientConfig/service"));
+            }
+            "apiregistration.k8s.io" => follow(body.pointer_mut("/spec/service")),
+            "cert-manager.io" => {
+                for name in items(body.pointer_mut("/spec/dnsNames")) {
+                    let mut labels: Vec<_> = name.as_str().unwrap_or_default().split('.').collect();
+                    if let [service, namespace] | [service, namespace, "svc", ..] = labels[..]
+                        && self.has_moved(Some(namespace), service)
+                    {
+                        labels[1] = self.to;
+                        *name = labels.join(".").into();
+                    }
+                }
+            }
+            _ => {}
+        }
+        for key in INJECTIONS {
+            if let Some((namespace, name)) =
+                body["metadata"]["annotations"][key].as_str().and_then(|it| it.split_once('/'))
+                && self.has_moved(Some(namespace), name)
+            {
+                body["metadata"]["annotations"][key] = format!("{}/{name}", self.to).into();
+            }
+        }
+    }
+
+    /// `value` stands under `key`. In data, a key says nothing of what its value means.
+    fn follow_mentions(&self, key: &str, value: &mut Value, is_data: bool) {
+        let is_data =
+            is_data || matches!(key, "labels" | "annotations" | "selector" | "matchLabels");
+        match value {
+            Value::Array(list) => {
+                for item in list {
+                    self.follow_mentions(key, item, is_data);
+                }
+            }
+            Value::Object(fields) => {
+                let text =
+                    |field: &str| fields.get(field).and_then(Value::as_str).unwrap_or_default();
+                let (selects, is_variable) = (
+                    text("key") == NAME_LABEL,
+                    key == "env" && text("name").ends_with("NAMESPACE"),
+                );
+                if selects {
+                    items(fields.get_mut("values")).for_each(|it| self.rename(Some(it)));
+                } else if is_variable {
+                    self.rename(fields.get_mut("value"));
+                }
+                fields.iter_mut().for_each(|(key, it)| self.follow_mentions(key, it, is_data));
+            }
+            Value::String(text) => {
+                let names_one = matches!(key, "namespace" | "namespaces" | "matchNames");
+                if self.is_old(text) && (key == NAME_LABEL || names_one && !is_data) {
+                    self.to.clone_into(text);
+                } else if let Some(from) = &self.from {
+                    *text = respelled(text, from, self.to, matches!(key, "args" | "command"));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+    list.and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+/// In the address of a Service, the user or group of an account, and a flag `--…namespace=`.
+fn respelled(text: &str, from: &str, to: &str, is_argument: bool) -> String {
+    let (mut result, mut at) = (String::new(), 0);
+    for (start, _) in text.match_indices(from) {
+        let (before, after) = (&text[..start], &text[start + from.len()..]);
+        let ends = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-');
+        let is_address = before.ends_with('.') && after.strip_prefix(".svc").is_some_and(ends);
+        let is_account = ["system:serviceaccount:", "system:serviceaccounts:"]
+            .iter()
+            .any(|prefix| before.ends_with(prefix));
+        if is_address
+            || ends(after) && (is_account || is_argument && before.ends_with("namespace="))
+        {
+            result.extend([&text[at..start], to]);
+            at = start + from.len();
+        }
+    }
+    result + &text[at..]
+}

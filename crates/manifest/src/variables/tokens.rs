@@ -1,0 +1,52 @@
+//! Words that stand in for a placeholder or a value while a text is parsed.
+
+use std::hash::{BuildHasher, RandomState};
+
+use serde_json::Value;
+
+/// Its prefix is random, so no text or value can hold one. No result depends on it.
+#[derive(Clone)]
+pub struct Tokens(String);
+
+impl Tokens {
+    pub fn new() -> Self {
+        Self(format!("x{:016x}x", RandomState::new().hash_one(0)))
+    }
+
+    pub fn word(&self, index: usize) -> String {
+        format!("{}{index}x", self.0)
+    }
+
+    /// Each token's index, with the text after it.
+    pub fn within<'t>(&self, text: &'t str) -> impl Iterator<Item = (usize, &'t str)> {
+        text.split(&self.0).skip(1).filter_map(|piece| {
+            let (index, after) = piece.split_once('x')?;
+            Some((index.parse().ok()?, after))
+        })
+    }
+
+    pub fn replace<'m>(&self, text: &str, meaning: impl Fn(usize) -> Option<&'m str>) -> String {
+        let mut result = text.split(&self.0).next().unwrap_or_default().to_owned();
+        for (index, after) in self.within(text) {
+            result.extend([meaning(index).unwrap_or_default(), after]);
+        }
+        result
+    }
+
+    /// In every key and string.
+    pub fn fill(&self, value: &mut Value, meanings: &[String]) {
+        let filled = |text: &str| self.replace(text, |index| Some(meanings.get(index)?));
+        match value {
+            Value::String(text) if text.contains(&self.0) => *text = filled(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.fill(item, meanings)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.fill(field, meanings));
+                if fields.keys().any(|key| key.contains(&self.0)) {
+                    let all = std::mem::take(fields).into_iter();
+                    *fields = all.map(|(key, field)| (filled(&key), field)).collect();
+                }
+            }
+            _ => {}
+        }
+    }
+}

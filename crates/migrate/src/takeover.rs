@@ -1,0 +1,278 @@
+//! Removing an old object, and nothing with it.
+//!
+//! Deleting one deletes what it installed in two ways: its controller acts on its finalizer, and
+//! the garbage collector on ownerReferences. Both are cut first. Each step can be repeated.
+
+use freshet_api::APPLIED;
+use freshet_apply::{ApiError, Cluster, Owner, Served, marking_tool, without_tools};
+use freshet_manifest::ObjectId;
+use serde_json::{Value, json};
+
+use crate::Tool;
+use crate::census::{self, Counted};
+use crate::live::{DEPLOYMENTS, kinds};
+use crate::tool::{IMPORTED_FROM, parse_origin};
+
+const OPERATOR_LABEL: &str = "clusterctl.cluster.x-k8s.io/core=capi-operator";
+/// How often a step starts over when its object has changed meanwhile.
+const ATTEMPTS: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TakeoverError {
+    #[error(
+        "there is no such Component; apply what freshet import prints, and name it with -n NAMESPACE NAME"
+    )]
+    NoComponent,
+    #[error(
+        "it does not say what it replaces; freshet import writes the annotation {IMPORTED_FROM}"
+    )]
+    NotImported,
+    #[error("it has not taken its objects yet: {0}")]
+    NotApplied(String),
+    #[error(
+        "the operator still runs, and would put back what is removed; stop it: kubectl -n {namespace} scale deployment {name} --replicas=0"
+    )]
+    OperatorRuns { namespace: String, name: String },
+    #[error(
+        "the stopped operator's webhooks refuse every change to a provider; remove them: kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration -l {OPERATOR_LABEL}"
+    )]
+    OperatorWebhook(#[source] ApiError),
+    #[error("{0} keeps changing, so it was not deleted; is its controller still at work on it?")]
+    Contested(String),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
+
+pub struct Takeover<'a> {
+    cluster: &'a Cluster,
+    kinds: Vec<Served>,
+    census: Vec<Counted>,
+    is_dry_run: bool,
+}
+
+impl<'a> Takeover<'a> {
+    pub async fn prepare(cluster: &'a Cluster, is_dry_run: bool) -> Result<Self, ApiError> {
+        let kinds = kinds(cluster).await?;
+        Ok(Self { census: census::take(cluster, &kinds).await?, cluster, kinds, is_dry_run })
+    }
+
+    /// The names of the Components in `namespace` that were imported.
+    pub async fn imported(&self, namespace: &str) -> Result<Vec<String>, ApiError> {
+        let Some(served) = self.served("freshet.dev", "Component") else { return Ok(Vec::new()) };
+        let all = self
+            .cluster
+            .client()
+            .list_metadata(&served.resource.collection(Some(namespace)), "")
+            .await?;
+        let imported = all.iter().filter(|it| it["annotations"][IMPORTED_FROM].is_string());
+        Ok(imported.filter_map(|it| it["name"].as_str().map(Into::into)).collect())
+    }
+
+    /// Retires what one Component replaces. `say` gets a line for each step.
+    pub async fn run(
+        &self,
+        namespace: &str,
+        name: &str,
+        say: &mut impl FnMut(String),
+    ) -> Result<(), TakeoverError> {
+        let component = self.get("freshet.dev", "Component", Some(namespace), name).await?;
+        let (_, component) = component.ok_or(TakeoverError::NoComponent)?;
+        let origin = component["metadata"]["annotations"][IMPORTED_FROM].as_str();
+        let (tool, id) = origin.and_then(parse_origin).ok_or(TakeoverError::NotImported)?;
+        require_applied(&component)?;
+        if matches!(tool, Tool::Operator(_)) {
+            self.require_operator_stopped().await?;
+        }
+        let old = self.get(&id.group, &id.kind, id.namespace.as_deref(), &id.name).await?;
+        let old_uid = old.as_ref().map(|(_, old)| &old["metadata"]["uid"]);
+        if let Some((path, _)) = &old {
+            self.change(path, &id, |old| disarm(tool, old), Then::Keep).await?;
+            say(format!("{id}: disarmed, so that deleting it deletes nothing"));
+        }
+        let is_ours =
+            |it: &Counted| it.component.as_deref() == component["metadata"]["uid"].as_str();
+        for counted in &self.census {
+            let is_owned = old_uid.is_some_and(|uid| counted.old_owners.contains(uid));
+            if is_owned || is_ours(counted) && counted.has_tool {
+                self.release(counted, old_uid, is_ours(counted)).await?;
+                let fate = if is_ours(counted) {
+                    ""
+                } else {
+                    "; it is not the Component's, and stays as it is"
+                };
+                say(format!("{}: released{fate}", counted.id));
+            }
+        }
+        let Some((path, old)) = &old else {
+            say(format!("{id}: is gone already"));
+            return Ok(());
+        };
+        for left in listed_by(old)
+            .filter(|id| !self.census.iter().any(|it| it.component.is_some() && it.id == *id))
+        {
+            say(format!("{left}: is no Component's, and stays as it is"));
+        }
+        if let Some(deliverer) = deliverer_of(old) {
+            say(format!(
+                "{id}: not deleted, since {deliverer} would bring it back; remove it there"
+            ));
+        } else {
+            self.change(path, &id, |old| disarm(tool, old), Then::Delete).await?;
+            say(format!("{id}: deleted"));
+        }
+        Ok(())
+    }
+
+    fn served(&self, group: &str, kind: &str) -> Option<&Served> {
+        self.kinds.iter().find(|it| it.resource.group == group && it.kind == kind)
+    }
+
+    /// With its path.
+    async fn get(
+        &self,
+        group: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<(String, Value)>, ApiError> {
+        let Some(served) = self.served(group, kind) else { return Ok(None) };
+        let path = served.resource.object(namespace, name);
+        Ok(self.cluster.client().get(&path).await?.map(|found| (path, found)))
+    }
+
+    async fn require_operator_stopped(&self) -> Result<(), TakeoverError> {
+        let all = self
+            .cluster
+            .client()
+            .list_objects(&DEPLOYMENTS.collection(None), OPERATOR_LABEL)
+            .await?;
+        let runs = |it: &&Value| {
+            ["spec", "status"].iter().any(|part| it[part]["replicas"].as_u64() > Some(0))
+        };
+        all.iter().find(runs).map_or(Ok(()), |operator| {
+            let text =
+                |field: &str| operator["metadata"][field].as_str().unwrap_or_default().into();
+            Err(TakeoverError::OperatorRuns { namespace: text("namespace"), name: text("name") })
+        })
+    }
+
+    /// Takes off the reference to the old object, and gives what the old tool owns to Freshet.
+    async fn release(
+        &self,
+        counted: &Counted,
+        old_uid: Option<&Value>,
+        is_ours: bool,
+    ) -> Result<(), TakeoverError> {
+        let cut = |live: &mut Value| {
+            if let Some(entries) = without_tools(live).filter(|_| is_ours) {
+                live["metadata"]["managedFields"] = entries;
+            }
+            if let Some(Value::Array(owners)) = live["metadata"].get_mut("ownerReferences") {
+                owners.retain(|owner| Some(&owner["uid"]) != old_uid);
+            }
+        };
+        self.change(&counted.path, &counted.id, cut, Then::Keep).await
+    }
+
+    /// Each request is for the object exactly as it was last seen.
+    async fn change(
+        &self,
+        path: &str,
+        id: &ObjectId,
+        edit: impl Fn(&mut Value),
+        then: Then,
+    ) -> Result<(), TakeoverError> {
+        let client = self.cluster.client();
+        let attempt = async || {
+            let Some(live) = client.get::<Value>(path).await? else { return Ok(()) };
+            let mut edited = live.clone();
+            edit(&mut edited);
+            if edited != live {
+                edited = client.replace(path, &edited).await?;
+            }
+            match then {
+                Then::Delete => client.delete_exactly(path, &edited["metadata"]).await,
+                Then::Keep => Ok(()),
+            }
+        };
+        if self.is_dry_run {
+            return Ok(());
+        }
+        for _ in 0..ATTEMPTS {
+            match attempt().await {
+                Err(error) if error.code() == Some(409) => {}
+                Err(error)
+                    if id.kind.ends_with("Provider")
+                        && error.to_string().contains("failed calling webhook") =>
+                {
+                    return Err(TakeoverError::OperatorWebhook(error));
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+        Err(TakeoverError::Contested(id.to_string()))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Then {
+    Keep,
+    Delete,
+}
+
+fn require_applied(component: &Value) -> Result<(), TakeoverError> {
+    let mut conditions = component["status"]["conditions"].as_array().into_iter().flatten();
+    let is_applied = conditions.any(|it| {
+        it["type"] == APPLIED
+            && it["status"] == "True"
+            && it["observedGeneration"] == component["metadata"]["generation"]
+    });
+    let summary = component["status"]["summary"].as_str().unwrap_or("Freshet has not answered it");
+    if is_applied { Ok(()) } else { Err(TakeoverError::NotApplied(summary.into())) }
+}
+
+/// A controller that runs may put its finalizer back, so its spec must forbid the deletions too.
+fn disarm(tool: Tool, old: &mut Value) {
+    let finalizer = match tool {
+        Tool::Operator(_) => "provider.cluster.x-k8s.io",
+        Tool::Flux => {
+            (old["spec"]["suspend"], old["spec"]["prune"]) = (true.into(), false.into());
+            if old["spec"]["deletionPolicy"].is_string() {
+                old["spec"]["deletionPolicy"] = "Orphan".into();
+            }
+            "finalizers.fluxcd.io"
+        }
+        Tool::Crossplane => {
+            old["metadata"]["annotations"]["crossplane.io/paused"] = "true".into();
+            old["spec"]["deletionPolicy"] = "Orphan".into();
+            // A policy that names Delete goes before deletionPolicy.
+            if let Some(Value::Array(actions)) = old["spec"].get_mut("managementPolicies")
+                && actions.contains(&json!("Delete"))
+            {
+                *actions = vec![json!("Observe")];
+            }
+            "crossplane.io"
+        }
+    };
+    if let Some(Value::Array(all)) = old["metadata"].get_mut("finalizers") {
+        all.retain(|name| name.as_str().is_none_or(|name| !name.contains(finalizer)));
+    }
+}
+
+/// The inventory of a Kustomization, whose ids are `namespace_name_group_kind`.
+fn listed_by(old: &Value) -> impl Iterator<Item = ObjectId> {
+    old["status"]["inventory"]["entries"].as_array().into_iter().flatten().filter_map(|entry| {
+        let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
+        let (rest, kind) = rest.rsplit_once('_')?;
+        let (name, group) = rest.rsplit_once('_')?;
+        let namespace = Some(namespace).filter(|it| !it.is_empty());
+        serde_json::from_value(json!({"group": group, "kind": kind, "namespace": namespace, "name": name.replace("__", ":")})).ok()
+    })
+}
+
+fn deliverer_of(old: &Value) -> Option<String> {
+    let component = Owner::of(old).map(|owner| format!("the Component {}", owner.name));
+    let owner =
+        old["metadata"]["ownerReferences"][0]["kind"].as_str().map(|kind| format!("its {kind}"));
+    component.or(owner).or_else(|| marking_tool(old, &Value::Null).map(Into::into))
+}
