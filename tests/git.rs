@@ -8,7 +8,7 @@ use crate::support::{World, app, assert_has, freshet, noise, refusal, rendered};
 /// The token `hunter2`.
 const TOKEN: &str = "Basic eC1hY2Nlc3MtdG9rZW46aHVudGVyMg==";
 
-async fn served() -> (Repository, Origin, Value) {
+pub async fn served() -> (Repository, Origin, Value) {
     let (authority, repository) = (Authority::new().unwrap(), Repository::new().await.unwrap());
     let origin = Origin::start_tls(&authority).await.unwrap();
     repository.serve(&origin, Some(TOKEN));

@@ -60,7 +60,7 @@ fn list(api: &Origin, path: &str, items: Vec<Value>) {
 }
 
 /// Serves a release whose assets redirect to `storage`, and returns it as the API lists it.
-fn release(api: &Origin, storage: &Origin, tag: &str, files: &[(&str, &str)]) -> Value {
+pub fn release(api: &Origin, storage: &Origin, tag: &str, files: &[(&str, &str)]) -> Value {
     let asset = |(name, content): &(&str, &str)| {
         let id = next_id();
         let (digest, link) = (
@@ -86,7 +86,7 @@ fn show(api: &Origin, release: &Value) {
     private(api, &format!("{RELEASES}/tags/{tag}"), move |request| tagged(request, &release));
 }
 
-fn github(api: &Origin, field: &str, version: &str, assets: &[&str]) -> Value {
+pub fn github(api: &Origin, field: &str, version: &str, assets: &[&str]) -> Value {
     let github = json!({"apiUrl": api.url("/api/v3"), "repository": "team/app", field: version, "assets": assets});
     json!({"source": {"github": github, "secretRef": {"name": "login"}, "interval": "1s"}})
 }

@@ -34,6 +34,24 @@ async fn a_bad_component_is_refused_with_its_cause() {
             json!({"source": {"github": {"repository": "a/b", "version": "v1", "assets": []}}}),
             "spec.source.github.assets",
         ),
+        (
+            json!({"source": {"github": {"repository": "a/b", "version": "v1"}}}),
+            "unless clusterAPI is set",
+        ),
+        (json!({"source": {"inline": "x"}, "forceNamespace": true}), "needs targetNamespace"),
+        (
+            json!({"source": {"inline": "x"}, "variables": {"from": [{}]}}),
+            "exactly one of secretRef",
+        ),
+        (json!({"source": {"inline": "x"}, "images": [{"from": "a/"}]}), "set to, tag or digest"),
+        (
+            json!({"source": {"inline": "x"}, "images": [{"from": "a/b:v1", "to": "c"}]}),
+            "spec.images[0].from",
+        ),
+        (
+            json!({"source": {"inline": "x"}, "clusterAPI": {"type": "Cloud", "name": "a"}}),
+            "spec.clusterAPI.type",
+        ),
         (json!({"source": {"git": {"url": "file:///srv/a"}}}), "spec.source.git.url"),
         (
             json!({"source": {"git": {"url": "https://me:password@a.test/b"}}}),

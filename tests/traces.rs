@@ -13,7 +13,7 @@ use crate::support::{BINARY, Flags, World, app, assert_has, config_map, grpcurl,
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const CALLER: &str = "b7ad6b7169203331";
 
-async fn traced_world() -> (World, Collector) {
+pub async fn traced_world() -> (World, Collector) {
     let collector = Collector::start().unwrap();
     (World::with(Flags { variables: &collector.variables(), ..Flags::default() }).await, collector)
 }

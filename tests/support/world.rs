@@ -4,7 +4,8 @@ use base64::prelude::BASE64_STANDARD;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::{CacheClient, v1};
 use freshet_testbed::{
-    Audit, Authority, ControlPlane, Kube, Origin, Reply, Request, Stack, StackOptions, wait_for,
+    Audit, Authority, ControlPlane, Kube, Origin, Output, Reply, Request, Stack, StackOptions,
+    wait_for,
 };
 use serde_json::{Value, json};
 
@@ -339,6 +340,20 @@ impl World {
     pub async fn kubectl(&self, words: &str) -> String {
         let args: Vec<_> = ["-n", &self.namespace].into_iter().chain(words.split(' ')).collect();
         self.kube.kubectl(&args, "").await.unwrap().success().unwrap()
+    }
+
+    /// `freshet`, as the administrator and in the world's namespace. `words` are split at spaces.
+    pub async fn freshet(&self, words: &str, input: &str) -> Output {
+        let mut command = std::process::Command::new(BINARY);
+        command.args(words.split(' ')).args(["-n", &self.namespace]);
+        command.env("KUBECONFIG", self.kube.kubeconfig()).envs([super::with_programs()]);
+        freshet_testbed::run(command, input).await.unwrap()
+    }
+
+    /// kubectl's `words`, with `-f -` and `text` for that.
+    pub async fn feed(&self, words: &str, text: &str) {
+        let args: Vec<_> = words.split(' ').chain(["-f", "-"]).collect();
+        self.kube.kubectl(&args, text).await.unwrap().success().unwrap();
     }
 
     pub async fn approve_prune(&self, name: &str) {

@@ -100,7 +100,7 @@ pub struct ComponentSpec {
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
-    /// Take objects that Helm, Flux, Argo CD, Crossplane or Cluster API Operator has marked.
+    /// Take objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl has marked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
 

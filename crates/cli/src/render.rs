@@ -84,8 +84,8 @@ impl Args {
                 source.verify.as_ref().and_then(|verify| verify.public_key_secret_ref.as_ref()),
             )?;
             let (_, mut remote) = remote_source(&spec, "", true, public_keys)?;
-            remote.credentials =
-                secret(source.secret_ref.as_ref())?.map(|secret| credentials_of(secret, &spec));
+            remote.credentials = secret(source.secret_ref.as_ref())?
+                .and_then(|secret| credentials_of(secret, &spec));
             let download =
                 freshet_fetcher::download(self.web.clone(), &self.limits.unpack, &remote).await;
             (download.map_err(Problem::from)?, Vec::new())

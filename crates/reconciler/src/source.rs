@@ -205,7 +205,7 @@ impl Lookout {
         remote.components = vec![component.owner().name];
         if let Some(reference) = &source.secret_ref {
             match self.secrets.read(reference, reading).await {
-                Ok(secret) => remote.credentials = Some(credentials_of(secret, reading.spec)),
+                Ok(secret) => remote.credentials = credentials_of(secret, reading.spec),
                 Err(problem) => return Ok(Look::failing(Some(id), problem)),
             }
         }

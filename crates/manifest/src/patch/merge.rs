@@ -128,7 +128,8 @@ impl Merge {
                     if deletes(item) {
                         continue;
                     }
-                    let has_both_keys = second.is_some_and(|key| !item[key].is_null() || !old[key].is_null());
+                    let has_both_keys =
+                        second.is_some_and(|key| !item[key].is_null() || !old[key].is_null());
                     let new = self.mapping(old, fields, field)?;
                     match found.filter(|_| has_both_keys) {
                         Some(at) => rest.insert(at, new),

@@ -141,8 +141,8 @@ fn keys_of(secret: Secret) -> Result<Vec<u8>, Problem> {
 }
 
 /// A provider's Secret may be the operator's, with the keys of every kind of source. Each goes to
-/// its own kind alone.
-pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> v1::Credentials {
+/// its own kind alone, and it may have none.
+pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> Option<v1::Credentials> {
     let mut keys = secret.into_keys();
     if spec.cluster_api.is_some() {
         let aliases: &[_] = match &spec.source {
@@ -165,5 +165,6 @@ pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> v1::Credentials {
         }
     }
     keys.retain(|key, _| v1::Credentials::KEYS.contains(&key.as_str()));
-    v1::Credentials { keys: keys.into_iter().collect() }
+    (!keys.is_empty() || spec.cluster_api.is_none())
+        .then(|| v1::Credentials { keys: keys.into_iter().collect() })
 }

@@ -44,7 +44,7 @@ spec:
             description: Where the objects come from, and how they are applied.
             properties:
               adopt:
-                description: Take objects that Helm, Flux, Argo CD, Crossplane or Cluster API Operator has marked.
+                description: Take objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl has marked.
                 type: boolean
               clusterAPI:
                 description: Installs the source as a Cluster API provider. It turns variables on.
