@@ -1,9 +1,10 @@
 use std::fmt;
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use anyhow::{Result, bail};
+use tokio::net::TcpSocket;
 
 /// Below the range that the kernel gives to outgoing connections, so a port stays free while its
 /// server restarts.
@@ -25,7 +26,7 @@ impl Port {
         for _ in 0..COUNT {
             let number = FIRST + NEXT.fetch_add(1, Ordering::Relaxed) % COUNT;
             let lock = File::create(locks.join(number.to_string()))?;
-            if lock.try_lock().is_ok() && TcpListener::bind((Ipv4Addr::LOCALHOST, number)).is_ok() {
+            if lock.try_lock().is_ok() && probe(number).is_ok() {
                 return Ok(Self { number, _lock: lock });
             }
         }
@@ -39,6 +40,14 @@ impl Port {
     pub fn address(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.number).into()
     }
+}
+
+/// It must not listen. A child that another thread forks meanwhile has the socket until its exec, and
+/// a listening one would keep the port from its server for that long.
+fn probe(number: u16) -> std::io::Result<()> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, number).into())
 }
 
 impl fmt::Display for Port {
