@@ -180,7 +180,7 @@ version: v1.0.0
 configSecret: {name: values, namespace: secrets}
 additionalManifests: {name: more}
 manager: {verbosity: 2, gracefulShutDown: 1s, health: {}, controller: {cacheSyncTimeout: 5}}
-deployment: {tolerations: [], containers: [{name: manager, args: {namespace: a, --a: "1", --b: "2"}}]}
+deployment: {tolerations: [], containers: [{name: manager, image: {repository: r.test, name: m, tag: v1}, args: {namespace: a, --a: "1", --b: "2"}}]}
 manifestPatches: ["{kind: Service, note: '${HOME}'}"]
 patches: [{target: {kind: Service, labelSelector: a=b}, patch: "[]"}, {patch: "a: b"}]
 future: {list: [hunter2]}"#,
@@ -197,13 +197,15 @@ future: {list: [hunter2]}"#,
 
     let expected = r#"
 adopt: true
+adoptFrom: ClusterAPIOperator
+drift: {addedFields: Keep}
 source: {github: {repository: a/b, version: v1.0.0}, interval: 10m, secretRef: {name: values, namespace: secrets}}
 clusterAPI:
   type: Infrastructure
   name: own
   additionalManifests: {name: more, namespace: capi}
   manager: {verbosity: 2, health: {}, controller: {}}
-  deployment: {tolerations: [], containers: [{name: manager, args: {--a: "1", --b: "2"}}]}
+  deployment: {tolerations: [], containers: [{name: manager, imageUrl: "r.test/m:v1", args: {--a: "1", --b: "2"}}]}
 variables: {from: [{secretRef: {name: values, namespace: secrets}}]}
 targetNamespace: capi
 forceNamespace: true
@@ -277,7 +279,7 @@ async fn management_policies_of_both_versions_are_kept() {
         )
         .await;
         let mut expected = yaml(expected);
-        expected["adopt"] = true.into();
+        (expected["adopt"], expected["adoptFrom"]) = (true.into(), "Crossplane".into());
         expected["source"]["inline"] =
             "apiVersion: v1\ndata:\n  a: \"${A}\"\nkind: ConfigMap\nmetadata:\n  name: app\n"
                 .into();
@@ -293,23 +295,30 @@ providerConfigRef: {name: unseen}
 connectionDetails: [{name: a}]
 references:
 - dependsOn: {name: first}
+- dependsOn: {name: seen}
 - {patchesFrom: {apiVersion: v1, kind: Secret, name: s, namespace: other, fieldPath: data.a}, toFieldPath: 'metadata.labels[a.b/c]'}";
     let printed = import(
-        &manifest(&[crossplane("v1alpha2", "first", ""), crossplane("v1alpha2", "app", more)]),
+        &manifest(&[
+            crossplane("v1alpha2", "first", ""),
+            crossplane("v1alpha1", "seen", "managementPolicy: Observe"),
+            crossplane("v1alpha2", "app", more),
+        ]),
         &["app"],
     )
     .await;
     assert_eq!(printed.components.len(), 1);
     assert_eq!(
         printed.spec("app")["dependsOn"],
-        yaml("[{name: first}, {apiVersion: v1, kind: Secret, name: s, namespace: other}]")
+        yaml(
+            "[{name: first}, {apiVersion: v1, kind: ConfigMap, name: seen}, {apiVersion: v1, kind: Secret, name: s, namespace: other}]"
+        )
     );
     assert_eq!(
         printed.spec("app")["drift"]["ignore"],
         yaml("[{paths: [/metadata/labels/a.b~1c]}]")
     );
     printed.assert_lists(
-        "spec.providerConfigRef.name spec.connectionDetails spec.references[1].patchesFrom",
+        "spec.providerConfigRef.name spec.connectionDetails spec.references[2].patchesFrom",
     );
 }
 
@@ -330,6 +339,8 @@ path: ./apps
 prune: true
 timeout: 1.5h
 force: true
+namePrefix: prod-
+components: [../extra]
 deletionPolicy: Delete
 serviceAccountName: deployer
 commonMetadata: {labels: {team: a}}
@@ -344,6 +355,8 @@ postBuild: {substitute: {A: ''}, substituteFrom: [{kind: ConfigMap, name: more, 
     ]), &[]).await;
     let expected = r#"
 adopt: true
+adoptFrom: Flux
+kustomize: {namePrefix: prod-, components: [../extra]}
 source:
   oci: {repository: registry.test/a, version: latest}
   secretRef: {name: tls, namespace: flux-system}
@@ -354,17 +367,17 @@ timeout: 1h30m
 deletionPolicy: Delete
 serviceAccountName: deployer
 dependsOn: [{name: base}, {name: team-unseen}]
-variables: {values: {A: ""}, from: [{configMapRef: {name: more, namespace: team}, optional: true}], allowUnset: true}
+variables: {values: {A: ""}, from: [{configMapRef: {name: more, namespace: team}, optional: true}], allowUnset: true, stripNewlines: true}
 patches: [{target: {}, patch: "metadata:\n  annotations:\n    freshet.dev/replace: \"true\"\n  labels:\n    team: a\n"}]"#;
     assert_eq!(printed.spec("team-apps"), &yaml(expected));
     assert_eq!(
         printed.spec("base"),
         &yaml(
-            "{adopt: true, prune: {enabled: false}, source: {git: {url: 'ssh://git@git.test/a', semver: 1.x}, interval: 1m}}"
+            "{adopt: true, adoptFrom: Flux, kustomize: {}, prune: {enabled: false}, source: {git: {url: 'ssh://git@git.test/a', semver: 1.x}, interval: 1m}}"
         )
     );
     assert_eq!(printed.spec("team-apps-2")["suspend"], true);
-    printed.assert_lists("spec.interval spec.serviceAccountName spec.dependsOn[0].readyExpr spec.dependsOn[1] spec.timeout spec.ref.branch spec.ref.branch spec.decryption");
+    printed.assert_lists("spec.interval spec.postBuild spec.serviceAccountName spec.dependsOn[0].readyExpr spec.dependsOn[1] spec.timeout spec.ref.branch spec.ref.branch spec.decryption");
 }
 
 #[tokio::test]
@@ -384,6 +397,14 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
             "spec.deployment.replicas: it is",
         ),
         (crossplane("v1alpha2", "remote", "providerConfigRef: {name: remote}"), "has a kubeconfig"),
+        (
+            crossplane(
+                "v1alpha2",
+                "filled",
+                "references: [{patchesFrom: {name: a, fieldPath: metadata.namespace}}]",
+            ),
+            "which object it is",
+        ),
         (crossplane("v1alpha2", "odd", "managementPolicies: [Most]"), "unknown action"),
         (
             object("kubernetes.crossplane.io/v1alpha2", "Object", "empty", "{}"),
@@ -406,7 +427,7 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
     for words in refused
         .iter()
         .map(|case| case.1)
-        .chain(["HelmRelease a/chart: not imported", "9 of 10 could not"])
+        .chain(["HelmRelease a/chart: not imported", "10 of 11 could not"])
     {
         assert_has(&printed.notes, words);
     }

@@ -93,3 +93,27 @@ async fn it_reaches_nothing_outside_the_source_and_runs_no_plugin() {
     }
     assert!(origin.log("/remote.yaml").is_empty() && !marker.exists());
 }
+
+#[tokio::test]
+async fn the_spec_is_merged_into_the_kustomization_or_makes_one() {
+    let (origin, none) = (Origin::start().await.unwrap(), json!({}));
+    let generating = "{namePrefix: own-, configMapGenerator: [{name: app, literals: [value=theirs]}], generatorOptions: {disableNameSuffixHash: true}}";
+    let mut spec = archive_source(
+        &origin,
+        tgz(&[
+            ("a/kustomization.yml", generating),
+            ("b.yaml", &app("plain")),
+            ("renovate.json", "{}"),
+            (".hidden/c.yaml", ""),
+        ]),
+    );
+    spec["kustomize"] = json!({"nameSuffix": "-x", "patches": [{"target": {"name": "app"}, "patch": "[{\"op\": \"add\", \"path\": \"/data/value\", \"value\": \"${N}\"}]"}]});
+    spec["variables"] = json!({"values": {"N": "004"}});
+    let mut both = rendered(&spec, &none).await;
+    both.sort();
+    assert_eq!(both, ["app-x=004", "own-app-x=004"]);
+    (spec["path"], spec["kustomize"]["namePrefix"]) = ("a".into(), "ours-".into());
+    assert_eq!(rendered(&spec, &none).await, ["ours-app-x=004"]);
+    spec["path"] = "b.yaml".into();
+    assert_has(refusal(&spec, &none, &[]).await, "no folder at its path");
+}

@@ -358,6 +358,34 @@ async fn crossplane_objects_are_taken_over_and_one_of_a_composition_is_only_disa
 }
 
 #[tokio::test]
+async fn an_object_that_sets_a_part_or_only_creates_leaves_the_rest_as_it_is() {
+    let world = World::new().await;
+    world.feed("apply --server-side --field-manager=helm", &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "app", "namespace": world.namespace}, "data": {"theirs": "x"}}).to_string()).await;
+    world.secret("login", &json!({"password": "rotated"})).await;
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"password": "initial"}});
+    for (name, wanted, action) in
+        [("app", config_map("app", "ours"), "Update"), ("login", secret, "Create")]
+    {
+        let spec =
+            json!({"forProvider": {"manifest": wanted}, "managementPolicies": ["Observe", action]});
+        let object =
+            old(&world, "kubernetes.crossplane.io/v1alpha2", "Object", name, "none", &spec);
+        world
+            .feed(
+                "create",
+                &world.freshet("import -f -", &object.to_string()).await.success().unwrap(),
+            )
+            .await;
+        world.condition(name, "Applied", "Applied").await;
+    }
+    assert_eq!(
+        world.kubectl("get configmap/app secret/login -o jsonpath={.items[*].data}").await,
+        r#"{"theirs":"x","value":"ours"} {"password":"cm90YXRlZA=="}"#
+    );
+}
+
+#[tokio::test]
 async fn a_flux_kustomization_is_taken_over() {
     let (world, (repository, origin, keys)) = (world().await, crate::git::served().await);
     let (mut web, target) = (deployment("web"), world.new_namespace("apps").await);
@@ -372,7 +400,7 @@ async fn a_flux_kustomization_is_taken_over() {
         .await
         .unwrap();
     world.secret("login", &keys).await;
-    world.secret("values", &json!({"ZONE": "north"})).await;
+    world.secret("values", &json!({"ZONE": "north\n"})).await;
     let source = json!({"url": origin.url("/app.git"), "ref": {"branch": "main"}, "interval": "1m0s", "secretRef": {"name": "login"}});
     world
         .create(old(
@@ -384,7 +412,7 @@ async fn a_flux_kustomization_is_taken_over() {
             &source,
         ))
         .await;
-    let patch = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: web, env: [{name: FIRST, value: x}]}]}}}}";
+    let patch = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: upstream}, spec: {template: {spec: {containers: [{name: web, env: [{name: FIRST, value: x}]}]}}}}";
     let spec = json!({
         "sourceRef": {"kind": "GitRepository", "name": "repo"}, "path": "./apps", "prune": true, "targetNamespace": target,
         "postBuild": {"substituteFrom": [{"kind": "Secret", "name": "values"}]},

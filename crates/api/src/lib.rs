@@ -14,7 +14,8 @@ mod tailoring;
 pub use crd::{CRD_NAME, crd};
 pub use helm::{HelmRelease, KeyReference, ValuesSource};
 pub use policy::{
-    AddedFields, DeletionPolicy, Dependency, Drift, DriftMode, IgnoreRule, Prune, Selector,
+    AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,
+    Selector,
 };
 pub use provider::{
     AdditionalDeployment, ClusterApi, ContainerOverrides, DeploymentOverrides, Manager,
@@ -29,7 +30,10 @@ pub use status::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
     PATCHED, PRUNED, READY, RevisionStatus, SUPPORTED,
 };
-pub use tailoring::{Image, Patch, PatchTarget, PatchType, Variables, VariablesSource};
+pub use tailoring::{
+    Image, Kustomize, KustomizeImage, KustomizePatch, Patch, PatchTarget, PatchType, Variables,
+    VariablesSource,
+};
 
 /// On a Component: any new value has its source fetched again, with no validators.
 pub const REFRESH_ANNOTATION: &str = "freshet.dev/refresh";

@@ -96,3 +96,27 @@ pub struct Dependency {
     #[schemars(length(max = 63), regex(pattern = *crate::spec::DNS_LABEL))]
     pub namespace: Option<String>,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeliveryTool {
+    #[serde(rename = "ArgoCD")]
+    ArgoCd,
+    #[serde(rename = "ClusterAPIOperator")]
+    Operator,
+    Crossplane,
+    Flux,
+    Helm,
+}
+
+impl DeliveryTool {
+    /// As messages call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ArgoCd => "Argo CD",
+            Self::Operator => "Cluster API Operator",
+            Self::Crossplane => "Crossplane",
+            Self::Flux => "Flux",
+            Self::Helm => "Helm",
+        }
+    }
+}

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ClusterApi, ComponentStatus, DeletionPolicy, Dependency, Drift, HelmRelease, Image, Patch,
-    Prune, Source, Variables,
+    ClusterApi, ComponentStatus, DeletionPolicy, DeliveryTool, Dependency, Drift, HelmRelease,
+    Image, Kustomize, Patch, Prune, Source, Variables,
 };
 
 const NEEDS_FILES: &str = "github needs assets, and gitlab files, unless clusterAPI is set";
@@ -54,6 +54,11 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<HelmRelease>,
 
+    /// Has `path` built by kustomize, with this merged into its kustomization first, as Flux does. A
+    /// folder that has none gets one for its .yaml and .yml files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kustomize: Option<Kustomize>,
+
     /// Turns on `${NAME}` in the manifests and the patches, with these values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<Variables>,
@@ -64,7 +69,7 @@ pub struct ComponentSpec {
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub target_namespace: Option<String>,
 
-    /// Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl and Flux do.
+    /// Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force_namespace: bool,
 
@@ -103,6 +108,10 @@ pub struct ComponentSpec {
     /// Take objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl has marked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
+
+    /// On taking an object, take only this tool's fields, and leave those of kubectl and the others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopt_from: Option<DeliveryTool>,
 
     /// What must be healthy before a new revision is applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -41,4 +41,4 @@ pub use prune::{Held, Pruning, Scope};
 pub use redact::Hidden;
 pub use resource::Resource;
 pub use target::{Plan, Target};
-pub use write::adopt::{marking_tool, without_tools};
+pub use write::adopt::{marking_tool, without_tool};

@@ -7,6 +7,8 @@ pub struct Policy {
     pub prune: PrunePolicy,
     /// Take objects that another delivery tool has marked.
     pub adopt: bool,
+    /// The name of the one tool whose fields are taken with an object, if not those of all.
+    pub adopt_from: Option<&'static str>,
     /// What no failure may quote.
     pub hidden: crate::Hidden,
     /// Kinds that are deleted only if annotated, and never replaced, as `Kind` or `Kind.group`.

@@ -170,7 +170,9 @@ impl<'a> Writer<'a> {
     /// Makes ours the fields that this write is to remove. Returns the resourceVersion after that.
     async fn take_over(&self, step: &Step, live: &Value, body: &Value) -> Result<Value, Failure> {
         let entries = if adopt::is_new_to_us(live) && step.inspection.is_none() {
-            fields::take_over(live, adopt::is_former_manager)
+            fields::take_over(live, |manager| {
+                adopt::is_former_manager(manager, self.actor.policy.adopt_from)
+            })
         } else if self.additions(live, body).is_empty() {
             None
         } else {

@@ -73,6 +73,11 @@ impl Args {
             }
         }
         output::print(&documents.join("---\n"))?;
+        if !self.live && !documents.is_empty() {
+            eprintln!(
+                "note: use kubectl create for these; apply would replace a Component of the same name, and prune its objects"
+            );
+        }
         let missing = imported.len() - documents.len();
         ensure!(missing == 0, "{missing} of {} could not be imported", imported.len());
         Ok(())

@@ -71,6 +71,8 @@ pub enum Problem {
     TooMuchExpansion(usize),
     #[error("{0}")]
     Patch(String),
+    #[error("kind and apiVersion must not come from a Secret, since they are shown in the status")]
+    SecretType,
 }
 
 impl Problem {
@@ -98,7 +100,7 @@ impl Error {
             Problem::Empty => "EmptySource",
             Problem::NotAManifest(_) => "NotAManifest",
             Problem::Encoding(_) | Problem::Yaml(_) | Problem::Json(_) => "InvalidSyntax",
-            Problem::Missing(_) | Problem::Field { .. } => "InvalidObject",
+            Problem::Missing(_) | Problem::Field { .. } | Problem::SecretType => "InvalidObject",
             Problem::Duplicate { .. } => "DuplicateObject",
             Problem::TooManyObjects(_)
             | Problem::TooDeep(_)

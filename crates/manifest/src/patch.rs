@@ -98,6 +98,7 @@ impl Patch {
         budget: &mut usize,
     ) -> Result<Object, Error> {
         let (id, mut outcome) = (object.id().clone(), Ok(()));
+        let api_version = object.api_version().to_owned();
         let edited = object.edited(|body| {
             outcome = match change {
                 Change::Operations(operations) => operate(body, operations, limits, budget),
@@ -114,7 +115,10 @@ impl Patch {
         });
         let edited = outcome.and(edited.map_err(|error| error.problem.to_string()));
         let mut object = edited.map_err(|why| Problem::Patch(format!("{id}: {why}")))?;
-        if self.has_secret && *object.id() != id {
+        if self.has_secret && (object.api_version(), &object.id().kind) != (&api_version, &id.kind)
+        {
+            return Err(Problem::SecretType.into());
+        } else if self.has_secret && *object.id() != id {
             object.conceal();
         }
         Ok(object)

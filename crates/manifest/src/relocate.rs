@@ -14,8 +14,8 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub enum Reach {
     /// The bundle's one Namespace, its objects, and every reference to it.
     Declared,
-    /// Every object, and only the references that clusterctl or kustomize would follow. No pod
-    /// template changes, so what they have installed is taken over as it runs.
+    /// Every object, and only the references that clusterctl would follow. No pod
+    /// template changes, so what it has installed is taken over as it runs.
     Everything,
 }
 
@@ -35,7 +35,10 @@ pub fn relocate(objects: Vec<Object>, to: &str, reach: Reach) -> Result<Vec<Obje
         objects.iter().filter(|it| reach == Reach::Everything && it.id().namespace.is_some());
     let others =
         namespaced.map(|it| (it.declared_namespace().map(Into::into), it.id().name.clone()));
-    let relocation = Relocation { from, to, others: others.collect(), reach };
+    let services =
+        objects.iter().map(Object::id).filter(|id| id.is("", "Service") && id.namespace == from);
+    let services = services.map(|id| id.name.clone()).collect();
+    let relocation = Relocation { from, to, services, others: others.collect(), reach };
     objects.into_iter().map(|object| relocation.of(object)).collect()
 }
 
@@ -44,6 +47,8 @@ struct Relocation<'a> {
     to: &'a str,
     /// The namespace that it named and the name of each object that moves wherever it was.
     others: HashSet<(Option<String>, String)>,
+    /// The names of the Services in the declared Namespace.
+    services: Vec<String>,
     reach: Reach,
 }
 
@@ -77,9 +82,7 @@ impl Relocation<'_> {
 
     fn has_moved(&self, namespace: Option<&str>, name: &str) -> bool {
         namespace.is_some_and(|namespace| self.is_old(namespace))
-            || [namespace, None]
-                .iter()
-                .any(|it| self.others.contains(&(it.map(Into::into), name.into())))
+            || self.others.contains(&(namespace.map(Into::into), name.into()))
     }
 
     fn rename(&self, namespace: Option<&mut Value>) {
@@ -138,7 +141,13 @@ impl Relocation<'_> {
             is_data || matches!(key, "labels" | "annotations" | "selector" | "matchLabels");
         match value {
             Value::Array(list) => {
+                let mut is_flags_value = false;
                 for item in list {
+                    self.rename(Some(&mut *item).filter(|_| is_flags_value));
+                    is_flags_value = is_arguments(key)
+                        && item
+                            .as_str()
+                            .is_some_and(|it| it.starts_with('-') && it.ends_with("namespace"));
                     self.follow_mentions(key, item, is_data);
                 }
             }
@@ -161,34 +170,46 @@ impl Relocation<'_> {
                 if self.is_old(text) && (key == NAME_LABEL || names_one && !is_data) {
                     self.to.clone_into(text);
                 } else if let Some(from) = &self.from {
-                    *text = respelled(text, from, self.to, matches!(key, "args" | "command"));
+                    *text = self.respelled(text, from, is_arguments(key));
                 }
             }
             _ => {}
         }
     }
+
+    /// In the address of a Service, the user or group of an account, and a flag `--…namespace=`.
+    fn respelled(&self, text: &str, from: &str, is_argument: bool) -> String {
+        let (mut result, mut at) = (String::new(), 0);
+        for (start, _) in text.match_indices(from) {
+            let (before, after) = (&text[..start], &text[start + from.len()..]);
+            let ends = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-');
+            let is_own_service = |host: &str| {
+                let name = host.rsplit(|c: char| !c.is_alphanumeric() && c != '-').next();
+                self.services.iter().any(|service| Some(&**service) == name)
+                    && ends(after)
+                    && !after.starts_with('.')
+            };
+            let is_address = before.strip_suffix('.').is_some_and(|host| {
+                after.strip_prefix(".svc").is_some_and(ends) || is_own_service(host)
+            });
+            let is_account = ["system:serviceaccount:", "system:serviceaccounts:"]
+                .iter()
+                .any(|prefix| before.ends_with(prefix));
+            if is_address
+                || ends(after) && (is_account || is_argument && before.ends_with("namespace="))
+            {
+                result.extend([&text[at..start], self.to]);
+                at = start + from.len();
+            }
+        }
+        result + &text[at..]
+    }
+}
+
+fn is_arguments(key: &str) -> bool {
+    matches!(key, "args" | "command")
 }
 
 fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
     list.and_then(Value::as_array_mut).into_iter().flatten()
-}
-
-/// In the address of a Service, the user or group of an account, and a flag `--…namespace=`.
-fn respelled(text: &str, from: &str, to: &str, is_argument: bool) -> String {
-    let (mut result, mut at) = (String::new(), 0);
-    for (start, _) in text.match_indices(from) {
-        let (before, after) = (&text[..start], &text[start + from.len()..]);
-        let ends = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-');
-        let is_address = before.ends_with('.') && after.strip_prefix(".svc").is_some_and(ends);
-        let is_account = ["system:serviceaccount:", "system:serviceaccounts:"]
-            .iter()
-            .any(|prefix| before.ends_with(prefix));
-        if is_address
-            || ends(after) && (is_account || is_argument && before.ends_with("namespace="))
-        {
-            result.extend([&text[at..start], to]);
-            at = start + from.len();
-        }
-    }
-    result + &text[at..]
 }

@@ -25,6 +25,14 @@ impl Tree {
         below(&self.0, folder)
     }
 
+    /// With the file at a plain `path` added or replaced.
+    #[must_use]
+    pub fn with(&self, path: String, bytes: Bytes) -> Self {
+        let mut files = self.0.clone();
+        files.insert(path, bytes);
+        Self(files)
+    }
+
     pub fn is_folder(&self, path: &str) -> bool {
         path.is_empty() || self.under(path).next().is_some()
     }

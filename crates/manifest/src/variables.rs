@@ -150,7 +150,8 @@ impl Substitution {
             let added = collector.add(file.name, &expanded.text, &fill);
             first_fault = added.err().map(|error| file.blame(expanded.discreet(error)));
             if expanded.has_secret {
-                self.conceal(&mut collector.objects[before..], &written);
+                first_fault =
+                    self.conceal(&mut collector.objects[before..], &written).err().or(first_fault);
             }
         }
         if !self.unset.is_empty() {
@@ -160,20 +161,24 @@ impl Substitution {
     }
 
     /// Those whose name has a secret in it, unless the file spells that name out.
-    fn conceal(&self, objects: &mut [Object], written: &str) {
+    fn conceal(&self, objects: &mut [Object], written: &str) -> Result<(), Error> {
         let words = LazyCell::new(|| {
             let ends_word = |c: char| !c.is_alphanumeric() && !"-._:".contains(c);
             written.split(ends_word).collect::<HashSet<_>>()
         });
-        let gives_away = |name: &String| {
+        let gives_away = |name: &str| {
             self.secrets.iter().any(|secret| name.contains(secret.trim()) || secret.contains(name))
-                && !words.contains(&**name)
+                && !words.contains(name)
         };
         for object in objects {
-            if object.id().namespace.iter().chain([&object.id().name]).any(gives_away) {
+            let id = object.id();
+            if object.api_version().split('/').chain([&*id.kind]).any(gives_away) {
+                return Err(Problem::SecretType.at(object.location().clone()));
+            } else if id.namespace.iter().chain([&id.name]).any(|name| gives_away(name)) {
                 object.conceal();
             }
         }
+        Ok(())
     }
 
     fn expand(&mut self, text: &str) -> Result<Expanded, Error> {

@@ -1,6 +1,7 @@
 //! The objects of a cluster that a takeover may concern, whatever their kind.
 
-use freshet_apply::{ApiError, Cluster, Owner, Served};
+use freshet_api::DeliveryTool;
+use freshet_apply::{ApiError, Cluster, Owner, Served, without_tool};
 use freshet_manifest::{Concealed, ObjectId};
 use serde_json::{Value, json};
 
@@ -13,8 +14,8 @@ pub struct Counted {
     pub component: Option<String>,
     /// The UIDs of the old objects that its ownerReferences name.
     pub old_owners: Vec<Value>,
-    /// Whether another delivery tool has a field of it.
-    pub has_tool: bool,
+    /// The tools that have a field of it.
+    pub tools: Vec<DeliveryTool>,
 }
 
 /// It lists metadata alone. The garbage collector follows an ownerReference from any kind, so every
@@ -45,7 +46,10 @@ pub async fn take(cluster: &Cluster, kinds: &[Served]) -> Result<Vec<Counted>, A
                         name,
                         concealed: Concealed::default(),
                     },
-                    has_tool: freshet_apply::without_tools(&object).is_some(),
+                    tools: [DeliveryTool::Operator, DeliveryTool::Crossplane, DeliveryTool::Flux]
+                        .into_iter()
+                        .filter(|tool| without_tool(&object, tool.name()).is_some())
+                        .collect(),
                     component,
                     old_owners,
                 });

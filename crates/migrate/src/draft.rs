@@ -67,7 +67,10 @@ impl Draft {
         }
         let mut unknown = Vec::new();
         let mut note = |inner: serde_ignored::Path<'_>| {
-            unknown.push(format!("{path}.{inner}").replace(".?", ""));
+            let inner = format!(".{inner}").replace(".?", "");
+            if value.pointer(&inner.replace('.', "/")).is_none_or(|left| !is_blank(left)) {
+                unknown.push(format!("{path}{inner}"));
+            }
         };
         let taken =
             serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&value, &mut note));

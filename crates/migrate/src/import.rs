@@ -95,7 +95,7 @@ fn convert(object: &Object, tool: Tool, setting: &Setting<'_>) -> Imported {
     };
     let (metadata, mut notes) = metadata_of(object, setting);
     notes.extend(draft.finish());
-    let component = spec.and_then(checked).map(|spec| {
+    let component = spec.and_then(|spec| checked(spec, tool)).map(|spec| {
         json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": metadata, "spec": spec})
     });
     notes.retain(|_| component.is_ok());
@@ -139,8 +139,8 @@ fn metadata_of(object: &Object, setting: &Setting<'_>) -> (Value, Vec<Note>) {
     (metadata, notes)
 }
 
-fn checked(mut spec: Value) -> Result<Value, Refusal> {
-    spec["adopt"] = true.into();
+fn checked(mut spec: Value, tool: Tool) -> Result<Value, Refusal> {
+    (spec["adopt"], spec["adoptFrom"]) = (true.into(), json!(tool.in_spec()));
     tidy(&mut spec);
     let refusal = |text| Note { field: "spec".into(), text };
     let typed = ComponentSpec::deserialize(&spec)

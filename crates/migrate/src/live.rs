@@ -26,7 +26,10 @@ pub async fn read_cluster(
     let (client, mut bodies) = (cluster.client(), Vec::new());
     for Served { kind, resource, .. } in kinds(cluster).await? {
         let is_wanted = match (&*resource.group, &*kind) {
-            (CROSSPLANE, "ProviderConfig") => wanted(Tool::Crossplane),
+            // So that it is said of the namespaced ones that they are not imported.
+            (CROSSPLANE, "ProviderConfig") | ("kubernetes.m.crossplane.io", "Object") => {
+                wanted(Tool::Crossplane)
+            }
             (FLUX_SOURCES, "GitRepository" | "OCIRepository") => wanted(Tool::Flux),
             ("freshet.dev", "Component") => true,
             (group, kind) => Tool::of(group, kind).is_some_and(&wanted),

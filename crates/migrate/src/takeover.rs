@@ -4,8 +4,8 @@
 //! the garbage collector on ownerReferences. Both are cut first. Each step can be repeated.
 
 use freshet_api::APPLIED;
-use freshet_apply::{ApiError, Cluster, Owner, Served, marking_tool, without_tools};
-use freshet_manifest::ObjectId;
+use freshet_apply::{ApiError, Cluster, Owner, Served, marking_tool, without_tool};
+use freshet_manifest::{Location, Object, ObjectId};
 use serde_json::{Value, json};
 
 use crate::Tool;
@@ -93,8 +93,8 @@ impl<'a> Takeover<'a> {
             |it: &Counted| it.component.as_deref() == component["metadata"]["uid"].as_str();
         for counted in &self.census {
             let is_owned = old_uid.is_some_and(|uid| counted.old_owners.contains(uid));
-            if is_owned || is_ours(counted) && counted.has_tool {
-                self.release(counted, old_uid, is_ours(counted)).await?;
+            if is_owned || is_ours(counted) && counted.tools.contains(&tool.in_spec()) {
+                self.release(counted, old_uid, is_ours(counted).then_some(tool)).await?;
                 let fate = if is_ours(counted) {
                     ""
                 } else {
@@ -107,14 +107,17 @@ impl<'a> Takeover<'a> {
             say(format!("{id}: is gone already"));
             return Ok(());
         };
-        for left in listed_by(old)
-            .filter(|id| !self.census.iter().any(|it| it.component.is_some() && it.id == *id))
-        {
+        let is_managed = |id: &ObjectId| {
+            // A manifest may give a namespace to what has none.
+            let wide = ObjectId { namespace: None, ..id.clone() };
+            self.census.iter().any(|it| it.component.is_some() && (it.id == *id || it.id == wide))
+        };
+        for left in listed_by(old).chain(observed_by(old)).filter(|id| !is_managed(id)) {
             say(format!("{left}: is no Component's, and stays as it is"));
         }
         if let Some(deliverer) = deliverer_of(old) {
             say(format!(
-                "{id}: not deleted, since {deliverer} would bring it back; remove it there"
+                "{id}: not deleted, since {deliverer} would bring it back. Remove it there, and do not resume it or its controller before: that would arm it again"
             ));
         } else {
             self.change(path, &id, |old| disarm(tool, old), Then::Delete).await?;
@@ -156,15 +159,15 @@ impl<'a> Takeover<'a> {
         })
     }
 
-    /// Takes off the reference to the old object, and gives what the old tool owns to Freshet.
+    /// Takes off the reference to the old object, and gives what `tool` owns to Freshet.
     async fn release(
         &self,
         counted: &Counted,
         old_uid: Option<&Value>,
-        is_ours: bool,
+        tool: Option<Tool>,
     ) -> Result<(), TakeoverError> {
         let cut = |live: &mut Value| {
-            if let Some(entries) = without_tools(live).filter(|_| is_ours) {
+            if let Some(entries) = tool.and_then(|tool| without_tool(live, tool.in_spec().name())) {
                 live["metadata"]["managedFields"] = entries;
             }
             if let Some(Value::Array(owners)) = live["metadata"].get_mut("ownerReferences") {
@@ -268,6 +271,12 @@ fn listed_by(old: &Value) -> impl Iterator<Item = ObjectId> {
         let namespace = Some(namespace).filter(|it| !it.is_empty());
         serde_json::from_value(json!({"group": group, "kind": kind, "namespace": namespace, "name": name.replace("__", ":")})).ok()
     })
+}
+
+/// What an Object of Crossplane last saw.
+fn observed_by(old: &Value) -> Option<ObjectId> {
+    let seen = Object::new(old["status"]["atProvider"]["manifest"].clone(), Location::default());
+    Some(seen.ok()?.id().clone())
 }
 
 fn deliverer_of(old: &Value) -> Option<String> {

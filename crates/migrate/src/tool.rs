@@ -1,6 +1,6 @@
 //! The three tools, and how a Component names the old object that it came from.
 
-use freshet_api::ProviderType;
+use freshet_api::{DeliveryTool, ProviderType};
 use freshet_manifest::{Concealed, ObjectId};
 
 /// On a Component: `Kind.group/namespace/name`, with no namespace for a cluster-scoped one.
@@ -25,6 +25,14 @@ impl Tool {
             (CROSSPLANE, "Object") => Some(Self::Crossplane),
             (FLUX, "Kustomization") => Some(Self::Flux),
             _ => None,
+        }
+    }
+
+    pub(crate) fn in_spec(self) -> DeliveryTool {
+        match self {
+            Self::Operator(_) => DeliveryTool::Operator,
+            Self::Crossplane => DeliveryTool::Crossplane,
+            Self::Flux => DeliveryTool::Flux,
         }
     }
 

@@ -5,7 +5,7 @@ mod gather;
 
 use std::collections::BTreeMap;
 
-use freshet_api::{ClusterApi, Image, Patch};
+use freshet_api::{ClusterApi, Image, Kustomize, Patch};
 use freshet_apply::Hidden;
 use freshet_manifest::Variable;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,7 @@ pub struct Inputs {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Tailoring {
+    pub kustomize: Option<Box<Kustomize>>,
     /// `None` while they are off.
     pub variables: Option<BTreeMap<String, Variable>>,
     pub allow_unset: bool,

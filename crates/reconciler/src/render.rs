@@ -99,11 +99,21 @@ async fn read_source(
             "helmRelease is set, but there is no Chart.yaml at the source's path",
         )
     };
+    let overlay = inputs.tailoring.kustomize.as_deref();
     let files = match content {
         Content::File(_) if !path.is_empty() => {
             return Err(Problem::new(
                 "NotFound",
                 "path is set, but the source is one file and no archive",
+            ));
+        }
+        Content::Tree(tree) if let Some(overlay) = overlay.filter(|_| tree.is_folder(&path)) => {
+            vec![kustomize::build(&tree.into(), &path, Some(overlay), tailor, args).await?]
+        }
+        _ if overlay.is_some() => {
+            return Err(Problem::new(
+                "NotFound",
+                "kustomize is set, but the source has no folder at its path",
             ));
         }
         Content::File(_) if inputs.release.is_some() => return Err(no_chart()),
@@ -144,18 +154,10 @@ async fn files_of(
     let (mut files, mut built) = (Vec::new(), BTreeSet::new());
     for (name, bytes) in tree.under(path) {
         let is_named = inputs.named.contains(name);
-        if !is_named && name[path.len()..].split('/').any(|part| part.starts_with('.')) {
+        if !is_named && is_hidden(name, path) {
             continue;
         }
-        let deeper = name
-            .match_indices('/')
-            .map(|(at, _)| &name[..at])
-            .filter(|folder| folder.len() > path.len());
-        match [path]
-            .into_iter()
-            .chain(deeper)
-            .find(|folder| kustomize::file_in(tree, folder).is_some())
-        {
+        match kustomize::folder_over(tree, path, name) {
             Some(folder) if built.insert(folder) => {
                 let held: usize = files.iter().map(|(_, bytes): &(_, Bytes)| bytes.len()).sum();
                 if built.len() > MAX_BUILDS || held > args.unpack.max_unpacked_size {
@@ -166,10 +168,7 @@ async fn files_of(
                         ),
                     ));
                 }
-                files.push((
-                    Some(format!("the output of kustomize for ./{folder}")),
-                    kustomize::build(tree, folder, tailor, args).await?,
-                ));
+                files.push(kustomize::build(tree, folder, None, tailor, args).await?);
             }
             None if is_named || is_manifest(name) => {
                 files.push((Some(name.clone()), bytes.clone()));
@@ -178,6 +177,11 @@ async fn files_of(
         }
     }
     Ok(files)
+}
+
+/// Whether the file `name`, or a folder between `folder` and it, begins with a dot.
+fn is_hidden(name: &str, folder: &str) -> bool {
+    name[folder.len()..].split('/').any(|part| part.starts_with('.'))
 }
 
 /// A confined program, with the files of `folders` under `source/` in its own.

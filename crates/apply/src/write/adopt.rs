@@ -38,17 +38,24 @@ fn tool_of(manager: Manager<'_>) -> Option<&'static str> {
     let named = TOOLS.iter().find(|tool| tool.2.iter().any(|it| manager.name().starts_with(it)));
     let is_installer =
         !manager.is_ours() && !manager.is_person() && manager.owns_label(INSTALLED_BY_CLUSTERCTL);
-    named.map(|tool| tool.0).or(is_installer.then_some("clusterctl or Cluster API Operator"))
+    named.map(|tool| tool.0).or(is_installer.then_some(OPERATOR))
 }
 
 /// Whether it delivered the object before us. A controller's fields stay its own.
-pub fn is_former_manager(manager: Manager<'_>) -> bool {
-    manager.is_person() || manager.name() == "before-first-apply" || tool_of(manager).is_some()
+pub fn is_former_manager(manager: Manager<'_>, only: Option<&str>) -> bool {
+    match only {
+        Some(_) => tool_of(manager) == only,
+        None => {
+            manager.is_person()
+                || manager.name() == "before-first-apply"
+                || tool_of(manager).is_some()
+        }
+    }
 }
 
-/// Its `managedFields` with what other delivery tools own made ours, if they own anything.
-pub fn without_tools(live: &Value) -> Option<Value> {
-    take_over(live, |manager| tool_of(manager).is_some())
+/// Its `managedFields` with what the tool of this name owns made ours, if it owns anything.
+pub fn without_tool(live: &Value, tool: &str) -> Option<Value> {
+    take_over(live, |manager| tool_of(manager) == Some(tool))
 }
 
 /// The tool whose label or annotation it has. A mark that the manifest has too says nothing.

@@ -94,8 +94,8 @@ impl Merge {
         Ok(merged.into())
     }
 
-    /// The patch's items come first, and then those that it does not name. One that is found by two
-    /// keys keeps its place.
+    /// The patch's items come first, and then those that it does not name. In a list that uses two
+    /// keys, an item keeps its place.
     fn list(
         &self,
         base: Value,
@@ -114,6 +114,8 @@ impl Merge {
         let mut merged = Vec::new();
         match keys_of(parent, field).filter(|_| self.has_keyed_lists) {
             Some((key, second)) => {
+                let has_both_keys = second
+                    .is_some_and(|key| rest.iter().chain(patch).any(|item| !item[key].is_null()));
                 for item in items {
                     let fields = item.as_object().filter(|_| !item[key].is_null());
                     let fields =
@@ -128,8 +130,6 @@ impl Merge {
                     if deletes(item) {
                         continue;
                     }
-                    let has_both_keys =
-                        second.is_some_and(|key| !item[key].is_null() || !old[key].is_null());
                     let new = self.mapping(old, fields, field)?;
                     match found.filter(|_| has_both_keys) {
                         Some(at) => rest.insert(at, new),

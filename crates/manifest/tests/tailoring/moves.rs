@@ -53,7 +53,10 @@ spec:
   containers:
   - image: example.com/old/old
     args: [--leader-namespace=DEEP, --name=old, --namespace=old-2, "--url=https://api.DEEP.svc:443/old"]
+    command: [--namespace, DEEP, --name, old, "http://api.DEEP:80", file.old, api.old.example.com]
     env: [{name: WATCH_NAMESPACE, value: DEEP}, {name: MODE, value: old}]
+---
+{apiVersion: v1, kind: Service, metadata: {name: api, namespace: BOTH}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: BOTH}, data: {namespace: old, peer: db.DEEP.svc}}
 "#;

@@ -169,6 +169,16 @@ fn no_error_quotes_a_secret() {
             "{error}"
         );
     }
+    for head in ["apiVersion: v1\nkind: ${SECRET}", "apiVersion: ${SECRET}.io/v1\nkind: A"] {
+        let error =
+            read(&mut with(&[("SECRET", "hunter2")]), &format!("{head}\nmetadata: {{name: a}}"));
+        assert!(error.unwrap_err().to_string().contains("must not come from a Secret"));
+    }
+    let retype = "[{op: add, path: /kind, value: '${SECRET}'}]";
+    let patch = with(&[("SECRET", "hunter2")])
+        .patch(retype, Some(&Target::default()), Lists::Merge)
+        .unwrap();
+    assert!(patch.apply(objects(HEAD), &Limits::default()).is_err());
     let named =
         |name| format!("apiVersion: v1\nkind: Thing\nmetadata: {{name: \"{name}\"}}\n---\n");
     let mut substitution = with(&[("SECRET", "hunter2")]);

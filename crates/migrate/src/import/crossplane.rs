@@ -1,6 +1,6 @@
 //! The Objects of Crossplane's provider-kubernetes, v1alpha1 and v1alpha2.
 
-use freshet_manifest::{Location, Object, ObjectId, to_yaml};
+use freshet_manifest::{Location, Object, to_yaml};
 use serde_json::{Value, json};
 
 use super::Setting;
@@ -34,8 +34,8 @@ pub(super) fn convert(
     let (field, actions) = actions(draft)?;
     let may = |action: &str| actions.iter().any(|own| own == action || own == "*");
     let deletes = draft.text("deletionPolicy")?.as_deref() != Some("Orphan") && may("Delete");
-    let (depends_on, mut ignored) = references(object.id(), draft, setting)?;
-    let only_observes = !may("Create") && !may("Update");
+    let (depends_on, mut ignored) = references(draft, setting)?;
+    let only_observes = only_observes(&actions);
     if only_observes {
         draft.note(field, "Freshet cannot observe an object without owning it, so the Component is suspended, and writes and deletes nothing");
     } else if !may("Create") {
@@ -44,7 +44,7 @@ pub(super) fn convert(
         let keys = wanted.body().as_object().into_iter().flat_map(|fields| fields.keys());
         ignored.extend(
             keys.filter(|key| !["apiVersion", "kind", "metadata"].contains(&key.as_str()))
-                .map(|key| pointer(&[key])),
+                .map(|key| pointer(&[if key == "stringData" { "data" } else { key }])),
         );
         draft.note(field, "its content is left as it is found, but its labels and annotations are kept as in the manifest");
     }
@@ -86,6 +86,7 @@ fn refuse_other_cluster(draft: &mut Draft, setting: &Setting<'_>) -> Result<(), 
         Some(_) => {
             return Err(draft.about(path, format!("the ProviderConfig {name} has a kubeconfig, and a Component is applied to Freshet's own cluster")));
         }
+        None if setting.stock.is_live => return Err(draft.about(path, format!("the ProviderConfig {name} does not exist, so nothing says which cluster is meant"))),
         None => draft.note(path, format!("the ProviderConfig {name} is not in the input; make sure that it means this cluster")),
     }
     Ok(())
@@ -113,7 +114,6 @@ fn actions(draft: &mut Draft) -> Result<(&'static str, Vec<String>), Refusal> {
 
 /// The dependencies, and the fields that were filled from them.
 fn references(
-    own: &ObjectId,
     draft: &mut Draft,
     setting: &Setting<'_>,
 ) -> Result<(Vec<Value>, Vec<String>), Refusal> {
@@ -128,12 +128,12 @@ fn references(
                 .unwrap_or_else(|| format!("{CROSSPLANE}/v1alpha1"));
             let kind = draft.text(&field("kind"))?.unwrap_or_else(|| "Object".into());
             let namespace = draft.text(&field("namespace"))?;
-            let object = ObjectId { name: name.clone(), ..own.clone() };
-            let is_imported = api_version.starts_with(CROSSPLANE)
-                && kind == "Object"
-                && setting.names.has(&object);
-            let dependency = if is_imported {
-                json!({"name": setting.names.of(&object)})
+            let other = setting
+                .stock
+                .find(CROSSPLANE, &kind, None, &name)
+                .filter(|_| api_version.starts_with(CROSSPLANE) && kind == "Object");
+            let dependency = if let Some(other) = other {
+                dependency_on(other, setting)
             } else {
                 json!({"apiVersion": api_version, "kind": kind, "name": name, "namespace": namespace})
             };
@@ -141,11 +141,32 @@ fn references(
         }
         let from = draft.text(&at("patchesFrom.fieldPath"))?;
         if let Some(to) = draft.text(&at("toFieldPath"))?.or(from) {
+            if matches!(
+                steps(&to)[..],
+                ["apiVersion" | "kind" | "metadata"] | ["metadata", "name" | "namespace"]
+            ) {
+                return Err(draft.about(&at("patchesFrom"), format!("it fills in {to}, so the manifest does not say which object it is; write that into the manifest")));
+            }
             filled.push(pointer(&steps(&to)));
             draft.note(&at("patchesFrom"), format!("not carried over: {to} keeps the value that it has in the cluster, and no longer follows the other object"));
         }
     }
     Ok((dependencies, filled))
+}
+
+/// The Component of one that only observes is never ready, so that is the observed object.
+fn dependency_on(other: &Object, setting: &Setting<'_>) -> Value {
+    if actions(&mut Draft::of(other, "")).is_ok_and(|(_, actions)| only_observes(&actions)) {
+        let observed = &other.body()["spec"]["forProvider"]["manifest"];
+        let name = observed["metadata"]["name"].as_str().unwrap_or(&other.id().name);
+        json!({"apiVersion": observed["apiVersion"], "kind": observed["kind"], "name": name, "namespace": observed["metadata"]["namespace"]})
+    } else {
+        json!({"name": setting.names.of(other.id())})
+    }
+}
+
+fn only_observes(actions: &[String]) -> bool {
+    !actions.iter().any(|action| ["*", "Create", "Update"].contains(&action.as_str()))
 }
 
 /// Of a path such as `spec.items[0].labels[a.b/c]`.

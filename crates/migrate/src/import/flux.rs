@@ -4,20 +4,16 @@ mod source;
 
 use std::collections::BTreeMap;
 
-use freshet_api::PatchTarget;
+use freshet_api::Kustomize;
 use freshet_manifest::{Object, ObjectId, to_yaml};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Setting, literal};
 use crate::draft::{Draft, Refusal};
 
 /// Without one of these, other objects would be applied than Flux applies.
-const ESSENTIAL: [(&str, &str); 6] = [
+const ESSENTIAL: [(&str, &str); 3] = [
     ("decryption", "Freshet decrypts nothing"),
-    ("namePrefix", "put it into the kustomization"),
-    ("nameSuffix", "put it into the kustomization"),
-    ("components", "put them into the kustomization"),
     ("patchesStrategicMerge", "write them as patches"),
     ("patchesJson6902", "write them as patches"),
 ];
@@ -64,13 +60,15 @@ pub(super) fn convert(
         _ => false,
     };
     let (variables, target) = (variables(namespace, draft)?, draft.text("targetNamespace")?);
+    if variables.is_some() {
+        draft.note("postBuild", "a placeholder that a manifest has in quotes stays a string, where Flux may make it a number");
+    }
     Ok(json!({
         "source": source,
         "path": draft.text("path")?.filter(|path| !path.trim_matches(['.', '/']).is_empty()),
-        "forceNamespace": target.is_some(),
+        "kustomize": kustomize(target.clone(), draft)?,
         "targetNamespace": target,
-        "patches": patches(draft)?,
-        "images": images(draft)?,
+        "patches": metadata_patch(draft)?,
         "variables": variables,
         "prune": {"enabled": prunes},
         "deletionPolicy": deletes.then_some("Delete"),
@@ -104,18 +102,24 @@ fn variables(namespace: &str, draft: &mut Draft) -> Result<Option<Value>, Refusa
     }
     // With no variable at all, Flux leaves placeholders alone.
     let values = values.filter(|values| !values.is_empty());
-    Ok((values.is_some() || !from.is_empty())
-        .then(|| json!({"values": values, "from": from, "allowUnset": true})))
+    Ok((values.is_some() || !from.is_empty()).then(
+        || json!({"values": values, "from": from, "allowUnset": true, "stripNewlines": true}),
+    ))
 }
 
-fn patches(draft: &mut Draft) -> Result<Vec<Value>, Refusal> {
-    let mut patches = Vec::new();
-    for index in 0..draft.count("patches") {
-        let target = draft.take::<PatchTarget>(&format!("patches.{index}.target"))?;
-        patches.push(
-            json!({"target": target, "patch": draft.required(&format!("patches.{index}.patch"))?}),
-        );
-    }
+fn kustomize(namespace: Option<String>, draft: &mut Draft) -> Result<Kustomize, Refusal> {
+    Ok(Kustomize {
+        namespace,
+        name_prefix: draft.text("namePrefix")?,
+        name_suffix: draft.text("nameSuffix")?,
+        components: draft.take("components")?.unwrap_or_default(),
+        patches: draft.take("patches")?.unwrap_or_default(),
+        images: draft.take("images")?.unwrap_or_default(),
+    })
+}
+
+/// Flux adds these after the build.
+fn metadata_patch(draft: &mut Draft) -> Result<Option<Value>, Refusal> {
     let mut common =
         |field| draft.take::<BTreeMap<String, String>>(field).map(Option::unwrap_or_default);
     let (labels, mut annotations) =
@@ -127,37 +131,8 @@ fn patches(draft: &mut Draft) -> Result<Vec<Value>, Refusal> {
         .into_iter()
         .filter(|(_, map)| !map.is_empty());
     let metadata: BTreeMap<_, _> = maps.collect();
-    if !metadata.is_empty() {
-        patches.push(
-            json!({"target": {}, "patch": literal(&to_yaml(&json!({"metadata": metadata})))}),
-        );
-    }
-    Ok(patches)
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Image {
-    name: String,
-    new_name: Option<String>,
-    new_tag: Option<String>,
-    digest: Option<String>,
-}
-
-fn images(draft: &mut Draft) -> Result<Vec<Value>, Refusal> {
-    let all = draft.take::<Vec<Image>>("images")?.unwrap_or_default();
-    if let Some(index) = all.iter().position(|it| {
-        json!([it.name, it.new_name, it.new_tag, it.digest]).to_string().contains("${")
-    }) {
-        return Err(draft.about(
-            &format!("images.{index}"),
-            "it has a variable, and those of a Component are not replaced there; make it a patch",
-        ));
-    }
-    let changing = all
-        .into_iter()
-        .filter(|it| it.new_name.is_some() || it.new_tag.is_some() || it.digest.is_some());
-    Ok(changing.map(|it| json!({"from": it.name, "to": it.new_name, "tag": it.new_tag, "digest": it.digest})).collect())
+    let patch = literal(&to_yaml(&json!({"metadata": metadata})));
+    Ok((!metadata.is_empty()).then(|| json!([{"target": {}, "patch": patch}])))
 }
 
 fn dependencies(

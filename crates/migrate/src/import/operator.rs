@@ -60,9 +60,24 @@ pub(super) fn convert(
         "variables": secret.map(|secret| json!({"from": [{"secretRef": secret}]})),
         "targetNamespace": namespace,
         "forceNamespace": true,
+        // The operator leaves alone what others add.
+        "drift": {"addedFields": "Keep"},
         "patches": provider.patches(draft)?,
         "images": clusterctl.images_of(&label),
     }))
+}
+
+/// For each container. That version has an image in parts.
+fn images_of_v1alpha1(draft: &mut Draft) -> Result<Vec<Option<String>>, Refusal> {
+    let count = draft.count("deployment.containers");
+    let image_of = |index| {
+        let at = format!("deployment.containers.{index}.image");
+        let mut part = |name| draft.text(&format!("{at}.{name}"));
+        let (repository, name, tag) = (part("repository")?, part("name")?, part("tag")?);
+        let name = repository.into_iter().chain(name).collect::<Vec<_>>().join("/");
+        Ok((!name.is_empty()).then(|| [name].into_iter().chain(tag).collect::<Vec<_>>().join(":")))
+    };
+    (0..count).map(image_of).collect()
 }
 
 impl Provider<'_> {
@@ -77,10 +92,16 @@ impl Provider<'_> {
     }
 
     fn overrides(&self, draft: &mut Draft) -> Result<Value, Refusal> {
+        let images = images_of_v1alpha1(draft)?;
         let mut main = AdditionalDeployment {
             deployment: draft.take::<DeploymentOverrides>("deployment")?,
             manager: draft.take::<Manager>("manager")?,
         };
+        for (container, image) in
+            main.deployment.iter_mut().flat_map(|it| &mut it.containers).zip(images)
+        {
+            container.image_url = container.image_url.take().or(image);
+        }
         let mut others: Option<BTreeMap<String, AdditionalDeployment>> =
             draft.take("additionalDeployments")?;
         let mut most_unordered = 0;

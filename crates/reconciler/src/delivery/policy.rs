@@ -1,4 +1,4 @@
-use freshet_api::{AddedFields, DriftMode, IgnoreRule};
+use freshet_api::{AddedFields, DeliveryTool, DriftMode, IgnoreRule};
 use freshet_apply::{DriftPolicy, Hidden, Ignore, Policy, PrunePolicy};
 
 use crate::Args;
@@ -34,6 +34,7 @@ pub fn of(component: &Observed, hidden: Hidden, args: &Args) -> Policy {
             approved: component.approved_prune.clone(),
         },
         adopt: spec.adopt,
+        adopt_from: spec.adopt_from.map(DeliveryTool::name),
         hidden,
         protected,
     }

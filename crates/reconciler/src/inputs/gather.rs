@@ -86,6 +86,7 @@ async fn tailoring(
     referents: &mut impl Referents,
 ) -> Result<Tailoring, Problem> {
     let mut tailoring = Tailoring {
+        kustomize: spec.kustomize.clone().map(Box::new),
         has_target: spec.target_namespace.is_some(),
         force_namespace: spec.force_namespace,
         patches: spec.patches.clone(),
@@ -101,7 +102,8 @@ async fn tailoring(
         tailoring.allow_unset = wanted.allow_unset;
     }
     if serde_json::json!(tailoring).to_string().len() > MAX_BYTES {
-        let why = "variables, patches, images and clusterAPI have more than 128 KiB together";
+        let why =
+            "variables, patches, images, kustomize and clusterAPI have more than 128 KiB together";
         return Err(Problem::new("LimitExceeded", why));
     }
     Ok(tailoring)
@@ -149,6 +151,9 @@ async fn variables(
             return Err(Problem::new("InvalidSpec", why));
         }
         all.insert(name.clone(), Variable { value: value.clone(), is_secret: false });
+    }
+    if wanted.strip_newlines {
+        all.values_mut().for_each(|variable| variable.value.retain(|c| c != '\n'));
     }
     Ok(all)
 }

@@ -57,7 +57,7 @@ impl Tailor {
     }
 
     /// Of the files that kustomize is about to read.
-    pub fn learn_quotes<'a>(&self, files: impl Iterator<Item = &'a Bytes>) {
+    pub fn learn_quotes<'a>(&self, files: impl Iterator<Item = &'a [u8]>) {
         if let Some(substitution) = &self.0.substitution {
             files.for_each(|bytes| lock(substitution).learn_quotes(bytes));
         }

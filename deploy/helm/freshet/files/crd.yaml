@@ -46,6 +46,17 @@ spec:
               adopt:
                 description: Take objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl has marked.
                 type: boolean
+              adoptFrom:
+                description: On taking an object, take only this tool's fields, and leave those of kubectl and the others.
+                enum:
+                - ArgoCD
+                - ClusterAPIOperator
+                - Crossplane
+                - Flux
+                - Helm
+                - null
+                nullable: true
+                type: string
               clusterAPI:
                 description: Installs the source as a Cluster API provider. It turns variables on.
                 nullable: true
@@ -608,7 +619,7 @@ spec:
                     type: string
                 type: object
               forceNamespace:
-                description: Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl and Flux do.
+                description: Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl does.
                 type: boolean
               helmRelease:
                 description: How a chart is rendered. A folder with a Chart.yaml is a chart, with this or without.
@@ -717,6 +728,81 @@ spec:
                     rule: has(self.to) || has(self.tag) || has(self.digest)
                 maxItems: 200
                 type: array
+              kustomize:
+                description: |-
+                  Has `path` built by kustomize, with this merged into its kustomization first, as Flux does. A
+                  folder that has none gets one for its .yaml and .yml files.
+                nullable: true
+                properties:
+                  components:
+                    items:
+                      type: string
+                    type: array
+                  images:
+                    items:
+                      properties:
+                        digest:
+                          nullable: true
+                          type: string
+                        name:
+                          type: string
+                        newName:
+                          nullable: true
+                          type: string
+                        newTag:
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  namePrefix:
+                    nullable: true
+                    type: string
+                  nameSuffix:
+                    nullable: true
+                    type: string
+                  namespace:
+                    nullable: true
+                    type: string
+                  patches:
+                    items:
+                      properties:
+                        patch:
+                          type: string
+                        target:
+                          description: Group, version, kind, name and namespace are regular expressions for the whole word.
+                          nullable: true
+                          properties:
+                            annotationSelector:
+                              description: The same, for annotations.
+                              nullable: true
+                              type: string
+                            group:
+                              nullable: true
+                              type: string
+                            kind:
+                              nullable: true
+                              type: string
+                            labelSelector:
+                              description: As kubectl's -l.
+                              nullable: true
+                              type: string
+                            name:
+                              nullable: true
+                              type: string
+                            namespace:
+                              nullable: true
+                              type: string
+                            version:
+                              nullable: true
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    type: array
+                type: object
               patches:
                 description: Changes to the source's objects, made in this order.
                 items:
@@ -1170,6 +1256,9 @@ spec:
                         rule: has(self.secretRef) != has(self.configMapRef)
                     maxItems: 20
                     type: array
+                  stripNewlines:
+                    description: Line breaks are taken out of every value, as in Flux.
+                    type: boolean
                   values:
                     additionalProperties:
                       type: string

@@ -55,10 +55,10 @@ pub(super) fn of(
     }
     draft.drop_because("provider", "a cloud's login must be kept in a Secret");
     draft.drop_because("timeout", "the fetcher has one for all sources");
-    draft.drop_because("ignore", "every manifest under the path is applied");
     let mut suspend = false;
     for (field, advice) in [
         ("verify", "only a signature by a key of cosign can be checked"),
+        ("ignore", "every manifest under the path is applied"),
         ("include", "a source is one repository"),
         ("recurseSubmodules", "submodules are left out"),
         ("layerSelector", "every layer is used"),
