@@ -39,7 +39,8 @@ async fn a_key_removed_from_a_secret_comes_back_alone_and_no_value_is_shown() {
         .await;
 
     let expected = format!(
-        "Normal Repaired: Secret {}/s: /data/password, /data/user changed by kubectl-edit",
+        "Normal Repaired: Secret {0}/s: /data/password, /data/user changed by kubectl-edit. \
+         To keep a change for a while, first run: freshet pause secret/s -n {0} --for 1h",
         world.namespace
     );
     assert_eq!(world.events("app", 2).await[1], expected);

@@ -32,7 +32,7 @@ async fn render(spec: &Value) -> (Vec<Value>, String) {
 }
 
 /// No kubelet runs here.
-async fn make_available(world: &World, namespace: &str, name: &str) {
+pub async fn make_available(world: &World, namespace: &str, name: &str) {
     let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}");
     let generation = world.kube.get(&path).await.unwrap()["metadata"]["generation"].take();
     let conditions = json!([{"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]);
@@ -174,7 +174,7 @@ async fn the_operators_secret_gives_each_kind_of_source_its_own_credential() {
 }
 
 #[tokio::test]
-async fn an_upgrade_is_in_place_and_a_minor_downgrade_is_refused() {
+async fn an_upgrade_is_in_place_and_a_minor_downgrade_takes_a_rollback() {
     let (mut world, storage) = (World::new().await, Origin::start().await.unwrap());
     world.secret("login", &json!({"GITHUB_TOKEN": "hunter2"})).await;
     for version in ["v1.1.0", "v1.2.0", "v1.2.1"] {
@@ -219,6 +219,8 @@ async fn an_upgrade_is_in_place_and_a_minor_downgrade_is_refused() {
     assert_eq!(world.value("app").await, "v1.2.1");
     declare(&world, "v1.2.0").await;
     world.delivers("app", "v1.2.0").await;
+    world.says(0, "rollback app --to 1 --wait").await;
+    assert_eq!(world.value("app").await, "v1.1.0");
 }
 
 #[tokio::test]

@@ -46,11 +46,16 @@ async fn old_content_goes_and_so_does_the_record_but_not_the_objects() {
     let mut world = World::new().await;
     world.install("app", "1s", app(&noise(100_000))).await;
     let first = records(&world).await;
-    world.applied("app", &world.origin.put("/app", app(&noise(100_000)))).await;
-    let second = records(&world).await;
+    for _ in 0..10 {
+        let digest = world.origin.put("/app", app(&noise(100_000)));
+        world.invalidate("app").await;
+        world.applied("app", &digest).await;
+    }
+    // The root, and the bytes of each revision of the history.
+    let later = records(&world).await;
     assert!(
-        first.len() == 2 && second.len() == 2 && first[0] == second[0] && first[1] != second[1],
-        "{first:?} {second:?}"
+        first.len() == 2 && later.len() == 11 && first[0] == later[0] && !later.contains(&first[1]),
+        "{first:?} {later:?}"
     );
 
     world.install("unseen", "1h", manifest(&[config_map("unseen", "x")])).await;

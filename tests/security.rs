@@ -130,7 +130,7 @@ async fn each_role_may_call_its_own_methods_and_no_other() {
     let rights = [
         ("CacheService/Invalidate", "ci admin"),
         ("CacheService/ListSources", "ci admin"),
-        ("CacheService/ListRevisions", "ci admin"),
+        ("CacheService/ListRevisions", "ci reconciler admin"),
         ("CacheService/Watch", "ci reconciler admin"),
         ("CacheService/GetHead", "ci fetcher reconciler admin"),
         ("CacheService/ReadBlob", "reconciler admin"),

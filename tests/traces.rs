@@ -117,7 +117,7 @@ async fn one_trace_runs_from_the_caller_to_each_changed_object() {
 
     let mut entry = world.applied("app", &digest).await["status"]["history"][0].take();
     entry["time"].take();
-    let counts = json!({"digest": digest, "time": null, "cause": "SourceChanged", "outcome": "Applied", "created": 1, "configured": 1, "deleted": 1, "traceId": TRACE});
+    let counts = json!({"revision": 2, "healthy": true, "digest": digest, "time": null, "cause": "SourceChanged", "outcome": "Applied", "created": 1, "configured": 1, "deleted": 1, "traceId": TRACE});
     assert_eq!(entry, counts);
     assert_eq!(world.trace_of_event("app", &digest[..19]).await, TRACE);
     for service in [&world.stack.cache, &world.stack.fetcher, &world.stack.reconciler] {

@@ -342,12 +342,24 @@ impl World {
         self.kube.kubectl(&args, "").await.unwrap().success().unwrap()
     }
 
-    /// `freshet`, as the administrator and in the world's namespace. `words` are split at spaces.
     pub async fn freshet(&self, words: &str, input: &str) -> Output {
+        freshet_testbed::run(self.command(words), input).await.unwrap()
+    }
+
+    /// What it prints, if it ends with `code`: standard output, and then standard error.
+    pub async fn says(&self, code: i32, words: &str) -> String {
+        let output = self.freshet(words, "").await;
+        assert_eq!(output.code, Some(code), "{words}: {output:?}");
+        output.stdout + &output.stderr
+    }
+
+    /// `freshet`, as the administrator and in the world's namespace. `words` are split at spaces.
+    pub fn command(&self, words: &str) -> std::process::Command {
         let mut command = std::process::Command::new(BINARY);
         command.args(words.split(' ')).args(["-n", &self.namespace]);
         command.env("KUBECONFIG", self.kube.kubeconfig()).envs([super::with_programs()]);
-        freshet_testbed::run(command, input).await.unwrap()
+        command.env("FRESHET_CACHE_URL", self.stack.cache.url()).env_remove("NO_COLOR");
+        command
     }
 
     /// kubectl's `words`, with `-f -` and `text` for that.

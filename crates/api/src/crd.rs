@@ -1,10 +1,28 @@
 use kube::CustomResourceExt;
+use serde_json::Value;
 
 use crate::Component;
 
 pub const CRD_NAME: &str = "components.freshet.dev";
 
 /// The CustomResourceDefinition, as JSON.
-pub fn crd() -> serde_json::Value {
-    serde_json::json!(Component::crd())
+pub fn crd() -> Value {
+    let mut crd = serde_json::json!(Component::crd());
+    drop_null_choices(&mut crd);
+    crd
+}
+
+/// kubectl's own validation refuses a null in an enum. Without `nullable`, the server drops a null.
+fn drop_null_choices(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            if let Some(Value::Array(choices)) = fields.get_mut("enum") {
+                choices.retain(|choice| !choice.is_null());
+                fields.remove("nullable");
+            }
+            fields.values_mut().for_each(drop_null_choices);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_null_choices),
+        _ => {}
+    }
 }

@@ -15,7 +15,7 @@ pub use crd::{CRD_NAME, crd};
 pub use helm::{HelmRelease, KeyReference, ValuesSource};
 pub use policy::{
     AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,
-    Selector,
+    RevisionPolicy, Revisions, Selector,
 };
 pub use provider::{
     AdditionalDeployment, ClusterApi, ContainerOverrides, DeploymentOverrides, Manager,
@@ -28,7 +28,8 @@ pub use source::{
 pub use spec::{Component, ComponentSpec, Interval, Reference};
 pub use status::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
-    PATCHED, PRUNED, READY, RevisionStatus, SUPPORTED,
+    PATCHED, PRUNED, PausedObject, PendingRevision, READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
+    WriteProgress, is_short_for,
 };
 pub use tailoring::{
     Image, Kustomize, KustomizeImage, KustomizePatch, Patch, PatchTarget, PatchType, Variables,
@@ -40,3 +41,13 @@ pub const REFRESH_ANNOTATION: &str = "freshet.dev/refresh";
 
 /// On a Component: `status.heldPrune.id` releases exactly those deletions.
 pub const APPROVE_PRUNE_ANNOTATION: &str = "freshet.dev/approve-prune";
+
+/// On a Component: a digest, which releases that revision once. Words after it make it a new approval.
+pub const APPROVE_ANNOTATION: &str = "freshet.dev/approve";
+
+/// On a Component: `previous`, or a digest or a number from the history. Words after it make it a
+/// new request.
+pub const ROLLBACK_ANNOTATION: &str = "freshet.dev/rollback-to";
+
+/// On a live object: the time, in RFC 3339, until which it is left alone.
+pub const PAUSE_ANNOTATION: &str = "freshet.dev/pause-until";

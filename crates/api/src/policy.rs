@@ -120,3 +120,25 @@ impl DeliveryTool {
         }
     }
 }
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Revisions {
+    /// Follow applies new bytes at once. With Approve each new digest, the first too, waits for
+    /// freshet approve.
+    pub policy: RevisionPolicy,
+    /// Exactly this digest, whatever the source has by now. It needs no approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^sha256:[0-9a-f]{64}$"))]
+    pub pin: Option<String>,
+    /// Go back to the last healthy revision when a new one is not healthy within `timeout`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rollback_on_failure: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RevisionPolicy {
+    #[default]
+    Follow,
+    Approve,
+}

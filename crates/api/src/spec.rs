@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ClusterApi, ComponentStatus, DeletionPolicy, DeliveryTool, Dependency, Drift, HelmRelease,
-    Image, Kustomize, Patch, Prune, Source, Variables,
+    Image, Kustomize, Patch, Prune, Revisions, Source, Variables,
 };
 
 const NEEDS_FILES: &str = "github needs assets, and gitlab files, unless clusterAPI is set";
@@ -92,6 +92,10 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub service_account_name: Option<String>,
+
+    /// Which revisions are applied.
+    #[serde(default)]
+    pub revision: Revisions,
 
     /// What is done about changes in the cluster.
     #[serde(default)]

@@ -16,6 +16,8 @@ pub const PRUNED: &str = "Pruned";
 pub const SUPPORTED: &str = "Supported";
 /// The condition that is there, and false, while a patch or an override matches nothing.
 pub const PATCHED: &str = "Patched";
+/// The condition that is there, and false, while what the source has is held back.
+pub const UP_TO_DATE: &str = "UpToDate";
 /// The condition that is `Applied` and `Healthy`.
 pub const READY: &str = "Ready";
 
@@ -39,6 +41,34 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub available_revision: Option<RevisionStatus>,
 
+    /// The available revision while an approval, a pin or a rollback holds it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_revision: Option<PendingRevision>,
+
+    /// The one that was rolled back from. It is not applied again until the source or the spec changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejected_revision: Option<RevisionStatus>,
+
+    /// The last value of the freshet.dev/rollback-to annotation that was acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_rollback: Option<String>,
+
+    /// Why that could not be done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback_error: Option<String>,
+
+    /// How far a slow apply has come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<WriteProgress>,
+
+    /// The objects that are left alone for now: the first 200.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paused: Vec<PausedObject>,
+
+    /// Where the Component's record is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record_namespace: Option<String>,
+
     /// The last value of the freshet.dev/refresh annotation that was answered by a fetch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_refresh: Option<String>,
@@ -59,7 +89,8 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
 
-    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready, and while they are false Supported and Patched.
+    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready, and while they are false Supported, Patched and
+    /// UpToDate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -70,6 +101,35 @@ pub struct HeldPrune {
     /// Names exactly these objects.
     pub id: String,
     pub objects: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PendingRevision {
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// How many objects it would create.
+    pub created: usize,
+    /// How many it would change.
+    pub configured: usize,
+    /// How many would leave the source.
+    pub deleted: usize,
+    /// The first 20 of all those, each after +, ~ or -.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WriteProgress {
+    pub digest: String,
+    pub written: usize,
+    pub total: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PausedObject {
+    pub object: String,
+    pub until: Time,
 }
 
 impl ComponentStatus {
@@ -108,15 +168,21 @@ pub struct ObjectFailure {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {
+    /// Counts from 1, and tells apart revisions with one digest.
+    #[serde(default)]
+    pub revision: i64,
     pub digest: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// When its apply began.
     pub time: Time,
-    /// Installed, SourceChanged or SpecChanged.
+    /// Installed, SourceChanged, SpecChanged or Rollback.
     pub cause: String,
-    /// Applying, Applied, Failed, or Superseded by a later one before it was whole.
+    /// Applying, Applied, Failed, RolledBack, or Superseded by a later one before it was whole.
     pub outcome: String,
+    /// Whether all of its objects have been healthy.
+    #[serde(default)]
+    pub healthy: bool,
     /// How many objects it created.
     pub created: i64,
     /// How many it changed.
@@ -126,4 +192,17 @@ pub struct HistoryEntry {
     /// The trace in which its apply began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace_id: Option<String>,
+}
+
+impl HistoryEntry {
+    /// By its number, or by its digest or the start of that.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.revision.to_string() || is_short_for(name, &self.digest)
+    }
+}
+
+/// Whether `name` is at least six hex digits from the start of `digest`, with `sha256:` or without.
+pub fn is_short_for(name: &str, digest: &str) -> bool {
+    let [name, hex] = [name, digest].map(|text| text.trim_start_matches("sha256:"));
+    name.len() >= 6 && hex.starts_with(name)
 }

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -6,7 +7,7 @@ use freshet_manifest::{Definition, Object, ObjectId, Stage};
 use serde_json::Value;
 
 use crate::hash::Hash;
-use crate::{Failed, Failure, Owner, Resource, json};
+use crate::{Failed, Failure, Owner, Resource, Verb, json};
 
 /// What `kubectl get -o yaml` leaves in a manifest, and the server refuses or takes as a
 /// precondition. The namespace travels in the path, since discovery may yet say that there is none.
@@ -67,6 +68,25 @@ impl Bundle {
 
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
+    }
+
+    /// The objects that differ from those of `before`, in the order of their identities.
+    pub fn changes_from<'a>(&'a self, before: Option<&'a Self>) -> Vec<(&'a ObjectId, Verb)> {
+        let earlier = before.iter().flat_map(|before| &before.objects);
+        let mut earlier: BTreeMap<_, _> = earlier.map(|wanted| (&wanted.id, wanted.hash)).collect();
+        let changed = self.objects.iter().filter_map(|wanted| match earlier.remove(&wanted.id) {
+            None => Some((&wanted.id, Verb::Create)),
+            Some(hash) => (hash != wanted.hash).then_some((&wanted.id, Verb::Configure)),
+        });
+        let mut changes: Vec<_> = changed.collect();
+        changes.extend(earlier.into_keys().map(|id| (id, Verb::Delete)));
+        changes.sort_by_key(|(id, _)| *id);
+        changes
+    }
+
+    /// Each object as it is sent.
+    pub fn bodies(&self) -> impl Iterator<Item = (&ObjectId, Value)> {
+        self.objects.iter().map(|wanted| (&wanted.id, wanted.body()))
     }
 
     /// Where a CRD of this bundle will serve `wanted`. Discovery cannot know that yet.

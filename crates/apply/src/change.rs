@@ -86,6 +86,24 @@ impl fmt::Display for Drift {
     }
 }
 
+/// What a revision would do to an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+pub enum Verb {
+    Create,
+    Configure,
+    Delete,
+}
+
+impl Verb {
+    pub fn sign(self) -> char {
+        match self {
+            Self::Create => '+',
+            Self::Configure => '~',
+            Self::Delete => '-',
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct ChangeSet {
     pub created: usize,
@@ -122,6 +140,8 @@ pub struct Survey {
     /// Drift that is not repaired: a reason, and words.
     pub drifted: Vec<(ObjectId, Failure)>,
     pub unhealthy: Vec<(ObjectId, Health)>,
-    /// A watch has not answered yet, so the last two may be incomplete.
+    /// Each with the end of its pause.
+    pub paused: Vec<(ObjectId, jiff::Timestamp)>,
+    /// A watch has not answered yet, so the last three may be incomplete.
     pub is_partial: bool,
 }

@@ -197,6 +197,21 @@ impl Client {
         self.write(Method::PATCH, path, "application/json-patch+json", patch).await
     }
 
+    /// RFC 7396, under another field manager than the engine's, which would take it for drift.
+    pub async fn merge_patch<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        patch: &Value,
+    ) -> Result<T, ApiError> {
+        let body = Some(("application/merge-patch+json", patch.to_string().into()));
+        self.send(Method::PATCH, &format!("{path}?fieldManager=freshet-cli"), JSON, body).await
+    }
+
+    /// For what is no plain request, such as forwarding a port.
+    pub fn connections(&self) -> kube::Client {
+        lock(&self.inner).clone()
+    }
+
     /// One operation of a JSON patch, which is a conflict unless the object is at `resource_version`.
     pub async fn patch_exactly<T: DeserializeOwned>(
         &self,

@@ -39,6 +39,7 @@ pub struct Served {
     pub kind: String,
     pub resource: Resource,
     pub verbs: Vec<String>,
+    pub short_names: Vec<String>,
 }
 
 impl Served {
@@ -133,6 +134,7 @@ impl Cluster {
     /// Every kind in every version, the preferred version of a group first.
     pub async fn served(&self) -> Result<Vec<Served>, ApiError> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect();
         let mut all = Vec::new();
         for root in ["/api", "/apis"] {
             let groups = self.client.discover(root).await?;
@@ -148,7 +150,8 @@ impl Cluster {
                                 plural: text(&it["resource"]).into(),
                                 namespaced: it["scope"] == "Namespaced",
                             },
-                            verbs: it["verbs"].as_array().into_iter().flatten().map(text).collect(),
+                            verbs: texts(&it["verbs"]),
+                            short_names: texts(&it["shortNames"]),
                         },
                     ));
                 }

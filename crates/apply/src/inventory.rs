@@ -37,6 +37,13 @@ pub(crate) struct Entry {
     pub fresh: bool,
 }
 
+impl Inventory {
+    /// Each object, with the version of its API.
+    pub fn objects(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
+        self.0.iter().map(|(id, entry)| (id, entry.version.as_str()))
+    }
+}
+
 impl Entry {
     pub fn fresh() -> Self {
         Self { fresh: true, ..Self::default() }

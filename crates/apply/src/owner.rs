@@ -21,6 +21,11 @@ impl Owner {
         Some(Self { uid: mark("labels")?, name: mark("annotations").unwrap_or_default() })
     }
 
+    /// The label selector of its objects.
+    pub fn selector(&self) -> String {
+        format!("{MARK}={}", self.uid)
+    }
+
     /// `metadata` is a mapping, and its labels and annotations are mappings or null.
     pub(crate) fn mark(&self, metadata: &mut Value) {
         metadata["labels"][MARK] = self.uid.as_str().into();

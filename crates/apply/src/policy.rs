@@ -56,7 +56,7 @@ impl Policy {
         self.drift.ignore.iter().filter(matches).flat_map(|rule| rule.paths.clone()).collect()
     }
 
-    pub(crate) fn protects(&self, id: &ObjectId) -> bool {
+    pub fn protects(&self, id: &ObjectId) -> bool {
         self.protected.iter().any(|pattern| {
             let (kind, group) = pattern.split_once('.').unwrap_or((pattern, ""));
             group == id.group && (kind == "*" || kind.eq_ignore_ascii_case(&id.kind))

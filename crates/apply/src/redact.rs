@@ -96,6 +96,10 @@ impl Hidden {
         }
     }
 
+    pub fn extend(&mut self, other: &Self) {
+        Arc::make_mut(&mut self.0).extend(other.0.iter().cloned());
+    }
+
     pub fn scrub(&self, message: &str) -> String {
         mask(message, &self.0)
     }

@@ -5,6 +5,7 @@ mod survey;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 
 use freshet_manifest::{Health, ObjectId};
@@ -57,6 +58,8 @@ pub(crate) struct Slot {
     wanted: Arc<Wanted>,
     pub resource: Option<Resource>,
     paused_until: Option<Timestamp>,
+    /// The pause is in the way of a write.
+    is_held_up: bool,
     pub memo: Memo,
 }
 
@@ -156,7 +159,11 @@ impl Target {
                 view: &view,
                 memo: &slot.memo,
             };
-            slot.paused_until = None;
+            slot.is_held_up = false;
+            slot.paused_until = match &view {
+                View::Present(state) => state.paused_until.filter(|until| *until > time),
+                _ => None,
+            };
             let (precondition, inspection) = match facts.decide(now, time) {
                 Decision::Nothing => continue,
                 Decision::Intact => {
@@ -164,7 +171,7 @@ impl Target {
                     continue;
                 }
                 Decision::Paused(until) => {
-                    slot.paused_until = Some(until);
+                    (slot.paused_until, slot.is_held_up) = (Some(until), true);
                     continue;
                 }
                 Decision::Send(precondition) => {
@@ -195,17 +202,20 @@ impl Target {
     }
 
     /// Sends all that it can, whatever fails. Once `stop` says so, it only ends what it began.
+    /// `written` follows how many objects need no more sending.
     pub async fn apply(
         &mut self,
         Plan(steps): Plan,
         inventory: &mut Inventory,
         stop: &(dyn Fn() -> bool + Sync),
+        written: &AtomicUsize,
     ) -> ChangeSet {
         let sent = steps.iter().filter(|step| step.inspection.is_none()).count();
         let mut changes = ChangeSet { unchanged: self.slots.len() - sent, ..ChangeSet::default() };
+        written.store(changes.unchanged, Ordering::Relaxed);
         if !steps.is_empty() {
             Span::step("write objects")
-                .run(self.write(&steps, inventory, stop, &mut changes))
+                .run(self.write(&steps, inventory, stop, written, &mut changes))
                 .await;
         }
         self.follow(inventory);
@@ -218,6 +228,7 @@ impl Target {
         steps: &[Step],
         inventory: &mut Inventory,
         stop: &(dyn Fn() -> bool + Sync),
+        written: &AtomicUsize,
         changes: &mut ChangeSet,
     ) {
         let (writer, mut spans) = (Writer::new(&self.actor), ObjectSpans::default());
@@ -253,6 +264,10 @@ impl Target {
                         );
                     }
                 }
+                written.store(
+                    changes.unchanged + changes.created + changes.configured,
+                    Ordering::Relaxed,
+                );
             }
         }
         trace::set("freshet.objects.created", changes.created);

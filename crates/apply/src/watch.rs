@@ -32,14 +32,15 @@ impl Cluster {
     }
 
     /// Calls `on_change` once the watch runs, and whenever the one object may have changed.
-    pub async fn watch_one(
+    pub async fn watch_for_changes(
         self,
         collection: String,
-        name: String,
+        name: Option<String>,
         on_change: impl Fn() + Send + Sync,
     ) {
-        let stream = self
-            .stream(format!("{collection}?fieldSelector=metadata.name%3D{}", escape(&name)), true);
+        let selector =
+            name.map(|name| format!("metadata.name%3D{}", escape(&name))).unwrap_or_default();
+        let stream = self.stream(format!("{collection}?fieldSelector={selector}"), true);
         stream
             .run(|news| {
                 if matches!(news, News::ListDone(_) | News::Changed(_) | News::Deleted(_)) {

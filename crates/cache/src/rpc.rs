@@ -11,7 +11,7 @@ use tonic::{Code, Request, Response, Status};
 pub const RIGHTS: Rights = &[
     ("Invalidate", &[Ci]),
     ("ListSources", &[Ci]),
-    ("ListRevisions", &[Ci]),
+    ("ListRevisions", &[Ci, Reconciler]),
     ("Watch", &[Ci, Reconciler]),
     ("GetHead", &[Ci, Fetcher, Reconciler]),
     ("ReadBlob", &[Reconciler]),

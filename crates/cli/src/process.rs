@@ -8,6 +8,8 @@ use freshet_service::telemetry::{LogArgs, LogFormat, Traces};
 use freshet_service::{Host, flag, with_causes};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::exit::Exit;
+
 /// How long connections get to close after the drain.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -27,11 +29,6 @@ pub struct Args {
     logs: LogArgs,
 }
 
-/// An error that is in the log already.
-#[derive(Debug, thiserror::Error)]
-#[error("the service failed")]
-pub struct Logged;
-
 impl Args {
     pub async fn host(
         &self,
@@ -42,7 +39,7 @@ impl Args {
         match self.run(name, service).await {
             Err(error) if self.logs.log_format == LogFormat::Json => {
                 tracing::error!("{}", with_causes(error.as_ref()));
-                Err(Logged.into())
+                Err(Exit(1, None).into())
             }
             result => result,
         }

@@ -10,8 +10,8 @@ use freshet_proto::v1::invalidate_request::Target;
 use freshet_service::{Backoff, flag, root_cause};
 use tokio::time::Instant;
 
-use crate::services::CacheAccess;
-use crate::{invalidate, output};
+use crate::output;
+use crate::stack::{self, Link};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -26,7 +26,7 @@ pub struct Args {
     wait: Option<Duration>,
 
     #[command(flatten)]
-    cache: CacheAccess,
+    stack: stack::Args,
 }
 
 impl Args {
@@ -36,7 +36,7 @@ impl Args {
         loop {
             let answer = match self.admin {
                 Some(address) => ask_service(address).await,
-                None => self.ask_stack().await,
+                None => ask_stack(&self.stack.link(None).await?).await,
             };
             if answer.is_ok() || Instant::now() >= deadline {
                 return answer.and_then(|()| output::print("ready\n"));
@@ -44,24 +44,18 @@ impl Args {
             backoff.wait().await;
         }
     }
+}
 
-    /// The cache can call a source unknown only once a reconciler has told a fetcher all of them.
-    async fn ask_stack(&self) -> Result<()> {
-        let cache = self.cache.endpoint()?;
-        let client = CacheClient::new(&cache);
-        let source = "no-such-source".parse()?;
-        let request = InvalidateRequest {
-            target: Some(Target::SourceId("no-such-source".into())),
-            ..Default::default()
-        };
-        // This one needs the store.
-        client.get_head(&source).await.map_err(|status| invalidate::explain(&cache, &status))?;
-        match client.invalidate(request, CALL_TIMEOUT).await {
-            Err(status) if status.code() != tonic::Code::NotFound => {
-                Err(invalidate::explain(&cache, &status))
-            }
-            _ => Ok(()),
-        }
+/// The cache can call a source unknown only once a reconciler has told a fetcher all of them.
+pub async fn ask_stack(link: &Link) -> Result<()> {
+    let (client, source) = (CacheClient::new(&link.endpoint), "no-such-source");
+    let request =
+        InvalidateRequest { target: Some(Target::SourceId(source.into())), ..Default::default() };
+    // This one needs the store.
+    client.get_head(&source.parse()?).await.map_err(|status| link.explain(&status))?;
+    match client.invalidate(request, CALL_TIMEOUT).await {
+        Err(status) if status.code() != tonic::Code::NotFound => Err(link.explain(&status)),
+        _ => Ok(()),
     }
 }
 

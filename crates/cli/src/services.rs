@@ -25,7 +25,7 @@ pub struct Exposure {
 /// How the cache is reached.
 #[derive(clap::Args)]
 #[group(id = "cache-url")]
-pub struct CacheAccess {
+struct CacheAccess {
     /// Where the cache listens
     #[arg(long, env = "FRESHET_CACHE_URL", default_value = CACHE_ADDRESS, value_name = "URL")]
     cache_url: ServiceUrl,
@@ -38,7 +38,7 @@ pub struct CacheAccess {
 }
 
 impl CacheAccess {
-    pub fn endpoint(&self) -> Result<Endpoint> {
+    fn endpoint(&self) -> Result<Endpoint> {
         self.endpoint_of(&self.cache_url)
     }
 

@@ -22,7 +22,7 @@ pub struct Counted {
 /// kind is asked.
 pub async fn take(cluster: &Cluster, kinds: &[Served]) -> Result<Vec<Counted>, ApiError> {
     let mut all = Vec::new();
-    for Served { kind, resource, verbs } in kinds {
+    for Served { kind, resource, verbs, .. } in kinds {
         if kind == "Event"
             || !["list", "patch"].iter().all(|verb| verbs.iter().any(|own| own == verb))
         {

@@ -43,6 +43,25 @@ impl CacheClient {
         within(CALL_TIMEOUT, self.0.clone().watch(v1::WatchRequest { cursor })).await
     }
 
+    /// Newest first.
+    pub async fn list_revisions(&self, source: &SourceId) -> Result<Vec<v1::Head>, Status> {
+        let request = traced(v1::ListRevisionsRequest { source_id: source.to_string() });
+        Ok(within(CALL_TIMEOUT, self.0.clone().list_revisions(request)).await?.revisions)
+    }
+
+    pub async fn list_sources(&self) -> Result<Vec<v1::SourceInfo>, Status> {
+        let (mut all, mut page_token) = (Vec::new(), String::new());
+        loop {
+            let request = traced(v1::ListSourcesRequest { page_size: 0, page_token });
+            let page = within(CALL_TIMEOUT, self.0.clone().list_sources(request)).await?;
+            all.extend(page.sources);
+            page_token = page.next_page_token;
+            if page_token.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+
     pub async fn get_head(&self, source: &SourceId) -> Result<v1::GetHeadResponse, Status> {
         let request = traced(v1::GetHeadRequest { source_id: source.to_string() });
         within(CALL_TIMEOUT, self.0.clone().get_head(request)).await

@@ -1,7 +1,10 @@
 //! A Component as the watch last showed it.
 
 use async_trait::async_trait;
-use freshet_api::{APPROVE_PRUNE_ANNOTATION, ComponentSpec, ComponentStatus, REFRESH_ANNOTATION};
+use freshet_api::{
+    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, ComponentSpec, ComponentStatus,
+    REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, RevisionPolicy, Revisions,
+};
 use freshet_apply::{ApiError, Client, Owner, Owners, Resource};
 use kube::api::ObjectMeta;
 use serde::Deserialize;
@@ -20,6 +23,8 @@ pub struct Observed {
     pub resource_version: String,
     pub refresh: Option<String>,
     pub approved_prune: Option<String>,
+    pub approval: Option<String>,
+    pub rollback_to: Option<String>,
     pub finalizers: Vec<String>,
     pub deleted_at: Option<jiff::Timestamp>,
     /// One that cannot be read is reported, and stops no other.
@@ -41,6 +46,8 @@ impl Observed {
             resource_version: metadata.resource_version.unwrap_or_default(),
             refresh: annotations.remove(REFRESH_ANNOTATION),
             approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),
+            approval: annotations.remove(APPROVE_ANNOTATION),
+            rollback_to: annotations.remove(ROLLBACK_ANNOTATION),
             finalizers: metadata.finalizers.unwrap_or_default(),
             deleted_at: metadata.deletion_timestamp.map(|time| time.0),
             spec: ComponentSpec::deserialize(&object["spec"])
@@ -51,6 +58,16 @@ impl Observed {
 
     pub fn is_suspended(&self) -> bool {
         self.spec.as_ref().is_ok_and(|spec| spec.suspend)
+    }
+
+    pub fn revisions(&self) -> Revisions {
+        self.spec.as_ref().map(|spec| spec.revision.clone()).unwrap_or_default()
+    }
+
+    /// Whether its spec may keep the source's revision waiting.
+    pub fn holds_back(&self) -> bool {
+        let rules = self.revisions();
+        rules.policy == RevisionPolicy::Approve || rules.pin.is_some()
     }
 
     pub fn timeout(&self) -> std::time::Duration {

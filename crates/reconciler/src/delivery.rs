@@ -2,13 +2,20 @@
 
 mod converge;
 mod dependencies;
+mod gauge;
 pub mod hooks;
-mod policy;
+mod pin;
+pub mod policy;
+mod preview;
+mod republication;
+mod rollback;
 mod selection;
+mod wish;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use freshet_api::PendingRevision;
 use freshet_apply::{ChangeSet, Hidden, Pruning, Scope, Survey, Target};
 use freshet_service::Backoff;
 use freshet_service::trace::{self};
@@ -17,8 +24,15 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use self::dependencies::Dependencies;
-use self::hooks::{Phase, Run};
+pub use self::gauge::Gauge;
+use self::hooks::Run;
+use self::pin::Pin;
+use self::preview::Preview;
+pub use self::republication::Republication;
+pub use self::rollback::Rollback;
 use self::selection::Selection;
+pub use self::wish::Hold;
+use self::wish::{Demand, Wish, wish};
 use crate::component::Observed;
 use crate::context::Context;
 use crate::feed::{Health, Subscription};
@@ -41,7 +55,11 @@ pub struct Progress {
     pub header: Option<Header>,
     /// What the source offers.
     pub offered: Option<Revision>,
-    /// Why that can never be used.
+    /// What keeps that from being applied.
+    pub hold: Option<Hold>,
+    /// What it would then change.
+    pub pending: Option<PendingRevision>,
+    /// Why it can never be used.
     pub unusable: Option<Problem>,
     /// Why it cannot be applied now.
     pub obstacle: Option<Problem>,
@@ -67,6 +85,7 @@ impl Progress {
         let latest = self.header.as_ref().and_then(Header::latest);
         self.header.as_ref().is_some_and(|header| header.attempt.is_some())
             || self.unusable.is_none()
+                && self.hold.is_none()
                 && self.offered.as_ref().is_some_and(|offered| Some(offered) != latest)
     }
 }
@@ -79,6 +98,7 @@ pub struct Pass<'a> {
     pub subscription: Option<&'a Subscription>,
     /// Whether to start no more writes, since the worker has news.
     pub superseded: &'a (dyn Fn() -> bool + Sync),
+    pub gauge: &'a Gauge,
 }
 
 pub struct Delivery {
@@ -92,6 +112,12 @@ pub struct Delivery {
     reloads: Backoff,
     selection: Selection,
     dependencies: Dependencies,
+    pin: Pin,
+    preview: Option<Preview>,
+    /// When the latest revision's time to become healthy ends, if it is then rolled back.
+    judged_at: Option<Instant>,
+    /// The number of the last revision whose time has ended.
+    gave_up_on: Option<i64>,
     /// `None` while nothing is looked after, so that no watch runs.
     target: Option<Target>,
     neighbour: Neighbour,
@@ -122,6 +148,10 @@ impl Delivery {
             context,
             wake,
             vault,
+            pin: Pin::new(),
+            preview: None,
+            judged_at: None,
+            gave_up_on: None,
             record: None,
             reload: None,
             reloads: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
@@ -138,6 +168,9 @@ impl Delivery {
         let own = [
             self.selection.retry_at(),
             self.dependencies.retry_at,
+            self.pin.retry_at,
+            self.preview.as_ref().and_then(|preview| preview.retry_at),
+            self.judged_at,
             self.target.as_ref().and_then(Target::wake_at),
         ];
         self.reload.map(|(at, _)| at).or_else(|| own.into_iter().flatten().min())
@@ -152,6 +185,7 @@ impl Delivery {
             .flatten()
             .for_each(Run::retry);
         self.selection.hurry();
+        self.pin.forget();
         self.target.iter_mut().for_each(Target::hurry);
     }
 
@@ -159,7 +193,7 @@ impl Delivery {
         let Pass { component, look, .. } = pass;
 
         let asked = look.id.as_ref().map(ToString::to_string).zip(look.inputs.clone());
-        self.progress.interrupted = false;
+        (self.progress.interrupted, self.judged_at) = (false, None);
         self.progress.offered =
             look.offer.clone().zip(asked.clone()).map(|(offer, (source_id, inputs))| Revision {
                 source_id,
@@ -169,13 +203,20 @@ impl Delivery {
                 etag: offer.etag,
             });
         if let Some(mut record) = self.take_record(component).await {
-            let result = if component.is_suspended() {
+            if let Ok(spec) = &component.spec {
+                self.note_republication(&spec.source, &mut record.header);
+            }
+            let mut result = if component.is_suspended() {
                 self.rest();
                 Ok(())
             } else {
-                self.deliver(asked, &mut record, pass).await
+                Box::pin(self.deliver(asked, &mut record, pass)).await
             };
-            pass.subscription.inspect(|subscription| subscription.retain(record.header.digests()));
+            if result.is_ok() && record.has_news() {
+                result = record.save(&mut self.vault).await;
+            }
+            pass.subscription
+                .inspect(|subscription| subscription.retain(record.digests().concat()));
             self.put_back(result.map(|()| record), component);
         }
         // Only a pass over what the present spec gives has made its claims.
@@ -222,6 +263,8 @@ impl Delivery {
     fn rest(&mut self) {
         (self.target, self.progress.survey, self.progress.obstacle) = (None, None, None);
         self.selection.hurry();
+        self.pin.forget();
+        self.preview.take_if(|preview| preview.retry_at.is_some());
         self.dependencies.rest();
     }
 
@@ -234,7 +277,7 @@ impl Delivery {
         let record = match self.record.take() {
             Some(record) if !self.record_deleted.take() => return Some(record),
             Some(record) => record.restore(&mut self.vault).await,
-            None => Record::load(&mut self.vault, &self.context.cluster_id).await,
+            None => Record::load(&mut self.vault, Some(&self.context.cluster_id)).await,
         };
         self.reload = None;
         match record {
@@ -259,6 +302,7 @@ impl Delivery {
             }
             Err(problem) => {
                 self.selection.release();
+                (self.preview, self.gave_up_on) = (None, None);
                 self.reload =
                     Some((Instant::now() + self.reloads.next_delay(), component.generation));
                 (self.progress.obstacle, self.progress.current, self.progress.survey) =
@@ -279,7 +323,7 @@ impl Delivery {
         let target = self.target.get_or_insert_with(new);
         target.configure(
             Trust::of(&component.namespace, args).identity(account),
-            policy::of(component, hidden, args),
+            policy::of(component, hidden, &args.protected_kinds),
         );
         target
     }
@@ -290,30 +334,18 @@ impl Delivery {
         record: &mut Record,
         pass: Pass<'_>,
     ) -> Result<(), Problem> {
-        // What the source offers; else the bytes that it gave before, as the spec now wants them;
-        // else the last revision as it was.
-        let latest = record.header.latest().cloned();
-        let respecified =
-            latest.clone().zip(asked.clone()).and_then(|(latest, (source_id, inputs))| {
-                (latest.source_id == source_id).then(|| Revision {
-                    inputs: Inputs { named: latest.inputs.named.clone(), ..inputs },
-                    ..latest
-                })
-            });
-        // After a restart, hooks that have begun may be for bytes that are about to be offered again.
-        let awaits_offer = matches!(pass.look.health, Health::Unknown(_))
-            && record.header.hooks[Phase::Before as usize].is_some();
-        let respecified = respecified.filter(|_| !awaits_offer);
-        let mut candidates: Vec<_> = [self.progress.offered.clone(), respecified, latest.clone()]
-            .into_iter()
-            .flatten()
-            .collect();
+        let (demand, mut unmet) = self.demand(asked, record, pass).await;
+        self.heed_commands(&demand, record, pass).await;
+        let Wish { mut candidates, hold } = wish(&demand, pass.component, record);
+        let (latest, is_rolled_back) =
+            (record.header.latest().cloned(), hold == Some(Hold::Rollback));
+        unmet.take_if(|_| is_rolled_back);
+        let is_pin_missing = unmet.is_some();
         let first = candidates.first().cloned();
         if let Some(first) = &first {
             self.note_wanted(first, latest.as_ref(), pass.look);
         }
-        let mut unmet = None;
-        if first == latest {
+        if first == latest || is_rolled_back {
             self.dependencies.rest();
         } else {
             let Context { cores, args, .. } = &*self.context;
@@ -341,17 +373,61 @@ impl Delivery {
         } else {
             chosen.as_ref().map(|chosen| &chosen.revision)
         };
-        self.progress.current = about
-            .is_some_and(|about| asked == Some((about.source_id.clone(), about.inputs.clone())));
+        let is_asked = |it: &Revision| {
+            demand
+                .asked
+                .as_ref()
+                .is_some_and(|(id, inputs)| (id, inputs) == (&it.source_id, &it.inputs))
+        };
+        self.progress.current = is_rolled_back || is_pin_missing || about.is_some_and(is_asked);
         self.progress.unkept = self.selection.unkept;
         self.progress.remarks =
             chosen.as_ref().map(|chosen| chosen.remarks.clone()).unwrap_or_default();
+
+        // Behind a new revision that is on its way, an unhealthy one is not worth going back from.
+        let is_settled = passed_over.is_none() || self.progress.unusable.is_some();
+        self.progress.hold = hold;
+        let pending = demand.offered.as_ref().filter(|_| hold.is_some());
+        self.preview(pending, chosen.as_deref(), record, pass).await?;
 
         let Some(loaded) = chosen else {
             (self.target, self.progress.survey) = (None, None);
             return Ok(());
         };
-        Box::pin(self.converge(&loaded, record, pass)).await
+        Box::pin(self.converge(&loaded, record, pass)).await?;
+        let is_back = is_settled && self.heed_health(&demand, record, pass).await;
+        // A rollback to what is wanted anyway is over as soon as it has begun.
+        if is_back
+            || is_rolled_back
+                && record.rollback_target().is_none()
+                && demand.wanted.as_ref() == Some(&loaded.revision)
+        {
+            self.progress.interrupted = true;
+        }
+        Ok(())
+    }
+
+    /// Also why a pinned revision cannot be had.
+    async fn demand(
+        &mut self,
+        asked: Option<(String, Inputs)>,
+        record: &Record,
+        pass: Pass<'_>,
+    ) -> (Demand, Option<Problem>) {
+        let offered = self.progress.offered.clone();
+        let wanted =
+            if let (Some(pin), Some(asked)) = (pass.component.revisions().pin, asked.clone()) {
+                self.pin
+                    .locate(&pin, asked, offered.as_ref(), record, &self.context.cache)
+                    .await
+                    .map(Some)
+            } else {
+                self.pin.forget();
+                Ok(offered.clone())
+            };
+        let (missing, is_unknown) =
+            (wanted.clone().err(), matches!(pass.look.health, Health::Unknown(_)));
+        (Demand { asked, offered, wanted: wanted.unwrap_or_default(), is_unknown }, missing)
     }
 
     /// New bytes count from when the cache took them, and anything else from now.

@@ -31,17 +31,28 @@ use freshet_manifest::Limits;
 use freshet_proto::Endpoint;
 use freshet_service::{Host, flag};
 
-pub use crate::component::COMPONENTS;
-
+pub use crate::component::{COMPONENTS, Observed};
 use crate::context::Context;
+pub use crate::delivery::policy::of as policy_of;
+pub use crate::finalizer::{is_set as has_finalizer, set as set_finalizer};
 pub use crate::inputs::{Inputs, Referents};
 pub use crate::problem::Problem;
+pub use crate::record::Archive;
+pub use crate::record::vault::{
+    discard as discard_record, namespaces as record_namespaces, survey as survey_records,
+};
 pub use crate::render::{Rendered, Site, render};
+pub use crate::revision::Revision;
 pub use crate::source::named::Local;
 pub use crate::source::remote::{credentials_of, remote_source};
 
 const PROTECTED_KINDS: &str = "CustomResourceDefinition.apiextensions.k8s.io,Namespace,PersistentVolume,\
     PersistentVolumeClaim,Cluster.cluster.x-k8s.io,*.controlplane.cluster.x-k8s.io";
+
+/// The default of `--protected-kinds`.
+pub fn usually_protected() -> Vec<String> {
+    PROTECTED_KINDS.split(',').map(Into::into).collect()
+}
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Reconciler")]

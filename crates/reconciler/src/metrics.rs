@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use freshet_api::{APPLIED, DRIFTED, FETCHED, HEALTHY, PRUNED, READY};
+use freshet_api::{APPLIED, DRIFTED, FETCHED, HEALTHY, PRUNED, READY, UP_TO_DATE};
 use freshet_apply::ChangeSet;
 use freshet_service::metrics::{Metrics, Outcomes, Sample, Timings};
 use freshet_service::sync::lock;
@@ -17,6 +17,7 @@ struct Reading {
     name: String,
     component: Arc<Observed>,
     repairs: u32,
+    republished: u32,
 }
 
 impl Reading {
@@ -64,7 +65,7 @@ impl Meters {
                         it.says(name)?,
                     ))
                 };
-                [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED]
+                [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, UP_TO_DATE]
                     .into_iter()
                     .filter_map(sample)
                     .collect()
@@ -74,6 +75,11 @@ impl Meters {
             "freshet_repairs",
             "Objects that were put back after drift",
             each(|it| vec![Sample::new([("component", &it.name)], it.repairs.into())]),
+        );
+        metrics.counters(
+            "freshet_republished",
+            "Times that the source had new bytes under the same exact version",
+            each(|it| vec![Sample::new([("component", &it.name)], it.republished.into())]),
         );
         Self {
             objects: metrics.outcomes(
@@ -90,8 +96,10 @@ impl Meters {
 
     pub fn of(&self, component: Arc<Observed>) -> Meter {
         let uid = component.uid.clone();
-        lock(&self.readings)
-            .insert(uid.clone(), Reading { name: component.owner().name, component, repairs: 0 });
+        lock(&self.readings).insert(
+            uid.clone(),
+            Reading { name: component.owner().name, component, repairs: 0, republished: 0 },
+        );
         Meter {
             uid,
             objects: self.objects.clone(),
@@ -124,6 +132,10 @@ impl Meter {
             reading.repairs =
                 reading.repairs.wrapping_add(changes.repairs.try_into().unwrap_or_default());
         });
+    }
+
+    pub fn count_republished(&self) {
+        self.update(|reading| reading.republished = reading.republished.wrapping_add(1));
     }
 
     pub fn count_deleted(&self, objects: usize) {

@@ -1,9 +1,10 @@
 //! What lasts: a Component's revisions, their bytes, and its inventory, kept in the cluster.
 //!
 //! The root Secret holds `record.json`, which is [`Header`], and the items that are small enough.
-//! An item is zstd: `inventory` of JSON, and `content-<digest>` of the blob.
+//! An item is zstd: `inventory` and `revisions` of JSON, and `content-<digest>` of the blob.
 
-mod history;
+mod archive;
+pub mod history;
 pub mod vault;
 
 use std::collections::BTreeMap;
@@ -16,19 +17,25 @@ use k8s_openapi::ByteString;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::archive::Archive;
 use self::history::History;
 use self::vault::{Data, Parts, Vault};
 use crate::Problem;
 use crate::delivery::hooks::{Phase, Run};
+use crate::delivery::{Republication, Rollback};
 use crate::render::Drawn;
 use crate::revision::Revision;
 
 const FORMAT: u64 = 1;
 const HEADER: &str = "record.json";
 const INVENTORY: &str = "inventory";
+const SHELF: &str = "revisions";
 const INLINE_INVENTORY_BYTES: usize = 512 << 10;
 /// Small, since the root is written far more often than content changes.
 const INLINE_CONTENT_BYTES: usize = 32 << 10;
+const ALL_INLINE_CONTENT_BYTES: usize = 128 << 10;
+/// How many Secrets the bytes of older revisions may take.
+const OLDER_PARTS: usize = 10;
 const COMPRESSION_LEVEL: i32 = 3;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +54,16 @@ pub struct Header {
     pub objects: usize,
     #[serde(default)]
     pub history: History,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
+    /// The annotation's value that was acted on, and why that could not be done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handled_rollback: Option<(String, Option<String>)>,
+    /// The annotation's value that has released a revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spent_approval: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub republication: Option<Republication>,
     /// Whether the latest revision began after one was applied.
     #[serde(default)]
     upgraded: bool,
@@ -66,17 +83,6 @@ impl Header {
     /// The revision that the cluster was last sent.
     pub fn latest(&self) -> Option<&Revision> {
         self.attempt.as_ref().or(self.applied.as_ref())
-    }
-
-    /// Makes `revision` the latest, in the current trace.
-    pub fn begin(&mut self, revision: &Revision, objects: usize) {
-        let before = self.latest().cloned();
-        self.upgraded = self.is_upgrade(revision);
-        if let Some((_, drawn)) = self.staged.take().filter(|(key, _)| *key == revision.key()) {
-            self.drawn.extend(drawn);
-        }
-        self.history.begin(before.as_ref(), revision, crate::status::reporter::now(), trace::id());
-        (self.attempt, self.objects, self.hooks) = (Some(revision.clone()), objects, [None, None]);
     }
 
     pub fn finish(&mut self, revision: Revision) {
@@ -104,25 +110,44 @@ impl Header {
             self.staged = (!drawn.is_empty()).then(|| (revision.key(), drawn));
         }
     }
+}
 
-    pub fn digests(&self) -> Vec<Digest> {
-        self.applied.iter().chain(&self.attempt).map(|revision| revision.digest).collect()
-    }
+/// What would make the header too large: each revision has its inputs.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Shelf {
+    /// Those of the history, by number.
+    past: BTreeMap<i64, Revision>,
+    /// One that is held back, so that it can be compared.
+    pending: Option<Revision>,
 }
 
 pub struct Record {
     pub header: Header,
     pub inventory: Inventory,
+    shelf: Shelf,
+    is_shelf_stored: bool,
     inline: Data,
     /// Of the header and of the inventory as they are stored, so that saving no change is free.
     stored: Option<(Header, Digest)>,
 }
 
 impl Record {
-    pub async fn load(vault: &mut Vault, cluster: &str) -> Result<Self, Problem> {
-        let header = Header { format: FORMAT, cluster: cluster.into(), ..Header::default() };
-        let mut record =
-            Self { header, inventory: Inventory::default(), inline: Data::new(), stored: None };
+    /// With no `cluster`, it is taken to be that of the record.
+    pub async fn load(vault: &mut Vault, cluster: Option<&str>) -> Result<Self, Problem> {
+        let header = Header {
+            format: FORMAT,
+            cluster: cluster.unwrap_or_default().into(),
+            ..Header::default()
+        };
+        let mut record = Self {
+            header,
+            inventory: Inventory::default(),
+            shelf: Shelf::default(),
+            is_shelf_stored: true,
+            inline: Data::new(),
+            stored: None,
+        };
         let Some(root) = vault.read_root().await.map_err(unavailable)? else { return Ok(record) };
         let location = vault.location();
         let unreadable = |why: &str| {
@@ -144,6 +169,10 @@ impl Record {
         record.header = serde_json::from_value(header).map_err(|_| damaged())?;
         let json = record.item(vault, INVENTORY).await?.ok_or_else(damaged)?;
         record.stored = Some((record.header.clone(), Digest::of(&json)));
+        if let Some(shelf) = record.item(vault, SHELF).await? {
+            record.shelf = serde_json::from_slice(&shelf).map_err(|_| damaged())?;
+        }
+        let cluster = cluster.unwrap_or(&record.header.cluster).to_owned();
         if record.header.cluster == cluster {
             record.inventory = serde_json::from_slice(&json).map_err(|_| damaged())?;
         } else {
@@ -151,15 +180,99 @@ impl Record {
             let header = &mut record.header;
             header.upgraded = false;
             (header.cluster, header.attempt) =
-                (cluster.into(), header.attempt.take().or(header.applied.take()));
+                (cluster, header.attempt.take().or(header.applied.take()));
         }
         Ok(record)
+    }
+
+    /// Makes `revision` the latest, in the current trace.
+    pub fn begin(&mut self, revision: &Revision, objects: usize) {
+        let (is_rollback, header) = (self.is_rollback(revision), &mut self.header);
+        let (before, now) = (header.latest().cloned(), crate::status::reporter::now());
+        header.upgraded = header.is_upgrade(revision);
+        if let Some((_, drawn)) = header.staged.take().filter(|(key, _)| *key == revision.key()) {
+            header.drawn.extend(drawn);
+        }
+        let number = header.history.begin(before.as_ref(), revision, now, trace::id(), is_rollback);
+        (header.attempt, header.objects, header.hooks) =
+            (Some(revision.clone()), objects, [None, None]);
+        header.rollback.iter_mut().for_each(|rollback| rollback.to = None);
+        self.shelf.past.insert(number, revision.clone());
+        self.shelf
+            .past
+            .retain(|number, _| header.history.0.iter().any(|it| it.revision == *number));
+        self.is_shelf_stored = false;
+    }
+
+    pub fn past(&self, number: i64) -> Option<&Revision> {
+        self.shelf.past.get(&number)
+    }
+
+    /// Those of the history, newest first.
+    pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        self.shelf.past.values().rev()
+    }
+
+    /// The one that a rollback is about to begin.
+    pub fn rollback_target(&self) -> Option<&Revision> {
+        self.past(self.header.rollback.as_ref()?.to?)
+    }
+
+    /// The same for a revision each time that it is rendered.
+    pub fn is_rollback(&self, revision: &Revision) -> bool {
+        self.rollback_target() == Some(revision)
+            || self.header.latest() == Some(revision) && self.header.history.is_at_rollback()
+    }
+
+    pub fn set_pending(&mut self, revision: Option<&Revision>) {
+        if self.shelf.pending.as_ref() != revision {
+            (self.shelf.pending, self.is_shelf_stored) = (revision.cloned(), false);
+        }
+    }
+
+    /// Those whose bytes must stay, and then those of the rest of the history.
+    pub fn digests(&self) -> [Vec<Digest>; 2] {
+        let Header { applied, attempt, history, .. } = &self.header;
+        let good = history.last_good().and_then(|at| self.past(history.0[at].revision));
+        let needed = [
+            applied.as_ref(),
+            attempt.as_ref(),
+            good,
+            self.rollback_target(),
+            self.shelf.pending.as_ref(),
+        ];
+        [
+            needed.into_iter().flatten().map(|it| it.digest).collect(),
+            self.revisions().map(|it| it.digest).collect(),
+        ]
+    }
+
+    fn keys_to_keep(&self) -> Vec<String> {
+        let ([needed, older], mut room) = (self.digests(), OLDER_PARTS);
+        let mut keys: Vec<_> =
+            needed.into_iter().map(content_key).chain([INVENTORY, SHELF].map(Into::into)).collect();
+        for key in older.into_iter().map(content_key) {
+            let parts = self.header.parts.get(&key).map_or(0, |parts| parts.count);
+            if parts <= room && !keys.contains(&key) {
+                room -= parts;
+                keys.push(key);
+            }
+        }
+        keys
+    }
+
+    /// Whether anything but the inventory has changed since it was stored or, with none stored, loaded.
+    pub fn has_news(&self) -> bool {
+        let Header { handled_rollback, republication, .. } = &self.header;
+        let is_blank = handled_rollback.is_none() && republication.is_none();
+        !self.is_shelf_stored
+            || self.stored.as_ref().map_or(!is_blank, |(header, _)| *header != self.header)
     }
 
     /// Stores it again if someone has deleted it.
     pub async fn restore(mut self, vault: &mut Vault) -> Result<Self, Problem> {
         if self.stored.is_some() && vault.read_root().await.map_err(unavailable)?.is_none() {
-            self.stored = None;
+            (self.stored, self.is_shelf_stored) = (None, false);
             self.save(vault).await?;
         }
         Ok(self)
@@ -169,16 +282,24 @@ impl Record {
     pub async fn save(&mut self, vault: &mut Vault) -> Result<(), Problem> {
         let json = serde_json::to_vec(&self.inventory).map_err(internal)?;
         let digest = Digest::of(&json);
+        let is_shelf_stored = std::mem::replace(&mut self.is_shelf_stored, true);
+        if !is_shelf_stored {
+            let shelf = compress(serde_json::to_vec(&self.shelf).map_err(internal)?).await?;
+            self.put(vault, SHELF.into(), shelf, INLINE_CONTENT_BYTES).await?;
+        }
         match &self.stored {
-            Some((header, stored)) if *stored == digest && *header == self.header => return Ok(()),
+            Some((header, stored))
+                if is_shelf_stored && *stored == digest && *header == self.header =>
+            {
+                return Ok(());
+            }
             Some((_, stored)) if *stored == digest => {}
             _ => {
                 self.put(vault, INVENTORY.into(), compress(json).await?, INLINE_INVENTORY_BYTES)
                     .await?;
             }
         }
-        let used: Vec<_> =
-            self.header.digests().into_iter().map(content_key).chain([INVENTORY.into()]).collect();
+        let used = self.keys_to_keep();
         self.inline.retain(|key, _| used.contains(key));
         self.header.parts.retain(|key, _| used.contains(key));
 
@@ -207,7 +328,10 @@ impl Record {
             if packed.len() > limit {
                 return Ok(false);
             }
-            self.put(vault, key, packed, INLINE_CONTENT_BYTES).await?;
+            let inline =
+                self.inline.iter().filter(|(key, _)| *key != INVENTORY).map(|(_, it)| it.0.len());
+            let room = ALL_INLINE_CONTENT_BYTES.saturating_sub(inline.sum());
+            self.put(vault, key, packed, INLINE_CONTENT_BYTES.min(room)).await?;
             self.stored = None;
         }
         Ok(true)

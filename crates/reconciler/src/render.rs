@@ -47,6 +47,7 @@ pub struct Site<'a> {
     /// The origin's name for the bytes.
     pub version: String,
     pub is_upgrade: bool,
+    pub is_rollback: bool,
     /// By the last render.
     pub drawn: Drawn,
 }
@@ -57,7 +58,12 @@ pub async fn render(
     site: Site<'_>,
     args: &LimitArgs,
 ) -> Result<Rendered, Problem> {
-    let (tailor, is_upgrade) = (Tailor::new(inputs, &args.limits())?, site.is_upgrade);
+    let tailor = Tailor::new(inputs, &args.limits())?;
+    let event = match site {
+        Site { is_rollback: true, .. } => "rollback",
+        Site { is_upgrade: true, .. } => "upgrade",
+        _ => "install",
+    };
     // Its error waits, so that one list has the unset variables of both.
     let additional = tailor.read(provider::additional_manifests(inputs)).await;
     let (mut objects, chart) = read_source(blob, inputs, site, &tailor, args).await?;
@@ -68,7 +74,7 @@ pub async fn render(
     let (mut objects, mut remarks) = blocking(move || tailor.finish(objects, is_chart)).await?;
     let mut chart = chart.unwrap_or_default();
     if is_chart {
-        objects = chart.take_hooks(objects, is_upgrade);
+        objects = chart.take_hooks(objects, event);
         remarks.unsupported.append(&mut chart.unsupported);
     }
     refuse_empty(&objects)?;

@@ -10,10 +10,9 @@ use std::time::Duration;
 
 use freshet_api::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PATCHED, PRUNED,
-    READY, RevisionStatus, SUPPORTED,
+    PausedObject, READY, RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress,
 };
 use freshet_apply::Failed;
-use freshet_proto::Digest;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 pub use self::events::Event;
@@ -34,10 +33,11 @@ pub struct Findings<'a> {
     pub health: Option<&'a Health>,
     pub progress: &'a Progress,
     pub handled_refresh: Option<&'a String>,
+    pub record_namespace: &'a str,
 }
 
 pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> ComponentStatus {
-    let Findings { component, health, progress, handled_refresh } = *findings;
+    let Findings { component, health, progress, handled_refresh, record_namespace } = *findings;
     let mut status = previous.clone();
     if let Some(health) = health {
         set(&mut status, FETCHED, verdicts::fetched(health, progress), component.generation, now);
@@ -45,7 +45,7 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
     if !component.is_suspended() {
         set_delivery(&mut status, component, progress, now);
     }
-    let order = [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, SUPPORTED, PATCHED, READY];
+    let order = [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, SUPPORTED, PATCHED, UP_TO_DATE, READY];
     status.conditions.retain(|condition| order.contains(&&*condition.type_));
     status
         .conditions
@@ -56,6 +56,7 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
         (PRUNED, "True"),
         (READY, "True"),
         (DRIFTED, "False"),
+        (UP_TO_DATE, "True"),
         (PATCHED, "True"),
     ];
     let wrong =
@@ -63,7 +64,10 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
     let summary = wrong
         .or(status.condition(READY))
         .map(|condition| truncate(&condition.message, SUMMARY_CHARS));
+    let paused = (!status.paused.is_empty()).then(|| format!("; {} paused", status.paused.len()));
+    let summary = summary.map(|summary| summary + &paused.unwrap_or_default());
     status.summary = if component.is_suspended() { Some("suspended".into()) } else { summary };
+    (status.progress, status.record_namespace) = (None, Some(record_namespace.into()));
     status.observed_generation = Some(component.generation);
     status.last_handled_refresh = handled_refresh.cloned();
     status.available_revision = keep_if_same(
@@ -72,6 +76,10 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
     );
     if let Some(header) = &progress.header {
         status.applied_revision = header.applied.as_ref().map(Revision::to_status);
+        status.rejected_revision = header.rollback.as_ref().map(|it| it.rejected.clone());
+        let (request, error) = header.handled_rollback.clone().unzip();
+        (status.last_handled_rollback, status.rollback_error) =
+            (request, error.flatten().map(|it| truncate(&it, FAILURE_CHARS)));
         status.history.clone_from(&header.history.0);
         status.objects = header.latest().and_then(|_| header.objects.try_into().ok());
     }
@@ -102,6 +110,12 @@ fn set_delivery(
                 || time_left(status, component.timeout(), now) == Some(Duration::ZERO);
         let verdict = healthy.insert(verdicts::healthy(survey, &revision, is_overdue));
         set(status, HEALTHY, verdict.clone(), generation, now);
+        let paused = survey.paused.iter().take(LISTED_FAILURES).map(|(id, until)| PausedObject {
+            object: truncate(&id.to_string(), FAILURE_CHARS),
+            // As the server gives it back.
+            until: Time(jiff::Timestamp::from_second(until.as_second()).unwrap_or(*until)),
+        });
+        status.paused = paused.collect();
         set(status, DRIFTED, verdicts::drifted(survey), generation, now);
     }
     for (name, verdict) in [
@@ -112,6 +126,16 @@ fn set_delivery(
             Some(verdict) => set(status, name, verdict, generation, now),
             None if progress.survey.is_some() => status.conditions.retain(|it| it.type_ != name),
             None => {}
+        }
+    }
+    // While the source has not answered, it is not known what is held back.
+    if progress.offered.is_some() || progress.hold.is_some() || !component.holds_back() {
+        if progress.offered.is_some() || progress.hold.is_none() {
+            status.pending_revision.clone_from(&progress.pending);
+        }
+        match verdicts::up_to_date(progress) {
+            Some(verdict) => set(status, UP_TO_DATE, verdict, component.generation, now),
+            None => status.conditions.retain(|it| it.type_ != UP_TO_DATE),
         }
     }
     if let Some(pruning) = &progress.pruning {
@@ -161,20 +185,21 @@ fn set(
     status.conditions.push(condition);
 }
 
-/// For a pass that takes long. `None` if `digest` is no news, as in a retry or after a restart.
+/// For a pass that takes long over a new revision.
 pub fn applying(
     previous: &ComponentStatus,
     generation: i64,
-    digest: Digest,
+    progress: WriteProgress,
     now: &Time,
-) -> Option<ComponentStatus> {
-    let digest = digest.to_string();
-    let is_known = previous.available_revision.as_ref().is_some_and(|known| known.digest == digest);
-    if is_known && previous.observed_generation == Some(generation) {
-        return None;
-    }
+) -> ComponentStatus {
     let mut status = previous.clone();
-    let message = format!("applying {}", &digest[..19]);
+    let message = format!(
+        "applying {}: {} of {} objects",
+        &progress.digest[..19],
+        progress.written,
+        progress.total
+    );
+    status.progress = Some(progress);
     status.summary = Some(message.clone());
     for name in [APPLIED, READY] {
         set(
@@ -185,7 +210,7 @@ pub fn applying(
             now,
         );
     }
-    Some(status)
+    status
 }
 
 /// A new ETag on the same bytes is no change.

@@ -9,11 +9,12 @@ use freshet_service::Backoff;
 use freshet_service::trace::TraceContext;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::component::Observed;
 use crate::context::Context;
-use crate::delivery::{Delivery, Pass};
+use crate::delivery::{Delivery, Gauge, Pass};
 use crate::feed::Health;
 use crate::neighbours::Neighbour;
 use crate::record::vault::Vault;
@@ -30,12 +31,15 @@ const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A pass that takes longer says so in the status, and gives way to a newer revision.
 const SLOW_PASS: Duration = Duration::from_secs(2);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// A deadline that has passed already must not make a busy loop.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
 
 struct Worker {
     updates: watch::Receiver<Arc<Observed>>,
     client: Client,
+    /// Freshet's own.
+    namespace: String,
     lookout: Lookout,
     delivery: Delivery,
     reporter: Reporter,
@@ -60,6 +64,7 @@ pub async fn run(
         lookout: Lookout::new(context.clone(), wake.clone(), handled_refresh),
         reporter: Reporter::new(context.cluster.client().clone()),
         client: context.cluster.client().clone(),
+        namespace: context.args.namespace.clone(),
         delivery: Delivery::new(context, vault, neighbour, meter, wake.clone()),
         thread: Thread::default(),
         updates: updates.clone(),
@@ -142,6 +147,7 @@ impl Worker {
             component,
             health: patient_until.is_none().then_some(&look.health),
             progress: &self.delivery.progress,
+            record_namespace: &self.namespace,
             handled_refresh: self.lookout.handled_refresh(),
         };
         let mut report_again = None;
@@ -227,16 +233,29 @@ impl Worker {
                 && (self.updates.borrow().generation != component.generation
                     || self.lookout.has_moved_on(look))
         };
+        let gauge = Gauge::default();
         let pass = Pass {
+            gauge: &gauge,
             component,
             look,
             subscription: self.lookout.subscription(),
             superseded: &superseded,
         };
-        let mut run = std::pin::pin!(self.delivery.run(pass));
-        if tokio::time::timeout_at(slow_at, &mut run).await.is_err() {
-            tokio::join!(run, self.reporter.report_applying(component, look.offer.as_ref()));
-        }
+        let ended = CancellationToken::new();
+        let run = async {
+            Box::pin(self.delivery.run(pass)).await;
+            ended.cancel();
+        };
+        let show = async {
+            let mut next = slow_at;
+            while ended.run_until_cancelled(sleep_until(next)).await.is_some() {
+                if let Some(progress) = gauge.read() {
+                    self.reporter.report_applying(component, progress).await;
+                }
+                next = Instant::now() + PROGRESS_INTERVAL;
+            }
+        };
+        tokio::join!(run, show);
     }
 
     /// Until when it goes unreported that nothing is known of the source.

@@ -74,6 +74,12 @@ pub enum Bearer {
 }
 
 impl Args {
+    /// Whether the user has said whom to trust or what to show.
+    pub fn is_given(&self) -> bool {
+        let has_token = std::env::var(TOKEN_VARIABLE).is_ok_and(|token| !token.is_empty());
+        has_token || !self.ca_file.is_empty() || self.token_file.is_some()
+    }
+
     /// `scheme` is `None` where the address named none.
     pub fn dialer(
         &self,
@@ -109,6 +115,11 @@ impl Dialer {
     /// For a [private](crate::listen::Listener::private) listener.
     pub fn with_token(token: &str) -> Result<Self, Error> {
         Ok(Self { tls: None, bearer: Bearer::Fixed(header(token).map_err(Error::Token)?) })
+    }
+
+    /// With this token, in place of its own.
+    pub fn showing(self, token: &str) -> Result<Self, Error> {
+        Ok(Self { tls: self.tls, ..Self::with_token(token)? })
     }
 
     pub fn is_encrypted(&self) -> bool {

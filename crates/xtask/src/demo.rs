@@ -1,5 +1,6 @@
 //! `cargo xtask demo`: a throwaway cluster, the three services, and scenes played on them.
 
+mod control;
 mod faults;
 mod scenes;
 
@@ -52,6 +53,7 @@ pub async fn run(keep: bool) -> Result<()> {
     };
 
     let release = scenes::play(&demo).await?;
+    control::play(&demo).await?;
     faults::play(&demo).await?;
     if keep {
         demo.stay_up(&release).await?;
@@ -74,13 +76,18 @@ impl Demo {
         Ok(())
     }
 
-    async fn freshet(&self, args: &[&str]) -> Result<String> {
-        println!("$ freshet {}", args.join(" "));
+    /// Also shows it. `code` is the exit code that it must have.
+    async fn freshet(&self, code: i32, words: &str) -> Result<String> {
+        println!("$ freshet {words}");
         let mut freshet = Command::new(&self.binary);
-        freshet.args(args).env("FRESHET_CACHE_URL", self.stack.cache.url());
-        let output = freshet_testbed::run(freshet, "").await?.success()?;
-        print!("{output}");
-        Ok(output)
+        freshet
+            .args(words.split(' '))
+            .env("FRESHET_CACHE_URL", self.stack.cache.url())
+            .env("KUBECONFIG", self.kube.kubeconfig());
+        let output = freshet_testbed::run(freshet, "").await?;
+        print!("{}{}", output.stdout, output.stderr);
+        ensure!(output.code == Some(code), "it ended with {:?}, and not {code}", output.code);
+        Ok(output.stdout)
     }
 
     async fn wait_until(&self, path: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {
@@ -113,8 +120,9 @@ export PATH="{path}:$PATH"
 
 # The origin serves this file. Edit it, and watch the cluster follow.
 ${{EDITOR:-vi}} {file}
-kubectl -n {NAMESPACE} get components
-kubectl -n {NAMESPACE} describe component greeter
+freshet status -A
+freshet status -n {NAMESPACE} greeter
+freshet history -n {NAMESPACE} greeter
 kubectl -n greeter get configmap greeting -o yaml
 
 # Delete or edit what it manages, and it comes back.
@@ -122,7 +130,7 @@ kubectl -n greeter delete configmap greeting
 
 # Three ways to have it fetched now.
 grpcurl -plaintext -d '{{"component": "{NAMESPACE}/greeter"}}' {cache} freshet.v1.CacheService/Invalidate
-freshet invalidate -n {NAMESPACE} greeter
+freshet invalidate -n {NAMESPACE} greeter --wait
 kubectl -n {NAMESPACE} annotate --overwrite component greeter freshet.dev/refresh="$(date +%s)"
 
 # Each change and each repair is a trace: {jaeger}/search?service=freshet-reconciler

@@ -59,7 +59,13 @@ impl Target {
             }
             self.slots.insert(
                 id,
-                Slot { wanted: wanted.clone(), resource: resource.ok(), paused_until: None, memo },
+                Slot {
+                    wanted: wanted.clone(),
+                    resource: resource.ok(),
+                    paused_until: None,
+                    is_held_up: false,
+                    memo,
+                },
             );
         }
     }

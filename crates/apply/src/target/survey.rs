@@ -12,8 +12,12 @@ impl Target {
         let is_partial = self.watches.values().any(|watch| watch.is_starting());
         let mut survey = Survey { failed: self.duplicates.clone(), ..Survey::default() };
         for (id, slot) in &self.slots {
-            let failure =
-                slot.paused_until.map(Failure::paused).or_else(|| slot.failure().cloned());
+            survey.paused.extend(slot.paused_until.map(|until| (id.clone(), until)));
+            let failure = slot
+                .paused_until
+                .filter(|_| slot.is_held_up)
+                .map(Failure::paused)
+                .or_else(|| slot.failure().cloned());
             if inventory.0.get(id).is_none_or(|entry| entry.sent != Some(slot.wanted.hash)) {
                 survey
                     .failed

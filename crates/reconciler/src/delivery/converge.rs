@@ -5,6 +5,7 @@ use freshet_service::trace::{self, TraceContext};
 
 use super::hooks::{self, Phase};
 use super::selection::Loaded;
+use super::wish::is_approved;
 use super::{Delivery, Pass};
 use crate::record::Record;
 use crate::status::events;
@@ -30,7 +31,11 @@ impl Delivery {
         let plan = target.plan(bundle, &mut record.inventory).await;
         let is_new = record.header.latest() != Some(revision);
         if is_new {
-            record.header.begin(revision, bundle.len());
+            record.begin(revision, bundle.len());
+            pass.gauge.start(revision.digest, bundle.len());
+            if is_approved(revision.digest, pass.component, &record.header) {
+                record.header.spent_approval.clone_from(&pass.component.approval);
+            }
         }
         let sends = plan.sends();
         if sends {
@@ -38,7 +43,9 @@ impl Delivery {
         }
         let is_repair = !(sends || is_new || plan.is_empty());
         let apply = async {
-            let changes = target.apply(plan, &mut record.inventory, pass.superseded).await;
+            let changes = target
+                .apply(plan, &mut record.inventory, pass.superseded, &pass.gauge.written)
+                .await;
             if changes.created + changes.configured + changes.repaired.len() > 0 {
                 trace::keep();
             }
@@ -65,6 +72,9 @@ impl Delivery {
         let is_whole = is_written && hook.is_none();
         progress.obstacle = progress.obstacle.take().or(hook);
         record.header.history.note_pass(&changes, has_failures, is_whole);
+        if is_whole && survey.unhealthy.is_empty() {
+            record.header.history.note_healthy();
+        }
         meter.count(&changes);
         progress.interrupted = changes.postponed > 0;
         if sends || is_new {

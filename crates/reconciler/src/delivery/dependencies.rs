@@ -126,9 +126,9 @@ impl Dependencies {
         let (changed, wake, cluster) =
             (self.changed.clone(), self.wake.clone(), self.cluster.clone());
         self.watches.entry(format!("{collection}/{name}")).or_insert_with(|| {
-            AbortOnDropHandle::new(tokio::spawn(cluster.watch_one(
+            AbortOnDropHandle::new(tokio::spawn(cluster.watch_for_changes(
                 collection,
-                name.into(),
+                Some(name.into()),
                 move || {
                     changed.store(true, Ordering::SeqCst);
                     wake.notify_one();

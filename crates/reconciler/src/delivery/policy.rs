@@ -1,12 +1,11 @@
 use freshet_api::{AddedFields, DeliveryTool, DriftMode, IgnoreRule};
 use freshet_apply::{DriftPolicy, Hidden, Ignore, Policy, PrunePolicy};
 
-use crate::Args;
 use crate::component::Observed;
 
 /// A spec that cannot be read allows nothing.
-pub fn of(component: &Observed, hidden: Hidden, args: &Args) -> Policy {
-    let protected = args.protected_kinds.clone();
+pub fn of(component: &Observed, hidden: Hidden, protected: &[String]) -> Policy {
+    let protected = protected.to_vec();
     let Ok(spec) = &component.spec else {
         return Policy {
             drift: DriftPolicy { report_only: true, ..DriftPolicy::default() },

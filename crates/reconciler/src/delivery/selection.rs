@@ -82,6 +82,11 @@ impl Selection {
         self.refused.retain(|refusal| refusal.retry_at.is_none());
     }
 
+    /// For a rollback, which renders a revision otherwise and may take one that was refused.
+    pub fn reconsider(&mut self) {
+        (self.refused, self.staged) = (Vec::new(), None);
+    }
+
     /// For when the record is lost, and with it the bytes that were added to it.
     pub fn release(&mut self) {
         (self.held, self.staged) = (None, None);
@@ -118,7 +123,10 @@ impl Selection {
             let staged = self.staged.take_if(|(staged, _)| staged.revision == *revision);
             let loaded = match staged {
                 Some(staged) => Ok(staged),
-                None => self.load(revision, record, vault, pass).await,
+                None => self.load(revision, record, vault, pass).await.map(|(mut loaded, blob)| {
+                    record.header.note_drawn(revision, std::mem::take(&mut loaded.chart.drawn));
+                    (loaded, blob)
+                }),
             };
             let (loaded, blob) = match loaded {
                 Ok(loaded) => loaded,
@@ -175,7 +183,8 @@ impl Selection {
             return Ok(Some(refusal.problem.clone()));
         }
         let (client, owner) = (self.client(revision, pass), pass.component.owner());
-        let policy = policy::of(pass.component, loaded.hidden.clone(), &self.context.args);
+        let policy =
+            policy::of(pass.component, loaded.hidden.clone(), &self.context.args.protected_kinds);
         let hooks = Hooks {
             cluster: &self.context.cluster,
             client: &client,
@@ -211,15 +220,17 @@ impl Selection {
     }
 
     /// An error also says whether it may pass.
-    async fn load(
-        &mut self,
+    pub async fn load(
+        &self,
         revision: &Revision,
         record: &mut Record,
         vault: &mut Vault,
         pass: Pass<'_>,
     ) -> Result<(Loaded, Bytes), (Problem, bool)> {
         if let Some(applied) =
-            record.header.applied.as_ref().filter(|_| record.header.latest() != Some(revision))
+            record.header.applied.as_ref().filter(|_| {
+                record.header.latest() != Some(revision) && !record.is_rollback(revision)
+            })
         {
             provider::refuse_downgrade(applied, revision).map_err(|problem| (problem, false))?;
         }
@@ -231,19 +242,19 @@ impl Selection {
         let site = Site {
             cluster,
             version: revision.version.clone(),
+            is_rollback: record.is_rollback(revision),
             is_upgrade: record.header.is_upgrade(revision),
             drawn: record.header.drawn_for(revision).clone(),
         };
         let loaded = step("render")
             .try_run(self.render(revision, blob.clone(), site, pass), |problem| &problem.reason)
             .await;
-        let mut loaded =
+        let loaded =
             loaded.map_err(|problem| (problem.clone(), PASSING.contains(&&*problem.reason)))?;
-        record.header.note_drawn(revision, std::mem::take(&mut loaded.chart.drawn));
         Ok((loaded, blob))
     }
 
-    async fn content(
+    pub async fn content(
         &self,
         revision: &Revision,
         record: &mut Record,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Inputs, Layer, Provider, Release, Tailoring};
 use crate::Problem;
-use crate::render::provider::parse_version;
+use crate::render::provider::version_in_url;
 use crate::source::named::Keys;
 
 /// Inputs are kept in the record, for two revisions, and that is one Secret.
@@ -119,10 +119,7 @@ async fn provider(
         let bytes = referents.config_map(map).await?.into_key(&map.name, "manifests")?;
         additional_manifests = text_of::<ConfigMap>(&map.name, "manifests", &bytes)?;
     }
-    // clusterctl's layout is …/<version>/<file>.
-    let path = spec.source.http.iter().filter_map(|http| http.url.split(['?', '#']).next());
-    let in_url = path.flat_map(|path| path.rsplit('/')).find(|part| parse_version(part).is_some());
-    cluster_api.version = cluster_api.version.or(in_url.map(Into::into));
+    cluster_api.version = cluster_api.version.or(version_in_url(&spec.source).map(Into::into));
     let files = spec.source.files().unwrap_or_default().to_vec();
     Ok(Provider { spec: cluster_api, files, additional_manifests })
 }
@@ -153,7 +150,9 @@ async fn variables(
         all.insert(name.clone(), Variable { value: value.clone(), is_secret: false });
     }
     if wanted.strip_newlines {
-        all.values_mut().for_each(|variable| variable.value.retain(|c| c != '\n'));
+        for variable in all.values_mut() {
+            variable.value.retain(|c| c != '\n');
+        }
     }
     Ok(all)
 }

@@ -27,7 +27,7 @@ pub type Data = BTreeMap<String, ByteString>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Parts {
     hash: String,
-    count: usize,
+    pub count: usize,
 }
 
 pub struct Vault {
@@ -63,6 +63,12 @@ pub async fn survey(
         }
     }
     Ok(found)
+}
+
+/// Those that have a record.
+pub async fn namespaces(client: &Client) -> Result<BTreeSet<String>, ApiError> {
+    let all = client.list_metadata(&Resource::SECRETS.collection(None), MARK).await?;
+    Ok(all.iter().filter_map(|it| it["namespace"].as_str().map(Into::into)).collect())
 }
 
 /// Deletes the record of a Component that is gone.

@@ -215,30 +215,20 @@ impl Calls {
 }
 
 impl Chart {
-    /// Returns the objects that are no hooks.
-    pub fn take_hooks(&mut self, all: Vec<Object>, is_upgrade: bool) -> Vec<Object> {
+    /// Returns the objects that are no hooks. `event` is install, upgrade or rollback.
+    pub fn take_hooks(&mut self, all: Vec<Object>, event: &str) -> Vec<Object> {
         let (hooks, objects): (Vec<_>, Vec<_>) = all.into_iter().partition(|object| {
             object.body()["metadata"]["annotations"]["helm.sh/hook"].is_string()
         });
         let mut hooks: Vec<_> = hooks.into_iter().map(Hook).collect();
         hooks.sort_by_key(|hook| (hook.weight(), hook.0.id().name.clone()));
         for hook in hooks {
-            for event in hook.words("helm.sh/hook") {
-                match (event, is_upgrade) {
-                    ("pre-install", false) | ("pre-upgrade", true) => {
-                        self.before.push(hook.clone());
-                    }
-                    ("post-install", false) | ("post-upgrade", true) => {
-                        self.after.push(hook.clone());
-                    }
-                    (
-                        "pre-install" | "pre-upgrade" | "post-install" | "post-upgrade" | "test"
-                        | "test-success" | "test-failure",
-                        _,
-                    ) => {}
-                    (other, _) => {
-                        self.unsupported.extend([format!("{other} hooks, which do not run")]);
-                    }
+            for word in hook.words("helm.sh/hook") {
+                match word.split_once('-').unwrap_or((word, "")) {
+                    ("pre", own) if own == event => self.before.push(hook.clone()),
+                    ("post", own) if own == event => self.after.push(hook.clone()),
+                    ("pre" | "post", "install" | "upgrade" | "rollback") | ("test", _) => {}
+                    _ => self.unsupported.extend([format!("{word} hooks, which do not run")]),
                 }
             }
         }

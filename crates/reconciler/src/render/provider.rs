@@ -4,6 +4,7 @@ mod flags;
 mod overrides;
 
 use bytes::Bytes;
+use freshet_api::Source;
 use freshet_manifest::{Limits, Object, Tree};
 use semver::Version;
 
@@ -21,6 +22,12 @@ const CONTRACTS: [&str; 2] = ["v1beta1", "v1beta2"];
 pub fn parse_version(text: &str) -> Option<Version> {
     let tag = text.split('@').next()?.rsplit('/').next()?;
     tag.trim_start_matches('v').replace('_', "+").parse().ok()
+}
+
+/// A part of the path of an `http` source, as in …/v1.2.3/components.yaml.
+pub fn version_in_url(source: &Source) -> Option<&str> {
+    let path = source.http.as_ref()?.url.split(['?', '#']).next()?;
+    path.rsplit('/').find(|part| parse_version(part).is_some())
 }
 
 impl Provider {

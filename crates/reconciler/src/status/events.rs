@@ -1,7 +1,7 @@
 //! Which findings are Events.
 
 use freshet_api::{
-    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, PATCHED, PRUNED, SUPPORTED,
+    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, PATCHED, PRUNED, SUPPORTED, UP_TO_DATE,
 };
 use freshet_apply::{Drift, Pruning};
 use freshet_manifest::ObjectId;
@@ -34,8 +34,11 @@ impl Event {
 
 pub fn repaired(repairs: &[(ObjectId, Drift)]) -> Vec<Event> {
     let lines = repairs.iter().map(|(id, drift)| format!("{id}: {drift}"));
-    let messages =
-        if repairs.len() > SEPARATE_REPAIRS { vec![list(lines)] } else { lines.collect() };
+    let messages: Vec<_> = if repairs.len() > SEPARATE_REPAIRS {
+        vec![with_advice(&list(lines), None)]
+    } else {
+        lines.zip(repairs).map(|(line, (id, _))| with_advice(&line, Some(id))).collect()
+    };
     messages
         .into_iter()
         .map(|message| Event {
@@ -43,6 +46,16 @@ pub fn repaired(repairs: &[(ObjectId, Drift)]) -> Vec<Event> {
             ..Event::new(false, "Repaired", message)
         })
         .collect()
+}
+
+/// Whoever made the change may be in the middle of an incident.
+fn with_advice(message: &str, id: Option<&ObjectId>) -> String {
+    let object = id.filter(|id| !id.concealed.0).map_or("KIND/NAME".into(), |id| {
+        let kind = [&*id.kind.to_lowercase(), &id.group].join(".");
+        let namespace = id.namespace.as_ref().map(|it| format!(" -n {it}")).unwrap_or_default();
+        format!("{}/{}{namespace}", kind.trim_end_matches('.'), id.name)
+    });
+    format!("{message}. To keep a change for a while, first run: freshet pause {object} --for 1h")
 }
 
 pub fn pruned(pruning: &Pruning) -> Option<Event> {
@@ -64,7 +77,7 @@ pub fn between(
         }
         let event = |warning| Event::new(warning, &now.reason, &now.message);
         match (now.type_.as_str(), now.status.as_str(), now.reason.as_str()) {
-            (_, _, "Fetching" | "NoRevision") => {}
+            (_, _, "Fetching" | "NoRevision") | (APPLIED, _, "AwaitingApproval") => {}
             (FETCHED, "True", _) => {
                 events.extend(was.filter(|was| was.reason != "Fetching").map(|_| event(false)));
             }
@@ -78,7 +91,9 @@ pub fn between(
                 let message = "the source is too large to keep in the cluster (--max-kept-size), so the cache has the only copy";
                 events.extend(progress.unkept.then(|| Event::new(true, "ContentNotKept", message)));
             }
-            (APPLIED, _, "DependencyNotReady" | "HookRunning") | (PRUNED, _, "Kept") => {
+            (APPLIED, _, "DependencyNotReady" | "HookRunning")
+            | (PRUNED, _, "Kept")
+            | (UP_TO_DATE, _, "AwaitingApproval" | "Pinned") => {
                 events.push(event(false));
             }
             (FETCHED | APPLIED, ..)

@@ -1,6 +1,6 @@
 //! Writes a Component's status and Events, with the reconciler's own rights.
 
-use freshet_api::ComponentStatus;
+use freshet_api::{ComponentStatus, WriteProgress};
 use freshet_apply::{ApiError, Client, Resource};
 use freshet_service::trace::{self, Span, SpanKind};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::{Event, Findings};
 use crate::component::Observed;
-use crate::feed::Offer;
 
 pub struct Reporter {
     client: Client,
@@ -47,12 +46,11 @@ impl Reporter {
     }
 
     /// The report at the end of the pass puts right any failure of this one.
-    pub async fn report_applying(&mut self, component: &Observed, offer: Option<&Offer>) {
+    pub async fn report_applying(&mut self, component: &Observed, progress: WriteProgress) {
         let before = self.current(component);
-        if let Some(status) = offer
-            .and_then(|offer| super::applying(before, component.generation, offer.digest, &now()))
-        {
-            let _ = self.write(component, status).await;
+        let after = super::applying(before, component.generation, progress, &now());
+        if after != *before {
+            let _ = self.write(component, after).await;
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::fmt::Display;
 
+use freshet_api::PendingRevision;
 use freshet_apply::{Pruning, Survey};
 use freshet_manifest::{Health as ObjectHealth, ObjectId};
 
 use super::truncate;
 use crate::Problem;
-use crate::delivery::Progress;
+use crate::delivery::{Hold, Progress};
 use crate::feed::Health;
 use crate::render::Remarks;
 
@@ -53,7 +54,8 @@ pub fn applied(progress: &Progress) -> Verdict {
     let Some((header, latest)) =
         progress.header.as_ref().and_then(|header| Some((header, header.latest()?)))
     else {
-        return verdict("False", "NoRevision", "the source has given no usable revision yet");
+        let none = || verdict("False", "NoRevision", "the source has given no usable revision yet");
+        return up_to_date(progress).unwrap_or_else(none);
     };
     let (digest, total) = (latest.short(), header.objects);
     let objects = if total == 1 { "1 object".into() } else { format!("{total} objects") };
@@ -139,6 +141,34 @@ pub fn supported(Remarks { unsupported, .. }: &Remarks) -> Option<Verdict> {
 pub fn patched(Remarks { unmatched, .. }: &Remarks) -> Option<Verdict> {
     let message = format!("nothing matches {}", list(unmatched.iter()));
     (!unmatched.is_empty()).then(|| verdict("False", "NoMatch", message))
+}
+
+pub fn up_to_date(progress: &Progress) -> Option<Verdict> {
+    let short = |digest: &str| digest.chars().take(19).collect::<String>();
+    let (reason, message) = match (progress.hold?, &progress.pending) {
+        (Hold::Rollback, _) => {
+            let rejected = short(&progress.header.as_ref()?.rollback.as_ref()?.rejected.digest);
+            (
+                "RolledBack",
+                format!("rolled back from {rejected}, until the source or the spec changes"),
+            )
+        }
+        (Hold::Pin, _) => (
+            "Pinned",
+            format!("pinned, while the source has {}", progress.offered.as_ref()?.short()),
+        ),
+        (Hold::Approval, pending) => {
+            let PendingRevision { digest, created, configured, deleted, .. } = pending.as_ref()?;
+            (
+                "AwaitingApproval",
+                format!(
+                    "{} awaits approval: it would create {created}, change {configured} and remove {deleted}",
+                    short(digest)
+                ),
+            )
+        }
+    };
+    Some(verdict("False", reason, message))
 }
 
 pub fn ready(applied: &Verdict, healthy: Option<&Verdict>) -> Verdict {

@@ -80,7 +80,7 @@ async fn lying_etag(demo: &Demo) -> Result<String> {
     demo.origin.next_requests(RELEASE, 2).await?;
     show_greeting(demo, "Hello, world").await?;
     println!("Polls cannot see that. The hourly full download would, and so does this:");
-    let answer = demo.freshet(&["invalidate", "-n", NAMESPACE, "greeter"]).await?;
+    let answer = demo.freshet(0, &format!("invalidate -n {NAMESPACE} greeter")).await?;
     show_greeting(demo, "Hello again").await?;
     let (trace, jaeger) =
         (answer.split_once("trace: ").context("it named no trace")?.1.trim(), demo.jaeger.url());

@@ -55,6 +55,7 @@ impl Release {
         self.use_programs().await?;
         let ci = self.ci_terminal().await?;
         self.invalidate(&ci).await?;
+        self.command_line(&ci).await?;
         let pods = self.pods("web").await?;
         self.upgrade(&ci).await?;
         self.rotate(&ci).await?;
@@ -179,6 +180,25 @@ impl Release {
             Jaeger::read_back("http://127.0.0.1:16686", &trace, "configure Deployment").await?;
         println!("Jaeger has that trace: {spans} spans, of all three services");
         Ok(())
+    }
+
+    async fn command_line(&self, ci: &Terminal) -> Result<()> {
+        heading("The freshet command, with nothing but a kubeconfig");
+        let (digest, notes) = (self.publish("by command"), self.helm("get notes freshet").await?);
+        let admin = Terminal::new(self.kube.kubeconfig().into())?;
+        let said = ci.run(notes::commands(&notes, "--wait")?).await?;
+        ensure!(said.ends_with(&format!("is at {}\n", &digest[..19])), "it says: {said}");
+        self.serves("by command").await?;
+        let status = admin.run(&format!("freshet status {NAMESPACE}/app; freshet check")).await?;
+        print!("{said}{status}");
+        ensure!(
+            status.contains("s ago") && !status.contains("not known"),
+            "it did not reach the cache"
+        );
+        admin.run(&format!("freshet rollback {NAMESPACE}/app --wait")).await?;
+        self.serves("two").await?;
+        self.publish("two");
+        ci.run(notes::commands(&notes, "--wait")?).await.map(drop)
     }
 
     async fn upgrade(&self, ci: &Terminal) -> Result<()> {

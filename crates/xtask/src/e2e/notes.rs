@@ -60,9 +60,14 @@ impl Terminal {
     fn shell(&self, script: &str) -> Result<Command> {
         let mut bash = Command::new("bash");
         bash.args(["-euo", "pipefail", "-c", script]).current_dir(self.scratch.path());
-        bash.env("PATH", tools::search_path(&["kubectl", "grpcurl"])?)
-            .env("KUBECONFIG", &self.kubeconfig)
-            .env("KUBECACHEDIR", self.scratch.path());
+        // The command that was built beside this program.
+        let built = std::env::current_exe()?.with_file_name("");
+        bash.env(
+            "PATH",
+            format!("{}:{}", built.display(), tools::search_path(&["kubectl", "grpcurl"])?),
+        )
+        .env("KUBECONFIG", &self.kubeconfig)
+        .env("KUBECACHEDIR", self.scratch.path());
         Ok(bash)
     }
 }

@@ -54,8 +54,6 @@ spec:
                 - Crossplane
                 - Flux
                 - Helm
-                - null
-                nullable: true
                 type: string
               clusterAPI:
                 description: Installs the source as a Cluster API provider. It turns variables on.
@@ -848,8 +846,6 @@ spec:
                       enum:
                       - Strategic
                       - Merge
-                      - null
-                      nullable: true
                       type: string
                   required:
                   - patch
@@ -878,6 +874,29 @@ spec:
                     maximum: 100.0
                     minimum: 0.0
                     type: integer
+                type: object
+              revision:
+                default:
+                  policy: Follow
+                description: Which revisions are applied.
+                properties:
+                  pin:
+                    description: Exactly this digest, whatever the source has by now. It needs no approval.
+                    nullable: true
+                    pattern: "^sha256:[0-9a-f]{64}$"
+                    type: string
+                  policy:
+                    default: Follow
+                    description: |-
+                      Follow applies new bytes at once. With Approve each new digest, the first too, waits for
+                      freshet approve.
+                    enum:
+                    - Follow
+                    - Approve
+                    type: string
+                  rollbackOnFailure:
+                    description: Go back to the last healthy revision when a new one is not healthy within `timeout`.
+                    type: boolean
                 type: object
               serviceAccountName:
                 description: |-
@@ -1314,7 +1333,9 @@ spec:
                 - digest
                 type: object
               conditions:
-                description: Fetched, Applied, Healthy, Drifted, Pruned and Ready, and while they are false Supported and Patched.
+                description: |-
+                  Fetched, Applied, Healthy, Drifted, Pruned and Ready, and while they are false Supported, Patched and
+                  UpToDate.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -1394,7 +1415,7 @@ spec:
                 items:
                   properties:
                     cause:
-                      description: Installed, SourceChanged or SpecChanged.
+                      description: Installed, SourceChanged, SpecChanged or Rollback.
                       type: string
                     configured:
                       description: How many it changed.
@@ -1410,9 +1431,18 @@ spec:
                       type: integer
                     digest:
                       type: string
+                    healthy:
+                      default: false
+                      description: Whether all of its objects have been healthy.
+                      type: boolean
                     outcome:
-                      description: Applying, Applied, Failed, or Superseded by a later one before it was whole.
+                      description: Applying, Applied, Failed, RolledBack, or Superseded by a later one before it was whole.
                       type: string
+                    revision:
+                      default: 0
+                      description: Counts from 1, and tells apart revisions with one digest.
+                      format: int64
+                      type: integer
                     time:
                       description: When its apply began.
                       format: date-time
@@ -1438,6 +1468,10 @@ spec:
                 description: The last value of the freshet.dev/refresh annotation that was answered by a fetch.
                 nullable: true
                 type: string
+              lastHandledRollback:
+                description: The last value of the freshet.dev/rollback-to annotation that was acted on.
+                nullable: true
+                type: string
               objects:
                 description: How many objects the wanted revision has.
                 format: int64
@@ -1448,6 +1482,101 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              paused:
+                description: "The objects that are left alone for now: the first 200."
+                items:
+                  properties:
+                    object:
+                      type: string
+                    until:
+                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
+                      format: date-time
+                      type: string
+                  required:
+                  - object
+                  - until
+                  type: object
+                type: array
+              pendingRevision:
+                description: The available revision while an approval, a pin or a rollback holds it back.
+                nullable: true
+                properties:
+                  configured:
+                    description: How many it would change.
+                    format: uint
+                    minimum: 0.0
+                    type: integer
+                  created:
+                    description: How many objects it would create.
+                    format: uint
+                    minimum: 0.0
+                    type: integer
+                  deleted:
+                    description: How many would leave the source.
+                    format: uint
+                    minimum: 0.0
+                    type: integer
+                  digest:
+                    type: string
+                  objects:
+                    description: The first 20 of all those, each after +, ~ or -.
+                    items:
+                      type: string
+                    type: array
+                  version:
+                    nullable: true
+                    type: string
+                required:
+                - configured
+                - created
+                - deleted
+                - digest
+                type: object
+              progress:
+                description: How far a slow apply has come.
+                nullable: true
+                properties:
+                  digest:
+                    type: string
+                  total:
+                    format: uint
+                    minimum: 0.0
+                    type: integer
+                  written:
+                    format: uint
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - total
+                - written
+                type: object
+              recordNamespace:
+                description: Where the Component's record is.
+                nullable: true
+                type: string
+              rejectedRevision:
+                description: The one that was rolled back from. It is not applied again until the source or the spec changes.
+                nullable: true
+                properties:
+                  digest:
+                    description: The SHA-256 of the source's content.
+                    type: string
+                  etag:
+                    description: The ETag that it first came with.
+                    nullable: true
+                    type: string
+                  version:
+                    description: The origin's name for it, where it has one.
+                    nullable: true
+                    type: string
+                required:
+                - digest
+                type: object
+              rollbackError:
+                description: Why that could not be done.
+                nullable: true
+                type: string
               summary:
                 description: One line on the Component's state.
                 nullable: true

@@ -8,7 +8,13 @@ metadata:
   {{- /* Without the chart's versions, so that a pod restarts only when something in it changes. */}}
   labels:
     {{- merge (omit $labels "helm.sh/chart" "app.kubernetes.io/version") ($pod.labels | default dict) | toYaml | nindent 4 }}
-  {{- with $pod.annotations }}
+  {{- $annotations := deepCopy ($pod.annotations | default dict) }}
+  {{- if eq $part "cache" }}
+  {{- /* How the command line calls it. */}}
+  {{- $authority := ternary (printf "secret/%s" (include "freshet.tlsSecret" (list $ $part))) (printf "configmap/%s-ca" (include "freshet.name" $)) (empty (include "freshet.publishesAuthority" $)) }}
+  {{- $_ := merge $annotations (dict "freshet.dev/authority" $authority "freshet.dev/server-name" (include "freshet.host" (list $ $part)) "freshet.dev/token-secret" (include "freshet.tokenSecret" (list $ "ci"))) }}
+  {{- end }}
+  {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}

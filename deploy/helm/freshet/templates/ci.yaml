@@ -13,6 +13,10 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $name }}-ca]
     verbs: [get]
+  {{- /* For freshet invalidate --wait. */}}
+  - apiGroups: [freshet.dev]
+    resources: [components]
+    verbs: [get, list, watch]
   {{- /* What kubectl port-forward takes. A pod's name is not known beforehand. */}}
   - apiGroups: [""]
     resources: [services]
