@@ -14,13 +14,16 @@ use crate::stack::USUAL_NAMESPACE;
 use crate::wait::{self, Follower};
 
 #[derive(clap::Args)]
-#[command(allow_missing_positional = true)]
+// clap takes a missing first positional only if no flag stands between the two.
+#[command(override_usage = "freshet create [OPTIONS] [NAME] <URL>")]
 pub struct Args {
-    /// [default: from the URL]
-    name: Option<String>,
+    /// The Component's name. Leave it out, and it comes from the URL
+    #[arg(value_name = "NAME")]
+    first: String,
 
     /// A file or an archive, an asset of a release, a Git repository or a folder in one on GitHub, or oci://…
-    url: String,
+    #[arg(value_name = "URL")]
+    second: Option<String>,
 
     /// The folder or the file to use, in an archive or a repository
     #[arg(long)]
@@ -98,10 +101,11 @@ impl Args {
     }
 
     fn component(&self) -> Result<Value> {
-        let Guess { source, path, name } = source::of(&self.url)?;
+        let Guess { source, path, name } = source::of(self.second.as_ref().unwrap_or(&self.first))?;
         let name = self
-            .name
-            .clone()
+            .second
+            .as_ref()
+            .map(|_| self.first.clone())
             .or(Some(name))
             .filter(|name| !name.is_empty())
             .context("give a name before the URL")?;
