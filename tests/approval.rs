@@ -32,7 +32,7 @@ async fn a_new_digest_waits_with_a_summary_while_the_approved_one_is_repaired() 
         ["~ ConfigMap NS/app", "+ ConfigMap NS/new"].map(|it| it.replace("NS", &world.namespace));
     assert_eq!(
         component["status"]["pendingRevision"],
-        json!({"digest": two, "created": 1, "configured": 1, "deleted": 0, "objects": objects})
+        json!({"digest": two, "created": 1, "configured": 1, "deleted": 0, "hooks": 0, "objects": objects})
     );
     assert_eq!(condition(&component, "Ready")["status"], "True");
     world.trace_of_event("app", &format!("Normal AwaitingApproval: {}", &two[..19])).await;
@@ -63,14 +63,16 @@ async fn an_approval_covers_one_digest_once() {
     pending(&world, &two).await;
     let three = world.origin.put("/app", app("three"));
     pending(&world, &three).await;
-    assert_has(
-        world.says(1, &format!("approve app {two}")).await,
-        &format!("what waits is {}", &three[..19]),
-    );
-    world.annotate("app", "freshet.dev/approve", &two).await;
+    for (code, flag) in [(1, " --wait"), (0, "")] {
+        assert_has(
+            world.says(code, &format!("approve app {two}{flag}")).await,
+            &format!("what waits is {}", &three[..19]),
+        );
+    }
     world.settle("app").await;
     assert_eq!(world.value("app").await, "one");
     world.says(0, &format!("approve app {} --wait", &three[..19])).await;
+    assert_has(world.says(0, &format!("approve app {three} --wait")).await, "has already");
     assert_has(world.says(1, "approve app").await, "no revision of app awaits approval");
 
     // A pin needs none, nor does a change to the spec alone.
@@ -130,4 +132,44 @@ async fn new_bytes_under_an_exact_version_have_an_event_and_a_metric() {
     world.stack.reconciler.restart().await.unwrap();
     world.applied("app", &unseen).await;
     assert_eq!(republished(&world, "app").await.0.len(), 2);
+}
+
+#[tokio::test]
+async fn an_old_approval_that_a_tool_applies_again_releases_nothing() {
+    let world = World::new().await;
+    approving(&world).await;
+    let mut digests = Vec::new();
+    for value in ["two", "three"] {
+        let digest = world.origin.put("/app", app(value));
+        world.annotate("app", "freshet.dev/approve", &digest).await;
+        world.applied("app", &digest).await;
+        digests.push(digest);
+    }
+    world.annotate("app", "freshet.dev/approve", &digests[0]).await;
+    pending(&world, &world.origin.put("/app", app("two"))).await;
+    world.says(0, "approve app --wait").await;
+    assert_eq!(world.value("app").await, "two");
+}
+
+#[tokio::test]
+async fn the_hooks_of_a_waiting_chart_are_counted_and_shown() {
+    let world = World::new().await;
+    approving(&world).await;
+    let mut hook = config_map("migrate", "rm -rf");
+    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-upgrade"});
+    let files =
+        [("templates/app.yaml", &*app("one")), ("templates/hook.yaml", &*manifest(&[hook]))];
+    world.origin.put("/app", crate::helm::chart("1.0.0", &files));
+    assert_has(world.condition("app", "UpToDate", "AwaitingApproval").await, "and run 1 hook");
+    assert_has(
+        world.says(0, "status app").await,
+        &format!("! ConfigMap {}/migrate", world.namespace),
+    );
+    let shown = world.says(1, "diff app").await;
+    assert!(
+        shown.contains("migrate  (a hook, which runs)") && shown.contains("value: rm -rf"),
+        "{shown}"
+    );
+    world.says(0, "approve app --wait").await;
+    world.says(0, "diff app").await;
 }

@@ -24,6 +24,8 @@ async fn it_tells_what_is_wrong_and_releases_what_an_uninstall_left() {
         json!({"app.kubernetes.io/name": "freshet", "app.kubernetes.io/component": "reconciler"});
     world.kubectl("create serviceaccount default").await;
     world.create(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "late", "labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}})).await;
+    world.stack.redis.process.kill();
+    assert_has(world.says(1, "check --release --freshet-namespace default").await, "Freshet runs");
     for service in [&mut world.stack.reconciler, &mut world.stack.fetcher, &mut world.stack.cache] {
         service.process.kill();
     }

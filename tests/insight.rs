@@ -51,6 +51,8 @@ async fn status_and_tree_say_why_it_is_not_ready_and_how_fresh_it_is() {
     assert_has(words(&world.says(0, "status app").await), "Fresh no, for ");
     assert_has(world.says(1, "status default/app").await, "has one: pass -n ");
     assert_has(world.says(1, "status --context elsewhere").await, "elsewhere");
+    assert_has(world.says(1, "status --kubeconfig /no/such").await, "/no/such");
+    assert_has(world.says(0, "suspend app -o json").await, "\"suspended\": [");
 }
 
 #[tokio::test]
@@ -89,7 +91,7 @@ async fn the_pause_that_a_repair_names_keeps_a_hand_patch_and_is_shown() {
     let named = events.split_once("first run: freshet ").unwrap().1.split(" -n ").next().unwrap();
     assert_eq!(named, "pause deployment.apps/web");
     assert_has(world.says(0, &format!("{named} --for 1h")).await, "is paused until");
-    world.says(0, "pause cm/app --for 2h").await;
+    world.says(0, "pause cm app --for 2h").await;
     let paused = |count: usize| {
         move |it: &Value| it["status"]["paused"].as_array().map_or(0, Vec::len) == count
     };
@@ -102,6 +104,8 @@ async fn the_pause_that_a_repair_names_keeps_a_hand_patch_and_is_shown() {
         &format!("Paused Deployment {}/web, for another ", world.namespace),
     );
 
+    world.settle("app").await;
+    world.condition("app", "Drifted", "InSync").await;
     world.kubectl(r#"patch configmap app -p {"data":{"value":"by-hand"}}"#).await;
     world.condition("app", "Drifted", "Paused").await;
     assert_eq!(world.value("app").await, "by-hand");

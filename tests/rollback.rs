@@ -33,7 +33,7 @@ async fn it_needs_neither_the_origin_nor_redis_and_sticks_until_the_source_chang
     );
     assert_has(
         world.says(0, "rollback app --wait").await,
-        &format!("rolled back to {}", &one[..19]),
+        &format!(" back to {}, as revision 3", &one[..19]),
     );
     assert!(
         world.value("app").await == first
@@ -144,6 +144,10 @@ async fn a_revision_that_is_not_healthy_in_time_is_rolled_back_once() {
         );
     }
     world.trace_of_event("app", "since it was not healthy in time").await;
+    let failed = world.says(1, "approve app --wait").await;
+    assert!(failed.contains("rolled back") || failed.contains("Bad_Name"), "{failed}");
+    let is_back = |it: &Value| history(it)[0] == "7 Rollback Applied";
+    world.until(&world.component_path("app"), is_back).await;
     let audit = world.settle("app").await;
     world.stack.reconciler.restart().await.unwrap();
     world.origin.next_requests("/app", 4).await.unwrap();
@@ -193,4 +197,32 @@ async fn a_chart_runs_its_rollback_hooks_and_not_those_of_an_upgrade() {
     {
         assert_eq!(world.value(name).await, value);
     }
+}
+
+#[tokio::test]
+async fn only_a_revision_that_begins_ends_it() {
+    let world = World::new().await;
+    let mut spec = crate::approval::approving(&world).await;
+    spec["patches"] = json!([{"patch": app("broken")}]);
+    world.declare("app", &spec).await;
+    world.delivers("app", "broken").await;
+    world.says(0, "rollback app --wait").await;
+    assert_has(world.condition("app", "UpToDate", "RolledBack").await, "from revision 2, ");
+
+    let audit = world.settle("app").await;
+    world.origin.put("/app", app("two"));
+    world.condition("app", "UpToDate", "AwaitingApproval").await;
+    spec["revision"] = json!({"policy": "Follow"});
+    world.origin.put("/app", "a: [");
+    world.condition("app", "Fetched", "InvalidSyntax").await;
+    world.declare("app", &spec).await;
+    world.settle("app").await;
+    world.says(0, "diff app").await;
+    world.origin.put("/app", app("one"));
+    world.condition("app", "UpToDate", "RolledBack").await;
+    assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
+
+    // The digest is the same as that of the rollback, and the patch comes back with it.
+    world.says(0, "approve app --wait").await;
+    assert_eq!(world.value("app").await, "broken");
 }

@@ -156,3 +156,20 @@ async fn create_makes_a_component_of_a_url_and_never_replaces_one() {
     assert_has(tokio::join!(world.says(1, &missing), adopt("other")).0, "404");
     assert_has(world.says(1, "create app.yaml").await, "must begin with https://");
 }
+
+#[tokio::test]
+async fn values_that_broke_fail_it_with_old_bytes_and_with_new() {
+    let world = World::new().await;
+    let mut spec = world.http("/app", "1h");
+    spec["variables"] = json!({"from": [{"secretRef": {"name": "login"}}]});
+    world.secret("login", &json!({"KEY": "a"})).await;
+    world.origin.put("/app", app("one ${KEY}"));
+    world.declare("app", &spec).await;
+    world.delivers("app", "one a").await;
+    world.kubectl("delete secret login").await;
+    world.condition("app", "Fetched", "NotFound").await;
+    for value in ["one ${KEY}", "two ${KEY}"] {
+        world.origin.put("/app", app(value));
+        assert_has(world.says(1, "invalidate app --wait").await, "login");
+    }
+}

@@ -114,9 +114,25 @@ pub struct PendingRevision {
     pub configured: usize,
     /// How many would leave the source.
     pub deleted: usize,
-    /// The first 20 of all those, each after +, ~ or -.
+    /// How many hooks of a chart it would run.
+    #[serde(default)]
+    pub hooks: usize,
+    /// The first 20 of all those, each after +, ~, - or, for a hook, !.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<String>,
+}
+
+impl PendingRevision {
+    /// In words that follow "it would".
+    pub fn effect(&self) -> String {
+        let Self { created, configured, deleted, hooks, .. } = self;
+        let objects = format!("create {created}, change {configured} and remove {deleted}");
+        match hooks {
+            0 => objects,
+            1 => format!("{objects}, and run 1 hook"),
+            _ => format!("{objects}, and run {hooks} hooks"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_manifest::Object;
 use freshet_service::metrics::Metrics;
-use kube::config::KubeConfigOptions;
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -62,18 +63,23 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// From `KUBECONFIG`, or else the pod's account. It makes no request.
-    pub async fn from_environment(context: Option<String>) -> Result<Self, ConnectError> {
-        let mut config = match context {
-            None => {
-                kube::Config::infer().await.map_err(|error| ConnectError::NoConfig(error.into()))
-            }
-            Some(_) => {
-                kube::Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() })
-                    .await
-                    .map_err(|error| ConnectError::NoConfig(error.into()))
-            }
-        }?;
+    /// From `file`, or `KUBECONFIG`, or else the pod's account. It makes no request.
+    pub async fn from_environment(
+        file: Option<&Path>,
+        context: Option<String>,
+    ) -> Result<Self, ConnectError> {
+        let options = KubeConfigOptions { context, ..Default::default() };
+        let config = async {
+            Ok(match (file, &options.context) {
+                (Some(file), _) => {
+                    kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options)
+                        .await?
+                }
+                (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
+                (None, None) => kube::Config::infer().await?,
+            })
+        };
+        let mut config = config.await.map_err(ConnectError::NoConfig)?;
         if config.auth_info.impersonate.is_some() {
             return Err(ConnectError::Impersonates);
         }

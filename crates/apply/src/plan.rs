@@ -63,7 +63,11 @@ impl Facts<'_> {
         }
         if let Some(until) = ours.and_then(|state| state.paused_until).filter(|until| *until > time)
         {
-            return Decision::Paused(until);
+            // A look tells the pause itself from a change by hand.
+            let is_unseen = is_sent
+                && !self.memo.has_inspected(self.view)
+                && !self.memo.is_waiting(self.hash, false, now);
+            return if is_unseen { Decision::Inspect } else { Decision::Paused(until) };
         }
         if self.memo.is_waiting(self.hash, is_sent, now) {
             return Decision::Nothing;

@@ -38,6 +38,14 @@ pub enum View {
     Present(State),
 }
 
+impl View {
+    /// The end of a pause that lasts beyond `time`.
+    pub fn paused_until(&self, time: Timestamp) -> Option<Timestamp> {
+        let Self::Present(state) = self else { return None };
+        state.paused_until.filter(|until| *until > time)
+    }
+}
+
 /// Their contents stay off the wire, at the price of one read for each change by another.
 pub fn is_watched_by_metadata(group: &str, kind: &str) -> bool {
     group.is_empty() && matches!(kind, "Secret" | "ConfigMap")

@@ -58,7 +58,7 @@ pub(crate) struct Slot {
     wanted: Arc<Wanted>,
     pub resource: Option<Resource>,
     paused_until: Option<Timestamp>,
-    /// The pause is in the way of a write.
+    /// The pause is in the way of new content.
     is_held_up: bool,
     pub memo: Memo,
 }
@@ -148,6 +148,11 @@ impl Target {
             if let View::Present(last) | View::Absent(Some(last)) = &view {
                 entry.failed = slot.wanted.expires && matches!(last.health, Health::Failed(_));
             }
+            let was_paused = slot.paused_until.is_some();
+            slot.paused_until = view.paused_until(time);
+            if was_paused && slot.paused_until.is_none() {
+                slot.memo.reconsider();
+            }
             let ignored = self.actor.policy.ignored(id);
             let same_rules = entry.ignored == Hash::of_all(&ignored);
             let facts = Facts {
@@ -160,18 +165,14 @@ impl Target {
                 memo: &slot.memo,
             };
             slot.is_held_up = false;
-            slot.paused_until = match &view {
-                View::Present(state) => state.paused_until.filter(|until| *until > time),
-                _ => None,
-            };
             let (precondition, inspection) = match facts.decide(now, time) {
                 Decision::Nothing => continue,
                 Decision::Intact => {
                     slot.memo.on_intact();
                     continue;
                 }
-                Decision::Paused(until) => {
-                    (slot.paused_until, slot.is_held_up) = (Some(until), true);
+                Decision::Paused(_) => {
+                    slot.is_held_up = entry.sent != Some(slot.wanted.hash);
                     continue;
                 }
                 Decision::Send(precondition) => {

@@ -100,10 +100,13 @@ impl<'a> Writer<'a> {
                     }
                     None => ("resourceVersion", ONLY_IF_ABSENT.into()),
                     Some(live) => {
-                        self.check_may_write(&live, manifest).await?;
                         step.ignored
                             .iter()
                             .for_each(|pointer| diff::carry_over(&mut body, &live, pointer));
+                        if let Some(left) = self.inspect_paused(step, &live, &body) {
+                            return Ok(left);
+                        }
+                        self.check_may_write(&live, manifest).await?;
                         if found.is_none()
                             && let Some(left) = self.inspect(step, &live, &body).await?
                         {
@@ -143,6 +146,18 @@ impl<'a> Writer<'a> {
 
     fn additions(&self, live: &Value, body: &Value) -> Vec<String> {
         if self.actor.policy.drift.keep_added { Vec::new() } else { fields::additions(live, body) }
+    }
+
+    /// Only whether it has drifted: finding the paths would take a dry run.
+    fn inspect_paused(&self, step: &Step, live: &Value, body: &Value) -> Option<Outcome> {
+        let (view, expected) = step.inspection.as_ref()?;
+        view.paused_until(jiff::Timestamp::now())?;
+        refuse_if_paused(live).err()?;
+        let differs = *expected != Some(fields::fingerprint(live, &step.ignored))
+            || !self.additions(live, body).is_empty();
+        Some(Outcome::Left(
+            differs.then(|| Drift::Changed { paths: [].into(), managers: [].into() }),
+        ))
     }
 
     /// `None` if it is to be written.

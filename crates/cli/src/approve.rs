@@ -7,7 +7,7 @@ use freshet_reconciler::Observed;
 use serde_json::json;
 
 use crate::output::{self, PLAIN, short};
-use crate::session::{self, Session, anew, refuse_if_suspended, words_for};
+use crate::session::{self, Session, anew, latest_number, refuse_if_suspended, words_for};
 use crate::wait::{self, Follower};
 
 #[derive(clap::Args)]
@@ -40,59 +40,61 @@ impl Args {
         if self.prune {
             return self.approve_prune(&session, &component).await;
         }
-        let (digest, summary) = self.choose(&component)?;
-        session
-            .annotate(&component, APPROVE_ANNOTATION, &anew(&digest, component.approval.as_ref()))
-            .await?;
+        let digest = self.choose(&component)?;
+        let (status, mut before) = (&component.status, latest_number(&component));
+        let remark = match &status.pending_revision {
+            Some(pending) if pending.digest == digest => format!(": it will {}", pending.effect()),
+            _ if status.history.first().is_some_and(|it| it.digest == digest) => {
+                before -= 1;
+                ", which it has already".into()
+            }
+            // A pipeline may approve what it is about to publish.
+            Some(other) => format!(" for when it comes; what waits is {}", short(&other.digest)),
+            None => " for when it comes".into(),
+        };
+        if before == latest_number(&component) {
+            session.annotate(&component, APPROVE_ANNOTATION, &anew(&digest)).await?;
+        }
         self.output.show(&json!({"approved": digest}), |page| {
-            page.line(PLAIN, format!("approved {}{summary}", short(&digest)));
+            page.line(PLAIN, format!("approved {}{remark}", short(&digest)));
         })?;
         if self.waiting.wait {
             Follower::new(&session, component, &self.output, self.waiting.deadline())
-                .see_through(&digest)
+                .see_through(&digest, before)
                 .await?;
         }
         Ok(())
     }
 
-    /// With words on what it does.
-    fn choose(&self, component: &Observed) -> Result<(String, String)> {
-        let (name, words) = (&component.name, words_for(component));
+    fn choose(&self, component: &Observed) -> Result<String> {
+        let (name, words, status) = (&component.name, words_for(component), &component.status);
         ensure!(
             component.revisions().pin.is_none(),
             "{name} is pinned; change spec.revision.pin instead"
         );
-        let Some(pending) = &component.status.pending_revision else {
-            // A pipeline may approve what it is about to publish.
-            return match self.digest.as_ref().and_then(|digest| digest.parse::<Digest>().ok()) {
-                Some(digest)
-                    if component
-                        .status
-                        .history
-                        .first()
-                        .is_some_and(|it| it.digest == digest.to_string()) =>
-                {
-                    bail!("{name} has that revision already")
-                }
-                Some(digest) => {
-                    Ok((digest.to_string(), ", which does not wait yet, for when it comes".into()))
-                }
-                None => bail!("no revision of {name} awaits approval; see freshet status {words}"),
-            };
-        };
-        if let Some(other) = self.digest.as_ref().filter(|it| !is_short_for(it, &pending.digest)) {
-            bail!(
-                "what waits is {}, and not {other}; see it with freshet diff {words}",
+        let is_meant =
+            |digest: &str| self.digest.as_ref().is_none_or(|it| is_short_for(it, digest));
+        let latest =
+            status.history.first().filter(|it| self.digest.is_some() && is_meant(&it.digest));
+        let whole = self.digest.as_ref().filter(|it| it.parse::<Digest>().is_ok());
+        match (&status.pending_revision, latest, whole) {
+            (Some(pending), ..) if is_meant(&pending.digest) => Ok(pending.digest.clone()),
+            (_, Some(latest), _) => Ok(latest.digest.clone()),
+            (pending, _, Some(whole)) if pending.is_none() || !self.waiting.wait => {
+                Ok(whole.clone())
+            }
+            (Some(pending), ..) => bail!(
+                "what waits is {}, and not that; see it with freshet diff {words}",
                 short(&pending.digest)
-            );
-        }
-        Ok((
-            pending.digest.clone(),
-            format!(
-                ": it creates {}, changes {} and removes {}",
-                pending.created, pending.configured, pending.deleted
             ),
-        ))
+            (None, ..) => match &status.rejected_revision {
+                Some(rejected) => bail!(
+                    "nothing waits while the source does not answer. To let the rejected revision in when it does: freshet approve {words} {}",
+                    rejected.digest
+                ),
+                None => bail!("no revision of {name} awaits approval; see freshet status {words}"),
+            },
+        }
     }
 
     async fn approve_prune(&self, session: &Session, component: &Observed) -> Result<()> {

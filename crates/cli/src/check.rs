@@ -137,9 +137,12 @@ impl Args {
                 found.ok(format!("the {} pods in {namespace} are ready", pods.len()));
             }
         }
+        let mut is_there = false;
         let ask = async {
             let link = self.stack.link(Some(session)).await?;
-            ready::ask_stack(&link).await.map(|()| link.place)
+            let answer = ready::ask_stack(&link).await;
+            is_there = answer.is_ok() || link.is_answered().await;
+            answer.map(|()| link.place)
         };
         let answer = ask.await;
         match &answer {
@@ -155,7 +158,7 @@ impl Args {
                 },
             ),
         }
-        Ok(answer.is_ok() || !absent.contains(&"reconciler"))
+        Ok(is_there || !absent.contains(&"reconciler"))
     }
 }
 

@@ -14,16 +14,13 @@ use crate::stack::USUAL_NAMESPACE;
 use crate::wait::{self, Follower};
 
 #[derive(clap::Args)]
-// clap takes a missing first positional only if no flag stands between the two.
 #[command(override_usage = "freshet create [OPTIONS] [NAME] <URL>")]
 pub struct Args {
-    /// The Component's name. Leave it out, and it comes from the URL
-    #[arg(value_name = "NAME")]
-    first: String,
-
-    /// A file or an archive, an asset of a release, a Git repository or a folder in one on GitHub, or oci://…
-    #[arg(value_name = "URL")]
-    second: Option<String>,
+    /// A file or an archive, an asset of a release, a Git repository or a folder in one on GitHub, or
+    /// oci://…. The Component's name comes from it, unless a NAME stands before it
+    // clap takes a missing first positional only if no flag stands between the two.
+    #[arg(value_name = "URL", required = true)]
+    words: Vec<String>,
 
     /// The folder or the file to use, in an archive or a repository
     #[arg(long)]
@@ -101,11 +98,13 @@ impl Args {
     }
 
     fn component(&self) -> Result<Value> {
-        let Guess { source, path, name } = source::of(self.second.as_ref().unwrap_or(&self.first))?;
-        let name = self
-            .second
-            .as_ref()
-            .map(|_| self.first.clone())
+        let (given, url) = match &self.words[..] {
+            [url] => (None, url),
+            [name, url] => (Some(name.clone()), url),
+            _ => bail!("give one URL, and at most a name before it"),
+        };
+        let Guess { source, path, name } = source::of(url)?;
+        let name = given
             .or(Some(name))
             .filter(|name| !name.is_empty())
             .context("give a name before the URL")?;
@@ -139,7 +138,7 @@ async fn follow(mut follower: Follower<'_>) -> Result<()> {
             );
         };
         follower.say(PLAIN, format!("fetched {}", output::short(&available.digest)))?;
-        if follower.until_healthy(&available.digest, false).await? {
+        if follower.until_healthy(&available.digest, None).await? {
             return Ok(());
         }
     }

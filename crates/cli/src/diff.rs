@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use freshet_api::{UP_TO_DATE, is_short_for};
+use freshet_api::{FETCHED, UP_TO_DATE, is_short_for};
 use freshet_apply::{Bundle, Hidden, Rehearsed, Verb};
 use freshet_manifest::{Location, Object};
 use freshet_reconciler::{Archive, COMPONENTS, Observed, Rendered, Revision, Site, policy_of};
@@ -100,16 +100,18 @@ impl Args {
         let (component, limits) = (Observed::new(&object), &self.renderer.limits);
         let mut archive = session.archive(&component).await?;
         let available = component.status.available_revision.as_ref();
-        let is_unkept = available.is_some_and(|it| {
-            archive.latest().is_none_or(|latest| latest.digest.to_string() != it.digest)
-        });
-        let to = match (&self.to, archive.pending(), archive.latest()) {
+        let is_available =
+            |it: &&Revision| available.is_none_or(|has| has.digest == it.digest.to_string());
+        let pending = archive.pending().filter(is_available).cloned();
+        let is_usable = component.status.rejected_revision.is_none()
+            && component.status.condition(FETCHED).is_some_and(|it| it.status == "True");
+        let is_unkept = is_usable && archive.latest().is_none_or(|it| !is_available(&it));
+        let to = match (&self.to, pending.as_ref(), archive.latest()) {
             (Some(name), ..) => find(name, &component, &archive)?,
             // It is suspended, or waits for a dependency, and then the record has only what was applied.
             (None, None, _) if is_unkept && self.from.is_none() => {
-                return self
-                    .of_spec(session, &Object::new(object, Location::default())?, &[])
-                    .await;
+                let object = Object::new(object, Location::default())?;
+                return Box::pin(self.of_spec(session, &object, &[], true)).await;
             }
             (None, pending, latest) => {
                 pending.or(latest).cloned().context("it has no revision yet")?
@@ -117,17 +119,21 @@ impl Args {
         };
         let from = self.from.as_ref().map(|name| find(name, &component, &archive)).transpose()?;
         let rendered = archive.render(&to, &session.cluster, limits).await?;
+        let hooks = hooks_of(&rendered);
         let mut comparison = match &from {
             Some(from) => {
                 between(archive.render(from, &session.cluster, limits).await?, rendered, &component)
             }
             None => self.against_cluster(session, rendered, &component, Some(&mut archive)).await,
         };
+        if from.as_ref().or(archive.latest()) != Some(&to) {
+            comparison.changes.extend(hooks);
+        }
         let base = from.map_or("the cluster".into(), |from| from.short());
         comparison.title = format!("{}, from {base} to {}", component.owner().name, to.short());
         let is_pinned =
             component.status.condition(UP_TO_DATE).is_some_and(|it| it.reason == "Pinned");
-        comparison.advice = (archive.pending() == Some(&to) && !is_pinned).then(|| {
+        comparison.advice = (pending.as_ref() == Some(&to) && !is_pinned).then(|| {
             format!("To apply it: freshet approve {} {}", words_for(&component), to.short())
         });
         Ok(comparison)
@@ -137,7 +143,7 @@ impl Args {
         let (file, mut all) = (input::read(path, &session.namespace)?, Vec::new());
         for component in file.iter().filter(|object| input::is_component(object)) {
             all.push(
-                self.of_spec(session, component, &file)
+                Box::pin(self.of_spec(session, component, &file, false))
                     .await
                     .with_context(|| component.id().to_string())?,
             );
@@ -145,11 +151,13 @@ impl Args {
         Ok(all)
     }
 
+    /// `is_new` if it is known to be another revision than the latest.
     async fn of_spec(
         &self,
         session: &Session,
         object: &Object,
         file: &[Object],
+        is_new: bool,
     ) -> Result<Comparison> {
         let (mut component, cluster) = (Observed::new(object.body()), &session.cluster);
         let live = cluster
@@ -166,8 +174,12 @@ impl Args {
         let new = || Site { cluster: Some((cluster, cluster.client().clone())), ..Site::default() };
         let site = archive.as_ref().map_or_else(new, |archive| archive.site(cluster, None));
         let rendered = Box::pin(self.renderer.render(object, file, site)).await?;
-        let comparison =
-            self.against_cluster(session, rendered, &component, archive.as_mut()).await;
+        let hooks = hooks_of(&rendered);
+        let mut comparison =
+            Box::pin(self.against_cluster(session, rendered, &component, archive.as_mut())).await;
+        if is_new || !comparison.changes.is_empty() {
+            comparison.changes.extend(hooks);
+        }
         Ok(Comparison {
             title: format!(
                 "{}, from the cluster to what its source has now",
@@ -221,6 +233,19 @@ impl Args {
         }
         comparison
     }
+}
+
+/// Each in full, since it runs whether or not it has changed.
+fn hooks_of(rendered: &Rendered) -> Vec<Change> {
+    let whole = |hook: &Object| {
+        Change::between(hook.id(), [Value::Null, hook.body().clone()], &rendered.hidden)
+    };
+    rendered
+        .chart
+        .hooks()
+        .filter_map(whole)
+        .map(|it| Change { note: Some("a hook, which runs"), ..it })
+        .collect()
 }
 
 fn find(name: &str, component: &Observed, archive: &Archive) -> Result<Revision> {

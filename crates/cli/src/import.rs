@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use freshet_apply::Cluster;
 use freshet_manifest::Limits;
 use freshet_migrate::{Clusterctl, Imported, Options, Stock, Tool};
 
@@ -35,9 +34,8 @@ pub struct Args {
     #[arg(short, long, default_value = "freshet-system")]
     namespace: String,
 
-    /// The kubeconfig's context, for --live
-    #[arg(long)]
-    context: Option<String>,
+    #[command(flatten)]
+    cluster: crate::session::ClusterArgs,
 }
 
 impl Args {
@@ -89,7 +87,7 @@ impl Args {
 
     async fn stock(&self) -> Result<Stock> {
         if self.live {
-            let cluster = Cluster::from_environment(self.context.clone()).await?;
+            let cluster = self.cluster.open().await?;
             return Ok(freshet_migrate::read_cluster(&cluster, |tool| self.wants(tool)).await?);
         }
         let files = self.filename.iter().map(|path| input::objects(path));

@@ -82,7 +82,7 @@ impl Args {
     /// It needs no cluster if the flags say where the cache is.
     async fn fetch(&self, deadline: Instant) -> Result<()> {
         let session = match self.session.open().await {
-            Err(error) if self.session.context.is_some() => return Err(error),
+            Err(error) if self.session.cluster.is_given() => return Err(error),
             session => session.ok(),
         };
         let namespace =
@@ -126,7 +126,7 @@ impl Args {
                 Follower::new(session, session.component(name).await?, &self.output, deadline);
             loop {
                 let digest = self.fetch_for(&mut follower, session, deadline).await?;
-                if follower.until_healthy(&digest, false).await? {
+                if follower.until_healthy(&digest, None).await? {
                     done.push(
                         json!({"component": follower.component.owner().name, "digest": digest}),
                     );

@@ -17,6 +17,9 @@ pub struct Args {
     #[arg(value_name = "KIND/NAME")]
     object: String,
 
+    /// Its name, if only the kind stands before
+    name: Option<String>,
+
     /// How long it is not repaired, applied or pruned, such as 2h
     #[arg(long = "for", value_name = "DURATION", value_parser = flag::duration, required_unless_present = "end")]
     duration: Option<Duration>,
@@ -27,11 +30,18 @@ pub struct Args {
 
     #[command(flatten)]
     session: session::Args,
+
+    #[command(flatten)]
+    output: output::Args,
 }
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let object = &self.object;
+        let object = &[Some(&*self.object), self.name.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("/");
         let (kind, name) = object.split_once('/').filter(|(_, name)| !name.is_empty()).with_context(|| {
             format!("name an object as KIND/NAME, such as deployment/{object}; for a whole Component there is freshet suspend")
         })?;
@@ -61,11 +71,21 @@ impl Args {
         let until = self.duration.map(end).transpose().context("--for is too long")?;
         let patch = json!({"metadata": {"annotations": {PAUSE_ANNOTATION: until.map(|it| it.to_string())}}});
         client.merge_patch::<Value>(&path, &patch).await?;
-        let owner = output::printable(&owner.map_or("Freshet".into(), |owner| owner.name));
-        output::print(&match until {
-            Some(until) => format!("{object} is paused until {until}; then {owner} puts it back\n"),
-            None => format!("{object} is no longer paused; {owner} puts it back\n"),
-        })
+        let owner = owner.map_or("Freshet".into(), |owner| owner.name);
+        self.output.show(
+            &json!({"object": object, "until": until.map(|it| it.to_string())}),
+            |page| {
+                page.line(
+                    output::PLAIN,
+                    match until {
+                        Some(until) => {
+                            format!("{object} is paused until {until}; then {owner} puts it back")
+                        }
+                        None => format!("{object} is no longer paused; {owner} puts it back"),
+                    },
+                );
+            },
+        )
     }
 }
 

@@ -6,7 +6,7 @@ use freshet_reconciler::Observed;
 use serde_json::json;
 
 use crate::output::{self, FAINT, PLAIN, short};
-use crate::session::{self, anew, refuse_if_suspended, words_for};
+use crate::session::{self, anew, latest_number, refuse_if_suspended, words_for};
 use crate::wait::{self, Follower};
 
 #[derive(clap::Args)]
@@ -33,11 +33,8 @@ impl Args {
         let session = self.session.open().await?;
         let component = session.component(&self.name).await?;
         refuse_if_suspended(&component)?;
-        let (words, before) =
-            (words_for(&component), component.status.history.first().map(|it| it.revision));
-        let last =
-            component.rollback_to.as_ref().or(component.status.last_handled_rollback.as_ref());
-        let request = anew(self.to.as_deref().unwrap_or("previous"), last);
+        let (words, before) = (words_for(&component), latest_number(&component));
+        let request = anew(self.to.as_deref().unwrap_or("previous"));
         session.annotate(&component, ROLLBACK_ANNOTATION, &request).await?;
 
         let mut follower =
@@ -47,24 +44,35 @@ impl Args {
             bail!("cannot roll back: {why}; see freshet history {words}");
         }
         // A chart's hooks may come first.
-        let has_begun = |it: &Observed| it.status.history.first().map(|it| it.revision) != before;
+        let has_begun = |it: &Observed| latest_number(it) != before;
         follower.until(has_begun).await.context("the rollback is taken, and has not begun")?;
         let entry =
             follower.component.status.history.first().cloned().context("the history is gone")?;
         self.output.show(&json!(entry), |page| {
             let version = entry.version.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-            page.line(PLAIN, format!("rolled back to {}{version}", short(&entry.digest)));
+            let verb = if entry.outcome == "Applied" { "rolled" } else { "rolling" };
+            page.line(
+                PLAIN,
+                format!(
+                    "{verb} back to {}{version}, as revision {}",
+                    short(&entry.digest),
+                    entry.revision
+                ),
+            );
             if follower.component.status.rejected_revision.is_some() {
-                page.line(
-                    FAINT,
-                    format!(
-                        "It stays until the source or the spec changes, or: freshet approve {words}"
-                    ),
-                );
+                let is_pinned = follower.component.revisions().pin.is_some();
+                let or = if is_pinned {
+                    String::new()
+                } else {
+                    format!(", or: freshet approve {words}")
+                };
+                page.line(FAINT, format!("It stays until the source or the spec changes{or}"));
             }
         })?;
         if self.waiting.wait {
-            follower.see_through(&entry.digest).await?;
+            follower.see_through(&entry.digest, before).await?;
+        } else if entry.outcome == "Failed" {
+            bail!("not all of it could be written; see freshet status {words}");
         }
         Ok(())
     }

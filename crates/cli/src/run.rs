@@ -76,7 +76,7 @@ impl Args {
 
     async fn serve(&self, objects: Vec<Object>, host: Host) -> Result<()> {
         // Whatever can be refused is refused before the cluster is touched.
-        let cluster = Cluster::from_environment(self.context.clone()).await?;
+        let cluster = Cluster::from_environment(None, self.context.clone()).await?;
         let store = self.store()?;
         let public = self.listener.bind(self.listen, self.exposure.insecure).await?;
         let webhooks =

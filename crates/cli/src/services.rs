@@ -150,7 +150,7 @@ impl ReconcilerArgs {
                 .iter()
                 .map(|url| self.cache.endpoint_of(url))
                 .collect::<Result<_>>()?;
-            let cluster = Cluster::from_environment(None).await?;
+            let cluster = Cluster::from_environment(None, None).await?;
             freshet_reconciler::run(self.reconciler, cluster, cache, fetchers, host).await;
             Ok(())
         };

@@ -1,5 +1,6 @@
 //! The cluster of the kubeconfig, and the Components in it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,9 +21,29 @@ pub struct Args {
     #[arg(short, long)]
     pub namespace: Option<String>,
 
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct ClusterArgs {
+    /// [default: KUBECONFIG, else ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
     /// The kubeconfig's context [default: the current one]
     #[arg(long)]
-    pub context: Option<String>,
+    context: Option<String>,
+}
+
+impl ClusterArgs {
+    pub fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    pub async fn open(&self) -> Result<Cluster> {
+        Ok(Cluster::from_environment(self.kubeconfig.as_deref(), self.context.clone()).await?)
+    }
 }
 
 pub struct Session {
@@ -32,7 +53,7 @@ pub struct Session {
 
 impl Args {
     pub async fn open(&self) -> Result<Session> {
-        let cluster = Cluster::from_environment(self.context.clone()).await?;
+        let cluster = self.cluster.open().await?;
         let namespace =
             self.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into());
         Ok(Session { cluster, namespace })
@@ -141,10 +162,14 @@ pub fn words_for(component: &Observed) -> String {
     format!("{} -n {}", component.name, component.namespace)
 }
 
-/// A command to a Component acts once for each value, so one that is repeated needs another.
-pub fn anew(value: &str, present: Option<&String>) -> String {
-    let is_repeated = present.is_some_and(|it| it.split_whitespace().next() == Some(value));
-    if is_repeated { format!("{value} {}", jiff::Timestamp::now()) } else { value.into() }
+/// A command to a Component acts once for each value, so each has its time.
+pub fn anew(value: &str) -> String {
+    format!("{value} {}", jiff::Timestamp::now())
+}
+
+/// 0 if there is none.
+pub fn latest_number(component: &Observed) -> i64 {
+    component.status.history.first().map_or(0, |it| it.revision)
 }
 
 pub fn refuse_if_suspended(component: &Observed) -> Result<()> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use freshet_apply::{Cluster, Resource};
-use freshet_proto::{Endpoint, ServiceUrl, describe};
+use freshet_proto::{CacheClient, Endpoint, ServiceUrl, describe};
 use freshet_service::dial;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use serde_json::Value;
@@ -162,6 +162,12 @@ impl Args {
 }
 
 impl Link {
+    /// Whether a cache is there, though it may refuse or lack its store.
+    pub async fn is_answered(&self) -> bool {
+        let answer = CacheClient::new(&self.endpoint).list_sources().await;
+        answer.err().is_none_or(|status| std::error::Error::source(&status).is_none())
+    }
+
     /// Why a call failed, and what to do about it.
     pub fn explain(&self, status: &Status) -> anyhow::Error {
         let (why, is_transport) = (describe(status), std::error::Error::source(status).is_some());

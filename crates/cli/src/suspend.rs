@@ -17,6 +17,9 @@ pub struct Args {
 
     #[command(flatten)]
     session: session::Args,
+
+    #[command(flatten)]
+    output: output::Args,
 }
 
 impl Args {
@@ -28,6 +31,7 @@ impl Args {
             all.push(session.get(name).await?);
         }
         anyhow::ensure!(!all.is_empty(), "{} has no Components", session.namespace);
+        let mut names = Vec::new();
         for component in all.iter().map(freshet_reconciler::Observed::new) {
             session
                 .patch(&component, json!({"spec": {"suspend": suspend.then_some(true)}}))
@@ -38,8 +42,11 @@ impl Args {
                 (true, true) => "is suspended already",
                 (false, false) => "is not suspended",
             };
-            output::print(&format!("{} {done}\n", component.owner().name))?;
+            if self.output.format.is_none() {
+                output::print(&format!("{} {done}\n", component.owner().name))?;
+            }
+            names.push(component.owner().name);
         }
-        Ok(())
+        self.output.show(&json!({if suspend { "suspended" } else { "resumed" }: names}), |_| {})
     }
 }

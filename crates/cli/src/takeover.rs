@@ -1,7 +1,6 @@
 //! `freshet takeover`.
 
 use anyhow::{Context, Result, ensure};
-use freshet_apply::Cluster;
 use freshet_migrate::Takeover;
 
 use crate::output;
@@ -25,14 +24,13 @@ pub struct Args {
     #[arg(short, long, default_value = "freshet-system")]
     namespace: String,
 
-    /// The kubeconfig's context
-    #[arg(long)]
-    context: Option<String>,
+    #[command(flatten)]
+    cluster: crate::session::ClusterArgs,
 }
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let cluster = Cluster::from_environment(self.context).await?;
+        let cluster = self.cluster.open().await?;
         let takeover = Takeover::prepare(&cluster, self.dry_run)
             .await
             .context("cannot look for ownerReferences in every kind")?;

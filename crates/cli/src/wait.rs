@@ -143,11 +143,15 @@ impl<'a> Follower<'a> {
     }
 
     /// False if the source has moved on to another digest first. See [`judge`].
-    pub async fn until_healthy(&mut self, digest: &str, is_released: bool) -> Result<bool> {
+    pub async fn until_healthy(
+        &mut self,
+        digest: &str,
+        released_after: Option<i64>,
+    ) -> Result<bool> {
         let offered = |it: &Observed| it.status.available_revision.clone().map(|it| it.digest);
         let (mut known, mut failing_since) = (offered(&self.component), None);
         loop {
-            match judge(&self.component, digest, is_released) {
+            match judge(&self.component, digest, released_after) {
                 Verdict::Healthy => return self.say_healthy(digest).map(|()| true),
                 Verdict::AwaitsApproval(summary) => {
                     let words = words_for(&self.component);
@@ -176,9 +180,9 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// For a digest that a command has just let through.
-    pub async fn see_through(&mut self, digest: &str) -> Result<()> {
-        while !self.until_healthy(digest, true).await? {
+    /// For a digest that a command has let through when `before` was the latest revision.
+    pub async fn see_through(&mut self, digest: &str, before: i64) -> Result<()> {
+        while !self.until_healthy(digest, Some(before)).await? {
             if self.component.status.history.first().is_none_or(|it| it.digest != digest) {
                 bail!("the source has changed again before {} was applied", short(digest));
             }

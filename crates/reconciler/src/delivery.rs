@@ -15,7 +15,7 @@ mod wish;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use freshet_api::PendingRevision;
+use freshet_api::{PendingRevision, RevisionStatus};
 use freshet_apply::{ChangeSet, Hidden, Pruning, Scope, Survey, Target};
 use freshet_service::Backoff;
 use freshet_service::trace::{self};
@@ -55,6 +55,8 @@ pub struct Progress {
     pub header: Option<Header>,
     /// What the source offers.
     pub offered: Option<Revision>,
+    /// Its bytes, which are known even if its inputs cannot be read.
+    pub available: Option<RevisionStatus>,
     /// What keeps that from being applied.
     pub hold: Option<Hold>,
     /// What it would then change.
@@ -194,14 +196,18 @@ impl Delivery {
 
         let asked = look.id.as_ref().map(ToString::to_string).zip(look.inputs.clone());
         (self.progress.interrupted, self.judged_at) = (false, None);
-        self.progress.offered =
-            look.offer.clone().zip(asked.clone()).map(|(offer, (source_id, inputs))| Revision {
+        let offered = look.offer.clone().map(|offer| {
+            let (source_id, inputs) = asked.clone().unwrap_or_default();
+            Revision {
                 source_id,
                 inputs,
                 digest: offer.digest,
                 version: offer.version,
                 etag: offer.etag,
-            });
+            }
+        });
+        self.progress.available = offered.as_ref().map(Revision::to_status);
+        self.progress.offered = offered.filter(|_| asked.is_some());
         if let Some(mut record) = self.take_record(component).await {
             if let Ok(spec) = &component.spec {
                 self.note_republication(&spec.source, &mut record.header);
@@ -336,9 +342,9 @@ impl Delivery {
     ) -> Result<(), Problem> {
         let (demand, mut unmet) = self.demand(asked, record, pass).await;
         self.heed_commands(&demand, record, pass).await;
-        let Wish { mut candidates, hold } = wish(&demand, pass.component, record);
-        let (latest, is_rolled_back) =
-            (record.header.latest().cloned(), hold == Some(Hold::Rollback));
+        let Wish { mut candidates, hold, stays_back: is_rolled_back } =
+            wish(&demand, pass.component, record);
+        let latest = record.header.latest().cloned();
         unmet.take_if(|_| is_rolled_back);
         let is_pin_missing = unmet.is_some();
         let first = candidates.first().cloned();
@@ -394,6 +400,9 @@ impl Delivery {
             (self.target, self.progress.survey) = (None, None);
             return Ok(());
         };
+        if !is_rolled_back && demand.wanted.as_ref() == Some(&loaded.revision) {
+            record.header.rollback = None;
+        }
         Box::pin(self.converge(&loaded, record, pass)).await?;
         let is_back = is_settled && self.heed_health(&demand, record, pass).await;
         // A rollback to what is wanted anyway is over as soon as it has begun.

@@ -5,6 +5,7 @@
 
 mod archive;
 pub mod history;
+mod spent;
 pub mod vault;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::archive::Archive;
 use self::history::History;
+pub use self::spent::Spent;
 use self::vault::{Data, Parts, Vault};
 use crate::Problem;
 use crate::delivery::hooks::{Phase, Run};
@@ -59,9 +61,10 @@ pub struct Header {
     /// The annotation's value that was acted on, and why that could not be done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handled_rollback: Option<(String, Option<String>)>,
-    /// The annotation's value that has released a revision.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub spent_approval: Option<String>,
+    #[serde(default, skip_serializing_if = "Spent::is_empty")]
+    pub spent_rollbacks: Spent,
+    #[serde(default, skip_serializing_if = "Spent::is_empty")]
+    pub spent_approvals: Spent,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub republication: Option<Republication>,
     /// Whether the latest revision began after one was applied.

@@ -64,16 +64,16 @@ pub fn next(previous: &ComponentStatus, findings: &Findings<'_>, now: &Time) -> 
     let summary = wrong
         .or(status.condition(READY))
         .map(|condition| truncate(&condition.message, SUMMARY_CHARS));
-    let paused = (!status.paused.is_empty()).then(|| format!("; {} paused", status.paused.len()));
+    let is_said = wrong.is_some_and(|condition| condition.reason == "Paused");
+    let paused = (!status.paused.is_empty() && !is_said)
+        .then(|| format!("; {} paused", status.paused.len()));
     let summary = summary.map(|summary| summary + &paused.unwrap_or_default());
     status.summary = if component.is_suspended() { Some("suspended".into()) } else { summary };
     (status.progress, status.record_namespace) = (None, Some(record_namespace.into()));
     status.observed_generation = Some(component.generation);
     status.last_handled_refresh = handled_refresh.cloned();
-    status.available_revision = keep_if_same(
-        previous.available_revision.as_ref(),
-        progress.offered.as_ref().map(Revision::to_status),
-    );
+    status.available_revision =
+        keep_if_same(previous.available_revision.as_ref(), progress.available.clone());
     if let Some(header) = &progress.header {
         status.applied_revision = header.applied.as_ref().map(Revision::to_status);
         status.rejected_revision = header.rollback.as_ref().map(|it| it.rejected.clone());

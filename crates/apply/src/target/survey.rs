@@ -15,7 +15,7 @@ impl Target {
             survey.paused.extend(slot.paused_until.map(|until| (id.clone(), until)));
             let failure = slot
                 .paused_until
-                .filter(|_| slot.is_held_up)
+                .filter(|_| slot.is_held_up || slot.memo.drift.is_some())
                 .map(Failure::paused)
                 .or_else(|| slot.failure().cloned());
             if inventory.0.get(id).is_none_or(|entry| entry.sent != Some(slot.wanted.hash)) {

@@ -87,7 +87,7 @@ fn draw_freshness(page: &mut Page, component: &Observed, asked: Option<Result<Ti
     let status = &component.status;
     let confirmed = match asked {
         Some(Ok(time)) => format!("the origin last confirmed it {} ago", age(time)),
-        Some(Err(error)) => format!("when the origin last confirmed it is not known: {error}"),
+        Some(Err(error)) => format!("how lately is not known: {error}"),
         None => "it is watched".into(),
     };
     match (status.condition(FETCHED), &status.available_revision) {
@@ -127,7 +127,9 @@ fn source(source: &Source) -> String {
     } else {
         format!(", asked every {}", source.interval.0)
     };
-    format!("{kind} {}{every}", words.collect::<Vec<_>>().join(" "))
+    let words: Vec<_> =
+        Some(kind).filter(|kind| *kind != "http").into_iter().chain(words).collect();
+    format!("{}{every}", words.join(" "))
 }
 
 fn advice(component: &Observed) -> Vec<String> {
@@ -142,7 +144,10 @@ fn advice(component: &Observed) -> Vec<String> {
     if let Some(pending) = &status.pending_revision {
         commands.push(format!("freshet diff {words}"));
         commands.extend(
-            (reason(UP_TO_DATE) != "Pinned")
+            component
+                .revisions()
+                .pin
+                .is_none()
                 .then(|| format!("freshet approve {words} {}", short(&pending.digest))),
         );
     }

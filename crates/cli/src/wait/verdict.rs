@@ -1,9 +1,10 @@
 //! What a status says about one digest. No I/O.
 
-use freshet_api::{APPLIED, FETCHED, HEALTHY, READY, UP_TO_DATE};
+use freshet_api::{APPLIED, FETCHED, HEALTHY, HistoryEntry, READY, UP_TO_DATE};
 use freshet_reconciler::Observed;
 
 use crate::output::number;
+use crate::session::words_for;
 
 /// Reasons of a failed write that no waiting mends.
 const LASTING: [&str; 6] =
@@ -17,9 +18,11 @@ pub enum Verdict {
     Failed(String),
 }
 
-/// `is_released` if a command has just lifted whatever holds `digest` back.
-pub fn judge(component: &Observed, digest: &str, is_released: bool) -> Verdict {
-    let status = &component.status;
+/// If a command has just lifted whatever holds `digest` back, `released_after` is the number of the
+/// latest revision before that.
+pub fn judge(component: &Observed, digest: &str, released_after: Option<i64>) -> Verdict {
+    let (status, is_released) = (&component.status, released_after.is_some());
+    let is_it = |it: &HistoryEntry| it.digest == digest && Some(it.revision) > released_after;
     // One from an earlier spec says nothing of this one.
     let said = |name, value: &str| {
         status
@@ -27,11 +30,14 @@ pub fn judge(component: &Observed, digest: &str, is_released: bool) -> Verdict {
             .filter(|it| it.status == value && it.observed_generation == Some(component.generation))
     };
     let is_offered = status.available_revision.as_ref().is_some_and(|it| it.digest == digest);
-    let is_latest = status.history.first().is_some_and(|it| it.digest == digest);
+    let is_latest = status.history.first().is_some_and(is_it);
     let is_applied =
         is_latest && status.applied_revision.as_ref().is_some_and(|it| it.digest == digest);
     if component.is_suspended() {
         return Verdict::Failed("it is suspended; freshet resume lets it go on".into());
+    } else if is_released && status.history.iter().any(|it| is_it(it) && it.outcome == "RolledBack")
+    {
+        return Verdict::Failed("it began, and was rolled back".into());
     } else if let Some(progress) = status.progress.as_ref().filter(|it| it.digest == digest) {
         return Verdict::Waiting(format!(
             "{} of {} applied",
@@ -39,12 +45,18 @@ pub fn judge(component: &Observed, digest: &str, is_released: bool) -> Verdict {
             number(&progress.total)
         ));
     } else if let Some(hold) = said(UP_TO_DATE, "False").filter(|_| is_offered && !is_released) {
-        let verdict = if hold.reason == "AwaitingApproval" {
-            Verdict::AwaitsApproval
-        } else {
-            Verdict::Failed
+        return match &*hold.reason {
+            "AwaitingApproval" => Verdict::AwaitsApproval(hold.message.clone()),
+            "RolledBack" if component.revisions().pin.is_none() => Verdict::Failed(format!(
+                "{}. To apply it all the same: freshet approve {}",
+                hold.message,
+                words_for(component)
+            )),
+            _ => Verdict::Failed(hold.message.clone()),
         };
-        return verdict(hold.message.clone());
+    } else if let Some(unusable) = said(FETCHED, "False").filter(|_| is_offered && !is_released) {
+        // What is applied may have this digest, and the values from before they broke.
+        return Verdict::Failed(unusable.message.clone());
     } else if is_applied && said(READY, "True").is_some() {
         return Verdict::Healthy;
     }

@@ -34,7 +34,7 @@ impl Delivery {
             record.begin(revision, bundle.len());
             pass.gauge.start(revision.digest, bundle.len());
             if is_approved(revision.digest, pass.component, &record.header) {
-                record.header.spent_approval.clone_from(&pass.component.approval);
+                pass.component.approval.iter().for_each(|it| record.header.spent_approvals.add(it));
             }
         }
         let sends = plan.sends();

@@ -30,7 +30,7 @@ impl Pin {
         (self.answer, self.retry_at) = (None, None);
     }
 
-    /// Only bytes that this Component or its source has had. A digest alone must not open the blob
+    /// Only bytes that this source has had. A digest alone must not open the blob
     /// of another.
     pub async fn locate(
         &mut self,
@@ -42,7 +42,11 @@ impl Pin {
     ) -> Result<Revision, Problem> {
         let digest: Digest =
             pin.parse().map_err(|_| Problem::new("InvalidSpec", "revision.pin is no digest"))?;
-        if let Some(known) = record.revisions().chain(offered).find(|it| it.digest == digest) {
+        if let Some(known) = record
+            .revisions()
+            .chain(offered)
+            .find(|it| it.digest == digest && it.source_id == source_id)
+        {
             self.forget();
             let inputs = Inputs { named: known.inputs.named.clone(), ..inputs };
             return Ok(Revision { source_id, inputs, ..known.clone() });

@@ -71,8 +71,11 @@ impl Delivery {
 fn summary(pending: &Loaded, held: Option<&Loaded>) -> PendingRevision {
     let changes = pending.bundle.changes_from(held.map(|held| &held.bundle));
     let count = |verb| changes.iter().filter(|change| change.1 == verb).count();
-    let named =
-        changes.iter().take(NAMED_OBJECTS).map(|(id, verb)| format!("{} {id}", verb.sign()));
+    // First, since a hook runs whether or not it has changed.
+    let hooks = pending.chart.hooks().map(|hook| format!("! {}", hook.id()));
+    let named = hooks
+        .chain(changes.iter().map(|(id, verb)| format!("{} {id}", verb.sign())))
+        .take(NAMED_OBJECTS);
     let status = pending.revision.to_status();
     PendingRevision {
         digest: status.digest,
@@ -80,6 +83,7 @@ fn summary(pending: &Loaded, held: Option<&Loaded>) -> PendingRevision {
         created: count(Verb::Create),
         configured: count(Verb::Configure),
         deleted: count(Verb::Delete),
+        hooks: pending.chart.hooks().count(),
         objects: named.map(|line| line.chars().take(400).collect()).collect(),
     }
 }

@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::wish::{Demand, is_approved};
+use super::wish::Demand;
 use super::{Delivery, Pass};
 use crate::component::Observed;
-use crate::record::Record;
 use crate::record::history::Target;
+use crate::record::{Record, Spent};
 use crate::status::Event;
 
 /// What a spec says of how a revision is kept, and not of which it is.
@@ -58,12 +58,15 @@ impl Rollback {
         self.inputs.is_none()
     }
 
+    pub fn is_news(&self, digest: Digest) -> bool {
+        Some(digest) != self.offered && digest.to_string() != self.rejected.digest
+    }
+
+    /// News ends it too, but only by being applied.
     fn is_over(&self, demand: &Demand, component: &Observed, record: &Record) -> bool {
-        let is_moved_on = demand.wanted.as_ref().is_some_and(|wanted| {
-            Some(wanted.digest) != self.offered && wanted.digest.to_string() != self.rejected.digest
-                || is_approved(wanted.digest, component, &record.header)
-                || self.to.is_none() && Some(wanted) == record.header.latest()
-        });
+        let is_moved_on = self.to.is_none()
+            && demand.wanted.is_some()
+            && demand.wanted.as_ref() == record.header.latest();
         is_moved_on
             || component.spec.as_ref().is_ok_and(|spec| digest_of_spec(spec) != self.spec)
             || self.inputs.zip(digest_of_inputs(demand)).is_some_and(|(then, now)| then != now)
@@ -84,14 +87,17 @@ impl Delivery {
             self.selection.reconsider();
         }
         // Once an annotation has gone, the same value is a new command.
-        record.header.spent_approval.take_if(|_| component.approval.is_none());
-        record
-            .header
-            .handled_rollback
-            .take_if(|(value, _)| Some(&*value) != component.rollback_to.as_ref());
+        let header = &mut record.header;
+        if component.approval.is_none() {
+            header.spent_approvals = Spent::default();
+        }
+        if component.rollback_to.is_none() {
+            (header.spent_rollbacks, header.handled_rollback) = Default::default();
+        }
         if let Some(value) =
-            component.rollback_to.as_ref().filter(|_| record.header.handled_rollback.is_none())
+            component.rollback_to.as_ref().filter(|it| !header.spent_rollbacks.has(it))
         {
+            header.spent_rollbacks.add(value);
             let target = match value.split_whitespace().next() {
                 None | Some("previous") => Target::Previous,
                 Some(name) => Target::Named(name),
@@ -199,8 +205,13 @@ impl Delivery {
                 .then(|| digest_of_inputs(demand).unwrap_or_else(unknown_inputs)),
         });
         // An approval from before must not undo it.
-        record.header.spent_approval.clone_from(&pass.component.approval);
+        pass.component.approval.iter().for_each(|it| record.header.spent_approvals.add(it));
         self.selection.reconsider();
-        Ok(format!("going back from {} to revision {number}, {}", from.short(), to.short()))
+        let present = record.header.history.0.first().map_or(0, |it| it.revision);
+        Ok(format!(
+            "going back from revision {present}, {}, to revision {number}, {}",
+            from.short(),
+            to.short()
+        ))
     }
 }

@@ -30,12 +30,14 @@ pub struct Demand {
 pub struct Wish {
     pub candidates: Vec<Revision>,
     pub hold: Option<Hold>,
+    /// A rollback is in force, and nothing new is tried.
+    pub stays_back: bool,
 }
 
 /// Whether the annotation names `digest`, and has not been used.
 pub fn is_approved(digest: Digest, component: &Observed, header: &Header) -> bool {
-    let named = component.approval.as_deref().and_then(|value| value.split_whitespace().next());
-    component.approval != header.spent_approval && named == Some(&digest.to_string())
+    let value = component.approval.as_deref().filter(|value| !header.spent_approvals.has(value));
+    value.and_then(|value| value.split_whitespace().next()) == Some(&digest.to_string())
 }
 
 /// What is wanted; else the bytes that the source gave before, as the spec now wants them; else the
@@ -54,20 +56,29 @@ pub fn wish(demand: &Demand, component: &Observed, record: &Record) -> Wish {
     }
     let is_new =
         |digest| !header.applied.iter().chain(&header.attempt).any(|it| it.digest == digest);
+    let waits = |it: &mut Revision| {
+        rules.policy == RevisionPolicy::Approve
+            && rules.pin.is_none()
+            && is_new(it.digest)
+            && !is_approved(it.digest, component, header)
+    };
     let hold = if let Some(rollback) = &header.rollback {
-        wanted = record.rollback_target().cloned();
-        respecified.take_if(|_| wanted.is_some() || !rollback.follows_values());
-        Some(Hold::Rollback)
-    } else if let Some(pin) = rules.pin {
+        respecified.take_if(|_| rollback.to.is_some() || !rollback.follows_values());
+        // News is tried first. Until it has begun, what was rejected stays out.
+        wanted
+            .take_if(|it| {
+                !rollback.is_news(it.digest) && !is_approved(it.digest, component, header)
+            })
+            .map(|_| Hold::Rollback)
+            .or_else(|| wanted.take_if(waits).map(|_| Hold::Approval))
+            .or(wanted.is_none().then_some(Hold::Rollback))
+    } else if let Some(pin) = &rules.pin {
         respecified = None;
-        demand.offered.as_ref().filter(|it| it.digest.to_string() != pin).map(|_| Hold::Pin)
+        demand.offered.as_ref().filter(|it| it.digest.to_string() != *pin).map(|_| Hold::Pin)
     } else {
-        let waits = |it: &mut Revision| {
-            rules.policy == RevisionPolicy::Approve
-                && is_new(it.digest)
-                && !is_approved(it.digest, component, header)
-        };
         wanted.take_if(waits).map(|_| Hold::Approval)
     };
-    Wish { candidates: [wanted, respecified, latest].into_iter().flatten().collect(), hold }
+    let stays_back = header.rollback.is_some() && wanted.is_none();
+    let candidates = [wanted, record.rollback_target().cloned(), respecified, latest];
+    Wish { candidates: candidates.into_iter().flatten().collect(), hold, stays_back }
 }

@@ -31,6 +31,12 @@ pub struct Chart {
     pub drawn: Drawn,
 }
 
+impl Chart {
+    pub fn hooks(&self) -> impl Iterator<Item = &Object> {
+        self.before.iter().chain(&self.after).map(|hook| &hook.0)
+    }
+}
+
 #[derive(Clone)]
 pub struct Hook(pub Object);
 

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 
-use freshet_api::PendingRevision;
 use freshet_apply::{Pruning, Survey};
 use freshet_manifest::{Health as ObjectHealth, ObjectId};
 
@@ -147,7 +146,16 @@ pub fn up_to_date(progress: &Progress) -> Option<Verdict> {
     let short = |digest: &str| digest.chars().take(19).collect::<String>();
     let (reason, message) = match (progress.hold?, &progress.pending) {
         (Hold::Rollback, _) => {
-            let rejected = short(&progress.header.as_ref()?.rollback.as_ref()?.rejected.digest);
+            let header = progress.header.as_ref()?;
+            let digest = &header.rollback.as_ref()?.rejected.digest;
+            let entry = header
+                .history
+                .0
+                .iter()
+                .find(|it| it.outcome == "RolledBack" && it.digest == *digest);
+            let rejected =
+                entry.map(|it| format!("revision {}, ", it.revision)).unwrap_or_default()
+                    + &short(digest);
             (
                 "RolledBack",
                 format!("rolled back from {rejected}, until the source or the spec changes"),
@@ -158,12 +166,13 @@ pub fn up_to_date(progress: &Progress) -> Option<Verdict> {
             format!("pinned, while the source has {}", progress.offered.as_ref()?.short()),
         ),
         (Hold::Approval, pending) => {
-            let PendingRevision { digest, created, configured, deleted, .. } = pending.as_ref()?;
+            let pending = pending.as_ref()?;
             (
                 "AwaitingApproval",
                 format!(
-                    "{} awaits approval: it would create {created}, change {configured} and remove {deleted}",
-                    short(digest)
+                    "{} awaits approval: it would {}",
+                    short(&pending.digest),
+                    pending.effect()
                 ),
             )
         }

@@ -1518,8 +1518,14 @@ spec:
                     type: integer
                   digest:
                     type: string
+                  hooks:
+                    default: 0
+                    description: How many hooks of a chart it would run.
+                    format: uint
+                    minimum: 0.0
+                    type: integer
                   objects:
-                    description: The first 20 of all those, each after +, ~ or -.
+                    description: The first 20 of all those, each after +, ~, - or, for a hook, !.
                     items:
                       type: string
                     type: array
