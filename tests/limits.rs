@@ -1,0 +1,1 @@
+//! Each limit, just under and far over.
