@@ -346,3 +346,32 @@ fn the_chart_and_compose_name_the_version_of_the_crates() {
     );
     assert_has(include_str!("../docker-compose.yml"), &format!("freshet:{version}}}"));
 }
+
+#[tokio::test]
+async fn the_values_for_high_availability_reach_every_replica_and_elect_in_each_shard() {
+    let file = std::fs::read(format!("{CHART}/values-ha.yaml")).unwrap();
+    let mut values = freshet_manifest::parse(&file, &Limits::default()).unwrap();
+    values["reconciler"]["shards"] = json!(["blue"]);
+    values["redis"] = json!({"existingSecret": "login", "external": {"url": "rediss+sentinel://a,b/main", "sentinelSecret": "watch"}});
+    let chart = Rendered::new(&values).await;
+    assert!(chart.files("cache").contains(&"watch/password".into()));
+    let parts = ["cache", "fetcher", "reconciler", "reconciler-blue"];
+    for part in parts {
+        let spec = &chart.get("Deployment", part)["spec"];
+        let selected = parts
+            .iter()
+            .filter(|other| selects(&spec["selector"], &chart.pod(other)["metadata"]["labels"]));
+        assert_eq!((&spec["replicas"], selected.collect::<Vec<_>>()), (&json!(2), vec![&part]));
+    }
+    for (part, shard) in [("reconciler", Value::Null), ("reconciler-blue", "blue".into())] {
+        assert_eq!(
+            [chart.variable(part, "FRESHET_LEADER_ELECT"), chart.variable(part, "FRESHET_SHARD")],
+            [&json!("true"), &shard]
+        );
+        assert_eq!(
+            chart.variable(part, "FRESHET_FETCHER_URL"),
+            "https://freshet-fetcher-peers.default.svc:7421"
+        );
+    }
+    assert_eq!(chart.get("Service", "cache-peers")["spec"]["clusterIP"], "None");
+}

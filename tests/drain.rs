@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use freshet_testbed::{Reply, Service, Stack};
-use serde_json::{Value, json};
 
 use crate::support::{
     Flags, World, app, assert_has, config_map, eventually, freshet, hooked, manifest,
@@ -54,9 +53,7 @@ async fn the_reconciler_ends_its_pass() {
     let mut world = World::with(Flags { reconciler: &PATIENT, ..Flags::default() }).await;
     let hook = world
         .webhook("Validating", 30, |request| {
-            let uid = serde_json::from_slice::<Value>(&request.body).unwrap()["request"]["uid"].take();
-            let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": uid, "allowed": true}});
-            Reply { delay: Duration::from_secs(1), ..Reply::ok(review.to_string()).header("content-type", "application/json") }
+            crate::overload::admit(request, Duration::from_secs(1))
         })
         .await;
     let asked = hook.log("/hook").len();

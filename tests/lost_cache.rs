@@ -141,3 +141,44 @@ async fn bytes_that_are_nowhere_are_reported_and_no_others_stand_in() {
     world.origin.resume().await.unwrap();
     world.applied("app", &digest).await;
 }
+
+#[tokio::test]
+async fn the_reconciler_puts_back_the_blobs_of_its_revisions_and_no_head() {
+    let mut world = World::new().await;
+    let one = world.install("app", "1s", app("one")).await;
+    let two = world.origin.put("/app", app("two"));
+    world.applied("app", &two).await;
+    world.origin.stop().await;
+    world.condition("app", "Fetched", "Unreachable").await;
+    world.stack.redis.command(&["FLUSHALL"]).await.unwrap();
+    eventually("the blobs", async || blobs(&world).await.len() == 2).await;
+    for (digest, value) in [(one, "one"), (two, "two")] {
+        let read = async || Ok(world.cache().read_blob(digest.parse()?).await?);
+        assert_eq!(freshet_testbed::wait_for("the blob", read).await.unwrap(), app(value));
+    }
+    assert_eq!(world.cache().list_sources().await.unwrap()[0].head, None);
+}
+
+#[tokio::test]
+async fn a_full_redis_is_named_and_is_refilled_once_it_has_room() {
+    let world = World::new().await;
+    world.install("app", "1s", app("one")).await;
+    let set = async |name: &str, value: &str| {
+        world.stack.redis.command(&["CONFIG", "SET", name, value]).await.unwrap()
+    };
+    set("maxmemory", "1").await;
+    let two = world.origin.put("/app", app("two"));
+    assert_has(world.invalidate("app").await.error, "Redis is full");
+
+    // Now every key is evicted, that of the heads too.
+    set("maxmemory-policy", "allkeys-random").await;
+    eventually("the eviction", async || {
+        world.stack.redis.command(&["DBSIZE"]).await.unwrap() == "0"
+    })
+    .await;
+    world.kubectl("delete configmap app").await;
+    world.until(&world.path("configmaps", "app"), |map| map["data"]["value"] == "one").await;
+    set("maxmemory", "0").await;
+    world.applied("app", &two).await;
+    eventually("the blobs", async || blobs(&world).await.len() == 2).await;
+}

@@ -4,8 +4,8 @@ use base64::prelude::BASE64_STANDARD;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::{CacheClient, v1};
 use freshet_testbed::{
-    Audit, Authority, ControlPlane, Kube, Origin, Output, Reply, Request, Stack, StackOptions,
-    wait_for,
+    Audit, Authority, ControlPlane, Fleet, Kube, Origin, Output, Reply, Request, Service, Stack,
+    StackOptions, Topology, wait_for,
 };
 use serde_json::{Value, json};
 
@@ -24,11 +24,47 @@ pub struct Flags<'a> {
     pub proxy: Option<&'a freshet_testbed::Proxy>,
 }
 
+impl Flags<'_> {
+    pub fn options(&self, namespace: &str) -> StackOptions {
+        let owned = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>();
+        let mut options = StackOptions {
+            cache: owned(self.cache),
+            fetcher: owned(self.fetcher),
+            reconciler: owned(self.reconciler),
+            variables: [&[super::with_programs()], self.variables].concat(),
+        };
+        options
+            .reconciler
+            .extend([format!("--namespace={namespace}"), format!("--selector=world={namespace}")]);
+        if !self.refuse_loopback {
+            options.fetcher.push("--allow-cidr=127.0.0.1/32".into());
+        }
+        options
+    }
+}
+
+pub trait Services {
+    /// One that runs.
+    fn cache(&self) -> &Service;
+}
+
+impl Services for Stack {
+    fn cache(&self) -> &Service {
+        &self.cache
+    }
+}
+
+impl Services for Fleet {
+    fn cache(&self) -> &Service {
+        self.caches.iter().map(|it| &it.service).find(|it| it.process.id().is_some()).unwrap()
+    }
+}
+
 /// One test's services, origin, user and namespace, on a control plane that others may use too.
 ///
 /// The namespace is Freshet's own, and so trusted. A label keeps the reconciler to this world.
-pub struct World {
-    pub stack: Stack,
+pub struct World<S = Stack> {
+    pub stack: S,
     pub origin: Origin,
     pub kube: Kube,
     pub audit: Audit,
@@ -49,20 +85,9 @@ impl World {
             .new_user_at(flags.proxy.map_or(plane.address(), |proxy| proxy.port.address()))
             .unwrap();
         let namespace = user.name.replace("freshet", "world");
-        let owned = |flags: &[&str]| flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>();
-        let mut options = StackOptions {
-            cache: owned(flags.cache),
-            fetcher: owned(flags.fetcher),
-            reconciler: owned(flags.reconciler),
-            variables: [&[super::with_programs()], flags.variables].concat(),
-        };
-        options
-            .reconciler
-            .extend([format!("--namespace={namespace}"), format!("--selector=world={namespace}")]);
-        if !flags.refuse_loopback {
-            options.fetcher.push("--allow-cidr=127.0.0.1/32".into());
-        }
-        let stack = Stack::start(BINARY.as_ref(), &user.kubeconfig, &options).await.unwrap();
+        let stack = Stack::start(BINARY.as_ref(), &user.kubeconfig, &flags.options(&namespace))
+            .await
+            .unwrap();
         let origin = Origin::start().await.unwrap();
         Self {
             stack,
@@ -73,6 +98,33 @@ impl World {
         }
     }
 
+    pub fn logs(&self) -> String {
+        [&self.stack.cache, &self.stack.fetcher, &self.stack.reconciler]
+            .map(|service| service.process.log())
+            .concat()
+    }
+}
+
+impl World<Fleet> {
+    /// `audit` is that of the first reconciler, which leads.
+    pub async fn replicated(topology: Topology, flags: Flags<'_>) -> Self {
+        let plane = shared_plane().await;
+        let namespace = plane.new_user().unwrap().name.replace("freshet", "world");
+        let stack = Fleet::start(BINARY.as_ref(), plane, topology, &flags.options(&namespace))
+            .await
+            .unwrap();
+        let origin = Origin::start().await.unwrap();
+        Self {
+            audit: stack.audits[0].from_now(),
+            stack,
+            origin,
+            kube: plane.admin().unwrap(),
+            namespace,
+        }
+    }
+}
+
+impl<S: Services> World<S> {
     /// A name that no other world uses, for what is cluster-scoped.
     pub fn unique(&self, name: &str) -> String {
         format!("{name}-{}", self.namespace)
@@ -358,7 +410,7 @@ impl World {
         let mut command = std::process::Command::new(BINARY);
         command.args(words.split(' ')).args(["-n", &self.namespace]);
         command.env("KUBECONFIG", self.kube.kubeconfig()).envs([super::with_programs()]);
-        command.env("FRESHET_CACHE_URL", self.stack.cache.url()).env_remove("NO_COLOR");
+        command.env("FRESHET_CACHE_URL", self.stack.cache().url()).env_remove("NO_COLOR");
         command
     }
 
@@ -374,7 +426,7 @@ impl World {
     }
 
     pub fn cache(&self) -> CacheClient {
-        CacheClient::new(&self.stack.cache.endpoint().unwrap())
+        CacheClient::new(&self.stack.cache().endpoint().unwrap())
     }
 
     pub async fn invalidate(&self, name: &str) -> v1::InvalidateResult {
@@ -387,12 +439,6 @@ impl World {
             Ok(self.cache().invalidate(request.clone(), std::time::Duration::from_mins(1)).await?)
         };
         wait_for("Invalidate", call).await.unwrap().results.remove(0)
-    }
-
-    pub fn logs(&self) -> String {
-        [&self.stack.cache, &self.stack.fetcher, &self.stack.reconciler]
-            .map(|service| service.process.log())
-            .concat()
     }
 }
 

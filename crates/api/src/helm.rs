@@ -46,7 +46,7 @@ pub struct KeyReference {
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub namespace: Option<String>,
 
-    /// Defaults to values.yaml.
+    /// Defaults to values.yaml for values, and to value for a kubeconfig.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = r"^[-._a-zA-Z0-9]+$"))]
     pub key: Option<String>,

@@ -25,7 +25,7 @@ pub use source::{
     ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, OciSource,
     Source, Verify,
 };
-pub use spec::{Component, ComponentSpec, Interval, Reference};
+pub use spec::{Component, ComponentSpec, Interval, KubeConfig, Reference};
 pub use status::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
     PATCHED, PRUNED, PausedObject, PendingRevision, READY, RevisionStatus, SUPPORTED, UP_TO_DATE,

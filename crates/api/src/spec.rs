@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ClusterApi, ComponentStatus, DeletionPolicy, DeliveryTool, Dependency, Drift, HelmRelease,
-    Image, Kustomize, Patch, Prune, Revisions, Source, Variables,
+    Image, KeyReference, Kustomize, Patch, Prune, Revisions, Source, Variables,
 };
 
 const NEEDS_FILES: &str = "github needs assets, and gitlab files, unless clusterAPI is set";
@@ -93,6 +93,10 @@ pub struct ComponentSpec {
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub service_account_name: Option<String>,
 
+    /// Delivers to another cluster, with the rights of that kubeconfig.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kube_config: Option<KubeConfig>,
+
     /// Which revisions are applied.
     #[serde(default)]
     pub revision: Revisions,
@@ -142,6 +146,13 @@ pub struct Reference {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub namespace: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeConfig {
+    /// The Secret that has it.
+    pub secret_ref: KeyReference,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

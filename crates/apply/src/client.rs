@@ -2,33 +2,42 @@
 
 mod collection;
 mod error;
+mod fence;
 mod meter;
+mod pool;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use freshet_service::sync::lock;
-use freshet_service::{Backoff, root_cause};
+use freshet_service::guard::Refused;
+use freshet_service::{Backoff, Lanes, root_cause};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::watch;
 
 pub use self::error::ApiError;
+pub use self::fence::Fence;
 use self::meter::Meter;
+pub(crate) use self::pool::Pool;
 use crate::json;
 
 pub const FIELD_MANAGER: &str = "freshet";
 
 /// A little over the server's own limit, so that its answer is the one that is reported.
 const TIMEOUT: Duration = Duration::from_secs(65);
-/// Requests in flight to one cluster.
+/// Requests in flight to one cluster: the process's own, all on owners' behalf, and of those the
+/// ones as the process and the ones as the accounts of one namespace.
 const OWN_CONCURRENCY: usize = 32;
 const OWNERS_CONCURRENCY: usize = 256;
+const TRUSTED_CONCURRENCY: usize = 192;
+const TENANT_CONCURRENCY: usize = 48;
+/// Of an answer, or one event of a watch. The server may be a tenant's.
+const MAX_ANSWER_BYTES: usize = 160 << 20;
 const JSON: &str = "application/json";
 
 /// Whose rights a request has.
@@ -44,30 +53,29 @@ pub enum Identity {
 
 #[derive(Clone)]
 pub struct Client {
-    config: Arc<kube::Config>,
-    /// A pool of connections.
-    inner: Arc<Mutex<kube::Client>>,
+    pool: Arc<Pool>,
     identity: Identity,
-    in_flight: Arc<Semaphore>,
+    in_flight: Arc<Lanes>,
     /// For requests on an owner's behalf, which a slow webhook can hold for long. Records and
     /// statuses do not wait behind them.
-    in_flight_for_owners: Arc<Semaphore>,
+    in_flight_for_owners: Arc<Lanes>,
+    pub(crate) fence: Fence,
     pub(crate) meter: Meter,
+    /// False from a request that got no answer until one that does.
+    is_reachable: watch::Sender<bool>,
 }
 
 impl Client {
-    pub(crate) fn new(config: kube::Config) -> Result<Self, Box<kube::Error>> {
-        let inner = Arc::new(Mutex::new(config.clone().try_into().map_err(Box::new)?));
-        let [in_flight, in_flight_for_owners] =
-            [OWN_CONCURRENCY, OWNERS_CONCURRENCY].map(|n| Arc::new(Semaphore::new(n)));
-        Ok(Self {
-            config: config.into(),
-            inner,
+    pub(crate) fn new(pool: Pool) -> Self {
+        Self {
+            pool: pool.into(),
             identity: Identity::Own,
-            in_flight,
-            in_flight_for_owners,
+            in_flight: Lanes::new(OWN_CONCURRENCY).into(),
+            in_flight_for_owners: Lanes::new(OWNERS_CONCURRENCY).into(),
+            fence: Fence::default(),
             meter: Meter::default(),
-        })
+            is_reachable: watch::Sender::new(true),
+        }
     }
 
     /// Shares this client's connections: the identity is a header on each request.
@@ -75,8 +83,22 @@ impl Client {
         Self { identity, in_flight: self.in_flight_for_owners.clone(), ..self.clone() }
     }
 
+    /// For the Lease itself: no fence stops it, and it waits behind no other request.
+    #[must_use]
+    pub fn unfenced(&self) -> Self {
+        Self {
+            fence: Fence::default(),
+            in_flight: Lanes::new(OWN_CONCURRENCY).into(),
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    pub fn reachability(&self) -> watch::Receiver<bool> {
+        self.is_reachable.subscribe()
     }
 
     /// `method` is as the metric names it.
@@ -85,19 +107,26 @@ impl Client {
         method: &str,
         request: Request<kube::client::Body>,
     ) -> Result<Response<kube::client::Body>, ApiError> {
-        let (kube, began, mut counted) =
-            (lock(&self.inner).clone(), Instant::now(), self.meter.begin(method));
-        let response = kube.send(request).await.map_err(|error| transport(&error))?;
-        counted.code = Some(response.status());
-        self.meter.durations.observe(began.elapsed());
-        Ok(response)
+        let (kube, began, is_write) =
+            (self.pool.get(), Instant::now(), request.method() != Method::GET);
+        let send = Box::pin(async {
+            let mut counted = self.meter.begin(method);
+            let response = kube.send(request).await.map_err(|error| transport(&error));
+            counted.code = response.as_ref().ok().map(Response::status);
+            self.note_reachable(counted.code.is_some_and(|code| code != StatusCode::UNAUTHORIZED));
+            response.inspect(|_| self.meter.durations.observe(began.elapsed()))
+        });
+        if is_write { self.fence.guard(send).await } else { send.await }
+    }
+
+    fn note_reachable(&self, now: bool) {
+        self.is_reachable.send_if_modified(|before| std::mem::replace(before, now) != now);
     }
 
     /// What made one connection hang has probably made the idle ones hang too, so all are dropped.
-    fn timed_out(&self, after: Duration) -> ApiError {
-        if let Ok(fresh) = kube::Config::clone(&self.config).try_into() {
-            *lock(&self.inner) = fresh;
-        }
+    pub fn timed_out(&self, after: Duration) -> ApiError {
+        self.pool.renew();
+        self.note_reachable(false);
         ApiError::Timeout(after)
     }
 
@@ -209,7 +238,7 @@ impl Client {
 
     /// For what is no plain request, such as forwarding a port.
     pub fn connections(&self) -> kube::Client {
-        lock(&self.inner).clone()
+        self.pool.get()
     }
 
     /// One operation of a JSON patch, which is a conflict unless the object is at `resource_version`.
@@ -258,24 +287,23 @@ impl Client {
         accept: &str,
         body: Body,
     ) -> Result<(StatusCode, Bytes), ApiError> {
-        let _turn = self.in_flight.acquire().await;
+        let _turn = match &self.identity {
+            Identity::Own => self.in_flight.enter("", TRUSTED_CONCURRENCY).await,
+            Identity::ServiceAccount { namespace, .. } => {
+                self.in_flight.enter(namespace, TENANT_CONCURRENCY).await
+            }
+        };
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
         let attempts = async {
             loop {
                 let request = self.request(method.clone(), path, accept, body.clone())?;
                 let (head, answer) = self.dispatch(method.as_str(), request).await?.into_parts();
-                let answer = answer.collect().await.map_err(|e| transport(&e))?.to_bytes();
+                let answer = read(answer).await?;
                 if head.status.is_success() {
                     return Ok((head.status, answer));
                 }
-                // An admission webhook can answer 429 too, but only the server's own has the header.
-                let asked =
-                    head.headers.get(RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
-                match asked.filter(|_| head.status == StatusCode::TOO_MANY_REQUESTS) {
-                    Some(seconds) => {
-                        tokio::time::sleep(backoff.next_delay().max(Duration::from_secs(seconds)))
-                            .await;
-                    }
+                match pause_asked(&head) {
+                    Some(pause) => tokio::time::sleep(backoff.next_delay().max(pause)).await,
                     None => return Err(ApiError::from_response(head.status, &answer)),
                 }
             }
@@ -308,12 +336,28 @@ impl Client {
 /// A content type and the bytes.
 type Body = Option<(&'static str, Bytes)>;
 
+async fn read(body: kube::client::Body) -> Result<Bytes, ApiError> {
+    Ok(Limited::new(body, MAX_ANSWER_BYTES)
+        .collect()
+        .await
+        .map_err(|error| transport(&*error))?
+        .to_bytes())
+}
+
+/// An admission webhook can answer 429 too, but only the server's own has the header.
+fn pause_asked(head: &http::response::Parts) -> Option<Duration> {
+    let seconds = head.headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    (head.status == StatusCode::TOO_MANY_REQUESTS)
+        .then(|| Duration::from_secs(seconds).min(TIMEOUT))
+}
+
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     json::parse(body).ok_or(ApiError::Malformed)
 }
 
 fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
-    ApiError::Transport(root_cause(error).to_string())
+    Refused::behind(error)
+        .map_or_else(|| ApiError::Transport(root_cause(error).to_string()), ApiError::Refused)
 }
 
 fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_manifest::Object;
+use freshet_service::guard::Guard;
 use freshet_service::metrics::Metrics;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::de::IgnoredAny;
@@ -11,12 +12,11 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::bundle::strip_server_fields;
+use crate::client::Pool;
 use crate::discovery::Discovery;
 use crate::peers::Peers;
 use crate::watches::Watches;
-use crate::{ApiError, Client, Failure, Identity, Resource, redact};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::{ApiError, Client, Failure, Fence, Identity, Resource, kubeconfig, redact};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -79,20 +79,33 @@ impl Cluster {
                 (None, None) => kube::Config::infer().await?,
             })
         };
-        let mut config = config.await.map_err(ConnectError::NoConfig)?;
+        let config = config.await.map_err(ConnectError::NoConfig)?;
         if config.auth_info.impersonate.is_some() {
             return Err(ConnectError::Impersonates);
         }
-        // The library would repeat a 503 for minutes, and one dead APIService would stall a pass.
-        config.default_retry = false;
-        // Each request has a deadline of its own.
-        config.read_timeout = None;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        let agent = http::HeaderValue::from_static(concat!("freshet/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((http::header::USER_AGENT, agent));
+        Self::new(config, None).map_err(ConnectError::Client)
+    }
+
+    /// Another cluster, by a kubeconfig that is not trusted. Its writes are behind this one's fence,
+    /// and count in its metrics. It makes no request.
+    pub async fn remote(&self, kubeconfig: &[u8], guard: Guard) -> Result<Self, Failure> {
+        let unusable =
+            || kubeconfig::invalid("has a certificate, a key or a token that cannot be used");
+        let sifted = kubeconfig::sift(kubeconfig, &guard)?;
+        let config =
+            kube::Config::from_custom_kubeconfig(sifted, &KubeConfigOptions::default()).await;
+        let mut remote =
+            Self::new(config.map_err(|_| unusable())?, Some(guard)).map_err(|_| unusable())?;
+        (remote.client.fence, remote.client.meter) =
+            (self.client.fence.clone(), self.client.meter.clone());
+        remote.discovery = Discovery::new(remote.client.clone()).into();
+        Ok(remote.with_watch_timeout(self.watch_timeout))
+    }
+
+    fn new(config: kube::Config, guard: Option<Guard>) -> Result<Self, Box<kube::Error>> {
         let (url, default_namespace) =
             (config.cluster_url.to_string(), config.default_namespace.clone());
-        let client = Client::new(config).map_err(ConnectError::Client)?;
+        let client = Client::new(Pool::new(config, guard)?);
         Ok(Self {
             discovery: Arc::new(Discovery::new(client.clone())),
             client,
@@ -102,6 +115,15 @@ impl Cluster {
             url,
             default_namespace,
         })
+    }
+
+    /// Whether the two share their connections and their watches.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.watches, &other.watches)
+    }
+
+    pub fn fence(&self) -> &Fence {
+        &self.client.fence
     }
 
     /// How long one watch lasts, and so how long one can hang unnoticed.
@@ -117,6 +139,12 @@ impl Cluster {
     /// Has those who wait for another owner's objects try again.
     pub fn on_owner_gone(&self) {
         self.peers.on_release();
+    }
+
+    /// For when changes to it may have been missed. It also has all that failed tried again.
+    pub fn forget_discovery(&self) {
+        self.discovery.forget(None);
+        self.peers.on_discovery(None);
     }
 
     /// Where a kind is served, by what the server says now.

@@ -15,6 +15,7 @@ mod hash;
 mod hook;
 mod inventory;
 mod json;
+mod kubeconfig;
 mod owner;
 mod peers;
 mod plan;
@@ -32,7 +33,7 @@ mod write;
 
 pub use bundle::Bundle;
 pub use change::{ChangeSet, Drift, Failed, Failure, Survey, Verb};
-pub use client::{ApiError, Client, FIELD_MANAGER, Identity};
+pub use client::{ApiError, Client, FIELD_MANAGER, Fence, Identity};
 pub use cluster::{Capabilities, Cluster, ConnectError, Served};
 pub use hook::{HookState, Hooks};
 pub use inventory::Inventory;

@@ -107,13 +107,17 @@ impl Target {
         }
     }
 
+    pub fn cluster(&self) -> &Cluster {
+        &self.actor.cluster
+    }
+
     /// Has what failed tried again in the next pass, and what is unwanted read again.
     pub fn hurry(&mut self) {
         self.pruner = Pruner::default();
         self.retry_failures();
     }
 
-    fn retry_failures(&mut self) {
+    pub fn retry_failures(&mut self) {
         self.slots.values_mut().for_each(|slot| slot.memo.hurry(Instant::now()));
         self.postpone_pruning();
     }

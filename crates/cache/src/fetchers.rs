@@ -101,39 +101,49 @@ impl Fetchers {
         !lock(&self.0).sessions.is_empty()
     }
 
-    /// What all fetchers track. Complete if there is a fetcher, and each says that its part is.
+    /// What all fetchers track. Each is told every source, so it is complete if one says so.
     pub fn tracked(&self) -> Tracked {
         let state = lock(&self.0);
         let tables = || state.sessions.values().map(|session| &session.tracked);
         Table {
             rows: tables().flat_map(|table| table.rows.clone()).collect(),
-            complete: !state.sessions.is_empty() && tables().all(|table| table.complete),
+            complete: tables().any(|table| table.complete),
         }
     }
 
-    /// Has `source` fetched. The caller sets the deadline.
+    /// Has `source` fetched, by another fetcher if one leaves. The caller sets the deadline.
     pub async fn order(&self, source: &SourceId) -> Result<OrderResult, Status> {
-        let gone = || Status::unavailable(format!("the fetcher of {source} has left; try again"));
-        let (caller, result) = oneshot::channel();
-        {
-            let mut state = lock(&self.0);
-            let order_id = state.next_id();
-            // The newest: an older session may be one whose death is not noticed yet.
-            let session =
-                state.sessions.values_mut().rfind(|s| s.tracked.rows.contains_key(source));
-            let session = session.ok_or_else(gone)?;
-            if session.waiting.len() >= MAX_ORDERS {
-                session.waiting.retain(|_, caller| !caller.is_closed());
+        loop {
+            if let Ok(result) = self.give_order(source)?.await {
+                trace::link(&result.traceparent.clone().into());
+                return Ok(result);
             }
-            let TraceContext { traceparent, tracestate } = TraceContext::current();
-            let order = Order { order_id, source_id: source.to_string(), traceparent, tracestate };
-            if session.waiting.len() >= MAX_ORDERS || session.orders.try_send(order).is_err() {
-                return Err(Status::resource_exhausted("too many invalidations are under way"));
-            }
-            session.waiting.insert(order_id, caller);
         }
-        let result = result.await.map_err(|_| gone())?;
-        trace::link(&result.traceparent.clone().into());
+    }
+
+    fn give_order(&self, source: &SourceId) -> Result<oneshot::Receiver<OrderResult>, Status> {
+        let mut state = lock(&self.0);
+        let order_id = state.next_id();
+        // Of those that poll it the newest: an older session may be one whose death is not noticed yet.
+        let able = state
+            .sessions
+            .values_mut()
+            .filter(|it| !it.orders.is_closed() && it.tracked.rows.contains_key(source));
+        let session =
+            able.max_by_key(|it| it.tracked.rows.get(source).is_some_and(|row| !row.standby));
+        let session = session.ok_or_else(|| {
+            Status::unavailable(format!("the fetcher of {source} has left; try again"))
+        })?;
+        if session.waiting.len() >= MAX_ORDERS {
+            session.waiting.retain(|_, caller| !caller.is_closed());
+        }
+        let TraceContext { traceparent, tracestate } = TraceContext::current();
+        let order = Order { order_id, source_id: source.to_string(), traceparent, tracestate };
+        if session.waiting.len() >= MAX_ORDERS || session.orders.try_send(order).is_err() {
+            return Err(Status::resource_exhausted("too many invalidations are under way"));
+        }
+        let (caller, result) = oneshot::channel();
+        session.waiting.insert(order_id, caller);
         Ok(result)
     }
 }

@@ -39,6 +39,7 @@ impl Heads {
             etag,
             last_modified,
             not_modified,
+            expected_checked_at,
         } = header;
         let (source, digest): (SourceId, Digest) = (source_id.parse()?, digest.parse()?);
         trace::set("freshet.source_id", source.as_str());
@@ -54,6 +55,11 @@ impl Heads {
             return Err(lost());
         }
         let unchanged = record.as_ref().map(|r| &r.head).filter(|h| h.digest == digest.to_string());
+        let checked_at = record.as_ref().and_then(|record| record.head.checked_at);
+        if unchanged.is_none() && expected_checked_at.is_some() && expected_checked_at != checked_at
+        {
+            return Err(lost());
+        }
         if not_modified && unchanged.is_none() {
             return Err(Status::invalid_argument("not_modified needs the digest of the head"));
         }

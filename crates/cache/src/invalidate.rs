@@ -86,7 +86,13 @@ impl Selector {
 
     pub fn resolve(&self, fetchers: &Fetchers) -> Result<Vec<SourceId>, Status> {
         let tracked = fetchers.tracked();
-        if !tracked.complete {
+        // One shard that has no leader need not hold up the Components of another.
+        let is_known = |source: &TrackedSource| match self {
+            Self::Component(name) => source.components.contains(name),
+            Self::Source(id) => source.source_id == id.as_str(),
+            _ => false,
+        };
+        if !tracked.complete && !tracked.rows.values().any(|source| is_known(source)) {
             return Err(Status::unavailable(if fetchers.any_attached() {
                 "tracking is being rebuilt: the fetcher waits for a reconciler's sources"
             } else {
@@ -108,12 +114,9 @@ impl Selector {
                     places.iter().any(|place| place_of(&source.url).starts_with(place))
                 }));
             }
-            Self::Source(id) => (
-                matching(&|source| source.source_id == id.as_str()),
-                format!("no source {id} is tracked"),
-            ),
+            Self::Source(id) => (matching(&is_known), format!("no source {id} is tracked")),
             Self::Component(name) => (
-                matching(&|source| source.components.contains(name)),
+                matching(&is_known),
                 format!(
                     "no source is tracked for Component {name}: it does not exist, cannot read its \
                      Secret, or has an inline or configMap source, which is never cached"

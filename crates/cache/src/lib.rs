@@ -51,6 +51,14 @@ pub struct Args {
     #[arg(long, env = "FRESHET_BOOKMARK_INTERVAL", default_value = "10s", value_name = "DURATION", value_parser = flag::duration)]
     pub bookmark_interval: Duration,
 
+    /// How long a subscriber may take nothing before it is cut off
+    #[arg(long, env = "FRESHET_SUBSCRIBER_TIMEOUT", default_value = "30s", value_name = "DURATION", value_parser = flag::duration)]
+    pub subscriber_timeout: Duration,
+
+    /// Become ready only once a fetcher has attached, so that a new replica gets no invalidation before
+    #[arg(long, env = "FRESHET_AWAIT_FETCHER")]
+    pub await_fetcher: bool,
+
     /// The largest blob that may be published
     #[arg(long, env = "FRESHET_MAX_BLOB_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_blob_size: usize,
@@ -102,8 +110,18 @@ pub async fn serve(
         }
     };
     let publishes = host.metrics().outcomes("freshet_publishes", "Publish calls, by what they did");
-    let cache =
-        service::Cache { args, store, blobs, heads, fetchers, tail, publishes, host: host.clone() };
+    let has_had_fetcher = args.await_fetcher.then(|| host.gate("a fetcher"));
+    let cache = service::Cache {
+        has_had_fetcher,
+        args,
+        store,
+        blobs,
+        heads,
+        fetchers,
+        tail,
+        publishes,
+        host: host.clone(),
+    };
     let service = grpc::Service {
         name: SERVICE_NAME,
         routes: Routes::new(CacheServiceServer::new(cache)),

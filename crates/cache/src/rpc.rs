@@ -16,6 +16,7 @@ pub const RIGHTS: Rights = &[
     ("GetHead", &[Ci, Fetcher, Reconciler]),
     ("ReadBlob", &[Reconciler]),
     ("Retain", &[Reconciler]),
+    ("PutBlob", &[Reconciler]),
     ("Publish", &[Fetcher]),
     ("Attach", &[Fetcher]),
 ];

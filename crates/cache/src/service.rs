@@ -8,12 +8,14 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use freshet_proto::v1::cache_service_server::CacheService;
 use freshet_proto::v1::publish_request::Part;
+use freshet_proto::v1::put_blob_request::Part as BlobPart;
 use freshet_proto::v1::{self, attach_response};
 use freshet_proto::{Digest, SourceId, chunks};
 use freshet_service::grpc::{self, ResponseStream};
 use freshet_service::metrics::Outcomes;
-use freshet_service::{Host, trace};
-use futures::{StreamExt, stream};
+use freshet_service::{Gate, Host, trace};
+use futures::future::{Either, try_join_all};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -37,6 +39,7 @@ pub struct Cache {
     pub fetchers: Fetchers,
     pub tail: Tail,
     pub publishes: Outcomes,
+    pub has_had_fetcher: Option<Gate>,
     pub host: Host,
 }
 
@@ -66,8 +69,7 @@ impl CacheService for Cache {
             "" => None,
             cursor => Some(v1::Position::from_cursor(cursor)?),
         };
-        let stream =
-            watch::stream(self.store.clone(), &self.tail, cursor, self.args.bookmark_interval);
+        let stream = watch::stream(self.store.clone(), &self.tail, cursor, &self.args);
         Ok(Response::new(grpc::until_shutdown(stream, &self.host)))
     }
 
@@ -135,6 +137,10 @@ impl CacheService for Cache {
         request: Request<Streaming<v1::PublishRequest>>,
     ) -> Answer<v1::PublishResponse> {
         let answer = traced("Publish", request, |parts| async move {
+            let parts = parts.map_ok(|message| match message.part? {
+                Part::Header(header) => Some(Either::Left(header)),
+                Part::Chunk(chunk) => Some(Either::Right(chunk)),
+            });
             let (header, blob) = receive(parts, self.args.max_blob_size).await?;
             self.heads.publish(header, blob).await
         })
@@ -155,8 +161,32 @@ impl CacheService for Cache {
                 return Err(Status::invalid_argument("at most 1,000 digests in one call"));
             }
             let digests: Result<Vec<Digest>, _> = digests.iter().map(|text| text.parse()).collect();
-            self.blobs.renew(&digests?).await?;
-            Ok(v1::RetainResponse { lifetime_seconds: self.args.retention.as_secs() })
+            let digests = digests?;
+            self.blobs.renew(&digests).await?;
+            let held =
+                try_join_all(digests.iter().map(|digest| self.store.has_blob(*digest))).await?;
+            let missing =
+                digests.iter().zip(held).filter(|(_, held)| !held).map(|(it, _)| it.to_string());
+            Ok(v1::RetainResponse {
+                lifetime_seconds: self.args.retention.as_secs(),
+                missing: missing.collect(),
+            })
+        })
+        .await
+    }
+
+    async fn put_blob(
+        &self,
+        request: Request<Streaming<v1::PutBlobRequest>>,
+    ) -> Answer<v1::PutBlobResponse> {
+        traced("PutBlob", request, |parts| async move {
+            let parts = parts.map_ok(|message| match message.part? {
+                BlobPart::Digest(digest) => Some(Either::Left(digest)),
+                BlobPart::Chunk(chunk) => Some(Either::Right(chunk)),
+            });
+            let (digest, blob) = receive(parts, self.args.max_blob_size).await?;
+            self.blobs.put(digest.parse()?, blob.unwrap_or_default()).await?;
+            Ok(v1::PutBlobResponse {})
         })
         .await
     }
@@ -165,6 +195,7 @@ impl CacheService for Cache {
         &self,
         request: Request<Streaming<v1::AttachRequest>>,
     ) -> Answer<Self::AttachStream> {
+        self.has_had_fetcher.as_ref().map(|gate| gate.set(true));
         // Epochs go on for as long as the cache does; the session ends with its orders.
         let orders =
             self.fetchers.attach(request.into_inner()).map(attach_response::Message::Order);
@@ -197,20 +228,20 @@ impl Cache {
     }
 }
 
-async fn receive(
-    mut parts: Streaming<v1::PublishRequest>,
+async fn receive<H>(
+    mut parts: impl Stream<Item = Result<Option<Either<H, Bytes>>, Status>> + Unpin,
     max_size: usize,
-) -> Result<(v1::PublishHeader, Option<Bytes>), Status> {
+) -> Result<(H, Option<Bytes>), Status> {
     let malformed = || Status::invalid_argument("send one header, then chunks");
     let (mut header, mut blob) = (None, None::<BytesMut>);
     loop {
-        let message = tokio::time::timeout(IDLE_LIMIT, parts.message()).await;
+        let message = tokio::time::timeout(IDLE_LIMIT, parts.try_next()).await;
         let message =
             message.map_err(|_| Status::deadline_exceeded("the publisher fell silent"))??;
-        match message.map(|message| message.part) {
+        match message {
             None => return Ok((header.ok_or_else(malformed)?, blob.map(BytesMut::freeze))),
-            Some(Some(Part::Header(first))) if header.is_none() => header = Some(first),
-            Some(Some(Part::Chunk(chunk))) if header.is_some() => {
+            Some(Some(Either::Left(first))) if header.is_none() => header = Some(first),
+            Some(Some(Either::Right(chunk))) if header.is_some() => {
                 let blob = blob.get_or_insert_default();
                 if blob.len() + chunk.len() > max_size {
                     let why = format!(

@@ -26,6 +26,10 @@ pub enum Error {
          or empty the store"
     )]
     Format(String),
+    #[error(
+        "Redis is full: raise its maxmemory, or let it evict with maxmemory-policy volatile-lru"
+    )]
+    Full,
     #[error("the store holds damaged data; empty it")]
     Damaged,
 }

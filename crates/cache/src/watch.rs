@@ -8,38 +8,42 @@ use std::time::Duration;
 
 use freshet_proto::v1::watch_response::Event;
 use freshet_proto::v1::{Bookmark, Position, Snapshot, WatchResponse};
-use futures::Stream;
+use freshet_service::grpc::shutting_down;
+use futures::{Stream, StreamExt};
+use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::sync::{broadcast, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
+use crate::Args;
 use crate::store::Store;
 use crate::tail::{News, PAGE, Tail};
+
+/// Messages that wait for one subscriber.
+const QUEUE: usize = 4;
 
 pub fn stream(
     store: Arc<dyn Store>,
     tail: &Tail,
     cursor: Option<Position>,
-    bookmark_interval: Duration,
+    args: &Args,
 ) -> impl Stream<Item = Result<WatchResponse, Status>> + use<> {
-    let (out, stream) = mpsc::channel(16);
+    let (out, stream) = mpsc::channel(QUEUE);
+    let Args { bookmark_interval, subscriber_timeout: patience, .. } = *args;
     // Subscribed before the store is read, so that no change falls between the two.
-    let news = tail.subscribe();
-    let subscriber = Subscriber { store, news, out: out.clone(), bookmark_interval };
-    tokio::spawn(async move {
-        tokio::select! {
-            Err(status) = subscriber.run(cursor) => drop(out.send(Err(status)).await),
-            () = out.closed() => {}
-        }
-    });
-    ReceiverStream::new(stream)
+    let subscriber = Subscriber { store, news: tail.subscribe(), out, bookmark_interval, patience };
+    let task = AbortOnDropHandle::new(tokio::spawn(subscriber.run(cursor)));
+    let end = async { Err(task.await.map_or_else(|_| shutting_down(), |Err(status)| status)) };
+    ReceiverStream::new(stream).map(Ok).chain(futures::stream::once(end))
 }
 
 struct Subscriber {
     store: Arc<dyn Store>,
     news: broadcast::Receiver<News>,
-    out: mpsc::Sender<Result<WatchResponse, Status>>,
+    out: mpsc::Sender<WatchResponse>,
     bookmark_interval: Duration,
+    patience: Duration,
 }
 
 impl Subscriber {
@@ -88,7 +92,7 @@ impl Subscriber {
                 }
                 Ok(Ok(News::Break) | Err(broadcast::error::RecvError::Lagged(_))) => return Ok(()),
                 Ok(Err(broadcast::error::RecvError::Closed)) => {
-                    return Err(freshet_service::grpc::shutting_down());
+                    return Err(shutting_down());
                 }
             }
         }
@@ -111,6 +115,14 @@ impl Subscriber {
         let resumable = !matches!(event, Event::Snapshot(Snapshot { last: false, .. }));
         let cursor = if resumable { at.to_cursor() } else { String::new() };
         let response = WatchResponse { cursor, position: Some(at.clone()), event: Some(event) };
-        self.out.send(Ok(response)).await.map_err(|_| Status::cancelled("the subscriber left"))
+        self.out.send_timeout(response, self.patience).await.map_err(|error| {
+            if matches!(error, SendTimeoutError::Timeout(_)) {
+                tracing::warn!(
+                    "cutting off a subscriber that has taken nothing for {:?}",
+                    self.patience
+                );
+            }
+            Status::resource_exhausted("the subscriber was too slow: resume from its last cursor")
+        })
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use freshet_api::{FETCHED, UP_TO_DATE, is_short_for};
-use freshet_apply::{Bundle, Hidden, Rehearsed, Verb};
+use freshet_apply::{Bundle, Cluster, Hidden, Rehearsed, Verb};
 use freshet_manifest::{Location, Object};
 use freshet_reconciler::{Archive, COMPONENTS, Observed, Rendered, Revision, Site, policy_of};
 use serde_json::{Value, json};
@@ -118,13 +118,15 @@ impl Args {
             }
         };
         let from = self.from.as_ref().map(|name| find(name, &component, &archive)).transpose()?;
-        let rendered = archive.render(&to, &session.cluster, limits).await?;
+        let cluster =
+            &session.destination(to.inputs.kube_config.as_ref(), &component.namespace).await?;
+        let rendered = archive.render(&to, cluster, limits).await?;
         let hooks = hooks_of(&rendered);
         let mut comparison = match &from {
             Some(from) => {
-                between(archive.render(from, &session.cluster, limits).await?, rendered, &component)
+                between(archive.render(from, cluster, limits).await?, rendered, &component)
             }
-            None => self.against_cluster(session, rendered, &component, Some(&mut archive)).await,
+            None => self.against_cluster(cluster, rendered, &component, Some(&mut archive)).await,
         };
         if from.as_ref().or(archive.latest()) != Some(&to) {
             comparison.changes.extend(hooks);
@@ -159,8 +161,12 @@ impl Args {
         file: &[Object],
         is_new: bool,
     ) -> Result<Comparison> {
-        let (mut component, cluster) = (Observed::new(object.body()), &session.cluster);
-        let live = cluster
+        let mut component = Observed::new(object.body());
+        let secret = component.spec.as_ref().ok().and_then(|spec| spec.kube_config.as_ref());
+        let cluster =
+            &session.destination(secret.map(|it| &it.secret_ref), &component.namespace).await?;
+        let live = session
+            .cluster
             .client()
             .get(&COMPONENTS.object(Some(&component.namespace), &component.name))
             .await?;
@@ -173,10 +179,12 @@ impl Args {
         }
         let new = || Site { cluster: Some((cluster, cluster.client().clone())), ..Site::default() };
         let site = archive.as_ref().map_or_else(new, |archive| archive.site(cluster, None));
-        let rendered = Box::pin(self.renderer.render(object, file, site)).await?;
+        let rendered =
+            Box::pin(self.renderer.render(object, file, Some(session.cluster.client()), site))
+                .await?;
         let hooks = hooks_of(&rendered);
         let mut comparison =
-            Box::pin(self.against_cluster(session, rendered, &component, archive.as_mut())).await;
+            Box::pin(self.against_cluster(cluster, rendered, &component, archive.as_mut())).await;
         if is_new || !comparison.changes.is_empty() {
             comparison.changes.extend(hooks);
         }
@@ -191,21 +199,19 @@ impl Args {
 
     async fn against_cluster(
         &self,
-        session: &Session,
+        cluster: &Cluster,
         rendered: Rendered,
         component: &Observed,
         mut archive: Option<&mut Archive>,
     ) -> Comparison {
         let (mut hidden, mut comparison) = (rendered.hidden, Comparison::default());
         if let Some(archive) = &mut archive {
-            hidden.extend(&archive.hidden(&session.cluster, &self.renderer.limits).await);
+            hidden.extend(&archive.hidden(cluster, &self.renderer.limits).await);
         }
         let policy = policy_of(component, hidden, &freshet_reconciler::usually_protected());
         let mut wanted = BTreeSet::new();
-        for Rehearsed { id, outcome } in session
-            .cluster
-            .rehearse(&Bundle::new(rendered.objects, &component.owner()), &policy)
-            .await
+        for Rehearsed { id, outcome } in
+            cluster.rehearse(&Bundle::new(rendered.objects, &component.owner()), &policy).await
         {
             match outcome {
                 Ok(pair) => comparison.changes.extend(Change::between(&id, pair, &policy.hidden)),
@@ -220,7 +226,11 @@ impl Args {
                 .condition(freshet_api::PRUNED)
                 .is_some_and(|it| it.reason == "Kept" && it.message.contains(&format!("{id}: ")))
         };
-        let known = archive.iter().flat_map(|archive| archive.inventory().objects());
+        let id = cluster.id().await.ok();
+        let known = archive
+            .iter()
+            .filter(|it| id.as_ref().is_none_or(|id| it.is_about(id)))
+            .flat_map(|archive| archive.inventory().objects());
         for (id, _) in known.filter(|(id, _)| !wanted.contains(id) && !is_kept(&id.to_string())) {
             let note = (!policy.prune.enabled || policy.protects(id))
                 .then_some("leaves the source, and is kept unless it is annotated");

@@ -71,9 +71,9 @@ impl Args {
             .carry(async {
                 let deadline = self.waiting.deadline();
                 if self.waiting.wait {
-                    self.wait(&self.session.open().await?, deadline).await
+                    Box::pin(self.wait(&self.session.open().await?, deadline)).await
                 } else {
-                    self.fetch(deadline).await
+                    Box::pin(self.fetch(deadline)).await
                 }
             })
             .await

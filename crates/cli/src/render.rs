@@ -48,7 +48,7 @@ impl Args {
     pub async fn run(self) -> Result<()> {
         let (file, mut bodies) = (input::read(&self.filename, &self.namespace)?, Vec::new());
         for component in file.iter().filter(|object| input::is_component(object)) {
-            let rendered = self.renderer.render(component, &file, Site::default()).await;
+            let rendered = self.renderer.render(component, &file, None, Site::default()).await;
             bodies.extend(
                 rendered
                     .with_context(|| component.id().to_string())?
@@ -67,17 +67,17 @@ impl Args {
 }
 
 impl Renderer {
-    /// It fetches the source itself. What the spec names is in `file`, or else in the site's cluster.
+    /// It fetches the source itself. What the spec names is in `file`, or else at `home`.
     pub async fn render(
         &self,
         component: &Object,
         file: &[Object],
+        home: Option<&Client>,
         site: Site<'_>,
     ) -> Result<Rendered> {
         let (spec, id) = (input::spec_of(component)?, component.id());
         let (source, namespace) = (&spec.source, id.namespace.as_deref().unwrap_or_default());
-        let mut named =
-            Named { file, namespace, client: site.cluster.as_ref().map(|it| it.1.clone()) };
+        let mut named = Named { file, namespace, client: home.cloned() };
         let local = match (&source.inline, &source.config_map) {
             (Some(text), _) => Some(Local::inline(text)),
             (_, Some(map)) => Some(Local::of(

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use freshet_apply::{Cluster, Resource};
 use freshet_cache::store::{Embedded, Redis, RedisArgs, Store};
 use freshet_manifest::{Object, Stage};
-use freshet_proto::{Endpoint, ServiceUrl};
+use freshet_proto::{Replicas, ServiceUrl};
+use freshet_reconciler::Outside;
 use freshet_service::Host;
 use freshet_service::dial::Dialer;
 use freshet_service::listen::{self, Listener};
@@ -109,8 +110,11 @@ impl Args {
                 freshet_reconciler::run(
                     self.reconciler.clone(),
                     cluster,
-                    cache.clone(),
-                    vec![fetcher],
+                    Outside {
+                        caches: cache.clone(),
+                        fetchers: fetcher,
+                        allowed: self.fetcher.web.allow_cidr.clone(),
+                    },
                     host.clone(),
                 )
                 .await;
@@ -141,10 +145,10 @@ impl Args {
 }
 
 /// The three call each other on these, whatever `--listen` asks of others.
-async fn private_listener() -> Result<(Listener, Endpoint)> {
+async fn private_listener() -> Result<(Listener, Replicas)> {
     let (listener, token) = Listener::private().await?;
     let url: ServiceUrl = listener.address()?.to_string().parse()?;
-    Ok((listener, url.dialed_by(Dialer::with_token(&token)?)))
+    Ok((listener, Replicas::only(url.dialed_by(Dialer::with_token(&token)?))))
 }
 
 async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {

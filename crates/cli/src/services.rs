@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use freshet_apply::Cluster;
 use freshet_cache::store::{Redis, RedisArgs};
-use freshet_proto::{Endpoint, ServiceUrl};
-use freshet_service::{dial, flag, listen};
+use freshet_proto::{Replicas, ServiceUrl};
+use freshet_reconciler::Outside;
+use freshet_service::{Host, dial, flag, guard, listen};
 
 use crate::process;
 
@@ -26,9 +27,9 @@ pub struct Exposure {
 #[derive(clap::Args)]
 #[group(id = "cache-url")]
 struct CacheAccess {
-    /// Where the cache listens
-    #[arg(long, env = "FRESHET_CACHE_URL", default_value = CACHE_ADDRESS, value_name = "URL")]
-    cache_url: ServiceUrl,
+    /// Where the caches listen. Each address of a name is one
+    #[arg(long, env = "FRESHET_CACHE_URL", default_value = CACHE_ADDRESS, value_name = "URL", value_delimiter = ',', num_args = 1..)]
+    cache_url: Vec<ServiceUrl>,
 
     #[command(flatten)]
     exposure: Exposure,
@@ -38,12 +39,9 @@ struct CacheAccess {
 }
 
 impl CacheAccess {
-    fn endpoint(&self) -> Result<Endpoint> {
-        self.endpoint_of(&self.cache_url)
-    }
-
-    fn endpoint_of(&self, url: &ServiceUrl) -> Result<Endpoint> {
-        Ok(url.endpoint(&self.dial, self.exposure.insecure)?)
+    async fn replicas(&self, urls: &[ServiceUrl], host: &Host) -> Result<Replicas> {
+        let endpoints = urls.iter().map(|url| url.endpoint(&self.dial, self.exposure.insecure));
+        Ok(Replicas::follow(endpoints.collect::<Result<_, _>>()?, host).await)
     }
 }
 
@@ -115,7 +113,7 @@ impl FetcherArgs {
             Ok(freshet_fetcher::serve(
                 self.fetcher,
                 &self.unpack,
-                self.cache.endpoint()?,
+                self.cache.replicas(&self.cache.cache_url, &host).await?,
                 listener,
                 host,
             )
@@ -127,9 +125,13 @@ impl FetcherArgs {
 
 #[derive(clap::Args)]
 pub struct ReconcilerArgs {
-    /// Where a fetcher listens; of several, one that answers is used
+    /// Where the fetchers listen. Each address of a name is one, and they share the sources
     #[arg(long, env = "FRESHET_FETCHER_URL", default_value = FETCHER_ADDRESS, value_name = "URL", value_delimiter = ',', num_args = 1..)]
     fetcher_url: Vec<ServiceUrl>,
+
+    /// Addresses that the clusters of kubeConfig may have though they are loopback, link-local or private
+    #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = guard::parse_cidr)]
+    allow_cidr: Vec<guard::IpNet>,
 
     #[command(flatten)]
     cache: CacheAccess,
@@ -144,14 +146,16 @@ pub struct ReconcilerArgs {
 impl ReconcilerArgs {
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
-            let cache = self.cache.endpoint()?;
-            let fetchers = self
-                .fetcher_url
-                .iter()
-                .map(|url| self.cache.endpoint_of(url))
-                .collect::<Result<_>>()?;
+            let caches = self.cache.replicas(&self.cache.cache_url, &host).await?;
+            let fetchers = self.cache.replicas(&self.fetcher_url, &host).await?;
             let cluster = Cluster::from_environment(None, None).await?;
-            freshet_reconciler::run(self.reconciler, cluster, cache, fetchers, host).await;
+            freshet_reconciler::run(
+                self.reconciler,
+                cluster,
+                Outside { caches, fetchers, allowed: self.allow_cidr },
+                host,
+            )
+            .await;
             Ok(())
         };
         self.process.host("freshet-reconciler", service).await

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use freshet_apply::{ApiError, Cluster};
-use freshet_reconciler::{Archive, COMPONENTS, Observed};
+use freshet_api::KeyReference;
+use freshet_apply::{ApiError, Cluster, Resource};
+use freshet_reconciler::{Archive, COMPONENTS, Observed, kubeconfig_in};
+use freshet_service::guard::{self, Guard};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
@@ -130,6 +132,29 @@ impl Session {
         let archive = Archive::open(&self.cluster, namespace, component.owner()).await;
         archive
             .with_context(|| format!("this needs the Component's record, a Secret in {namespace}"))
+    }
+
+    /// The cluster of a kubeconfig, which is read with the user's rights, or else this one.
+    pub async fn destination(
+        &self,
+        secret: Option<&KeyReference>,
+        namespace: &str,
+    ) -> Result<Cluster> {
+        let Some(reference) = secret else { return Ok(self.cluster.clone()) };
+        let (namespace, name) =
+            (reference.namespace.as_deref().unwrap_or(namespace), &reference.name);
+        let secret =
+            self.cluster.client().get(&Resource::SECRETS.object(Some(namespace), name)).await?;
+        let secret = secret.with_context(|| {
+            format!("its kubeconfig, Secret {namespace}/{name}, does not exist")
+        })?;
+        Ok(self
+            .cluster
+            .remote(
+                &kubeconfig_in(secret, reference)?,
+                Guard::new(guard::loopback().collect(), true),
+            )
+            .await?)
     }
 
     /// Of the Components in a namespace or in all, or of the one called `name`.

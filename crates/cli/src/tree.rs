@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use freshet_apply::Cluster;
 use freshet_manifest::{Health, ObjectId};
 use freshet_reconciler::Observed;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::output::{self, BAD, BOLD, FAINT, GOOD, Page, WARY};
-use crate::session::{self, Session};
+use crate::session;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,6 +40,8 @@ impl Args {
         let session = self.session.open().await?;
         let component = session.component(&self.name).await?;
         let archive = session.archive(&component).await?;
+        let secret = archive.latest().and_then(|it| it.inputs.kube_config.as_ref());
+        let cluster = session.destination(secret, &component.namespace).await?;
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
         for (id, version) in archive.inventory().objects() {
             let api_version = format!("{}/{version}", id.group).trim_start_matches('/').to_owned();
@@ -46,7 +49,7 @@ impl Args {
         }
         let mut leaves = Vec::new();
         for ((kind, api_version), ids) in kinds {
-            let live = list(&session, &component, &api_version, kind).await;
+            let live = list(&cluster, &component, &api_version, kind).await;
             leaves.extend(ids.into_iter().map(|id| leaf(id, &live, &component)));
         }
         self.output.show(&json!(leaves), |page| draw(page, &component, &leaves))
@@ -56,9 +59,9 @@ impl Args {
 /// By namespace and name.
 type Live = Result<HashMap<(Option<String>, String), Value>>;
 
-async fn list(session: &Session, component: &Observed, api_version: &str, kind: &str) -> Live {
-    let (client, selector) = (session.cluster.client(), component.owner().selector());
-    let collection = session.cluster.resource_of(api_version, kind).await?.collection(None);
+async fn list(cluster: &Cluster, component: &Observed, api_version: &str, kind: &str) -> Live {
+    let (client, selector) = (cluster.client(), component.owner().selector());
+    let collection = cluster.resource_of(api_version, kind).await?.collection(None);
     let all = if api_version == "v1" && matches!(kind, "Secret" | "ConfigMap") {
         client
             .list_metadata(&collection, &selector)

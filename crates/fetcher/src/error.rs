@@ -1,7 +1,7 @@
-use std::net::IpAddr;
 use std::time::Duration;
 
 use freshet_proto::{CACHE_UNAVAILABLE, v1};
+use freshet_service::guard::Refused;
 use http::StatusCode;
 
 /// Why a fetch failed. The text goes into a status, so it must be the same for the same fault, and
@@ -56,13 +56,6 @@ pub enum Error {
     Publish(String),
     #[error("{0}")]
     CacheLimit(String),
-}
-
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{address} is {class}; the fetcher reaches it only if --allow-cidr names it")]
-pub struct Refused {
-    pub address: IpAddr,
-    pub class: &'static str,
 }
 
 impl Error {

@@ -54,11 +54,13 @@ pub async fn fetch(
             cache.get_head(id).await.map_err(|status| Error::Cache(describe(&status)))?;
         let expected = position.unwrap_or_default();
         let previous_digest = head.as_ref().map(|head| head.digest.clone()).unwrap_or_default();
+        let expected_checked_at = head.as_ref().and_then(|head| head.checked_at);
         let known = head.filter(|head| blob_held && !must_refetch(download_age(head)));
         let refetched = known.is_none();
 
         let (mut header, download) = ask(origin, known).await?;
         (header.source_id, header.expected) = (id.to_string(), Some(expected.clone()));
+        header.expected_checked_at = expected_checked_at;
         let (digest, downloaded) = (header.digest.clone(), download.is_some());
         let blob = download.filter(|_| !blob_held || digest != previous_digest);
 

@@ -46,6 +46,18 @@ struct State {
     trace: TraceContext,
     /// When the origin last confirmed the source, or when it was first wanted.
     confirmed_at: Option<Instant>,
+    /// In which it did.
+    epoch: String,
+}
+
+impl State {
+    /// The wants that are this fetcher's to answer.
+    fn polled(&self) -> impl Iterator<Item = (&StreamId, &Arc<v1::Source>)> {
+        self.wants
+            .iter()
+            .map(|(stream, (source, _))| (stream, source))
+            .filter(|(_, it)| !it.standby)
+    }
 }
 
 /// One fetch's worth of demands.
@@ -66,7 +78,10 @@ impl Inbox {
 
     pub fn put(&self, stream: StreamId, source: v1::Source, reports: Reports) {
         self.update(|state| {
-            let demand = match state.wants.get(&stream).map(|(before, _)| before) {
+            let before =
+                state.wants.get(&stream).map(|(before, _)| before).filter(|it| !it.standby);
+            let demand = match before {
+                _ if source.standby => Demand::Nothing,
                 None if source.refresh > 0 => Demand::Refetch,
                 None => Demand::Poll,
                 Some(before) if source.refresh > before.refresh => Demand::Refetch,
@@ -74,7 +89,9 @@ impl Inbox {
                 Some(_) => Demand::Nothing,
             };
             state.demand = state.demand.max(demand);
-            state.confirmed_at.get_or_insert_with(Instant::now);
+            if state.polled().next().is_none() {
+                state.confirmed_at = Some(Instant::now());
+            }
             state.wants.insert(stream, (source.into(), reports));
         });
     }
@@ -85,8 +102,21 @@ impl Inbox {
         }
     }
 
-    pub fn poll(&self) {
-        self.update(|state| state.demand = state.demand.max(Demand::Poll));
+    /// In a new epoch, a head is gone or unproven until it has been fetched again.
+    pub fn confirm_in(&self, epoch: &str) {
+        self.update(|state| {
+            if state.epoch != epoch && state.polled().next().is_some() {
+                state.demand = state.demand.max(Demand::Poll);
+            }
+        });
+    }
+
+    pub fn is_standby(&self) -> bool {
+        lock(&self.state).polled().next().is_none()
+    }
+
+    pub fn has_orders(&self) -> bool {
+        !lock(&self.state).orders.is_empty()
     }
 
     /// The session bounds how many are open.
@@ -130,9 +160,8 @@ impl Inbox {
             // The newest stream has the newest credentials.
             source: state.wants.last_key_value()?.1.0.clone(),
             generations: state
-                .wants
-                .iter()
-                .map(|(stream, (source, _))| (*stream, source.generation))
+                .polled()
+                .map(|(stream, source)| (*stream, source.generation))
                 .collect(),
             demand: std::mem::take(&mut state.demand),
             trace: std::mem::take(&mut state.trace),
@@ -146,8 +175,9 @@ impl Inbox {
             Err(failure) => v1::track_response::Outcome::Failure(failure.clone()),
         };
         let mut state = lock(&self.state);
-        if outcome.is_ok() {
-            state.confirmed_at = Some(Instant::now());
+        if let Ok(fetched) = outcome {
+            (state.confirmed_at, state.epoch) =
+                (Some(Instant::now()), fetched.position.epoch.clone());
         }
         for (stream, generation) in job.generations {
             let Some((_, reports)) = state.wants.get(&stream) else { continue };

@@ -7,6 +7,7 @@ mod fetch;
 mod inbox;
 mod metrics;
 mod origin;
+mod pace;
 mod poller;
 mod schedule;
 mod service;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_proto::v1::fetcher_service_server::{FetcherServiceServer, SERVICE_NAME};
-use freshet_proto::{CacheClient, Endpoint, v1};
+use freshet_proto::{CacheClient, Replicas, v1};
 use freshet_service::auth::Role;
 use freshet_service::flag::UnpackArgs;
 use freshet_service::listen::Listener;
@@ -42,30 +43,35 @@ pub struct Args {
     /// The shortest interval at which any source is polled
     #[arg(long, env = "FRESHET_MIN_INTERVAL", default_value = "1s", value_name = "DURATION", value_parser = flag::duration)]
     pub min_interval: Duration,
+
+    /// How many polls of one host may begin in a second. An invalidation does not wait
+    #[arg(long, env = "FRESHET_MAX_POLL_RATE", default_value_t = 100, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_poll_rate: u32,
 }
 
 /// Serves `FetcherService` until the host shuts down.
 pub async fn serve(
     args: Args,
     unpack: &UnpackArgs,
-    cache: Endpoint,
+    caches: Replicas,
     listener: Listener,
     host: Host,
 ) -> Result<(), grpc::Error> {
-    let client = CacheClient::new(&cache);
     let context = poller::Context {
         origins: Origins::new(args.web.clone(), unpack),
-        cache: client.clone(),
+        cache: CacheClient::among(caches.clone()),
+        pace: pace::Pace::new(args.max_poll_rate),
         meters: metrics::Meters::new(host.metrics()),
         args,
     };
     let sources = sources::Sources::new(context, host.clone());
     metrics::show_ages(host.metrics(), sources.clone());
     let serving = host.gate("cache session");
-    host.spawn(session::run(client, cache, sources.clone(), serving.clone(), host.clone()));
+    host.spawn(session::run(caches, sources.clone(), serving.clone(), host.clone()));
     let service = grpc::Service {
         name: SERVICE_NAME,
         routes: Routes::new(FetcherServiceServer::new(service::Fetcher {
+            instance: rand::random(),
             sources,
             host: host.clone(),
         })),

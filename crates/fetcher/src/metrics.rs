@@ -40,7 +40,7 @@ pub fn show_ages(metrics: &Metrics, sources: Sources) {
 
 fn by_component(sources: &Sources, read: fn(&Inbox) -> Duration) -> Vec<Sample> {
     let mut samples = Vec::new();
-    for inbox in sources.inboxes() {
+    for inbox in sources.inboxes().into_iter().filter(|inbox| !inbox.is_standby()) {
         let (wants, value) = (inbox.wants(), read(&inbox).as_secs_f64());
         let users = wants
             .iter()

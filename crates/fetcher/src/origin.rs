@@ -16,9 +16,9 @@ use bytes::Bytes;
 use freshet_manifest::{Content, Limits};
 use freshet_proto::v1::source::Origin as Kind;
 use freshet_proto::{Digest, OriginUrl, v1};
+use freshet_service::Lanes;
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::sync::Semaphore;
 
 pub use self::memory::Memory;
 use crate::error::Error;
@@ -76,12 +76,17 @@ pub fn url_of(source: &v1::Source) -> (String, String) {
     (url.split('?').next().unwrap_or_default().into(), Digest::of(&url).to_string())
 }
 
+/// That of a Component that uses it, by which work is shared out fairly.
+pub fn namespace_of(source: &v1::Source) -> &str {
+    source.components.first().and_then(|name| name.split('/').next()).unwrap_or_default()
+}
+
 /// What all sources share.
 pub struct Origins {
     web: Web,
     limits: Limits,
     quotas: github::Quotas,
-    git_turns: Semaphore,
+    git_turns: Lanes,
 }
 
 /// One fetch of one source.
@@ -112,7 +117,7 @@ impl Origins {
             web: Web::new(web),
             limits,
             quotas: github::Quotas::default(),
-            git_turns: Semaphore::new(git::CONCURRENCY),
+            git_turns: Lanes::new(git::CONCURRENCY),
         }
     }
 

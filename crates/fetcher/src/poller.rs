@@ -11,6 +11,7 @@ use crate::fetch::{Asker, Fetched, fetch};
 use crate::inbox::{Demand, Inbox, Job, Outcome};
 use crate::metrics::Meters;
 use crate::origin::{Memory, Origins};
+use crate::pace::Pace;
 use crate::schedule::Schedule;
 use crate::{Args, origin};
 
@@ -19,6 +20,7 @@ pub struct Context {
     pub args: Args,
     pub origins: Origins,
     pub cache: CacheClient,
+    pub pace: Pace,
     pub meters: Meters,
 }
 
@@ -51,6 +53,7 @@ impl Poller {
         let inbox = self.inbox.clone();
         loop {
             self.wait().await;
+            self.wait_for_turn().await;
             let Some(job) = inbox.take() else { return };
             let held = job.demand < Demand::Refetch && self.schedule.is_held(Instant::now());
             let outcome = match &self.failure {
@@ -67,6 +70,10 @@ impl Poller {
 
     async fn wait(&self) {
         while self.inbox.demand() == Demand::Nothing {
+            if self.inbox.is_standby() {
+                self.inbox.changed().await;
+                continue;
+            }
             let interval = self.inbox.interval().max(self.context.args.min_interval);
             let Some(due) = self.schedule.due(interval) else { return };
             tokio::select! {
@@ -74,6 +81,23 @@ impl Poller {
                 () = self.inbox.changed() => {}
             }
         }
+    }
+
+    async fn wait_for_turn(&self) {
+        let Some(source) = self.inbox.wants().pop() else { return };
+        let (url, _) = origin::url_of(&source);
+        let host = url
+            .split_once("://")
+            .map_or(&*url, |(_, rest)| rest)
+            .split('/')
+            .next()
+            .unwrap_or_default();
+        let ordered = async {
+            while !self.inbox.has_orders() {
+                self.inbox.changed().await;
+            }
+        };
+        tokio::select! { biased; () = ordered => {} () = self.context.pace.wait(host, origin::namespace_of(&source)) => {} }
     }
 
     async fn fetch(&mut self, job: &Job) -> Outcome {

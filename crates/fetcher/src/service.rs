@@ -5,6 +5,7 @@ use std::future::ready;
 use freshet_proto::v1::fetcher_service_server::FetcherService;
 use freshet_proto::v1::track_request::Message;
 use freshet_proto::v1::{TrackRequest, TrackResponse};
+use freshet_proto::{INSTANCE_HEADER, SHARD_HEADER};
 use freshet_service::Host;
 use freshet_service::grpc::{ResponseStream, until_shutdown};
 use freshet_service::mirror::{self, Edit};
@@ -15,6 +16,7 @@ use crate::inbox::Reports;
 use crate::sources::{Claim, Sources};
 
 pub struct Fetcher {
+    pub instance: u64,
     pub sources: Sources,
     pub host: Host,
 }
@@ -35,9 +37,18 @@ impl FetcherService for Fetcher {
             })
         });
         // The response owns the claim, so the sources go however the call ends.
-        let listening = listen(self.sources.claim(reports), request.into_inner());
+        let shard = request
+            .metadata()
+            .get(SHARD_HEADER)
+            .and_then(|it| it.to_str().ok())
+            .filter(|it| !it.is_empty());
+        let listening =
+            listen(self.sources.claim(reports, shard.map(Into::into)), request.into_inner());
         let failure = stream::once(listening).filter_map(|result| ready(result.err().map(Err)));
-        Ok(Response::new(until_shutdown(stream::select(answers, failure), &self.host)))
+        let mut response =
+            Response::new(until_shutdown(stream::select(answers, failure), &self.host));
+        response.metadata_mut().insert(INSTANCE_HEADER, self.instance.into());
+        Ok(response)
     }
 }
 

@@ -1,60 +1,63 @@
-//! The fetcher's session with the cache: tracking goes up, orders and epochs come down.
+//! The fetcher's session with each cache: tracking goes up, orders and epochs come down.
 
 use std::future::ready;
-use std::time::Duration;
+use std::sync::Arc;
 
 use freshet_proto::v1::attach_request::Message as Up;
 use freshet_proto::v1::attach_response::Message as Down;
 use freshet_proto::v1::{AttachRequest, Failure, Order, OrderResult};
-use freshet_proto::{CacheClient, Endpoint, describe};
+use freshet_proto::{Endpoint, Replicas, describe};
 use freshet_service::mirror::{self, Edit};
 use freshet_service::trace::TraceContext;
-use freshet_service::{Backoff, Gate, Host};
+use freshet_service::{Backoff, Gate, Host, Tally};
 use futures::StreamExt;
 use futures::stream::{self, FuturesUnordered};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
 use crate::sources::Sources;
 
 /// Orders that may be open at once. Beyond that, no more are read.
 const MAX_ORDERS: usize = 8192;
-/// The pause between two sources when all are fetched again.
-const REFILL_PACE: Duration = Duration::from_millis(5);
 
-/// Returns once a drain has begun and the orders that were taken are answered.
-pub async fn run(cache: CacheClient, url: Endpoint, sources: Sources, attached: Gate, host: Host) {
-    let mut session = Session {
-        cache,
-        sources,
-        attached,
-        host,
-        backoff: Backoff::reconnect(),
-        epoch: None,
-        refill: None,
-    };
-    let mut first = true;
-    while let Err(status) = session.attach().await {
-        if session.attached.set(false) || std::mem::take(&mut first) {
-            tracing::warn!(cache = %url, "no session with the cache: {}", describe(&status));
+pub async fn run(caches: Replicas, sources: Sources, attached: Gate, host: Host) {
+    let attached = Arc::new(Tally::new(attached));
+    let each = |cache| {
+        Session {
+            cache,
+            sources: sources.clone(),
+            attached: attached.clone(),
+            host: host.clone(),
+            backoff: Backoff::reconnect(),
+            is_reported: false,
         }
-        session.backoff.wait().await;
-    }
+        .run()
+    };
+    caches.run_each(each).await;
 }
 
 struct Session {
-    cache: CacheClient,
+    cache: Endpoint,
     sources: Sources,
-    attached: Gate,
+    attached: Arc<Tally>,
     host: Host,
     backoff: Backoff,
-    epoch: Option<String>,
-    refill: Option<AbortOnDropHandle<()>>,
+    /// Its failure has been logged.
+    is_reported: bool,
 }
 
 impl Session {
+    /// Returns once a drain has begun and the orders that were taken are answered.
+    async fn run(mut self) {
+        while let Err(status) = self.attach().await {
+            if !std::mem::replace(&mut self.is_reported, true) {
+                tracing::warn!(cache = %self.cache, "no session with the cache: {}", describe(&status));
+            }
+            self.backoff.wait().await;
+        }
+    }
+
     async fn attach(&mut self) -> Result<(), Status> {
         let tracking = mirror::edits(self.sources.tracked()).map(|edit| match edit {
             Edit::Put(_, source) => Up::Put(source),
@@ -67,10 +70,12 @@ impl Session {
             ReceiverStream::new(finished).map(Up::Result).map(Some).chain(stream::iter([None]));
         let up = stream::select(tracking.map(Some), finished)
             .take_while(|message| ready(message.is_some()));
-        let mut down = self.cache.attach(up.map(|message| AttachRequest { message })).await?;
+        let mut down =
+            freshet_proto::attach(&self.cache, up.map(|message| AttachRequest { message })).await?;
         let Some(_busy) = self.host.busy() else { return Ok(()) };
-        self.attached.set(true);
-        tracing::info!("attached to the cache");
+        let _counted = self.attached.add();
+        self.is_reported = false;
+        tracing::info!(cache = %self.cache, "attached to the cache");
 
         let mut orders = FuturesUnordered::new();
         loop {
@@ -82,7 +87,7 @@ impl Session {
                         // The cache answers it as unavailable when the session ends.
                         Some(Down::Order(_)) if self.host.draining().is_cancelled() => {}
                         Some(Down::Order(order)) => orders.push(carry_out(order, self.sources.clone(), results.clone())),
-                        Some(Down::Epoch(epoch)) => self.on_epoch(epoch),
+                        Some(Down::Epoch(epoch)) => self.on_epoch(&epoch),
                         None => {}
                     }
                 }
@@ -94,20 +99,9 @@ impl Session {
         Ok(())
     }
 
-    /// In a new epoch, heads are gone or unproven until each has been fetched again.
-    fn on_epoch(&mut self, epoch: String) {
+    fn on_epoch(&mut self, epoch: &str) {
         self.backoff.reset();
-        if self.epoch.as_ref() == Some(&epoch) {
-            return;
-        }
-        self.epoch = Some(epoch);
-        let inboxes = self.sources.inboxes();
-        self.refill = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            for inbox in inboxes {
-                inbox.poll();
-                tokio::time::sleep(REFILL_PACE).await;
-            }
-        })));
+        self.sources.inboxes().iter().for_each(|inbox| inbox.confirm_in(epoch));
     }
 }
 

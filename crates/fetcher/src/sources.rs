@@ -28,8 +28,8 @@ pub struct Sources {
 #[derive(Default)]
 struct State {
     pollers: HashMap<SourceId, (Arc<Inbox>, DropGuard)>,
-    /// Whether each open stream has sent all of its sources.
-    complete: HashMap<StreamId, bool>,
+    /// Of each open stream: its shard, and whether it has sent all of its sources.
+    streams: HashMap<StreamId, (String, bool)>,
     last_stream: StreamId,
 }
 
@@ -62,21 +62,21 @@ impl Sources {
         lock(&self.state).pollers.values().map(|(inbox, _)| inbox.clone()).collect()
     }
 
-    pub fn claim(&self, reports: Reports) -> Claim {
+    pub fn claim(&self, reports: Reports, shard: Option<String>) -> Claim {
         let mut state = lock(&self.state);
         state.last_stream += 1;
         let stream = state.last_stream;
-        self.set_complete(&mut state, stream, Some(false));
+        state.streams.insert(stream, (shard.unwrap_or_else(|| format!("#{stream}")), false));
+        self.settle_completeness(&state);
         Claim { sources: self.clone(), stream, reports }
     }
 
-    /// `None` for a stream that has ended.
-    fn set_complete(&self, state: &mut State, stream: StreamId, complete: Option<bool>) {
-        match complete {
-            Some(complete) => state.complete.insert(stream, complete),
-            None => state.complete.remove(&stream),
+    fn settle_completeness(&self, state: &State) {
+        let is_led = |shard: &String| {
+            state.streams.values().any(|(other, complete)| other == shard && *complete)
         };
-        let all = !state.complete.is_empty() && state.complete.values().all(|&complete| complete);
+        let all =
+            !state.streams.is_empty() && state.streams.values().all(|(shard, _)| is_led(shard));
         self.tracked.send_modify(|table| table.complete = all);
     }
 
@@ -102,6 +102,7 @@ impl Sources {
             url,
             url_digest,
             components: components.into_iter().cloned().collect(),
+            standby: wants.iter().all(|source| source.standby),
         };
         self.tracked.send_modify(|table| drop(table.rows.insert(id.clone(), tracked)));
     }
@@ -129,14 +130,17 @@ impl Claim {
     }
 
     pub fn set_complete(&self, complete: bool) {
-        self.sources.set_complete(&mut lock(&self.sources.state), self.stream, Some(complete));
+        let mut state = lock(&self.sources.state);
+        state.streams.entry(self.stream).and_modify(|stream| stream.1 = complete);
+        self.sources.settle_completeness(&state);
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
         let mut state = lock(&self.sources.state);
-        self.sources.set_complete(&mut state, self.stream, None);
+        state.streams.remove(&self.stream);
+        self.sources.settle_completeness(&state);
         for id in state.pollers.keys().cloned().collect::<Vec<_>>() {
             self.sources.release(&mut state, self.stream, &id);
         }

@@ -4,23 +4,22 @@
 
 mod access;
 mod clients;
-mod guard;
 
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use freshet_proto::OriginUrl;
+use freshet_service::guard::{self, IpNet, Refused};
 use freshet_service::trace::{self, Span, SpanKind};
 use freshet_service::{flag, root_cause};
 use http::header::{AUTHORIZATION, AsHeaderName, CACHE_CONTROL, LINK, LOCATION, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use ipnet::IpNet;
 use serde::de::DeserializeOwned;
 
 pub use self::access::{Access, basic, line};
 use self::clients::Clients;
-use crate::error::{Error, Refused};
+use crate::error::Error;
 
 /// A mistaken `Retry-After` must not hide a source for ever.
 pub const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
@@ -48,8 +47,7 @@ pub struct WebArgs {
 impl WebArgs {
     /// For a process on a person's own machine.
     pub fn allow_loopback(&mut self) {
-        let loopback = ["127.0.0.0/8", "::1/128"];
-        self.allow_cidr.extend(loopback.iter().filter_map(|cidr| cidr.parse::<IpNet>().ok()));
+        self.allow_cidr.extend(guard::loopback());
     }
 }
 
@@ -269,12 +267,7 @@ fn redirect_target(from: &OriginUrl, headers: &HeaderMap) -> Result<OriginUrl, S
 
 fn classify(error: reqwest::Error, url: &str) -> Error {
     let (error, url) = (error.without_url(), url.to_owned());
-    let mut cause = root_cause(&error);
-    // An io::Error does not give what it wraps as its source.
-    while let Some(inner) = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref)
-    {
-        cause = inner;
-    }
+    let cause = guard::innermost(&error);
     if let Some(refused) = cause.downcast_ref::<Refused>() {
         refused.clone().into()
     } else if error.is_timeout() {

@@ -1,18 +1,22 @@
 //! The generated clients, with a deadline and the current trace context on every call.
 
+use std::collections::VecDeque;
 use std::error::Error;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use freshet_service::sync::lock;
 use freshet_service::trace::TraceContext;
 use futures::Stream;
 
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Code, Request, Response, Status, Streaming};
 
 use crate::v1::cache_service_client::CacheServiceClient;
 use crate::v1::fetcher_service_client::FetcherServiceClient;
 use crate::v1::publish_request::Part;
-use crate::{Connection, Digest, Endpoint, SourceId, v1};
+use crate::v1::put_blob_request::Part as BlobPart;
+use crate::{Connection, Digest, Endpoint, INSTANCE_HEADER, Replicas, SHARD_HEADER, SourceId, v1};
 
 /// Blobs travel in pieces of this size, well under gRPC's limit of 4 MiB a message.
 pub const CHUNK_BYTES: usize = 1 << 20;
@@ -21,12 +25,59 @@ pub const CHUNK_BYTES: usize = 1 << 20;
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const BLOB_TIMEOUT: Duration = Duration::from_mins(2);
 
+/// It stays with one replica until that fails, and then asks the others. Every call is safe to repeat.
 #[derive(Clone)]
-pub struct CacheClient(CacheServiceClient<Connection>);
+pub struct CacheClient {
+    replicas: Replicas,
+    /// The one in use first.
+    connections: Arc<Mutex<VecDeque<(Endpoint, Raw)>>>,
+}
+
+type Raw = CacheServiceClient<Connection>;
 
 impl CacheClient {
     pub fn new(endpoint: &Endpoint) -> Self {
-        Self(CacheServiceClient::new(endpoint.connect()))
+        Self::among(Replicas::only(endpoint.clone()))
+    }
+
+    pub fn among(replicas: Replicas) -> Self {
+        Self { replicas, connections: Arc::default() }
+    }
+
+    fn connections(&self) -> Vec<(Endpoint, Raw)> {
+        let (now, mut known) = (self.replicas.now(), lock(&self.connections));
+        known.retain(|(replica, _)| now.contains(replica));
+        for replica in now {
+            if known.iter().all(|(other, _)| *other != replica) {
+                let connection = CacheServiceClient::new(replica.connect());
+                known.push_back((replica, connection));
+            }
+        }
+        known.iter().cloned().collect()
+    }
+
+    pub fn in_use(&self) -> Option<Endpoint> {
+        self.connections().into_iter().next().map(|(replica, _)| replica)
+    }
+
+    /// Puts `replica` last, as after a stream from it has failed.
+    pub fn avoid(&self, replica: &Endpoint) {
+        lock(&self.connections).make_contiguous().sort_by_key(|(known, _)| known == replica);
+    }
+
+    async fn call<T, F>(&self, timeout: Duration, call: impl Fn(Raw) -> F) -> Result<T, Status>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let mut outcome = Err(Status::unavailable("no cache is named"));
+        for (replica, connection) in self.connections() {
+            outcome = within(timeout, call(connection)).await;
+            match &outcome {
+                Err(status) if is_outage(status) => self.avoid(&replica),
+                _ => break,
+            }
+        }
+        outcome
     }
 
     pub async fn invalidate(
@@ -34,26 +85,33 @@ impl CacheClient {
         request: v1::InvalidateRequest,
         timeout: Duration,
     ) -> Result<v1::InvalidateResponse, Status> {
-        let mut request = traced(request);
-        request.set_timeout(timeout);
-        within(timeout, self.0.clone().invalidate(request)).await
+        self.call(timeout, |mut cache| {
+            let mut request = traced(request.clone());
+            request.set_timeout(timeout);
+            async move { cache.invalidate(request).await }
+        })
+        .await
     }
 
     pub async fn watch(&self, cursor: String) -> Result<Streaming<v1::WatchResponse>, Status> {
-        within(CALL_TIMEOUT, self.0.clone().watch(v1::WatchRequest { cursor })).await
+        let request = &v1::WatchRequest { cursor };
+        self.call(CALL_TIMEOUT, |mut cache| async move { cache.watch(request.clone()).await }).await
     }
 
     /// Newest first.
     pub async fn list_revisions(&self, source: &SourceId) -> Result<Vec<v1::Head>, Status> {
-        let request = traced(v1::ListRevisionsRequest { source_id: source.to_string() });
-        Ok(within(CALL_TIMEOUT, self.0.clone().list_revisions(request)).await?.revisions)
+        let request = || traced(v1::ListRevisionsRequest { source_id: source.to_string() });
+        let call = |mut cache: Raw| async move { cache.list_revisions(request()).await };
+        Ok(self.call(CALL_TIMEOUT, call).await?.revisions)
     }
 
     pub async fn list_sources(&self) -> Result<Vec<v1::SourceInfo>, Status> {
         let (mut all, mut page_token) = (Vec::new(), String::new());
         loop {
-            let request = traced(v1::ListSourcesRequest { page_size: 0, page_token });
-            let page = within(CALL_TIMEOUT, self.0.clone().list_sources(request)).await?;
+            let request = &v1::ListSourcesRequest { page_size: 0, page_token };
+            let call =
+                |mut cache: Raw| async move { cache.list_sources(traced(request.clone())).await };
+            let page = self.call(CALL_TIMEOUT, call).await?;
             all.extend(page.sources);
             page_token = page.next_page_token;
             if page_token.is_empty() {
@@ -63,15 +121,15 @@ impl CacheClient {
     }
 
     pub async fn get_head(&self, source: &SourceId) -> Result<v1::GetHeadResponse, Status> {
-        let request = traced(v1::GetHeadRequest { source_id: source.to_string() });
-        within(CALL_TIMEOUT, self.0.clone().get_head(request)).await
+        let request = || traced(v1::GetHeadRequest { source_id: source.to_string() });
+        self.call(CALL_TIMEOUT, |mut cache| async move { cache.get_head(request()).await }).await
     }
 
     /// The blob, checked against `digest`.
     pub async fn read_blob(&self, digest: Digest) -> Result<Bytes, Status> {
-        let read = async {
+        let read = |mut cache: Raw| async move {
             let request = traced(v1::ReadBlobRequest { digest: digest.to_string() });
-            let mut stream = self.0.clone().read_blob(request).await?.into_inner();
+            let mut stream = cache.read_blob(request).await?.into_inner();
             let mut blob = BytesMut::new();
             while let Some(message) = stream.message().await? {
                 blob.extend_from_slice(&message.chunk);
@@ -81,7 +139,7 @@ impl CacheClient {
             }
             Ok(Response::new(blob.freeze()))
         };
-        within(BLOB_TIMEOUT, read).await
+        self.call(BLOB_TIMEOUT, read).await
     }
 
     /// `blob` is `None` when the cache is known to hold it.
@@ -95,39 +153,63 @@ impl CacheClient {
             .chain(blob.into_iter().flat_map(chunks).map(Part::Chunk))
             .map(|part| v1::PublishRequest { part: Some(part) })
             .collect();
-        within(timeout, self.0.clone().publish(traced(futures::stream::iter(parts)))).await
+        let request = || traced(futures::stream::iter(parts.clone()));
+        self.call(timeout, |mut cache| async move { cache.publish(request()).await }).await
     }
 
-    /// How long the blobs now live.
-    pub async fn retain(&self, digests: &[Digest]) -> Result<Duration, Status> {
-        let digests = digests.iter().map(Digest::to_string).collect();
-        let answer =
-            within(CALL_TIMEOUT, self.0.clone().retain(v1::RetainRequest { digests })).await?;
-        Ok(Duration::from_secs(answer.lifetime_seconds))
+    pub async fn put_blob(&self, digest: Digest, blob: Bytes) -> Result<(), Status> {
+        let parts: Vec<_> = std::iter::once(BlobPart::Digest(digest.to_string()))
+            .chain(chunks(blob).map(BlobPart::Chunk))
+            .map(|part| v1::PutBlobRequest { part: Some(part) })
+            .collect();
+        let request = || futures::stream::iter(parts.clone());
+        self.call(BLOB_TIMEOUT, |mut cache| async move { cache.put_blob(request()).await })
+            .await
+            .map(drop)
     }
 
-    pub async fn attach(
-        &self,
-        messages: impl Stream<Item = v1::AttachRequest> + Send + 'static,
-    ) -> Result<Streaming<v1::AttachResponse>, Status> {
-        within(CALL_TIMEOUT, self.0.clone().attach(messages)).await
+    /// How long the blobs now live, and those that are not held.
+    pub async fn retain(&self, digests: &[Digest]) -> Result<(Duration, Vec<Digest>), Status> {
+        let request =
+            || v1::RetainRequest { digests: digests.iter().map(Digest::to_string).collect() };
+        let answer = self
+            .call(CALL_TIMEOUT, |mut cache| async move { cache.retain(request()).await })
+            .await?;
+        let missing = answer.missing.iter().filter_map(|digest| digest.parse().ok());
+        Ok((Duration::from_secs(answer.lifetime_seconds), missing.collect()))
     }
 }
 
-#[derive(Clone)]
-pub struct FetcherClient(FetcherServiceClient<Connection>);
+/// Whether another replica might answer otherwise.
+fn is_outage(status: &Status) -> bool {
+    status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::DeadlineExceeded)
+}
 
-impl FetcherClient {
-    pub fn new(endpoint: &Endpoint) -> Self {
-        Self(FetcherServiceClient::new(endpoint.connect()))
-    }
+/// A fetcher's session with one cache.
+pub async fn attach(
+    cache: &Endpoint,
+    messages: impl Stream<Item = v1::AttachRequest> + Send + 'static,
+) -> Result<Streaming<v1::AttachResponse>, Status> {
+    within(CALL_TIMEOUT, CacheServiceClient::new(cache.connect()).attach(messages)).await
+}
 
-    pub async fn track(
-        &self,
-        messages: impl Stream<Item = v1::TrackRequest> + Send + 'static,
-    ) -> Result<Streaming<v1::TrackResponse>, Status> {
-        within(CALL_TIMEOUT, self.0.clone().track(messages)).await
-    }
+/// A reconciler's stream to one fetcher, and what tells that fetcher from any other.
+pub async fn track(
+    fetcher: &Endpoint,
+    shard: &str,
+    messages: impl Stream<Item = v1::TrackRequest> + Send + 'static,
+) -> Result<(String, Streaming<v1::TrackResponse>), Status> {
+    let mut request = Request::new(messages);
+    let shard =
+        shard.parse().map_err(|_| Status::invalid_argument("the shard's name is no header"))?;
+    request.metadata_mut().insert(SHARD_HEADER, shard);
+    let call = async {
+        let response = FetcherServiceClient::new(fetcher.connect()).track(request).await?;
+        let instance = response.metadata().get(INSTANCE_HEADER).and_then(|it| it.to_str().ok());
+        let instance = instance.map_or_else(|| fetcher.to_string(), str::to_owned);
+        Ok(response.map(|answers| (instance, answers)))
+    };
+    within(CALL_TIMEOUT, call).await
 }
 
 /// An empty blob is one empty chunk, so that it differs from no blob.

@@ -1,5 +1,8 @@
+use std::collections::BTreeSet;
 use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
+use std::time::Duration;
 
 use freshet_service::dial::{self, Bearer, Dialer};
 use http::uri::{Authority, Scheme};
@@ -7,6 +10,8 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
 
 use crate::Invalid;
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Connection = InterceptedService<Channel, Bearer>;
 
@@ -24,7 +29,7 @@ impl ServiceUrl {
     }
 
     pub fn dialed_by(&self, dialer: Dialer) -> Endpoint {
-        Endpoint { authority: self.authority.clone(), dialer }
+        Endpoint { authority: self.authority.clone(), address: None, dialer }
     }
 }
 
@@ -53,17 +58,47 @@ impl FromStr for ServiceUrl {
 #[derive(Clone)]
 pub struct Endpoint {
     authority: Authority,
+    /// One of those that its name has.
+    address: Option<SocketAddr>,
     dialer: Dialer,
 }
 
 impl Endpoint {
     /// Connects at the first call, and again at any call that finds the connection gone.
     pub fn connect(&self) -> Connection {
-        InterceptedService::new(self.dialer.channel(&self.authority), self.dialer.bearer())
+        let address = self.address.and_then(|address| address.to_string().parse().ok());
+        InterceptedService::new(
+            self.dialer.channel(address.as_ref().unwrap_or(&self.authority)),
+            self.dialer.bearer(),
+        )
+    }
+
+    /// One for each address of its name. `None` if that cannot be looked up now.
+    pub(crate) async fn resolve(&self) -> Option<Vec<Self>> {
+        let host = self.authority.host().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse::<IpAddr>().is_ok() {
+            return Some(vec![self.clone()]);
+        }
+        let port = self.authority.port_u16().unwrap_or(if self.is_encrypted() { 443 } else { 80 });
+        let found =
+            tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host, port))).await;
+        let addresses: BTreeSet<_> = found.ok()?.ok()?.collect();
+        Some(
+            addresses
+                .into_iter()
+                .map(|address| Self { address: Some(address), ..self.clone() })
+                .collect(),
+        )
     }
 
     pub fn is_encrypted(&self) -> bool {
         self.dialer.is_encrypted()
+    }
+}
+
+impl PartialEq for Endpoint {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.authority, self.address) == (&other.authority, other.address)
     }
 }
 

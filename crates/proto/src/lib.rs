@@ -5,12 +5,14 @@ mod cursor;
 mod digest;
 mod endpoint;
 mod origin_url;
+mod replicas;
 mod source_id;
 
-pub use client::{CHUNK_BYTES, CacheClient, FetcherClient, chunks, describe};
+pub use client::{CHUNK_BYTES, CacheClient, attach, chunks, describe, track};
 pub use digest::Digest;
 pub use endpoint::{Connection, Endpoint, ServiceUrl};
 pub use origin_url::OriginUrl;
+pub use replicas::Replicas;
 pub use source_id::SourceId;
 
 /// Written by `cargo xtask generate` from `proto/freshet/v1`.
@@ -24,6 +26,10 @@ pub const DESCRIPTORS: &[u8] = include_bytes!("generated/descriptors.bin");
 
 /// The [`v1::Failure`] reason that blames the cache, and says nothing about the origin.
 pub const CACHE_UNAVAILABLE: &str = "CacheUnavailable";
+
+/// The headers of `Track`.
+pub const SHARD_HEADER: &str = "freshet-shard";
+pub const INSTANCE_HEADER: &str = "freshet-instance";
 
 /// A value that is not what its field or flag takes. It does not quote the value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

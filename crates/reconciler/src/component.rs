@@ -70,6 +70,19 @@ impl Observed {
         rules.policy == RevisionPolicy::Approve || rules.pin.is_some()
     }
 
+    /// The Secret that names its cluster. Empty for Freshet's own.
+    pub fn destination(&self) -> String {
+        let secret = self
+            .spec
+            .as_ref()
+            .ok()
+            .and_then(|spec| spec.kube_config.as_ref())
+            .map(|it| &it.secret_ref);
+        secret
+            .map(|it| format!("{}/{}", it.namespace.as_ref().unwrap_or(&self.namespace), it.name))
+            .unwrap_or_default()
+    }
+
     pub fn timeout(&self) -> std::time::Duration {
         self.spec.as_ref().ok().and_then(|spec| spec.timeout.duration()).unwrap_or_default()
     }
@@ -86,23 +99,29 @@ impl Observed {
 /// Asks the server, since the watch may lag or leave out what the selector does not match.
 pub struct LiveComponents(pub Client);
 
+impl LiveComponents {
+    /// For an owner whose name is known to be its own.
+    pub async fn has_its_name(&self, owner: &Owner) -> Result<bool, ApiError> {
+        let is_sound = |(namespace, name): &(&str, &str)| {
+            [namespace, name].iter().all(|part| !part.trim_matches('.').is_empty())
+        };
+        let Some((namespace, name)) = owner.name.split_once('/').filter(is_sound) else {
+            return self.is_listed(owner).await;
+        };
+        let found: Option<Value> = self.0.get(&COMPONENTS.object(Some(namespace), name)).await?;
+        Ok(found.is_some_and(|component| component["metadata"]["uid"] == *owner.uid))
+    }
+
+    async fn is_listed(&self, owner: &Owner) -> Result<bool, ApiError> {
+        let all = self.0.list_metadata(&COMPONENTS.collection(None), "").await?;
+        Ok(all.iter().any(|metadata| metadata["uid"] == *owner.uid))
+    }
+}
+
 #[async_trait]
 impl Owners for LiveComponents {
+    /// Someone may have changed the name in the mark, so only the UID shows that it is gone.
     async fn exists(&self, owner: &Owner) -> Result<bool, ApiError> {
-        let uids: Vec<Value> = match owner.name.split_once('/') {
-            Some((namespace, name))
-                if [namespace, name].iter().all(|part| !part.trim_matches('.').is_empty()) =>
-            {
-                let found: Option<Value> =
-                    self.0.get(&COMPONENTS.object(Some(namespace), name)).await?;
-                found.iter().map(|component| component["metadata"]["uid"].clone()).collect()
-            }
-            // Someone removed the name from the mark.
-            _ => {
-                let all = self.0.list_metadata(&COMPONENTS.collection(None), "").await?;
-                all.iter().map(|metadata| metadata["uid"].clone()).collect()
-            }
-        };
-        Ok(uids.iter().any(|uid| *uid == owner.uid))
+        Ok(self.has_its_name(owner).await? || self.is_listed(owner).await?)
     }
 }

@@ -1,18 +1,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_apply::{ApiError, Cluster, Owners};
-use freshet_proto::{CacheClient, Endpoint};
-use freshet_service::{Backoff, Host};
-use tokio::sync::Semaphore;
+use freshet_apply::{ApiError, Cluster};
+use freshet_proto::CacheClient;
+use freshet_service::{Backoff, Host, Lanes};
 
-use crate::Args;
 use crate::component::LiveComponents;
 use crate::cores::Cores;
 use crate::feed::Feed;
 use crate::metrics::Meters;
 use crate::neighbours::Neighbours;
+use crate::place::Remotes;
 use crate::references::References;
+use crate::{Args, Outside};
 
 /// A render holds the whole tree of a source, so few run at once.
 const CONCURRENT_RENDERS: usize = 4;
@@ -22,31 +22,31 @@ pub struct Context {
     pub args: Args,
     pub cluster: Cluster,
     pub cluster_id: String,
-    pub owners: Arc<dyn Owners>,
+    pub owners: Arc<LiveComponents>,
+    pub remotes: Remotes,
     pub cache: CacheClient,
     pub feed: Feed,
     pub references: References,
     pub neighbours: Neighbours,
     pub cores: Cores,
-    pub renders: Semaphore,
+    pub renders: Lanes,
     pub meters: Meters,
     pub host: Host,
 }
 
 impl Context {
     /// Waits for the API server. The cache and the fetcher may come later.
-    pub async fn start(
-        args: Args,
-        cluster: Cluster,
-        cache_url: Endpoint,
-        fetchers: Vec<Endpoint>,
-        host: &Host,
-    ) -> Self {
+    pub async fn start(args: Args, cluster: Cluster, outside: Outside, host: &Host) -> Self {
         let cluster = cluster.with_watch_timeout(args.watch_timeout);
         cluster.show_requests(host.metrics());
         host.spawn(cluster.clone().follow_discovery());
-        let cache = CacheClient::new(&cache_url);
-        let feed = Feed::start(&cache, cache_url, fetchers, host);
+        let cache = CacheClient::among(outside.caches);
+        let shard = if args.election.leader_elect {
+            format!("{}/{}", args.namespace, args.election.lease_name())
+        } else {
+            String::new()
+        };
+        let feed = Feed::start(&cache, outside.fetchers, shard, (&cluster, &args.namespace), host);
         let cluster_id = until_it_works("use the cluster", || async {
             cluster.ensure_namespace(&args.namespace).await?;
             cluster.id().await
@@ -55,9 +55,10 @@ impl Context {
         Self {
             references: References::start(&cluster, host).await,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
+            remotes: Remotes::new(cluster.clone(), outside.allowed),
             neighbours: Neighbours::default(),
             cores: Cores::default(),
-            renders: Semaphore::new(CONCURRENT_RENDERS),
+            renders: Lanes::new(CONCURRENT_RENDERS),
             meters: Meters::new(host.metrics()),
             host: host.clone(),
             args,
@@ -73,7 +74,7 @@ pub async fn until_it_works<T, F>(what: &str, attempt: impl Fn() -> F) -> T
 where
     F: Future<Output = Result<T, ApiError>>,
 {
-    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
+    let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(4));
     loop {
         match attempt().await {
             Ok(value) => return value,

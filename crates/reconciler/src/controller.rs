@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use freshet_apply::Owner;
 use freshet_apply::watch::News;
-use freshet_service::{Gate, Host};
+use freshet_service::Gate;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::component::{COMPONENTS, Observed};
@@ -20,9 +21,11 @@ struct Running {
     task: JoinHandle<Option<()>>,
 }
 
-struct Controller<'a> {
+struct Controller {
     context: Arc<Context>,
-    host: &'a Host,
+    /// Cancelled when this reconciler no longer leads.
+    term: CancellationToken,
+    tasks: TaskTracker,
     watching: Gate,
     workers: HashMap<Owner, Running>,
     /// The Components that the list under way has brought.
@@ -33,26 +36,47 @@ struct Controller<'a> {
     starting: TaskTracker,
 }
 
-pub async fn run(context: Arc<Context>, host: &Host, watching: Gate) {
-    let (cluster, args) = (&context.cluster, &context.args);
-    let found = until_it_works("list the records", || {
-        vault::survey(cluster.client(), &args.namespace, None)
-    })
-    .await;
+/// Nothing that it began outlasts `end`.
+pub async fn run(context: Arc<Context>, watching: Gate, end: impl Future<Output = ()>) {
+    let Context { cluster, args, feed, cores, .. } = &*context;
     let mut controller = Controller {
         context: context.clone(),
-        host,
+        term: CancellationToken::new(),
+        tasks: TaskTracker::new(),
         watching,
         workers: HashMap::new(),
         listed: HashSet::new(),
-        found,
+        found: HashMap::new(),
         starting: TaskTracker::new(),
     };
-    let selector = args.selector.as_deref().unwrap_or_default();
-    cluster.watch(&COMPONENTS, selector, false, |news| controller.on_news(&news)).await;
+    let control = async {
+        controller.found = until_it_works("list the records", || {
+            vault::survey(cluster.client(), &args.namespace, None)
+        })
+        .await;
+        cluster
+            .watch(&COMPONENTS, &args.election.selector(), false, |news| controller.on_news(&news))
+            .await;
+    };
+    tokio::select! {
+        biased;
+        () = end => {}
+        () = control => {}
+    }
+    // First, or the cache would call the sources unknown as they go.
+    feed.set_complete(false);
+    controller.term.cancel();
+    controller.tasks.close();
+    controller.tasks.wait().await;
+    feed.set_complete(false);
+    controller.workers.keys().for_each(|owner| cores.forget(&owner.uid));
 }
 
-impl Controller<'_> {
+impl Controller {
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<Option<()>> {
+        self.tasks.spawn(self.term.clone().run_until_cancelled_owned(task))
+    }
+
     fn on_news(&mut self, news: &News<'_>) {
         match news {
             News::Changed(object) => self.update(Observed::new(object)),
@@ -82,9 +106,9 @@ impl Controller<'_> {
             );
             let (starting, feed, watching) =
                 (self.starting.clone(), self.context.feed.clone(), self.watching.clone());
-            self.host.spawn(async move {
+            self.spawn(async move {
                 starting.wait().await;
-                feed.set_complete();
+                feed.set_complete(true);
                 watching.set(true);
             });
         }
@@ -107,11 +131,11 @@ impl Controller<'_> {
             owner.clone(),
             found,
         );
-        let neighbour = context.neighbours.join(&component.namespace, &component.uid);
+        let neighbour = context.neighbours.join(&component);
         let (updates, receiver) = watch::channel(component.into());
         let work =
             Box::pin(worker::run(context, receiver, vault, neighbour, self.starting.token()));
-        let task = tokio::spawn(self.host.shutdown().clone().run_until_cancelled_owned(work));
+        let task = self.spawn(work);
         self.workers.insert(owner, Running { updates, task });
     }
 
@@ -122,15 +146,16 @@ impl Controller<'_> {
         let task = self.workers.remove(&owner).map(|running| running.task);
         task.iter().for_each(JoinHandle::abort);
         let context = self.context.clone();
-        self.host.spawn(async move {
+        self.spawn(async move {
             if let Some(task) = task {
                 let _ = task.await;
             }
             until_it_works("delete the record of a Component", || async {
-                if context.owners.exists(&owner).await? {
+                if context.owners.has_its_name(&owner).await? {
                     return Ok(());
                 }
                 context.cluster.on_owner_gone();
+                context.remotes.on_owner_gone();
                 vault::discard(context.cluster.client(), &context.args.namespace, &owner).await
             })
             .await;

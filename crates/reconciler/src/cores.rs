@@ -10,9 +10,9 @@ use crate::Args;
 use crate::component::Observed;
 use crate::trust::Trust;
 
-/// The namespace and the name, by UID.
+/// The namespace, the name and the destination, by UID.
 #[derive(Default)]
-pub struct Cores(Mutex<BTreeMap<String, (String, String)>>);
+pub struct Cores(Mutex<BTreeMap<String, (String, String, String)>>);
 
 fn type_of(component: &Observed) -> Option<ProviderType> {
     Some(component.spec.as_ref().ok()?.cluster_api.as_ref()?.r#type)
@@ -21,7 +21,7 @@ fn type_of(component: &Observed) -> Option<ProviderType> {
 impl Cores {
     pub fn note(&self, component: &Observed) {
         if type_of(component) == Some(ProviderType::Core) {
-            let id = (component.namespace.clone(), component.name.clone());
+            let id = (component.namespace.clone(), component.name.clone(), component.destination());
             lock(&self.0).insert(component.uid.clone(), id);
         } else {
             self.forget(&component.uid);
@@ -40,12 +40,13 @@ impl Cores {
         }
         let is_trusted = |namespace| Trust::of(namespace, args).trusted;
         let cores = lock(&self.0);
-        let near = cores.values().filter(|(namespace, _)| {
-            *namespace == component.namespace
-                || is_trusted(namespace) && is_trusted(&component.namespace)
+        let near = cores.values().filter(|(namespace, _, destination)| {
+            *destination == component.destination()
+                && (*namespace == component.namespace
+                    || is_trusted(namespace) && is_trusted(&component.namespace))
         });
         near.cloned()
-            .map(|(namespace, name)| Dependency {
+            .map(|(namespace, name, _)| Dependency {
                 api_version: None,
                 kind: None,
                 name,

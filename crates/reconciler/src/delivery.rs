@@ -38,6 +38,7 @@ use crate::context::Context;
 use crate::feed::{Health, Subscription};
 use crate::metrics::Meter;
 use crate::neighbours::{Neighbour, Standing};
+use crate::place::{Guide, Place, Places, UNREACHABLE};
 use crate::record::vault::Vault;
 use crate::record::{Header, Record};
 use crate::references::Interest;
@@ -101,6 +102,8 @@ pub struct Pass<'a> {
     /// Whether to start no more writes, since the worker has news.
     pub superseded: &'a (dyn Fn() -> bool + Sync),
     pub gauge: &'a Gauge,
+    /// Empty until the record is read.
+    pub places: &'a Places,
 }
 
 pub struct Delivery {
@@ -113,6 +116,7 @@ pub struct Delivery {
     reload: Option<(Instant, i64)>,
     reloads: Backoff,
     selection: Selection,
+    guide: Guide,
     dependencies: Dependencies,
     pin: Pin,
     preview: Option<Preview>,
@@ -146,6 +150,7 @@ impl Delivery {
                 wake.clone(),
             ),
             selection: Selection::new(context.clone()),
+            guide: Guide::new(context.clone(), wake.clone()),
             dependencies: Dependencies::new(context.cluster.clone(), wake.clone()),
             context,
             wake,
@@ -169,6 +174,7 @@ impl Delivery {
     pub fn retry_at(&self) -> Option<Instant> {
         let own = [
             self.selection.retry_at(),
+            self.guide.retry_at(),
             self.dependencies.retry_at,
             self.pin.retry_at,
             self.preview.as_ref().and_then(|preview| preview.retry_at),
@@ -191,8 +197,17 @@ impl Delivery {
         self.target.iter_mut().for_each(Target::hurry);
     }
 
+    /// For when a service is back. Unlike [`Self::hurry`], it runs no failed hook again.
+    pub fn resume(&mut self) {
+        self.reload = None;
+        self.selection.hurry();
+        self.pin.forget();
+        self.target.iter_mut().for_each(Target::retry_failures);
+    }
+
     pub async fn run(&mut self, pass: Pass<'_>) {
         let Pass { component, look, .. } = pass;
+        self.neighbour.follow(component);
 
         let asked = look.id.as_ref().map(ToString::to_string).zip(look.inputs.clone());
         (self.progress.interrupted, self.judged_at) = (false, None);
@@ -214,6 +229,7 @@ impl Delivery {
             }
             let mut result = if component.is_suspended() {
                 self.rest();
+                self.guide.find(&component.namespace, &[]).await;
                 Ok(())
             } else {
                 Box::pin(self.deliver(asked, &mut record, pass)).await
@@ -221,8 +237,9 @@ impl Delivery {
             if result.is_ok() && record.has_news() {
                 result = record.save(&mut self.vault).await;
             }
-            pass.subscription
-                .inspect(|subscription| subscription.retain(record.digests().concat()));
+            pass.subscription.inspect(|subscription| {
+                subscription.retain(component.owner(), record.digests().concat());
+            });
             self.put_back(result.map(|()| record), component);
         }
         // Only a pass over what the present spec gives has made its claims.
@@ -232,6 +249,9 @@ impl Delivery {
                 Standing::Decided
             }
             (Health::Unknown(_), _) if !component.is_suspended() => Standing::Undecided,
+            _ if obstacle.as_ref().is_some_and(|it| it.reason == UNREACHABLE) => {
+                Standing::Undecided
+            }
             (_, Some(source)) => Standing::Without(source.clone()),
             (_, None) => Standing::Decided,
         });
@@ -249,18 +269,36 @@ impl Delivery {
                 .unwrap_or_default());
         };
         let source = record.header.latest().and_then(|revision| revision.source_id.parse().ok());
-        let account =
-            component.spec.as_ref().ok().and_then(|spec| spec.service_account_name.as_deref());
-        let outcome = if self.neighbour.may_delete(source.as_ref(), &self.wake) {
-            let pruning = self
-                .target(component, account, Hidden::default())
-                .prune(&mut record.inventory, Scope::Everything)
-                .await;
-            self.meter.count_deleted(pruning.deleted.len());
-            self.events.extend(events::pruned(&pruning));
-            pruning.refused.first().map_or(Ok(()), |(id, failure)| Err(format!("{id}: {failure}")))
-        } else {
-            Err("another Component, which may want them, has no revision yet".into())
+        // As the spec now says, which may have mended a lack of rights.
+        let service_account_name =
+            component.spec.as_ref().ok().and_then(|spec| spec.service_account_name.clone());
+        let kube_config = record.header.latest().and_then(|it| it.inputs.kube_config.clone());
+        let inputs = Inputs { service_account_name, kube_config, ..Inputs::default() };
+        let places = self.guide.find(&component.namespace, &[&inputs]).await;
+        let outcome = match places.of(&inputs) {
+            _ if record.header.latest().is_none() => Ok(()),
+            Err(problem) => Err(problem.message),
+            Ok(place) if !record.header.is_about(&place.id) => {
+                self.events.push(Event::new(
+                    true,
+                    "Orphaned",
+                    "objects are left in the cluster that it delivered to before",
+                ));
+                Ok(())
+            }
+            Ok(place) if self.neighbour.may_delete(source.as_ref(), &self.wake) => {
+                let pruning = self
+                    .target(component, place, Hidden::default())
+                    .prune(&mut record.inventory, Scope::Everything)
+                    .await;
+                self.meter.count_deleted(pruning.deleted.len());
+                self.events.extend(events::pruned(&pruning));
+                pruning
+                    .refused
+                    .first()
+                    .map_or(Ok(()), |(id, failure)| Err(format!("{id}: {failure}")))
+            }
+            Ok(_) => Err("another Component, which may want them, has no revision yet".into()),
         };
         self.record = Some(record);
         outcome
@@ -283,7 +321,7 @@ impl Delivery {
         let record = match self.record.take() {
             Some(record) if !self.record_deleted.take() => return Some(record),
             Some(record) => record.restore(&mut self.vault).await,
-            None => Record::load(&mut self.vault, Some(&self.context.cluster_id)).await,
+            None => Record::load(&mut self.vault).await,
         };
         self.reload = None;
         match record {
@@ -317,18 +355,14 @@ impl Delivery {
         }
     }
 
-    fn target(
-        &mut self,
-        component: &Observed,
-        account: Option<&str>,
-        hidden: Hidden,
-    ) -> &mut Target {
-        let Context { cluster, owners, args, .. } = &*self.context;
+    fn target(&mut self, component: &Observed, place: &Place, hidden: Hidden) -> &mut Target {
+        let (Context { owners, args, .. }, cluster) = (&*self.context, &place.cluster);
+        self.target.take_if(|target| !target.cluster().is(cluster));
         let new =
             || Target::new(cluster.clone(), component.owner(), owners.clone(), self.wake.clone());
         let target = self.target.get_or_insert_with(new);
         target.configure(
-            Trust::of(&component.namespace, args).identity(account),
+            place.identity.clone(),
             policy::of(component, hidden, &args.protected_kinds),
         );
         target
@@ -362,6 +396,13 @@ impl Delivery {
                 .await;
             candidates.retain(|candidate| unmet.is_none() || Some(candidate) == latest.as_ref());
         }
+
+        let inputs: Vec<_> =
+            candidates.iter().chain(&demand.offered).map(|it| &it.inputs).collect();
+        let places = &self.guide.find(&pass.component.namespace, &inputs).await;
+        let pass = Pass { places, ..pass };
+        unmet = unmet.or(first.as_ref().and_then(|first| places.of(&first.inputs).err()));
+        candidates.retain(|candidate| places.of(&candidate.inputs).is_ok());
 
         let chosen = self.selection.choose(&candidates, record, &mut self.vault, pass).await?;
         // That of the chosen one is about its last hooks, which are asked again below.
@@ -427,7 +468,13 @@ impl Delivery {
         let wanted =
             if let (Some(pin), Some(asked)) = (pass.component.revisions().pin, asked.clone()) {
                 self.pin
-                    .locate(&pin, asked, offered.as_ref(), record, &self.context.cache)
+                    .locate(
+                        &pin,
+                        asked,
+                        offered.as_ref(),
+                        record,
+                        pass.subscription.map(|_| &self.context.cache),
+                    )
                     .await
                     .map(Some)
             } else {

@@ -1,13 +1,16 @@
 //! The reconciler's view of remote sources: heads from the cache, and answers from the fetcher.
 
 mod board;
-mod links;
+mod heads;
+mod retention;
+mod tracking;
 
 use std::sync::{Arc, Mutex};
 
-use freshet_proto::{CacheClient, Digest, Endpoint, SourceId, v1};
-use freshet_service::Host;
+use freshet_apply::{Cluster, Owner};
+use freshet_proto::{CacheClient, Digest, Replicas, SourceId, v1};
 use freshet_service::sync::lock;
+use freshet_service::{Host, Tally};
 use tokio::sync::Notify;
 
 use self::board::{Board, MemberId};
@@ -17,28 +20,40 @@ pub use self::board::{Generation, Health, Offer, Standing};
 pub struct Feed(Arc<Mutex<Board>>);
 
 impl Feed {
+    /// `shard` is the same for reconcilers that stand in for each other, and else empty.
     pub fn start(
         cache: &CacheClient,
-        cache_url: Endpoint,
-        fetchers: Vec<Endpoint>,
+        fetchers: Replicas,
+        shard: String,
+        (cluster, namespace): (&Cluster, &str),
         host: &Host,
     ) -> Self {
-        let feed = Self::default();
-        host.spawn(links::watch(
-            feed.clone(),
-            cache.clone(),
-            cache_url,
-            host.gate("cache"),
-            links::Lag::new(host.metrics()),
-        ));
-        host.spawn(links::track(feed.clone(), fetchers, host.gate("fetcher")));
-        host.spawn(links::retain(feed.clone(), cache.clone()));
+        let (feed, lost) = (Self::default(), Arc::new(Notify::new()));
+        let (gate, lag) = (host.gate("cache"), heads::Lag::new(host.metrics()));
+        host.spawn(
+            heads::Watcher {
+                feed: feed.clone(),
+                cache: cache.clone(),
+                gate,
+                lag,
+                lost: lost.clone(),
+            }
+            .run(),
+        );
+        let tracker = tracking::Tracker {
+            feed: feed.clone(),
+            shard,
+            answering: Tally::new(host.gate("fetcher")).into(),
+        };
+        host.spawn(fetchers.run_each(move |fetcher| tracker.clone().run(fetcher)));
+        let (cache, cluster, namespace) = (cache.clone(), cluster.clone(), namespace.into());
+        host.spawn(retention::Keeper { feed: feed.clone(), cache, cluster, namespace, lost }.run());
         feed
     }
 
-    /// Says that every Component which existed at the start has subscribed.
-    pub fn set_complete(&self) {
-        lock(&self.0).set_complete();
+    /// Whether every Component that existed at the start of this term has subscribed.
+    pub fn set_complete(&self, complete: bool) {
+        lock(&self.0).set_complete(complete);
     }
 
     /// `source` is as this Component alone wants it.
@@ -70,8 +85,8 @@ impl Subscription {
     }
 
     /// Has the cache keep these blobs, whether or not they are recent heads.
-    pub fn retain(&self, digests: Vec<Digest>) {
-        lock(&self.feed.0).retain(&self.id, self.member, digests);
+    pub fn retain(&self, owner: Owner, digests: Vec<Digest>) {
+        lock(&self.feed.0).retain(&self.id, self.member, owner, digests);
     }
 
     pub fn standing(&self) -> Standing {
@@ -83,4 +98,8 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         lock(&self.feed.0).leave(&self.id, self.member);
     }
+}
+
+fn ended() -> tonic::Status {
+    tonic::Status::unavailable("it ended the stream")
 }

@@ -5,7 +5,7 @@ mod gather;
 
 use std::collections::BTreeMap;
 
-use freshet_api::{ClusterApi, Image, Kustomize, Patch};
+use freshet_api::{ClusterApi, Image, KeyReference, Kustomize, Patch};
 use freshet_apply::Hidden;
 use freshet_manifest::Variable;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,9 @@ pub struct Inputs {
     pub(crate) target_namespace: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) service_account_name: Option<String>,
+    /// The Secret that names its cluster, with its namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kube_config: Option<KeyReference>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) path: String,
     /// Files that the user has named, and that are read though their names do not look like manifests.

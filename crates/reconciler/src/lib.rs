@@ -8,11 +8,13 @@ mod context;
 mod controller;
 mod cores;
 mod delivery;
+mod election;
 mod feed;
 mod finalizer;
 mod inputs;
 mod metrics;
 mod neighbours;
+mod place;
 mod problem;
 mod record;
 mod references;
@@ -24,18 +26,25 @@ mod thread;
 mod trust;
 mod worker;
 
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use freshet_apply::Cluster;
 use freshet_manifest::Limits;
-use freshet_proto::Endpoint;
+use freshet_proto::Replicas;
+use freshet_service::guard::IpNet;
+use freshet_service::metrics::Sample;
 use freshet_service::{Host, flag};
+use futures::FutureExt;
 
 pub use crate::component::{COMPONENTS, Observed};
 use crate::context::Context;
 pub use crate::delivery::policy::of as policy_of;
+use crate::election::Candidate;
 pub use crate::finalizer::{is_set as has_finalizer, set as set_finalizer};
 pub use crate::inputs::{Inputs, Referents};
+pub use crate::place::kubeconfig_in;
 pub use crate::problem::Problem;
 pub use crate::record::Archive;
 pub use crate::record::vault::{
@@ -71,9 +80,8 @@ pub struct Args {
     )]
     pub trusted_namespaces: Option<Vec<String>>,
 
-    /// Reconcile only the Components that this label selector matches
-    #[arg(long, env = "FRESHET_SELECTOR")]
-    pub selector: Option<String>,
+    #[command(flatten)]
+    pub election: election::Args,
 
     /// Kinds that are deleted only if annotated, as Kind, Kind.group or *.group
     #[arg(long, env = "FRESHET_PROTECTED_KINDS", default_value = PROTECTED_KINDS, value_name = "KINDS", value_delimiter = ',')]
@@ -131,18 +139,42 @@ impl LimitArgs {
     }
 }
 
-/// Reconciles until the host shuts down. It uses the first of `fetchers` that answers.
-pub async fn run(
-    args: Args,
-    cluster: Cluster,
-    cache: Endpoint,
-    fetchers: Vec<Endpoint>,
-    host: Host,
-) {
-    let watching = host.gate("Components");
-    let reconcile = async {
-        let context = Context::start(args, cluster, cache, fetchers, &host).await;
-        controller::run(Arc::new(context), &host, watching).await;
+/// How a reconciler reaches what is outside its own cluster.
+pub struct Outside {
+    pub caches: Replicas,
+    pub fetchers: Replicas,
+    /// Addresses that other clusters may have though they are loopback, link-local or private.
+    pub allowed: Vec<IpNet>,
+}
+
+/// Reconciles until the host shuts down.
+pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: Host) {
+    let (watching, is_leading) = (host.gate("Components"), Arc::new(AtomicBool::new(false)));
+    let shown = is_leading.clone();
+    host.metrics().gauges(
+        "freshet_leader",
+        "1 while this reconciler is the one of its shard that writes",
+        move || vec![Sample::flag([], shown.load(Ordering::Relaxed))],
+    );
+    let Some(context) =
+        host.shutdown().run_until_cancelled(Context::start(args, cluster, outside, &host)).await
+    else {
+        return;
     };
-    host.shutdown().run_until_cancelled(reconcile).await;
+    let (context, shutdown) = (Arc::new(context), host.shutdown());
+    let lead = async |end: Pin<&mut (dyn Future<Output = _> + Send)>| {
+        is_leading.store(true, Ordering::Relaxed);
+        controller::run(context.clone(), watching.clone(), end).await;
+        is_leading.store(false, Ordering::Relaxed);
+    };
+    if !context.args.election.leader_elect {
+        return lead(pin!(shutdown.cancelled())).await;
+    }
+    let mut candidate =
+        Candidate::new(&context.args.election, &context.cluster, &context.args.namespace);
+    while let Some(until) = host.draining().run_until_cancelled(candidate.campaign(&watching)).await
+    {
+        lead(pin!(shutdown.run_until_cancelled(candidate.hold(until)).map(drop))).await;
+    }
+    candidate.resign().await;
 }

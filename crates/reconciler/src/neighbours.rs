@@ -1,7 +1,7 @@
 //! Components that do not know yet what they want.
 //!
 //! One of them may be the new name of another, or be about to take its objects. So nothing is
-//! deleted while there is one in the same namespace.
+//! deleted while there is one in the same namespace, for the same cluster.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex};
 use freshet_proto::SourceId;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
+
+use crate::component::Observed;
 
 #[derive(Clone, PartialEq)]
 pub enum Standing {
@@ -21,7 +23,7 @@ pub enum Standing {
 #[derive(Clone, Default)]
 pub struct Neighbours(Arc<Mutex<HashMap<String, Street>>>);
 
-/// The Components of one namespace, by UID.
+/// The Components of one namespace and one cluster, by UID.
 #[derive(Default)]
 struct Street {
     unsettled: HashMap<String, Standing>,
@@ -30,23 +32,36 @@ struct Street {
 
 pub struct Neighbour {
     all: Neighbours,
-    namespace: String,
+    street: String,
     uid: String,
 }
 
+fn street_of(component: &Observed) -> String {
+    format!("{} {}", component.namespace, component.destination())
+}
+
 impl Neighbours {
-    pub fn join(&self, namespace: &str, uid: &str) -> Neighbour {
-        let neighbour =
-            Neighbour { all: self.clone(), namespace: namespace.into(), uid: uid.into() };
+    pub fn join(&self, component: &Observed) -> Neighbour {
+        let neighbour = Neighbour {
+            all: self.clone(),
+            street: street_of(component),
+            uid: component.uid.clone(),
+        };
         neighbour.set(Standing::Undecided);
         neighbour
     }
 }
 
 impl Neighbour {
+    pub fn follow(&mut self, component: &Observed) {
+        if self.street != street_of(component) {
+            *self = self.all.join(component);
+        }
+    }
+
     pub fn set(&self, standing: Standing) {
         let mut all = lock(&self.all.0);
-        let street = all.entry(self.namespace.clone()).or_default();
+        let street = all.entry(self.street.clone()).or_default();
         if street.unsettled.remove(&self.uid).is_some_and(|before| before != standing) {
             street.waiting.drain().for_each(|(_, wake)| wake.notify_one());
         }
@@ -54,7 +69,7 @@ impl Neighbour {
             street.unsettled.insert(self.uid.clone(), standing);
         }
         if street.unsettled.is_empty() {
-            all.remove(&self.namespace);
+            all.remove(&self.street);
         }
     }
 
@@ -62,7 +77,7 @@ impl Neighbour {
     /// have the same one.
     pub fn may_delete(&self, source: Option<&SourceId>, wake: &Arc<Notify>) -> bool {
         let mut all = lock(&self.all.0);
-        let Some(street) = all.get_mut(&self.namespace) else { return true };
+        let Some(street) = all.get_mut(&self.street) else { return true };
         let is_clear = street.unsettled.iter().all(|(uid, standing)| {
             *uid == self.uid
                 || matches!(standing, Standing::Without(theirs) if Some(theirs) != source)

@@ -93,8 +93,17 @@ impl Header {
     }
 
     /// The same for a revision each time that it is rendered.
-    pub fn is_upgrade(&self, revision: &Revision) -> bool {
-        if self.latest() == Some(revision) { self.upgraded } else { self.applied.is_some() }
+    pub fn is_upgrade(&self, revision: &Revision, cluster: &str) -> bool {
+        self.is_about(cluster)
+            && if self.latest() == Some(revision) { self.upgraded } else { self.applied.is_some() }
+    }
+
+    pub fn is_about(&self, cluster: &str) -> bool {
+        self.cluster == cluster
+    }
+
+    pub fn has_begun(&self, revision: &Revision, cluster: &str) -> bool {
+        self.is_about(cluster) && self.latest() == Some(revision)
     }
 
     /// The random values to render `revision` with.
@@ -136,13 +145,8 @@ pub struct Record {
 }
 
 impl Record {
-    /// With no `cluster`, it is taken to be that of the record.
-    pub async fn load(vault: &mut Vault, cluster: Option<&str>) -> Result<Self, Problem> {
-        let header = Header {
-            format: FORMAT,
-            cluster: cluster.unwrap_or_default().into(),
-            ..Header::default()
-        };
+    pub async fn load(vault: &mut Vault) -> Result<Self, Problem> {
+        let header = Header { format: FORMAT, ..Header::default() };
         let mut record = Self {
             header,
             inventory: Inventory::default(),
@@ -175,24 +179,21 @@ impl Record {
         if let Some(shelf) = record.item(vault, SHELF).await? {
             record.shelf = serde_json::from_slice(&shelf).map_err(|_| damaged())?;
         }
-        let cluster = cluster.unwrap_or(&record.header.cluster).to_owned();
-        if record.header.cluster == cluster {
-            record.inventory = serde_json::from_slice(&json).map_err(|_| damaged())?;
-        } else {
-            // Restored into another cluster, where nothing of it is known to be written.
-            let header = &mut record.header;
-            header.upgraded = false;
-            (header.cluster, header.attempt) =
-                (cluster, header.attempt.take().or(header.applied.take()));
-        }
+        record.inventory = serde_json::from_slice(&json).map_err(|_| damaged())?;
         Ok(record)
     }
 
-    /// Makes `revision` the latest, in the current trace.
-    pub fn begin(&mut self, revision: &Revision, objects: usize) {
+    /// Makes `revision` the latest, in the current trace. In another cluster than before, nothing is
+    /// known to be written, and it returns how many objects that leaves behind.
+    pub fn begin(&mut self, revision: &Revision, cluster: &str, objects: usize) -> usize {
         let (is_rollback, header) = (self.is_rollback(revision), &mut self.header);
         let (before, now) = (header.latest().cloned(), crate::status::reporter::now());
-        header.upgraded = header.is_upgrade(revision);
+        header.upgraded = header.is_upgrade(revision, cluster);
+        let mut left = 0;
+        if !header.is_about(cluster) {
+            (header.cluster, header.applied) = (cluster.into(), None);
+            left = std::mem::take(&mut self.inventory).objects().count();
+        }
         if let Some((_, drawn)) = header.staged.take().filter(|(key, _)| *key == revision.key()) {
             header.drawn.extend(drawn);
         }
@@ -205,6 +206,7 @@ impl Record {
             .past
             .retain(|number, _| header.history.0.iter().any(|it| it.revision == *number));
         self.is_shelf_stored = false;
+        left
     }
 
     pub fn past(&self, number: i64) -> Option<&Revision> {

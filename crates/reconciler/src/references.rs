@@ -117,6 +117,54 @@ impl Interest {
     }
 }
 
+/// Each with whether it has been used since the last sweep.
+#[derive(Default)]
+pub struct Readers<K>(Vec<(Reader<K>, bool)>);
+
+impl<K: Named> Readers<K> {
+    pub fn reader(
+        &mut self,
+        references: &References,
+        (namespace, name): (&str, &str),
+        identity: Identity,
+        wake: &Arc<Notify>,
+    ) -> &mut Reader<K> {
+        let key = (K::KIND, namespace.into(), name.into());
+        let known =
+            self.0.iter().position(|(it, _)| it.interest.key == key && it.identity == identity);
+        let reader = match known {
+            Some(index) => self.0.swap_remove(index).0,
+            None => Reader {
+                interest: references.interest(key, false, wake.clone()),
+                identity,
+                last: None,
+                retry_at: None,
+                backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
+            },
+        };
+        &mut self.0.push_mut((reader, true)).0
+    }
+
+    pub fn sweep(&mut self) {
+        self.0.retain_mut(|(_, is_used)| std::mem::take(is_used));
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.0.iter().any(|(reader, _)| reader.interest.signal.changed.load(Ordering::SeqCst))
+    }
+
+    pub fn retry_at(&self) -> Option<Instant> {
+        self.0.iter().filter_map(|(reader, _)| reader.retry_at).min()
+    }
+
+    pub fn hurry(&mut self) {
+        self.0
+            .iter_mut()
+            .flat_map(|(reader, _)| &mut reader.retry_at)
+            .for_each(|at| *at = Instant::now());
+    }
+}
+
 /// One Component's view of one named object.
 pub struct Reader<K> {
     interest: Interest,
@@ -127,31 +175,6 @@ pub struct Reader<K> {
 }
 
 impl<K: Named> Reader<K> {
-    pub fn new(
-        references: &References,
-        namespace: &str,
-        name: &str,
-        identity: Identity,
-        wake: Arc<Notify>,
-    ) -> Self {
-        let interest = references.interest((K::KIND, namespace.into(), name.into()), false, wake);
-        let backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
-        Self { interest, identity, last: None, retry_at: None, backoff }
-    }
-
-    pub fn reads(&self, namespace: &str, name: &str, identity: &Identity) -> bool {
-        (&*self.interest.key.1, &*self.interest.key.2, &self.identity)
-            == (namespace, name, identity)
-    }
-
-    pub fn has_changed(&self) -> bool {
-        self.interest.signal.changed.load(Ordering::SeqCst)
-    }
-
-    pub fn retry_at(&self) -> Option<Instant> {
-        self.retry_at
-    }
-
     /// Asks the server only if the object may have changed, or if `afresh`.
     pub async fn read(&mut self, cluster: &Cluster, afresh: bool) -> Result<K, Problem> {
         let changed = self.interest.take();

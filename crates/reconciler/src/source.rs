@@ -18,7 +18,7 @@ use self::remote::{credentials_of, remote_source};
 use crate::component::Observed;
 use crate::context::Context;
 use crate::feed::{Generation, Health, Offer, Standing, Subscription};
-use crate::references::{Named, Reader};
+use crate::references::{Named, Readers};
 use crate::trust::Trust;
 use crate::{Inputs, Problem, Referents};
 
@@ -83,7 +83,7 @@ pub struct Lookout {
 
 impl Lookout {
     pub fn new(context: Arc<Context>, wake: Arc<Notify>, handled_refresh: Option<String>) -> Self {
-        let (secrets, config_maps) = (Readers(Vec::new()), Readers(Vec::new()));
+        let (secrets, config_maps) = (Readers::default(), Readers::default());
         Self {
             context,
             wake,
@@ -108,12 +108,18 @@ impl Lookout {
         self.secrets.retry_at().into_iter().chain(self.config_maps.retry_at()).min()
     }
 
+    /// Has what could not be read asked for again.
+    pub fn hurry(&mut self) {
+        self.secrets.hurry();
+        self.config_maps.hurry();
+    }
+
     /// Whether the source may hold something else by now.
     pub fn has_moved_on(&self, look: &Look) -> bool {
         let offered =
             self.subscription.as_ref().and_then(|subscription| subscription.standing().offer);
         offered.is_some_and(|now| look.offer.as_ref().is_none_or(|then| then.digest != now.digest))
-            || self.config_maps.0.iter().any(|(reader, _)| reader.has_changed())
+            || self.config_maps.has_changed()
     }
 
     pub async fn look(&mut self, component: &Observed) -> Look {
@@ -197,14 +203,14 @@ impl Lookout {
         };
         let public_keys =
             match source.verify.as_ref().and_then(|verify| verify.public_key_secret_ref.as_ref()) {
-                Some(reference) => Some(self.secrets.read(reference, reading).await?),
+                Some(reference) => Some(reading.read(&mut self.secrets, reference).await?),
                 None => None,
             };
         let (id, mut remote) =
             remote_source(reading.spec, &credential, trust.trusted, public_keys)?;
         remote.components = vec![component.owner().name];
         if let Some(reference) = &source.secret_ref {
-            match self.secrets.read(reference, reading).await {
+            match reading.read(&mut self.secrets, reference).await {
                 Ok(secret) => remote.credentials = credentials_of(secret, reading.spec),
                 Err(problem) => return Ok(Look::failing(Some(id), problem)),
             }
@@ -233,7 +239,7 @@ impl Lookout {
                 key.as_deref().unwrap_or_default(),
             ],
         );
-        let local = match self.config_maps.read(&reference, reading).await {
+        let local = match reading.read(&mut self.config_maps, &reference).await {
             Ok(map) => {
                 let (version, limits) = (
                     (id.clone(), map.metadata.resource_version.clone()),
@@ -261,11 +267,11 @@ struct InCluster<'a>(&'a mut Lookout, &'a Reading<'a>);
 
 impl Referents for InCluster<'_> {
     async fn secret(&mut self, name: &Reference) -> Result<Secret, Problem> {
-        self.0.secrets.read(name, self.1).await
+        self.1.read(&mut self.0.secrets, name).await
     }
 
     async fn config_map(&mut self, name: &Reference) -> Result<ConfigMap, Problem> {
-        self.0.config_maps.read(name, self.1).await
+        self.1.read(&mut self.0.config_maps, name).await
     }
 }
 
@@ -278,28 +284,21 @@ struct Reading<'a> {
     afresh: bool,
 }
 
-/// Each with whether this look has used it.
-struct Readers<K>(Vec<(Reader<K>, bool)>);
-
-impl<K: Named> Readers<K> {
+impl Reading<'_> {
     /// With the Component's rights.
-    async fn read(&mut self, reference: &Reference, reading: &Reading<'_>) -> Result<K, Problem> {
-        let Reading { context, trust, spec, wake, afresh } = *reading;
-        let (namespace, name) = (trust.namespace_of(reference)?, &reference.name);
-        let identity = trust.identity(spec.service_account_name.as_deref());
-        let known = self.0.iter().position(|(reader, _)| reader.reads(namespace, name, &identity));
-        let reader = match known {
-            Some(index) => self.0.swap_remove(index).0,
-            None => Reader::new(&context.references, namespace, name, identity, wake.clone()),
-        };
-        self.0.push_mut((reader, true)).0.read(&context.cluster, afresh).await
-    }
-
-    fn sweep(&mut self) {
-        self.0.retain_mut(|(_, is_used)| std::mem::take(is_used));
-    }
-
-    fn retry_at(&self) -> Option<Instant> {
-        self.0.iter().filter_map(|(reader, _)| reader.retry_at()).min()
+    async fn read<K: Named>(
+        &self,
+        readers: &mut Readers<K>,
+        reference: &Reference,
+    ) -> Result<K, Problem> {
+        let Self { context, trust, spec, wake, afresh } = *self;
+        let (name, identity) = (
+            (trust.namespace_of(reference)?, &*reference.name),
+            trust.identity(spec.service_account_name.as_deref()),
+        );
+        readers
+            .reader(&context.references, name, identity, wake)
+            .read(&context.cluster, afresh)
+            .await
     }
 }

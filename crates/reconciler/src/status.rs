@@ -4,6 +4,7 @@
 
 pub mod events;
 pub mod reporter;
+mod rights;
 mod verdicts;
 
 use std::time::Duration;
@@ -173,11 +174,17 @@ fn set(
     now: &Time,
 ) {
     let before = status.condition(name).filter(|before| before.status == value);
+    let verbs = if name == FETCHED || problem.reason == "DependencyNotReady" {
+        "get"
+    } else {
+        rights::TO_DELIVER
+    };
+    let advice = rights::advice([&*problem.message].into_iter(), verbs).map(|it| format!(". {it}"));
     let condition = Condition {
         type_: name.into(),
         status: value.into(),
         reason: problem.reason,
-        message: truncate(&problem.message, MESSAGE_CHARS),
+        message: truncate(&problem.message, MESSAGE_CHARS) + &advice.unwrap_or_default(),
         observed_generation: Some(generation),
         last_transition_time: before.map_or(now, |before| &before.last_transition_time).clone(),
     };

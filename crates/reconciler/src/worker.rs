@@ -17,6 +17,7 @@ use crate::context::Context;
 use crate::delivery::{Delivery, Gauge, Pass};
 use crate::feed::Health;
 use crate::neighbours::Neighbour;
+use crate::place::Places;
 use crate::record::vault::Vault;
 use crate::source::{Look, Lookout};
 use crate::status::reporter::Reporter;
@@ -71,18 +72,32 @@ pub async fn run(
         unknown_since: None,
         report_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
     };
-    let mut starting = Some(starting);
+    let (mut starting, mut reachability, mut resume_at) =
+        (Some(starting), worker.client.reachability(), None);
     while let Some(busy) = host.busy() {
         let component = updates.borrow_and_update().clone();
         worker.delivery.meter.show(component.clone());
+        if resume_at.take_if(|at| *at <= Instant::now()).is_some() {
+            worker.lookout.hurry();
+            worker.delivery.resume();
+        }
         let again = worker.pass(&component, starting.take()).await;
         drop(busy);
-        let again = again.map(|again| again.max(Instant::now() + SHORTEST_SLEEP));
+        let again = again
+            .into_iter()
+            .chain(resume_at)
+            .min()
+            .map(|again| again.max(Instant::now() + SHORTEST_SLEEP));
         tokio::select! {
-            () = wake.notified() => {}
-            changed = updates.changed() => if changed.is_err() { return },
-            () = sleep_until(again.unwrap_or_else(Instant::now)), if again.is_some() => {}
-        }
+        () = wake.notified() => {}
+        // Only what waits for a retry has missed the API server. The pause spreads the workers, and
+        // keeps a request that never gets an answer from making a busy loop.
+        Ok(()) = reachability.changed(), if again.is_some() => if *reachability.borrow_and_update() {
+            resume_at.get_or_insert(Instant::now() + Duration::from_millis(rand::random_range(500..1500)));
+        },
+        changed = updates.changed() => if changed.is_err() { return },
+                () = sleep_until(again.unwrap_or_else(Instant::now)), if again.is_some() => {}
+            }
     }
     // The sources stay tracked for the passes and the invalidations that are ending.
     host.shutdown().cancelled().await;
@@ -116,6 +131,9 @@ impl Worker {
         drop(starting);
         if self.lookout.handled_refresh() != handled_before.as_ref() {
             self.delivery.hurry();
+        }
+        if self.unknown_since.is_some() && !matches!(look.health, Health::Unknown(_)) {
+            self.delivery.resume();
         }
         self.thread.span(component, &look).run(self.act(component, &look)).await
     }
@@ -186,7 +204,7 @@ impl Worker {
         deletes: bool,
     ) -> Option<Instant> {
         if deletes && !component.is_suspended() {
-            let outcome = self.delivery.remove(component).await;
+            let outcome = Box::pin(self.delivery.remove(component)).await;
             let waited =
                 jiff::Timestamp::now().duration_since(since).try_into().unwrap_or_default();
             let left = component.timeout().saturating_sub(waited);
@@ -235,6 +253,7 @@ impl Worker {
         };
         let gauge = Gauge::default();
         let pass = Pass {
+            places: &Places::default(),
             gauge: &gauge,
             component,
             look,

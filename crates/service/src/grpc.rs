@@ -20,8 +20,9 @@ use crate::listen::{self, Listener};
 use crate::reload::{self, Reloaded};
 use crate::{Gate, Host};
 
-/// A silent peer is pinged after this long, and given up after as long again.
-pub const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// A silent peer is pinged after this long, and given up after as long again. Together that is how
+/// long a frozen service keeps its work from the others.
+pub const KEEP_ALIVE: Duration = Duration::from_secs(4);
 
 const HTTP_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -132,3 +132,30 @@ impl Gate {
         self.open.subscribe()
     }
 }
+
+/// Holds a gate open while it counts anything.
+pub struct Tally(Gate, Mutex<usize>);
+
+impl Tally {
+    pub fn new(gate: Gate) -> Self {
+        Self(gate, Mutex::new(0))
+    }
+
+    /// One more, for as long as the result lives.
+    pub fn add(self: &Arc<Self>) -> impl Drop + use<> {
+        struct Counted(Arc<Tally>);
+        impl Drop for Counted {
+            fn drop(&mut self) {
+                self.0.count(-1);
+            }
+        }
+        self.count(1);
+        Counted(self.clone())
+    }
+
+    fn count(&self, more: isize) {
+        let mut count = lock(&self.1);
+        *count = count.saturating_add_signed(more);
+        self.0.set(*count > 0);
+    }
+}

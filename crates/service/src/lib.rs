@@ -7,7 +7,9 @@ mod cause;
 pub mod dial;
 pub mod flag;
 pub mod grpc;
+pub mod guard;
 mod host;
+mod lanes;
 pub mod listen;
 pub mod metrics;
 pub mod mirror;
@@ -20,4 +22,5 @@ pub mod trace;
 
 pub use backoff::Backoff;
 pub use cause::{root_cause, with_causes};
-pub use host::{Busy, Gate, Host};
+pub use host::{Busy, Gate, Host, Tally};
+pub use lanes::Lanes;

@@ -25,6 +25,9 @@ pub struct AuditEntry {
     pub name: String,
     pub impersonated: Option<String>,
     pub code: u64,
+    pub received: SystemTime,
+    /// Null but in [`Audit::DETAILED`].
+    pub body: Value,
 }
 
 impl AuditEntry {
@@ -32,14 +35,17 @@ impl AuditEntry {
         !matches!(&*self.verb, "get" | "list" | "watch")
     }
 
-    /// Whether it is about a status, an Event or a record, and not about a managed object.
+    /// Whether it is about a status, an Event, a Lease or a record, and not about a managed object.
     pub fn is_bookkeeping(&self) -> bool {
-        matches!(&*self.resource, "components/status" | "events")
+        matches!(&*self.resource, "components/status" | "events" | "leases")
             || self.resource == "secrets" && self.name.starts_with("freshet-")
     }
 }
 
 impl Audit {
+    /// The namespace in which what is sent for a ConfigMap is logged too.
+    pub const DETAILED: &str = "detailed";
+
     pub(crate) fn new(log: PathBuf, user: &str) -> Self {
         Self { log, needle: format!(r#""username":"{user}""#), offset: 0, since: String::new() }
             .from_now()
@@ -79,20 +85,21 @@ impl Audit {
                 .into_iter()
                 .filter_map(text)
                 .collect();
-            entries.push((
-                text("/requestReceivedTimestamp"),
-                AuditEntry {
-                    verb: text("/verb").unwrap_or_default(),
-                    uri: text("/requestURI").unwrap_or_default(),
-                    resource: resource.join("/"),
-                    name: text("/objectRef/name").unwrap_or_default(),
-                    impersonated: text("/impersonatedUser/username"),
-                    code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
-                },
-            ));
+            entries.push(AuditEntry {
+                received: humantime::parse_rfc3339(
+                    &text("/requestReceivedTimestamp").unwrap_or_default(),
+                )?,
+                body: event["requestObject"].clone(),
+                verb: text("/verb").unwrap_or_default(),
+                uri: text("/requestURI").unwrap_or_default(),
+                resource: resource.join("/"),
+                name: text("/objectRef/name").unwrap_or_default(),
+                impersonated: text("/impersonatedUser/username"),
+                code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+            });
         }
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(entries.into_iter().map(|(_, entry)| entry).collect())
+        entries.sort_by_key(|entry| entry.received);
+        Ok(entries)
     }
 
     /// All but watches, as "verb uri".

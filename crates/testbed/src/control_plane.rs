@@ -5,6 +5,8 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
 use crate::{Audit, Authority, Kube, Port, Process, Scratch, tools, wait_for};
@@ -60,7 +62,9 @@ impl ControlPlane {
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
-            "rules": [{"level": "Metadata", "userGroups": [PRODUCT_GROUP, "system:serviceaccounts"]}],
+            "rules": [
+                {"level": "Request", "userGroups": [PRODUCT_GROUP], "namespaces": [Audit::DETAILED], "resources": [{"resources": ["configmaps"]}]},
+                {"level": "Metadata", "userGroups": [PRODUCT_GROUP, "system:serviceaccounts"]}],
         });
         scratch.write("audit-policy.json", policy.to_string())?;
 
@@ -185,6 +189,15 @@ impl ControlPlane {
 
     fn token(&self, user: &str) -> String {
         format!("{user}-{}", self.secret)
+    }
+
+    /// A kubeconfig that names no file, as Cluster API writes one.
+    pub fn embedded(&self, user: &User) -> Result<String> {
+        let mut config: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(&user.kubeconfig)?)?;
+        let cluster = &mut config["clusters"][0]["cluster"];
+        *cluster = json!({"server": cluster["server"], "certificate-authority-data": BASE64_STANDARD.encode(&self.authority)});
+        Ok(config.to_string())
     }
 
     /// For a ServiceAccount, with its token.

@@ -89,7 +89,7 @@ impl Process {
         Ok(())
     }
 
-    pub(crate) fn tail(&self) -> String {
+    pub fn tail(&self) -> String {
         let log = self.log();
         let lines: Vec<_> = log.lines().collect();
         format!(

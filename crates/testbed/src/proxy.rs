@@ -14,6 +14,7 @@ enum Fault {
     Hang,
     Cut,
     Down,
+    Partition,
 }
 
 /// Passes TCP on to a server, until it is told to fail.
@@ -49,6 +50,11 @@ impl Proxy {
         self.fault.send_replace(Fault::Cut);
     }
 
+    /// Open and new connections are silent, until the next [`Self::cut`].
+    pub fn partition(&self) {
+        self.fault.send_replace(Fault::Partition);
+    }
+
     /// Open and new connections are closed, until the next [`Self::cut`].
     pub fn down(&self) {
         self.fault.send_replace(Fault::Down);
@@ -61,10 +67,13 @@ async fn pass(
     mut fault: watch::Receiver<Fault>,
 ) -> Result<()> {
     let mut server = TcpStream::connect(server).await?;
-    tokio::select! {
-        copied = tokio::io::copy_bidirectional(&mut client, &mut server) => return Ok(copied.map(drop)?),
-        changed = fault.changed() => changed?,
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    if *fault.borrow() != Fault::Partition {
+        tokio::select! {
+            copied = tokio::io::copy_bidirectional(&mut client, &mut server) => return Ok(copied.map(drop)?),
+            changed = fault.changed() => changed?,
+        }
     }
-    fault.wait_for(|fault| *fault != Fault::Hang).await?;
+    fault.wait_for(|fault| !matches!(fault, Fault::Hang | Fault::Partition)).await?;
     Ok(())
 }

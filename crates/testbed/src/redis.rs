@@ -1,7 +1,10 @@
+mod group;
+
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+pub use self::group::{RedisGroup, Topology};
 use crate::{Port, Process, Scratch, run, tools};
 
 /// A Redis that saves only when told to, and loads what it saved.
@@ -12,19 +15,21 @@ pub struct Redis {
 
 impl Redis {
     pub async fn start() -> Result<Self> {
-        let port = Port::reserve()?;
+        Self::start_with("", &[]).await
+    }
+
+    /// `settings` are lines of its file, which it rewrites as its role changes.
+    async fn start_with(settings: &str, flags: &[&str]) -> Result<Self> {
+        let (port, scratch) = (Port::reserve()?, Scratch::new()?);
+        let file = scratch
+            .write("redis.conf", format!("bind 127.0.0.1\nport {}\n{settings}", port.number()))?;
         let mut server = Command::new(tools::path("redis-server")?);
-        server.args([
-            "--bind",
-            "127.0.0.1",
-            "--save",
-            "",
-            "--repl-diskless-sync-delay",
-            "0",
-            "--port",
-        ]);
-        server.arg(port.number().to_string());
-        let mut redis = Self { process: Process::start(&Scratch::new()?, "redis", server)?, port };
+        server.arg(file).args(if flags.is_empty() {
+            &["--save", "", "--repl-diskless-sync-delay", "0"]
+        } else {
+            flags
+        });
+        let mut redis = Self { process: Process::start(&scratch, "redis", server)?, port };
         redis.wait_ready().await?;
         Ok(redis)
     }

@@ -76,6 +76,20 @@ pub struct StackOptions {
     pub variables: Vec<(String, String)>,
 }
 
+impl StackOptions {
+    /// For the service `name`, with `own` before its flags.
+    pub fn command(&self, binary: &Path, name: &str, own: &[String]) -> Command {
+        let more = match name {
+            "cache" => &self.cache,
+            "fetcher" => &self.fetcher,
+            _ => &self.reconciler,
+        };
+        let mut command = Command::new(binary);
+        command.arg(name).args(own).args(more).envs(self.variables.iter().cloned());
+        command
+    }
+}
+
 /// Redis and the three services, each a process.
 pub struct Stack {
     pub reconciler: Service,
@@ -86,29 +100,24 @@ pub struct Stack {
 
 impl Stack {
     pub async fn start(binary: &Path, kubeconfig: &Path, options: &StackOptions) -> Result<Self> {
-        let command = |name: &str, own: &[String], more: &[String]| {
-            let mut command = Command::new(binary);
-            command.arg(name).args(own).args(more).envs(options.variables.iter().cloned());
-            command
-        };
         let redis = Redis::start().await?;
         let mut cache = Service::start(
             "cache",
-            command("cache", &[format!("--redis-url={}", redis.url())], &options.cache),
+            options.command(binary, "cache", &[format!("--redis-url={}", redis.url())]),
         )?;
         cache.wait_ready().await?;
 
         let cache_url = format!("--cache-url={}", cache.grpc);
         let mut fetcher = Service::start(
             "fetcher",
-            command("fetcher", std::slice::from_ref(&cache_url), &options.fetcher),
+            options.command(binary, "fetcher", std::slice::from_ref(&cache_url)),
         )?;
         fetcher.wait_ready().await?;
 
-        let mut reconciler = command(
+        let mut reconciler = options.command(
+            binary,
             "reconciler",
             &[cache_url, format!("--fetcher-url={}", fetcher.grpc)],
-            &options.reconciler,
         );
         reconciler.env("KUBECONFIG", kubeconfig);
         let mut reconciler = Service::start("reconciler", reconciler)?;

@@ -24,7 +24,10 @@ pub fn command() -> Command {
 
 /// Builds `freshet`, with the features that `cargo test --workspace` gives its dependencies.
 pub fn build_freshet() -> Result<PathBuf> {
-    let mut build = command();
+    build_with(command())
+}
+
+pub fn build_with(mut build: Command) -> Result<PathBuf> {
     build.args([
         "build",
         "--workspace",

@@ -1,10 +1,13 @@
 //! Development tasks: `cargo xtask <task>`.
 
 mod cargo;
+mod chaos;
 mod demo;
 mod e2e;
 mod generate;
 mod lint;
+mod recovery;
+mod rig;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -16,6 +19,8 @@ const CHART: &str = "deploy/helm/freshet";
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
+    /// Publish, edit and delete at random while things break, and check what Freshet did
+    Chaos(chaos::Args),
     /// Show new bytes at one URL reach a throwaway cluster
     Demo {
         /// Stay up afterwards, and say what to try
@@ -28,6 +33,8 @@ enum Task {
     Generate,
     /// Run every linter, and check that generated files are current
     Lint,
+    /// Measure how soon the cluster converges after each kind of failure
+    Recovery(recovery::Args),
 }
 
 #[tokio::main]
@@ -37,6 +44,8 @@ async fn main() -> ExitCode {
         Task::E2e(args) => args.run().await,
         Task::Generate => generate::write(),
         Task::Lint => lint::run(),
+        Task::Chaos(args) => args.run().await,
+        Task::Recovery(args) => args.run().await,
     };
     if let Err(error) = result {
         eprintln!("error: {error:#}");

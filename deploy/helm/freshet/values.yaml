@@ -21,7 +21,7 @@ crd:
 
 rbac:
   # The reconciler's rights. It must be able to write whatever a trusted Component holds, to watch
-  # every such kind, and to impersonate ServiceAccounts. Empty makes no binding.
+  # every such kind, to impersonate ServiceAccounts, and to use Leases. Empty makes no binding.
   clusterRole: cluster-admin
 
 ci:
@@ -52,6 +52,8 @@ pod:
     seccompProfile: {type: RuntimeDefault}
 
 cache:
+  # values-ha.yaml has two of each.
+  replicas: 1
   service:
     type: ClusterIP
     annotations: {}
@@ -66,6 +68,7 @@ cache:
   pod: {}
 
 fetcher:
+  replicas: 1
   # Private ranges that tenants' Components may fetch from.
   allowCidrs: []
   resources:
@@ -79,6 +82,12 @@ fetcher:
   pod: {}
 
 reconciler:
+  # Of each shard. With more than one, they elect a leader.
+  replicas: 1
+  # A Deployment more for each of these values of the label freshet.dev/shard.
+  shards: []
+  # Private ranges that the kubeConfig of tenants' Components may name.
+  allowCidrs: []
   # Whoever can create a Component in one of these administers the cluster. By default the release's.
   trustedNamespaces: []
   serviceAccountAnnotations: {}
@@ -97,7 +106,8 @@ tokens:
   existingSecrets: {ci: "", fetcher: "", reconciler: ""}
 
 tls:
-  # Secrets with tls.crt, tls.key and ca.crt, for the name SERVICE.NAMESPACE.svc.
+  # Secrets with tls.crt, tls.key and ca.crt, for the name SERVICE.NAMESPACE.svc and, with several
+  # replicas, SERVICE-peers.NAMESPACE.svc.
   existingSecrets: {cache: "", fetcher: "", redis: ""}
   # More DNS names and IP addresses for the cache's certificate. Without cert-manager, a change gives
   # it a new authority too, which callers must be handed.
@@ -111,8 +121,11 @@ redis:
   # A Secret with the key `password`.
   existingSecret: ""
   external:
-    # rediss://[USER@]HOST[:PORT][/DB]. With it, the chart runs no Redis.
+    # rediss://[USER@]HOST[:PORT][/DB], rediss+sentinel://HOST,HOST/NAME or rediss+cluster://HOST,HOST.
+    # With it, the chart runs no Redis.
     url: ""
+    # A Secret with the key `password`, if the Sentinels have one.
+    sentinelSecret: ""
     # A Secret with the key `ca.crt`, unless a public authority has signed its certificate.
     caSecret: ""
     # Allows one with no TLS or no password.
@@ -179,7 +192,7 @@ networkPolicy:
 
 podDisruptionBudget:
   enabled: true
-  # Each part is one pod, so 0 blocks the drain of its node.
+  # For a part that is one pod, 0 blocks the drain of its node.
   maxUnavailable: 1
 
 # These two need the CRDs of Prometheus Operator.

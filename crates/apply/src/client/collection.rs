@@ -6,7 +6,7 @@ use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
 
-use super::{ApiError, Client, JSON, decode, transport};
+use super::{ApiError, Client, JSON, MAX_ANSWER_BYTES, decode, pause_asked, read, transport};
 use crate::resource::escape;
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -78,18 +78,21 @@ impl Client {
             self.request(Method::GET, &path, if metadata_only { METADATA } else { JSON }, None)?;
         let watch = async {
             let (head, mut body) = self.dispatch("WATCH", request).await?.into_parts();
-            if !head.status.is_success() {
-                return Err(ApiError::from_response(
-                    head.status,
-                    &body.collect().await.map_err(|e| transport(&e))?.to_bytes(),
-                ));
+            if let Some(pause) = pause_asked(&head) {
+                // It goes on from the same version, with no new list.
+                tokio::time::sleep(pause.min(timeout)).await;
+                return Ok(());
+            } else if !head.status.is_success() {
+                return Err(ApiError::from_response(head.status, &read(body).await?));
             }
             let mut line = Vec::new();
             while let Some(frame) = body.frame().await {
                 let bytes = frame.map_err(|e| transport(&e))?.into_data().unwrap_or_default();
                 for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
                     line.extend_from_slice(piece);
-                    if line.ends_with(b"\n") {
+                    if line.len() > MAX_ANSWER_BYTES {
+                        return Err(ApiError::Malformed);
+                    } else if line.ends_with(b"\n") {
                         on_event(to_event(&std::mem::take(&mut line))?);
                     }
                 }

@@ -10,6 +10,10 @@ pub enum ApiError {
     Timeout(Duration),
     #[error("cannot reach the API server: {0}")]
     Transport(String),
+    #[error(transparent)]
+    Refused(freshet_service::guard::Refused),
+    #[error("this reconciler does not lead now")]
+    Fenced,
     /// The parser's own message would quote the body.
     #[error("the API server's answer is not what was asked for")]
     Malformed,

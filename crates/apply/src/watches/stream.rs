@@ -35,16 +35,22 @@ pub struct Stream {
 impl Stream {
     pub async fn run(&self, mut on_news: impl FnMut(News<'_>) + Send) -> Infallible {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        // An attempt at a server that is away costs it nothing.
+        let mut redials = Backoff::reconnect();
         let mut version = None;
         loop {
-            let began = tokio::time::Instant::now();
+            let (began, mut is_away) = (tokio::time::Instant::now(), false);
             if let Err(error) = self.step(&mut version, &mut on_news).await {
                 // A lost connection resumes. After a refusal, such as 410, the version is no good.
                 version.take_if(|_| error.code().is_some());
+                is_away = matches!(error, ApiError::Transport(_));
                 on_news(News::Failed(&error));
             }
             if began.elapsed() > Duration::from_secs(1) {
                 backoff.reset();
+                redials.reset();
+            } else if is_away {
+                redials.wait().await;
             } else {
                 backoff.wait().await;
             }

@@ -4,6 +4,8 @@
 //! `chunks`, their number, which is written last.
 
 mod link;
+mod location;
+mod sentinel;
 mod server;
 
 use std::collections::{BTreeMap, HashMap};
@@ -26,6 +28,10 @@ use super::{Entry, Error, FORMAT, Record, Store, Write, entry_from_stored, new_e
 const STATE: &str = "freshet:{heads}:state";
 const LOG: &str = "freshet:{heads}:log";
 const CHUNK_COUNT: &str = "chunks";
+const SCRIPT: &str = include_str!("redis/state.lua");
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// How much longer than it was asked to a read may block. It is what notices a frozen server.
+const BLOCK_GRACE: Duration = Duration::from_secs(3);
 
 pub struct Redis {
     calls: Link,
@@ -42,7 +48,7 @@ impl Redis {
         Ok(Self {
             calls: Link::new(server.clone()),
             blocking: Link::new(server),
-            script: Script::new(include_str!("redis/state.lua")),
+            script: Script::new(SCRIPT),
             log_length,
         })
     }
@@ -51,15 +57,30 @@ impl Redis {
         &self,
         operation: impl ToRedisArgs,
     ) -> Result<(Position, T), Error> {
-        let mut call = self.script.prepare_invoke();
-        call.key(STATE).key(LOG).arg(FORMAT).arg(new_epoch()).arg(operation);
+        let args = (2, STATE, LOG, FORMAT, new_epoch(), operation).to_redis_args();
+        // The library would load the script on every node of a Cluster, and fail if one is down.
+        let call = |mut redis| async move {
+            match redis::cmd("EVALSHA")
+                .arg(self.script.get_hash())
+                .arg(&args)
+                .query_async(&mut redis)
+                .await
+            {
+                Err(error) if error.code() == Some("NOSCRIPT") => {
+                    redis::cmd("EVAL").arg(SCRIPT).arg(&args).query_async(&mut redis).await
+                }
+                answer => answer,
+            }
+        };
         let (epoch, sequence, answer): (String, u64, T) =
-            self.calls.run(|mut redis| async move { call.invoke_async(&mut redis).await }).await?;
+            self.calls.run(CALL_TIMEOUT, call).await?;
         Ok((Position { epoch, sequence }, answer))
     }
 
     async fn pipeline<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T, Error> {
-        self.calls.run(|mut redis| async move { commands.query_async(&mut redis).await }).await
+        self.calls
+            .run(CALL_TIMEOUT, |mut redis| async move { commands.query_async(&mut redis).await })
+            .await
     }
 }
 
@@ -144,7 +165,10 @@ impl Store for Redis {
     async fn wait(&self, sequence: u64, patience: Duration) -> Result<(), Error> {
         let mut read = redis::cmd("XREAD");
         read.arg(("COUNT", 1, "BLOCK", millis(patience).max(1), "STREAMS", LOG, sequence));
-        self.blocking.run(|mut redis| async move { read.exec_async(&mut redis).await }).await
+        let read = self.blocking.run(patience + BLOCK_GRACE, |mut redis| async move {
+            read.exec_async(&mut redis).await
+        });
+        read.await.inspect_err(|_| self.calls.reset())
     }
 
     async fn put_blob(
@@ -195,11 +219,14 @@ impl Store for Redis {
 
     async fn renew_blobs(&self, digests: &[Digest], lifetime: Duration) -> Result<(), Error> {
         for batch in digests.chunks(1000) {
-            let mut renew = redis::pipe();
-            for digest in batch {
-                renew.pexpire(blob_key(*digest), millis(lifetime)).ignore();
-            }
-            self.pipeline::<()>(&renew).await?;
+            // A call for each, since in a Cluster they lie on different nodes.
+            let renewals = batch.iter().map(|digest| async move {
+                self.pipeline::<()>(
+                    redis::pipe().pexpire(blob_key(*digest), millis(lifetime)).ignore(),
+                )
+                .await
+            });
+            futures::future::try_join_all(renewals).await?;
         }
         Ok(())
     }

@@ -3,15 +3,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use freshet_service::guard::{Guard, IpNet};
 use freshet_service::root_cause;
 use freshet_service::sync::lock;
 use hyper_util::client::proxy::matcher::Matcher;
-use ipnet::IpNet;
 use reqwest::{Certificate, Client, ClientBuilder, Identity};
 use url::{Host, Url};
 
 use super::access::{Access, Connection};
-use super::guard::Guard;
 use crate::error::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -84,7 +84,7 @@ fn refuse_other_cluster(draft: &mut Draft, setting: &Setting<'_>) -> Result<(), 
     match setting.stock.find(CROSSPLANE, "ProviderConfig", None, &name) {
         Some(config) if config.body()["spec"]["credentials"]["source"] == "InjectedIdentity" => {}
         Some(_) => {
-            return Err(draft.about(path, format!("the ProviderConfig {name} has a kubeconfig, and a Component is applied to Freshet's own cluster")));
+            return Err(draft.about(path, format!("the ProviderConfig {name} has a kubeconfig, and takeover reaches no other cluster; write its Component by hand, with kubeConfig")));
         }
         None if setting.stock.is_live => return Err(draft.about(path, format!("the ProviderConfig {name} does not exist, so nothing says which cluster is meant"))),
         None => draft.note(path, format!("the ProviderConfig {name} is not in the input; make sure that it means this cluster")),

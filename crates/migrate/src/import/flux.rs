@@ -33,7 +33,7 @@ pub(super) fn convert(
     if draft.has("kubeConfig") {
         return Err(draft.about(
             "kubeConfig",
-            "it is for another cluster, and a Component is applied to Freshet's own",
+            "it is for another cluster, where takeover does not reach; write its Component by hand",
         ));
     }
     let namespace = object.id().namespace.as_deref().unwrap_or_default();

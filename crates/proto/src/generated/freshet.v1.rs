@@ -260,6 +260,10 @@ pub struct PublishHeader {
     /// The origin confirmed the head by a validator, and sent no bytes.
     #[prost(bool, tag = "7")]
     pub not_modified: bool,
+    /// The head's `checked_at`, as GetHead gave it. If another fetch has confirmed the head since, this
+    /// one may be the older, and does not move it.
+    #[prost(message, optional, tag = "8")]
+    pub expected_checked_at: ::core::option::Option<::prost_types::Timestamp>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PublishResponse {
@@ -274,12 +278,32 @@ pub struct RetainRequest {
     #[prost(string, repeated, tag = "1")]
     pub digests: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RetainResponse {
     /// How long the blobs now live.
     #[prost(uint64, tag = "1")]
     pub lifetime_seconds: u64,
+    /// Those of `digests` that the cache does not hold.
+    #[prost(string, repeated, tag = "2")]
+    pub missing: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PutBlobRequest {
+    #[prost(oneof = "put_blob_request::Part", tags = "1, 2")]
+    pub part: ::core::option::Option<put_blob_request::Part>,
+}
+/// Nested message and enum types in `PutBlobRequest`.
+pub mod put_blob_request {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Part {
+        #[prost(string, tag = "1")]
+        Digest(::prost::alloc::string::String),
+        #[prost(bytes, tag = "2")]
+        Chunk(::prost::bytes::Bytes),
+    }
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PutBlobResponse {}
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct AttachRequest {
     #[prost(oneof = "attach_request::Message", tags = "1, 2, 3, 4")]
@@ -313,6 +337,9 @@ pub struct TrackedSource {
     pub url_digest: ::prost::alloc::string::String,
     #[prost(string, repeated, tag = "4")]
     pub components: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Another fetcher polls it.
+    #[prost(bool, tag = "5")]
+    pub standby: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct OrderResult {
@@ -489,6 +516,7 @@ pub mod cache_service_client {
         /// Resumable: a call with any cursor that was sent goes on right after it. A cursor from a
         /// trimmed log or from another epoch gets a new snapshot, as does an open stream that meets either.
         /// Bookmarked: a bookmark says that the stream has caught up, and repeats while it is idle.
+        /// A subscriber that takes nothing for too long is cut off with RESOURCE_EXHAUSTED, and may resume.
         pub async fn watch(
             &mut self,
             request: impl tonic::IntoRequest<super::WatchRequest>,
@@ -663,6 +691,31 @@ pub mod cache_service_client {
                 .insert(GrpcMethod::new("freshet.v1.CacheService", "Retain"));
             self.inner.unary(req, path, codec).await
         }
+        /// Puts a blob back that the cache has lost: its digest, then its chunks. It moves no head.
+        pub async fn put_blob(
+            &mut self,
+            request: impl tonic::IntoStreamingRequest<Message = super::PutBlobRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::PutBlobResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/freshet.v1.CacheService/PutBlob",
+            );
+            let mut req = request.into_streaming_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("freshet.v1.CacheService", "PutBlob"));
+            self.inner.client_streaming(req, path, codec).await
+        }
         /// A fetcher's session: it says what it tracks, and takes the orders that Invalidate gives.
         pub async fn attach(
             &mut self,
@@ -730,6 +783,7 @@ pub mod cache_service_server {
         /// Resumable: a call with any cursor that was sent goes on right after it. A cursor from a
         /// trimmed log or from another epoch gets a new snapshot, as does an open stream that meets either.
         /// Bookmarked: a bookmark says that the stream has caught up, and repeats while it is idle.
+        /// A subscriber that takes nothing for too long is cut off with RESOURCE_EXHAUSTED, and may resume.
         async fn watch(
             &self,
             request: tonic::Request<super::WatchRequest>,
@@ -779,6 +833,11 @@ pub mod cache_service_server {
             &self,
             request: tonic::Request<super::RetainRequest>,
         ) -> std::result::Result<tonic::Response<super::RetainResponse>, tonic::Status>;
+        /// Puts a blob back that the cache has lost: its digest, then its chunks. It moves no head.
+        async fn put_blob(
+            &self,
+            request: tonic::Request<tonic::Streaming<super::PutBlobRequest>>,
+        ) -> std::result::Result<tonic::Response<super::PutBlobResponse>, tonic::Status>;
         /// Server streaming response type for the Attach method.
         type AttachStream: tonic::codegen::tokio_stream::Stream<
                 Item = std::result::Result<super::AttachResponse, tonic::Status>,
@@ -1235,6 +1294,53 @@ pub mod cache_service_server {
                     };
                     Box::pin(fut)
                 }
+                "/freshet.v1.CacheService/PutBlob" => {
+                    #[allow(non_camel_case_types)]
+                    struct PutBlobSvc<T: CacheService>(pub Arc<T>);
+                    impl<
+                        T: CacheService,
+                    > tonic::server::ClientStreamingService<super::PutBlobRequest>
+                    for PutBlobSvc<T> {
+                        type Response = super::PutBlobResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<
+                                tonic::Streaming<super::PutBlobRequest>,
+                            >,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as CacheService>::put_blob(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = PutBlobSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.client_streaming(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
                 "/freshet.v1.CacheService/Attach" => {
                     #[allow(non_camel_case_types)]
                     struct AttachSvc<T: CacheService>(pub Arc<T>);
@@ -1366,6 +1472,9 @@ pub struct Source {
     pub refresh: u64,
     #[prost(message, optional, tag = "14")]
     pub verify: ::core::option::Option<Verify>,
+    /// Another fetcher polls it. This one does not answer, and fetches only on an order of the cache.
+    #[prost(bool, tag = "15")]
+    pub standby: bool,
     #[prost(oneof = "source::Origin", tags = "2, 9, 10, 11, 12, 13")]
     pub origin: ::core::option::Option<source::Origin>,
 }
@@ -1602,6 +1711,10 @@ pub mod fetcher_service_client {
         ///
         /// Each source is answered once a fetch that began after it was put has ended, and again whenever
         /// the outcome differs from the last one.
+        ///
+        /// Reconcilers that stand in for each other send the same `freshet-shard` header, and tracking is
+        /// complete once one of each shard says so. The answer's `freshet-instance` header tells this
+        /// fetcher from any other.
         pub async fn track(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::TrackRequest>,
@@ -1652,6 +1765,10 @@ pub mod fetcher_service_server {
         ///
         /// Each source is answered once a fetch that began after it was put has ended, and again whenever
         /// the outcome differs from the last one.
+        ///
+        /// Reconcilers that stand in for each other send the same `freshet-shard` header, and tracking is
+        /// complete once one of each shard says so. The answer's `freshet-instance` header tells this
+        /// fetcher from any other.
         async fn track(
             &self,
             request: tonic::Request<tonic::Streaming<super::TrackRequest>>,

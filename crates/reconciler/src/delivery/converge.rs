@@ -8,7 +8,7 @@ use super::selection::Loaded;
 use super::wish::is_approved;
 use super::{Delivery, Pass};
 use crate::record::Record;
-use crate::status::events;
+use crate::status::{Event, events};
 use crate::{Problem, thread};
 
 impl Delivery {
@@ -19,24 +19,27 @@ impl Delivery {
         pass: Pass<'_>,
     ) -> Result<(), Problem> {
         let Loaded { revision, bundle, .. } = loaded;
-        self.target(
-            pass.component,
-            revision.inputs.service_account_name.as_deref(),
-            loaded.hidden.clone(),
-        );
+        let place = pass.places.of(&revision.inputs)?;
+        if !record.header.is_about(&place.id) {
+            (self.target, self.progress.pruning) = (None, None);
+        }
+        self.target(pass.component, place, loaded.hidden.clone());
         let Self { target: Some(target), vault, progress, meter, .. } = self else {
             return Ok(());
         };
         trace::set("freshet.digest", revision.digest.to_string());
-        let plan = target.plan(bundle, &mut record.inventory).await;
-        let is_new = record.header.latest() != Some(revision);
+        let is_new = !record.header.has_begun(revision, &place.id);
         if is_new {
-            record.begin(revision, bundle.len());
+            let left = record.begin(revision, &place.id, bundle.len());
+            if left > 0 {
+                self.events.push(Event::new(true, "Orphaned", format!("it delivers to another cluster now; {left} objects are left in the one before")));
+            }
             pass.gauge.start(revision.digest, bundle.len());
             if is_approved(revision.digest, pass.component, &record.header) {
                 pass.component.approval.iter().for_each(|it| record.header.spent_approvals.add(it));
             }
         }
+        let plan = target.plan(bundle, &mut record.inventory).await;
         let sends = plan.sends();
         if sends {
             record.save(vault).await?;

@@ -31,14 +31,14 @@ impl Pin {
     }
 
     /// Only bytes that this source has had. A digest alone must not open the blob
-    /// of another.
+    /// of another. There is no `cache` for a Component that cannot read the source's credential.
     pub async fn locate(
         &mut self,
         pin: &str,
         (source_id, inputs): (String, Inputs),
         offered: Option<&Revision>,
         record: &Record,
-        cache: &CacheClient,
+        cache: Option<&CacheClient>,
     ) -> Result<Revision, Problem> {
         let digest: Digest =
             pin.parse().map_err(|_| Problem::new("InvalidSpec", "revision.pin is no digest"))?;
@@ -51,6 +51,13 @@ impl Pin {
             let inputs = Inputs { named: known.inputs.named.clone(), ..inputs };
             return Ok(Revision { source_id, inputs, ..known.clone() });
         }
+        let Some(cache) = cache else {
+            self.forget();
+            return Err(unavailable(
+                digest,
+                "the cache is not asked, since the source is not tracked",
+            ));
+        };
         let (question, is_due) =
             ((source_id.clone(), digest), self.retry_at.is_some_and(|at| at <= Instant::now()));
         let version = if let Some((_, known)) =
@@ -67,23 +74,27 @@ impl Pin {
     }
 }
 
+fn unavailable(digest: Digest, why: &str) -> Problem {
+    Problem::new(
+        "ContentUnavailable",
+        format!("neither the source nor the history has the pinned {digest}, and {why}"),
+    )
+}
+
 async fn ask(cache: &CacheClient, source_id: &str, digest: Digest) -> Result<String, Problem> {
-    let unavailable = |why: &str| {
-        Problem::new(
-            "ContentUnavailable",
-            format!("neither the source nor the history has the pinned {digest}, and {why}"),
-        )
-    };
     let heads = match source_id.parse() {
         Ok(source) => cache.list_revisions(&source).await,
         Err(_) => Ok(Vec::new()),
     };
     let heads = match heads {
         Err(status) if status.code() != tonic::Code::NotFound => {
-            return Err(unavailable(&format!("the cache cannot be asked: {}", describe(&status))));
+            return Err(unavailable(
+                digest,
+                &format!("the cache cannot be asked: {}", describe(&status)),
+            ));
         }
         heads => heads.unwrap_or_default(),
     };
     let found = heads.into_iter().find(|head| head.digest == digest.to_string());
-    found.map(|head| head.version).ok_or_else(|| unavailable("nor does the cache"))
+    found.map(|head| head.version).ok_or_else(|| unavailable(digest, "nor does the cache"))
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use freshet_apply::{Bundle, Client, Hidden, Hooks};
-use freshet_proto::describe;
+use freshet_apply::{Bundle, Cluster, Hidden, Hooks};
+use freshet_proto::{CACHE_UNAVAILABLE, describe};
 use freshet_service::Backoff;
 use freshet_service::trace::{self, Span};
 use tokio::time::Instant;
@@ -14,7 +14,7 @@ use super::hooks::{self, Phase, Runner};
 use super::{Pass, policy};
 use crate::Problem;
 use crate::context::Context;
-use crate::feed::Subscription;
+use crate::feed::{Health, Subscription};
 use crate::record::Record;
 use crate::record::vault::Vault;
 use crate::render::{Chart, Remarks, Rendered, Site, provider, render};
@@ -24,9 +24,13 @@ use crate::trust::Trust;
 /// Faults of a render that say nothing about the revision.
 const PASSING: [&str; 4] = ["ServerError", "ProgramMissing", "Timeout", "InternalError"];
 
+const TRUSTED_RENDERS: usize = 3;
+
 /// A revision, rendered.
 pub struct Loaded {
     pub revision: Revision,
+    /// The id of the one that it was rendered for.
+    cluster: String,
     pub bundle: Bundle,
     pub chart: Chart,
     pub hidden: Hidden,
@@ -103,7 +107,12 @@ impl Selection {
         let now = Instant::now();
         self.refused
             .retain(|r| candidates.contains(&r.revision) && r.retry_at.is_none_or(|at| at > now));
-        self.staged.take_if(|(staged, _)| !candidates.contains(&staged.revision));
+        let has_moved = |it: &Loaded| {
+            pass.places.of(&it.revision.inputs).is_ok_and(|place| place.id != it.cluster)
+        };
+        self.held.take_if(|held| has_moved(held));
+        self.staged
+            .take_if(|(staged, _)| !candidates.contains(&staged.revision) || has_moved(staged));
         for revision in candidates {
             // The hooks of a second new revision would undo those of the first.
             let is_behind = self.staged.as_ref().is_some_and(|(staged, _)| {
@@ -137,8 +146,10 @@ impl Selection {
                     continue;
                 }
             };
-            if record.header.latest() != Some(revision)
-                && (self.lacks_cert_manager(&loaded).await
+            if !record.header.has_begun(revision, &loaded.cluster)
+                && (self
+                    .lacks_cert_manager(&loaded, &pass.places.of(&revision.inputs)?.cluster)
+                    .await
                     || self.run_hooks(Phase::Before, &loaded, record, vault, pass).await?.is_some())
             {
                 self.staged = Some((loaded, blob));
@@ -153,8 +164,8 @@ impl Selection {
     }
 
     /// Without it a provider's webhooks would never answer, and would refuse every change meanwhile.
-    async fn lacks_cert_manager(&mut self, loaded: &Loaded) -> bool {
-        let certificates = self.context.cluster.resource_of("cert-manager.io/v1", "Certificate");
+    async fn lacks_cert_manager(&mut self, loaded: &Loaded, cluster: &Cluster) -> bool {
+        let certificates = cluster.resource_of("cert-manager.io/v1", "Certificate");
         let lacks = loaded.needs_cert_manager
             && certificates.await.is_err_and(|failure| failure.reason == "UnknownKind");
         if lacks {
@@ -182,15 +193,12 @@ impl Selection {
         if let Some(refusal) = self.refusal(revision) {
             return Ok(Some(refusal.problem.clone()));
         }
-        let (client, owner) = (self.client(revision, pass), pass.component.owner());
+        let place = pass.places.of(&revision.inputs)?;
+        let (client, owner) = (place.client(), pass.component.owner());
         let policy =
             policy::of(pass.component, loaded.hidden.clone(), &self.context.args.protected_kinds);
-        let hooks = Hooks {
-            cluster: &self.context.cluster,
-            client: &client,
-            owner: &owner,
-            policy: &policy,
-        };
+        let hooks =
+            Hooks { cluster: &place.cluster, client: &client, owner: &owner, policy: &policy };
         let obstacle = Runner { hooks, timeout: pass.component.timeout(), record, vault }
             .advance(phase, chart, revision)
             .await?;
@@ -212,13 +220,6 @@ impl Selection {
         Ok(obstacle)
     }
 
-    fn client(&self, revision: &Revision, pass: Pass<'_>) -> Client {
-        let trust = Trust::of(&pass.component.namespace, &self.context.args);
-        self.context
-            .cluster
-            .client_as(trust.identity(revision.inputs.service_account_name.as_deref()))
-    }
-
     /// An error also says whether it may pass.
     pub async fn load(
         &self,
@@ -227,23 +228,24 @@ impl Selection {
         vault: &mut Vault,
         pass: Pass<'_>,
     ) -> Result<(Loaded, Bytes), (Problem, bool)> {
-        if let Some(applied) =
-            record.header.applied.as_ref().filter(|_| {
-                record.header.latest() != Some(revision) && !record.is_rollback(revision)
-            })
-        {
+        let place = pass.places.of(&revision.inputs).map_err(|problem| (problem, true))?;
+        if let Some(applied) = record.header.applied.as_ref().filter(|_| {
+            record.header.is_about(&place.id)
+                && record.header.latest() != Some(revision)
+                && !record.is_rollback(revision)
+        }) {
             provider::refuse_downgrade(applied, revision).map_err(|problem| (problem, false))?;
         }
         let step = |name| Span::step(name).with("freshet.digest", revision.digest.to_string());
         let blob = step("read content")
             .try_run(self.content(revision, record, vault, pass), |problem| &problem.reason);
         let blob = blob.await.map_err(|problem| (problem, true))?;
-        let cluster = Some((&self.context.cluster, self.client(revision, pass)));
+        let cluster = Some((&place.cluster, place.client()));
         let site = Site {
             cluster,
             version: revision.version.clone(),
             is_rollback: record.is_rollback(revision),
-            is_upgrade: record.header.is_upgrade(revision),
+            is_upgrade: record.header.is_upgrade(revision, &place.id),
             drawn: record.header.drawn_for(revision).clone(),
         };
         let loaded = step("render")
@@ -269,7 +271,14 @@ impl Selection {
         if let Some(blob) = record.content(vault, digest).await? {
             return Ok(blob);
         }
-        self.context.cache.read_blob(digest).await.map_err(|status| {
+        let read = match &pass.look.health {
+            // A call that hangs would keep the revision in force from being repaired.
+            Health::Unknown(outage) if outage.reason == CACHE_UNAVAILABLE => {
+                Err(tonic::Status::unavailable(&outage.message))
+            }
+            _ => self.context.cache.read_blob(digest).await,
+        };
+        read.map_err(|status| {
             if is_offered && matches!(status.code(), tonic::Code::NotFound | tonic::Code::DataLoss)
             {
                 pass.subscription.map(Subscription::refresh);
@@ -288,7 +297,15 @@ impl Selection {
         site: Site<'_>,
         pass: Pass<'_>,
     ) -> Result<Loaded, Problem> {
-        let (_turn, owner) = (self.context.renders.acquire().await, pass.component.owner());
+        let (component, owner) = (pass.component, pass.component.owner());
+        // A render may wait for its cluster, so neither a tenant nor one remote cluster has all turns.
+        let _turn = match Trust::of(&component.namespace, &self.context.args).trusted {
+            true if revision.inputs.kube_config.is_none() => {
+                self.context.renders.enter("", TRUSTED_RENDERS).await
+            }
+            true => self.context.renders.enter(&component.destination(), 1).await,
+            false => self.context.renders.enter(&component.namespace, 1).await,
+        };
         let Rendered { objects, chart, hidden, remarks } =
             render(blob, &revision.inputs, site, &self.context.args.limits).await?;
         trace::set("freshet.objects", objects.len());
@@ -297,6 +314,7 @@ impl Selection {
         let bundle = tokio::task::spawn_blocking(move || Bundle::new(objects, &owner)).await?;
         Ok(Loaded {
             revision: revision.clone(),
+            cluster: pass.places.of(&revision.inputs)?.id.clone(),
             bundle,
             chart,
             hidden,

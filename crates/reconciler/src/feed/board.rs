@@ -4,10 +4,11 @@
 //! offered a head only once a fetch that began after it subscribed has confirmed that head, or an
 //! earlier one, in the cache's present epoch.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use freshet_apply::Owner;
 use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::{CACHE_UNAVAILABLE, Digest, SourceId, v1};
 use freshet_service::mirror::Table;
@@ -20,7 +21,8 @@ use crate::Problem;
 pub type Generation = u64;
 /// The generation at which a member joined.
 pub type MemberId = Generation;
-pub type Wanted = Table<SourceId, Arc<v1::Source>>;
+/// Each with the fetcher that is to poll it.
+pub type Wanted = Table<SourceId, (Option<Arc<str>>, Arc<v1::Source>)>;
 
 /// What a source holds.
 #[derive(Debug, Clone, PartialEq)]
@@ -64,6 +66,10 @@ pub struct Board {
     /// By [`Link`].
     outages: [Option<Problem>; 2],
     wanted: watch::Sender<Wanted>,
+    /// Those that answer, once for each stream to them.
+    fetchers: Vec<Arc<str>>,
+    /// A fetcher has confirmed a head in another epoch than the one that is watched.
+    is_astray: bool,
 }
 
 struct Known {
@@ -80,6 +86,8 @@ struct Tracked {
     credentials: Option<v1::Credentials>,
     generation: Generation,
     refresh: Generation,
+    /// Who polls it, and since when. An older answer is another's, and may come late.
+    fetcher: (Option<Arc<str>>, Generation),
     answered: Generation,
     confirmed: Option<(Generation, v1::Position)>,
     failure: Option<v1::Failure>,
@@ -87,7 +95,7 @@ struct Tracked {
 
 struct Member {
     source: v1::Source,
-    retained: Vec<Digest>,
+    retained: Option<(Owner, Vec<Digest>)>,
     wake: Arc<Notify>,
 }
 
@@ -116,7 +124,7 @@ impl Board {
         let tracked = self.sources.entry(id.clone()).or_default();
         tracked.generation = self.generation;
         tracked.credentials.clone_from(&source.credentials);
-        tracked.members.insert(self.generation, Member { source, retained: Vec::new(), wake });
+        tracked.members.insert(self.generation, Member { source, retained: None, wake });
         self.announce(id);
         self.generation
     }
@@ -147,11 +155,11 @@ impl Board {
         self.generation
     }
 
-    pub fn retain(&mut self, id: &SourceId, member: MemberId, digests: Vec<Digest>) {
+    pub fn retain(&mut self, id: &SourceId, member: MemberId, owner: Owner, digests: Vec<Digest>) {
         if let Some(member) =
             self.sources.get_mut(id).and_then(|tracked| tracked.members.get_mut(&member))
         {
-            member.retained = digests;
+            member.retained = Some((owner, digests));
         }
     }
 
@@ -162,8 +170,8 @@ impl Board {
         self.announce(id);
     }
 
-    pub fn set_complete(&mut self) {
-        self.wanted.send_modify(|wanted| wanted.complete = true);
+    pub fn set_complete(&mut self, complete: bool) {
+        self.wanted.send_modify(|wanted| wanted.complete = complete);
     }
 
     pub fn standing(&self, id: &SourceId, joined: MemberId) -> Standing {
@@ -198,9 +206,25 @@ impl Board {
         Standing { offer, health, answered, failure_trace }
     }
 
+    /// By rendezvous hashing, so that every shard picks the same, and few move when one leaves.
+    fn fetcher_of(&self, id: &SourceId) -> Option<Arc<str>> {
+        self.fetchers.iter().max_by_key(|fetcher| Digest::of(format!("{fetcher} {id}"))).cloned()
+    }
+
     fn announce(&mut self, id: &SourceId) {
+        let fetcher = self.fetcher_of(id);
+        if let Some(tracked) = self.sources.get_mut(id).filter(|it| it.fetcher.0 != fetcher) {
+            // A source that is new has had no fetcher, and has its generation.
+            if tracked.fetcher.0.is_some() {
+                self.generation += 1;
+                tracked.generation = self.generation;
+            }
+            tracked.fetcher = (fetcher.clone(), tracked.generation);
+        }
         if let Some(source) = self.sources.get(id).and_then(Tracked::merged) {
-            self.wanted.send_modify(|wanted| drop(wanted.rows.insert(id.clone(), source.into())));
+            self.wanted.send_modify(|wanted| {
+                drop(wanted.rows.insert(id.clone(), (fetcher, source.into())));
+            });
         } else {
             self.sources.remove(id);
             self.wanted.send_modify(|wanted| drop(wanted.rows.remove(id)));
@@ -214,9 +238,31 @@ impl Board {
         self.wanted.subscribe()
     }
 
-    pub fn retained(&self) -> BTreeSet<Digest> {
+    /// Each with a Component whose record may have its bytes.
+    pub fn retained(&self) -> BTreeMap<Digest, Owner> {
         let members = self.sources.values().flat_map(|tracked| tracked.members.values());
-        members.flat_map(|member| member.retained.iter().copied()).collect()
+        let lists = members.filter_map(|member| member.retained.as_ref());
+        lists
+            .flat_map(|(owner, digests)| digests.iter().map(|digest| (*digest, owner.clone())))
+            .collect()
+    }
+
+    pub fn has_fetcher(&self) -> bool {
+        !self.fetchers.is_empty()
+    }
+
+    pub fn set_fetcher(&mut self, instance: &Arc<str>, answers: bool) {
+        if answers {
+            self.fetchers.push(instance.clone());
+            self.set_outage(Link::Fetcher, None);
+        } else if let Some(at) = self.fetchers.iter().position(|it| it == instance) {
+            self.fetchers.remove(at);
+        }
+        self.sources.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.announce(id));
+    }
+
+    pub fn take_astray(&mut self) -> bool {
+        std::mem::take(&mut self.is_astray)
     }
 
     pub fn set_outage(&mut self, link: Link, outage: Option<Problem>) {
@@ -228,7 +274,7 @@ impl Board {
     }
 
     pub fn on_snapshot(&mut self, epoch: String, heads: Vec<v1::Head>) {
-        self.epoch = epoch;
+        (self.epoch, self.is_astray) = (epoch, false);
         self.heads = heads
             .into_iter()
             .filter_map(|head| to_entry(head, TraceContext::default(), self.generation))
@@ -253,9 +299,13 @@ impl Board {
         else {
             return;
         };
+        if answer.generation < tracked.fetcher.1.max(tracked.answered) {
+            return;
+        }
         tracked.answered = answer.generation;
         match outcome {
             Outcome::Confirmed(position) => {
+                self.is_astray = position.epoch != self.epoch;
                 (tracked.confirmed, tracked.failure) = (Some((answer.generation, position)), None);
             }
             Outcome::Failure(failure) => tracked.failure = Some(failure),
@@ -337,13 +387,31 @@ mod tests {
     }
 
     #[test]
+    fn the_late_answer_of_a_fetcher_that_has_lost_the_source_counts_for_nothing() {
+        let mut board = Board::default();
+        board.on_snapshot("two".into(), vec![head("new", 2)]);
+        let [first, second] = ["first", "second"].map(Arc::from);
+        board.set_fetcher(&first, true);
+        let member = join(&mut board);
+        board.set_fetcher(&second, true);
+        board.set_fetcher(&first, false);
+        let (fetcher, source) = board.wanted().borrow().rows[&id()].clone();
+        assert_eq!(fetcher, Some(second));
+        confirm(&mut board, member, "two", 2);
+        assert_eq!(offered(&board, member), None);
+        confirm(&mut board, source.generation, "two", 2);
+        confirm(&mut board, member, "one", 1);
+        assert_eq!(offered(&board, member), Some(Digest::of("new")));
+    }
+
+    #[test]
     fn members_share_one_source_at_the_shortest_interval_until_the_last_leaves() {
         let mut board = Board::default();
         let [slow, fast] = [60, 1].map(|interval_millis| {
             board.join(&id(), v1::Source { interval_millis, ..Default::default() }, Arc::default())
         });
         let interval =
-            |board: &Board| board.wanted().borrow().rows.get(&id()).map(|s| s.interval_millis);
+            |board: &Board| board.wanted().borrow().rows.get(&id()).map(|s| s.1.interval_millis);
         assert_eq!(interval(&board), Some(1));
         board.leave(&id(), fast);
         assert_eq!(interval(&board), Some(60));

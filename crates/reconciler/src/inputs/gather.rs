@@ -39,6 +39,10 @@ impl Inputs {
         Ok(Self {
             target_namespace: spec.target_namespace.as_deref().unwrap_or(namespace).into(),
             service_account_name: spec.service_account_name.clone(),
+            kube_config: spec.kube_config.clone().map(|it| KeyReference {
+                namespace: it.secret_ref.namespace.or(Some(namespace.into())),
+                ..it.secret_ref
+            }),
             path: spec.path.clone().unwrap_or_default(),
             named: named.cloned().collect(),
             release: release(spec, referents).await?,

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use bytes::Bytes;
 use freshet_apply::{Cluster, Hidden, Inventory, Owner};
+use freshet_proto::Digest;
 
 use super::Record;
 use super::vault::Vault;
@@ -20,11 +22,16 @@ impl Archive {
     pub async fn open(cluster: &Cluster, namespace: &str, owner: Owner) -> Result<Self, Problem> {
         let mut vault =
             Vault::new(cluster.client().clone(), namespace.into(), owner, BTreeSet::new());
-        Ok(Self { record: Record::load(&mut vault, None).await?, vault })
+        Ok(Self { record: Record::load(&mut vault).await?, vault })
     }
 
     pub fn inventory(&self) -> &Inventory {
         &self.record.inventory
+    }
+
+    /// Whether the inventory is of the cluster with this id.
+    pub fn is_about(&self, cluster: &str) -> bool {
+        self.record.header.is_about(cluster)
     }
 
     pub fn latest(&self) -> Option<&Revision> {
@@ -66,11 +73,16 @@ impl Archive {
         let header = &self.record.header;
         Site {
             cluster: Some((cluster, cluster.client().clone())),
-            is_upgrade: revision.map_or(header.applied.is_some(), |it| header.is_upgrade(it)),
+            is_upgrade: revision
+                .map_or(header.applied.is_some(), |it| header.is_upgrade(it, &header.cluster)),
             drawn: header.drawn.clone(),
             version: revision.map(|it| it.version.clone()).unwrap_or_default(),
             is_rollback: false,
         }
+    }
+
+    pub(crate) async fn content(&mut self, digest: Digest) -> Result<Option<Bytes>, Problem> {
+        self.record.content(&mut self.vault, digest).await
     }
 
     pub async fn render(
@@ -79,13 +91,12 @@ impl Archive {
         cluster: &Cluster,
         args: &LimitArgs,
     ) -> Result<Rendered, Problem> {
-        let blob =
-            self.record.content(&mut self.vault, revision.digest).await?.ok_or_else(|| {
-                Problem::new(
-                    "ContentUnavailable",
-                    format!("the cluster has no copy of the bytes of {}", revision.short()),
-                )
-            })?;
+        let blob = self.content(revision.digest).await?.ok_or_else(|| {
+            Problem::new(
+                "ContentUnavailable",
+                format!("the cluster has no copy of the bytes of {}", revision.short()),
+            )
+        })?;
         render(blob, &revision.inputs, self.site(cluster, Some(revision)), args).await
     }
 }

@@ -44,6 +44,7 @@ impl History {
         let cause = match before {
             _ if is_rollback => ROLLBACK,
             None => "Installed",
+            Some(before) if before == revision => "ClusterChanged",
             Some(before) if revision.follows(before) => "SourceChanged",
             Some(_) => "SpecChanged",
         };

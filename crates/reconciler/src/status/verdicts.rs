@@ -5,7 +5,7 @@ use std::fmt::Display;
 use freshet_apply::{Pruning, Survey};
 use freshet_manifest::{Health as ObjectHealth, ObjectId};
 
-use super::truncate;
+use super::{rights, truncate};
 use crate::Problem;
 use crate::delivery::{Hold, Progress};
 use crate::feed::Health;
@@ -63,8 +63,14 @@ pub fn applied(progress: &Progress) -> Verdict {
             verdict("True", "Applied", format!("applied {objects} of {digest}"))
         }
         failed => {
-            let named =
-                list(failed.iter().map(|failed| format!("{}: {}", failed.id, failed.failure)));
+            let advice =
+                rights::advice(failed.iter().map(|it| &*it.failure.message), rights::TO_DELIVER);
+            let others = failed.iter().filter(|it| !rights::is_refusal(&it.failure.message));
+            let named: Vec<_> = advice
+                .into_iter()
+                .chain(others.map(|it| format!("{}: {}", it.id, it.failure)))
+                .collect();
+            let named = list(named.iter());
             verdict(
                 "False",
                 "ApplyFailed",

@@ -60,6 +60,7 @@ impl Release {
         self.upgrade(&ci).await?;
         self.rotate(&ci).await?;
         self.roll_back().await?;
+        self.replicate(&ci).await?;
         self.uninstall().await?;
         ensure!(self.pods("web").await? == pods, "the workload's pod was replaced or restarted");
         self.serves("two").await
@@ -265,6 +266,40 @@ impl Release {
         Ok(())
     }
 
+    async fn replicate(&self, ci: &Terminal) -> Result<()> {
+        heading("values-ha.yaml, and the loss of the leader, a cache and a fetcher");
+        self.upgrade_with(&format!("--values={}/values-ha.yaml", self.chart.display())).await?;
+        let get = async |words: &str| self.kubectl(&format!("-n {NAMESPACE} get {words}")).await;
+        wait_for("the old pods to go", async || {
+            let pods = self.pods(NAMESPACE).await?;
+            ensure!(pods.len() == 8, "there are {pods:?}");
+            Ok(())
+        })
+        .await?;
+        let leader =
+            async || get("lease freshet-reconciler -o jsonpath={.spec.holderIdentity}").await;
+        let before = leader().await?;
+        let mut doomed = vec![before.split('_').next().unwrap_or_default().to_owned()];
+        for part in ["cache", "fetcher"] {
+            doomed.push(get(&format!("pods -l app.kubernetes.io/component={part} -o jsonpath={{.items[0].metadata.name}}")).await?);
+        }
+        self.kubectl(&format!("-n {NAMESPACE} delete pod {}", doomed.join(" "))).await?;
+
+        // New bytes, and the same objects.
+        let digest = self.origin.put(RELEASE, workload("two") + "# again\n");
+        let notes = self.helm("get notes freshet").await?;
+        print!("{}", ci.run(notes::commands(&notes, "--wait")?).await?);
+        self.ready_at(&digest).await?;
+        ensure!(leader().await? != before, "{before} still leads");
+        self.kubectl(&format!(
+            "-n {NAMESPACE} wait deployments --all --for=condition=Available --timeout=90s"
+        ))
+        .await?;
+        self.upgrade_with("--set=cache.replicas=1,fetcher.replicas=1,reconciler.replicas=1")
+            .await?;
+        self.helm("test freshet --timeout=2m").await.map(drop)
+    }
+
     async fn uninstall(&self) -> Result<()> {
         heading("helm uninstall");
         print!("{}", self.helm("uninstall freshet --wait").await?);
@@ -308,8 +343,7 @@ impl Release {
     }
 
     fn publish(&self, greeting: &str) -> String {
-        let manifest = include_str!("workload.yaml").replace("IMAGE", &images::name("busybox"));
-        self.origin.put(RELEASE, manifest.replace("GREETING", greeting))
+        self.origin.put(RELEASE, workload(greeting))
     }
 
     async fn until(&self, holds: impl Fn(&Value) -> bool) -> Result<()> {
@@ -411,6 +445,12 @@ impl Release {
             );
         }
     }
+}
+
+fn workload(greeting: &str) -> String {
+    include_str!("workload.yaml")
+        .replace("IMAGE", &images::name("busybox"))
+        .replace("GREETING", greeting)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} waits for: {{ $labels.check }}."
 
+      - alert: FreshetNoLeader
+        expr: max(freshet_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No reconciler holds a Lease, so nothing is applied or repaired.
+
       - alert: FreshetSourceStale
         expr: freshet_source_age_seconds > 3 * freshet_source_interval_seconds + 300
         for: 5m

@@ -641,7 +641,7 @@ spec:
                           nullable: true
                           properties:
                             key:
-                              description: Defaults to values.yaml.
+                              description: Defaults to values.yaml for values, and to value for a kubeconfig.
                               maxLength: 253
                               nullable: true
                               pattern: "^[-._a-zA-Z0-9]+$"
@@ -663,7 +663,7 @@ spec:
                           nullable: true
                           properties:
                             key:
-                              description: Defaults to values.yaml.
+                              description: Defaults to values.yaml for values, and to value for a kubeconfig.
                               maxLength: 253
                               nullable: true
                               pattern: "^[-._a-zA-Z0-9]+$"
@@ -726,6 +726,35 @@ spec:
                     rule: has(self.to) || has(self.tag) || has(self.digest)
                 maxItems: 200
                 type: array
+              kubeConfig:
+                description: Delivers to another cluster, with the rights of that kubeconfig.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: The Secret that has it.
+                    properties:
+                      key:
+                        description: Defaults to values.yaml for values, and to value for a kubeconfig.
+                        maxLength: 253
+                        nullable: true
+                        pattern: "^[-._a-zA-Z0-9]+$"
+                        type: string
+                      name:
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      namespace:
+                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               kustomize:
                 description: |-
                   Has `path` built by kustomize, with this merged into its kustomization first, as Flux does. A

@@ -37,6 +37,12 @@ labels:
 {{ include "freshet.name" (first .) }}-{{ last . }}.{{ (first .).Release.Namespace }}.svc
 {{- end }}
 
+{{/* root, part. The name by which the other services reach every pod of it. */}}
+{{- define "freshet.peers" -}}
+{{- $isOne := eq (int (get (first .).Values (last .)).replicas) 1 -}}
+{{ include "freshet.host" (list (first .) (ternary (last .) (print (last .) "-peers") $isOne)) }}
+{{- end }}
+
 {{/* root, image */}}
 {{- define "freshet.image" -}}
 {{- $ := first . }}{{ $image := last . -}}

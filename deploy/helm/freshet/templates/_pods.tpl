@@ -4,6 +4,7 @@
 {{- $pod := mergeOverwrite (deepCopy $.Values.pod) (deepCopy ((last .).pod | default dict)) -}}
 {{- $labels := include "freshet.labels" (list $ $part) | fromYaml -}}
 {{- if has $part (list "cache" "fetcher" "reconciler") }}{{ $_ := set $labels "freshet.dev/metrics" "true" }}{{ end -}}
+{{- if eq $part "reconciler" }}{{ $_ := set $labels "freshet.dev/shard" ($.Shard | default "") }}{{ end -}}
 metadata:
   {{- /* Without the chart's versions, so that a pod restarts only when something in it changes. */}}
   labels:
@@ -31,6 +32,15 @@ spec:
     - name: {{ quote . }}
     {{- end }}
   {{- end }}
+  {{- if gt (int (last .).replicas) 1 }}
+  topologySpreadConstraints:
+    - topologyKey: kubernetes.io/hostname
+      maxSkew: 1
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "freshet.replicaSelector" (list $ $part) | nindent 10 }}
+  {{- end }}
   {{- range $field := list "securityContext" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
   {{- with get $pod $field }}
   {{- dict $field . | toYaml | nindent 2 }}
@@ -51,19 +61,32 @@ resources:
   {{- last . | default dict | toYaml | nindent 2 }}
 {{- end }}
 
+{{/* root, part. The pods of one Deployment. The root of a shard has its name, as Shard. */}}
+{{- define "freshet.replicaSelector" -}}
+{{ include "freshet.selector" . }}
+{{- if eq (last .) "reconciler" }}
+freshet.dev/shard: {{ (first .).Shard | default "" | quote }}
+{{- end }}
+{{- end }}
+
 {{/* root, part, strategy. A Deployment, up to its containers. */}}
 {{- define "freshet.deployment" -}}
 {{- $ := first . }}{{ $part := index . 1 -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "freshet.metadata" (list $ $part) | nindent 2 }}
+  {{- include "freshet.metadata" (list $ $part (list $part $.Shard | compact | join "-")) | nindent 2 }}
 spec:
-  replicas: 1
-  strategy: {type: {{ last . }}}
+  replicas: {{ (get $.Values $part).replicas | default 1 }}
+  strategy:
+    type: {{ last . }}
+    {{- if eq (last .) "RollingUpdate" }}
+    {{- /* Named, so that Helm owns them, and removes them when the type changes. */}}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
-      {{- include "freshet.selector" (list $ $part) | nindent 6 }}
+      {{- include "freshet.replicaSelector" (list $ $part) | nindent 6 }}
   template:
     {{- include "freshet.pod" (list $ $part (get $.Values $part)) | nindent 4 }}
 {{- end }}
@@ -168,4 +191,23 @@ spec:
     {{- range $name, $port := last . }}
     - {name: {{ $name }}, port: {{ $port }}}
     {{- end }}
+{{- end }}
+
+{{/* root, part, port. An address for each pod, ready or not: readiness needs the others to reach it. */}}
+{{- define "freshet.peerService" -}}
+{{- $ := first . }}{{ $part := index . 1 -}}
+{{- if gt (int (get $.Values $part).replicas) 1 -}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "freshet.metadata" (list $ $part (print $part "-peers")) | nindent 2 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "freshet.selector" (list $ $part) | nindent 4 }}
+  ports:
+    - {name: tls-grpc, port: {{ last . }}}
+{{- end }}
 {{- end }}

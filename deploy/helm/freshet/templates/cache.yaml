@@ -1,11 +1,11 @@
 {{- $external := .Values.redis.external }}
-{{- if and $external.url (not (regexMatch "^rediss?://([^:@/]+@)?[^@]+$" $external.url)) }}
-{{- fail "redis.external.url must be rediss://[USER@]HOST[:PORT][/DB], or redis://. Its password goes in redis.existingSecret" }}
+{{- if and $external.url (not (regexMatch "^rediss?(\\+sentinel|\\+cluster)?://([^:@/]+@)?[^@]+$" $external.url)) }}
+{{- fail "redis.external.url must be rediss://[USER@]HOST[:PORT][/DB], or begin with redis://, rediss+sentinel:// or rediss+cluster://. Its password goes in redis.existingSecret" }}
 {{- end }}
-{{- if and $external.caSecret (not (hasPrefix "rediss://" $external.url)) }}
+{{- if and $external.caSecret (not (hasPrefix "rediss" $external.url)) }}
 {{- fail "redis.external.caSecret needs a redis.external.url that begins with rediss://" }}
 {{- end }}
-{{- if and $external.url (not $external.insecure) (not (and (hasPrefix "rediss://" $external.url) .Values.redis.existingSecret)) }}
+{{- if and $external.url (not $external.insecure) (not (and (hasPrefix "rediss" $external.url) .Values.redis.existingSecret)) }}
 {{- fail "whoever writes to Redis controls the cluster: use rediss:// and redis.existingSecret, or set redis.external.insecure" }}
 {{- end }}
 
@@ -24,6 +24,11 @@
 {{- $_ := set $files "redis-ca.crt" (list . "ca.crt") }}
 {{- $_ := set $variables "FRESHET_REDIS_CA_FILE" "/etc/freshet/redis-ca.crt" }}
 {{- end }}
+{{- with $external.sentinelSecret }}
+{{- $_ := set $files "sentinel.password" (list . "password") }}
+{{- $_ := set $variables "FRESHET_REDIS_SENTINEL_PASSWORD_FILE" "/etc/freshet/sentinel.password" }}
+{{- end }}
+{{- if gt (int .Values.cache.replicas) 1 }}{{ $_ := set $variables "FRESHET_AWAIT_FETCHER" "true" }}{{ end }}
 {{- $ports := dict "tls-grpc" 7420 }}
 {{- with .Values.webhook.existingSecret }}
 {{- $_ := set $files "webhook.secret" (list . "token") }}
@@ -33,3 +38,4 @@
 {{ include "freshet.service" (list . "cache" "RollingUpdate" $variables $files) }}
 ---
 {{ include "freshet.ports" (list . "cache" $ports) }}
+{{ include "freshet.peerService" (list . "cache" 7420) }}

@@ -3,6 +3,7 @@
 {{- if and (has $part (include "freshet.parts" $ | splitList " ")) (not (get $.Values.tls.existingSecrets $part)) }}
 {{- $secret := include "freshet.tlsSecret" (list $ $part) }}
 {{- $names := list (include "freshet.host" (list $ $part)) (printf "%s-%s.%s" $name $part $.Release.Namespace) (printf "%s-%s" $name $part) }}
+{{- if ne $part "redis" }}{{ $names = append $names (include "freshet.host" (list $ (print $part "-peers"))) }}{{ end }}
 {{- $addresses := list }}
 {{- if eq $part "cache" }}
 {{- /* These two are for kubectl port-forward. */}}

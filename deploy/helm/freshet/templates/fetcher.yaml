@@ -1,5 +1,5 @@
 {{- $variables := dict
-  "FRESHET_CACHE_URL" (printf "https://%s:7420" (include "freshet.host" (list . "cache")))
+  "FRESHET_CACHE_URL" (printf "https://%s:7420" (include "freshet.peers" (list . "cache")))
   "FRESHET_CA_FILE" "/etc/freshet/cache-ca.crt"
   "FRESHET_TOKEN_FILE" "/etc/freshet/fetcher.token"
   "FRESHET_ACCEPT_TOKEN" "reconciler=/etc/freshet/reconciler.token"
@@ -11,3 +11,4 @@
 {{ include "freshet.service" (list . "fetcher" "RollingUpdate" $variables $files) }}
 ---
 {{ include "freshet.ports" (list . "fetcher" (dict "tls-grpc" 7421)) }}
+{{ include "freshet.peerService" (list . "fetcher" 7421) }}

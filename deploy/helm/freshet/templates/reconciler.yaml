@@ -1,17 +1,24 @@
+{{- $elects := gt (int .Values.reconciler.replicas) 1 }}
+{{- range $shard := prepend .Values.reconciler.shards "" }}
 {{- $variables := dict
-  "FRESHET_CACHE_URL" (printf "https://%s:7420" (include "freshet.host" (list . "cache")))
-  "FRESHET_FETCHER_URL" (printf "https://%s:7421" (include "freshet.host" (list . "fetcher")))
+  "FRESHET_CACHE_URL" (printf "https://%s:7420" (include "freshet.peers" (list $ "cache")))
+  "FRESHET_FETCHER_URL" (printf "https://%s:7421" (include "freshet.peers" (list $ "fetcher")))
   "FRESHET_CA_FILE" "/etc/freshet/cache-ca.crt,/etc/freshet/fetcher-ca.crt"
   "FRESHET_TOKEN_FILE" "/etc/freshet/reconciler.token"
-  "FRESHET_NAMESPACE" .Release.Namespace
-  "FRESHET_TRUSTED_NAMESPACES" (join "," .Values.reconciler.trustedNamespaces) }}
+  "FRESHET_NAMESPACE" $.Release.Namespace
+  "FRESHET_TRUSTED_NAMESPACES" (join "," $.Values.reconciler.trustedNamespaces)
+  "FRESHET_ALLOW_CIDR" (join "," $.Values.reconciler.allowCidrs)
+  "FRESHET_LEADER_ELECT" (ternary "true" "" $elects)
+  "FRESHET_SHARD" $shard }}
 {{- $files := dict
-  "cache-ca.crt" (list (include "freshet.tlsSecret" (list . "cache")) "ca.crt")
-  "fetcher-ca.crt" (list (include "freshet.tlsSecret" (list . "fetcher")) "ca.crt")
-  "reconciler.token" (list (include "freshet.tokenSecret" (list . "reconciler")) "token") }}
-{{- /* Recreate: two at once would both write. */}}
-{{ include "freshet.service" (list . "reconciler" "Recreate" $variables $files) }}
+  "cache-ca.crt" (list (include "freshet.tlsSecret" (list $ "cache")) "ca.crt")
+  "fetcher-ca.crt" (list (include "freshet.tlsSecret" (list $ "fetcher")) "ca.crt")
+  "reconciler.token" (list (include "freshet.tokenSecret" (list $ "reconciler")) "token") }}
+{{- $root := dict "Values" $.Values "Release" $.Release "Chart" $.Chart "Shard" $shard }}
+{{- /* With no election, two at once would both write. */}}
+{{ include "freshet.service" (list $root "reconciler" (ternary "RollingUpdate" "Recreate" $elects) $variables $files) }}
 ---
+{{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -12,8 +12,14 @@ if format and format ~= ARGV[1] then
   return redis.error_reply('FORMAT ' .. format)
 end
 
+-- A replica has its primary's id, and so would show an older state under the same epoch.
+local replication = redis.call('INFO', 'replication')
+if string.find(replication, 'role:slave', 1, true) then
+  return redis.error_reply('READONLY it is a replica')
+end
+
 -- The replication id changes at each restart and each promotion: whenever writes may have been lost.
-local current = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)') or ''
+local current = string.match(replication, 'master_replid:(%x+)') or ''
 if primary ~= current then
   epoch, sequence = ARGV[2], sequence or '0'
   redis.call('HSET', state, 'format', ARGV[1], 'epoch', epoch, 'primary', current, 'sequence', sequence)

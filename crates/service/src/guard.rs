@@ -1,12 +1,40 @@
-//! The address guard: a Component must not be able to read what only the fetcher can reach.
+//! The address guard: a Component must not be able to read what only Freshet can reach.
 
+use std::error::Error;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
-use ipnet::IpNet;
+pub use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-use crate::error::Refused;
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{address} is {class}; it is reached only if --allow-cidr names it")]
+pub struct Refused {
+    address: IpAddr,
+    class: &'static str,
+}
+
+impl Refused {
+    /// The one that is behind a client's error, if any is.
+    pub fn behind(error: &(dyn Error + 'static)) -> Option<Self> {
+        innermost(error).downcast_ref().cloned()
+    }
+}
+
+/// An `io::Error` does not give what it wraps as its source.
+pub fn innermost<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    let mut cause = crate::root_cause(error);
+    while let Some(inner) = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref)
+    {
+        cause = inner;
+    }
+    cause
+}
+
+/// For a process on a person's own machine.
+pub fn loopback() -> impl Iterator<Item = IpNet> {
+    ["127.0.0.0/8", "::1/128"].into_iter().filter_map(|cidr| cidr.parse().ok())
+}
 
 #[derive(Clone)]
 pub struct Guard {
@@ -17,6 +45,14 @@ pub struct Guard {
 impl Guard {
     pub fn new(allowed: Arc<[IpNet]>, trusted: bool) -> Self {
         Self { allowed, trusted }
+    }
+
+    /// The addresses that are checked must be the ones that are dialled, or a name could change between.
+    pub async fn look_up(
+        self,
+        name: String,
+    ) -> Result<Vec<SocketAddr>, Box<dyn Error + Send + Sync>> {
+        Ok(self.sift(tokio::net::lookup_host((name, 0)).await?)?)
     }
 
     /// Those that are allowed, unless none is.
@@ -44,14 +80,10 @@ impl Guard {
     }
 }
 
-/// The addresses that are checked are the ones that are dialled, so a name cannot change between.
 impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.clone();
-        Box::pin(async move {
-            let allowed = guard.sift(tokio::net::lookup_host((name.as_str(), 0)).await?)?;
-            Ok(Box::new(allowed.into_iter()) as Addrs)
-        })
+        let found = self.clone().look_up(name.as_str().into());
+        Box::pin(async move { Ok(Box::new(found.await?.into_iter()) as Addrs) })
     }
 }
 

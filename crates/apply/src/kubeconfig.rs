@@ -1,0 +1,140 @@
+//! A kubeconfig that somebody else wrote. Only what is known to be harmless is taken from it, and no
+//! message quotes it. No I/O.
+
+use freshet_manifest::Limits;
+use freshet_service::guard::Guard;
+use kube::config::Kubeconfig;
+use serde_json::{Map, Value, json};
+
+use crate::Failure;
+
+const OF_CLUSTER: [&str; 3] = ["server", "certificate-authority-data", "tls-server-name"];
+const OF_USER: [&str; 3] = ["token", "client-certificate-data", "client-key-data"];
+const IGNORED: [&str; 2] = ["extensions", "disable-compression"];
+const REFUSED: [(&str, &[&str]); 3] = [
+    ("runs a program", &["exec", "auth-provider"]),
+    ("reads a file", &["certificate-authority", "client-certificate", "client-key", "tokenFile"]),
+    (
+        "is not supported",
+        &[
+            "insecure-skip-tls-verify",
+            "proxy-url",
+            "username",
+            "password",
+            "as",
+            "as-uid",
+            "as-groups",
+            "as-user-extra",
+        ],
+    ),
+];
+
+pub fn invalid(why: impl std::fmt::Display) -> Failure {
+    Failure::new("InvalidKubeConfig", format!("the kubeconfig {why}"))
+}
+
+/// Its current context alone.
+pub fn sift(bytes: &[u8], guard: &Guard) -> Result<Kubeconfig, Failure> {
+    let limits = Limits { alias_bytes: 1 << 20, ..Limits::default() };
+    let all = freshet_manifest::parse(bytes, &limits).map_err(|_| invalid("is not YAML"))?;
+    let find = |kind: &str, name: &Value| {
+        let mut entries = all[format!("{kind}s")].as_array().into_iter().flatten();
+        let entry = entries.find(|entry| name.is_string() && entry["name"] == *name);
+        entry
+            .and_then(|entry| entry[kind].as_object())
+            .ok_or_else(|| invalid(format!("has no current {kind}")))
+    };
+    let context = Value::from(find("context", &all["current-context"])?.clone());
+    let cluster = keep(find("cluster", &context["cluster"])?, &OF_CLUSTER)?;
+    let user = keep(find("user", &context["user"])?, &OF_USER)?;
+    check_server(cluster["server"].as_str().unwrap_or_default(), guard)?;
+    let sifted = json!({
+        "current-context": "it",
+        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "clusters": [{"name": "it", "cluster": cluster}],
+        "users": [{"name": "it", "user": user}],
+    });
+    serde_json::from_value(sifted).map_err(|_| invalid("has a value that is not text"))
+}
+
+fn keep(fields: &Map<String, Value>, allowed: &[&str]) -> Result<Value, Failure> {
+    let is_set = |(key, value): &(&String, &Value)| {
+        !(value.is_null() || **value == false || **value == "" || IGNORED.contains(&key.as_str()))
+    };
+    let each = fields.iter().filter(is_set).map(|(key, value)| {
+        match REFUSED.iter().find(|it| it.1.contains(&key.as_str())) {
+            Some((why, _)) => Err(invalid(format!(
+                "has {key}, which {why}; it may have a token, or a client certificate as data"
+            ))),
+            None if allowed.contains(&key.as_str()) => Ok((key.clone(), value.clone())),
+            None => Err(invalid("has a field that is not known")),
+        }
+    });
+    each.collect::<Result<Map<_, _>, _>>().map(Value::Object)
+}
+
+/// A literal address never reaches the resolver.
+fn check_server(server: &str, guard: &Guard) -> Result<(), Failure> {
+    let uri = server
+        .parse::<http::Uri>()
+        .ok()
+        .filter(|uri| uri.scheme_str() == Some("https") && !server.contains(['@', '?', '#', '%']));
+    let host = uri
+        .as_ref()
+        .and_then(http::Uri::host)
+        .ok_or_else(|| invalid("must have a server such as https://HOST:PORT"))?;
+    let address = host.trim_matches(['[', ']']).parse().ok();
+    address
+        .map_or(Ok(()), |address| guard.check(address))
+        .map_err(|refused| Failure::new("AddressRefused", refused.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(cluster: &str, user: &str) -> Option<String> {
+        let text = format!(
+            "current-context: b\ncontexts: [{{name: a}}, {{name: b, context: {{cluster: c, user: u}}}}]\n\
+             clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: other, user: {{exec: {{}}}}}}, {{name: u, user: {{{user}}}}}]"
+        );
+        sift(text.as_bytes(), &Guard::new([].into(), false)).err().map(|it| it.message)
+    }
+
+    #[test]
+    fn only_a_server_and_credentials_as_data_are_taken() {
+        let server = "server: 'https://a.test:6443/prefix'";
+        assert_eq!(
+            refusal(
+                &format!("{server}, insecure-skip-tls-verify: false, extensions: []"),
+                "token: hunter2"
+            ),
+            None
+        );
+        for (user, words) in [
+            ("exec: {command: hunter2}", "exec, which runs a program"),
+            ("auth-provider: {name: gcp}", "runs a program"),
+            ("tokenFile: /hunter2", "reads a file"),
+            ("client-key: /hunter2", "reads a file"),
+            ("as: hunter2", "not supported"),
+            ("hunter2: x", "not known"),
+            ("token: [hunter2]", "not text"),
+            ("token: [hunter2", "not YAML"),
+        ] {
+            let message = refusal(server, user).unwrap();
+            assert!(message.contains(words) && !message.contains("hunter2"), "{message}");
+        }
+        for (cluster, words) in [
+            ("server: 'http://a.test'", "https://HOST"),
+            ("server: 'https://me:hunter2@a.test'", "https://HOST"),
+            ("server: 'https://169.254.169.254'", "link-local"),
+            ("server: 'https://[::ffff:10.0.0.1]:6443'", "private"),
+            ("server: 'https://a.test', proxy-url: 'http://hunter2'", "proxy-url"),
+            ("server: 'https://a.test', certificate-authority: /hunter2", "reads a file"),
+            ("server: 'https://a.test', insecure-skip-tls-verify: true", "not supported"),
+        ] {
+            let message = refusal(cluster, "").unwrap();
+            assert!(message.contains(words) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

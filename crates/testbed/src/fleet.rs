@@ -1,0 +1,85 @@
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::{Audit, ControlPlane, Proxy, RedisGroup, Service, StackOptions, Topology, wait_for};
+
+/// A service, and what can cut it off: from its callers or, for a reconciler, from the API server.
+pub struct Member {
+    pub service: Service,
+    pub link: Proxy,
+}
+
+/// Two of each service.
+pub struct Fleet {
+    pub reconcilers: Vec<Member>,
+    pub fetchers: Vec<Member>,
+    pub caches: Vec<Member>,
+    pub redis: RedisGroup,
+    /// Of each reconciler.
+    pub audits: Vec<Audit>,
+}
+
+impl Fleet {
+    pub async fn start(
+        binary: &Path,
+        plane: &ControlPlane,
+        topology: Topology,
+        options: &StackOptions,
+    ) -> Result<Self> {
+        let redis = RedisGroup::start(topology).await?;
+        let mut fleet = Self {
+            reconcilers: Vec::new(),
+            fetchers: Vec::new(),
+            caches: Vec::new(),
+            redis,
+            audits: Vec::new(),
+        };
+        let urls = |members: &[Member]| {
+            members.iter().map(|it| it.link.port.to_string()).collect::<Vec<_>>().join(",")
+        };
+        let serve = async |name: &str, command: Command| {
+            let mut service = Service::start(name, command)?;
+            service.wait_ready().await?;
+            anyhow::Ok(Member { link: Proxy::start(service.grpc.address()).await?, service })
+        };
+        for _ in 0..2 {
+            let own = [format!("--redis-url={}", fleet.redis.url())];
+            fleet.caches.push(serve("cache", options.command(binary, "cache", &own)).await?);
+        }
+        let caches = format!("--cache-url={}", urls(&fleet.caches));
+        for _ in 0..2 {
+            fleet.fetchers.push(
+                serve("fetcher", options.command(binary, "fetcher", std::slice::from_ref(&caches)))
+                    .await?,
+            );
+        }
+        let own =
+            [caches, format!("--fetcher-url={}", urls(&fleet.fetchers)), "--leader-elect".into()];
+        for _ in 0..2 {
+            let (link, mut command) =
+                (Proxy::start(plane.address()).await?, options.command(binary, "reconciler", &own));
+            let user = plane.new_user_at(link.port.address())?;
+            command.env("KUBECONFIG", user.kubeconfig);
+            let mut service = Service::start("reconciler", command)?;
+            service.wait_ready().await?;
+            fleet.reconcilers.push(Member { service, link });
+            fleet.audits.push(user.audit);
+        }
+        Ok(fleet)
+    }
+
+    /// The index of the reconciler that leads, once one does. None may be frozen.
+    pub async fn leader(&self) -> Result<usize> {
+        let find = async || {
+            let mut leader = None;
+            for (index, member) in self.reconcilers.iter().enumerate() {
+                let metrics = member.service.admin("/metrics").await.unwrap_or_default().1;
+                leader = leader.or(metrics.contains("\nfreshet_leader 1").then_some(index));
+            }
+            leader.context("none leads")
+        };
+        wait_for("a leader", find).await
+    }
+}

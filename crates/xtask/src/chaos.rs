@@ -1,0 +1,201 @@
+//! `cargo xtask chaos`: random work and random faults, in rounds. After each round everything is
+//! mended, and the cluster must converge.
+//!
+//! The seed fixes what is done in which order. How that falls among the processes differs each time.
+
+mod breaks;
+mod faults;
+mod judge;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use freshet_testbed::{Audit, AuditEntry};
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::json;
+use tokio::task::{AbortHandle, JoinSet};
+
+use self::breaks::Break;
+use self::faults::Faults;
+use crate::rig::{HEAD, Rig};
+use crate::{cargo, heading};
+
+const COMPONENTS: usize = 6;
+const PARTS: usize = 8;
+const FAULTS_IN_A_ROUND: usize = 40;
+const STEP: Duration = Duration::from_millis(100);
+const STEPS_FOR_A_FAULT: usize = 5;
+const PATIENCE: Duration = Duration::from_mins(1);
+const SILENCE: Duration = Duration::from_secs(6);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+
+    /// Each takes about half a second
+    #[arg(long, default_value_t = 80)]
+    faults: usize,
+
+    /// Build a copy of Freshet with this mistake in it, and pass only if the run finds it
+    #[arg(long = "break", value_name = "MISTAKE")]
+    mistake: Option<Break>,
+}
+
+struct Run {
+    rig: Rig,
+    random: StdRng,
+    faults: Faults,
+    invalidations: JoinSet<()>,
+    /// The last of each Component.
+    invalidating: BTreeMap<String, AbortHandle>,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<()> {
+        let binary = self.mistake.map_or_else(cargo::build_freshet, Break::build)?;
+        heading(&format!(
+            "Seed {}: two of each service, Redis with Sentinel, {COMPONENTS} Components",
+            self.seed
+        ));
+        let rig = Rig::start(&binary, &["--lease-duration=3s"]).await?;
+        let mut run = Run {
+            rig,
+            random: StdRng::seed_from_u64(self.seed),
+            faults: Faults::default(),
+            invalidations: JoinSet::new(),
+            invalidating: BTreeMap::new(),
+        };
+        match (run.play(self.faults).await, self.mistake) {
+            (Ok(()), None) => heading("Passed"),
+            (Err(error), None) => {
+                run.show_logs();
+                return Err(error);
+            }
+            (Err(error), Some(mistake)) if format!("{error:#}").contains(mistake.symptom()) => {
+                heading(&format!("Found, as it should be: {error:#}"));
+            }
+            (outcome, Some(mistake)) => anyhow::bail!("{mistake:?} was not found: {outcome:?}"),
+        }
+        Ok(())
+    }
+}
+
+impl Run {
+    async fn play(&mut self, faults: usize) -> Result<()> {
+        for _ in 0..COMPONENTS {
+            self.create().await?;
+        }
+        self.rig.converge(PATIENCE).await?;
+        for done in (0..faults).step_by(FAULTS_IN_A_ROUND) {
+            let count = FAULTS_IN_A_ROUND.min(faults - done);
+            for step in 0..count * STEPS_FOR_A_FAULT {
+                self.faults.advance(&mut self.rig).await?;
+                if step % STEPS_FOR_A_FAULT == 0 {
+                    self.faults.inject(&mut self.rig, &mut self.random).await?;
+                }
+                self.work(step == 0).await?;
+                tokio::time::sleep(STEP).await;
+            }
+            self.faults.mend_all(&mut self.rig).await?;
+            self.judge()?;
+            let took = self.rig.converge(PATIENCE).await?;
+            println!("{:5} faults: converged {took:.1?} after the last was mended", done + count);
+            self.invalidations.abort_all();
+        }
+        self.be_silent().await?;
+        let publishes: usize = self.rig.stories.values().map(|it| it.releases.len()).sum();
+        println!("faults: {}", self.faults);
+        println!(
+            "{publishes} publishes for {} Components; {}",
+            self.rig.stories.len(),
+            self.judge()?
+        );
+        Ok(())
+    }
+
+    /// Every other one is asked each second, and the rest only when they are invalidated.
+    async fn create(&mut self) -> Result<()> {
+        let number = self.rig.stories.len();
+        self.rig.create(&format!("app{number}"), ["1s", "1h"][number % 2], PARTS / 2).await
+    }
+
+    async fn work(&mut self, replaces: bool) -> Result<()> {
+        let Some(name) = self.rig.living().choose(&mut self.random).cloned() else { return Ok(()) };
+        let mut part = || self.random.random_range(0..PARTS).to_string();
+        let (first, second, third) = (part(), part(), part());
+        let path = Rig::path_of(&format!("{name}.{first}"));
+        match self.random.random_range(0..10) {
+            _ if replaces => {
+                self.invalidating.remove(&name).inspect(AbortHandle::abort);
+                self.rig.delete(&name).await?;
+                self.create().await?;
+            }
+            0..3 => {
+                self.rig.publish(&name, |objects, number| {
+                    objects.extend([(first, number), (second, number)]);
+                    objects.remove(&third);
+                });
+                let invalidation = self.invalidations.spawn(self.rig.invalidate(&name)?);
+                self.invalidating.insert(name, invalidation).inspect(AbortHandle::abort);
+            }
+            // The object may not exist.
+            3 => drop(
+                self.rig
+                    .kube
+                    .patch(
+                        &path,
+                        "kubectl-edit",
+                        &json!({"data": {"revision": "by hand", "added": "x"}}),
+                    )
+                    .await,
+            ),
+            4 => drop(self.rig.kube.delete(&path).await),
+            5 if first == second => {
+                drop(self.rig.kube.delete(&Rig::path_of(&format!("{name}.{HEAD}"))).await);
+            }
+            _ => {}
+        }
+        while self.invalidations.try_join_next().is_some() {}
+        Ok(())
+    }
+
+    fn judge(&self) -> Result<judge::Tally> {
+        let logs = self.rig.fleet.audits.iter().map(Audit::entries).collect::<Result<Vec<_>>>()?;
+        judge::history(&self.rig.stories, &logs)
+    }
+
+    async fn be_silent(&self) -> Result<()> {
+        // The Events of the last pass follow its status.
+        tokio::time::sleep(SILENCE / 2).await;
+        let audits: Vec<_> = self.rig.fleet.audits.iter().map(Audit::from_now).collect();
+        tokio::time::sleep(SILENCE).await;
+        for audit in audits {
+            let writes: Vec<_> = audit
+                .entries()?
+                .into_iter()
+                .filter(AuditEntry::is_write)
+                .filter(|it| it.resource != "leases")
+                .map(|it| it.uri)
+                .collect();
+            ensure!(
+                writes.is_empty(),
+                "it is not silent: {} writes, such as {}",
+                writes.len(),
+                writes[0]
+            );
+        }
+        Ok(())
+    }
+
+    fn show_logs(&self) {
+        let fleet = &self.rig.fleet;
+        for member in [&fleet.caches, &fleet.fetchers, &fleet.reconcilers].into_iter().flatten() {
+            eprintln!("{}", member.service.process.tail());
+        }
+        eprintln!("--- the last faults:\n{}", self.faults.recent());
+    }
+}

@@ -1,0 +1,126 @@
+//! Mistakes that the run must find. Each is an edit to a copy of the source, so that no build of the
+//! product has a switch for it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::{cargo, root};
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum Break {
+    /// Believe a head that was confirmed in another epoch
+    Backwards,
+    /// Prune everything while the source does not answer
+    Deletes,
+    /// Prune nothing
+    Orphans,
+    /// Repair no drift
+    Stale,
+    /// Write the status each second
+    Noisy,
+}
+
+impl Break {
+    pub fn symptom(self) -> &'static str {
+        match self {
+            Self::Backwards => "went back",
+            Self::Deletes => "deleted while it was wanted",
+            Self::Orphans => "is orphaned",
+            Self::Stale => "not converged",
+            Self::Noisy => "not silent",
+        }
+    }
+
+    /// A file under `crates`, a text in it, and what takes its place.
+    fn edits(self) -> &'static [[&'static str; 3]] {
+        match self {
+            Self::Backwards => &[
+                [
+                    "reconciler/src/feed/board.rs",
+                    "position.epoch == self.epoch",
+                    "!position.epoch.is_empty()",
+                ],
+                [
+                    "reconciler/src/feed/board.rs",
+                    "known.sequence >= position.sequence",
+                    "known.sequence + position.sequence > 0",
+                ],
+            ],
+            Self::Deletes => &[[
+                "reconciler/src/delivery/converge.rs",
+                "{ Scope::Unwanted }",
+                "{ if pass.look.offer.is_some() { Scope::Unwanted } else { Scope::Everything } }",
+            ]],
+            Self::Orphans => &[[
+                "apply/src/prune.rs",
+                "if pruning.held.is_some() {",
+                "if scope != Scope::Everything {",
+            ]],
+            Self::Stale => {
+                &[["apply/src/plan.rs", "_ => Decision::Inspect,", "_ => Decision::Nothing,"]]
+            }
+            Self::Noisy => &[
+                [
+                    "reconciler/src/worker.rs",
+                    ".chain(resume_at)",
+                    ".chain(resume_at).chain([Instant::now() + SLOW_PASS / 2])",
+                ],
+                [
+                    "reconciler/src/status/reporter.rs",
+                    "let after = super::next(before, findings, &now());",
+                    "let mut after = super::next(before, findings, &now()); after.last_handled_refresh = Some(now().0.to_string());",
+                ],
+            ],
+        }
+    }
+
+    /// In a target folder of its own, where no test can pick it up.
+    pub fn build(self) -> Result<PathBuf> {
+        let (copy, target) =
+            (root().join("target/broken/source"), root().join("target/broken/target"));
+        let _ = fs::remove_dir_all(&copy);
+        fs::create_dir_all(&copy)?;
+        let files = ["Cargo.toml", "Cargo.lock", "README.md", "crates", "tests"];
+        ensure!(
+            Command::new("cp")
+                .arg("-R")
+                .args(files)
+                .arg(&copy)
+                .current_dir(root())
+                .status()?
+                .success(),
+            "cannot copy the source"
+        );
+        for [file, before, after] in self.edits() {
+            let path = copy.join("crates").join(file);
+            fs::write(&path, fs::read_to_string(&path)?.replace(before, after))?;
+        }
+        let mut build = cargo::command();
+        build.current_dir(&copy).env("CARGO_TARGET_DIR", target);
+        cargo::build_with(build)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+
+    #[test]
+    fn each_edit_still_has_its_one_place() {
+        for [file, before, _] in Break::value_variants().iter().flat_map(|it| it.edits()) {
+            assert_eq!(
+                fs::read_to_string(root().join("crates").join(file))
+                    .unwrap()
+                    .matches(before)
+                    .count(),
+                1,
+                "{file}: {before}"
+            );
+        }
+    }
+}
