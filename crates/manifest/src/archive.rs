@@ -89,6 +89,10 @@ fn unpack_tar(bytes: &Bytes, tree: &mut Builder<'_>) -> Result<(), Error> {
 
 fn unpack_zip(bytes: &[u8], tree: &mut Builder<'_>) -> Result<(), Error> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    // The library shows only the last of them.
+    if archive.has_duplicate_names() {
+        return Err(Problem::Archive("two files of the zip have the same path").into());
+    }
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(|_| {
             Problem::Archive(

@@ -112,6 +112,9 @@ impl<'a> Builder<'a> {
     fn note_link(&mut self, path: String, target: Option<String>) -> Result<(), Error> {
         let target = target
             .ok_or_else(|| Problem::Archive("this link points out of the source").in_file(&path))?;
+        if self.links.get(&path).is_some_and(|other| *other != target) {
+            return Err(Problem::Archive("two links have this path").in_file(&path));
+        }
         self.links.insert(path, target);
         Ok(())
     }
