@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use crate::{Error, Location, Object, Problem};
 
+/// Each item gets a copy of both. Kubernetes takes no more than 63 and 317 bytes.
+const MAX_TYPE_BYTES: usize = 512;
+
 pub struct Document {
     pub value: Value,
     pub location: Location,
@@ -22,6 +25,10 @@ pub fn flatten(
     let Some(item_kind) = item_kind(&value) else {
         return each(Object::new(value, location)?);
     };
+    if item_kind.len() + value["apiVersion"].to_string().len() > MAX_TYPE_BYTES {
+        let field = "the kind and apiVersion of a list";
+        return Err(Problem::Field { field, expected: "at most 512 bytes together" }.at(location));
+    }
     let items = match value["items"].take() {
         Value::Array(items) => items,
         Value::Null => Vec::new(),

@@ -321,3 +321,13 @@ fn the_budgets_are_for_all_files_together() {
         assert_eq!(read(2).unwrap_err().reason(), "LimitExceeded");
     }
 }
+
+#[test]
+fn a_list_cannot_multiply_a_long_type_by_its_items() {
+    let long = "a".repeat(1000);
+    for (kind, version) in [(&*long, "v1"), ("A", &*long)] {
+        let list =
+            format!("kind: {kind}List\napiVersion: {version}\nitems: [metadata: {{name: a}}]");
+        assert!(refusal(list).to_string().contains("at most 512 bytes"));
+    }
+}
