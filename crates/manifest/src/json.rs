@@ -4,6 +4,7 @@ use serde_json::{Deserializer, Value};
 
 use crate::list::Document;
 use crate::text::count_line_breaks;
+use crate::yaml::Fill;
 use crate::yaml::scalar::float;
 use crate::{Error, Limits, Location, Problem};
 
@@ -15,6 +16,7 @@ pub fn looks_like(text: &str) -> bool {
 pub fn documents(
     text: &str,
     limits: &Limits,
+    fill: Fill<'_>,
     mut each: impl FnMut(Document) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let mut values = Deserializer::from_str(text).into_iter::<Value>();
@@ -30,7 +32,7 @@ pub fn documents(
             Problem::Json(what.into()).at(Location::new(number, error.line()))
         })?;
         let location = Location::new(number, line);
-        if !normalize(&mut value, limits.depth) {
+        if !normalize(&mut value, limits.depth, fill) {
             return Err(Problem::TooDeep(limits.depth).at(location));
         }
         each(Document { value, location, item_lines: Vec::new() })?;
@@ -38,11 +40,23 @@ pub fn documents(
     Ok(())
 }
 
-/// Gives numbers the form that kubectl sends. False if `value` nests deeper than `depth`.
-fn normalize(value: &mut Value, depth: usize) -> bool {
+/// Gives numbers the form that kubectl sends, and fills the texts. False if `value` nests deeper
+/// than `depth`.
+fn normalize(value: &mut Value, depth: usize, fill: Fill<'_>) -> bool {
     match value {
-        Value::Array(items) => depth > 0 && items.iter_mut().all(|v| normalize(v, depth - 1)),
-        Value::Object(map) => depth > 0 && map.values_mut().all(|v| normalize(v, depth - 1)),
+        Value::Array(items) => depth > 0 && items.iter_mut().all(|v| normalize(v, depth - 1, fill)),
+        Value::Object(map) => {
+            let filled = |(mut key, value)| {
+                fill(&mut key);
+                (key, value)
+            };
+            *map = std::mem::take(map).into_iter().map(filled).collect();
+            depth > 0 && map.values_mut().all(|v| normalize(v, depth - 1, fill))
+        }
+        Value::String(text) => {
+            fill(text);
+            true
+        }
         Value::Number(number) if !number.is_i64() => {
             if let Some(normal) = number.as_f64().and_then(float) {
                 *value = normal;

@@ -46,7 +46,7 @@ impl Patch {
         lists: Lists,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        Self::new(parse_all(text, limits)?, target, lists, false)
+        Self::new(parse_all(text, limits, &|_| {})?, target, lists, false)
     }
 
     pub(crate) fn new(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::list::{Document, flatten};
+use crate::yaml::Fill;
 use crate::{Error, Limits, Object, Problem, json, text, yaml};
 
 /// One file of a source.
@@ -58,12 +59,12 @@ pub fn read_each<'a>(
 
 /// The first document of YAML or JSON that is no manifest, such as a chart's values. Null if there is none.
 pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
-    Ok(parse_all(&text::decode(bytes)?, limits)?.into_iter().next().unwrap_or_default())
+    Ok(parse_all(&text::decode(bytes)?, limits, &|_| {})?.into_iter().next().unwrap_or_default())
 }
 
-pub(crate) fn parse_all(text: &str, limits: &Limits) -> Result<Vec<Value>, Error> {
+pub(crate) fn parse_all(text: &str, limits: &Limits, fill: Fill<'_>) -> Result<Vec<Value>, Error> {
     let mut values = Vec::new();
-    yaml::documents(text, limits, &mut 0, |document| {
+    yaml::documents(text, limits, &mut 0, fill, |document| {
         values.push(document.value);
         Ok(())
     })?;
@@ -107,20 +108,13 @@ impl<'a> Collector<'a> {
         Ok(bytes)
     }
 
-    /// `finish` sees each document before it is taken for objects.
-    pub fn add(
-        &mut self,
-        file: Option<&str>,
-        text: &str,
-        finish: &dyn Fn(&mut Value),
-    ) -> Result<(), Error> {
+    pub fn add(&mut self, file: Option<&str>, text: &str, fill: Fill<'_>) -> Result<(), Error> {
         if text.trim_start().strip_prefix('<').is_some_and(|rest| !rest.starts_with('<')) {
             return Err(Problem::NotAManifest("this is an HTML or XML page").into());
         }
         let Self { objects, limits, copied_bytes, .. } = self;
         let file = file.map(Arc::from);
         let add = |objects: &mut Vec<Object>, mut document: Document| {
-            finish(&mut document.value);
             document.location.file.clone_from(&file);
             flatten(document, &mut |object| {
                 if objects.len() == limits.objects {
@@ -132,14 +126,16 @@ impl<'a> Collector<'a> {
             })
         };
         if !json::looks_like(text) {
-            return yaml::documents(text, limits, copied_bytes, |document| add(objects, document));
+            return yaml::documents(text, limits, copied_bytes, fill, |document| {
+                add(objects, document)
+            });
         }
         let before = objects.len();
-        match json::documents(text, limits, |document| add(objects, document)) {
+        match json::documents(text, limits, fill, |document| add(objects, document)) {
             // It may be YAML in flow style, or JSON documents with `---` between them.
             Err(as_json @ Error { problem: Problem::Json(_), .. }) => {
                 objects.truncate(before);
-                yaml::documents(text, limits, copied_bytes, |document| add(objects, document))
+                yaml::documents(text, limits, copied_bytes, fill, |document| add(objects, document))
                     .map_err(|as_yaml| {
                         // The reading that got further is the one that the author meant.
                         let broken = matches!(as_yaml.problem, Problem::Yaml(_));

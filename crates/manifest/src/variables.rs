@@ -1,7 +1,7 @@
 //! `${…}`, replaced in the text before it is parsed, as clusterctl does.
 //!
 //! Outside quotes a value is YAML, and may be a number or a whole entry of a mapping. Within quotes
-//! or a block it stays text: a token takes its place until the document is parsed.
+//! or a block it stays text: a token takes its place until the scalar is parsed.
 
 mod context;
 mod evaluate;
@@ -99,7 +99,7 @@ impl Substitution {
     /// What Secrets have put into the texts so far, in each form that it took.
     pub fn secrets(&self) -> impl Iterator<Item = Value> {
         self.secrets.iter().flat_map(|secret| {
-            let read = parse_all(secret, &self.limits).unwrap_or_default();
+            let read = parse_all(secret, &self.limits, &|_| {}).unwrap_or_default();
             read.into_iter().chain([secret.as_str().into()])
         })
     }
@@ -113,12 +113,9 @@ impl Substitution {
         lists: Lists,
     ) -> Result<Patch, Error> {
         let expanded = self.expand(text)?;
-        let parsed = parse_all(&expanded.text, &self.limits).and_then(|mut documents| {
-            for document in &mut documents {
-                self.tokens.fill(document, &expanded.held);
-            }
-            Patch::new(documents, target, lists, expanded.has_secret)
-        });
+        let fill = |text: &mut String| self.tokens.fill(text, &expanded.held);
+        let parsed = parse_all(&expanded.text, &self.limits, &fill)
+            .and_then(|documents| Patch::new(documents, target, lists, expanded.has_secret));
         let patch = match parsed {
             // A blank may be what broke it.
             Err(_) if !self.unset.is_empty() => Patch::default(),
@@ -146,7 +143,7 @@ impl Substitution {
                 continue;
             }
             let before = collector.objects.len();
-            let fill = |value: &mut Value| self.tokens.fill(value, &expanded.held);
+            let fill = |text: &mut String| self.tokens.fill(text, &expanded.held);
             let added = collector.add(file.name, &expanded.text, &fill);
             first_fault = added.err().map(|error| file.blame(expanded.discreet(error)));
             if expanded.has_secret {

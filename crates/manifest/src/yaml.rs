@@ -10,10 +10,14 @@ use self::tree::Builder;
 use crate::list::Document;
 use crate::{Error, Limits, Location, Problem};
 
+/// Changes a string, or a key, before it is merged, copied or counted.
+pub type Fill<'a> = &'a dyn Fn(&mut String);
+
 pub fn documents(
     text: &str,
     limits: &Limits,
     copied_bytes: &mut usize,
+    fill: Fill<'_>,
     mut each: impl FnMut(Document) -> Result<(), Error>,
 ) -> Result<(), Error> {
     // The builder's own limit, which can name its flag, must be the one that is met.
@@ -22,7 +26,7 @@ pub fn documents(
         flow_nesting_limit: nesting,
         block_nesting_limit: nesting,
     };
-    let mut builder = Builder::new(limits, copied_bytes);
+    let mut builder = Builder::new(limits, copied_bytes, fill);
     let (mut number, mut in_document, mut first_line) = (0, false, None);
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {

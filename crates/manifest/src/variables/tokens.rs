@@ -2,8 +2,6 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use serde_json::Value;
-
 /// Its prefix is random, so no text or value can hold one. No result depends on it.
 #[derive(Clone)]
 pub struct Tokens(String);
@@ -33,20 +31,9 @@ impl Tokens {
         result
     }
 
-    /// In every key and string.
-    pub fn fill(&self, value: &mut Value, meanings: &[String]) {
-        let filled = |text: &str| self.replace(text, |index| Some(meanings.get(index)?));
-        match value {
-            Value::String(text) if text.contains(&self.0) => *text = filled(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.fill(item, meanings)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.fill(field, meanings));
-                if fields.keys().any(|key| key.contains(&self.0)) {
-                    let all = std::mem::take(fields).into_iter();
-                    *fields = all.map(|(key, field)| (filled(&key), field)).collect();
-                }
-            }
-            _ => {}
+    pub fn fill(&self, text: &mut String, meanings: &[String]) {
+        if text.contains(&self.0) {
+            *text = self.replace(text, |index| Some(meanings.get(index)?));
         }
     }
 }

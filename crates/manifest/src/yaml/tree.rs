@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use granit_parser::{Event, ScalarStyle};
 use serde_json::{Map, Value};
 
+use super::Fill;
 use super::scalar::Scalar;
 use crate::{Limits, Problem};
 
@@ -50,17 +51,19 @@ pub struct Builder<'a> {
     stack: Vec<Open>,
     anchors: HashMap<usize, Node>,
     copied_bytes: &'a mut usize,
+    fill: Fill<'a>,
     root: Value,
     item_lines: Vec<usize>,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(limits: &'a Limits, copied_bytes: &'a mut usize) -> Self {
+    pub fn new(limits: &'a Limits, copied_bytes: &'a mut usize, fill: Fill<'a>) -> Self {
         Self {
             limits,
             stack: Vec::new(),
             anchors: HashMap::new(),
             copied_bytes,
+            fill,
             root: Value::Null,
             item_lines: Vec::new(),
         }
@@ -78,14 +81,19 @@ impl<'a> Builder<'a> {
         }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let bytes = NODE_BYTES + value.len();
+                let mut bytes = NODE_BYTES + value.len();
                 let plain = matches!(style, ScalarStyle::Plain { .. });
                 let tag = tag.as_ref().map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
                 let tag = tag.as_ref().map(|suffix| suffix.as_deref().unwrap_or("str"));
                 let content = if value == "<<" && tag.map_or(plain, |tag| tag == "merge") {
                     Content::Merge
                 } else {
-                    Content::Scalar(Scalar::resolve(value, plain, tag)?)
+                    let mut scalar = Scalar::resolve(value, plain, tag)?;
+                    if let Scalar::Text(text) = &mut scalar {
+                        (self.fill)(text);
+                        bytes = NODE_BYTES + text.len();
+                    }
+                    Content::Scalar(scalar)
                 };
                 self.add(Node { content, bytes, depth: 0 }, anchor_id)
             }

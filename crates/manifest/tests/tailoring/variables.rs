@@ -33,6 +33,22 @@ fn refusal(text: &str, values: &[(&str, &str)]) -> String {
 }
 
 #[test]
+fn aliases_are_charged_for_the_value_and_not_for_its_placeholder() {
+    let (large, text) = ("x".repeat(100_000), format!("[&a '${{V}}', {}]", "*a, ".repeat(200)));
+    assert!(refusal(&text, &[("V", &large)]).contains("--max-alias-size"));
+    assert_eq!(field(&text, &[("V", "x")]), json!(vec!["x"; 201]));
+}
+
+#[test]
+fn the_last_key_wins_though_one_is_a_variable() {
+    for key in ["a", "x8", "z"] {
+        for text in [format!("{{'${{K}}': 1, {key}: 2}}"), format!("{{{key}: 1, '${{K}}': 2}}")] {
+            assert_eq!(field(&text, &[("K", key)]), json!({key: 2}), "{text}");
+        }
+    }
+}
+
+#[test]
 fn every_form_of_clusterctl() {
     let values =
         [("V", "path/to/a.tar.gz"), ("EMPTY", ""), ("UP", "ÄB"), ("N", "2"), ("D", "$$${V}")];
