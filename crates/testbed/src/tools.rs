@@ -9,9 +9,10 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 /// A package, its version, and the programs that are used of it.
-const PINS: [(&str, &str, &[&str]); 17] = [
+const PINS: [(&str, &str, &[&str]); 18] = [
     ("actionlint", "1.7.12", &["actionlint"]),
     ("buf", "1.66.0", &["buf"]),
+    ("cargo-deny", "0.19.0", &["cargo-deny"]),
     ("coredns", "1.8.4", &["coredns"]),
     ("cosign", "3.0.4", &["cosign"]),
     ("docker-compose", "2.40.1", &["docker-compose"]),
