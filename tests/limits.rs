@@ -196,3 +196,16 @@ async fn an_interval_of_one_second() {
     assert!(origin.log("/0").is_empty());
     assert_has(render(&origin, "1000ms", 64).await.success().unwrap(), "ConfigMap");
 }
+
+#[tokio::test]
+async fn small_mappings_that_would_take_gigabytes() {
+    let json = format!(r#"{{"kind": "Thing", "v": [{}1]}}"#, r#"{"a":1},"#.repeat(4_000_000));
+    for reply in [thing(&format!("v:\n{}", "- a: 1\n".repeat(4_000_000))), Reply::ok(json)] {
+        assert_refused(
+            &serving(reply).await,
+            640,
+            "402653184 bytes once it is parsed (--max-parsed-size)",
+        )
+        .await;
+    }
+}

@@ -7,8 +7,14 @@
 use freshet_manifest::{Content, Error, Limits, is_archive};
 use tar::{EntryType, Header};
 
-const LIMITS: Limits =
-    Limits { objects: 1, depth: 2, alias_bytes: 0, unpacked_bytes: 32 << 10, files: 24 };
+const LIMITS: Limits = Limits {
+    objects: 1,
+    depth: 2,
+    alias_bytes: 0,
+    parsed_bytes: 1 << 20,
+    unpacked_bytes: 32 << 10,
+    files: 24,
+};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if is_archive(data) {

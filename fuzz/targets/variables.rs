@@ -4,8 +4,14 @@
 use freshet_manifest::{Error, File, Limits, Object, Substitution, Variable, read_each};
 use serde_json::{Value, json};
 
-const LIMITS: Limits =
-    Limits { objects: 4, depth: 8, alias_bytes: 4096, unpacked_bytes: 4096, files: 1 };
+const LIMITS: Limits = Limits {
+    objects: 4,
+    depth: 8,
+    alias_bytes: 4096,
+    parsed_bytes: 1 << 20,
+    unpacked_bytes: 4096,
+    files: 1,
+};
 const HEAD: &str = "apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n";
 const SECRET: &str = "hunter2";
 

@@ -7,8 +7,14 @@ use freshet_manifest::{Limits, Object, parse, read, to_yaml};
 use serde_json::Value;
 
 /// Low enough for a short input to reach.
-const LIMITS: Limits =
-    Limits { objects: 4, depth: 8, alias_bytes: 4096, unpacked_bytes: 4096, files: 1 };
+const LIMITS: Limits = Limits {
+    objects: 4,
+    depth: 8,
+    alias_bytes: 4096,
+    parsed_bytes: 1 << 20,
+    unpacked_bytes: 4096,
+    files: 1,
+};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if let Ok(value) = parse(data, &LIMITS) {

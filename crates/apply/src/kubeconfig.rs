@@ -35,7 +35,7 @@ pub fn invalid(why: impl std::fmt::Display) -> Failure {
 
 /// Its current context alone.
 pub fn sift(bytes: &[u8], guard: &Guard) -> Result<Kubeconfig, Failure> {
-    let limits = Limits { alias_bytes: 1 << 20, ..Limits::default() };
+    let limits = Limits { alias_bytes: 1 << 20, parsed_bytes: 16 << 20, ..Limits::default() };
     let all = freshet_manifest::parse(bytes, &limits).map_err(|_| invalid("is not YAML"))?;
     let find = |kind: &str, name: &Value| {
         let mut entries = all[format!("{kind}s")].as_array().into_iter().flatten();

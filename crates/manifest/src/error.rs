@@ -55,6 +55,8 @@ pub enum Problem {
     TooDeep(usize),
     #[error("aliases expand to more than {0} bytes (--max-alias-size)")]
     TooManyAliases(usize),
+    #[error("takes more than {0} bytes once it is parsed (--max-parsed-size)")]
+    TooDense(usize),
     #[error("unpacks to more than {0} bytes (--max-unpacked-size)")]
     TooLarge(usize),
     #[error("more than {0} files (--max-files)")]
@@ -105,6 +107,7 @@ impl Error {
             Problem::TooManyObjects(_)
             | Problem::TooDeep(_)
             | Problem::TooManyAliases(_)
+            | Problem::TooDense(_)
             | Problem::TooManyFiles(_)
             | Problem::TooMuchExpansion(_)
             | Problem::TooLarge(_) => "LimitExceeded",

@@ -2,6 +2,7 @@
 
 use serde_json::{Deserializer, Value};
 
+use crate::limits::{MAPPING_BYTES, NODE_BYTES};
 use crate::list::Document;
 use crate::text::count_line_breaks;
 use crate::yaml::Fill;
@@ -11,6 +12,24 @@ use crate::{Error, Limits, Location, Problem};
 /// Whether `text` opens as a JSON object does. YAML's flow style can too.
 pub fn looks_like(text: &str) -> bool {
     text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
+}
+
+/// As the reader of YAML counts it, and before anything is built.
+pub fn cost(text: &str) -> usize {
+    let (mut cost, mut in_string, mut is_escaped) = (text.len(), false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if std::mem::take(&mut is_escaped) => {}
+            b'\\' => is_escaped = true,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'{' => cost += NODE_BYTES + MAPPING_BYTES,
+            b'[' => cost += 2 * NODE_BYTES,
+            b',' | b':' => cost += NODE_BYTES,
+            _ => {}
+        }
+    }
+    cost
 }
 
 pub fn documents(

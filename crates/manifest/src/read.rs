@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::limits::Spent;
 use crate::list::{Document, flatten};
 use crate::yaml::Fill;
 use crate::{Error, Limits, Object, Problem, json, text, yaml};
@@ -64,7 +65,7 @@ pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
 
 pub(crate) fn parse_all(text: &str, limits: &Limits, fill: Fill<'_>) -> Result<Vec<Value>, Error> {
     let mut values = Vec::new();
-    yaml::documents(text, limits, &mut 0, fill, |document| {
+    yaml::documents(text, limits, &mut Spent::default(), fill, |document| {
         values.push(document.value);
         Ok(())
     })?;
@@ -88,13 +89,12 @@ pub(crate) struct Collector<'a> {
     limits: &'a Limits,
     /// Of all gzip files together.
     unpacked_bytes: usize,
-    /// By anchors and aliases.
-    copied_bytes: usize,
+    spent: Spent,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(limits: &'a Limits) -> Self {
-        Self { objects: Vec::new(), limits, unpacked_bytes: 0, copied_bytes: 0 }
+        Self { objects: Vec::new(), limits, unpacked_bytes: 0, spent: Spent::default() }
     }
 
     pub fn unpack<'b>(&mut self, bytes: &'b [u8]) -> Result<Cow<'b, [u8]>, Error> {
@@ -112,7 +112,7 @@ impl<'a> Collector<'a> {
         if text.trim_start().strip_prefix('<').is_some_and(|rest| !rest.starts_with('<')) {
             return Err(Problem::NotAManifest("this is an HTML or XML page").into());
         }
-        let Self { objects, limits, copied_bytes, .. } = self;
+        let Self { objects, limits, spent, .. } = self;
         let file = file.map(Arc::from);
         let add = |objects: &mut Vec<Object>, mut document: Document| {
             document.location.file.clone_from(&file);
@@ -126,16 +126,16 @@ impl<'a> Collector<'a> {
             })
         };
         if !json::looks_like(text) {
-            return yaml::documents(text, limits, copied_bytes, fill, |document| {
-                add(objects, document)
-            });
+            return yaml::documents(text, limits, spent, fill, |document| add(objects, document));
         }
-        let before = objects.len();
+        let (before, unspent) = (objects.len(), *spent);
+        spent.parse(json::cost(text), limits)?;
         match json::documents(text, limits, fill, |document| add(objects, document)) {
             // It may be YAML in flow style, or JSON documents with `---` between them.
             Err(as_json @ Error { problem: Problem::Json(_), .. }) => {
                 objects.truncate(before);
-                yaml::documents(text, limits, copied_bytes, fill, |document| add(objects, document))
+                *spent = unspent;
+                yaml::documents(text, limits, spent, fill, |document| add(objects, document))
                     .map_err(|as_yaml| {
                         // The reading that got further is the one that the author meant.
                         let broken = matches!(as_yaml.problem, Problem::Yaml(_));

@@ -7,16 +7,17 @@ mod tree;
 use granit_parser::{Event, Parser};
 
 use self::tree::Builder;
+use crate::limits::Spent;
 use crate::list::Document;
 use crate::{Error, Limits, Location, Problem};
 
 /// Changes a string, or a key, before it is merged, copied or counted.
 pub type Fill<'a> = &'a dyn Fn(&mut String);
 
-pub fn documents(
+pub(crate) fn documents(
     text: &str,
     limits: &Limits,
-    copied_bytes: &mut usize,
+    spent: &mut Spent,
     fill: Fill<'_>,
     mut each: impl FnMut(Document) -> Result<(), Error>,
 ) -> Result<(), Error> {
@@ -26,7 +27,7 @@ pub fn documents(
         flow_nesting_limit: nesting,
         block_nesting_limit: nesting,
     };
-    let mut builder = Builder::new(limits, copied_bytes, fill);
+    let mut builder = Builder::new(limits, spent, fill);
     let (mut number, mut in_document, mut first_line) = (0, false, None);
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {

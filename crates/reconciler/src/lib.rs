@@ -115,6 +115,10 @@ pub struct LimitArgs {
     #[arg(long, env = "FRESHET_MAX_ALIAS_SIZE", default_value = "16MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_alias_size: usize,
 
+    /// How much memory one source may take once it is parsed, by an estimate
+    #[arg(long, env = "FRESHET_MAX_PARSED_SIZE", default_value = "384MiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_parsed_size: usize,
+
     /// How long one run of Helm or kustomize may take
     #[arg(long, env = "FRESHET_RENDER_TIMEOUT", default_value = "1m", value_name = "DURATION", value_parser = flag::duration)]
     pub render_timeout: std::time::Duration,
@@ -133,6 +137,7 @@ impl LimitArgs {
             objects: self.max_objects,
             depth: self.max_depth.into(),
             alias_bytes: self.max_alias_size,
+            parsed_bytes: self.max_parsed_size,
             unpacked_bytes: self.unpack.max_unpacked_size,
             files: self.unpack.max_files,
         }

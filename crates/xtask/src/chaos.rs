@@ -8,6 +8,7 @@ mod faults;
 mod judge;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -43,6 +44,10 @@ pub struct Args {
     /// Build a copy of Freshet with this mistake in it, and pass only if the run finds it
     #[arg(long = "break", value_name = "MISTAKE")]
     mistake: Option<Break>,
+
+    /// A build of freshet to use, such as a release
+    #[arg(long, value_name = "FILE", conflicts_with = "mistake")]
+    binary: Option<PathBuf>,
 }
 
 struct Run {
@@ -56,7 +61,10 @@ struct Run {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let binary = self.mistake.map_or_else(cargo::build_freshet, Break::build)?;
+        let binary = match &self.binary {
+            Some(path) => path.canonicalize()?,
+            None => self.mistake.map_or_else(cargo::build_freshet, Break::build)?,
+        };
         heading(&format!(
             "Seed {}: two of each service, Redis with Sentinel, {COMPONENTS} Components",
             self.seed

@@ -114,9 +114,15 @@ impl Surveyor<'_> {
             has_others |= flatten(unplaced, look_at_object).is_err();
             Ok(())
         };
-        yaml::documents(text, self.limits, &mut 0, &|_| {}, &mut look)
-            .or_else(|_| json::documents(text, self.limits, &|_| {}, &mut look))
-            .ok()?;
+        yaml::documents(
+            text,
+            self.limits,
+            &mut crate::limits::Spent::default(),
+            &|_| {},
+            &mut look,
+        )
+        .or_else(|_| json::documents(text, self.limits, &|_| {}, &mut look))
+        .ok()?;
         let is_all = !has_others && !found.is_empty();
         Some((found, is_all))
     }

@@ -7,10 +7,8 @@ use serde_json::{Map, Value};
 
 use super::Fill;
 use super::scalar::Scalar;
+use crate::limits::{MAPPING_BYTES, NODE_BYTES, Spent};
 use crate::{Limits, Problem};
-
-/// What a node costs against the alias budget, besides its text.
-const NODE_BYTES: usize = 64;
 
 /// A finished node.
 #[derive(Clone)]
@@ -50,19 +48,19 @@ pub struct Builder<'a> {
     limits: &'a Limits,
     stack: Vec<Open>,
     anchors: HashMap<usize, Node>,
-    copied_bytes: &'a mut usize,
+    spent: &'a mut Spent,
     fill: Fill<'a>,
     root: Value,
     item_lines: Vec<usize>,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(limits: &'a Limits, copied_bytes: &'a mut usize, fill: Fill<'a>) -> Self {
+    pub fn new(limits: &'a Limits, spent: &'a mut Spent, fill: Fill<'a>) -> Self {
         Self {
             limits,
             stack: Vec::new(),
             anchors: HashMap::new(),
-            copied_bytes,
+            spent,
             fill,
             root: Value::Null,
             item_lines: Vec::new(),
@@ -95,6 +93,7 @@ impl<'a> Builder<'a> {
                     }
                     Content::Scalar(scalar)
                 };
+                self.spent.parse(bytes, self.limits)?;
                 self.add(Node { content, bytes, depth: 0 }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => self.expand(anchor_id),
@@ -121,6 +120,8 @@ impl<'a> Builder<'a> {
 
     fn open(&mut self, partial: Partial, anchor: usize) -> Result<(), Problem> {
         self.check_depth(1)?;
+        let more = if matches!(partial, Partial::Mapping(..)) { MAPPING_BYTES } else { NODE_BYTES };
+        self.spent.parse(NODE_BYTES + more, self.limits)?;
         self.stack.push(Open { partial, anchor, bytes: NODE_BYTES, depth: 1 });
         Ok(())
     }
@@ -138,7 +139,7 @@ impl<'a> Builder<'a> {
     fn expand(&mut self, anchor: usize) -> Result<(), Problem> {
         let node = self.anchors.get(&anchor).ok_or_else(|| invalid("an anchor contains itself"))?;
         self.check_depth(node.depth)?;
-        let node = copy(node, self.copied_bytes, self.limits)?;
+        let node = copy(node, self.spent, self.limits)?;
         self.add(node, 0)
     }
 
@@ -152,7 +153,7 @@ impl<'a> Builder<'a> {
     /// Anchor 0 is the parser's word for none.
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
-            self.anchors.insert(anchor, copy(&node, self.copied_bytes, self.limits)?);
+            self.anchors.insert(anchor, copy(&node, self.spent, self.limits)?);
         }
         let Some(parent) = self.stack.last_mut() else {
             self.root = node.content.into_value()?;
@@ -192,12 +193,8 @@ impl Content {
     }
 }
 
-fn copy(node: &Node, copied_bytes: &mut usize, limits: &Limits) -> Result<Node, Problem> {
-    *copied_bytes = copied_bytes.saturating_add(node.bytes);
-    if *copied_bytes > limits.alias_bytes {
-        return Err(Problem::TooManyAliases(limits.alias_bytes));
-    }
-    Ok(node.clone())
+fn copy(node: &Node, spent: &mut Spent, limits: &Limits) -> Result<Node, Problem> {
+    spent.copy(node.bytes, limits).map(|()| node.clone())
 }
 
 /// As in kubectl, and against the YAML specification, a merge overrides the keys before it.
