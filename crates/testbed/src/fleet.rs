@@ -3,12 +3,16 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use futures::future::try_join_all;
+
 use crate::{Audit, ControlPlane, Proxy, RedisGroup, Service, StackOptions, Topology, wait_for};
 
 /// A service, and what can cut it off: from its callers or, for a reconciler, from the API server.
 pub struct Member {
     pub service: Service,
     pub link: Proxy,
+    /// For a fetcher, its own ways to the caches.
+    pub uplinks: Vec<Proxy>,
 }
 
 /// Two of each service.
@@ -42,19 +46,25 @@ impl Fleet {
         let serve = async |name: &str, command: Command| {
             let mut service = Service::start(name, command)?;
             service.wait_ready().await?;
-            anyhow::Ok(Member { link: Proxy::start(service.grpc.address()).await?, service })
+            anyhow::Ok(Member {
+                link: Proxy::start(service.grpc.address()).await?,
+                service,
+                uplinks: Vec::new(),
+            })
         };
         for _ in 0..2 {
             let own = [format!("--redis-url={}", fleet.redis.url())];
             fleet.caches.push(serve("cache", options.command(binary, "cache", &own)).await?);
         }
-        let caches = format!("--cache-url={}", urls(&fleet.caches));
         for _ in 0..2 {
-            fleet.fetchers.push(
-                serve("fetcher", options.command(binary, "fetcher", std::slice::from_ref(&caches)))
-                    .await?,
-            );
+            let uplinks =
+                try_join_all(fleet.caches.iter().map(|it| Proxy::start(it.link.port.address())))
+                    .await?;
+            let own: Vec<_> = uplinks.iter().map(|it| format!("--cache-url={}", it.port)).collect();
+            let fetcher = serve("fetcher", options.command(binary, "fetcher", &own)).await?;
+            fleet.fetchers.push(Member { uplinks, ..fetcher });
         }
+        let caches = format!("--cache-url={}", urls(&fleet.caches));
         let own =
             [caches, format!("--fetcher-url={}", urls(&fleet.fetchers)), "--leader-elect".into()];
         for _ in 0..2 {
@@ -64,7 +74,7 @@ impl Fleet {
             command.env("KUBECONFIG", user.kubeconfig);
             let mut service = Service::start("reconciler", command)?;
             service.wait_ready().await?;
-            fleet.reconcilers.push(Member { service, link });
+            fleet.reconcilers.push(Member { service, link, uplinks: Vec::new() });
             fleet.audits.push(user.audit);
         }
         Ok(fleet)
@@ -76,7 +86,8 @@ impl Fleet {
             let mut leader = None;
             for (index, member) in self.reconcilers.iter().enumerate() {
                 let metrics = member.service.admin("/metrics").await.unwrap_or_default().1;
-                leader = leader.or(metrics.contains("\nfreshet_leader 1").then_some(index));
+                leader =
+                    leader.or(metrics.contains(r#"freshet_leader{shard=""} 1"#).then_some(index));
             }
             leader.context("none leads")
         };

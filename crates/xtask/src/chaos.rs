@@ -1,5 +1,5 @@
 //! `cargo xtask chaos`: random work and random faults, in rounds. After each round everything is
-//! mended, and the cluster must converge.
+//! mended, and the cluster must converge; then again with one replica out.
 //!
 //! The seed fixes what is done in which order. How that falls among the processes differs each time.
 
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use freshet_testbed::{Audit, AuditEntry};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -111,7 +111,15 @@ impl Run {
             self.faults.mend_all(&mut self.rig).await?;
             self.judge()?;
             let took = self.rig.converge(PATIENCE).await?;
-            println!("{:5} faults: converged {took:.1?} after the last was mended", done + count);
+            let fault = self.faults.disable_one(&mut self.rig, &mut self.random).await?;
+            self.rig.living().into_iter().try_for_each(|name| self.publish(name, |_, _| {}))?;
+            let again =
+                self.rig.converge(PATIENCE).await.with_context(|| format!("during {fault}"))?;
+            self.faults.mend_all(&mut self.rig).await?;
+            println!(
+                "{:5} faults: converged {took:.1?} after the last was mended, and in {again:.1?} during {fault}",
+                done + count
+            );
             self.invalidations.abort_all();
         }
         self.be_silent().await?;
@@ -143,12 +151,10 @@ impl Run {
                 self.create().await?;
             }
             0..3 => {
-                self.rig.publish(&name, |objects, number| {
+                self.publish(name, |objects, number| {
                     objects.extend([(first, number), (second, number)]);
                     objects.remove(&third);
-                });
-                let invalidation = self.invalidations.spawn(self.rig.invalidate(&name)?);
-                self.invalidating.insert(name, invalidation).inspect(AbortHandle::abort);
+                })?;
             }
             // The object may not exist.
             3 => drop(
@@ -168,6 +174,17 @@ impl Run {
             _ => {}
         }
         while self.invalidations.try_join_next().is_some() {}
+        Ok(())
+    }
+
+    fn publish(
+        &mut self,
+        name: String,
+        change: impl FnOnce(&mut BTreeMap<String, usize>, usize),
+    ) -> Result<()> {
+        self.rig.publish(&name, change);
+        let invalidation = self.invalidations.spawn(self.rig.invalidate(&name)?);
+        self.invalidating.insert(name, invalidation).inspect(AbortHandle::abort);
         Ok(())
     }
 

@@ -21,6 +21,8 @@ pub enum Break {
     Stale,
     /// Write the status each second
     Noisy,
+    /// Write without the Lease
+    Usurps,
 }
 
 impl Break {
@@ -31,6 +33,7 @@ impl Break {
             Self::Orphans => "is orphaned",
             Self::Stale => "not converged",
             Self::Noisy => "not silent",
+            Self::Usurps => "does not lead",
         }
     }
 
@@ -62,6 +65,18 @@ impl Break {
             Self::Stale => {
                 &[["apply/src/plan.rs", "_ => Decision::Inspect,", "_ => Decision::Nothing,"]]
             }
+            Self::Usurps => &[
+                [
+                    "reconciler/src/election.rs",
+                    "Some(Err(free_at)) => free_at,",
+                    "Some(Err(_)) => { self.cluster.fence().set(began + self.duration * 100); return began + self.duration * 100; }",
+                ],
+                [
+                    "reconciler/src/election.rs",
+                    "Ok(Some(None)) | Err(_) => break,",
+                    "Ok(Some(None)) | Err(_) => {}",
+                ],
+            ],
             Self::Noisy => &[
                 [
                     "reconciler/src/worker.rs",

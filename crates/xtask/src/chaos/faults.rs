@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
-use freshet_testbed::{Member, Process, Redis};
+use freshet_testbed::{Member, Process, Proxy};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -32,6 +32,8 @@ enum Harm {
     Terminate,
     Freeze,
     Partition,
+    /// A fetcher, from the caches.
+    Isolate,
     Refuse,
     Empty,
     FailOver,
@@ -47,6 +49,8 @@ pub struct Faults {
     /// Each with the step at which it is mended.
     open: BTreeMap<Victim, (Harm, usize)>,
     done: Vec<(Victim, Harm, usize)>,
+    /// Commands that no Redis took.
+    in_vain: usize,
 }
 
 fn member(rig: &mut Rig, victim: Victim) -> Option<&mut Member> {
@@ -65,24 +69,30 @@ fn process(rig: &mut Rig, victim: Victim) -> Option<&mut Process> {
     }
 }
 
-/// A replica refuses, and one that is down does not hear.
-async fn tell_all(servers: &[Redis], command: &[&str]) {
-    for server in servers {
-        let _ = tokio::time::timeout(COMMAND_TIMEOUT, server.command(command)).await;
+/// Whether any server took it. A replica refuses, and one that is down does not hear.
+async fn tell_all(rig: &Rig, command: &[&str]) -> bool {
+    let mut is_taken = false;
+    for server in &rig.fleet.redis.servers {
+        is_taken |= tokio::time::timeout(COMMAND_TIMEOUT, server.command(command))
+            .await
+            .is_ok_and(|it| it.is_ok());
     }
+    is_taken
 }
 
 impl Faults {
     pub async fn inject(&mut self, rig: &mut Rig, random: &mut StdRng) -> Result<()> {
         use Harm::{
-            DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Kill, Partition, Refuse, Rewind,
-            Terminate,
+            DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Isolate, Kill, Partition, Refuse,
+            Rewind, Terminate,
         };
         let (index, of_services) =
             (random.random_range(0..2), &[Kill, Terminate, Freeze, Partition, Refuse][..]);
         let (victim, harms) = match random.random_range(0..13) {
             0..3 => (Victim::Cache(index), of_services),
-            3..6 => (Victim::Fetcher(index), of_services),
+            3..6 => {
+                (Victim::Fetcher(index), &[Kill, Terminate, Freeze, Partition, Isolate, Refuse][..])
+            }
             6..9 => (Victim::Reconciler(index), of_services),
             9..12 => (
                 Victim::Redis(index),
@@ -97,6 +107,35 @@ impl Faults {
             1..5 => random.random_range(35..50),
             _ => random.random_range(1..15),
         };
+        self.begin(rig, victim, harm, steps).await
+    }
+
+    /// One that lasts until it is mended, and that the other replica must make up for.
+    pub async fn disable_one(&mut self, rig: &mut Rig, random: &mut StdRng) -> Result<String> {
+        let (index, harm) = (
+            random.random_range(0..2),
+            [Harm::Kill, Harm::Freeze, Harm::Partition][random.random_range(0..3)],
+        );
+        let (victim, harm) = match random.random_range(0..4) {
+            0 => (Victim::Cache(index), harm),
+            1 => (Victim::Fetcher(index), harm),
+            2 => (Victim::Fetcher(index), Harm::Isolate),
+            _ => (Victim::Reconciler(rig.fleet.leader().await?), harm),
+        };
+        self.begin(rig, victim, harm, 0).await.map(|()| format!("{harm:?} {victim:?}"))
+    }
+
+    async fn begin(
+        &mut self,
+        rig: &mut Rig,
+        victim: Victim,
+        harm: Harm,
+        steps: usize,
+    ) -> Result<()> {
+        use Harm::{
+            DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Isolate, Kill, Partition, Refuse,
+            Rewind, Terminate,
+        };
         self.mend(rig, victim).await?;
         self.done.push((victim, harm, self.step));
         self.open.insert(victim, (harm, self.step + steps));
@@ -106,13 +145,16 @@ impl Faults {
             Freeze => process(rig, victim).map_or(Ok(()), |it| it.signal("STOP"))?,
             Rewind => process(rig, victim).map_or(Ok(()), Process::restart)?,
             Partition => member(rig, victim).into_iter().for_each(|it| it.link.partition()),
+            Isolate => {
+                member(rig, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::partition);
+            }
             Refuse if victim == Victim::Origin => rig.origin.stop().await,
             Refuse => member(rig, victim).into_iter().for_each(|it| it.link.down()),
-            Empty => tell_all(&rig.fleet.redis.servers, &["FLUSHALL"]).await,
-            DamageBlob => tell_all(&rig.fleet.redis.servers, &["EVAL", DAMAGE, "0"]).await,
-            EvictBlobs => tell_all(&rig.fleet.redis.servers, &["EVAL", EVICT, "0"]).await,
+            Empty => self.in_vain += usize::from(!tell_all(rig, &["FLUSHALL"]).await),
+            DamageBlob => self.in_vain += usize::from(!tell_all(rig, &["EVAL", DAMAGE, "0"]).await),
+            EvictBlobs => self.in_vain += usize::from(!tell_all(rig, &["EVAL", EVICT, "0"]).await),
             // It is refused while one is under way, or no replica is fit.
-            FailOver => drop(rig.fleet.redis.fail_over().await),
+            FailOver => self.in_vain += usize::from(rig.fleet.redis.fail_over().await.is_err()),
         }
         Ok(())
     }
@@ -130,7 +172,7 @@ impl Faults {
             self.mend(rig, victim).await?;
         }
         if self.step % 100 == 1 {
-            tell_all(&rig.fleet.redis.servers, &["SAVE"]).await;
+            tell_all(rig, &["SAVE"]).await;
         }
         Ok(())
     }
@@ -148,6 +190,9 @@ impl Faults {
                 process(rig, victim).map_or(Ok(()), Process::restart)?;
             }
             Some(Harm::Freeze) => process(rig, victim).map_or(Ok(()), |it| it.signal("CONT"))?,
+            Some(Harm::Isolate) => {
+                member(rig, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::cut);
+            }
             Some(Harm::Refuse) if victim == Victim::Origin => rig.origin.resume().await?,
             Some(Harm::Partition | Harm::Refuse) => {
                 if let Some(member) = member(rig, victim) {
@@ -172,12 +217,8 @@ impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut counts = BTreeMap::<_, usize>::new();
         self.done.iter().for_each(|(_, harm, _)| *counts.entry(harm).or_default() += 1);
-        f.write_str(
-            &counts
-                .iter()
-                .map(|(harm, count)| format!("{count} {harm:?}"))
-                .collect::<Vec<_>>()
-                .join(", "),
-        )
+        let counts: Vec<_> =
+            counts.iter().map(|(harm, count)| format!("{count} {harm:?}")).collect();
+        write!(f, "{}; Redis refused {} of those", counts.join(", "), self.in_vain)
     }
 }

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use freshet_testbed::AuditEntry;
 
 use crate::rig::Story;
+
+const ON_THEIR_WAY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Tally {
@@ -19,21 +22,30 @@ pub struct Tally {
 
 /// `logs` has each reconciler's requests.
 ///
-/// A late apply is allowed to be old, since it cannot be prevented, and convergence shows that it
-/// was repaired. A late delete is judged as any other.
+/// A reconciler that has lost the Lease may still have applies on their way when it is heard again.
+/// Those may be old, and convergence shows that they were repaired. A late delete is judged as any other.
 pub fn history(stories: &BTreeMap<String, Story>, logs: &[Vec<AuditEntry>]) -> Result<Tally> {
     let each = logs
         .iter()
         .enumerate()
         .flat_map(|(writer, log)| log.iter().map(move |entry| (writer, entry)));
-    let mut writes: Vec<_> = each.filter(|(_, it)| it.is_write() && it.code < 300).collect();
-    writes.sort_by_key(|(_, entry)| entry.received);
+    let mut requests: Vec<_> = each.collect();
+    requests.sort_by_key(|(_, entry)| entry.received);
+    // When each was first heard since it last renewed the Lease, and another has had it.
+    let mut deposed = HashMap::new();
     let (mut tally, mut leader) = (Tally::default(), None);
     // The newest revision that was written: to each object, and to any of each Component.
     let (mut of_objects, mut of_stories) =
         (HashMap::<&str, usize>::new(), HashMap::<&str, usize>::new());
-    for (writer, entry) in writes {
+    for (writer, entry) in requests {
+        if leader.is_some_and(|leader| leader != writer) {
+            deposed.entry(writer).or_insert(entry.received);
+        }
+        if !entry.is_write() || entry.code >= 300 {
+            continue;
+        }
         if entry.resource == "leases" {
+            deposed.remove(&writer);
             tally.terms += usize::from(leader.replace(writer) != Some(writer));
         }
         let (object, time) = (&*entry.name, entry.received);
@@ -71,6 +83,9 @@ pub fn history(stories: &BTreeMap<String, Story>, logs: &[Vec<AuditEntry>]) -> R
                 ensure!(number >= before, "{object} went back from revision {before} to {number}");
                 *reached = number.max(*reached);
             } else {
+                let is_late =
+                    deposed.get(&writer).is_some_and(|heard| time <= *heard + ON_THEIR_WAY);
+                ensure!(is_late, "{object} was written by a reconciler that does not lead");
                 tally.late += 1;
             }
         }
@@ -92,7 +107,7 @@ impl fmt::Display for Tally {
 #[cfg(test)]
 mod tests {
     use std::sync::Mutex;
-    use std::time::{Duration, SystemTime};
+    use std::time::SystemTime;
 
     use serde_json::json;
 
@@ -143,6 +158,7 @@ mod tests {
             (&[(0, "patch", "a", 2), (1, "delete", "b", 0)], "deleted while it was wanted"),
             (&[(0, "delete", "a", 0)], "deleted while it was wanted"),
             (&[(0, "patch", "b", 3)], "had not served"),
+            (&[(1, "get", "", 0), (0, "update", "", 0), (1, "patch", "a", 1)], "does not lead"),
         ] {
             assert!(judge(writes).unwrap_err().contains(words), "{writes:?}");
         }
