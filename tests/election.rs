@@ -18,7 +18,7 @@ async fn led(duration: &str) -> World<Fleet> {
 async fn leads(world: &World<Fleet>, index: usize, expected: bool) {
     let service = &world.stack.reconcilers[index].service;
     eventually("the leader's change", async || {
-        metric(service, "freshet_leader").await == Some(u8::from(expected).into())
+        metric(service, r#"freshet_leader{shard=""}"#).await == Some(u8::from(expected).into())
     })
     .await;
 }

@@ -1,6 +1,8 @@
 //! `kubeConfig`, with a second API server.
 
-use freshet_testbed::{ControlPlane, Kube, Proxy, User};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use freshet_testbed::{Authority, ControlPlane, Kube, Origin, Proxy, User};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -137,6 +139,7 @@ async fn pointing_at_another_cluster_orphans_the_old_objects() {
     world.declare("app", &world.http("/app", "1s")).await;
     world.condition("app", "Ready", "Ready").await;
     assert_eq!(world.events("app", 1).await.iter().filter(|it| it.contains("Orphaned")).count(), 1);
+    assert_has(world.says(1, "rollback app").await, "has another kubeConfig");
     pair.has("old", Some("x")).await;
     assert_eq!(pair.user.audit.managed_writes().unwrap().len(), 2);
 }
@@ -191,4 +194,68 @@ async fn a_kubeconfig_can_neither_run_a_program_nor_pass_the_guard_nor_be_anothe
     world.condition(&name, "Applied", "ReferenceNotAllowed").await;
     assert!(user.audit.entries().unwrap().is_empty() && !world.logs().contains("hunter2"));
     assert_eq!(world.audit.managed_writes().unwrap(), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_object_is_handed_over_between_two_kubeconfigs_of_one_cluster() {
+    let pair = Pair::new().await;
+    let (world, plane, mut spec) = (&pair.world, far_plane().await, pair.spec());
+    spec["deletionPolicy"] = "Delete".into();
+    world.origin.put("/app", app("one"));
+    world.declare("app", &spec).await;
+    world.condition("app", "Ready", "Ready").await;
+    let uid = async || {
+        pair.far.get(&world.path("configmaps", "app")).await.unwrap()["metadata"]["uid"].take()
+    };
+    let before = uid().await;
+
+    world
+        .secret("other", &json!({"value": plane.embedded(&plane.new_user().unwrap()).unwrap()}))
+        .await;
+    spec["kubeConfig"]["secretRef"]["name"] = "other".into();
+    world.declare("new", &spec).await;
+    world.kubectl("delete component app").await;
+    world.condition("new", "Ready", "Ready").await;
+    assert_eq!(uid().await, before);
+}
+
+#[tokio::test]
+async fn an_object_of_that_clusters_own_freshet_takes_adopt() {
+    let pair = Pair::new().await;
+    let (world, mut theirs, mut spec) = (&pair.world, config_map("app", "theirs"), pair.spec());
+    let mark = |value: &str| json!({"freshet.dev/owner": value});
+    theirs["metadata"] = json!({"name": "app", "namespace": world.namespace, "labels": mark("1234"), "annotations": mark("there/app")});
+    pair.far.apply(&theirs).await.unwrap();
+    world.origin.put("/app", app("ours"));
+    world.declare("app", &spec).await;
+    assert_has(
+        world.condition("app", "Applied", "ApplyFailed").await,
+        "there/app of the Freshet in another cluster",
+    );
+    spec["adopt"] = true.into();
+    world.declare("app", &spec).await;
+    pair.has("app", Some("ours")).await;
+}
+
+#[tokio::test]
+async fn a_tenants_server_cannot_send_what_would_take_much_memory() {
+    let world = World::with(Flags { reconciler: LOOPBACK, ..Flags::default() }).await;
+    let (authority, tenant) = (Authority::new().unwrap(), world.new_namespace("tenant").await);
+    let server = Origin::start_tls(&authority).await.unwrap();
+    server.put("/api/v1/namespaces/kube-system", format!("[{}0]", "{},".repeat(1 << 20)));
+    let cluster = json!({"server": server.url(""), "certificate-authority-data": BASE64_STANDARD.encode(authority.pem())});
+    let config = json!({
+        "current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": cluster}], "users": [{"name": "a", "user": {}}],
+    });
+    crate::tenants::grant(&world, &tenant, "default", &["secrets"]).await;
+    world.secret(&format!("{tenant}/far"), &json!({"value": config.to_string()})).await;
+    let name = format!("{tenant}/app");
+    world
+        .declare(
+            &name,
+            &json!({"source": {"inline": app("x")}, "kubeConfig": {"secretRef": {"name": "far"}}}),
+        )
+        .await;
+    assert_has(world.condition(&name, "Applied", "ClusterUnreachable").await, "too large");
 }

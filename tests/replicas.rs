@@ -2,7 +2,7 @@
 
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::{CacheClient, v1};
-use freshet_testbed::{Fleet, Topology, wait_for};
+use freshet_testbed::{Fleet, Proxy, Topology, wait_for};
 
 use crate::support::{Flags, World, app, config_map, eventually, manifest, metric};
 
@@ -62,7 +62,8 @@ async fn fetchers_share_the_sources_and_one_takes_over_from_another_that_dies() 
 }
 
 #[tokio::test]
-async fn a_source_is_fetched_once_in_each_interval_and_past_a_frozen_fetcher() {
+async fn a_source_is_fetched_once_in_each_interval_and_past_a_fetcher_that_is_frozen_or_has_no_cache()
+ {
     let world = World::replicated(Topology::Alone, Flags::default()).await;
     world.install("app", "1s", app("one")).await;
     let polls = world.origin.next_requests("/app", 4).await.unwrap();
@@ -73,11 +74,19 @@ async fn a_source_is_fetched_once_in_each_interval_and_past_a_frozen_fetcher() {
     );
 
     let poller =
-        &world.stack.fetchers[shares(&world).await.iter().position(|it| *it == 1).unwrap()].service;
-    poller.process.signal("STOP").unwrap();
+        &world.stack.fetchers[shares(&world).await.iter().position(|it| *it == 1).unwrap()];
+    poller.uplinks.iter().for_each(Proxy::down);
     world.applied("app", &world.origin.put("/app", app("two"))).await;
-    poller.process.signal("CONT").unwrap();
+    poller.uplinks.iter().for_each(Proxy::cut);
+    eventually("its return", async || {
+        poller.service.admin("/metrics").await.unwrap().1.contains("age_seconds{")
+    })
+    .await;
+
+    poller.service.process.signal("STOP").unwrap();
     world.applied("app", &world.origin.put("/app", app("three"))).await;
+    poller.service.process.signal("CONT").unwrap();
+    world.applied("app", &world.origin.put("/app", app("four"))).await;
 }
 
 #[tokio::test]

@@ -106,6 +106,7 @@ async fn publish(client: &CacheClient, source: &str, version: &str, blob: Bytes)
         etag: format!("\"{version}\""),
         last_modified: "Mon, 01 Apr 2024 00:00:00 GMT".into(),
         not_modified: false,
+        expected_checked_at: None,
     };
     client.publish(header, Some(blob)).await.unwrap().head.unwrap()
 }

@@ -36,8 +36,7 @@ const OWN_CONCURRENCY: usize = 32;
 const OWNERS_CONCURRENCY: usize = 256;
 const TRUSTED_CONCURRENCY: usize = 192;
 const TENANT_CONCURRENCY: usize = 48;
-/// Of an answer, or one event of a watch. The server may be a tenant's.
-const MAX_ANSWER_BYTES: usize = 160 << 20;
+
 const JSON: &str = "application/json";
 
 /// Whose rights a request has.
@@ -117,6 +116,15 @@ impl Client {
             response.inspect(|_| self.meter.durations.observe(began.elapsed()))
         });
         if is_write { self.fence.guard(send).await } else { send.await }
+    }
+
+    async fn read(&self, body: kube::client::Body) -> Result<Bytes, ApiError> {
+        let bytes = Limited::new(body, self.pool.bounds.bytes)
+            .collect()
+            .await
+            .map_err(|error| transport(&*error))?
+            .to_bytes();
+        self.pool.bounds.check(&bytes).map(|()| bytes)
     }
 
     fn note_reachable(&self, now: bool) {
@@ -298,7 +306,7 @@ impl Client {
             loop {
                 let request = self.request(method.clone(), path, accept, body.clone())?;
                 let (head, answer) = self.dispatch(method.as_str(), request).await?.into_parts();
-                let answer = read(answer).await?;
+                let answer = self.read(answer).await?;
                 if head.status.is_success() {
                     return Ok((head.status, answer));
                 }
@@ -335,14 +343,6 @@ impl Client {
 
 /// A content type and the bytes.
 type Body = Option<(&'static str, Bytes)>;
-
-async fn read(body: kube::client::Body) -> Result<Bytes, ApiError> {
-    Ok(Limited::new(body, MAX_ANSWER_BYTES)
-        .collect()
-        .await
-        .map_err(|error| transport(&*error))?
-        .to_bytes())
-}
 
 /// An admission webhook can answer 429 too, but only the server's own has the header.
 fn pause_asked(head: &http::response::Parts) -> Option<Duration> {

@@ -122,6 +122,16 @@ impl Cluster {
         Arc::ptr_eq(&self.watches, &other.watches)
     }
 
+    /// For one that is reached by several kubeconfigs, whose owners must know of each other's claims.
+    #[must_use]
+    pub fn with_peers(self, peers: Arc<Peers>) -> Self {
+        Self { peers, ..self }
+    }
+
+    pub fn peers(&self) -> &Arc<Peers> {
+        &self.peers
+    }
+
     pub fn fence(&self) -> &Fence {
         &self.client.fence
     }
@@ -134,11 +144,6 @@ impl Cluster {
 
     pub fn show_requests(&self, metrics: &Metrics) {
         self.client.meter.register(metrics);
-    }
-
-    /// Has those who wait for another owner's objects try again.
-    pub fn on_owner_gone(&self) {
-        self.peers.on_release();
     }
 
     /// For when changes to it may have been missed. It also has all that failed tried again.

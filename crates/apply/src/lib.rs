@@ -38,6 +38,7 @@ pub use cluster::{Capabilities, Cluster, ConnectError, Served};
 pub use hook::{HookState, Hooks};
 pub use inventory::Inventory;
 pub use owner::{Owner, Owners};
+pub use peers::Peers;
 pub use policy::{DriftPolicy, Ignore, Policy, PrunePolicy};
 pub use prune::{Held, Pruning, Scope};
 pub use redact::Hidden;

@@ -11,7 +11,7 @@ pub(crate) const MARK: &str = "freshet.dev/owner";
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Owner {
     pub uid: String,
-    /// "namespace/name".
+    /// "namespace/name", and in a mark in another cluster than its own, "@" and the id of its own.
     pub name: String,
 }
 
@@ -19,6 +19,16 @@ impl Owner {
     pub fn of(object: &Value) -> Option<Self> {
         let mark = |map: &str| object["metadata"][map][MARK].as_str().map(str::to_owned);
         Some(Self { uid: mark("labels")?, name: mark("annotations").unwrap_or_default() })
+    }
+
+    /// As it marks objects in another cluster than `home`, if that is set.
+    #[must_use]
+    pub fn from(self, home: Option<&str>) -> Self {
+        Self { name: home.map(|home| format!("{}@{home}", self.name)).unwrap_or(self.name), ..self }
+    }
+
+    pub(crate) fn home(&self) -> Option<&str> {
+        self.name.split_once('@').map(|(_, home)| home)
     }
 
     /// The label selector of its objects.

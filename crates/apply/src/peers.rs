@@ -41,7 +41,7 @@ impl Peer {
 }
 
 impl Peers {
-    pub fn join(&self, uid: String, wake: Arc<Notify>) -> Arc<Peer> {
+    pub(crate) fn join(&self, uid: String, wake: Arc<Notify>) -> Arc<Peer> {
         let peer = Arc::new(Peer {
             uid,
             wake,
@@ -60,17 +60,18 @@ impl Peers {
         lock(&self.0).iter().filter_map(Weak::upgrade).collect()
     }
 
-    pub fn claimed(&self) -> HashSet<ObjectId> {
+    pub(crate) fn claimed(&self) -> HashSet<ObjectId> {
         self.all().iter().flat_map(|peer| lock(&peer.claims).clone()).collect()
     }
 
-    pub fn on_claim(&self) {
+    pub(crate) fn on_claim(&self) {
         self.all()
             .iter()
             .filter(|peer| peer.has_spare.load(Ordering::SeqCst))
             .for_each(|peer| peer.wake());
     }
 
+    /// Has those who wait for another owner's objects try again.
     pub fn on_release(&self) {
         self.all()
             .iter()
@@ -79,7 +80,7 @@ impl Peers {
     }
 
     /// `None` for all groups.
-    pub fn on_discovery(&self, group: Option<&str>) {
+    pub(crate) fn on_discovery(&self, group: Option<&str>) {
         let uses = |peer: &&Arc<Peer>| group.is_none_or(|group| lock(&peer.groups).contains(group));
         self.all().iter().filter(uses).for_each(|peer| peer.hurry());
     }

@@ -231,6 +231,14 @@ impl<'a> Writer<'a> {
     }
 
     async fn check_gone(&self, rival: Owner) -> Result<(), Failure> {
+        // Whether it exists cannot be seen from here.
+        if rival.home() != self.actor.owner.home() && !self.actor.policy.adopt {
+            let why = format!(
+                "it belongs to Component {} of the Freshet in another cluster; set adopt to take it",
+                rival.name
+            );
+            return Err(Failure::new("OwnedByAnotherTool", why));
+        }
         let mut rivals = self.rivals.lock().await;
         let exists = match rivals.get(&rival) {
             Some(&exists) => exists,

@@ -126,7 +126,15 @@ impl Args {
             Some(from) => {
                 between(archive.render(from, cluster, limits).await?, rendered, &component)
             }
-            None => self.against_cluster(cluster, rendered, &component, Some(&mut archive)).await,
+            None => {
+                self.against_cluster(
+                    [&session.cluster, cluster],
+                    rendered,
+                    &component,
+                    Some(&mut archive),
+                )
+                .await
+            }
         };
         if from.as_ref().or(archive.latest()) != Some(&to) {
             comparison.changes.extend(hooks);
@@ -183,8 +191,13 @@ impl Args {
             Box::pin(self.renderer.render(object, file, Some(session.cluster.client()), site))
                 .await?;
         let hooks = hooks_of(&rendered);
-        let mut comparison =
-            Box::pin(self.against_cluster(cluster, rendered, &component, archive.as_mut())).await;
+        let mut comparison = Box::pin(self.against_cluster(
+            [&session.cluster, cluster],
+            rendered,
+            &component,
+            archive.as_mut(),
+        ))
+        .await;
         if is_new || !comparison.changes.is_empty() {
             comparison.changes.extend(hooks);
         }
@@ -199,7 +212,7 @@ impl Args {
 
     async fn against_cluster(
         &self,
-        cluster: &Cluster,
+        [home, cluster]: [&Cluster; 2],
         rendered: Rendered,
         component: &Observed,
         mut archive: Option<&mut Archive>,
@@ -209,9 +222,18 @@ impl Args {
             hidden.extend(&archive.hidden(cluster, &self.renderer.limits).await);
         }
         let policy = policy_of(component, hidden, &freshet_reconciler::usually_protected());
-        let mut wanted = BTreeSet::new();
-        for Rehearsed { id, outcome } in
-            cluster.rehearse(&Bundle::new(rendered.objects, &component.owner()), &policy).await
+        let (mut wanted, id) = (BTreeSet::new(), cluster.id().await.ok());
+        let home = if home.is(cluster) {
+            None
+        } else {
+            home.id().await.ok().filter(|home| Some(home) != id.as_ref())
+        };
+        for Rehearsed { id, outcome } in cluster
+            .rehearse(
+                &Bundle::new(rendered.objects, &component.owner().from(home.as_deref())),
+                &policy,
+            )
+            .await
         {
             match outcome {
                 Ok(pair) => comparison.changes.extend(Change::between(&id, pair, &policy.hidden)),
@@ -226,7 +248,6 @@ impl Args {
                 .condition(freshet_api::PRUNED)
                 .is_some_and(|it| it.reason == "Kept" && it.message.contains(&format!("{id}: ")))
         };
-        let id = cluster.id().await.ok();
         let known = archive
             .iter()
             .filter(|it| id.as_ref().is_none_or(|id| it.is_about(id)))

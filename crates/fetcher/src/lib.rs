@@ -72,6 +72,7 @@ pub async fn serve(
         name: SERVICE_NAME,
         routes: Routes::new(FetcherServiceServer::new(service::Fetcher {
             instance: rand::random(),
+            attached: serving.clone(),
             sources,
             host: host.clone(),
         })),

@@ -4,19 +4,25 @@ use std::future::ready;
 
 use freshet_proto::v1::fetcher_service_server::FetcherService;
 use freshet_proto::v1::track_request::Message;
+use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::v1::{TrackRequest, TrackResponse};
 use freshet_proto::{INSTANCE_HEADER, SHARD_HEADER};
-use freshet_service::Host;
 use freshet_service::grpc::{ResponseStream, until_shutdown};
 use freshet_service::mirror::{self, Edit};
-use futures::{StreamExt, stream};
+use freshet_service::{Gate, Host};
+use futures::{Stream, StreamExt, stream};
+use std::time::Duration;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::inbox::Reports;
 use crate::sources::{Claim, Sources};
 
+/// How long it may be without a cache before its sources go to another.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 pub struct Fetcher {
     pub instance: u64,
+    pub attached: Gate,
     pub sources: Sources,
     pub host: Host,
 }
@@ -45,11 +51,30 @@ impl FetcherService for Fetcher {
         let listening =
             listen(self.sources.claim(reports, shard.map(Into::into)), request.into_inner());
         let failure = stream::once(listening).filter_map(|result| ready(result.err().map(Err)));
+        let answers = stream::select(answers, detachments(&self.attached).map(Ok));
         let mut response =
             Response::new(until_shutdown(stream::select(answers, failure), &self.host));
         response.metadata_mut().insert(INSTANCE_HEADER, self.instance.into());
         Ok(response)
     }
+}
+
+fn detachments(attached: &Gate) -> impl Stream<Item = TrackResponse> + use<> {
+    stream::unfold((attached.subscribe(), false), async |(mut attached, was_detached)| {
+        loop {
+            attached.wait_for(|now| *now == was_detached).await.ok()?;
+            if was_detached
+                || tokio::time::timeout(PATIENCE, attached.wait_for(|now| *now)).await.is_err()
+            {
+                break;
+            }
+        }
+        let news = TrackResponse {
+            outcome: Some(Outcome::Detached(!was_detached)),
+            ..TrackResponse::default()
+        };
+        Some((news, (attached, !was_detached)))
+    })
 }
 
 async fn listen(claim: Claim, mut requests: Streaming<TrackRequest>) -> Result<(), Status> {

@@ -14,10 +14,10 @@ pub fn looks_like(text: &str) -> bool {
     text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
 }
 
-/// As the reader of YAML counts it, and before anything is built.
-pub fn cost(text: &str) -> usize {
+/// The memory that it would take as a tree, as the reader of YAML counts it.
+pub fn cost(text: &[u8]) -> usize {
     let (mut cost, mut in_string, mut is_escaped) = (text.len(), false, false);
-    for byte in text.bytes() {
+    for byte in text {
         match byte {
             _ if std::mem::take(&mut is_escaped) => {}
             b'\\' => is_escaped = true,

@@ -30,6 +30,7 @@ pub use error::{Error, Location, Problem};
 pub use health::{Health, has_finished};
 pub use identity::{Concealed, ObjectId};
 pub use images::{ImageRule, rewrite_images};
+pub use json::cost as json_cost;
 pub use labels::LabelSelector;
 pub use limits::Limits;
 pub use object::Object;

@@ -129,7 +129,7 @@ impl<'a> Collector<'a> {
             return yaml::documents(text, limits, spent, fill, |document| add(objects, document));
         }
         let (before, unspent) = (objects.len(), *spent);
-        spent.parse(json::cost(text), limits)?;
+        spent.parse(json::cost(text.as_bytes()), limits)?;
         match json::documents(text, limits, fill, |document| add(objects, document)) {
             // It may be YAML in flow style, or JSON documents with `---` between them.
             Err(as_json @ Error { problem: Problem::Json(_), .. }) => {

@@ -108,7 +108,10 @@ impl LiveComponents {
         let Some((namespace, name)) = owner.name.split_once('/').filter(is_sound) else {
             return self.is_listed(owner).await;
         };
-        let found: Option<Value> = self.0.get(&COMPONENTS.object(Some(namespace), name)).await?;
+        let found: Option<Value> = self
+            .0
+            .get(&COMPONENTS.object(Some(namespace), name.split('@').next().unwrap_or(name)))
+            .await?;
         Ok(found.is_some_and(|component| component["metadata"]["uid"] == *owner.uid))
     }
 

@@ -55,7 +55,7 @@ impl Context {
         Self {
             references: References::start(&cluster, host).await,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
-            remotes: Remotes::new(cluster.clone(), outside.allowed),
+            remotes: Remotes::new(cluster.clone(), &cluster_id, outside.allowed),
             neighbours: Neighbours::default(),
             cores: Cores::default(),
             renders: Lanes::new(CONCURRENT_RENDERS),

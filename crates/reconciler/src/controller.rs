@@ -154,7 +154,6 @@ impl Controller {
                 if context.owners.has_its_name(&owner).await? {
                     return Ok(());
                 }
-                context.cluster.on_owner_gone();
                 context.remotes.on_owner_gone();
                 vault::discard(context.cluster.client(), &context.args.namespace, &owner).await
             })

@@ -38,7 +38,7 @@ use crate::context::Context;
 use crate::feed::{Health, Subscription};
 use crate::metrics::Meter;
 use crate::neighbours::{Neighbour, Standing};
-use crate::place::{Guide, Place, Places, UNREACHABLE};
+use crate::place::{AWAY, Guide, Place, Places};
 use crate::record::vault::Vault;
 use crate::record::{Header, Record};
 use crate::references::Interest;
@@ -207,7 +207,6 @@ impl Delivery {
 
     pub async fn run(&mut self, pass: Pass<'_>) {
         let Pass { component, look, .. } = pass;
-        self.neighbour.follow(component);
 
         let asked = look.id.as_ref().map(ToString::to_string).zip(look.inputs.clone());
         (self.progress.interrupted, self.judged_at) = (false, None);
@@ -249,9 +248,10 @@ impl Delivery {
                 Standing::Decided
             }
             (Health::Unknown(_), _) if !component.is_suspended() => Standing::Undecided,
-            _ if obstacle.as_ref().is_some_and(|it| it.reason == UNREACHABLE) => {
-                Standing::Undecided
+            _ if obstacle.as_ref().is_some_and(|it| AWAY.contains(&&*it.reason)) => {
+                Standing::Away(component.destination())
             }
+
             (_, Some(source)) => Standing::Without(source.clone()),
             (_, None) => Standing::Decided,
         });
@@ -286,7 +286,7 @@ impl Delivery {
                 ));
                 Ok(())
             }
-            Ok(place) if self.neighbour.may_delete(source.as_ref(), &self.wake) => {
+            Ok(place) if self.neighbour.may_delete(component, source.as_ref(), &self.wake) => {
                 let pruning = self
                     .target(component, place, Hidden::default())
                     .prune(&mut record.inventory, Scope::Everything)
@@ -358,8 +358,9 @@ impl Delivery {
     fn target(&mut self, component: &Observed, place: &Place, hidden: Hidden) -> &mut Target {
         let (Context { owners, args, .. }, cluster) = (&*self.context, &place.cluster);
         self.target.take_if(|target| !target.cluster().is(cluster));
-        let new =
-            || Target::new(cluster.clone(), component.owner(), owners.clone(), self.wake.clone());
+        let new = || {
+            Target::new(cluster.clone(), place.owner(component), owners.clone(), self.wake.clone())
+        };
         let target = self.target.get_or_insert_with(new);
         target.configure(
             place.identity.clone(),

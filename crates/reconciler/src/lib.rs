@@ -155,11 +155,11 @@ pub struct Outside {
 /// Reconciles until the host shuts down.
 pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: Host) {
     let (watching, is_leading) = (host.gate("Components"), Arc::new(AtomicBool::new(false)));
-    let shown = is_leading.clone();
+    let (shown, shard) = (is_leading.clone(), args.election.shard.clone().unwrap_or_default());
     host.metrics().gauges(
         "freshet_leader",
         "1 while this reconciler is the one of its shard that writes",
-        move || vec![Sample::flag([], shown.load(Ordering::Relaxed))],
+        move || vec![Sample::flag([("shard", &shard)], shown.load(Ordering::Relaxed))],
     );
     let Some(context) =
         host.shutdown().run_until_cancelled(Context::start(args, cluster, outside, &host)).await

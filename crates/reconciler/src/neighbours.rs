@@ -1,7 +1,7 @@
 //! Components that do not know yet what they want.
 //!
 //! One of them may be the new name of another, or be about to take its objects. So nothing is
-//! deleted while there is one in the same namespace, for the same cluster.
+//! deleted while there is one in the same namespace.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -17,13 +17,15 @@ pub enum Standing {
     Undecided,
     /// It has applied nothing of this source, and is not about to.
     Without(SourceId),
+    /// The cluster of this Secret does not answer, so it has made no claims there.
+    Away(String),
     Decided,
 }
 
 #[derive(Clone, Default)]
 pub struct Neighbours(Arc<Mutex<HashMap<String, Street>>>);
 
-/// The Components of one namespace and one cluster, by UID.
+/// The Components of one namespace, by UID.
 #[derive(Default)]
 struct Street {
     unsettled: HashMap<String, Standing>,
@@ -32,19 +34,15 @@ struct Street {
 
 pub struct Neighbour {
     all: Neighbours,
-    street: String,
+    namespace: String,
     uid: String,
-}
-
-fn street_of(component: &Observed) -> String {
-    format!("{} {}", component.namespace, component.destination())
 }
 
 impl Neighbours {
     pub fn join(&self, component: &Observed) -> Neighbour {
         let neighbour = Neighbour {
             all: self.clone(),
-            street: street_of(component),
+            namespace: component.namespace.clone(),
             uid: component.uid.clone(),
         };
         neighbour.set(Standing::Undecided);
@@ -53,15 +51,9 @@ impl Neighbours {
 }
 
 impl Neighbour {
-    pub fn follow(&mut self, component: &Observed) {
-        if self.street != street_of(component) {
-            *self = self.all.join(component);
-        }
-    }
-
     pub fn set(&self, standing: Standing) {
         let mut all = lock(&self.all.0);
-        let street = all.entry(self.street.clone()).or_default();
+        let street = all.entry(self.namespace.clone()).or_default();
         if street.unsettled.remove(&self.uid).is_some_and(|before| before != standing) {
             street.waiting.drain().for_each(|(_, wake)| wake.notify_one());
         }
@@ -69,18 +61,24 @@ impl Neighbour {
             street.unsettled.insert(self.uid.clone(), standing);
         }
         if street.unsettled.is_empty() {
-            all.remove(&self.street);
+            all.remove(&self.namespace);
         }
     }
 
     /// If not, `wake` is notified when that may have changed. `source` also waits for those that
     /// have the same one.
-    pub fn may_delete(&self, source: Option<&SourceId>, wake: &Arc<Notify>) -> bool {
+    pub fn may_delete(
+        &self,
+        component: &Observed,
+        source: Option<&SourceId>,
+        wake: &Arc<Notify>,
+    ) -> bool {
         let mut all = lock(&self.all.0);
-        let Some(street) = all.get_mut(&self.street) else { return true };
+        let Some(street) = all.get_mut(&self.namespace) else { return true };
         let is_clear = street.unsettled.iter().all(|(uid, standing)| {
             *uid == self.uid
                 || matches!(standing, Standing::Without(theirs) if Some(theirs) != source)
+                || matches!(standing, Standing::Away(theirs) if *theirs != component.destination())
         });
         if !is_clear {
             street.waiting.insert(self.uid.clone(), wake.clone());

@@ -5,13 +5,14 @@ mod remote;
 use std::sync::Arc;
 
 use freshet_api::KeyReference;
-use freshet_apply::{Client, Cluster, Identity};
+use freshet_apply::{Client, Cluster, Identity, Owner};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use self::remote::Remote;
-pub use self::remote::{Remotes, UNREACHABLE};
+pub use self::remote::{AWAY, Remotes};
+use crate::component::Observed;
 use crate::context::Context;
 use crate::references::Readers;
 use crate::source::named::Keys;
@@ -29,9 +30,15 @@ pub struct Place {
     pub id: String,
     /// Whom the Component acts as there.
     pub identity: Identity,
+    /// The id of Freshet's own cluster, if this is another.
+    pub home: Option<String>,
 }
 
 impl Place {
+    pub fn owner(&self, component: &Observed) -> Owner {
+        component.owner().from(self.home.as_deref())
+    }
+
     pub fn client(&self) -> Client {
         self.cluster.client_as(self.identity.clone())
     }
@@ -101,6 +108,7 @@ impl Guide {
             return Ok(Place {
                 cluster: context.cluster.clone(),
                 id: context.cluster_id.clone(),
+                home: None,
                 identity,
             });
         };
@@ -112,11 +120,14 @@ impl Guide {
             &self.wake,
         );
         let kubeconfig = kubeconfig_in(reader.read(&context.cluster, false).await?, reference)?;
-        let remote = context.remotes.get(&kubeconfig, trust.trusted).await?;
+        let remote =
+            context.remotes.get(&kubeconfig, (!trust.trusted).then(|| namespace.into())).await?;
         self.remotes.push(remote.clone());
+        let (id, cluster) = remote.reach(&self.wake).await?;
         Ok(Place {
-            id: remote.id(&self.wake).await?,
-            cluster: remote.cluster.clone(),
+            home: Some(context.cluster_id.clone()).filter(|home| *home != id),
+            id,
+            cluster,
             identity: Identity::Own,
         })
     }

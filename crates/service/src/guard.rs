@@ -47,6 +47,10 @@ impl Guard {
         Self { allowed, trusted }
     }
 
+    pub fn is_trusted(&self) -> bool {
+        self.trusted
+    }
+
     /// The addresses that are checked must be the ones that are dialled, or a name could change between.
     pub async fn look_up(
         self,

@@ -128,7 +128,7 @@ impl Gate {
         *self.open.borrow()
     }
 
-    pub(crate) fn subscribe(&self) -> watch::Receiver<bool> {
+    pub fn subscribe(&self) -> watch::Receiver<bool> {
         self.open.subscribe()
     }
 }

@@ -6,7 +6,7 @@ use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
 
-use super::{ApiError, Client, JSON, MAX_ANSWER_BYTES, decode, pause_asked, read, transport};
+use super::{ApiError, Client, JSON, decode, pause_asked, transport};
 use crate::resource::escape;
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -47,11 +47,14 @@ impl Client {
         metadata_only: bool,
         mut on_item: impl FnMut(Value),
     ) -> Result<Value, ApiError> {
-        let (accept, limit) = if metadata_only { (METADATA_LIST, 500) } else { (JSON, 100) };
-        let mut token = String::new();
+        let (accept, limit) =
+            if metadata_only { (METADATA_LIST, 500) } else { (JSON, self.pool.bounds.page) };
+        let (mut token, mut room) = (String::new(), self.pool.bounds.listed);
         loop {
             let path = format!("{path}&limit={limit}&continue={}", escape(&token));
             let mut page: Value = self.send(Method::GET, &path, accept, None).await?;
+            let count = page["items"].as_array().map_or(0, Vec::len).max(limit);
+            room = room.checked_sub(count).ok_or(ApiError::TooLarge)?;
             if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
                 items.into_iter().for_each(&mut on_item);
             }
@@ -83,16 +86,17 @@ impl Client {
                 tokio::time::sleep(pause.min(timeout)).await;
                 return Ok(());
             } else if !head.status.is_success() {
-                return Err(ApiError::from_response(head.status, &read(body).await?));
+                return Err(ApiError::from_response(head.status, &self.read(body).await?));
             }
             let mut line = Vec::new();
             while let Some(frame) = body.frame().await {
                 let bytes = frame.map_err(|e| transport(&e))?.into_data().unwrap_or_default();
                 for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
                     line.extend_from_slice(piece);
-                    if line.len() > MAX_ANSWER_BYTES {
-                        return Err(ApiError::Malformed);
+                    if line.len() > self.pool.bounds.bytes {
+                        return Err(ApiError::TooLarge);
                     } else if line.ends_with(b"\n") {
+                        self.pool.bounds.check(&line)?;
                         on_event(to_event(&std::mem::take(&mut line))?);
                     }
                 }

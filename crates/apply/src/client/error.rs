@@ -14,6 +14,8 @@ pub enum ApiError {
     Refused(freshet_service::guard::Refused),
     #[error("this reconciler does not lead now")]
     Fenced,
+    #[error("the API server's answer is too large")]
+    TooLarge,
     /// The parser's own message would quote the body.
     #[error("the API server's answer is not what was asked for")]
     Malformed,

@@ -10,6 +10,8 @@ use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 
+use super::ApiError;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Pool {
@@ -17,6 +19,34 @@ pub struct Pool {
     /// For a server that a Component names.
     guard: Option<Guard>,
     client: Mutex<kube::Client>,
+    pub bounds: Bounds,
+}
+
+/// On what a server may send.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    /// Of an answer, or one event of a watch.
+    pub bytes: usize,
+    /// Of the memory that it takes once it is parsed.
+    parsed: Option<usize>,
+    /// Whole objects in a page.
+    pub page: usize,
+    /// Objects in a list.
+    pub listed: usize,
+}
+
+impl Bounds {
+    const USUAL: Self = Self { bytes: 256 << 20, parsed: None, page: 100, listed: usize::MAX };
+    const OF_TENANTS: Self =
+        Self { bytes: 8 << 20, parsed: Some(48 << 20), page: 10, listed: 50_000 };
+
+    pub fn check(&self, json: &[u8]) -> Result<(), ApiError> {
+        if self.parsed.is_some_and(|most| freshet_manifest::json_cost(json) > most) {
+            Err(ApiError::TooLarge)
+        } else {
+            Ok(())
+        }
+    }
 }
 
 impl Pool {
@@ -28,7 +58,12 @@ impl Pool {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let agent = http::HeaderValue::from_static(concat!("freshet/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
-        Ok(Self { client: build(&config, guard.clone())?.into(), config, guard })
+        let bounds = if guard.as_ref().is_none_or(Guard::is_trusted) {
+            Bounds::USUAL
+        } else {
+            Bounds::OF_TENANTS
+        };
+        Ok(Self { bounds, client: build(&config, guard.clone())?.into(), config, guard })
     }
 
     pub fn get(&self) -> kube::Client {

@@ -1600,7 +1600,7 @@ pub struct TrackResponse {
     /// The source's `generation` when this fetch began.
     #[prost(uint64, tag = "2")]
     pub generation: u64,
-    #[prost(oneof = "track_response::Outcome", tags = "3, 4")]
+    #[prost(oneof = "track_response::Outcome", tags = "3, 4, 5")]
     pub outcome: ::core::option::Option<track_response::Outcome>,
 }
 /// Nested message and enum types in `TrackResponse`.
@@ -1612,6 +1612,10 @@ pub mod track_response {
         Confirmed(super::Position),
         #[prost(message, tag = "4")]
         Failure(super::Failure),
+        /// With no source: whether this fetcher has been without a cache for a while, so that another
+        /// had better poll. It is sent when it changes, and is false at first.
+        #[prost(bool, tag = "5")]
+        Detached(bool),
     }
 }
 /// Generated client implementations.

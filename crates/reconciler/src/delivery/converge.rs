@@ -94,7 +94,7 @@ impl Delivery {
         }
         if is_whole
             && target.has_unjudged(&record.inventory)
-            && !self.neighbour.may_delete(None, &self.wake)
+            && !self.neighbour.may_delete(pass.component, None, &self.wake)
         {
             target.postpone_pruning();
         } else {

@@ -175,6 +175,11 @@ impl Delivery {
             .cloned()
             .zip(record.header.latest().cloned())
             .ok_or("the record has lost that revision")?;
+        if to.inputs.kube_config != from.inputs.kube_config {
+            return Err(format!(
+                "revision {number} has another kubeConfig; change the spec instead"
+            ));
+        }
         let blob = self
             .selection
             .content(&to, record, &mut self.vault, pass)

@@ -194,7 +194,7 @@ impl Selection {
             return Ok(Some(refusal.problem.clone()));
         }
         let place = pass.places.of(&revision.inputs)?;
-        let (client, owner) = (place.client(), pass.component.owner());
+        let (client, owner) = (place.client(), place.owner(pass.component));
         let policy =
             policy::of(pass.component, loaded.hidden.clone(), &self.context.args.protected_kinds);
         let hooks =
@@ -297,7 +297,8 @@ impl Selection {
         site: Site<'_>,
         pass: Pass<'_>,
     ) -> Result<Loaded, Problem> {
-        let (component, owner) = (pass.component, pass.component.owner());
+        let (component, place) = (pass.component, pass.places.of(&revision.inputs)?);
+        let owner = place.owner(component);
         // A render may wait for its cluster, so neither a tenant nor one remote cluster has all turns.
         let _turn = match Trust::of(&component.namespace, &self.context.args).trusted {
             true if revision.inputs.kube_config.is_none() => {
@@ -314,7 +315,7 @@ impl Selection {
         let bundle = tokio::task::spawn_blocking(move || Bundle::new(objects, &owner)).await?;
         Ok(Loaded {
             revision: revision.clone(),
-            cluster: pass.places.of(&revision.inputs)?.id.clone(),
+            cluster: place.id.clone(),
             bundle,
             chart,
             hidden,

@@ -4,7 +4,7 @@
 //! offered a head only once a fetch that began after it subscribed has confirmed that head, or an
 //! earlier one, in the cache's present epoch.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -68,6 +68,8 @@ pub struct Board {
     wanted: watch::Sender<Wanted>,
     /// Those that answer, once for each stream to them.
     fetchers: Vec<Arc<str>>,
+    /// Those of them that have no cache.
+    detached: HashSet<Arc<str>>,
     /// A fetcher has confirmed a head in another epoch than the one that is watched.
     is_astray: bool,
 }
@@ -208,7 +210,12 @@ impl Board {
 
     /// By rendezvous hashing, so that every shard picks the same, and few move when one leaves.
     fn fetcher_of(&self, id: &SourceId) -> Option<Arc<str>> {
-        self.fetchers.iter().max_by_key(|fetcher| Digest::of(format!("{fetcher} {id}"))).cloned()
+        self.fetchers
+            .iter()
+            .max_by_key(|fetcher| {
+                (!self.detached.contains(*fetcher), Digest::of(format!("{fetcher} {id}")))
+            })
+            .cloned()
     }
 
     fn announce(&mut self, id: &SourceId) {
@@ -257,6 +264,15 @@ impl Board {
             self.set_outage(Link::Fetcher, None);
         } else if let Some(at) = self.fetchers.iter().position(|it| it == instance) {
             self.fetchers.remove(at);
+        }
+        self.set_detached(instance, false);
+    }
+
+    pub fn set_detached(&mut self, instance: &Arc<str>, is_detached: bool) {
+        if is_detached {
+            self.detached.insert(instance.clone());
+        } else {
+            self.detached.remove(instance);
         }
         self.sources.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.announce(id));
     }
@@ -309,6 +325,7 @@ impl Board {
                 (tracked.confirmed, tracked.failure) = (Some((answer.generation, position)), None);
             }
             Outcome::Failure(failure) => tracked.failure = Some(failure),
+            Outcome::Detached(_) => {}
         }
         tracked.wake();
     }

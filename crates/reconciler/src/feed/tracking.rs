@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use freshet_proto::v1::track_request::Message;
+use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::{Endpoint, describe, v1};
 use freshet_service::mirror::{self, Edit};
 use freshet_service::sync::lock;
@@ -88,7 +89,10 @@ impl Tracker {
         on_open();
         loop {
             let answer = answers.message().await?.ok_or_else(super::ended)?;
-            lock(&self.feed.0).on_answer(answer);
+            match answer.outcome {
+                Some(Outcome::Detached(now)) => lock(&self.feed.0).set_detached(&enrolment.1, now),
+                _ => lock(&self.feed.0).on_answer(answer),
+            }
         }
     }
 }

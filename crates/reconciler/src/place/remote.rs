@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use freshet_apply::{ApiError, Cluster};
+use freshet_apply::{ApiError, Cluster, Peers};
 use freshet_proto::Digest;
 use freshet_service::Backoff;
 use freshet_service::guard::{Guard, IpNet};
@@ -14,18 +14,25 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::Problem;
 
-pub const UNREACHABLE: &str = "ClusterUnreachable";
+const UNREACHABLE: &str = "ClusterUnreachable";
+const FORBIDDEN: &str = "ClusterForbidden";
+/// Reasons that pass for all users of a kubeconfig at once.
+pub const AWAY: [&str; 2] = [UNREACHABLE, FORBIDDEN];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Remotes {
     home: Cluster,
     allowed: Arc<[IpNet]>,
-    /// By the kubeconfig, and whether it is a trusted Component's.
-    known: Mutex<HashMap<(Digest, bool), Weak<Remote>>>,
+    known: Mutex<HashMap<(Digest, Tenant), Weak<Remote>>>,
+    circles: Circles,
 }
 
+/// A namespace that is not trusted. It shares nothing with another, since its server may lie.
+type Tenant = Option<String>;
+/// The owners in each cluster, by its id.
+type Circles = Arc<Mutex<HashMap<(String, Tenant), Weak<Peers>>>>;
+
 pub struct Remote {
-    pub cluster: Cluster,
     standing: Arc<Standing>,
     _task: AbortOnDropHandle<()>,
 }
@@ -33,28 +40,27 @@ pub struct Remote {
 #[derive(Default)]
 struct Standing {
     /// `None` until it has been asked.
-    id: watch::Sender<Option<Result<String, Problem>>>,
+    id: watch::Sender<Option<Result<(String, Cluster), Problem>>>,
     interested: Mutex<Vec<Weak<Notify>>>,
 }
 
 impl Remotes {
-    pub fn new(home: Cluster, allowed: Vec<IpNet>) -> Self {
-        Self { home, allowed: allowed.into(), known: Mutex::default() }
+    pub fn new(home: Cluster, id: &str, allowed: Vec<IpNet>) -> Self {
+        let circles = Mutex::new([((id.into(), None), Arc::downgrade(home.peers()))].into()).into();
+        Self { home, allowed: allowed.into(), known: Mutex::default(), circles }
     }
 
+    /// In Freshet's own cluster too.
     pub fn on_owner_gone(&self) {
-        lock(&self.known)
-            .values()
-            .filter_map(Weak::upgrade)
-            .for_each(|it| it.cluster.on_owner_gone());
+        lock(&self.circles).values().filter_map(Weak::upgrade).for_each(|peers| peers.on_release());
     }
 
     pub(super) async fn get(
         &self,
         kubeconfig: &[u8],
-        trusted: bool,
+        tenant: Tenant,
     ) -> Result<Arc<Remote>, Problem> {
-        let key = (Digest::of(kubeconfig), trusted);
+        let (trusted, key) = (tenant.is_none(), (Digest::of(kubeconfig), tenant.clone()));
         if let Some(known) = lock(&self.known).get(&key).and_then(Weak::upgrade) {
             return Ok(known);
         }
@@ -64,9 +70,8 @@ impl Remotes {
         known.retain(|_, remote| remote.strong_count() > 0);
         let remote = known.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let standing = Arc::<Standing>::default();
-            let task =
-                AbortOnDropHandle::new(tokio::spawn(probe(cluster.clone(), standing.clone())));
-            Remote { cluster, standing, _task: task }.into()
+            let task = tokio::spawn(probe(cluster, standing.clone(), self.circles.clone(), tenant));
+            Remote { standing, _task: AbortOnDropHandle::new(task) }.into()
         });
         known.insert(key, Arc::downgrade(&remote));
         Ok(remote)
@@ -74,8 +79,8 @@ impl Remotes {
 }
 
 impl Remote {
-    /// `wake` is notified when the answer changes.
-    pub async fn id(&self, wake: &Arc<Notify>) -> Result<String, Problem> {
+    /// With its id. `wake` is notified when the answer changes.
+    pub async fn reach(&self, wake: &Arc<Notify>) -> Result<(String, Cluster), Problem> {
         self.standing.note_interest(wake);
         let id = self
             .standing
@@ -97,8 +102,10 @@ impl Standing {
     }
 
     /// The first words for a cause stand, so that a status does not follow each variation of them.
-    fn set(&self, now: Result<String, Problem>) {
-        let gist = |it: &Result<String, Problem>| it.clone().map_err(|problem| problem.reason);
+    fn set(&self, now: Result<(String, Cluster), Problem>) {
+        let gist = |it: &Result<(String, _), Problem>| {
+            it.clone().map(|it| it.0).map_err(|problem| problem.reason)
+        };
         if self.id.borrow().as_ref().map(gist) != Some(gist(&now)) {
             self.id.send_replace(Some(now));
             lock(&self.interested)
@@ -110,7 +117,7 @@ impl Standing {
 }
 
 /// Asks who it is at first, and whenever a request has had no answer: it may have been rebuilt.
-async fn probe(cluster: Cluster, standing: Arc<Standing>) {
+async fn probe(cluster: Cluster, standing: Arc<Standing>, circles: Circles, tenant: Tenant) {
     let (client, mut backoff) =
         (cluster.client(), Backoff::new(Duration::from_millis(500), Duration::from_secs(4)));
     loop {
@@ -118,19 +125,26 @@ async fn probe(cluster: Cluster, standing: Arc<Standing>) {
         let id = id.unwrap_or_else(|_| Err(client.timed_out(PROBE_TIMEOUT))).map_err(|error| {
             let reason = match (&error, error.reason()) {
                 (ApiError::Refused(_), _) => "AddressRefused",
-                (_, "Forbidden") => "ClusterForbidden",
+                (_, "Forbidden") => FORBIDDEN,
                 _ => UNREACHABLE,
             };
             Problem::new(reason, format!("cannot use the cluster at {}: {error}", cluster.url()))
         });
-        let (is_there, mut reachability) = (id.is_ok(), client.reachability());
-        standing.set(id);
-        if is_there {
+        let found = id.map(|id| {
+            let (key, mut circles) = ((id.clone(), tenant.clone()), lock(&circles));
+            circles.retain(|_, peers| peers.strong_count() > 0);
+            let peers = circles.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+            circles.insert(key, Arc::downgrade(&peers));
+            (id, cluster.clone().with_peers(peers))
+        });
+        let mut reachability = client.reachability();
+        standing.set(found.clone());
+        if let Ok((_, cluster)) = found {
             backoff.reset();
             cluster.forget_discovery();
             tokio::select! {
                 _ = reachability.changed() => {}
-                () = cluster.clone().follow_discovery() => {}
+                () = cluster.follow_discovery() => {}
             }
         }
         backoff.wait().await;

@@ -17,11 +17,11 @@ groups:
           summary: "{{ $labels.instance }} waits for: {{ $labels.check }}."
 
       - alert: FreshetNoLeader
-        expr: max(freshet_leader) == 0
+        expr: max by (shard) (freshet_leader) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No reconciler holds a Lease, so nothing is applied or repaired.
+          summary: No reconciler of a shard holds its Lease, so nothing of it is applied or repaired.
 
       - alert: FreshetSourceStale
         expr: freshet_source_age_seconds > 3 * freshet_source_interval_seconds + 300

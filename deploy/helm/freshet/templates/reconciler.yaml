@@ -15,8 +15,10 @@
   "fetcher-ca.crt" (list (include "freshet.tlsSecret" (list $ "fetcher")) "ca.crt")
   "reconciler.token" (list (include "freshet.tokenSecret" (list $ "reconciler")) "token") }}
 {{- $root := dict "Values" $.Values "Release" $.Release "Chart" $.Chart "Shard" $shard }}
-{{- /* With no election, two at once would both write. */}}
-{{ include "freshet.service" (list $root "reconciler" (ternary "RollingUpdate" "Recreate" $elects) $variables $files) }}
+{{- /* Two at once would both write, unless the old pods elect too. */}}
+{{- $live := lookup "apps/v1" "Deployment" $.Release.Namespace (list (include "freshet.name" $) "reconciler" $shard | compact | join "-") }}
+{{- $overlaps := and $elects (or (empty $live) (contains "FRESHET_LEADER_ELECT" (toJson $live.spec))) }}
+{{ include "freshet.service" (list $root "reconciler" (ternary "RollingUpdate" "Recreate" $overlaps) $variables $files) }}
 ---
 {{- end }}
 apiVersion: v1

@@ -89,7 +89,8 @@ pub fn classify(error: &RedisError) -> Error {
         ),
         // Also from within a script or a transaction.
         _ if text.contains("'maxmemory'") => Error::Full,
-        _ if error.kind() == ErrorKind::AuthenticationFailed => {
+        _ if error.kind() == ErrorKind::ClusterConnectionNotFound => Error::Unavailable("no node of the Redis Cluster can be used at the address that it announces; with TLS, its certificate must name that".into()),
+_ if error.kind() == ErrorKind::AuthenticationFailed || text.contains("WRONGPASS") => {
             Error::Unavailable("Redis refuses the password".into())
         }
         _ => Error::Unavailable(format!("Redis: {text}")),

@@ -35,10 +35,19 @@ impl Sentinels {
         let mut sentinels: Vec<_> =
             sentinels.into_iter().map(|dialer| Sentinel { dialer, connection: None }).collect();
         let task = tokio::spawn(async move {
+            let mut last_failover = 0;
             loop {
                 let answers =
                     futures::future::join_all(sentinels.iter_mut().map(|it| it.ask(&name))).await;
-                let newest = answers.iter().flatten().max().map(|(_, address)| address.clone());
+                // One that has missed a failover is not believed alone. All may have been made anew.
+                let is_majority = 2 * answers.iter().flatten().count() > answers.len();
+                let newest = answers
+                    .iter()
+                    .flatten()
+                    .max()
+                    .filter(|it| is_majority || it.0 >= last_failover);
+                let newest =
+                    newest.inspect(|it| last_failover = it.0).map(|(_, address)| address.clone());
                 let known = sender.borrow().clone().and_then(Result::ok);
                 match (newest, known) {
                     (Some(address), known)
