@@ -131,8 +131,8 @@ mod tests {
             );
             assert_eq!([name, path.unwrap_or_default()].join(" ").trim(), words);
         }
-        for bad in ["app.yaml", "file:///a", "https://me:secret@a.test/b"] {
-            assert!(of(bad).is_err_and(|error| !error.to_string().contains("secret")), "{bad}");
+        for bad in ["app.yaml", "file:///a", "https://me:hunter2@a.test/b"] {
+            assert!(of(bad).is_err_and(|error| !error.to_string().contains("hunter2")), "{bad}");
         }
     }
 }
