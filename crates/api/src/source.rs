@@ -164,6 +164,18 @@ pub struct OciSource {
     pub plain_http: bool,
 }
 
+impl OciSource {
+    /// The repository of host/path:tag@digest, and its digest or else its tag.
+    pub fn split(reference: &str) -> (&str, Option<&str>) {
+        let (tagged, digest) =
+            reference.split_once('@').map_or((reference, None), |(name, it)| (name, Some(it)));
+        match tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
+            Some((repository, tag)) => (repository, digest.or(Some(tag))),
+            None => (tagged, digest),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("!(has(self.ref) && has(self.semver))").message("set at most one of ref and semver"))]
 pub struct GitSource {

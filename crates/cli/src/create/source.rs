@@ -19,10 +19,8 @@ fn guess(source: Value, path: &[&str], name: &str) -> Guess {
 
 pub fn of(text: &str) -> Result<Guess> {
     if let Some(reference) = text.strip_prefix("oci://") {
-        let tagged = reference
-            .split_once('@')
-            .or_else(|| reference.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')));
-        let (repository, version) = tagged.unwrap_or((reference, "latest"));
+        let (repository, version) = freshet_api::OciSource::split(reference);
+        let version = version.unwrap_or("latest");
         let source = json!({"oci": {"repository": repository, "version": version}});
         return Ok(guess(source, &[], repository.rsplit('/').next().unwrap_or_default()));
     } else if !text.contains("://") && text.contains('@') && text.contains(':') {
@@ -116,6 +114,11 @@ mod tests {
             ("git@a.test:b.git", "b", "{git: {url: 'git@a.test:b.git'}}"),
             ("oci://a.test:5000/b", "b", "{oci: {repository: 'a.test:5000/b', version: latest}}"),
             ("oci://a.test/b:v1", "b", "{oci: {repository: a.test/b, version: v1}}"),
+            (
+                "oci://a.test/b:v1@sha256:0",
+                "b",
+                "{oci: {repository: a.test/b, version: 'sha256:0'}}",
+            ),
             (
                 "https://a.test/api/v4/projects/a%2Fb/packages/generic/p/1.0/c.yaml",
                 "p",

@@ -145,10 +145,8 @@ fn ordered(version: &str) -> Option<semver::Version> {
 /// A tag or a digest in the reference goes before `version`.
 fn oci(reference: &str, version: Option<&str>) -> Value {
     let name = reference.split_once("://").map_or(reference, |(_, name)| name);
-    let tagged = name
-        .split_once('@')
-        .or_else(|| name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')));
-    let (repository, tag) = tagged.map_or((name, version), |(name, tag)| (name, Some(tag)));
+    let (repository, tag) = freshet_api::OciSource::split(name);
+    let tag = tag.or(version);
     let mut origin =
         json!({"repository": repository, "plainHttp": reference.starts_with("http://")});
     origin[if tag.is_some() { "version" } else { "semver" }] = tag.unwrap_or("*").into();
