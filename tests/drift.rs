@@ -212,6 +212,18 @@ async fn a_paused_object_is_neither_repaired_applied_nor_pruned_until_then() {
 }
 
 #[tokio::test]
+async fn a_change_that_was_made_in_a_pause_is_repaired_when_that_runs_out() {
+    let world = World::new().await;
+    world.install("app", "1h", app("one")).await;
+    let until = k8s_openapi::jiff::Timestamp::now() + std::time::Duration::from_secs(5);
+    let mut patch = set("by hand");
+    patch["metadata"] = json!({"annotations": {"freshet.dev/pause-until": until.to_string()}});
+    world.kube.patch(&world.path("configmaps", "app"), "an-operator", &patch).await.unwrap();
+    holds(&world, "app", "one").await;
+    assert!(k8s_openapi::jiff::Timestamp::now() >= until);
+}
+
+#[tokio::test]
 async fn a_fight_gets_ten_quick_repairs_and_then_a_condition() {
     let world = World::new().await;
     world.install("app", "1h", app("ours")).await;

@@ -5,6 +5,7 @@ mod error;
 mod fence;
 mod meter;
 mod pool;
+mod verbs;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,9 +16,7 @@ use freshet_service::{Backoff, Lanes, root_cause};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use tokio::sync::watch;
 
 pub use self::error::ApiError;
@@ -96,6 +95,11 @@ impl Client {
         &self.identity
     }
 
+    /// For what is no plain request, such as forwarding a port.
+    pub fn connections(&self) -> kube::Client {
+        self.pool.get()
+    }
+
     pub fn reachability(&self) -> watch::Receiver<bool> {
         self.is_reachable.subscribe()
     }
@@ -136,155 +140,6 @@ impl Client {
         self.pool.renew();
         self.note_reachable(false);
         ApiError::Timeout(after)
-    }
-
-    /// `None` for a 404.
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
-        absent_as_none(self.send(Method::GET, path, JSON, None).await)
-    }
-
-    /// Every group under `/api` or `/apis`, with its versions and their kinds.
-    pub(crate) async fn discover(&self, root: &str) -> Result<Value, ApiError> {
-        self.send(
-            Method::GET,
-            root,
-            "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
-            None,
-        )
-        .await
-    }
-
-    /// Server-side apply, taking fields from other managers. Also says whether it created.
-    pub async fn apply<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        body: &impl Serialize,
-    ) -> Result<(T, bool), ApiError> {
-        self.apply_with(path, "", body).await
-    }
-
-    /// The object as an apply would leave it.
-    pub(crate) async fn rehearse_apply(&self, path: &str, body: &Value) -> Result<Value, ApiError> {
-        Ok(self.apply_with(path, "&dryRun=All", body).await?.0)
-    }
-
-    pub(crate) async fn rehearse_create(
-        &self,
-        collection: &str,
-        body: &Value,
-    ) -> Result<(), ApiError> {
-        let path = format!("{collection}?dryRun=All&fieldValidation=Strict");
-        self.exchange(Method::POST, &path, JSON, Some((JSON, body.to_string().into())))
-            .await
-            .map(drop)
-    }
-
-    /// Deletes the object only if it has the UID and resourceVersion of `metadata`.
-    pub async fn delete_exactly(&self, path: &str, metadata: &Value) -> Result<(), ApiError> {
-        let preconditions = serde_json::json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
-        // A Job's default would leave its pods.
-        let options =
-            serde_json::json!({"preconditions": preconditions, "propagationPolicy": "Background"});
-        match self
-            .exchange(Method::DELETE, path, JSON, Some((JSON, options.to_string().into())))
-            .await
-        {
-            Err(error) if error.code() != Some(404) || error.is_unknown_path() => Err(error),
-            _ => Ok(()),
-        }
-    }
-
-    async fn apply_with<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        query: &str,
-        body: &impl Serialize,
-    ) -> Result<(T, bool), ApiError> {
-        let path =
-            format!("{path}?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict{query}");
-        let body = Some((
-            "application/apply-patch+yaml",
-            json::for_apply(body).ok_or(ApiError::Malformed)?,
-        ));
-        let (code, answer) = self.exchange(Method::PATCH, &path, JSON, body).await?;
-        Ok((decode(&answer)?, code == StatusCode::CREATED))
-    }
-
-    pub async fn create<T: DeserializeOwned>(
-        &self,
-        collection: &str,
-        body: &impl Serialize,
-    ) -> Result<T, ApiError> {
-        self.write(Method::POST, collection, JSON, body).await
-    }
-
-    pub async fn replace<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        body: &impl Serialize,
-    ) -> Result<T, ApiError> {
-        self.write(Method::PUT, path, JSON, body).await
-    }
-
-    pub async fn json_patch<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        patch: &Value,
-    ) -> Result<T, ApiError> {
-        self.write(Method::PATCH, path, "application/json-patch+json", patch).await
-    }
-
-    /// RFC 7396, under another field manager than the engine's, which would take it for drift.
-    pub async fn merge_patch<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        patch: &Value,
-    ) -> Result<T, ApiError> {
-        let body = Some(("application/merge-patch+json", patch.to_string().into()));
-        self.send(Method::PATCH, &format!("{path}?fieldManager=freshet-cli"), JSON, body).await
-    }
-
-    /// For what is no plain request, such as forwarding a port.
-    pub fn connections(&self) -> kube::Client {
-        self.pool.get()
-    }
-
-    /// One operation of a JSON patch, which is a conflict unless the object is at `resource_version`.
-    pub async fn patch_exactly<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        resource_version: &Value,
-        operation: Value,
-    ) -> Result<T, ApiError> {
-        let precondition = serde_json::json!({"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version});
-        self.json_patch(path, &Value::Array(vec![precondition, operation])).await
-    }
-
-    /// What is absent is deleted already.
-    pub async fn delete(&self, path: &str) -> Result<(), ApiError> {
-        absent_as_none(self.exchange(Method::DELETE, path, JSON, None).await).map(drop)
-    }
-
-    async fn write<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        path: &str,
-        content_type: &'static str,
-        body: &impl Serialize,
-    ) -> Result<T, ApiError> {
-        let body = serde_json::to_vec(body).map_err(|_| ApiError::Malformed)?;
-        let path = format!("{path}?fieldManager={FIELD_MANAGER}");
-        self.send(method, &path, JSON, Some((content_type, body.into()))).await
-    }
-
-    async fn send<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        path: &str,
-        accept: &str,
-        body: Body,
-    ) -> Result<T, ApiError> {
-        decode(&self.exchange(method, path, accept, body).await?.1)
     }
 
     /// Repeats a request only after a 429, which says that it was not carried out.
@@ -358,11 +213,4 @@ fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
 fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
     Refused::behind(error)
         .map_or_else(|| ApiError::Transport(root_cause(error).to_string()), ApiError::Refused)
-}
-
-fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
-    match result {
-        Err(error) if error.code() == Some(404) => Ok(None),
-        result => result.map(Some),
-    }
 }

@@ -4,6 +4,7 @@
 //! An item is zstd: `inventory` and `revisions` of JSON, and `content-<digest>` of the blob.
 
 mod archive;
+mod header;
 pub mod history;
 mod spent;
 pub mod vault;
@@ -19,13 +20,10 @@ use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 
 pub use self::archive::Archive;
-use self::history::History;
+pub use self::header::Header;
 pub use self::spent::Spent;
-use self::vault::{Data, Parts, Vault};
+use self::vault::{Data, Vault};
 use crate::Problem;
-use crate::delivery::hooks::{Phase, Run};
-use crate::delivery::{Republication, Rollback};
-use crate::render::Drawn;
 use crate::revision::Revision;
 
 const FORMAT: u64 = 1;
@@ -39,90 +37,6 @@ const ALL_INLINE_CONTENT_BYTES: usize = 128 << 10;
 /// How many Secrets the bytes of older revisions may take.
 const OLDER_PARTS: usize = 10;
 const COMPRESSION_LEVEL: i32 = 3;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Header {
-    format: u64,
-    /// The cluster that the inventory describes.
-    cluster: String,
-    /// The last revision of which every object was written.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub applied: Option<Revision>,
-    /// A later one, of which some objects may be written.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub attempt: Option<Revision>,
-    /// How many objects the later of the two has.
-    pub objects: usize,
-    #[serde(default)]
-    pub history: History,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rollback: Option<Rollback>,
-    /// The annotation's value that was acted on, and why that could not be done.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub handled_rollback: Option<(String, Option<String>)>,
-    #[serde(default, skip_serializing_if = "Spent::is_empty")]
-    pub spent_rollbacks: Spent,
-    #[serde(default, skip_serializing_if = "Spent::is_empty")]
-    pub spent_approvals: Spent,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub republication: Option<Republication>,
-    /// Whether the latest revision began after one was applied.
-    #[serde(default)]
-    upgraded: bool,
-    /// Of the hooks before a revision's objects, and of those after them.
-    #[serde(default)]
-    pub hooks: [Option<Run>; 2],
-    #[serde(default, skip_serializing_if = "Drawn::is_empty")]
-    drawn: Drawn,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    staged: Option<(Digest, Drawn)>,
-    /// The items that are not in the root.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    parts: BTreeMap<String, Parts>,
-}
-
-impl Header {
-    /// The revision that the cluster was last sent.
-    pub fn latest(&self) -> Option<&Revision> {
-        self.attempt.as_ref().or(self.applied.as_ref())
-    }
-
-    pub fn finish(&mut self, revision: Revision) {
-        (self.applied, self.hooks[Phase::After as usize]) = (Some(revision), None);
-    }
-
-    /// The same for a revision each time that it is rendered.
-    pub fn is_upgrade(&self, revision: &Revision, cluster: &str) -> bool {
-        self.is_about(cluster)
-            && if self.latest() == Some(revision) { self.upgraded } else { self.applied.is_some() }
-    }
-
-    pub fn is_about(&self, cluster: &str) -> bool {
-        self.cluster == cluster
-    }
-
-    pub fn has_begun(&self, revision: &Revision, cluster: &str) -> bool {
-        self.is_about(cluster) && self.latest() == Some(revision)
-    }
-
-    /// The random values to render `revision` with.
-    pub fn drawn_for(&self, revision: &Revision) -> &Drawn {
-        self.staged
-            .as_ref()
-            .filter(|(key, _)| *key == revision.key())
-            .map_or(&self.drawn, |(_, drawn)| drawn)
-    }
-
-    /// Those of a new revision stay apart until it begins, since the one in force may be rendered again.
-    pub fn note_drawn(&mut self, revision: &Revision, drawn: Drawn) {
-        if self.latest() == Some(revision) {
-            self.drawn.extend(drawn);
-        } else {
-            self.staged = (!drawn.is_empty()).then(|| (revision.key(), drawn));
-        }
-    }
-}
 
 /// What would make the header too large: each revision has its inputs.
 #[derive(Default, Serialize, Deserialize)]

@@ -53,7 +53,8 @@ impl Target {
                 ));
                 continue;
             }
-            let mut memo = earlier.remove(&id).map(|slot| slot.memo).unwrap_or_default();
+            let (mut memo, paused_until) =
+                earlier.remove(&id).map(|slot| (slot.memo, slot.paused_until)).unwrap_or_default();
             if let (Err(failure), false) = (&resource, waiting) {
                 self.actor.note_failure(&id, &mut memo, wanted.hash, failure.clone());
             }
@@ -62,7 +63,7 @@ impl Target {
                 Slot {
                     wanted: wanted.clone(),
                     resource: resource.ok(),
-                    paused_until: None,
+                    paused_until,
                     is_held_up: false,
                     memo,
                 },
