@@ -119,6 +119,10 @@ impl ControlPlane {
         )
     }
 
+    pub fn client_of(&self, user: &User) -> Result<Kube> {
+        Kube::new(self.url(), &self.authority, &self.token(&user.name), user.kubeconfig.clone())
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.ports[0].address()
     }

@@ -17,6 +17,47 @@ pub struct Kube {
     kubeconfig: PathBuf,
 }
 
+pub struct Watch {
+    client: Client,
+    collection: String,
+    version: String,
+    response: reqwest::Response,
+    unread: Vec<u8>,
+}
+
+impl Watch {
+    /// The object of the next event.
+    pub async fn next(&mut self) -> Result<Value> {
+        loop {
+            if let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
+                let mut event: Value = serde_json::from_slice(&self.unread[..end])?;
+                self.unread.drain(..=end);
+                ensure!(event["type"] != "ERROR", "the watch failed: {event}");
+                self.version = version_of(&event["object"])?;
+                return Ok(event["object"].take());
+            }
+            match self.response.chunk().await? {
+                Some(bytes) => self.unread.extend(bytes),
+                // The server ends a watch that lags.
+                None => {
+                    let Self { client, collection, version, .. } = self;
+                    *self = Self::open(client.clone(), collection.clone(), version.clone()).await?;
+                }
+            }
+        }
+    }
+
+    async fn open(client: Client, collection: String, version: String) -> Result<Self> {
+        let request = client.get(format!("{collection}?watch=true&resourceVersion={version}"));
+        let response = request.timeout(Duration::from_mins(10)).send().await?.error_for_status()?;
+        Ok(Self { client, collection, version, response, unread: Vec::new() })
+    }
+}
+
+fn version_of(object: &Value) -> Result<String> {
+    Ok(object["metadata"]["resourceVersion"].as_str().context("it has no version")?.into())
+}
+
 impl Kube {
     pub(crate) fn new(
         server: String,
@@ -25,6 +66,7 @@ impl Kube {
         kubeconfig: PathBuf,
     ) -> Result<Self> {
         let client = Client::builder()
+            .http1_only()
             .no_proxy()
             .timeout(Duration::from_secs(30))
             .tls_certs_only([Certificate::from_pem(authority.as_bytes())?])
@@ -65,14 +107,19 @@ impl Kube {
 
     /// Server-side apply.
     pub async fn apply(&self, object: &Value) -> Result<Value> {
-        let path = format!(
-            "{}?fieldManager=test&force=true&fieldValidation=Strict",
-            Self::path_of(object)?
-        );
-        let answer = self
-            .send(Method::PATCH, &path, "application/apply-patch+yaml", object.to_string())
-            .await?;
+        let answer = self.apply_text(&Self::path_of(object)?, object.to_string()).await?;
         Ok(serde_json::from_str(&answer)?)
+    }
+
+    pub async fn apply_text(&self, path: &str, body: String) -> Result<String> {
+        let path = format!("{path}?fieldManager=test&force=true&fieldValidation=Strict");
+        self.send(Method::PATCH, &path, "application/apply-patch+yaml", body).await
+    }
+
+    /// The changes from now on, for up to ten minutes.
+    pub async fn watch(&self, collection: &str) -> Result<Watch> {
+        let version = version_of(&self.get(&format!("{collection}?limit=1")).await?)?;
+        Watch::open(self.client.clone(), format!("{}{collection}", self.server), version).await
     }
 
     /// A merge patch, as the field manager `manager`.

@@ -21,6 +21,7 @@ mod scratch;
 mod stack;
 pub mod tools;
 mod wait;
+pub mod workload;
 
 pub use audit::{Audit, AuditEntry};
 pub use collector::{Collector, SpanRecord};
@@ -28,7 +29,7 @@ pub use control_plane::{ControlPlane, User};
 pub use fleet::{Fleet, Member};
 pub use git::{Repository, SshServer};
 pub use jaeger::Jaeger;
-pub use kube::Kube;
+pub use kube::{Kube, Watch};
 pub use origin::{Exchange, Origin, Reply, Request};
 pub use pki::{Authority, KeyPairPem};
 pub use port::Port;

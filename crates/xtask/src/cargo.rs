@@ -24,13 +24,19 @@ pub fn command() -> Command {
 
 /// Builds `freshet`, with the features that `cargo test --workspace` gives its dependencies.
 pub fn build_freshet() -> Result<PathBuf> {
-    build_with(command())
+    build_with(command(), "dev")
 }
 
-pub fn build_with(mut build: Command) -> Result<PathBuf> {
+pub fn build_release() -> Result<PathBuf> {
+    build_with(command(), "release")
+}
+
+pub fn build_with(mut build: Command, profile: &str) -> Result<PathBuf> {
     build.args([
         "build",
         "--workspace",
+        "--profile",
+        profile,
         "--bin",
         "freshet",
         "--message-format=json-render-diagnostics",

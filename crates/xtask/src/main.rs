@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask <task>`.
 
+mod bench;
 mod cargo;
 mod chaos;
 mod demo;
@@ -14,11 +15,17 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// That of `freshet`, since the benchmark runs its reader in this process.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const CHART: &str = "deploy/helm/freshet";
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
+    /// Measure speed, requests and memory beside the floor, kubectl and Helm
+    Bench(bench::Args),
     /// Publish, edit and delete at random while things break, and check what Freshet did
     Chaos(chaos::Args),
     /// Show new bytes at one URL reach a throwaway cluster
@@ -40,6 +47,7 @@ enum Task {
 #[tokio::main]
 async fn main() -> ExitCode {
     let result = match Task::parse() {
+        Task::Bench(args) => args.run().await,
         Task::Demo { keep } => demo::run(keep).await,
         Task::E2e(args) => args.run().await,
         Task::Generate => generate::write(),

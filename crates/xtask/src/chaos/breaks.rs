@@ -115,7 +115,7 @@ impl Break {
         }
         let mut build = cargo::command();
         build.current_dir(&copy).env("CARGO_TARGET_DIR", target);
-        cargo::build_with(build)
+        cargo::build_with(build, "dev")
     }
 }
 

@@ -185,11 +185,11 @@ impl Release {
 
     async fn command_line(&self, ci: &Terminal) -> Result<()> {
         heading("The freshet command, with nothing but a kubeconfig");
-        let (digest, notes) = (self.publish("by command"), self.helm("get notes freshet").await?);
+        let (digest, notes) = (self.publish("by-command"), self.helm("get notes freshet").await?);
         let admin = Terminal::new(self.kube.kubeconfig().into())?;
         let said = ci.run(notes::commands(&notes, "--wait")?).await?;
         ensure!(said.ends_with(&format!("is at {}\n", &digest[..19])), "it says: {said}");
-        self.serves("by command").await?;
+        self.serves("by-command").await?;
         let status = admin.run(&format!("freshet status {NAMESPACE}/app; freshet check")).await?;
         print!("{said}{status}");
         ensure!(

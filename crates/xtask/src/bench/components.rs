@@ -1,0 +1,56 @@
+//! Many Components of four objects, each with a source of its own.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use freshet_testbed::workload;
+use serde_json::Value;
+
+use super::figures::Who::{Floor, Freshet};
+use super::figures::{Run, What, number};
+use super::site::{Installation, NAMESPACE, Site, quiet};
+
+const OBJECTS: usize = 4;
+/// Each source is polled in it, whatever its jitter.
+const REST: Duration = Duration::from_secs(70);
+
+fn publish(freshet: &Installation, count: usize) -> Vec<Value> {
+    let objects = workload::objects(NAMESPACE, 0..count * OBJECTS);
+    let each = objects.chunks(OBJECTS).enumerate();
+    each.map(|(index, own)| freshet.publish(&format!("app{index}"), own)).collect()
+}
+
+pub async fn install(binary: &Path, run: &mut Run) -> Result<()> {
+    let objects = workload::objects(NAMESPACE, 0..1000 * OBJECTS);
+    run.time(Floor, What::Components(1000), Site::new().await?.apply_raw(&objects).await?);
+
+    let few = Installation::new(binary).await?;
+    run.time(Freshet, What::Components(100), few.install(&publish(&few, 100)).await?);
+    drop(few);
+
+    let many = Installation::new(binary).await?;
+    let audit = many.audit.from_now();
+    run.time(Freshet, What::Components(1000), many.install(&publish(&many, 1000)).await?);
+    quiet(&audit).await?;
+    run.set(Freshet, What::RequestsPerComponent, number(audit.requests()?.len()) / 1000.0);
+    let [resident, peak] = many.memory().await?;
+    run.set(Freshet, What::MemoryWithComponents, resident);
+    run.set(Freshet, What::PeakWithComponents, peak);
+    Ok(())
+}
+
+pub async fn rest(binary: &Path, run: &mut Run) -> Result<()> {
+    let freshet = Installation::new(binary).await?;
+    freshet.install(&publish(&freshet, 100)).await?;
+    quiet(&freshet.audit).await?;
+    let (audit, before, began) =
+        (freshet.audit.from_now(), freshet.processor_time()?, Instant::now());
+    tokio::time::sleep(REST).await;
+    let share = (freshet.processor_time()? - before) / began.elapsed().as_secs_f64();
+    run.set(Freshet, What::PercentOfCoreAtRest, 100.0 * share);
+    run.count(Freshet, What::RequestsAtRest, audit.requests()?.len());
+    let is_polled = |index| freshet.origin.log(&format!("/app{index}")).len() > 1;
+    ensure!((0..100).all(is_polled), "a source was not polled");
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! One Component with many objects.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use freshet_proto::CacheClient;
+use freshet_proto::v1::InvalidateRequest;
+use freshet_proto::v1::invalidate_request::Target;
+use freshet_testbed::{Kube, Watch, workload};
+use serde_json::{Value, json};
+
+use super::figures::Who::{Floor, Freshet};
+use super::figures::{Run, What, percentile};
+use super::site::{Installation, NAMESPACE, Site, quiet};
+
+const RAW_WRITES: usize = 100;
+const CHANGES: usize = 15;
+/// Between two changes or edits, so that each meets services that are at rest.
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub async fn thousand(binary: &Path, run: &mut Run) -> Result<()> {
+    let mut objects = workload::objects(NAMESPACE, 0..1000);
+    let site = Site::new().await?;
+    run.time(Floor, What::FirstApply(1000), site.apply_raw(&objects).await?);
+    raw_write(&site, run).await?;
+    drop(site);
+
+    let freshet = Installation::new(binary).await?;
+    run.set(Freshet, What::MemoryWithObjects(0), freshet.memory().await?[0]);
+    let took = freshet.install(&[freshet.publish("app", &objects)]).await?;
+    run.time(Freshet, What::FirstApply(1000), took);
+    quiet(&freshet.audit).await?;
+    let collection = format!("/api/v1/namespaces/{NAMESPACE}/configmaps");
+    let mut watch = freshet.site.kube.watch(&collection).await?;
+    change(&freshet, &mut objects, &mut watch, run).await?;
+    repair(&freshet, &objects, &mut watch, run).await?;
+    drop(watch);
+
+    let more = workload::objects(NAMESPACE, 1000..3000);
+    freshet.install(&[freshet.publish("more", &more)]).await?;
+    run.set(Freshet, What::MemoryWithObjects(3000), freshet.memory().await?[0]);
+    Ok(())
+}
+
+/// One changed ConfigMap, sent back to back: the least that a write costs.
+pub async fn raw_write(site: &Site, run: &mut Run) -> Result<()> {
+    let (mut one, mut times) = (workload::objects(NAMESPACE, 0..1), Vec::new());
+    let audit = site.audit.from_now();
+    for revision in 1..=RAW_WRITES {
+        workload::revise(&mut one[0], revision);
+        times.push(site.apply_raw(&one).await?);
+    }
+    quiet(&audit).await?;
+    run.time(Floor, What::Change, percentile(&mut times, 50));
+    run.count(Floor, What::RequestsOfChange, audit.requests()?.len() / RAW_WRITES);
+    Ok(())
+}
+
+async fn change(
+    freshet: &Installation,
+    objects: &mut [Value],
+    watch: &mut Watch,
+    run: &mut Run,
+) -> Result<()> {
+    let cache = CacheClient::new(&freshet.stack.cache.endpoint()?);
+    let target = Some(Target::Component("freshet-system/app".into()));
+    let request = InvalidateRequest { target, ..InvalidateRequest::default() };
+    let (mut times, mut requests, mut writes) = (Vec::new(), 0, 0);
+    for revision in 1..=CHANGES {
+        let changed = revision * 10 * workload::KINDS;
+        workload::revise(&mut objects[changed], revision);
+        freshet.publish("app", objects);
+        let (audit, began) = (freshet.audit.from_now(), Instant::now());
+        let invalidate =
+            async { Ok(cache.invalidate(request.clone(), Duration::from_secs(30)).await?) };
+        let written = async { shown(watch, &objects[changed]).await.map(|()| began.elapsed()) };
+        times.push(tokio::try_join!(invalidate, written)?.1);
+        tokio::time::sleep(PAUSE * 6).await;
+        requests = requests.max(audit.requests()?.len());
+        writes = writes.max(audit.managed_writes()?.len());
+    }
+    run.time(Freshet, What::Change, percentile(&mut times, 50));
+    run.count(Freshet, What::RequestsOfChange, requests);
+    run.count(Freshet, What::WritesOfChange, writes);
+    Ok(())
+}
+
+/// Each ConfigMap once, since the repairs of one object are slowed after the tenth.
+async fn repair(
+    freshet: &Installation,
+    objects: &[Value],
+    watch: &mut Watch,
+    run: &mut Run,
+) -> Result<()> {
+    let (edit, mut times) = (json!({"data": {"revision": "by hand"}}), Vec::new());
+    for object in objects.iter().step_by(workload::KINDS) {
+        let began = Instant::now();
+        freshet.site.kube.patch(&Kube::path_of(object)?, "kubectl-edit", &edit).await?;
+        shown(watch, object).await?;
+        times.push(began.elapsed());
+        tokio::time::sleep(PAUSE).await;
+    }
+    run.time(Freshet, What::Repair, percentile(&mut times, 50));
+    run.time(Freshet, What::SlowRepair, percentile(&mut times, 99));
+    Ok(())
+}
+
+async fn shown(watch: &mut Watch, config_map: &Value) -> Result<()> {
+    while watch.next().await?["data"] != config_map["data"] {}
+    Ok(())
+}
+
+pub async fn ten_thousand(binary: &Path, run: &mut Run) -> Result<()> {
+    let objects = workload::objects(NAMESPACE, 0..10_000);
+    run.time(Floor, What::FirstApply(10_000), Site::new().await?.apply_raw(&objects).await?);
+
+    let mut freshet = Installation::new(binary).await?;
+    let took = freshet.install(&[freshet.publish("app", &objects)]).await?;
+    run.time(Freshet, What::FirstApply(10_000), took);
+    quiet(&freshet.audit).await?;
+    let [resident, peak] = freshet.memory().await?;
+    run.set(Freshet, What::MemoryWithObjects(10_000), resident);
+    run.set(Freshet, What::PeakWithObjects, peak);
+
+    let (audit, last) = (freshet.audit.from_now(), &objects[objects.len() - workload::KINDS]);
+    let began = std::time::SystemTime::now();
+    freshet.stack.reconciler.restart().await?;
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    quiet(&audit).await?;
+    let entries = audit.entries()?;
+    let ended = entries.last().map_or(began, |entry| entry.received);
+    run.time(Freshet, What::Restart, ended.duration_since(began)?);
+    run.count(Freshet, What::RequestsOfRestart, entries.len());
+    run.count(Freshet, What::WritesOfRestart, audit.managed_writes()?.len());
+
+    let (kube, path) = (&freshet.site.kube, Kube::path_of(last)?);
+    kube.delete(&path).await?;
+    freshet_testbed::wait_for("a repair", async || {
+        ensure!(kube.exists(&path).await?, "the reconciler was silent because it does no work");
+        Ok(())
+    })
+    .await
+}

@@ -1,0 +1,151 @@
+//! A fresh control plane, and what is measured on it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use freshet_testbed::{Audit, ControlPlane, Kube, Origin, Stack, StackOptions, workload};
+use futures::{StreamExt, TryStreamExt};
+use serde_json::{Value, json};
+
+use super::figures::number;
+
+/// Of the objects that are measured.
+pub const NAMESPACE: &str = "bench";
+const COMPONENTS: &str = "/apis/freshet.dev/v1alpha1/components";
+const CONCURRENCY: usize = 16;
+const WARM_UP: usize = 200;
+/// Longer than the allocator keeps what is free.
+const SETTLING: Duration = Duration::from_secs(3);
+
+pub struct Site {
+    pub plane: ControlPlane,
+    /// Its requests are logged and authorized as Freshet's are.
+    pub kube: Kube,
+    /// Of that client, and of programs that use its kubeconfig.
+    pub audit: Audit,
+}
+
+impl Site {
+    /// The server builds much on the first apply of each kind, so that is done here.
+    pub async fn new() -> Result<Self> {
+        let plane = ControlPlane::start().await?;
+        plane.install_crd().await?;
+        let user = plane.new_user()?;
+        let site = Self { kube: plane.client_of(&user)?, audit: user.audit, plane };
+        let namespace =
+            |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        site.apply_raw(&[NAMESPACE, "warm-up"].map(namespace)).await?;
+        site.apply_raw(&workload::objects("warm-up", 0..WARM_UP)).await?;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        Ok(site)
+    }
+
+    /// The floor. The requests are made ready before the clock starts, and no answer is parsed.
+    pub async fn apply_raw(&self, objects: &[Value]) -> Result<Duration> {
+        let ready = objects.iter().map(|it| Ok((Kube::path_of(it)?, it.to_string())));
+        let (ready, began) = (ready.collect::<Result<Vec<_>>>()?, Instant::now());
+        futures::stream::iter(ready)
+            .map(Ok)
+            .try_for_each_concurrent(CONCURRENCY, async |(path, body)| {
+                self.kube.apply_text(&path, body).await.map(drop)
+            })
+            .await?;
+        Ok(began.elapsed())
+    }
+}
+
+/// The three services with their default flags, on Redis.
+pub struct Installation {
+    pub stack: Stack,
+    pub origin: Origin,
+    /// The reconciler's.
+    pub audit: Audit,
+    pub site: Site,
+}
+
+impl Installation {
+    pub async fn new(binary: &Path) -> Result<Self> {
+        let site = Site::new().await?;
+        let (user, fetcher) = (site.plane.new_user()?, vec!["--allow-cidr=127.0.0.1/32".into()]);
+        let options = StackOptions { fetcher, ..StackOptions::default() };
+        let stack = Stack::start(binary, &user.kubeconfig, &options).await?;
+        Ok(Self { stack, origin: Origin::start().await?, audit: user.audit, site })
+    }
+
+    /// Has the origin serve `objects`, and gives the Component for them.
+    pub fn publish(&self, name: &str, objects: &[Value]) -> Value {
+        let path = format!("/{name}");
+        self.origin.put(&path, workload::manifest(objects));
+        json!({
+            "apiVersion": "freshet.dev/v1alpha1",
+            "kind": "Component",
+            "metadata": {"name": name, "namespace": "freshet-system"},
+            "spec": {"source": {"http": {"url": self.origin.url(&path)}, "interval": "1m"}},
+        })
+    }
+
+    /// From the creation of the first until a watch has shown each to be `Applied`.
+    pub async fn install(&self, components: &[Value]) -> Result<Duration> {
+        let mut watch = self.site.kube.watch(COMPONENTS).await?;
+        let mut left: std::collections::HashSet<_> =
+            components.iter().map(|it| it["metadata"]["name"].to_string()).collect();
+        let applied = async {
+            while !left.is_empty() {
+                let component = watch.next().await?;
+                let mut all = component["status"]["conditions"].as_array().into_iter().flatten();
+                if all.any(|it| it["type"] == "Applied" && it["status"] == "True") {
+                    left.remove(&component["metadata"]["name"].to_string());
+                }
+            }
+            Ok(())
+        };
+        let began = Instant::now();
+        tokio::try_join!(self.site.apply_raw(components), applied)?;
+        Ok(began.elapsed())
+    }
+
+    /// Resident now, and at each one's peak. The pages of the binary count three times.
+    pub async fn memory(&self) -> Result<[f64; 2]> {
+        tokio::time::sleep(SETTLING).await;
+        let mebibytes = |field: &str| -> Result<f64> {
+            let kibibytes = |status: &str| {
+                let line = status.lines().find_map(|line| line.strip_prefix(field))?;
+                line.split_whitespace().next()?.parse().ok()
+            };
+            Ok(self.sum("status", kibibytes)? / 1024.0)
+        };
+        Ok([mebibytes("VmRSS:")?, mebibytes("VmHWM:")?])
+    }
+
+    /// In seconds, to the hundredth that Linux counts in.
+    pub fn processor_time(&self) -> Result<f64> {
+        let ticks = |stat: &str| {
+            let fields = stat.rsplit(')').next()?.split_whitespace();
+            fields.skip(11).take(2).map(|it| it.parse::<usize>().ok()).sum()
+        };
+        Ok(self.sum("stat", ticks)? / 100.0)
+    }
+
+    /// Of a figure in one file of `/proc`, over the three services.
+    fn sum(&self, file: &str, figure: impl Fn(&str) -> Option<usize>) -> Result<f64> {
+        let Stack { reconciler, fetcher, cache, .. } = &self.stack;
+        let each = [reconciler, fetcher, cache].map(|service| {
+            let id = service.process.id().context("a service has ended")?;
+            let text = std::fs::read_to_string(format!("/proc/{id}/{file}"))?;
+            figure(&text).with_context(|| format!("cannot read /proc/{id}/{file}"))
+        });
+        each.into_iter().sum::<Result<usize>>().map(number)
+    }
+}
+
+/// Returns once a second has brought no request.
+pub async fn quiet(audit: &Audit) -> Result<()> {
+    let is_quiet = async || {
+        let audit = audit.from_now();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        anyhow::ensure!(audit.requests()?.is_empty(), "requests still come");
+        Ok(())
+    };
+    freshet_testbed::wait_for("quiet", is_quiet).await
+}

@@ -1,0 +1,181 @@
+//! The figures beside their targets, in Markdown. What was not measured is left out.
+
+use super::figures::Who::{Floor, Freshet, Helm, Kubectl};
+use super::figures::{Figures, Key, Spread, What, Who};
+
+pub const PEERS: [(Who, &str); 4] =
+    [(Floor, "The floor"), (Freshet, "Freshet"), (Kubectl, "kubectl"), (Helm, "Helm")];
+
+#[derive(Clone, Copy)]
+enum Target {
+    None,
+    /// Of the median. A count must meet it in every run.
+    AtMost(f64),
+    /// At most so many times another figure, with its name.
+    Times(f64, Key, &'static str),
+    FasterThanKubectl(f64),
+}
+
+const fn raw_writes(times: f64) -> Target {
+    Target::Times(times, (Floor, What::Change), "a raw write")
+}
+
+const fn of_floor(times: f64, what: What) -> Target {
+    Target::Times(times, (Floor, what), "the floor")
+}
+
+const fn of_a_tenth(what: What) -> Target {
+    Target::Times(12.0, (Freshet, what), "a tenth as many")
+}
+
+#[rustfmt::skip]
+#[expect(clippy::enum_glob_use, reason = "the table names nearly all")]
+const ROWS: [(&str, Key, Target); 26] = {
+    use Target::{AtMost, FasterThanKubectl, None};
+    use What::*;
+    [
+        ("First apply of 1,000 objects", (Freshet, FirstApply(1000)), of_floor(1.25, FirstApply(1000))),
+        ("One of them changed", (Freshet, Change), FasterThanKubectl(40.0)),
+        ("… writes to managed objects", (Freshet, WritesOfChange), AtMost(1.0)),
+        ("… requests in all", (Freshet, RequestsOfChange), AtMost(8.0)),
+        ("Manual edit to repaired, median", (Freshet, Repair), raw_writes(8.0)),
+        ("… p99", (Freshet, SlowRepair), raw_writes(25.0)),
+        ("100 Components at rest, requests", (Freshet, RequestsAtRest), AtMost(0.0)),
+        ("… share of a core", (Freshet, PercentOfCoreAtRest), AtMost(0.5)),
+        ("First apply of 10,000 objects", (Freshet, FirstApply(10_000)), of_a_tenth(FirstApply(1000))),
+        ("… the floor for them", (Floor, FirstApply(10_000)), None),
+        ("Restart with those, until its last request", (Freshet, Restart), None),
+        ("… writes to managed objects", (Freshet, WritesOfRestart), AtMost(0.0)),
+        ("… requests, watches included", (Freshet, RequestsOfRestart), None),
+        ("1,000 Components of 4 objects", (Freshet, Components(1000)), of_floor(3.0, Components(1000))),
+        ("… beside 100", (Freshet, Components(1000)), of_a_tenth(Components(100))),
+        ("… requests for each", (Freshet, RequestsPerComponent), None),
+        ("Memory, idle", (Freshet, MemoryWithObjects(0)), AtMost(60.0)),
+        ("… at 3,000 objects", (Freshet, MemoryWithObjects(3000)), AtMost(100.0)),
+        ("… at 1,000 Components", (Freshet, MemoryWithComponents), AtMost(150.0)),
+        ("… at 10,000 objects", (Freshet, MemoryWithObjects(10_000)), AtMost(200.0)),
+        ("… peak on the way to 1,000 Components", (Freshet, PeakWithComponents), None),
+        ("… peak on the way to 10,000 objects", (Freshet, PeakWithObjects), None),
+        ("Publish to 1,000 subscribers, p99", (Freshet, SlowDelivery(1000)), raw_writes(25.0)),
+        ("… beside 100", (Freshet, SlowDelivery(1000)), of_a_tenth(SlowDelivery(100))),
+        ("Reading prometheus-operator's bundle", (Freshet, Reading), FasterThanKubectl(10.0)),
+        ("… kubectl", (Kubectl, Reading), None),
+    ]
+};
+
+pub fn peers(figures: &Figures) -> String {
+    let rows = PEERS.iter().filter_map(|&(who, name)| {
+        let cells = [What::FirstApply(1000), What::Change, What::RequestsOfChange]
+            .map(|what| Some(show(figures.of((who, what))?, unit(what))));
+        Some(format!(
+            "| {name} | {} |\n",
+            cells.into_iter().collect::<Option<Vec<_>>>()?.join(" | ")
+        ))
+    });
+    let head = "| 1,000 objects | First apply | One object changed | Requests for that |\n";
+    [head.into(), "|---|---|---|---|\n".into()].into_iter().chain(rows).collect()
+}
+
+pub fn targets(figures: &Figures) -> String {
+    let rows = ROWS.iter().filter_map(|&(work, key, target)| {
+        let (own, unit) = (figures.of(key)?, unit(key.1));
+        let (ratio, aim, is_met) = match target {
+            Target::None => (None, String::new(), None),
+            Target::AtMost(most) => {
+                let judged = if unit.is_empty() { own.most } else { own.median };
+                (None, format!("at most {most}{unit}"), Some(judged <= most))
+            }
+            Target::Times(most, other, name) => {
+                let ratio = figures.ratio(key, other);
+                (ratio, format!("at most {most} × {name}"), ratio.map(|it| it.median <= most))
+            }
+            Target::FasterThanKubectl(least) => {
+                let ratio = figures.ratio((Kubectl, key.1), key);
+                (
+                    ratio,
+                    format!("{least} × faster than kubectl"),
+                    ratio.map(|it| it.median >= least),
+                )
+            }
+        };
+        let ratio = ratio.map(|ratio| show(ratio, " ×")).unwrap_or_default();
+        let verdict = is_met.map_or("", |is_met| if is_met { "met" } else { "**missed**" });
+        Some(format!("| {work} | {} | {ratio} | {aim} | {verdict} |\n", show(own, unit)))
+    });
+    let head = "| Work | Measured | Ratio | Target | |\n";
+    [head.into(), "|---|---|---|---|---|\n".into()].into_iter().chain(rows).collect()
+}
+
+const SECONDS: &str = " s";
+
+/// Empty for a count.
+fn unit(what: What) -> &'static str {
+    match what {
+        What::FirstApply(_)
+        | What::Change
+        | What::Repair
+        | What::SlowRepair
+        | What::Restart
+        | What::Components(_)
+        | What::SlowDelivery(_)
+        | What::Reading => SECONDS,
+        What::MemoryWithObjects(_)
+        | What::MemoryWithComponents
+        | What::PeakWithObjects
+        | What::PeakWithComponents => " MiB",
+        What::PercentOfCoreAtRest => "%",
+        What::RequestsOfChange
+        | What::WritesOfChange
+        | What::RequestsAtRest
+        | What::RequestsOfRestart
+        | What::WritesOfRestart
+        | What::RequestsPerComponent => "",
+    }
+}
+
+pub fn time(seconds: f64) -> String {
+    show(Spread { least: seconds, median: seconds, most: seconds }, SECONDS)
+}
+
+fn show(Spread { least, median, most }: Spread, unit: &str) -> String {
+    let (scale, unit) = if unit == SECONDS && median < 1.0 { (1000.0, " ms") } else { (1.0, unit) };
+    let decimals = match median * scale {
+        value if value >= 100.0 || unit.is_empty() && value.fract() == 0.0 => 0,
+        10.0.. => 1,
+        _ => 2,
+    };
+    let [least, median, most] =
+        [least, median, most].map(|it| format!("{:.decimals$}", it * scale));
+    if least == most {
+        format!("{median}{unit}")
+    } else {
+        format!("{median}{unit} ({least}–{most})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bench::figures::Run;
+
+    #[test]
+    fn a_target_is_missed_by_the_median_of_times_or_by_any_count() {
+        let mut figures = Figures::default();
+        for (took, writes) in [(0.012, 1), (0.013, 1), (0.014, 2)] {
+            let mut run = Run::default();
+            run.set(Floor, What::FirstApply(1000), 0.01);
+            run.set(Freshet, What::FirstApply(1000), took);
+            run.count(Freshet, What::WritesOfChange, writes);
+            run.count(Freshet, What::RequestsOfChange, 8);
+            figures.add(run);
+        }
+        assert_eq!(
+            targets(&figures).lines().skip(2).collect::<Vec<_>>(),
+            [
+                "| First apply of 1,000 objects | 13.0 ms (12.0–14.0) | 1.30 × (1.20–1.40) | at most 1.25 × the floor | **missed** |",
+                "| … writes to managed objects | 1 (1–2) |  | at most 1 | **missed** |",
+                "| … requests in all | 8 |  | at most 8 | met |",
+            ]
+        );
+    }
+}
