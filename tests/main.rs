@@ -47,6 +47,7 @@ mod redis_failover;
 mod releases;
 mod remote_clusters;
 mod replicas;
+mod requests;
 mod restarts;
 mod rollback;
 mod schema;

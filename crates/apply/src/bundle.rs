@@ -4,6 +4,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_manifest::{Definition, Object, ObjectId, Stage};
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::hash::Hash;
@@ -25,7 +26,7 @@ const NOT_SENT: [&str; 9] = [
 
 /// The objects of one revision, marked and ready to send.
 pub struct Bundle {
-    pub(crate) objects: Vec<Arc<Wanted>>,
+    pub(crate) objects: Arc<[Arc<Wanted>]>,
     /// The CRDs among them.
     definitions: Vec<Arc<Wanted>>,
 }
@@ -45,7 +46,7 @@ pub(crate) struct Wanted {
 
 impl Bundle {
     pub fn new(objects: Vec<Object>, owner: &Owner) -> Self {
-        let objects: Vec<_> =
+        let objects: Arc<[_]> =
             objects.into_iter().map(|object| Arc::new(Wanted::new(object, owner))).collect();
         Self {
             definitions: objects
@@ -63,7 +64,7 @@ impl Bundle {
 
     pub(crate) fn groups(&self) -> std::collections::HashSet<String> {
         let own = self.definitions.iter().filter_map(|crd| Some(&crd.definition.as_ref()?.group));
-        self.objects.iter().map(|wanted| &wanted.id.group).chain(own).cloned().collect()
+        self.objects.iter().map(|wanted| &wanted.id.group).chain(own).dedup().cloned().collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -72,7 +73,7 @@ impl Bundle {
 
     /// The objects that differ from those of `before`, in the order of their identities.
     pub fn changes_from<'a>(&'a self, before: Option<&'a Self>) -> Vec<(&'a ObjectId, Verb)> {
-        let earlier = before.iter().flat_map(|before| &before.objects);
+        let earlier = before.iter().flat_map(|before| before.objects.iter());
         let mut earlier: BTreeMap<_, _> = earlier.map(|wanted| (&wanted.id, wanted.hash)).collect();
         let changed = self.objects.iter().filter_map(|wanted| match earlier.remove(&wanted.id) {
             None => Some((&wanted.id, Verb::Create)),

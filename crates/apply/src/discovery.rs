@@ -3,6 +3,7 @@
 //! Asking for all would make every bundle depend on the least healthy APIService.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use freshet_service::sync::lock;
@@ -16,6 +17,7 @@ pub struct Discovery {
     client: Client,
     /// By group and version.
     served: Mutex<HashMap<(String, String), Slot>>,
+    changes: AtomicU64,
 }
 
 type Slot = Arc<tokio::sync::Mutex<Option<Served>>>;
@@ -39,7 +41,12 @@ struct ListedResource {
 
 impl Discovery {
     pub fn new(client: Client) -> Self {
-        Self { client, served: Mutex::default() }
+        Self { client, served: Mutex::default(), changes: 0.into() }
+    }
+
+    /// While this stays the same, so does each resource that was found.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Ordering::SeqCst)
     }
 
     /// "No such kind" is believed only from an answer that was asked for after `since`. So one
@@ -60,7 +67,10 @@ impl Discovery {
             {
                 served
             }
-            _ => Served { asked: Instant::now(), kinds: self.ask(group, version).await },
+            _ => {
+                self.changes.fetch_add(1, Ordering::SeqCst);
+                Served { asked: Instant::now(), kinds: self.ask(group, version).await }
+            }
         };
         Ok(slot.insert(served).kinds.as_ref().map_err(Clone::clone)?.get(kind).cloned())
     }
@@ -94,6 +104,7 @@ impl Discovery {
     /// `None` for all groups.
     pub fn forget(&self, group: Option<&str>) {
         lock(&self.served).retain(|(known, _), _| group.is_some_and(|group| group != known));
+        self.changes.fetch_add(1, Ordering::SeqCst);
     }
 
     async fn ask(&self, group: &str, version: &str) -> Result<HashMap<String, Resource>, ApiError> {

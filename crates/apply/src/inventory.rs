@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use freshet_manifest::ObjectId;
+use itertools::{EitherOrBoth, merge_join_by};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::hash::Hash;
@@ -42,6 +43,14 @@ impl Inventory {
     pub fn objects(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
         self.0.iter().map(|(id, entry)| (id, entry.version.as_str()))
     }
+}
+
+/// Two maps side by side, with no search for each key.
+pub(crate) fn beside<'a, 'b, A, B>(
+    left: impl IntoIterator<Item = (&'a ObjectId, A)>,
+    right: impl IntoIterator<Item = (&'b ObjectId, B)>,
+) -> impl Iterator<Item = EitherOrBoth<(&'a ObjectId, A), (&'b ObjectId, B)>> {
+    merge_join_by(left, right, |left, right| left.0.cmp(right.0))
 }
 
 impl Entry {

@@ -66,14 +66,13 @@ impl Pruner {
 impl Target {
     pub async fn prune(&mut self, inventory: &mut Inventory, scope: Scope) -> Pruning {
         if scope == Scope::Everything {
-            self.slots.clear();
-            freshet_service::sync::lock(&self.peer.claims).clear();
+            self.want_nothing();
         }
         let is_due = self.pruner.retry_at().is_some_and(|at| at <= Instant::now());
         self.pruner
             .judged
             .retain(|id, judged| !self.slots.contains_key(id) && (judged.is_ok() || !is_due));
-        let has_spare = inventory.0.keys().any(|id| !self.slots.contains_key(id));
+        let has_spare = self.spare(inventory).next().is_some();
         self.peer.has_spare.store(has_spare, Ordering::SeqCst);
         let claimed = if has_spare { self.actor.cluster.peers.claimed() } else { HashSet::new() };
         // Letting go deletes nothing, so it need not wait: two owners may be swapping objects.
@@ -156,9 +155,7 @@ impl Target {
 
     /// Whether the inventory has objects that are not wanted, and have not been read yet.
     pub fn has_unjudged(&self, inventory: &Inventory) -> bool {
-        inventory.0.keys().any(|id| {
-            !self.slots.contains_key(id) && !self.pruner.judged.get(id).is_some_and(Result::is_ok)
-        })
+        self.spare(inventory).any(|(id, _)| !self.pruner.judged.get(id).is_some_and(Result::is_ok))
     }
 
     /// Those that could not be read or deleted.
@@ -176,9 +173,9 @@ impl Target {
         for id in self.pruner.judged.iter().filter_map(uncounted).collect::<Vec<_>>() {
             self.pruner.judged.remove(&id);
         }
-        let is_open =
-            |id: &ObjectId| !self.slots.contains_key(id) && !self.pruner.judged.contains_key(id);
-        let open = inventory.0.iter().filter(|(id, _)| is_open(id) && matters(id));
+        let open = self
+            .spare(inventory)
+            .filter(|(id, _)| !self.pruner.judged.contains_key(id) && matters(id));
         let (this, began) = (&*self, Instant::now());
         let reads: Vec<_> = open
             .map(|(id, entry)| async move {

@@ -4,18 +4,19 @@ mod apply;
 mod resolve;
 mod survey;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Weak};
 
 use freshet_manifest::{Health, ObjectId};
 use freshet_service::sync::lock;
+use itertools::EitherOrBoth;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::bundle::Wanted;
 use crate::hash::Hash;
-use crate::inventory::Entry;
+use crate::inventory::{Entry, beside};
 use crate::peers::Peer;
 use crate::plan::{Decision, Facts, Memo, Precondition};
 use crate::prune::Pruner;
@@ -45,13 +46,21 @@ pub struct Target {
     pub(crate) slots: BTreeMap<ObjectId, Slot>,
     pub(crate) pruner: Pruner,
     duplicates: Vec<Failed>,
-    watches: HashMap<Resource, Arc<Watch>>,
+    kinds: Vec<Kind>,
+    /// What the slots were made from, if each has its kind: the objects, and discovery's count of changes.
+    resolved: Option<(Weak<[Arc<Wanted>]>, u64)>,
     planned_at: Instant,
+}
+
+struct Kind {
+    resource: Resource,
+    watch: Option<Arc<Watch>>,
 }
 
 pub(crate) struct Slot {
     wanted: Arc<Wanted>,
-    pub resource: Option<Resource>,
+    /// An index into the kinds.
+    kind: Option<usize>,
     paused_until: Option<Timestamp>,
     /// The pause is in the way of new content.
     is_held_up: bool,
@@ -88,7 +97,8 @@ impl Target {
             slots: BTreeMap::new(),
             pruner: Pruner::default(),
             duplicates: Vec::new(),
-            watches: HashMap::new(),
+            kinds: Vec::new(),
+            resolved: None,
             planned_at: Instant::now(),
         }
     }
@@ -140,16 +150,28 @@ impl Target {
         self.resolve(bundle, inventory).await;
         self.follow(inventory);
         let (now, time, mut steps) = (self.planned_at, Timestamp::now(), Vec::new());
-        for (id, slot) in &mut self.slots {
-            let was_paused = slot.paused_until.take().is_some();
-            let Some(resource) = &slot.resource else { continue };
-            let entry = inventory.0.entry(id.clone()).or_insert_with(Entry::fresh);
-            let view = slot.view(id, &self.watches);
+        let new = beside(&self.slots, &inventory.0).filter_map(EitherOrBoth::just_left);
+        let new = new.filter(|(_, slot)| slot.kind.is_some());
+        inventory.0.extend(new.map(|(id, _)| (id.clone(), Entry::fresh())).collect::<Vec<_>>());
+        for pair in beside(&mut self.slots, &mut inventory.0) {
+            let (id, slot, entry) = match pair {
+                EitherOrBoth::Both((id, slot), (_, entry)) => (id, slot, entry),
+                EitherOrBoth::Left(_) => continue,
+                // What has left the source is not looked after, so it may hold anything when it returns.
+                EitherOrBoth::Right((_, entry)) => {
+                    entry.sent = None;
+                    continue;
+                }
+            };
+
+            let Some(Kind { resource, .. }) = slot.kind.map(|at| &self.kinds[at]) else { continue };
+            let view = slot.view(id, &self.kinds);
             if let View::Present(last) | View::Absent(Some(last)) = &view {
                 entry.failed = slot.wanted.expires && matches!(last.health, Health::Failed(_));
             }
 
-            slot.paused_until = view.paused_until(time);
+            let was_paused =
+                std::mem::replace(&mut slot.paused_until, view.paused_until(time)).is_some();
             if was_paused && slot.paused_until.is_none() {
                 slot.memo.reconsider();
             }
@@ -194,12 +216,21 @@ impl Target {
                 inspection,
             });
         }
-        // What has left the source is not looked after, so it may hold anything when it returns.
-        for (_, entry) in inventory.0.iter_mut().filter(|(id, _)| !self.slots.contains_key(id)) {
-            entry.sent = None;
-        }
         steps.sort_by_key(|step| step.wanted.stage);
         Plan(steps)
+    }
+
+    /// Those of `inventory` that are not wanted.
+    pub(crate) fn spare<'a>(
+        &'a self,
+        inventory: &'a Inventory,
+    ) -> impl Iterator<Item = (&'a ObjectId, &'a Entry)> {
+        beside(&self.slots, &inventory.0).filter_map(EitherOrBoth::just_right)
+    }
+
+    pub(crate) fn want_nothing(&mut self) {
+        (self.slots, self.resolved) = (BTreeMap::new(), None);
+        lock(&self.peer.claims).clear();
     }
 
     fn publish_claims(&self) {
@@ -232,8 +263,8 @@ impl Slot {
         self.memo.failure(self.wanted.hash)
     }
 
-    fn view(&self, id: &ObjectId, watches: &HashMap<Resource, Arc<Watch>>) -> View {
-        let watch = self.resource.as_ref().and_then(|resource| watches.get(resource));
+    fn view(&self, id: &ObjectId, kinds: &[Kind]) -> View {
+        let watch = self.kind.and_then(|at| kinds[at].watch.as_ref());
         watch.map_or(View::Unknown, |watch| watch.view(id, self.memo.written.as_ref()))
     }
 }

@@ -33,6 +33,9 @@ use clap::Parser;
 
 use crate::exit::Exit;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     // With no default, kube and redis panic if a second provider is ever linked in.

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use serde::{Deserialize, Serialize};
 
 /// What makes two objects the same object. The API version is not part of it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectId {
     /// Empty for the core group.
     pub group: String,
@@ -35,20 +35,29 @@ impl PartialEq for Concealed {
     }
 }
 
-impl Ord for Concealed {
-    fn cmp(&self, _: &Self) -> Ordering {
-        Ordering::Equal
+impl Hash for Concealed {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// By group, kind, namespace and name.
+impl Ord for ObjectId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // The core group is an empty string, on which `memcmp` stalls where it uses masked loads.
+        let group = self.group.bytes().cmp(other.group.bytes());
+        group.then_with(|| {
+            (&self.kind, &self.namespace, &self.name).cmp(&(
+                &other.kind,
+                &other.namespace,
+                &other.name,
+            ))
+        })
     }
 }
 
-impl PartialOrd for Concealed {
+impl PartialOrd for ObjectId {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
-}
-
-impl Hash for Concealed {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl ObjectId {

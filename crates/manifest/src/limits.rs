@@ -36,13 +36,25 @@ impl Default for Limits {
 }
 
 /// What has been used of the limits that several files share.
-#[derive(Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Spent {
     copied: usize,
     parsed: usize,
 }
 
 impl Spent {
+    pub fn half_of_the_rest(self, limits: &Limits) -> Limits {
+        Limits {
+            alias_bytes: limits.alias_bytes.saturating_sub(self.copied) / 2,
+            parsed_bytes: limits.parsed_bytes.saturating_sub(self.parsed) / 2,
+            ..*limits
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        (self.copied, self.parsed) = (self.copied + other.copied, self.parsed + other.parsed);
+    }
+
     pub fn copy(&mut self, bytes: usize, limits: &Limits) -> Result<(), Problem> {
         self.copied = self.copied.saturating_add(bytes);
         if self.copied > limits.alias_bytes {

@@ -51,7 +51,7 @@ pub fn read_each<'a>(
     for file in files {
         let mut add = || {
             let bytes = collector.unpack(file.bytes)?;
-            collector.add(file.name, &text::decode(&bytes)?, &|_| {})
+            collector.add(file.name, &text::decode(&bytes)?, None)
         };
         add().map_err(|error| file.blame(error))?;
     }
@@ -108,7 +108,12 @@ impl<'a> Collector<'a> {
         Ok(bytes)
     }
 
-    pub fn add(&mut self, file: Option<&str>, text: &str, fill: Fill<'_>) -> Result<(), Error> {
+    pub fn add(
+        &mut self,
+        file: Option<&str>,
+        text: &str,
+        fill: Option<Fill<'_>>,
+    ) -> Result<(), Error> {
         if text.trim_start().strip_prefix('<').is_some_and(|rest| !rest.starts_with('<')) {
             return Err(Problem::NotAManifest("this is an HTML or XML page").into());
         }
@@ -125,7 +130,15 @@ impl<'a> Collector<'a> {
                 Ok(())
             })
         };
-        if !json::looks_like(text) {
+        let is_json = json::looks_like(text);
+        if !is_json
+            && fill.is_none()
+            && let Some(all) = yaml::in_halves(text, limits, spent)
+        {
+            return all.into_iter().try_for_each(|document| add(objects, document));
+        }
+        let fill = fill.unwrap_or(&|_| {});
+        if !is_json {
             return yaml::documents(text, limits, spent, fill, |document| add(objects, document));
         }
         let (before, unspent) = (objects.len(), *spent);

@@ -35,7 +35,9 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
             .into(),
     };
     let is_control = |b: u8| b < b' ' && !matches!(b, b'\t' | b'\n' | b'\r');
-    if let Some(offset) = text.bytes().position(is_control) {
+    // A search that cannot end early is done many bytes at a time.
+    let has_control = text.bytes().fold(false, |found, b| found | is_control(b));
+    if has_control && let Some(offset) = text.bytes().position(is_control) {
         let why = "a control character; is it binary, or UTF-16 without a byte-order mark?";
         return Err(refuse(text.as_bytes(), offset, why));
     }
@@ -47,7 +49,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
 }
 
 pub fn count_line_breaks(bytes: &[u8]) -> usize {
-    bytes.split(|&b| b == b'\n').count() - 1
+    bytes.iter().map(|&b| usize::from(b == b'\n')).sum()
 }
 
 fn refuse(bytes: &[u8], offset: usize, why: &'static str) -> Error {

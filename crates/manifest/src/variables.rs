@@ -144,7 +144,7 @@ impl Substitution {
             }
             let before = collector.objects.len();
             let fill = |text: &mut String| self.tokens.fill(text, &expanded.held);
-            let added = collector.add(file.name, &expanded.text, &fill);
+            let added = collector.add(file.name, &expanded.text, Some(&fill));
             first_fault = added.err().map(|error| file.blame(expanded.discreet(error)));
             if expanded.has_secret {
                 first_fault =

@@ -1,11 +1,13 @@
 //! YAML as kubectl reads it: a parser's events, with our own scalars, aliases and merges.
 
+mod halves;
 pub mod print;
 pub mod scalar;
 mod tree;
 
 use granit_parser::{Event, Parser};
 
+pub(crate) use self::halves::in_halves;
 use self::tree::Builder;
 use crate::limits::Spent;
 use crate::list::Document;

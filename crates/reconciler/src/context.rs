@@ -4,6 +4,7 @@ use std::time::Duration;
 use freshet_apply::{ApiError, Cluster};
 use freshet_proto::CacheClient;
 use freshet_service::{Backoff, Host, Lanes};
+use tokio::sync::Semaphore;
 
 use crate::component::LiveComponents;
 use crate::cores::Cores;
@@ -16,6 +17,8 @@ use crate::{Args, Outside};
 
 /// A render holds the whole tree of a source, so few run at once.
 const CONCURRENT_RENDERS: usize = 4;
+/// When the server is busy every pass is slow, and saying so of each would make it busier.
+const PROGRESS_TURNS: usize = 8;
 
 /// What all workers share.
 pub struct Context {
@@ -29,7 +32,11 @@ pub struct Context {
     pub references: References,
     pub neighbours: Neighbours,
     pub cores: Cores,
+    /// By namespace.
+    pub passes: Lanes,
     pub renders: Lanes,
+    /// Turns to write how far a slow pass has come.
+    pub progress: Semaphore,
     pub meters: Meters,
     pub host: Host,
 }
@@ -58,7 +65,9 @@ impl Context {
             remotes: Remotes::new(cluster.clone(), &cluster_id, outside.allowed),
             neighbours: Neighbours::default(),
             cores: Cores::default(),
+            passes: Lanes::new(Semaphore::MAX_PERMITS),
             renders: Lanes::new(CONCURRENT_RENDERS),
+            progress: Semaphore::new(PROGRESS_TURNS),
             meters: Meters::new(host.metrics()),
             host: host.clone(),
             args,

@@ -163,7 +163,8 @@ impl Delivery {
     pub async fn run(&mut self, pass: Pass<'_>) {
         let Pass { component, look, .. } = pass;
 
-        let asked = look.id.as_ref().map(ToString::to_string).zip(look.inputs.clone());
+        let asked =
+            look.id.as_ref().map(ToString::to_string).zip(look.inputs.clone().map(Box::new));
         (self.progress.interrupted, self.judged_at) = (false, None);
         let offered = look.offer.clone().map(|offer| {
             let (source_id, inputs) = asked.clone().unwrap_or_default();

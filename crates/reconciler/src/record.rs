@@ -36,7 +36,9 @@ const INLINE_CONTENT_BYTES: usize = 32 << 10;
 const ALL_INLINE_CONTENT_BYTES: usize = 128 << 10;
 /// How many Secrets the bytes of older revisions may take.
 const OLDER_PARTS: usize = 10;
-const COMPRESSION_LEVEL: i32 = 3;
+const CONTENT_LEVEL: i32 = 3;
+/// It is mostly hashes, in which a longer search finds nothing.
+const INVENTORY_LEVEL: i32 = 1;
 
 /// What would make the header too large: each revision has its inputs.
 #[derive(Default, Serialize, Deserialize)]
@@ -53,6 +55,7 @@ pub struct Record {
     pub inventory: Inventory,
     shelf: Shelf,
     is_shelf_stored: bool,
+    is_untidy: bool,
     inline: Data,
     /// Of the header and of the inventory as they are stored, so that saving no change is free.
     stored: Option<(Header, Digest)>,
@@ -66,6 +69,7 @@ impl Record {
             inventory: Inventory::default(),
             shelf: Shelf::default(),
             is_shelf_stored: true,
+            is_untidy: false,
             inline: Data::new(),
             stored: None,
         };
@@ -199,11 +203,21 @@ impl Record {
 
     /// After an error the stored state is unknown: load it again.
     pub async fn save(&mut self, vault: &mut Vault) -> Result<(), Problem> {
+        self.save_in_haste(vault).await?;
+        if std::mem::take(&mut self.is_untidy) {
+            vault.tidy(&self.header.parts.values().collect::<Vec<_>>()).await;
+        }
+        Ok(())
+    }
+
+    /// Leaves the parts that are no longer used to the next [`Self::save`].
+    pub async fn save_in_haste(&mut self, vault: &mut Vault) -> Result<(), Problem> {
         let json = serde_json::to_vec(&self.inventory).map_err(internal)?;
         let digest = Digest::of(&json);
         let is_shelf_stored = std::mem::replace(&mut self.is_shelf_stored, true);
         if !is_shelf_stored {
-            let shelf = compress(serde_json::to_vec(&self.shelf).map_err(internal)?).await?;
+            let shelf =
+                compress(serde_json::to_vec(&self.shelf).map_err(internal)?, CONTENT_LEVEL).await?;
             self.put(vault, SHELF.into(), shelf, INLINE_CONTENT_BYTES).await?;
         }
         match &self.stored {
@@ -214,8 +228,13 @@ impl Record {
             }
             Some((_, stored)) if *stored == digest => {}
             _ => {
-                self.put(vault, INVENTORY.into(), compress(json).await?, INLINE_INVENTORY_BYTES)
-                    .await?;
+                self.put(
+                    vault,
+                    INVENTORY.into(),
+                    compress(json, INVENTORY_LEVEL).await?,
+                    INLINE_INVENTORY_BYTES,
+                )
+                .await?;
             }
         }
         let used = self.keys_to_keep();
@@ -229,7 +248,7 @@ impl Record {
         span.try_run(vault.write_root(root, &parts), |error| error.reason())
             .await
             .map_err(unavailable)?;
-        self.stored = Some((self.header.clone(), digest));
+        (self.stored, self.is_untidy) = (Some((self.header.clone(), digest)), true);
         Ok(())
     }
 
@@ -243,7 +262,7 @@ impl Record {
     ) -> Result<bool, Problem> {
         let key = content_key(digest);
         if !self.inline.contains_key(&key) && !self.header.parts.contains_key(&key) {
-            let packed = compress(blob).await?;
+            let packed = compress(blob, CONTENT_LEVEL).await?;
             if packed.len() > limit {
                 return Ok(false);
             }
@@ -306,9 +325,13 @@ fn content_key(digest: Digest) -> String {
     format!("content-{}", digest.hex())
 }
 
-async fn compress(bytes: impl AsRef<[u8]> + Send + 'static) -> Result<Vec<u8>, Problem> {
-    tokio::task::spawn_blocking(move || zstd::bulk::compress(bytes.as_ref(), COMPRESSION_LEVEL))
+async fn compress(
+    bytes: impl AsRef<[u8]> + Send + 'static,
+    level: i32,
+) -> Result<Vec<u8>, Problem> {
+    tokio::task::spawn_blocking(move || zstd::bulk::compress(bytes.as_ref(), level))
         .await?
+        .map(|packed| packed.into_boxed_slice().into())
         .map_err(internal)
 }
 

@@ -11,7 +11,7 @@ use crate::Inputs;
 pub struct Revision {
     pub source_id: String,
     pub digest: Digest,
-    pub inputs: Inputs,
+    pub inputs: Box<Inputs>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_api::{DeletionPolicy, FETCHED};
-use freshet_apply::Client;
 use freshet_service::Backoff;
 use freshet_service::trace::TraceContext;
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -32,15 +31,15 @@ const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A pass that takes longer says so in the status, and gives way to a newer revision.
 const SLOW_PASS: Duration = Duration::from_secs(2);
+/// Of one namespace, not counting slow ones. More would take memory, and queue at the server.
+const CONCURRENT_PASSES: usize = 32;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// A deadline that has passed already must not make a busy loop.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
 
 struct Worker {
     updates: watch::Receiver<Arc<Observed>>,
-    client: Client,
-    /// Freshet's own.
-    namespace: String,
+    context: Arc<Context>,
     lookout: Lookout,
     delivery: Delivery,
     reporter: Reporter,
@@ -64,8 +63,7 @@ pub async fn run(
     let mut worker = Worker {
         lookout: Lookout::new(context.clone(), wake.clone(), handled_refresh),
         reporter: Reporter::new(context.cluster.client().clone()),
-        client: context.cluster.client().clone(),
-        namespace: context.args.namespace.clone(),
+        context: context.clone(),
         delivery: Delivery::new(context, vault, neighbour, meter, wake.clone()),
         thread: Thread::default(),
         updates: updates.clone(),
@@ -73,16 +71,26 @@ pub async fn run(
         report_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
     };
     let (mut starting, mut reachability, mut resume_at) =
-        (Some(starting), worker.client.reachability(), None);
-    while let Some(busy) = host.busy() {
+        (Some(starting), worker.context.cluster.client().reachability(), None);
+    let namespace = updates.borrow().namespace.clone();
+    loop {
+        let turn = worker.context.passes.enter(&namespace, CONCURRENT_PASSES).await;
+        let Some(busy) = host.busy() else { break };
         let component = updates.borrow_and_update().clone();
         worker.delivery.meter.show(component.clone());
         if resume_at.take_if(|at| *at <= Instant::now()).is_some() {
             worker.lookout.hurry();
             worker.delivery.resume();
         }
-        let again = worker.pass(&component, starting.take()).await;
-        drop(busy);
+        // On the heap, so that a worker at rest does not hold the room for it.
+        let mut pass = Box::pin(worker.pass(&component, starting.take()));
+        let ended = timeout(SLOW_PASS, &mut pass).await;
+        drop(turn);
+        let again = match ended {
+            Ok(again) => again,
+            Err(_) => pass.as_mut().await,
+        };
+        drop((pass, busy));
         let again = again
             .into_iter()
             .chain(resume_at)
@@ -165,7 +173,7 @@ impl Worker {
             component,
             health: patient_until.is_none().then_some(&look.health),
             progress: &self.delivery.progress,
-            record_namespace: &self.namespace,
+            record_namespace: &self.context.args.namespace,
             handled_refresh: self.lookout.handled_refresh(),
         };
         let mut report_again = None;
@@ -189,8 +197,8 @@ impl Worker {
         );
         let is_judged =
             self.delivery.progress.survey.is_some() && report_again.is_none() && !is_new_and_silent;
-        let timeout = time_left.filter(|_| is_judged).map(|left| Instant::now() + left);
-        [timeout, patient_until, report_again, self.lookout.retry_at(), self.delivery.retry_at()]
+        let overdue = time_left.filter(|_| is_judged).map(|left| Instant::now() + left);
+        [overdue, patient_until, report_again, self.lookout.retry_at(), self.delivery.retry_at()]
             .into_iter()
             .flatten()
             .min()
@@ -228,7 +236,7 @@ impl Worker {
 
     /// Returns when to try again, if it failed.
     async fn set_finalizer(&mut self, component: &Observed, wanted: bool) -> Option<Instant> {
-        let error = finalizer::set(&self.client, component, wanted).await.err()?;
+        let error = finalizer::set(self.context.cluster.client(), component, wanted).await.err()?;
         if !matches!(error.code(), Some(404 | 409)) {
             tracing::warn!(
                 component = component.owner().name,
@@ -266,12 +274,15 @@ impl Worker {
             ended.cancel();
         };
         let show = async {
-            let mut next = slow_at;
-            while ended.run_until_cancelled(sleep_until(next)).await.is_some() {
-                if let Some(progress) = gauge.read() {
-                    self.reporter.report_applying(component, progress).await;
-                }
-                next = Instant::now() + PROGRESS_INTERVAL;
+            ended.run_until_cancelled(sleep_until(slow_at)).await;
+            while let Some(turn) = ended.run_until_cancelled(self.context.progress.acquire()).await
+            {
+                let has_written = match gauge.read() {
+                    Some(progress) => self.reporter.report_applying(component, progress).await,
+                    None => false,
+                };
+                let _turn = turn.ok().filter(|_| has_written);
+                ended.run_until_cancelled(sleep(PROGRESS_INTERVAL)).await;
             }
         };
         tokio::join!(run, show);

@@ -29,8 +29,8 @@ pub struct Memo {
     /// Drift that was found and left.
     pub drift: Option<Drift>,
     inspected: Option<Look>,
-    trouble: Option<Trouble>,
-    fight: Option<Fight>,
+    trouble: Option<Box<Trouble>>,
+    fight: Option<Box<Fight>>,
 }
 
 struct Trouble {
@@ -120,8 +120,11 @@ impl Memo {
         let delay = repairs
             .checked_sub(QUICK_REPAIRS)
             .map(|over| (FIRST_RETRY * (2 << over.min(10))).min(LONGEST_FIGHT_DELAY));
-        self.fight =
-            Some(Fight { repairs, hold: now + delay.unwrap_or_default(), last: drift.clone() });
+        self.fight = Some(Box::new(Fight {
+            repairs,
+            hold: now + delay.unwrap_or_default(),
+            last: drift.clone(),
+        }));
         repairs <= QUICK_REPAIRS
     }
 
@@ -140,8 +143,8 @@ impl Memo {
             Some(earlier) => (if is_news { failure } else { earlier.failure }, earlier.backoff),
             None => (failure, Backoff::new(FIRST_RETRY, longest)),
         };
-        self.trouble =
-            Some(Trouble { hash, failure, retry_at: now + backoff.next_delay(), backoff });
+        let retry_at = now + backoff.next_delay();
+        self.trouble = Some(Box::new(Trouble { hash, failure, retry_at, backoff }));
         is_news
     }
 }

@@ -4,21 +4,30 @@ use freshet_manifest::Health;
 use tokio::time::Instant;
 
 use super::Target;
+use crate::inventory::beside;
 use crate::seen::View;
 use crate::{Failure, Inventory, Survey};
 
 impl Target {
     pub fn survey(&self, inventory: &Inventory) -> Survey {
-        let is_partial = self.watches.values().any(|watch| watch.is_starting());
+        let is_partial = self
+            .kinds
+            .iter()
+            .filter_map(|kind| kind.watch.as_ref())
+            .any(|watch| watch.is_starting());
         let mut survey = Survey { failed: self.duplicates.clone(), ..Survey::default() };
-        for (id, slot) in &self.slots {
+        for pair in beside(&self.slots, &inventory.0) {
+            let (Some((id, slot)), entry) = pair.map_right(|(_, entry)| entry).left_and_right()
+            else {
+                continue;
+            };
             survey.paused.extend(slot.paused_until.map(|until| (id.clone(), until)));
             let failure = slot
                 .paused_until
                 .filter(|_| slot.is_held_up || slot.memo.drift.is_some())
                 .map(Failure::paused)
                 .or_else(|| slot.failure().cloned());
-            if inventory.0.get(id).is_none_or(|entry| entry.sent != Some(slot.wanted.hash)) {
+            if entry.is_none_or(|entry| entry.sent != Some(slot.wanted.hash)) {
                 survey
                     .failed
                     .extend(failure.map(|failure| slot.wanted.failed(id.clone(), failure)));
@@ -34,9 +43,9 @@ impl Target {
             survey
                 .drifted
                 .extend(failure.or(contest).or(reported).map(|drift| (id.clone(), drift)));
-            let health = match slot.view(id, &self.watches) {
+            let health = match slot.view(id, &self.kinds) {
                 View::Present(state) => state.health,
-                View::Absent(_) if inventory.0.get(id).is_some_and(|entry| entry.failed) => {
+                View::Absent(_) if entry.is_some_and(|entry| entry.failed) => {
                     Health::Failed("it has failed")
                 }
                 View::Absent(_) if slot.wanted.expires => Health::Current,

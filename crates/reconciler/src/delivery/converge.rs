@@ -42,7 +42,7 @@ impl Delivery {
         let plan = target.plan(bundle, &mut record.inventory).await;
         let sends = plan.sends();
         if sends {
-            record.save(vault).await?;
+            record.save_in_haste(vault).await?;
         }
         let is_repair = !(sends || is_new || plan.is_empty());
         let apply = async {

@@ -17,7 +17,7 @@ use crate::{Inputs, Problem};
 impl Delivery {
     pub(super) async fn deliver(
         &mut self,
-        asked: Option<(String, Inputs)>,
+        asked: Option<(String, Box<Inputs>)>,
         record: &mut Record,
         pass: Pass<'_>,
     ) -> Result<(), Problem> {
@@ -45,7 +45,7 @@ impl Delivery {
         }
 
         let inputs: Vec<_> =
-            candidates.iter().chain(&demand.offered).map(|it| &it.inputs).collect();
+            candidates.iter().chain(&demand.offered).map(|it| &*it.inputs).collect();
         let places = &self.guide.find(&pass.component.namespace, &inputs).await;
         let pass = Pass { places, ..pass };
         unmet = unmet.or(first.as_ref().and_then(|first| places.of(&first.inputs).err()));
@@ -107,7 +107,7 @@ impl Delivery {
     /// Also why a pinned revision cannot be had.
     async fn demand(
         &mut self,
-        asked: Option<(String, Inputs)>,
+        asked: Option<(String, Box<Inputs>)>,
         record: &Record,
         pass: Pass<'_>,
     ) -> (Demand, Option<Problem>) {

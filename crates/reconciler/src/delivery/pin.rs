@@ -35,7 +35,7 @@ impl Pin {
     pub async fn locate(
         &mut self,
         pin: &str,
-        (source_id, inputs): (String, Inputs),
+        (source_id, inputs): (String, Box<Inputs>),
         offered: Option<&Revision>,
         record: &Record,
         cache: Option<&CacheClient>,
@@ -48,8 +48,8 @@ impl Pin {
             .find(|it| it.digest == digest && it.source_id == source_id)
         {
             self.forget();
-            let inputs = Inputs { named: known.inputs.named.clone(), ..inputs };
-            return Ok(Revision { source_id, inputs, ..known.clone() });
+            let inputs = Inputs { named: known.inputs.named.clone(), ..*inputs };
+            return Ok(Revision { source_id, inputs: inputs.into(), ..known.clone() });
         }
         let Some(cache) = cache else {
             self.forget();

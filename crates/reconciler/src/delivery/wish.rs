@@ -19,7 +19,7 @@ pub enum Hold {
 /// What the source and the spec ask for.
 pub struct Demand {
     /// The source's id and the inputs. `None` while either cannot be read.
-    pub asked: Option<(String, Inputs)>,
+    pub asked: Option<(String, Box<Inputs>)>,
     pub offered: Option<Revision>,
     /// The pinned revision, or else the offered one. `None` while that is not known.
     pub wanted: Option<Revision>,
@@ -47,8 +47,8 @@ pub fn wish(demand: &Demand, component: &Observed, record: &Record) -> Wish {
     let (latest, mut wanted) = (header.latest().cloned(), demand.wanted.clone());
     let mut respecified =
         latest.clone().zip(demand.asked.clone()).and_then(|(latest, (source_id, inputs))| {
-            let inputs = Inputs { named: latest.inputs.named.clone(), ..inputs };
-            (latest.source_id == source_id).then_some(Revision { inputs, ..latest })
+            let inputs = Inputs { named: latest.inputs.named.clone(), ..*inputs };
+            (latest.source_id == source_id).then_some(Revision { inputs: inputs.into(), ..latest })
         });
     // After a restart, hooks that have begun may be for bytes that are about to be offered again.
     if demand.is_unknown && header.hooks[Phase::Before as usize].is_some() {

@@ -170,7 +170,7 @@ mod tests {
         Revision {
             source_id: "a".into(),
             digest: Digest::of([content.to_le_bytes()].concat()),
-            inputs,
+            inputs: Box::new(inputs),
             version: String::new(),
             etag: String::new(),
         }

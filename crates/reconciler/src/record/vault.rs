@@ -110,7 +110,6 @@ impl Vault {
         Ok(root.map(|root| root.data.unwrap_or_default()))
     }
 
-    /// Then deletes the parts that are not among `named`.
     pub async fn write_root(&mut self, data: Data, named: &[&Parts]) -> Result<(), ApiError> {
         let name = root_name(&self.owner);
         let mut root = self.secret(&name, data);
@@ -125,15 +124,18 @@ impl Vault {
         };
         self.version = written.metadata.resource_version;
 
-        let named: BTreeSet<_> = named.iter().flat_map(|parts| self.names(parts)).collect();
-        for unused in &self.parts - &named {
+        self.parts.extend(self.all_names(named));
+        Ok(())
+    }
+
+    /// Deletes the parts that are not among `named`, which are those of the root as it is stored.
+    pub async fn tidy(&mut self, named: &[&Parts]) {
+        for unused in &self.parts - &self.all_names(named) {
             // One that stays is tried again after the next write.
             if self.client.delete(&self.path(&unused)).await.is_ok() {
                 self.parts.remove(&unused);
             }
         }
-        self.parts.extend(named);
-        Ok(())
     }
 
     pub async fn write_parts(&mut self, bytes: &[u8]) -> Result<Parts, ApiError> {
@@ -169,6 +171,10 @@ impl Vault {
             bytes.extend(chunk.0);
         }
         Ok(Some(bytes))
+    }
+
+    fn all_names(&self, named: &[&Parts]) -> BTreeSet<String> {
+        named.iter().flat_map(|parts| self.names(parts)).collect()
     }
 
     fn names(&self, parts: &Parts) -> Vec<String> {

@@ -45,13 +45,15 @@ impl Reporter {
         Ok(())
     }
 
-    /// The report at the end of the pass puts right any failure of this one.
-    pub async fn report_applying(&mut self, component: &Observed, progress: WriteProgress) {
+    /// True if it sent a request. The report at the end of the pass puts right any failure of that.
+    pub async fn report_applying(&mut self, component: &Observed, progress: WriteProgress) -> bool {
         let before = self.current(component);
         let after = super::applying(before, component.generation, progress, &now());
-        if after != *before {
+        let is_news = after != *before;
+        if is_news {
             let _ = self.write(component, after).await;
         }
+        is_news
     }
 
     async fn write(
