@@ -28,8 +28,8 @@ impl Count {
         let (written, others): (Vec<_>, _) =
             entries.map(|it| format!("{} {}", it.verb, it.resource)).partition(|it| it == STATUS);
         // Two are those of `settle`.
-        let allowed = statuses..=statuses + seconds.saturating_sub(1);
-        assert!(allowed.contains(&(written.len() - 2)), "{written:?}");
+        let allowed = statuses + 2..=statuses + 2 + seconds.saturating_sub(1);
+        assert!(allowed.contains(&written.len()), "{written:?}");
         others
     }
 }
@@ -42,16 +42,23 @@ async fn a_change_a_repair_and_a_restart_among_a_thousand_objects() {
     let first = world.audit.from_now();
     world.install("app", "1h", workload::manifest(&objects)).await;
 
-    let count = Count::begin(&world).await;
+    world.settle("app").await;
     let about_objects = first.entries().unwrap().into_iter().filter(|it| it.name.starts_with('o'));
     assert_eq!(about_objects.map(|it| it.verb).collect::<Vec<_>>(), ["patch"; 1000]);
-    workload::revise(&mut objects[500], 1);
-    let digest = world.origin.put("/app", workload::manifest(&objects));
-    world.invalidate("app").await;
-    world.applied("app", &digest).await;
-    let change =
-        ["create secrets", "update secrets", "patch configmaps", "update secrets", "create events"];
-    assert_eq!(count.end(&world, 1).await, change);
+
+    for revision in 2..=11 {
+        let count = Count::begin(&world).await;
+        workload::revise(&mut objects[500], revision);
+        let digest = world.origin.put("/app", workload::manifest(&objects));
+        world.invalidate("app").await;
+        world.applied("app", &digest).await;
+        let mut change =
+            vec!["create secrets", "update secrets", "patch configmaps", "update secrets"];
+        // The history is full, so the oldest bytes go.
+        change.extend((revision == 11).then_some("delete secrets"));
+        change.push("create events");
+        assert_eq!(count.end(&world, 1).await, change, "{revision}");
+    }
 
     let (count, path) = (Count::begin(&world).await, Kube::path_of(&objects[5]).unwrap());
     world.kube.patch(&path, "kubectl-edit", &json!({"data": {"revision": "9"}})).await.unwrap();
@@ -67,9 +74,9 @@ async fn a_change_a_repair_and_a_restart_among_a_thousand_objects() {
     let reads = |resource| {
         entries.iter().filter(|it| it.resource == resource && it.verb != "watch").count()
     };
-    // A page has 100 objects, or the metadata of 500.
+    // A page has 100 objects, or the metadata of 500. ConfigMaps are also listed as inputs.
     let kinds = ["configmaps", "services", "deployments", "serviceaccounts", "roles"];
-    assert_eq!(kinds.map(reads), [1, 2, 2, 2, 2]);
+    assert_eq!(kinds.map(reads), [2; 5]);
     assert!(entries.len() < 50, "{entries:#?}");
 }
 

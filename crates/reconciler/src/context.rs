@@ -33,7 +33,7 @@ pub struct Context {
     pub neighbours: Neighbours,
     pub cores: Cores,
     /// By namespace.
-    pub passes: Lanes,
+    pub newcomers: Lanes,
     pub renders: Lanes,
     /// Turns to write how far a slow pass has come.
     pub progress: Semaphore,
@@ -65,7 +65,7 @@ impl Context {
             remotes: Remotes::new(cluster.clone(), &cluster_id, outside.allowed),
             neighbours: Neighbours::default(),
             cores: Cores::default(),
-            passes: Lanes::new(Semaphore::MAX_PERMITS),
+            newcomers: Lanes::new(Semaphore::MAX_PERMITS),
             renders: Lanes::new(CONCURRENT_RENDERS),
             progress: Semaphore::new(PROGRESS_TURNS),
             meters: Meters::new(host.metrics()),

@@ -31,8 +31,9 @@ const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A pass that takes longer says so in the status, and gives way to a newer revision.
 const SLOW_PASS: Duration = Duration::from_secs(2);
-/// Of one namespace, not counting slow ones. More would take memory, and queue at the server.
-const CONCURRENT_PASSES: usize = 32;
+/// New Components of one namespace that are at work, not counting slow ones. More would only take
+/// memory, and queue at the server.
+const CONCURRENT_NEWCOMERS: usize = 32;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// A deadline that has passed already must not make a busy loop.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
@@ -72,9 +73,16 @@ pub async fn run(
     };
     let (mut starting, mut reachability, mut resume_at) =
         (Some(starting), worker.context.cluster.client().reachability(), None);
-    let namespace = updates.borrow().namespace.clone();
+    let (namespace, mut was_slow) = (updates.borrow().namespace.clone(), false);
     loop {
-        let turn = worker.context.passes.enter(&namespace, CONCURRENT_PASSES).await;
+        // Neither the tracking of a source nor the care of what is applied ever waits here.
+        let is_newcomer =
+            starting.is_none() && !was_slow && updates.borrow().status.applied_revision.is_none();
+        let turn = if is_newcomer {
+            Some(worker.context.newcomers.enter(&namespace, CONCURRENT_NEWCOMERS).await)
+        } else {
+            None
+        };
         let Some(busy) = host.busy() else { break };
         let component = updates.borrow_and_update().clone();
         worker.delivery.meter.show(component.clone());
@@ -86,6 +94,7 @@ pub async fn run(
         let mut pass = Box::pin(worker.pass(&component, starting.take()));
         let ended = timeout(SLOW_PASS, &mut pass).await;
         drop(turn);
+        was_slow |= ended.is_err();
         let again = match ended {
             Ok(again) => again,
             Err(_) => pass.as_mut().await,

@@ -29,7 +29,7 @@ pub struct Args {
     /// Draw the peers' scene into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
-    /// A build of freshet to measure in place of this checkout's
+    /// A build of freshet to measure in place of this checkout's, in all scenes but `reading`
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
     /// These alone
@@ -56,6 +56,9 @@ enum Scene {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
+        let scenes = if self.scenes.is_empty() { Scene::value_variants() } else { &self.scenes };
+        let bundle = scenes.contains(&Scene::Reading).then(|| reading::find(self.bundle.clone()));
+        let bundle = bundle.transpose()?.unwrap_or_default();
         // The floor and the subscribers run in this process, on the same cores as all else.
         if cfg!(debug_assertions) {
             return rerun_optimized();
@@ -64,9 +67,7 @@ impl Args {
             Some(path) => path.canonicalize()?,
             None => cargo::build_release()?,
         };
-        let scenes = if self.scenes.is_empty() { Scene::value_variants() } else { &self.scenes };
-        let bundle = scenes.contains(&Scene::Reading).then(|| reading::find(self.bundle.clone()));
-        let (bundle, mut figures) = (bundle.transpose()?.unwrap_or_default(), Figures::default());
+        let mut figures = Figures::default();
         for number in 1..=self.runs {
             let mut run = Run::default();
             for scene in scenes {

@@ -43,6 +43,10 @@ fn split(text: &str, at: usize, limits: &Limits, spent: &mut Spent) -> Option<Ve
         let other = other.join().ok()?;
         Some((lines, own?, other?))
     })?;
+    // The line of an empty block scalar is that of what follows it.
+    if all.last().is_some_and(|last| last.value.is_string()) {
+        return None;
+    }
     let count = all.len();
     all.extend(rest.into_iter().map(|mut document| {
         let Document { location, item_lines, .. } = &mut document;
@@ -63,8 +67,8 @@ mod tests {
     use super::*;
 
     #[rustfmt::skip]
-    const LINES: [&str; 22] = [
-        "---", "---", "---", "--- # c", "...", "", "# c", "a: 1", "b: é", "c: |+", "d: >", "  e", "  ", "f: 'g", "  h'",
+    const LINES: [&str; 23] = [
+        "---", "---", "---", "--- # c", "--- |", "...", "", "# c", "a: 1", "b: é", "c: |+", "d: >", "  e", "  ", "f: 'g", "  h'",
         "i: &j [1]", "k: *j", "items:", "- l", "%TAG ! tag:yaml.org,2002:", "m: !int '1'", "n: 1\r",
     ];
 

@@ -12,8 +12,8 @@ use super::figures::{Run, What, number};
 use super::site::{Installation, NAMESPACE, Site, quiet};
 
 const OBJECTS: usize = 4;
-/// Each source is polled in it, whatever its jitter.
-const REST: Duration = Duration::from_secs(70);
+/// Each source is polled once in it, whatever its jitter.
+const REST: Duration = Duration::from_mins(1);
 
 fn publish(freshet: &Installation, count: usize) -> Vec<Value> {
     let objects = workload::objects(NAMESPACE, 0..count * OBJECTS);

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use freshet_proto::CacheClient;
 use freshet_proto::v1::InvalidateRequest;
 use freshet_proto::v1::invalidate_request::Target;
-use freshet_testbed::{Kube, Watch, workload};
+use freshet_testbed::{Kube, Watch, wait_for, workload};
 use serde_json::{Value, json};
 
 use super::figures::Who::{Floor, Freshet};
@@ -15,8 +15,9 @@ use super::figures::{Run, What, percentile};
 use super::site::{Installation, NAMESPACE, Site, quiet};
 
 const RAW_WRITES: usize = 100;
-const CHANGES: usize = 15;
-/// Between two changes or edits, so that each meets services that are at rest.
+/// Enough to fill the history, after which a change also deletes the oldest bytes.
+const CHANGES: usize = 13;
+/// Between two edits, so that each meets services that are at rest.
 const PAUSE: Duration = Duration::from_millis(50);
 
 pub async fn thousand(binary: &Path, run: &mut Run) -> Result<()> {
@@ -76,7 +77,7 @@ async fn change(
             async { Ok(cache.invalidate(request.clone(), Duration::from_secs(30)).await?) };
         let written = async { shown(watch, &objects[changed]).await.map(|()| began.elapsed()) };
         times.push(tokio::try_join!(invalidate, written)?.1);
-        tokio::time::sleep(PAUSE * 6).await;
+        quiet(&audit).await?;
         requests = requests.max(audit.requests()?.len());
         writes = writes.max(audit.managed_writes()?.len());
     }
@@ -123,22 +124,24 @@ pub async fn ten_thousand(binary: &Path, run: &mut Run) -> Result<()> {
     run.set(Freshet, What::MemoryWithObjects(10_000), resident);
     run.set(Freshet, What::PeakWithObjects, peak);
 
-    let (audit, last) = (freshet.audit.from_now(), &objects[objects.len() - workload::KINDS]);
-    let began = std::time::SystemTime::now();
+    let (audit, began) = (freshet.audit.from_now(), Instant::now());
     freshet.stack.reconciler.restart().await?;
-    tokio::time::sleep(Duration::from_secs(3)).await;
-    quiet(&audit).await?;
-    let entries = audit.entries()?;
-    let ended = entries.last().map_or(began, |entry| entry.received);
-    run.time(Freshet, What::Restart, ended.duration_since(began)?);
-    run.count(Freshet, What::RequestsOfRestart, entries.len());
-    run.count(Freshet, What::WritesOfRestart, audit.managed_writes()?.len());
-
-    let (kube, path) = (&freshet.site.kube, Kube::path_of(last)?);
-    kube.delete(&path).await?;
-    freshet_testbed::wait_for("a repair", async || {
-        ensure!(kube.exists(&path).await?, "the reconciler was silent because it does no work");
+    // The status tells of a refresh only after a whole pass.
+    let (kube, path) =
+        (&freshet.site.kube, "/apis/freshet.dev/v1alpha1/namespaces/freshet-system/components/app");
+    kube.patch(path, "bench", &json!({"metadata": {"annotations": {"freshet.dev/refresh": "1"}}}))
+        .await?;
+    wait_for("the reconciler", async || {
+        ensure!(
+            kube.get(path).await?["status"]["lastHandledRefresh"] == "1",
+            "it has not answered"
+        );
         Ok(())
     })
-    .await
+    .await?;
+    run.time(Freshet, What::Restart, began.elapsed());
+    quiet(&audit).await?;
+    run.count(Freshet, What::RequestsOfRestart, audit.entries()?.len());
+    run.count(Freshet, What::WritesOfRestart, audit.managed_writes()?.len());
+    Ok(())
 }

@@ -15,7 +15,7 @@ pub const NAMESPACE: &str = "bench";
 const COMPONENTS: &str = "/apis/freshet.dev/v1alpha1/components";
 const CONCURRENCY: usize = 16;
 const WARM_UP: usize = 200;
-/// Longer than the allocator keeps what is free.
+/// The allocator keeps what is free for a second.
 const SETTLING: Duration = Duration::from_secs(3);
 
 pub struct Site {

@@ -44,7 +44,7 @@ const ROWS: [(&str, Key, Target); 26] = {
         ("… share of a core", (Freshet, PercentOfCoreAtRest), AtMost(0.5)),
         ("First apply of 10,000 objects", (Freshet, FirstApply(10_000)), of_a_tenth(FirstApply(1000))),
         ("… the floor for them", (Floor, FirstApply(10_000)), None),
-        ("Restart with those, until its last request", (Freshet, Restart), None),
+        ("Restart with those, until a refresh is answered", (Freshet, Restart), None),
         ("… writes to managed objects", (Freshet, WritesOfRestart), AtMost(0.0)),
         ("… requests, watches included", (Freshet, RequestsOfRestart), None),
         ("1,000 Components of 4 objects", (Freshet, Components(1000)), of_floor(3.0, Components(1000))),
