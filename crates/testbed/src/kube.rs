@@ -36,13 +36,12 @@ impl Watch {
                 self.version = version_of(&event["object"])?;
                 return Ok(event["object"].take());
             }
-            match self.response.chunk().await? {
-                Some(bytes) => self.unread.extend(bytes),
+            if let Some(bytes) = self.response.chunk().await? {
+                self.unread.extend(bytes);
+            } else {
                 // The server ends a watch that lags.
-                None => {
-                    let Self { client, collection, version, .. } = self;
-                    *self = Self::open(client.clone(), collection.clone(), version.clone()).await?;
-                }
+                let Self { client, collection, version, .. } = self;
+                *self = Self::open(client.clone(), collection.clone(), version.clone()).await?;
             }
         }
     }
