@@ -29,6 +29,7 @@ const fn of_a_tenth(what: What) -> Target {
 }
 
 #[rustfmt::skip]
+#[allow(clippy::enum_glob_use, reason = "the table names nearly all")]
 const ROWS: [(&str, Key, Target); 26] = {
     use Target::{AtMost, FasterThanKubectl, None};
     use What::*;
