@@ -106,15 +106,18 @@ pub async fn run(
             .min()
             .map(|again| again.max(Instant::now() + SHORTEST_SLEEP));
         tokio::select! {
-        () = wake.notified() => {}
-        // Only what waits for a retry has missed the API server. The pause spreads the workers, and
-        // keeps a request that never gets an answer from making a busy loop.
-        Ok(()) = reachability.changed(), if again.is_some() => if *reachability.borrow_and_update() {
-            resume_at.get_or_insert(Instant::now() + Duration::from_millis(rand::random_range(500..1500)));
-        },
-        changed = updates.changed() => if changed.is_err() { return },
-                () = sleep_until(again.unwrap_or_else(Instant::now)), if again.is_some() => {}
+            () = wake.notified() => {}
+            // Only what waits for a retry has missed the API server. The pause spreads the workers,
+            // and keeps a request that never gets an answer from making a busy loop.
+            Ok(()) = reachability.changed(), if again.is_some() => {
+                if *reachability.borrow_and_update() {
+                    let pause = Duration::from_millis(rand::random_range(500..1500));
+                    resume_at.get_or_insert(Instant::now() + pause);
+                }
             }
+            changed = updates.changed() => if changed.is_err() { return },
+            () = sleep_until(again.unwrap_or_else(Instant::now)), if again.is_some() => {}
+        }
     }
     // The sources stay tracked for the passes and the invalidations that are ending.
     host.shutdown().cancelled().await;
