@@ -419,6 +419,8 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
         object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a/chart", "{}"),
     ];
     assert_has(import(&manifest(&objects), &[]).await.notes, "found no provider");
+    let of_another = manifest(&[crossplane("v1alpha2", "good", "")]);
+    assert_has(import(&of_another, &["--from", "flux"]).await.notes, "found nothing of flux");
     objects.extend(
         refused.iter().map(|case| case.0.clone()).chain([crossplane("v1alpha2", "good", "")]),
     );

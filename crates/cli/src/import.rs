@@ -55,6 +55,12 @@ impl Args {
         for other in others {
             eprintln!("warning: {other}: not imported: no Component is made of this kind");
         }
+        if let Some(tool) = &self.from {
+            ensure!(
+                !imported.is_empty(),
+                "found nothing of {tool}; without --from, any tool's is taken"
+            );
+        }
         ensure!(
             !imported.is_empty(),
             "found no provider of Cluster API Operator, no Object of Crossplane and no Kustomization of Flux"
