@@ -2,6 +2,7 @@
 //!
 //! The doc comments of the types are the text of `kubectl explain`.
 
+mod compat;
 mod crd;
 mod helm;
 mod policy;
@@ -11,6 +12,7 @@ mod spec;
 mod status;
 mod tailoring;
 
+pub use compat::*;
 pub use crd::{CRD_NAME, crd};
 pub use helm::{HelmRelease, KeyReference, ValuesSource};
 pub use policy::{
@@ -29,7 +31,7 @@ pub use spec::{Component, ComponentSpec, Interval, KubeConfig, Reference};
 pub use status::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
     PATCHED, PRUNED, PausedObject, PendingRevision, READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
-    WriteProgress, is_short_for,
+    WriteProgress, is_digest_prefix,
 };
 pub use tailoring::{
     Image, Kustomize, KustomizeImage, KustomizePatch, Patch, PatchTarget, PatchType, Variables,

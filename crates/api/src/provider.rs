@@ -63,7 +63,7 @@ pub enum ProviderType {
 
 impl ProviderType {
     /// As it stands in labels and in the names of files.
-    pub fn word(self) -> &'static str {
+    pub fn as_kebab_case(self) -> &'static str {
         match self {
             Self::Core => "core",
             Self::Bootstrap => "bootstrap",
@@ -76,12 +76,12 @@ impl ProviderType {
     }
 
     pub fn components_file(self) -> String {
-        format!("{}-components.yaml", self.word())
+        format!("{}-components.yaml", self.as_kebab_case())
     }
 
     /// The value of `cluster.x-k8s.io/provider`.
     pub fn label(self, name: &str) -> String {
-        if self == Self::Core { name.into() } else { format!("{}-{name}", self.word()) }
+        if self == Self::Core { name.into() } else { format!("{}-{name}", self.as_kebab_case()) }
     }
 }
 

@@ -279,7 +279,7 @@ impl Source {
     }
 
     /// The CRD's rules across fields. The fetcher checks each field again.
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn validate(&self) -> Result<(), String> {
         let Self {
             http,
             github,

@@ -160,8 +160,8 @@ pub struct Interval(pub String);
 
 impl ComponentSpec {
     /// Those rules of the CRD that bear on what is rendered, for use without a cluster.
-    pub fn check(&self) -> Result<(), String> {
-        self.source.check()?;
+    pub fn validate(&self) -> Result<(), String> {
+        self.source.validate()?;
         let is_label = |text: &str| {
             (1..=63).contains(&text.len())
                 && text.trim_matches('-') == text

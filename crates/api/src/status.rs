@@ -124,7 +124,7 @@ pub struct PendingRevision {
 
 impl PendingRevision {
     /// In words that follow "it would".
-    pub fn effect(&self) -> String {
+    pub fn describe_changes(&self) -> String {
         let Self { created, configured, deleted, hooks, .. } = self;
         let objects = format!("create {created}, change {configured} and remove {deleted}");
         match hooks {
@@ -212,13 +212,13 @@ pub struct HistoryEntry {
 
 impl HistoryEntry {
     /// By its number, or by its digest or the start of that.
-    pub fn is_called(&self, name: &str) -> bool {
-        name == self.revision.to_string() || is_short_for(name, &self.digest)
+    pub fn matches_name(&self, name: &str) -> bool {
+        name == self.revision.to_string() || is_digest_prefix(name, &self.digest)
     }
 }
 
 /// Whether `name` is at least six hex digits from the start of `digest`, with `sha256:` or without.
-pub fn is_short_for(name: &str, digest: &str) -> bool {
+pub fn is_digest_prefix(name: &str, digest: &str) -> bool {
     let [name, hex] = [name, digest].map(|text| text.trim_start_matches("sha256:"));
     name.len() >= 6 && hex.starts_with(name)
 }

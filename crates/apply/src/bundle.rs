@@ -1,14 +1,18 @@
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use freshet_manifest::{Definition, Object, ObjectId, Stage};
+use freshet_manifest::{CrdSummary, Location, Object, ObjectId, Stage};
+use freshet_reason::Reason;
 use itertools::Itertools;
 use serde_json::Value;
 
 use crate::hash::Hash;
-use crate::{Failed, Failure, Owner, Resource, Verb, json};
+use crate::{ChangeKind, FailedObject, Failure, Owner, Resource, json};
 
 /// What `kubectl get -o yaml` leaves in a manifest, and the server refuses or takes as a
 /// precondition. The namespace travels in the path, since discovery may yet say that there is none.
@@ -37,7 +41,7 @@ pub(crate) struct Wanted {
     pub version: String,
     pub stage: Stage,
     pub hash: Hash,
-    pub definition: Option<Definition>,
+    pub definition: Option<CrdSummary>,
     /// It is a Job that the cluster deletes once it has finished.
     pub expires: bool,
     /// A tree would take several times the memory.
@@ -46,8 +50,29 @@ pub(crate) struct Wanted {
 
 impl Bundle {
     pub fn new(objects: Vec<Object>, owner: &Owner) -> Self {
-        let objects: Arc<[_]> =
-            objects.into_iter().map(|object| Arc::new(Wanted::new(object, owner))).collect();
+        Self::of(objects.into_iter().map(|object| Arc::new(Wanted::new(object, owner))).collect())
+    }
+
+    /// Rebuilds a bundle from what [`Self::as_sent`] gave, with the same order and the same hashes.
+    ///
+    /// Nothing is normalised again, so a newer Freshet sends the bytes that an older one stored.
+    /// A body changes only if it has the mark of another owner: it then gets the mark of `owner`.
+    pub fn from_sent(
+        objects: impl IntoIterator<Item = (ObjectId, impl Into<Box<str>>)>,
+        owner: &Owner,
+    ) -> Result<Self, Failure> {
+        let restore = |(id, json)| Wanted::from_sent(id, Into::into(json), owner).map(Arc::new);
+        objects.into_iter().map(restore).collect::<Result<_, _>>().map(Self::of)
+    }
+
+    /// Each object's identity and the exact JSON that is sent, in the bundle's order.
+    ///
+    /// Store both: the JSON has no namespace. It can hold secret values.
+    pub fn as_sent(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
+        self.objects.iter().map(|wanted| (&wanted.id, &*wanted.json))
+    }
+
+    fn of(objects: Arc<[Arc<Wanted>]>) -> Self {
         Self {
             definitions: objects
                 .iter()
@@ -72,15 +97,15 @@ impl Bundle {
     }
 
     /// The objects that differ from those of `before`, in the order of their identities.
-    pub fn changes_from<'a>(&'a self, before: Option<&'a Self>) -> Vec<(&'a ObjectId, Verb)> {
+    pub fn changes_from<'a>(&'a self, before: Option<&'a Self>) -> Vec<(&'a ObjectId, ChangeKind)> {
         let earlier = before.iter().flat_map(|before| before.objects.iter());
         let mut earlier: BTreeMap<_, _> = earlier.map(|wanted| (&wanted.id, wanted.hash)).collect();
         let changed = self.objects.iter().filter_map(|wanted| match earlier.remove(&wanted.id) {
-            None => Some((&wanted.id, Verb::Create)),
-            Some(hash) => (hash != wanted.hash).then_some((&wanted.id, Verb::Configure)),
+            None => Some((&wanted.id, ChangeKind::Create)),
+            Some(hash) => (hash != wanted.hash).then_some((&wanted.id, ChangeKind::Configure)),
         });
         let mut changes: Vec<_> = changed.collect();
-        changes.extend(earlier.into_keys().map(|id| (id, Verb::Delete)));
+        changes.extend(earlier.into_keys().map(|id| (id, ChangeKind::Delete)));
         changes.sort_by_key(|(id, _)| *id);
         changes
     }
@@ -92,7 +117,7 @@ impl Bundle {
 
     /// Where a CRD of this bundle will serve `wanted`. Discovery cannot know that yet.
     pub(crate) fn defined_resource(&self, wanted: &Wanted) -> Option<Resource> {
-        let defines = |d: &&Definition| {
+        let defines = |d: &&CrdSummary| {
             wanted.id.is(&d.group, &d.kind) && d.versions.contains(&wanted.version)
         };
         self.definitions.iter().filter_map(|crd| crd.definition.as_ref()).find(defines).map(
@@ -110,11 +135,11 @@ impl Wanted {
     fn new(object: Object, owner: &Owner) -> Self {
         let (id, version, stage) =
             (object.id().clone(), object.version().into(), Stage::of(&object));
-        let definition = Definition::of(&object);
+        let definition = CrdSummary::of(&object);
         let mut body = object.into_body();
         drop_placeholders(&id, &mut body);
         drop_empty_metadata(&mut body);
-        let expires = id.is("batch", "Job") && body["spec"]["ttlSecondsAfterFinished"].is_number();
+        let expires = expires(&id, &body);
         strip_server_fields(&mut body);
         if id.is("", "Secret") {
             fold_string_data(&mut body);
@@ -125,12 +150,26 @@ impl Wanted {
         Self { id, version, stage, hash: Hash::of(json.as_bytes()), definition, expires, json }
     }
 
+    fn from_sent(id: ObjectId, mut json: Box<str>, owner: &Owner) -> Result<Self, Failure> {
+        let object = restore_object(&id, &json)?;
+        let version = object.version().into();
+        let stage = Stage::of(&object);
+        let definition = CrdSummary::of(&object);
+        let mut body = object.into_body();
+        let expires = expires(&id, &body);
+        if Owner::of(&body).as_ref() != Some(owner) {
+            owner.mark(&mut body["metadata"]);
+            json = body.to_string().into();
+        }
+        Ok(Self { id, version, stage, hash: Hash::of(json.as_bytes()), definition, expires, json })
+    }
+
     pub fn body(&self) -> Value {
         json::parse(self.json.as_bytes()).unwrap_or_default()
     }
 
-    pub fn failed(&self, id: ObjectId, failure: Failure) -> Failed {
-        Failed { id, api_version: self.api_version(), failure }
+    pub fn failed(&self, id: ObjectId, failure: Failure) -> FailedObject {
+        FailedObject { id, api_version: self.api_version(), failure }
     }
 
     pub fn unknown_kind(&self) -> Failure {
@@ -143,6 +182,28 @@ impl Wanted {
             group => format!("{group}/{}", self.version),
         }
     }
+}
+
+/// Restores an object, such as a hook, that was stored as its `id()` and `body().to_string()`.
+///
+/// The body is not normalised, and a concealed name stays concealed.
+pub fn restore_object(id: &ObjectId, json: &str) -> Result<Object, Failure> {
+    let is_same =
+        |object: &Object| object.id().is(&id.group, &id.kind) && object.id().name == id.name;
+    let mut object = json::parse(json.as_bytes())
+        .and_then(|body| Object::new(body, Location::default()).ok())
+        .filter(is_same)
+        .ok_or_else(|| {
+            Failure::with_reason(Reason::InvalidObject, format!("the stored {id} is damaged"))
+        })?;
+    if id.concealed.0 {
+        object.conceal();
+    }
+    Ok(object)
+}
+
+fn expires(id: &ObjectId, body: &Value) -> bool {
+    id.is("batch", "Job") && body["spec"]["ttlSecondsAfterFinished"].is_number()
 }
 
 /// The server tracks who owns `stringData`, and not the `data` that it turns into, so a key that

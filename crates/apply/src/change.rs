@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use freshet_manifest::{Health, ObjectId};
+use freshet_reason::{Fault, Reason, Retry};
+use freshet_service::Backoff;
 use serde_json::Value;
 
 use crate::{ApiError, fields};
@@ -20,37 +22,52 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(crate) const OWNED_BY_ANOTHER: &str = "OwnedByAnother";
+    /// A failure with this reason and message.
+    pub fn with_reason(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason: reason.as_str(), message: message.into() }
+    }
 
-    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+    /// The reason as an enum. A name that [`Reason`] does not have gives `InternalError`.
+    pub fn typed_reason(&self) -> Reason {
+        Reason::parse(self.reason).unwrap_or(Reason::InternalError)
     }
 
     pub(crate) fn unknown_kind(kind: &str, api_version: &str) -> Self {
-        Self::new(
-            "UnknownKind",
+        Self::with_reason(
+            Reason::UnknownKind,
             format!("the cluster serves no {kind} in {api_version}; is its CRD installed?"),
         )
     }
 
     pub(crate) fn paused(until: jiff::Timestamp) -> Self {
-        Self::new("Paused", format!("it is paused until {until}"))
+        Self::with_reason(Reason::Paused, format!("it is paused until {until}"))
     }
 
     /// Whether sending the same again is unlikely to help.
     pub fn is_permanent(&self) -> bool {
-        matches!(self.reason, "Invalid" | "Immutable" | "DuplicateObject")
+        matches!(self.typed_reason().retry(), Retry::Seldom | Retry::OnRefresh)
     }
 }
 
 impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
-        Self::new(error.reason(), error.to_string())
+        Self::with_reason(error.typed_reason(), error.to_string())
     }
 }
 
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self::new(failure.typed_reason(), failure.message)
+    }
+}
+
+/// The delays between retries after a failure for `reason`. `None` if no timer retries it.
+pub(crate) fn backoff_for(reason: Reason) -> Option<Backoff> {
+    reason.retry().delays().map(|(first, longest)| Backoff::new(first, longest))
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Failed {
+pub struct FailedObject {
     pub id: ObjectId,
     pub api_version: String,
     pub failure: Failure,
@@ -88,13 +105,13 @@ impl fmt::Display for Drift {
 
 /// What a revision would do to an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-pub enum Verb {
+pub enum ChangeKind {
     Create,
     Configure,
     Delete,
 }
 
-impl Verb {
+impl ChangeKind {
     pub fn sign(self) -> char {
         match self {
             Self::Create => '+',
@@ -134,9 +151,9 @@ impl fmt::Display for ChangeSet {
 
 /// How the wanted objects stand, each list in the order of their identities.
 #[derive(Debug, Clone, Default)]
-pub struct Survey {
+pub struct ObjectStatuses {
     /// Those whose content is not written.
-    pub failed: Vec<Failed>,
+    pub failed: Vec<FailedObject>,
     /// Drift that is not repaired: a reason, and words.
     pub drifted: Vec<(ObjectId, Failure)>,
     pub unhealthy: Vec<(ObjectId, Health)>,

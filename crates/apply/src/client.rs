@@ -96,7 +96,7 @@ impl Client {
     }
 
     /// For what is no plain request, such as forwarding a port.
-    pub fn connections(&self) -> kube::Client {
+    pub fn kube_client(&self) -> kube::Client {
         self.pool.get()
     }
 
@@ -136,7 +136,7 @@ impl Client {
     }
 
     /// What made one connection hang has probably made the idle ones hang too, so all are dropped.
-    pub fn timed_out(&self, after: Duration) -> ApiError {
+    pub fn on_timeout(&self, after: Duration) -> ApiError {
         self.pool.renew();
         self.note_reachable(false);
         ApiError::Timeout(after)
@@ -171,7 +171,7 @@ impl Client {
                 }
             }
         };
-        tokio::time::timeout(TIMEOUT, attempts).await.map_err(|_| self.timed_out(TIMEOUT))?
+        tokio::time::timeout(TIMEOUT, attempts).await.map_err(|_| self.on_timeout(TIMEOUT))?
     }
 
     fn request(

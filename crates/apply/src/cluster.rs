@@ -36,14 +36,14 @@ pub struct Capabilities {
 }
 
 /// A kind, in one version.
-pub struct Served {
+pub struct ServedKind {
     pub kind: String,
     pub resource: Resource,
     pub verbs: Vec<String>,
     pub short_names: Vec<String>,
 }
 
-impl Served {
+impl ServedKind {
     pub fn api_version(&self) -> String {
         let Resource { group, version, .. } = &self.resource;
         if group.is_empty() { version.to_string() } else { format!("{group}/{version}") }
@@ -118,7 +118,7 @@ impl Cluster {
     }
 
     /// Whether the two share their connections and their watches.
-    pub fn is(&self, other: &Self) -> bool {
+    pub fn shares_connections_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.watches, &other.watches)
     }
 
@@ -142,7 +142,7 @@ impl Cluster {
         Self { watch_timeout, ..self }
     }
 
-    pub fn show_requests(&self, metrics: &Metrics) {
+    pub fn register_metrics(&self, metrics: &Metrics) {
         self.client.meter.register(metrics);
     }
 
@@ -164,14 +164,15 @@ impl Cluster {
     pub async fn capabilities(&self) -> Result<Capabilities, ApiError> {
         let version = self.client.get::<Value>("/version").await?.unwrap_or_default();
         let version = version["gitVersion"].as_str().ok_or(ApiError::Malformed)?.into();
-        let served = self.served().await?;
+        let served = self.served_kinds().await?;
         let with_kinds = served.iter().map(|it| format!("{}/{}", it.api_version(), it.kind));
-        let apis: BTreeSet<_> = served.iter().map(Served::api_version).chain(with_kinds).collect();
+        let apis: BTreeSet<_> =
+            served.iter().map(ServedKind::api_version).chain(with_kinds).collect();
         Ok(Capabilities { version, apis: apis.into_iter().collect() })
     }
 
     /// Every kind in every version, the preferred version of a group first.
-    pub async fn served(&self) -> Result<Vec<Served>, ApiError> {
+    pub async fn served_kinds(&self) -> Result<Vec<ServedKind>, ApiError> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect();
         let mut all = Vec::new();
@@ -181,7 +182,7 @@ impl Cluster {
                 for version in group["versions"].as_array().into_iter().flatten() {
                     let listed = version["resources"].as_array().into_iter().flatten();
                     all.extend(listed.filter(|it| it["responseKind"]["kind"].is_string()).map(
-                        |it| Served {
+                        |it| ServedKind {
                             kind: text(&it["responseKind"]["kind"]),
                             resource: Resource {
                                 group: text(&group["metadata"]["name"]).into(),
@@ -227,7 +228,11 @@ impl Cluster {
     }
 
     /// Applies one object for good, with no owner. `known` is its resource, if discovery may lag.
-    pub async fn put(&self, object: Object, known: Option<Resource>) -> Result<(), Failure> {
+    pub async fn apply_unowned(
+        &self,
+        object: Object,
+        known: Option<Resource>,
+    ) -> Result<(), Failure> {
         let id = object.id().clone();
         let resource = match known {
             Some(resource) => resource,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use freshet_reason::Reason;
 use freshet_service::Backoff;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -21,8 +22,8 @@ impl Client {
                 return Ok(());
             }
             if Instant::now() > deadline {
-                return Err(Failure::new(
-                    "NotEstablished",
+                return Err(Failure::with_reason(
+                    Reason::NotEstablished,
                     format!("it is not established after {PATIENCE:?}"),
                 ));
             }
@@ -38,7 +39,10 @@ pub(crate) fn is_established(crd: &Value) -> Result<bool, Failure> {
     };
     if let Some(refusal) = condition("NamesAccepted", "False") {
         let why = refusal["message"].as_str().unwrap_or_default();
-        return Err(Failure::new("NotEstablished", format!("its names are not accepted: {why}")));
+        return Err(Failure::with_reason(
+            Reason::NotEstablished,
+            format!("its names are not accepted: {why}"),
+        ));
     }
     Ok(condition("Established", "True").is_some())
 }

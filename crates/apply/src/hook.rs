@@ -6,6 +6,7 @@
 use std::time::{Duration, SystemTime};
 
 use freshet_manifest::Object;
+use freshet_reason::Reason;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -59,8 +60,8 @@ impl Hooks<'_> {
                 let is_managed =
                     Owner::of(&earlier).is_some_and(|owner| owner.uid == self.owner.uid);
                 if !(is_managed || self.may_replace(&earlier)) {
-                    return Err(Failure::new(
-                        "AlreadyExists",
+                    return Err(Failure::with_reason(
+                        Reason::AlreadyExists,
                         "it exists, and is no hook of this Component",
                     ));
                 } else if self.policy.protects(hook.id()) || is_managed && !is_awaited(hook) {
@@ -71,7 +72,7 @@ impl Hooks<'_> {
                 } else if state_of(hook, &earlier, timeout) == HookState::Running {
                     return Ok(HookState::Queued);
                 }
-                self.client.delete_exactly(&path, &earlier["metadata"]).await?;
+                self.client.delete_if_unchanged(&path, &earlier["metadata"]).await?;
                 if self.client.get::<IgnoredAny>(&path).await?.is_some() {
                     return Ok(HookState::Queued);
                 }
@@ -81,7 +82,7 @@ impl Hooks<'_> {
     }
 
     /// Gives a Job the time to live that was kept from it until its outcome was known.
-    pub async fn release(&self, hook: &Object) -> Result<(), Failure> {
+    pub async fn restore_ttl(&self, hook: &Object) -> Result<(), Failure> {
         let Some(seconds) = hook.body()["spec"].get(TIME_TO_LIVE).filter(|_| is_awaited(hook))
         else {
             return Ok(());
@@ -103,13 +104,13 @@ impl Hooks<'_> {
             .await?
             .filter(|live| self.is_own(live) && !self.policy.protects(hook.id()))
         {
-            Some(live) => Ok(self.client.delete_exactly(&path, &live["metadata"]).await?),
+            Some(live) => Ok(self.client.delete_if_unchanged(&path, &live["metadata"]).await?),
             None => Ok(()),
         }
     }
 
     /// Creates a Namespace or a CRD that hooks may need, unless it exists. The apply that follows takes it over.
-    pub async fn provide(&self, object: &Object) -> Result<(), Failure> {
+    pub async fn create_prerequisite(&self, object: &Object) -> Result<(), Failure> {
         let mut body = object.body().clone();
         strip_server_fields(&mut body);
         body["metadata"]["resourceVersion"] = "1".into();
@@ -162,7 +163,7 @@ impl Hooks<'_> {
         let written =
             redact::guard(hook.id(), &body, async { Ok(self.client.apply(path, &body).await?.0) })
                 .await;
-        let written = written.map_err(|failure| self.policy.hidden.scrub_failure(&failure));
+        let written = written.map_err(|failure| self.policy.hidden.redact_failure(&failure));
         ObjectSpans::default().record(
             "start hook",
             hook.id(),

@@ -36,12 +36,30 @@ pub(crate) struct Entry {
     /// Added since the last prune, so not part of the whole that deletions are a share of.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fresh: bool,
+    /// The object has left the source, and the last prune kept it on purpose.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
 }
 
 impl Inventory {
     /// Each object, with the version of its API.
     pub fn objects(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
         self.0.iter().map(|(id, entry)| (id, entry.version.as_str()))
+    }
+
+    /// Whether the object left the source in an earlier revision, and pruning kept it on purpose.
+    ///
+    /// An inventory from a release that did not record this says `false` until its next prune.
+    pub fn is_kept(&self, id: &ObjectId) -> bool {
+        self.0.get(id).is_some_and(|entry| entry.kept)
+    }
+
+    pub(crate) fn set_kept<'a>(&mut self, ids: impl Iterator<Item = &'a ObjectId>, kept: bool) {
+        for id in ids {
+            if let Some(entry) = self.0.get_mut(id) {
+                entry.kept = kept;
+            }
+        }
     }
 }
 
@@ -68,5 +86,36 @@ impl Serialize for Inventory {
 impl<'de> Deserialize<'de> for Inventory {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Self(Vec::<(ObjectId, Entry)>::deserialize(deserializer)?.into_iter().collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every field of the first stored format.
+    const STORED: &str = concat!(
+        r#"[[{"group":"batch","kind":"Job","namespace":"a","name":"b","concealed":true},"#,
+        r#"{"version":"v1","uid":"u","sent":"000102030405060708090a0b0c0d0e0f","#,
+        r#""fingerprint":"100102030405060708090a0b0c0d0e0f","#,
+        r#""ours":"200102030405060708090a0b0c0d0e0f","#,
+        r#""ignored":"300102030405060708090a0b0c0d0e0f","failed":true,"fresh":true}]]"#,
+    );
+
+    #[test]
+    fn an_inventory_without_kept_objects_is_stored_as_before() {
+        let inventory: Inventory = serde_json::from_str(STORED).unwrap();
+        assert_eq!(serde_json::to_string(&inventory).unwrap(), STORED);
+        assert_eq!(inventory.objects().filter(|(id, _)| inventory.is_kept(id)).count(), 0);
+    }
+
+    #[test]
+    fn a_kept_object_is_still_kept_after_it_was_stored() {
+        let mut inventory: Inventory = serde_json::from_str(STORED).unwrap();
+        let id = inventory.0.keys().next().unwrap().clone();
+        inventory.set_kept([&id].into_iter(), true);
+        let stored = serde_json::to_string(&inventory).unwrap();
+        assert_eq!(stored, STORED.replace("}]]", r#","kept":true}]]"#));
+        assert!(serde_json::from_str::<Inventory>(&stored).unwrap().is_kept(&id));
     }
 }

@@ -2,6 +2,7 @@
 //! message quotes it. No I/O.
 
 use freshet_manifest::Limits;
+use freshet_reason::Reason;
 use freshet_service::guard::Guard;
 use kube::config::Kubeconfig;
 use serde_json::{Map, Value, json};
@@ -30,7 +31,7 @@ const REFUSED: [(&str, &[&str]); 3] = [
 ];
 
 pub fn invalid(why: impl std::fmt::Display) -> Failure {
-    Failure::new("InvalidKubeConfig", format!("the kubeconfig {why}"))
+    Failure::with_reason(Reason::InvalidKubeConfig, format!("the kubeconfig {why}"))
 }
 
 /// Its current context alone.
@@ -86,7 +87,7 @@ fn check_server(server: &str, guard: &Guard) -> Result<(), Failure> {
     let address = host.trim_matches(['[', ']']).parse().ok();
     address
         .map_or(Ok(()), |address| guard.check(address))
-        .map_err(|refused| Failure::new("AddressRefused", refused.to_string()))
+        .map_err(|refused| Failure::with_reason(Reason::AddressRefused, refused.to_string()))
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ impl Owner {
 
     /// As it marks objects in another cluster than `home`, if that is set.
     #[must_use]
-    pub fn from(self, home: Option<&str>) -> Self {
+    pub fn with_home_cluster(self, home: Option<&str>) -> Self {
         Self { name: home.map(|home| format!("{}@{home}", self.name)).unwrap_or(self.name), ..self }
     }
 

@@ -10,7 +10,7 @@ pub struct Policy {
     /// The name of the one tool whose fields are taken with an object, if not those of all.
     pub adopt_from: Option<&'static str>,
     /// What no failure may quote.
-    pub hidden: crate::Hidden,
+    pub hidden: crate::Redactor,
     /// Kinds that are deleted only if annotated, and never replaced, as `Kind` or `Kind.group`.
     /// `*.group` is all of a group.
     pub protected: Vec<String>,
@@ -20,7 +20,7 @@ pub struct Policy {
 pub struct DriftPolicy {
     pub report_only: bool,
     pub keep_added: bool,
-    pub ignore: Vec<Ignore>,
+    pub ignore: Vec<IgnoredFields>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,7 +33,7 @@ pub struct PrunePolicy {
 
 /// JSON pointers, in the objects that match each part that is set.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Ignore {
+pub struct IgnoredFields {
     pub group: Option<String>,
     pub kind: Option<String>,
     pub namespace: Option<String>,
@@ -43,7 +43,7 @@ pub struct Ignore {
 
 impl Policy {
     pub(crate) fn ignored(&self, id: &ObjectId) -> Vec<String> {
-        let matches = |rule: &&Ignore| {
+        let matches = |rule: &&IgnoredFields| {
             [
                 (&rule.group, Some(&id.group)),
                 (&rule.kind, Some(&id.kind)),

@@ -7,9 +7,10 @@ pub(crate) mod sorting;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::Ordering;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use freshet_manifest::{ObjectId, Stage};
+use freshet_reason::Reason;
 use freshet_service::Backoff;
 use freshet_service::trace::{self, Span};
 use futures::StreamExt;
@@ -18,15 +19,16 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::sorting::{Situation, Sorted, Spare};
+use crate::change::backoff_for;
 use crate::owner::MARK;
 use crate::seen::refuse_if_paused;
 use crate::spans::ObjectSpans;
 use crate::target::CONCURRENCY;
-use crate::{Failure, Inventory, Owner, Resource, Target};
+use crate::{Applier, Failure, Inventory, Owner, Resource};
 
 /// How much of the unwanted may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub enum PruneScope {
     /// The revision is not whole: only a CRD that is in its way, and only with approval.
     Obstacles,
     Unwanted,
@@ -35,17 +37,17 @@ pub enum Scope {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Pruning {
+pub struct PruneOutcome {
     pub deleted: Vec<ObjectId>,
     /// Each with why.
     pub kept: Vec<(ObjectId, &'static str)>,
     pub refused: Vec<(ObjectId, Failure)>,
-    pub held: Option<Held>,
+    pub held: Option<HeldDeletions>,
 }
 
 /// Deletions that wait for approval.
 #[derive(Debug, Clone)]
-pub struct Held {
+pub struct HeldDeletions {
     pub id: String,
     pub objects: Vec<ObjectId>,
     pub why: String,
@@ -63,9 +65,9 @@ impl Pruner {
     }
 }
 
-impl Target {
-    pub async fn prune(&mut self, inventory: &mut Inventory, scope: Scope) -> Pruning {
-        if scope == Scope::Everything {
+impl Applier {
+    pub async fn prune(&mut self, inventory: &mut Inventory, scope: PruneScope) -> PruneOutcome {
+        if scope == PruneScope::Everything {
             self.want_nothing();
         }
         let is_due = self.pruner.retry_at().is_some_and(|at| at <= Instant::now());
@@ -77,7 +79,7 @@ impl Target {
         let claimed = if has_spare { self.actor.cluster.peers.claimed() } else { HashSet::new() };
         // Letting go deletes nothing, so it need not wait: two owners may be swapping objects.
         self.judge(inventory, |id| {
-            scope != Scope::Obstacles || id.is_crd() || claimed.contains(id)
+            scope != PruneScope::Obstacles || id.is_crd() || claimed.contains(id)
         })
         .await;
 
@@ -91,7 +93,13 @@ impl Target {
             successor: &|id, spare| self.successor(id, spare),
         };
         let Sorted { mut doomed, released, kept, held } = situation.sort();
-        let mut pruning = Pruning { kept, held, ..Pruning::default() };
+        if scope != PruneScope::Obstacles {
+            // An object that could not be read keeps the flag that it had.
+            let read = self.pruner.judged.iter().filter(|(_, judged)| judged.is_ok());
+            inventory.set_kept(read.map(|(id, _)| id), false);
+            inventory.set_kept(kept.iter().map(|(id, _)| id), true);
+        }
+        let mut pruning = PruneOutcome { kept, held, ..PruneOutcome::default() };
         if pruning.held.is_some() {
             doomed.clear();
         }
@@ -109,15 +117,12 @@ impl Target {
         self.pruner.retry = match self.pruner.retry.take() {
             _ if pruning.refused.is_empty() => None,
             Some(waiting) if !is_due => Some(waiting),
-            earlier => {
-                let mut backoff = earlier.map_or_else(
-                    || Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
-                    |e| e.1,
-                );
-                Some((Instant::now() + backoff.next_delay(), backoff))
-            }
+            earlier => earlier
+                .map(|(_, backoff)| backoff)
+                .or_else(|| backoff_for(Reason::DeleteFailed))
+                .map(|mut backoff| (Instant::now() + backoff.next_delay(), backoff)),
         };
-        if scope == Scope::Unwanted && pruning.held.is_none() {
+        if scope == PruneScope::Unwanted && pruning.held.is_none() {
             inventory.0.values_mut().for_each(|entry| entry.fresh = false);
         }
         pruning
@@ -154,7 +159,7 @@ impl Target {
     }
 
     /// Whether the inventory has objects that are not wanted, and have not been read yet.
-    pub fn has_unjudged(&self, inventory: &Inventory) -> bool {
+    pub fn has_unread_candidates(&self, inventory: &Inventory) -> bool {
         self.spare(inventory).any(|(id, _)| !self.pruner.judged.get(id).is_some_and(Result::is_ok))
     }
 
@@ -181,7 +186,9 @@ impl Target {
             .map(|(id, entry)| async move {
                 (
                     id.clone(),
-                    this.read(id, &entry.version, began).await.map_err(|failure| failure.about(id)),
+                    this.read(id, &entry.version, began)
+                        .await
+                        .map_err(|failure| failure.redact_name(id)),
                 )
             })
             .collect();
@@ -263,7 +270,8 @@ impl Target {
         self.slots.iter().filter_map(move |(id, slot)| {
             let definition =
                 slot.definition().filter(|definition| Some(&definition.group) == group.as_ref())?;
-            (slot.failure()?.reason == "NotEstablished").then_some((id, definition.kind.as_str()))
+            (slot.failure()?.reason == Reason::NotEstablished)
+                .then_some((id, definition.kind.as_str()))
         })
     }
 
@@ -288,12 +296,12 @@ impl Target {
         let requests = spares.iter().map(|(id, Spare { path, preconditions, .. })| async move {
             let began = SystemTime::now();
             let done = if delete {
-                client.delete_exactly(path, preconditions).await
+                client.delete_if_unchanged(path, preconditions).await
             } else {
                 let unmark = json!({"op": "remove", "path": format!("/metadata/labels/{}", MARK.replace('/', "~1"))});
-                client.patch_exactly::<IgnoredAny>(path, &preconditions["resourceVersion"], unmark).await.map(drop)
+                client.patch_if_unchanged::<IgnoredAny>(path, &preconditions["resourceVersion"], unmark).await.map(drop)
             };
-            (id, began, done.map_err(|error| Failure::from(error).about(id)))
+            (id, began, done.map_err(|error| Failure::from(error).redact_name(id)))
         });
         let mut results = futures::stream::iter(requests.collect::<Vec<_>>()).buffered(CONCURRENCY);
         let mut done = Vec::new();

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_manifest::ObjectId;
+use freshet_reason::Reason;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{Drift, Failure};
@@ -22,13 +24,13 @@ pub async fn guard<T>(
         return write.await;
     }
     check_shape(body)?;
-    write.await.map_err(|failure| Failure { message: scrub(&failure.message, body), ..failure })
+    write.await.map_err(|failure| Failure { message: redact(&failure.message, body), ..failure })
 }
 
 /// Refuses a Secret whose shape the server's error would quote values to explain.
 fn check_shape(secret: &Value) -> Result<(), Failure> {
     for field in ["data", "stringData"] {
-        let invalid = |what: String| Err(Failure::new("Invalid", what));
+        let invalid = |what: String| Err(Failure::with_reason(Reason::Invalid, what));
         let values = match &secret[field] {
             Value::Null => continue,
             Value::Object(values) => values,
@@ -50,7 +52,7 @@ fn check_shape(secret: &Value) -> Result<(), Failure> {
 }
 
 /// `message` without any value of `secret`, plain or in base64, whole or by line.
-fn scrub(message: &str, secret: &Value) -> String {
+fn redact(message: &str, secret: &Value) -> String {
     // A value of the wrong type is printed whole, wherever in the Secret it stands.
     let message = message.split(", got ").next().unwrap_or_default();
     let texts = |field: &str| {
@@ -77,9 +79,9 @@ fn mask(message: &str, forms: &[String]) -> String {
 
 /// Values that came from a Secret, and may stand in any object.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Hidden(Arc<Vec<String>>);
+pub struct Redactor(Arc<Vec<String>>);
 
-impl Hidden {
+impl Redactor {
     /// Every string and number in `values`, plain and in base64.
     pub fn add(&mut self, values: &Value) {
         match values {
@@ -100,18 +102,18 @@ impl Hidden {
         Arc::make_mut(&mut self.0).extend(other.0.iter().cloned());
     }
 
-    pub fn scrub(&self, message: &str) -> String {
+    pub fn redact(&self, message: &str) -> String {
         mask(message, &self.0)
     }
 
-    pub(crate) fn scrub_failure(&self, failure: &Failure) -> Failure {
-        Failure::new(failure.reason, self.scrub(&failure.message))
+    pub(crate) fn redact_failure(&self, failure: &Failure) -> Failure {
+        Failure { reason: failure.reason, message: self.redact(&failure.message) }
     }
 
     /// A path has the keys of mappings in it.
-    pub(crate) fn scrub_drift(&self, drift: &mut Drift) {
+    pub(crate) fn redact_drift(&self, drift: &mut Drift) {
         if let Drift::Changed { paths, .. } = drift {
-            *paths = paths.iter().map(|path| self.scrub(path)).collect();
+            *paths = paths.iter().map(|path| self.redact(path)).collect();
         }
     }
 }
@@ -119,15 +121,32 @@ impl Hidden {
 impl Failure {
     /// Less the name of `id`, if that is concealed.
     #[must_use]
-    pub fn about(self, id: &ObjectId) -> Self {
+    pub fn redact_name(self, id: &ObjectId) -> Self {
         let names = id.namespace.iter().chain([&id.name]).filter(|_| id.concealed.0);
         Self { message: mask(&self.message, &names.cloned().collect::<Vec<_>>()), ..self }
     }
 }
 
-impl std::fmt::Debug for Hidden {
+/// Stored as a list of strings. The list holds secret values, so store it only in a Secret.
+impl Serialize for Redactor {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.as_slice().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Redactor {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // The deserializer's own error could quote a value.
+        let values = Vec::deserialize(deserializer).map_err(|_| {
+            serde::de::Error::custom("the values to redact are not a list of strings")
+        })?;
+        Ok(Self(Arc::new(values)))
+    }
+}
+
+impl std::fmt::Debug for Redactor {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Hidden")
+        f.write_str("Redactor")
     }
 }
 
@@ -146,9 +165,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_stored_redactor_keeps_its_layout_and_shows_no_value() {
+        let mut redactor = Redactor::default();
+        redactor.add(&json!({"password": "hunter2"}));
+        let stored = json!(["hunter2", "aHVudGVyMg==", "hunter2"]);
+        assert_eq!(json!(redactor), stored);
+
+        let restored: Redactor = serde_json::from_value(stored).unwrap();
+        assert_eq!(restored, redactor);
+        assert_eq!(restored.redact("bad value hunter2"), "bad value ***");
+        assert_eq!(format!("{restored:?}"), "Redactor");
+        let error = serde_json::from_value::<Redactor>(json!("hunter2")).unwrap_err();
+        assert!(!error.to_string().contains("hunter2"), "{error}");
+    }
+
+    #[test]
     fn values_go_in_every_form() {
         let secret = json!({"data": {"a": "aHVudGVyMg=="}, "stringData": {"b": "first\nsecond", "c": "swordfish"}});
         let message = r#"denied: aHVudGVyMg== hunter2 "first\nsecond" c3dvcmRmaXNo"#;
-        assert_eq!(scrub(message, &secret), r#"denied: *** *** "***\n***" ***"#);
+        assert_eq!(redact(message, &secret), r#"denied: *** *** "***\n***" ***"#);
     }
 }

@@ -14,14 +14,14 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub const CONFIG_MAPS: Self = Self::fixed("", "v1", "configmaps", true);
+    pub const CONFIG_MAPS: Self = Self::from_static("", "v1", "configmaps", true);
     pub const CRDS: Self =
-        Self::fixed("apiextensions.k8s.io", "v1", "customresourcedefinitions", false);
-    pub const EVENTS: Self = Self::fixed("", "v1", "events", true);
-    pub const NAMESPACES: Self = Self::fixed("", "v1", "namespaces", false);
-    pub const SECRETS: Self = Self::fixed("", "v1", "secrets", true);
+        Self::from_static("apiextensions.k8s.io", "v1", "customresourcedefinitions", false);
+    pub const EVENTS: Self = Self::from_static("", "v1", "events", true);
+    pub const NAMESPACES: Self = Self::from_static("", "v1", "namespaces", false);
+    pub const SECRETS: Self = Self::from_static("", "v1", "secrets", true);
 
-    pub const fn fixed(
+    pub const fn from_static(
         group: &'static str,
         version: &'static str,
         plural: &'static str,

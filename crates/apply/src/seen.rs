@@ -1,6 +1,6 @@
 //! A live object, reduced to what is needed of it, so that none is held.
 
-use freshet_manifest::{Health, ObjectId, has_finished};
+use freshet_manifest::{Health, ObjectId, job_has_finished};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -78,7 +78,7 @@ impl Seen {
             people: fields::people_fingerprint(live),
             health: Health::of(group, kind, live),
             deleting: metadata["deletionTimestamp"].is_string(),
-            finished: kind == "Job" && has_finished(live),
+            finished: kind == "Job" && job_has_finished(live),
             paused_until: paused_until(live),
         };
         Self { version: version_of(live), state }

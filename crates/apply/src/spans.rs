@@ -34,7 +34,7 @@ impl ObjectSpans {
         let mut span = Span::step(format!("{verb} {}", id.kind))
             .kind(SpanKind::Client)
             .with("freshet.object", id.to_string());
-        if let Some(namespace) = id.shown().0 {
+        if let Some(namespace) = id.redacted_parts().0 {
             span = span.with("k8s.namespace.name", namespace);
         }
         if let Ok(Some(drift)) = outcome {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use freshet_manifest::{Health, ObjectId};
+use freshet_reason::Reason;
 use freshet_service::sync::lock;
 use itertools::EitherOrBoth;
 use jiff::Timestamp;
@@ -24,7 +25,8 @@ use crate::seen::View;
 use crate::watches::Watch;
 use crate::write::Step;
 use crate::{
-    Bundle, Client, Cluster, Failed, Failure, Identity, Inventory, Owner, Owners, Policy, Resource,
+    Bundle, Client, Cluster, FailedObject, Failure, Identity, Inventory, Owner, Owners, Policy,
+    Resource,
 };
 
 /// Writes in flight for one owner.
@@ -39,13 +41,13 @@ pub(crate) struct Actor {
     pub policy: Policy,
 }
 
-pub struct Target {
+pub struct Applier {
     pub(crate) actor: Actor,
     pub(crate) peer: Arc<Peer>,
     /// The wanted objects, as of the last plan.
     pub(crate) slots: BTreeMap<ObjectId, Slot>,
     pub(crate) pruner: Pruner,
-    duplicates: Vec<Failed>,
+    duplicates: Vec<FailedObject>,
     kinds: Vec<Kind>,
     /// What the slots were made from, if each has its kind: the objects, and discovery's count of changes.
     resolved: Option<(Weak<[Arc<Wanted>]>, u64)>,
@@ -72,7 +74,7 @@ pub struct Plan(Vec<Step>);
 
 impl Plan {
     /// Whether it sends new content, which the stored inventory must announce first.
-    pub fn sends(&self) -> bool {
+    pub fn has_new_content(&self) -> bool {
         self.0.iter().any(|step| step.inspection.is_none())
     }
 
@@ -81,7 +83,7 @@ impl Plan {
     }
 }
 
-impl Target {
+impl Applier {
     /// `wake` is notified when another pass is due. It has no rights until it is configured.
     pub fn new(cluster: Cluster, owner: Owner, owners: Arc<dyn Owners>, wake: Arc<Notify>) -> Self {
         let nobody = Identity::ServiceAccount { namespace: String::new(), name: String::new() };
@@ -108,7 +110,7 @@ impl Target {
             (self.actor.client, self.actor.policy) =
                 (self.actor.cluster.client_as(identity), policy);
             self.slots.values_mut().for_each(|slot| slot.memo.reconsider());
-            self.hurry();
+            self.retry_all();
         }
     }
 
@@ -117,7 +119,7 @@ impl Target {
     }
 
     /// Has what failed tried again in the next pass, and what is unwanted read again.
-    pub fn hurry(&mut self) {
+    pub fn retry_all(&mut self) {
         self.pruner = Pruner::default();
         self.retry_failures();
     }
@@ -163,7 +165,7 @@ impl Target {
                     continue;
                 }
             };
-
+            entry.kept = false;
             let Some(Kind { resource, .. }) = slot.kind.map(|at| &self.kinds[at]) else { continue };
             let view = slot.view(id, &self.kinds);
             if let View::Present(last) | View::Absent(Some(last)) = &view {
@@ -238,7 +240,7 @@ impl Target {
         // A claim outlasts a try that fails for another reason.
         let is_claim = |id: &ObjectId, slot: &Slot| {
             slot.failure().is_some_and(|failure| {
-                failure.reason == Failure::OWNED_BY_ANOTHER || before.contains(id)
+                failure.reason == Reason::OwnedByAnother || before.contains(id)
             })
         };
         let claims: HashSet<_> = self
@@ -255,7 +257,7 @@ impl Target {
 }
 
 impl Slot {
-    pub fn definition(&self) -> Option<&freshet_manifest::Definition> {
+    pub fn definition(&self) -> Option<&freshet_manifest::CrdSummary> {
         self.wanted.definition.as_ref()
     }
 

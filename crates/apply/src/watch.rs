@@ -1,8 +1,10 @@
 //! Watches of other than managed objects, with the process's own rights. None ever returns.
 
+#[expect(deprecated, reason = "the old name keeps its path")]
+pub use crate::compat::watch_names::News;
 use crate::resource::escape;
-pub use crate::watches::stream::News;
 use crate::watches::stream::Stream;
+pub use crate::watches::stream::WatchEvent;
 use crate::{Cluster, Resource};
 
 impl Cluster {
@@ -14,12 +16,13 @@ impl Cluster {
     pub async fn follow_discovery(self) {
         let follow = async |resource: Resource| {
             let mut is_first = true;
-            let on_news = |news: News<'_>| {
+            let on_news = |news: WatchEvent<'_>| {
                 let group = match news {
-                    News::Changed(object) | News::Deleted(object) => object["metadata"]["name"]
+                    WatchEvent::Changed(object) | WatchEvent::Deleted(object) => object["metadata"]
+                        ["name"]
                         .as_str()
                         .and_then(|name| Some(name.split_once('.')?.1)),
-                    News::ListDone(_) if !std::mem::take(&mut is_first) => None,
+                    WatchEvent::ListDone(_) if !std::mem::take(&mut is_first) => None,
                     _ => return,
                 };
                 self.discovery.forget(group);
@@ -27,7 +30,7 @@ impl Cluster {
             };
             self.watch(&resource, "", true, on_news).await;
         };
-        let services = Resource::fixed("apiregistration.k8s.io", "v1", "apiservices", false);
+        let services = Resource::from_static("apiregistration.k8s.io", "v1", "apiservices", false);
         futures::future::join(follow(Resource::CRDS), follow(services)).await;
     }
 
@@ -43,7 +46,10 @@ impl Cluster {
         let stream = self.stream(format!("{collection}?fieldSelector={selector}"), true);
         stream
             .run(|news| {
-                if matches!(news, News::ListDone(_) | News::Changed(_) | News::Deleted(_)) {
+                if matches!(
+                    news,
+                    WatchEvent::ListDone(_) | WatchEvent::Changed(_) | WatchEvent::Deleted(_)
+                ) {
                     on_change();
                 }
             })
@@ -52,19 +58,19 @@ impl Cluster {
 
     /// Watches a kind in all namespaces.
     ///
-    /// A new list reports no deletions: compare what it brought at [`News::ListDone`].
+    /// A new list reports no deletions: compare what it brought at [`WatchEvent::ListDone`].
     pub async fn watch(
         &self,
         resource: &Resource,
         selector: &str,
         metadata_only: bool,
-        mut on_news: impl FnMut(News<'_>) + Send,
+        mut on_news: impl FnMut(WatchEvent<'_>) + Send,
     ) {
         let path = format!("{}?labelSelector={}", resource.collection(None), escape(selector));
         let mut reported = None;
-        let on_news = |news: News<'_>| match news {
-            News::Failed(error) if error.code() == Some(410) => {}
-            News::Failed(error) => {
+        let on_news = |news: WatchEvent<'_>| match news {
+            WatchEvent::Failed(error) if error.code() == Some(410) => {}
+            WatchEvent::Failed(error) => {
                 let cause = error.to_string();
                 if reported.replace(cause.clone()).as_ref() != Some(&cause) {
                     tracing::warn!("cannot watch {}: {cause}", resource.plural);

@@ -10,7 +10,7 @@ use freshet_service::sync::lock;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::stream::News;
+use self::stream::WatchEvent;
 use crate::owner::MARK;
 use crate::peers::Peer;
 use crate::seen::{Seen, State, View, is_watched_by_metadata};
@@ -83,14 +83,14 @@ impl Watch {
                 let seen = Seen::of(&id, object);
                 (id, seen)
             };
-            let on_news = |news: News<'_>| match news {
-                News::Listing => lock(&shared).listing.clear(),
-                News::Listed(object) => lock(&shared).listing.extend([reduce(object)]),
-                News::ListDone(version) => lock(&shared).on_listed(version),
-                News::Changed(object) => lock(&shared).on_event(reduce(object), false),
-                News::Deleted(object) => lock(&shared).on_event(reduce(object), true),
-                News::Failed(error) if error.code() == Some(410) => {}
-                News::Failed(error) => {
+            let on_news = |news: WatchEvent<'_>| match news {
+                WatchEvent::Listing => lock(&shared).listing.clear(),
+                WatchEvent::Listed(object) => lock(&shared).listing.extend([reduce(object)]),
+                WatchEvent::ListDone(version) => lock(&shared).on_listed(version),
+                WatchEvent::Changed(object) => lock(&shared).on_event(reduce(object), false),
+                WatchEvent::Deleted(object) => lock(&shared).on_event(reduce(object), true),
+                WatchEvent::Failed(error) if error.code() == Some(410) => {}
+                WatchEvent::Failed(error) => {
                     if error.code() == Some(404) {
                         discovery.forget(Some(&resource.group));
                     }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use freshet_manifest::ObjectId;
+use freshet_reason::Reason;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
@@ -68,11 +69,11 @@ impl<'a> Writer<'a> {
         let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
         let hidden = &self.actor.policy.hidden;
         let mut outcome =
-            outcome.map_err(|failure| hidden.scrub_failure(&failure.about(&step.id)))?;
+            outcome.map_err(|failure| hidden.redact_failure(&failure.redact_name(&step.id)))?;
         if let Outcome::Written { repaired: Some(drift), .. } | Outcome::Left(Some(drift)) =
             &mut outcome
         {
-            hidden.scrub_drift(drift);
+            hidden.redact_drift(drift);
         }
         if let Outcome::Written { live, .. } = &outcome {
             refuse_if_terminating(live)?;
@@ -176,7 +177,7 @@ impl<'a> Writer<'a> {
         if ours_differ {
             paths.extend(diff::differences(
                 live,
-                &self.actor.client.rehearse_apply(&step.path(), body).await?,
+                &self.actor.client.dry_run_apply(&step.path(), body).await?,
             ));
         }
         Ok(Some(Outcome::Left(Drift::between(live, paths))))
@@ -210,7 +211,7 @@ impl<'a> Writer<'a> {
         match self
             .actor
             .client
-            .patch_exactly(&step.path(), &live["metadata"]["resourceVersion"], operation)
+            .patch_if_unchanged(&step.path(), &live["metadata"]["resourceVersion"], operation)
             .await
         {
             Err(error) if error.code() == Some(409) => Ok(None),
@@ -237,7 +238,7 @@ impl<'a> Writer<'a> {
                 "it belongs to Component {} of the Freshet in another cluster; set adopt to take it",
                 rival.name
             );
-            return Err(Failure::new("OwnedByAnotherTool", why));
+            return Err(Failure::with_reason(Reason::OwnedByAnotherTool, why));
         }
         let mut rivals = self.rivals.lock().await;
         let exists = match rivals.get(&rival) {
@@ -246,8 +247,8 @@ impl<'a> Writer<'a> {
         };
         rivals.insert(rival.clone(), exists);
         if exists {
-            return Err(Failure::new(
-                Failure::OWNED_BY_ANOTHER,
+            return Err(Failure::with_reason(
+                Reason::OwnedByAnother,
                 format!("it belongs to Component {}", rival.name),
             ));
         }
@@ -257,8 +258,8 @@ impl<'a> Writer<'a> {
 
 fn refuse_if_terminating(live: &Value) -> Result<(), Failure> {
     if live["metadata"]["deletionTimestamp"].is_string() {
-        return Err(Failure::new(
-            "Terminating",
+        return Err(Failure::with_reason(
+            Reason::Terminating,
             "it is being deleted, and will be created again once it is gone",
         ));
     }

@@ -21,7 +21,7 @@ pub enum Content {
 
 impl Content {
     /// From named files. Each that is an archive stands for its files, at the root.
-    pub fn gather(files: Vec<(String, Bytes)>, limits: &Limits) -> Result<Self, Error> {
+    pub fn from_files(files: Vec<(String, Bytes)>, limits: &Limits) -> Result<Self, Error> {
         if let [(_, only)] = &files[..]
             && !archive::is_archive(only)
         {
@@ -51,7 +51,7 @@ impl Content {
     }
 
     pub fn from_blob(blob: Bytes, limits: &Limits) -> Result<Self, Error> {
-        Self::gather(vec![(String::new(), blob)], limits)
+        Self::from_files(vec![(String::new(), blob)], limits)
     }
 
     pub fn into_blob(self) -> Bytes {
@@ -60,7 +60,7 @@ impl Content {
             Self::Tree(tree) => tree,
         };
         let mut blob = MAGIC.to_vec();
-        for (path, bytes) in tree.under("") {
+        for (path, bytes) in tree.files_under("") {
             blob.extend(path.as_bytes());
             blob.put_u8(0);
             blob.put_u64(bytes.len() as u64);

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use freshet_reason::{Fault, Reason};
+
 use crate::ObjectId;
 
 /// A place in the input. Each part counts from 1.
@@ -96,26 +98,39 @@ pub struct Error {
 }
 
 impl Error {
-    /// The stable category, fit for a condition's reason.
+    /// The name of [`Self::typed_reason`].
     pub fn reason(&self) -> &'static str {
+        self.typed_reason().as_str()
+    }
+
+    /// The category of the error, for a condition.
+    pub fn typed_reason(&self) -> Reason {
         match self.problem {
-            Problem::Empty => "EmptySource",
-            Problem::NotAManifest(_) => "NotAManifest",
-            Problem::Encoding(_) | Problem::Yaml(_) | Problem::Json(_) => "InvalidSyntax",
-            Problem::Missing(_) | Problem::Field { .. } | Problem::SecretType => "InvalidObject",
-            Problem::Duplicate { .. } => "DuplicateObject",
+            Problem::Empty => Reason::EmptySource,
+            Problem::NotAManifest(_) => Reason::NotAManifest,
+            Problem::Encoding(_) | Problem::Yaml(_) | Problem::Json(_) => Reason::InvalidSyntax,
+            Problem::Missing(_) | Problem::Field { .. } | Problem::SecretType => {
+                Reason::InvalidObject
+            }
+            Problem::Duplicate { .. } => Reason::DuplicateObject,
             Problem::TooManyObjects(_)
             | Problem::TooDeep(_)
             | Problem::TooManyAliases(_)
             | Problem::TooDense(_)
             | Problem::TooManyFiles(_)
             | Problem::TooMuchExpansion(_)
-            | Problem::TooLarge(_) => "LimitExceeded",
-            Problem::Placeholder(_) => "InvalidPlaceholder",
-            Problem::Unset(_) => "MissingVariables",
-            Problem::Patch(_) => "PatchFailed",
-            Problem::Archive(_) => "InvalidArchive",
+            | Problem::TooLarge(_) => Reason::LimitExceeded,
+            Problem::Placeholder(_) => Reason::InvalidPlaceholder,
+            Problem::Unset(_) => Reason::MissingVariables,
+            Problem::Patch(_) => Reason::PatchFailed,
+            Problem::Archive(_) => Reason::InvalidArchive,
         }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::new(error.typed_reason(), error.to_string())
     }
 }
 

@@ -68,7 +68,7 @@ impl Health {
 }
 
 /// Whether a Job has run to its end, well or badly.
-pub fn has_finished(job: &Value) -> bool {
+pub fn job_has_finished(job: &Value) -> bool {
     Live(job).says("Complete", "True") || Live(job).says("Failed", "True")
 }
 

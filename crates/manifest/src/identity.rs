@@ -70,14 +70,14 @@ impl ObjectId {
     }
 
     /// The namespace and the name, for a status, a log or a trace.
-    pub fn shown(&self) -> (Option<&str>, &str) {
+    pub fn redacted_parts(&self) -> (Option<&str>, &str) {
         if self.concealed.0 { (None, "***") } else { (self.namespace.as_deref(), &self.name) }
     }
 }
 
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.shown() {
+        match self.redacted_parts() {
             (Some(namespace), name) => write!(f, "{} {namespace}/{name}", self.kind),
             (None, name) => write!(f, "{} {name}", self.kind),
         }

@@ -10,13 +10,13 @@ use serde_json::{Map, Value};
 
 use self::merge::Merge;
 use self::target::Matcher;
-pub use self::target::Target;
+pub use self::target::ObjectSelector;
 use crate::read::parse_all;
 use crate::{Error, Limits, Object, Problem};
 
 /// What a merge patch does with a list.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Lists {
+pub enum ListStrategy {
     /// As kustomize: by key where Kubernetes has one.
     #[default]
     Merge,
@@ -34,7 +34,7 @@ pub struct Patch {
 #[derive(Clone)]
 enum Change {
     Operations(Vec<PatchOperation>),
-    Merge(Map<String, Value>, Lists),
+    Merge(Map<String, Value>, ListStrategy),
     Delete,
 }
 
@@ -42,8 +42,8 @@ impl Patch {
     /// Without a target, a merge patch is for the objects that its own kind and name say.
     pub fn parse(
         text: &str,
-        target: Option<&Target>,
-        lists: Lists,
+        target: Option<&ObjectSelector>,
+        lists: ListStrategy,
         limits: &Limits,
     ) -> Result<Self, Error> {
         Self::new(parse_all(text, limits, &|_| {})?, target, lists, false)
@@ -51,14 +51,16 @@ impl Patch {
 
     pub(crate) fn new(
         documents: Vec<Value>,
-        target: Option<&Target>,
-        lists: Lists,
+        target: Option<&ObjectSelector>,
+        lists: ListStrategy,
         has_secret: bool,
     ) -> Result<Self, Error> {
         let mut steps = Vec::new();
         for document in documents.into_iter().filter(|document| !document.is_null()) {
-            let matcher =
-                target.cloned().or_else(|| Target::named_by(&document)).ok_or_else(|| {
+            let matcher = target
+                .cloned()
+                .or_else(|| ObjectSelector::named_by(&document))
+                .ok_or_else(|| {
                     Problem::Patch(
                         "it needs a target, or as a merge patch a kind of its own".into(),
                     )
@@ -102,11 +104,11 @@ impl Patch {
         let edited = object.edited(|body| {
             outcome = match change {
                 Change::Operations(operations) => operate(body, operations, limits, budget),
-                Change::Merge(patch, Lists::Merge) => {
+                Change::Merge(patch, ListStrategy::Merge) => {
                     let merge = Merge { has_keyed_lists: merge::has_keyed_lists(&id.group) };
                     merge.mapping(body.take(), patch, "").map(|merged| *body = merged)
                 }
-                Change::Merge(patch, Lists::Replace) => {
+                Change::Merge(patch, ListStrategy::Replace) => {
                     json_patch::merge(body, &patch.clone().into());
                     Ok(())
                 }
@@ -126,8 +128,8 @@ impl Patch {
 }
 
 impl Change {
-    fn of(document: Value, lists: Lists) -> Result<Self, String> {
-        if lists == Lists::Merge && document.is_object() {
+    fn of(document: Value, lists: ListStrategy) -> Result<Self, String> {
+        if lists == ListStrategy::Merge && document.is_object() {
             merge::check(&document)?;
         }
         match document {

@@ -34,7 +34,7 @@ pub fn read_files<'a>(
     files: impl IntoIterator<Item = File<'a>>,
     limits: &Limits,
 ) -> Result<Vec<Object>, Error> {
-    let objects = read_each(files, limits)?;
+    let objects = read_partial(files, limits)?;
     if objects.is_empty() {
         return Err(Problem::Empty.into());
     }
@@ -43,7 +43,7 @@ pub fn read_files<'a>(
 }
 
 /// For a part of a source: there may be no object, and two may be the same.
-pub fn read_each<'a>(
+pub fn read_partial<'a>(
     files: impl IntoIterator<Item = File<'a>>,
     limits: &Limits,
 ) -> Result<Vec<Object>, Error> {

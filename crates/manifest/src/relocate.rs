@@ -11,7 +11,7 @@ const INJECTIONS: [&str; 2] =
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum RelocationScope {
     /// The bundle's one Namespace, its objects, and every reference to it.
     Declared,
     /// Every object, and only the references that clusterctl would follow. No pod
@@ -26,13 +26,18 @@ pub fn only_namespace(objects: &[Object]) -> Option<&str> {
 }
 
 /// For objects that are placed already.
-pub fn relocate(objects: Vec<Object>, to: &str, reach: Reach) -> Result<Vec<Object>, Error> {
+pub fn relocate(
+    objects: Vec<Object>,
+    to: &str,
+    reach: RelocationScope,
+) -> Result<Vec<Object>, Error> {
     let from = only_namespace(&objects).map(str::to_owned);
-    if reach == Reach::Declared && from.as_deref().is_none_or(|from| from == to) {
+    if reach == RelocationScope::Declared && from.as_deref().is_none_or(|from| from == to) {
         return Ok(objects);
     }
-    let namespaced =
-        objects.iter().filter(|it| reach == Reach::Everything && it.id().namespace.is_some());
+    let namespaced = objects
+        .iter()
+        .filter(|it| reach == RelocationScope::Everything && it.id().namespace.is_some());
     let others =
         namespaced.map(|it| (it.declared_namespace().map(Into::into), it.id().name.clone()));
     let services =
@@ -49,13 +54,14 @@ struct Relocation<'a> {
     others: HashSet<(Option<String>, String)>,
     /// The names of the Services in the declared Namespace.
     services: Vec<String>,
-    reach: Reach,
+    reach: RelocationScope,
 }
 
 impl Relocation<'_> {
     fn of(&self, mut object: Object) -> Result<Object, Error> {
         let id = object.id().clone();
-        if id.namespace.is_some() && (self.reach == Reach::Everything || id.namespace == self.from)
+        if id.namespace.is_some()
+            && (self.reach == RelocationScope::Everything || id.namespace == self.from)
         {
             object.set_namespace(Some(self.to));
         }
@@ -67,7 +73,7 @@ impl Relocation<'_> {
                 );
             }
             self.follow_references(&id.group, body);
-            if self.reach == Reach::Declared && !id.is_crd() && !id.is("", "Secret") {
+            if self.reach == RelocationScope::Declared && !id.is_crd() && !id.is("", "Secret") {
                 let is_data = id.is("", "ConfigMap");
                 body.as_object_mut().into_iter().flatten().for_each(|(key, value)| {
                     self.follow_mentions(key, value, is_data);

@@ -7,7 +7,7 @@ use crate::{Error, Object, ObjectId};
 
 /// What a CRD says about the kind that it defines.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Definition {
+pub struct CrdSummary {
     pub group: String,
     pub kind: String,
     pub plural: String,
@@ -16,7 +16,7 @@ pub struct Definition {
     pub versions: Vec<String>,
 }
 
-impl Definition {
+impl CrdSummary {
     /// `None` unless `object` is a CRD that names its group, kind and plural.
     pub fn of(object: &Object) -> Option<Self> {
         if !object.id().is_crd() {
@@ -35,7 +35,7 @@ impl Definition {
 }
 
 /// As [`assign_namespaces`], and then refuses an object that stands twice.
-pub fn place(objects: &mut [Object], default: &str) -> Result<(), Error> {
+pub fn assign_namespaces_checked(objects: &mut [Object], default: &str) -> Result<(), Error> {
     assign_namespaces(objects, default);
     refuse_duplicates(objects)
 }
@@ -45,7 +45,7 @@ pub fn place(objects: &mut [Object], default: &str) -> Result<(), Error> {
 /// A kind that is neither built in nor defined in `objects` is taken to be namespaced. Whoever
 /// has the cluster's discovery corrects that.
 pub fn assign_namespaces(objects: &mut [Object], default: &str) {
-    let defined: Vec<_> = objects.iter().filter_map(Definition::of).collect();
+    let defined: Vec<_> = objects.iter().filter_map(CrdSummary::of).collect();
     let cluster_scoped: HashSet<_> =
         defined.iter().filter(|d| !d.namespaced).map(|d| (&*d.group, &*d.kind)).collect();
     for object in objects {

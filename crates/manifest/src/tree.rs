@@ -21,7 +21,7 @@ impl Tree {
     }
 
     /// The files in a folder and below it, in byte order. The root is "".
-    pub fn under(&self, folder: &str) -> impl Iterator<Item = (&String, &Bytes)> + use<'_> {
+    pub fn files_under(&self, folder: &str) -> impl Iterator<Item = (&String, &Bytes)> + use<'_> {
         below(&self.0, folder)
     }
 
@@ -34,7 +34,7 @@ impl Tree {
     }
 
     pub fn is_folder(&self, path: &str) -> bool {
-        path.is_empty() || self.under(path).next().is_some()
+        path.is_empty() || self.files_under(path).next().is_some()
     }
 }
 
@@ -47,7 +47,7 @@ fn below<'a, T>(
 }
 
 /// Where `path` leads from `folder`. `None` if that is outside the root.
-pub fn join(folder: &str, path: &str) -> Option<String> {
+pub fn join_path(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {
         match part {
@@ -100,13 +100,13 @@ impl<'a> Builder<'a> {
 
     pub fn link(&mut self, path: &str, target: &str) -> Result<(), Error> {
         let path = self.admit(path, target.len())?;
-        let target = join(folders_of(&path).last().unwrap_or_default(), target);
+        let target = join_path(folders_of(&path).last().unwrap_or_default(), target);
         self.note_link(path, target)
     }
 
     pub fn hard_link(&mut self, path: &str, target: &str) -> Result<(), Error> {
         let path = self.admit(path, target.len())?;
-        self.note_link(path, join("", target))
+        self.note_link(path, join_path("", target))
     }
 
     fn note_link(&mut self, path: String, target: Option<String>) -> Result<(), Error> {
@@ -122,7 +122,7 @@ impl<'a> Builder<'a> {
     /// Counts an entry, and gives its plain path.
     fn admit(&mut self, path: &str, size: usize) -> Result<String, Error> {
         let is_fit = path.len() <= MAX_PATH_BYTES && !path.contains('\0');
-        let plain = join("", path)
+        let plain = join_path("", path)
             .filter(|plain| !plain.is_empty() && !path.split('/').any(|part| part == ".."));
         let plain = plain
             .ok_or_else(|| Problem::Archive("this path leads out of the source").in_file(path))?;

@@ -22,7 +22,9 @@ pub use self::syntax::is_variable_name;
 use self::syntax::{Placeholder, What};
 use self::tokens::Tokens;
 use crate::read::{Collector, parse_all};
-use crate::{Error, File, Limits, Lists, Location, Object, Patch, Problem, Target, text};
+use crate::{
+    Error, File, Limits, ListStrategy, Location, Object, ObjectSelector, Patch, Problem, text,
+};
 
 const BROKEN_BY_SECRET: &str = "the parser's words are withheld, since they could quote a Secret; \
     if its value is the cause, put that placeholder in quotes";
@@ -109,8 +111,8 @@ impl Substitution {
     pub fn patch(
         &mut self,
         text: &str,
-        target: Option<&Target>,
-        lists: Lists,
+        target: Option<&ObjectSelector>,
+        lists: ListStrategy,
     ) -> Result<Patch, Error> {
         let expanded = self.expand(text)?;
         let fill = |text: &mut String| self.tokens.fill(text, &expanded.held);
@@ -127,7 +129,7 @@ impl Substitution {
         Ok(patch)
     }
 
-    /// As [`crate::read_each`].
+    /// As [`crate::read_partial`].
     pub fn read<'a>(
         &mut self,
         files: impl IntoIterator<Item = File<'a>>,

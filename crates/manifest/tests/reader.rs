@@ -3,7 +3,9 @@
 
 use std::io::Write;
 
-use freshet_manifest::{Error, File, Limits, Object, Stage, place, read, read_files};
+use freshet_manifest::{
+    Error, File, Limits, Object, Stage, assign_namespaces_checked, read, read_files,
+};
 use serde_json::{Value, json};
 
 fn map(name: &str) -> String {
@@ -276,7 +278,7 @@ fn only_namespaced_objects_without_a_namespace_are_placed() {
         ]
         .join("---\n"),
     );
-    place(&mut read, "target").unwrap();
+    assign_namespaces_checked(&mut read, "target").unwrap();
     let placed: Vec<_> = read.iter().map(|o| o.body()["metadata"]["namespace"].as_str()).collect();
     assert_eq!(placed, [Some("target"), Some("own"), None, None, None]);
 }
@@ -284,7 +286,10 @@ fn only_namespaced_objects_without_a_namespace_are_placed() {
 #[test]
 fn objects_that_meet_in_the_target_namespace_are_duplicates() {
     let mut read = objects(format!("{}---\n{}", map("a"), map("a, namespace: target")));
-    assert_eq!(place(&mut read, "target").unwrap_err().reason(), "DuplicateObject");
+    assert_eq!(
+        assign_namespaces_checked(&mut read, "target").unwrap_err().reason(),
+        "DuplicateObject"
+    );
 }
 
 #[test]
@@ -312,7 +317,7 @@ fn the_budgets_are_for_all_files_together() {
     packed.write_all("#".repeat(3000).as_bytes()).unwrap();
     for bytes in [aliased.as_bytes(), &packed.finish().unwrap()] {
         let read = |copies| {
-            freshet_manifest::read_each(
+            freshet_manifest::read_partial(
                 vec![freshet_manifest::File { name: None, bytes }; copies],
                 &limits,
             )

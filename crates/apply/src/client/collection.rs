@@ -105,7 +105,7 @@ impl Client {
         };
         tokio::time::timeout(timeout + WATCH_GRACE, watch)
             .await
-            .map_err(|_| self.timed_out(timeout + WATCH_GRACE))?
+            .map_err(|_| self.on_timeout(timeout + WATCH_GRACE))?
     }
 }
 

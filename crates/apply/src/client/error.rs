@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use freshet_reason::{Fault, Reason};
 use kube::core::Status;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -60,21 +61,32 @@ impl ApiError {
         })
     }
 
-    /// The stable category, fit for a condition's reason.
+    /// The name of [`Self::typed_reason`].
     pub fn reason(&self) -> &'static str {
+        self.typed_reason().as_str()
+    }
+
+    /// The category of the error, for a condition.
+    pub fn typed_reason(&self) -> Reason {
         match self.status() {
             Some(status) => match status.code {
-                401 | 403 => "Forbidden",
-                404 => "NotFound",
-                409 => "Conflict",
-                400 | 405 | 413 | 415 | 422 => "Invalid",
+                401 | 403 => Reason::Forbidden,
+                404 => Reason::NotFound,
+                409 => Reason::Conflict,
+                400 | 405 | 413 | 415 | 422 => Reason::Invalid,
                 // A manifest that does not fit the schema is answered with 500.
                 500 if status.message.starts_with("failed to create typed patch object") => {
-                    "Invalid"
+                    Reason::Invalid
                 }
-                _ => "ServerError",
+                _ => Reason::ServerError,
             },
-            None => "ServerError",
+            None => Reason::ServerError,
         }
+    }
+}
+
+impl From<ApiError> for Fault {
+    fn from(error: ApiError) -> Self {
+        Self::new(error.typed_reason(), error.to_string())
     }
 }

@@ -35,11 +35,11 @@ impl Client {
     }
 
     /// The object as an apply would leave it.
-    pub(crate) async fn rehearse_apply(&self, path: &str, body: &Value) -> Result<Value, ApiError> {
+    pub(crate) async fn dry_run_apply(&self, path: &str, body: &Value) -> Result<Value, ApiError> {
         Ok(self.apply_with(path, "&dryRun=All", body).await?.0)
     }
 
-    pub(crate) async fn rehearse_create(
+    pub(crate) async fn dry_run_create(
         &self,
         collection: &str,
         body: &Value,
@@ -51,7 +51,7 @@ impl Client {
     }
 
     /// Deletes the object only if it has the UID and resourceVersion of `metadata`.
-    pub async fn delete_exactly(&self, path: &str, metadata: &Value) -> Result<(), ApiError> {
+    pub async fn delete_if_unchanged(&self, path: &str, metadata: &Value) -> Result<(), ApiError> {
         let preconditions = serde_json::json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
         // A Job's default would leave its pods.
         let options =
@@ -116,7 +116,7 @@ impl Client {
     }
 
     /// One operation of a JSON patch, which is a conflict unless the object is at `resource_version`.
-    pub async fn patch_exactly<T: DeserializeOwned>(
+    pub async fn patch_if_unchanged<T: DeserializeOwned>(
         &self,
         path: &str,
         resource_version: &Value,

@@ -6,14 +6,11 @@ use freshet_service::Backoff;
 use tokio::time::Instant;
 
 use crate::Failure;
-use crate::change::Drift;
+use crate::change::{Drift, backoff_for};
 use crate::hash::Hash;
 use crate::seen::{Seen, View};
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// For a failure that only another revision is likely to cure.
-const LONGEST_PERMANENT_RETRY: Duration = Duration::from_mins(10);
+const FIRST_FIGHT_DELAY: Duration = Duration::from_secs(2);
 const QUICK_REPAIRS: u32 = 10;
 /// A fight is over once a repair has stood this long.
 const TRUCE: Duration = Duration::from_mins(1);
@@ -36,8 +33,9 @@ pub struct Memo {
 struct Trouble {
     hash: Hash,
     failure: Failure,
-    retry_at: Instant,
-    backoff: Backoff,
+    /// `None` if no timer retries a failure of this reason.
+    retry_at: Option<Instant>,
+    backoff: Option<Backoff>,
 }
 
 struct Fight {
@@ -60,8 +58,9 @@ impl Memo {
     }
 
     pub fn is_waiting(&self, hash: Hash, is_repair: bool, now: Instant) -> bool {
-        self.trouble.as_ref().is_some_and(|trouble| trouble.hash == hash && now < trouble.retry_at)
-            || is_repair && self.fight.as_ref().is_some_and(|fight| now < fight.hold)
+        self.trouble.as_ref().is_some_and(|trouble| {
+            trouble.hash == hash && trouble.retry_at.is_none_or(|at| now < at)
+        }) || is_repair && self.fight.as_ref().is_some_and(|fight| now < fight.hold)
     }
 
     pub fn failure(&self, hash: Hash) -> Option<&Failure> {
@@ -84,15 +83,15 @@ impl Memo {
             .filter(|f| f.repairs >= QUICK_REPAIRS)
             .flat_map(|f| [f.hold, f.hold + TRUCE]);
         fight
-            .chain(self.trouble.as_ref().map(|trouble| trouble.retry_at))
+            .chain(self.trouble.as_ref().and_then(|trouble| trouble.retry_at))
             .filter(|at| *at > since)
             .min()
     }
 
     pub fn hurry(&mut self, now: Instant) {
         if let Some(trouble) = &mut self.trouble {
-            trouble.retry_at = now;
-            trouble.backoff.reset();
+            trouble.retry_at = Some(now);
+            trouble.backoff.iter_mut().for_each(Backoff::reset);
         }
     }
 
@@ -119,7 +118,7 @@ impl Memo {
         let repairs = before.saturating_add(1);
         let delay = repairs
             .checked_sub(QUICK_REPAIRS)
-            .map(|over| (FIRST_RETRY * (2 << over.min(10))).min(LONGEST_FIGHT_DELAY));
+            .map(|over| (FIRST_FIGHT_DELAY * (1 << over.min(10))).min(LONGEST_FIGHT_DELAY));
         self.fight = Some(Box::new(Fight {
             repairs,
             hold: now + delay.unwrap_or_default(),
@@ -138,12 +137,12 @@ impl Memo {
         let is_news = earlier
             .as_ref()
             .is_none_or(|earlier| !failure.is_permanent() && earlier.failure != failure);
-        let longest = if failure.is_permanent() { LONGEST_PERMANENT_RETRY } else { LONGEST_RETRY };
+        let reason = failure.typed_reason();
         let (failure, mut backoff) = match earlier {
             Some(earlier) => (if is_news { failure } else { earlier.failure }, earlier.backoff),
-            None => (failure, Backoff::new(FIRST_RETRY, longest)),
+            None => (failure, backoff_for(reason)),
         };
-        let retry_at = now + backoff.next_delay();
+        let retry_at = backoff.as_mut().map(|backoff| now + backoff.next_delay());
         self.trouble = Some(Box::new(Trouble { hash, failure, retry_at, backoff }));
         is_news
     }

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::change::Drift;
 use crate::prune::sorting::{Situation, Spare, needs_approval};
-use crate::{Inventory, Policy, PrunePolicy, Scope};
+use crate::{Inventory, Policy, PrunePolicy, PruneScope};
 
 const OBJECTS: usize = 3;
 
@@ -121,7 +121,7 @@ impl Model {
         let is_whole = (0..OBJECTS)
             .all(|n| self.wanted[n].is_none() || self.live[n].is_some_and(|(_, ours)| ours));
         let situation = Situation {
-            scope: if is_whole { Scope::Unwanted } else { Scope::Obstacles },
+            scope: if is_whole { PruneScope::Unwanted } else { PruneScope::Obstacles },
             policy: &Policy {
                 prune: PrunePolicy { enabled: true, ..PrunePolicy::default() },
                 ..Policy::default()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use freshet_manifest::{ObjectId, Stage};
 use serde_json::Value;
 
-use super::{Held, Scope};
+use super::{HeldDeletions, PruneScope};
 use crate::hash::Hash;
 use crate::{Failure, Inventory, Policy};
 
@@ -35,7 +35,7 @@ impl Spare {
 }
 
 pub struct Situation<'a> {
-    pub scope: Scope,
+    pub scope: PruneScope,
     pub policy: &'a Policy,
     pub inventory: &'a Inventory,
     pub is_wanted: &'a (dyn Fn(&ObjectId) -> bool + Sync),
@@ -52,7 +52,7 @@ pub struct Sorted {
     pub doomed: Vec<(ObjectId, Spare)>,
     pub released: Vec<(ObjectId, Spare)>,
     pub kept: Vec<(ObjectId, &'static str)>,
-    pub held: Option<Held>,
+    pub held: Option<HeldDeletions>,
 }
 
 /// A file that was cut at a `---` is valid, so a large share of deletions needs approval.
@@ -68,7 +68,7 @@ impl Situation<'_> {
             let both = || (id.clone(), spare.clone());
             if self.claimed.contains(id) {
                 sorted.released.push(both());
-            } else if self.scope == Scope::Obstacles {
+            } else if self.scope == PruneScope::Obstacles {
                 sorted.doomed.extend((self.successor)(id, spare).map(|_| both()));
             } else if let Some(why) = self.reason_to_keep(id, spare) {
                 sorted.kept.push((id.clone(), why));
@@ -76,7 +76,7 @@ impl Situation<'_> {
                 sorted.doomed.push(both());
             }
         }
-        if self.scope != Scope::Obstacles {
+        if self.scope != PruneScope::Obstacles {
             let going: HashSet<_> = sorted.doomed.iter().map(|(id, _)| id.clone()).collect();
             let staying =
                 || self.inventory.0.keys().chain(self.claimed).filter(|id| !going.contains(id));
@@ -94,14 +94,14 @@ impl Situation<'_> {
         match spare.annotation {
             Some(false) => Some("its annotation says so"),
             None if self.policy.protects(id) => Some("its kind is protected"),
-            None if self.scope != Scope::Everything && !self.policy.prune.enabled => {
+            None if self.scope != PruneScope::Everything && !self.policy.prune.enabled => {
                 Some("pruning is off")
             }
             _ => None,
         }
     }
 
-    fn hold(&self, doomed: &[(ObjectId, Spare)]) -> Option<Held> {
+    fn hold(&self, doomed: &[(ObjectId, Spare)]) -> Option<HeldDeletions> {
         if doomed.is_empty() {
             return None;
         }
@@ -115,23 +115,29 @@ impl Situation<'_> {
                 .filter(|(id, entry)| (self.is_wanted)(id) && !entry.fresh)
                 .count();
         let why = match self.scope {
-            Scope::Obstacles => doomed
+            PruneScope::Obstacles => doomed
                 .iter()
                 .filter_map(|(id, spare)| (self.successor)(id, spare))
                 .collect::<Vec<_>>()
                 .join("; "),
-            Scope::Unwanted if needs_approval(leaving, before, self.policy.prune.max_percent) => {
+            PruneScope::Unwanted
+                if needs_approval(leaving, before, self.policy.prune.max_percent) =>
+            {
                 format!(
                     "{leaving} of {before} objects would be deleted, which is more than prune.maxPercent"
                 )
             }
-            Scope::Unwanted | Scope::Everything => return None,
+            PruneScope::Unwanted | PruneScope::Everything => return None,
         };
         // By UID, so that an approval covers no later object of the same name.
         let uids: Vec<_> =
             doomed.iter().map(|(_, spare)| spare.preconditions["uid"].to_string()).collect();
         let id = Hash::of(uids.concat().as_bytes()).short();
         let objects = doomed.iter().map(|(id, _)| id.clone()).collect();
-        (self.policy.prune.approved.as_ref() != Some(&id)).then_some(Held { id, objects, why })
+        (self.policy.prune.approved.as_ref() != Some(&id)).then_some(HeldDeletions {
+            id,
+            objects,
+            why,
+        })
     }
 }

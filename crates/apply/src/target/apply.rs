@@ -7,7 +7,7 @@ use freshet_service::trace::{self, Span};
 use futures::StreamExt;
 use tokio::time::Instant;
 
-use super::{CONCURRENCY, Plan, Target};
+use super::{Applier, CONCURRENCY, Plan};
 use crate::hash::Hash;
 use crate::inventory::Entry;
 use crate::plan::Memo;
@@ -16,7 +16,7 @@ use crate::spans::ObjectSpans;
 use crate::write::{Outcome, Step, Writer};
 use crate::{ChangeSet, Failure, Inventory, fields};
 
-impl Target {
+impl Applier {
     /// Sends all that it can, whatever fails. Once `stop` says so, it only ends what it began.
     /// `written` follows how many objects need no more sending.
     pub async fn apply(

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use freshet_manifest::ObjectId;
+use freshet_reason::Reason;
 use freshet_service::sync::lock;
 
-use super::{Kind, Slot, Target};
+use super::{Applier, Kind, Slot};
 use crate::{Bundle, Failure, Inventory, Resource};
 
-impl Target {
+impl Applier {
     pub(super) async fn resolve(&mut self, bundle: &Bundle, inventory: &Inventory) {
         let (objects, changes) =
             (Arc::downgrade(&bundle.objects), self.actor.cluster.discovery.changes());
@@ -53,8 +54,8 @@ impl Target {
             if self.slots.contains_key(&id) {
                 self.duplicates.push(wanted.failed(
                     id,
-                    Failure::new(
-                        "DuplicateObject",
+                    Failure::with_reason(
+                        Reason::DuplicateObject,
                         "it is defined twice: its kind has no namespaces",
                     ),
                 ));

@@ -1,21 +1,23 @@
 //! How the wanted objects stand, from what is already known.
 
 use freshet_manifest::Health;
+use freshet_reason::Reason;
 use tokio::time::Instant;
 
-use super::Target;
+use super::Applier;
 use crate::inventory::beside;
 use crate::seen::View;
-use crate::{Failure, Inventory, Survey};
+use crate::{Failure, Inventory, ObjectStatuses};
 
-impl Target {
-    pub fn survey(&self, inventory: &Inventory) -> Survey {
+impl Applier {
+    pub fn statuses(&self, inventory: &Inventory) -> ObjectStatuses {
         let is_partial = self
             .kinds
             .iter()
             .filter_map(|kind| kind.watch.as_ref())
             .any(|watch| watch.is_starting());
-        let mut survey = Survey { failed: self.duplicates.clone(), ..Survey::default() };
+        let mut survey =
+            ObjectStatuses { failed: self.duplicates.clone(), ..ObjectStatuses::default() };
         for pair in beside(&self.slots, &inventory.0) {
             let (Some((id, slot)), entry) = pair.map_right(|(_, entry)| entry).left_and_right()
             else {
@@ -34,12 +36,14 @@ impl Target {
                 survey.unhealthy.push((id.clone(), Health::InProgress("it is not written")));
                 continue;
             }
-            let contest = slot
+            let contest = slot.memo.contest(Instant::now()).map(|drift| {
+                Failure::with_reason(Reason::Contested, format!("repairs are slowed: {drift}"))
+            });
+            let reported = slot
                 .memo
-                .contest(Instant::now())
-                .map(|drift| Failure::new("Contested", format!("repairs are slowed: {drift}")));
-            let reported =
-                slot.memo.drift.as_ref().map(|drift| Failure::new("Reported", drift.to_string()));
+                .drift
+                .as_ref()
+                .map(|drift| Failure::with_reason(Reason::Reported, drift.to_string()));
             survey
                 .drifted
                 .extend(failure.or(contest).or(reported).map(|drift| (id.clone(), drift)));

@@ -13,7 +13,7 @@ use crate::resource::escape;
 use crate::seen::version_of;
 use crate::{ApiError, Client};
 
-pub enum News<'a> {
+pub enum WatchEvent<'a> {
     Listing,
     Listed(&'a Value),
     /// The list is whole, as of this version.
@@ -33,7 +33,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub async fn run(&self, mut on_news: impl FnMut(News<'_>) + Send) -> Infallible {
+    pub async fn run(&self, mut on_news: impl FnMut(WatchEvent<'_>) + Send) -> Infallible {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
         // An attempt at a server that is away costs it nothing.
         let mut redials = Backoff::reconnect();
@@ -44,7 +44,7 @@ impl Stream {
                 // A lost connection resumes. After a refusal, such as 410, the version is no good.
                 version.take_if(|_| error.code().is_some());
                 is_away = matches!(error, ApiError::Transport(_));
-                on_news(News::Failed(&error));
+                on_news(WatchEvent::Failed(&error));
             }
             if began.elapsed() > Duration::from_secs(1) {
                 backoff.reset();
@@ -60,17 +60,17 @@ impl Stream {
     async fn step(
         &self,
         version: &mut Option<String>,
-        on_news: &mut (impl FnMut(News<'_>) + Send),
+        on_news: &mut (impl FnMut(WatchEvent<'_>) + Send),
     ) -> Result<(), ApiError> {
         let text =
             |object: &Value| object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
         if version.is_none() {
-            on_news(News::Listing);
+            on_news(WatchEvent::Listing);
             let last = self
                 .client
-                .list(&self.path, self.metadata_only, |item| on_news(News::Listed(&item)))
+                .list(&self.path, self.metadata_only, |item| on_news(WatchEvent::Listed(&item)))
                 .await?;
-            on_news(News::ListDone(version_of(&last)));
+            on_news(WatchEvent::ListDone(version_of(&last)));
             *version = text(&last);
         }
         let path = format!(
@@ -81,8 +81,8 @@ impl Stream {
         let on_event = |event: Value| {
             let object = &event["object"];
             match event["type"].as_str() {
-                Some("ADDED" | "MODIFIED") => on_news(News::Changed(object)),
-                Some("DELETED") => on_news(News::Deleted(object)),
+                Some("ADDED" | "MODIFIED") => on_news(WatchEvent::Changed(object)),
+                Some("DELETED") => on_news(WatchEvent::Deleted(object)),
                 _ => {}
             }
             *version = text(object);

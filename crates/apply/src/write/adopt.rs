@@ -1,5 +1,6 @@
 //! Objects that someone else made.
 
+use freshet_reason::Reason;
 use serde_json::Value;
 
 use crate::Failure;
@@ -54,7 +55,7 @@ pub fn is_former_manager(manager: Manager<'_>, only: Option<&str>) -> bool {
 }
 
 /// Its `managedFields` with what the tool of this name owns made ours, if it owns anything.
-pub fn without_tool(live: &Value, tool: &str) -> Option<Value> {
+pub fn managed_fields_without_tool(live: &Value, tool: &str) -> Option<Value> {
     take_over(live, |manager| tool_of(manager) == Some(tool))
 }
 
@@ -74,8 +75,8 @@ pub fn refuse_if_marked(live: &Value, manifest: &Value) -> Result<(), Failure> {
     });
     let tool = marking_tool(live, manifest).or(by_operator.then_some(OPERATOR));
     match tool.or_else(|| managers(live).find_map(tool_of)) {
-        Some(tool) => Err(Failure::new(
-            "OwnedByAnotherTool",
+        Some(tool) => Err(Failure::with_reason(
+            Reason::OwnedByAnotherTool,
             format!("{tool} manages it; set spec.adopt to take it"),
         )),
         None => Ok(()),

@@ -1,5 +1,6 @@
 //! Refusals that another write can clear.
 
+use freshet_reason::Reason;
 use serde_json::{Value, json};
 
 use super::{Step, Writer};
@@ -68,8 +69,8 @@ impl Writer<'_> {
         let mut fields: Vec<_> = error.causes().map(|(field, _)| field).collect();
         fields.dedup();
         let refuse = |why: &str| {
-            Err(Failure::new(
-                "Immutable",
+            Err(Failure::with_reason(
+                Reason::Immutable,
                 format!("{} cannot be changed; {why}", fields.join(", ")),
             ))
         };
@@ -84,9 +85,10 @@ impl Writer<'_> {
         }
         // The server looks for a namesake last, so that conflict says that all else is in order.
         let collection = step.resource.collection(step.id.namespace.as_deref());
-        match self.actor.client.rehearse_create(&collection, manifest).await {
+        match self.actor.client.dry_run_create(&collection, manifest).await {
             Err(error) if error.code() != Some(409) => Err(error.into()),
-            _ => match self.actor.client.delete_exactly(&step.path(), &live["metadata"]).await {
+            _ => match self.actor.client.delete_if_unchanged(&step.path(), &live["metadata"]).await
+            {
                 Err(error) if error.code() != Some(409) => Err(error.into()),
                 _ => Ok(()),
             },

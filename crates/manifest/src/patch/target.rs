@@ -9,7 +9,7 @@ const MAX_PATTERN_BYTES: usize = 1 << 20;
 
 /// As in kustomize, each of the first five is a regular expression for the whole word.
 #[derive(Debug, Clone, Default)]
-pub struct Target {
+pub struct ObjectSelector {
     pub group: Option<String>,
     pub version: Option<String>,
     pub kind: Option<String>,
@@ -21,13 +21,13 @@ pub struct Target {
 
 #[derive(Debug, Clone)]
 pub struct Matcher {
-    /// In the order of [`Target`].
+    /// In the order of [`ObjectSelector`].
     patterns: [Option<Regex>; 5],
     labels: LabelSelector,
     annotations: LabelSelector,
 }
 
-impl Target {
+impl ObjectSelector {
     /// The object that a merge patch itself names. It need say no more than the kind.
     pub(super) fn named_by(patch: &Value) -> Option<Self> {
         let exactly = |value: &Value| value.as_str().map(regex::escape);

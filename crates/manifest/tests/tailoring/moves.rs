@@ -1,4 +1,4 @@
-use freshet_manifest::{Reach, place, relocate};
+use freshet_manifest::{RelocationScope, assign_namespaces_checked, relocate};
 use serde_json::Value;
 
 use crate::{bodies, objects};
@@ -65,9 +65,9 @@ fn bundle([both, deep, far]: [&str; 3]) -> String {
     BUNDLE.replace("BOTH", both).replace("DEEP", deep).replace("FAR", far)
 }
 
-fn moved(text: &str, reach: Reach) -> Vec<Value> {
+fn moved(text: &str, reach: RelocationScope) -> Vec<Value> {
     let mut all = objects(text);
-    place(&mut all, "new").unwrap();
+    assign_namespaces_checked(&mut all, "new").unwrap();
     bodies(relocate(all, "new", reach).unwrap())
 }
 
@@ -75,7 +75,7 @@ fn moved(text: &str, reach: Reach) -> Vec<Value> {
 fn the_declared_namespace_moves_with_every_reference_and_the_rest_stays() {
     let before = bundle(["old", "old", "kube-system"]);
     assert_eq!(
-        moved(&before, Reach::Declared),
+        moved(&before, RelocationScope::Declared),
         bodies(objects(&bundle(["new", "new", "kube-system"])))
     );
 }
@@ -85,12 +85,15 @@ fn with_no_namespace_or_two_nothing_moves() {
     let one = bundle(["old", "old", "kube-system"]);
     let two = format!("{one}---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: second}}}}");
     for text in [one.split_once("---").unwrap().1, &two] {
-        assert_eq!(moved(text, Reach::Declared), bodies(objects(text)));
+        assert_eq!(moved(text, RelocationScope::Declared), bodies(objects(text)));
     }
 }
 
 #[test]
 fn forced_every_object_moves_and_no_pod_changes() {
     let before = bundle(["old", "old", "kube-system"]);
-    assert_eq!(moved(&before, Reach::Everything), bodies(objects(&bundle(["new", "old", "new"]))));
+    assert_eq!(
+        moved(&before, RelocationScope::Everything),
+        bodies(objects(&bundle(["new", "old", "new"])))
+    );
 }

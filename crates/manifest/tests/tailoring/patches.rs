@@ -1,4 +1,4 @@
-use freshet_manifest::{Limits, Lists, Patch, Target, to_yaml};
+use freshet_manifest::{Limits, ListStrategy, ObjectSelector, Patch, to_yaml};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -31,8 +31,8 @@ spec: {containers: [{name: app}]}
 fn apply(
     text: &str,
     patch: &str,
-    target: Option<&Target>,
-    lists: Lists,
+    target: Option<&ObjectSelector>,
+    lists: ListStrategy,
 ) -> Result<(Vec<Value>, bool), String> {
     let limits = Limits::default();
     let patched = Patch::parse(patch, target, lists, &limits)
@@ -62,7 +62,7 @@ spec:
 ---
 {kind: Namespace, $patch: delete}
 ";
-    let (patched, has_matched) = apply(BUNDLE, patch, None, Lists::Merge).unwrap();
+    let (patched, has_matched) = apply(BUNDLE, patch, None, ListStrategy::Merge).unwrap();
     let pod = "
 containers:
 - name: app
@@ -76,28 +76,29 @@ volumes: [{name: data}]";
 
     let patch =
         "{kind: Deployment, spec: {template: {spec: {containers: [{name: only}], volumes: null}}}}";
-    let (patched, _) = apply(BUNDLE, patch, None, Lists::Replace).unwrap();
+    let (patched, _) = apply(BUNDLE, patch, None, ListStrategy::Replace).unwrap();
     assert_eq!(patched[0]["spec"]["template"]["spec"], yaml("containers: [{name: only}]"));
 }
 
 #[test]
 fn each_part_of_a_target_narrows_it() {
     let some = |text: &str| Some(text.to_owned());
-    let all = Target::default;
+    let all = ObjectSelector::default;
     let cases = [
         (all(), "web web-2 a"),
-        (Target { group: some("apps"), ..all() }, "web"),
-        (Target { version: some("v1"), ..all() }, "web a"),
-        (Target { kind: some("Deployment"), namespace: some("b"), ..all() }, "web-2"),
-        (Target { name: some("web"), ..all() }, "web"),
-        (Target { name: some("web.*|a"), kind: some("Deployment"), ..all() }, "web web-2"),
-        (Target { label_selector: some("tier notin (front)"), ..all() }, "web-2 a"),
-        (Target { annotation_selector: some("note=x"), ..all() }, "web-2"),
-        (Target { kind: some("Deploy"), ..all() }, ""),
+        (ObjectSelector { group: some("apps"), ..all() }, "web"),
+        (ObjectSelector { version: some("v1"), ..all() }, "web a"),
+        (ObjectSelector { kind: some("Deployment"), namespace: some("b"), ..all() }, "web-2"),
+        (ObjectSelector { name: some("web"), ..all() }, "web"),
+        (ObjectSelector { name: some("web.*|a"), kind: some("Deployment"), ..all() }, "web web-2"),
+        (ObjectSelector { label_selector: some("tier notin (front)"), ..all() }, "web-2 a"),
+        (ObjectSelector { annotation_selector: some("note=x"), ..all() }, "web-2"),
+        (ObjectSelector { kind: some("Deploy"), ..all() }, ""),
     ];
     for (target, expected) in cases {
         let patch = "{kind: Ignored, metadata: {name: ignored}, hit: true}";
-        let (patched, has_matched) = apply(BUNDLE, patch, Some(&target), Lists::Merge).unwrap();
+        let (patched, has_matched) =
+            apply(BUNDLE, patch, Some(&target), ListStrategy::Merge).unwrap();
         let hit = patched
             .iter()
             .filter(|it| it["hit"] == true)
@@ -137,13 +138,16 @@ fn a_bad_patch_is_refused_without_being_quoted() {
         (&deepening, "--max-depth"),
     ];
     for (patch, words) in cases {
-        let error = apply(BUNDLE, patch, Some(&Target::default()), Lists::Merge).unwrap_err();
+        let error = apply(BUNDLE, patch, Some(&ObjectSelector::default()), ListStrategy::Merge)
+            .unwrap_err();
         assert!(error.contains(words) && !error.contains("hunter2"), "{words}: {error}");
     }
-    assert!(apply(BUNDLE, "[]", None, Lists::Merge).unwrap_err().contains("it needs a target"));
-    let target = Target { name: Some("(".into()), ..Target::default() };
+    assert!(
+        apply(BUNDLE, "[]", None, ListStrategy::Merge).unwrap_err().contains("it needs a target")
+    );
+    let target = ObjectSelector { name: Some("(".into()), ..ObjectSelector::default() };
     assert_eq!(
-        apply(BUNDLE, "[]", Some(&target), Lists::Merge).unwrap_err(),
+        apply(BUNDLE, "[]", Some(&target), ListStrategy::Merge).unwrap_err(),
         "target.name is no regular expression"
     );
 }
@@ -158,10 +162,12 @@ fn tree() -> impl Strategy<Value = Value> {
     })
 }
 
-fn patched(api_version: &str, spec: &Value, patch: &Value, lists: Lists) -> Value {
+fn patched(api_version: &str, spec: &Value, patch: &Value, lists: ListStrategy) -> Value {
     let object =
         json!({"apiVersion": api_version, "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
-    apply(&object.to_string(), &to_yaml(patch), Some(&Target::default()), lists).unwrap().0[0]["spec"].clone()
+    apply(&object.to_string(), &to_yaml(patch), Some(&ObjectSelector::default()), lists).unwrap().0
+        [0]["spec"]
+        .clone()
 }
 
 proptest! {
@@ -171,7 +177,7 @@ proptest! {
     fn operations_undo_one_another(spec in btree_map("[a-c]", tree(), 1..3), key in "[x~/]{1,3}", value in tree()) {
         let (spec, path) = (json!(spec), format!("/spec/{}", key.replace('~', "~0").replace('/', "~1")));
         let add = json!({"op": "add", "path": path, "value": value});
-        prop_assert_eq!(&patched("v1", &spec, &json!([add]), Lists::Merge)[&key], &value);
+        prop_assert_eq!(&patched("v1", &spec, &json!([add]), ListStrategy::Merge)[&key], &value);
         let there_and_back = json!([
             add,
             {"op": "copy", "from": path, "path": "/copy"},
@@ -180,14 +186,14 @@ proptest! {
             {"op": "move", "from": "/copy", "path": "/spec"},
             {"op": "remove", "path": path},
         ]);
-        prop_assert_eq!(patched("v1", &spec, &there_and_back, Lists::Merge), spec);
+        prop_assert_eq!(patched("v1", &spec, &there_and_back, ListStrategy::Merge), spec);
     }
 
     #[test]
     fn with_no_keyed_list_a_merge_is_rfc_7396(spec in tree(), patch in tree(), dropped in "[ab]") {
         let patch = json!({"spec": {"a": patch, dropped: null}});
         let spec = json!({"a": spec, "b": 1});
-        prop_assert_eq!(patched("v1", &spec, &patch, Lists::Merge), patched("v1", &spec, &patch, Lists::Replace));
+        prop_assert_eq!(patched("v1", &spec, &patch, ListStrategy::Merge), patched("v1", &spec, &patch, ListStrategy::Replace));
     }
 
     #[test]
@@ -202,11 +208,11 @@ proptest! {
             None => json!({"name": name, "$patch": "delete"}),
         });
         let patch = json!({"spec": pod(items.collect())});
-        let once = patched("v1", &spec, &patch, Lists::Merge);
+        let once = patched("v1", &spec, &patch, ListStrategy::Merge);
 
         let changed = changes.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
         let kept = before.iter().filter(|(name, _)| !changes.contains_key(*name));
         prop_assert_eq!(&once, &pod(changed.chain(kept).map(|(name, value)| json!({"name": name, "value": value})).collect()));
-        prop_assert_eq!(patched("v1", &once, &patch, Lists::Merge), once);
+        prop_assert_eq!(patched("v1", &once, &patch, ListStrategy::Merge), once);
     }
 }

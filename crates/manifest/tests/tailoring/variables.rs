@@ -1,5 +1,5 @@
 use freshet_manifest::{
-    Error, File, Limits, Lists, Object, Substitution, Target, Variable, to_yaml,
+    Error, File, Limits, ListStrategy, Object, ObjectSelector, Substitution, Variable, to_yaml,
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -94,7 +94,9 @@ fn outside_quotes_a_value_is_yaml_and_so_is_a_default_anywhere() {
 #[test]
 fn unset_variables_are_one_error_across_files_and_patches() {
     let mut substitution = with(&[("EMPTY", "")]);
-    substitution.patch("a: ${P} b: c", Some(&Target::default()), Lists::Merge).unwrap();
+    substitution
+        .patch("a: ${P} b: c", Some(&ObjectSelector::default()), ListStrategy::Merge)
+        .unwrap();
     let texts = [
         "kind: ${KIND}\na: [${B:=}, '${A^^}', ${EMPTY}, ${OPTIONAL/a/b}, ${OPTIONAL}] # ${COMMENT}",
         "a: ${LATER}${LATER:=x}",
@@ -148,11 +150,13 @@ fn an_object_opts_out_alone_in_a_list_or_by_a_patch() {
     let documents = all.iter().map(to_yaml).collect::<Vec<_>>().join("---\n");
     all[3]["v"] = "1 $".into();
     for text in [documents, to_yaml(&list), list.to_string(), format!("{list:#}")] {
-        let (mut substitution, target) =
-            (with(&[("V", "1")]), Target { name: Some("patched".into()), ..Target::default() });
+        let (mut substitution, target) = (
+            with(&[("V", "1")]),
+            ObjectSelector { name: Some("patched".into()), ..ObjectSelector::default() },
+        );
         let patch =
             "[{op: add, path: /metadata/annotations/freshet.dev~1substitute, value: 'false'}]";
-        substitution.patch(patch, Some(&target), Lists::Merge).unwrap();
+        substitution.patch(patch, Some(&target), ListStrategy::Merge).unwrap();
         assert_eq!(bodies(read(&mut substitution, &text).unwrap()), all, "{text}");
     }
 }
@@ -192,7 +196,7 @@ fn no_error_quotes_a_secret() {
     }
     let retype = "[{op: add, path: /kind, value: '${SECRET}'}]";
     let patch = with(&[("SECRET", "hunter2")])
-        .patch(retype, Some(&Target::default()), Lists::Merge)
+        .patch(retype, Some(&ObjectSelector::default()), ListStrategy::Merge)
         .unwrap();
     assert!(patch.apply(objects(HEAD), &Limits::default()).is_err());
     let named =
@@ -204,7 +208,8 @@ fn no_error_quotes_a_secret() {
     )
     .unwrap();
     assert_eq!(all[2].id().to_string(), "Thing public-HUNTER2");
-    let error = freshet_manifest::place(&mut all, "default").unwrap_err().to_string();
+    let error =
+        freshet_manifest::assign_namespaces_checked(&mut all, "default").unwrap_err().to_string();
     assert!(error.contains("Thing *** is defined twice"), "{error}");
     assert!(substitution.secrets().any(|secret| secret == "HUNTER2"));
 }

@@ -9,20 +9,20 @@ use crate::bundle::Wanted;
 use crate::target::CONCURRENCY;
 use crate::{Bundle, Cluster, Failure, Policy, diff, fields, redact};
 
-pub struct Rehearsed {
+pub struct DryRunResult {
     pub id: ObjectId,
     /// The object as it is, or null, and as it would be.
     pub outcome: Result<[Value; 2], Failure>,
 }
 
 impl Cluster {
-    pub async fn rehearse(&self, bundle: &Bundle, policy: &Policy) -> Vec<Rehearsed> {
+    pub async fn dry_run(&self, bundle: &Bundle, policy: &Policy) -> Vec<DryRunResult> {
         let began = Instant::now();
         let each = bundle.objects.iter().map(|wanted| async move {
             let mut id = wanted.id.clone();
-            let outcome = self.rehearse_one(wanted, &mut id, policy, began).await;
-            Rehearsed {
-                outcome: outcome.map_err(|it| policy.hidden.scrub_failure(&it.about(&id))),
+            let outcome = self.dry_run_one(wanted, &mut id, policy, began).await;
+            DryRunResult {
+                outcome: outcome.map_err(|it| policy.hidden.redact_failure(&it.redact_name(&id))),
                 id,
             }
         });
@@ -30,7 +30,7 @@ impl Cluster {
     }
 
     /// A new object is not tried, since its namespace or its kind may be new too.
-    async fn rehearse_one(
+    async fn dry_run_one(
         &self,
         wanted: &Wanted,
         id: &mut ObjectId,
@@ -49,7 +49,7 @@ impl Cluster {
             return Ok([Value::Null, body]);
         };
         policy.ignored(id).iter().for_each(|pointer| diff::carry_over(&mut body, &live, pointer));
-        let dry_run = async { Ok(self.client().rehearse_apply(&path, &body).await?) };
+        let dry_run = async { Ok(self.client().dry_run_apply(&path, &body).await?) };
         let mut after = redact::guard(id, &body, dry_run).await?;
         // A dry run cannot take fields over first, as a repair does.
         let added =

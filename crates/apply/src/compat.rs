@@ -1,0 +1,219 @@
+//! Names from earlier releases. Each is deprecated, and forwards to its new name.
+
+use std::time::Duration;
+
+use freshet_manifest::{Object, ObjectId};
+use freshet_service::metrics::Metrics;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    ApiError, Applier, Bundle, Client, Cluster, DryRunResult, Failure, Hooks, Inventory,
+    ObjectStatuses, Owner, Plan, Policy, Redactor, Resource, ServedKind,
+};
+
+/// The old name of [`crate::FailedObject`].
+#[deprecated(note = "use `FailedObject`")]
+pub type Failed = crate::FailedObject;
+
+/// The old name of [`crate::HeldDeletions`].
+#[deprecated(note = "use `HeldDeletions`")]
+pub type Held = crate::HeldDeletions;
+
+/// The old name of [`crate::Redactor`].
+#[deprecated(note = "use `Redactor`")]
+pub type Hidden = crate::Redactor;
+
+/// The old name of [`crate::IgnoredFields`].
+#[deprecated(note = "use `IgnoredFields`")]
+pub type Ignore = crate::IgnoredFields;
+
+/// The old name of [`crate::PruneOutcome`].
+#[deprecated(note = "use `PruneOutcome`")]
+pub type Pruning = crate::PruneOutcome;
+
+/// The old name of [`crate::DryRunResult`].
+#[deprecated(note = "use `DryRunResult`")]
+pub type Rehearsed = crate::DryRunResult;
+
+/// The old name of [`crate::PruneScope`].
+#[deprecated(note = "use `PruneScope`")]
+pub type Scope = crate::PruneScope;
+
+/// The old name of [`crate::ServedKind`].
+#[deprecated(note = "use `ServedKind`")]
+pub type Served = crate::ServedKind;
+
+/// The old name of [`crate::ObjectStatuses`].
+#[deprecated(note = "use `ObjectStatuses`")]
+pub type Survey = crate::ObjectStatuses;
+
+/// The old name of [`crate::Applier`].
+#[deprecated(note = "use `Applier`")]
+pub type Target = crate::Applier;
+
+/// The old name of [`crate::ChangeKind`].
+#[deprecated(note = "use `ChangeKind`")]
+pub type Verb = crate::ChangeKind;
+
+pub(crate) mod watch_names {
+    /// The old name of [`crate::watch::WatchEvent`].
+    #[deprecated(note = "use `watch::WatchEvent`")]
+    pub type News<'a> = crate::watch::WatchEvent<'a>;
+}
+
+/// The old name of [`crate::managed_fields_without_tool`].
+#[deprecated(note = "use `managed_fields_without_tool`")]
+pub fn without_tool(live: &Value, tool: &str) -> Option<Value> {
+    crate::managed_fields_without_tool(live, tool)
+}
+
+impl Applier {
+    /// The old name of [`Self::retry_all`].
+    #[deprecated(note = "use `retry_all`")]
+    pub fn hurry(&mut self) {
+        self.retry_all();
+    }
+
+    /// The old name of [`Self::statuses`].
+    #[deprecated(note = "use `statuses`")]
+    pub fn survey(&self, inventory: &Inventory) -> ObjectStatuses {
+        self.statuses(inventory)
+    }
+
+    /// The old name of [`Self::has_unread_candidates`].
+    #[deprecated(note = "use `has_unread_candidates`")]
+    pub fn has_unjudged(&self, inventory: &Inventory) -> bool {
+        self.has_unread_candidates(inventory)
+    }
+}
+
+impl Client {
+    /// The old name of [`Self::kube_client`].
+    #[deprecated(note = "use `kube_client`")]
+    pub fn connections(&self) -> kube::Client {
+        self.kube_client()
+    }
+
+    /// The old name of [`Self::on_timeout`].
+    #[deprecated(note = "use `on_timeout`")]
+    pub fn timed_out(&self, after: Duration) -> ApiError {
+        self.on_timeout(after)
+    }
+
+    /// The old name of [`Self::delete_if_unchanged`].
+    #[deprecated(note = "use `delete_if_unchanged`")]
+    pub async fn delete_exactly(&self, path: &str, metadata: &Value) -> Result<(), ApiError> {
+        self.delete_if_unchanged(path, metadata).await
+    }
+
+    /// The old name of [`Self::patch_if_unchanged`].
+    #[deprecated(note = "use `patch_if_unchanged`")]
+    pub async fn patch_exactly<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        resource_version: &Value,
+        operation: Value,
+    ) -> Result<T, ApiError> {
+        self.patch_if_unchanged(path, resource_version, operation).await
+    }
+}
+
+impl Cluster {
+    /// The old name of [`Self::shares_connections_with`].
+    #[deprecated(note = "use `shares_connections_with`")]
+    pub fn is(&self, other: &Self) -> bool {
+        self.shares_connections_with(other)
+    }
+
+    /// The old name of [`Self::register_metrics`].
+    #[deprecated(note = "use `register_metrics`")]
+    pub fn show_requests(&self, metrics: &Metrics) {
+        self.register_metrics(metrics);
+    }
+
+    /// The old name of [`Self::served_kinds`].
+    #[deprecated(note = "use `served_kinds`")]
+    pub async fn served(&self) -> Result<Vec<ServedKind>, ApiError> {
+        self.served_kinds().await
+    }
+
+    /// The old name of [`Self::apply_unowned`].
+    #[deprecated(note = "use `apply_unowned`")]
+    pub async fn put(&self, object: Object, known: Option<Resource>) -> Result<(), Failure> {
+        self.apply_unowned(object, known).await
+    }
+
+    /// The old name of [`Self::dry_run`].
+    #[deprecated(note = "use `dry_run`")]
+    pub async fn rehearse(&self, bundle: &Bundle, policy: &Policy) -> Vec<DryRunResult> {
+        self.dry_run(bundle, policy).await
+    }
+}
+
+impl Failure {
+    /// As [`Self::with_reason`], with the reason as text.
+    #[deprecated(note = "use `with_reason`")]
+    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+
+    /// The old name of [`Self::redact_name`].
+    #[deprecated(note = "use `redact_name`")]
+    #[must_use]
+    pub fn about(self, id: &ObjectId) -> Self {
+        self.redact_name(id)
+    }
+}
+
+impl Hooks<'_> {
+    /// The old name of [`Self::restore_ttl`].
+    #[deprecated(note = "use `restore_ttl`")]
+    pub async fn release(&self, hook: &Object) -> Result<(), Failure> {
+        self.restore_ttl(hook).await
+    }
+
+    /// The old name of [`Self::create_prerequisite`].
+    #[deprecated(note = "use `create_prerequisite`")]
+    pub async fn provide(&self, object: &Object) -> Result<(), Failure> {
+        self.create_prerequisite(object).await
+    }
+}
+
+impl Owner {
+    /// The old name of [`Self::with_home_cluster`].
+    #[deprecated(note = "use `with_home_cluster`")]
+    #[must_use]
+    pub fn from(self, home: Option<&str>) -> Self {
+        self.with_home_cluster(home)
+    }
+}
+
+impl Plan {
+    /// The old name of [`Self::has_new_content`].
+    #[deprecated(note = "use `has_new_content`")]
+    pub fn sends(&self) -> bool {
+        self.has_new_content()
+    }
+}
+
+impl Redactor {
+    /// The old name of [`Self::redact`].
+    #[deprecated(note = "use `redact`")]
+    pub fn scrub(&self, message: &str) -> String {
+        self.redact(message)
+    }
+}
+
+impl Resource {
+    /// The old name of [`Self::from_static`].
+    #[deprecated(note = "use `from_static`")]
+    pub const fn fixed(
+        group: &'static str,
+        version: &'static str,
+        plural: &'static str,
+        namespaced: bool,
+    ) -> Self {
+        Self::from_static(group, version, plural, namespaced)
+    }
+}

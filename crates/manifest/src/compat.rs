@@ -1,0 +1,73 @@
+//! Names from earlier releases. Each is deprecated, and forwards to its new name.
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use crate::{Content, Error, File, Limits, Object, ObjectId, Tree};
+
+/// The old name of [`crate::CrdSummary`].
+#[deprecated(note = "use `CrdSummary`")]
+pub type Definition = crate::CrdSummary;
+
+/// The old name of [`crate::ListStrategy`].
+#[deprecated(note = "use `ListStrategy`")]
+pub type Lists = crate::ListStrategy;
+
+/// The old name of [`crate::RelocationScope`].
+#[deprecated(note = "use `RelocationScope`")]
+pub type Reach = crate::RelocationScope;
+
+/// The old name of [`crate::ObjectSelector`].
+#[deprecated(note = "use `ObjectSelector`")]
+pub type Target = crate::ObjectSelector;
+
+/// The old name of [`crate::job_has_finished`].
+#[deprecated(note = "use `job_has_finished`")]
+pub fn has_finished(job: &Value) -> bool {
+    crate::job_has_finished(job)
+}
+
+/// The old name of [`crate::join_path`].
+#[deprecated(note = "use `join_path`")]
+pub fn join(folder: &str, path: &str) -> Option<String> {
+    crate::join_path(folder, path)
+}
+
+/// The old name of [`crate::assign_namespaces_checked`].
+#[deprecated(note = "use `assign_namespaces_checked`")]
+pub fn place(objects: &mut [Object], default: &str) -> Result<(), Error> {
+    crate::assign_namespaces_checked(objects, default)
+}
+
+/// The old name of [`crate::read_partial`].
+#[deprecated(note = "use `read_partial`")]
+pub fn read_each<'a>(
+    files: impl IntoIterator<Item = File<'a>>,
+    limits: &Limits,
+) -> Result<Vec<Object>, Error> {
+    crate::read_partial(files, limits)
+}
+
+impl Content {
+    /// The old name of [`Self::from_files`].
+    #[deprecated(note = "use `from_files`")]
+    pub fn gather(files: Vec<(String, Bytes)>, limits: &Limits) -> Result<Self, Error> {
+        Self::from_files(files, limits)
+    }
+}
+
+impl ObjectId {
+    /// The old name of [`Self::redacted_parts`].
+    #[deprecated(note = "use `redacted_parts`")]
+    pub fn shown(&self) -> (Option<&str>, &str) {
+        self.redacted_parts()
+    }
+}
+
+impl Tree {
+    /// The old name of [`Self::files_under`].
+    #[deprecated(note = "use `files_under`")]
+    pub fn under(&self, folder: &str) -> impl Iterator<Item = (&String, &Bytes)> + use<'_> {
+        self.files_under(folder)
+    }
+}
