@@ -30,7 +30,7 @@ impl Blobs {
     pub async fn put(&self, digest: Digest, blob: Bytes) -> Result<(), Status> {
         let _turn = self.working.acquire().await;
         let packed = blocking(move || pack(digest, blob)).await??;
-        let span = Span::step("store blob")
+        let span = Span::child("store blob")
             .kind(SpanKind::Client)
             .with("freshet.digest", digest.to_string())
             .with("freshet.compressed_size", packed.iter().map(Bytes::len).sum::<usize>());

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use freshet_proto::SourceId;
 use freshet_proto::v1::attach_request::Message;
 use freshet_proto::v1::{AttachRequest, Order, OrderResult, TrackedSource};
-use freshet_service::mirror::{Edit, Table};
+use freshet_service::replication::{Edit, Table};
 use freshet_service::sync::lock;
 use freshet_service::trace::{self, TraceContext};
 use futures::Stream;

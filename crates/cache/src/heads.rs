@@ -105,7 +105,7 @@ impl Heads {
                     .await
             }
             record => {
-                let span = Span::step("append to change log").kind(SpanKind::Producer);
+                let span = Span::child("append to change log").kind(SpanKind::Producer);
                 span.try_run(self.move_to(&source, &expected, &head, record.as_ref()), |_| {
                     CACHE_UNAVAILABLE
                 })

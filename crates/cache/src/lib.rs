@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use freshet_proto::v1::cache_service_server::{CacheServiceServer, SERVICE_NAME};
 use freshet_service::listen::Listener;
-use freshet_service::{Host, flag, grpc};
+use freshet_service::{ServiceHost, flag, grpc};
 use tonic::service::Routes;
 
 use crate::blobs::Blobs;
@@ -88,9 +88,9 @@ pub async fn serve(
     store: Arc<dyn Store>,
     listeners: Vec<Listener>,
     webhooks: Option<Listener>,
-    host: Host,
+    host: ServiceHost,
 ) -> Result<(), grpc::Error> {
-    let serving = host.gate("store");
+    let serving = host.readiness_gate("store");
     let blobs = Blobs::new(store.clone(), args.retention);
     let heads = Heads::new(store.clone(), blobs.clone(), args.keep_revisions.into());
     let fetchers = Fetchers::default();
@@ -110,7 +110,7 @@ pub async fn serve(
         }
     };
     let publishes = host.metrics().outcomes("freshet_publishes", "Publish calls, by what they did");
-    let has_had_fetcher = args.await_fetcher.then(|| host.gate("a fetcher"));
+    let has_had_fetcher = args.await_fetcher.then(|| host.readiness_gate("a fetcher"));
     let cache = service::Cache {
         has_had_fetcher,
         args,

@@ -19,7 +19,7 @@ use freshet_service::metrics::Outcomes;
 use freshet_service::reload::{self, Reloaded};
 use freshet_service::sync::lock;
 use freshet_service::trace::{self, Span, SpanKind, TraceContext};
-use freshet_service::{Backoff, Busy, Host, auth};
+use freshet_service::{Backoff, DrainGuard, ServiceHost, auth};
 use tokio::time::Instant;
 use tonic::Code;
 
@@ -38,13 +38,13 @@ struct Receiver {
     /// The sources that are being fetched, each with the webhook that has come since that began.
     open: Arc<Mutex<HashMap<SourceId, Option<TraceContext>>>>,
     outcomes: Outcomes,
-    host: Host,
+    host: ServiceHost,
 }
 
 pub fn routes(
     secret_file: PathBuf,
     fetchers: Fetchers,
-    host: &Host,
+    host: &ServiceHost,
 ) -> Result<Router, reload::Error> {
     let receiver = Receiver {
         secrets: auth::secrets(secret_file)?.into(),
@@ -85,7 +85,7 @@ async fn receive(
             )
         }
         Some(known) => {
-            let span = Span::entry("webhook", &TraceContext::default())
+            let span = Span::with_parent("webhook", &TraceContext::default())
                 .tentative()
                 .kind(SpanKind::Server)
                 .with("freshet.sender", sender);
@@ -116,7 +116,7 @@ impl Receiver {
         body: &[u8],
     ) -> Result<usize, tonic::Status> {
         let Some(selector) = sender.selector(headers, body)? else { return Ok(0) };
-        let busy = self.host.busy().ok_or_else(freshet_service::grpc::shutting_down)?;
+        let busy = self.host.drain_guard().ok_or_else(freshet_service::grpc::shutting_down)?;
         let sources = selector.resolve(&self.fetchers)?;
         for source in &sources {
             trace::keep();
@@ -128,7 +128,7 @@ impl Receiver {
     }
 
     /// Once more for all the webhooks that come while a fetch runs.
-    async fn fetch(self, source: SourceId, _busy: Busy) {
+    async fn fetch(self, source: SourceId, _busy: DrainGuard) {
         while let Some(trace) = self.next(&source) {
             let (deadline, mut backoff) = (Instant::now() + PATIENCE, Backoff::reconnect());
             let order = async {
@@ -137,7 +137,7 @@ impl Receiver {
                     backoff.wait().await;
                 }
             };
-            if tokio::time::timeout_at(deadline, trace.carry(order)).await.is_err() {
+            if tokio::time::timeout_at(deadline, trace.in_scope(order)).await.is_err() {
                 tracing::warn!(%source, "no fetcher took up a webhook");
             }
         }

@@ -39,7 +39,7 @@ where
         return work.await.map(Response::new);
     }
     // The full name, which the conventions suggest, is cut off in a timeline before the method.
-    let span = Span::entry(method, &caller).kind(SpanKind::Server);
+    let span = Span::with_parent(method, &caller).kind(SpanKind::Server);
     let work = async {
         if let Some(peer) = peer {
             trace::set("network.peer.address", peer.ip().to_canonical().to_string());

@@ -13,7 +13,7 @@ use freshet_proto::v1::{self, attach_response};
 use freshet_proto::{Digest, SourceId, chunks};
 use freshet_service::grpc::{self, ResponseStream};
 use freshet_service::metrics::Outcomes;
-use freshet_service::{Gate, Host, trace};
+use freshet_service::{ReadinessGate, ServiceHost, trace};
 use futures::future::{Either, try_join_all};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio_stream::wrappers::WatchStream;
@@ -39,8 +39,8 @@ pub struct Cache {
     pub fetchers: Fetchers,
     pub tail: Tail,
     pub publishes: Outcomes,
-    pub has_had_fetcher: Option<Gate>,
-    pub host: Host,
+    pub has_had_fetcher: Option<ReadinessGate>,
+    pub host: ServiceHost,
 }
 
 #[tonic::async_trait]
@@ -55,7 +55,7 @@ impl CacheService for Cache {
     ) -> Answer<v1::InvalidateResponse> {
         let timeout = grpc::timeout_of(&request);
         traced("Invalidate", request, |request| async move {
-            let _busy = self.host.busy().ok_or_else(grpc::shutting_down)?;
+            let _busy = self.host.drain_guard().ok_or_else(grpc::shutting_down)?;
             let results = invalidate::invalidate(&self.fetchers, request, timeout);
             let results = self.host.shutdown().run_until_cancelled(results).await;
             let results = results.ok_or_else(grpc::shutting_down)??;

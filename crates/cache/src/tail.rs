@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_proto::v1::{Change, Position};
-use freshet_service::{Backoff, Gate};
+use freshet_service::{Backoff, ReadinessGate};
 use tokio::sync::{broadcast, watch};
 
 use crate::store::{Error, Store};
@@ -44,7 +44,7 @@ impl Tail {
         self.epoch.subscribe()
     }
 
-    pub async fn follow(self, reachable: Gate) {
+    pub async fn follow(self, reachable: ReadinessGate) {
         let mut backoff = Backoff::reconnect();
         let mut position = None;
         let mut last_error = None;

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
-use freshet_proto::{CACHE_UNAVAILABLE, v1};
-use freshet_service::guard::Refused;
+use freshet_proto::v1;
+use freshet_reason::Reason;
+use freshet_service::address_guard::AddressRefused;
+use freshet_service::program;
 use http::StatusCode;
 
 /// Why a fetch failed. The text goes into a status, so it must be the same for the same fault, and
@@ -13,7 +15,7 @@ pub enum Error {
     #[error("the Secret of secretRef {0}")]
     Credentials(&'static str),
     #[error(transparent)]
-    Refused(#[from] Refused),
+    Refused(#[from] AddressRefused),
     #[error("{url} answered {status}")]
     Status { url: String, status: StatusCode, retry_after: Option<Duration> },
     #[error("cannot reach {url}: {cause}")]
@@ -49,7 +51,7 @@ pub enum Error {
     #[error(transparent)]
     Content(#[from] freshet_manifest::Error),
     #[error(transparent)]
-    Program(#[from] freshet_service::program::Error),
+    Program(#[from] program::RunError),
     #[error("cannot read the head from the cache: {0}")]
     Cache(String),
     #[error("cannot publish to the cache: {0}")]
@@ -89,9 +91,9 @@ impl Error {
             Self::Mismatch(_) => "ChecksumMismatch",
             Self::Unsigned(_) => "InvalidSignature",
             Self::Content(error) => error.reason(),
-            Self::Program(error) => error.reason(),
+            Self::Program(error) => error.reason().as_str(),
             Self::Redirect { .. } => "InvalidRedirect",
-            Self::Cache(_) | Self::Publish(_) => CACHE_UNAVAILABLE,
+            Self::Cache(_) | Self::Publish(_) => Reason::CacheUnavailable.as_str(),
         }
     }
 
@@ -107,6 +109,12 @@ impl Error {
 impl From<freshet_proto::Invalid> for Error {
     fn from(invalid: freshet_proto::Invalid) -> Self {
         Self::Source(invalid.to_string())
+    }
+}
+
+impl From<program::Error> for Error {
+    fn from(error: program::Error) -> Self {
+        Self::Program(error.into())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use freshet_proto::v1::{self, Position};
-use freshet_proto::{CacheClient, Digest, SourceId, describe};
+use freshet_proto::{CacheClient, Digest, SourceId, status_message};
 use freshet_service::trace;
 use tonic::Code;
 
@@ -51,7 +51,7 @@ pub async fn fetch(
     let mut attempts = 1..ATTEMPTS;
     loop {
         let v1::GetHeadResponse { head, position, blob_held } =
-            cache.get_head(id).await.map_err(|status| Error::Cache(describe(&status)))?;
+            cache.get_head(id).await.map_err(|status| Error::Cache(status_message(&status)))?;
         let expected = position.unwrap_or_default();
         let previous_digest = head.as_ref().map(|head| head.digest.clone()).unwrap_or_default();
         let expected_checked_at = head.as_ref().and_then(|head| head.checked_at);
@@ -76,8 +76,8 @@ pub async fn fetch(
             Err(status) => match status.code() {
                 // These bytes may be older than the winner's, so they are not offered again.
                 Code::Aborted | Code::FailedPrecondition if attempts.next().is_some() => {}
-                Code::OutOfRange => return Err(Error::CacheLimit(describe(&status))),
-                _ => return Err(Error::Publish(describe(&status))),
+                Code::OutOfRange => return Err(Error::CacheLimit(status_message(&status))),
+                _ => return Err(Error::Publish(status_message(&status))),
             },
         }
     }

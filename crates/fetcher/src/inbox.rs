@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use freshet_proto::{SourceId, v1};
-use freshet_service::mirror::Table;
+use freshet_service::replication::Table;
 use freshet_service::sync::lock;
 use freshet_service::trace::TraceContext;
 use tokio::sync::{Notify, oneshot, watch};

@@ -23,7 +23,7 @@ use freshet_proto::{CacheClient, Replicas, v1};
 use freshet_service::auth::Role;
 use freshet_service::flag::UnpackArgs;
 use freshet_service::listen::Listener;
-use freshet_service::{Host, flag, grpc};
+use freshet_service::{ServiceHost, flag, grpc};
 use tonic::service::Routes;
 
 use crate::origin::{Memory, Origins};
@@ -55,18 +55,18 @@ pub async fn serve(
     unpack: &UnpackArgs,
     caches: Replicas,
     listener: Listener,
-    host: Host,
+    host: ServiceHost,
 ) -> Result<(), grpc::Error> {
     let context = poller::Context {
         origins: Origins::new(args.web.clone(), unpack),
-        cache: CacheClient::among(caches.clone()),
+        cache: CacheClient::with_replicas(caches.clone()),
         pace: pace::Pace::new(args.max_poll_rate),
         meters: metrics::Meters::new(host.metrics()),
         args,
     };
     let sources = sources::Sources::new(context, host.clone());
     metrics::show_ages(host.metrics(), sources.clone());
-    let serving = host.gate("cache session");
+    let serving = host.readiness_gate("cache session");
     host.spawn(session::run(caches, sources.clone(), serving.clone(), host.clone()));
     let service = grpc::Service {
         name: SERVICE_NAME,

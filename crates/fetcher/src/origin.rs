@@ -16,7 +16,7 @@ use bytes::Bytes;
 use freshet_manifest::{Content, Limits};
 use freshet_proto::v1::source::Origin as Kind;
 use freshet_proto::{Digest, OriginUrl, v1};
-use freshet_service::Lanes;
+use freshet_service::KeyedSemaphore;
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -86,7 +86,7 @@ pub struct Origins {
     web: Web,
     limits: Limits,
     quotas: github::Quotas,
-    git_turns: Lanes,
+    git_turns: KeyedSemaphore,
 }
 
 /// One fetch of one source.
@@ -117,7 +117,7 @@ impl Origins {
             web: Web::new(web),
             limits,
             quotas: github::Quotas::default(),
-            git_turns: Lanes::new(git::CONCURRENCY),
+            git_turns: KeyedSemaphore::new(git::CONCURRENCY),
         }
     }
 

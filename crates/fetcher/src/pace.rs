@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use freshet_service::Lanes;
+use freshet_service::KeyedSemaphore;
 use freshet_service::sync::lock;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
@@ -17,7 +17,7 @@ pub struct Pace {
     /// By host: when all that has been let through is paid for.
     paid_at: Mutex<HashMap<String, Instant>>,
     /// Namespaces take turns, so that one with many sources delays no other.
-    lanes: Lanes,
+    lanes: KeyedSemaphore,
 }
 
 impl Pace {
@@ -25,12 +25,12 @@ impl Pace {
         Self {
             gap: Duration::from_secs(1) / per_second,
             paid_at: Mutex::default(),
-            lanes: Lanes::new(Semaphore::MAX_PERMITS),
+            lanes: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
         }
     }
 
     pub async fn wait(&self, host: &str, namespace: &str) {
-        let _turn = self.lanes.enter(&format!("{namespace} {host}"), 1).await;
+        let _turn = self.lanes.acquire(&format!("{namespace} {host}"), 1).await;
         let (now, paid_at) = (Instant::now(), self.reserve(host));
         if let Some(at) = paid_at.checked_sub(BURST).filter(|at| *at > now) {
             sleep_until(at).await;

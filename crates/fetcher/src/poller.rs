@@ -108,7 +108,7 @@ impl Poller {
             Demand::Refetch => "invalidation",
             Demand::Poll | Demand::Nothing => "poll",
         };
-        let span = Span::entry("fetch", &job.trace)
+        let span = Span::with_parent("fetch", &job.trace)
             .with("freshet.source_id", self.id.as_str())
             .with("freshet.trigger", trigger)
             .with("url.full", &url);

@@ -8,8 +8,8 @@ use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::v1::{TrackRequest, TrackResponse};
 use freshet_proto::{INSTANCE_HEADER, SHARD_HEADER};
 use freshet_service::grpc::{ResponseStream, until_shutdown};
-use freshet_service::mirror::{self, Edit};
-use freshet_service::{Gate, Host};
+use freshet_service::replication::{self, Edit};
+use freshet_service::{ReadinessGate, ServiceHost};
 use futures::{Stream, StreamExt, stream};
 use std::time::Duration;
 use tonic::{Request, Response, Status, Streaming};
@@ -22,9 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Fetcher {
     pub instance: u64,
-    pub attached: Gate,
+    pub attached: ReadinessGate,
     pub sources: Sources,
-    pub host: Host,
+    pub host: ServiceHost,
 }
 
 #[tonic::async_trait]
@@ -36,7 +36,7 @@ impl FetcherService for Fetcher {
         request: Request<Streaming<TrackRequest>>,
     ) -> Result<Response<Self::TrackStream>, Status> {
         let reports = Reports::default();
-        let answers = mirror::edits(reports.subscribe()).filter_map(|edit| {
+        let answers = replication::edits(reports.subscribe()).filter_map(|edit| {
             ready(match edit {
                 Edit::Put(_, answer) => Some(Ok(answer)),
                 Edit::Drop(_) | Edit::Complete(_) => None,
@@ -59,7 +59,7 @@ impl FetcherService for Fetcher {
     }
 }
 
-fn detachments(attached: &Gate) -> impl Stream<Item = TrackResponse> + use<> {
+fn detachments(attached: &ReadinessGate) -> impl Stream<Item = TrackResponse> + use<> {
     stream::unfold((attached.subscribe(), false), async |(mut attached, was_detached)| {
         loop {
             attached.wait_for(|now| *now == was_detached).await.ok()?;

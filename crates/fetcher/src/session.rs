@@ -6,10 +6,10 @@ use std::sync::Arc;
 use freshet_proto::v1::attach_request::Message as Up;
 use freshet_proto::v1::attach_response::Message as Down;
 use freshet_proto::v1::{AttachRequest, Failure, Order, OrderResult};
-use freshet_proto::{Endpoint, Replicas, describe};
-use freshet_service::mirror::{self, Edit};
+use freshet_proto::{Endpoint, Replicas, status_message};
+use freshet_service::replication::{self, Edit};
 use freshet_service::trace::TraceContext;
-use freshet_service::{Backoff, Gate, Host, Tally};
+use freshet_service::{Backoff, ReadinessCounter, ReadinessGate, ServiceHost};
 use futures::StreamExt;
 use futures::stream::{self, FuturesUnordered};
 use tokio::sync::mpsc;
@@ -21,8 +21,8 @@ use crate::sources::Sources;
 /// Orders that may be open at once. Beyond that, no more are read.
 const MAX_ORDERS: usize = 8192;
 
-pub async fn run(caches: Replicas, sources: Sources, attached: Gate, host: Host) {
-    let attached = Arc::new(Tally::new(attached));
+pub async fn run(caches: Replicas, sources: Sources, attached: ReadinessGate, host: ServiceHost) {
+    let attached = Arc::new(ReadinessCounter::new(attached));
     let each = |cache| {
         Session {
             cache,
@@ -40,8 +40,8 @@ pub async fn run(caches: Replicas, sources: Sources, attached: Gate, host: Host)
 struct Session {
     cache: Endpoint,
     sources: Sources,
-    attached: Arc<Tally>,
-    host: Host,
+    attached: Arc<ReadinessCounter>,
+    host: ServiceHost,
     backoff: Backoff,
     /// Its failure has been logged.
     is_reported: bool,
@@ -52,14 +52,14 @@ impl Session {
     async fn run(mut self) {
         while let Err(status) = self.attach().await {
             if !std::mem::replace(&mut self.is_reported, true) {
-                tracing::warn!(cache = %self.cache, "no session with the cache: {}", describe(&status));
+                tracing::warn!(cache = %self.cache, "no session with the cache: {}", status_message(&status));
             }
             self.backoff.wait().await;
         }
     }
 
     async fn attach(&mut self) -> Result<(), Status> {
-        let tracking = mirror::edits(self.sources.tracked()).map(|edit| match edit {
+        let tracking = replication::edits(self.sources.tracked()).map(|edit| match edit {
             Edit::Put(_, source) => Up::Put(source),
             Edit::Drop(id) => Up::Drop(id.to_string()),
             Edit::Complete(complete) => Up::Complete(complete),
@@ -70,9 +70,12 @@ impl Session {
             ReceiverStream::new(finished).map(Up::Result).map(Some).chain(stream::iter([None]));
         let up = stream::select(tracking.map(Some), finished)
             .take_while(|message| ready(message.is_some()));
-        let mut down =
-            freshet_proto::attach(&self.cache, up.map(|message| AttachRequest { message })).await?;
-        let Some(_busy) = self.host.busy() else { return Ok(()) };
+        let mut down = freshet_proto::open_attach_stream(
+            &self.cache,
+            up.map(|message| AttachRequest { message }),
+        )
+        .await?;
+        let Some(_busy) = self.host.drain_guard() else { return Ok(()) };
         let _counted = self.attached.add();
         self.is_reported = false;
         tracing::info!(cache = %self.cache, "attached to the cache");

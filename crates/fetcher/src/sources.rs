@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use freshet_proto::{SourceId, v1};
-use freshet_service::Host;
-use freshet_service::mirror::Table;
+use freshet_service::ServiceHost;
+use freshet_service::replication::Table;
 use freshet_service::sync::lock;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -22,7 +22,7 @@ pub struct Sources {
     /// What the cache is told.
     tracked: watch::Sender<Tracked>,
     context: Arc<Context>,
-    host: Host,
+    host: ServiceHost,
 }
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub struct Claim {
 }
 
 impl Sources {
-    pub fn new(context: Context, host: Host) -> Self {
+    pub fn new(context: Context, host: ServiceHost) -> Self {
         Self {
             state: Arc::default(),
             tracked: watch::Sender::default(),

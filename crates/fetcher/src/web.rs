@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use freshet_proto::OriginUrl;
-use freshet_service::guard::{self, IpNet, Refused};
+use freshet_service::address_guard::{self, AddressRefused, IpNet};
 use freshet_service::trace::{self, Span, SpanKind};
 use freshet_service::{flag, root_cause};
 use http::header::{AUTHORIZATION, AsHeaderName, CACHE_CONTROL, LINK, LOCATION, RETRY_AFTER};
@@ -28,7 +28,7 @@ pub const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 #[group(id = "web")]
 pub struct WebArgs {
     /// Addresses that origins may have though they are loopback, link-local or private
-    #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = guard::parse_cidr)]
+    #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = address_guard::parse_cidr)]
     pub allow_cidr: Vec<IpNet>,
 
     /// How long one download may take, redirects included
@@ -47,7 +47,7 @@ pub struct WebArgs {
 impl WebArgs {
     /// For a process on a person's own machine.
     pub fn allow_loopback(&mut self) {
-        self.allow_cidr.extend(guard::loopback());
+        self.allow_cidr.extend(address_guard::loopback());
     }
 }
 
@@ -168,7 +168,7 @@ impl Web {
         let (mut url, mut access, mut shown) = (first.clone(), access.clone(), first.to_string());
         let mut traced = shown.clone();
         for _ in 0..=self.args.max_redirects {
-            let span = Span::step(method.to_string())
+            let span = Span::child(method.to_string())
                 .kind(SpanKind::Client)
                 .with("http.request.method", method.as_str())
                 .with("server.address", url.expose().host_str().unwrap_or_default())
@@ -267,8 +267,8 @@ fn redirect_target(from: &OriginUrl, headers: &HeaderMap) -> Result<OriginUrl, S
 
 fn classify(error: reqwest::Error, url: &str) -> Error {
     let (error, url) = (error.without_url(), url.to_owned());
-    let cause = guard::innermost(&error);
-    if let Some(refused) = cause.downcast_ref::<Refused>() {
+    let cause = freshet_service::innermost_cause(&error);
+    if let Some(refused) = cause.downcast_ref::<AddressRefused>() {
         refused.clone().into()
     } else if error.is_timeout() {
         let what = if error.is_connect() { "no connection was made" } else { "it fell silent" };

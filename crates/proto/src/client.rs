@@ -9,7 +9,6 @@ use bytes::{Bytes, BytesMut};
 use freshet_service::sync::lock;
 use freshet_service::trace::TraceContext;
 use futures::Stream;
-
 use tonic::{Code, Request, Response, Status, Streaming};
 
 use crate::v1::cache_service_client::CacheServiceClient;
@@ -25,27 +24,30 @@ pub const CHUNK_BYTES: usize = 1 << 20;
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const BLOB_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// It stays with one replica until that fails, and then asks the others. Every call is safe to repeat.
+/// A client for the cache. It uses one replica until that replica fails, and then tries the others.
+/// Every call is safe to repeat.
 #[derive(Clone)]
 pub struct CacheClient {
     replicas: Replicas,
-    /// The one in use first.
-    connections: Arc<Mutex<VecDeque<(Endpoint, Raw)>>>,
+    /// The current replica comes first.
+    connections: Arc<Mutex<VecDeque<(Endpoint, GrpcClient)>>>,
 }
 
-type Raw = CacheServiceClient<Connection>;
+type GrpcClient = CacheServiceClient<Connection>;
 
 impl CacheClient {
+    /// A client for a single replica.
     pub fn new(endpoint: &Endpoint) -> Self {
-        Self::among(Replicas::only(endpoint.clone()))
+        Self::with_replicas(Replicas::single(endpoint.clone()))
     }
 
-    pub fn among(replicas: Replicas) -> Self {
+    /// A client that fails over between `replicas`.
+    pub fn with_replicas(replicas: Replicas) -> Self {
         Self { replicas, connections: Arc::default() }
     }
 
-    fn connections(&self) -> Vec<(Endpoint, Raw)> {
-        let (now, mut known) = (self.replicas.now(), lock(&self.connections));
+    fn connections(&self) -> Vec<(Endpoint, GrpcClient)> {
+        let (now, mut known) = (self.replicas.current(), lock(&self.connections));
         known.retain(|(replica, _)| now.contains(replica));
         for replica in now {
             if known.iter().all(|(other, _)| *other != replica) {
@@ -56,16 +58,21 @@ impl CacheClient {
         known.iter().cloned().collect()
     }
 
-    pub fn in_use(&self) -> Option<Endpoint> {
+    /// The replica that the next call tries first.
+    pub fn current_replica(&self) -> Option<Endpoint> {
         self.connections().into_iter().next().map(|(replica, _)| replica)
     }
 
-    /// Puts `replica` last, as after a stream from it has failed.
-    pub fn avoid(&self, replica: &Endpoint) {
+    /// Makes `replica` the last one to try. Call this when a stream from it has failed.
+    pub fn demote(&self, replica: &Endpoint) {
         lock(&self.connections).make_contiguous().sort_by_key(|(known, _)| known == replica);
     }
 
-    async fn call<T, F>(&self, timeout: Duration, call: impl Fn(Raw) -> F) -> Result<T, Status>
+    async fn call<T, F>(
+        &self,
+        timeout: Duration,
+        call: impl Fn(GrpcClient) -> F,
+    ) -> Result<T, Status>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
@@ -73,13 +80,14 @@ impl CacheClient {
         for (replica, connection) in self.connections() {
             outcome = within(timeout, call(connection)).await;
             match &outcome {
-                Err(status) if is_outage(status) => self.avoid(&replica),
+                Err(status) if is_outage(status) => self.demote(&replica),
                 _ => break,
             }
         }
         outcome
     }
 
+    /// Has sources fetched again, and waits up to `timeout` for the results.
     pub async fn invalidate(
         &self,
         request: v1::InvalidateRequest,
@@ -93,24 +101,27 @@ impl CacheClient {
         .await
     }
 
+    /// Opens the stream of changes after `cursor`. With an empty cursor, a snapshot comes first.
     pub async fn watch(&self, cursor: String) -> Result<Streaming<v1::WatchResponse>, Status> {
         let request = &v1::WatchRequest { cursor };
         self.call(CALL_TIMEOUT, |mut cache| async move { cache.watch(request.clone()).await }).await
     }
 
-    /// Newest first.
+    /// The recent heads of a source, newest first.
     pub async fn list_revisions(&self, source: &SourceId) -> Result<Vec<v1::Head>, Status> {
         let request = || traced(v1::ListRevisionsRequest { source_id: source.to_string() });
-        let call = |mut cache: Raw| async move { cache.list_revisions(request()).await };
+        let call = |mut cache: GrpcClient| async move { cache.list_revisions(request()).await };
         Ok(self.call(CALL_TIMEOUT, call).await?.revisions)
     }
 
+    /// Every source that has a head or is tracked, from all pages.
     pub async fn list_sources(&self) -> Result<Vec<v1::SourceInfo>, Status> {
         let (mut all, mut page_token) = (Vec::new(), String::new());
         loop {
             let request = &v1::ListSourcesRequest { page_size: 0, page_token };
-            let call =
-                |mut cache: Raw| async move { cache.list_sources(traced(request.clone())).await };
+            let call = |mut cache: GrpcClient| async move {
+                cache.list_sources(traced(request.clone())).await
+            };
             let page = self.call(CALL_TIMEOUT, call).await?;
             all.extend(page.sources);
             page_token = page.next_page_token;
@@ -120,14 +131,15 @@ impl CacheClient {
         }
     }
 
+    /// The head of a source, and the position that a later publish must expect.
     pub async fn get_head(&self, source: &SourceId) -> Result<v1::GetHeadResponse, Status> {
         let request = || traced(v1::GetHeadRequest { source_id: source.to_string() });
         self.call(CALL_TIMEOUT, |mut cache| async move { cache.get_head(request()).await }).await
     }
 
-    /// The blob, checked against `digest`.
+    /// Downloads a blob, and checks it against `digest`.
     pub async fn read_blob(&self, digest: Digest) -> Result<Bytes, Status> {
-        let read = |mut cache: Raw| async move {
+        let read = |mut cache: GrpcClient| async move {
             let request = traced(v1::ReadBlobRequest { digest: digest.to_string() });
             let mut stream = cache.read_blob(request).await?.into_inner();
             let mut blob = BytesMut::new();
@@ -142,7 +154,7 @@ impl CacheClient {
         self.call(BLOB_TIMEOUT, read).await
     }
 
-    /// `blob` is `None` when the cache is known to hold it.
+    /// Records the result of a fetch. Pass no `blob` if the cache is known to have it.
     pub async fn publish(
         &self,
         header: v1::PublishHeader,
@@ -157,6 +169,7 @@ impl CacheClient {
         self.call(timeout, |mut cache| async move { cache.publish(request()).await }).await
     }
 
+    /// Uploads a blob that the cache has lost. No head changes.
     pub async fn put_blob(&self, digest: Digest, blob: Bytes) -> Result<(), Status> {
         let parts: Vec<_> = std::iter::once(BlobPart::Digest(digest.to_string()))
             .chain(chunks(blob).map(BlobPart::Chunk))
@@ -168,7 +181,8 @@ impl CacheClient {
             .map(drop)
     }
 
-    /// How long the blobs now live, and those that are not held.
+    /// Renews the lifetime of blobs. Returns the new lifetime, and the digests that the cache
+    /// lacks.
     pub async fn retain(&self, digests: &[Digest]) -> Result<(Duration, Vec<Digest>), Status> {
         let request =
             || v1::RetainRequest { digests: digests.iter().map(Digest::to_string).collect() };
@@ -180,21 +194,21 @@ impl CacheClient {
     }
 }
 
-/// Whether another replica might answer otherwise.
+/// Whether the replica itself failed, so that another replica is worth a try.
 fn is_outage(status: &Status) -> bool {
     status.source().is_some() || matches!(status.code(), Code::Unavailable | Code::DeadlineExceeded)
 }
 
-/// A fetcher's session with one cache.
-pub async fn attach(
+/// Opens a fetcher's `Attach` stream to one replica of the cache.
+pub async fn open_attach_stream(
     cache: &Endpoint,
     messages: impl Stream<Item = v1::AttachRequest> + Send + 'static,
 ) -> Result<Streaming<v1::AttachResponse>, Status> {
     within(CALL_TIMEOUT, CacheServiceClient::new(cache.connect()).attach(messages)).await
 }
 
-/// A reconciler's stream to one fetcher, and what tells that fetcher from any other.
-pub async fn track(
+/// Opens a reconciler's `Track` stream to one fetcher. Also returns that fetcher's instance id.
+pub async fn open_track_stream(
     fetcher: &Endpoint,
     shard: &str,
     messages: impl Stream<Item = v1::TrackRequest> + Send + 'static,
@@ -212,15 +226,16 @@ pub async fn track(
     within(CALL_TIMEOUT, call).await
 }
 
-/// An empty blob is one empty chunk, so that it differs from no blob.
+/// Splits a blob for a stream. An empty blob gives one empty chunk, so that it differs from no
+/// blob.
 pub fn chunks(blob: Bytes) -> impl Iterator<Item = Bytes> {
     (0..blob.len().max(1))
         .step_by(CHUNK_BYTES)
         .map(move |start| blob.slice(start..blob.len().min(start + CHUNK_BYTES)))
 }
 
-/// A status in words: the server's message, or why the server was not reached.
-pub fn describe(status: &Status) -> String {
+/// The text to show for a status: the server's message, or why the server was not reached.
+pub fn status_message(status: &Status) -> String {
     match status.source() {
         Some(cause) => freshet_service::root_cause(cause).to_string(),
         None => status.message().into(),

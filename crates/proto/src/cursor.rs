@@ -1,20 +1,25 @@
+//! The cursor of `Watch`: a position in the change log, written `<epoch>:<sequence>`.
+
 use crate::Invalid;
 use crate::v1::Position;
 
 impl Position {
+    /// The position of entry `sequence` in the log of `epoch`.
     pub fn new(epoch: impl Into<String>, sequence: u64) -> Self {
         Self { epoch: epoch.into(), sequence }
     }
 
+    /// The cursor that resumes after this position.
     pub fn to_cursor(&self) -> String {
         format!("{}:{}", self.epoch, self.sequence)
     }
 
+    /// Parses a cursor. Each position has exactly one cursor.
     pub fn from_cursor(cursor: &str) -> Result<Self, Invalid> {
         cursor
             .rsplit_once(':')
             .and_then(|(epoch, sequence)| Some(Self::new(epoch, sequence.parse().ok()?)))
-            // Rust would take `+1` and `01` for 1.
+            // `parse` alone would accept `+1` and `01` as 1.
             .filter(|position| position.to_cursor() == cursor)
             .ok_or(Invalid("the cursor is not one that Watch gave"))
     }

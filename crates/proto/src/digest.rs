@@ -1,3 +1,5 @@
+//! The digest that identifies content.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -12,11 +14,12 @@ use crate::Invalid;
 pub struct Digest([u8; 32]);
 
 impl Digest {
+    /// Hashes `bytes`.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// As `sha256sum` prints it.
+    /// The 64 hex digits without the prefix, as `sha256sum` prints them.
     pub fn hex(&self) -> String {
         hex::encode(self.0)
     }

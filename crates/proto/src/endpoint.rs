@@ -1,3 +1,6 @@
+//! Addresses of services. A [`ServiceUrl`] is what the user wrote, and an [`Endpoint`] adds the TLS
+//! settings and the token.
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -13,6 +16,7 @@ use crate::Invalid;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A gRPC channel that adds the token to each call.
 pub type Connection = InterceptedService<Channel, Bearer>;
 
 /// Where a Freshet service listens: `https://host:port`, `http://host:port`, or just `host:port`.
@@ -23,12 +27,13 @@ pub struct ServiceUrl {
 }
 
 impl ServiceUrl {
-    /// With the trust and the token that the flags name.
+    /// The endpoint for this URL, with the CAs and the token that the flags name.
     pub fn endpoint(&self, args: &dial::Args, insecure: bool) -> Result<Endpoint, dial::Error> {
-        Ok(self.dialed_by(args.dialer(self.scheme.as_ref(), &self.authority, insecure)?))
+        Ok(self.with_dialer(args.dialer(self.scheme.as_ref(), &self.authority, insecure)?))
     }
 
-    pub fn dialed_by(&self, dialer: Dialer) -> Endpoint {
+    /// The endpoint for this URL, with the TLS settings and the token of `dialer`.
+    pub fn with_dialer(&self, dialer: Dialer) -> Endpoint {
         Endpoint { authority: self.authority.clone(), address: None, dialer }
     }
 }
@@ -44,27 +49,27 @@ impl FromStr for ServiceUrl {
             Some(("https", rest)) => (Some(Scheme::HTTPS), rest),
             Some(_) => return Err(invalid),
         };
-        let is_sound = |found: &Authority| {
+        let is_valid = |found: &Authority| {
             !found.host().is_empty()
                 && !rest.contains('@')
                 && (found.port().is_some() || found.as_str() == found.host())
         };
-        let authority = rest.trim_end_matches('/').parse().ok().filter(is_sound).ok_or(invalid)?;
+        let authority = rest.trim_end_matches('/').parse().ok().filter(is_valid).ok_or(invalid)?;
         Ok(Self { scheme, authority })
     }
 }
 
-/// A service, and all that it takes to call it.
+/// A service's address, with the TLS settings and the token for calling it.
 #[derive(Clone)]
 pub struct Endpoint {
     authority: Authority,
-    /// One of those that its name has.
+    /// The IP address of one replica. With `None`, the host name is resolved at each connect.
     address: Option<SocketAddr>,
     dialer: Dialer,
 }
 
 impl Endpoint {
-    /// Connects at the first call, and again at any call that finds the connection gone.
+    /// A channel that connects at the first call, and reconnects when a call finds it closed.
     pub fn connect(&self) -> Connection {
         let address = self.address.and_then(|address| address.to_string().parse().ok());
         InterceptedService::new(
@@ -73,7 +78,7 @@ impl Endpoint {
         )
     }
 
-    /// One for each address of its name. `None` if that cannot be looked up now.
+    /// One endpoint for each IP address of the host name. `None` if the DNS lookup fails.
     pub(crate) async fn resolve(&self) -> Option<Vec<Self>> {
         let host = self.authority.host().trim_matches(['[', ']']);
         if host == "localhost" || host.parse::<IpAddr>().is_ok() {
@@ -91,6 +96,7 @@ impl Endpoint {
         )
     }
 
+    /// Whether connections use TLS.
     pub fn is_encrypted(&self) -> bool {
         self.dialer.is_encrypted()
     }

@@ -1,21 +1,34 @@
-//! Freshet's gRPC API: the generated messages, checked identifiers, and clients with deadlines.
+//! Freshet's gRPC API: the generated messages, validated identifiers, and clients with deadlines.
+//!
+//! The cache keeps each source's bytes as a blob, named by a [`Digest`]. A source's head says which
+//! blob the origin held when it was last fetched. The files in `proto/freshet/v1` state the
+//! guarantees of each call.
+
+#![warn(missing_docs)]
 
 mod client;
+mod compat;
 mod cursor;
 mod digest;
 mod endpoint;
+mod messages;
 mod origin_url;
 mod replicas;
 mod source_id;
 
-pub use client::{CHUNK_BYTES, CacheClient, attach, chunks, describe, track};
+pub use client::{
+    CHUNK_BYTES, CacheClient, chunks, open_attach_stream, open_track_stream, status_message,
+};
+#[allow(deprecated)]
+pub use compat::{CACHE_UNAVAILABLE, attach, describe, track};
 pub use digest::Digest;
 pub use endpoint::{Connection, Endpoint, ServiceUrl};
 pub use origin_url::OriginUrl;
 pub use replicas::Replicas;
 pub use source_id::SourceId;
 
-/// Written by `cargo xtask generate` from `proto/freshet/v1`.
+/// The messages, clients and servers. `cargo xtask generate` writes them from `proto/freshet/v1`.
+#[allow(missing_docs)]
 #[allow(clippy::pedantic, clippy::large_enum_variant, clippy::unwrap_used)]
 pub mod v1 {
     include!("generated/freshet.v1.rs");
@@ -24,14 +37,12 @@ pub mod v1 {
 /// The encoded `FileDescriptorSet` that reflection serves.
 pub const DESCRIPTORS: &[u8] = include_bytes!("generated/descriptors.bin");
 
-/// The [`v1::Failure`] reason that blames the cache, and says nothing about the origin.
-pub const CACHE_UNAVAILABLE: &str = "CacheUnavailable";
-
-/// The headers of `Track`.
+/// The request header of `Track` that names the reconciler's shard.
 pub const SHARD_HEADER: &str = "freshet-shard";
+/// The response header of `Track` that identifies the fetcher's process.
 pub const INSTANCE_HEADER: &str = "freshet-instance";
 
-/// A value that is not what its field or flag takes. It does not quote the value.
+/// The error for a field or a flag with an invalid value. The message does not quote the value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(&'static str);
@@ -39,39 +50,5 @@ pub struct Invalid(&'static str);
 impl From<Invalid> for tonic::Status {
     fn from(invalid: Invalid) -> Self {
         Self::invalid_argument(invalid.0)
-    }
-}
-
-impl v1::Credentials {
-    /// The keys of a Secret that a fetcher uses. No other leaves the reconciler.
-    pub const KEYS: [&str; 10] = [
-        "token",
-        "github-token",
-        "username",
-        "password",
-        "ca.crt",
-        "tls.crt",
-        "tls.key",
-        "identity",
-        "known_hosts",
-        ".dockerconfigjson",
-    ];
-}
-
-impl std::fmt::Debug for v1::Credentials {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.keys.keys()).finish()
-    }
-}
-
-impl v1::Failure {
-    pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into(), ..Self::default() }
-    }
-}
-
-impl std::fmt::Display for v1::Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.reason, self.message)
     }
 }

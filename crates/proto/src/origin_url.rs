@@ -1,3 +1,5 @@
+//! The URL of an origin, in a type that is safe to log.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -10,17 +12,17 @@ use crate::{Digest, Invalid};
 pub struct OriginUrl(Url);
 
 impl OriginUrl {
-    /// The whole URL, for the request alone.
+    /// The whole URL with its query. Use it only to make the request.
     pub fn expose(&self) -> &Url {
         &self.0
     }
 
-    /// Tells URLs apart without revealing them.
+    /// The digest of the whole URL, for comparing URLs without revealing their queries.
     pub fn digest(&self) -> Digest {
         Digest::of(self.0.as_str())
     }
 
-    /// Where a `Location` header leads.
+    /// Resolves a `Location` header against this URL, and validates the result.
     pub fn join(&self, location: &str) -> Result<Self, Invalid> {
         Self::check(self.0.join(location))
     }

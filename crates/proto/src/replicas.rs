@@ -1,25 +1,29 @@
-//! The replicas of a service: each of several URLs, at each address that its name has now.
+//! Finds the replicas of a service through DNS, as for a headless Service. Each IP address of each
+//! configured URL is one replica.
 
 use std::time::Duration;
 
-use freshet_service::Host;
+use freshet_service::ServiceHost;
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Endpoint;
 
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Never empty, given a URL: a name that has no address stands for itself, so that a call says why.
+/// The current replicas of a service. A URL that has never resolved stays in the list as it is, so
+/// that a call to it reports the DNS error.
 #[derive(Clone)]
 pub struct Replicas(watch::Receiver<Vec<Endpoint>>);
 
 impl Replicas {
-    pub fn only(endpoint: Endpoint) -> Self {
+    /// A fixed list with one replica.
+    pub fn single(endpoint: Endpoint) -> Self {
         Self(watch::channel(vec![endpoint]).1)
     }
 
-    pub async fn follow(urls: Vec<Endpoint>, host: &Host) -> Self {
+    /// Resolves `urls` now, and again every two seconds until the host shuts down.
+    pub async fn discover(urls: Vec<Endpoint>, host: &ServiceHost) -> Self {
         let mut known: Vec<_> = urls.iter().map(|url| vec![url.clone()]).collect();
         look_up(&urls, &mut known).await;
         let (sender, receiver) = watch::channel(known.concat());
@@ -34,40 +38,68 @@ impl Replicas {
         Self(receiver)
     }
 
-    pub(crate) fn now(&self) -> Vec<Endpoint> {
+    pub(crate) fn current(&self) -> Vec<Endpoint> {
         self.0.borrow().clone()
     }
 
-    /// Runs a task for each, for as long as it is one. It never returns.
+    /// Spawns `task` for each replica, and aborts it when the replica disappears. Never returns.
+    ///
+    /// # Panics
+    ///
+    /// Panics if a task panics, so that the caller's supervisor notices.
     pub async fn run_each<F>(mut self, task: impl Fn(Endpoint) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let mut running = Vec::<(Endpoint, AbortOnDropHandle<()>)>::new();
+        let mut tasks = JoinSet::new();
+        let mut running = Vec::<(Endpoint, AbortHandle)>::new();
+        let mut can_change = true;
         loop {
-            let now = self.0.borrow_and_update().clone();
-            running.retain(|(replica, _)| now.contains(replica));
-            for replica in now {
+            let current = self.0.borrow_and_update().clone();
+            for (_, task) in running.extract_if(.., |(replica, _)| !current.contains(replica)) {
+                task.abort();
+            }
+            for replica in current {
                 if running.iter().all(|(known, _)| *known != replica) {
-                    running.push((
-                        replica.clone(),
-                        AbortOnDropHandle::new(tokio::spawn(task(replica))),
-                    ));
+                    running.push((replica.clone(), tasks.spawn(task(replica))));
                 }
             }
-            if self.0.changed().await.is_err() {
-                return std::future::pending().await;
+            tokio::select! {
+                changed = self.0.changed(), if can_change => can_change = changed.is_ok(),
+                Some(ended) = tasks.join_next() => {
+                    if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
+                        std::panic::resume_unwind(panic);
+                    }
+                }
+                else => return std::future::pending().await,
             }
         }
     }
 }
 
-/// While a lookup fails, what it last gave stands.
+/// Updates `known`. A URL whose lookup fails keeps its last addresses.
 async fn look_up(urls: &[Endpoint], known: &mut [Vec<Endpoint>]) {
     let answers = futures::future::join_all(urls.iter().map(Endpoint::resolve)).await;
     for (known, answer) in known.iter_mut().zip(answers) {
         if let Some(found) = answer.filter(|found| !found.is_empty()) {
             *known = found;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use freshet_service::dial::Dialer;
+
+    use super::*;
+    use crate::ServiceUrl;
+
+    #[tokio::test]
+    async fn a_panic_in_the_task_of_a_replica_reaches_the_caller() {
+        let url: ServiceUrl = "cache.invalid:1".parse().unwrap();
+        let replicas = Replicas::single(url.with_dialer(Dialer::default()));
+        let run = tokio::spawn(replicas.run_each(|_| async { panic!("a bug") }));
+        let ended = tokio::time::timeout(Duration::from_secs(10), run).await.unwrap();
+        assert!(ended.unwrap_err().is_panic());
     }
 }

@@ -1,15 +1,18 @@
+//! The id by which the reconciler, the fetcher and the cache refer to a source.
+
 use std::fmt::{self, Write};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::{Digest, Invalid};
 
-/// Names one source. It is safe in a key, a log line and a label.
+/// Identifies a source. The id is safe to use in a store's key, a log line and a label.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceId(Arc<str>);
 
 impl SourceId {
-    /// `<kind>-<hash of the parts>`. Stored records hold these, so the recipe must not change.
+    /// Computes `<kind>-<hash of the parts>`. Records store these ids, so the result must never
+    /// change.
     pub fn derive(kind: &'static str, parts: &[&str]) -> Self {
         let framed = parts.iter().fold(String::new(), |mut text, part| {
             let _ = write!(text, "{}:{part}", part.len());
@@ -18,6 +21,7 @@ impl SourceId {
         Self(format!("{kind}-{}", &Digest::of(framed).hex()[..32]).into())
     }
 
+    /// The id as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -53,7 +57,7 @@ mod tests {
 
     #[test]
     fn the_recipe_is_stable() {
-        let expected = format!("http-{}", &Digest::of("2:ab1:c").hex()[..32]);
-        assert_eq!(expected.parse(), Ok(SourceId::derive("http", &["ab", "c"])));
+        let id = SourceId::derive("http", &["ab", "c"]);
+        assert_eq!(id.as_str(), "http-430fb1b4ac43316eca81fab27a1930ab");
     }
 }

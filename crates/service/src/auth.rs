@@ -1,4 +1,8 @@
-//! Who may call what. A bearer token gives a role, and a service lists the roles of each method.
+//! Authorizes gRPC calls. A bearer token has a [`Role`], and a service lists the roles that may
+//! call each method.
+//!
+//! Token files are read again while the process runs. The token is checked at every message, so
+//! removing a token also ends its open streams.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -21,11 +25,14 @@ use crate::reload::{self, Reloaded};
 
 const SHORTEST_TOKEN: usize = 16;
 
+/// What the holder of a token may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// Invalidates, and sees heads.
+    /// A pipeline: may invalidate sources and read heads.
     Ci,
+    /// A fetcher that calls the cache.
     Fetcher,
+    /// A reconciler that calls the cache or a fetcher.
     Reconciler,
     /// May call every method.
     Admin,
@@ -44,10 +51,11 @@ impl Role {
     }
 }
 
-/// The roles of each method, besides [`Role::Admin`]. One that is not listed has no other.
+/// For each method, the roles that may call it besides [`Role::Admin`]. Only an admin may call a
+/// method that is not listed.
 pub type Rights = &'static [(&'static str, &'static [Role])];
 
-/// `ROLE=FILE`.
+/// A value of `--accept-token`: `ROLE=FILE`.
 #[derive(Debug, Clone)]
 pub struct TokenFile(Role, PathBuf);
 
@@ -62,14 +70,14 @@ impl FromStr for TokenFile {
     }
 }
 
-/// Tokens are compared by their hashes, so the time that it takes tells nothing of them.
+/// Tokens are compared by hash, so that the time of a comparison reveals nothing about a token.
 type Hash = [u8; 32];
-type Listed = HashSet<Hash>;
+type Hashes = HashSet<Hash>;
 
-/// The tokens that a listener takes.
+/// The tokens that a listener accepts.
 pub(crate) enum Tokens {
-    Files(Vec<(Role, Reloaded<Listed>)>),
-    /// One administrator's, which exists only in this process.
+    Files(Vec<(Role, Reloaded<Hashes>)>),
+    /// A single admin token, which exists only in this process.
     Own(Hash),
 }
 
@@ -79,7 +87,7 @@ impl Tokens {
             Ok((
                 *role,
                 open(path.clone(), |contents| {
-                    Ok(usable(contents).iter().map(|token| hash(token)).collect())
+                    Ok(valid_lines(contents).iter().map(|token| hash(token)).collect())
                 })?,
             ))
         };
@@ -102,7 +110,7 @@ impl Tokens {
     }
 }
 
-/// One on each line, so that an old and a new one can overlap.
+/// A file has one token on each line, so that an old and a new token can both be valid for a time.
 fn lines(contents: &[Vec<u8>]) -> Vec<String> {
     let text = String::from_utf8_lossy(contents.first().map_or(&[], Vec::as_slice));
     text.trim_start_matches('\u{feff}')
@@ -113,12 +121,13 @@ fn lines(contents: &[Vec<u8>]) -> Vec<String> {
         .collect()
 }
 
-/// A file of shared secrets, under the same rules as one of tokens.
+/// Opens a file of shared secrets. The rules of a token file apply: one on each line, and at least
+/// 16 characters.
 pub fn secrets(path: PathBuf) -> Result<Reloaded<Vec<String>>, reload::Error> {
-    open(path, |contents| Ok(usable(contents)))
+    open(path, |contents| Ok(valid_lines(contents)))
 }
 
-/// At the start, a line that is no token is an error.
+/// Opens a token file. At startup, an invalid line is an error.
 fn open<T>(path: PathBuf, parse: reload::Parse<T>) -> Result<Reloaded<T>, reload::Error> {
     Reloaded::open(vec![path.clone()], |contents| {
         lines(contents).iter().try_for_each(|line| check(line).map(drop))
@@ -126,8 +135,8 @@ fn open<T>(path: PathBuf, parse: reload::Parse<T>) -> Result<Reloaded<T>, reload
     Reloaded::open(vec![path], parse)
 }
 
-/// Later it is passed over, since refusing the file would keep the tokens that it withdraws.
-fn usable(contents: &[Vec<u8>]) -> Vec<String> {
+/// Skips invalid lines. Refusing the whole file at a reload would keep revoked tokens valid.
+fn valid_lines(contents: &[Vec<u8>]) -> Vec<String> {
     let mut lines = lines(contents);
     lines.retain(|line| {
         check(line).inspect_err(|why| tracing::warn!("a line is passed over: {why}")).is_ok()
@@ -149,14 +158,14 @@ fn hash(token: &str) -> Hash {
 }
 
 #[derive(Clone)]
-pub(crate) struct Guard {
+pub(crate) struct Authorizer {
     pub tokens: Arc<Tokens>,
     pub rights: Rights,
     pub refusals: Outcomes,
 }
 
-impl Guard {
-    fn judge(&self, token: Option<&Hash>, method: &str) -> Result<(), Status> {
+impl Authorizer {
+    fn authorize(&self, token: Option<&Hash>, method: &str) -> Result<(), Status> {
         let allowed =
             self.rights.iter().find(|(name, _)| *name == method).map_or(&[][..], |right| right.1);
         let roles = token.map(|token| self.tokens.roles(token));
@@ -184,21 +193,25 @@ impl Guard {
     }
 }
 
-/// Refuses a call before its body is read, and ends a stream whose token has been withdrawn.
-pub(crate) async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> Response {
+/// Refuses an unauthorized call before reading its body, and ends a stream whose token is revoked.
+pub(crate) async fn require_token(
+    State(authorizer): State<Authorizer>,
+    request: Request,
+    next: Next,
+) -> Response {
     let header =
         request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let token = header
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, token)| hash(token.trim()));
     let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
-    if let Err(refusal) = guard.judge(token.as_ref(), &method) {
+    if let Err(refusal) = authorizer.authorize(token.as_ref(), &method) {
         return refusal.into_http();
     }
-    let (judge, name) = (guard.clone(), method.clone());
+    let (for_request, name) = (authorizer.clone(), method.clone());
     let request = request.map(|body| {
         let frames = BodyStream::new(body).map(move |frame| {
-            judge.judge(token.as_ref(), &name).map_err(axum::Error::new).and(frame)
+            for_request.authorize(token.as_ref(), &name).map_err(axum::Error::new).and(frame)
         });
         Body::new(StreamBody::new(frames))
     });
@@ -208,15 +221,17 @@ pub(crate) async fn admit(State(guard): State<Guard>, request: Request, next: Ne
     }
     response.map(|body| {
         let frames = BodyStream::new(body).scan(false, move |ended, frame| {
-            std::future::ready((!*ended).then(|| match guard.judge(token.as_ref(), &method) {
-                Ok(()) => frame,
-                Err(refusal) => {
-                    *ended = true;
-                    let mut trailers = http::HeaderMap::new();
-                    refusal.add_header(&mut trailers).map_err(axum::Error::new)?;
-                    Ok(Frame::trailers(trailers))
-                }
-            }))
+            std::future::ready((!*ended).then(
+                || match authorizer.authorize(token.as_ref(), &method) {
+                    Ok(()) => frame,
+                    Err(refusal) => {
+                        *ended = true;
+                        let mut trailers = http::HeaderMap::new();
+                        refusal.add_header(&mut trailers).map_err(axum::Error::new)?;
+                        Ok(Frame::trailers(trailers))
+                    }
+                },
+            ))
         });
         Body::new(StreamBody::new(frames))
     })

@@ -1,8 +1,11 @@
+//! Exponential backoff with jitter.
+
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-/// Delays that double from `first` to `longest`, each cut by up to half so that peers spread out.
+/// An endless series of delays that double. Each delay is shortened at random by up to half, so
+/// that peers do not retry at the same moment.
 #[derive(Debug)]
 pub struct Backoff {
     builder: ExponentialBuilder,
@@ -10,8 +13,9 @@ pub struct Backoff {
 }
 
 impl Backoff {
+    /// Delays that begin at `first` and grow to `longest`.
     pub fn new(first: Duration, longest: Duration) -> Self {
-        // The library's jitter adds up to as much again.
+        // The library's jitter adds up to 100%, so both bounds are halved.
         let builder = ExponentialBuilder::new()
             .with_min_delay(first / 2)
             .with_max_delay(longest / 2)
@@ -20,19 +24,22 @@ impl Backoff {
         Self { builder, delays: builder.build() }
     }
 
-    /// For a connection to another Freshet service, or to the store.
+    /// The delays for reconnecting to another Freshet service, or to the store.
     pub fn reconnect() -> Self {
         Self::new(Duration::from_millis(100), Duration::from_secs(2))
     }
 
+    /// Takes the next delay.
     pub fn next_delay(&mut self) -> Duration {
         self.delays.next().unwrap_or_default()
     }
 
+    /// Sleeps for the next delay.
     pub async fn wait(&mut self) {
         tokio::time::sleep(self.next_delay()).await;
     }
 
+    /// Starts again from the first delay. Call this after a success.
     pub fn reset(&mut self) {
         self.delays = self.builder.build();
     }

@@ -1,4 +1,6 @@
-//! Connections to another service: whom to trust, and which token to show.
+//! The client side of a connection to another service: which CAs to trust, and which token to send.
+//!
+//! [`Args`] holds the flags, and makes a [`Dialer`] for one address.
 
 use std::io;
 use std::net::IpAddr;
@@ -21,12 +23,13 @@ use tonic::{Request, Status};
 
 use crate::grpc::KEEP_ALIVE;
 use crate::reload::{self, Reloaded};
-use crate::{auth, tls};
+use crate::{auth, tls_config};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Not a flag, which would show it to every user of the machine.
+/// The token has no flag, because every user of the machine can read a command line.
 const TOKEN_VARIABLE: &str = "FRESHET_TOKEN";
 
+/// The flags for calling another service.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Calling the other services")]
 #[group(id = "dial")]
@@ -45,42 +48,51 @@ pub struct Args {
     pub token_file: Option<PathBuf>,
 }
 
+/// Why the flags cannot be used for an address.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The token would be sent to another machine without TLS.
     #[error("the token would travel unencrypted to {0}: use https://, or pass --insecure")]
     Exposed(Authority),
+    /// The server name is not a valid DNS name or IP address.
     #[error("{0} is not a name that a certificate can have")]
     Name(String),
+    /// The token is too short, or has a character that is not allowed.
     #[error("cannot use {TOKEN_VARIABLE}: {0}")]
     Token(String),
+    /// The CA file or the token file cannot be used.
     #[error(transparent)]
     File(#[from] reload::Error),
 }
 
-/// How one service is reached. The default is in plain text, with no token.
+/// The TLS settings and the token for one service. The default has neither.
 #[derive(Clone, Default)]
 pub struct Dialer {
     tls: Option<(Arc<Reloaded<ClientConfig>>, ServerName<'static>)>,
     bearer: Bearer,
 }
 
-/// Adds the token to each call.
+/// An interceptor that adds the bearer token to each call.
 #[derive(Clone, Default)]
 pub enum Bearer {
+    /// Sends no token.
     #[default]
     Nobody,
+    /// Sends this header value.
     Fixed(AsciiMetadataValue),
+    /// Sends the token that a file holds at the time of the call.
     File(Arc<Reloaded<AsciiMetadataValue>>),
 }
 
 impl Args {
-    /// Whether the user has said whom to trust or what to show.
+    /// Whether the user has set a CA file or a token.
     pub fn is_given(&self) -> bool {
         let has_token = std::env::var(TOKEN_VARIABLE).is_ok_and(|token| !token.is_empty());
         has_token || !self.ca_file.is_empty() || self.token_file.is_some()
     }
 
-    /// `scheme` is `None` where the address named none.
+    /// Makes the dialer for the address `to`. `scheme` is `None` if the address has none. With
+    /// `insecure`, a token may be sent without TLS.
     pub fn dialer(
         &self,
         scheme: Option<&Scheme>,
@@ -99,7 +111,7 @@ impl Args {
         if scheme.map_or(!self.ca_file.is_empty(), |scheme| *scheme == Scheme::HTTPS) {
             let name = self.tls_server_name.as_deref().unwrap_or(host(to)).to_owned();
             let name = ServerName::try_from(name.clone()).map_err(|_| Error::Name(name))?;
-            let config = Reloaded::open(self.ca_file.clone(), tls::client)?;
+            let config = Reloaded::open(self.ca_file.clone(), tls_config::client)?;
             return Ok(Dialer { tls: Some((config.into(), name)), bearer });
         }
         let is_local =
@@ -112,25 +124,27 @@ impl Args {
 }
 
 impl Dialer {
-    /// For a [private](crate::listen::Listener::private) listener.
+    /// A dialer without TLS, for a [private](crate::listen::Listener::private) listener.
     pub fn with_token(token: &str) -> Result<Self, Error> {
         Ok(Self { tls: None, bearer: Bearer::Fixed(header(token).map_err(Error::Token)?) })
     }
 
-    /// With this token, in place of its own.
-    pub fn showing(self, token: &str) -> Result<Self, Error> {
+    /// Keeps the TLS settings, and sends `token` in place of the configured token.
+    pub fn replace_token(self, token: &str) -> Result<Self, Error> {
         Ok(Self { tls: self.tls, ..Self::with_token(token)? })
     }
 
+    /// Whether connections use TLS.
     pub fn is_encrypted(&self) -> bool {
         self.tls.is_some()
     }
 
+    /// The interceptor that adds the token.
     pub fn bearer(&self) -> Bearer {
         self.bearer.clone()
     }
 
-    /// Connects at the first call, and again at any call that finds the connection gone.
+    /// A channel that connects at the first call, and reconnects when a call finds it closed.
     pub fn channel(&self, to: &Authority) -> Channel {
         let uri = |scheme| {
             Uri::builder()
@@ -145,7 +159,7 @@ impl Dialer {
             .http2_keep_alive_interval(KEEP_ALIVE)
             .keep_alive_timeout(KEEP_ALIVE);
         let Some((config, name)) = self.tls.clone() else { return endpoint.connect_lazy() };
-        // The library's own TLS would keep the authorities that it began with.
+        // tonic's own TLS would not reload the CA files.
         let address = to.clone();
         let connector =
             tower::service_fn(move |_| connect(address.clone(), config.get(), name.clone()));

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-/// A size such as `64MiB`.
+/// Parses a size such as `64MiB` into bytes.
 pub fn size(text: &str) -> Result<usize, String> {
     let size: bytesize::ByteSize = text.parse().map_err(|_| "expected a size, such as 64MiB")?;
     usize::try_from(size.as_u64()).map_err(|_| "too large".into())
 }
 
-/// A duration such as `1m30s`. The upper bound keeps every sum with a clock in range.
+/// Parses a duration such as `1m30s`. The upper bound keeps `Instant + duration` from overflowing.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let allowed = Duration::from_millis(1)..=Duration::from_hours(24 * 3650);
     humantime::parse_duration(text)

@@ -1,4 +1,6 @@
-//! A gRPC server with TLS, tokens, health, reflection, keep-alive and shutdown.
+//! A gRPC server with TLS, tokens, health checks, reflection, keep-alive and graceful shutdown.
+//!
+//! Describe the service with a [`Service`], and serve it on a [`Listener`].
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -14,53 +16,61 @@ use tonic::transport::server::Router;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use crate::auth::{self, Guard, Rights};
+use crate::auth::{self, Authorizer, Rights};
 use crate::listen::{self, Listener};
-
 use crate::reload::{self, Reloaded};
-use crate::{Gate, Host};
+use crate::{ReadinessGate, ServiceHost};
 
-/// A silent peer is pinged after this long, and given up after as long again. Together that is how
-/// long a frozen service keeps its work from the others.
+/// A silent peer is pinged after this long, and disconnected after the same time again. So other
+/// replicas take over from a frozen service after twice this time.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(4);
 
 const HTTP_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The response of a server-streaming method.
 pub type ResponseStream<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
 
+/// Why a server could not start, or stopped.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The descriptors cannot be decoded.
     #[error("cannot set up gRPC reflection")]
     Reflection(#[from] tonic_reflection::server::Error),
+    /// The HTTP/2 server failed.
     #[error("the gRPC server failed")]
     Transport(#[from] tonic::transport::Error),
+    /// A file with a certificate or a secret cannot be used.
     #[error(transparent)]
     File(#[from] reload::Error),
 }
 
+/// A gRPC service and the settings for serving it.
 pub struct Service {
-    /// The full name, as `freshet.v1.CacheService`.
+    /// The full name, such as `freshet.v1.CacheService`.
     pub name: &'static str,
+    /// The generated server.
     pub routes: Routes,
-    /// Health and reflection need no token.
+    /// Which roles may call each method. Health checks and reflection need no token.
     pub rights: Rights,
     /// An encoded `FileDescriptorSet`, for reflection.
     pub descriptors: &'static [u8],
-    /// What `grpc.health.v1` reports.
-    pub serving: Gate,
+    /// `grpc.health.v1` reports `SERVING` while this gate is open.
+    pub serving: ReadinessGate,
 }
 
 impl Service {
     /// Serves until the host shuts down and the calls under way have ended.
-    pub async fn serve(&self, listener: Listener, host: &Host) -> Result<(), Error> {
+    pub async fn serve(&self, listener: Listener, host: &ServiceHost) -> Result<(), Error> {
         let Listener { socket, tls, tokens } = listener;
         if let Ok(address) = socket.local_addr() {
             tracing::info!(%address, tls = tls.is_some(), tokens = tokens.is_some(), "serving {}", self.name);
         }
         let mut routes = self.routes.clone().into_axum_router();
         if let Some(tokens) = tokens {
-            let guard = Guard { tokens, rights: self.rights, refusals: host.refusals.clone() };
-            routes = routes.route_layer(axum::middleware::from_fn_with_state(guard, auth::admit));
+            let authorizer =
+                Authorizer { tokens, rights: self.rights, refusals: host.refusals.clone() };
+            routes = routes
+                .route_layer(axum::middleware::from_fn_with_state(authorizer, auth::require_token));
         }
         let (reporter, health) = tonic_health::server::health_reporter();
         host.spawn(report_health(reporter, self.name, self.serving.clone(), host.clone()));
@@ -82,11 +92,11 @@ impl Service {
     }
 }
 
-/// Serves plain HTTP routes in the same way, but with HTTP/1.1 too.
+/// Serves HTTP/1.1 and HTTP/2 routes with the listener's TLS. It checks no token.
 pub async fn serve_http(
     routes: axum::Router,
     Listener { socket, tls, .. }: Listener,
-    host: &Host,
+    host: &ServiceHost,
 ) -> Result<(), Error> {
     run(
         Server::builder().accept_http1(true).timeout(HTTP_TIMEOUT).add_routes(routes.into()),
@@ -101,7 +111,7 @@ async fn run(
     server: Router,
     socket: TcpListener,
     tls: Option<Reloaded<ServerConfig>>,
-    host: &Host,
+    host: &ServiceHost,
 ) -> Result<(), Error> {
     let (connections, stop) = (listen::connections(socket), host.shutdown().cancelled());
     Ok(match tls {
@@ -111,7 +121,7 @@ async fn run(
         Some(config) => {
             server
                 .serve_with_incoming_shutdown(
-                    listen::secured(connections, config).map(Ok::<_, Infallible>),
+                    listen::with_tls(connections, config).map(Ok::<_, Infallible>),
                     stop,
                 )
                 .await
@@ -119,7 +129,12 @@ async fn run(
     }?)
 }
 
-async fn report_health(reporter: HealthReporter, name: &str, serving: Gate, host: Host) {
+async fn report_health(
+    reporter: HealthReporter,
+    name: &str,
+    serving: ReadinessGate,
+    host: ServiceHost,
+) {
     let mut serving = serving.subscribe();
     loop {
         let is_draining = host.draining().is_cancelled();
@@ -135,21 +150,21 @@ async fn report_health(reporter: HealthReporter, name: &str, serving: Gate, host
     }
 }
 
-/// The answer to a call that the end of the process refuses or cuts short.
+/// The status for a call that is refused or interrupted because the process is stopping.
 pub fn shutting_down() -> Status {
     Status::unavailable("the server is shutting down")
 }
 
-/// Ends an endless response at shutdown, which would otherwise wait for it.
+/// Ends an endless response stream at shutdown. The server would otherwise wait for that stream.
 pub fn until_shutdown<T: Send + 'static>(
     stream: impl Stream<Item = Result<T, Status>> + Send + 'static,
-    host: &Host,
+    host: &ServiceHost,
 ) -> ResponseStream<T> {
     let shutdown = host.shutdown().clone();
     let stream = stream.take_until(shutdown.clone().cancelled_owned());
-    let farewell =
+    let last_message =
         futures::stream::once(async move { shutdown.is_cancelled().then(|| Err(shutting_down())) });
-    Box::pin(stream.chain(farewell.filter_map(std::future::ready)))
+    Box::pin(stream.chain(last_message.filter_map(std::future::ready)))
 }
 
 /// The time that the caller allows, from its `grpc-timeout` header.

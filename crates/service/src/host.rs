@@ -1,44 +1,54 @@
+//! The state that the services of one process share: readiness, metrics, tasks and shutdown.
+
+mod admin;
+
 use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::listen;
 use crate::metrics::{Metrics, Outcomes, Sample};
 use crate::sync::lock;
-use crate::{admin, listen};
 
-/// The process that one or more services run in: its readiness, its metrics and its end.
+/// A handle to the process in which one or more services run.
 ///
-/// It ends in two steps. While it drains, it is not ready and begins nothing [`Busy`], but still
-/// serves what such work needs. Then it shuts down, and whatever is left is dropped.
+/// The process stops in two steps. First it drains: it reports not ready and gives out no new
+/// [`DrainGuard`], but keeps serving the work that holds a guard. Then it shuts down, and all
+/// remaining tasks are dropped.
 #[derive(Clone)]
-pub struct Host {
+pub struct ServiceHost {
     draining: CancellationToken,
     shutdown: CancellationToken,
     busy: TaskTracker,
-    gates: Arc<Mutex<Vec<Gate>>>,
+    gates: Arc<Mutex<Vec<ReadinessGate>>>,
+    has_panicked: Arc<AtomicBool>,
     metrics: Metrics,
-    /// Of all listeners together.
+    /// Counts refused gRPC calls, for all listeners together.
     pub(crate) refusals: Outcomes,
 }
 
-/// A drain waits for as long as this lives.
-pub type Busy = TaskTrackerToken;
+/// Marks work in progress. A drain waits until every guard is dropped.
+pub type DrainGuard = TaskTrackerToken;
 
-impl Default for Host {
+impl Default for ServiceHost {
     fn default() -> Self {
         let (shutdown, metrics) = (CancellationToken::new(), Metrics::default());
-        let gates = Arc::<Mutex<Vec<Gate>>>::default();
+        let gates = Arc::<Mutex<Vec<ReadinessGate>>>::default();
         let shown = gates.clone();
         metrics.gauges(
             "freshet_ready",
             "1 for each thing that readiness does not wait for",
             move || {
-                let sample = |gate: &Gate| Sample::flag([("check", gate.name)], gate.is_open());
+                let sample =
+                    |gate: &ReadinessGate| Sample::flag([("check", gate.name)], gate.is_open());
                 lock(&shown).iter().map(sample).collect()
             },
         );
@@ -47,6 +57,7 @@ impl Default for Host {
             shutdown,
             busy: TaskTracker::new(),
             gates,
+            has_panicked: Arc::default(),
             refusals: metrics
                 .outcomes("freshet_refused_calls", "gRPC calls that were refused for their token"),
             metrics,
@@ -54,7 +65,7 @@ impl Default for Host {
     }
 }
 
-impl Host {
+impl ServiceHost {
     /// Cancelled when the process is asked to stop.
     pub fn draining(&self) -> &CancellationToken {
         &self.draining
@@ -65,33 +76,51 @@ impl Host {
         &self.shutdown
     }
 
-    /// Leave to begin work that should not be cut short. `None` once the drain has begun.
-    pub fn busy(&self) -> Option<Busy> {
+    /// Take a guard before work that a shutdown should not interrupt. `None` once the drain has
+    /// begun: do not start the work then.
+    pub fn drain_guard(&self) -> Option<DrainGuard> {
         Some(self.busy.token()).filter(|_| !self.draining.is_cancelled())
     }
 
-    /// Lets busy work end, for at most `patience`, and shuts down.
-    pub async fn drain(&self, patience: Duration) {
+    /// Waits up to `timeout` for every [`DrainGuard`] to be dropped, then shuts down.
+    pub async fn drain(&self, timeout: Duration) {
         self.draining.cancel();
         self.busy.close();
-        if tokio::time::timeout(patience, self.busy.wait()).await.is_err() {
-            tracing::warn!("work is still under way after {patience:?} (--drain-timeout)");
+        if tokio::time::timeout(timeout, self.busy.wait()).await.is_err() {
+            tracing::warn!("work is still under way after {timeout:?} (--drain-timeout)");
         }
         self.shutdown.cancel();
     }
 
     /// Runs `task` in the background until it ends or the host shuts down.
+    ///
+    /// If the task panics, the service no longer does all its work. `/healthz` and `/readyz` then
+    /// fail, so that the kubelet restarts the container.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let has_panicked = self.has_panicked.clone();
+        let task = AssertUnwindSafe(task).catch_unwind().map(move |result| {
+            if result.is_err() {
+                has_panicked.store(true, Ordering::Relaxed);
+                // The panic's own message might quote a secret.
+                tracing::error!("a background task panicked: restart Freshet, and report the bug");
+            }
+        });
         tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(task));
     }
 
-    /// A condition of readiness, closed at first. `/readyz` names those that are closed.
-    pub fn gate(&self, name: &'static str) -> Gate {
-        let gate = Gate { name, open: watch::Sender::new(false) };
+    fn has_panicked(&self) -> bool {
+        self.has_panicked.load(Ordering::Relaxed)
+    }
+
+    /// Adds a gate, which is closed at first. `/readyz` fails while any gate is closed, and names
+    /// it.
+    pub fn readiness_gate(&self, name: &'static str) -> ReadinessGate {
+        let gate = ReadinessGate { name, open: watch::Sender::new(false) };
         lock(&self.gates).push(gate.clone());
         gate
     }
 
+    /// The registry that `/metrics` serves.
     pub fn metrics(&self) -> &Metrics {
         &self.metrics
     }
@@ -102,7 +131,7 @@ impl Host {
         Ok(())
     }
 
-    pub(crate) fn waiting_for(&self) -> Vec<&'static str> {
+    fn waiting_for(&self) -> Vec<&'static str> {
         let gates = lock(&self.gates);
         if gates.is_empty() {
             return vec!["the service to start"];
@@ -111,15 +140,16 @@ impl Host {
     }
 }
 
-/// One thing that a service waits for before it is ready.
+/// One condition that must hold for the service to be ready, such as a connection to the store.
 #[derive(Clone)]
-pub struct Gate {
+pub struct ReadinessGate {
     name: &'static str,
     open: watch::Sender<bool>,
 }
 
-impl Gate {
-    /// True if that changed it, so that a lasting state is logged once.
+impl ReadinessGate {
+    /// Opens or closes the gate. Returns whether the state changed, so that the caller can log a
+    /// change once.
     pub fn set(&self, open: bool) -> bool {
         self.open.send_if_modified(|was| std::mem::replace(was, open) != open)
     }
@@ -128,22 +158,24 @@ impl Gate {
         *self.open.borrow()
     }
 
+    /// Watches whether the gate is open.
     pub fn subscribe(&self) -> watch::Receiver<bool> {
         self.open.subscribe()
     }
 }
 
-/// Holds a gate open while it counts anything.
-pub struct Tally(Gate, Mutex<usize>);
+/// Keeps a gate open while a count is above zero, such as the count of connected peers.
+pub struct ReadinessCounter(ReadinessGate, Mutex<usize>);
 
-impl Tally {
-    pub fn new(gate: Gate) -> Self {
+impl ReadinessCounter {
+    /// A counter at zero that controls `gate`.
+    pub fn new(gate: ReadinessGate) -> Self {
         Self(gate, Mutex::new(0))
     }
 
-    /// One more, for as long as the result lives.
+    /// Adds one to the count until the returned value is dropped.
     pub fn add(self: &Arc<Self>) -> impl Drop + use<> {
-        struct Counted(Arc<Tally>);
+        struct Counted(Arc<ReadinessCounter>);
         impl Drop for Counted {
             fn drop(&mut self) {
                 self.0.count(-1);

@@ -1,26 +1,39 @@
-//! What every Freshet service needs: telemetry, TLS, tokens, an admin port and shutdown.
+//! What every Freshet service needs while it runs.
+//!
+//! | Need | Where |
+//! |---|---|
+//! | Readiness, background tasks and shutdown | [`ServiceHost`] |
+//! | Serving gRPC | [`listen`], [`auth`], [`grpc`] |
+//! | Calling another service | [`dial`], [`replication`], [`Backoff`] |
+//! | Logs, metrics and traces | [`telemetry`], [`metrics`], [`trace`] |
+//! | Limits on what a tenant can cause | [`address_guard`], [`program`], [`KeyedSemaphore`] |
+//! | Configuration | [`flag`], [`reload`] |
 
-mod admin;
+#![warn(missing_docs)]
+
+pub mod address_guard;
 pub mod auth;
 mod backoff;
 mod cause;
+mod compat;
 pub mod dial;
 pub mod flag;
 pub mod grpc;
-pub mod guard;
 mod host;
-mod lanes;
+mod keyed_semaphore;
 pub mod listen;
 pub mod metrics;
-pub mod mirror;
 pub mod program;
 pub mod reload;
+pub mod replication;
 pub mod sync;
 pub mod telemetry;
-pub mod tls;
+mod tls_config;
 pub mod trace;
 
 pub use backoff::Backoff;
-pub use cause::{root_cause, with_causes};
-pub use host::{Busy, Gate, Host, Tally};
-pub use lanes::Lanes;
+pub use cause::{innermost_cause, root_cause, with_causes};
+#[allow(deprecated)]
+pub use compat::{Busy, Gate, Host, Lanes, Tally, guard, mirror, tls};
+pub use host::{DrainGuard, ReadinessCounter, ReadinessGate, ServiceHost};
+pub use keyed_semaphore::{KeyedPermit, KeyedSemaphore};

@@ -1,4 +1,6 @@
-//! Listeners. One that is not on loopback needs TLS and tokens.
+//! Opens the ports that services listen on.
+//!
+//! A port on an address other than loopback needs TLS and tokens, unless `--insecure` is set.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -14,13 +16,14 @@ use tokio_rustls::server::TlsStream;
 
 use crate::auth::{TokenFile, Tokens};
 use crate::reload::{self, Reloaded};
-use crate::tls;
+use crate::tls_config;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const CONCURRENT_HANDSHAKES: usize = 512;
-/// After an error such as too many open files, which the next try would meet at once.
+/// The pause after a failed `accept`. An error such as "too many open files" would repeat at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// The flags that say who may connect to a service.
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Who may connect")]
 #[group(id = "listener")]
@@ -39,20 +42,34 @@ pub struct Args {
     accept_token: Vec<TokenFile>,
 }
 
+/// Why a port could not be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// Other machines could reach the port, and it has no TLS or no tokens.
     #[error(
         "{address} is not a loopback address, and this listener has no {lacks}: whoever reaches it \
          controls the cluster. Set that, listen on 127.0.0.1, or pass --insecure"
     )]
-    Exposed { address: SocketAddr, lacks: &'static str },
+    Exposed {
+        /// The address to listen on.
+        address: SocketAddr,
+        /// What is missing, with its flag.
+        lacks: &'static str,
+    },
+    /// The operating system refused the address.
     #[error("cannot listen on {address}")]
-    Bind { address: SocketAddr, source: io::Error },
+    Bind {
+        /// The address to listen on.
+        address: SocketAddr,
+        /// The operating system's error.
+        source: io::Error,
+    },
+    /// A certificate, a key or a token file cannot be used.
     #[error(transparent)]
     File(#[from] reload::Error),
 }
 
-/// A port for gRPC.
+/// An open port, with its TLS configuration and the tokens that it accepts.
 pub struct Listener {
     pub(crate) socket: TcpListener,
     pub(crate) tls: Option<Reloaded<ServerConfig>>,
@@ -60,6 +77,7 @@ pub struct Listener {
 }
 
 impl Args {
+    /// Opens a port for gRPC. With `insecure`, any address is allowed without TLS and tokens.
     pub async fn bind(&self, address: SocketAddr, insecure: bool) -> Result<Listener, Error> {
         let tokens = (!self.accept_token.is_empty())
             .then(|| Tokens::open(&self.accept_token))
@@ -70,7 +88,8 @@ impl Args {
         })
     }
 
-    /// For routes that check a secret of their own.
+    /// Opens a port that needs no tokens, for routes that check their own secret. `None` if there
+    /// is no `address`.
     pub async fn bind_http(
         &self,
         address: Option<SocketAddr>,
@@ -84,10 +103,10 @@ impl Args {
         &self,
         address: SocketAddr,
         insecure: bool,
-        admits_all: bool,
+        has_no_tokens: bool,
     ) -> Result<Listener, Error> {
         let pair = self.tls_cert.clone().zip(self.tls_key.clone());
-        let lacks = match (pair.is_none(), admits_all) {
+        let lacks = match (pair.is_none(), has_no_tokens) {
             (true, true) => Some("TLS (--tls-cert) and no token (--accept-token)"),
             (true, false) => Some("TLS (--tls-cert)"),
             (false, true) => Some("token (--accept-token)"),
@@ -98,26 +117,29 @@ impl Args {
         {
             return Err(Error::Exposed { address, lacks });
         }
-        let tls =
-            pair.map(|(chain, key)| Reloaded::open(vec![chain, key], tls::server)).transpose()?;
+        let tls = pair
+            .map(|(chain, key)| Reloaded::open(vec![chain, key], tls_config::server))
+            .transpose()?;
         Ok(Listener { socket: bind(address).await?, tls, tokens: None })
     }
 }
 
 impl Listener {
-    /// A free loopback port for this process's own calls, and the one token that it takes.
+    /// Opens a free loopback port for calls inside this process. Also returns the only token that
+    /// the port accepts.
     pub async fn private() -> Result<(Self, String), Error> {
         let token = format!("{:032x}", rand::random::<u128>());
         let socket = bind((Ipv4Addr::LOCALHOST, 0).into()).await?;
         Ok((Self { socket, tls: None, tokens: Some(Tokens::own(&token).into()) }, token))
     }
 
+    /// The address that the port is bound to.
     pub fn address(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
     }
 }
 
-/// `[::]` is every address of either family, also on a machine with no IPv6.
+/// Binds `address`. `[::]` means every address, and falls back to IPv4 on a machine without IPv6.
 pub(crate) async fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
     let is_everywhere = address.is_ipv6() && address.ip().is_unspecified();
     let bound = match TcpListener::bind(address).await {
@@ -145,8 +167,8 @@ pub(crate) fn connections(socket: TcpListener) -> impl Stream<Item = TcpStream> 
     })
 }
 
-/// Each handshake has the certificate of its moment, and holds up no other.
-pub(crate) fn secured(
+/// Runs the TLS handshakes concurrently, each with the latest certificate.
+pub(crate) fn with_tls(
     connections: impl Stream<Item = TcpStream>,
     config: Reloaded<ServerConfig>,
 ) -> impl Stream<Item = TlsStream<TcpStream>> {

@@ -1,4 +1,7 @@
-//! Prometheus metrics. A label is static text, or names something that exists at the scrape.
+//! Prometheus metrics.
+//!
+//! The number of series stays bounded: a label value is either static text, or is read at each
+//! scrape from something that exists then.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -17,29 +20,32 @@ use crate::sync::lock;
 const SECONDS: [f64; 14] =
     [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
+/// The registry of one process. Clones share it.
 #[derive(Clone, Default)]
 pub struct Metrics(Arc<Mutex<Registry>>);
 
 impl Metrics {
+    /// Registers any metric of `prometheus_client`.
     pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
         lock(&self.0).register(name, help, metric);
     }
 
-    /// The counter `<name>_total`, with the label `outcome`.
+    /// Registers the counter `<name>_total`, with the label `outcome`.
     pub fn outcomes(&self, name: &str, help: &str) -> Outcomes {
         let outcomes = Outcomes::default();
         self.register(name, help, outcomes.0.clone());
         outcomes
     }
 
-    /// The histogram `name`, which ends in `_seconds`.
+    /// Registers the histogram `name`, which should end in `_seconds`.
     pub fn timings(&self, name: &str, help: &str) -> Timings {
         let timings = Timings::default();
         timings.register(self, name, help);
         timings
     }
 
-    /// Gauges that are read at each scrape, so that a series ends with what it describes.
+    /// Registers gauges that `read` gives at each scrape. A series then disappears together with
+    /// the thing that it describes.
     pub fn gauges(&self, name: &'static str, help: &'static str, read: impl Reader) {
         let sampled = Sampled { name, help, kind: MetricType::Gauge, read: Box::new(read) };
         lock(&self.0).register_collector(Box::new(sampled));
@@ -58,16 +64,18 @@ impl Metrics {
     }
 }
 
-/// Counts by outcome.
+/// A counter with the label `outcome`.
 #[derive(Debug, Clone, Default)]
 pub struct Outcomes(Family<[(&'static str, &'static str); 1], Counter>);
 
 impl Outcomes {
+    /// Adds `times` to the series of `outcome`.
     pub fn count(&self, outcome: &'static str, times: usize) {
         self.0.get_or_create(&[("outcome", outcome)]).inc_by(times as u64);
     }
 }
 
+/// A histogram of durations, with buckets from 5 ms to 5 minutes.
 #[derive(Clone)]
 pub struct Timings(Histogram);
 
@@ -78,29 +86,35 @@ impl Default for Timings {
 }
 
 impl Timings {
+    /// Records one duration.
     pub fn observe(&self, time: Duration) {
         self.0.observe(time.as_secs_f64());
     }
 
+    /// Registers a histogram that was created before the registry was available.
     pub fn register(&self, metrics: &Metrics, name: &str, help: &str) {
         metrics.register(name, help, self.0.clone());
     }
 }
 
+/// A function that gives the current samples of a metric at each scrape.
 pub trait Reader: Fn() -> Vec<Sample> + Send + Sync + 'static {}
 
 impl<F: Fn() -> Vec<Sample> + Send + Sync + 'static> Reader for F {}
 
+/// The labels and the current value of one series.
 pub struct Sample {
     labels: Vec<(&'static str, String)>,
     value: f64,
 }
 
 impl Sample {
+    /// A sample with these labels and this value.
     pub fn new<const N: usize>(labels: [(&'static str, &str); N], value: f64) -> Self {
         Self { labels: labels.map(|(name, text)| (name, text.into())).into(), value }
     }
 
+    /// A sample that is 1 if `is_set`, and otherwise 0.
     pub fn flag<const N: usize>(labels: [(&'static str, &str); N], is_set: bool) -> Self {
         Self::new(labels, u8::from(is_set).into())
     }

@@ -1,4 +1,6 @@
 //! Values from files that may be replaced while the process runs, as mounted Secrets are.
+//!
+//! There is no background task. [`Reloaded::get`] reads the files again, at most once a second.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -11,7 +13,7 @@ use crate::sync::lock;
 /// Files are read when their value is used, but no more often than this.
 const RECHECK: Duration = Duration::from_secs(1);
 
-/// It never quotes the file.
+/// A file cannot be read or parsed. The message never quotes the file's content.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("cannot use {files}: {why}")]
 pub struct Error {
@@ -19,9 +21,10 @@ pub struct Error {
     why: String,
 }
 
-/// From the contents of the files, in their order.
+/// Makes a value from the contents of the files, given in the order of their paths.
 pub type Parse<T> = fn(&[Vec<u8>]) -> Result<T, String>;
 
+/// A value that follows the files it was parsed from.
 pub struct Reloaded<T> {
     paths: Vec<PathBuf>,
     parse: Parse<T>,
@@ -36,6 +39,7 @@ struct State<T> {
 }
 
 impl<T> Reloaded<T> {
+    /// Reads and parses the files for the first time.
     pub fn open(paths: Vec<PathBuf>, parse: Parse<T>) -> Result<Self, Error> {
         let contents = read(&paths);
         let value = load(&paths, parse, &contents)?.into();
@@ -46,7 +50,8 @@ impl<T> Reloaded<T> {
         })
     }
 
-    /// Files that cannot be used, such as a new certificate beside the old key, leave the last value.
+    /// The current value. If the files cannot be used now, as when a new certificate lies beside
+    /// the old key, the last good value is returned.
     pub fn get(&self) -> Arc<T> {
         let mut state = lock(&self.state);
         if state.read_at.elapsed() >= RECHECK {
@@ -66,7 +71,7 @@ impl<T> Reloaded<T> {
     }
 }
 
-/// The first line of a file, as a token or a password.
+/// A [`Parse`] function for a token or a password: the first line that is not blank.
 pub fn first_line(contents: &[Vec<u8>]) -> Result<String, String> {
     let text = str::from_utf8(contents.first().map_or(&[], Vec::as_slice));
     let text = text.map_err(|_| "it is not UTF-8")?.trim_start_matches('\u{feff}');

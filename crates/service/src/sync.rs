@@ -1,8 +1,9 @@
-//! Locking.
+//! Mutex locking that ignores poisoning.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Locks whether or not a holder panicked: one failed task must not take the others with it.
+/// Locks `mutex` even if an earlier holder panicked, so that one panic does not spread to other
+/// tasks.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

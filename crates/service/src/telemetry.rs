@@ -1,4 +1,6 @@
-//! Logs to standard error, and spans to an OTLP collector.
+//! Sets up logs, which go to standard error, and traces, which go to an OTLP collector.
+//!
+//! To create spans, see [`crate::trace`].
 
 mod logs;
 mod otlp;
@@ -13,33 +15,38 @@ use opentelemetry_sdk::trace::{BatchSpanProcessor, Sampler, SdkTracerProvider};
 pub use self::logs::{LogArgs, LogFormat};
 pub use self::otlp::Error;
 use crate::metrics::Metrics;
-use crate::trace::Sieve;
+use crate::trace::TentativeProcessor;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Holds the spans that are not exported yet.
+/// The tracer of the process. Call [`Self::flush`] before exiting.
 #[must_use]
 pub struct Traces(SdkTracerProvider);
 
 impl Traces {
-    /// Call once, inside the runtime. Spans are exported only if an `OTEL_*` endpoint is set, but
-    /// always have ids, which tie together the logs of the services.
+    /// Installs the tracer. Call this once, inside the runtime.
+    ///
+    /// Spans are exported only if an `OTEL_*` endpoint is set. They always have ids, which connect
+    /// the logs of the services.
     pub fn start(service: &'static str, metrics: &Metrics) -> Result<Self, Error> {
         let mut provider = SdkTracerProvider::builder().with_resource(resource(service));
-        // Traces are few, and their ids are handed out, so a caller that samples does not decide.
+        // Ignore the caller's sampling decision: there are few traces, and users see their ids.
         if variable("OTEL_TRACES_SAMPLER").is_none() {
             provider = provider.with_sampler(Sampler::AlwaysOn);
         }
         if let Some(exporter) = otlp::Exporter::from_environment(metrics)? {
-            // Its queue is bounded and its thread is its own, so a dead collector holds up nothing.
-            provider = provider
-                .with_span_processor(Sieve::new(BatchSpanProcessor::builder(exporter).build()));
+            // The batch processor has a bounded queue and its own thread, so a collector that is
+            // down blocks nothing.
+            provider = provider.with_span_processor(TentativeProcessor::new(
+                BatchSpanProcessor::builder(exporter).build(),
+            ));
         }
         let provider = provider.build();
         opentelemetry::global::set_tracer_provider(provider.clone());
         Ok(Self(provider))
     }
 
+    /// Exports the remaining spans. It waits for at most two seconds.
     pub async fn flush(self) {
         // The exporter needs the runtime, so this must not block one of its threads.
         let flush =
@@ -50,7 +57,7 @@ impl Traces {
     }
 }
 
-/// `OTEL_SERVICE_NAME` goes before `OTEL_RESOURCE_ATTRIBUTES`, and that before ours.
+/// `OTEL_SERVICE_NAME` overrides `OTEL_RESOURCE_ATTRIBUTES`, which overrides Freshet's defaults.
 fn resource(service: &'static str) -> Resource {
     let mut resource = Resource::builder()
         .with_service_name(service)

@@ -1,7 +1,9 @@
-//! Spans. The functions here act on the span that the calling task is running in, if any.
+//! Creates OpenTelemetry spans. The free functions act on the current span, and do nothing if there
+//! is none.
 //!
-//! Most polls and passes find nothing, and that is known only at their end. So their spans are
-//! [tentative](Span::tentative): exported only if [`keep`] is called, or something is logged.
+//! Most polls and reconciles find no change, but that is known only when they end. So their spans
+//! are [tentative](Span::tentative): they are exported only if [`keep`] is called, or if something
+//! is logged in them.
 
 mod context;
 mod tentative;
@@ -15,11 +17,12 @@ use opentelemetry::trace::{FutureExt, SpanBuilder, Status, TraceContextExt};
 use opentelemetry::{Context, KeyValue, global};
 
 pub use self::context::TraceContext;
-use self::tentative::Hold;
-pub(crate) use self::tentative::Sieve;
+use self::tentative::Decision;
+pub(crate) use self::tentative::TentativeProcessor;
 
-/// What an attribute can hold.
+/// A value that a span attribute can hold.
 pub trait Attribute {
+    /// Converts to OpenTelemetry's value.
     fn into_value(self) -> opentelemetry::Value;
 }
 
@@ -38,37 +41,39 @@ attribute!(&str, &String => |text| text.to_owned());
 attribute!(u16 => |number| i64::from(number));
 attribute!(u64, usize => |number| i64::try_from(number).unwrap_or(i64::MAX));
 
-/// A span that has not begun.
+/// A builder for a span. [`Self::run`], [`Self::try_run`] or [`Self::record`] starts the span.
 #[must_use]
 pub struct Span {
     builder: SpanBuilder,
-    /// `None` records nothing.
+    /// With `None`, no span is recorded.
     parent: Option<Context>,
 }
 
 impl Span {
-    /// Continues `parent`, or begins a trace if that is empty.
-    pub fn entry(name: impl Into<Cow<'static, str>>, parent: &TraceContext) -> Self {
+    /// A span under `parent`. If `parent` is empty, the span begins a new trace.
+    pub fn with_parent(name: impl Into<Cow<'static, str>>, parent: &TraceContext) -> Self {
         Self { builder: SpanBuilder::from_name(name), parent: Some(parent.extract()) }
     }
 
-    /// A part of the current span. Outside any, it is nothing.
-    pub fn step(name: impl Into<Cow<'static, str>>) -> Self {
+    /// A child of the current span. If there is no current span, nothing is recorded.
+    pub fn child(name: impl Into<Cow<'static, str>>) -> Self {
         let parent = Some(Context::current()).filter(TraceContextExt::has_active_span);
         Self { builder: SpanBuilder::from_name(name), parent }
     }
 
-    /// Holds back this span and its steps until they prove to be worth a look.
+    /// Exports this span and its children only if [`keep`] is called in them.
     pub fn tentative(mut self) -> Self {
-        self.parent = self.parent.map(|parent| parent.with_value(Hold::default()));
+        self.parent = self.parent.map(|parent| parent.with_value(Decision::default()));
         self
     }
 
+    /// Sets the span's kind.
     pub fn kind(mut self, kind: SpanKind) -> Self {
         self.builder.span_kind = Some(kind);
         self
     }
 
+    /// Adds an attribute.
     pub fn with(mut self, key: &'static str, value: impl Attribute) -> Self {
         self.builder
             .attributes
@@ -77,12 +82,14 @@ impl Span {
         self
     }
 
+    /// Runs `work` inside the span.
     pub fn run<T>(self, work: impl Future<Output = T>) -> impl Future<Output = T> {
         // Boxed, or each span around a future would double its size.
         Box::pin(work).with_context(self.start())
     }
 
-    /// `category` gives an error's stable name.
+    /// Runs `work` inside the span, and marks the span as failed on an error. `category` gives the
+    /// error's stable name.
     pub fn try_run<T, E: Display>(
         self,
         work: impl Future<Output = Result<T, E>>,
@@ -93,7 +100,7 @@ impl Span {
         }))
     }
 
-    /// Records work that has just ended, and the category and words of its failure.
+    /// Records a span for work that has just ended. `failure` is a category and a message.
     pub fn record(mut self, began: SystemTime, failure: Option<(&str, &str)>) {
         self.builder.start_time = Some(began);
         let _current = self.start().attach();
@@ -102,26 +109,27 @@ impl Span {
         }
     }
 
-    /// The span ends with the last copy of its context.
+    /// Starts the span. The span ends when the last clone of the returned context is dropped.
     fn start(self) -> Context {
         let Some(parent) = self.parent else { return Context::new() };
         parent.with_span(self.builder.start_with_context(&global::tracer("freshet"), &parent))
     }
 }
 
+/// Sets an attribute of the current span.
 pub fn set(key: &'static str, value: impl Attribute) {
     Context::map_current(|current| {
         current.span().set_attribute(KeyValue::new(key, value.into_value()));
     });
 }
 
-/// `category` is stable, as a condition's reason is.
+/// Marks the current span as failed. `category` is a stable name, such as a condition's reason.
 pub fn fail(category: &str, message: &impl Display) {
     set("error.type", category);
     Context::map_current(|current| current.span().set_status(Status::error(message.to_string())));
 }
 
-/// Points to work that was done for this span in another trace.
+/// Links the current span to related work in another trace.
 pub fn link(to: &TraceContext) {
     let (current, other) = (Context::current(), to.extract().span().span_context().clone());
     if other.is_valid() && other.trace_id() != current.span().span_context().trace_id() {
@@ -129,27 +137,27 @@ pub fn link(to: &TraceContext) {
     }
 }
 
-/// Has a tentative span exported after all.
+/// Marks the current tentative span for export.
 pub fn keep() {
-    Context::map_current(|current| current.get::<Hold>().map(Hold::keep));
+    Context::map_current(|current| current.get::<Decision>().map(Decision::keep));
 }
 
-/// The id of the trace, in hex. To hand it out is to [`keep`] the trace.
+/// The current trace id, in hex. This also calls [`keep`], so that the id can be looked up.
 pub fn id() -> Option<String> {
     keep();
     ids().map(|(trace, _)| trace)
 }
 
-/// Of the trace and of the span, unless they may never be exported.
+/// The trace id and the span id. `None` in a tentative span that is not kept yet.
 pub(crate) fn ids() -> Option<(String, String)> {
     let current = Context::current();
     let span = current.span().span_context().clone();
-    (span.is_valid() && !Hold::is_undecided(&current))
+    (span.is_valid() && !Decision::is_undecided(&current))
         .then(|| (span.trace_id().to_string(), span.span_id().to_string()))
 }
 
-/// Puts a line of the log into the span, and keeps the trace that the line will name.
-pub(crate) fn note(message: String, fields: Vec<KeyValue>) {
+/// Adds a log line to the current span. The trace is kept, because the line will show its id.
+pub(crate) fn add_log_event(message: String, fields: Vec<KeyValue>) {
     keep();
     Context::map_current(|current| current.span().add_event(message, fields));
 }

@@ -39,8 +39,11 @@ impl Origin for v1::GitOrigin {
         if matches!(wanted, Wanted::Exact(commit) if is_commit(commit) && visit.knows(commit)) {
             return Ok(None);
         }
-        let _turn =
-            visit.origins.git_turns.enter(super::namespace_of(visit.source), CONCURRENCY / 2).await;
+        let _turn = visit
+            .origins
+            .git_turns
+            .acquire(super::namespace_of(visit.source), CONCURRENCY / 2)
+            .await;
         let mut session = Session::open(visit, self.url.parse()?).await?;
         let Found { name, commit } = find(&mut session, wanted, &self.url).await?;
         if visit.knows(&commit) {

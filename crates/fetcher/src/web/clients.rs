@@ -3,7 +3,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use freshet_service::guard::{Guard, IpNet};
+use freshet_service::address_guard::{AddressGuard, IpNet};
 use freshet_service::root_cause;
 use freshet_service::sync::lock;
 use hyper_util::client::proxy::matcher::Matcher;
@@ -38,12 +38,12 @@ impl Clients {
 
     /// For a program that connects by itself: the addresses of `host` that it may use.
     pub async fn addresses(&self, host: &str, access: &Access) -> Result<Vec<IpAddr>, Error> {
-        let guard = Guard::new(self.allowed.clone(), access.connection.trusted);
+        let guard = AddressGuard::new(self.allowed.clone(), access.connection.trusted);
         let unreachable = |cause: String| Error::Unreachable { url: host.into(), cause };
         let found = tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::lookup_host((host, 0))).await;
         let found = found.map_err(|_| unreachable("its name was not resolved in time".into()))?;
         Ok(guard
-            .sift(found.map_err(|error| unreachable(error.to_string()))?)?
+            .filter_allowed(found.map_err(|error| unreachable(error.to_string()))?)?
             .iter()
             .map(SocketAddr::ip)
             .collect())
@@ -55,7 +55,7 @@ impl Clients {
 
     /// A client that may send a request to `url`.
     pub async fn for_request(&self, url: &Url, access: &Access) -> Result<Client, Error> {
-        let guard = Guard::new(self.allowed.clone(), access.connection.trusted);
+        let guard = AddressGuard::new(self.allowed.clone(), access.connection.trusted);
         let proxied = self.is_proxied(url);
         match url.host() {
             // A literal address never reaches the resolver.
@@ -87,7 +87,7 @@ impl Clients {
     }
 }
 
-fn build(connection: &Connection, route: Route, guard: &Guard) -> Result<Client, Error> {
+fn build(connection: &Connection, route: Route, guard: &AddressGuard) -> Result<Client, Error> {
     let authorities = match &connection.authorities {
         Some(pem) => Certificate::from_pem_bundle(pem)
             .ok()

@@ -1,3 +1,5 @@
+//! Confines a program: Landlock limits its files and network, and polling limits its memory.
+
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -6,8 +8,10 @@ use tokio::process::{Child, Command};
 
 const MEMORY_CHECK: Duration = Duration::from_millis(20);
 
-/// Returns once a process holds more than `limit` bytes. No rlimit stops one large allocation of Go's.
-pub async fn outgrows(id: Option<u32>, limit: Option<usize>) {
+/// Returns once process `id` holds more than `limit` bytes.
+///
+/// This polls, because no rlimit stops a single large allocation in a Go program.
+pub async fn exceeds_memory(id: Option<u32>, limit: Option<usize>) {
     let Some((id, limit)) = id.zip(limit) else { return std::future::pending().await };
     let held = || {
         let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
@@ -18,7 +22,7 @@ pub async fn outgrows(id: Option<u32>, limit: Option<usize>) {
     }
 }
 
-/// Landlock binds a thread and what that starts, so a thread is spent on each program.
+/// Starts the program from a new thread, because Landlock restricts the calling thread for good.
 #[cfg(target_os = "linux")]
 pub fn spawn(mut command: Command, program: &Path, folder: &Path) -> io::Result<Child> {
     let runtime = tokio::runtime::Handle::current();

@@ -18,6 +18,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::trace;
 
+/// The flags for logging.
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "logs")]
 pub struct LogArgs {
@@ -30,16 +31,22 @@ pub struct LogArgs {
     pub log_format: LogFormat,
 }
 
+/// The format of a log line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
+    /// For people to read.
+    #[value(help = None)]
     Text,
+    /// One JSON object on each line.
+    #[value(help = None)]
     Json,
 }
 
 impl LogArgs {
-    /// Call once.
+    /// Installs the logger. Call this once.
     pub fn start(&self, service: &'static str) {
-        // Our own lines alone, at any level: libraries put URLs and bodies in theirs.
+        // Only Freshet's own lines are logged, because libraries put URLs and bodies in their
+        // lines.
         let ours = |level| Targets::new().with_target("freshet", level);
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
         let lines = match self.log_format {
@@ -51,28 +58,30 @@ impl LogArgs {
             }
         };
         tracing_subscriber::registry()
-            .with(IntoSpan.with_filter(ours(Level::INFO)))
+            .with(SpanEventLayer.with_filter(ours(Level::INFO)))
             .with(lines.with_filter(ours(self.log_level)))
             .init();
     }
 }
 
-struct IntoSpan;
+/// Copies each log line into the current span.
+struct SpanEventLayer;
 
-impl<S: Subscriber> Layer<S> for IntoSpan {
+impl<S: Subscriber> Layer<S> for SpanEventLayer {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let Fields { message, rest } = Fields::of(event);
         let text = |value| match value {
             Value::String(text) => text,
             other => other.to_string(),
         };
-        trace::note(
+        trace::add_log_event(
             message,
             rest.into_iter().map(|(key, value)| KeyValue::new(key, text(value))).collect(),
         );
     }
 }
 
+/// Adds `trace_id` to a text line.
 struct WithTrace;
 
 impl<'w> FormatFields<'w> for WithTrace {

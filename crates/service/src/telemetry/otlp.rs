@@ -21,6 +21,7 @@ use crate::with_causes;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The `OTEL_*` variables cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot export traces as the OTEL_* variables say: {0}")]
 pub struct Error(String);
@@ -33,7 +34,7 @@ fn invalid(error: impl std::error::Error + 'static) -> Error {
 pub struct Exporter {
     inner: Arc<opentelemetry_otlp::SpanExporter>,
     runtime: Handle,
-    /// It may be a credential, and the library's errors quote it.
+    /// The endpoint's query, to remove from the library's errors. It may hold a credential.
     query: Option<String>,
     is_failing: AtomicBool,
     spans: Outcomes,
@@ -74,7 +75,7 @@ impl Exporter {
 
 impl SpanExporter for Exporter {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
-        // This is called on a thread with no runtime, which the clients need.
+        // The SDK calls this on a thread without a runtime, but the clients need a runtime.
         let (inner, count) = (self.inner.clone(), batch.len());
         let result = self.runtime.spawn(async move { inner.export(batch).await }).await;
         let result = result.unwrap_or(Err(OTelSdkError::AlreadyShutdown)).map_err(|error| {
@@ -93,29 +94,29 @@ impl SpanExporter for Exporter {
     }
 
     fn set_resource(&mut self, resource: &Resource) {
-        // It is shared only during an export, and this comes before the first.
+        // `inner` is shared only during an export, and this call comes before the first export.
         if let Some(inner) = Arc::get_mut(&mut self.inner) {
             inner.set_resource(resource);
         }
     }
 }
 
-/// The variable for traces, else that for all signals.
+/// Reads the variable for traces, or else the variable for all signals.
 fn setting(name: &str) -> Option<String> {
     variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
         .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
 }
 
 fn parse_endpoint(text: &str) -> Result<Uri, Error> {
-    let is_sound = |uri: &Uri| {
+    let is_valid = |uri: &Uri| {
         matches!(uri.scheme_str(), None | Some("http" | "https"))
             && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
     };
     let advice = "the endpoint must be a URL such as http://collector:4317; credentials go in OTEL_EXPORTER_OTLP_HEADERS";
-    text.parse().ok().filter(is_sound).ok_or_else(|| Error(advice.into()))
+    text.parse().ok().filter(is_valid).ok_or_else(|| Error(advice.into()))
 }
 
-/// Unless it is named, it is gRPC, but for an endpoint with the port or a path of HTTP.
+/// The named protocol. The default is gRPC, unless the endpoint has port 4318 or a path.
 fn protocol(named: Option<&str>, endpoint: &Uri) -> Result<Protocol, Error> {
     let looks_like_http = endpoint.port_u16() == Some(4318) || endpoint.path().len() > 1;
     match named {
@@ -134,7 +135,7 @@ fn file(name: &str) -> Result<Option<Vec<u8>>, Error> {
     setting(name).map(read).transpose()
 }
 
-/// A certificate and its key.
+/// The client certificate and its key.
 fn identity() -> Result<Option<[Vec<u8>; 2]>, Error> {
     match (file("CLIENT_CERTIFICATE")?, file("CLIENT_KEY")?) {
         (Some(certificate), Some(key)) => Ok(Some([certificate, key])),

@@ -7,25 +7,29 @@ use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use tonic::metadata::MetadataMap;
 
-use super::Hold;
+use super::Decision;
 
 const PARENT: &str = "traceparent";
 const STATE: &str = "tracestate";
-/// What the standard asks to have passed on. The state is stored with every change.
+/// The size that the standard requires to be passed on. More is dropped, because the cache stores
+/// the state with every change.
 const MAX_STATE_BYTES: usize = 512;
 
-/// A span's identity, as it travels. Empty fields mean no context.
+/// Identifies a span to another process or task. Empty fields mean that there is no span.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TraceContext {
+    /// The W3C `traceparent` header.
     pub traceparent: String,
+    /// The W3C `tracestate` header.
     pub tracestate: String,
 }
 
 impl TraceContext {
-    /// Empty in a tentative span that is not kept yet, so that no other process records a part of it.
+    /// The context of the current span. It is empty in a tentative span that is not kept yet, so
+    /// that no other process exports children of a span that is dropped.
     pub fn current() -> Self {
         let (current, mut fields) = (Context::current(), HashMap::new());
-        if !Hold::is_undecided(&current) {
+        if !Decision::is_undecided(&current) {
             TraceContextPropagator::new().inject_context(&current, &mut fields);
         }
         Self {
@@ -40,6 +44,7 @@ impl TraceContext {
         Self { traceparent: variable(PARENT), tracestate: variable(STATE) }
     }
 
+    /// Reads the context from the headers of a gRPC call.
     pub fn from_metadata(metadata: &MetadataMap) -> Self {
         let field = |key| {
             let text = metadata.get(key).and_then(|value| value.to_str().ok());
@@ -48,10 +53,12 @@ impl TraceContext {
         Self { traceparent: field(PARENT), tracestate: field(STATE) }
     }
 
+    /// Whether this identifies no span.
     pub fn is_empty(&self) -> bool {
         self.traceparent.is_empty()
     }
 
+    /// Writes the context into the headers of a gRPC call.
     pub fn add_to(&self, metadata: &mut MetadataMap) {
         for (key, text) in [(PARENT, &self.traceparent), (STATE, &self.tracestate)] {
             if let Ok(value) = text.parse()
@@ -62,13 +69,14 @@ impl TraceContext {
         }
     }
 
-    /// Makes this the current context of `work`, with no span of its own, unless it is empty.
-    pub async fn carry<T>(&self, work: impl Future<Output = T>) -> T {
+    /// Runs `work` with this as the current context, without a new span. An empty context changes
+    /// nothing.
+    pub async fn in_scope<T>(&self, work: impl Future<Output = T>) -> T {
         let context = if self.is_empty() { Context::current() } else { self.extract() };
         opentelemetry::trace::FutureExt::with_context(work, context).await
     }
 
-    /// One that is malformed is none.
+    /// A malformed context counts as empty.
     pub(super) fn extract(&self) -> Context {
         let fields = HashMap::from([
             (PARENT.to_owned(), self.traceparent.clone()),

@@ -1,4 +1,4 @@
-//! Holds back the spans of work that may turn out to have done nothing.
+//! Buffers tentative spans until it is known whether to export them.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,26 +13,27 @@ use opentelemetry_sdk::trace::{Span, SpanData, SpanProcessor};
 
 use crate::sync::lock;
 
-/// Spans that end beyond these, with no decision yet, are dropped.
+/// The most spans that are buffered for one tentative span. Later spans are dropped.
 const MAX_HELD: usize = 256;
 
-/// In the context of a tentative span, and so of all of its steps. Held spans go when it does.
+/// Whether to export a tentative span. The span and its children share this value through their
+/// context. Buffered spans are dropped with it.
 #[derive(Debug, Clone, Default)]
-pub struct Hold(Arc<Held>);
+pub struct Decision(Arc<Shared>);
 
 #[derive(Debug, Default)]
-struct Held {
+struct Shared {
     is_kept: AtomicBool,
     ended: Mutex<Vec<SpanData>>,
 }
 
-impl Hold {
+impl Decision {
     pub fn keep(&self) {
         self.0.is_kept.store(true, Ordering::Relaxed);
     }
 
     pub fn is_undecided(context: &Context) -> bool {
-        context.get::<Self>().is_some_and(|hold| !hold.is_kept())
+        context.get::<Self>().is_some_and(|decision| !decision.is_kept())
     }
 
     fn is_kept(&self) -> bool {
@@ -40,33 +41,33 @@ impl Hold {
     }
 }
 
-/// Passes spans on to `next`, those under a [`Hold`] only once it is kept.
+/// Passes spans on to `next`. A span with a [`Decision`] is passed on only once it is kept.
 #[derive(Debug)]
-pub struct Sieve<P> {
+pub struct TentativeProcessor<P> {
     next: P,
-    open: Mutex<HashMap<SpanId, Hold>>,
+    open: Mutex<HashMap<SpanId, Decision>>,
 }
 
-impl<P> Sieve<P> {
+impl<P> TentativeProcessor<P> {
     pub fn new(next: P) -> Self {
         Self { next, open: Mutex::default() }
     }
 }
 
-impl<P: SpanProcessor> SpanProcessor for Sieve<P> {
+impl<P: SpanProcessor> SpanProcessor for TentativeProcessor<P> {
     fn on_start(&self, span: &mut Span, parent: &Context) {
-        // One that is not sampled never ends here.
-        if let Some(hold) = parent.get::<Hold>().filter(|_| span.is_recording()) {
-            lock(&self.open).insert(span.span_context().span_id(), hold.clone());
+        // A span that is not sampled never reaches `on_end`, so its entry would leak.
+        if let Some(decision) = parent.get::<Decision>().filter(|_| span.is_recording()) {
+            lock(&self.open).insert(span.span_context().span_id(), decision.clone());
         }
         self.next.on_start(span, parent);
     }
 
     fn on_end(&self, span: SpanData) {
-        let hold = lock(&self.open).remove(&span.span_context.span_id());
-        if let Some(hold) = hold {
-            let mut ended = lock(&hold.0.ended);
-            if !hold.is_kept() {
+        let decision = lock(&self.open).remove(&span.span_context.span_id());
+        if let Some(decision) = decision {
+            let mut ended = lock(&decision.0.ended);
+            if !decision.is_kept() {
                 ended.push(span);
                 ended.truncate(MAX_HELD);
                 return;

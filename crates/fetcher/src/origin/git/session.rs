@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_proto::OriginUrl;
-use freshet_service::program::{self, Complaint, Program};
+use freshet_service::program::{self, FailedExit, Program, RunError};
 use freshet_service::trace::{Span, SpanKind};
 use http::HeaderMap;
 
@@ -99,13 +99,14 @@ impl<'a> Session<'a> {
         .await?;
         self.git.write("repository/info/attributes", ATTRIBUTES.as_bytes())?;
         let limit = self.visit.origins.limits.unpacked_bytes;
-        let local = async |args: &[&str]| match self.git.run(args, b"", limit).await {
-            Err(program::Error::TooLarge(..)) => {
+        let local = async |args: &[&str]| match self.git.output(args, b"", limit).await {
+            Err(RunError::Aborted(program::Error::TooLarge(..))) => {
                 Err(Error::Content(freshet_manifest::Problem::TooLarge(limit).into()))
             }
-            outcome => outcome?.map_err(|_| {
-                Error::Protocol(format!("{name} is no commit, or has a path that Git refuses"))
-            }),
+            Err(RunError::Failed(_)) => {
+                Err(Error::Protocol(format!("{name} is no commit, or has a path that Git refuses")))
+            }
+            outcome => Ok(outcome?),
         };
         let commit = String::from_utf8_lossy(
             &local(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"]).await?,
@@ -118,16 +119,16 @@ impl<'a> Session<'a> {
 
     /// Goes on at the end of any redirects.
     async fn call(&mut self, verb: &str, flags: &[&str], refs: &[&str]) -> Result<Vec<u8>, Error> {
-        let span = Span::step(format!("git {verb}")).kind(SpanKind::Client);
+        let span = Span::child(format!("git {verb}")).kind(SpanKind::Client);
         let call = async {
             let mut outcome = self.run(verb, flags, refs).await?;
-            if let (Err(Complaint(text)), Remote::Https(url)) = (&outcome, &self.remote)
-                && text.contains("returned error: 30")
+            if let (Err(exit), Remote::Https(url)) = (&outcome, &self.remote)
+                && exit.message().contains("returned error: 30")
             {
                 *self = self.follow(url).await?;
                 outcome = self.run(verb, flags, refs).await?;
             }
-            outcome.map_err(|Complaint(text)| classify(&text, self.shown()))
+            outcome.map_err(|exit| classify(&exit.message(), self.shown()))
         };
         span.try_run(call, |error| error.reason()).await
     }
@@ -137,26 +138,20 @@ impl<'a> Session<'a> {
         verb: &str,
         flags: &[&str],
         refs: &[&str],
-    ) -> Result<Result<Vec<u8>, Complaint>, Error> {
+    ) -> Result<Result<Vec<u8>, FailedExit>, Error> {
         let limit = self.visit.web.args.max_download_size;
-        if verb == "fetch"
-            && self
-                .git
-                .run(&["init", "--quiet", "--bare", "--template="], b"", limit)
-                .await?
-                .is_err()
-        {
-            return Err(program::Error::Io("git init", std::io::ErrorKind::Other).into());
+        if verb == "fetch" {
+            self.git.output(&["init", "--quiet", "--bare", "--template="], b"", limit).await?;
         }
         let args = [&[verb], flags, &["--", &self.url], refs].concat();
         let packs = self.git.folder().join("repository/objects/pack");
-        let mut run = std::pin::pin!(self.git.run(&args, b"", limit));
+        let mut run = std::pin::pin!(self.git.output(&args, b"", limit));
         loop {
             let outcome = tokio::time::timeout(SIZE_CHECK, &mut run).await;
             if size_of(&packs) > limit as u64 {
                 return Err(Error::TooLarge { url: self.shown(), limit });
             } else if let Ok(outcome) = outcome {
-                return Ok(outcome?);
+                return split_failure(outcome);
             }
         }
     }
@@ -188,6 +183,14 @@ impl<'a> Session<'a> {
             Remote::Https(url) => url.to_string(),
             Remote::Ssh { host, path, .. } => format!("{host}:{path}"),
         }
+    }
+}
+
+/// Separates a failure of `git` itself, which the caller classifies, from every other error.
+fn split_failure(result: Result<Vec<u8>, RunError>) -> Result<Result<Vec<u8>, FailedExit>, Error> {
+    match result {
+        Err(RunError::Failed(exit)) => Ok(Err(exit)),
+        result => Ok(Ok(result?)),
     }
 }
 

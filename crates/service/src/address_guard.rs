@@ -1,4 +1,14 @@
-//! The address guard: a Component must not be able to read what only Freshet can reach.
+//! Protects against server-side request forgery: a Component must not make Freshet read an address
+//! that only Freshet can reach.
+//!
+//! | Address | Allowed |
+//! |---|---|
+//! | In `--allow-cidr` | Always |
+//! | Loopback, link-local, cloud metadata, multicast | Never |
+//! | Private | For trusted namespaces |
+//! | Public | Always |
+//!
+//! The first row that matches decides.
 
 use std::error::Error;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -7,90 +17,90 @@ use std::sync::Arc;
 pub use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
+use crate::cause::innermost_cause;
+
+/// The error for an address that the guard does not allow.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{address} is {class}; it is reached only if --allow-cidr names it")]
-pub struct Refused {
+pub struct AddressRefused {
     address: IpAddr,
     class: &'static str,
 }
 
-impl Refused {
-    /// The one that is behind a client's error, if any is.
-    pub fn behind(error: &(dyn Error + 'static)) -> Option<Self> {
-        innermost(error).downcast_ref().cloned()
+impl AddressRefused {
+    /// Finds the refusal that caused an HTTP client's error, if there is one.
+    pub fn find_in(error: &(dyn Error + 'static)) -> Option<Self> {
+        innermost_cause(error).downcast_ref().cloned()
     }
 }
 
-/// An `io::Error` does not give what it wraps as its source.
-pub fn innermost<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    let mut cause = crate::root_cause(error);
-    while let Some(inner) = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref)
-    {
-        cause = inner;
-    }
-    cause
-}
-
-/// For a process on a person's own machine.
+/// The loopback ranges. A process on a user's own machine allows them.
 pub fn loopback() -> impl Iterator<Item = IpNet> {
     ["127.0.0.0/8", "::1/128"].into_iter().filter_map(|cidr| cidr.parse().ok())
 }
 
+/// Decides which IP addresses may be connected to. It is also a DNS resolver for `reqwest`.
 #[derive(Clone)]
-pub struct Guard {
+pub struct AddressGuard {
     allowed: Arc<[IpNet]>,
     trusted: bool,
 }
 
-impl Guard {
+impl AddressGuard {
+    /// A guard that always allows the `allowed` ranges. If `trusted`, it allows private addresses
+    /// too.
     pub fn new(allowed: Arc<[IpNet]>, trusted: bool) -> Self {
         Self { allowed, trusted }
     }
 
+    /// Whether private addresses are allowed.
     pub fn is_trusted(&self) -> bool {
         self.trusted
     }
 
-    /// The addresses that are checked must be the ones that are dialled, or a name could change between.
+    /// Resolves `name` to its allowed addresses. Connect to exactly these: a second lookup could
+    /// give other addresses.
     pub async fn look_up(
         self,
         name: String,
     ) -> Result<Vec<SocketAddr>, Box<dyn Error + Send + Sync>> {
-        Ok(self.sift(tokio::net::lookup_host((name, 0)).await?)?)
+        Ok(self.filter_allowed(tokio::net::lookup_host((name, 0)).await?)?)
     }
 
-    /// Those that are allowed, unless none is.
-    pub fn sift(
+    /// Keeps the allowed addresses. It is an error if every address is refused.
+    pub fn filter_allowed(
         &self,
         addresses: impl Iterator<Item = SocketAddr>,
-    ) -> Result<Vec<SocketAddr>, Refused> {
+    ) -> Result<Vec<SocketAddr>, AddressRefused> {
         let (allowed, refused): (Vec<_>, Vec<_>) =
             addresses.partition(|address| self.check(address.ip()).is_ok());
-        // The lowest, so that round-robin DNS does not change the message.
+        // Report the lowest address, so that round-robin DNS does not change the message.
         let lowest = refused.iter().map(SocketAddr::ip).min().filter(|_| allowed.is_empty());
         lowest.map_or(Ok(()), |address| self.check(address)).map(|()| allowed)
     }
 
-    pub fn check(&self, address: IpAddr) -> Result<(), Refused> {
+    /// Checks one address. An IPv6 address that embeds an IPv4 address counts as that IPv4 address.
+    pub fn check(&self, address: IpAddr) -> Result<(), AddressRefused> {
         let address = unwrap_ipv4(address);
         let class = if self.allowed.iter().any(|cidr| cidr.contains(&address)) {
             None
         } else if !self.trusted && is_private(address) {
             Some("a private address, and the Component's namespace is not trusted")
         } else {
-            never_an_origin(address)
+            always_refused_class(address)
         };
-        class.map_or(Ok(()), |class| Err(Refused { address, class }))
+        class.map_or(Ok(()), |class| Err(AddressRefused { address, class }))
     }
 }
 
-impl Resolve for Guard {
+impl Resolve for AddressGuard {
     fn resolve(&self, name: Name) -> Resolving {
         let found = self.clone().look_up(name.as_str().into());
         Box::pin(async move { Ok(Box::new(found.await?.into_iter()) as Addrs) })
     }
 }
 
+/// Parses a value of `--allow-cidr`: a range, or a single address.
 pub fn parse_cidr(text: &str) -> Result<IpNet, &'static str> {
     text.parse()
         .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
@@ -110,8 +120,8 @@ fn unwrap_ipv4(address: IpAddr) -> IpAddr {
     }
 }
 
-fn never_an_origin(address: IpAddr) -> Option<&'static str> {
-    // Those of Alibaba, Azure, AWS and Google that are not link-local.
+fn always_refused_class(address: IpAddr) -> Option<&'static str> {
+    // The metadata addresses of Alibaba, Azure, AWS and Google that are not link-local.
     const METADATA: [IpAddr; 5] = [
         IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
         IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
@@ -155,9 +165,9 @@ fn is_private(address: IpAddr) -> bool {
 mod tests {
     use super::*;
 
-    fn admits(allowed: &[&str], trusted: bool, address: &str) -> bool {
+    fn allows(allowed: &[&str], trusted: bool, address: &str) -> bool {
         let allowed = allowed.iter().map(|cidr| parse_cidr(cidr).unwrap()).collect();
-        Guard::new(allowed, trusted).check(address.parse().unwrap()).is_ok()
+        AddressGuard::new(allowed, trusted).check(address.parse().unwrap()).is_ok()
     }
 
     #[test]
@@ -166,7 +176,7 @@ mod tests {
             ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe 2002:a9fe:a9fe::1 fe80::1 fd00:ec2::254 \
             100.100.100.200 168.63.129.16 224.0.0.1 ff02::1 255.255.255.255";
         for address in refused.split_whitespace() {
-            assert!(!admits(&[], true, address) && !admits(&[], false, address), "{address}");
+            assert!(!allows(&[], true, address) && !allows(&[], false, address), "{address}");
         }
     }
 
@@ -176,21 +186,21 @@ mod tests {
             "10.0.0.1 172.31.0.1 192.168.1.1 100.64.0.1 240.0.0.1 fd12::1 ::ffff:10.0.0.1"
                 .split(' ')
         {
-            assert!(admits(&[], true, address) && !admits(&[], false, address), "{address}");
+            assert!(allows(&[], true, address) && !allows(&[], false, address), "{address}");
         }
     }
 
     #[test]
     fn public_addresses_are_for_all() {
         for address in ["203.0.113.7", "172.32.0.1", "100.128.0.1", "2001:db8::1"] {
-            assert!(admits(&[], false, address), "{address}");
+            assert!(allows(&[], false, address), "{address}");
         }
     }
 
     #[test]
     fn an_allowed_range_admits_itself_alone() {
         let allowed = ["10.1.0.0/16", "127.0.0.1"];
-        assert!(admits(&allowed, false, "10.1.2.3") && admits(&allowed, false, "::ffff:127.0.0.1"));
-        assert!(!admits(&allowed, false, "10.2.0.1") && !admits(&allowed, false, "127.0.0.2"));
+        assert!(allows(&allowed, false, "10.1.2.3") && allows(&allowed, false, "::ffff:127.0.0.1"));
+        assert!(!allows(&allowed, false, "10.2.0.1") && !allows(&allowed, false, "127.0.0.2"));
     }
 }

@@ -1,15 +1,18 @@
-//! Keeps a peer's copy of a table equal to ours, over a stream.
+//! Replicates a table to a peer over a stream, as the `Track` and `Attach` calls do.
 //!
-//! The stream is the difference between the table now and what was last sent, so a slow peer costs
-//! no queue: it only skips states that have passed.
+//! The sender turns a watched [`Table`] into a stream with [`edits`]. The receiver calls
+//! [`Table::apply`]. The stream carries the difference between the current table and what was last
+//! sent. So a slow peer needs no queue: it skips the states in between.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use futures::Stream;
 use tokio::sync::watch;
 
+/// A map that also says whether it has all its rows yet.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Table<K, V> {
+    /// The entries.
     pub rows: BTreeMap<K, V>,
     /// False while rows may be missing, as after a restart.
     pub complete: bool,
@@ -21,14 +24,19 @@ impl<K, V> Default for Table<K, V> {
     }
 }
 
+/// One change to a [`Table`].
 #[derive(Debug, Clone, PartialEq)]
 pub enum Edit<K, V> {
+    /// Adds or replaces a row.
     Put(K, V),
+    /// Removes a row.
     Drop(K),
+    /// Sets [`Table::complete`].
     Complete(bool),
 }
 
 impl<K: Ord + Clone, V: Clone + PartialEq> Table<K, V> {
+    /// Makes one change.
     pub fn apply(&mut self, edit: Edit<K, V>) {
         match edit {
             Edit::Put(key, value) => drop(self.rows.insert(key, value)),
@@ -37,7 +45,8 @@ impl<K: Ord + Clone, V: Clone + PartialEq> Table<K, V> {
         }
     }
 
-    /// In an order that never shows the peer a complete table that lacks a row.
+    /// The edits that turn this table into `now`. They are ordered so that the peer never sees a
+    /// complete table that lacks a row.
     fn edits_towards(&self, now: &Self) -> VecDeque<Edit<K, V>> {
         let put = now.rows.iter().filter(|(key, value)| self.rows.get(key) != Some(value));
         let dropped = self.rows.keys().filter(|key| !now.rows.contains_key(key));
@@ -51,7 +60,8 @@ impl<K: Ord + Clone, V: Clone + PartialEq> Table<K, V> {
     }
 }
 
-/// The edits that take an empty table to `table` and keep it there. Ends with the sender.
+/// The edits that turn an empty table into `table`, followed by each later change. The stream ends
+/// when the sender of `table` is dropped.
 pub fn edits<K, V>(mut table: watch::Receiver<Table<K, V>>) -> impl Stream<Item = Edit<K, V>>
 where
     K: Ord + Clone,

@@ -9,7 +9,7 @@ use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 const HTTP2: &[u8] = b"h2";
 
-/// From a certificate chain and its key.
+/// Builds a server configuration from two files: a certificate chain and its key.
 pub(crate) fn server(contents: &[Vec<u8>]) -> Result<ServerConfig, String> {
     let [chain, key] = contents else { return Err("it takes a certificate and a key".into()) };
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "there is no private key in PEM")?;
@@ -26,7 +26,8 @@ pub(crate) fn server(contents: &[Vec<u8>]) -> Result<ServerConfig, String> {
     Ok(config)
 }
 
-/// From the authorities to trust. With none, it trusts those of the system.
+/// Builds a client configuration that trusts these CA files, or the system's CAs if there is no
+/// file.
 pub(crate) fn client(contents: &[Vec<u8>]) -> Result<ClientConfig, String> {
     let mut roots = RootCertStore::empty();
     if contents.is_empty() {
@@ -46,13 +47,7 @@ pub(crate) fn client(contents: &[Vec<u8>]) -> Result<ClientConfig, String> {
     Ok(config)
 }
 
-/// The files as one, once each is known to hold certificates.
-pub fn bundle(contents: &[Vec<u8>]) -> Result<Vec<u8>, String> {
-    contents.iter().try_for_each(|pem| certificates(pem).map(drop))?;
-    Ok(contents.join(&b'\n'))
-}
-
-fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
+pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
     let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
     all.ok().filter(|all| !all.is_empty()).ok_or_else(|| "there is no certificate in PEM".into())
 }

@@ -1,0 +1,66 @@
+//! Methods and conversions for the generated messages.
+
+use freshet_reason::{Fault, Reason};
+
+use crate::v1;
+
+impl v1::Credentials {
+    /// The keys of a Secret that a fetcher uses. The reconciler sends no other key.
+    pub const KEYS: [&str; 10] = [
+        "token",
+        "github-token",
+        "username",
+        "password",
+        "ca.crt",
+        "tls.crt",
+        "tls.key",
+        "identity",
+        "known_hosts",
+        ".dockerconfigjson",
+    ];
+}
+
+impl std::fmt::Debug for v1::Credentials {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.keys.keys()).finish()
+    }
+}
+
+impl v1::Failure {
+    /// A failure with this reason and message. To use a [`Reason`], convert a [`Fault`].
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into(), ..Self::default() }
+    }
+
+    /// The reason, or `None` if a newer peer sent a reason that this build does not know. The
+    /// `reason` field still has the name, so show that field to users.
+    pub fn known_reason(&self) -> Option<Reason> {
+        Reason::parse(&self.reason)
+    }
+}
+
+impl From<Fault> for v1::Failure {
+    fn from(fault: Fault) -> Self {
+        Self::new(fault.reason.as_str(), fault.message)
+    }
+}
+
+impl std::fmt::Display for v1::Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.reason, self.message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_from_a_newer_peer_is_unknown_but_still_shown() {
+        let known = v1::Failure::from(Fault::new(Reason::Timeout, "too slow"));
+        assert_eq!(known.known_reason(), Some(Reason::Timeout));
+        let newer = v1::Failure::new("FromALaterRelease", "details");
+        assert_eq!(newer.known_reason(), None);
+        assert_eq!(newer.to_string(), "FromALaterRelease: details");
+    }
+}
