@@ -20,8 +20,9 @@ pub use policy::{
     RevisionPolicy, Revisions, Selector,
 };
 pub use provider::{
-    AdditionalDeployment, ClusterApi, ContainerOverrides, DeploymentOverrides, Manager,
-    ProviderType,
+    AdditionalDeployment, ClusterApi, ContainerOverrides, Controller as ManagerController,
+    DeploymentOverrides, Health as ManagerHealth, LeaderElection, Manager,
+    Metrics as ManagerMetrics, PodPart, ProviderType, Webhook as ManagerWebhook,
 };
 pub use source::{
     ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, OciSource,

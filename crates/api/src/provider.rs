@@ -194,7 +194,6 @@ pub struct Controller {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[expect(clippy::struct_field_names, reason = "the operator's names")]
 pub struct Health {
     /// --health-addr
     #[serde(default, skip_serializing_if = "Option::is_none")]

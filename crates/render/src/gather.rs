@@ -1,0 +1,271 @@
+//! Makes [`Inputs`] from a spec, and from the Secrets and ConfigMaps that the spec names.
+//!
+//! The caller supplies the [`ReferenceReader`], and so decides where those objects are read, and
+//! with whose rights.
+
+use std::collections::BTreeMap;
+
+use freshet_api::{ClusterApi, ComponentSpec, KeyReference, Reference, Variables};
+use freshet_manifest::{Limits, Variable, is_variable_name};
+use freshet_reason::{Fault, Reason};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde_json::Value;
+
+use crate::inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
+use crate::keys::Keys;
+use crate::provider::version_in_url;
+
+/// The limit for one layer of values, and for the customization. Inputs are stored in the record,
+/// and a Secret holds at most 1 MiB.
+const MAX_BYTES: usize = 128 << 10;
+
+/// Reads the Secrets and ConfigMaps that a spec names.
+pub trait ReferenceReader {
+    /// Reads a Secret. If it does not exist, the reason must be [`Reason::NotFound`].
+    fn secret(&mut self, name: &Reference) -> impl Future<Output = Result<Secret, Fault>> + Send;
+
+    /// Reads a ConfigMap. If it does not exist, the reason must be [`Reason::NotFound`].
+    fn config_map(
+        &mut self,
+        name: &Reference,
+    ) -> impl Future<Output = Result<ConfigMap, Fault>> + Send;
+}
+
+/// The inputs of the Component with this namespace and name.
+///
+/// `source_keys` is [`LocalSource::keys`](crate::LocalSource::keys), or empty for a remote source.
+pub async fn gather_inputs(
+    spec: &ComponentSpec,
+    (namespace, name): (&str, &str),
+    source_keys: &[String],
+    reader: &mut impl ReferenceReader,
+) -> Result<Inputs, Fault> {
+    let named_files = source_keys
+        .iter()
+        .chain(spec.source.files().unwrap_or_default())
+        .filter(|name| name.starts_with('.') || !freshet_manifest::is_manifest(name));
+    Ok(Inputs {
+        target_namespace: spec.target_namespace.as_deref().unwrap_or(namespace).into(),
+        service_account_name: spec.service_account_name.clone(),
+        kube_config: spec.kube_config.clone().map(|it| KeyReference {
+            namespace: it.secret_ref.namespace.or(Some(namespace.into())),
+            ..it.secret_ref
+        }),
+        path: spec.path.clone().unwrap_or_default(),
+        named_files: named_files.cloned().collect(),
+        release: release(spec, reader).await?,
+        name: name.into(),
+        customization: customization(spec, reader).await?,
+    })
+}
+
+async fn release(
+    spec: &ComponentSpec,
+    reader: &mut impl ReferenceReader,
+) -> Result<Option<Release>, Fault> {
+    let Some(release) = &spec.helm_release else { return Ok(None) };
+    let mut layers = Vec::new();
+    for source in &release.values_from {
+        if let Some(secret) = &source.secret_ref {
+            layers.push(layer_of(reader.secret(&secret.reference()).await?, secret)?);
+        } else if let Some(map) = &source.config_map_ref {
+            layers.push(layer_of(reader.config_map(&map.reference()).await?, map)?);
+        }
+    }
+    layers.push(ValuesLayer { values: release.values.clone(), is_secret: false });
+    Ok(Some(Release { name: release.name.clone(), layers }))
+}
+
+fn layer_of<K: Keys>(object: K, reference: &KeyReference) -> Result<ValuesLayer, Fault> {
+    let key = reference.key.as_deref().unwrap_or("values.yaml");
+    let bytes = object.into_key(&reference.name, key)?;
+    let invalid = |why: &dyn ToString| invalid::<K>(&reference.name, key, &why.to_string());
+    let limits = Limits { alias_bytes: MAX_BYTES, ..Limits::default() };
+    let values = match freshet_manifest::parse(&bytes, &limits).map_err(|error| invalid(&error))? {
+        values if values.to_string().len() > MAX_BYTES => {
+            return Err(invalid(&"it has more than 128 KiB of values"));
+        }
+        Value::Object(values) => values,
+        Value::Null => serde_json::Map::new(),
+        _ => return Err(invalid(&"it is not a mapping")),
+    };
+    Ok(ValuesLayer { values, is_secret: K::IS_SECRET })
+}
+
+async fn customization(
+    spec: &ComponentSpec,
+    reader: &mut impl ReferenceReader,
+) -> Result<Customization, Fault> {
+    let mut customization = Customization {
+        kustomize: spec.kustomize.clone().map(Box::new),
+        has_target_namespace: spec.target_namespace.is_some(),
+        force_namespace: spec.force_namespace,
+        patches: spec.patches.clone(),
+        images: spec.images.clone(),
+        ..Customization::default()
+    };
+    if let Some(cluster_api) = &spec.cluster_api {
+        customization.provider = Some(provider(spec, cluster_api.clone(), reader).await?.into());
+        customization.variables = Some(BTreeMap::new());
+    }
+    if let Some(wanted) = &spec.variables {
+        customization.variables = Some(variables(wanted, reader).await?);
+        customization.allow_unset = wanted.allow_unset;
+    }
+    if serde_json::json!(customization).to_string().len() > MAX_BYTES {
+        let why =
+            "variables, patches, images, kustomize and clusterAPI have more than 128 KiB together";
+        return Err(Fault::new(Reason::LimitExceeded, why));
+    }
+    Ok(customization)
+}
+
+async fn provider(
+    spec: &ComponentSpec,
+    mut cluster_api: ClusterApi,
+    reader: &mut impl ReferenceReader,
+) -> Result<Provider, Fault> {
+    let mut additional_manifests = String::new();
+    if let Some(map) = &cluster_api.additional_manifests {
+        let bytes = reader.config_map(map).await?.into_key(&map.name, "manifests")?;
+        additional_manifests = text_of::<ConfigMap>(&map.name, "manifests", &bytes)?;
+    }
+    cluster_api.version = cluster_api.version.or(version_in_url(&spec.source).map(Into::into));
+    let files = spec.source.files().unwrap_or_default().to_vec();
+    Ok(Provider { spec: cluster_api, files, additional_manifests })
+}
+
+/// A later entry of `from` overrides an earlier one, and `values` overrides them all.
+async fn variables(
+    wanted: &Variables,
+    reader: &mut impl ReferenceReader,
+) -> Result<BTreeMap<String, Variable>, Fault> {
+    let mut all = BTreeMap::new();
+    for source in &wanted.from {
+        let found = match (&source.secret_ref, &source.config_map_ref) {
+            (Some(name), _) => reader.secret(name).await.and_then(|it| variables_of(it, name)),
+            (_, Some(name)) => reader.config_map(name).await.and_then(|it| variables_of(it, name)),
+            _ => Err(Fault::new(
+                Reason::InvalidSpec,
+                "variables.from needs secretRef or configMapRef",
+            )),
+        };
+        match found {
+            Err(Fault { reason: Reason::NotFound, .. }) if source.optional => {}
+            found => all.extend(found?),
+        }
+    }
+    for (name, value) in &wanted.values {
+        if !is_variable_name(name) {
+            let why = format!("variables.values: {name:?} must have only letters, digits and _");
+            return Err(Fault::new(Reason::InvalidSpec, why));
+        }
+        all.insert(name.clone(), Variable { value: value.clone(), is_secret: false });
+    }
+    if wanted.strip_newlines {
+        for variable in all.values_mut() {
+            variable.value.retain(|c| c != '\n');
+        }
+    }
+    Ok(all)
+}
+
+/// Skips a key such as `ca.crt`, which no placeholder can name.
+fn variables_of<K: Keys>(
+    object: K,
+    reference: &Reference,
+) -> Result<Vec<(String, Variable)>, Fault> {
+    let keys = object.into_keys().into_iter().filter(|(key, _)| is_variable_name(key));
+    keys.map(|(key, bytes)| {
+        let value = text_of::<K>(&reference.name, &key, &bytes)?;
+        Ok((key, Variable { value, is_secret: K::IS_SECRET }))
+    })
+    .collect()
+}
+
+fn text_of<K: Keys>(name: &str, key: &str, bytes: &[u8]) -> Result<String, Fault> {
+    str::from_utf8(bytes)
+        .map(Into::into)
+        .map_err(|_| invalid::<K>(name, key, "it is not UTF-8 text"))
+}
+
+fn invalid<K: Keys>(name: &str, key: &str, why: &str) -> Fault {
+    Fault::new(Reason::InvalidValues, format!("{key} of {} {name}: {why}", K::KIND))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{FakeReader, spec, yaml};
+
+    async fn gather(text: &str) -> Result<Inputs, Fault> {
+        let objects = yaml(
+            r#"
+            secrets:
+              a:
+                metadata: {}
+                stringData:
+                  values.yaml: "db: {password: hunter2, user: secret-user}"
+                  list: "[hunter2]"
+                  FIRST: hunter2
+                  SECOND: hunter2
+                  ca.crt: skipped
+            "#,
+        );
+        FakeReader(objects).gather(&spec(text)).await
+    }
+
+    #[tokio::test]
+    async fn the_values_of_the_spec_override_those_of_a_secret_which_are_never_shown() {
+        let text =
+            "helmRelease: {values: {db: {user: null}}, valuesFrom: [{secretRef: {name: a}}]}";
+        let inputs = gather(text).await.unwrap();
+        let values = inputs.release.as_ref().unwrap().values();
+        assert_eq!(values, json!({"db": {"password": "hunter2", "user": null}}));
+        assert_eq!(inputs.redactor().redact("bad: hunter2"), "bad: ***");
+        assert!(!format!("{inputs:?}").contains("hunter2"));
+    }
+
+    #[tokio::test]
+    async fn the_variables_of_the_spec_override_those_of_a_secret_which_are_never_shown() {
+        let text = "variables: {values: {SECOND: plain}, from: [{secretRef: {name: a}}]}";
+        let inputs = gather(text).await.unwrap();
+        let variables = inputs.customization.variables.as_ref().unwrap();
+        assert_eq!(variables.keys().collect::<Vec<_>>(), ["FIRST", "SECOND", "list"]);
+        assert_eq!(variables["SECOND"].value, "plain");
+        assert_eq!(inputs.secret_variables().collect::<Vec<_>>(), ["hunter2", "[hunter2]"]);
+        assert!(!format!("{inputs:?}").contains("hunter2"));
+    }
+
+    #[tokio::test]
+    async fn optional_excuses_an_absent_object_and_not_an_unreadable_object() {
+        for (entry, reason) in [
+            ("secretRef: {name: absent}, optional: true", None),
+            ("secretRef: {name: absent}", Some(Reason::NotFound)),
+            ("configMapRef: {name: forbidden}, optional: true", Some(Reason::Forbidden)),
+        ] {
+            let result = gather(&format!("variables: {{from: [{{{entry}}}]}}")).await;
+            assert_eq!(result.err().map(|fault| fault.reason), reason, "{entry}");
+        }
+    }
+
+    #[tokio::test]
+    async fn unusable_inputs_are_refused_without_quoting_a_secret() {
+        let large = format!("patches: [{{patch: {}}}]", "a".repeat(MAX_BYTES));
+        for (text, reason) in [
+            (
+                "helmRelease: {valuesFrom: [{secretRef: {name: a, key: list}}]}",
+                Reason::InvalidValues,
+            ),
+            ("helmRelease: {valuesFrom: [{secretRef: {name: a, key: absent}}]}", Reason::NotFound),
+            ("variables: {values: {a-b: c}}", Reason::InvalidSpec),
+            (&large, Reason::LimitExceeded),
+        ] {
+            let fault = gather(text).await.unwrap_err();
+            assert_eq!(fault.reason, reason, "{fault}");
+            assert!(!fault.message.contains("hunter2"));
+        }
+    }
+}

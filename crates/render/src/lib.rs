@@ -1,0 +1,51 @@
+//! Turns a source's files and a Component's inputs into Kubernetes objects.
+//!
+//! A Component becomes objects in three steps:
+//!
+//! 1. Get the source's bytes. [`LocalSource`] has them for an inline or ConfigMap source. For any
+//!    other source, [`remote_source`] tells the fetcher where they are.
+//! 2. [`gather_inputs`] reads the spec, and the Secrets and ConfigMaps that it names, into
+//!    [`Inputs`]. The digest of the bytes and the inputs together are a [`Revision`].
+//! 3. [`render`] reads plain manifests or runs Helm or kustomize, and then applies the spec's
+//!    variables, namespace, patches and images.
+//!
+//! This crate writes nothing to a cluster, and remembers nothing between calls. The hashes that
+//! Freshet stores in a cluster are all in [`stable_hash`].
+
+#![warn(missing_docs)]
+
+mod chart;
+#[doc(hidden)]
+pub mod compat;
+mod context;
+mod files;
+mod gather;
+mod generated;
+mod helm;
+mod inputs;
+mod keys;
+mod kustomize;
+mod limits;
+mod pipeline;
+mod post_render;
+mod program;
+pub mod provider;
+mod rendered;
+mod revision;
+mod source;
+pub mod stable_hash;
+pub mod stored_object;
+#[cfg(test)]
+mod testing;
+
+pub use chart::{Chart, Hook};
+pub use context::RenderContext;
+pub use gather::{ReferenceReader, gather_inputs};
+pub use generated::GeneratedValues;
+pub use inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
+pub use keys::kubeconfig_in;
+pub use limits::LimitArgs;
+pub use pipeline::render;
+pub use rendered::{RenderWarnings, Rendered};
+pub use revision::Revision;
+pub use source::{LocalSource, credentials_of, remote_source};

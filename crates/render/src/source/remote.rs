@@ -1,0 +1,168 @@
+//! Translates the source of a spec into the message that tells the fetcher what to download.
+
+use freshet_api::{ClusterApi, ComponentSpec, Source};
+use freshet_proto::v1::source::Origin;
+use freshet_proto::{OriginUrl, SourceId, v1};
+use freshet_reason::{Fault, Reason};
+use k8s_openapi::api::core::v1::Secret;
+
+use crate::keys::Keys;
+use crate::provider::METADATA;
+use crate::stable_hash;
+
+/// The id of a remote source, and the message for the fetcher, still without credentials.
+///
+/// `credential` is `namespace/name` of the Secret of `secretRef`, or empty. `trusted` tells whether
+/// the Component is in a trusted namespace. `public_keys` is the Secret that `verify` names.
+///
+/// All three are part of the id. So Components share cached content only if each could have fetched
+/// it, and would have accepted it.
+pub fn remote_source(
+    spec: &ComponentSpec,
+    credential: &str,
+    trusted: bool,
+    public_keys: Option<Secret>,
+) -> Result<(SourceId, v1::Source), Fault> {
+    let source = &spec.source;
+    let interval = source
+        .interval
+        .duration()
+        .ok_or_else(|| invalid("interval is not a duration, such as 1m"))?;
+    let origin = origin_of(source, spec.cluster_api.as_ref())?;
+    let public_keys = public_keys.map(public_keys_in).transpose()?.unwrap_or_default();
+    let verify = source.verify.as_ref().map(|verify| v1::Verify {
+        checksums: verify.checksums.clone().unwrap_or_default(),
+        public_keys: public_keys.into(),
+    });
+    let mut remote = v1::Source { origin: Some(origin), verify, trusted, ..v1::Source::default() };
+    let id = stable_hash::of_remote_source(&remote, credential);
+    remote.source_id = id.to_string();
+    remote.interval_millis = interval.as_millis().try_into().unwrap_or(u64::MAX);
+    Ok((id, remote))
+}
+
+fn origin_of(source: &Source, provider: Option<&ClusterApi>) -> Result<Origin, Fault> {
+    let mut files = source.files().unwrap_or_default().to_vec();
+    files.extend(provider.filter(|_| files.is_empty()).map(|it| it.r#type.components_file()));
+    let optional = provider.map(|_| METADATA.to_owned()).filter(|name| !files.contains(name));
+    let version = |exact: Option<String>, range: Option<String>| {
+        Some(v1::Version { exact: exact.unwrap_or_default(), range: range.unwrap_or_default() })
+    };
+    Ok(match source.clone() {
+        Source { http: Some(http), .. } => {
+            let url = http.url.parse::<OriginUrl>().map_err(|error| invalid(&error.to_string()))?;
+            Origin::Http(v1::HttpOrigin { url: url.expose().to_string() })
+        }
+        Source { github: Some(it), .. } => Origin::Github(v1::GithubOrigin {
+            api_url: it.api_url.unwrap_or_else(|| "https://api.github.com".into()),
+            repository: it.repository,
+            version: version(it.version, it.semver),
+            assets: files,
+            optional_assets: Vec::from_iter(optional),
+        }),
+        Source { gitlab: Some(it), .. } => Origin::Gitlab(v1::GitlabOrigin {
+            url: it.url.unwrap_or_else(|| "https://gitlab.com".into()),
+            project: it.project,
+            package: it.package,
+            version: version(it.version, it.semver),
+            files,
+            optional_files: Vec::from_iter(optional),
+        }),
+        Source { oci: Some(it), .. } => Origin::Oci(v1::OciOrigin {
+            repository: it.repository.trim_start_matches("oci://").into(),
+            version: version(it.version, it.semver),
+            plain_http: it.plain_http,
+        }),
+        Source { git: Some(it), .. } => {
+            Origin::Git(v1::GitOrigin { url: it.url, version: version(it.r#ref, it.semver) })
+        }
+        Source { helm: Some(it), .. } => Origin::Helm(v1::HelmOrigin {
+            repository: it.repository,
+            chart: it.chart,
+            version: version(it.version, it.semver),
+            plain_http: it.plain_http,
+        }),
+        _ => return Err(invalid("the source is of no kind that this build knows")),
+    })
+}
+
+fn invalid(why: &str) -> Fault {
+    Fault::new(Reason::InvalidSpec, why)
+}
+
+/// Takes only the keys that end in `.pub`, because cosign puts the private key in the same Secret.
+fn public_keys_in(secret: Secret) -> Result<Vec<u8>, Fault> {
+    let keys: Vec<_> = secret
+        .into_keys()
+        .into_iter()
+        .filter(|(name, pem)| name.strip_suffix(".pub").is_some() && !pem.is_empty())
+        .map(|key| key.1)
+        .collect();
+    if keys.is_empty() {
+        return Err(Fault::new(
+            Reason::InvalidSignature,
+            "the Secret of publicKeySecretRef has no key that ends in .pub",
+        ));
+    }
+    Ok(keys.join(&b'\n'))
+}
+
+/// The credentials to send to the fetcher, from the Secret of `secretRef`.
+///
+/// A provider may use the Secret of Cluster API Operator, which holds keys for every kind of source.
+/// Each such key is sent only to its own kind of source. `None` means that a provider's Secret has
+/// no key for this source.
+pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> Option<v1::Credentials> {
+    let mut keys = secret.into_keys();
+    if spec.cluster_api.is_some() {
+        let aliases: &[_] = match &spec.source {
+            Source { github: Some(_), .. } => &[("GITHUB_TOKEN", "github-token")],
+            Source { gitlab: Some(_), .. } => {
+                &[("gitlab-access-token", "token"), ("GITLAB_ACCESS_TOKEN", "token")]
+            }
+            Source { oci: Some(_), .. } => &[
+                ("OCI_USERNAME", "username"),
+                ("OCI_PASSWORD", "password"),
+                ("OCI_ACCESS_TOKEN", "token"),
+            ],
+            _ => &[],
+        };
+        keys.retain(|key, _| key != "github-token" || spec.source.github.is_some());
+        for (alias, key) in aliases {
+            if let Some(value) = keys.remove(*alias) {
+                keys.entry((*key).into()).or_insert(value);
+            }
+        }
+    }
+    keys.retain(|key, _| v1::Credentials::KEYS.contains(&key.as_str()));
+    (!keys.is_empty() || spec.cluster_api.is_none())
+        .then(|| v1::Credentials { keys: keys.into_iter().collect() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{spec, yaml};
+
+    #[test]
+    fn a_key_of_the_operators_secret_goes_only_to_its_own_kind_of_source() {
+        let secret: Secret = yaml("{metadata: {}, stringData: {github-token: a, OCI_PASSWORD: b}}");
+        for (source, key) in [
+            ("github: {repository: a/b}", Some("github-token")),
+            ("oci: {repository: a/b}", Some("password")),
+            ("http: {url: a}", None),
+        ] {
+            let spec = spec(&format!("source: {{{source}}}\nclusterAPI: {{type: Core, name: a}}"));
+            let sent =
+                credentials_of(secret.clone(), &spec).map(|it| it.keys.into_keys().collect());
+            assert_eq!(sent, key.map(|key| vec![key.to_owned()]), "{source}");
+        }
+    }
+
+    #[test]
+    fn a_private_key_is_never_taken_for_a_public_key() {
+        let keys = |data| public_keys_in(yaml(&format!("{{metadata: {{}}, stringData: {data}}}")));
+        assert_eq!(keys("{cosign.key: private, cosign.pub: public}").unwrap(), b"public");
+        assert_eq!(keys("{cosign.key: private}").unwrap_err().reason, Reason::InvalidSignature);
+    }
+}
