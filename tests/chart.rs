@@ -276,12 +276,9 @@ async fn a_wrong_value_is_named() {
 }
 
 #[tokio::test]
+#[ignore = "needs FRESHET_CORPUS"]
 async fn its_objects_fit_the_crds_of_cert_manager_and_prometheus_operator() {
-    let Some(folder) =
-        corpus("chart::its_objects_fit_the_crds_of_cert_manager_and_prometheus_operator")
-    else {
-        return;
-    };
+    let folder = corpus();
     let plane = ControlPlane::start().await.unwrap();
     for file in ["cert-manager-crds.yaml", "prometheus-operator-bundle.yaml"] {
         let path = folder.join(file).display().to_string();

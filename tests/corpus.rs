@@ -15,10 +15,9 @@ const FILES: [(&str, &str, u64); 7] = [
 ];
 
 #[tokio::test]
+#[ignore = "needs FRESHET_CORPUS"]
 async fn real_manifests_reach_applied_and_are_then_silent() {
-    let Some(folder) = corpus("corpus::real_manifests_reach_applied_and_are_then_silent") else {
-        return;
-    };
+    let folder = corpus();
     // Their webhooks and cluster-wide names would disturb other tests.
     let plane = new_plane().await;
     let mut world = World::on(&plane, Flags::default()).await;
@@ -54,8 +53,9 @@ async fn real_manifests_reach_applied_and_are_then_silent() {
 }
 
 #[tokio::test]
+#[ignore = "needs FRESHET_CORPUS"]
 async fn real_manifests_read_as_kubectl_reads_them() {
-    let Some(folder) = corpus("corpus::real_manifests_read_as_kubectl_reads_them") else { return };
+    let folder = corpus();
     for (_, file, _) in FILES {
         let bytes = std::fs::read(folder.join(file)).unwrap();
         assert!(ours(&bytes).unwrap() == kubectl(&bytes).await.unwrap(), "{file}");

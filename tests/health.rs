@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{World, app, assert_has, config_map, deployment, manifest};
 
-async fn become_available(world: &World) {
+pub async fn become_available(world: &World) {
     let conditions = json!([{"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]);
     let status = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1, "conditions": conditions});
     let path = format!("/apis/apps/v1/namespaces/{}/deployments/web/status", world.namespace);

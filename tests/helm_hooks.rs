@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use crate::helm::{chart, showing};
 use crate::support::{World, archive_source, assert_has, config_map, crd, manifest};
 
-fn hook(mut object: Value, events: &str, weight: i32, deletion: &str) -> Value {
+pub fn hook(mut object: Value, events: &str, weight: i32, deletion: &str) -> Value {
     object["metadata"]["annotations"] = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string(), "helm.sh/hook-delete-policy": deletion});
     object
 }
 
-fn job(name: &str) -> Value {
+pub fn job(name: &str) -> Value {
     let pod =
         json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "none"}]}});
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": pod}})
@@ -31,7 +31,7 @@ fn path_of(world: &World, name: &str) -> String {
 }
 
 /// Once the Job is there and has not ended.
-async fn end(world: &World, name: &str, succeeds: bool) {
+pub async fn end(world: &World, name: &str, succeeds: bool) {
     let (path, time) = (path_of(world, name), "2026-01-01T00:00:00Z");
     world.until(&path, |job| job["status"]["conditions"].is_null()).await;
     let kinds =

@@ -58,6 +58,7 @@ mod tailoring_parity;
 mod takeover;
 mod tenants;
 mod traces;
+mod upgrades;
 mod variables;
 mod verify;
 mod waiting;

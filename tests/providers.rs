@@ -267,12 +267,9 @@ async fn a_compressed_config_map_with_additional_manifests_waits_for_the_core_pr
 }
 
 #[tokio::test]
+#[ignore = "needs FRESHET_CORPUS"]
 async fn capi_core_and_capa_install_into_their_own_namespace_and_another_and_are_silent() {
-    let Some(folder) = corpus(
-        "providers::capi_core_and_capa_install_into_their_own_namespace_and_another_and_are_silent",
-    ) else {
-        return;
-    };
+    let folder = corpus();
     let read = |name: &str| std::fs::read_to_string(folder.join(name)).unwrap();
     let (plane, storage) = (new_plane().await, Origin::start().await.unwrap());
     let mut world = World::on(&plane, Flags::default()).await;

@@ -18,10 +18,17 @@ pub use self::sources::{archive_source, digest_of, refusal, rendered, tar, tgz, 
 pub use self::world::{Flags, World};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_freshet");
+/// The id of the shared control plane. The records in `tests/upgrades` name it.
+pub const CLUSTER_ID: &str = "00000000-0000-4000-8000-000000000001";
 
 pub async fn shared_plane() -> &'static ControlPlane {
     static PLANE: OnceCell<ControlPlane> = OnceCell::const_new();
-    PLANE.get_or_init(new_plane).await
+    let start = async || {
+        let plane = new_plane().await;
+        plane.set_cluster_id(CLUSTER_ID).await.unwrap();
+        plane
+    };
+    PLANE.get_or_init(start).await
 }
 
 pub async fn new_plane() -> ControlPlane {
@@ -36,15 +43,12 @@ pub async fn freshet(args: &[&str], input: impl AsRef<[u8]>) -> Output {
     freshet_testbed::run(command, input).await.unwrap()
 }
 
-/// The folder of public install files. Without one, it says that `test` did not run.
-pub fn corpus(test: &str) -> Option<PathBuf> {
+/// The folder of public install files. A test that calls this must be `#[ignore]`d.
+pub fn corpus() -> PathBuf {
     let folder = std::env::var_os("FRESHET_CORPUS").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        // Past the harness's capture.
-        writeln!(std::io::stderr(), "\n*** NOT RUN: {test}, because FRESHET_CORPUS is unset ***")
-            .unwrap();
-    }
-    folder.map(Into::into)
+    folder
+        .expect("set FRESHET_CORPUS to the folder of install files: see docs/development.md")
+        .into()
 }
 
 /// The value of one series, as `/metrics` writes its name and labels.

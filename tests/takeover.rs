@@ -245,8 +245,9 @@ async fn a_provider_at_a_fixed_version_is_imported_and_gets_a_correction_under_t
 }
 
 #[tokio::test]
+#[ignore = "needs FRESHET_CORPUS"]
 async fn capa_is_taken_over_as_it_runs() {
-    let Some(folder) = corpus("takeover::capa_is_taken_over_as_it_runs") else { return };
+    let folder = corpus();
     let read = |name: &str| std::fs::read_to_string(folder.join(name)).unwrap();
     // On the shared one, another test's operator may be running.
     let (plane, storage, upstream) =

@@ -142,10 +142,9 @@ async fn bad_values_are_refused_by_name() {
 }
 
 #[tokio::test]
+#[ignore = "needs FRESHET_CORPUS"]
 async fn grafana_dashboards_come_through_unchanged() {
-    let Some(folder) = corpus("variables::grafana_dashboards_come_through_unchanged") else {
-        return;
-    };
+    let folder = corpus();
     let (origin, text) = (
         Origin::start().await.unwrap(),
         std::fs::read_to_string(folder.join("grafana-dashboards.yaml")).unwrap(),

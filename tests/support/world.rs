@@ -1,3 +1,5 @@
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -5,7 +7,7 @@ use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::{CacheClient, v1};
 use freshet_testbed::{
     Audit, Authority, ControlPlane, Fleet, Kube, Origin, Output, Reply, Request, Service, Stack,
-    StackOptions, Topology, wait_for,
+    StackOptions, Topology, User, wait_for,
 };
 use serde_json::{Value, json};
 
@@ -69,6 +71,7 @@ pub struct World<S = Stack> {
     pub kube: Kube,
     pub audit: Audit,
     pub namespace: String,
+    binary: PathBuf,
 }
 
 impl World {
@@ -85,9 +88,19 @@ impl World {
             .new_user_at(flags.proxy.map_or(plane.address(), |proxy| proxy.port.address()))
             .unwrap();
         let namespace = user.name.replace("freshet", "world");
-        let stack = Stack::start(BINARY.as_ref(), &user.kubeconfig, &flags.options(&namespace))
-            .await
-            .unwrap();
+        Self::start(BINARY.as_ref(), plane, &user, namespace, flags).await
+    }
+
+    /// With any build of Freshet, for both the services and the commands.
+    pub async fn start(
+        binary: &Path,
+        plane: &ControlPlane,
+        user: &User,
+        namespace: String,
+        flags: Flags<'_>,
+    ) -> Self {
+        let stack =
+            Stack::start(binary, &user.kubeconfig, &flags.options(&namespace)).await.unwrap();
         let origin = Origin::start().await.unwrap();
         Self {
             stack,
@@ -95,6 +108,7 @@ impl World {
             kube: plane.admin().unwrap(),
             audit: user.audit.from_now(),
             namespace,
+            binary: binary.into(),
         }
     }
 
@@ -120,6 +134,7 @@ impl World<Fleet> {
             origin,
             kube: plane.admin().unwrap(),
             namespace,
+            binary: BINARY.into(),
         }
     }
 }
@@ -407,7 +422,7 @@ impl<S: Services> World<S> {
 
     /// `freshet`, as the administrator and in the world's namespace. `words` are split at spaces.
     pub fn command(&self, words: &str) -> std::process::Command {
-        let mut command = std::process::Command::new(BINARY);
+        let mut command = std::process::Command::new(&self.binary);
         command.args(words.split(' ')).args(["-n", &self.namespace]);
         command.env("KUBECONFIG", self.kube.kubeconfig()).envs([super::with_programs()]);
         command.env("FRESHET_CACHE_URL", self.stack.cache().url()).env_remove("NO_COLOR");

@@ -9,11 +9,16 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
-use crate::{Audit, Authority, Kube, Port, Process, Scratch, tools, wait_for};
+use crate::{Audit, Authority, Etcd, Kube, Port, Process, Scratch, tools, wait_for};
 
 /// How many users there are for the product, each of which the audit log tells apart.
 const USERS: usize = 500;
 const PRODUCT_GROUP: &str = "freshet";
+const ON_LOOPBACK: [&str; 3] = [
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+];
 
 /// etcd and kube-apiserver.
 pub struct ControlPlane {
@@ -35,12 +40,13 @@ pub struct User {
 
 impl ControlPlane {
     pub async fn start() -> Result<Self> {
-        Self::start_with(&[
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
-        ])
-        .await
+        Self::start_with(&ON_LOOPBACK).await
+    }
+
+    /// A control plane whose objects [`Etcd::objects`] can read.
+    pub async fn start_storing_json() -> Result<Self> {
+        Self::start_with(&[&ON_LOOPBACK[..], &["--storage-media-type=application/json"]].concat())
+            .await
     }
 
     /// `flags` say where the API server listens.
@@ -83,9 +89,9 @@ impl ControlPlane {
         plane.scratch.write("tokens.csv", tokens)?;
         plane.kubeconfig_for("admin", &plane.token("admin"))?;
 
-        let etcd = Process::start(&plane.scratch, "etcd", plane.etcd()?)?;
+        let etcd = Process::start(&plane.scratch, "etcd", plane.etcd_command()?)?;
         let mut server =
-            Process::start(&plane.scratch, "kube-apiserver", plane.api_server(flags)?)?;
+            Process::start(&plane.scratch, "kube-apiserver", plane.api_server_command(flags)?)?;
         let kube = plane.admin()?;
         server.wait_until(async || kube.get("/api/v1/namespaces/default").await.map(drop)).await?;
         server.wait_until(async || kube.text("/readyz").await.map(drop)).await?;
@@ -117,6 +123,20 @@ impl ControlPlane {
             &self.token("admin"),
             self.scratch.path().join("admin.kubeconfig"),
         )
+    }
+
+    /// A client of the storage behind the API server.
+    pub fn etcd(&self) -> Result<Etcd> {
+        Etcd::new(self.ports[1].address())
+    }
+
+    /// Sets the UID of the Namespace `kube-system`, by which Freshet identifies a cluster.
+    pub async fn set_cluster_id(&self, id: &str) -> Result<()> {
+        let mut namespace = self.admin()?.get("/api/v1/namespaces/kube-system").await?;
+        namespace["metadata"]["uid"] = id.into();
+        // The API server derives the version from etcd's own revision.
+        namespace["metadata"]["resourceVersion"] = "".into();
+        self.etcd()?.put("/registry/namespaces/kube-system", &namespace).await
     }
 
     pub fn client_of(&self, user: &User) -> Result<Kube> {
@@ -223,7 +243,7 @@ impl ControlPlane {
         self.scratch.write(&format!("{user}.kubeconfig"), config.to_string())
     }
 
-    fn etcd(&self) -> Result<Command> {
+    fn etcd_command(&self) -> Result<Command> {
         let [_, client, peer] = &self.ports;
         let mut etcd = Command::new(tools::path("etcd")?);
         etcd.args(["--data-dir=etcd", "--unsafe-no-fsync"]).args([
@@ -236,7 +256,7 @@ impl ControlPlane {
         Ok(etcd)
     }
 
-    fn api_server(&self, flags: &[&str]) -> Result<Command> {
+    fn api_server_command(&self, flags: &[&str]) -> Result<Command> {
         let [own, etcd, _] = &self.ports;
         let mut server = Command::new(tools::path("kube-apiserver")?);
         server

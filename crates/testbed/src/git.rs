@@ -24,13 +24,27 @@ impl Repository {
 
     /// `words` are split at spaces.
     pub async fn git(&self, words: &str) -> Result<String> {
+        Ok(self.git_with_input(words, "").await?.trim().into())
+    }
+
+    /// The whole history as text, from which [`Self::import`] makes the same commits.
+    pub async fn export(&self) -> Result<String> {
+        self.git_with_input("fast-export --all", "").await
+    }
+
+    pub async fn import(&self, history: &str) -> Result<()> {
+        self.git_with_input("fast-import --quiet", history).await?;
+        self.git("reset --hard").await.map(drop)
+    }
+
+    async fn git_with_input(&self, words: &str, input: &str) -> Result<String> {
         let mut git = Command::new("git");
         git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
             .args(words.split(' '));
         git.current_dir(self.path())
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1");
-        Ok(run(git, "").await?.success()?.trim().into())
+        run(git, input).await?.success()
     }
 
     /// Returns the commit.

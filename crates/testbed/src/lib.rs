@@ -5,6 +5,7 @@
 mod audit;
 mod collector;
 mod control_plane;
+mod etcd;
 mod fleet;
 mod git;
 mod jaeger;
@@ -26,6 +27,7 @@ pub mod workload;
 pub use audit::{Audit, AuditEntry};
 pub use collector::{Collector, SpanRecord};
 pub use control_plane::{ControlPlane, User};
+pub use etcd::Etcd;
 pub use fleet::{Fleet, Member};
 pub use git::{Repository, SshServer};
 pub use jaeger::Jaeger;

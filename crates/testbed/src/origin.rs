@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -125,6 +125,10 @@ impl Origin {
         Ok(origin)
     }
 
+    pub fn address(&self) -> SocketAddr {
+        (self.host, self.port.number()).into()
+    }
+
     pub fn url(&self, path: &str) -> String {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         format!("{scheme}://{}:{}{path}", self.host, self.port.number())
@@ -174,7 +178,7 @@ impl Origin {
     }
 
     pub async fn resume(&mut self) -> Result<()> {
-        let listener = TcpListener::bind((self.host, self.port.number())).await?;
+        let listener = TcpListener::bind(self.address()).await?;
         let (tls, state) = (self.tls.clone(), self.state.clone());
         self.server = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             let mut connections = JoinSet::new();

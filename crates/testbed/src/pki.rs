@@ -17,10 +17,21 @@ pub struct KeyPairPem {
 
 impl Authority {
     pub fn new() -> Result<Self> {
+        Self::with_key(KeyPair::generate()?)
+    }
+
+    /// An authority with the same key in every run, so that a fixture can hold its certificate.
+    pub fn fixed() -> Result<Self> {
+        // The PKCS #8 header of an Ed25519 key, and then a seed of zeros.
+        let key = hex::decode(format!("302e020100300506032b657004220420{:064}", 0))?;
+        Self::with_key(KeyPair::try_from(key)?)
+    }
+
+    fn with_key(key: KeyPair) -> Result<Self> {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "test authority");
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, key)?))
     }
 
     pub fn pem(&self) -> String {

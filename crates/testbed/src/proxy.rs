@@ -1,6 +1,7 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -26,6 +27,15 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn start(server: SocketAddr) -> Result<Self> {
+        Self::start_with(server, false).await
+    }
+
+    /// An HTTPS proxy that answers every `CONNECT` with a tunnel to `server`, whatever host it names.
+    pub async fn start_tunnel(server: SocketAddr) -> Result<Self> {
+        Self::start_with(server, true).await
+    }
+
+    async fn start_with(server: SocketAddr, is_tunnel: bool) -> Result<Self> {
         let (port, fault) = (Port::reserve()?, watch::Sender::new(Fault::None));
         let (listener, faults) = (TcpListener::bind(port.address()).await?, fault.clone());
         let accept = tokio::spawn(async move {
@@ -33,7 +43,7 @@ impl Proxy {
             while let Ok((client, _)) = listener.accept().await {
                 while connections.try_join_next().is_some() {}
                 if *faults.borrow() != Fault::Down {
-                    connections.spawn(pass(client, server, faults.subscribe()));
+                    connections.spawn(pass(client, server, is_tunnel, faults.subscribe()));
                 }
             }
         });
@@ -64,8 +74,12 @@ impl Proxy {
 async fn pass(
     mut client: TcpStream,
     server: SocketAddr,
+    is_tunnel: bool,
     mut fault: watch::Receiver<Fault>,
 ) -> Result<()> {
+    if is_tunnel {
+        accept_connect(&mut client).await?;
+    }
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     if *fault.borrow() != Fault::Partition {
@@ -76,4 +90,12 @@ async fn pass(
     }
     fault.wait_for(|fault| !matches!(fault, Fault::Hang | Fault::Partition)).await?;
     Ok(())
+}
+
+async fn accept_connect(client: &mut TcpStream) -> Result<()> {
+    let mut request = Vec::new();
+    while !request.ends_with(b"\r\n\r\n") {
+        request.push(client.read_u8().await?);
+    }
+    Ok(client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?)
 }

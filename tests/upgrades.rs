@@ -1,0 +1,176 @@
+//! The present build takes over a cluster that a released build has managed.
+//!
+//! Each test is one case, with a Component called `app`. Its first closure is played only while a
+//! fixture is recorded, by the released binary. Its second closure gets the present build, running
+//! on what the released one left. docs/development.md says how to record a new case.
+
+mod fixture;
+mod recording;
+mod sources;
+mod upgraded;
+
+use serde_json::{Value, json};
+
+use self::recording::Recording;
+use self::upgraded::Upgraded;
+use crate::health::become_available;
+use crate::helm::chart;
+use crate::helm_hooks::{end, hook, job};
+use crate::support::{app, config_map, deployment, manifest, noise};
+
+/// Records the case if that is asked for, and then checks its fixture of each release.
+async fn case(
+    name: &str,
+    before: impl AsyncFnOnce(&mut Recording),
+    after: impl AsyncFn(&mut Upgraded),
+) {
+    Box::pin(recording::record_if_asked(name, before)).await;
+    for fixture in fixture::all_of(name) {
+        Box::pin(after(&mut Box::pin(Upgraded::start(fixture)).await)).await;
+    }
+}
+
+fn http(path: &str) -> Value {
+    json!({"source": {"http": {"url": sources::url(path)}, "interval": "1s"}})
+}
+
+#[tokio::test]
+async fn a_plain_bundle() {
+    let bundle = |last: &str| {
+        let settings = config_map("app", "${WORD} ${PASSWORD}");
+        manifest(&[settings, deployment("web"), config_map("patched", "x"), config_map(last, "x")])
+    };
+    let before = async |old: &mut Recording| {
+        let mut spec = http("/app.yaml");
+        spec["variables"] =
+            json!({"values": {"WORD": "hello"}, "from": [{"secretRef": {"name": "values"}}]});
+        spec["patches"] =
+            json!([{"target": {"name": "patched"}, "patch": "data: {value: patched}"}]);
+        spec["images"] = json!([{"from": "none", "to": "registry.example/none"}]);
+        old.world.secret("values", &json!({"PASSWORD": "not-a-real-one"})).await;
+        // The comment makes the content too large for the record's first Secret.
+        let first =
+            old.sources.put("/app.yaml", format!("{}# {}\n", bundle("first"), noise(45_000)));
+        old.world.declare("app", &spec).await;
+        old.world.applied("app", &first).await;
+        become_available(&old.world).await;
+        old.world.condition("app", "Ready", "Ready").await;
+        old.world.applied("app", &old.sources.put("/app.yaml", bundle("second"))).await;
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        // The history still has its content, and the inventory still says what to prune.
+        let audit = new.world.settle("app").await;
+        new.world.says(0, "rollback app --wait").await;
+        new.world.settle("app").await;
+        assert_eq!(audit.managed_writes().unwrap(), ["configmaps/first", "configmaps/second"]);
+    };
+    case("bundle", before, after).await;
+}
+
+#[tokio::test]
+async fn a_git_folder() {
+    let before = async |old: &mut Recording| {
+        let files = [
+            ("deploy/app.yaml", &*app("one")),
+            ("deploy/built/kustomization.yaml", "namePrefix: built-\nresources: [map.yaml]\n"),
+            ("deploy/built/map.yaml", &*manifest(&[config_map("map", "x")])),
+            ("elsewhere/unused.yaml", &*manifest(&[config_map("unused", "x")])),
+        ];
+        old.sources.repository.commit(&files).await.unwrap();
+        old.world.secret("login", &json!({"ca.crt": old.sources.authority})).await;
+        let git = json!({"url": sources::url("/app.git"), "ref": "main"});
+        let source = json!({"git": git, "secretRef": {"name": "login"}, "interval": "1s"});
+        old.world.declare("app", &json!({"source": source, "path": "deploy"})).await;
+        old.world.delivers("app", "one").await;
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        let audit = new.world.settle("app").await;
+        new.sources.repository.commit(&[("deploy/app.yaml", &app("two"))]).await.unwrap();
+        new.world.delivers("app", "two").await;
+        new.world.settle("app").await;
+        assert_eq!(audit.managed_writes().unwrap(), ["configmaps/app"]);
+    };
+    case("git", before, after).await;
+}
+
+#[tokio::test]
+async fn a_chart_with_hooks_and_a_generated_password() {
+    let packaged = |version: &str| {
+        let password = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\ndata:\n  password: {{ randAlphaNum 24 | b64enc }}\n";
+        let hooks = manifest(&[
+            hook(job("migrate"), "pre-install,pre-upgrade", 0, "before-hook-creation"),
+            hook(config_map("announce", "x"), "post-install,post-upgrade", 0, "hook-succeeded"),
+        ]);
+        let shown = crate::helm::showing("print .Values.word \" \" .Chart.Version");
+        let files = [
+            ("templates/app.yaml", &*shown),
+            ("templates/login.yaml", password),
+            ("templates/hooks.yaml", &hooks),
+        ];
+        chart(version, &files)
+    };
+    let before = async |old: &mut Recording| {
+        let mut spec = http("/chart.tgz");
+        spec["helmRelease"] = json!({"values": {"word": "hello"}});
+        old.sources.put("/chart.tgz", packaged("1.0.0"));
+        old.world.declare("app", &spec).await;
+        end(&old.world, "migrate", true).await;
+        old.world.delivers("app", "hello 1.0.0").await;
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        // The next version runs its hooks, and keeps the password.
+        let audit = new.world.settle("app").await;
+        new.sources.put("/chart.tgz", packaged("1.1.0"));
+        end(&new.world, "migrate", true).await;
+        new.world.delivers("app", "hello 1.1.0").await;
+        new.world.settle("app").await;
+        let (migrate, announce) = ("jobs/migrate", "configmaps/announce");
+        assert_eq!(
+            audit.managed_writes().unwrap(),
+            [migrate, migrate, "configmaps/app", announce, announce]
+        );
+    };
+    case("chart", before, after).await;
+}
+
+#[tokio::test]
+async fn a_rollback_in_force() {
+    let before = async |old: &mut Recording| {
+        old.world.declare("app", &http("/app.yaml")).await;
+        for value in ["good", "bad"] {
+            old.world.applied("app", &old.sources.put("/app.yaml", app(value))).await;
+        }
+        old.world.says(0, "rollback app --wait").await;
+        old.world.condition("app", "UpToDate", "RolledBack").await;
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        assert_eq!(new.world.value("app").await, "good");
+        new.sources.put("/app.yaml", app("fixed"));
+        new.world.delivers("app", "fixed").await;
+    };
+    case("rollback", before, after).await;
+}
+
+#[tokio::test]
+async fn a_revision_that_awaits_approval() {
+    let before = async |old: &mut Recording| {
+        let mut spec = http("/app.yaml");
+        spec["revision"] = json!({"policy": "Approve"});
+        old.sources.put("/app.yaml", app("approved"));
+        old.world.declare("app", &spec).await;
+        old.world.condition("app", "Applied", "AwaitingApproval").await;
+        old.world.says(0, "approve app --wait").await;
+        crate::approval::pending(&old.world, &old.sources.put("/app.yaml", app("waiting"))).await;
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        assert_eq!(new.world.value("app").await, "approved");
+        new.world.says(0, "approve app --wait").await;
+        assert_eq!(new.world.value("app").await, "waiting");
+    };
+    case("approval", before, after).await;
+}
