@@ -4,19 +4,22 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::Read;
+use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_manifest::{Content, Limits};
 use freshet_proto::v1::watch_response::Event;
 use freshet_proto::{CacheClient, Digest, v1};
-use freshet_testbed::{Redis, Scratch, Service, tools};
+use freshet_testbed::{Redis, Scratch, Service, User, tools};
+use redb::{Database, ReadableTable, TableDefinition};
 use serde_json::{Value, json};
 
 use super::{assert_has_fixtures, folders, load, new_folder, save};
 use crate::support::{BINARY, LoneCache, app, shared_plane, tar};
 
-/// The most that the flag takes. The embedded store's blobs expire that long after they were written.
+/// The most that the flag takes.
 const TEN_YEARS: &str = "--retention=3650d";
 const STATE: &str = "freshet:{heads}:state";
 
@@ -51,7 +54,8 @@ async fn redis_opens_whole() {
 async fn the_embedded_store_opens_whole() {
     if let Some(folder) = new_folder() {
         let scratch = Scratch::new().unwrap();
-        let (mut service, client) = run_on(&scratch).await;
+        let (mut service, client) =
+            run_on(&scratch, &shared_plane().await.new_user().unwrap()).await;
         fill(&client).await;
         let contents = contents(&client).await;
         assert!(service.process.terminate().await.unwrap().success());
@@ -68,19 +72,40 @@ async fn the_embedded_store_opens_whole() {
         let (scratch, mut file) = (Scratch::new().unwrap(), Vec::new());
         let packed = File::open(folder.join("embedded.redb.gz")).unwrap();
         flate2::read::GzDecoder::new(packed).read_to_end(&mut file).unwrap();
-        scratch.write("cache.redb", file).unwrap();
-        let (_service, client) = run_on(&scratch).await;
+        postpone_expiry(&scratch.write("cache.redb", file).unwrap());
+        // A leader removes each source that no Component has used for the retention time, as none
+        // has used these. So another process leads, and the fixture is opened by a standby.
+        let (user, empty) = (shared_plane().await.new_user().unwrap(), Scratch::new().unwrap());
+        let _leader = run_on(&empty, &user).await;
+        let (_standby, client) = run_on(&scratch, &user).await;
 
         assert_eq!(contents(&client).await, load(&folder.join("embedded.json")), "{folder:?}");
         assert_goes_on(&client).await;
     }
 }
 
-/// `freshet run`, with no Component to see.
-async fn run_on(store: &Scratch) -> (Service, CacheClient) {
-    let user = shared_plane().await.new_user().unwrap();
+/// The file holds the time at which each blob expires. This adds a thousand years to each.
+fn postpone_expiry(file: &Path) {
+    const EXPIRY: TableDefinition<&str, u128> = TableDefinition::new("expiry");
+    let delay = Duration::from_hours(1000 * 365 * 24).as_millis();
+    let database = Database::open(file).unwrap();
+    let transaction = database.begin_write().unwrap();
+    let mut table = transaction.open_table(EXPIRY).unwrap();
+    let rows = table.iter().unwrap().map(Result::unwrap);
+    let rows: Vec<_> = rows.map(|(blob, end)| (blob.value().to_owned(), end.value())).collect();
+    assert!(!rows.is_empty(), "{} has no expiry times", file.display());
+    for (blob, end) in rows {
+        table.insert(&*blob, end + delay).unwrap();
+    }
+    drop(table);
+    transaction.commit().unwrap();
+}
+
+/// `freshet run`, with no Component to see. The first process of a user is the leader.
+async fn run_on(store: &Scratch, user: &User) -> (Service, CacheClient) {
     let mut command = Command::new(BINARY);
-    command.args(["run", TEN_YEARS, "--namespace", &user.name, "--data-dir"]).arg(store.path());
+    command.args(["run", TEN_YEARS, "--leader-elect", "--namespace", &user.name]);
+    command.arg("--data-dir").arg(store.path());
     command.arg(format!("--selector=world={}", user.name)).env("KUBECONFIG", &user.kubeconfig);
     let mut service = Service::start("run", command).unwrap();
     service.wait_ready().await.unwrap();
