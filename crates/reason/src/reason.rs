@@ -63,6 +63,8 @@ reasons! {
     InvalidSource: Soon,
     /// A URL, a version, a Secret, a ConfigMap, a key or a namespace does not exist.
     NotFound: Soon,
+    /// An invalidation reached a fetcher that no longer tracks the source.
+    NotTracked: Soon,
     /// The origin gave an error, or an answer that its protocol does not allow.
     OriginError: Soon,
     /// The origin has asked Freshet to wait.
