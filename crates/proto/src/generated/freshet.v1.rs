@@ -6,12 +6,14 @@ pub struct Position {
     /// cannot be compared.
     #[prost(string, tag = "1")]
     pub epoch: ::prost::alloc::string::String,
+    /// The number of the change. Each change has the number of the change before it, plus one.
     #[prost(uint64, tag = "2")]
     pub sequence: u64,
 }
 /// What a source held when its origin was last asked.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Head {
+    /// The source that this head belongs to.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
     /// "sha256:" and 64 hex digits. The digest alone decides whether content changed.
@@ -23,9 +25,10 @@ pub struct Head {
     /// The origin's name for this content, where it has one.
     #[prost(string, tag = "4")]
     pub version: ::prost::alloc::string::String,
-    /// The origin's validators, as it sent them.
+    /// The origin's ETag, or another value that identifies the content, such as a commit.
     #[prost(string, tag = "5")]
     pub etag: ::prost::alloc::string::String,
+    /// The origin's Last-Modified header, as it was sent.
     #[prost(string, tag = "6")]
     pub last_modified: ::prost::alloc::string::String,
     /// The log entry that moved the head to this digest.
@@ -53,68 +56,80 @@ pub struct Failure {
     /// For people. It never holds a credential or a URL's query.
     #[prost(string, tag = "2")]
     pub message: ::prost::alloc::string::String,
-    /// How long the origin asked to be left alone, or 0.
+    /// How long the origin asked Freshet to wait, or 0.
     #[prost(uint32, tag = "3")]
     pub retry_after_seconds: u32,
     /// W3C trace context of the fetch that first failed in this way.
     #[prost(string, tag = "4")]
     pub traceparent: ::prost::alloc::string::String,
 }
+/// The request of Invalidate.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct InvalidateRequest {
     /// Fetch again and again until this digest arrives; DEADLINE_EXCEEDED if it does not. Not with
     /// `all`.
     #[prost(string, tag = "5")]
     pub expected_digest: ::prost::alloc::string::String,
+    /// The sources to fetch.
     #[prost(oneof = "invalidate_request::Target", tags = "1, 2, 3, 4")]
     pub target: ::core::option::Option<invalidate_request::Target>,
 }
 /// Nested message and enum types in `InvalidateRequest`.
 pub mod invalidate_request {
+    /// The sources to fetch.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Target {
-        /// "namespace/name".
+        /// The sources of one Component: "namespace/name".
         #[prost(string, tag = "1")]
         Component(::prost::alloc::string::String),
         /// Every source with this URL, whatever its credential.
         #[prost(string, tag = "2")]
         Url(::prost::alloc::string::String),
+        /// One source.
         #[prost(string, tag = "3")]
         SourceId(::prost::alloc::string::String),
+        /// Every tracked source.
         #[prost(bool, tag = "4")]
         All(bool),
     }
 }
+/// The response of Invalidate.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct InvalidateResponse {
+    /// One result for each source.
     #[prost(message, repeated, tag = "1")]
     pub results: ::prost::alloc::vec::Vec<InvalidateResult>,
-    /// The trace of this call, which goes on through the apply of what changed.
+    /// The trace of this call. It also covers the apply of whatever changed.
     #[prost(string, tag = "2")]
     pub trace_id: ::prost::alloc::string::String,
 }
+/// What the fetch of one source found.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct InvalidateResult {
+    /// The source that was fetched.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
     /// The head before the fetch; empty if there was none.
     #[prost(string, tag = "2")]
     pub previous_digest: ::prost::alloc::string::String,
-    /// Empty if the fetch failed.
+    /// The head after the fetch. Empty if the fetch failed.
     #[prost(string, tag = "3")]
     pub digest: ::prost::alloc::string::String,
+    /// Whether the fetch succeeded and moved the head.
     #[prost(bool, tag = "4")]
     pub changed: bool,
     /// Empty unless the fetch failed: its reason, a colon, and its message.
     #[prost(string, tag = "5")]
     pub error: ::prost::alloc::string::String,
 }
+/// The request of Watch.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct WatchRequest {
-    /// Empty, to begin with a snapshot.
+    /// A cursor from an earlier response. Empty, to begin with a snapshot.
     #[prost(string, tag = "1")]
     pub cursor: ::prost::alloc::string::String,
 }
+/// One message of a Watch stream.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct WatchResponse {
     /// Resumes after this message. Empty on all but the last page of a snapshot.
@@ -123,17 +138,22 @@ pub struct WatchResponse {
     /// Where the stream is after this message.
     #[prost(message, optional, tag = "2")]
     pub position: ::core::option::Option<Position>,
+    /// What happened.
     #[prost(oneof = "watch_response::Event", tags = "3, 4, 5")]
     pub event: ::core::option::Option<watch_response::Event>,
 }
 /// Nested message and enum types in `WatchResponse`.
 pub mod watch_response {
+    /// What happened.
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Event {
+        /// A page of all heads.
         #[prost(message, tag = "3")]
         Snapshot(super::Snapshot),
+        /// A head moved or expired.
         #[prost(message, tag = "4")]
         Change(super::Change),
+        /// The stream has caught up.
         #[prost(message, tag = "5")]
         Bookmark(super::Bookmark),
     }
@@ -141,33 +161,43 @@ pub mod watch_response {
 /// A page of all heads. The pages together replace whatever the subscriber knew.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Snapshot {
+    /// The heads of this page.
     #[prost(message, repeated, tag = "1")]
     pub heads: ::prost::alloc::vec::Vec<Head>,
+    /// Whether this page completes the snapshot.
     #[prost(bool, tag = "2")]
     pub last: bool,
 }
+/// An entry of the log: one source's head moved or expired.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Change {
+    /// The source whose head changed.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
     /// Unset when the head expired. That says nothing about the origin.
     #[prost(message, optional, tag = "2")]
     pub head: ::core::option::Option<Head>,
+    /// Empty if the source had no head.
     #[prost(string, tag = "3")]
     pub previous_digest: ::prost::alloc::string::String,
     /// W3C trace context of the publish.
     #[prost(string, tag = "4")]
     pub traceparent: ::prost::alloc::string::String,
+    /// The W3C trace state that goes with `traceparent`.
     #[prost(string, tag = "5")]
     pub tracestate: ::prost::alloc::string::String,
 }
+/// Says that the stream has sent every change up to its position.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Bookmark {}
+/// The request of GetHead.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetHeadRequest {
+    /// The source to look up.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
 }
+/// The response of GetHead.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetHeadResponse {
     /// Unset if the source has none.
@@ -176,194 +206,251 @@ pub struct GetHeadResponse {
     /// The epoch, and the head's sequence or 0: what Publish takes as `expected`.
     #[prost(message, optional, tag = "2")]
     pub position: ::core::option::Option<Position>,
+    /// Whether the cache has the head's blob.
     #[prost(bool, tag = "3")]
     pub blob_held: bool,
 }
+/// The request of ListSources.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListSourcesRequest {
     /// At most 1,000, which is also the default.
     #[prost(uint32, tag = "1")]
     pub page_size: u32,
+    /// The `next_page_token` of the page before. Empty for the first page.
     #[prost(string, tag = "2")]
     pub page_token: ::prost::alloc::string::String,
 }
+/// One page of sources.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ListSourcesResponse {
+    /// Sorted by id.
     #[prost(message, repeated, tag = "1")]
     pub sources: ::prost::alloc::vec::Vec<SourceInfo>,
     /// Empty on the last page.
     #[prost(string, tag = "2")]
     pub next_page_token: ::prost::alloc::string::String,
 }
+/// What the cache knows about one source.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SourceInfo {
+    /// Identifies the source.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
-    /// Without its query. Empty, as `components` is, when no fetcher tracks the source.
+    /// The URL without its query. Empty if no fetcher tracks the source.
     #[prost(string, tag = "2")]
     pub url: ::prost::alloc::string::String,
+    /// "namespace/name" of each Component that uses the source. Empty if no fetcher tracks it.
     #[prost(string, repeated, tag = "3")]
     pub components: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Unset if the source has no head.
     #[prost(message, optional, tag = "4")]
     pub head: ::core::option::Option<Head>,
 }
+/// The request of ListRevisions.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListRevisionsRequest {
+    /// The source to look up.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
 }
+/// The response of ListRevisions.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ListRevisionsResponse {
+    /// The current head, then the earlier heads.
     #[prost(message, repeated, tag = "1")]
     pub revisions: ::prost::alloc::vec::Vec<Head>,
 }
+/// The request of ReadBlob.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ReadBlobRequest {
+    /// The blob to read.
     #[prost(string, tag = "1")]
     pub digest: ::prost::alloc::string::String,
 }
+/// One message of a ReadBlob stream.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ReadBlobResponse {
+    /// The next part of the blob.
     #[prost(bytes = "bytes", tag = "1")]
     pub chunk: ::prost::bytes::Bytes,
 }
+/// One message of a Publish stream.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PublishRequest {
+    /// The header comes first.
     #[prost(oneof = "publish_request::Part", tags = "1, 2")]
     pub part: ::core::option::Option<publish_request::Part>,
 }
 /// Nested message and enum types in `PublishRequest`.
 pub mod publish_request {
+    /// The header comes first.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Part {
+        /// What the fetch found.
         #[prost(message, tag = "1")]
         Header(super::PublishHeader),
+        /// The next part of the blob.
         #[prost(bytes, tag = "2")]
         Chunk(::prost::bytes::Bytes),
     }
 }
+/// The result of a fetch, without its bytes.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PublishHeader {
+    /// The source that was fetched.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
-    /// As GetHead gave it before the origin was asked.
+    /// The position that GetHead gave before the origin was asked.
     #[prost(message, optional, tag = "2")]
     pub expected: ::core::option::Option<Position>,
+    /// The digest of the blob.
     #[prost(string, tag = "3")]
     pub digest: ::prost::alloc::string::String,
+    /// Becomes the head's `version`.
     #[prost(string, tag = "4")]
     pub version: ::prost::alloc::string::String,
+    /// Becomes the head's `etag`.
     #[prost(string, tag = "5")]
     pub etag: ::prost::alloc::string::String,
+    /// Becomes the head's `last_modified`.
     #[prost(string, tag = "6")]
     pub last_modified: ::prost::alloc::string::String,
     /// The origin confirmed the head by a validator, and sent no bytes.
     #[prost(bool, tag = "7")]
     pub not_modified: bool,
-    /// The head's `checked_at`, as GetHead gave it. If another fetch has confirmed the head since, this
-    /// one may be the older, and does not move it.
+    /// The head's `checked_at`, as GetHead gave it. If another fetch has confirmed the head since
+    /// then, this fetch may have older bytes, and does not move the head.
     #[prost(message, optional, tag = "8")]
     pub expected_checked_at: ::core::option::Option<::prost_types::Timestamp>,
 }
+/// The response of Publish.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PublishResponse {
+    /// The head after the call.
     #[prost(message, optional, tag = "1")]
     pub head: ::core::option::Option<Head>,
+    /// Whether the head moved to another digest.
     #[prost(bool, tag = "2")]
     pub changed: bool,
 }
+/// The request of Retain.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RetainRequest {
-    /// At most 1,000.
+    /// The blobs to keep. At most 1,000.
     #[prost(string, repeated, tag = "1")]
     pub digests: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
+/// The response of Retain.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RetainResponse {
     /// How long the blobs now live.
     #[prost(uint64, tag = "1")]
     pub lifetime_seconds: u64,
-    /// Those of `digests` that the cache does not hold.
+    /// The requested blobs that the cache does not have.
     #[prost(string, repeated, tag = "2")]
     pub missing: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
+/// One message of a PutBlob stream.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PutBlobRequest {
+    /// The digest comes first.
     #[prost(oneof = "put_blob_request::Part", tags = "1, 2")]
     pub part: ::core::option::Option<put_blob_request::Part>,
 }
 /// Nested message and enum types in `PutBlobRequest`.
 pub mod put_blob_request {
+    /// The digest comes first.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Part {
+        /// The digest of the whole blob.
         #[prost(string, tag = "1")]
         Digest(::prost::alloc::string::String),
+        /// The next part of the blob.
         #[prost(bytes, tag = "2")]
         Chunk(::prost::bytes::Bytes),
     }
 }
+/// The response of PutBlob.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PutBlobResponse {}
+/// A message from a fetcher to the cache.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct AttachRequest {
+    /// A change to the tracked sources, or the result of an order.
     #[prost(oneof = "attach_request::Message", tags = "1, 2, 3, 4")]
     pub message: ::core::option::Option<attach_request::Message>,
 }
 /// Nested message and enum types in `AttachRequest`.
 pub mod attach_request {
+    /// A change to the tracked sources, or the result of an order.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Message {
+        /// Adds a source, or replaces the source with the same id.
         #[prost(message, tag = "1")]
         Put(super::TrackedSource),
-        /// The id of a source that is tracked no more.
+        /// The id of a source that is no longer tracked.
         #[prost(string, tag = "2")]
         Drop(::prost::alloc::string::String),
         /// Whether the sources sent so far are all that there are.
         #[prost(bool, tag = "3")]
         Complete(bool),
+        /// Answers an order.
         #[prost(message, tag = "4")]
         Result(super::OrderResult),
     }
 }
+/// What the cache needs to match a source against an invalidation. It holds no credential.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TrackedSource {
+    /// Identifies the source.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
-    /// Without its query, which may be a credential.
+    /// The URL without its query, which may hold a credential.
     #[prost(string, tag = "2")]
     pub url: ::prost::alloc::string::String,
     /// The digest of the whole URL.
     #[prost(string, tag = "3")]
     pub url_digest: ::prost::alloc::string::String,
+    /// "namespace/name" of each Component that uses the source.
     #[prost(string, repeated, tag = "4")]
     pub components: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// Another fetcher polls it.
+    /// Another fetcher polls the source.
     #[prost(bool, tag = "5")]
     pub standby: bool,
 }
+/// The result of the fetch that an order asked for.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct OrderResult {
+    /// The order that this answers.
     #[prost(uint64, tag = "1")]
     pub order_id: u64,
+    /// The head before the fetch. Empty if there was none, or if the fetch failed.
     #[prost(string, tag = "2")]
     pub previous_digest: ::prost::alloc::string::String,
+    /// The head after the fetch. Empty if the fetch failed.
     #[prost(string, tag = "3")]
     pub digest: ::prost::alloc::string::String,
+    /// Set if the fetch failed.
     #[prost(message, optional, tag = "4")]
     pub failure: ::core::option::Option<Failure>,
-    /// Of the order whose trace has the fetch: one fetch can answer several.
+    /// The trace that contains the fetch. It may be another order's, because one fetch can answer
+    /// several orders.
     #[prost(string, tag = "5")]
     pub traceparent: ::prost::alloc::string::String,
 }
+/// A message from the cache to a fetcher.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct AttachResponse {
+    /// An order, or the epoch.
     #[prost(oneof = "attach_response::Message", tags = "1, 2")]
     pub message: ::core::option::Option<attach_response::Message>,
 }
 /// Nested message and enum types in `AttachResponse`.
 pub mod attach_response {
+    /// An order, or the epoch.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Message {
+        /// Asks for a fetch.
         #[prost(message, tag = "1")]
         Order(super::Order),
         /// The store's epoch: sent first, and whenever it changes.
@@ -374,12 +461,16 @@ pub mod attach_response {
 /// Fetch a source now, with no validators.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Order {
+    /// Repeated in the result.
     #[prost(uint64, tag = "1")]
     pub order_id: u64,
+    /// The source to fetch.
     #[prost(string, tag = "2")]
     pub source_id: ::prost::alloc::string::String,
+    /// W3C trace context of the invalidation.
     #[prost(string, tag = "3")]
     pub traceparent: ::prost::alloc::string::String,
+    /// The W3C trace state that goes with `traceparent`.
     #[prost(string, tag = "4")]
     pub tracestate: ::prost::alloc::string::String,
 }
@@ -541,6 +632,7 @@ pub mod cache_service_client {
                 .insert(GrpcMethod::new("freshet.v1.CacheService", "Watch"));
             self.inner.server_streaming(req, path, codec).await
         }
+        /// The head of one source.
         pub async fn get_head(
             &mut self,
             request: impl tonic::IntoRequest<super::GetHeadRequest>,
@@ -669,7 +761,7 @@ pub mod cache_service_client {
                 .insert(GrpcMethod::new("freshet.v1.CacheService", "Publish"));
             self.inner.client_streaming(req, path, codec).await
         }
-        /// Starts the lifetime of blobs anew, for content that is in use though it may be no recent head.
+        /// Restarts the lifetime of blobs that are still in use, even if no recent head names them.
         pub async fn retain(
             &mut self,
             request: impl tonic::IntoRequest<super::RetainRequest>,
@@ -716,7 +808,8 @@ pub mod cache_service_client {
                 .insert(GrpcMethod::new("freshet.v1.CacheService", "PutBlob"));
             self.inner.client_streaming(req, path, codec).await
         }
-        /// A fetcher's session: it says what it tracks, and takes the orders that Invalidate gives.
+        /// A fetcher's session. The fetcher sends the sources that it tracks, and receives an order for
+        /// each source that Invalidate selects.
         pub async fn attach(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::AttachRequest>,
@@ -788,6 +881,7 @@ pub mod cache_service_server {
             &self,
             request: tonic::Request<super::WatchRequest>,
         ) -> std::result::Result<tonic::Response<Self::WatchStream>, tonic::Status>;
+        /// The head of one source.
         async fn get_head(
             &self,
             request: tonic::Request<super::GetHeadRequest>,
@@ -828,7 +922,7 @@ pub mod cache_service_server {
             &self,
             request: tonic::Request<tonic::Streaming<super::PublishRequest>>,
         ) -> std::result::Result<tonic::Response<super::PublishResponse>, tonic::Status>;
-        /// Starts the lifetime of blobs anew, for content that is in use though it may be no recent head.
+        /// Restarts the lifetime of blobs that are still in use, even if no recent head names them.
         async fn retain(
             &self,
             request: tonic::Request<super::RetainRequest>,
@@ -844,7 +938,8 @@ pub mod cache_service_server {
             >
             + std::marker::Send
             + 'static;
-        /// A fetcher's session: it says what it tracks, and takes the orders that Invalidate gives.
+        /// A fetcher's session. The fetcher sends the sources that it tracks, and receives an order for
+        /// each source that Invalidate selects.
         async fn attach(
             &self,
             request: tonic::Request<tonic::Streaming<super::AttachRequest>>,
@@ -1429,19 +1524,22 @@ pub mod cache_service_server {
         const NAME: &'static str = SERVICE_NAME;
     }
 }
+/// One change to the set of sources that a reconciler tracks.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct TrackRequest {
+    /// The change.
     #[prost(oneof = "track_request::Message", tags = "1, 2, 3")]
     pub message: ::core::option::Option<track_request::Message>,
 }
 /// Nested message and enum types in `TrackRequest`.
 pub mod track_request {
+    /// The change.
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Message {
         /// Adds a source, or replaces the one with its id.
         #[prost(message, tag = "1")]
         Put(super::Source),
-        /// The id of a source that is wanted no more.
+        /// The id of a source that is no longer tracked.
         #[prost(string, tag = "2")]
         Drop(::prost::alloc::string::String),
         /// Whether the sources sent so far are all that there are.
@@ -1449,171 +1547,210 @@ pub mod track_request {
         Complete(bool),
     }
 }
+/// Everything that a fetcher needs to poll one source.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Source {
-    /// Stands for the origin, the credential's name, `verify` and `trusted` together.
+    /// Identifies the origin, the credential's name, `verify` and `trusted` together.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
+    /// Unset if the source has no `secretRef`.
     #[prost(message, optional, tag = "3")]
     pub credentials: ::core::option::Option<Credentials>,
+    /// The time between polls.
     #[prost(uint64, tag = "4")]
     pub interval_millis: u64,
-    /// Whether it may reach private addresses.
+    /// Whether the fetcher may connect to private addresses for this source.
     #[prost(bool, tag = "5")]
     pub trusted: bool,
-    /// "namespace/name" of each Component that uses it.
+    /// "namespace/name" of each Component that uses the source.
     #[prost(string, repeated, tag = "6")]
     pub components: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// Raising it asks for a fetch, and an answer.
+    /// A higher value than before requests a fetch and a response.
     #[prost(uint64, tag = "7")]
     pub generation: u64,
-    /// Raising it, or beginning above 0, asks for a fetch with no validators.
+    /// A higher value than before, or a first value above 0, requests a fetch with no validators.
     #[prost(uint64, tag = "8")]
     pub refresh: u64,
+    /// Unset if the content is not verified.
     #[prost(message, optional, tag = "14")]
     pub verify: ::core::option::Option<Verify>,
-    /// Another fetcher polls it. This one does not answer, and fetches only on an order of the cache.
+    /// Another fetcher polls the source. This fetcher sends no response for it, and fetches it only on
+    /// an order from the cache.
     #[prost(bool, tag = "15")]
     pub standby: bool,
+    /// Where the content is.
     #[prost(oneof = "source::Origin", tags = "2, 9, 10, 11, 12, 13")]
     pub origin: ::core::option::Option<source::Origin>,
 }
 /// Nested message and enum types in `Source`.
 pub mod source {
+    /// Where the content is.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Origin {
+        /// A file or an archive at a URL.
         #[prost(message, tag = "2")]
         Http(super::HttpOrigin),
+        /// Assets of a GitHub release.
         #[prost(message, tag = "9")]
         Github(super::GithubOrigin),
+        /// Files of a GitLab package.
         #[prost(message, tag = "10")]
         Gitlab(super::GitlabOrigin),
+        /// An OCI artifact.
         #[prost(message, tag = "11")]
         Oci(super::OciOrigin),
+        /// A Git commit.
         #[prost(message, tag = "12")]
         Git(super::GitOrigin),
+        /// A Helm chart.
         #[prost(message, tag = "13")]
         Helm(super::HelmOrigin),
     }
 }
+/// A file or an archive at a URL.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct HttpOrigin {
+    /// An http or https URL. Its query may hold a credential.
     #[prost(string, tag = "1")]
     pub url: ::prost::alloc::string::String,
 }
-/// One of the two is set.
+/// Selects a version. Exactly one field is set.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Version {
+    /// The name of one version.
     #[prost(string, tag = "1")]
     pub exact: ::prost::alloc::string::String,
     /// The newest in this semver range.
     #[prost(string, tag = "2")]
     pub range: ::prost::alloc::string::String,
 }
+/// Assets of a GitHub release.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GithubOrigin {
+    /// The base URL of the REST API, such as "<https://api.github.com".>
     #[prost(string, tag = "1")]
     pub api_url: ::prost::alloc::string::String,
     /// "owner/name".
     #[prost(string, tag = "2")]
     pub repository: ::prost::alloc::string::String,
+    /// An exact version is the release's tag.
     #[prost(message, optional, tag = "3")]
     pub version: ::core::option::Option<Version>,
+    /// The names of the assets that the release must have.
     #[prost(string, repeated, tag = "4")]
     pub assets: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// Fetched with the others if the release has them.
     #[prost(string, repeated, tag = "5")]
     pub optional_assets: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
+/// Files of a generic package in GitLab.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GitlabOrigin {
+    /// The base URL of the GitLab instance.
     #[prost(string, tag = "1")]
     pub url: ::prost::alloc::string::String,
-    /// Its path, or its number.
+    /// The project's path, or its number.
     #[prost(string, tag = "2")]
     pub project: ::prost::alloc::string::String,
+    /// The package's name.
     #[prost(string, tag = "3")]
     pub package: ::prost::alloc::string::String,
+    /// The package's version.
     #[prost(message, optional, tag = "4")]
     pub version: ::core::option::Option<Version>,
+    /// The names of the files that the package must have.
     #[prost(string, repeated, tag = "5")]
     pub files: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// Fetched with the others if the package has them.
     #[prost(string, repeated, tag = "6")]
     pub optional_files: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
+/// An artifact in an OCI registry.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct OciOrigin {
     /// "host/path".
     #[prost(string, tag = "1")]
     pub repository: ::prost::alloc::string::String,
-    /// An exact one is a tag or a digest.
+    /// An exact version is a tag or a digest.
     #[prost(message, optional, tag = "2")]
     pub version: ::core::option::Option<Version>,
+    /// Connect to the registry without TLS.
     #[prost(bool, tag = "3")]
     pub plain_http: bool,
 }
+/// One commit of a Git repository.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GitOrigin {
+    /// "<https://host/path",> "ssh://user@host/path" or "user@host:path".
     #[prost(string, tag = "1")]
     pub url: ::prost::alloc::string::String,
-    /// An exact one is a branch, a tag or a commit. With neither, it is the default branch.
+    /// An exact version is a branch, a tag or a commit. If it is empty, the default branch is used.
     #[prost(message, optional, tag = "2")]
     pub version: ::core::option::Option<Version>,
 }
+/// A chart in a Helm repository or an OCI registry.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct HelmOrigin {
-    /// http, https or oci.
+    /// An http, https or oci URL.
     #[prost(string, tag = "1")]
     pub repository: ::prost::alloc::string::String,
+    /// The chart's name.
     #[prost(string, tag = "2")]
     pub chart: ::prost::alloc::string::String,
+    /// The chart's version.
     #[prost(message, optional, tag = "3")]
     pub version: ::core::option::Option<Version>,
+    /// Connect to an OCI registry without TLS.
     #[prost(bool, tag = "4")]
     pub plain_http: bool,
 }
-/// What content must prove before it is published.
+/// The checks that content must pass before it is published.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Verify {
-    /// The name of a file of SHA-256 sums, beside the others.
+    /// The name of a file of SHA-256 sums that lies beside the source's files.
     #[prost(string, tag = "1")]
     pub checksums: ::prost::alloc::string::String,
-    /// In PEM. One of them must have signed that file, or the OCI artifact.
+    /// Public keys in PEM. One of the keys must have signed the checksums file, or the OCI artifact.
     #[prost(bytes = "bytes", tag = "2")]
     pub public_keys: ::prost::bytes::Bytes,
 }
-/// The credential keys of a Secret. They stay in memory.
+/// The credential keys of a Secret. The fetcher never sends them to the cache.
 #[derive(Clone, PartialEq, ::prost::Message)]
 #[prost(skip_debug)]
 pub struct Credentials {
+    /// The values, by the name of the key.
     #[prost(btree_map = "string, bytes", tag = "1")]
     pub keys: ::prost::alloc::collections::BTreeMap<
         ::prost::alloc::string::String,
         ::prost::bytes::Bytes,
     >,
 }
+/// The outcome of a fetch, or a change in the fetcher's own state.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TrackResponse {
+    /// Empty with `detached`.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
     /// The source's `generation` when this fetch began.
     #[prost(uint64, tag = "2")]
     pub generation: u64,
+    /// What happened.
     #[prost(oneof = "track_response::Outcome", tags = "3, 4, 5")]
     pub outcome: ::core::option::Option<track_response::Outcome>,
 }
 /// Nested message and enum types in `TrackResponse`.
 pub mod track_response {
+    /// What happened.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Outcome {
         /// The head at this position is what the origin held.
         #[prost(message, tag = "3")]
         Confirmed(super::Position),
+        /// The fetch failed.
         #[prost(message, tag = "4")]
         Failure(super::Failure),
-        /// With no source: whether this fetcher has been without a cache for a while, so that another
-        /// had better poll. It is sent when it changes, and is false at first.
+        /// Whether this fetcher has been without a cache for a while, so that another fetcher should
+        /// poll. It is false at first, and is sent when it changes.
         #[prost(bool, tag = "5")]
         Detached(bool),
     }
