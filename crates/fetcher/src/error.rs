@@ -1,3 +1,5 @@
+//! The ways in which a fetch can fail, and the reason that each is reported with.
+
 use std::time::Duration;
 
 use freshet_proto::v1;
@@ -6,8 +8,10 @@ use freshet_service::address_guard::AddressRefused;
 use freshet_service::program;
 use http::StatusCode;
 
-/// Why a fetch failed. The text goes into a status, so it must be the same for the same fault, and
-/// quote neither a credential, a query nor a response's body.
+/// Why a fetch failed.
+///
+/// The message goes into a Component's status. It must be the same for the same fault, and must not
+/// quote a credential, a URL's query or a response's body.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
@@ -32,12 +36,12 @@ pub enum Error {
     TooManyRedirects { url: String, limit: usize },
     #[error("{url} gave a redirect that cannot be followed: {why}")]
     Redirect { url: String, why: String },
-    /// What the origin lacks.
+    /// The origin does not have the version or the file.
     #[error("{0}")]
     Missing(String),
     #[error("{0}")]
     Denied(String),
-    /// An answer that its protocol does not allow.
+    /// The origin gave an answer that its protocol does not allow.
     #[error("{0}")]
     Protocol(String),
     #[error(
@@ -52,6 +56,10 @@ pub enum Error {
     Content(#[from] freshet_manifest::Error),
     #[error(transparent)]
     Program(#[from] program::RunError),
+    #[error("a process that git started was killed by signal {0}")]
+    GitChildKilled(u8),
+    #[error("the fetcher failed on this source; please report it as a bug")]
+    Panicked,
     #[error("cannot read the head from the cache: {0}")]
     Cache(String),
     #[error("cannot publish to the cache: {0}")]
@@ -61,39 +69,41 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn unasked() -> Self {
+    pub fn unexpected_not_modified() -> Self {
         Self::Protocol("the origin says that nothing has changed, though that was not asked".into())
     }
 
-    /// A condition's reason, and a metric's label.
-    pub fn reason(&self) -> &'static str {
+    /// The reason for a condition and for a metric's label.
+    pub fn reason(&self) -> Reason {
         match self {
-            Self::Source(_) => "InvalidSource",
-            Self::Credentials(_) => "InvalidCredentials",
-            Self::Refused(_) => "AddressRefused",
+            Self::Source(_) => Reason::InvalidSource,
+            Self::Credentials(_) => Reason::InvalidCredentials,
+            Self::Refused(_) => Reason::AddressRefused,
             Self::Status { status, .. } => match status.as_u16() {
-                401 | 403 | 407 => "Unauthorized",
-                404 | 410 => "NotFound",
-                429 => "RateLimited",
-                _ => "OriginError",
+                401 | 403 | 407 => Reason::Unauthorized,
+                404 | 410 => Reason::NotFound,
+                429 => Reason::RateLimited,
+                _ => Reason::OriginError,
             },
-            Self::Unreachable { .. } => "Unreachable",
-            Self::Tls { .. } => "TlsError",
-            Self::Timeout { .. } => "Timeout",
-            Self::Body { .. } => "IncompleteBody",
+            Self::Unreachable { .. } => Reason::Unreachable,
+            Self::Tls { .. } => Reason::TlsError,
+            Self::Timeout { .. } => Reason::Timeout,
+            Self::Body { .. } => Reason::IncompleteBody,
             Self::TooLarge { .. } | Self::TooManyRedirects { .. } | Self::CacheLimit(_) => {
-                "LimitExceeded"
+                Reason::LimitExceeded
             }
-            Self::Missing(_) => "NotFound",
-            Self::Denied(_) => "Unauthorized",
-            Self::Protocol(_) => "OriginError",
-            Self::RateLimited { .. } => "RateLimited",
-            Self::Mismatch(_) => "ChecksumMismatch",
-            Self::Unsigned(_) => "InvalidSignature",
-            Self::Content(error) => error.reason(),
-            Self::Program(error) => error.reason().as_str(),
-            Self::Redirect { .. } => "InvalidRedirect",
-            Self::Cache(_) | Self::Publish(_) => Reason::CacheUnavailable.as_str(),
+            Self::Missing(_) => Reason::NotFound,
+            Self::Denied(_) => Reason::Unauthorized,
+            Self::Protocol(_) => Reason::OriginError,
+            Self::RateLimited { .. } => Reason::RateLimited,
+            Self::Mismatch(_) => Reason::ChecksumMismatch,
+            Self::Unsigned(_) => Reason::InvalidSignature,
+            Self::Content(error) => error.typed_reason(),
+            Self::Program(error) => error.reason(),
+            Self::GitChildKilled(_) => Reason::ProgramKilled,
+            Self::Panicked => Reason::InternalError,
+            Self::Redirect { .. } => Reason::InvalidRedirect,
+            Self::Cache(_) | Self::Publish(_) => Reason::CacheUnavailable,
         }
     }
 
@@ -123,7 +133,7 @@ impl From<Error> for v1::Failure {
         let seconds = error.retry_after().unwrap_or_default().as_secs();
         Self {
             retry_after_seconds: seconds.try_into().unwrap_or(u32::MAX),
-            ..Self::new(error.reason(), error.to_string())
+            ..Self::new(error.reason().as_str(), error.to_string())
         }
     }
 }

@@ -1,4 +1,7 @@
-//! One fetch: read the head, ask the origin, publish against the head that was read.
+//! One fetch: read the head from the cache, ask the origin, and publish the result.
+//!
+//! The publish is a compare-and-swap against the head that was read. So a slow fetch cannot
+//! overwrite the result of a newer fetch.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,11 +11,12 @@ use freshet_service::trace;
 use tonic::Code;
 
 use crate::error::Error;
-use crate::origin::{Download, Memory, Origins, Validators};
+use crate::origin::{Download, OriginClients, SourceMemory, Validators};
 
-/// How often a fetch that lost the race for the head starts over before it reports that.
+/// How many times a fetch is tried while other fetches keep moving the head.
 const ATTEMPTS: usize = 4;
 
+/// The result of a fetch that was published.
 #[derive(Debug, Clone)]
 pub struct Fetched {
     pub position: Position,
@@ -20,7 +24,7 @@ pub struct Fetched {
     /// Empty if there was no head.
     pub previous_digest: String,
     pub downloaded: bool,
-    /// The download used no validators.
+    /// Whether the download was unconditional, that is, sent no validators.
     pub refetched: bool,
 }
 
@@ -34,17 +38,18 @@ impl Fetched {
     }
 }
 
-/// What it takes to ask one source's origin.
-pub struct Asker<'a> {
-    pub origins: &'a Origins,
+/// Everything that is needed to ask one source's origin.
+pub struct OriginRequest<'a> {
+    pub clients: &'a OriginClients,
     pub source: &'a v1::Source,
-    pub memory: &'a Memory,
+    pub memory: &'a SourceMemory,
 }
 
-/// `must_refetch` is told how long ago the head's bytes were downloaded.
+/// Fetches one source. `must_refetch` gets the time since the last download, and returns whether to
+/// download without validators.
 pub async fn fetch(
     id: &SourceId,
-    origin: &Asker<'_>,
+    origin: &OriginRequest<'_>,
     cache: &CacheClient,
     mut must_refetch: impl FnMut(Duration) -> bool,
 ) -> Result<Fetched, Error> {
@@ -74,7 +79,8 @@ pub async fn fetch(
                 return Ok(Fetched { position, digest, previous_digest, downloaded, refetched });
             }
             Err(status) => match status.code() {
-                // These bytes may be older than the winner's, so they are not offered again.
+                // Another fetch won. These bytes may be older than its bytes, so ask the origin
+                // again.
                 Code::Aborted | Code::FailedPrecondition if attempts.next().is_some() => {}
                 Code::OutOfRange => return Err(Error::CacheLimit(status_message(&status))),
                 _ => return Err(Error::Publish(status_message(&status))),
@@ -84,7 +90,7 @@ pub async fn fetch(
 }
 
 async fn ask(
-    origin: &Asker<'_>,
+    origin: &OriginRequest<'_>,
     known: Option<v1::Head>,
 ) -> Result<(v1::PublishHeader, Option<bytes::Bytes>), Error> {
     let validators = known.as_ref().map(|head| Validators {
@@ -92,7 +98,7 @@ async fn ask(
         last_modified: head.last_modified.clone(),
     });
     match (
-        origin.origins.fetch(origin.source, origin.memory, validators.as_ref()).await?,
+        origin.clients.fetch(origin.source, origin.memory, validators.as_ref()).await?,
         known.zip(validators),
     ) {
         (Some(Download { content, version, validators }), _) => {
@@ -105,7 +111,7 @@ async fn ask(
             },
             None,
         )),
-        (None, None) => Err(Error::unasked()),
+        (None, None) => Err(Error::unexpected_not_modified()),
     }
 }
 

@@ -1,5 +1,7 @@
-//! What others want of one source. Its poller takes all of it at the start of a fetch, so a burst
-//! costs one fetch, and nobody is answered by a fetch that began before they asked.
+//! The pending requests for one source: subscriptions from reconcilers, and orders from the cache.
+//!
+//! The poller takes all pending requests at the start of a fetch. So a burst of requests costs one
+//! fetch, and no request is answered by a fetch that began before the request.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -15,19 +17,20 @@ use tokio::time::Instant;
 use crate::fetch::Fetched;
 
 pub type Outcome = Result<Fetched, v1::Failure>;
-/// Also names the trace that has the fetch.
+/// The answer to an order, and the trace that contains the fetch.
 type Reply = (Outcome, TraceContext);
 /// The answers to one `Track` stream.
 pub type Reports = watch::Sender<Table<SourceId, v1::TrackResponse>>;
 pub type StreamId = u64;
 
+/// The strongest request since the last fetch began.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Demand {
+pub enum Urgency {
     #[default]
     Nothing,
-    /// Ask the origin now.
+    /// Ask the origin now, with a conditional request.
     Poll,
-    /// Ask it now, with no validators.
+    /// Download from the origin now, without validators.
     Refetch,
 }
 
@@ -39,31 +42,31 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct State {
-    /// Oldest stream first.
-    wants: BTreeMap<StreamId, (Arc<v1::Source>, Reports)>,
-    demand: Demand,
+    /// The source as each `Track` stream has sent it, oldest stream first.
+    subscriptions: BTreeMap<StreamId, (Arc<v1::Source>, Reports)>,
+    urgency: Urgency,
     orders: Vec<oneshot::Sender<Reply>>,
     trace: TraceContext,
-    /// When the origin last confirmed the source, or when it was first wanted.
+    /// When the origin last confirmed the source. Before that, when polling began.
     confirmed_at: Option<Instant>,
-    /// In which it did.
+    /// The cache's epoch at the last confirmation.
     epoch: String,
 }
 
 impl State {
-    /// The wants that are this fetcher's to answer.
+    /// The subscriptions that this fetcher polls for. Another fetcher polls the standby ones.
     fn polled(&self) -> impl Iterator<Item = (&StreamId, &Arc<v1::Source>)> {
-        self.wants
+        self.subscriptions
             .iter()
             .map(|(stream, (source, _))| (stream, source))
             .filter(|(_, it)| !it.standby)
     }
 }
 
-/// One fetch's worth of demands.
+/// The requests that one fetch answers.
 pub struct Job {
     pub source: Arc<v1::Source>,
-    pub demand: Demand,
+    pub urgency: Urgency,
     pub trace: TraceContext,
     orders: Vec<oneshot::Sender<Reply>>,
     generations: Vec<(StreamId, u64)>,
@@ -79,34 +82,35 @@ impl Inbox {
     pub fn put(&self, stream: StreamId, source: v1::Source, reports: Reports) {
         self.update(|state| {
             let before =
-                state.wants.get(&stream).map(|(before, _)| before).filter(|it| !it.standby);
-            let demand = match before {
-                _ if source.standby => Demand::Nothing,
-                None if source.refresh > 0 => Demand::Refetch,
-                None => Demand::Poll,
-                Some(before) if source.refresh > before.refresh => Demand::Refetch,
-                Some(before) if source.generation > before.generation => Demand::Poll,
-                Some(_) => Demand::Nothing,
+                state.subscriptions.get(&stream).map(|(before, _)| before).filter(|it| !it.standby);
+            let urgency = match before {
+                _ if source.standby => Urgency::Nothing,
+                None if source.refresh > 0 => Urgency::Refetch,
+                None => Urgency::Poll,
+                Some(before) if source.refresh > before.refresh => Urgency::Refetch,
+                Some(before) if source.generation > before.generation => Urgency::Poll,
+                Some(_) => Urgency::Nothing,
             };
-            state.demand = state.demand.max(demand);
+            state.urgency = state.urgency.max(urgency);
             if state.polled().next().is_none() {
                 state.confirmed_at = Some(Instant::now());
             }
-            state.wants.insert(stream, (source.into(), reports));
+            state.subscriptions.insert(stream, (source.into(), reports));
         });
     }
 
     pub fn remove(&self, stream: StreamId, id: &SourceId) {
-        if let Some((_, reports)) = self.update(|state| state.wants.remove(&stream)) {
+        if let Some((_, reports)) = self.update(|state| state.subscriptions.remove(&stream)) {
             reports.send_if_modified(|table| table.rows.remove(id).is_some());
         }
     }
 
-    /// In a new epoch, a head is gone or unproven until it has been fetched again.
-    pub fn confirm_in(&self, epoch: &str) {
+    /// Requests a poll if `epoch` is new. After a change of epoch, the head may be lost or
+    /// outdated.
+    pub fn poll_for_epoch(&self, epoch: &str) {
         self.update(|state| {
             if state.epoch != epoch && state.polled().next().is_some() {
-                state.demand = state.demand.max(Demand::Poll);
+                state.urgency = state.urgency.max(Urgency::Poll);
             }
         });
     }
@@ -119,24 +123,24 @@ impl Inbox {
         !lock(&self.state).orders.is_empty()
     }
 
-    /// The session bounds how many are open.
+    /// Requests a download without validators. The cache session limits the number of open orders.
     pub fn order(&self, trace: TraceContext) -> oneshot::Receiver<Reply> {
         let (order, outcome) = oneshot::channel();
         self.update(|state| {
             state.orders.retain(|order| !order.is_closed());
             state.orders.push(order);
-            (state.demand, state.trace) = (Demand::Refetch, trace);
+            (state.urgency, state.trace) = (Urgency::Refetch, trace);
         });
         outcome
     }
 
-    /// The source as each stream wants it.
-    pub fn wants(&self) -> Vec<Arc<v1::Source>> {
-        lock(&self.state).wants.values().map(|(source, _)| source.clone()).collect()
+    /// The source as each stream has sent it, oldest stream first.
+    pub fn subscriptions(&self) -> Vec<Arc<v1::Source>> {
+        lock(&self.state).subscriptions.values().map(|(source, _)| source.clone()).collect()
     }
 
     pub fn interval(&self) -> Duration {
-        let shortest = self.wants().iter().map(|source| source.interval_millis).min();
+        let shortest = self.subscriptions().iter().map(|source| source.interval_millis).min();
         Duration::from_millis(shortest.unwrap_or(u64::MAX).min(u32::MAX.into()))
     }
 
@@ -144,31 +148,32 @@ impl Inbox {
         lock(&self.state).confirmed_at.map(|at| at.elapsed()).unwrap_or_default()
     }
 
-    pub fn demand(&self) -> Demand {
-        lock(&self.state).demand
+    pub fn urgency(&self) -> Urgency {
+        lock(&self.state).urgency
     }
 
-    /// For the poller alone.
+    /// Waits for a new request. Only the poller may call this, because one waiter is woken.
     pub async fn changed(&self) {
         self.changed.notified().await;
     }
 
-    /// `None` if nobody wants the source any more.
+    /// Takes all pending requests. `None` if no stream tracks the source any more.
     pub fn take(&self) -> Option<Job> {
         let mut state = lock(&self.state);
         Some(Job {
             // The newest stream has the newest credentials.
-            source: state.wants.last_key_value()?.1.0.clone(),
+            source: state.subscriptions.last_key_value()?.1.0.clone(),
             generations: state
                 .polled()
                 .map(|(stream, source)| (*stream, source.generation))
                 .collect(),
-            demand: std::mem::take(&mut state.demand),
+            urgency: std::mem::take(&mut state.urgency),
             trace: std::mem::take(&mut state.trace),
             orders: std::mem::take(&mut state.orders),
         })
     }
 
+    /// Sends the outcome of a fetch to every stream and order of `job`.
     pub fn answer(&self, id: &SourceId, job: Job, outcome: &Outcome) {
         let report = match outcome {
             Ok(fetched) => v1::track_response::Outcome::Confirmed(fetched.position.clone()),
@@ -180,7 +185,7 @@ impl Inbox {
                 (Some(Instant::now()), fetched.position.epoch.clone());
         }
         for (stream, generation) in job.generations {
-            let Some((_, reports)) = state.wants.get(&stream) else { continue };
+            let Some((_, reports)) = state.subscriptions.get(&stream) else { continue };
             let response = v1::TrackResponse {
                 source_id: id.to_string(),
                 generation,

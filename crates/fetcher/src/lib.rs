@@ -1,21 +1,29 @@
-//! The fetcher: polls the sources that reconcilers track, and publishes to the cache.
+//! The fetcher: polls the sources that reconcilers track, and publishes their bytes to the cache.
 //!
-//! It stores nothing. Each source has a task of its own, so a slow origin delays no other.
+//! The fetcher stores nothing. Each source has a task of its own, so a slow origin delays no other
+//! source. A source passes through these modules:
+//!
+//! 1. `service` receives the source on a reconciler's `Track` stream.
+//! 2. `sources` starts one `poller` for it, however many streams track it.
+//! 3. The poller waits until its `schedule` is due, or until a request arrives in its `inbox`. An
+//!    invalidation arrives there from the cache, through `session`.
+//! 4. `fetch` asks the `origin` over `web`, and publishes the result.
 
+#![warn(missing_docs)]
+
+mod args;
 mod error;
 mod fetch;
 mod inbox;
 mod metrics;
 mod origin;
-mod pace;
 mod poller;
+mod rate_limit;
 mod schedule;
 mod service;
 mod session;
 mod sources;
 mod web;
-
-use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_proto::v1::fetcher_service_server::{FetcherServiceServer, SERVICE_NAME};
@@ -23,31 +31,12 @@ use freshet_proto::{CacheClient, Replicas, v1};
 use freshet_service::auth::Role;
 use freshet_service::flag::UnpackArgs;
 use freshet_service::listen::Listener;
-use freshet_service::{ServiceHost, flag, grpc};
+use freshet_service::{ServiceHost, grpc};
 use tonic::service::Routes;
 
-use crate::origin::{Memory, Origins};
+pub use crate::args::Args;
+use crate::origin::{OriginClients, SourceMemory};
 pub use crate::web::WebArgs;
-
-#[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Fetcher")]
-#[group(id = "fetcher")]
-pub struct Args {
-    #[command(flatten)]
-    pub web: WebArgs,
-
-    /// How often a source is downloaded whatever its validators say
-    #[arg(long, env = "FRESHET_REFETCH_INTERVAL", default_value = "1h", value_name = "DURATION", value_parser = flag::duration)]
-    pub refetch_interval: Duration,
-
-    /// The shortest interval at which any source is polled
-    #[arg(long, env = "FRESHET_MIN_INTERVAL", default_value = "1s", value_name = "DURATION", value_parser = flag::duration)]
-    pub min_interval: Duration,
-
-    /// How many polls of one host may begin in a second. An invalidation does not wait
-    #[arg(long, env = "FRESHET_MAX_POLL_RATE", default_value_t = 100, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_poll_rate: u32,
-}
 
 /// Serves `FetcherService` until the host shuts down.
 pub async fn serve(
@@ -57,15 +46,15 @@ pub async fn serve(
     listener: Listener,
     host: ServiceHost,
 ) -> Result<(), grpc::Error> {
-    let context = poller::Context {
-        origins: Origins::new(args.web.clone(), unpack),
+    let context = poller::PollerContext {
+        clients: OriginClients::new(args.web.clone(), unpack),
         cache: CacheClient::with_replicas(caches.clone()),
-        pace: pace::Pace::new(args.max_poll_rate),
-        meters: metrics::Meters::new(host.metrics()),
+        rate_limiter: rate_limit::PollRateLimiter::new(args.max_poll_rate),
+        metrics: metrics::FetchMetrics::new(host.metrics()),
         args,
     };
     let sources = sources::Sources::new(context, host.clone());
-    metrics::show_ages(host.metrics(), sources.clone());
+    sources::register_gauges(host.metrics(), sources.clone());
     let serving = host.readiness_gate("cache session");
     host.spawn(session::run(caches, sources.clone(), serving.clone(), host.clone()));
     let service = grpc::Service {
@@ -83,13 +72,15 @@ pub async fn serve(
     service.serve(listener, &host).await
 }
 
-/// Downloads a source's blob once, with no cache.
+/// Downloads a source once, without a cache. Returns the blob and the origin's name for its
+/// version.
 pub async fn download(
     args: WebArgs,
     unpack: &UnpackArgs,
     source: &v1::Source,
 ) -> Result<(Bytes, String), v1::Failure> {
-    let download = Origins::new(args, unpack).fetch(source, &Memory::default(), None).await?;
-    let download = download.ok_or_else(error::Error::unasked)?;
+    let download =
+        OriginClients::new(args, unpack).fetch(source, &SourceMemory::default(), None).await?;
+    let download = download.ok_or_else(error::Error::unexpected_not_modified)?;
     Ok((download.content, download.version))
 }

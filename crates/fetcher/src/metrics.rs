@@ -1,17 +1,13 @@
-use std::collections::BTreeSet;
-use std::time::Duration;
+//! The metrics that count and time fetches.
 
-use freshet_service::metrics::{Metrics, Outcomes, Sample, Timings};
+use freshet_service::metrics::{Metrics, Outcomes, Timings};
 
-use crate::inbox::Inbox;
-use crate::sources::Sources;
-
-pub struct Meters {
+pub struct FetchMetrics {
     pub fetches: Outcomes,
     pub durations: Timings,
 }
 
-impl Meters {
+impl FetchMetrics {
     pub fn new(metrics: &Metrics) -> Self {
         Self {
             fetches: metrics
@@ -22,33 +18,4 @@ impl Meters {
             ),
         }
     }
-}
-
-pub fn show_ages(metrics: &Metrics, sources: Sources) {
-    let shown = sources.clone();
-    metrics.gauges(
-        "freshet_source_age_seconds",
-        "Time since the origin last confirmed the source, or since it is tracked",
-        move || by_component(&shown, Inbox::age),
-    );
-    metrics.gauges(
-        "freshet_source_interval_seconds",
-        "How often the source is to be polled",
-        move || by_component(&sources, Inbox::interval),
-    );
-}
-
-fn by_component(sources: &Sources, read: fn(&Inbox) -> Duration) -> Vec<Sample> {
-    let mut samples = Vec::new();
-    for inbox in sources.inboxes().into_iter().filter(|inbox| !inbox.is_standby()) {
-        let (wants, value) = (inbox.wants(), read(&inbox).as_secs_f64());
-        let users = wants
-            .iter()
-            .flat_map(|source| source.components.iter().map(|name| (name, &source.source_id)));
-        let sample = |(name, id): (&String, &String)| {
-            Sample::new([("component", name), ("source_id", id)], value)
-        };
-        samples.extend(users.collect::<BTreeSet<_>>().into_iter().map(sample));
-    }
-    samples
 }

@@ -1,5 +1,10 @@
-//! Kinds of source. Each is one module behind [`Origin`].
+//! The kinds of source. Each kind is a module that implements [`Origin`].
+//!
+//! A fetch first asks the origin cheaply whether the head's [`Validators`] still match. It
+//! downloads the files only if they do not. The files are then packed into one blob.
 
+mod api;
+mod conditional;
 mod git;
 mod github;
 mod gitlab;
@@ -20,14 +25,14 @@ use freshet_service::KeyedSemaphore;
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-pub use self::memory::Memory;
+pub use self::memory::SourceMemory;
 use crate::error::Error;
-use crate::web::{Access, Web, WebArgs};
+use crate::web::{Access, HttpClient, WebArgs};
 
-/// What lets an origin say "no change" cheaply. An empty one is absent.
+/// Values that let an origin answer "not modified" without a download. An empty value is absent.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Validators {
-    /// HTTP's, or whatever else names the content: a commit, the digest of a manifest.
+    /// An HTTP ETag, or anything else that identifies the content, such as a commit or a digest.
     pub etag: String,
     pub last_modified: String,
 }
@@ -38,7 +43,7 @@ impl Validators {
     }
 }
 
-/// The files as the origin gave them, or their blob.
+/// The result of a download: at first the files, and later their blob.
 pub struct Download<T = Vec<(String, Bytes)>> {
     pub content: T,
     pub version: String,
@@ -50,8 +55,8 @@ trait Origin: Send + Sync {
     /// The URL by which `Invalidate` and webhooks know the source.
     fn url(&self) -> Result<String, Error>;
 
-    /// The files, unless the origin says that `visit.known` still describes them.
-    async fn fetch(&self, visit: &Visit<'_>) -> Result<Option<Download>, Error>;
+    /// Downloads the files. `None` if the origin says that `context.known` still matches.
+    async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error>;
 }
 
 fn kind_of(source: &v1::Source) -> Result<&dyn Origin, Error> {
@@ -70,43 +75,44 @@ fn kind_of(source: &v1::Source) -> Result<&dyn Origin, Error> {
     })
 }
 
-/// The source's URL as it may be shown, and the digest of the whole. Empty if it is not valid.
+/// The source's URL without its query, and the digest of the whole URL. Both are empty if the URL
+/// is invalid.
 pub fn url_of(source: &v1::Source) -> (String, String) {
     let Ok(url) = kind_of(source).and_then(Origin::url) else { return Default::default() };
     (url.split('?').next().unwrap_or_default().into(), Digest::of(&url).to_string())
 }
 
-/// That of a Component that uses it, by which work is shared out fairly.
+/// The namespace of the first Component that uses the source. Limits are shared fairly by it.
 pub fn namespace_of(source: &v1::Source) -> &str {
     source.components.first().and_then(|name| name.split('/').next()).unwrap_or_default()
 }
 
-/// What all sources share.
-pub struct Origins {
-    web: Web,
+/// The HTTP client and the limits that all sources share.
+pub struct OriginClients {
+    web: HttpClient,
     limits: Limits,
-    quotas: github::Quotas,
-    git_turns: KeyedSemaphore,
+    rate_limits: github::RateLimits,
+    git_permits: KeyedSemaphore,
 }
 
-/// One fetch of one source.
-struct Visit<'a> {
-    origins: &'a Origins,
-    web: &'a Web,
+/// The inputs of one fetch of one source.
+struct FetchContext<'a> {
+    clients: &'a OriginClients,
+    web: &'a HttpClient,
     source: &'a v1::Source,
     access: Access,
-    memory: &'a Memory,
-    /// `None` asks for the content, past any cache on the way.
+    memory: &'a SourceMemory,
+    /// The head's validators. `None` forces a download that bypasses HTTP caches.
     known: Option<&'a Validators>,
 }
 
-impl Visit<'_> {
-    fn knows(&self, etag: &str) -> bool {
+impl FetchContext<'_> {
+    fn has_etag(&self, etag: &str) -> bool {
         self.known.is_some_and(|known| known.etag == etag)
     }
 }
 
-impl Origins {
+impl OriginClients {
     pub fn new(web: WebArgs, unpack: &UnpackArgs) -> Self {
         let limits = Limits {
             unpacked_bytes: unpack.max_unpacked_size,
@@ -114,22 +120,22 @@ impl Origins {
             ..Limits::default()
         };
         Self {
-            web: Web::new(web),
+            web: HttpClient::new(web),
             limits,
-            quotas: github::Quotas::default(),
-            git_turns: KeyedSemaphore::new(git::CONCURRENCY),
+            rate_limits: github::RateLimits::default(),
+            git_permits: KeyedSemaphore::new(git::CONCURRENCY),
         }
     }
 
-    /// The source's blob, unless `known` still describes it.
+    /// Downloads the source's blob. `None` if `known` still matches.
     pub async fn fetch(
         &self,
         source: &v1::Source,
-        memory: &Memory,
+        memory: &SourceMemory,
         known: Option<&Validators>,
     ) -> Result<Option<Download<Bytes>>, Error> {
-        let visit = Visit {
-            origins: self,
+        let context = FetchContext {
+            clients: self,
             web: &self.web,
             source,
             access: Access::of(source)?,
@@ -137,12 +143,13 @@ impl Origins {
             known,
         };
         let Some(Download { content, version, validators }) =
-            kind_of(source)?.fetch(&visit).await?
+            kind_of(source)?.fetch(&context).await?
         else {
             return Ok(None);
         };
         let limits = self.limits;
-        let content = blocking(move || Ok(Content::gather(content, &limits)?.into_blob())).await?;
+        let content =
+            blocking(move || Ok(Content::from_files(content, &limits)?.into_blob())).await?;
         Ok(Some(Download { content, version, validators }))
     }
 }
@@ -156,7 +163,7 @@ async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(failed)?
 }
 
-/// A user's text as one segment of a path, or one value of a query.
+/// Percent-encodes a user's text for one segment of a path, or one value of a query.
 fn escape(text: &str) -> Result<String, Error> {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     if text.trim_matches('.').is_empty() {
@@ -165,7 +172,7 @@ fn escape(text: &str) -> Result<String, Error> {
     Ok(utf8_percent_encode(text, RESERVED).to_string())
 }
 
-/// `rest` is escaped already.
-fn under(base: &str, rest: &str) -> Result<OriginUrl, Error> {
+/// Appends `rest`, which must be escaped already, to `base`.
+fn join_url(base: &str, rest: &str) -> Result<OriginUrl, Error> {
     Ok(format!("{}/{rest}", base.trim_end_matches('/')).parse()?)
 }

@@ -1,20 +1,23 @@
-//! When a source is asked next. It reads no clock.
+//! Decides when a source is polled next. The caller passes in the time.
+//!
+//! After a success, the next poll comes at the source's interval. After a failure, it comes after a
+//! backoff, whatever the reason was, because the origin may have changed.
 
 use std::time::Duration;
 
 use freshet_service::Backoff;
 use tokio::time::Instant;
 
-/// Polls come up to this fraction early, so that sources which began together drift apart.
+/// A poll comes early by up to this fraction, so that sources that began together spread out.
 const JITTER: f64 = 0.1;
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
-/// A source with a short interval still backs off this far.
-const LEAST_LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// The backoff is capped at the source's interval, but the cap is never lower than this.
+const MIN_RETRY_CEILING: Duration = Duration::from_secs(30);
 
 pub struct Schedule {
     refetch_interval: Duration,
-    /// When the bytes must next be downloaded whatever the validators say.
+    /// When the next download without validators is due.
     refetch_at: Option<Instant>,
     last: Last,
     origin_retries: Backoff,
@@ -38,7 +41,7 @@ impl Schedule {
         }
     }
 
-    /// `None` means now.
+    /// When the next poll is due. `None` means now.
     pub fn due(&self, interval: Duration) -> Option<Instant> {
         match self.last {
             Last::Nothing => None,
@@ -47,24 +50,27 @@ impl Schedule {
                 Some(self.refetch_at.map_or(poll, |refetch| refetch.min(poll)))
             }
             Last::Failure { at, backoff, retry_after } => {
-                Some(at + backoff.min(interval.max(LEAST_LONGEST_RETRY)).max(retry_after))
+                Some(at + backoff.min(interval.max(MIN_RETRY_CEILING)).max(retry_after))
             }
         }
     }
 
-    /// Whether the origin has asked to be left alone.
-    pub fn is_held(&self, now: Instant) -> bool {
+    /// Whether the origin's `Retry-After` time is still running.
+    pub fn is_rate_limited(&self, now: Instant) -> bool {
         matches!(self.last, Last::Failure { at, retry_after, .. } if now < at + retry_after)
     }
 
-    /// `downloaded` is how long ago the head says that was. It counts only until this process has
-    /// its own clock to go by, so that restarts cannot put the refetch off.
+    /// Whether a download without validators is due.
+    ///
+    /// `downloaded` is the age of the last download, according to the head. It is used at the first
+    /// call only, so that a restart does not postpone the refetch.
     pub fn must_refetch(&mut self, now: Instant, downloaded: Duration) -> bool {
         *self.refetch_at.get_or_insert(now + self.refetch_interval.saturating_sub(downloaded))
             <= now
     }
 
-    /// Only a download without validators counts: the others may have come from a stale CDN.
+    /// Records a success. Only a download without validators resets the refetch timer, because a
+    /// conditional request may have been answered by a stale CDN.
     pub fn succeeded(&mut self, now: Instant, refetched: bool) {
         if refetched {
             self.refetch_at = Some(now + self.refetch_interval);
@@ -80,7 +86,8 @@ impl Schedule {
         self.last = Last::Failure { at: now, backoff, retry_after };
     }
 
-    /// The origin was not asked, so trying again soon costs it nothing.
+    /// Records a failure to read the head. The origin was not asked, so a quick retry costs it
+    /// nothing.
     pub fn cache_failed(&mut self, now: Instant) {
         let backoff = self.cache_retries.next_delay();
         self.last = Last::Failure { at: now, backoff, retry_after: Duration::ZERO };
@@ -139,6 +146,9 @@ mod tests {
         let (mut schedule, now) = (Schedule::new(HOUR), Instant::now());
         schedule.failed(now, Some(10 * MINUTE));
         assert_eq!(schedule.due(MINUTE), Some(now + 10 * MINUTE));
-        assert!(schedule.is_held(now + 9 * MINUTE) && !schedule.is_held(now + 10 * MINUTE));
+        assert!(
+            schedule.is_rate_limited(now + 9 * MINUTE)
+                && !schedule.is_rate_limited(now + 10 * MINUTE)
+        );
     }
 }

@@ -1,6 +1,7 @@
-//! `FetcherService`.
+//! The gRPC server. Each `Track` stream adds sources, and receives the outcome of their fetches.
 
 use std::future::ready;
+use std::time::Duration;
 
 use freshet_proto::v1::fetcher_service_server::FetcherService;
 use freshet_proto::v1::track_request::Message;
@@ -11,14 +12,13 @@ use freshet_service::grpc::{ResponseStream, until_shutdown};
 use freshet_service::replication::{self, Edit};
 use freshet_service::{ReadinessGate, ServiceHost};
 use futures::{Stream, StreamExt, stream};
-use std::time::Duration;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::inbox::Reports;
-use crate::sources::{Claim, Sources};
+use crate::sources::{Sources, TrackedSet};
 
-/// How long it may be without a cache before its sources go to another.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long this fetcher may be without a cache before it tells reconcilers to use another fetcher.
+const DETACH_DELAY: Duration = Duration::from_secs(3);
 
 pub struct Fetcher {
     pub instance: u64,
@@ -38,18 +38,19 @@ impl FetcherService for Fetcher {
         let reports = Reports::default();
         let answers = replication::edits(reports.subscribe()).filter_map(|edit| {
             ready(match edit {
-                Edit::Put(_, answer) => Some(Ok(answer)),
+                Edit::Put(_, response) => Some(Ok(response)),
                 Edit::Drop(_) | Edit::Complete(_) => None,
             })
         });
-        // The response owns the claim, so the sources go however the call ends.
+        // The response stream owns the tracked set, so the sources are released however the call
+        // ends.
         let shard = request
             .metadata()
             .get(SHARD_HEADER)
             .and_then(|it| it.to_str().ok())
             .filter(|it| !it.is_empty());
         let listening =
-            listen(self.sources.claim(reports, shard.map(Into::into)), request.into_inner());
+            listen(self.sources.open_stream(reports, shard.map(Into::into)), request.into_inner());
         let failure = stream::once(listening).filter_map(|result| ready(result.err().map(Err)));
         let answers = stream::select(answers, detachments(&self.attached).map(Ok));
         let mut response =
@@ -59,12 +60,13 @@ impl FetcherService for Fetcher {
     }
 }
 
+/// A message each time that this fetcher has lost all caches for a while, or has found one again.
 fn detachments(attached: &ReadinessGate) -> impl Stream<Item = TrackResponse> + use<> {
     stream::unfold((attached.subscribe(), false), async |(mut attached, was_detached)| {
         loop {
             attached.wait_for(|now| *now == was_detached).await.ok()?;
             if was_detached
-                || tokio::time::timeout(PATIENCE, attached.wait_for(|now| *now)).await.is_err()
+                || tokio::time::timeout(DETACH_DELAY, attached.wait_for(|now| *now)).await.is_err()
             {
                 break;
             }
@@ -77,12 +79,12 @@ fn detachments(attached: &ReadinessGate) -> impl Stream<Item = TrackResponse> + 
     })
 }
 
-async fn listen(claim: Claim, mut requests: Streaming<TrackRequest>) -> Result<(), Status> {
+async fn listen(tracked: TrackedSet, mut requests: Streaming<TrackRequest>) -> Result<(), Status> {
     while let Some(TrackRequest { message }) = requests.message().await? {
         match message {
-            Some(Message::Put(source)) => claim.put(&source.source_id.parse()?, source),
-            Some(Message::Drop(id)) => claim.release(&id.parse()?),
-            Some(Message::Complete(complete)) => claim.set_complete(complete),
+            Some(Message::Put(source)) => tracked.put(&source.source_id.parse()?, source),
+            Some(Message::Drop(id)) => tracked.release(&id.parse()?),
+            Some(Message::Complete(complete)) => tracked.set_complete(complete),
             None => {}
         }
     }

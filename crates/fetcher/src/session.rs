@@ -1,12 +1,16 @@
-//! The fetcher's session with each cache: tracking goes up, orders and epochs come down.
+//! The fetcher's `Attach` stream to each replica of the cache.
+//!
+//! The fetcher sends its table of tracked sources. The cache sends its epoch, and an order to fetch
+//! for each invalidation.
 
 use std::future::ready;
 use std::sync::Arc;
 
 use freshet_proto::v1::attach_request::Message as Up;
 use freshet_proto::v1::attach_response::Message as Down;
-use freshet_proto::v1::{AttachRequest, Failure, Order, OrderResult};
+use freshet_proto::v1::{AttachRequest, Order, OrderResult};
 use freshet_proto::{Endpoint, Replicas, status_message};
+use freshet_reason::{Fault, Reason};
 use freshet_service::replication::{self, Edit};
 use freshet_service::trace::TraceContext;
 use freshet_service::{Backoff, ReadinessCounter, ReadinessGate, ServiceHost};
@@ -18,13 +22,13 @@ use tonic::Status;
 
 use crate::sources::Sources;
 
-/// Orders that may be open at once. Beyond that, no more are read.
+/// The most orders in progress. At this limit, the stream is not read.
 const MAX_ORDERS: usize = 8192;
 
 pub async fn run(caches: Replicas, sources: Sources, attached: ReadinessGate, host: ServiceHost) {
     let attached = Arc::new(ReadinessCounter::new(attached));
     let each = |cache| {
-        Session {
+        CacheSession {
             cache,
             sources: sources.clone(),
             attached: attached.clone(),
@@ -37,18 +41,19 @@ pub async fn run(caches: Replicas, sources: Sources, attached: ReadinessGate, ho
     caches.run_each(each).await;
 }
 
-struct Session {
+struct CacheSession {
     cache: Endpoint,
     sources: Sources,
     attached: Arc<ReadinessCounter>,
     host: ServiceHost,
     backoff: Backoff,
-    /// Its failure has been logged.
+    /// Whether the current failure has been logged.
     is_reported: bool,
 }
 
-impl Session {
-    /// Returns once a drain has begun and the orders that were taken are answered.
+impl CacheSession {
+    /// Reconnects after every failure. Returns once a drain has begun and all accepted orders are
+    /// answered.
     async fn run(mut self) {
         while let Err(status) = self.attach().await {
             if !std::mem::replace(&mut self.is_reported, true) {
@@ -65,7 +70,7 @@ impl Session {
             Edit::Complete(complete) => Up::Complete(complete),
         });
         let (results, finished) = mpsc::channel(64);
-        // It ends after the last result.
+        // The request stream ends after the last result.
         let finished =
             ReceiverStream::new(finished).map(Up::Result).map(Some).chain(stream::iter([None]));
         let up = stream::select(tracking.map(Some), finished)
@@ -87,16 +92,17 @@ impl Session {
                 () = self.host.draining().cancelled(), if orders.is_empty() => break,
                 message = down.message(), if orders.len() < MAX_ORDERS => {
                     match message?.ok_or_else(|| Status::unavailable("the cache ended it"))?.message {
-                        // The cache answers it as unavailable when the session ends.
+                        // Ignore orders during a drain. The cache handles them when the session
+                        // ends.
                         Some(Down::Order(_)) if self.host.draining().is_cancelled() => {}
-                        Some(Down::Order(order)) => orders.push(carry_out(order, self.sources.clone(), results.clone())),
+                        Some(Down::Order(order)) => orders.push(execute_order(order, self.sources.clone(), results.clone())),
                         Some(Down::Epoch(epoch)) => self.on_epoch(&epoch),
                         None => {}
                     }
                 }
             }
         }
-        // The cache ends its side once it has read all of ours.
+        // Wait for the cache to close the stream, which shows that it has read every result.
         drop(results);
         while let Ok(Some(_)) = down.message().await {}
         Ok(())
@@ -104,11 +110,11 @@ impl Session {
 
     fn on_epoch(&mut self, epoch: &str) {
         self.backoff.reset();
-        self.sources.inboxes().iter().for_each(|inbox| inbox.confirm_in(epoch));
+        self.sources.inboxes().iter().for_each(|inbox| inbox.poll_for_epoch(epoch));
     }
 }
 
-async fn carry_out(order: Order, sources: Sources, results: mpsc::Sender<OrderResult>) {
+async fn execute_order(order: Order, sources: Sources, results: mpsc::Sender<OrderResult>) {
     let Order { order_id, source_id, traceparent, tracestate } = order;
     let inbox = source_id.parse().ok().and_then(|id| sources.inbox(&id));
     let outcome = match inbox.map(|inbox| inbox.order(TraceContext { traceparent, tracestate })) {
@@ -123,8 +129,11 @@ async fn carry_out(order: Order, sources: Sources, results: mpsc::Sender<OrderRe
             (result.previous_digest, result.digest) = (fetched.previous_digest, fetched.digest);
         }
         Some(Err(failure)) => result.failure = Some(failure),
-        None => result.failure = Some(Failure::new("NotTracked", "the source is tracked no more")),
+        None => {
+            result.failure =;
+                Some(Fault::new(Reason::NotTracked, "the source is tracked no more").into())
+        }
     }
-    // It fails only when the session is over.
+    // This fails only if the session has ended.
     let _ = results.send(result).await;
 }

@@ -1,4 +1,9 @@
-//! The sources that all `Track` streams want together, each with its poller.
+//! The set of sources that any `Track` stream tracks, with one poller for each.
+//!
+//! A poller starts when the first stream adds its source, and stops when the last stream releases
+//! it.
+
+mod gauges;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -10,38 +15,39 @@ use freshet_service::sync::lock;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::gauges::register_gauges;
 use crate::inbox::{Inbox, Reports, StreamId};
 use crate::origin;
-use crate::poller::{Context, Poller};
+use crate::poller::{Poller, PollerContext};
 
 pub type Tracked = Table<SourceId, v1::TrackedSource>;
 
 #[derive(Clone)]
 pub struct Sources {
     state: Arc<Mutex<State>>,
-    /// What the cache is told.
+    /// The table that is replicated to each cache.
     tracked: watch::Sender<Tracked>,
-    context: Arc<Context>,
+    context: Arc<PollerContext>,
     host: ServiceHost,
 }
 
 #[derive(Default)]
 struct State {
     pollers: HashMap<SourceId, (Arc<Inbox>, DropGuard)>,
-    /// Of each open stream: its shard, and whether it has sent all of its sources.
+    /// For each open stream: its shard, and whether it has sent all its sources.
     streams: HashMap<StreamId, (String, bool)>,
     last_stream: StreamId,
 }
 
-/// One `Track` stream's claim on sources. Dropping it lets them go.
-pub struct Claim {
+/// The sources of one `Track` stream. Dropping this releases them.
+pub struct TrackedSet {
     sources: Sources,
     stream: StreamId,
     reports: Reports,
 }
 
 impl Sources {
-    pub fn new(context: Context, host: ServiceHost) -> Self {
+    pub fn new(context: PollerContext, host: ServiceHost) -> Self {
         Self {
             state: Arc::default(),
             tracked: watch::Sender::default(),
@@ -62,53 +68,56 @@ impl Sources {
         lock(&self.state).pollers.values().map(|(inbox, _)| inbox.clone()).collect()
     }
 
-    pub fn claim(&self, reports: Reports, shard: Option<String>) -> Claim {
+    pub fn open_stream(&self, reports: Reports, shard: Option<String>) -> TrackedSet {
         let mut state = lock(&self.state);
         state.last_stream += 1;
         let stream = state.last_stream;
         state.streams.insert(stream, (shard.unwrap_or_else(|| format!("#{stream}")), false));
-        self.settle_completeness(&state);
-        Claim { sources: self.clone(), stream, reports }
+        self.update_completeness(&state);
+        TrackedSet { sources: self.clone(), stream, reports }
     }
 
-    fn settle_completeness(&self, state: &State) {
-        let is_led = |shard: &String| {
+    /// The table is complete once each shard has a stream that has sent all its sources.
+    fn update_completeness(&self, state: &State) {
+        let is_complete = |shard: &String| {
             state.streams.values().any(|(other, complete)| other == shard && *complete)
         };
-        let all =
-            !state.streams.is_empty() && state.streams.values().all(|(shard, _)| is_led(shard));
+        let all = !state.streams.is_empty()
+            && state.streams.values().all(|(shard, _)| is_complete(shard));
         self.tracked.send_modify(|table| table.complete = all);
     }
 
     fn release(&self, state: &mut State, stream: StreamId, id: &SourceId) {
         if let Some((inbox, _)) = state.pollers.get(id) {
             inbox.remove(stream, id);
-            self.settle(state, id);
+            self.update_tracked(state, id);
         }
     }
 
-    /// Brings the cache's view of a source up to date, and ends its poller if nobody wants it.
-    fn settle(&self, state: &mut State, id: &SourceId) {
-        let wants = state.pollers.get(id).map(|(inbox, _)| inbox.wants()).unwrap_or_default();
-        let Some(newest) = wants.last() else {
+    /// Updates a source's row in the table, and stops its poller if no stream tracks it.
+    fn update_tracked(&self, state: &mut State, id: &SourceId) {
+        let subscriptions =
+            state.pollers.get(id).map(|(inbox, _)| inbox.subscriptions()).unwrap_or_default();
+        let Some(newest) = subscriptions.last() else {
             state.pollers.remove(id);
             self.tracked.send_modify(|table| drop(table.rows.remove(id)));
             return;
         };
         let (url, url_digest) = origin::url_of(newest);
-        let components: BTreeSet<_> = wants.iter().flat_map(|source| &source.components).collect();
+        let components: BTreeSet<_> =
+            subscriptions.iter().flat_map(|source| &source.components).collect();
         let tracked = v1::TrackedSource {
             source_id: id.to_string(),
             url,
             url_digest,
             components: components.into_iter().cloned().collect(),
-            standby: wants.iter().all(|source| source.standby),
+            standby: subscriptions.iter().all(|source| source.standby),
         };
         self.tracked.send_modify(|table| drop(table.rows.insert(id.clone(), tracked)));
     }
 }
 
-impl Claim {
+impl TrackedSet {
     pub fn put(&self, id: &SourceId, source: v1::Source) {
         let Self { sources, stream, reports } = self;
         let mut state = lock(&sources.state);
@@ -122,7 +131,7 @@ impl Claim {
             sources.host.spawn(futures::FutureExt::map(Box::pin(running), drop));
             state.pollers.insert(id.clone(), (inbox, stop.drop_guard()));
         }
-        sources.settle(&mut state, id);
+        sources.update_tracked(&mut state, id);
     }
 
     pub fn release(&self, id: &SourceId) {
@@ -132,15 +141,15 @@ impl Claim {
     pub fn set_complete(&self, complete: bool) {
         let mut state = lock(&self.sources.state);
         state.streams.entry(self.stream).and_modify(|stream| stream.1 = complete);
-        self.sources.settle_completeness(&state);
+        self.sources.update_completeness(&state);
     }
 }
 
-impl Drop for Claim {
+impl Drop for TrackedSet {
     fn drop(&mut self) {
         let mut state = lock(&self.sources.state);
         state.streams.remove(&self.stream);
-        self.sources.settle_completeness(&state);
+        self.sources.update_completeness(&state);
         for id in state.pollers.keys().cloned().collect::<Vec<_>>() {
             self.sources.release(&mut state, self.stream, &id);
         }

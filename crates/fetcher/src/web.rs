@@ -1,6 +1,8 @@
-//! HTTP for every kind of source: the address guard, proxies, redirects, deadlines and size limits.
+//! The HTTP client for every kind of source, with the address guard, proxies, deadlines and size
+//! limits.
 //!
-//! Redirects are followed here, so that each hop meets the guard and the rule on credentials.
+//! This module follows redirects itself. So every hop is checked by the address guard, and
+//! credentials are not sent to another origin.
 
 mod access;
 mod clients;
@@ -17,13 +19,14 @@ use http::header::{AUTHORIZATION, AsHeaderName, CACHE_CONTROL, LINK, LOCATION, R
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde::de::DeserializeOwned;
 
-pub use self::access::{Access, basic, line};
+pub use self::access::{Access, basic_auth, credential};
 use self::clients::Clients;
 use crate::error::Error;
 
-/// A mistaken `Retry-After` must not hide a source for ever.
+/// The cap on `Retry-After`, so that a wrong value cannot stop the polling of a source for good.
 pub const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
+/// The flags for downloads.
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "web")]
 pub struct WebArgs {
@@ -45,30 +48,30 @@ pub struct WebArgs {
 }
 
 impl WebArgs {
-    /// For a process on a person's own machine.
+    /// Allows origins on loopback addresses. This is for a process on a user's own machine.
     pub fn allow_loopback(&mut self) {
         self.allow_cidr.extend(address_guard::loopback());
     }
 }
 
-pub struct Web {
+pub struct HttpClient {
     pub args: WebArgs,
     clients: Clients,
 }
 
 /// The response at the end of the redirects.
-pub struct Answer {
+pub struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Where it came from.
+    /// The URL that gave this response.
     pub last: OriginUrl,
     url: String,
-    /// The whole content, or the start of a refusal.
+    /// The whole content. For a 403, the first chunk of the body.
     body: Bytes,
 }
 
-impl Answer {
-    /// Other successes, such as 204 and 206, are not the file.
+impl Response {
+    /// Whether the body is the requested file. It is not for other successes, such as 204 and 206.
     pub fn is_content(&self) -> bool {
         matches!(self.status, StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION)
     }
@@ -77,7 +80,7 @@ impl Answer {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// Whether a refusal has these words, in lower case.
+    /// Whether the body contains `words`, which must be in lower case.
     pub fn says(&self, words: &str) -> bool {
         String::from_utf8_lossy(&self.body).to_lowercase().contains(words)
     }
@@ -113,7 +116,7 @@ impl Answer {
     }
 }
 
-impl Web {
+impl HttpClient {
     pub fn new(args: WebArgs) -> Self {
         Self { clients: Clients::new(&args.allow_cidr), args }
     }
@@ -123,18 +126,18 @@ impl Web {
         url: &OriginUrl,
         access: &Access,
         headers: HeaderMap,
-    ) -> Result<Answer, Error> {
+    ) -> Result<Response, Error> {
         self.send(Method::GET, url, access, headers).await
     }
 
-    /// `no-cache` has a CDN on the way ask its origin.
+    /// Sends a request, and follows redirects. It adds `no-cache`, so that a CDN revalidates.
     pub async fn send(
         &self,
         method: Method,
         url: &OriginUrl,
         access: &Access,
         mut headers: HeaderMap,
-    ) -> Result<Answer, Error> {
+    ) -> Result<Response, Error> {
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         let limit = self.args.fetch_timeout;
         tokio::time::timeout(limit, self.follow(method, url, access, headers)).await.map_err(
@@ -145,13 +148,13 @@ impl Web {
         )?
     }
 
-    /// For a program that connects by itself: the addresses of `host` that it may use.
+    /// The allowed addresses of `host`, for a program such as Git that makes its own connections.
     pub async fn addresses(&self, host: &str, access: &Access) -> Result<Vec<IpAddr>, Error> {
         self.clients.addresses(host, access).await
     }
 
-    /// Whether `url` goes through a proxy, once the guard has judged what can be known of it here.
-    pub async fn takes_proxy(&self, url: &OriginUrl, access: &Access) -> Result<bool, Error> {
+    /// Checks `url` with the address guard, and returns whether it goes through a proxy.
+    pub async fn uses_proxy(&self, url: &OriginUrl, access: &Access) -> Result<bool, Error> {
         self.clients
             .for_request(url.expose(), access)
             .await
@@ -164,7 +167,7 @@ impl Web {
         first: &OriginUrl,
         access: &Access,
         headers: HeaderMap,
-    ) -> Result<Answer, Error> {
+    ) -> Result<Response, Error> {
         let (mut url, mut access, mut shown) = (first.clone(), access.clone(), first.to_string());
         let mut traced = shown.clone();
         for _ in 0..=self.args.max_redirects {
@@ -174,18 +177,19 @@ impl Web {
                 .with("server.address", url.expose().host_str().unwrap_or_default())
                 .with("server.port", url.expose().port_or_known_default().unwrap_or_default())
                 .with("url.full", &traced);
-            let answer = span
+            let response = span
                 .try_run(self.ask(&method, &url, &access, headers.clone(), &shown), |error| {
-                    error.reason()
+                    error.reason().as_str()
                 })
                 .await?;
-            if !matches!(answer.status.as_u16(), 301..=303 | 307 | 308) {
-                return Ok(answer);
+            if !matches!(response.status.as_u16(), 301..=303 | 307 | 308) {
+                return Ok(response);
             }
-            let next = redirect_target(&url, &answer.headers)
+            let next = redirect_target(&url, &response.headers)
                 .map_err(|why| Error::Redirect { url: shown, why })?;
-            access = access.toward(&url, &next);
-            // The path of a storage link may be a token, or differ each time.
+            access = access.for_url(&url, &next);
+            // Show only the origin: the path of a storage link may hold a token, or differ at each
+            // request.
             traced = next.expose().origin().ascii_serialization();
             shown = format!("{first} (redirected to {traced})");
             url = next;
@@ -200,7 +204,7 @@ impl Web {
         access: &Access,
         headers: HeaderMap,
         shown: &str,
-    ) -> Result<Answer, Error> {
+    ) -> Result<Response, Error> {
         let client = self.clients.for_request(url.expose(), access).await?;
         let mut request = client.request(method.clone(), url.expose().clone()).headers(headers);
         if let Some(authorization) = &access.authorization {
@@ -219,26 +223,26 @@ impl Web {
         &self,
         method: &Method,
         last: &OriginUrl,
-        mut response: reqwest::Response,
+        mut raw: reqwest::Response,
         url: String,
-    ) -> Result<Answer, Error> {
-        let (status, headers) = (response.status(), response.headers().clone());
-        let mut answer =
-            Answer { status, headers, last: last.clone(), url: url.clone(), body: Bytes::new() };
-        if !answer.is_content() || method == Method::HEAD {
+    ) -> Result<Response, Error> {
+        let (status, headers) = (raw.status(), raw.headers().clone());
+        let mut response =
+            Response { status, headers, last: last.clone(), url: url.clone(), body: Bytes::new() };
+        if !response.is_content() || method == Method::HEAD {
             if status == StatusCode::FORBIDDEN {
-                answer.body = response.chunk().await.ok().flatten().unwrap_or_default();
+                response.body = raw.chunk().await.ok().flatten().unwrap_or_default();
             }
-            return Ok(answer);
+            return Ok(response);
         }
         let limit = self.args.max_download_size;
-        if response.content_length().is_some_and(|length| length > limit as u64) {
+        if raw.content_length().is_some_and(|length| length > limit as u64) {
             return Err(Error::TooLarge { url, limit });
         }
         let mut body = BytesMut::new();
         loop {
-            match response.chunk().await {
-                Ok(None) => return Ok(Answer { body: body.freeze(), ..answer }),
+            match raw.chunk().await {
+                Ok(None) => return Ok(Response { body: body.freeze(), ..response }),
                 Ok(Some(chunk)) if body.len() + chunk.len() > limit => {
                     return Err(Error::TooLarge { url, limit });
                 }
@@ -286,7 +290,7 @@ fn describe_tls(error: &rustls::Error) -> String {
         rustls::Error::InvalidCertificate(UnknownIssuer) => {
             "its certificate has an unknown issuer; put that CA in ca.crt of secretRef".into()
         }
-        // The library's text has the time of day in it.
+        // The library's message has the current time in it, so it would differ at every try.
         rustls::Error::InvalidCertificate(ExpiredContext { .. }) => {
             "its certificate has expired".into()
         }

@@ -12,18 +12,19 @@ use http::{HeaderMap, HeaderValue};
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::memory::Api;
+use super::api::Api;
 use super::release::{Asset, Release};
-use super::version::Wanted;
-use super::{Download, Origin, Visit, escape, under, verify};
+use super::version::VersionSelector;
+use super::{Download, FetchContext, Origin, escape, join_url, verify};
 use crate::error::Error;
-use crate::web::{Answer, LONGEST_RETRY_AFTER};
+use crate::web::{LONGEST_RETRY_AFTER, Response};
 
-/// What GitHub asks for after a secondary limit that names no time. It doubles while that lasts.
+/// The pause that GitHub recommends after a secondary rate limit that gives no time. It doubles
+/// while the limit lasts.
 const FIRST_PAUSE: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Deserialize)]
-struct Listed {
+struct ListedRelease {
     tag_name: String,
     #[serde(default)]
     draft: bool,
@@ -49,16 +50,16 @@ impl Origin for v1::GithubOrigin {
         Ok(format!("{}/{}", api.replacen("://api.", "://", 1), self.repository))
     }
 
-    async fn fetch(&self, visit: &Visit<'_>) -> Result<Option<Download>, Error> {
+    async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
         let (owner, name) = self
             .repository
             .split_once('/')
             .ok_or_else(|| Error::Source("repository must be owner/name".into()))?;
         let (api, releases) =
-            (Github(visit), format!("repos/{}/{}/releases", escape(owner)?, escape(name)?));
-        let proofs = verify::names(visit.source);
-        // One that is still being uploaded is listed too.
-        let trim = |release: &mut Listed| {
+            (Github(context), format!("repos/{}/{}/releases", escape(owner)?, escape(name)?));
+        let proofs = verify::names(context.source);
+        // GitHub also lists assets that are still being uploaded.
+        let trim = |release: &mut ListedRelease| {
             release.assets.retain(|asset| {
                 asset.state == "uploaded"
                     && [&self.assets, &self.optional_assets, &proofs]
@@ -66,29 +67,29 @@ impl Origin for v1::GithubOrigin {
                         .any(|names| names.contains(&asset.name))
             });
         };
-        let listed = match Wanted::of(self.version.as_ref())? {
-            Wanted::Exact(tag) => {
-                let reduce = |answer: Answer| async {
-                    if answer.status == 404 {
+        let listed = match VersionSelector::of(self.version.as_ref())? {
+            VersionSelector::Exact(tag) => {
+                let reduce = |response: Response| async {
+                    if response.status == 404 {
                         return Err(Error::Missing(format!(
                             "{} has no published release {tag}, or it is private and the token cannot see it",
                             self.repository
                         )));
                     }
-                    let mut release = answer.into_json()?;
+                    let mut release = response.into_json()?;
                     trim(&mut release);
                     Ok(release)
                 };
-                visit
+                context
                     .document(
                         &api,
-                        &under(&self.api_url, &format!("{releases}/tags/{}", escape(tag)?))?,
+                        &join_url(&self.api_url, &format!("{releases}/tags/{}", escape(tag)?))?,
                         reduce,
                     )
                     .await?
             }
-            Wanted::Newest(range) => {
-                let all = visit.pages(&api, &self.api_url, &format!("{releases}?"), trim).await?;
+            VersionSelector::Newest(range) => {
+                let all = context.pages(&api, &self.api_url, &format!("{releases}?"), trim).await?;
                 let published = all.into_iter().filter(|release| {
                     !release.draft && (!release.prerelease || range.takes_prereleases())
                 });
@@ -96,56 +97,57 @@ impl Origin for v1::GithubOrigin {
             }
         };
         let asset = |ListedAsset { id, name, size, updated_at, digest, .. }| {
-            let (url, mark) = (
-                under(&self.api_url, &format!("{releases}/assets/{id}"))?,
+            let (url, upload_id) = (
+                join_url(&self.api_url, &format!("{releases}/assets/{id}"))?,
                 format!("{id} {}", updated_at.unwrap_or_default()),
             );
             Ok(Asset {
                 name,
                 url,
-                mark,
+                upload_id,
                 size,
                 digest: digest.and_then(|digest| digest.parse().ok()),
             })
         };
         let assets = listed.assets.into_iter().map(asset).collect::<Result<_, Error>>()?;
-        Release { api: &api, place: &self.repository, version: listed.tag_name, assets }
-            .fetch(visit, &self.assets, &self.optional_assets)
+        Release { api: &api, origin_name: &self.repository, version: listed.tag_name, assets }
+            .fetch(context, &self.assets, &self.optional_assets)
             .await
     }
 }
 
-struct Github<'a>(&'a Visit<'a>);
+struct Github<'a>(&'a FetchContext<'a>);
 
 impl Api for Github<'_> {
-    async fn get(&self, url: &OriginUrl, mut headers: HeaderMap) -> Result<Answer, Error> {
-        let (Self(visit), host) = (self, url.expose().origin().ascii_serialization());
-        let quotas = &visit.origins.quotas;
+    async fn get(&self, url: &OriginUrl, mut headers: HeaderMap) -> Result<Response, Error> {
+        let (Self(context), host) = (self, url.expose().origin().ascii_serialization());
+        let rate_limits = &context.clients.rate_limits;
         let account = Digest::of(
-            [host.as_bytes(), b" ", visit.access.authorization().unwrap_or_default()].concat(),
+            [host.as_bytes(), b" ", context.access.authorization().unwrap_or_default()].concat(),
         );
-        if let Some(wait) = quotas.wait(account) {
+        if let Some(wait) = rate_limits.wait(account) {
             return Err(Error::RateLimited { host, wait });
         }
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/vnd.github+json"));
         headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
-        let answer = visit.get(url, headers).await?;
-        // The storage behind a redirect says nothing of the token.
-        if answer.last.expose().origin() != url.expose().origin() {
-            return Ok(answer);
+        let response = context.get(url, headers).await?;
+        // A response from the storage behind a redirect says nothing about the token's rate limit.
+        if response.last.expose().origin() != url.expose().origin() {
+            return Ok(response);
         }
-        match quotas.note(account, &answer).filter(|_| answer.status.is_client_error()) {
+        match rate_limits.record(account, &response).filter(|_| response.status.is_client_error()) {
             Some(wait) => Err(Error::RateLimited { host, wait }),
-            None => Ok(answer),
+            None => Ok(response),
         }
     }
 }
 
-/// Until when each token is to make no request, and how long it last paused unasked.
+/// For each token: when its pause ends, and how long that pause is. The key is a digest of the host
+/// and the token.
 #[derive(Default)]
-pub struct Quotas(Mutex<HashMap<Digest, (Instant, Duration)>>);
+pub struct RateLimits(Mutex<HashMap<Digest, (Instant, Duration)>>);
 
-impl Quotas {
+impl RateLimits {
     fn wait(&self, account: Digest) -> Option<Duration> {
         lock(&self.0)
             .get(&account)?
@@ -154,31 +156,31 @@ impl Quotas {
             .map(|wait| wait + Duration::from_secs(1))
     }
 
-    /// The pause that `answer` calls for.
-    fn note(&self, account: Digest, answer: &Answer) -> Option<Duration> {
+    /// Records and returns the pause that `response` requires, if any.
+    fn record(&self, account: Digest, response: &Response) -> Option<Duration> {
         let mut pauses = lock(&self.0);
-        let is_refusal = matches!(answer.status.as_u16(), 403 | 429);
-        let reset = answer
+        let is_refusal = matches!(response.status.as_u16(), 403 | 429);
+        let reset = response
             .header("x-ratelimit-reset")
-            .filter(|_| answer.header("x-ratelimit-remaining") == Some("0"));
+            .filter(|_| response.header("x-ratelimit-remaining") == Some("0"));
         let reset = reset.and_then(|seconds| {
             SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds.parse().ok()?))
         });
-        // By the server's own clock.
-        let now = answer
+        // Use the server's clock, because the local clock may differ.
+        let now = response
             .header(DATE)
             .and_then(|date| httpdate::parse_http_date(date).ok())
             .unwrap_or_else(SystemTime::now);
-        let asked = answer
+        let asked = response
             .retry_after()
             .filter(|_| is_refusal)
             .or(reset.map(|reset| reset.duration_since(now).unwrap_or_default()));
         let doubled =
             pauses.get(&account).map_or(FIRST_PAUSE, |(_, last)| FIRST_PAUSE.max(*last * 2));
-        let unasked =
-            (is_refusal && (answer.status == 429 || answer.says("rate limit"))).then_some(doubled);
-        let pause = asked.or(unasked).map(|pause| pause.min(LONGEST_RETRY_AFTER));
-        // A pause that is over is kept only until a request of that token passes, or for an hour.
+        let default_pause = (is_refusal && (response.status == 429 || response.says("rate limit")))
+            .then_some(doubled);
+        let pause = asked.or(default_pause).map(|pause| pause.min(LONGEST_RETRY_AFTER));
+        // Forget an ended pause at the token's next response, or after an hour.
         pauses.retain(|other, (until, _)| {
             until.elapsed()
                 < if *other == account { Duration::from_nanos(1) } else { LONGEST_RETRY_AFTER }

@@ -5,8 +5,8 @@ use freshet_proto::v1;
 use serde::Deserialize;
 
 use super::release::{Asset, Release};
-use super::version::Wanted;
-use super::{Download, Origin, Visit, escape, under};
+use super::version::VersionSelector;
+use super::{Download, FetchContext, Origin, escape, join_url};
 use crate::error::Error;
 
 #[derive(Clone, Deserialize)]
@@ -30,25 +30,25 @@ struct File {
 #[async_trait]
 impl Origin for v1::GitlabOrigin {
     fn url(&self) -> Result<String, Error> {
-        Ok(under(&self.url, &self.project)?.to_string())
+        Ok(join_url(&self.url, &self.project)?.to_string())
     }
 
-    async fn fetch(&self, visit: &Visit<'_>) -> Result<Option<Download>, Error> {
+    async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
         let (packages, name) = (
             format!("api/v4/projects/{}/packages", escape(&self.project)?),
             escape(&self.package)?,
         );
-        let (wanted, place) = (
-            Wanted::of(self.version.as_ref())?,
+        let (wanted, origin_name) = (
+            VersionSelector::of(self.version.as_ref())?,
             format!("package {} of {}", self.package, self.project),
         );
         let filter = match wanted {
-            Wanted::Exact(version) => format!("package_version={}&", escape(version)?),
-            Wanted::Newest(_) => String::new(),
+            VersionSelector::Exact(version) => format!("package_version={}&", escape(version)?),
+            VersionSelector::Newest(_) => String::new(),
         };
-        let mut all: Vec<Package> = visit
+        let mut all: Vec<Package> = context
             .pages(
-                visit,
+                context,
                 &self.url,
                 &format!("{packages}?package_type=generic&package_name={name}&{filter}"),
                 |_| {},
@@ -61,30 +61,30 @@ impl Origin for v1::GitlabOrigin {
         all.sort_by_key(|package| package.id);
         let version_of = |package: &Package| package.version.clone().unwrap_or_default();
         let package = match wanted {
-            Wanted::Exact(version) => all
+            VersionSelector::Exact(version) => all
                 .into_iter()
                 .rfind(|package| version_of(package) == version)
-                .ok_or_else(|| Error::Missing(format!("{place} has no version {version}")))?,
-            Wanted::Newest(range) => range.newest(all, version_of, &place)?,
+                .ok_or_else(|| Error::Missing(format!("{origin_name} has no version {version}")))?,
+            VersionSelector::Newest(range) => range.newest(all, version_of, &origin_name)?,
         };
 
-        // A file that is uploaded again is listed again, and the last is the one that is served.
-        let mut files: Vec<File> = visit
-            .pages(visit, &self.url, &format!("{packages}/{}/package_files?", package.id), |_| {})
+        // GitLab lists every upload of a file, and serves the last upload.
+        let mut files: Vec<File> = context
+            .pages(context, &self.url, &format!("{packages}/{}/package_files?", package.id), |_| {})
             .await?;
         files.sort_by_key(|file| file.id);
         let version = version_of(&package);
         let folder = format!("{packages}/generic/{name}/{}", escape(&version)?);
         let asset = |File { id, name, size, sha256 }| {
             let (url, digest) = (
-                under(&self.url, &format!("{folder}/{}", escape(&name)?))?,
+                join_url(&self.url, &format!("{folder}/{}", escape(&name)?))?,
                 sha256.and_then(|hex| format!("sha256:{hex}").parse().ok()),
             );
-            Ok(Asset { name, url, mark: id.to_string(), size, digest })
+            Ok(Asset { name, url, upload_id: id.to_string(), size, digest })
         };
         let assets = files.into_iter().map(asset).collect::<Result<_, Error>>()?;
-        Release { api: visit, place: &place, version, assets }
-            .fetch(visit, &self.files, &self.optional_files)
+        Release { api: context, origin_name: &origin_name, version, assets }
+            .fetch(context, &self.files, &self.optional_files)
             .await
     }
 }

@@ -5,11 +5,11 @@ use freshet_manifest::Limits;
 use freshet_proto::{Digest, v1};
 use serde_json::Value;
 
-use super::http::conditions;
-use super::version::Wanted;
-use super::{Download, Origin, Validators, Visit, blocking, under};
+use super::conditional::conditions;
+use super::version::VersionSelector;
+use super::{Download, FetchContext, Origin, Validators, blocking, join_url};
 use crate::error::Error;
-use crate::web::Answer;
+use crate::web::Response;
 
 #[derive(Debug, Clone, PartialEq)]
 struct Entry {
@@ -17,6 +17,15 @@ struct Entry {
     url: String,
     digest: Option<Digest>,
     created: String,
+}
+
+impl Entry {
+    /// The validator of a chart, which the cache stores. The creation time counts only if there is
+    /// no digest, because rebuilding an index gives every entry a new time.
+    fn etag(&self) -> String {
+        let fallback = || Digest::of(format!("{} {}", self.url, self.created));
+        self.digest.unwrap_or_else(fallback).to_string()
+    }
 }
 
 fn as_artifact(chart: &v1::HelmOrigin) -> Option<v1::OciOrigin> {
@@ -37,19 +46,21 @@ impl Origin for v1::HelmOrigin {
         )
     }
 
-    async fn fetch(&self, visit: &Visit<'_>) -> Result<Option<Download>, Error> {
+    async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
         if let Some(artifact) = as_artifact(self) {
-            return artifact.fetch(visit).await;
+            return artifact.fetch(context).await;
         }
-        let (wanted, index) =
-            (Wanted::of(self.version.as_ref())?, under(&self.repository, "index.yaml")?);
-        let (chart, limits) = (self.chart.clone(), visit.origins.limits);
+        let (wanted, index) = (
+            VersionSelector::of(self.version.as_ref())?,
+            join_url(&self.repository, "index.yaml")?,
+        );
+        let (chart, limits) = (self.chart.clone(), context.clients.limits);
         let not_index = Error::Protocol(format!("{index} is not the index of a Helm repository"));
-        let reduce = |answer: Answer| {
-            blocking(move || entries(&answer.into_body()?, &chart, &limits).ok_or(not_index))
+        let reduce = |response: Response| {
+            blocking(move || entries(&response.into_body()?, &chart, &limits).ok_or(not_index))
         };
-        let entries = visit.document(visit, &index, reduce).await?;
-        let place = format!("chart {} of {}", self.chart, self.repository);
+        let entries = context.document(context, &index, reduce).await?;
+        let origin_name = format!("chart {} of {}", self.chart, self.repository);
         let entry = match wanted {
             _ if entries.is_empty() => {
                 return Err(Error::Missing(format!(
@@ -57,34 +68,32 @@ impl Origin for v1::HelmOrigin {
                     self.repository, self.chart
                 )));
             }
-            Wanted::Exact(version) => {
+            VersionSelector::Exact(version) => {
                 let found = entries.into_iter().find(|entry| {
                     entry.version.trim_start_matches('v') == version.trim_start_matches('v')
                 });
-                found.ok_or_else(|| Error::Missing(format!("{place} has no version {version}")))?
+                found.ok_or_else(|| {
+                    Error::Missing(format!("{origin_name} has no version {version}"))
+                })?
             }
-            Wanted::Newest(range) => {
-                range.newest(entries, |entry| entry.version.clone(), &place)?
+            VersionSelector::Newest(range) => {
+                range.newest(entries, |entry| entry.version.clone(), &origin_name)?
             }
         };
 
-        // Indexing again gives every entry a new time, which matters only where there is no digest.
-        let etag = entry
-            .digest
-            .unwrap_or_else(|| Digest::of(format!("{} {}", entry.url, entry.created)))
-            .to_string();
-        if visit.knows(&etag) {
+        let etag = entry.etag();
+        if context.has_etag(&etag) {
             return Ok(None);
         }
         let url = index.join(&entry.url)?;
-        let bytes = visit
+        let bytes = context
             .web
-            .get(&url, &visit.access.toward(&index, &url), conditions(None))
+            .get(&url, &context.access.for_url(&index, &url), conditions(None))
             .await?
             .into_body()?;
         if entry.digest.is_some_and(|digest| digest != Digest::of(&bytes)) {
             return Err(Error::Mismatch(format!(
-                "{} of {place} does not have the digest that the index lists",
+                "{} of {origin_name} does not have the digest that the index lists",
                 entry.version
             )));
         }
@@ -96,7 +105,7 @@ impl Origin for v1::HelmOrigin {
     }
 }
 
-/// `None` if it is no index.
+/// The versions of `chart`. `None` if the text is not a Helm index.
 fn entries(index: &[u8], chart: &str, limits: &Limits) -> Option<Vec<Entry>> {
     let read = |text: &[u8]| {
         freshet_manifest::parse(text, limits).ok().filter(|index| index["entries"].is_object())
@@ -118,8 +127,8 @@ fn entries(index: &[u8], chart: &str, limits: &Limits) -> Option<Vec<Entry>> {
     Some(index["entries"][chart].as_array().into_iter().flatten().filter_map(entry).collect())
 }
 
-/// An index with `chart` alone, if it is laid out as Helm writes it. Parsed whole, a large one takes
-/// hundreds of megabytes.
+/// Cuts out the part of an index for `chart`, if the index has Helm's own layout. Parsing a large
+/// index whole takes hundreds of megabytes.
 fn section(index: &[u8], chart: &str) -> Option<String> {
     let (_, rest) = str::from_utf8(index).ok()?.split_once(&format!("\n  {chart}:\n"))?;
     let own = rest.split_inclusive('\n').take_while(|line| {
@@ -131,6 +140,15 @@ fn section(index: &[u8], chart: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_etag_of_a_chart_without_a_digest_is_stable() {
+        let index = br#"{"entries": {"b": [{"version": "1.0.0", "urls": ["b.tgz"], "created": "2024-04-01T10:00:00Z"}]}}"#;
+        assert_eq!(
+            entries(index, "b", &Limits::default()).unwrap()[0].etag(),
+            "sha256:4dd2f3b986a490c1b054e859b9a5bbecac4e6b8c84904ee097939dcffd61bd5c"
+        );
+    }
 
     #[test]
     fn an_index_is_read_in_any_layout() {

@@ -9,11 +9,11 @@ use freshet_proto::v1;
 
 use self::registry::{Descriptor, Registry};
 use super::verify::Keys;
-use super::version::Wanted;
-use super::{Download, Origin, Validators, Visit};
+use super::version::VersionSelector;
+use super::{Download, FetchContext, Origin, Validators};
 use crate::error::Error;
 
-/// The signature beside a chart, which is no part of it.
+/// The media type of a chart's provenance layer, which is not part of the chart.
 const PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 
 #[async_trait]
@@ -22,12 +22,12 @@ impl Origin for v1::OciOrigin {
         Ok(format!("oci://{}", self.repository))
     }
 
-    async fn fetch(&self, visit: &Visit<'_>) -> Result<Option<Download>, Error> {
-        let registry = Registry::new(visit, &self.repository, self.plain_http)?;
-        // A tag cannot have the + of a version, so Helm writes _ for it.
-        let tag = match Wanted::of(self.version.as_ref())? {
-            Wanted::Exact(tag) => tag.replace('+', "_"),
-            Wanted::Newest(range) => range.newest(
+    async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
+        let registry = Registry::new(context, &self.repository, self.plain_http)?;
+        // An OCI tag cannot contain `+`, so Helm writes `_` in its place.
+        let tag = match VersionSelector::of(self.version.as_ref())? {
+            VersionSelector::Exact(tag) => tag.replace('+', "_"),
+            VersionSelector::Newest(range) => range.newest(
                 registry.tags().await?,
                 |tag| tag.replace('_', "+"),
                 &self.repository,
@@ -35,10 +35,10 @@ impl Origin for v1::OciOrigin {
         };
         let missing = || Error::Missing(format!("{} has no {tag}", self.repository));
         let digest = registry.resolve(&tag).await?.ok_or_else(missing)?;
-        if visit.knows(&digest.to_string()) {
+        if context.has_etag(&digest.to_string()) {
             return Ok(None);
         }
-        if let Some(keys) = Keys::of(visit.source)? {
+        if let Some(keys) = Keys::of(context.source)? {
             signature::check(&registry, digest, &keys).await?;
         }
         let mut manifest = registry.manifest(&digest.to_string()).await?.ok_or_else(missing)?;
@@ -49,7 +49,7 @@ impl Origin for v1::OciOrigin {
             )));
         }
         manifest.layers.retain(|layer| layer.media_type != PROVENANCE);
-        let limit = visit.web.args.max_download_size;
+        let limit = context.web.args.max_download_size;
         if manifest.layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum))
             > limit as u64
         {

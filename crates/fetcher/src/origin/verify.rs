@@ -1,4 +1,4 @@
-//! Files of checksums, and signatures as cosign makes them with a key.
+//! Verifies downloaded files against a checksums file, and verifies cosign's key-based signatures.
 
 use aws_lc_rs::signature::{
     ECDSA_P256_SHA256_ASN1, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey, VerificationAlgorithm,
@@ -13,16 +13,16 @@ use serde_json::Value;
 
 use crate::error::Error;
 
-/// What follows the name of the checksums in that of their signature.
+/// The suffixes that turn the name of the checksums file into the name of its signature.
 const SIGNATURES: [&str; 3] = [".sig", ".bundle", ".sigstore.json"];
 
-/// Where a source's files lie.
-pub trait Folder: Sync {
+/// Reads the checksums and signatures that are published beside a source's files.
+pub trait ProofFiles: Sync {
     /// `None` if there is no such file.
     fn read(&self, name: &str) -> impl Future<Output = Result<Option<Bytes>, Error>> + Send;
 }
 
-/// The files that [`files`] may read.
+/// The names of the checksums and signatures that [`files`] may read.
 pub fn names(source: &v1::Source) -> Vec<String> {
     let checksums = source.verify.iter().map(|verify| &verify.checksums);
     checksums
@@ -30,11 +30,11 @@ pub fn names(source: &v1::Source) -> Vec<String> {
         .collect()
 }
 
-/// Holds `files` to the source's `verify`, if it has one.
+/// Checks `files` as the source's `verify` says. Does nothing if `verify` is not set.
 pub async fn files(
     source: &v1::Source,
     files: &[(String, Bytes)],
-    folder: &impl Folder,
+    folder: &impl ProofFiles,
 ) -> Result<(), Error> {
     let Some(v1::Verify { checksums: name, .. }) = &source.verify else { return Ok(()) };
     let sums = folder
@@ -62,7 +62,7 @@ async fn check_signature(
     keys: &Keys,
     name: &str,
     sums: &[u8],
-    folder: &impl Folder,
+    folder: &impl ProofFiles,
 ) -> Result<(), Error> {
     let mut why = format!("{name} has no signature: there is no {name}{}", SIGNATURES.join(" or "));
     for end in SIGNATURES {
@@ -81,8 +81,8 @@ async fn check_signature(
     Err(Error::Unsigned(why))
 }
 
-/// The sums of `file`, as sha256sum writes them with or without `--tag`. A line may have a folder
-/// before the name, or for an only file no name.
+/// The checksums of `file`, in the format of `sha256sum` with or without `--tag`. A line may have a
+/// folder before the name. If the source has only one file, a line may have no name.
 fn listed<'a>(sums: &'a str, file: &str, is_only: bool) -> Vec<&'a str> {
     let entries = sums.trim_start_matches('\u{feff}').lines().map(str::trim).map(|line| match line
         .strip_prefix("SHA256 (")
@@ -124,7 +124,7 @@ impl Keys {
         })
     }
 
-    /// `signature` is in base64.
+    /// Whether any of the keys signed `message`. `signature` is in base64.
     pub fn signed(&self, message: &[u8], signature: &str) -> bool {
         let Ok(signature) = BASE64_STANDARD.decode(signature.trim()) else { return false };
         let algorithms: [&'static dyn VerificationAlgorithm; 2] =
@@ -136,7 +136,7 @@ impl Keys {
         })
     }
 
-    /// Whether a bundle of cosign 3 signs the manifest `digest`. An attestation about it does not.
+    /// Whether a cosign 3 bundle signs the manifest `digest`. An attestation does not count.
     pub fn signed_in_bundle(&self, bundle: &[u8], digest: Digest) -> bool {
         const KIND: &str = "application/vnd.in-toto+json";
         let envelope = &serde_json::from_slice::<Value>(bundle).unwrap_or_default()["dsseEnvelope"];

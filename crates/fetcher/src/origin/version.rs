@@ -1,16 +1,17 @@
-//! An exact name, or the newest in a range. Ranges are written as Helm and npm take them.
+//! Selects a version: an exact name, or the newest in a semver range. Ranges have the syntax of
+//! Helm and npm.
 
 use freshet_proto::v1;
 use semver::{Comparator, Op, Prerelease, Version, VersionReq};
 
 use crate::error::Error;
 
-pub enum Wanted<'a> {
+pub enum VersionSelector<'a> {
     Exact(&'a str),
     Newest(Range<'a>),
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> VersionSelector<'a> {
     pub fn of(version: Option<&'a v1::Version>) -> Result<Self, Error> {
         match version.map(|version| (version.exact.as_str(), version.range.as_str())) {
             Some((exact, "")) if !exact.is_empty() => Ok(Self::Exact(exact)),
@@ -33,17 +34,18 @@ impl<'a> Range<'a> {
         Ok(Self { text, alternatives: alternatives.ok_or_else(wrong)? })
     }
 
-    /// Only a range that names a pre-release, as `>=1.0.0-0` does, takes any.
+    /// A range matches pre-releases only if it names one, as `>=1.0.0-0` does.
     pub fn takes_prereleases(&self) -> bool {
         self.alternatives.iter().any(names_prerelease)
     }
 
-    /// Names that are no version, with a `v` or without, are passed over. `place` is for the error.
+    /// The newest item in the range. A name may begin with `v`, and is skipped if it is not a
+    /// version. `origin_name` is for the error message.
     pub fn newest<T>(
         &self,
         items: impl IntoIterator<Item = T>,
         name: impl Fn(&T) -> String,
-        place: &str,
+        origin_name: &str,
     ) -> Result<T, Error> {
         let versioned = items.into_iter().filter_map(|item| {
             let name = name(&item);
@@ -51,15 +53,16 @@ impl<'a> Range<'a> {
             self.has(&version).then_some((version, name, item))
         });
         let newest = versioned.max_by(|a, b| (&a.0, &a.1).cmp(&(&b.0, &b.1)));
-        newest
-            .map(|found| found.2)
-            .ok_or_else(|| Error::Missing(format!("{place} has no version in {:?}", self.text)))
+        newest.map(|found| found.2).ok_or_else(|| {
+            Error::Missing(format!("{origin_name} has no version in {:?}", self.text))
+        })
     }
 
     fn has(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|alternative| {
             let mut alternative = alternative.clone();
-            // The library takes a pre-release only beside a bound on that very version.
+            // The `semver` crate matches a pre-release only if a bound names that same version, so
+            // add such a bound.
             if names_prerelease(&alternative) {
                 let Version { major, minor, patch, pre, .. } = version.clone();
                 alternative.comparators.push(Comparator {
@@ -79,7 +82,8 @@ fn names_prerelease(requirement: &VersionReq) -> bool {
     requirement.comparators.iter().any(|bound| bound.pre != Prerelease::EMPTY)
 }
 
-/// The library wants commas, knows no `v`, and takes a bare version for `^`.
+/// Translates to the syntax of the `semver` crate, which needs commas, allows no `v`, and reads a
+/// bare version as `^`.
 fn requirement(text: &str) -> Option<VersionReq> {
     let text =
         text.split_once(" - ").map_or(text.into(), |(low, high)| format!(">={low} <={high}"));
@@ -144,7 +148,7 @@ mod tests {
                 .newest(tags, ToString::to_string, "it")
                 .unwrap_err()
                 .reason(),
-            "NotFound"
+            freshet_reason::Reason::NotFound
         );
         for wrong in ["newest", ">=", "1 ||", "1.2.3.4", "=>1"] {
             assert!(Range::parse(wrong).is_err(), "{wrong}");

@@ -1,3 +1,5 @@
+//! A source's credentials and TLS settings, read from the keys of its Secret.
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
@@ -6,18 +8,18 @@ use http::HeaderValue;
 
 use crate::error::Error;
 
-/// Where a source may go, and what it shows there.
+/// The credentials of a request, and whether it may reach private addresses.
 #[derive(Clone, Default, PartialEq)]
 pub struct Access {
     pub(super) authorization: Option<HeaderValue>,
-    pub(super) connection: Connection,
+    pub(super) connection: ConnectionKey,
 }
 
 /// What two requests must have in common to share a connection.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Connection {
+pub struct ConnectionKey {
     pub trusted: bool,
-    /// PEM, trusted beside the system's.
+    /// CA certificates in PEM, trusted in addition to the system's.
     pub authorities: Option<Bytes>,
     /// PEM of a client certificate and its key.
     pub identity: Option<Bytes>,
@@ -33,18 +35,21 @@ impl Access {
                 "has none of the keys token, username, password, ca.crt, tls.crt, identity and .dockerconfigjson",
             ));
         }
-        let line = |key| line(source, key);
-        let header =
-            match (line("token").or(line("github-token")), line("username"), line("password")) {
-                (None, None, None) => None,
-                (Some(token), _, None) => Some([b"Bearer ", token].concat()),
-                (None, Some(user), Some(password)) => Some(basic(user, password)),
-                (Some(_), _, Some(_)) => {
-                    return Err(Error::Credentials("has both a token and a password; keep one"));
-                }
-                _ => return Err(Error::Credentials("needs both username and password")),
-            };
-        access = header.map_or(Ok(access.clone()), |header| access.showing(&header))?;
+        let credential = |key| credential(source, key);
+        let header = match (
+            credential("token").or(credential("github-token")),
+            credential("username"),
+            credential("password"),
+        ) {
+            (None, None, None) => None,
+            (Some(token), _, None) => Some([b"Bearer ", token].concat()),
+            (None, Some(user), Some(password)) => Some(basic_auth(user, password)),
+            (Some(_), _, Some(_)) => {
+                return Err(Error::Credentials("has both a token and a password; keep one"));
+            }
+            _ => return Err(Error::Credentials("needs both username and password")),
+        };
+        access = header.map_or(Ok(access.clone()), |header| access.with_authorization(&header))?;
         access.connection.authorities = keys.get("ca.crt").filter(|pem| !pem.is_empty()).cloned();
         access.connection.identity = match (keys.get("tls.crt"), keys.get("tls.key")) {
             (Some(certificate), Some(key)) => Some([certificate, &b"\n"[..], key].concat().into()),
@@ -54,8 +59,8 @@ impl Access {
         Ok(access)
     }
 
-    /// With another `Authorization` header.
-    pub fn showing(&self, header: &[u8]) -> Result<Self, Error> {
+    /// A copy with this `Authorization` header.
+    pub fn with_authorization(&self, header: &[u8]) -> Result<Self, Error> {
         let mut value = HeaderValue::from_bytes(header).map_err(|_| {
             Error::Credentials("has a token with a line break or a control character")
         })?;
@@ -63,8 +68,8 @@ impl Access {
         Ok(Self { authorization: Some(value), ..self.clone() })
     }
 
-    /// With no `Authorization` header.
-    pub fn silent(&self) -> Self {
+    /// A copy with no `Authorization` header.
+    pub fn without_authorization(&self) -> Self {
         Self { authorization: None, ..self.clone() }
     }
 
@@ -72,13 +77,14 @@ impl Access {
         self.authorization.as_ref().map(HeaderValue::as_bytes)
     }
 
-    /// The authorities to trust, and a client certificate with its key, in PEM.
+    /// The CA certificates, and the client certificate with its key, in PEM.
     pub fn certificates(&self) -> (Option<&Bytes>, Option<&Bytes>) {
         (self.connection.authorities.as_ref(), self.connection.identity.as_ref())
     }
 
-    /// For a URL that `own` led to.
-    pub fn toward(&self, own: &OriginUrl, url: &OriginUrl) -> Self {
+    /// The access for `url`, which `own` led to. Credentials are kept only if both have the same
+    /// origin.
+    pub fn for_url(&self, own: &OriginUrl, url: &OriginUrl) -> Self {
         if own.expose().origin() == url.expose().origin() {
             self.clone()
         } else {
@@ -86,14 +92,17 @@ impl Access {
         }
     }
 
-    /// For another origin than the one that the credentials are for.
+    /// Removes the header and the client certificate.
     fn anonymous(self) -> Self {
-        Self { authorization: None, connection: Connection { identity: None, ..self.connection } }
+        Self {
+            authorization: None,
+            connection: ConnectionKey { identity: None, ..self.connection },
+        }
     }
 }
 
-/// A credential, less the last line break that a Secret made with --from-file keeps.
-pub fn line<'a>(source: &'a v1::Source, key: &str) -> Option<&'a [u8]> {
+/// The value of a key of the Secret, without the trailing line break that `--from-file` keeps.
+pub fn credential<'a>(source: &'a v1::Source, key: &str) -> Option<&'a [u8]> {
     let mut value = &source.credentials.as_ref()?.keys.get(key)?[..];
     while let [rest @ .., b'\n' | b'\r'] = value {
         value = rest;
@@ -101,7 +110,7 @@ pub fn line<'a>(source: &'a v1::Source, key: &str) -> Option<&'a [u8]> {
     Some(value)
 }
 
-pub fn basic(user: &[u8], password: &[u8]) -> Vec<u8> {
+pub fn basic_auth(user: &[u8], password: &[u8]) -> Vec<u8> {
     format!("Basic {}", BASE64_STANDARD.encode([user, b":", password].concat())).into()
 }
 
@@ -136,7 +145,7 @@ mod tests {
         ];
         for keys in cases {
             let error = header(keys).unwrap_err();
-            assert_eq!(error.reason(), "InvalidCredentials");
+            assert_eq!(error.reason(), freshet_reason::Reason::InvalidCredentials);
             assert!(!error.to_string().contains("hunter2"));
         }
     }

@@ -1,3 +1,5 @@
+//! A pool of `reqwest` clients: one for each combination of TLS settings, trust and proxy use.
+
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
@@ -10,19 +12,19 @@ use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Certificate, Client, ClientBuilder, Identity};
 use url::{Host, Url};
 
-use super::access::{Access, Connection};
+use super::access::{Access, ConnectionKey};
 use crate::error::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const PROXIED_LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
-/// Rotated credentials leave clients behind; past this many, all are made anew.
+/// Rotated credentials leave unused clients behind. At this many, the pool is emptied.
 const MAX_CLIENTS: usize = 256;
 
 pub struct Clients {
     allowed: Arc<[IpNet]>,
     proxies: Matcher,
-    built: Mutex<HashMap<(Connection, Route), Client>>,
+    built: Mutex<HashMap<(ConnectionKey, Route), Client>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,7 +38,7 @@ impl Clients {
         Self { allowed: allowed.into(), proxies: Matcher::from_env(), built: Mutex::default() }
     }
 
-    /// For a program that connects by itself: the addresses of `host` that it may use.
+    /// The addresses of `host` that the address guard allows.
     pub async fn addresses(&self, host: &str, access: &Access) -> Result<Vec<IpAddr>, Error> {
         let guard = AddressGuard::new(self.allowed.clone(), access.connection.trusted);
         let unreachable = |cause: String| Error::Unreachable { url: host.into(), cause };
@@ -61,7 +63,8 @@ impl Clients {
             // A literal address never reaches the resolver.
             Some(Host::Ipv4(address)) => guard.check(address.into())?,
             Some(Host::Ipv6(address)) => guard.check(address.into())?,
-            // The proxy resolves the name, and may know names that we do not. Judge those we do.
+            // The proxy resolves the name, and may know names that do not resolve here. So check
+            // the addresses only if the lookup succeeds.
             Some(Host::Domain(name)) if proxied => {
                 let lookup = tokio::net::lookup_host((name, 0));
                 if let Ok(Ok(addresses)) =
@@ -87,7 +90,7 @@ impl Clients {
     }
 }
 
-fn build(connection: &Connection, route: Route, guard: &AddressGuard) -> Result<Client, Error> {
+fn build(connection: &ConnectionKey, route: Route, guard: &AddressGuard) -> Result<Client, Error> {
     let authorities = match &connection.authorities {
         Some(pem) => Certificate::from_pem_bundle(pem)
             .ok()

@@ -1,10 +1,13 @@
+//! Parses a Git URL.
+
 use std::str::FromStr;
 
 use freshet_proto::OriginUrl;
 
 use crate::error::Error;
 
-/// A repository's address. There are no others, so no local path and no helper of Git's is reached.
+/// A repository's address. Only HTTPS and SSH are allowed, so a source cannot reach a local path or
+/// a remote helper.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Remote {
     Https(OriginUrl),
@@ -53,7 +56,8 @@ fn ssh(text: &str) -> Option<Remote> {
         let (host, path) = rest.split_once(':')?;
         (user.into(), host.into(), 22, path.into())
     };
-    // These go into the configuration of ssh and onto a command line.
+    // These values go into an SSH configuration and onto a command line, so allow only safe
+    // characters.
     let is_plain = |word: &str, more: &str| {
         !word.is_empty()
             && !word.starts_with('-')

@@ -1,4 +1,5 @@
-//! A registry's two challenges: Basic, and Bearer with a token from a realm.
+//! Logs in to a registry after a 401: with Basic credentials, or with a Bearer token from the realm
+//! that the challenge names.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,34 +9,40 @@ use http::header::WWW_AUTHENTICATE;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::origin::Visit;
-use crate::web::{Access, Answer, basic, line};
+use crate::origin::FetchContext;
+use crate::web::{Access, Response, basic_auth, credential};
 
-const REMEMBERED: &str = "registry login";
+const MEMORY_KEY: &str = "registry login";
 
 pub struct Login {
-    /// With the source's own credential.
+    /// The source's own credentials.
     own: Access,
     scope: String,
 }
 
 impl Login {
-    pub fn new(visit: &Visit<'_>, server: &str, path: &str) -> Result<Self, Error> {
-        let own = match line(visit.source, ".dockerconfigjson") {
-            Some(config) => visit.access.showing(&from_docker_config(config, server, path)?)?,
-            None => visit.access.clone(),
+    pub fn new(context: &FetchContext<'_>, server: &str, path: &str) -> Result<Self, Error> {
+        let own = match credential(context.source, ".dockerconfigjson") {
+            Some(config) => {
+                context.access.with_authorization(&from_docker_config(config, server, path)?)?
+            }
+            None => context.access.clone(),
         };
         Ok(Self { own, scope: format!("repository:{path}:pull") })
     }
 
-    /// What worked last, for as long as it does and the credential is the same.
-    pub fn current(&self, visit: &Visit<'_>) -> Access {
+    /// The access from the last login, if the source's credentials are still the same.
+    pub fn current(&self, context: &FetchContext<'_>) -> Access {
         let remembered =
-            visit.memory.get::<(Access, Access)>(REMEMBERED).filter(|(own, _)| *own == self.own);
-        remembered.map_or_else(|| self.own.silent(), |(_, access)| access)
+            context.memory.get::<(Access, Access)>(MEMORY_KEY).filter(|(own, _)| *own == self.own);
+        remembered.map_or_else(|| self.own.without_authorization(), |(_, access)| access)
     }
 
-    pub async fn renew(&self, visit: &Visit<'_>, challenge: &Answer) -> Result<Access, Error> {
+    pub async fn renew(
+        &self,
+        context: &FetchContext<'_>,
+        challenge: &Response,
+    ) -> Result<Access, Error> {
         let text = challenge.header(WWW_AUTHENTICATE).unwrap_or_default();
         let has_token =
             self.own.authorization().is_some_and(|header| header.starts_with(b"Bearer "));
@@ -43,17 +50,17 @@ impl Login {
             .filter(|_| text.to_lowercase().starts_with("bearer ") && !has_token)
         {
             Some(realm) => {
-                self.ask_realm(visit, &challenge.last, realm, parameter(text, "service")).await?
+                self.ask_realm(context, &challenge.last, realm, parameter(text, "service")).await?
             }
             None => self.own.clone(),
         };
-        visit.memory.put(REMEMBERED, (self.own.clone(), access.clone()));
+        context.memory.put(MEMORY_KEY, (self.own.clone(), access.clone()));
         Ok(access)
     }
 
     async fn ask_realm(
         &self,
-        visit: &Visit<'_>,
+        context: &FetchContext<'_>,
         registry: &OriginUrl,
         realm: &str,
         service: Option<&str>,
@@ -72,15 +79,17 @@ impl Login {
             .extend_pairs(service.map(|service| ("service", service)))
             .append_pair("scope", &self.scope);
         let url: OriginUrl = url.as_str().parse()?;
-        let answer: Value = visit.web.get(&url, &self.own, HeaderMap::new()).await?.into_json()?;
-        let token = answer["token"].as_str().or(answer["access_token"].as_str());
-        let access =
-            token.and_then(|token| self.own.showing(format!("Bearer {token}").as_bytes()).ok());
+        let response: Value =
+            context.web.get(&url, &self.own, HeaderMap::new()).await?.into_json()?;
+        let token = response["token"].as_str().or(response["access_token"].as_str());
+        let access = token.and_then(|token| {
+            self.own.with_authorization(format!("Bearer {token}").as_bytes()).ok()
+        });
         access.ok_or_else(|| Error::Protocol(format!("{url} gave no token")))
     }
 }
 
-/// A parameter of a challenge.
+/// Reads one parameter of a `WWW-Authenticate` header.
 fn parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
     let rest = [' ', ',']
         .into_iter()
@@ -91,7 +100,8 @@ fn parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
     }
 }
 
-/// The header of the entry that fits best. As for a pod, a key may be a URL, and may have a path.
+/// The `Authorization` header from the most specific matching entry. As in an image pull Secret, a
+/// key may be a URL and may have a path.
 fn from_docker_config(config: &[u8], server: &str, path: &str) -> Result<Vec<u8>, Error> {
     let config: Value = serde_json::from_slice(config)
         .map_err(|_| Error::Credentials("has a .dockerconfigjson that is not JSON"))?;
@@ -117,7 +127,7 @@ fn from_docker_config(config: &[u8], server: &str, path: &str) -> Result<Vec<u8>
     match ["username", "password", "auth"]
         .map(|key| entry[key].as_str().filter(|text| !text.is_empty()))
     {
-        [Some(user), Some(password), _] => Ok(basic(user.as_bytes(), password.as_bytes())),
+        [Some(user), Some(password), _] => Ok(basic_auth(user.as_bytes(), password.as_bytes())),
         [.., Some(auth)] if BASE64_STANDARD.decode(auth).is_ok() => {
             Ok(format!("Basic {auth}").into())
         }

@@ -10,15 +10,15 @@ use serde::Deserialize;
 
 use super::login::Login;
 use crate::error::Error;
-use crate::origin::memory::{MAX_PAGES, too_many_pages};
-use crate::origin::{Visit, escape};
-use crate::web::Answer;
+use crate::origin::api::{MAX_PAGES, too_many_pages};
+use crate::origin::{FetchContext, escape};
+use crate::web::Response;
 
 const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
 const MAX_LAYERS: usize = 1000;
 
-/// An image's, or an index.
+/// An image manifest, which has `layers`, or an index, which has `manifests`.
 #[derive(Deserialize)]
 pub struct Manifest {
     #[serde(default)]
@@ -39,16 +39,20 @@ pub struct Descriptor {
 }
 
 pub struct Registry<'a> {
-    visit: &'a Visit<'a>,
-    /// As the source names it.
+    context: &'a FetchContext<'a>,
+    /// The repository as the source names it.
     pub name: &'a str,
-    /// It ends in `/v2/<path>/`.
+    /// The repository's URL, which ends in `/v2/<path>/`.
     base: OriginUrl,
     login: Login,
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(visit: &'a Visit<'a>, name: &'a str, plain_http: bool) -> Result<Self, Error> {
+    pub fn new(
+        context: &'a FetchContext<'a>,
+        name: &'a str,
+        plain_http: bool,
+    ) -> Result<Self, Error> {
         let wrong = || {
             Error::Source("an OCI repository is host/path, in lower case and with no tag".into())
         };
@@ -67,7 +71,7 @@ impl<'a> Registry<'a> {
         };
         let base = format!("{}://{server}/v2/{path}/", if plain_http { "http" } else { "https" })
             .parse()?;
-        Ok(Self { visit, name, base, login: Login::new(visit, server, &path)? })
+        Ok(Self { context, name, base, login: Login::new(context, server, &path)? })
     }
 
     /// The digest that a tag has now. A digest needs no request.
@@ -76,28 +80,30 @@ impl<'a> Registry<'a> {
             return Ok(Some(digest));
         }
         let path = format!("manifests/{}", escape(reference)?);
-        let Some(answer) = self.find(Method::HEAD, &path).await? else { return Ok(None) };
-        if let Some(digest) = answer
+        let Some(response) = self.find(Method::HEAD, &path).await? else { return Ok(None) };
+        if let Some(digest) = response
             .header("docker-content-digest")
             .and_then(|digest| digest.parse().ok())
-            .filter(|_| answer.is_content())
+            .filter(|_| response.is_content())
         {
             return Ok(Some(digest));
         }
-        answer.into_body()?;
+        response.into_body()?;
         // The header is optional.
         self.find(Method::GET, &path)
             .await?
-            .map(|answer| answer.into_body().map(Digest::of))
+            .map(|response| response.into_body().map(Digest::of))
             .transpose()
     }
 
-    /// `reference` is a tag of ours, or a digest, which is checked.
+    /// Reads a manifest. `reference` is a digest, which is verified, or a tag that needs no
+    /// escaping.
     pub async fn manifest(&self, reference: &str) -> Result<Option<Manifest>, Error> {
-        let Some(answer) = self.find(Method::GET, &format!("manifests/{reference}")).await? else {
+        let Some(response) = self.find(Method::GET, &format!("manifests/{reference}")).await?
+        else {
             return Ok(None);
         };
-        let bytes = answer.into_body()?;
+        let bytes = response.into_body()?;
         if let Ok(digest) = reference.parse() {
             self.check(digest, &bytes)?;
         }
@@ -135,23 +141,24 @@ impl<'a> Registry<'a> {
         }
         let (mut url, mut all) = (self.base.join("tags/list?n=1000")?, Vec::new());
         for _ in 0..MAX_PAGES {
-            let answer = self.send(Method::GET, &url).await?;
-            let next = answer.next_page();
-            all.extend(answer.into_json::<Page>()?.tags.unwrap_or_default());
+            let response = self.send(Method::GET, &url).await?;
+            let next = response.next_page();
+            all.extend(response.into_json::<Page>()?.tags.unwrap_or_default());
             let Some(next) = next else { return Ok(all) };
             url = url.join(&next)?;
         }
         Err(too_many_pages(self.name))
     }
 
-    /// The manifests that name `digest` as their subject, by the API or else by its tag.
+    /// The manifests whose subject is `digest`. Without the referrers API, the fallback tag is
+    /// used.
     pub async fn referrers(&self, digest: Digest) -> Result<Vec<Descriptor>, Error> {
         let index = match self
             .find(Method::GET, &format!("referrers/{digest}"))
             .await?
-            .filter(Answer::is_content)
+            .filter(Response::is_content)
         {
-            Some(answer) => Some(answer.into_json()?),
+            Some(response) => Some(response.into_json()?),
             None => self.manifest(&format!("sha256-{}", digest.hex())).await?,
         };
         Ok(index.map(|index| index.manifests).unwrap_or_default())
@@ -165,27 +172,28 @@ impl<'a> Registry<'a> {
     }
 
     /// `None` for a 404.
-    async fn find(&self, method: Method, path: &str) -> Result<Option<Answer>, Error> {
-        let answer = self.send(method, &self.base.join(&format!("./{path}"))?).await?;
-        Ok(Some(answer).filter(|answer| answer.status != StatusCode::NOT_FOUND))
+    async fn find(&self, method: Method, path: &str) -> Result<Option<Response>, Error> {
+        let response = self.send(method, &self.base.join(&format!("./{path}"))?).await?;
+        Ok(Some(response).filter(|response| response.status != StatusCode::NOT_FOUND))
     }
 
-    /// Logs in if it is challenged, but only by the registry itself, and not by where that redirects.
-    async fn send(&self, method: Method, url: &OriginUrl) -> Result<Answer, Error> {
-        let Self { visit, base, login, .. } = self;
+    /// Sends a request, and logs in after a 401 from the registry itself. A 401 from the target of
+    /// a redirect gets no credentials.
+    async fn send(&self, method: Method, url: &OriginUrl) -> Result<Response, Error> {
+        let Self { context, base, login, .. } = self;
         let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(MANIFESTS))]);
-        let answer = visit
+        let response = context
             .web
-            .send(method.clone(), url, &login.current(visit).toward(base, url), headers.clone())
+            .send(method.clone(), url, &login.current(context).for_url(base, url), headers.clone())
             .await?;
-        if answer.status != StatusCode::UNAUTHORIZED
-            || answer.last.expose().origin() != base.expose().origin()
+        if response.status != StatusCode::UNAUTHORIZED
+            || response.last.expose().origin() != base.expose().origin()
         {
-            return Ok(answer);
+            return Ok(response);
         }
-        visit
+        context
             .web
-            .send(method, url, &login.renew(visit, &answer).await?.toward(base, url), headers)
+            .send(method, url, &login.renew(context, &response).await?.for_url(base, url), headers)
             .await
     }
 }

@@ -7,8 +7,8 @@ use super::registry::Registry;
 use crate::error::Error;
 use crate::origin::verify::Keys;
 
-/// How many of each kind are tried, the newest first.
-const MOST: usize = 50;
+/// How many signatures of each format are tried, newest first.
+const MAX_SIGNATURES: usize = 50;
 
 pub async fn check(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Result<(), Error> {
     if has_bundle(registry, digest, keys).await? || has_tag(registry, digest, keys).await? {
@@ -20,9 +20,9 @@ pub async fn check(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Resu
     )))
 }
 
-/// As cosign 3 stores them.
+/// Looks for a signature in the format of cosign 3: a bundle that refers to the artifact.
 async fn has_bundle(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Result<bool, Error> {
-    for referrer in registry.referrers(digest).await?.iter().rev().take(MOST) {
+    for referrer in registry.referrers(digest).await?.iter().rev().take(MAX_SIGNATURES) {
         let layers = registry
             .manifest(&referrer.digest.to_string())
             .await?
@@ -39,12 +39,12 @@ async fn has_bundle(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Res
     Ok(false)
 }
 
-/// As cosign 2 does.
+/// Looks for a signature in the format of cosign 2: a manifest under a `.sig` tag.
 async fn has_tag(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Result<bool, Error> {
     let Some(manifest) = registry.manifest(&format!("sha256-{}.sig", digest.hex())).await? else {
         return Ok(false);
     };
-    for layer in manifest.layers.iter().rev().take(MOST) {
+    for layer in manifest.layers.iter().rev().take(MAX_SIGNATURES) {
         let Some(signature) = layer.annotations.get("dev.cosignproject.cosign/signature") else {
             continue;
         };

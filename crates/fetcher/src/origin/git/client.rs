@@ -1,4 +1,4 @@
-//! `git`, set up for one remote. It connects only to addresses that the guard has passed.
+//! Runs `git` for one remote. Git connects only to addresses that the address guard has allowed.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -12,64 +12,70 @@ use http::HeaderMap;
 
 use super::remote::Remote;
 use crate::error::Error;
-use crate::origin::{Visit, under};
-use crate::web::{Access, basic, line};
+use crate::origin::{FetchContext, join_url};
+use crate::web::{Access, basic_auth, credential};
 
 const SETTINGS: [(&str, &str); 9] = [
     ("protocol.allow", "never"),
     ("protocol.https.allow", "always"),
     ("protocol.ssh.allow", "always"),
-    // Each hop must meet the guard.
+    // Freshet follows redirects itself, so that the address guard checks each hop.
     ("http.followRedirects", "false"),
     ("ssh.variant", "ssh"),
     ("core.hooksPath", "/dev/null"),
-    // One pack, whose size is that of the download.
+    // Keep the download as one pack, so that its size can be measured.
     ("fetch.unpackLimit", "1"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ];
-/// So that the archive is the commit's files, whatever its `.gitattributes` say.
+/// Overrides `.gitattributes`, so that the archive has exactly the commit's files.
 const ATTRIBUTES: &str =
     "* -export-ignore -export-subst -text -eol -ident -filter -working-tree-encoding\n";
 const SIZE_CHECK: Duration = Duration::from_millis(100);
 
-pub struct Session<'a> {
-    visit: &'a Visit<'a>,
+pub struct GitClient<'a> {
+    context: &'a FetchContext<'a>,
     git: Program,
     remote: Remote,
-    /// As git is given it.
+    /// The URL that is passed to `git`.
     url: String,
 }
 
-impl<'a> Session<'a> {
-    pub async fn open(visit: &'a Visit<'a>, remote: Remote) -> Result<Self, Error> {
-        let token = line(visit.source, "token").or(line(visit.source, "github-token"));
+impl<'a> GitClient<'a> {
+    pub async fn open(context: &'a FetchContext<'a>, remote: Remote) -> Result<Self, Error> {
+        let token =
+            credential(context.source, "token").or(credential(context.source, "github-token"));
         // Git servers take a token as a password.
         let access = match token {
-            Some(token) => visit.access.showing(&basic(
-                line(visit.source, "username").unwrap_or(b"x-access-token"),
+            Some(token) => context.access.with_authorization(&basic_auth(
+                credential(context.source, "username").unwrap_or(b"x-access-token"),
                 token,
             ))?,
-            None => visit.access.clone(),
+            None => context.access.clone(),
         };
-        Self::with(visit, remote, &access).await
+        Self::with(context, remote, &access).await
     }
 
-    async fn with(visit: &'a Visit<'a>, remote: Remote, access: &Access) -> Result<Self, Error> {
-        let mut git = Program::find("git", visit.web.args.fetch_timeout)?;
+    async fn with(
+        context: &'a FetchContext<'a>,
+        remote: Remote,
+        access: &Access,
+    ) -> Result<Self, Error> {
+        let mut git = Program::find("git", context.web.args.fetch_timeout)?;
         let mut settings: Vec<_> =
             SETTINGS.iter().map(|&(key, value)| (key, value.to_owned())).collect();
         let url = match &remote {
             Remote::Https(url) => {
-                settings.extend(https(visit, &mut git, url, access).await?);
+                settings.extend(https(context, &mut git, url, access).await?);
                 url.to_string()
             }
             Remote::Ssh { user, host, port, path } => {
-                ssh(visit, &mut git, host, *port).await?;
+                ssh(context, &mut git, host, *port).await?;
                 format!("{user}@origin:{path}")
             }
         };
-        // As variables, since every user of the machine can read a command line.
+        // Pass settings in the environment, because every user of the machine can read a command
+        // line.
         git.set("GIT_CONFIG_COUNT", settings.len().to_string());
         for (number, (key, value)) in settings.into_iter().enumerate() {
             git.set(&format!("GIT_CONFIG_KEY_{number}"), key);
@@ -81,7 +87,7 @@ impl<'a> Session<'a> {
             git.set(name, value);
         }
         git.set("PATH", std::env::var("PATH").unwrap_or_default());
-        Ok(Self { visit, git, remote, url })
+        Ok(Self { context, git, remote, url })
     }
 
     pub async fn list(&mut self, flags: &[&str], patterns: &[String]) -> Result<String, Error> {
@@ -89,7 +95,7 @@ impl<'a> Session<'a> {
         Ok(String::from_utf8_lossy(&self.call("ls-remote", flags, &patterns).await?).into())
     }
 
-    /// The commit of `name`, and its files as a tar.
+    /// Fetches `name`, and returns its commit and a tar archive of its files.
     pub async fn archive(&mut self, name: &str) -> Result<(String, Bytes), Error> {
         self.call(
             "fetch",
@@ -98,7 +104,7 @@ impl<'a> Session<'a> {
         )
         .await?;
         self.git.write("repository/info/attributes", ATTRIBUTES.as_bytes())?;
-        let limit = self.visit.origins.limits.unpacked_bytes;
+        let limit = self.context.clients.limits.unpacked_bytes;
         let local = async |args: &[&str]| match self.git.output(args, b"", limit).await {
             Err(RunError::Aborted(program::Error::TooLarge(..))) => {
                 Err(Error::Content(freshet_manifest::Problem::TooLarge(limit).into()))
@@ -117,7 +123,7 @@ impl<'a> Session<'a> {
         Ok((commit, archive.into()))
     }
 
-    /// Goes on at the end of any redirects.
+    /// Runs a command against the remote. After a redirect, runs it again at the new URL.
     async fn call(&mut self, verb: &str, flags: &[&str], refs: &[&str]) -> Result<Vec<u8>, Error> {
         let span = Span::child(format!("git {verb}")).kind(SpanKind::Client);
         let call = async {
@@ -128,9 +134,9 @@ impl<'a> Session<'a> {
                 *self = self.follow(url).await?;
                 outcome = self.run(verb, flags, refs).await?;
             }
-            outcome.map_err(|exit| classify(&exit.message(), self.shown()))
+            outcome.map_err(|exit| classify(&exit.message(), exit.code(), self.shown()))
         };
-        span.try_run(call, |error| error.reason()).await
+        span.try_run(call, |error| error.reason().as_str()).await
     }
 
     async fn run(
@@ -139,7 +145,7 @@ impl<'a> Session<'a> {
         flags: &[&str],
         refs: &[&str],
     ) -> Result<Result<Vec<u8>, FailedExit>, Error> {
-        let limit = self.visit.web.args.max_download_size;
+        let limit = self.context.web.args.max_download_size;
         if verb == "fetch" {
             self.git.output(&["init", "--quiet", "--bare", "--template="], b"", limit).await?;
         }
@@ -157,11 +163,11 @@ impl<'a> Session<'a> {
     }
 
     async fn follow(&self, from: &OriginUrl) -> Result<Self, Error> {
-        let probe = under(&from.to_string(), "info/refs?service=git-upload-pack")?;
+        let probe = join_url(&from.to_string(), "info/refs?service=git-upload-pack")?;
         let last = self
-            .visit
+            .context
             .web
-            .get(&probe, &self.visit.access.silent(), HeaderMap::new())
+            .get(&probe, &self.context.access.without_authorization(), HeaderMap::new())
             .await?
             .last
             .to_string();
@@ -171,10 +177,14 @@ impl<'a> Session<'a> {
         };
         let to: OriginUrl = last.strip_suffix("/info/refs").ok_or_else(elsewhere)?.parse()?;
         if to.expose().origin() == from.expose().origin() {
-            Self::open(self.visit, Remote::Https(to)).await
+            Self::open(self.context, Remote::Https(to)).await
         } else {
-            Self::with(self.visit, Remote::Https(to.clone()), &self.visit.access.toward(from, &to))
-                .await
+            Self::with(
+                self.context,
+                Remote::Https(to.clone()),
+                &self.context.access.for_url(from, &to),
+            )
+            .await
         }
     }
 
@@ -200,13 +210,13 @@ fn size_of(folder: &Path) -> u64 {
 }
 
 async fn https(
-    visit: &Visit<'_>,
+    context: &FetchContext<'_>,
     git: &mut Program,
     url: &OriginUrl,
     access: &Access,
 ) -> Result<Vec<(&'static str, String)>, Error> {
     let mut settings = Vec::new();
-    if visit.web.takes_proxy(url, access).await? {
+    if context.web.uses_proxy(url, access).await? {
         let proxy = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]
             .into_iter()
             .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
@@ -216,7 +226,7 @@ async fn https(
             if address.is_ipv6() { format!("[{address}]") } else { address.to_string() }
         };
         let addresses: Vec<_> =
-            visit.web.addresses(host, access).await?.iter().map(bracketed).collect();
+            context.web.addresses(host, access).await?.iter().map(bracketed).collect();
         settings.push((
             "http.curloptResolve",
             format!("{host}:{}:{}", url.expose().port().unwrap_or(443), addresses.join(",")),
@@ -240,18 +250,24 @@ async fn https(
     Ok(settings)
 }
 
-/// Makes `origin` the name of the server.
-async fn ssh(visit: &Visit<'_>, git: &mut Program, host: &str, port: u16) -> Result<(), Error> {
+/// Writes an SSH configuration that pins the connection to an allowed address. The URL's host is
+/// then only a placeholder.
+async fn ssh(
+    context: &FetchContext<'_>,
+    git: &mut Program,
+    host: &str,
+    port: u16,
+) -> Result<(), Error> {
     program::locate("ssh")?;
     for key in ["identity", "known_hosts"] {
-        let text = line(visit.source, key)
+        let text = credential(context.source, key)
             .ok_or(Error::Credentials("needs identity and known_hosts for SSH"))?;
         git.write(
             key,
             format!("{}\n", String::from_utf8_lossy(text).replace('\r', "")).as_bytes(),
         )?;
     }
-    let addresses = visit.web.addresses(host, &visit.access).await?;
+    let addresses = context.web.addresses(host, &context.access).await?;
     let address = addresses.iter().min().ok_or_else(|| Error::Unreachable {
         url: host.into(),
         cause: "it has no address".into(),
@@ -268,10 +284,13 @@ async fn ssh(visit: &Visit<'_>, git: &mut Program, host: &str, port: u16) -> Res
     Ok(())
 }
 
-/// In our own words, since the server writes some of the complaint.
-fn classify(complaint: &str, url: String) -> Error {
-    let says = |words: &[&str]| words.iter().any(|words| complaint.to_lowercase().contains(words));
-    if says(&["host key verification failed"]) {
+/// Turns Git's standard error into Freshet's own message, because the server controls part of that
+/// text.
+fn classify(stderr: &str, code: i32, url: String) -> Error {
+    let says = |words: &[&str]| words.iter().any(|words| stderr.to_lowercase().contains(words));
+    if let Some(signal) = signal_of_child(stderr) {
+        Error::GitChildKilled(signal)
+    } else if says(&["host key verification failed"]) {
         Error::Tls { url, cause: "its host key is not in known_hosts".into() }
     } else if says(&["load key"]) {
         Error::Credentials("has an identity that is no private key, or has a passphrase")
@@ -297,6 +316,42 @@ fn classify(complaint: &str, url: String) -> Error {
     } else if says(&["connect", "timed out", "could not resolve"]) {
         Error::Unreachable { url, cause: "the connection failed".into() }
     } else {
-        Error::Protocol(format!("git failed on {url}; try git ls-remote on it to see why"))
+        Error::Protocol(format!(
+            "git failed on {url} with exit code {code}; try git ls-remote on it to see why"
+        ))
+    }
+}
+
+/// Git exits with 128 when a signal ends one of its helpers, such as `index-pack`. Lines from the
+/// server begin with `remote:`, and do not count.
+fn signal_of_child(stderr: &str) -> Option<u8> {
+    let mut own_lines = stderr.lines().filter_map(|line| line.strip_prefix("error: "));
+    own_lines.find_map(|line| line.rsplit_once(" died of signal ")?.1.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use freshet_reason::Reason;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_killed_git_is_not_blamed_on_the_origin() {
+        let program = Program::find("bash", Duration::from_mins(1)).unwrap();
+        let killed = program.output(&["-c", "kill -KILL $$"], b"", 100).await;
+        let error = split_failure(killed).unwrap_err();
+        assert_eq!(error.reason(), Reason::ProgramKilled);
+        assert_eq!(error.to_string(), "bash was killed by signal 9 (SIGKILL)");
+    }
+
+    #[test]
+    fn a_killed_helper_of_git_is_told_from_a_killed_process_of_the_server() {
+        let error = |stderr| classify(stderr, 128, "https://a.test/b".into());
+        let local = error("error: index-pack died of signal 9\nfatal: index-pack failed\n");
+        assert_eq!(local.reason(), Reason::ProgramKilled);
+        assert!(local.to_string().ends_with("killed by signal 9"));
+        let remote = error("remote: error: pack-objects died of signal 9\n");
+        assert_eq!(remote.reason(), Reason::OriginError);
+        assert!(remote.to_string().contains("exit code 128"));
     }
 }
