@@ -1,10 +1,11 @@
-//! Blobs: compressed on the way in, and checked against their digest both ways.
+//! Stores blobs compressed, and checks them against their digest at every write and read.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use freshet_proto::{CACHE_UNAVAILABLE, CHUNK_BYTES, Digest, chunks};
+use freshet_proto::{CHUNK_BYTES, Digest, chunks};
+use freshet_reason::Reason;
 use freshet_service::trace::{Span, SpanKind};
 use tokio::sync::Semaphore;
 use tonic::Status;
@@ -12,39 +13,41 @@ use tonic::Status;
 use crate::store::{self, Store};
 
 const COMPRESSION_LEVEL: i32 = 3;
-/// Blobs that are packed or unpacked at one time.
+/// The most blobs that are compressed or decompressed at one time.
 const CONCURRENCY: usize = 8;
 
 #[derive(Clone)]
 pub struct Blobs {
     store: Arc<dyn Store>,
     lifetime: Duration,
-    working: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Blobs {
     pub fn new(store: Arc<dyn Store>, lifetime: Duration) -> Self {
-        Self { store, lifetime, working: Arc::new(Semaphore::new(CONCURRENCY)) }
+        Self { store, lifetime, permits: Arc::new(Semaphore::new(CONCURRENCY)) }
     }
 
     pub async fn put(&self, digest: Digest, blob: Bytes) -> Result<(), Status> {
-        let _turn = self.working.acquire().await;
-        let packed = blocking(move || pack(digest, blob)).await??;
+        let _permit = self.permits.acquire().await;
+        let compressed = blocking(move || compress(digest, blob)).await??;
         let span = Span::child("store blob")
             .kind(SpanKind::Client)
             .with("freshet.digest", digest.to_string())
-            .with("freshet.compressed_size", packed.iter().map(Bytes::len).sum::<usize>());
+            .with("freshet.compressed_size", compressed.iter().map(Bytes::len).sum::<usize>());
         Ok(span
-            .try_run(self.store.put_blob(digest, packed, self.lifetime), |_| CACHE_UNAVAILABLE)
+            .try_run(self.store.put_blob(digest, compressed, self.lifetime), |_| {
+                Reason::CacheUnavailable.as_str()
+            })
             .await?)
     }
 
     pub async fn get(&self, digest: Digest) -> Result<Bytes, Status> {
-        let _turn = self.working.acquire().await;
-        let Some(packed) = self.store.get_blob(digest).await? else {
+        let _permit = self.permits.acquire().await;
+        let Some(compressed) = self.store.get_blob(digest).await? else {
             return Err(Status::not_found(format!("the cache does not hold {digest}")));
         };
-        if let Some(blob) = blocking(move || unpack(digest, &packed)).await? {
+        if let Some(blob) = blocking(move || decompress(digest, &compressed)).await? {
             return Ok(blob);
         }
         tracing::warn!(%digest, "dropping a damaged blob");
@@ -63,17 +66,18 @@ async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|error| Status::internal(error.to_string()))
 }
 
-/// Each chunk is compressed alone, so that two writers of one blob may mix their chunks.
-fn pack(digest: Digest, blob: Bytes) -> Result<Vec<Bytes>, Status> {
+/// Compresses each chunk separately, so that chunks from two concurrent writers of a blob can be
+/// mixed.
+fn compress(digest: Digest, blob: Bytes) -> Result<Vec<Bytes>, Status> {
     if Digest::of(&blob) != digest {
         return Err(Status::invalid_argument(format!("the bytes that were sent are not {digest}")));
     }
     chunks(blob).map(|chunk| Ok(zstd::bulk::compress(&chunk, COMPRESSION_LEVEL)?.into())).collect()
 }
 
-fn unpack(digest: Digest, packed: &[Bytes]) -> Option<Bytes> {
+fn decompress(digest: Digest, compressed: &[Bytes]) -> Option<Bytes> {
     let mut blob = Vec::new();
-    for chunk in packed {
+    for chunk in compressed {
         blob.extend_from_slice(&zstd::bulk::decompress(chunk, CHUNK_BYTES).ok()?);
     }
     (Digest::of(&blob) == digest).then(|| blob.into())

@@ -1,7 +1,8 @@
-//! The fetchers that are attached to this process, and the orders that they have been given.
+//! The fetchers that are attached to this process: the sources that each tracks, and its open
+//! orders. An *order* tells a fetcher to fetch one source now.
 //!
-//! Tracking is kept in memory, so emptying the store does not lose it, and a fetcher that attaches
-//! again rebuilds it.
+//! This state is kept in memory, so emptying the store does not lose it. A fetcher sends its
+//! sources again each time it attaches.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use freshet_proto::SourceId;
 use freshet_proto::v1::attach_request::Message;
 use freshet_proto::v1::{AttachRequest, Order, OrderResult, TrackedSource};
+use freshet_service::ServiceHost;
 use freshet_service::replication::{Edit, Table};
 use freshet_service::sync::lock;
 use freshet_service::trace::{self, TraceContext};
@@ -17,7 +19,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
-/// Orders that one fetcher may have unanswered.
+/// The most unanswered orders for one fetcher.
 const MAX_ORDERS: usize = 4096;
 
 pub type Tracked = Table<SourceId, Arc<TrackedSource>>;
@@ -46,10 +48,11 @@ impl State {
 }
 
 impl Fetchers {
-    /// Listens to a fetcher until it leaves. The stream is its orders.
+    /// Registers a fetcher until its `messages` end. Returns the stream of orders for it.
     pub fn attach(
         &self,
         mut messages: Streaming<AttachRequest>,
+        host: &ServiceHost,
     ) -> impl Stream<Item = Order> + use<> {
         let (orders, stream) = mpsc::channel(MAX_ORDERS);
         let mut state = lock(&self.0);
@@ -58,11 +61,11 @@ impl Fetchers {
             Session { tracked: Table::default(), orders: orders.clone(), waiting: HashMap::new() };
         state.sessions.insert(id, session);
         let fetchers = self.clone();
-        tokio::spawn(async move {
+        host.spawn(async move {
             let listen = async {
                 while let Ok(Some(AttachRequest { message })) = messages.message().await {
                     if let Some(message) = message {
-                        fetchers.hear(id, message)?;
+                        fetchers.handle_message(id, message)?;
                     }
                 }
                 Ok::<_, freshet_proto::Invalid>(())
@@ -78,7 +81,7 @@ impl Fetchers {
         ReceiverStream::new(stream)
     }
 
-    fn hear(&self, id: u64, message: Message) -> Result<(), freshet_proto::Invalid> {
+    fn handle_message(&self, id: u64, message: Message) -> Result<(), freshet_proto::Invalid> {
         let mut state = lock(&self.0);
         let Some(session) = state.sessions.get_mut(&id) else { return Ok(()) };
         match message {
@@ -101,7 +104,8 @@ impl Fetchers {
         !lock(&self.0).sessions.is_empty()
     }
 
-    /// What all fetchers track. Each is told every source, so it is complete if one says so.
+    /// The sources that any fetcher tracks. Every fetcher is sent every source, so the table is
+    /// complete if one fetcher's table is.
     pub fn tracked(&self) -> Tracked {
         let state = lock(&self.0);
         let tables = || state.sessions.values().map(|session| &session.tracked);
@@ -111,7 +115,8 @@ impl Fetchers {
         }
     }
 
-    /// Has `source` fetched, by another fetcher if one leaves. The caller sets the deadline.
+    /// Orders a fetch of `source`, and waits for the result. If the fetcher leaves, another fetcher
+    /// gets the order. The caller must set a deadline.
     pub async fn order(&self, source: &SourceId) -> Result<OrderResult, Status> {
         loop {
             if let Ok(result) = self.give_order(source)?.await {
@@ -124,13 +129,13 @@ impl Fetchers {
     fn give_order(&self, source: &SourceId) -> Result<oneshot::Receiver<OrderResult>, Status> {
         let mut state = lock(&self.0);
         let order_id = state.next_id();
-        // Of those that poll it the newest: an older session may be one whose death is not noticed yet.
-        let able = state
+        // Prefer the newest session that polls the source: an older session may already be dead.
+        let candidates = state
             .sessions
             .values_mut()
             .filter(|it| !it.orders.is_closed() && it.tracked.rows.contains_key(source));
         let session =
-            able.max_by_key(|it| it.tracked.rows.get(source).is_some_and(|row| !row.standby));
+            candidates.max_by_key(|it| it.tracked.rows.get(source).is_some_and(|row| !row.standby));
         let session = session.ok_or_else(|| {
             Status::unavailable(format!("the fetcher of {source} has left; try again"))
         })?;

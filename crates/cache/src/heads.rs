@@ -1,18 +1,22 @@
-//! What a fetch does to a source's head.
+//! `Publish`: applies the result of a fetch to a source's head.
+//!
+//! A new digest moves the head and logs a change. The same digest updates only the head's times,
+//! version and validators.
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
 use freshet_proto::v1::{Change, Head, Position, PublishHeader, PublishResponse};
-use freshet_proto::{CACHE_UNAVAILABLE, Digest, SourceId};
+use freshet_proto::{Digest, SourceId};
+use freshet_reason::Reason;
 use freshet_service::trace::{self, Span, SpanKind, TraceContext};
 use tonic::Status;
 
 use crate::blobs::Blobs;
 use crate::store::{self, Record, Store, Write};
 
-/// For a version or a validator. It keeps a page of heads within one message.
+/// The limit for a version or a validator. It keeps a page of heads within one gRPC message.
 const MAX_TEXT_BYTES: usize = 1024;
 
 pub struct Heads {
@@ -49,22 +53,23 @@ impl Heads {
         if [&version, &etag, &last_modified].iter().any(|text| text.len() > MAX_TEXT_BYTES) {
             return Err(Status::invalid_argument("a version or validator is longer than 1 KiB"));
         }
-        let lost = || Status::aborted("the head has moved, or the epoch has changed: fetch again");
+        let conflict =
+            || Status::aborted("the head has moved, or the epoch has changed: fetch again");
         let (position, record) = self.store.get(&source).await?;
         if position != expected {
-            return Err(lost());
+            return Err(conflict());
         }
         let unchanged = record.as_ref().map(|r| &r.head).filter(|h| h.digest == digest.to_string());
         let checked_at = record.as_ref().and_then(|record| record.head.checked_at);
         if unchanged.is_none() && expected_checked_at.is_some() && expected_checked_at != checked_at
         {
-            return Err(lost());
+            return Err(conflict());
         }
         if not_modified && unchanged.is_none() {
             return Err(Status::invalid_argument("not_modified needs the digest of the head"));
         }
 
-        // The blob goes in first, so that no head names one that was never there.
+        // Store the blob first, so that a head never names a blob that was not stored.
         let size = match (blob, unchanged) {
             (Some(blob), _) => {
                 let size = blob.len() as u64;
@@ -72,7 +77,7 @@ impl Heads {
                 size
             }
             (None, Some(head)) if self.store.has_blob(digest).await? => head.size,
-            (None, _) => self.size_of_held(digest).await?,
+            (None, _) => self.size_of_stored_blob(digest).await?,
         };
 
         let now = Some(SystemTime::now().into());
@@ -107,16 +112,16 @@ impl Heads {
             record => {
                 let span = Span::child("append to change log").kind(SpanKind::Producer);
                 span.try_run(self.move_to(&source, &expected, &head, record.as_ref()), |_| {
-                    CACHE_UNAVAILABLE
+                    Reason::CacheUnavailable.as_str()
                 })
                 .await
             }
         };
-        head.sequence = committed?.ok_or_else(lost)?;
+        head.sequence = committed?.ok_or_else(conflict)?;
         Ok(PublishResponse { head: Some(head), changed })
     }
 
-    async fn size_of_held(&self, digest: Digest) -> Result<u64, Status> {
+    async fn size_of_stored_blob(&self, digest: Digest) -> Result<u64, Status> {
         self.blobs.renew(&[digest]).await?;
         match self.blobs.get(digest).await {
             Ok(blob) => Ok(blob.len() as u64),
@@ -127,7 +132,8 @@ impl Heads {
         }
     }
 
-    /// The change carries the current span, so that its subscribers go on from there.
+    /// Moves the head and logs the change. The change carries the current span, so that subscribers
+    /// continue the trace.
     async fn move_to(
         &self,
         source: &SourceId,

@@ -1,86 +1,40 @@
 //! The cache: blobs by digest, a head for each source, and one ordered log of changes.
 //!
-//! Nothing here is the only copy of anything. The store may be emptied or rewound at any moment,
-//! and the epoch tells every client that it was.
+//! A *blob* is the bytes of a source. A source's *head* names the blob that its origin held at the
+//! last fetch. Fetchers publish heads, and reconcilers watch the log of changes to heads.
+//!
+//! The cache never has the only copy of anything. Its [`store`] may be emptied or rewound at any
+//! moment. The *epoch* then changes, which tells every client to start again.
 
+#![warn(missing_docs)]
+
+mod args;
 mod blobs;
 mod fetchers;
 mod heads;
 mod invalidate;
-mod push;
+mod log_reader;
 mod retention;
 mod rpc;
+mod selector;
 mod service;
 pub mod store;
-mod tail;
 mod watch;
+mod webhooks;
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use freshet_proto::v1::cache_service_server::{CacheServiceServer, SERVICE_NAME};
 use freshet_service::listen::Listener;
-use freshet_service::{ServiceHost, flag, grpc};
+use freshet_service::{ServiceHost, grpc};
 use tonic::service::Routes;
 
+pub use crate::args::Args;
 use crate::blobs::Blobs;
 use crate::fetchers::Fetchers;
 use crate::heads::Heads;
+use crate::log_reader::LogReader;
 use crate::store::Store;
-use crate::tail::Tail;
-
-#[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Cache")]
-#[group(id = "cache")]
-pub struct Args {
-    /// How long a source that nobody tracks, and a blob that nothing uses, is kept
-    #[arg(long, env = "FRESHET_RETENTION", default_value = "24h", value_name = "DURATION", value_parser = flag::duration)]
-    pub retention: Duration,
-
-    /// How many revisions of each source are kept
-    #[arg(long, env = "FRESHET_KEEP_REVISIONS", default_value_t = 10, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=1000))]
-    pub keep_revisions: u16,
-
-    /// How many changes the log holds for subscribers that resume
-    #[arg(long, env = "FRESHET_LOG_LENGTH", default_value_t = 10_000, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
-    pub log_length: u64,
-
-    /// How often an idle Watch gets a bookmark
-    #[arg(long, env = "FRESHET_BOOKMARK_INTERVAL", default_value = "10s", value_name = "DURATION", value_parser = flag::duration)]
-    pub bookmark_interval: Duration,
-
-    /// How long a subscriber may take nothing before it is cut off
-    #[arg(long, env = "FRESHET_SUBSCRIBER_TIMEOUT", default_value = "30s", value_name = "DURATION", value_parser = flag::duration)]
-    pub subscriber_timeout: Duration,
-
-    /// Become ready only once a fetcher has attached, so that a new replica gets no invalidation before
-    #[arg(long, env = "FRESHET_AWAIT_FETCHER")]
-    pub await_fetcher: bool,
-
-    /// The largest blob that may be published
-    #[arg(long, env = "FRESHET_MAX_BLOB_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = flag::size)]
-    pub max_blob_size: usize,
-
-    /// Where to receive webhooks, over HTTP, and with --tls-cert over HTTPS [default: nowhere]
-    #[arg(
-        long,
-        env = "FRESHET_WEBHOOK_LISTEN",
-        value_name = "ADDR",
-        requires = "webhook_secret_file"
-    )]
-    pub webhook_listen: Option<SocketAddr>,
-
-    /// The secrets that a webhook must prove one of, one on each line
-    #[arg(
-        long,
-        env = "FRESHET_WEBHOOK_SECRET_FILE",
-        value_name = "FILE",
-        requires = "webhook_listen"
-    )]
-    pub webhook_secret_file: Option<PathBuf>,
-}
 
 /// Serves `CacheService` on each listener until the host shuts down.
 pub async fn serve(
@@ -94,17 +48,17 @@ pub async fn serve(
     let blobs = Blobs::new(store.clone(), args.retention);
     let heads = Heads::new(store.clone(), blobs.clone(), args.keep_revisions.into());
     let fetchers = Fetchers::default();
-    let tail = Tail::new(store.clone());
-    host.spawn(tail.clone().follow(serving.clone()));
+    let log_reader = LogReader::new(store.clone());
+    host.spawn(log_reader.clone().follow(serving.clone()));
     host.spawn(retention::run(store.clone(), blobs.clone(), fetchers.clone(), args.retention));
 
-    let push = args
+    let webhook_routes = args
         .webhook_secret_file
         .clone()
-        .map(|file| push::routes(file, fetchers.clone(), &host))
+        .map(|file| webhooks::routes(file, fetchers.clone(), &host))
         .transpose()?;
-    let push = async {
-        match push.zip(webhooks) {
+    let receiver = async {
+        match webhook_routes.zip(webhooks) {
             Some((routes, listener)) => grpc::serve_http(routes, listener, &host).await,
             None => Ok(()),
         }
@@ -118,7 +72,7 @@ pub async fn serve(
         blobs,
         heads,
         fetchers,
-        tail,
+        log_reader,
         publishes,
         host: host.clone(),
     };
@@ -132,5 +86,5 @@ pub async fn serve(
     let calls = futures::future::try_join_all(
         listeners.into_iter().map(|listener| service.serve(listener, &host)),
     );
-    tokio::try_join!(calls, push).map(drop)
+    tokio::try_join!(calls, receiver).map(drop)
 }

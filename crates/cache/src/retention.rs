@@ -1,4 +1,7 @@
-//! Expiry. Every blob has a lifetime, and this renews it for those that a head still names.
+//! Expires sources and blobs.
+//!
+//! Every blob has a lifetime. A periodic sweep renews the blobs that a stored revision names, and
+//! removes the sources that nobody has tracked for the retention time.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -36,7 +39,7 @@ async fn sweep(
         let Ok(source) = head.source_id.parse() else { continue };
         if tracked.complete
             && !tracked.rows.contains_key(&source)
-            && unchecked_for(head) > retention
+            && time_since_check(head) > retention
         {
             let change = Change {
                 source_id: head.source_id.clone(),
@@ -55,7 +58,7 @@ async fn sweep(
     store.reclaim().await
 }
 
-fn unchecked_for(head: &Head) -> Duration {
+fn time_since_check(head: &Head) -> Duration {
     let checked = head.checked_at.and_then(|time| SystemTime::try_from(time).ok());
     checked.and_then(|time| time.elapsed().ok()).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! What holds for every call: who may make it, and its span.
+//! What all calls share: the roles that may make each call, and its span.
 
 use freshet_proto::v1::cache_service_server::SERVICE_NAME;
 use freshet_service::auth::Rights;
@@ -6,8 +6,8 @@ use freshet_service::auth::Role::{Ci, Fetcher, Reconciler};
 use freshet_service::trace::{self, Span, SpanKind, TraceContext};
 use tonic::{Code, Request, Response, Status};
 
-/// `Publish` is control of the cluster, a blob may hold Secrets, and `Attach` can fake the answer
-/// to an invalidation.
+/// The roles of each method. They are narrow: `Publish` controls what is applied to the cluster, a
+/// blob may hold Secrets, and `Attach` can fake the result of an invalidation.
 pub const RIGHTS: Rights = &[
     ("Invalidate", &[Ci]),
     ("ListSources", &[Ci]),
@@ -21,15 +21,15 @@ pub const RIGHTS: Rights = &[
     ("Attach", &[Fetcher]),
 ];
 
-pub type Answer<T> = Result<Response<T>, Status>;
+pub type CallResult<T> = Result<Response<T>, Status>;
 
-/// Runs `work` in a server span, if the caller has a trace. Only `Invalidate` begins one, or the
-/// calls of every poll would.
+/// Runs `work` in a server span if the caller sent a trace context. Only `Invalidate` starts a new
+/// trace. Otherwise every poll would create traces.
 pub async fn traced<R, T, F>(
     method: &'static str,
     request: Request<R>,
     work: impl FnOnce(R) -> F,
-) -> Answer<T>
+) -> CallResult<T>
 where
     F: Future<Output = Result<T, Status>>,
 {
@@ -38,7 +38,7 @@ where
     if caller.is_empty() && method != "Invalidate" {
         return work.await.map(Response::new);
     }
-    // The full name, which the conventions suggest, is cut off in a timeline before the method.
+    // The conventions suggest the full name, but trace viewers cut it off before the method.
     let span = Span::with_parent(method, &caller).kind(SpanKind::Server);
     let work = async {
         if let Some(peer) = peer {
@@ -56,7 +56,7 @@ where
         .map(Response::new)
 }
 
-/// As `NOT_FOUND`.
+/// The name of a status code, such as `NOT_FOUND`.
 fn name_of(code: Code) -> String {
     let camel = format!("{code:?}");
     let parts =

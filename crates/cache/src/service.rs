@@ -1,4 +1,4 @@
-//! `CacheService`: requests are checked here, and handed on.
+//! The gRPC server: validates each request, and passes it to the module that does the work.
 
 use std::collections::BTreeMap;
 use std::future::ready;
@@ -19,13 +19,14 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::args::Args;
 use crate::blobs::Blobs;
 use crate::fetchers::Fetchers;
 use crate::heads::Heads;
-use crate::rpc::{Answer, traced};
+use crate::log_reader::LogReader;
+use crate::rpc::{CallResult, traced};
 use crate::store::Store;
-use crate::tail::Tail;
-use crate::{Args, invalidate, watch};
+use crate::{invalidate, watch};
 
 const MAX_PAGE: usize = 1000;
 /// How long a publisher may pause between two messages.
@@ -37,7 +38,7 @@ pub struct Cache {
     pub blobs: Blobs,
     pub heads: Heads,
     pub fetchers: Fetchers,
-    pub tail: Tail,
+    pub log_reader: LogReader,
     pub publishes: Outcomes,
     pub has_had_fetcher: Option<ReadinessGate>,
     pub host: ServiceHost,
@@ -52,7 +53,7 @@ impl CacheService for Cache {
     async fn invalidate(
         &self,
         request: Request<v1::InvalidateRequest>,
-    ) -> Answer<v1::InvalidateResponse> {
+    ) -> CallResult<v1::InvalidateResponse> {
         let timeout = grpc::timeout_of(&request);
         traced("Invalidate", request, |request| async move {
             let _busy = self.host.drain_guard().ok_or_else(grpc::shutting_down)?;
@@ -64,16 +65,19 @@ impl CacheService for Cache {
         .await
     }
 
-    async fn watch(&self, request: Request<v1::WatchRequest>) -> Answer<Self::WatchStream> {
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> CallResult<Self::WatchStream> {
         let cursor = match request.get_ref().cursor.as_str() {
             "" => None,
             cursor => Some(v1::Position::from_cursor(cursor)?),
         };
-        let stream = watch::stream(self.store.clone(), &self.tail, cursor, &self.args);
+        let stream = watch::stream(self.store.clone(), &self.log_reader, cursor, &self.args);
         Ok(Response::new(grpc::until_shutdown(stream, &self.host)))
     }
 
-    async fn get_head(&self, request: Request<v1::GetHeadRequest>) -> Answer<v1::GetHeadResponse> {
+    async fn get_head(
+        &self,
+        request: Request<v1::GetHeadRequest>,
+    ) -> CallResult<v1::GetHeadResponse> {
         traced("GetHead", request, |request| async move {
             let (position, record) = self.store.get(&request.source_id.parse()?).await?;
             let head = record.map(|record| record.head);
@@ -89,7 +93,7 @@ impl CacheService for Cache {
     async fn list_sources(
         &self,
         request: Request<v1::ListSourcesRequest>,
-    ) -> Answer<v1::ListSourcesResponse> {
+    ) -> CallResult<v1::ListSourcesResponse> {
         traced("ListSources", request, |request| async move {
             let size = match request.page_size as usize {
                 0 => MAX_PAGE,
@@ -108,7 +112,7 @@ impl CacheService for Cache {
     async fn list_revisions(
         &self,
         request: Request<v1::ListRevisionsRequest>,
-    ) -> Answer<v1::ListRevisionsResponse> {
+    ) -> CallResult<v1::ListRevisionsResponse> {
         traced("ListRevisions", request, |request| async move {
             let source: SourceId = request.source_id.parse()?;
             let (_, record) = self.store.get(&source).await?;
@@ -122,7 +126,7 @@ impl CacheService for Cache {
     async fn read_blob(
         &self,
         request: Request<v1::ReadBlobRequest>,
-    ) -> Answer<Self::ReadBlobStream> {
+    ) -> CallResult<Self::ReadBlobStream> {
         traced("ReadBlob", request, |request| async move {
             let digest: Digest = request.digest.parse()?;
             trace::set("freshet.digest", digest.to_string());
@@ -135,7 +139,7 @@ impl CacheService for Cache {
     async fn publish(
         &self,
         request: Request<Streaming<v1::PublishRequest>>,
-    ) -> Answer<v1::PublishResponse> {
+    ) -> CallResult<v1::PublishResponse> {
         let answer = traced("Publish", request, |parts| async move {
             let parts = parts.map_ok(|message| match message.part? {
                 Part::Header(header) => Some(Either::Left(header)),
@@ -155,7 +159,7 @@ impl CacheService for Cache {
         answer
     }
 
-    async fn retain(&self, request: Request<v1::RetainRequest>) -> Answer<v1::RetainResponse> {
+    async fn retain(&self, request: Request<v1::RetainRequest>) -> CallResult<v1::RetainResponse> {
         traced("Retain", request, |v1::RetainRequest { digests }| async move {
             if digests.len() > MAX_PAGE {
                 return Err(Status::invalid_argument("at most 1,000 digests in one call"));
@@ -178,7 +182,7 @@ impl CacheService for Cache {
     async fn put_blob(
         &self,
         request: Request<Streaming<v1::PutBlobRequest>>,
-    ) -> Answer<v1::PutBlobResponse> {
+    ) -> CallResult<v1::PutBlobResponse> {
         traced("PutBlob", request, |parts| async move {
             let parts = parts.map_ok(|message| match message.part? {
                 BlobPart::Digest(digest) => Some(Either::Left(digest)),
@@ -194,14 +198,17 @@ impl CacheService for Cache {
     async fn attach(
         &self,
         request: Request<Streaming<v1::AttachRequest>>,
-    ) -> Answer<Self::AttachStream> {
+    ) -> CallResult<Self::AttachStream> {
         self.has_had_fetcher.as_ref().map(|gate| gate.set(true));
-        // Epochs go on for as long as the cache does; the session ends with its orders.
-        let orders =
-            self.fetchers.attach(request.into_inner()).map(attach_response::Message::Order);
+        // The stream of epochs never ends, so end the session when the orders end.
+        let orders = self
+            .fetchers
+            .attach(request.into_inner(), &self.host)
+            .map(attach_response::Message::Order);
         let orders =
             orders.map(Ok).chain(stream::iter([Err(Status::aborted("the session has ended"))]));
-        let epochs = WatchStream::new(self.tail.epoch()).filter(|epoch| ready(!epoch.is_empty()));
+        let epochs =
+            WatchStream::new(self.log_reader.epoch()).filter(|epoch| ready(!epoch.is_empty()));
         let messages = stream::select(epochs.map(attach_response::Message::Epoch).map(Ok), orders)
             .map(|message| Ok(v1::AttachResponse { message: Some(message?) }));
         Ok(Response::new(grpc::until_shutdown(messages, &self.host)))
@@ -228,6 +235,7 @@ impl Cache {
     }
 }
 
+/// Reads an upload: one header, then the chunks of an optional blob.
 async fn receive<H>(
     mut parts: impl Stream<Item = Result<Option<Either<H, Bytes>>, Status>> + Unpin,
     max_size: usize,

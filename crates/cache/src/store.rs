@@ -1,4 +1,7 @@
-//! What the cache needs of a database, and the two that provide it.
+//! The [`Store`] trait, and its two implementations: [`Redis`], and [`Embedded`] for one process.
+//!
+//! A store holds a [`Record`] for each source, a log of changes, and blobs with a lifetime. Each
+//! change has the next sequence number. Sequence numbers can be compared only within one epoch.
 
 mod embedded;
 mod redis;
@@ -14,22 +17,27 @@ use prost::Message;
 pub use self::embedded::Embedded;
 pub use self::redis::{ConfigError, Redis, RedisArgs};
 
-/// The version of what is stored. A store that holds another is refused, and never written.
+/// The version of the stored format. A store with another version is refused, and is never written.
 pub const FORMAT: u64 = 1;
 
+/// Why a call to the store failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The store cannot be reached, or refuses the call.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// The store has this format, which is not [`FORMAT`].
     #[error(
         "the store holds format {0}, and this build reads format {FORMAT}: run a newer Freshet, \
          or empty the store"
     )]
     Format(String),
+    /// Redis has reached `maxmemory`.
     #[error(
         "Redis is full: raise its maxmemory, or let it evict with maxmemory-policy volatile-lru"
     )]
     Full,
+    /// A stored value cannot be decoded.
     #[error("the store holds damaged data; empty it")]
     Damaged,
 }
@@ -40,21 +48,25 @@ impl From<Error> for tonic::Status {
     }
 }
 
-/// A source's head, and the heads before it, newest first.
+/// What the cache stores for one source: its head and its history.
 #[derive(Clone, PartialEq, Message)]
 pub struct Record {
+    /// The current head.
     #[prost(message, required, tag = "1")]
     pub head: Head,
+    /// The earlier heads, newest first.
     #[prost(message, repeated, tag = "2")]
     pub earlier: Vec<Head>,
 }
 
 impl Record {
+    /// The current head, then the earlier heads.
     pub fn revisions(&self) -> impl Iterator<Item = &Head> {
         std::iter::once(&self.head).chain(&self.earlier)
     }
 
-    /// The store gives out the sequence as it commits, so it keeps that beside the bytes.
+    /// The sequence is assigned during the commit, after the record was encoded. So it is stored
+    /// beside the bytes.
     fn from_stored(sequence: u64, bytes: &[u8]) -> Result<Self, Error> {
         let mut record = Self::decode(bytes).map_err(|_| Error::Damaged)?;
         record.head.sequence = sequence;
@@ -66,15 +78,15 @@ impl Record {
 #[derive(Debug, Clone)]
 #[expect(clippy::large_enum_variant, reason = "passed once, and never kept")]
 pub enum Write {
-    /// Replaces the record under the next sequence, and logs the change.
+    /// Replaces the record, gives it the next sequence, and logs the change.
     Move(Record, Change),
-    /// Replaces the record under the sequence that it has.
+    /// Replaces the record, keeps its sequence, and logs nothing.
     Touch(Record),
     /// Drops the record, and logs the change.
     Remove(Change),
 }
 
-/// A change, and its sequence.
+/// An entry of the log: a sequence and its change.
 pub type Entry = (u64, Change);
 
 fn entry_from_stored(sequence: u64, bytes: &[u8]) -> Result<Entry, Error> {
@@ -89,19 +101,22 @@ fn new_epoch() -> String {
     format!("{:016x}", rand::random::<u64>())
 }
 
-/// Each call is atomic, except that a blob is absent until the whole of it is written.
+/// The database of the cache. Each call is atomic. A blob may take several writes, but is not
+/// visible until it is complete.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// The end of the log.
     async fn position(&self) -> Result<Position, Error>;
 
-    /// The epoch with the head's sequence, or with 0 if the source has no record.
+    /// A source's record, and the position to pass to [`Self::commit`]: the epoch with the head's
+    /// sequence, or with 0 if there is no record.
     async fn get(&self, source: &SourceId) -> Result<(Position, Option<Record>), Error>;
 
-    /// Every record, by source id, as of the position.
+    /// Every record, sorted by source id, and the position of the log that they reflect.
     async fn snapshot(&self) -> Result<(Position, Vec<Record>), Error>;
 
-    /// Writes if `get` would still give `expected`, and returns the sequence. Else `None`.
+    /// Compare-and-swap: writes only if [`Self::get`] would still give `expected`. Returns the
+    /// sequence, or `None` if nothing was written.
     async fn commit(
         &self,
         source: &SourceId,
@@ -109,12 +124,15 @@ pub trait Store: Send + Sync {
         write: Write,
     ) -> Result<Option<u64>, Error>;
 
-    /// The changes right after `after`. `None` if the log cannot say what they are.
+    /// Up to `limit` changes that directly follow `after`. `None` if the log no longer has them, or
+    /// if `after` is from another epoch.
     async fn changes(&self, after: &Position, limit: usize) -> Result<Option<Vec<Entry>>, Error>;
 
-    /// Returns once the log has grown past `sequence`, or after `patience`. For one caller.
-    async fn wait(&self, sequence: u64, patience: Duration) -> Result<(), Error>;
+    /// Returns once the log has grown past `sequence`, or after `timeout`. Only one task may call
+    /// this at a time.
+    async fn wait(&self, sequence: u64, timeout: Duration) -> Result<(), Error>;
 
+    /// Stores a blob's chunks for `lifetime`.
     async fn put_blob(
         &self,
         digest: Digest,
@@ -122,15 +140,18 @@ pub trait Store: Send + Sync {
         lifetime: Duration,
     ) -> Result<(), Error>;
 
+    /// A blob's chunks. `None` if the blob is missing, incomplete or expired.
     async fn get_blob(&self, digest: Digest) -> Result<Option<Vec<Bytes>>, Error>;
 
+    /// Whether [`Self::get_blob`] would find the blob.
     async fn has_blob(&self, digest: Digest) -> Result<bool, Error>;
 
+    /// Deletes a blob.
     async fn drop_blob(&self, digest: Digest) -> Result<(), Error>;
 
-    /// Starts the lifetime of those that are held anew.
+    /// Restarts the lifetime of each blob. Missing blobs are skipped.
     async fn renew_blobs(&self, digests: &[Digest], lifetime: Duration) -> Result<(), Error>;
 
-    /// Frees the space of blobs whose lifetime is over.
+    /// Frees the space of expired blobs.
     async fn reclaim(&self) -> Result<(), Error>;
 }

@@ -1,7 +1,8 @@
-//! One subscriber's stream.
+//! `Watch`: the stream of one subscriber.
 //!
-//! It catches up from the store, then takes the tail's news for as long as each change is the very
-//! next one. Anything else sends it back to the store, so a slow subscriber holds no queue of its own.
+//! The stream first catches up from the store. It then forwards the [`LogReader`]'s events while
+//! each change directly follows the last one. After a gap it catches up from the store again, so a
+//! slow subscriber needs no queue of its own.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,34 +17,44 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
-use crate::Args;
+use crate::args::Args;
+use crate::log_reader::{LogEvent, LogReader, PAGE};
 use crate::store::Store;
-use crate::tail::{News, PAGE, Tail};
 
-/// Messages that wait for one subscriber.
+/// The most messages that are buffered for one subscriber.
 const QUEUE: usize = 4;
 
 pub fn stream(
     store: Arc<dyn Store>,
-    tail: &Tail,
+    log_reader: &LogReader,
     cursor: Option<Position>,
     args: &Args,
 ) -> impl Stream<Item = Result<WatchResponse, Status>> + use<> {
     let (out, stream) = mpsc::channel(QUEUE);
-    let Args { bookmark_interval, subscriber_timeout: patience, .. } = *args;
-    // Subscribed before the store is read, so that no change falls between the two.
-    let subscriber = Subscriber { store, news: tail.subscribe(), out, bookmark_interval, patience };
+    let Args { bookmark_interval, subscriber_timeout: timeout, .. } = *args;
+    // Subscribe before reading the store, so that no change is missed in between.
+    let subscriber =
+        Subscriber { store, events: log_reader.subscribe(), out, bookmark_interval, timeout };
     let task = AbortOnDropHandle::new(tokio::spawn(subscriber.run(cursor)));
-    let end = async { Err(task.await.map_or_else(|_| shutting_down(), |Err(status)| status)) };
+    let end = async {
+        Err(match task.await {
+            Ok(Err(status)) => status,
+            Err(error) if error.is_panic() => {
+                tracing::error!("the task of a subscriber panicked; please report it as a bug");
+                Status::internal("the cache failed on this stream: resume from its last cursor")
+            }
+            Err(_) => shutting_down(),
+        })
+    };
     ReceiverStream::new(stream).map(Ok).chain(futures::stream::once(end))
 }
 
 struct Subscriber {
     store: Arc<dyn Store>,
-    news: broadcast::Receiver<News>,
+    events: broadcast::Receiver<LogEvent>,
     out: mpsc::Sender<WatchResponse>,
     bookmark_interval: Duration,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Subscriber {
@@ -75,13 +86,13 @@ impl Subscriber {
         }
     }
 
-    /// Returns when the news does not follow from `at`.
+    /// Forwards live changes. Returns at a gap after `at`.
     async fn follow(&mut self, at: &mut Position) -> Result<(), Status> {
         loop {
-            match tokio::time::timeout(self.bookmark_interval, self.news.recv()).await {
+            match tokio::time::timeout(self.bookmark_interval, self.events.recv()).await {
                 Err(_idle) => self.send(at, Event::Bookmark(Bookmark {})).await?,
-                Ok(Ok(News::Change(news))) => {
-                    let (position, change) = &*news;
+                Ok(Ok(LogEvent::Change(entry))) => {
+                    let (position, change) = &*entry;
                     if position.epoch != at.epoch || position.sequence > at.sequence + 1 {
                         return Ok(());
                     }
@@ -90,7 +101,9 @@ impl Subscriber {
                         self.send(at, Event::Change(change.clone())).await?;
                     }
                 }
-                Ok(Ok(News::Break) | Err(broadcast::error::RecvError::Lagged(_))) => return Ok(()),
+                Ok(Ok(LogEvent::Gap) | Err(broadcast::error::RecvError::Lagged(_))) => {
+                    return Ok(());
+                }
                 Ok(Err(broadcast::error::RecvError::Closed)) => {
                     return Err(shutting_down());
                 }
@@ -115,11 +128,11 @@ impl Subscriber {
         let resumable = !matches!(event, Event::Snapshot(Snapshot { last: false, .. }));
         let cursor = if resumable { at.to_cursor() } else { String::new() };
         let response = WatchResponse { cursor, position: Some(at.clone()), event: Some(event) };
-        self.out.send_timeout(response, self.patience).await.map_err(|error| {
+        self.out.send_timeout(response, self.timeout).await.map_err(|error| {
             if matches!(error, SendTimeoutError::Timeout(_)) {
                 tracing::warn!(
                     "cutting off a subscriber that has taken nothing for {:?}",
-                    self.patience
+                    self.timeout
                 );
             }
             Status::resource_exhausted("the subscriber was too slow: resume from its last cursor")

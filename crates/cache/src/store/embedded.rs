@@ -21,16 +21,17 @@ const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 /// Source id to sequence and record.
 const RECORDS: TableDefinition<&str, (u64, &[u8])> = TableDefinition::new("records");
 const LOG: TableDefinition<u64, &[u8]> = TableDefinition::new("log");
-/// Digest to the end of the blob's life, in Unix milliseconds.
+/// Digest to the blob's expiry time, in Unix milliseconds.
 const EXPIRY: TableDefinition<&str, u128> = TableDefinition::new("expiry");
 const CHUNKS: TableDefinition<(&str, u32), &[u8]> = TableDefinition::new("chunks");
 
 /// The library's default is 1 GiB.
 const PAGE_CACHE_BYTES: usize = 8 << 20;
 
+/// A [`Store`] in one local file, which only one process can open.
 pub struct Embedded {
     database: Arc<Database>,
-    /// New at each opening, since the file may have been restored from a copy.
+    /// A new epoch is chosen at each start, because the file may have been restored from a backup.
     epoch: String,
     log_length: u64,
     logged: watch::Sender<u64>,
@@ -54,7 +55,7 @@ unavailable_from!(
 );
 
 impl Embedded {
-    /// Opens or creates the database in `folder`.
+    /// Opens or creates the database in `folder`. The log keeps the last `log_length` changes.
     pub fn open(folder: &Path, log_length: u64) -> Result<Self, Error> {
         let path = folder.join("cache.redb");
         let cannot_open = |error: &dyn std::fmt::Display| {
@@ -224,9 +225,9 @@ impl Store for Embedded {
         .await
     }
 
-    async fn wait(&self, sequence: u64, patience: Duration) -> Result<(), Error> {
+    async fn wait(&self, sequence: u64, timeout: Duration) -> Result<(), Error> {
         let mut logged = self.logged.subscribe();
-        let _ = tokio::time::timeout(patience, logged.wait_for(|last| *last > sequence)).await;
+        let _ = tokio::time::timeout(timeout, logged.wait_for(|last| *last > sequence)).await;
         Ok(())
     }
 

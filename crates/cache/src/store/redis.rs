@@ -1,10 +1,12 @@
 //! The store on Redis. `state.lua` describes the keys of the heads and the log.
 //!
-//! A blob is one hash, so that it expires and is evicted whole: a field for each chunk, and
-//! `chunks`, their number, which is written last.
+//! A blob is one Redis hash, so that it expires and is evicted as a whole. The hash has a field for
+//! each chunk. Its field `chunks` has their number, and is written last.
 
-mod link;
-mod location;
+mod client;
+mod connection;
+mod dialer;
+mod redis_url;
 mod sentinel;
 mod server;
 
@@ -19,7 +21,7 @@ use freshet_service::trace;
 use prost::Message;
 use redis::{FromRedisValue, Pipeline, Script, ToRedisArgs, Value};
 
-use self::link::Link;
+use self::client::ReconnectingClient;
 use self::server::Server;
 pub use self::server::{ConfigError, RedisArgs};
 use super::{Entry, Error, FORMAT, Record, Store, Write, entry_from_stored, new_epoch};
@@ -30,24 +32,26 @@ const LOG: &str = "freshet:{heads}:log";
 const CHUNK_COUNT: &str = "chunks";
 const SCRIPT: &str = include_str!("redis/state.lua");
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// How much longer than it was asked to a read may block. It is what notices a frozen server.
+/// How long a blocking read may exceed its timeout before the server counts as frozen.
 const BLOCK_GRACE: Duration = Duration::from_secs(3);
 
+/// A [`Store`] on a single Redis server, on a primary that Sentinels name, or on a Redis Cluster.
 pub struct Redis {
-    calls: Link,
-    /// `XREAD BLOCK` holds up everything behind it on its connection.
-    blocking: Link,
+    calls: ReconnectingClient,
+    /// A second connection for `XREAD BLOCK`, which blocks every later command on its connection.
+    blocking: ReconnectingClient,
     script: Script,
     log_length: u64,
 }
 
 impl Redis {
-    /// Checks the URL, and connects at the first call.
+    /// Validates the URL, and connects at the first call. The log keeps the last `log_length`
+    /// changes.
     pub fn new(url: &str, args: &RedisArgs, log_length: u64) -> Result<Self, ConfigError> {
         let server = Server::new(url, args)?;
         Ok(Self {
-            calls: Link::new(server.clone()),
-            blocking: Link::new(server),
+            calls: ReconnectingClient::new(server.clone()),
+            blocking: ReconnectingClient::new(server),
             script: Script::new(SCRIPT),
             log_length,
         })
@@ -84,8 +88,8 @@ impl Redis {
     }
 }
 
-/// For the span of a write.
-fn describe(operation: &str, key: &str) {
+/// Describes a write in the current span.
+fn set_span_attributes(operation: &str, key: &str) {
     trace::set("db.system.name", "redis");
     trace::set("db.operation.name", operation);
     trace::set("db.collection.name", key);
@@ -135,7 +139,7 @@ impl Store for Redis {
     ) -> Result<Option<u64>, Error> {
         let (record, change) = match write {
             Write::Move(record, change) => {
-                describe("XADD", LOG);
+                set_span_attributes("XADD", LOG);
                 (record.encode_to_vec(), change.encode_to_vec())
             }
             Write::Touch(record) => (record.encode_to_vec(), Vec::new()),
@@ -162,10 +166,10 @@ impl Store for Redis {
             .collect()
     }
 
-    async fn wait(&self, sequence: u64, patience: Duration) -> Result<(), Error> {
+    async fn wait(&self, sequence: u64, timeout: Duration) -> Result<(), Error> {
         let mut read = redis::cmd("XREAD");
-        read.arg(("COUNT", 1, "BLOCK", millis(patience).max(1), "STREAMS", LOG, sequence));
-        let read = self.blocking.run(patience + BLOCK_GRACE, |mut redis| async move {
+        read.arg(("COUNT", 1, "BLOCK", millis(timeout).max(1), "STREAMS", LOG, sequence));
+        let read = self.blocking.run(timeout + BLOCK_GRACE, |mut redis| async move {
             read.exec_async(&mut redis).await
         });
         read.await.inspect_err(|_| self.calls.reset())
@@ -178,12 +182,12 @@ impl Store for Redis {
         lifetime: Duration,
     ) -> Result<(), Error> {
         let key = blob_key(digest);
-        describe("HSET", &key);
+        set_span_attributes("HSET", &key);
         let count = chunks.len().to_string();
         let fields =
             chunks.iter().enumerate().map(|(index, chunk)| (index.to_string(), &chunk[..]));
-        // A call for each chunk lets others in between. Each sets the expiry, so that a write that
-        // is cut short leaves nothing for ever.
+        // Write one chunk in each call, so that other commands can run in between. Each call sets
+        // the expiry, so that an interrupted write expires too.
         for (field, value) in fields.chain([(CHUNK_COUNT.into(), count.as_bytes())]) {
             let mut write = redis::pipe();
             write
@@ -219,7 +223,7 @@ impl Store for Redis {
 
     async fn renew_blobs(&self, digests: &[Digest], lifetime: Duration) -> Result<(), Error> {
         for batch in digests.chunks(1000) {
-            // A call for each, since in a Cluster they lie on different nodes.
+            // One call for each blob, because in a Cluster the keys are on different nodes.
             let renewals = batch.iter().map(|digest| async move {
                 self.pipeline::<()>(
                     redis::pipe().pexpire(blob_key(*digest), millis(lifetime)).ignore(),
@@ -234,5 +238,18 @@ impl Store for Redis {
     /// Redis frees expired keys by itself.
     async fn reclaim(&self) -> Result<(), Error> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_key_of_a_blob_is_stable() {
+        assert_eq!(
+            blob_key(Digest::of("abc")),
+            "freshet:blob:{ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad}"
+        );
     }
 }

@@ -1,18 +1,22 @@
-//! Which server the Sentinels call the primary.
+//! Tracks which server the Sentinels name as the primary.
 //!
-//! They are asked all the time, since a primary that was cut off from them does not know that it
-//! has been replaced. The library asks only when it connects, and believes the first that answers.
+//! The Sentinels are polled all the time, because a primary that is cut off from them does not know
+//! that it was replaced. The library's client is not used: it asks only when it connects, and
+//! believes the first answer.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::join_all;
 use redis::aio::MultiplexedConnection;
 use redis::{RedisError, RedisResult};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::server::Dialer;
+use super::dialer::RedisDialer;
 use crate::store::Error;
 
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -25,68 +29,85 @@ pub struct Primary {
 }
 
 pub struct Sentinels {
-    said: watch::Receiver<Option<Result<Primary, String>>>,
+    latest: watch::Receiver<Option<Result<Primary, String>>>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Sentinels {
-    pub fn follow(name: String, sentinels: Vec<Dialer>) -> Self {
-        let (sender, said) = watch::channel(None::<Result<Primary, String>>);
-        let mut sentinels: Vec<_> =
+    /// Starts to ask `sentinels` for the primary called `name`, until this value is dropped.
+    pub fn follow(name: String, sentinels: Vec<RedisDialer>) -> Self {
+        let (sender, latest) = watch::channel(None);
+        let sentinels =
             sentinels.into_iter().map(|dialer| Sentinel { dialer, connection: None }).collect();
+        let mut poller = Poller { name, sentinels, last_failover: 0, sender };
         let task = tokio::spawn(async move {
-            let mut last_failover = 0;
             loop {
-                let answers =
-                    futures::future::join_all(sentinels.iter_mut().map(|it| it.ask(&name))).await;
-                // One that has missed a failover is not believed alone. All may have been made anew.
-                let is_majority = 2 * answers.iter().flatten().count() > answers.len();
-                let newest = answers
-                    .iter()
-                    .flatten()
-                    .max()
-                    .filter(|it| is_majority || it.0 >= last_failover);
-                let newest =
-                    newest.inspect(|it| last_failover = it.0).map(|(_, address)| address.clone());
-                let known = sender.borrow().clone().and_then(Result::ok);
-                match (newest, known) {
-                    (Some(address), known)
-                        if known.as_ref().is_none_or(|it| it.address != address) =>
-                    {
-                        tracing::info!("the primary of Redis is {}:{}", address.0, address.1);
-                        sender.send_replace(Some(Ok(Primary {
-                            address,
-                            replaced: CancellationToken::new(),
-                        })));
-                        known.inspect(|known| known.replaced.cancel());
-                    }
-                    (None, None) => drop(
-                        sender.send_replace(answers.into_iter().find_map(Result::err).map(Err)),
-                    ),
-                    // While none answers, the last primary stands.
-                    _ => {}
+                // If this task ended, the cache would miss the next failover.
+                if AssertUnwindSafe(poller.poll()).catch_unwind().await.is_err() {
+                    tracing::error!("asking the Sentinels panicked; please report it as a bug");
                 }
                 tokio::time::sleep(INTERVAL).await;
             }
         });
-        Self { said, _task: AbortOnDropHandle::new(task) }
+        Self { latest, _task: AbortOnDropHandle::new(task) }
     }
 
     pub async fn primary(&self) -> Result<Primary, Error> {
-        let said =
-            self.said.clone().wait_for(Option::is_some).await.ok().and_then(|said| said.clone());
-        said.unwrap_or(Err(String::new()))
+        let latest = self
+            .latest
+            .clone()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|latest| latest.clone());
+        latest
+            .unwrap_or(Err(String::new()))
             .map_err(|why| Error::Unavailable(format!("no Sentinel names a primary: {why}")))
     }
 }
 
+struct Poller {
+    name: String,
+    sentinels: Vec<Sentinel>,
+    /// The `config-epoch` of the last answer that was believed.
+    last_failover: u64,
+    sender: watch::Sender<Option<Result<Primary, String>>>,
+}
+
+impl Poller {
+    /// Asks every Sentinel once, and publishes the primary if it has changed.
+    async fn poll(&mut self) {
+        let answers = join_all(self.sentinels.iter_mut().map(|it| it.ask(&self.name))).await;
+        // A minority with an older `config-epoch` has missed a failover. A majority is believed
+        // even then, because all Sentinels may have been recreated.
+        let is_majority = 2 * answers.iter().flatten().count() > answers.len();
+        let newest = answers.iter().flatten().max();
+        let newest = newest.filter(|it| is_majority || it.0 >= self.last_failover);
+        let newest = newest.inspect(|it| self.last_failover = it.0).map(|it| it.1.clone());
+        let known = self.sender.borrow().clone().and_then(Result::ok);
+        match (newest, known) {
+            (Some(address), known) if known.as_ref().is_none_or(|it| it.address != address) => {
+                tracing::info!("the primary of Redis is {}:{}", address.0, address.1);
+                let primary = Primary { address, replaced: CancellationToken::new() };
+                self.sender.send_replace(Some(Ok(primary)));
+                known.inspect(|known| known.replaced.cancel());
+            }
+            (None, None) => {
+                self.sender.send_replace(answers.into_iter().find_map(Result::err).map(Err));
+            }
+            // While no Sentinel answers, the last primary stays in use.
+            _ => {}
+        }
+    }
+}
+
 struct Sentinel {
-    dialer: Dialer,
+    dialer: RedisDialer,
     connection: Option<MultiplexedConnection>,
 }
 
 impl Sentinel {
-    /// The number of the failover that it last knows of, and the primary since then.
+    /// Returns the Sentinel's `config-epoch`, which counts failovers, and the primary's address.
     async fn ask(&mut self, name: &str) -> Result<(u64, (String, u16)), String> {
         let ask = async {
             let mut connection = match self.connection.take() {

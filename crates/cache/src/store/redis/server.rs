@@ -1,28 +1,19 @@
-//! Which Redis to use, and how to prove who is who.
+//! Turns the Redis URL and flags into the server to connect to.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use freshet_service::reload::{self, Reloaded};
-use freshet_service::tls;
-use redis::aio::MultiplexedConnection;
-use redis::cluster::ClusterClient;
-use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, RedisConnectionInfo,
-    RedisResult, TlsCertificates,
-};
+use redis::RedisConnectionInfo;
 use tokio_util::sync::CancellationToken;
 
-use super::link::{Connection, classify};
-use super::location::{Location, Topology};
+use super::connection::{Connection, classify};
+use super::dialer::{RedisDialer, connect_to_cluster, parse_ca_file};
+use super::redis_url::{RedisUrl, Topology};
 use super::sentinel::Sentinels;
 use crate::store::Error;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-/// Enough to follow a slot that is being moved. After a failure the link connects anew.
-const CLUSTER_RETRIES: u32 = 2;
-
+/// The flags for connecting to Redis, other than its URL.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[group(id = "redis")]
 pub struct RedisArgs {
@@ -44,40 +35,35 @@ pub struct RedisArgs {
     pub redis_ca_file: Option<PathBuf>,
 }
 
+/// Why the Redis URL or flags cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
-    /// The URL may hold a password, so this quotes nothing.
+    /// The URL is malformed. The message does not quote it, because it may hold a password.
     #[error(
         "the Redis URL must be redis://[USER:PASSWORD@]HOST[:PORT][/DB], redis+sentinel://HOST,HOST/NAME[/DB] \
          or redis+cluster://HOST,HOST, each with rediss for TLS"
     )]
     Url,
+    /// A CA file is set, but the URL does not use TLS.
     #[error("--redis-ca-file needs a Redis URL that begins with rediss://")]
     NotTls,
+    /// A password file or the CA file cannot be used.
     #[error(transparent)]
     File(#[from] reload::Error),
 }
 
 #[derive(Clone)]
 pub enum Server {
-    Alone(Dialer),
-    /// With how to call the primary, less its address.
-    Sentinel(Arc<Sentinels>, Dialer),
-    Cluster(Vec<Dialer>),
-}
-
-/// Each new connection has the password and the authorities of its moment.
-#[derive(Clone)]
-pub struct Dialer {
-    info: ConnectionInfo,
-    password: Option<Arc<Reloaded<String>>>,
-    authorities: Option<Arc<Reloaded<Vec<u8>>>>,
+    Standalone(RedisDialer),
+    /// The dialer has the primary's credentials. The Sentinels give its address.
+    Sentinel(Arc<Sentinels>, RedisDialer),
+    Cluster(Vec<RedisDialer>),
 }
 
 impl Server {
     pub fn new(url: &str, args: &RedisArgs) -> Result<Self, ConfigError> {
-        let location = Location::parse(url).ok_or(ConfigError::Url)?;
-        if args.redis_ca_file.is_some() && !location.is_encrypted() {
+        let redis_url = RedisUrl::parse(url).ok_or(ConfigError::Url)?;
+        if args.redis_ca_file.is_some() && !redis_url.is_encrypted() {
             return Err(ConfigError::NotTls);
         }
         let secret = |file: &Option<PathBuf>| {
@@ -88,19 +74,22 @@ impl Server {
         let authorities = args
             .redis_ca_file
             .clone()
-            .map(|path| Reloaded::open(vec![path], tls::bundle).map(Arc::new));
+            .map(|path| Reloaded::open(vec![path], parse_ca_file).map(Arc::new));
         let (password, authorities) =
             (secret(&args.redis_password_file)?, authorities.transpose()?);
-        let dialer =
-            |info| Dialer { info, password: password.clone(), authorities: authorities.clone() };
-        let dialers: Vec<_> = location.servers.into_iter().map(dialer).collect();
+        let dialer = |info| RedisDialer {
+            info,
+            password: password.clone(),
+            authorities: authorities.clone(),
+        };
+        let dialers: Vec<_> = redis_url.servers.into_iter().map(dialer).collect();
         let first = dialers.first().cloned().ok_or(ConfigError::Url)?;
-        Ok(match location.topology {
-            Topology::Alone => Self::Alone(first),
+        Ok(match redis_url.topology {
+            Topology::Standalone => Self::Standalone(first),
             Topology::Cluster => Self::Cluster(dialers),
             Topology::Sentinel(name) => {
                 let password = secret(&args.redis_sentinel_password_file)?;
-                let sentinels = dialers.into_iter().map(|it| Dialer {
+                let sentinels = dialers.into_iter().map(|it| RedisDialer {
                     info: it.info.set_redis_settings(RedisConnectionInfo::default()),
                     password: password.clone(),
                     ..it
@@ -110,11 +99,11 @@ impl Server {
         })
     }
 
-    /// With what is cancelled once the connection is known to lead to the wrong server.
+    /// Connects. The token is cancelled when the Sentinels name another primary.
     pub async fn connect(&self) -> Result<(Connection, CancellationToken), Error> {
         let mut replaced = CancellationToken::new();
         let connection = match self {
-            Self::Alone(dialer) => dialer.connect().await.map(Connection::One),
+            Self::Standalone(dialer) => dialer.connect().await.map(Connection::One),
             Self::Sentinel(sentinels, dialer) => {
                 let primary = sentinels.primary().await?;
                 replaced = primary.replaced.child_token();
@@ -123,55 +112,5 @@ impl Server {
             Self::Cluster(nodes) => connect_to_cluster(nodes).await,
         };
         Ok((connection.map_err(|error| classify(&error))?, replaced))
-    }
-}
-
-async fn connect_to_cluster(nodes: &[Dialer]) -> RedisResult<Connection> {
-    let mut builder = ClusterClient::builder(nodes.iter().map(Dialer::info))
-        .connection_timeout(CONNECT_TIMEOUT)
-        .overall_response_timeout(None)
-        .min_retry_wait(10)
-        .max_retry_wait(100)
-        .retries(CLUSTER_RETRIES);
-    if let Some(certificates) = nodes.first().and_then(Dialer::certificates) {
-        builder = builder.certs(certificates);
-    }
-    builder.build()?.get_async_connection().await.map(Connection::Cluster)
-}
-
-impl Dialer {
-    fn at(&self, (host, port): (String, u16)) -> Self {
-        let address = match self.info.addr() {
-            ConnectionAddr::TcpTls { .. } => {
-                ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None }
-            }
-            _ => ConnectionAddr::Tcp(host, port),
-        };
-        Self { info: self.info.clone().set_addr(address), ..self.clone() }
-    }
-
-    fn info(&self) -> ConnectionInfo {
-        let Some(password) = &self.password else { return self.info.clone() };
-        self.info
-            .clone()
-            .set_redis_settings(self.info.redis_settings().clone().set_password(&*password.get()))
-    }
-
-    fn certificates(&self) -> Option<TlsCertificates> {
-        Some(TlsCertificates {
-            client_tls: None,
-            root_cert: Some(self.authorities.as_ref()?.get().to_vec()),
-        })
-    }
-
-    pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {
-        let client = match self.certificates() {
-            None => Client::open(self.info()),
-            Some(certificates) => Client::build_with_tls(self.info(), certificates),
-        };
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(CONNECT_TIMEOUT))
-            .set_response_timeout(None);
-        client?.get_multiplexed_async_connection_with_config(&config).await
     }
 }

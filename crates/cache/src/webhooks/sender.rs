@@ -1,4 +1,5 @@
-//! How each kind of sender proves itself, and says what has changed. No I/O.
+//! For each kind of webhook sender: how it authenticates, and which sources its event names. No
+//! I/O.
 
 use aws_lc_rs::{constant_time, hmac};
 use axum::http::HeaderMap;
@@ -6,7 +7,7 @@ use freshet_proto::v1::invalidate_request::Target;
 use serde_json::Value;
 use tonic::Status;
 
-use crate::invalidate::Selector;
+use crate::selector::{Selector, repository_key};
 
 #[derive(Clone, Copy)]
 pub enum Sender {
@@ -27,7 +28,7 @@ impl Sender {
         all.into_iter().find(|known| known.0 == name).map(|known| known.1)
     }
 
-    pub fn is_proven(self, secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
+    pub fn is_authentic(self, secret: &str, headers: &HeaderMap, body: &[u8]) -> bool {
         let is_signed = |name| {
             let signature = header(headers, name)
                 .strip_prefix("sha256=")
@@ -56,7 +57,7 @@ impl Sender {
 
     /// `None` for an event that changes nothing.
     pub fn selector(self, headers: &HeaderMap, body: &[u8]) -> Result<Option<Selector>, Status> {
-        // GitHub's default is a form.
+        // By default, GitHub sends the JSON inside a form.
         let payload = url::form_urlencoded::parse(body)
             .find(|(key, _)| key == "payload")
             .filter(|_| body.starts_with(b"payload="));
@@ -70,7 +71,7 @@ impl Sender {
             let (folder, name) = image.rsplit_once('/')?;
             Some(format!("{folder}/{}", name.split([':', '@']).next()?))
         };
-        let places: Vec<_> = match self {
+        let repositories: Vec<_> = match self {
             Self::Generic => {
                 let all = event["all"].as_bool().map(Target::All);
                 let named = [
@@ -91,14 +92,14 @@ impl Sender {
             },
             Self::Gitlab => match event["object_kind"].as_str() {
                 Some("push" | "tag_push" | "release") => Vec::from_iter(text("/project/web_url")),
-                // There is no event for a package, so the pipeline that has published it stands in.
+                // GitLab has no event for packages, so use the pipeline that published the package.
                 Some("pipeline") if event["object_attributes"]["status"] == "success" => {
                     Vec::from_iter(text("/project/web_url"))
                 }
                 _ => Vec::new(),
             },
             Self::Registry => {
-                // A pull is an event too, and would have each fetch cause the next.
+                // Registries also report pulls. If those counted, each fetch would cause the next.
                 let is_manifest = |one: &&Value| {
                     one["action"] == "push"
                         && one["target"]["url"]
@@ -118,8 +119,8 @@ impl Sender {
                 pushed.chain(harbor).collect()
             }
         };
-        Ok((!places.is_empty()).then(|| {
-            Selector::Places(places.iter().map(|url| crate::invalidate::place_of(url)).collect())
+        Ok((!repositories.is_empty()).then(|| {
+            Selector::Repositories(repositories.iter().map(|url| repository_key(url)).collect())
         }))
     }
 }

@@ -1,23 +1,23 @@
-//! What a Redis URL says. No I/O.
+//! Parses a Redis URL, including the `+sentinel` and `+cluster` forms. No I/O.
 
 use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo};
 
 const SENTINEL_PORT: u16 = 26379;
 
 pub enum Topology {
-    Alone,
-    /// With the name under which they know the primary.
+    Standalone,
+    /// Holds the name by which the Sentinels know the primary.
     Sentinel(String),
     Cluster,
 }
 
-pub struct Location {
+pub struct RedisUrl {
     pub topology: Topology,
-    /// At least one, each with the user, the password and the database of the URL.
+    /// At least one server. Each has the user, the password and the database of the URL.
     pub servers: Vec<ConnectionInfo>,
 }
 
-impl Location {
+impl RedisUrl {
     pub fn parse(url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://")?;
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -31,7 +31,7 @@ impl Location {
                     database,
                 )
             }
-            _ => return Some(Self { topology: Topology::Alone, servers: vec![server(url)?] }),
+            _ => return Some(Self { topology: Topology::Standalone, servers: vec![server(url)?] }),
         };
         let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
         let each = hosts.split(',').map(|host| {
@@ -63,17 +63,17 @@ mod tests {
 
     #[test]
     fn several_hosts_share_the_login_and_the_database() {
-        let location = Location::parse("rediss+sentinel://me:p%40ss@a,[::1],b:7/main/2").unwrap();
+        let redis_url = RedisUrl::parse("rediss+sentinel://me:p%40ss@a,[::1],b:7/main/2").unwrap();
         assert!(
-            matches!(&location.topology, Topology::Sentinel(name) if name == "main")
-                && location.is_encrypted()
+            matches!(&redis_url.topology, Topology::Sentinel(name) if name == "main")
+                && redis_url.is_encrypted()
         );
-        let hosts: Vec<_> = location.servers.iter().map(|it| it.addr().to_string()).collect();
+        let hosts: Vec<_> = redis_url.servers.iter().map(|it| it.addr().to_string()).collect();
         assert_eq!(hosts, ["a:26379", "::1:26379", "b:7"]);
-        let settings = location.servers[2].redis_settings();
+        let settings = redis_url.servers[2].redis_settings();
         assert_eq!((settings.password(), settings.db()), (Some("p@ss"), 2));
         assert_eq!(
-            Location::parse("redis+cluster://a,b").unwrap().servers[1].addr().to_string(),
+            RedisUrl::parse("redis+cluster://a,b").unwrap().servers[1].addr().to_string(),
             "b:6379"
         );
         for bad in [
@@ -84,7 +84,7 @@ mod tests {
             "rediss://a/#insecure",
             "a:6379",
         ] {
-            assert!(Location::parse(bad).is_none(), "{bad}");
+            assert!(RedisUrl::parse(bad).is_none(), "{bad}");
         }
     }
 }

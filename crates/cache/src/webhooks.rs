@@ -1,6 +1,6 @@
 //! The HTTP receiver that turns webhooks into invalidations.
 //!
-//! A webhook only ever causes a fetch, so replaying one gains nothing.
+//! A webhook only causes a fetch, so replaying a webhook gains an attacker nothing.
 
 mod sender;
 
@@ -26,16 +26,18 @@ use tonic::Code;
 use self::sender::Sender;
 use crate::fetchers::Fetchers;
 
-/// GitHub sends up to 25 MB, for a push of many commits. The next poll finds that one.
+/// GitHub sends up to 25 MB for a push with many commits. Such a webhook is refused, and the next
+/// poll finds the change.
 const MAX_BODY_BYTES: usize = 4 << 20;
-/// How long a webhook that was accepted waits for a fetcher.
-const PATIENCE: Duration = Duration::from_mins(5);
+/// How long an accepted webhook waits for a fetcher.
+const FETCHER_TIMEOUT: Duration = Duration::from_mins(5);
 
 #[derive(Clone)]
 struct Receiver {
     secrets: Arc<Reloaded<Vec<String>>>,
     fetchers: Fetchers,
-    /// The sources that are being fetched, each with the webhook that has come since that began.
+    /// The sources that are being fetched. The value is set if another webhook arrived after that
+    /// fetch began.
     open: Arc<Mutex<HashMap<SourceId, Option<TraceContext>>>>,
     outcomes: Outcomes,
     host: ServiceHost,
@@ -76,7 +78,7 @@ async fn receive(
                 .secrets
                 .get()
                 .iter()
-                .any(|secret| sender.is_proven(secret, &headers, &body)) =>
+                .any(|secret| sender.is_authentic(secret, &headers, &body)) =>
         {
             (
                 StatusCode::UNAUTHORIZED,
@@ -127,10 +129,10 @@ impl Receiver {
         Ok(sources.len())
     }
 
-    /// Once more for all the webhooks that come while a fetch runs.
+    /// Fetches `source`. All webhooks that arrive during a fetch cause one more fetch.
     async fn fetch(self, source: SourceId, _busy: DrainGuard) {
         while let Some(trace) = self.next(&source) {
-            let (deadline, mut backoff) = (Instant::now() + PATIENCE, Backoff::reconnect());
+            let (deadline, mut backoff) = (Instant::now() + FETCHER_TIMEOUT, Backoff::reconnect());
             let order = async {
                 // The fetcher itself tries again after a fetch that failed.
                 while self.fetchers.order(&source).await.is_err() {

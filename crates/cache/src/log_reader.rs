@@ -1,4 +1,4 @@
-//! The one reader of the store's log, which every subscriber of this process shares.
+//! Reads the store's log once for the whole process, and broadcasts the changes to all subscribers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,35 +11,36 @@ use crate::store::{Error, Store};
 
 /// How many changes are read from the store at once.
 pub const PAGE: usize = 256;
-/// A subscriber that falls further behind than this goes back to the store.
+/// A subscriber that falls further behind than this catches up from the store.
 const BUFFER: usize = 1024;
-/// An emptied store wakes no reader, so this is how soon it is noticed.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a read waits for a change. Emptying the store wakes no reader, so it is noticed only
+/// after this time.
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub enum News {
+pub enum LogEvent {
     Change(Arc<(Position, Change)>),
-    /// Changes may have been missed: ask the store.
-    Break,
+    /// Changes may have been missed. The subscriber must catch up from the store.
+    Gap,
 }
 
 #[derive(Clone)]
-pub struct Tail {
+pub struct LogReader {
     store: Arc<dyn Store>,
-    news: broadcast::Sender<News>,
+    events: broadcast::Sender<LogEvent>,
     epoch: watch::Sender<String>,
 }
 
-impl Tail {
+impl LogReader {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, news: broadcast::Sender::new(BUFFER), epoch: watch::Sender::default() }
+        Self { store, events: broadcast::Sender::new(BUFFER), epoch: watch::Sender::default() }
     }
 
-    pub fn subscribe(&self) -> broadcast::Receiver<News> {
-        self.news.subscribe()
+    pub fn subscribe(&self) -> broadcast::Receiver<LogEvent> {
+        self.events.subscribe()
     }
 
-    /// Empty until the store has answered.
+    /// Watches the store's epoch, which is empty until the store has answered.
     pub fn epoch(&self) -> watch::Receiver<String> {
         self.epoch.subscribe()
     }
@@ -63,7 +64,7 @@ impl Tail {
                     }
                     last_error = Some(error);
                     reachable.set(false);
-                    self.announce(News::Break);
+                    self.broadcast_event(LogEvent::Gap);
                     backoff.wait().await;
                 }
             }
@@ -72,11 +73,11 @@ impl Tail {
 
     async fn step(&self, position: Option<Position>) -> Result<Position, Error> {
         if let Some(mut position) = position {
-            self.store.wait(position.sequence, PATIENCE).await?;
+            self.store.wait(position.sequence, READ_TIMEOUT).await?;
             if let Some(entries) = self.store.changes(&position, PAGE).await? {
                 for (sequence, change) in entries {
                     position.sequence = sequence;
-                    self.announce(News::Change(Arc::new((position.clone(), change))));
+                    self.broadcast_event(LogEvent::Change(Arc::new((position.clone(), change))));
                 }
                 return Ok(position);
             }
@@ -86,12 +87,12 @@ impl Tail {
             tracing::info!(epoch = end.epoch, "the store is ready");
             self.epoch.send_replace(end.epoch.clone());
         }
-        self.announce(News::Break);
+        self.broadcast_event(LogEvent::Gap);
         Ok(end)
     }
 
-    fn announce(&self, news: News) {
-        // It fails only when nobody listens.
-        let _ = self.news.send(news);
+    fn broadcast_event(&self, event: LogEvent) {
+        // This fails only if there is no subscriber.
+        let _ = self.events.send(event);
     }
 }

@@ -1,0 +1,148 @@
+//! Finds the tracked sources that an invalidation or a webhook refers to.
+
+use freshet_proto::v1::TrackedSource;
+use freshet_proto::v1::invalidate_request::Target;
+use freshet_proto::{Digest, OriginUrl, SourceId};
+use freshet_service::trace;
+use tonic::Status;
+
+use crate::fetchers::Fetchers;
+
+pub enum Selector {
+    Component(String),
+    /// The URL without its query, and the digest of the whole URL.
+    Url(String, Digest),
+    /// Every source at or below one of these [repository keys](repository_key).
+    Repositories(Vec<String>),
+    Source(SourceId),
+    All,
+}
+
+impl Selector {
+    pub fn parse(target: Option<Target>) -> Result<Self, Status> {
+        match target {
+            Some(Target::Component(name)) if name.contains('/') => Ok(Self::Component(name)),
+            Some(Target::Component(_)) => {
+                Err(Status::invalid_argument("component must be namespace/name"))
+            }
+            Some(Target::Url(url)) if is_git_or_oci(&url) => {
+                Ok(Self::Url(url.clone(), Digest::of(url)))
+            }
+            Some(Target::Url(url)) => {
+                Ok(url.parse().map(|url: OriginUrl| Self::Url(url.to_string(), url.digest()))?)
+            }
+            Some(Target::SourceId(id)) => Ok(Self::Source(id.parse()?)),
+            Some(Target::All(true)) => Ok(Self::All),
+            Some(Target::All(false)) | None => {
+                Err(Status::invalid_argument("set one of component, url, source_id and all"))
+            }
+        }
+    }
+
+    pub fn set_span_attributes(&self) {
+        match self {
+            Self::Component(name) => trace::set("freshet.component", name),
+            Self::Url(url, _) => trace::set("url.full", url),
+            Self::Repositories(repositories) => {
+                trace::set("freshet.places", repositories.join(" "));
+            }
+            Self::Source(id) => trace::set("freshet.source_id", id.as_str()),
+            Self::All => trace::set("freshet.all", true),
+        }
+    }
+
+    pub fn resolve(&self, fetchers: &Fetchers) -> Result<Vec<SourceId>, Status> {
+        let tracked = fetchers.tracked();
+        // Answer for a known source even if tracking is incomplete, so that a shard without a
+        // leader does not block the Components of other shards.
+        let is_known = |source: &TrackedSource| match self {
+            Self::Component(name) => source.components.contains(name),
+            Self::Source(id) => source.source_id == id.as_str(),
+            _ => false,
+        };
+        if !tracked.complete && !tracked.rows.values().any(|source| is_known(source)) {
+            return Err(Status::unavailable(if fetchers.any_attached() {
+                "tracking is being rebuilt: the fetcher waits for a reconciler's sources"
+            } else {
+                "no fetcher is attached to this cache"
+            }));
+        }
+        let matching = |test: &dyn Fn(&TrackedSource) -> bool| -> Vec<SourceId> {
+            tracked
+                .rows
+                .iter()
+                .filter(|(_, source)| test(source))
+                .map(|(id, _)| id.clone())
+                .collect()
+        };
+        let (found, missing) = match self {
+            Self::All => return Ok(matching(&|_| true)),
+            Self::Repositories(repositories) => {
+                return Ok(matching(&|source| {
+                    repositories
+                        .iter()
+                        .any(|repository| repository_key(&source.url).starts_with(repository))
+                }));
+            }
+            Self::Source(id) => (matching(&is_known), format!("no source {id} is tracked")),
+            Self::Component(name) => (
+                matching(&is_known),
+                format!(
+                    "no source is tracked for Component {name}: it does not exist, cannot read its \
+                     Secret, or has an inline or configMap source, which is never cached"
+                ),
+            ),
+            Self::Url(url, digest) => {
+                // ListSources shows URLs without their query, so that form must work too.
+                let (digest, has_no_query) = (digest.to_string(), Digest::of(url) == *digest);
+                let exact = matching(&|source| source.url_digest == digest);
+                let found = if exact.is_empty() {
+                    matching(&|source| has_no_query && source.url == *url)
+                } else {
+                    exact
+                };
+                (found, format!("no tracked source has the URL {url}"))
+            }
+        };
+        if found.is_empty() { Err(Status::not_found(missing)) } else { Ok(found) }
+    }
+}
+
+/// Whether `url` is an SSH or OCI URL. A URL with a password is not, so that it is never quoted.
+fn is_git_or_oci(url: &str) -> bool {
+    let rest = url.strip_prefix("oci://").or(url.strip_prefix("ssh://"));
+    let user = rest.unwrap_or(url).split_once('@').map(|(user, _)| user);
+    (rest.is_some() || user.is_some()) && !user.is_some_and(|user| user.contains(':'))
+}
+
+/// Reduces a URL to `host/path/`, which is the same for a repository's web page and for every way
+/// to clone it.
+pub fn repository_key(url: &str) -> String {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest).to_lowercase();
+    let is_scp = !url.contains("://") && url.contains('@');
+    let (authority, path) = rest.split_once(if is_scp { ':' } else { '/' }).unwrap_or((&rest, ""));
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let host = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(host, _)| host);
+    format!("{host}/{}/", path.trim_matches('/').trim_end_matches(".git"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_address_of_a_repository_has_one_key() {
+        let addresses = [
+            "https://A.test/Team/app",
+            "https://a.test/team/app.git",
+            "ssh://git@a.test:2222/team/app.git",
+            "git@a.test:team/app.git",
+            "oci://a.test:5000/team/app",
+            "a.test:5000/team/app",
+        ];
+        assert_eq!(addresses.map(repository_key), ["a.test/team/app/"; 6]);
+    }
+}
