@@ -1,4 +1,7 @@
-//! From old objects to Components. No I/O.
+//! Converts old objects to Components. No I/O.
+//!
+//! Each tool has a module that converts the spec. This module adds the metadata, and validates the
+//! result.
 
 mod clusterctl;
 mod crossplane;
@@ -13,12 +16,13 @@ use serde_json::{Map, Value, json};
 
 pub use self::clusterctl::Clusterctl;
 use self::names::Names;
-use crate::draft::{Draft, Refusal};
-use crate::tool::{IMPORTED_FROM, origin_of};
-use crate::{Note, Stock, Tool};
+use crate::spec_reader::{Refusal, SpecReader};
+use crate::tool::{IMPORTED_FROM, imported_from};
+use crate::{ImportInput, Note, Tool};
 
-/// Labels by which a tool would take the Component for its own, and prune it.
-const TOOLS_LABELS: [&str; 8] = [
+/// Labels that are not copied: a tool would treat a Component with such a label as its own, and
+/// prune it.
+const TOOL_LABELS: [&str; 8] = [
     "app.kubernetes.io/instance",
     "app.kubernetes.io/managed-by",
     "argocd.argoproj.io/",
@@ -28,7 +32,7 @@ const TOOLS_LABELS: [&str; 8] = [
     "helm.toolkit.fluxcd.io/",
     "kustomize.toolkit.fluxcd.io/",
 ];
-/// Annotations that are a tool's own bookkeeping, and nobody's configuration.
+/// Annotations that a tool writes for itself. They are dropped without a note.
 const BOOKKEEPING: [&str; 5] = [
     "crossplane.io/external-",
     "crossplane.io/paused",
@@ -37,42 +41,50 @@ const BOOKKEEPING: [&str; 5] = [
     "reconcile.fluxcd.io/",
 ];
 
+/// The settings of an import.
 #[derive(Default)]
 pub struct Options {
-    /// Freshet's own.
+    /// Freshet's namespace, where the Components are put.
     pub namespace: String,
+    /// The user's clusterctl configuration. The default is an empty one.
     pub clusterctl: Clusterctl,
 }
 
+/// The result of converting one old object.
 pub struct Imported {
+    /// The old object.
     pub from: ObjectId,
+    /// The tool that the old object belongs to.
     pub tool: Tool,
-    /// The Component, or why there can be none.
+    /// The Component's manifest, or why the old object cannot be converted.
     pub component: Result<Value, Note>,
+    /// How the Component differs from the old object. Empty if there is no Component.
     pub notes: Vec<Note>,
 }
 
-/// What a conversion has beside its object.
-struct Setting<'a> {
-    stock: &'a Stock,
+/// What a conversion can use besides its own object.
+struct ImportContext<'a> {
+    input: &'a ImportInput,
     options: &'a Options,
     names: &'a Names,
 }
 
-/// One for each old object, a core provider first; and the objects that are of no use to any.
-pub fn import(stock: &Stock, options: &Options) -> (Vec<Imported>, Vec<ObjectId>) {
+/// Converts every old object, core providers first. Also returns the objects of the input whose
+/// kind the import does not use.
+pub fn import(input: &ImportInput, options: &Options) -> (Vec<Imported>, Vec<ObjectId>) {
     let tool_of = |object: &Object| Tool::of(&object.id().group, &object.id().kind);
-    let mut old: Vec<_> = stock.objects.iter().filter_map(|it| Some((it, tool_of(it)?))).collect();
+    let mut old: Vec<_> = input.objects.iter().filter_map(|it| Some((it, tool_of(it)?))).collect();
     old.sort_by_key(|(object, _)| object.id().kind != "CoreProvider");
-    let setting =
-        Setting { stock, options, names: &Names::assign(&old, stock, &options.namespace) };
-    let imported = old.iter().map(|&(object, tool)| convert(object, tool, &setting));
-    let others = stock.objects.iter().filter(|it| tool_of(it).is_none() && !is_consulted(it.id()));
+    let context =
+        ImportContext { input, options, names: &Names::assign(&old, input, &options.namespace) };
+    let imported = old.iter().map(|&(object, tool)| convert(object, tool, &context));
+    let others =
+        input.objects.iter().filter(|it| tool_of(it).is_none() && !is_referenced_kind(it.id()));
     (imported.collect(), others.map(|object| object.id().clone()).collect())
 }
 
-/// Kinds that a conversion looks into. They stay where they are.
-fn is_consulted(id: &ObjectId) -> bool {
+/// Whether conversions read objects of this kind without converting them.
+fn is_referenced_kind(id: &ObjectId) -> bool {
     matches!(
         &*id.kind,
         "Secret"
@@ -86,15 +98,15 @@ fn is_consulted(id: &ObjectId) -> bool {
     )
 }
 
-fn convert(object: &Object, tool: Tool, setting: &Setting<'_>) -> Imported {
-    let mut draft = Draft::of(object, "");
+fn convert(object: &Object, tool: Tool, context: &ImportContext<'_>) -> Imported {
+    let mut reader = SpecReader::of(object, "");
     let spec = match tool {
-        Tool::Operator(kind) => operator::convert(object, kind, &mut draft, setting),
-        Tool::Crossplane => crossplane::convert(object, &mut draft, setting),
-        Tool::Flux => flux::convert(object, &mut draft, setting),
+        Tool::Operator(kind) => operator::convert(object, kind, &mut reader, context),
+        Tool::Crossplane => crossplane::convert(object, &mut reader, context),
+        Tool::Flux => flux::convert(object, &mut reader, context),
     };
-    let (metadata, mut notes) = metadata_of(object, setting);
-    notes.extend(draft.finish());
+    let (metadata, mut notes) = metadata_of(object, context);
+    notes.extend(reader.finish());
     let component = spec.and_then(|spec| checked(spec, tool)).map(|spec| {
         json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": metadata, "spec": spec})
     });
@@ -102,7 +114,7 @@ fn convert(object: &Object, tool: Tool, setting: &Setting<'_>) -> Imported {
     Imported { from: object.id().clone(), tool, component, notes }
 }
 
-fn metadata_of(object: &Object, setting: &Setting<'_>) -> (Value, Vec<Note>) {
+fn metadata_of(object: &Object, context: &ImportContext<'_>) -> (Value, Vec<Note>) {
     let (mut labels, mut notes, old) = (Map::new(), Vec::new(), &object.body()["metadata"]);
     let is_among = |key: &str, prefixes: &[&str]| prefixes.iter().any(|it| key.starts_with(it));
     let mut note = |field: String, why| {
@@ -112,7 +124,7 @@ fn metadata_of(object: &Object, setting: &Setting<'_>) -> (Value, Vec<Note>) {
         });
     };
     for (key, value) in old["labels"].as_object().into_iter().flatten() {
-        if is_among(key, &TOOLS_LABELS) {
+        if is_among(key, &TOOL_LABELS) {
             note(format!("labels.{key}"), "it is the mark of what delivers the old object");
         } else {
             labels.insert(key.clone(), value.clone());
@@ -129,9 +141,9 @@ fn metadata_of(object: &Object, setting: &Setting<'_>) -> (Value, Vec<Note>) {
         );
     }
     let mut metadata = json!({
-        "name": setting.names.of(object.id()),
-        "namespace": setting.options.namespace,
-        "annotations": {IMPORTED_FROM: origin_of(object.id())},
+        "name": context.names.of(object.id()),
+        "namespace": context.options.namespace,
+        "annotations": {IMPORTED_FROM: imported_from(object.id())},
     });
     if !labels.is_empty() {
         metadata["labels"] = labels.into();
@@ -140,25 +152,25 @@ fn metadata_of(object: &Object, setting: &Setting<'_>) -> (Value, Vec<Note>) {
 }
 
 fn checked(mut spec: Value, tool: Tool) -> Result<Value, Refusal> {
-    (spec["adopt"], spec["adoptFrom"]) = (true.into(), json!(tool.in_spec()));
-    tidy(&mut spec);
+    (spec["adopt"], spec["adoptFrom"]) = (true.into(), json!(tool.delivery_tool()));
+    remove_empty_fields(&mut spec);
     let refusal = |text| Note { field: "spec".into(), text };
     let typed = ComponentSpec::deserialize(&spec)
         .map_err(|_| refusal("a field is not of the type that it must have".into()))?;
-    typed.check().map_err(|why| refusal(format!("the Component would be invalid: {why}")))?;
+    typed.validate().map_err(|why| refusal(format!("the Component would be invalid: {why}")))?;
     Ok(spec)
 }
 
-/// Conversions write every field, and this leaves out those that say nothing.
-fn tidy(spec: &mut Value) {
+/// Conversions write every field. This removes the fields that are null, empty lists or false.
+fn remove_empty_fields(spec: &mut Value) {
     let Value::Object(fields) = spec else { return };
     for (key, value) in &mut *fields {
         match value {
-            // The user's own, in which what is empty or false counts.
+            // These hold the user's own values, where empty and false are meaningful.
             _ if ["deployment", "manager", "additionalDeployments", "values"].contains(&&**key) => {
             }
-            Value::Array(items) => items.iter_mut().for_each(tidy),
-            value => tidy(value),
+            Value::Array(items) => items.iter_mut().for_each(remove_empty_fields),
+            value => remove_empty_fields(value),
         }
     }
     fields.retain(|key, value| {
@@ -166,7 +178,7 @@ fn tidy(spec: &mut Value) {
     });
 }
 
-/// Patches are read with variables on, where a `$` can be the start of one.
-fn literal(text: &str) -> String {
+/// Escapes `$` in a patch, because Freshet substitutes variables in patches.
+fn escape_placeholders(text: &str) -> String {
     if text.contains("${") || text.contains("$$") { text.replace('$', "$$") } else { text.into() }
 }

@@ -1,32 +1,33 @@
-//! Reading a stock from a cluster.
+//! Reads an [`ImportInput`] from a cluster.
 
 use std::collections::BTreeSet;
 
-use freshet_apply::{ApiError, Cluster, Resource, Served};
+use freshet_apply::{ApiError, Cluster, Resource, ServedKind};
 use freshet_manifest::{Location, Object};
 use serde_json::{Value, json};
 
 use crate::tool::{CROSSPLANE, FLUX_SOURCES};
-use crate::{Stock, Tool};
+use crate::{ImportInput, Tool};
 
-pub(crate) const DEPLOYMENTS: Resource = Resource::fixed("apps", "v1", "deployments", true);
+pub(crate) const DEPLOYMENTS: Resource = Resource::from_static("apps", "v1", "deployments", true);
 
 /// Each kind once, in its preferred version.
-pub(crate) async fn kinds(cluster: &Cluster) -> Result<Vec<Served>, ApiError> {
-    let (mut all, mut seen) = (cluster.served().await?, BTreeSet::new());
+pub(crate) async fn kinds(cluster: &Cluster) -> Result<Vec<ServedKind>, ApiError> {
+    let (mut all, mut seen) = (cluster.served_kinds().await?, BTreeSet::new());
     all.retain(|served| seen.insert((served.resource.group.clone(), served.kind.clone())));
     Ok(all)
 }
 
-/// The old objects of the `wanted` tools, in all namespaces, and what their conversion looks into.
+/// Reads the old objects of the `wanted` tools from all namespaces, and the objects that they refer
+/// to.
 pub async fn read_cluster(
     cluster: &Cluster,
     wanted: impl Fn(Tool) -> bool,
-) -> Result<Stock, ApiError> {
+) -> Result<ImportInput, ApiError> {
     let (client, mut bodies) = (cluster.client(), Vec::new());
-    for Served { kind, resource, .. } in kinds(cluster).await? {
+    for ServedKind { kind, resource, .. } in kinds(cluster).await? {
         let is_wanted = match (&*resource.group, &*kind) {
-            // So that it is said of the namespaced ones that they are not imported.
+            // Namespaced Objects are read too, so that the user is told that they are not imported.
             (CROSSPLANE, "ProviderConfig") | ("kubernetes.m.crossplane.io", "Object") => {
                 wanted(Tool::Crossplane)
             }
@@ -38,11 +39,11 @@ pub async fn read_cluster(
             bodies.extend(client.list_objects(&resource.collection(None), "").await?);
         }
     }
-    let (mut homes, mut secrets) = (BTreeSet::new(), BTreeSet::new());
+    let (mut provider_namespaces, mut secrets) = (BTreeSet::new(), BTreeSet::new());
     for body in &bodies {
         let text = |pointer: &str| body.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
         let home = text("/metadata/namespace");
-        homes.extend(
+        provider_namespaces.extend(
             home.clone().filter(|_| text("/kind").is_some_and(|kind| kind.ends_with("Provider"))),
         );
         secrets.extend(
@@ -52,7 +53,7 @@ pub async fn read_cluster(
         );
         secrets.extend(home.zip(text("/spec/secretRef/name")));
     }
-    for home in &homes {
+    for home in &provider_namespaces {
         let maps = client.list_metadata(&Resource::CONFIG_MAPS.collection(Some(home)), "").await?;
         bodies.extend(
             maps.iter().map(|it| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": it})),
@@ -68,12 +69,12 @@ pub async fn read_cluster(
     }
     for (namespace, name) in &secrets {
         match client.get(&Resource::SECRETS.object(Some(namespace), name)).await {
-            // Only the names of its keys are of use, and a conversion can do without.
+            // Only the names of the Secret's keys are used, and the import works without them.
             Err(error) if error.code() == Some(403) => {}
             secret => bodies.extend(secret?),
         }
     }
     let objects = bodies.into_iter().map(|body| Object::new(body, Location::default()));
     let objects = objects.collect::<Result<_, _>>().map_err(|_| ApiError::Malformed)?;
-    Ok(Stock { objects, is_live: true })
+    Ok(ImportInput { objects, is_live: true })
 }

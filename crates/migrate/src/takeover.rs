@@ -1,59 +1,78 @@
-//! Removing an old object, and nothing with it.
+//! Deletes an old object without deleting what it installed.
 //!
-//! Deleting one deletes what it installed in two ways: its controller acts on its finalizer, and
-//! the garbage collector on ownerReferences. Both are cut first. Each step can be repeated.
+//! Deleting an old object would delete its objects in two ways: its controller acts on its
+//! finalizer, and the garbage collector follows ownerReferences. A takeover disables both first.
+//! Every step is safe to repeat.
 
 use freshet_api::APPLIED;
-use freshet_apply::{ApiError, Cluster, Owner, Served, marking_tool, without_tool};
+use freshet_apply::{
+    ApiError, Cluster, Owner, ServedKind, managed_fields_without_tool, marking_tool,
+};
 use freshet_manifest::{Location, Object, ObjectId};
 use serde_json::{Value, json};
 
 use crate::Tool;
-use crate::census::{self, Counted};
 use crate::live::{DEPLOYMENTS, kinds};
-use crate::tool::{IMPORTED_FROM, parse_origin};
+use crate::scan::{self, ScannedObject};
+use crate::tool::{IMPORTED_FROM, parse_imported_from};
 
 const OPERATOR_LABEL: &str = "clusterctl.cluster.x-k8s.io/core=capi-operator";
-/// How often a step starts over when its object has changed meanwhile.
+/// How many times a step is tried while its object keeps changing.
 const ATTEMPTS: usize = 5;
 
+/// Why a takeover stopped. It can be run again once the cause is fixed.
 #[derive(Debug, thiserror::Error)]
 pub enum TakeoverError {
+    /// The Component does not exist.
     #[error(
         "there is no such Component; apply what freshet import prints, and name it with -n NAMESPACE NAME"
     )]
     NoComponent,
+    /// The Component has no valid `freshet.dev/imported-from` annotation.
     #[error(
         "it does not say what it replaces; freshet import writes the annotation {IMPORTED_FROM}"
     )]
     NotImported,
+    /// The Component's current generation is not applied. Holds the summary from its status.
     #[error("it has not taken its objects yet: {0}")]
     NotApplied(String),
+    /// Cluster API Operator has not been scaled to zero.
     #[error(
         "the operator still runs, and would put back what is removed; stop it: kubectl -n {namespace} scale deployment {name} --replicas=0"
     )]
-    OperatorRuns { namespace: String, name: String },
+    OperatorRuns {
+        /// The namespace of the operator's Deployment.
+        namespace: String,
+        /// The name of that Deployment.
+        name: String,
+    },
+    /// The operator is stopped, but its admission webhooks are still registered.
     #[error(
         "the stopped operator's webhooks refuse every change to a provider; remove them: kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration -l {OPERATOR_LABEL}"
     )]
     OperatorWebhook(#[source] ApiError),
+    /// Every write to the named object met a conflict.
     #[error("{0} keeps changing, so it was not deleted; is its controller still at work on it?")]
     Contested(String),
+    /// A request to the API server failed.
     #[error(transparent)]
     Api(#[from] ApiError),
 }
 
+/// Takes over old objects in one cluster. Prepare it once, and run it for each Component.
 pub struct Takeover<'a> {
     cluster: &'a Cluster,
-    kinds: Vec<Served>,
-    census: Vec<Counted>,
+    kinds: Vec<ServedKind>,
+    objects: Vec<ScannedObject>,
     is_dry_run: bool,
 }
 
 impl<'a> Takeover<'a> {
+    /// Scans the cluster for the objects that a takeover may change. With `is_dry_run`,
+    /// [`Self::run`] reports its steps and writes nothing.
     pub async fn prepare(cluster: &'a Cluster, is_dry_run: bool) -> Result<Self, ApiError> {
         let kinds = kinds(cluster).await?;
-        Ok(Self { census: census::take(cluster, &kinds).await?, cluster, kinds, is_dry_run })
+        Ok(Self { objects: scan::scan_cluster(cluster, &kinds).await?, cluster, kinds, is_dry_run })
     }
 
     /// The names of the Components in `namespace` that were imported.
@@ -68,7 +87,7 @@ impl<'a> Takeover<'a> {
         Ok(imported.filter_map(|it| it["name"].as_str().map(Into::into)).collect())
     }
 
-    /// Retires what one Component replaces. `say` gets a line for each step.
+    /// Takes over the old object that one Component replaces. `say` gets a line for each step.
     pub async fn run(
         &self,
         namespace: &str,
@@ -78,7 +97,7 @@ impl<'a> Takeover<'a> {
         let component = self.get("freshet.dev", "Component", Some(namespace), name).await?;
         let (_, component) = component.ok_or(TakeoverError::NoComponent)?;
         let origin = component["metadata"]["annotations"][IMPORTED_FROM].as_str();
-        let (tool, id) = origin.and_then(parse_origin).ok_or(TakeoverError::NotImported)?;
+        let (tool, id) = origin.and_then(parse_imported_from).ok_or(TakeoverError::NotImported)?;
         require_applied(&component)?;
         if matches!(tool, Tool::Operator(_)) {
             self.require_operator_stopped().await?;
@@ -86,21 +105,21 @@ impl<'a> Takeover<'a> {
         let old = self.get(&id.group, &id.kind, id.namespace.as_deref(), &id.name).await?;
         let old_uid = old.as_ref().map(|(_, old)| &old["metadata"]["uid"]);
         if let Some((path, _)) = &old {
-            self.change(path, &id, |old| disarm(tool, old), Then::Keep).await?;
+            self.change(path, &id, |old| disable_deletion(tool, old), AfterEdit::Keep).await?;
             say(format!("{id}: disarmed, so that deleting it deletes nothing"));
         }
         let is_ours =
-            |it: &Counted| it.component.as_deref() == component["metadata"]["uid"].as_str();
-        for counted in &self.census {
-            let is_owned = old_uid.is_some_and(|uid| counted.old_owners.contains(uid));
-            if is_owned || is_ours(counted) && counted.tools.contains(&tool.in_spec()) {
-                self.release(counted, old_uid, is_ours(counted).then_some(tool)).await?;
-                let fate = if is_ours(counted) {
+            |it: &ScannedObject| it.component.as_deref() == component["metadata"]["uid"].as_str();
+        for scanned in &self.objects {
+            let is_owned = old_uid.is_some_and(|uid| scanned.old_owners.contains(uid));
+            if is_owned || is_ours(scanned) && scanned.tools.contains(&tool.delivery_tool()) {
+                self.release(scanned, old_uid, is_ours(scanned).then_some(tool)).await?;
+                let fate = if is_ours(scanned) {
                     ""
                 } else {
                     "; it is not the Component's, and stays as it is"
                 };
-                say(format!("{}: released{fate}", counted.id));
+                say(format!("{}: released{fate}", scanned.id));
             }
         }
         let Some((path, old)) = &old else {
@@ -108,29 +127,30 @@ impl<'a> Takeover<'a> {
             return Ok(());
         };
         let is_managed = |id: &ObjectId| {
-            // A manifest may give a namespace to what has none.
+            // A manifest may name a namespace for a cluster-scoped object.
             let wide = ObjectId { namespace: None, ..id.clone() };
-            self.census.iter().any(|it| it.component.is_some() && (it.id == *id || it.id == wide))
+            self.objects.iter().any(|it| it.component.is_some() && (it.id == *id || it.id == wide))
         };
-        for left in listed_by(old).chain(observed_by(old)).filter(|id| !is_managed(id)) {
+        for left in flux_inventory(old).chain(crossplane_observed(old)).filter(|id| !is_managed(id))
+        {
             say(format!("{left}: is no Component's, and stays as it is"));
         }
-        if let Some(deliverer) = deliverer_of(old) {
+        if let Some(manager) = manager_of(old) {
             say(format!(
-                "{id}: not deleted, since {deliverer} would bring it back. Remove it there, and do not resume it or its controller before: that would arm it again"
+                "{id}: not deleted, since {manager} would bring it back. Remove it there, and do not resume it or its controller before: that would arm it again"
             ));
         } else {
-            self.change(path, &id, |old| disarm(tool, old), Then::Delete).await?;
+            self.change(path, &id, |old| disable_deletion(tool, old), AfterEdit::Delete).await?;
             say(format!("{id}: deleted"));
         }
         Ok(())
     }
 
-    fn served(&self, group: &str, kind: &str) -> Option<&Served> {
+    fn served(&self, group: &str, kind: &str) -> Option<&ServedKind> {
         self.kinds.iter().find(|it| it.resource.group == group && it.kind == kind)
     }
 
-    /// With its path.
+    /// Reads an object, and returns its API path too.
     async fn get(
         &self,
         group: &str,
@@ -159,31 +179,34 @@ impl<'a> Takeover<'a> {
         })
     }
 
-    /// Takes off the reference to the old object, and gives what `tool` owns to Freshet.
+    /// Removes the ownerReference to the old object, and transfers `tool`'s fields to Freshet.
     async fn release(
         &self,
-        counted: &Counted,
+        scanned: &ScannedObject,
         old_uid: Option<&Value>,
         tool: Option<Tool>,
     ) -> Result<(), TakeoverError> {
         let cut = |live: &mut Value| {
-            if let Some(entries) = tool.and_then(|tool| without_tool(live, tool.in_spec().name())) {
+            if let Some(entries) =
+                tool.and_then(|tool| managed_fields_without_tool(live, tool.delivery_tool().name()))
+            {
                 live["metadata"]["managedFields"] = entries;
             }
             if let Some(Value::Array(owners)) = live["metadata"].get_mut("ownerReferences") {
                 owners.retain(|owner| Some(&owner["uid"]) != old_uid);
             }
         };
-        self.change(&counted.path, &counted.id, cut, Then::Keep).await
+        self.change(&scanned.path, &scanned.id, cut, AfterEdit::Keep).await
     }
 
-    /// Each request is for the object exactly as it was last seen.
+    /// Edits an object, and may then delete it. Each write has the last resourceVersion as a
+    /// precondition.
     async fn change(
         &self,
         path: &str,
         id: &ObjectId,
         edit: impl Fn(&mut Value),
-        then: Then,
+        then: AfterEdit,
     ) -> Result<(), TakeoverError> {
         let client = self.cluster.client();
         let attempt = async || {
@@ -194,8 +217,8 @@ impl<'a> Takeover<'a> {
                 edited = client.replace(path, &edited).await?;
             }
             match then {
-                Then::Delete => client.delete_exactly(path, &edited["metadata"]).await,
-                Then::Keep => Ok(()),
+                AfterEdit::Delete => client.delete_if_unchanged(path, &edited["metadata"]).await,
+                AfterEdit::Keep => Ok(()),
             }
         };
         if self.is_dry_run {
@@ -218,7 +241,7 @@ impl<'a> Takeover<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Then {
+enum AfterEdit {
     Keep,
     Delete,
 }
@@ -234,8 +257,9 @@ fn require_applied(component: &Value) -> Result<(), TakeoverError> {
     if is_applied { Ok(()) } else { Err(TakeoverError::NotApplied(summary.into())) }
 }
 
-/// A controller that runs may put its finalizer back, so its spec must forbid the deletions too.
-fn disarm(tool: Tool, old: &mut Value) {
+/// Removes the tool's finalizer. A running controller may add it again, so the spec is also set to
+/// delete nothing.
+fn disable_deletion(tool: Tool, old: &mut Value) {
     let finalizer = match tool {
         Tool::Operator(_) => "provider.cluster.x-k8s.io",
         Tool::Flux => {
@@ -248,7 +272,7 @@ fn disarm(tool: Tool, old: &mut Value) {
         Tool::Crossplane => {
             old["metadata"]["annotations"]["crossplane.io/paused"] = "true".into();
             old["spec"]["deletionPolicy"] = "Orphan".into();
-            // A policy that names Delete goes before deletionPolicy.
+            // `Delete` in managementPolicies would override deletionPolicy.
             if let Some(Value::Array(actions)) = old["spec"].get_mut("managementPolicies")
                 && actions.contains(&json!("Delete"))
             {
@@ -262,8 +286,8 @@ fn disarm(tool: Tool, old: &mut Value) {
     }
 }
 
-/// The inventory of a Kustomization, whose ids are `namespace_name_group_kind`.
-fn listed_by(old: &Value) -> impl Iterator<Item = ObjectId> {
+/// The inventory of a Kustomization. Its ids are `namespace_name_group_kind`.
+fn flux_inventory(old: &Value) -> impl Iterator<Item = ObjectId> {
     old["status"]["inventory"]["entries"].as_array().into_iter().flatten().filter_map(|entry| {
         let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
         let (rest, kind) = rest.rsplit_once('_')?;
@@ -273,13 +297,14 @@ fn listed_by(old: &Value) -> impl Iterator<Item = ObjectId> {
     })
 }
 
-/// What an Object of Crossplane last saw.
-fn observed_by(old: &Value) -> Option<ObjectId> {
+/// The object that a Crossplane `Object` last observed.
+fn crossplane_observed(old: &Value) -> Option<ObjectId> {
     let seen = Object::new(old["status"]["atProvider"]["manifest"].clone(), Location::default());
     Some(seen.ok()?.id().clone())
 }
 
-fn deliverer_of(old: &Value) -> Option<String> {
+/// Names whatever would create the old object again after its deletion.
+fn manager_of(old: &Value) -> Option<String> {
     let component = Owner::of(old).map(|owner| format!("the Component {}", owner.name));
     let owner =
         old["metadata"]["ownerReferences"][0]["kind"].as_str().map(|kind| format!("its {kind}"));

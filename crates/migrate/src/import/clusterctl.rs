@@ -1,4 +1,4 @@
-//! A clusterctl.yaml: where providers are, and their image overrides.
+//! Reads a `clusterctl.yaml`: the URLs of providers, and image overrides.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 use crate::Note;
 use crate::tool::provider_type;
 
+/// The parts of a `clusterctl.yaml` that an import uses.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Clusterctl {
     providers: Vec<Listed>,
-    /// By `all`, a provider's label, or that with `/` and the name of an image.
+    /// The key is `all`, a provider's label, or `<label>/<image>`.
     images: BTreeMap<String, Override>,
+    /// A note for each field of the file that is not used.
     #[serde(skip)]
     pub notes: Vec<Note>,
 }
@@ -34,7 +36,8 @@ struct Override {
 }
 
 impl Clusterctl {
-    /// An error quotes no value, since the file's variables are often credentials.
+    /// Reads the parsed file. An error quotes no value, because the file's variables are often
+    /// credentials.
     pub fn parse(file: &Value) -> Result<Self, String> {
         let mut notes = Vec::new();
         let mut note = |path: serde_ignored::Path<'_>| {
@@ -55,7 +58,8 @@ impl Clusterctl {
         self.providers.iter().find(is_it).map(|listed| listed.url.clone())
     }
 
-    /// For `spec.images`. Of `all`, the provider and one image, each goes over the one before.
+    /// The `spec.images` of a provider. An override for one image wins over an override for the
+    /// provider, which wins over `all`.
     pub(super) fn images_of(&self, label: &str) -> Vec<Value> {
         let over = |base: Override, key: &str| {
             let own = self.images.get(key).cloned().unwrap_or_default();
@@ -71,7 +75,7 @@ impl Clusterctl {
         });
         let rules =
             [("", common.clone())].into_iter().chain(single).filter_map(|(image, wanted)| {
-                // A rule for every image cannot give them one name.
+                // A rule that matches every image cannot set a name.
                 let name = wanted.name.filter(|_| !image.is_empty());
                 let to = (wanted.repository.is_some() || name.is_some()).then(|| {
                     let repository =

@@ -1,22 +1,23 @@
-//! The Objects of Crossplane's provider-kubernetes, v1alpha1 and v1alpha2.
+//! Converts the `Object`s of Crossplane's provider-kubernetes, v1alpha1 and v1alpha2.
 
 use freshet_manifest::{Location, Object, to_yaml};
+use json_patch::jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
-use super::Setting;
+use super::ImportContext;
 use crate::Note;
-use crate::draft::{Draft, Refusal};
+use crate::spec_reader::{Refusal, SpecReader};
 use crate::tool::CROSSPLANE;
 
 const MANIFEST: &str = "forProvider.manifest";
 
 pub(super) fn convert(
     object: &Object,
-    draft: &mut Draft,
-    setting: &Setting<'_>,
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
 ) -> Result<Value, Refusal> {
-    refuse_other_cluster(draft, setting)?;
-    let mut manifest = draft.discard(MANIFEST);
+    refuse_other_cluster(reader, context)?;
+    let mut manifest = reader.discard(MANIFEST);
     if manifest.is_object()
         && manifest["metadata"].as_object().is_none_or(|it| !it.contains_key("name"))
     {
@@ -24,52 +25,52 @@ pub(super) fn convert(
         manifest["metadata"]["name"] = object.id().name.as_str().into();
     }
     let wanted = Object::new(manifest, Location::default())
-        .map_err(|error| draft.about(MANIFEST, error.to_string()))?;
+        .map_err(|error| reader.note_for(MANIFEST, error.to_string()))?;
     if wanted.id().is("", "Secret") {
-        draft.note(
+        reader.note(
             MANIFEST,
             "it is a Secret, which stands in the Component as openly as it did in the Object",
         );
     }
-    let (field, actions) = actions(draft)?;
+    let (field, actions) = actions(reader)?;
     let may = |action: &str| actions.iter().any(|own| own == action || own == "*");
-    let deletes = draft.text("deletionPolicy")?.as_deref() != Some("Orphan") && may("Delete");
-    let (depends_on, mut ignored) = references(draft, setting)?;
+    let deletes = reader.text("deletionPolicy")?.as_deref() != Some("Orphan") && may("Delete");
+    let (depends_on, mut ignored) = references(reader, context)?;
     let only_observes = only_observes(&actions);
     if only_observes {
-        draft.note(field, "Freshet cannot observe an object without owning it, so the Component is suspended, and writes and deletes nothing");
+        reader.note(field, "Freshet cannot observe an object without owning it, so the Component is suspended, and writes and deletes nothing");
     } else if !may("Create") {
-        draft.note(field, "the object is also created if it is missing");
+        reader.note(field, "the object is also created if it is missing");
     } else if !may("Update") {
         let keys = wanted.body().as_object().into_iter().flat_map(|fields| fields.keys());
         ignored.extend(
             keys.filter(|key| !["apiVersion", "kind", "metadata"].contains(&key.as_str()))
                 .map(|key| pointer(&[if key == "stringData" { "data" } else { key }])),
         );
-        draft.note(field, "its content is left as it is found, but its labels and annotations are kept as in the manifest");
+        reader.note(field, "its content is left as it is found, but its labels and annotations are kept as in the manifest");
     }
     let is_paused = object.body()["metadata"]["annotations"]["crossplane.io/paused"] == "true";
     if is_paused {
         let text = "it is paused, so the Component is suspended".into();
-        draft.notes.push(Note { field: "metadata.annotations.crossplane.io/paused".into(), text });
+        reader.notes.push(Note { field: "metadata.annotations.crossplane.io/paused".into(), text });
     }
-    // Defaults, which ask for no more than Freshet does.
+    // These defaults match what Freshet does, so they need no note.
     for (path, default) in [
         ("readiness.policy", "SuccessfulCreate"),
         ("forProvider.deletionPropagationPolicy", "Background"),
     ] {
-        if draft.peek(path) == default {
-            draft.discard(path);
+        if reader.peek(path) == default {
+            reader.discard(path);
         }
     }
-    draft.drop_because("readiness", "health is judged by the rules of kstatus");
-    draft.drop_because("watch", "every object is watched");
-    draft.drop_because("connectionDetails", "Freshet writes no connection Secret");
-    draft.drop_because("writeConnectionSecretToRef", "the Secret stays, and is no longer updated");
+    reader.drop_because("readiness", "health is judged by the rules of kstatus");
+    reader.drop_because("watch", "every object is watched");
+    reader.drop_because("connectionDetails", "Freshet writes no connection Secret");
+    reader.drop_because("writeConnectionSecretToRef", "the Secret stays, and is no longer updated");
     let ignore = (!ignored.is_empty()).then(|| json!([{"paths": ignored}]));
     Ok(json!({
         "source": {"inline": to_yaml(wanted.body())},
-        // provider-kubernetes leaves alone what others add.
+        // provider-kubernetes keeps fields that others add.
         "drift": {"mode": only_observes.then_some("Report"), "addedFields": "Keep", "ignore": ignore},
         "prune": (!deletes).then(|| json!({"enabled": false})),
         "deletionPolicy": if deletes { "Delete" } else { "Orphan" },
@@ -78,90 +79,95 @@ pub(super) fn convert(
     }))
 }
 
-fn refuse_other_cluster(draft: &mut Draft, setting: &Setting<'_>) -> Result<(), Refusal> {
+fn refuse_other_cluster(
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
+) -> Result<(), Refusal> {
     let path = "providerConfigRef.name";
-    let name = draft.text(path)?.unwrap_or_else(|| "default".into());
-    match setting.stock.find(CROSSPLANE, "ProviderConfig", None, &name) {
+    let name = reader.text(path)?.unwrap_or_else(|| "default".into());
+    match context.input.find(CROSSPLANE, "ProviderConfig", None, &name) {
         Some(config) if config.body()["spec"]["credentials"]["source"] == "InjectedIdentity" => {}
         Some(_) => {
-            return Err(draft.about(path, format!("the ProviderConfig {name} has a kubeconfig, and takeover reaches no other cluster; write its Component by hand, with kubeConfig")));
+            return Err(reader.note_for(path, format!("the ProviderConfig {name} has a kubeconfig, and takeover reaches no other cluster; write its Component by hand, with kubeConfig")));
         }
-        None if setting.stock.is_live => return Err(draft.about(path, format!("the ProviderConfig {name} does not exist, so nothing says which cluster is meant"))),
-        None => draft.note(path, format!("the ProviderConfig {name} is not in the input; make sure that it means this cluster")),
+        None if context.input.is_live => return Err(reader.note_for(path, format!("the ProviderConfig {name} does not exist, so nothing says which cluster is meant"))),
+        None => reader.note(path, format!("the ProviderConfig {name} is not in the input; make sure that it means this cluster")),
     }
     Ok(())
 }
 
-/// The field that says what Crossplane may do, and that in the words of v1alpha2.
-fn actions(draft: &mut Draft) -> Result<(&'static str, Vec<String>), Refusal> {
+/// The actions that Crossplane may take, by their v1alpha2 names, and the field that lists them.
+fn actions(reader: &mut SpecReader) -> Result<(&'static str, Vec<String>), Refusal> {
     let (old, new) = ("managementPolicy", "managementPolicies");
     let known = ["*", "Observe", "Create", "Update", "Delete", "LateInitialize"];
-    let words: &[&str] = match draft.text(old)?.as_deref() {
+    let words: &[&str] = match reader.text(old)?.as_deref() {
         None | Some("Default") => {
-            let listed: Vec<String> = draft.take(new)?.unwrap_or_else(|| vec!["*".into()]);
+            let listed: Vec<String> = reader.take(new)?.unwrap_or_else(|| vec!["*".into()]);
             let is_known = listed.iter().all(|action| known.contains(&&**action));
             return is_known
                 .then_some((new, listed))
-                .ok_or_else(|| draft.about(new, "it has an unknown action"));
+                .ok_or_else(|| reader.note_for(new, "it has an unknown action"));
         }
         Some("ObserveCreateUpdate") => &["Observe", "Create", "Update"],
         Some("ObserveDelete") => &["Observe", "Delete"],
         Some("Observe") => &["Observe"],
-        Some(_) => return Err(draft.about(old, "it is no known policy")),
+        Some(_) => return Err(reader.note_for(old, "it is no known policy")),
     };
     Ok((old, words.iter().map(|&word| word.into()).collect()))
 }
 
-/// The dependencies, and the fields that were filled from them.
+/// Converts `references` to `dependsOn` entries. Also returns JSON pointers to the fields that
+/// Crossplane patched from other objects.
 fn references(
-    draft: &mut Draft,
-    setting: &Setting<'_>,
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
 ) -> Result<(Vec<Value>, Vec<String>), Refusal> {
     let (mut dependencies, mut filled) = (Vec::new(), Vec::new());
-    for index in 0..draft.count("references") {
+    for index in 0..reader.count("references") {
         let at = |path: &str| format!("references.{index}.{path}");
         for form in ["dependsOn", "patchesFrom"] {
             let field = |name: &str| at(&format!("{form}.{name}"));
-            let Some(name) = draft.text(&field("name"))? else { continue };
-            let api_version = draft
+            let Some(name) = reader.text(&field("name"))? else { continue };
+            let api_version = reader
                 .text(&field("apiVersion"))?
                 .unwrap_or_else(|| format!("{CROSSPLANE}/v1alpha1"));
-            let kind = draft.text(&field("kind"))?.unwrap_or_else(|| "Object".into());
-            let namespace = draft.text(&field("namespace"))?;
-            let other = setting
-                .stock
+            let kind = reader.text(&field("kind"))?.unwrap_or_else(|| "Object".into());
+            let namespace = reader.text(&field("namespace"))?;
+            let other = context
+                .input
                 .find(CROSSPLANE, &kind, None, &name)
                 .filter(|_| api_version.starts_with(CROSSPLANE) && kind == "Object");
             let dependency = if let Some(other) = other {
-                dependency_on(other, setting)
+                dependency_on(other, context)
             } else {
                 json!({"apiVersion": api_version, "kind": kind, "name": name, "namespace": namespace})
             };
             dependencies.extend(Some(dependency).filter(|it| !dependencies.contains(it)));
         }
-        let from = draft.text(&at("patchesFrom.fieldPath"))?;
-        if let Some(to) = draft.text(&at("toFieldPath"))?.or(from) {
+        let from = reader.text(&at("patchesFrom.fieldPath"))?;
+        if let Some(to) = reader.text(&at("toFieldPath"))?.or(from) {
             if matches!(
                 steps(&to)[..],
                 ["apiVersion" | "kind" | "metadata"] | ["metadata", "name" | "namespace"]
             ) {
-                return Err(draft.about(&at("patchesFrom"), format!("it fills in {to}, so the manifest does not say which object it is; write that into the manifest")));
+                return Err(reader.note_for(&at("patchesFrom"), format!("it fills in {to}, so the manifest does not say which object it is; write that into the manifest")));
             }
             filled.push(pointer(&steps(&to)));
-            draft.note(&at("patchesFrom"), format!("not carried over: {to} keeps the value that it has in the cluster, and no longer follows the other object"));
+            reader.note(&at("patchesFrom"), format!("not carried over: {to} keeps the value that it has in the cluster, and no longer follows the other object"));
         }
     }
     Ok((dependencies, filled))
 }
 
-/// The Component of one that only observes is never ready, so that is the observed object.
-fn dependency_on(other: &Object, setting: &Setting<'_>) -> Value {
-    if actions(&mut Draft::of(other, "")).is_ok_and(|(_, actions)| only_observes(&actions)) {
+/// The `dependsOn` entry for another `Object`. If that `Object` only observes, its Component is
+/// suspended and never ready, so the entry names the observed object.
+fn dependency_on(other: &Object, context: &ImportContext<'_>) -> Value {
+    if actions(&mut SpecReader::of(other, "")).is_ok_and(|(_, actions)| only_observes(&actions)) {
         let observed = &other.body()["spec"]["forProvider"]["manifest"];
         let name = observed["metadata"]["name"].as_str().unwrap_or(&other.id().name);
         json!({"apiVersion": observed["apiVersion"], "kind": observed["kind"], "name": name, "namespace": observed["metadata"]["namespace"]})
     } else {
-        json!({"name": setting.names.of(other.id())})
+        json!({"name": context.names.of(other.id())})
     }
 }
 
@@ -169,7 +175,7 @@ fn only_observes(actions: &[String]) -> bool {
     !actions.iter().any(|action| ["*", "Create", "Update"].contains(&action.as_str()))
 }
 
-/// Of a path such as `spec.items[0].labels[a.b/c]`.
+/// Splits a Crossplane field path, such as `spec.items[0].labels[a.b/c]`.
 fn steps(path: &str) -> Vec<&str> {
     let pieces = path.split(['[', ']']).enumerate();
     let steps = pieces.flat_map(|(at, piece)| piece.split(move |c| c == '.' && at % 2 == 0));
@@ -177,5 +183,5 @@ fn steps(path: &str) -> Vec<&str> {
 }
 
 fn pointer(steps: &[&str]) -> String {
-    steps.iter().flat_map(|step| ["/".into(), step.replace('~', "~0").replace('/', "~1")]).collect()
+    PointerBuf::from_tokens(steps.iter().copied()).to_string()
 }

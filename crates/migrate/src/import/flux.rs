@@ -1,4 +1,4 @@
-//! Flux's Kustomizations, with their Git or OCI source.
+//! Converts Flux's Kustomizations, each with its Git or OCI source.
 
 mod source;
 
@@ -8,16 +8,17 @@ use freshet_api::Kustomize;
 use freshet_manifest::{Object, ObjectId, to_yaml};
 use serde_json::{Value, json};
 
-use super::{Setting, literal};
-use crate::draft::{Draft, Refusal};
+use super::{ImportContext, escape_placeholders};
+use crate::spec_reader::{Refusal, SpecReader};
 
-/// Without one of these, other objects would be applied than Flux applies.
-const ESSENTIAL: [(&str, &str); 3] = [
+/// Fields that change which objects are applied, and that Freshet lacks. If one is set, the
+/// Component starts suspended.
+const UNSUPPORTED: [(&str, &str); 3] = [
     ("decryption", "Freshet decrypts nothing"),
     ("patchesStrategicMerge", "write them as patches"),
     ("patchesJson6902", "write them as patches"),
 ];
-const NEEDLESS: [(&str, &str); 5] = [
+const UNNEEDED: [(&str, &str); 5] = [
     ("interval", "drift is seen by a watch, and the source has its own"),
     ("retryInterval", "retries back off by themselves"),
     ("wait", "the health of every object counts"),
@@ -27,78 +28,79 @@ const NEEDLESS: [(&str, &str); 5] = [
 
 pub(super) fn convert(
     object: &Object,
-    draft: &mut Draft,
-    setting: &Setting<'_>,
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
 ) -> Result<Value, Refusal> {
-    if draft.has("kubeConfig") {
-        return Err(draft.about(
+    if reader.has("kubeConfig") {
+        return Err(reader.note_for(
             "kubeConfig",
             "it is for another cluster, where takeover does not reach; write its Component by hand",
         ));
     }
     let namespace = object.id().namespace.as_deref().unwrap_or_default();
-    let (source, mut suspend) = source::of(namespace, draft, setting)?;
-    for (field, advice) in ESSENTIAL {
-        suspend |= drop_essential(draft, field, advice);
+    let (source, mut suspend) = source::of(namespace, reader, context)?;
+    for (field, advice) in UNSUPPORTED {
+        suspend |= drop_unsupported(reader, field, advice);
     }
-    for (field, why) in NEEDLESS {
-        draft.drop_because(field, why);
+    for (field, why) in UNNEEDED {
+        reader.drop_because(field, why);
     }
-    if draft.flag("suspend")? {
-        draft.note("suspend", "the Component is suspended too");
+    if reader.flag("suspend")? {
+        reader.note("suspend", "the Component is suspended too");
         suspend = true;
     }
-    let account = draft.text("serviceAccountName")?;
-    if let Some(account) = account.as_ref().filter(|_| namespace != setting.options.namespace) {
-        let home = &setting.options.namespace;
-        draft.note("serviceAccountName", format!("the Component acts as {account} of {home}, and not of {namespace}; give that account the same rights"));
+    let account = reader.text("serviceAccountName")?;
+    if let Some(account) = account.as_ref().filter(|_| namespace != context.options.namespace) {
+        let home = &context.options.namespace;
+        reader.note("serviceAccountName", format!("the Component acts as {account} of {home}, and not of {namespace}; give that account the same rights"));
     }
-    let prunes = draft.flag("prune")?;
-    let deletes = match draft.text("deletionPolicy")?.as_deref() {
+    let prunes = reader.flag("prune")?;
+    let deletes = match reader.text("deletionPolicy")?.as_deref() {
         Some("Delete" | "WaitForTermination") => true,
         Some("MirrorPrune") => prunes,
         _ => false,
     };
-    let (variables, target) = (variables(namespace, draft)?, draft.text("targetNamespace")?);
+    let (variables, target) = (variables(namespace, reader)?, reader.text("targetNamespace")?);
     if variables.is_some() {
-        draft.note("postBuild", "a placeholder that a manifest has in quotes stays a string, where Flux may make it a number");
+        reader.note("postBuild", "a placeholder that a manifest has in quotes stays a string, where Flux may make it a number");
     }
     Ok(json!({
         "source": source,
-        "path": draft.text("path")?.filter(|path| !path.trim_matches(['.', '/']).is_empty()),
-        "kustomize": kustomize(target.clone(), draft)?,
+        "path": reader.text("path")?.filter(|path| !path.trim_matches(['.', '/']).is_empty()),
+        "kustomize": kustomize(target.clone(), reader)?,
         "targetNamespace": target,
-        "patches": metadata_patch(draft)?,
+        "patches": metadata_patch(reader)?,
         "variables": variables,
         "prune": {"enabled": prunes},
         "deletionPolicy": deletes.then_some("Delete"),
-        "dependsOn": dependencies(object.id(), draft, setting)?,
+        "dependsOn": dependencies(object.id(), reader, context)?,
         "serviceAccountName": account,
-        "timeout": draft.duration("timeout")?,
+        "timeout": reader.duration("timeout")?,
         "suspend": suspend,
     }))
 }
 
-/// True if it was set.
-fn drop_essential(draft: &mut Draft, field: &str, advice: &str) -> bool {
-    draft.drop_because(
+/// Drops a field that Freshet lacks. Returns true if it was set: the Component must then be
+/// suspended.
+fn drop_unsupported(reader: &mut SpecReader, field: &str, advice: &str) -> bool {
+    reader.drop_because(
         field,
         &format!("{advice}. The Component is suspended until you have seen to that"),
     )
 }
 
-fn variables(namespace: &str, draft: &mut Draft) -> Result<Option<Value>, Refusal> {
-    let values = draft.take::<BTreeMap<String, String>>("postBuild.substitute")?;
+fn variables(namespace: &str, reader: &mut SpecReader) -> Result<Option<Value>, Refusal> {
+    let values = reader.take::<BTreeMap<String, String>>("postBuild.substitute")?;
     let mut from = Vec::new();
-    for index in 0..draft.count("postBuild.substituteFrom") {
+    for index in 0..reader.count("postBuild.substituteFrom") {
         let at = |field: &str| format!("postBuild.substituteFrom.{index}.{field}");
-        let field = match &*draft.required(&at("kind"))? {
+        let field = match &*reader.required(&at("kind"))? {
             "Secret" => "secretRef",
             "ConfigMap" => "configMapRef",
-            _ => return Err(draft.about(&at("kind"), "it is neither Secret nor ConfigMap")),
+            _ => return Err(reader.note_for(&at("kind"), "it is neither Secret nor ConfigMap")),
         };
-        let reference = json!({"name": draft.required(&at("name"))?, "namespace": namespace});
-        from.push(json!({field: reference, "optional": draft.flag(&at("optional"))?}));
+        let reference = json!({"name": reader.required(&at("name"))?, "namespace": namespace});
+        from.push(json!({field: reference, "optional": reader.flag(&at("optional"))?}));
     }
     // With no variable at all, Flux leaves placeholders alone.
     let values = values.filter(|values| !values.is_empty());
@@ -107,48 +109,49 @@ fn variables(namespace: &str, draft: &mut Draft) -> Result<Option<Value>, Refusa
     ))
 }
 
-fn kustomize(namespace: Option<String>, draft: &mut Draft) -> Result<Kustomize, Refusal> {
+fn kustomize(namespace: Option<String>, reader: &mut SpecReader) -> Result<Kustomize, Refusal> {
     Ok(Kustomize {
         namespace,
-        name_prefix: draft.text("namePrefix")?,
-        name_suffix: draft.text("nameSuffix")?,
-        components: draft.take("components")?.unwrap_or_default(),
-        patches: draft.take("patches")?.unwrap_or_default(),
-        images: draft.take("images")?.unwrap_or_default(),
+        name_prefix: reader.text("namePrefix")?,
+        name_suffix: reader.text("nameSuffix")?,
+        components: reader.take("components")?.unwrap_or_default(),
+        patches: reader.take("patches")?.unwrap_or_default(),
+        images: reader.take("images")?.unwrap_or_default(),
     })
 }
 
-/// Flux adds these after the build.
-fn metadata_patch(draft: &mut Draft) -> Result<Option<Value>, Refusal> {
+/// Converts `commonMetadata` and `force` to a patch, because Flux adds the metadata after the
+/// kustomize build.
+fn metadata_patch(reader: &mut SpecReader) -> Result<Option<Value>, Refusal> {
     let mut common =
-        |field| draft.take::<BTreeMap<String, String>>(field).map(Option::unwrap_or_default);
+        |field| reader.take::<BTreeMap<String, String>>(field).map(Option::unwrap_or_default);
     let (labels, mut annotations) =
         (common("commonMetadata.labels")?, common("commonMetadata.annotations")?);
-    if draft.flag("force")? {
+    if reader.flag("force")? {
         annotations.insert("freshet.dev/replace".into(), "true".into());
     }
     let maps = [("labels", labels), ("annotations", annotations)]
         .into_iter()
         .filter(|(_, map)| !map.is_empty());
     let metadata: BTreeMap<_, _> = maps.collect();
-    let patch = literal(&to_yaml(&json!({"metadata": metadata})));
+    let patch = escape_placeholders(&to_yaml(&json!({"metadata": metadata})));
     Ok((!metadata.is_empty()).then(|| json!([{"target": {}, "patch": patch}])))
 }
 
 fn dependencies(
     own: &ObjectId,
-    draft: &mut Draft,
-    setting: &Setting<'_>,
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
 ) -> Result<Vec<Value>, Refusal> {
     let mut dependencies = Vec::new();
-    for index in 0..draft.count("dependsOn") {
+    for index in 0..reader.count("dependsOn") {
         let at = format!("dependsOn.{index}");
-        let name = draft.required(&format!("{at}.name"))?;
-        let namespace = draft.text(&format!("{at}.namespace"))?.or(own.namespace.clone());
+        let name = reader.required(&format!("{at}.name"))?;
+        let namespace = reader.text(&format!("{at}.namespace"))?.or(own.namespace.clone());
         let other = ObjectId { name, namespace, ..own.clone() };
-        let name = setting.names.of(&other);
-        if !setting.names.has(&other) {
-            draft.note(&at, format!("{other} is not in the input; the Component waits for it to be imported as {name}"));
+        let name = context.names.of(&other);
+        if !context.names.has(&other) {
+            reader.note(&at, format!("{other} is not in the input; the Component waits for it to be imported as {name}"));
         }
         dependencies.push(json!({"name": name}));
     }

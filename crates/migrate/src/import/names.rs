@@ -1,21 +1,22 @@
-//! What each Component is called. All are in one namespace, where the old objects were in many.
+//! Chooses a unique name for each Component. The old objects were in many namespaces, but the
+//! Components share one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use freshet_manifest::{Object, ObjectId};
 
-use super::operator::provider_name;
-use crate::tool::{IMPORTED_FROM, origin_of};
-use crate::{Stock, Tool};
+use crate::tool::{IMPORTED_FROM, imported_from, provider_name};
+use crate::{ImportInput, Tool};
 
-/// By origin.
+/// Component names, by the value of the `freshet.dev/imported-from` annotation.
 pub struct Names(BTreeMap<String, String>);
 
 impl Names {
-    /// A Component that exists keeps its name, and no other gets that.
-    pub fn assign(old: &[(&Object, Tool)], stock: &Stock, namespace: &str) -> Self {
+    /// Names every old object. An existing Component keeps its name, and no other Component gets
+    /// that name.
+    pub fn assign(old: &[(&Object, Tool)], input: &ImportInput, namespace: &str) -> Self {
         let (mut names, mut taken) = (BTreeMap::new(), BTreeSet::new());
-        for component in stock.all("freshet.dev", "Component", Some(namespace)) {
+        for component in input.all("freshet.dev", "Component", Some(namespace)) {
             let (name, origin) =
                 (&component.id().name, &component.body()["metadata"]["annotations"][IMPORTED_FROM]);
             names.extend(origin.as_str().map(|origin| (origin.to_owned(), name.clone())));
@@ -24,9 +25,9 @@ impl Names {
         for (object, tool) in old {
             let wanted = match tool {
                 Tool::Operator(kind) => kind.label(provider_name(object)),
-                Tool::Crossplane | Tool::Flux => usual(object.id()),
+                Tool::Crossplane | Tool::Flux => default_name(object.id()),
             };
-            names.entry(origin_of(object.id())).or_insert_with(|| {
+            names.entry(imported_from(object.id())).or_insert_with(|| {
                 let (mut name, mut number) = (wanted.clone(), 1);
                 while !taken.insert(name.clone()) {
                     number += 1;
@@ -38,17 +39,18 @@ impl Names {
         Self(names)
     }
 
-    /// For one that is not in the stock, the name that importing it would most likely give.
+    /// The Component name for an old object. If the object is not in the input, this is the name
+    /// that a later import would most likely give it.
     pub fn of(&self, id: &ObjectId) -> String {
-        self.0.get(&origin_of(id)).cloned().unwrap_or_else(|| usual(id))
+        self.0.get(&imported_from(id)).cloned().unwrap_or_else(|| default_name(id))
     }
 
     pub fn has(&self, id: &ObjectId) -> bool {
-        self.0.contains_key(&origin_of(id))
+        self.0.contains_key(&imported_from(id))
     }
 }
 
-fn usual(id: &ObjectId) -> String {
+fn default_name(id: &ObjectId) -> String {
     match id.namespace.as_deref() {
         None | Some("flux-system") => id.name.clone(),
         Some(namespace) => format!("{namespace}-{}", id.name),

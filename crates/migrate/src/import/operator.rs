@@ -1,4 +1,4 @@
-//! The providers of Cluster API Operator.
+//! Converts the providers of Cluster API Operator.
 
 mod known;
 mod source;
@@ -9,50 +9,46 @@ use freshet_api::{AdditionalDeployment, DeploymentOverrides, Manager, PatchTarge
 use freshet_manifest::Object;
 use serde_json::{Value, json};
 
-use super::{Setting, literal};
-use crate::draft::{Draft, Refusal};
+use super::{ImportContext, escape_placeholders};
+use crate::spec_reader::{Refusal, SpecReader};
+use crate::tool::provider_name;
 use crate::{Note, Tool};
 
-/// One of them, in its setting.
+/// The provider that is being converted.
 struct Provider<'a> {
     object: &'a Object,
     kind: ProviderType,
     name: &'a str,
     namespace: &'a str,
-    setting: &'a Setting<'a>,
-}
-
-pub fn provider_name(object: &Object) -> &str {
-    let given = object.body()["spec"]["providerName"].as_str().filter(|name| !name.is_empty());
-    given.unwrap_or(&object.id().name)
+    context: &'a ImportContext<'a>,
 }
 
 pub(super) fn convert(
     object: &Object,
     kind: ProviderType,
-    draft: &mut Draft,
-    setting: &Setting<'_>,
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
 ) -> Result<Value, Refusal> {
     let namespace = object.id().namespace.as_deref().unwrap_or_default();
-    let provider = Provider { object, kind, name: provider_name(object), namespace, setting };
-    draft.discard("providerName");
-    let secret = match provider.reference(draft, "configSecret.name", "configSecret.namespace")? {
-        None => provider.reference(draft, "secretName", "secretNamespace")?,
+    let provider = Provider { object, kind, name: provider_name(object), namespace, context };
+    reader.discard("providerName");
+    let secret = match provider.reference(reader, "configSecret.name", "configSecret.namespace")? {
+        None => provider.reference(reader, "secretName", "secretNamespace")?,
         secret => secret,
     };
-    let (source, version) = source::of(&provider, draft, secret.as_ref())?;
-    let mut cluster_api = provider.overrides(draft)?;
+    let (source, version) = source::of(&provider, reader, secret.as_ref())?;
+    let mut cluster_api = provider.overrides(reader)?;
     (cluster_api["type"], cluster_api["name"]) = (json!(kind), provider.name.into());
     cluster_api["version"] = json!(version);
     cluster_api["additionalManifests"] = json!(provider.reference(
-        draft,
+        reader,
         "additionalManifests.name",
         "additionalManifests.namespace"
     )?);
-    let (label, clusterctl) = (kind.label(provider.name), &setting.options.clusterctl);
+    let (label, clusterctl) = (kind.label(provider.name), &context.options.clusterctl);
     if clusterctl.renames_all(&label) {
         let text = format!("not carried over: a name for every image; put it under {label}/IMAGE");
-        draft.notes.push(Note { field: "images of the clusterctl file".into(), text });
+        reader.notes.push(Note { field: "images of the clusterctl file".into(), text });
     }
     Ok(json!({
         "source": source,
@@ -60,19 +56,19 @@ pub(super) fn convert(
         "variables": secret.map(|secret| json!({"from": [{"secretRef": secret}]})),
         "targetNamespace": namespace,
         "forceNamespace": true,
-        // The operator leaves alone what others add.
+        // The operator keeps fields that others add.
         "drift": {"addedFields": "Keep"},
-        "patches": provider.patches(draft)?,
+        "patches": provider.patches(reader)?,
         "images": clusterctl.images_of(&label),
     }))
 }
 
-/// For each container. That version has an image in parts.
-fn images_of_v1alpha1(draft: &mut Draft) -> Result<Vec<Option<String>>, Refusal> {
-    let count = draft.count("deployment.containers");
+/// The image of each container. In v1alpha1, an image is split into repository, name and tag.
+fn images_of_v1alpha1(reader: &mut SpecReader) -> Result<Vec<Option<String>>, Refusal> {
+    let count = reader.count("deployment.containers");
     let image_of = |index| {
         let at = format!("deployment.containers.{index}.image");
-        let mut part = |name| draft.text(&format!("{at}.{name}"));
+        let mut part = |name| reader.text(&format!("{at}.{name}"));
         let (repository, name, tag) = (part("repository")?, part("name")?, part("tag")?);
         let name = repository.into_iter().chain(name).collect::<Vec<_>>().join("/");
         Ok((!name.is_empty()).then(|| [name].into_iter().chain(tag).collect::<Vec<_>>().join(":")))
@@ -83,19 +79,19 @@ fn images_of_v1alpha1(draft: &mut Draft) -> Result<Vec<Option<String>>, Refusal>
 impl Provider<'_> {
     fn reference(
         &self,
-        draft: &mut Draft,
+        reader: &mut SpecReader,
         name: &str,
         namespace: &str,
     ) -> Result<Option<Value>, Refusal> {
-        let namespace = draft.text(namespace)?.unwrap_or_else(|| self.namespace.into());
-        Ok(draft.text(name)?.map(|name| json!({"name": name, "namespace": namespace})))
+        let namespace = reader.text(namespace)?.unwrap_or_else(|| self.namespace.into());
+        Ok(reader.text(name)?.map(|name| json!({"name": name, "namespace": namespace})))
     }
 
-    fn overrides(&self, draft: &mut Draft) -> Result<Value, Refusal> {
-        let images = images_of_v1alpha1(draft)?;
+    fn overrides(&self, reader: &mut SpecReader) -> Result<Value, Refusal> {
+        let images = images_of_v1alpha1(reader)?;
         let mut main = AdditionalDeployment {
-            deployment: draft.take::<DeploymentOverrides>("deployment")?,
-            manager: draft.take::<Manager>("manager")?,
+            deployment: reader.take::<DeploymentOverrides>("deployment")?,
+            manager: reader.take::<Manager>("manager")?,
         };
         for (container, image) in
             main.deployment.iter_mut().flat_map(|it| &mut it.containers).zip(images)
@@ -103,12 +99,12 @@ impl Provider<'_> {
             container.image_url = container.image_url.take().or(image);
         }
         let mut others: Option<BTreeMap<String, AdditionalDeployment>> =
-            draft.take("additionalDeployments")?;
+            reader.take("additionalDeployments")?;
         let mut most_unordered = 0;
         for overrides in others.iter_mut().flat_map(BTreeMap::values_mut).chain([&mut main]) {
             for container in overrides.deployment.iter_mut().flat_map(|it| &mut it.containers) {
                 if container.args.remove("namespace").is_some() {
-                    draft.note(
+                    reader.note(
                         "deployment.containers.args.namespace",
                         "not carried over: the operator ignores it too",
                     );
@@ -124,17 +120,18 @@ impl Provider<'_> {
         let flag_order = (most_unordered > 1).then(|| self.running_flags());
         if flag_order.as_ref().is_some_and(Vec::is_empty) {
             let text = "the operator adds these flags in any order, so the pods may restart once; import with --live, or with the Deployment in a file, to keep its order";
-            draft.note(if main.deployment.is_some() { "deployment" } else { "manager" }, text);
+            reader.note(if main.deployment.is_some() { "deployment" } else { "manager" }, text);
         }
         Ok(
             json!({"deployment": main.deployment, "manager": main.manager, "additionalDeployments": others, "flagOrder": flag_order}),
         )
     }
 
+    /// The names of the flags of the provider's Deployments, in their current order.
     fn running_flags(&self) -> Vec<String> {
         let (label, mut flags) = (self.kind.label(self.name), Vec::new());
         let deployments =
-            self.setting.stock.all("apps", "Deployment", Some(self.namespace)).map(Object::body);
+            self.context.input.all("apps", "Deployment", Some(self.namespace)).map(Object::body);
         let own = deployments
             .filter(|it| it["metadata"]["labels"]["cluster.x-k8s.io/provider"] == *label);
         let containers =
@@ -146,35 +143,38 @@ impl Provider<'_> {
         flags
     }
 
-    fn patches(&self, draft: &mut Draft) -> Result<Vec<Value>, Refusal> {
+    fn patches(&self, reader: &mut SpecReader) -> Result<Vec<Value>, Refusal> {
         let mut patches = Vec::new();
-        if self.namespace_is_anothers() {
+        if self.skips_namespace_object() {
             patches.push(json!({"target": {"kind": "Namespace"}, "patch": "$patch: delete"}));
         }
-        for text in draft.take::<Vec<String>>("manifestPatches")?.unwrap_or_default() {
-            patches.push(json!({"patch": literal(&text), "type": "Merge"}));
+        for text in reader.take::<Vec<String>>("manifestPatches")?.unwrap_or_default() {
+            patches.push(json!({"patch": escape_placeholders(&text), "type": "Merge"}));
         }
-        for index in 0..draft.count("patches") {
-            let text = draft.required(&format!("patches.{index}.patch"))?;
-            let target = draft.take::<PatchTarget>(&format!("patches.{index}.target"))?;
-            patches.push(json!({"target": target.unwrap_or_default(), "patch": literal(&text), "type": "Merge"}));
+        for index in 0..reader.count("patches") {
+            let text = reader.required(&format!("patches.{index}.patch"))?;
+            let target = reader.take::<PatchTarget>(&format!("patches.{index}.target"))?;
+            patches.push(json!({"target": target.unwrap_or_default(), "patch": escape_placeholders(&text), "type": "Merge"}));
         }
         Ok(patches)
     }
 
-    /// The operator leaves a provider's Namespace to whoever made it, and providers may share one.
-    /// A Component keeps it only where it may have to create it.
-    fn namespace_is_anothers(&self) -> bool {
-        let stock = self.setting.stock;
-        let mut neighbours = stock.objects.iter().map(Object::id).filter(|id| {
+    /// Whether the Component must leave out the provider's Namespace object.
+    ///
+    /// The operator does not manage that Namespace, and providers may share it. So a Component
+    /// includes the Namespace only if it may have to create it.
+    fn skips_namespace_object(&self) -> bool {
+        let input = self.context.input;
+        let mut neighbours = input.objects.iter().map(Object::id).filter(|id| {
             matches!(Tool::of(&id.group, &id.kind), Some(Tool::Operator(_)))
                 && id.namespace.as_deref() == Some(self.namespace)
         });
-        // The others wait for the core provider, so that one must bring it.
-        let keeper = neighbours.clone().find(|id| id.kind == "CoreProvider").or(neighbours.next());
-        stock.is_live
-            || stock.find("", "Namespace", None, self.namespace).is_some()
-            || self.namespace == self.setting.options.namespace
-            || keeper != Some(self.object.id())
+        // Other providers wait for the core provider, so the core provider must create the
+        // Namespace.
+        let creator = neighbours.clone().find(|id| id.kind == "CoreProvider").or(neighbours.next());
+        input.is_live
+            || input.find("", "Namespace", None, self.namespace).is_some()
+            || self.namespace == self.context.options.namespace
+            || creator != Some(self.object.id())
     }
 }

@@ -1,60 +1,62 @@
-//! From a GitRepository or an OCIRepository to a source.
+//! Converts a GitRepository or an OCIRepository to `spec.source`.
 
 use serde_json::{Value, json};
 
-use super::drop_essential;
-use crate::draft::{Draft, Refusal};
-use crate::import::Setting;
+use super::drop_unsupported;
+use crate::import::ImportContext;
+use crate::spec_reader::{Refusal, SpecReader};
 use crate::tool::FLUX_SOURCES;
 
-/// Keys of Flux's Secrets that are none of Freshet's.
-const FOREIGN_KEYS: [&str; 6] =
+/// Keys of Flux's Secrets that Freshet does not read.
+const UNUSED_KEYS: [&str; 6] =
     ["bearerToken", "caFile", "certFile", "keyFile", "githubAppID", "githubAppPrivateKey"];
 
-/// Also whether the Component must begin suspended.
+/// Returns the source, and whether the Component must start suspended.
 pub(super) fn of(
     namespace: &str,
-    kustomization: &mut Draft,
-    setting: &Setting<'_>,
+    kustomization: &mut SpecReader,
+    context: &ImportContext<'_>,
 ) -> Result<(Value, bool), Refusal> {
     kustomization.discard("sourceRef.apiVersion");
     let (kind, name) =
         (kustomization.required("sourceRef.kind")?, kustomization.required("sourceRef.name")?);
     let namespace = kustomization.text("sourceRef.namespace")?.unwrap_or_else(|| namespace.into());
     if kind != "GitRepository" && kind != "OCIRepository" {
-        return Err(kustomization
-            .about("sourceRef.kind", "only a GitRepository or an OCIRepository can be imported"));
+        return Err(kustomization.note_for(
+            "sourceRef.kind",
+            "only a GitRepository or an OCIRepository can be imported",
+        ));
     }
     let object =
-        setting.stock.find(FLUX_SOURCES, &kind, Some(&namespace), &name).ok_or_else(|| {
+        context.input.find(FLUX_SOURCES, &kind, Some(&namespace), &name).ok_or_else(|| {
             kustomization
-                .about("sourceRef", format!("{kind} {namespace}/{name} is not in the input"))
+                .note_for("sourceRef", format!("{kind} {namespace}/{name} is not in the input"))
         })?;
-    let mut draft = Draft::of(object, &format!("{kind} {name}: "));
+    let mut reader = SpecReader::of(object, &format!("{kind} {name}: "));
     let mut source =
-        if kind == "GitRepository" { git(&mut draft)? } else { oci(&mut draft, &namespace)? };
-    source["interval"] = json!(draft.duration("interval")?);
+        if kind == "GitRepository" { git(&mut reader)? } else { oci(&mut reader, &namespace)? };
+    source["interval"] = json!(reader.duration("interval")?);
 
-    let secret = match draft.text("secretRef.name")? {
-        None => draft.text("certSecretRef.name")?,
+    let secret = match reader.text("secretRef.name")? {
+        None => reader.text("certSecretRef.name")?,
         secret => secret,
     };
-    draft.drop_because(
+    reader.drop_because(
         "certSecretRef",
         "a source has one Secret; put its keys into that of secretRef",
     );
     if let Some(secret) = secret {
-        let keys = setting.stock.keys_of_secret(&namespace, &secret).unwrap_or_default();
-        for key in keys.iter().filter(|key| FOREIGN_KEYS.contains(key)) {
-            draft.note("secretRef", format!("the key {key} of its Secret is not used"));
+        let keys = context.input.keys_of_secret(&namespace, &secret).unwrap_or_default();
+        for key in keys.iter().filter(|key| UNUSED_KEYS.contains(key)) {
+            reader.note("secretRef", format!("the key {key} of its Secret is not used"));
         }
         source["secretRef"] = json!({"name": secret, "namespace": namespace});
     }
-    if draft.peek("provider") == "generic" {
-        draft.discard("provider");
+    if reader.peek("provider") == "generic" {
+        reader.discard("provider");
     }
-    draft.drop_because("provider", "a cloud's login must be kept in a Secret");
-    draft.drop_because("timeout", "the fetcher has one for all sources");
+    reader.drop_because("provider", "a cloud's login must be kept in a Secret");
+    reader.drop_because("timeout", "the fetcher has one for all sources");
     let mut suspend = false;
     for (field, advice) in [
         ("verify", "only a signature by a key of cosign can be checked"),
@@ -65,39 +67,41 @@ pub(super) fn of(
         ("ref.semverFilter", "every tag in the range counts"),
         ("suspend", "a source is always followed"),
     ] {
-        suspend |= drop_essential(&mut draft, field, advice);
+        suspend |= drop_unsupported(&mut reader, field, advice);
     }
-    kustomization.notes.extend(draft.finish());
+    kustomization.notes.extend(reader.finish());
     Ok((source, suspend))
 }
 
-/// Of `fields`, in Flux's order of precedence, the first that is set.
+/// The first of `fields` that is set under `ref`. List them in Flux's order of precedence.
 fn reference(
-    draft: &mut Draft,
+    reader: &mut SpecReader,
     fields: &[&'static str],
 ) -> Result<Option<(&'static str, String)>, Refusal> {
     let mut found = None;
     for field in fields {
         let path = format!("ref.{field}");
         if let Some((first, _)) = found {
-            draft.drop_because(&path, &format!("as in Flux, ref.{first} goes before it"));
+            reader.drop_because(&path, &format!("as in Flux, ref.{first} goes before it"));
         } else {
-            found = draft.text(&path)?.map(|value| (*field, value));
+            found = reader.text(&path)?.map(|value| (*field, value));
         }
     }
     Ok(found)
 }
 
-fn git(draft: &mut Draft) -> Result<Value, Refusal> {
-    let url = draft.required("url")?;
+fn git(reader: &mut SpecReader) -> Result<Value, Refusal> {
+    let url = reader.required("url")?;
     let is_fit = url::Url::parse(&url).is_ok_and(|url| {
         url.password().is_none()
             && (url.scheme() == "ssh" || url.scheme() == "https" && url.username().is_empty())
     });
     if !is_fit {
-        return Err(draft.about("url", "it must be https or ssh, with the credentials in a Secret"));
+        return Err(
+            reader.note_for("url", "it must be https or ssh, with the credentials in a Secret")
+        );
     }
-    let (field, value) = match reference(draft, &["commit", "name", "semver", "tag", "branch"])? {
+    let (field, value) = match reference(reader, &["commit", "name", "semver", "tag", "branch"])? {
         Some(("semver", range)) => ("semver", range),
         Some((_, name)) => ("ref", name),
         None => ("ref", "master".into()),
@@ -105,22 +109,22 @@ fn git(draft: &mut Draft) -> Result<Value, Refusal> {
     Ok(json!({"git": {"url": url, field: value}}))
 }
 
-fn oci(draft: &mut Draft, namespace: &str) -> Result<Value, Refusal> {
-    let url = draft.required("url")?;
+fn oci(reader: &mut SpecReader, namespace: &str) -> Result<Value, Refusal> {
+    let url = reader.required("url")?;
     let repository = url
         .strip_prefix("oci://")
-        .ok_or_else(|| draft.about("url", "it must begin with oci://"))?;
-    let (field, value) = match reference(draft, &["digest", "semver", "tag"])? {
+        .ok_or_else(|| reader.note_for("url", "it must begin with oci://"))?;
+    let (field, value) = match reference(reader, &["digest", "semver", "tag"])? {
         Some(("semver", range)) => ("semver", range),
         Some((_, name)) => ("version", name),
         None => ("version", "latest".into()),
     };
-    let mut source = json!({"oci": {"repository": repository, field: value, "plainHttp": draft.flag("insecure")?}});
-    if draft.peek("verify.provider") != "notation" && draft.has("verify.secretRef") {
+    let mut source = json!({"oci": {"repository": repository, field: value, "plainHttp": reader.flag("insecure")?}});
+    if reader.peek("verify.provider") != "notation" && reader.has("verify.secretRef") {
         let keys =
-            json!({"name": draft.required("verify.secretRef.name")?, "namespace": namespace});
+            json!({"name": reader.required("verify.secretRef.name")?, "namespace": namespace});
         source["verify"] = json!({"publicKeySecretRef": keys});
-        draft.discard("verify");
+        reader.discard("verify");
     }
     Ok(source)
 }

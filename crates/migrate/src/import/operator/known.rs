@@ -2,7 +2,7 @@
 
 use freshet_api::ProviderType::{self, Addon, Bootstrap, ControlPlane, Core, Infrastructure, Ipam};
 
-/// Types, a name, and the repository on GitHub.
+/// Each row has the provider's types, its name, and its repository on GitHub.
 const KNOWN: &[(&[ProviderType], &str, &str)] = &[
     (&[Core], "cluster-api", "kubernetes-sigs/cluster-api"),
     (&[Bootstrap, ControlPlane], "kubeadm", "kubernetes-sigs/cluster-api"),
@@ -32,7 +32,7 @@ const KNOWN: &[(&[ProviderType], &str, &str)] = &[
     (&[Addon], "rancher-fleet", "rancher/cluster-api-addon-provider-fleet"),
 ];
 /// Infrastructure providers at `kubernetes-sigs/cluster-api-provider-NAME`.
-const OF_KUBERNETES: [&str; 9] = [
+const KUBERNETES_SIGS: [&str; 9] = [
     "aws",
     "azure",
     "cloudstack",
@@ -44,9 +44,9 @@ const OF_KUBERNETES: [&str; 9] = [
     "vsphere",
 ];
 
-/// As `fetchConfig.url` would have it.
+/// The release URL of a well-known provider, in the form of `fetchConfig.url`.
 pub fn url_of(kind: ProviderType, name: &str) -> Option<String> {
-    let repository = if kind == Infrastructure && OF_KUBERNETES.contains(&name) {
+    let repository = if kind == Infrastructure && KUBERNETES_SIGS.contains(&name) {
         format!("kubernetes-sigs/cluster-api-provider-{name}")
     } else {
         KNOWN.iter().find(|(kinds, known, _)| kinds.contains(&kind) && *known == name)?.2.into()

@@ -1,4 +1,4 @@
-//! From `fetchConfig` and `version` to a source.
+//! Converts a provider's `fetchConfig` and `version` to `spec.source`.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{Provider, known};
-use crate::draft::{Draft, Refusal};
+use crate::spec_reader::{Refusal, SpecReader};
 
 const VERSION_LABEL: &str = "provider.cluster.x-k8s.io/version";
 const URL: &str = "fetchConfig.url";
-/// GitHub answers 60 requests an hour that have no token.
+/// Without a token, GitHub allows 60 requests an hour.
 const ANONYMOUS_INTERVAL: &str = "10m";
 /// By kind of source, the keys of the operator's Secret that are credentials for it.
 const CREDENTIALS: [(&str, &[&str]); 3] = [
@@ -22,35 +22,35 @@ const CREDENTIALS: [(&str, &[&str]); 3] = [
     ("oci", &["OCI_USERNAME", "OCI_PASSWORD", "OCI_ACCESS_TOKEN", "ca.crt"]),
 ];
 
-/// Also the version, where the source will not tell it.
+/// Returns the source, and the provider's version if the source does not name it.
 pub(super) fn of(
     provider: &Provider<'_>,
-    draft: &mut Draft,
+    reader: &mut SpecReader,
     secret: Option<&Value>,
 ) -> Result<(Value, Option<String>), Refusal> {
     let installed = provider.object.body()["status"]["installedVersion"].as_str();
-    let version = draft.text("version")?.or(installed.map(Into::into));
-    let mut source = if draft.has("fetchConfig.selector") {
-        config_map(provider, draft, version.as_deref())?
-    } else if let Some(reference) = draft.text("fetchConfig.oci")? {
+    let version = reader.text("version")?.or(installed.map(Into::into));
+    let mut source = if reader.has("fetchConfig.selector") {
+        config_map(provider, reader, version.as_deref())?
+    } else if let Some(reference) = reader.text("fetchConfig.oci")? {
         oci(&reference, version.as_deref())
     } else {
         let (kind, name) = (provider.kind, provider.name);
         let url =
-            draft.text(URL)?.or_else(|| provider.setting.options.clusterctl.url_of(kind, name));
+            reader.text(URL)?.or_else(|| provider.context.options.clusterctl.url_of(kind, name));
         let url = url.or_else(|| known::url_of(kind, name)).ok_or_else(|| {
-            draft.about("fetchConfig", format!("it is missing, and {name} is no well-known provider; set it, or give --clusterctl-config"))
+            reader.note_for("fetchConfig", format!("it is missing, and {name} is no well-known provider; set it, or give --clusterctl-config"))
         })?;
-        release(&url, provider, version.as_deref()).map_err(|why| draft.about(URL, why))?
+        release(&url, provider, version.as_deref()).map_err(|why| reader.note_for(URL, why))?
     };
     let origin =
         source.as_object().and_then(|kinds| kinds.values().next()).cloned().unwrap_or_default();
     if origin["semver"].is_string() {
-        draft.note("version", "none is set, so every new release is installed; the operator would stay on the first. Set the running one");
+        reader.note("version", "none is set, so every new release is installed; the operator would stay on the first. Set the running one");
     }
     if let Some(secret) = secret {
         let text = |field| secret[field].as_str().unwrap_or_default();
-        let keys = provider.setting.stock.keys_of_secret(text("namespace"), text("name"));
+        let keys = provider.context.input.keys_of_secret(text("namespace"), text("name"));
         let has = |key: &&str| keys.as_ref().is_none_or(|keys| keys.contains(key));
         if CREDENTIALS
             .iter()
@@ -59,7 +59,7 @@ pub(super) fn of(
             source["secretRef"] = secret.clone();
         }
         if source["oci"].is_object() && keys.is_some() && has(&"OCI_REFRESH_TOKEN") {
-            draft.note(
+            reader.note(
                 "configSecret",
                 "its OCI_REFRESH_TOKEN is not used; give a password or an access token",
             );
@@ -71,7 +71,7 @@ pub(super) fn of(
     Ok((source, version.filter(|version| origin["version"] != **version)))
 }
 
-/// `version`, or else the newest.
+/// Sets the origin's version, or else a range that follows the newest release.
 fn versioned(mut origin: Value, version: Option<&str>) -> Value {
     match version.filter(|version| *version != "latest") {
         Some(version) => origin["version"] = version.into(),
@@ -103,7 +103,8 @@ fn release(
             let origin = json!({"url": url, "project": project, "package": package, "files": unless_usual(file)});
             Ok(json!({"gitlab": versioned(origin, version.or(Some(own)))}))
         }
-        // Elsewhere, a link with `download` in it is not said to have an API beside it.
+        // On other hosts, a URL with `download` may have no GitHub API, so it is a plain HTTP
+        // source.
         [owner, name, "releases", ref rest @ ..] if is_github || !rest.contains(&"download") => {
             let (tag, file) = match *rest {
                 [] => (None, None),
@@ -135,14 +136,14 @@ fn release(
 }
 
 fn is_version(text: &str) -> bool {
-    ordered(text).is_some()
+    parse_version(text).is_some()
 }
 
-fn ordered(version: &str) -> Option<semver::Version> {
+fn parse_version(version: &str) -> Option<semver::Version> {
     version.trim_start_matches('v').parse().ok()
 }
 
-/// A tag or a digest in the reference goes before `version`.
+/// A tag or a digest in the reference overrides `version`.
 fn oci(reference: &str, version: Option<&str>) -> Value {
     let name = reference.split_once("://").map_or(reference, |(_, name)| name);
     let (repository, tag) = freshet_api::OciSource::split(name);
@@ -182,33 +183,34 @@ impl Selector {
     }
 }
 
-/// A Component names the one ConfigMap of its version.
+/// Resolves the label selector to the ConfigMap of this version, because a Component names one
+/// ConfigMap.
 fn config_map(
     provider: &Provider<'_>,
-    draft: &mut Draft,
+    reader: &mut SpecReader,
     version: Option<&str>,
 ) -> Result<Value, Refusal> {
     let path = "fetchConfig.selector";
-    let selector = draft.take::<Selector>(path)?.and_then(|selector| selector.compile());
-    let selector = selector.ok_or_else(|| draft.about(path, "it is no label selector"))?;
+    let selector = reader.take::<Selector>(path)?.and_then(|selector| selector.compile());
+    let selector = selector.ok_or_else(|| reader.note_for(path, "it is no label selector"))?;
     let version_of = |map: &Object| {
         let label = map.body()["metadata"]["labels"][VERSION_LABEL].as_str();
-        ordered(&label.map_or(map.id().name.clone(), |label| label.replace('_', "+")))
+        parse_version(&label.map_or(map.id().name.clone(), |label| label.replace('_', "+")))
     };
-    let all = provider.setting.stock.all("", "ConfigMap", Some(provider.namespace));
+    let all = provider.context.input.all("", "ConfigMap", Some(provider.namespace));
     let selected: Vec<_> =
         all.filter(|map| selector.matches(&map.body()["metadata"]["labels"])).collect();
     let fitting = selected
         .iter()
-        .filter(|map| version.is_none_or(|version| version_of(map) == ordered(version)));
+        .filter(|map| version.is_none_or(|version| version_of(map) == parse_version(version)));
     let name = match (fitting.max_by_key(|map| version_of(map)), version) {
         (Some(map), _) => map.id().name.as_str(),
-        (None, Some(version)) if selected.is_empty() && !provider.setting.stock.is_live => {
-            draft.note(path, "the input has no ConfigMap that it selects, so that is taken to be named after the version");
+        (None, Some(version)) if selected.is_empty() && !provider.context.input.is_live => {
+            reader.note(path, "the input has no ConfigMap that it selects, so that is taken to be named after the version");
             version
         }
-        (None, _) => return Err(draft.about(path, "it selects no ConfigMap of this version")),
+        (None, _) => return Err(reader.note_for(path, "it selects no ConfigMap of this version")),
     };
-    draft.note(path, format!("it became the ConfigMap {name}; to upgrade, name another"));
+    reader.note(path, format!("it became the ConfigMap {name}; to upgrade, name another"));
     Ok(json!({"configMap": {"name": name, "namespace": provider.namespace}}))
 }

@@ -1,5 +1,7 @@
-//! An old object, as it is used up. A conversion takes out each field that it has dealt with, so
-//! what remains is what it would otherwise have lost.
+//! Reads an old object's spec so that no field is lost in silence.
+//!
+//! A conversion removes each field that it handles from a [`SpecReader`]. Every field that is left
+//! at the end becomes a [`Note`] for the user.
 
 use std::fmt;
 use std::time::Duration;
@@ -8,10 +10,13 @@ use freshet_manifest::Object;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Something that the Component does otherwise, or not at all. It quotes no value but a name.
+/// Tells the user that a field was not carried over, or behaves differently in the Component. It
+/// quotes names, but no other values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Note {
+    /// The path of the field, such as `spec.dependsOn[0]`.
     pub field: String,
+    /// What happened to the field, and what to do about it.
     pub text: String,
 }
 
@@ -21,20 +26,21 @@ impl fmt::Display for Note {
     }
 }
 
-/// Why no Component can be made.
+/// Why an old object cannot be converted at all.
 pub type Refusal = Note;
 
 const NO_COUNTERPART: &str = "not carried over: Freshet has nothing like it";
 
-/// Paths are dotted, from the object's `spec`, and a number is a place in a list.
-pub struct Draft {
+/// The fields of a spec that are not handled yet. A path is relative to `spec`, and a number in it
+/// is a list index: `patches.0.target`.
+pub struct SpecReader {
     rest: Value,
-    /// For another object than the one that is imported.
+    /// The start of each note's field. It names the object, unless that is the imported object.
     prefix: String,
     pub notes: Vec<Note>,
 }
 
-impl Draft {
+impl SpecReader {
     pub fn of(object: &Object, prefix: &str) -> Self {
         Self {
             rest: object.body()["spec"].clone(),
@@ -59,7 +65,7 @@ impl Draft {
         self.rest.pointer_mut(&pointer(path)).map(Value::take).unwrap_or_default()
     }
 
-    /// Fields that `T` does not have are noted.
+    /// Removes a field and deserializes it. Each nested field that `T` lacks gets a note.
     pub fn take<T: DeserializeOwned>(&mut self, path: &str) -> Result<Option<T>, Refusal> {
         let value = self.discard(path);
         if value.is_null() || value == "" {
@@ -79,7 +85,7 @@ impl Draft {
         }
         taken.map(Some).map_err(|error| {
             let at = format!("{path}.{}", error.path());
-            self.about(
+            self.note_for(
                 at.trim_end_matches('.'),
                 "it is missing a field, or is not of the type that it must have",
             )
@@ -91,18 +97,19 @@ impl Draft {
     }
 
     pub fn required(&mut self, path: &str) -> Result<String, Refusal> {
-        self.text(path)?.ok_or_else(|| self.about(path, "it is missing"))
+        self.text(path)?.ok_or_else(|| self.note_for(path, "it is missing"))
     }
 
     pub fn flag(&mut self, path: &str) -> Result<bool, Refusal> {
         Ok(self.take(path)?.unwrap_or(false))
     }
 
-    /// In whole seconds and at least one, as a Component has them.
+    /// Removes a duration, and formats it for a Component: in whole seconds, and at least one
+    /// second.
     pub fn duration(&mut self, path: &str) -> Result<Option<String>, Refusal> {
         let Some(text) = self.text(path)? else { return Ok(None) };
-        let parsed =
-            humantime::parse_duration(&text).map_err(|_| self.about(path, "it is no duration"))?;
+        let parsed = humantime::parse_duration(&text)
+            .map_err(|_| self.note_for(path, "it is no duration"))?;
         let seconds = parsed.max(Duration::from_secs(1)).as_secs();
         let units = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
         let parts = units
@@ -112,15 +119,15 @@ impl Draft {
         Ok(Some(parts.collect::<Vec<_>>().concat()))
     }
 
-    pub fn about(&self, path: &str, text: impl Into<String>) -> Note {
+    pub fn note_for(&self, path: &str, text: impl Into<String>) -> Note {
         Note { field: format!("{}{}", self.prefix, indexed(path)), text: text.into() }
     }
 
     pub fn note(&mut self, path: &str, text: impl Into<String>) {
-        self.notes.push(self.about(path, text));
+        self.notes.push(self.note_for(path, text));
     }
 
-    /// Takes a field out, and says why it is not carried over. True if it was set.
+    /// Removes a field. If it was set, notes why it is not carried over, and returns true.
     pub fn drop_because(&mut self, path: &str, why: &str) -> bool {
         let was_set = self.has(path);
         if was_set {
@@ -130,7 +137,7 @@ impl Draft {
         was_set
     }
 
-    /// The notes, with one for each field that is left.
+    /// Returns the notes, and adds a note for each field that was not handled.
     pub fn finish(mut self) -> Vec<Note> {
         let mut open = vec![(String::new(), self.rest.take())];
         while let Some((path, value)) = open.pop() {
@@ -164,7 +171,7 @@ fn pointer(path: &str) -> String {
     format!("/{}", path.replace('.', "/"))
 }
 
-/// `a.0.b` as `a[0].b`.
+/// Formats `a.0.b` as `a[0].b`.
 fn indexed(path: &str) -> String {
     let parts = path.split('.').map(|part| {
         if part.parse::<usize>().is_ok() { format!("[{part}]") } else { format!(".{part}") }

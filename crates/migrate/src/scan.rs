@@ -1,28 +1,32 @@
-//! The objects of a cluster that a takeover may concern, whatever their kind.
+//! Finds the objects that a takeover may change: those that belong to a Component or to an old
+//! object.
 
 use freshet_api::DeliveryTool;
-use freshet_apply::{ApiError, Cluster, Owner, Served, without_tool};
+use freshet_apply::{ApiError, Cluster, Owner, ServedKind, managed_fields_without_tool};
 use freshet_manifest::{Concealed, ObjectId};
 use serde_json::{Value, json};
 
 use crate::Tool;
 
-pub struct Counted {
+pub struct ScannedObject {
     pub id: ObjectId,
     pub path: String,
-    /// The UID of its Component.
+    /// The UID of the Component that owns the object.
     pub component: Option<String>,
-    /// The UIDs of the old objects that its ownerReferences name.
+    /// The UIDs of the old objects in the object's ownerReferences.
     pub old_owners: Vec<Value>,
-    /// The tools that have a field of it.
+    /// The tools that appear in the object's managedFields.
     pub tools: Vec<DeliveryTool>,
 }
 
-/// It lists metadata alone. The garbage collector follows an ownerReference from any kind, so every
-/// kind is asked.
-pub async fn take(cluster: &Cluster, kinds: &[Served]) -> Result<Vec<Counted>, ApiError> {
+/// Lists the metadata of every kind, because the garbage collector follows ownerReferences from any
+/// kind.
+pub async fn scan_cluster(
+    cluster: &Cluster,
+    kinds: &[ServedKind],
+) -> Result<Vec<ScannedObject>, ApiError> {
     let mut all = Vec::new();
-    for Served { kind, resource, verbs, .. } in kinds {
+    for ServedKind { kind, resource, verbs, .. } in kinds {
         if kind == "Event"
             || !["list", "patch"].iter().all(|verb| verbs.iter().any(|own| own == verb))
         {
@@ -37,7 +41,7 @@ pub async fn take(cluster: &Cluster, kinds: &[Served]) -> Result<Vec<Counted>, A
             let object = json!({"metadata": metadata});
             let component = Owner::of(&object).map(|owner| owner.uid);
             if component.is_some() || !old_owners.is_empty() {
-                all.push(Counted {
+                all.push(ScannedObject {
                     path: resource.object(namespace.as_deref(), &name),
                     id: ObjectId {
                         group: resource.group.to_string(),
@@ -48,7 +52,7 @@ pub async fn take(cluster: &Cluster, kinds: &[Served]) -> Result<Vec<Counted>, A
                     },
                     tools: [DeliveryTool::Operator, DeliveryTool::Crossplane, DeliveryTool::Flux]
                         .into_iter()
-                        .filter(|tool| without_tool(&object, tool.name()).is_some())
+                        .filter(|tool| managed_fields_without_tool(&object, tool.name()).is_some())
                         .collect(),
                     component,
                     old_owners,

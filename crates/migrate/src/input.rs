@@ -1,18 +1,21 @@
+//! The objects that an import reads, from files or from a cluster.
+
 use freshet_manifest::{Error, Object};
 
 use crate::tool::CROSSPLANE;
 
-/// The old objects, and those that they refer to.
-pub struct Stock {
+/// The old objects, and the objects that they refer to, such as Secrets and sources.
+pub struct ImportInput {
     pub(crate) objects: Vec<Object>,
-    /// They were read from a cluster, which has their namespaces.
+    /// Whether the objects were read from a cluster. Their namespaces exist then, and a referenced
+    /// object that is missing here does not exist.
     pub(crate) is_live: bool,
 }
 
-impl Stock {
-    /// As with kubectl, an object that names no namespace is in `default`.
-    pub fn of_files(mut objects: Vec<Object>) -> Result<Self, Error> {
-        freshet_manifest::place(&mut objects, "default")?;
+impl ImportInput {
+    /// An input from parsed files. As with kubectl, an object without a namespace is in `default`.
+    pub fn from_files(mut objects: Vec<Object>) -> Result<Self, Error> {
+        freshet_manifest::assign_namespaces_checked(&mut objects, "default")?;
         for object in objects.iter_mut().filter(|object| object.id().group == CROSSPLANE) {
             object.set_namespace(None);
         }
@@ -43,7 +46,7 @@ impl Stock {
         })
     }
 
-    /// `None` if the Secret is not here.
+    /// The names of a Secret's keys. `None` if the Secret is not in the input.
     pub(crate) fn keys_of_secret(&self, namespace: &str, name: &str) -> Option<Vec<&str>> {
         let secret = self.find("", "Secret", Some(namespace), name)?.body();
         let maps = ["data", "stringData"].into_iter().filter_map(|field| secret[field].as_object());
