@@ -1,9 +1,9 @@
 //! Inputs: all that turns a source's bytes into objects, and says where the objects go.
 //!
 //! Inputs are the relevant parts of a spec, with the content of the Secrets and ConfigMaps that it
-//! names. They are stored with each revision, so the bytes of an earlier revision are never rendered
-//! or applied as a later spec says. Any change to the inputs starts a new revision. A field that
-//! only says how a revision is kept, such as `drift`, therefore does not belong here.
+//! names. They are stored with each revision, so the bytes of an earlier revision are never
+//! rendered or applied as a later spec says. Any change to the inputs starts a new revision. So a
+//! field that only says how a revision is kept, such as `drift`, does not belong here.
 //!
 //! Records store these types, so keep their serde names.
 

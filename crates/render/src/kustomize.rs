@@ -1,7 +1,7 @@
 //! Renders a folder with `kustomize build`.
 //!
-//! kustomize runs with no plugins and no network. It gets a copy of only those folders of the source
-//! that the kustomization refers to.
+//! kustomize runs with no plugins and no network. It gets a copy of only those folders of the
+//! source that the kustomization refers to.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

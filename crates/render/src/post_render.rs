@@ -63,7 +63,7 @@ impl PostRenderer {
         Ok(Self(Shared { inputs: inputs.clone(), limits: *limits, substitution, patches }.into()))
     }
 
-    /// Notes which placeholders are quoted in the input of kustomize, whose output drops the quotes.
+    /// Notes which placeholders are quoted in the input of kustomize, which drops the quotes.
     pub fn learn_quotes<'a>(&self, files: impl Iterator<Item = &'a [u8]>) {
         if let Some(substitution) = &self.0.substitution {
             files.for_each(|bytes| lock(substitution).learn_quotes(bytes));

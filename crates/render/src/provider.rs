@@ -2,7 +2,7 @@
 //!
 //! A provider's release has a components file, a `metadata.yaml`, and templates of clusters. Only
 //! the components file is applied, and only if the metadata names a contract that Freshet supports.
-//! Vec<NamedFile> are found, and overrides applied, as Cluster API Operator does it.
+//! Files are found, and overrides applied, as Cluster API Operator does it.
 
 mod flags;
 mod overrides;
@@ -42,7 +42,7 @@ impl Provider {
     fn file_names(&self, file: &str, version: &str) -> Vec<String> {
         let word = self.spec.r#type.as_kebab_case();
         let name = &self.spec.name;
-        // The operator writes `controlplane`, where clusterctl writes `control-plane`.
+        // The operator writes `controlplane` for `control-plane`.
         let words = [word.to_owned(), word.replace('-', "")];
         let exact = words.iter().map(|word| format!("{word}-{name}-{version}-{file}.yaml"));
         let typed = words.iter().map(|word| format!("{word}-{file}.yaml"));

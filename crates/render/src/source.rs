@@ -1,7 +1,7 @@
 //! Where a Component's bytes come from. No I/O.
 //!
-//! An inline or ConfigMap source is local: its bytes are in the cluster. Any other source is remote:
-//! the fetcher downloads it, and the cache holds it.
+//! An inline or ConfigMap source is local: its bytes are in the cluster. Any other source is
+//! remote: the fetcher downloads it, and the cache holds it.
 
 mod local;
 mod remote;

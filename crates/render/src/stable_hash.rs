@@ -17,7 +17,9 @@
 //! - `if_set("name")`, if the field changes which objects are applied, or where. While the field is
 //!   `None`, false or empty, every hash stays as it was.
 //! - `ignored`, if the field says how a revision is kept, as `drift` and `timeout` do. Leave such a
-//!   field out of [`Inputs`] too. It then starts no revision and ends no rollback.
+//!   field out of [`Inputs`] too. It then starts no revision and ends no rollback. Add it to
+//!   `POLICY_FIELDS` in the tests, which check both. A field under `spec.revision` is ignored in
+//!   the same way, in the implementation for `Revisions`.
 //!
 //! Give the field no default in the CRD: the API server would set it in every stored Component.
 

@@ -1,6 +1,6 @@
 //! The address of a field in an object.
 //!
-//! A JSON pointer such as `/env/2/value` is wrong once a later revision adds an element to the list.
+//! A JSON pointer such as `/env/2/value` is wrong once a later revision makes the list longer.
 //! So a field also has steps, such as `/env[PASSWORD]/value`, which find it in any revision.
 
 use std::collections::BTreeSet;

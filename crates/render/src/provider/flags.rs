@@ -37,7 +37,7 @@ impl Flags {
         Some(self.args).filter(|args| !args.is_empty())
     }
 
-    /// Replaces `flag=…`, or else appends it. A bare `flag` stays, and the appended flag overrides it.
+    /// Replaces `flag=…`, or else appends it. A bare `flag` stays, and the later flag counts.
     pub fn set(&mut self, flag: &str, value: &dyn ToString) {
         let new = format!("{flag}={}", value.to_string()).into();
         match self.args.iter_mut().find(|arg| split(arg).is_some_and(|(own, _)| own == flag)) {

@@ -90,7 +90,7 @@ fn invalid(why: &str) -> Fault {
     Fault::new(Reason::InvalidSpec, why)
 }
 
-/// Takes only the keys that end in `.pub`, because cosign puts the private key in the same Secret.
+/// Takes only the keys that end in `.pub`: cosign puts the private key in the same Secret.
 fn public_keys_in(secret: Secret) -> Result<Vec<u8>, Fault> {
     let keys: Vec<_> = secret
         .into_keys()
@@ -109,9 +109,9 @@ fn public_keys_in(secret: Secret) -> Result<Vec<u8>, Fault> {
 
 /// The credentials to send to the fetcher, from the Secret of `secretRef`.
 ///
-/// A provider may use the Secret of Cluster API Operator, which holds keys for every kind of source.
-/// Each such key is sent only to its own kind of source. `None` means that a provider's Secret has
-/// no key for this source.
+/// A provider may use the Secret of Cluster API Operator, which holds keys for every kind of
+/// source. Each such key is sent only to its own kind of source. `None` means that a provider's
+/// Secret has no key for this source.
 pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> Option<v1::Credentials> {
     let mut keys = secret.into_keys();
     if spec.cluster_api.is_some() {

@@ -1,5 +1,6 @@
-# What release 8c61ded computes for these specs, as the Component team/shop. Never change a case or
-# a value: clusters hold such hashes. For a new field, add a new case.
+# The hashes that release 8c61ded computes for these specs, as the Component team/shop. Never change
+# a hash: clusters hold such hashes. A new hashed field gets a new case. A new policy field goes into
+# the case "every field", whose hashes must stay as they are.
 secrets:
   values: {metadata: {}, stringData: {values.yaml: "auth: {password: hunter2}"}}
   variables: {metadata: {}, stringData: {TOKEN: "s3cret\n", ca.crt: skipped}}

@@ -1,8 +1,8 @@
 //! The part of a remote source's id that says what is fetched, and how it is verified.
 //!
-//! It is the digest of these fields in protobuf's wire format. The numbers and their order are fixed
-//! here, whatever the `.proto` file or prost does. A field that is empty or false is left out, so a
-//! new field changes an id only when it is set. To add one, give it the next free number.
+//! It is the digest of these fields in protobuf's wire format. The numbers and their order are
+//! fixed here, whatever the `.proto` file or prost does. A field that is empty or false is left
+//! out, so a new field changes an id only when it is set. To add a field, use the next free number.
 
 use freshet_proto::Digest;
 use freshet_proto::v1::source::Origin;

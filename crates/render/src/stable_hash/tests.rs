@@ -8,8 +8,9 @@ use crate::gather::ReferenceReader;
 use crate::source::{LocalSource, remote_source};
 use crate::testing::{FakeReader, yaml};
 
-/// The fields of a spec that start no revision and end no rollback.
-const POLICY_FIELDS: [&str; 11] = [
+/// The fields of a spec that start no revision and end no rollback. Each must be set in the golden
+/// case "every field".
+const POLICY_FIELDS: &[&str] = &[
     "/adopt",
     "/adoptFrom",
     "/deletionPolicy",
