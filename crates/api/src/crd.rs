@@ -1,8 +1,11 @@
+//! Generates the CRD from the Rust types.
+
 use kube::CustomResourceExt;
 use serde_json::Value;
 
 use crate::Component;
 
+/// The name of the Component CRD.
 pub const CRD_NAME: &str = "components.freshet.dev";
 
 /// The CustomResourceDefinition, as JSON.
@@ -12,7 +15,8 @@ pub fn crd() -> Value {
     crd
 }
 
-/// kubectl's own validation refuses a null in an enum. Without `nullable`, the server drops a null.
+/// Removes null from every enum, because kubectl's validation refuses it there. `nullable` goes
+/// too, so the server drops a null value.
 fn drop_null_choices(schema: &mut Value) {
     match schema {
         Value::Object(fields) => {

@@ -1,20 +1,32 @@
 //! The Component resource, and its CRD.
 //!
-//! The doc comments of the types are the text of `kubectl explain`.
+//! [`ComponentSpec`] is what a user writes, and [`ComponentStatus`] is what the reconciler reports.
+//! The doc comments of these types become the text of `kubectl explain`, so run `cargo xtask
+//! generate` after changing one.
+
+#![warn(missing_docs)]
 
 mod compat;
 mod crd;
+mod customize;
 mod helm;
+mod interval;
 mod policy;
 mod provider;
+mod reference;
+mod schema;
 mod source;
 mod spec;
 mod status;
-mod tailoring;
 
 pub use compat::*;
 pub use crd::{CRD_NAME, crd};
-pub use helm::{HelmRelease, KeyReference, ValuesSource};
+pub use customize::{
+    Image, Kustomize, KustomizeImage, KustomizePatch, Patch, PatchTarget, PatchType, Variables,
+    VariablesSource,
+};
+pub use helm::{HelmRelease, ValuesSource};
+pub use interval::Interval;
 pub use policy::{
     AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,
     RevisionPolicy, Revisions, Selector,
@@ -24,33 +36,32 @@ pub use provider::{
     DeploymentOverrides, Health as ManagerHealth, LeaderElection, Manager,
     Metrics as ManagerMetrics, PodPart, ProviderType, Webhook as ManagerWebhook,
 };
+pub use reference::{KeyReference, Reference};
 pub use source::{
     ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, OciSource,
     Source, Verify,
 };
-pub use spec::{Component, ComponentSpec, Interval, KubeConfig, Reference};
+pub use spec::{Component, ComponentSpec, KubeConfig};
 pub use status::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
     PATCHED, PRUNED, PausedObject, PendingRevision, READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
     WriteProgress, is_digest_prefix,
 };
-pub use tailoring::{
-    Image, Kustomize, KustomizeImage, KustomizePatch, Patch, PatchTarget, PatchType, Variables,
-    VariablesSource,
-};
 
-/// On a Component: any new value has its source fetched again, with no validators.
+/// On a Component: each new value makes Freshet fetch the source again, without a conditional
+/// request.
 pub const REFRESH_ANNOTATION: &str = "freshet.dev/refresh";
 
-/// On a Component: `status.heldPrune.id` releases exactly those deletions.
+/// On a Component: the value of `status.heldPrune.id`, which approves exactly those deletions.
 pub const APPROVE_PRUNE_ANNOTATION: &str = "freshet.dev/approve-prune";
 
-/// On a Component: a digest, which releases that revision once. Words after it make it a new approval.
+/// On a Component: a digest, which approves that revision once. To approve it again, add a space
+/// and any suffix.
 pub const APPROVE_ANNOTATION: &str = "freshet.dev/approve";
 
-/// On a Component: `previous`, or a digest or a number from the history. Words after it make it a
-/// new request.
+/// On a Component: `previous`, or a digest or a number from the history. Each value triggers one
+/// rollback. To repeat it, add a suffix: `previous 2`.
 pub const ROLLBACK_ANNOTATION: &str = "freshet.dev/rollback-to";
 
-/// On a live object: the time, in RFC 3339, until which it is left alone.
+/// On a managed object: an RFC 3339 time. Freshet does not write to the object until then.
 pub const PAUSE_ANNOTATION: &str = "freshet.dev/pause-until";

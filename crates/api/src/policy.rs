@@ -4,36 +4,45 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// What to do when an object in the cluster differs from its manifest.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Drift {
-    /// Repair, or only Report in the Drifted condition.
+    /// Repair reverts drift. Report only shows it in the Drifted condition.
     pub mode: DriftMode,
-    /// Remove or Keep what a person added with kubectl edit, patch, apply, replace or set.
+    /// Whether to Remove or Keep fields that someone added with kubectl edit, patch, apply, replace
+    /// or set.
     pub added_fields: AddedFields,
-    /// Fields that are sent at creation, and then left to others.
+    /// Fields that Freshet sets when it creates an object, and then leaves to others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub ignore: Vec<IgnoreRule>,
 }
 
+/// Whether drift is repaired.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DriftMode {
+    /// Revert the change.
     #[default]
     Repair,
+    /// Show the change in the Drifted condition, and leave it.
     Report,
 }
 
+/// What happens to fields that someone added with kubectl.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum AddedFields {
+    /// They are drift, and a repair removes them.
     #[default]
     Remove,
+    /// They are not drift.
     Keep,
 }
 
+/// Fields whose drift is ignored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IgnoreRule {
-    /// The objects that match each part that is set.
+    /// Selects the objects that match every field that is set.
     #[serde(default)]
     pub target: Selector,
     /// JSON pointers, such as /spec/replicas.
@@ -44,18 +53,24 @@ pub struct IgnoreRule {
     pub paths: Vec<String>,
 }
 
+/// Selects the objects that match every field that is set, exactly.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Selector {
+    /// The API group.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// The kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
+    /// The object's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// The object's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }
 
+/// What to do about objects that leave the source.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Prune {
@@ -72,44 +87,57 @@ impl Default for Prune {
     }
 }
 
+/// What happens to a Component's objects when the Component is deleted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
+    /// The objects stay in the cluster.
     #[default]
     Orphan,
+    /// The objects are deleted.
     Delete,
 }
 
-/// A Component; or, with `apiVersion` and `kind`, any object.
+/// An object that must be healthy first. It is a Component, unless `apiVersion` and `kind` are set.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("has(self.apiVersion) == has(self.kind)").message("set both apiVersion and kind, or neither"))]
 #[serde(rename_all = "camelCase")]
 pub struct Dependency {
+    /// The object's apiVersion. Set it together with `kind`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+$"))]
     pub api_version: Option<String>,
+    /// The object's kind. Set it together with `apiVersion`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
+    /// The object's name.
     #[schemars(regex(pattern = "^[^./%][^/%]*$"))]
     pub name: String,
-    /// Defaults to the Component's. Only a Component in a trusted namespace may name another.
+    /// Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+    /// another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63), regex(pattern = *crate::spec::DNS_LABEL))]
+    #[schemars(length(max = 63), regex(pattern = *crate::schema::DNS_LABEL))]
     pub namespace: Option<String>,
 }
 
+/// A tool that Freshet can take objects over from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeliveryTool {
+    /// Argo CD.
     #[serde(rename = "ArgoCD")]
     ArgoCd,
+    /// Cluster API Operator.
     #[serde(rename = "ClusterAPIOperator")]
     Operator,
+    /// Crossplane.
     Crossplane,
+    /// Flux.
     Flux,
+    /// Helm.
     Helm,
 }
 
 impl DeliveryTool {
-    /// As messages call it.
+    /// The tool's name in messages.
     pub fn name(self) -> &'static str {
         match self {
             Self::ArgoCd => "Argo CD",
@@ -121,24 +149,28 @@ impl DeliveryTool {
     }
 }
 
+/// Which revisions are applied.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Revisions {
-    /// Follow applies new bytes at once. With Approve each new digest, the first too, waits for
-    /// freshet approve.
+    /// Follow applies new content at once. With Approve, each new digest waits for `freshet
+    /// approve`, including the first.
     pub policy: RevisionPolicy,
-    /// Exactly this digest, whatever the source has by now. It needs no approval.
+    /// Applies exactly this digest, whatever the source has now. A pinned digest needs no approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^sha256:[0-9a-f]{64}$"))]
     pub pin: Option<String>,
-    /// Go back to the last healthy revision when a new one is not healthy within `timeout`.
+    /// Rolls back to the last healthy revision when a new revision is not healthy within `timeout`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rollback_on_failure: bool,
 }
 
+/// When a new revision is applied.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum RevisionPolicy {
+    /// At once.
     #[default]
     Follow,
+    /// After `freshet approve`.
     Approve,
 }

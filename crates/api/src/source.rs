@@ -1,10 +1,15 @@
+//! The part of a spec that says where the manifests come from.
+//!
+//! The CRD checks the rules across fields with CEL. `Source::validate` repeats them for use without
+//! a cluster.
+
 use std::time::Duration;
 
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::spec::{DNS_LABEL, DNS_SUBDOMAIN};
+use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{Interval, Reference};
 
 const ONE_KIND: &str =
@@ -12,7 +17,7 @@ const ONE_KIND: &str =
 const ONE_VERSION: &str = "set exactly one of version and semver";
 const NEEDS_REMOTE: &str = "secretRef needs a remote source";
 const VERIFIABLE: &str = "verify takes checksums for http, github and gitlab, and publicKeySecretRef alone for an OCI artifact or chart";
-/// With no user, password or query.
+/// An http or https URL with no user, password or query.
 const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
 
 /// Where the manifests are: exactly one kind of source.
@@ -67,22 +72,23 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<Reference>,
 
-    /// What content must prove before it is used.
+    /// Checksums or a signature that the content must match before it is used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
 
-    /// How often the origin is asked, such as 30s or 1h30m. At least 1s.
+    /// How often the origin is polled, such as 30s or 1h30m. At least 1s.
     #[serde(default)]
     #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
     #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be at least 1s"))]
     pub interval: Interval,
 }
 
+/// Assets of a GitHub release.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct GithubSource {
-    /// owner/name
+    /// The repository, as owner/name.
     #[schemars(length(max = 255), regex(pattern = r"^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"))]
     pub repository: String,
 
@@ -91,7 +97,7 @@ pub struct GithubSource {
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
@@ -102,25 +108,27 @@ pub struct GithubSource {
     #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 255)))]
     pub assets: Vec<String>,
 
-    /// For GitHub Enterprise: its API, whose path is /api/v3 on a server of your own.
+    /// For GitHub Enterprise: the URL of its API. On a self-hosted server, the path is /api/v3.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = *BASE_URL))]
     pub api_url: Option<String>,
 }
 
+/// Files of a generic package in GitLab.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct GitlabSource {
-    /// The instance. Defaults to gitlab.com.
+    /// The URL of the GitLab instance. Defaults to gitlab.com.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = *BASE_URL))]
     pub url: Option<String>,
 
-    /// group/name, or its number.
+    /// The project, as group/name or as its numeric id.
     #[schemars(length(min = 1, max = 1024))]
     pub project: String,
 
+    /// The package's name.
     #[schemars(length(min = 1, max = 255))]
     pub package: String,
 
@@ -129,7 +137,7 @@ pub struct GitlabSource {
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
@@ -141,11 +149,12 @@ pub struct GitlabSource {
     pub files: Vec<String>,
 }
 
+/// An artifact in an OCI registry.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct OciSource {
-    /// host/path, with no tag.
+    /// The repository, as host/path, with no tag.
     #[schemars(length(max = 1024), regex(pattern = r"^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"))]
     pub repository: String,
 
@@ -154,18 +163,19 @@ pub struct OciSource {
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// Reach an OCI registry with no TLS.
+    /// Connects to the OCI registry without TLS.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plain_http: bool,
 }
 
 impl OciSource {
-    /// The repository of host/path:tag@digest, and its digest or else its tag.
+    /// Splits `host/path:tag@digest` into the repository and the version. The version is the
+    /// digest, or else the tag.
     pub fn split(reference: &str) -> (&str, Option<&str>) {
         let (tagged, digest) =
             reference.split_once('@').map_or((reference, None), |(name, it)| (name, Some(it)));
@@ -176,35 +186,38 @@ impl OciSource {
     }
 }
 
+/// A Git repository.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("!(has(self.ref) && has(self.semver))").message("set at most one of ref and semver"))]
 pub struct GitSource {
-    /// An https or ssh URL, or user@host:path. It has no password.
+    /// An https or ssh URL, or user@host:path. It must not contain a password.
     #[schemars(
         length(max = 2048),
         regex(pattern = r"^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$")
     )]
     pub url: String,
 
-    /// A branch, a tag, a whole ref or a whole commit id. Defaults to the default branch.
+    /// A branch, a tag, a full ref name or a full commit id. Defaults to the default branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub r#ref: Option<String>,
 
-    /// In place of `ref`: the newest tag in this range.
+    /// Instead of `ref`: the newest tag in this range.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 }
 
+/// A chart in a Helm repository or an OCI registry.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct HelmSource {
-    /// The https or oci URL of the repository, less the chart's name.
+    /// The https or oci URL of the repository, without the chart's name.
     #[schemars(length(max = 2048), regex(pattern = r"^(https?|oci)://[^/?#@]+[^?#]*$"))]
     pub repository: String,
 
+    /// The chart's name.
     #[schemars(length(max = 255), regex(pattern = r"^[a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
     pub chart: String,
 
@@ -213,30 +226,33 @@ pub struct HelmSource {
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// In place of `version`: the newest in this range, such as ">=2.8 <3" or "*".
+    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// Reach an OCI registry with no TLS.
+    /// Connects to the OCI registry without TLS.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plain_http: bool,
 }
 
+/// Checksums or a signature that the content must match.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
-    /// The name of a file of SHA-256 sums beside the others, which must list each of them.
+    /// The name of a file of SHA-256 sums, next to the source's files. It must list each of those
+    /// files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub checksums: Option<String>,
 
-    /// A Secret whose keys that end in .pub are public keys of cosign. One must have signed the
-    /// checksums, or the OCI artifact.
+    /// A Secret with cosign public keys, under keys that end in .pub. One of them must have signed
+    /// the checksums file or the OCI artifact.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public_key_secret_ref: Option<Reference>,
 }
 
+/// One file or archive at a URL.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 pub struct HttpSource {
     /// An http or https URL, with no user or password in it.
@@ -248,37 +264,40 @@ pub struct HttpSource {
     pub url: String,
 }
 
+/// A ConfigMap in which each key is a file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ConfigMapSource {
     /// The ConfigMap's name.
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub name: String,
 
-    /// Defaults to the Component's. Only a Component in a trusted namespace may name another.
+    /// Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+    /// another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub namespace: Option<String>,
 
-    /// Read this key alone. Without it, every key is read, in order of name.
+    /// Reads only this key. If unset, every key is read, in order of name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = r"^[-._a-zA-Z0-9]+$"))]
     pub key: Option<String>,
 }
 
 impl ConfigMapSource {
+    /// The reference to the ConfigMap, without the key.
     pub fn reference(&self) -> Reference {
         Reference { name: self.name.clone(), namespace: self.namespace.clone() }
     }
 }
 
 impl Source {
-    /// The files that it names, if it is of a kind that has them.
+    /// The asset or file names of a GitHub or GitLab source. `None` for other kinds of source.
     pub fn files(&self) -> Option<&[String]> {
         let github = self.github.as_ref().map(|github| &*github.assets);
         github.or(self.gitlab.as_ref().map(|gitlab| &*gitlab.files))
     }
 
-    /// The CRD's rules across fields. The fetcher checks each field again.
+    /// Checks the CRD's rules across fields. The fetcher checks the single fields.
     pub(crate) fn validate(&self) -> Result<(), String> {
         let Self {
             http,

@@ -1,20 +1,17 @@
-use std::time::Duration;
+//! The top level of a Component's spec. Each larger field has a module of its own.
 
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{
     ClusterApi, ComponentStatus, DeletionPolicy, DeliveryTool, Dependency, Drift, HelmRelease,
-    Image, KeyReference, Kustomize, Patch, Prune, Revisions, Source, Variables,
+    Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions, Source, Variables,
 };
 
 const NEEDS_FILES: &str = "github needs assets, and gitlab files, unless clusterAPI is set";
 const NEEDS_TARGET: &str = "forceNamespace needs targetNamespace";
-
-pub(crate) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-pub(crate) const DNS_SUBDOMAIN: &str =
-    r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 /// Where the objects come from, and how they are applied.
 #[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -43,19 +40,21 @@ pub(crate) const DNS_SUBDOMAIN: &str =
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ComponentSpec {
+    /// Where the manifests come from. Set exactly one kind of source.
     pub source: Source,
 
-    /// The folder or the file to use, inside an archive or a repository. Defaults to its root.
+    /// The folder or file to use inside an archive or a repository. Defaults to the root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub path: Option<String>,
 
-    /// How a chart is rendered. A folder with a Chart.yaml is a chart, with this or without.
+    /// How a chart is rendered. A folder with a Chart.yaml is rendered as a chart even without this
+    /// field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<HelmRelease>,
 
-    /// Has `path` built by kustomize, with this merged into its kustomization first, as Flux does. A
-    /// folder that has none gets one for its .yaml and .yml files.
+    /// Builds `path` with kustomize, after merging these fields into its kustomization, as Flux
+    /// does. If the folder has no kustomization, one is generated for its .yaml and .yml files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kustomize: Option<Kustomize>,
 
@@ -63,32 +62,35 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<Variables>,
 
-    /// The namespace of objects that name none. Defaults to the Component's own. If the source
-    /// declares one Namespace, that moves here with its objects; otherwise this must exist.
+    /// The namespace for objects that name none. Defaults to the Component's namespace. If the
+    /// source declares exactly one Namespace, that Namespace is renamed to this, and its objects
+    /// move with it. Otherwise this namespace must exist.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub target_namespace: Option<String>,
 
-    /// Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl does.
+    /// Puts every namespaced object into `targetNamespace`, whatever its manifest says, as
+    /// clusterctl does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force_namespace: bool,
 
-    /// Changes to the source's objects, made in this order.
+    /// Patches for the source's objects, applied in this order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub patches: Vec<Patch>,
 
-    /// Other registries, names or versions for images. The longest `from` that fits is used.
+    /// Rewrites the registry, name or version of images. The matching rule with the longest `from`
+    /// is used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub images: Vec<Image>,
 
-    /// Installs the source as a Cluster API provider. It turns variables on.
+    /// Installs the source as a Cluster API provider. This also turns on variables.
     #[serde(default, rename = "clusterAPI", skip_serializing_if = "Option::is_none")]
     pub cluster_api: Option<ClusterApi>,
 
-    /// The ServiceAccount, in the Component's namespace, to act as. Without one, a Component in a
-    /// trusted namespace acts as the reconciler, and any other as `default`.
+    /// The ServiceAccount to act as, in the Component's namespace. If unset, a Component in a
+    /// trusted namespace acts as the reconciler, and any other Component acts as `default`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub service_account_name: Option<String>,
@@ -101,11 +103,11 @@ pub struct ComponentSpec {
     #[serde(default)]
     pub revision: Revisions,
 
-    /// What is done about changes in the cluster.
+    /// What to do when an object in the cluster differs from its manifest.
     #[serde(default)]
     pub drift: Drift,
 
-    /// What is done about objects that leave the source.
+    /// What to do about objects that leave the source.
     #[serde(default)]
     pub prune: Prune,
 
@@ -113,11 +115,13 @@ pub struct ComponentSpec {
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
-    /// Take objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl has marked.
+    /// Takes over objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl
+    /// has marked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
 
-    /// On taking an object, take only this tool's fields, and leave those of kubectl and the others.
+    /// When an object is taken over, takes only this tool's fields. The fields of kubectl and of
+    /// other tools stay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopt_from: Option<DeliveryTool>,
 
@@ -136,30 +140,16 @@ pub struct ComponentSpec {
     pub suspend: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Reference {
-    /// The object's name.
-    #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
-    pub name: String,
-
-    /// Defaults to the Component's. Only a Component in a trusted namespace may name another.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
-    pub namespace: Option<String>,
-}
-
+/// The kubeconfig of another cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KubeConfig {
-    /// The Secret that has it.
+    /// The Secret that holds the kubeconfig.
     pub secret_ref: KeyReference,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Interval(pub String);
-
 impl ComponentSpec {
-    /// Those rules of the CRD that bear on what is rendered, for use without a cluster.
+    /// Checks the CRD's rules that affect rendering, for use without a cluster.
     pub fn validate(&self) -> Result<(), String> {
         self.source.validate()?;
         let is_label = |text: &str| {
@@ -176,21 +166,5 @@ impl ComponentSpec {
         } else {
             Ok(())
         }
-    }
-}
-
-impl Interval {
-    pub fn default_timeout() -> Self {
-        Self("5m".into())
-    }
-
-    pub fn duration(&self) -> Option<Duration> {
-        humantime::parse_duration(&self.0).ok()
-    }
-}
-
-impl Default for Interval {
-    fn default() -> Self {
-        Self("1m".into())
     }
 }

@@ -1,3 +1,9 @@
+//! The desired objects of one revision, as they are sent to the API server.
+//!
+//! [`Bundle::new`] normalises each manifest once: it removes fields that the server or a controller
+//! sets, and adds the owner mark. The hash of the resulting JSON tells whether an object has new
+//! content.
+
 #[cfg(test)]
 mod tests;
 
@@ -14,8 +20,9 @@ use serde_json::Value;
 use crate::hash::Hash;
 use crate::{ChangeKind, FailedObject, Failure, Owner, Resource, json};
 
-/// What `kubectl get -o yaml` leaves in a manifest, and the server refuses or takes as a
-/// precondition. The namespace travels in the path, since discovery may yet say that there is none.
+/// Metadata that `kubectl get -o yaml` leaves in a manifest, and that the server refuses or treats
+/// as a precondition. The namespace goes in the request path, because discovery may show that the
+/// kind is cluster-scoped.
 const NOT_SENT: [&str; 9] = [
     "creationTimestamp",
     "deletionGracePeriodSeconds",
@@ -28,29 +35,33 @@ const NOT_SENT: [&str; 9] = [
     "uid",
 ];
 
-/// The objects of one revision, marked and ready to send.
+/// The objects of one revision, with their owner mark, ready to send.
 pub struct Bundle {
-    pub(crate) objects: Arc<[Arc<Wanted>]>,
-    /// The CRDs among them.
-    definitions: Vec<Arc<Wanted>>,
+    pub(crate) objects: Arc<[Arc<DesiredObject>]>,
+    /// The CRDs among the objects.
+    definitions: Vec<Arc<DesiredObject>>,
 }
 
-pub(crate) struct Wanted {
-    /// As far as it is known without discovery.
+/// One object of a bundle.
+pub(crate) struct DesiredObject {
+    /// Has a namespace even for a cluster-scoped kind, if only discovery knows the kind's scope.
     pub id: ObjectId,
     pub version: String,
     pub stage: Stage,
     pub hash: Hash,
     pub definition: Option<CrdSummary>,
-    /// It is a Job that the cluster deletes once it has finished.
+    /// The object is a Job that the cluster deletes once it has finished.
     pub expires: bool,
-    /// A tree would take several times the memory.
+    /// Kept as text, because a parsed value takes several times the memory.
     json: Box<str>,
 }
 
 impl Bundle {
+    /// Normalises `objects`, and marks them as belonging to `owner`.
     pub fn new(objects: Vec<Object>, owner: &Owner) -> Self {
-        Self::of(objects.into_iter().map(|object| Arc::new(Wanted::new(object, owner))).collect())
+        Self::of(
+            objects.into_iter().map(|object| Arc::new(DesiredObject::new(object, owner))).collect(),
+        )
     }
 
     /// Rebuilds a bundle from what [`Self::as_sent`] gave, with the same order and the same hashes.
@@ -61,7 +72,8 @@ impl Bundle {
         objects: impl IntoIterator<Item = (ObjectId, impl Into<Box<str>>)>,
         owner: &Owner,
     ) -> Result<Self, Failure> {
-        let restore = |(id, json)| Wanted::from_sent(id, Into::into(json), owner).map(Arc::new);
+        let restore =
+            |(id, json)| DesiredObject::from_sent(id, Into::into(json), owner).map(Arc::new);
         objects.into_iter().map(restore).collect::<Result<_, _>>().map(Self::of)
     }
 
@@ -69,40 +81,44 @@ impl Bundle {
     ///
     /// Store both: the JSON has no namespace. It can hold secret values.
     pub fn as_sent(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
-        self.objects.iter().map(|wanted| (&wanted.id, &*wanted.json))
+        self.objects.iter().map(|desired| (&desired.id, &*desired.json))
     }
 
-    fn of(objects: Arc<[Arc<Wanted>]>) -> Self {
+    fn of(objects: Arc<[Arc<DesiredObject>]>) -> Self {
         Self {
             definitions: objects
                 .iter()
-                .filter(|wanted| wanted.definition.is_some())
+                .filter(|desired| desired.definition.is_some())
                 .cloned()
                 .collect(),
             objects,
         }
     }
 
+    /// The number of objects.
     pub fn len(&self) -> usize {
         self.objects.len()
     }
 
+    /// The API groups that the objects use or define.
     pub(crate) fn groups(&self) -> std::collections::HashSet<String> {
         let own = self.definitions.iter().filter_map(|crd| Some(&crd.definition.as_ref()?.group));
-        self.objects.iter().map(|wanted| &wanted.id.group).chain(own).dedup().cloned().collect()
+        self.objects.iter().map(|desired| &desired.id.group).chain(own).dedup().cloned().collect()
     }
 
+    /// Whether there are no objects.
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
     }
 
-    /// The objects that differ from those of `before`, in the order of their identities.
+    /// The objects that were added, changed or removed since `before`, sorted by identity.
     pub fn changes_from<'a>(&'a self, before: Option<&'a Self>) -> Vec<(&'a ObjectId, ChangeKind)> {
         let earlier = before.iter().flat_map(|before| before.objects.iter());
-        let mut earlier: BTreeMap<_, _> = earlier.map(|wanted| (&wanted.id, wanted.hash)).collect();
-        let changed = self.objects.iter().filter_map(|wanted| match earlier.remove(&wanted.id) {
-            None => Some((&wanted.id, ChangeKind::Create)),
-            Some(hash) => (hash != wanted.hash).then_some((&wanted.id, ChangeKind::Configure)),
+        let mut earlier: BTreeMap<_, _> =
+            earlier.map(|desired| (&desired.id, desired.hash)).collect();
+        let changed = self.objects.iter().filter_map(|desired| match earlier.remove(&desired.id) {
+            None => Some((&desired.id, ChangeKind::Create)),
+            Some(hash) => (hash != desired.hash).then_some((&desired.id, ChangeKind::Configure)),
         });
         let mut changes: Vec<_> = changed.collect();
         changes.extend(earlier.into_keys().map(|id| (id, ChangeKind::Delete)));
@@ -110,20 +126,21 @@ impl Bundle {
         changes
     }
 
-    /// Each object as it is sent.
+    /// Each object as it is sent, parsed.
     pub fn bodies(&self) -> impl Iterator<Item = (&ObjectId, Value)> {
-        self.objects.iter().map(|wanted| (&wanted.id, wanted.body()))
+        self.objects.iter().map(|desired| (&desired.id, desired.body()))
     }
 
-    /// Where a CRD of this bundle will serve `wanted`. Discovery cannot know that yet.
-    pub(crate) fn defined_resource(&self, wanted: &Wanted) -> Option<Resource> {
+    /// The resource of an object whose CRD is in this bundle. Discovery does not know it until the
+    /// CRD is applied.
+    pub(crate) fn defined_resource(&self, desired: &DesiredObject) -> Option<Resource> {
         let defines = |d: &&CrdSummary| {
-            wanted.id.is(&d.group, &d.kind) && d.versions.contains(&wanted.version)
+            desired.id.is(&d.group, &d.kind) && d.versions.contains(&desired.version)
         };
         self.definitions.iter().filter_map(|crd| crd.definition.as_ref()).find(defines).map(
             |definition| Resource {
                 group: definition.group.clone().into(),
-                version: wanted.version.clone().into(),
+                version: desired.version.clone().into(),
                 plural: definition.plural.clone().into(),
                 namespaced: definition.namespaced,
             },
@@ -131,10 +148,11 @@ impl Bundle {
     }
 }
 
-impl Wanted {
+impl DesiredObject {
     fn new(object: Object, owner: &Owner) -> Self {
-        let (id, version, stage) =
-            (object.id().clone(), object.version().into(), Stage::of(&object));
+        let id = object.id().clone();
+        let version = object.version().into();
+        let stage = Stage::of(&object);
         let definition = CrdSummary::of(&object);
         let mut body = object.into_body();
         drop_placeholders(&id, &mut body);
@@ -145,7 +163,7 @@ impl Wanted {
             fold_string_data(&mut body);
         }
         owner.mark(&mut body["metadata"]);
-        // Keys are sorted, so a manifest's layout and comments do not count.
+        // Keys are sorted, so a manifest's layout and comments do not change the hash.
         let json: Box<str> = body.to_string().into();
         Self { id, version, stage, hash: Hash::of(json.as_bytes()), definition, expires, json }
     }
@@ -206,8 +224,11 @@ fn expires(id: &ObjectId, body: &Value) -> bool {
     id.is("batch", "Job") && body["spec"]["ttlSecondsAfterFinished"].is_number()
 }
 
-/// The server tracks who owns `stringData`, and not the `data` that it turns into, so a key that
-/// was dropped from it would stay for ever. What is malformed is left to be refused.
+/// Moves a Secret's `stringData` into `data`.
+///
+/// The server tracks ownership of `stringData`, but stores the values in `data`. A key that was
+/// removed from `stringData` would therefore never be deleted. A malformed Secret is left as it is,
+/// and is refused when it is written.
 fn fold_string_data(secret: &mut Value) {
     let Some(texts) = secret["stringData"].as_object() else { return };
     let encoded: Option<Vec<_>> = texts
@@ -227,9 +248,9 @@ fn fold_string_data(secret: &mut Value) {
     }
 }
 
-/// Leaves out what a manifest has only for a controller to fill in, so that we never own it.
+/// Removes placeholder values that a controller fills in, so that we never own those fields.
 fn drop_placeholders(id: &ObjectId, body: &mut Value) {
-    fn drop_dummy_authority(holder: Option<&mut Value>) {
+    fn drop_dummy_ca_bundle(holder: Option<&mut Value>) {
         if let Some(fields) = holder.and_then(Value::as_object_mut) {
             fields.retain(|key, value| {
                 key != "caBundle" || !matches!(value.as_str(), None | Some("" | "Cg==" | "XG4="))
@@ -241,20 +262,21 @@ fn drop_placeholders(id: &ObjectId, body: &mut Value) {
             body.as_object_mut().and_then(|fields| fields.remove("rules"));
         }
         ("apiextensions.k8s.io", _) => {
-            drop_dummy_authority(body.pointer_mut("/spec/conversion/webhook/clientConfig"));
+            drop_dummy_ca_bundle(body.pointer_mut("/spec/conversion/webhook/clientConfig"));
         }
-        ("apiregistration.k8s.io", _) => drop_dummy_authority(body.get_mut("spec")),
+        ("apiregistration.k8s.io", _) => drop_dummy_ca_bundle(body.get_mut("spec")),
         ("admissionregistration.k8s.io", _) => {
             for hook in body.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten()
             {
-                drop_dummy_authority(hook.get_mut("clientConfig"));
+                drop_dummy_ca_bundle(hook.get_mut("clientConfig"));
             }
         }
         _ => {}
     }
 }
 
-/// Owning `annotations: {}` of a pod template would make the first annotation there a conflict.
+/// Removes empty metadata fields. If we owned `annotations: {}` in a pod template, the first
+/// annotation that someone added would be a conflict.
 fn drop_empty_metadata(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_empty_metadata),

@@ -1,89 +1,34 @@
-//! What a pass did and found.
+//! What a pass did, and the state in which it found the objects.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use freshet_manifest::{Health, ObjectId};
-use freshet_reason::{Fault, Reason, Retry};
-use freshet_service::Backoff;
 use serde_json::Value;
 
-use crate::{ApiError, fields};
+use crate::{FailedObject, Failure, managed_fields};
 
-const NAMED_PATHS: usize = 10;
+/// The most paths that a drift message lists.
+const MAX_LISTED_PATHS: usize = 10;
 
-/// Why one object could not be written.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    /// A stable category.
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Failure {
-    /// A failure with this reason and message.
-    pub fn with_reason(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason: reason.as_str(), message: message.into() }
-    }
-
-    /// The reason as an enum. A name that [`Reason`] does not have gives `InternalError`.
-    pub fn typed_reason(&self) -> Reason {
-        Reason::parse(self.reason).unwrap_or(Reason::InternalError)
-    }
-
-    pub(crate) fn unknown_kind(kind: &str, api_version: &str) -> Self {
-        Self::with_reason(
-            Reason::UnknownKind,
-            format!("the cluster serves no {kind} in {api_version}; is its CRD installed?"),
-        )
-    }
-
-    pub(crate) fn paused(until: jiff::Timestamp) -> Self {
-        Self::with_reason(Reason::Paused, format!("it is paused until {until}"))
-    }
-
-    /// Whether sending the same again is unlikely to help.
-    pub fn is_permanent(&self) -> bool {
-        matches!(self.typed_reason().retry(), Retry::Seldom | Retry::OnRefresh)
-    }
-}
-
-impl From<ApiError> for Failure {
-    fn from(error: ApiError) -> Self {
-        Self::with_reason(error.typed_reason(), error.to_string())
-    }
-}
-
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Self {
-        Self::new(failure.typed_reason(), failure.message)
-    }
-}
-
-/// The delays between retries after a failure for `reason`. `None` if no timer retries it.
-pub(crate) fn backoff_for(reason: Reason) -> Option<Backoff> {
-    reason.retry().delays().map(|(first, longest)| Backoff::new(first, longest))
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FailedObject {
-    pub id: ObjectId,
-    pub api_version: String,
-    pub failure: Failure,
-}
-
-/// How a live object differs from its manifest. It holds no value.
+/// How a live object differs from its manifest. Holds paths, and never values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Drift {
+    /// The object was deleted.
     Deleted,
-    Changed { paths: BTreeSet<String>, managers: BTreeSet<String> },
+    /// Fields were changed, added or removed.
+    Changed {
+        /// The JSON pointers of the fields.
+        paths: BTreeSet<String>,
+        /// The field managers that wrote them, where the server has recorded that.
+        managers: BTreeSet<String>,
+    },
 }
 
 impl Drift {
     pub(crate) fn between(live: &Value, paths: Vec<String>) -> Option<Self> {
         (!paths.is_empty()).then(|| Self::Changed {
-            managers: fields::writers_of(live, &paths),
+            managers: managed_fields::writers_of(live, &paths),
             paths: paths.into_iter().collect(),
         })
     }
@@ -92,9 +37,9 @@ impl Drift {
 impl fmt::Display for Drift {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self::Changed { paths, managers } = self else { return f.write_str("it was deleted") };
-        let more = (paths.len() > NAMED_PATHS).then_some("more");
+        let more = (paths.len() > MAX_LISTED_PATHS).then_some("more");
         let paths: Vec<_> =
-            paths.iter().take(NAMED_PATHS).map(String::as_str).chain(more).collect();
+            paths.iter().take(MAX_LISTED_PATHS).map(String::as_str).chain(more).collect();
         match managers.iter().map(String::as_str).collect::<Vec<_>>().join(", ").as_str() {
             // The server records who wrote a field, but not who removed one.
             "" => write!(f, "{} removed, or changed by no recorded manager", paths.join(", ")),
@@ -106,12 +51,16 @@ impl fmt::Display for Drift {
 /// What a revision would do to an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub enum ChangeKind {
+    /// The object is new.
     Create,
+    /// The object's content changes.
     Configure,
+    /// The object leaves the source.
     Delete,
 }
 
 impl ChangeKind {
+    /// The symbol that a diff shows: `+`, `~` or `-`.
     pub fn sign(self) -> char {
         match self {
             Self::Create => '+',
@@ -121,16 +70,21 @@ impl ChangeKind {
     }
 }
 
+/// What one [`Applier::apply`](crate::Applier::apply) did.
 #[derive(Debug, Clone, Default)]
 pub struct ChangeSet {
+    /// The number of objects that were created.
     pub created: usize,
+    /// The number of existing objects that got new content.
     pub configured: usize,
-    /// Objects whose content was not new.
+    /// The number of objects that had no new content. Includes repaired objects.
     pub unchanged: usize,
-    /// Objects that were left for a later pass.
+    /// The number of objects that were left for a later pass, because this one was stopped.
     pub postponed: usize,
+    /// The number of objects whose drift was repaired.
     pub repairs: usize,
-    /// Repairs, but for those of a fight past its first ten.
+    /// The repairs to report. Leaves out an object that has been repaired more than ten times in a
+    /// row.
     pub repaired: Vec<(ObjectId, Drift)>,
     /// The reason of each write that failed in this pass.
     pub refusals: Vec<&'static str>,
@@ -149,16 +103,18 @@ impl fmt::Display for ChangeSet {
     }
 }
 
-/// How the wanted objects stand, each list in the order of their identities.
+/// The desired objects that need attention. Each list is sorted by identity.
 #[derive(Debug, Clone, Default)]
 pub struct ObjectStatuses {
-    /// Those whose content is not written.
+    /// Objects whose new content could not be written.
     pub failed: Vec<FailedObject>,
-    /// Drift that is not repaired: a reason, and words.
+    /// Objects whose drift is not repaired, each with the cause.
     pub drifted: Vec<(ObjectId, Failure)>,
+    /// Objects that are not written, are still progressing, or have failed.
     pub unhealthy: Vec<(ObjectId, Health)>,
-    /// Each with the end of its pause.
+    /// Paused objects, each with the end of its pause.
     pub paused: Vec<(ObjectId, jiff::Timestamp)>,
-    /// A watch has not answered yet, so the last three may be incomplete.
+    /// A watch has not finished its first list, so `drifted`, `unhealthy` and `paused` may be
+    /// incomplete.
     pub is_partial: bool,
 }

@@ -1,9 +1,13 @@
-//! Requests to the API server, each with a deadline and an identity.
+//! Requests to one API server.
+//!
+//! Every request has a deadline and an [`Identity`]. The number of requests in flight is limited,
+//! so that one tenant cannot block the others. A [`Fence`] stops writes when the process no longer
+//! holds the leader Lease.
 
 mod collection;
 mod error;
 mod fence;
-mod meter;
+mod metrics;
 mod pool;
 mod verbs;
 
@@ -21,19 +25,23 @@ use tokio::sync::watch;
 
 pub use self::error::ApiError;
 pub use self::fence::Fence;
-use self::meter::Meter;
+use self::metrics::RequestMetrics;
 pub(crate) use self::pool::Pool;
 use crate::json;
 
+/// The field manager of every server-side apply, for all owners.
 pub const FIELD_MANAGER: &str = "freshet";
 
-/// A little over the server's own limit, so that its answer is the one that is reported.
+/// A little longer than the API server's own timeout, so that the server's error is the one
+/// reported.
 const TIMEOUT: Duration = Duration::from_secs(65);
-/// Requests in flight to one cluster: the process's own, all on owners' behalf, and of those the
-/// ones as the process and the ones as the accounts of one namespace.
+/// The most requests in flight that the process makes for itself.
 const OWN_CONCURRENCY: usize = 32;
+/// The most requests in flight on behalf of all owners together.
 const OWNERS_CONCURRENCY: usize = 256;
+/// The share of `OWNERS_CONCURRENCY` for requests with the process's own identity.
 const TRUSTED_CONCURRENCY: usize = 192;
+/// The share of `OWNERS_CONCURRENCY` for the accounts of one namespace.
 const TENANT_CONCURRENCY: usize = 48;
 
 const JSON: &str = "application/json";
@@ -41,25 +49,30 @@ const JSON: &str = "application/json";
 /// Whose rights a request has.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Identity {
-    /// The process's own.
+    /// The process's own account.
     Own,
+    /// A ServiceAccount, which the process impersonates.
     ServiceAccount {
+        /// The account's namespace.
         namespace: String,
+        /// The account's name.
         name: String,
     },
 }
 
+/// A client for one API server, with one identity. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     pool: Arc<Pool>,
     identity: Identity,
     in_flight: Arc<Lanes>,
-    /// For requests on an owner's behalf, which a slow webhook can hold for long. Records and
-    /// statuses do not wait behind them.
+    /// A separate limit for requests on an owner's behalf, which a slow webhook can delay. Writes
+    /// of records and statuses do not wait behind those.
     in_flight_for_owners: Arc<Lanes>,
     pub(crate) fence: Fence,
-    pub(crate) meter: Meter,
-    /// False from a request that got no answer until one that does.
+    pub(crate) request_metrics: RequestMetrics,
+    /// Becomes false when a request gets no answer or a 401, and true when one gets any other
+    /// answer.
     is_reachable: watch::Sender<bool>,
 }
 
@@ -71,17 +84,19 @@ impl Client {
             in_flight: Lanes::new(OWN_CONCURRENCY).into(),
             in_flight_for_owners: Lanes::new(OWNERS_CONCURRENCY).into(),
             fence: Fence::default(),
-            meter: Meter::default(),
+            request_metrics: RequestMetrics::default(),
             is_reachable: watch::Sender::new(true),
         }
     }
 
-    /// Shares this client's connections: the identity is a header on each request.
+    /// A client with another identity. It shares the connections, because impersonation is a
+    /// request header.
     pub(crate) fn acting_as(&self, identity: Identity) -> Self {
         Self { identity, in_flight: self.in_flight_for_owners.clone(), ..self.clone() }
     }
 
-    /// For the Lease itself: no fence stops it, and it waits behind no other request.
+    /// A client for the leader Lease: the fence does not stop it, and it waits behind no other
+    /// request.
     #[must_use]
     pub fn unfenced(&self) -> Self {
         Self {
@@ -95,54 +110,60 @@ impl Client {
         &self.identity
     }
 
-    /// For what is no plain request, such as forwarding a port.
+    /// The underlying client, for special uses such as port forwarding. It has no fence and no
+    /// impersonation.
     pub fn kube_client(&self) -> kube::Client {
         self.pool.get()
     }
 
+    /// Follows whether the API server answered the latest request and accepted its credentials.
     pub fn reachability(&self) -> watch::Receiver<bool> {
         self.is_reachable.subscribe()
     }
 
-    /// `method` is as the metric names it.
+    /// Sends one request, and counts it. `method` is the label for the metric.
     async fn dispatch(
         &self,
         method: &str,
         request: Request<kube::client::Body>,
     ) -> Result<Response<kube::client::Body>, ApiError> {
-        let (kube, began, is_write) =
-            (self.pool.get(), Instant::now(), request.method() != Method::GET);
+        let kube = self.pool.get();
+        let began = Instant::now();
+        let is_write = request.method() != Method::GET;
         let send = Box::pin(async {
-            let mut counted = self.meter.begin(method);
+            let mut counted = self.request_metrics.begin(method);
             let response = kube.send(request).await.map_err(|error| transport(&error));
             counted.code = response.as_ref().ok().map(Response::status);
             self.note_reachable(counted.code.is_some_and(|code| code != StatusCode::UNAUTHORIZED));
-            response.inspect(|_| self.meter.durations.observe(began.elapsed()))
+            response.inspect(|_| self.request_metrics.durations.observe(began.elapsed()))
         });
         if is_write { self.fence.guard(send).await } else { send.await }
     }
 
     async fn read(&self, body: kube::client::Body) -> Result<Bytes, ApiError> {
-        let bytes = Limited::new(body, self.pool.bounds.bytes)
+        let bytes = Limited::new(body, self.pool.limits.bytes)
             .collect()
             .await
             .map_err(|error| transport(&*error))?
             .to_bytes();
-        self.pool.bounds.check(&bytes).map(|()| bytes)
+        self.pool.limits.check(&bytes).map(|()| bytes)
     }
 
     fn note_reachable(&self, now: bool) {
         self.is_reachable.send_if_modified(|before| std::mem::replace(before, now) != now);
     }
 
-    /// What made one connection hang has probably made the idle ones hang too, so all are dropped.
+    /// Records a timeout, and returns its error.
+    ///
+    /// All connections are dropped: whatever made one hang has probably affected the idle ones too.
     pub fn on_timeout(&self, after: Duration) -> ApiError {
         self.pool.renew();
         self.note_reachable(false);
         ApiError::Timeout(after)
     }
 
-    /// Repeats a request only after a 429, which says that it was not carried out.
+    /// Sends a request and reads the response. Retries only after a 429, which means that the
+    /// server did not process the request.
     async fn exchange(
         &self,
         method: Method,
@@ -165,7 +186,7 @@ impl Client {
                 if head.status.is_success() {
                     return Ok((head.status, answer));
                 }
-                match pause_asked(&head) {
+                match retry_after(&head) {
                     Some(pause) => tokio::time::sleep(backoff.next_delay().max(pause)).await,
                     None => return Err(ApiError::from_response(head.status, &answer)),
                 }
@@ -196,11 +217,11 @@ impl Client {
     }
 }
 
-/// A content type and the bytes.
+/// A request's content type and bytes.
 type Body = Option<(&'static str, Bytes)>;
 
-/// An admission webhook can answer 429 too, but only the server's own has the header.
-fn pause_asked(head: &http::response::Parts) -> Option<Duration> {
+/// The `Retry-After` of a 429. An admission webhook can also answer 429, but without this header.
+fn retry_after(head: &http::response::Parts) -> Option<Duration> {
     let seconds = head.headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
     (head.status == StatusCode::TOO_MANY_REQUESTS)
         .then(|| Duration::from_secs(seconds).min(TIMEOUT))

@@ -1,3 +1,5 @@
+//! One Kubernetes cluster: its client, and the discovery cache and watches that all owners share.
+
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -14,56 +16,69 @@ use tokio::time::Instant;
 use crate::bundle::strip_server_fields;
 use crate::client::Pool;
 use crate::discovery::Discovery;
-use crate::peers::Peers;
-use crate::watches::Watches;
+use crate::list_watch::ListWatch;
+use crate::live::is_watched_by_metadata;
+use crate::owner::MARK;
+use crate::peers::{Peer, Peers};
+use crate::watch_cache::{Watch, Watches};
 use crate::{ApiError, Client, Failure, Fence, Identity, Resource, kubeconfig, redact};
 
+/// Why no client could be made for the process's own cluster.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
+    /// Neither a kubeconfig nor a pod's ServiceAccount could be loaded.
     #[error("no cluster to use: set KUBECONFIG, or run in a pod")]
     NoConfig(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The kubeconfig sets a user to impersonate.
     #[error("the kubeconfig impersonates a user, which would override each Component's account")]
     Impersonates,
+    /// The kubeconfig was loaded, but its settings cannot be used.
     #[error("cannot use the kubeconfig")]
     Client(#[source] Box<kube::Error>),
 }
 
-/// What a chart may ask about the cluster.
+/// What Helm's `.Capabilities` says about the cluster.
 pub struct Capabilities {
+    /// The Kubernetes version, such as `v1.33.0`.
     pub version: String,
-    /// As `apps/v1`, and as `apps/v1/Deployment`.
+    /// Each API version, as `apps/v1`, and each kind, as `apps/v1/Deployment`.
     pub apis: Vec<String>,
 }
 
-/// A kind, in one version.
+/// A kind that the server serves, in one version.
 pub struct ServedKind {
+    /// Such as `Deployment`.
     pub kind: String,
+    /// Where the kind is served.
     pub resource: Resource,
+    /// The supported verbs, such as `list`.
     pub verbs: Vec<String>,
+    /// The abbreviations that kubectl accepts, such as `deploy`.
     pub short_names: Vec<String>,
 }
 
 impl ServedKind {
+    /// Such as `apps/v1`.
     pub fn api_version(&self) -> String {
         let Resource { group, version, .. } = &self.resource;
         if group.is_empty() { version.to_string() } else { format!("{group}/{version}") }
     }
 }
 
-/// One API server.
+/// A handle to one API server. Clones share their connections, discovery cache and watches.
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
     pub(crate) discovery: Arc<Discovery>,
-    pub(crate) watches: Arc<Watches>,
+    watches: Arc<Watches>,
     pub(crate) peers: Arc<Peers>,
-    pub(crate) watch_timeout: Duration,
+    watch_timeout: Duration,
     url: String,
     default_namespace: String,
 }
 
 impl Cluster {
-    /// From `file`, or `KUBECONFIG`, or else the pod's account. It makes no request.
+    /// Loads `file`, or else `KUBECONFIG`, or else the pod's ServiceAccount. Makes no request.
     pub async fn from_environment(
         file: Option<&Path>,
         context: Option<String>,
@@ -86,25 +101,26 @@ impl Cluster {
         Self::new(config, None).map_err(ConnectError::Client)
     }
 
-    /// Another cluster, by a kubeconfig that is not trusted. Its writes are behind this one's fence,
-    /// and count in its metrics. It makes no request.
+    /// Another cluster, from a kubeconfig that is not trusted. Makes no request.
+    ///
+    /// The new cluster shares this cluster's fence and request metrics.
     pub async fn remote(&self, kubeconfig: &[u8], guard: Guard) -> Result<Self, Failure> {
         let unusable =
             || kubeconfig::invalid("has a certificate, a key or a token that cannot be used");
-        let sifted = kubeconfig::sift(kubeconfig, &guard)?;
+        let sanitized = kubeconfig::sanitize(kubeconfig, &guard)?;
         let config =
-            kube::Config::from_custom_kubeconfig(sifted, &KubeConfigOptions::default()).await;
+            kube::Config::from_custom_kubeconfig(sanitized, &KubeConfigOptions::default()).await;
         let mut remote =
             Self::new(config.map_err(|_| unusable())?, Some(guard)).map_err(|_| unusable())?;
-        (remote.client.fence, remote.client.meter) =
-            (self.client.fence.clone(), self.client.meter.clone());
+        remote.client.fence = self.client.fence.clone();
+        remote.client.request_metrics = self.client.request_metrics.clone();
         remote.discovery = Discovery::new(remote.client.clone()).into();
         Ok(remote.with_watch_timeout(self.watch_timeout))
     }
 
     fn new(config: kube::Config, guard: Option<Guard>) -> Result<Self, Box<kube::Error>> {
-        let (url, default_namespace) =
-            (config.cluster_url.to_string(), config.default_namespace.clone());
+        let url = config.cluster_url.to_string();
+        let default_namespace = config.default_namespace.clone();
         let client = Client::new(Pool::new(config, guard)?);
         Ok(Self {
             discovery: Arc::new(Discovery::new(client.clone())),
@@ -117,42 +133,47 @@ impl Cluster {
         })
     }
 
-    /// Whether the two share their connections and their watches.
+    /// Whether the two are clones of one handle.
     pub fn shares_connections_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.watches, &other.watches)
     }
 
-    /// For one that is reached by several kubeconfigs, whose owners must know of each other's claims.
+    /// Uses `peers`. Several kubeconfigs can reach one cluster, and their owners must see each
+    /// other's claims.
     #[must_use]
     pub fn with_peers(self, peers: Arc<Peers>) -> Self {
         Self { peers, ..self }
     }
 
+    /// The owners that have objects in this cluster.
     pub fn peers(&self) -> &Arc<Peers> {
         &self.peers
     }
 
+    /// The fence that stops this process's writes.
     pub fn fence(&self) -> &Fence {
         &self.client.fence
     }
 
-    /// How long one watch lasts, and so how long one can hang unnoticed.
+    /// Sets how long one watch request lasts. A hung watch goes unnoticed for about this long.
     #[must_use]
     pub fn with_watch_timeout(self, watch_timeout: Duration) -> Self {
         Self { watch_timeout, ..self }
     }
 
+    /// Adds the request metrics to `metrics`.
     pub fn register_metrics(&self, metrics: &Metrics) {
-        self.client.meter.register(metrics);
+        self.client.request_metrics.register(metrics);
     }
 
-    /// For when changes to it may have been missed. It also has all that failed tried again.
+    /// Clears the discovery cache, and has every owner retry its failures. Call it when changes to
+    /// CRDs may have been missed.
     pub fn forget_discovery(&self) {
         self.discovery.forget(None);
         self.peers.on_discovery(None);
     }
 
-    /// Where a kind is served, by what the server says now.
+    /// Finds the resource of a kind. A kind that is not in the cache is looked up again.
     pub async fn resource_of(&self, api_version: &str, kind: &str) -> Result<Resource, Failure> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         self.discovery
@@ -161,6 +182,7 @@ impl Cluster {
             .ok_or_else(|| Failure::unknown_kind(kind, api_version))
     }
 
+    /// Reads the cluster's version and APIs.
     pub async fn capabilities(&self) -> Result<Capabilities, ApiError> {
         let version = self.client.get::<Value>("/version").await?.unwrap_or_default();
         let version = version["gitVersion"].as_str().ok_or(ApiError::Malformed)?.into();
@@ -171,7 +193,7 @@ impl Cluster {
         Ok(Capabilities { version, apis: apis.into_iter().collect() })
     }
 
-    /// Every kind in every version, the preferred version of a group first.
+    /// Every kind in every version. A group's preferred version comes first.
     pub async fn served_kinds(&self) -> Result<Vec<ServedKind>, ApiError> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect();
@@ -200,6 +222,31 @@ impl Cluster {
         Ok(all)
     }
 
+    /// A list-and-watch loop with the process's own rights.
+    pub(crate) fn list_watch(&self, path: String, metadata_only: bool) -> ListWatch {
+        ListWatch {
+            client: self.client().clone(),
+            path,
+            metadata_only,
+            timeout: self.watch_timeout,
+        }
+    }
+
+    /// Subscribes `peer` to the shared watch of `resource`, and starts that watch if it is not running.
+    pub(crate) fn join_watch(
+        &self,
+        resource: &Resource,
+        kind: &str,
+        peer: &Arc<Peer>,
+    ) -> Arc<Watch> {
+        self.watches.join(resource, peer, || {
+            let path = format!("{}?labelSelector={MARK}", resource.collection(None));
+            let stream = self.list_watch(path, is_watched_by_metadata(&resource.group, kind));
+            Watch::start(stream, self.discovery.clone(), resource.clone(), kind.to_owned())
+        })
+    }
+
+    /// The API server's URL.
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -209,16 +256,18 @@ impl Cluster {
         &self.default_namespace
     }
 
-    /// With the process's own rights.
+    /// A client with the process's own rights.
     pub fn client(&self) -> &Client {
         &self.client
     }
 
+    /// A client for requests on an owner's behalf.
     pub fn client_as(&self, identity: Identity) -> Client {
         self.client.acting_as(identity)
     }
 
-    /// Tells this cluster from any other, and from one rebuilt at the same address.
+    /// The UID of `kube-system`. It differs between clusters, even if one was rebuilt at the same
+    /// address.
     pub async fn id(&self) -> Result<String, ApiError> {
         let namespace: Option<Value> =
             self.client.get(&Resource::NAMESPACES.object(None, "kube-system")).await?;
@@ -227,7 +276,9 @@ impl Cluster {
             .ok_or(ApiError::Malformed)
     }
 
-    /// Applies one object for good, with no owner. `known` is its resource, if discovery may lag.
+    /// Applies one object with no owner mark, so it is never repaired or pruned.
+    ///
+    /// Pass its resource as `known` if discovery may not have the kind yet.
     pub async fn apply_unowned(
         &self,
         object: Object,
@@ -245,7 +296,7 @@ impl Cluster {
         redact::guard(&id, &body, apply).await
     }
 
-    /// Creates the namespace unless it exists, and then writes nothing.
+    /// Creates the namespace if it does not exist. An existing namespace is not written to.
     pub async fn ensure_namespace(&self, name: &str) -> Result<(), ApiError> {
         if self.client.get::<Value>(&Resource::NAMESPACES.object(None, name)).await?.is_some() {
             return Ok(());

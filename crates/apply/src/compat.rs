@@ -1,4 +1,7 @@
 //! Names from earlier releases. Each is deprecated, and forwards to its new name.
+//!
+//! Enums are re-exported, because `use Alias::Variant` does not compile with a type alias. The
+//! compiler gives no warning for a deprecated re-export.
 
 use std::time::Duration;
 
@@ -38,7 +41,7 @@ pub type Rehearsed = crate::DryRunResult;
 
 /// The old name of [`crate::PruneScope`].
 #[deprecated(note = "use `PruneScope`")]
-pub type Scope = crate::PruneScope;
+pub use crate::PruneScope as Scope;
 
 /// The old name of [`crate::ServedKind`].
 #[deprecated(note = "use `ServedKind`")]
@@ -54,12 +57,13 @@ pub type Target = crate::Applier;
 
 /// The old name of [`crate::ChangeKind`].
 #[deprecated(note = "use `ChangeKind`")]
-pub type Verb = crate::ChangeKind;
+pub use crate::ChangeKind as Verb;
 
+/// The old names of the `watch` module.
 pub(crate) mod watch_names {
-    /// The old name of [`crate::watch::WatchEvent`].
+    /// The old name of `WatchEvent`.
     #[deprecated(note = "use `watch::WatchEvent`")]
-    pub type News<'a> = crate::watch::WatchEvent<'a>;
+    pub use crate::list_watch::WatchEvent as News;
 }
 
 /// The old name of [`crate::managed_fields_without_tool`].

@@ -1,6 +1,6 @@
-//! Kinds to resources, asked of the server one group version at a time.
+//! A cache from kinds to resources, filled one group version at a time.
 //!
-//! Asking for all would make every bundle depend on the least healthy APIService.
+//! Discovering all groups at once would make every bundle depend on the least healthy APIService.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,15 +15,16 @@ use crate::{ApiError, Client, Resource};
 
 pub struct Discovery {
     client: Client,
-    /// By group and version.
-    served: Mutex<HashMap<(String, String), Slot>>,
-    changes: AtomicU64,
+    /// The key is a group and a version.
+    served: Mutex<HashMap<(String, String), CacheEntry>>,
+    generation: AtomicU64,
 }
 
-type Slot = Arc<tokio::sync::Mutex<Option<Served>>>;
+type CacheEntry = Arc<tokio::sync::Mutex<Option<GroupVersion>>>;
 
-struct Served {
-    asked: Instant,
+/// The server's answer for one group version.
+struct GroupVersion {
+    requested_at: Instant,
     kinds: Result<HashMap<String, Resource>, ApiError>,
 }
 
@@ -41,16 +42,19 @@ struct ListedResource {
 
 impl Discovery {
     pub fn new(client: Client) -> Self {
-        Self { client, served: Mutex::default(), changes: 0.into() }
+        Self { client, served: Mutex::default(), generation: 0.into() }
     }
 
-    /// While this stays the same, so does each resource that was found.
-    pub fn changes(&self) -> u64 {
-        self.changes.load(Ordering::SeqCst)
+    /// A counter that grows whenever the cache changes. While it is the same, resolved resources
+    /// are still valid.
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Ordering::SeqCst)
     }
 
-    /// "No such kind" is believed only from an answer that was asked for after `since`. So one
-    /// request serves all the objects of a pass.
+    /// Finds a kind's resource.
+    ///
+    /// A cached "no such kind" or error counts only if it was requested at or after `since`. With
+    /// the start of the pass as `since`, one request serves all objects of that pass.
     pub async fn resolve(
         &self,
         group: &str,
@@ -58,24 +62,27 @@ impl Discovery {
         kind: &str,
         since: Instant,
     ) -> Result<Option<Resource>, ApiError> {
-        let slot = lock(&self.served).entry((group.into(), version.into())).or_default().clone();
-        let mut slot = slot.lock().await;
-        let served = match slot.take() {
+        let entry = lock(&self.served).entry((group.into(), version.into())).or_default().clone();
+        let mut entry = entry.lock().await;
+        let served = match entry.take() {
             Some(served)
-                if served.asked >= since
+                if served.requested_at >= since
                     || served.kinds.as_ref().is_ok_and(|k| k.contains_key(kind)) =>
             {
                 served
             }
             _ => {
-                self.changes.fetch_add(1, Ordering::SeqCst);
-                Served { asked: Instant::now(), kinds: self.ask(group, version).await }
+                self.generation.fetch_add(1, Ordering::SeqCst);
+                GroupVersion {
+                    requested_at: Instant::now(),
+                    kinds: self.fetch(group, version).await,
+                }
             }
         };
-        Ok(slot.insert(served).kinds.as_ref().map_err(Clone::clone)?.get(kind).cloned())
+        Ok(entry.insert(served).kinds.as_ref().map_err(Clone::clone)?.get(kind).cloned())
     }
 
-    /// In `version` if that is still served, else in any other.
+    /// As [`Self::resolve`], but tries the group's other versions if `version` is no longer served.
     pub async fn resolve_any(
         &self,
         group: &str,
@@ -101,17 +108,22 @@ impl Discovery {
         Ok(found)
     }
 
-    /// `None` for all groups.
+    /// Clears the cache for one group, or for all groups with `None`.
     pub fn forget(&self, group: Option<&str>) {
         lock(&self.served).retain(|(known, _), _| group.is_some_and(|group| group != known));
-        self.changes.fetch_add(1, Ordering::SeqCst);
+        self.generation.fetch_add(1, Ordering::SeqCst);
     }
 
-    async fn ask(&self, group: &str, version: &str) -> Result<HashMap<String, Resource>, ApiError> {
+    async fn fetch(
+        &self,
+        group: &str,
+        version: &str,
+    ) -> Result<HashMap<String, Resource>, ApiError> {
         let list: Option<ResourceList> = self.client.get(&api_root(group, version)).await?;
         let listed = list.and_then(|list| list.resources).unwrap_or_default();
         let kinds = listed.into_iter().filter(|listed| !listed.name.contains('/')).map(|listed| {
-            let (group, version) = (group.to_owned().into(), version.to_owned().into());
+            let group = group.to_owned().into();
+            let version = version.to_owned().into();
             (
                 listed.kind,
                 Resource {

@@ -1,4 +1,4 @@
-//! Waiting for a CRD to be served.
+//! Waits for a CRD to be established, so that objects of its kind can be written.
 
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use tokio::time::Instant;
 
 use crate::{Client, Failure, Resource};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Client {
-    /// Returns once the server serves the kind that the CRD `name` defines.
+    /// Waits until the server serves the kind that the CRD `name` defines, for up to 30 seconds.
     pub async fn await_established(&self, name: &str) -> Result<(), Failure> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + ESTABLISH_TIMEOUT;
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
         loop {
             let crd = self.get(&Resource::CRDS.object(None, name)).await?.unwrap_or_default();
@@ -24,7 +24,7 @@ impl Client {
             if Instant::now() > deadline {
                 return Err(Failure::with_reason(
                     Reason::NotEstablished,
-                    format!("it is not established after {PATIENCE:?}"),
+                    format!("it is not established after {ESTABLISH_TIMEOUT:?}"),
                 ));
             }
             backoff.wait().await;
@@ -32,6 +32,7 @@ impl Client {
     }
 }
 
+/// An error means that the CRD's names conflict with those of another CRD.
 pub(crate) fn is_established(crd: &Value) -> Result<bool, Failure> {
     let conditions = crd["status"]["conditions"].as_array().map_or(&[][..], Vec::as_slice);
     let condition = |name: &str, status: &str| {

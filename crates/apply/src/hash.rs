@@ -1,3 +1,5 @@
+//! The short hash that the inventory stores. Changing it would have every object written again.
+
 use serde::ser::Error;
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
@@ -7,6 +9,7 @@ use sha2::{Digest, Sha256};
 pub struct Hash(#[serde(with = "hex")] [u8; 16]);
 
 impl Hash {
+    /// The hash of a list, or `None` for an empty list.
     pub fn of_all(parts: &[String]) -> Option<Self> {
         (!parts.is_empty()).then(|| Self::of(parts.join("\0").as_bytes()))
     }
@@ -21,7 +24,8 @@ impl Hash {
     }
 }
 
-/// With no allocation: an inventory has three for each object, and is written out in every pass.
+/// Writes hex without allocating: an inventory has three hashes for each object, and is serialised
+/// in every pass.
 impl Serialize for Hash {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut text = [0; 32];

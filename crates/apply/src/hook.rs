@@ -1,7 +1,7 @@
-//! Objects that are created once for a revision and then left alone, as Helm's hooks are.
+//! Hooks: objects that are created once for a revision and then left alone, as in Helm.
 //!
-//! They are in no inventory. Each names its owner and its run in an annotation, so that a run that a
-//! restart interrupts finds what it began.
+//! A hook is not in the inventory, and is not watched. An annotation names its owner and its run,
+//! so a run that was interrupted by a restart finds the objects that it created.
 
 use std::time::{Duration, SystemTime};
 
@@ -14,30 +14,40 @@ use crate::bundle::strip_server_fields;
 use crate::spans::ObjectSpans;
 use crate::{Client, Cluster, Failure, Owner, Policy, redact};
 
+/// The annotation whose value is the owner's UID, a space, and the run.
 const MARK: &str = "freshet.dev/hook";
 const TIME_TO_LIVE: &str = "ttlSecondsAfterFinished";
 
+/// How far a hook has come.
 #[derive(Debug, PartialEq, Eq)]
 pub enum HookState {
-    /// Behind the object of an earlier run.
+    /// The hook waits for the object of an earlier run to finish or to be deleted.
     Queued,
+    /// The Job or Pod exists, and has not finished.
     Running,
+    /// The Job or Pod has succeeded. For other kinds, the object exists.
     Succeeded,
-    /// With why.
+    /// The hook has failed, with this explanation.
     Failed(String),
 }
 
+/// Starts, checks and deletes the hooks of one owner.
 pub struct Hooks<'a> {
+    /// The cluster that the hooks run in.
     pub cluster: &'a Cluster,
-    /// With the owner's rights.
+    /// A client with the owner's rights.
     pub client: &'a Client,
+    /// The owner of the hooks.
     pub owner: &'a Owner,
+    /// The owner's policy.
     pub policy: &'a Policy,
 }
 
 impl Hooks<'_> {
-    /// Starts `hook` unless `run` has, and says how it stands. One of an earlier run ends, and is
-    /// deleted, first. One that `has_started` is never started again.
+    /// Starts `hook` unless `run` has already started it, and returns its state.
+    ///
+    /// The object of an earlier run is first allowed to finish, and then deleted. With
+    /// `has_started`, the hook is never created again, even if its object is gone.
     pub async fn advance(
         &self,
         hook: &Object,
@@ -45,7 +55,8 @@ impl Hooks<'_> {
         has_started: bool,
         timeout: Duration,
     ) -> Result<HookState, Failure> {
-        let (path, mark) = (self.path_of(hook).await?, format!("{} {run}", self.owner.uid));
+        let path = self.path_of(hook).await?;
+        let mark = format!("{} {run}", self.owner.uid);
         let live = self.client.get::<Value>(&path).await?;
         match live {
             Some(live) if live["metadata"]["annotations"][MARK] == mark => {
@@ -56,7 +67,8 @@ impl Hooks<'_> {
             }
             None => {}
             Some(earlier) => {
-                // The revision before had it as an object of its own, and would put it back.
+                // The previous revision may have had this hook as an ordinary object. Drift repair
+                // would recreate that object if it were deleted.
                 let is_managed =
                     Owner::of(&earlier).is_some_and(|owner| owner.uid == self.owner.uid);
                 if !(is_managed || self.may_replace(&earlier)) {
@@ -64,7 +76,8 @@ impl Hooks<'_> {
                         Reason::AlreadyExists,
                         "it exists, and is no hook of this Component",
                     ));
-                } else if self.policy.protects(hook.id()) || is_managed && !is_awaited(hook) {
+                } else if self.policy.protects(hook.id()) || is_managed && !runs_to_completion(hook)
+                {
                     return self
                         .write(hook, &mark, &path, None)
                         .await
@@ -81,9 +94,11 @@ impl Hooks<'_> {
         Ok(state_of(hook, &self.write(hook, &mark, &path, Some("1")).await?, timeout))
     }
 
-    /// Gives a Job the time to live that was kept from it until its outcome was known.
+    /// Sets a Job's `ttlSecondsAfterFinished`. The Job was created without it, so that it could not
+    /// expire before its result was recorded.
     pub async fn restore_ttl(&self, hook: &Object) -> Result<(), Failure> {
-        let Some(seconds) = hook.body()["spec"].get(TIME_TO_LIVE).filter(|_| is_awaited(hook))
+        let Some(seconds) =
+            hook.body()["spec"].get(TIME_TO_LIVE).filter(|_| runs_to_completion(hook))
         else {
             return Ok(());
         };
@@ -95,7 +110,7 @@ impl Hooks<'_> {
             .map(drop)?)
     }
 
-    /// Deletes it, if it is this owner's and not of a protected kind.
+    /// Deletes the hook's object, if it belongs to this owner and its kind is not protected.
     pub async fn remove(&self, hook: &Object) -> Result<(), Failure> {
         let path = self.path_of(hook).await?;
         match self
@@ -109,7 +124,8 @@ impl Hooks<'_> {
         }
     }
 
-    /// Creates a Namespace or a CRD that hooks may need, unless it exists. The apply that follows takes it over.
+    /// Creates a Namespace or a CRD that hooks may need, unless it exists. The apply that follows
+    /// takes ownership of it.
     pub async fn create_prerequisite(&self, object: &Object) -> Result<(), Failure> {
         let mut body = object.body().clone();
         strip_server_fields(&mut body);
@@ -134,14 +150,15 @@ impl Hooks<'_> {
         mark == Some(&self.owner.uid) && Owner::of(live).is_none()
     }
 
-    /// With `adopt`, also the hook that Helm, or a Component that is gone, has left.
+    /// Whether `live` is our hook. With `adopt`, a hook that Helm or a deleted Component left also
+    /// counts.
     fn may_replace(&self, live: &Value) -> bool {
         let is_hook = live["metadata"]["annotations"]["helm.sh/hook"].is_string()
             && Owner::of(live).is_none();
         self.is_own(live) || self.policy.adopt && is_hook
     }
 
-    /// With the version "1", the server only creates.
+    /// With `version` set to "1", the server creates the object and refuses to update one.
     async fn write(
         &self,
         hook: &Object,
@@ -149,11 +166,12 @@ impl Hooks<'_> {
         path: &str,
         version: Option<&str>,
     ) -> Result<Value, Failure> {
-        let (mut body, began) = (hook.body().clone(), SystemTime::now());
+        let mut body = hook.body().clone();
+        let began = SystemTime::now();
         strip_server_fields(&mut body);
         body["metadata"]["annotations"][MARK] = mark.into();
         if let Some(spec) =
-            body.get_mut("spec").and_then(Value::as_object_mut).filter(|_| is_awaited(hook))
+            body.get_mut("spec").and_then(Value::as_object_mut).filter(|_| runs_to_completion(hook))
         {
             spec.remove(TIME_TO_LIVE);
         }
@@ -174,11 +192,11 @@ impl Hooks<'_> {
     }
 }
 
-fn is_awaited(hook: &Object) -> bool {
+fn runs_to_completion(hook: &Object) -> bool {
     hook.id().is("batch", "Job") || hook.id().is("", "Pod")
 }
 
-/// A Job or a Pod must end. Anything else need only exist.
+/// A Job or a Pod must finish. An object of any other kind only has to exist.
 fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
     let status = &live["status"];
     let has = |name: &str| {

@@ -1,3 +1,10 @@
+//! The stored list of one owner's objects.
+//!
+//! An entry is added before its object is first written, and removed after the object is deleted.
+//! So a crash never leaves an object that the inventory does not know. The serialised form is part
+//! of the record's format: a new field must have a default, and be omitted when it has that
+//! default.
+
 use std::collections::BTreeMap;
 
 use freshet_manifest::ObjectId;
@@ -6,34 +13,35 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::hash::Hash;
 
-/// Every object that one owner has written, or was about to.
+/// Every object that one owner has written, or was about to write.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Inventory(pub(crate) BTreeMap<ObjectId, Entry>);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
-    /// The API version that it was last written in, without the group.
+    /// The API version of the last write, without the group.
     pub version: String,
-    /// Unset until a write is known to have succeeded.
+    /// The object's UID. Unset until a write is known to have succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
-    /// Of what the object is known to hold. Unset while a write is under way, since a crash
-    /// would leave it holding either.
+    /// The hash of the content that was last written. Unset during a write, because after a crash
+    /// the object could have the old or the new content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent: Option<Hash>,
-    /// Of the server's answer, as the watch reduces it.
+    /// The fingerprint of the server's response to that write, as a watch would compute it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Hash>,
-    /// Of our fields in that answer, less the ignored ones.
+    /// The hash of the fields that we own in that response, without the ignored fields.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ours: Option<Hash>,
-    /// Of the paths that were ignored then.
+    /// The hash of the paths that were ignored at that write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ignored: Option<Hash>,
-    /// It is a Job that failed, which must be known after its TTL has removed it.
+    /// The object is a Job that failed. This must still be known after its TTL has deleted it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
-    /// Added since the last prune, so not part of the whole that deletions are a share of.
+    /// The object was added after the last prune, so it does not count towards the total for
+    /// `max_percent`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fresh: bool,
     /// The object has left the source, and the last prune kept it on purpose.
@@ -42,7 +50,7 @@ pub(crate) struct Entry {
 }
 
 impl Inventory {
-    /// Each object, with the version of its API.
+    /// Each object with its API version, without the group, sorted by identity.
     pub fn objects(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
         self.0.iter().map(|(id, entry)| (id, entry.version.as_str()))
     }
@@ -63,8 +71,8 @@ impl Inventory {
     }
 }
 
-/// Two maps side by side, with no search for each key.
-pub(crate) fn beside<'a, 'b, A, B>(
+/// Joins two maps that are sorted by identity, in one pass.
+pub(crate) fn join_by_id<'a, 'b, A, B>(
     left: impl IntoIterator<Item = (&'a ObjectId, A)>,
     right: impl IntoIterator<Item = (&'b ObjectId, B)>,
 ) -> impl Iterator<Item = EitherOrBoth<(&'a ObjectId, A), (&'b ObjectId, B)>> {

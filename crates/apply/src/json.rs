@@ -1,4 +1,4 @@
-//! JSON on its way to and from the API server.
+//! Encodes and decodes the JSON of requests and responses.
 
 use std::fmt::Write;
 
@@ -6,11 +6,13 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// Room for the deepest manifest that may be read, and for its `managedFields`.
+/// Enough for the deepest allowed manifest, and for its `managedFields`.
 const MAX_DEPTH: usize = 512;
 
-/// The library stops at 128 levels, which is less than a manifest may have. Its limit can only be
-/// switched off, so ours is checked first.
+/// Parses JSON that nests up to `MAX_DEPTH` levels.
+///
+/// `serde_json` stops at 128 levels, which is fewer than a manifest may have. Its limit cannot be
+/// raised, only disabled, so the depth is checked here first.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     serde_json::from_slice(bytes).ok().or_else(|| {
         let mut parser = serde_json::Deserializer::from_slice(bytes);
@@ -20,7 +22,9 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
 }
 
 fn depth(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    let mut in_string = false;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
@@ -35,8 +39,8 @@ fn depth(json: &[u8]) -> usize {
     deepest
 }
 
-/// The server reads an apply as YAML, which refuses some characters that JSON leaves bare, and
-/// takes others for line breaks.
+/// Encodes the body of an apply. The server parses it as YAML, which refuses some characters that
+/// JSON allows and reads others as line breaks. Those characters are escaped.
 pub fn for_apply(body: &impl Serialize) -> Option<Bytes> {
     let json = serde_json::to_string(body).ok()?;
     if json.is_ascii() && !json.contains('\u{7f}') {

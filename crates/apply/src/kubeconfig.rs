@@ -1,5 +1,7 @@
-//! A kubeconfig that somebody else wrote. Only what is known to be harmless is taken from it, and no
-//! message quotes it. No I/O.
+//! Makes an untrusted kubeconfig safe to use. No I/O.
+//!
+//! Only the server's address and inline credentials are kept. A field that would run a program or
+//! read a file is refused. No error quotes a value.
 
 use freshet_manifest::Limits;
 use freshet_reason::Reason;
@@ -9,8 +11,9 @@ use serde_json::{Map, Value, json};
 
 use crate::Failure;
 
-const OF_CLUSTER: [&str; 3] = ["server", "certificate-authority-data", "tls-server-name"];
-const OF_USER: [&str; 3] = ["token", "client-certificate-data", "client-key-data"];
+const ALLOWED_CLUSTER_FIELDS: [&str; 3] =
+    ["server", "certificate-authority-data", "tls-server-name"];
+const ALLOWED_USER_FIELDS: [&str; 3] = ["token", "client-certificate-data", "client-key-data"];
 const IGNORED: [&str; 2] = ["extensions", "disable-compression"];
 const REFUSED: [(&str, &[&str]); 3] = [
     ("runs a program", &["exec", "auth-provider"]),
@@ -34,8 +37,8 @@ pub fn invalid(why: impl std::fmt::Display) -> Failure {
     Failure::with_reason(Reason::InvalidKubeConfig, format!("the kubeconfig {why}"))
 }
 
-/// Its current context alone.
-pub fn sift(bytes: &[u8], guard: &Guard) -> Result<Kubeconfig, Failure> {
+/// Returns a kubeconfig with only the current context, and only the allowed fields.
+pub fn sanitize(bytes: &[u8], guard: &Guard) -> Result<Kubeconfig, Failure> {
     let limits = Limits { alias_bytes: 1 << 20, parsed_bytes: 16 << 20, ..Limits::default() };
     let all = freshet_manifest::parse(bytes, &limits).map_err(|_| invalid("is not YAML"))?;
     let find = |kind: &str, name: &Value| {
@@ -46,16 +49,16 @@ pub fn sift(bytes: &[u8], guard: &Guard) -> Result<Kubeconfig, Failure> {
             .ok_or_else(|| invalid(format!("has no current {kind}")))
     };
     let context = Value::from(find("context", &all["current-context"])?.clone());
-    let cluster = keep(find("cluster", &context["cluster"])?, &OF_CLUSTER)?;
-    let user = keep(find("user", &context["user"])?, &OF_USER)?;
+    let cluster = keep(find("cluster", &context["cluster"])?, &ALLOWED_CLUSTER_FIELDS)?;
+    let user = keep(find("user", &context["user"])?, &ALLOWED_USER_FIELDS)?;
     check_server(cluster["server"].as_str().unwrap_or_default(), guard)?;
-    let sifted = json!({
+    let sanitized = json!({
         "current-context": "it",
         "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
         "clusters": [{"name": "it", "cluster": cluster}],
         "users": [{"name": "it", "user": user}],
     });
-    serde_json::from_value(sifted).map_err(|_| invalid("has a value that is not text"))
+    serde_json::from_value(sanitized).map_err(|_| invalid("has a value that is not text"))
 }
 
 fn keep(fields: &Map<String, Value>, allowed: &[&str]) -> Result<Value, Failure> {
@@ -74,7 +77,8 @@ fn keep(fields: &Map<String, Value>, allowed: &[&str]) -> Result<Value, Failure>
     each.collect::<Result<Map<_, _>, _>>().map(Value::Object)
 }
 
-/// A literal address never reaches the resolver.
+/// Checks the URL. An IP address is checked against the guard here, because it never reaches the
+/// guarded DNS resolver.
 fn check_server(server: &str, guard: &Guard) -> Result<(), Failure> {
     let uri = server
         .parse::<http::Uri>()
@@ -99,7 +103,7 @@ mod tests {
             "current-context: b\ncontexts: [{{name: a}}, {{name: b, context: {{cluster: c, user: u}}}}]\n\
              clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: other, user: {{exec: {{}}}}}}, {{name: u, user: {{{user}}}}}]"
         );
-        sift(text.as_bytes(), &Guard::new([].into(), false)).err().map(|it| it.message)
+        sanitize(text.as_bytes(), &Guard::new([].into(), false)).err().map(|it| it.message)
     }
 
     #[test]

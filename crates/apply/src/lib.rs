@@ -1,43 +1,57 @@
-//! The Kubernetes engine. It knows nothing of Components, sources or gRPC.
+//! Freshet's Kubernetes engine. It knows nothing of Components, sources or gRPC.
 //!
-//! A [`Bundle`] is what is wanted, an [`Inventory`] is what was done, and shared watches say what
-//! is. A [`Applier`] compares the three, and sends, repairs or prunes the difference.
+//! The engine compares three views of one [`Owner`]'s objects:
+//!
+//! - the [`Bundle`] has the desired objects of one revision;
+//! - the [`Inventory`] has what was written, and the caller stores it;
+//! - watches, which all owners of a [`Cluster`] share, have the live state.
+//!
+//! An [`Applier`] runs a *pass* over them. It writes new content with server-side apply, repairs
+//! drift, and prunes objects that have left the bundle. If nothing differs, a pass makes no request.
 
+#![warn(missing_docs)]
+
+mod applier;
 mod bundle;
 mod change;
 mod client;
 mod cluster;
 mod compat;
-mod diff;
+mod context;
+mod decision;
 mod discovery;
 mod dry_run;
 mod establish;
-mod fields;
+mod failure;
 mod hash;
 mod hook;
 mod inventory;
 mod json;
 mod kubeconfig;
+mod list_watch;
+mod live;
+mod managed_fields;
+mod memory;
 mod owner;
 mod peers;
-mod plan;
+mod pointer;
 mod policy;
 mod prune;
 mod redact;
 mod resource;
-mod seen;
 mod spans;
-mod target;
 pub mod watch;
-mod watches;
+mod watch_cache;
 mod write;
 
+pub use applier::{Applier, Plan};
 pub use bundle::{Bundle, restore_object};
-pub use change::{ChangeKind, ChangeSet, Drift, FailedObject, Failure, ObjectStatuses};
+pub use change::{ChangeKind, ChangeSet, Drift, ObjectStatuses};
 pub use client::{ApiError, Client, FIELD_MANAGER, Fence, Identity};
 pub use cluster::{Capabilities, Cluster, ConnectError, ServedKind};
 pub use compat::*;
 pub use dry_run::DryRunResult;
+pub use failure::{FailedObject, Failure};
 pub use hook::{HookState, Hooks};
 pub use inventory::Inventory;
 pub use owner::{Owner, Owners};
@@ -46,5 +60,4 @@ pub use policy::{DriftPolicy, IgnoredFields, Policy, PrunePolicy};
 pub use prune::{HeldDeletions, PruneOutcome, PruneScope};
 pub use redact::Redactor;
 pub use resource::Resource;
-pub use target::{Applier, Plan};
 pub use write::adopt::{managed_fields_without_tool, marking_tool};

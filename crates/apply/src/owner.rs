@@ -1,27 +1,34 @@
-//! The owner mark. All Components share one field manager, so the server cannot tell them apart.
+//! The owner mark: a label and an annotation that say which Component an object belongs to.
+//!
+//! All Components share one field manager, so `managedFields` cannot tell them apart.
 
 use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::ApiError;
 
-/// As a label it holds the owner's UID, and as an annotation its name.
+/// The key of the label that has the owner's UID, and of the annotation that has its name.
 pub(crate) const MARK: &str = "freshet.dev/owner";
 
+/// Who a set of objects belongs to.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Owner {
+    /// The owner's UID.
     pub uid: String,
-    /// "namespace/name", and in a mark in another cluster than its own, "@" and the id of its own.
+    /// `namespace/name`. In a cluster other than the owner's own, `namespace/name@<id of the
+    /// owner's cluster>`.
     pub name: String,
 }
 
 impl Owner {
+    /// Reads the owner mark of `object`.
     pub fn of(object: &Value) -> Option<Self> {
         let mark = |map: &str| object["metadata"][map][MARK].as_str().map(str::to_owned);
         Some(Self { uid: mark("labels")?, name: mark("annotations").unwrap_or_default() })
     }
 
-    /// As it marks objects in another cluster than `home`, if that is set.
+    /// Adds the id of the owner's own cluster, for marking objects in another cluster. `None`
+    /// changes nothing.
     #[must_use]
     pub fn with_home_cluster(self, home: Option<&str>) -> Self {
         Self { name: home.map(|home| format!("{}@{home}", self.name)).unwrap_or(self.name), ..self }
@@ -31,20 +38,22 @@ impl Owner {
         self.name.split_once('@').map(|(_, home)| home)
     }
 
-    /// The label selector of its objects.
+    /// The label selector for this owner's objects.
     pub fn selector(&self) -> String {
         format!("{MARK}={}", self.uid)
     }
 
-    /// `metadata` is a mapping, and its labels and annotations are mappings or null.
+    /// Adds the mark. `metadata` must be a mapping, and its labels and annotations must be mappings
+    /// or null.
     pub(crate) fn mark(&self, metadata: &mut Value) {
         metadata["labels"][MARK] = self.uid.as_str().into();
         metadata["annotations"][MARK] = self.name.as_str().into();
     }
 }
 
-/// Says whether an owner still exists. An object whose owner is gone is free.
+/// Looks up owners. An object whose owner no longer exists can be taken by another owner.
 #[async_trait]
 pub trait Owners: Send + Sync {
+    /// Whether `owner` still exists.
     async fn exists(&self, owner: &Owner) -> Result<bool, ApiError>;
 }

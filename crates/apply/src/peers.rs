@@ -1,4 +1,8 @@
-//! What the owners of one process tell each other, so that an object moves without being deleted.
+//! Lets an object move between two owners of one process without being deleted.
+//!
+//! An owner *claims* an object that it wants and that another owner has. When the object leaves the
+//! other owner's source, that owner *releases* it by removing the owner label, and wakes the
+//! claimant.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,20 +12,21 @@ use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
 
+/// The owners that have objects in one cluster.
 #[derive(Default)]
 pub struct Peers(Mutex<Vec<Weak<Peer>>>);
 
-/// One owner, as the others and the watches reach it.
+/// The part of an applier that other appliers and the watches can reach.
 pub struct Peer {
     pub uid: String,
     wake: Arc<Notify>,
-    hurried: AtomicBool,
-    /// What it wants and another has.
+    retry_requested: AtomicBool,
+    /// The objects that this owner wants and another owner has.
     pub claims: Mutex<HashSet<ObjectId>>,
-    /// The API groups of what it wants.
+    /// The API groups of this owner's desired objects.
     pub groups: Mutex<HashSet<String>>,
-    /// Whether it has objects that it no longer wants.
-    pub has_spare: AtomicBool,
+    /// Whether this owner has objects that are no longer desired.
+    pub has_candidates: AtomicBool,
 }
 
 impl Peer {
@@ -29,14 +34,14 @@ impl Peer {
         self.wake.notify_one();
     }
 
-    /// Has it try at once what failed.
-    pub fn hurry(&self) {
-        self.hurried.store(true, Ordering::SeqCst);
+    /// Starts a pass that retries the owner's failures at once.
+    pub fn retry_now(&self) {
+        self.retry_requested.store(true, Ordering::SeqCst);
         self.wake();
     }
 
-    pub fn take_hurry(&self) -> bool {
-        self.hurried.swap(false, Ordering::SeqCst)
+    pub fn take_retry_request(&self) -> bool {
+        self.retry_requested.swap(false, Ordering::SeqCst)
     }
 }
 
@@ -45,10 +50,10 @@ impl Peers {
         let peer = Arc::new(Peer {
             uid,
             wake,
-            hurried: false.into(),
+            retry_requested: false.into(),
             claims: Mutex::default(),
             groups: Mutex::default(),
-            has_spare: false.into(),
+            has_candidates: false.into(),
         });
         let mut all = lock(&self.0);
         all.retain(|peer| peer.strong_count() > 0);
@@ -64,24 +69,25 @@ impl Peers {
         self.all().iter().flat_map(|peer| lock(&peer.claims).clone()).collect()
     }
 
+    /// Wakes the owners that may have an object to release.
     pub(crate) fn on_claim(&self) {
         self.all()
             .iter()
-            .filter(|peer| peer.has_spare.load(Ordering::SeqCst))
+            .filter(|peer| peer.has_candidates.load(Ordering::SeqCst))
             .for_each(|peer| peer.wake());
     }
 
-    /// Has those who wait for another owner's objects try again.
+    /// Makes the owners that wait for another owner's objects try again.
     pub fn on_release(&self) {
         self.all()
             .iter()
             .filter(|peer| !lock(&peer.claims).is_empty())
-            .for_each(|peer| peer.hurry());
+            .for_each(|peer| peer.retry_now());
     }
 
-    /// `None` for all groups.
+    /// Makes the owners that use `group` try again. `None` means all groups.
     pub(crate) fn on_discovery(&self, group: Option<&str>) {
         let uses = |peer: &&Arc<Peer>| group.is_none_or(|group| lock(&peer.groups).contains(group));
-        self.all().iter().filter(uses).for_each(|peer| peer.hurry());
+        self.all().iter().filter(uses).for_each(|peer| peer.retry_now());
     }
 }

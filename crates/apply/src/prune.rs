@@ -1,326 +1,203 @@
-//! Deleting what has left the source.
+//! Decides which objects that have left the source are deleted, kept, or handed to another owner.
+//! No I/O.
 //!
-//! Each such object is read once and judged. Nothing is deleted without both the inventory's entry
-//! and the owner mark, and the delete names the very version that was judged.
-
-pub(crate) mod sorting;
+//! Deletions wait for approval if they are a large share of the inventory, or if they remove a CRD
+//! to make room for another.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::atomic::Ordering;
-use std::time::SystemTime;
 
 use freshet_manifest::{ObjectId, Stage};
-use freshet_reason::Reason;
-use freshet_service::Backoff;
-use freshet_service::trace::{self, Span};
-use futures::StreamExt;
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
-use tokio::time::Instant;
+use serde_json::Value;
 
-use self::sorting::{Situation, Sorted, Spare};
-use crate::change::backoff_for;
-use crate::owner::MARK;
-use crate::seen::refuse_if_paused;
-use crate::spans::ObjectSpans;
-use crate::target::CONCURRENCY;
-use crate::{Applier, Failure, Inventory, Owner, Resource};
+use crate::hash::Hash;
+use crate::{Failure, Inventory, Policy};
 
-/// How much of the unwanted may go.
+/// This many deletions never need approval, whatever share of the inventory they are.
+const FREE_DELETIONS: usize = 5;
+
+/// Which objects a prune may delete.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PruneScope {
-    /// The revision is not whole: only a CRD that is in its way, and only with approval.
+    /// Only a CRD that blocks a desired CRD, and only with approval. For a revision that is not
+    /// fully written.
     Obstacles,
+    /// The objects that have left the source.
     Unwanted,
-    /// The owner itself is going.
+    /// All objects, because their owner is being deleted.
     Everything,
 }
 
+/// What a prune did, and what it left.
 #[derive(Debug, Clone, Default)]
 pub struct PruneOutcome {
+    /// The objects that this prune deleted.
     pub deleted: Vec<ObjectId>,
-    /// Each with why.
+    /// The objects that are kept on purpose, each with an explanation.
     pub kept: Vec<(ObjectId, &'static str)>,
+    /// The objects that could not be read, released or deleted.
     pub refused: Vec<(ObjectId, Failure)>,
+    /// The deletions that wait for approval.
     pub held: Option<HeldDeletions>,
 }
 
 /// Deletions that wait for approval.
 #[derive(Debug, Clone)]
 pub struct HeldDeletions {
+    /// Identifies exactly this set of objects. Put it in
+    /// [`PrunePolicy::approved`](crate::PrunePolicy::approved) to approve.
     pub id: String,
+    /// The objects that would be deleted.
     pub objects: Vec<ObjectId>,
+    /// Why approval is needed.
     pub why: String,
 }
 
+/// An object that is no longer desired, and still has our owner mark.
+#[derive(Clone, Default)]
+pub struct PruneCandidate {
+    pub path: String,
+    /// The UID and resourceVersion that were read.
+    pub preconditions: Value,
+    /// The value of the `freshet.dev/prune` annotation.
+    pub annotation: Option<bool>,
+    /// For a CRD, the group and kind that it defines.
+    pub defines: Option<(String, String)>,
+    /// For a CRD that blocks another CRD, the number of its custom resources.
+    pub objects: Option<usize>,
+}
+
+impl PruneCandidate {
+    /// Whether deleting this candidate, whose identity is `id`, would also delete `inner`.
+    fn holds(&self, id: &ObjectId, inner: &ObjectId) -> bool {
+        id.is("", "Namespace") && inner.namespace.as_ref() == Some(&id.name)
+            || self.defines.as_ref().is_some_and(|(group, kind)| inner.is(group, kind))
+    }
+}
+
+/// Everything that the decision depends on.
+pub struct PruneInput<'a> {
+    pub scope: PruneScope,
+    pub policy: &'a Policy,
+    pub inventory: &'a Inventory,
+    pub is_desired: &'a (dyn Fn(&ObjectId) -> bool + Sync),
+    pub candidates: &'a BTreeMap<ObjectId, Result<PruneCandidate, Failure>>,
+    /// The objects that other owners are waiting to take.
+    pub claimed: &'a HashSet<ObjectId>,
+    /// Gives a message if the candidate is a CRD that blocks a desired CRD.
+    pub blocking_message: &'a (dyn Fn(&ObjectId, &PruneCandidate) -> Option<String> + Sync),
+}
+
 #[derive(Default)]
-pub(crate) struct Pruner {
-    judged: BTreeMap<ObjectId, Result<Spare, Failure>>,
-    retry: Option<(Instant, Backoff)>,
+pub struct PrunePlan {
+    /// To be deleted, unless `held` is set.
+    pub to_delete: Vec<(ObjectId, PruneCandidate)>,
+    /// To be handed to the owner that claims them.
+    pub released: Vec<(ObjectId, PruneCandidate)>,
+    pub kept: Vec<(ObjectId, &'static str)>,
+    pub held: Option<HeldDeletions>,
 }
 
-impl Pruner {
-    pub fn retry_at(&self) -> Option<Instant> {
-        self.retry.as_ref().map(|(at, _)| *at)
-    }
+/// A file that was cut off at a `---` is still valid YAML, so deleting a large share needs
+/// approval.
+pub fn needs_approval(deletions: usize, before: usize, max_percent: usize) -> bool {
+    deletions > FREE_DELETIONS && deletions * 100 > before * max_percent
 }
 
-impl Applier {
-    pub async fn prune(&mut self, inventory: &mut Inventory, scope: PruneScope) -> PruneOutcome {
-        if scope == PruneScope::Everything {
-            self.want_nothing();
-        }
-        let is_due = self.pruner.retry_at().is_some_and(|at| at <= Instant::now());
-        self.pruner
-            .judged
-            .retain(|id, judged| !self.slots.contains_key(id) && (judged.is_ok() || !is_due));
-        let has_spare = self.spare(inventory).next().is_some();
-        self.peer.has_spare.store(has_spare, Ordering::SeqCst);
-        let claimed = if has_spare { self.actor.cluster.peers.claimed() } else { HashSet::new() };
-        // Letting go deletes nothing, so it need not wait: two owners may be swapping objects.
-        self.judge(inventory, |id| {
-            scope != PruneScope::Obstacles || id.is_crd() || claimed.contains(id)
-        })
-        .await;
-
-        let situation = Situation {
-            scope,
-            policy: &self.actor.policy,
-            inventory,
-            is_wanted: &|id| self.slots.contains_key(id),
-            judged: &self.pruner.judged,
-            claimed: &claimed,
-            successor: &|id, spare| self.successor(id, spare),
-        };
-        let Sorted { mut doomed, released, kept, held } = situation.sort();
-        if scope != PruneScope::Obstacles {
-            // An object that could not be read keeps the flag that it had.
-            let read = self.pruner.judged.iter().filter(|(_, judged)| judged.is_ok());
-            inventory.set_kept(read.map(|(id, _)| id), false);
-            inventory.set_kept(kept.iter().map(|(id, _)| id), true);
-        }
-        let mut pruning = PruneOutcome { kept, held, ..PruneOutcome::default() };
-        if pruning.held.is_some() {
-            doomed.clear();
-        }
-        if !(released.is_empty() && doomed.is_empty()) {
-            pruning.deleted =
-                Span::step("prune objects").run(self.let_go(&released, doomed, inventory)).await;
-        }
-
-        let failures = self
-            .pruner
-            .judged
-            .iter()
-            .filter_map(|(id, judged)| Some((id.clone(), judged.as_ref().err()?.clone())));
-        pruning.refused = failures.collect();
-        self.pruner.retry = match self.pruner.retry.take() {
-            _ if pruning.refused.is_empty() => None,
-            Some(waiting) if !is_due => Some(waiting),
-            earlier => earlier
-                .map(|(_, backoff)| backoff)
-                .or_else(|| backoff_for(Reason::DeleteFailed))
-                .map(|mut backoff| (Instant::now() + backoff.next_delay(), backoff)),
-        };
-        if scope == PruneScope::Unwanted && pruning.held.is_none() {
-            inventory.0.values_mut().for_each(|entry| entry.fresh = false);
-        }
-        pruning
-    }
-
-    /// Returns those that were deleted.
-    async fn let_go(
-        &mut self,
-        released: &[(ObjectId, Spare)],
-        mut doomed: Vec<(ObjectId, Spare)>,
-        inventory: &mut Inventory,
-    ) -> Vec<ObjectId> {
-        let (mut deleted, mut spans) = (Vec::new(), ObjectSpans::default());
-        if !self.carry_out(released, inventory, false, &mut spans).await.is_empty() {
-            self.actor.cluster.peers.on_release();
-        }
-        doomed.sort_by_key(|(id, _)| std::cmp::Reverse(Stage::of_kind(id)));
-        for stage in doomed.chunk_by(|a, b| Stage::of_kind(&a.0) == Stage::of_kind(&b.0)) {
-            // What is left of a later stage may still need this one.
-            if self.unsettled().any(|id| Stage::of_kind(id) > Stage::of_kind(&stage[0].0)) {
-                break;
-            }
-            deleted.extend(self.carry_out(stage, inventory, true, &mut spans).await);
-        }
-        trace::set("freshet.objects.deleted", deleted.len());
-        spans.sum_up();
-        deleted
-    }
-
-    /// For a pass that does not prune, so that no retry stays due.
-    pub fn postpone_pruning(&mut self) {
-        self.pruner.retry = None;
-        self.pruner.judged.retain(|_, judged| judged.is_ok());
-    }
-
-    /// Whether the inventory has objects that are not wanted, and have not been read yet.
-    pub fn has_unread_candidates(&self, inventory: &Inventory) -> bool {
-        self.spare(inventory).any(|(id, _)| !self.pruner.judged.get(id).is_some_and(Result::is_ok))
-    }
-
-    /// Those that could not be read or deleted.
-    fn unsettled(&self) -> impl Iterator<Item = &ObjectId> {
-        self.pruner.judged.iter().filter(|(_, judged)| judged.is_err()).map(|(id, _)| id)
-    }
-
-    async fn judge(&mut self, inventory: &mut Inventory, matters: impl Fn(&ObjectId) -> bool) {
-        // One that was read before it came to be in the way has not been counted.
-        let uncounted = |(id, judged): (&ObjectId, &Result<Spare, Failure>)| {
-            let lacks_count = judged.as_ref().is_ok_and(|spare| spare.objects.is_none());
-            (id.is_crd() && lacks_count && self.blocked_crds(id).next().is_some())
-                .then(|| id.clone())
-        };
-        for id in self.pruner.judged.iter().filter_map(uncounted).collect::<Vec<_>>() {
-            self.pruner.judged.remove(&id);
-        }
-        let open = self
-            .spare(inventory)
-            .filter(|(id, _)| !self.pruner.judged.contains_key(id) && matters(id));
-        let (this, began) = (&*self, Instant::now());
-        let reads: Vec<_> = open
-            .map(|(id, entry)| async move {
-                (
-                    id.clone(),
-                    this.read(id, &entry.version, began)
-                        .await
-                        .map_err(|failure| failure.redact_name(id)),
-                )
-            })
-            .collect();
-        if reads.is_empty() {
-            return;
-        }
-        let span = Span::step("read unwanted").with("freshet.objects", reads.len());
-        let read: Vec<_> =
-            span.run(futures::stream::iter(reads).buffer_unordered(CONCURRENCY).collect()).await;
-        // One object can be served by two groups.
-        let wanted: HashSet<_> =
-            self.slots.keys().filter_map(|id| inventory.0.get(id)?.uid.clone()).collect();
-        let is_wanted = |spare: &Spare| {
-            spare.preconditions["uid"].as_str().is_some_and(|uid| wanted.contains(uid))
-        };
-        for (id, judged) in read {
-            match judged.transpose().filter(|judged| !judged.as_ref().is_ok_and(is_wanted)) {
-                Some(judged) => drop(self.pruner.judged.insert(id, judged)),
-                None => drop(inventory.0.remove(&id)),
-            }
-        }
-    }
-
-    /// `None` if it is gone, going, or not ours.
-    async fn read(
-        &self,
-        id: &ObjectId,
-        version: &str,
-        since: Instant,
-    ) -> Result<Option<Spare>, Failure> {
-        let client = &self.actor.client;
-        let Some(resource) =
-            self.actor.cluster.discovery.resolve_any(&id.group, version, &id.kind, since).await?
-        else {
-            return Ok(None);
-        };
-        let path = resource.object(id.namespace.as_deref(), &id.name);
-        let live: Value = client.get(&path).await?.unwrap_or_default();
-        let metadata = &live["metadata"];
-        if Owner::of(&live).is_none_or(|owner| owner.uid != self.actor.owner.uid)
-            || metadata["deletionTimestamp"].is_string()
-        {
-            return Ok(None);
-        }
-        refuse_if_paused(&live)?;
-        let (spec, text) =
-            (&live["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
-        let defines = id.is_crd().then(|| (text(&spec["group"]), text(&spec["names"]["kind"])));
-        let mut objects = None;
-        if id.is_crd() && self.blocked_crds(id).next().is_some() {
-            let mut versions = spec["versions"].as_array().into_iter().flatten();
-            let version = versions
-                .find(|version| version["served"] == true)
-                .map(|version| text(&version["name"]));
-            let (group, plural) =
-                (text(&spec["group"]).into(), text(&spec["names"]["plural"]).into());
-            let served = Resource {
-                group,
-                version: version.unwrap_or_default().into(),
-                plural,
-                namespaced: false,
-            };
-            objects = Some(client.list_metadata(&served.collection(None), "").await?.len());
-        }
-        Ok(Some(Spare {
-            path,
-            preconditions: json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}),
-            annotation: metadata["annotations"]["freshet.dev/prune"]
-                .as_str()
-                .map(|text| text == "true"),
-            defines,
-            objects,
-        }))
-    }
-
-    /// Wanted CRDs of the group of `old` that the server does not accept, each with its kind.
-    fn blocked_crds(&self, old: &ObjectId) -> impl Iterator<Item = (&ObjectId, &str)> {
-        let group = old.name.split_once('.').map(|(_, group)| group.to_owned());
-        self.slots.iter().filter_map(move |(id, slot)| {
-            let definition =
-                slot.definition().filter(|definition| Some(&definition.group) == group.as_ref())?;
-            (slot.failure()?.reason == Reason::NotEstablished)
-                .then_some((id, definition.kind.as_str()))
-        })
-    }
-
-    fn successor(&self, old: &ObjectId, spare: &Spare) -> Option<String> {
-        let ((_, kind), count) = (spare.defines.as_ref()?, spare.objects?);
-        let (new, _) = self.blocked_crds(old).find(|(_, wanted)| wanted == kind)?;
-        Some(format!(
-            "CRD {} cannot be served until CRD {} is deleted, which loses its {count} {kind} objects",
-            new.name, old.name
-        ))
-    }
-
-    /// Deletes them, or takes the mark off for their next owner. Returns those that are done.
-    async fn carry_out(
-        &mut self,
-        spares: &[(ObjectId, Spare)],
-        inventory: &mut Inventory,
-        delete: bool,
-        spans: &mut ObjectSpans,
-    ) -> Vec<ObjectId> {
-        let client = &self.actor.client;
-        let requests = spares.iter().map(|(id, Spare { path, preconditions, .. })| async move {
-            let began = SystemTime::now();
-            let done = if delete {
-                client.delete_if_unchanged(path, preconditions).await
+impl PruneInput<'_> {
+    pub fn decide(&self) -> PrunePlan {
+        let mut plan = PrunePlan::default();
+        for (id, read) in self.candidates.iter().filter(|(id, _)| !(self.is_desired)(id)) {
+            let Ok(candidate) = read else { continue };
+            let both = || (id.clone(), candidate.clone());
+            if self.claimed.contains(id) {
+                plan.released.push(both());
+            } else if self.scope == PruneScope::Obstacles {
+                plan.to_delete.extend((self.blocking_message)(id, candidate).map(|_| both()));
+            } else if let Some(why) = self.reason_to_keep(id, candidate) {
+                plan.kept.push((id.clone(), why));
             } else {
-                let unmark = json!({"op": "remove", "path": format!("/metadata/labels/{}", MARK.replace('/', "~1"))});
-                client.patch_if_unchanged::<IgnoredAny>(path, &preconditions["resourceVersion"], unmark).await.map(drop)
-            };
-            (id, began, done.map_err(|error| Failure::from(error).redact_name(id)))
-        });
-        let mut results = futures::stream::iter(requests.collect::<Vec<_>>()).buffered(CONCURRENCY);
-        let mut done = Vec::new();
-        while let Some((id, began, result)) = results.next().await {
-            spans.record(
-                if delete { "delete" } else { "release" },
-                id,
-                began,
-                result.as_ref().map(|()| None),
-            );
-            match result {
-                Ok(()) => {
-                    self.pruner.judged.remove(id);
-                    inventory.0.remove(id);
-                    done.push(id.clone());
-                }
-                Err(failure) => drop(self.pruner.judged.insert(id.clone(), Err(failure))),
+                plan.to_delete.push(both());
             }
         }
-        done
+        if self.scope != PruneScope::Obstacles {
+            let going: HashSet<_> = plan.to_delete.iter().map(|(id, _)| id.clone()).collect();
+            let staying =
+                || self.inventory.0.keys().chain(self.claimed).filter(|id| !going.contains(id));
+            let holders = plan.to_delete.extract_if(.., |(id, candidate)| {
+                Stage::of_kind(id) == Stage::Definitions
+                    && staying().any(|inner| candidate.holds(id, inner))
+            });
+            plan.kept.extend(holders.map(|(id, _)| (id, "objects that stay would go with it")));
+        }
+        plan.held = self.hold(&plan.to_delete);
+        plan
+    }
+
+    fn reason_to_keep(&self, id: &ObjectId, candidate: &PruneCandidate) -> Option<&'static str> {
+        match candidate.annotation {
+            Some(false) => Some("its annotation says so"),
+            None if self.policy.protects(id) => Some("its kind is protected"),
+            None if self.scope != PruneScope::Everything && !self.policy.prune.enabled => {
+                Some("pruning is off")
+            }
+            _ => None,
+        }
+    }
+
+    fn hold(&self, to_delete: &[(ObjectId, PruneCandidate)]) -> Option<HeldDeletions> {
+        if to_delete.is_empty() {
+            return None;
+        }
+        // Unreadable candidates count too. Otherwise a large deletion could pass the limit in small
+        // batches.
+        let leaving =
+            to_delete.len() + self.candidates.values().filter(|read| read.is_err()).count();
+        let before = leaving
+            + self
+                .inventory
+                .0
+                .iter()
+                .filter(|(id, entry)| (self.is_desired)(id) && !entry.fresh)
+                .count();
+        let why = match self.scope {
+            PruneScope::Obstacles => to_delete
+                .iter()
+                .filter_map(|(id, candidate)| (self.blocking_message)(id, candidate))
+                .collect::<Vec<_>>()
+                .join("; "),
+            PruneScope::Unwanted
+                if needs_approval(leaving, before, self.policy.prune.max_percent) =>
+            {
+                format!(
+                    "{leaving} of {before} objects would be deleted, which is more than prune.maxPercent"
+                )
+            }
+            PruneScope::Unwanted | PruneScope::Everything => return None,
+        };
+        // The id is a hash of UIDs, so an approval does not cover a later object with the same
+        // name.
+        let uids: Vec<_> = to_delete
+            .iter()
+            .map(|(_, candidate)| candidate.preconditions["uid"].to_string())
+            .collect();
+        let id = Hash::of(uids.concat().as_bytes()).short();
+        let objects = to_delete.iter().map(|(id, _)| id.clone()).collect();
+        (self.policy.prune.approved.as_ref() != Some(&id)).then_some(HeldDeletions {
+            id,
+            objects,
+            why,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn approval_is_for_more_than_the_share_and_more_than_five() {
+        let held = [(5, 5), (6, 12), (6, 11)]
+            .map(|(deletions, before)| needs_approval(deletions, before, 50));
+        assert_eq!(held, [false, false, true]);
     }
 }

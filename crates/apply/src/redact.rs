@@ -1,4 +1,8 @@
-//! Keeps a Secret's values out of the errors about it.
+//! Keeps secret values out of error messages.
+//!
+//! The API server and webhooks quote the objects that they refuse. [`guard`] removes a Secret's own
+//! values from the errors about that Secret. A [`Redactor`] removes values that came from a Secret
+//! and were rendered into any object.
 
 use std::sync::Arc;
 
@@ -11,10 +15,11 @@ use serde_json::Value;
 
 use crate::{Drift, Failure};
 
-/// A shorter piece is in every sentence, and gives nothing away.
-const SHORTEST: usize = 3;
+/// Shorter values are not masked: they occur in most messages, and reveal almost nothing.
+const MIN_MASKED_BYTES: usize = 3;
 
-/// Runs `write`, a write of `body`, so that no failure of it quotes a Secret.
+/// Runs `write`, which sends `body`. If the object is a Secret, its values are removed from any
+/// failure.
 pub async fn guard<T>(
     id: &ObjectId,
     body: &Value,
@@ -27,7 +32,7 @@ pub async fn guard<T>(
     write.await.map_err(|failure| Failure { message: redact(&failure.message, body), ..failure })
 }
 
-/// Refuses a Secret whose shape the server's error would quote values to explain.
+/// Refuses a malformed Secret before it is sent, because the server's error would quote its values.
 fn check_shape(secret: &Value) -> Result<(), Failure> {
     for field in ["data", "stringData"] {
         let invalid = |what: String| Err(Failure::with_reason(Reason::Invalid, what));
@@ -51,9 +56,10 @@ fn check_shape(secret: &Value) -> Result<(), Failure> {
     Ok(())
 }
 
-/// `message` without any value of `secret`, plain or in base64, whole or by line.
+/// Removes the values of `secret` from `message`: plain or in base64, whole or line by line.
 fn redact(message: &str, secret: &Value) -> String {
-    // A value of the wrong type is printed whole, wherever in the Secret it stands.
+    // After ", got " the server prints a whole value of the wrong type, from anywhere in the
+    // Secret.
     let message = message.split(", got ").next().unwrap_or_default();
     let texts = |field: &str| {
         secret[field].as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str)
@@ -68,27 +74,27 @@ fn redact(message: &str, secret: &Value) -> String {
 }
 
 fn mask(message: &str, forms: &[String]) -> String {
-    // Go quotes with backslashes, so split where an escape could stand.
+    // Go escapes quotes, backslashes and control characters, so match the pieces between them.
     let pieces =
         forms.iter().flat_map(|form| form.split(|c: char| c.is_control() || c == '"' || c == '\\'));
     let mut pieces: Vec<_> =
-        pieces.map(str::trim).filter(|piece| piece.len() >= SHORTEST).collect();
+        pieces.map(str::trim).filter(|piece| piece.len() >= MIN_MASKED_BYTES).collect();
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
     pieces.into_iter().fold(message.to_owned(), |message, piece| message.replace(piece, "***"))
 }
 
-/// Values that came from a Secret, and may stand in any object.
+/// A set of secret values, which it removes from messages. Its `Debug` output shows none of them.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Redactor(Arc<Vec<String>>);
 
 impl Redactor {
-    /// Every string and number in `values`, plain and in base64.
+    /// Adds every string and number in `values`. Strings are also added in base64.
     pub fn add(&mut self, values: &Value) {
         match values {
             Value::Object(map) => map.values().for_each(|value| self.add(value)),
             Value::Array(list) => list.iter().for_each(|value| self.add(value)),
             Value::String(text) => {
-                // A parser's error may quote a part, such as what follows a `*`.
+                // A parser's error may quote only part of a value, such as the word after a `*`.
                 let words = text.split(|c: char| !c.is_alphanumeric()).map(Into::into);
                 Arc::make_mut(&mut self.0)
                     .extend([text.clone(), BASE64_STANDARD.encode(text)].into_iter().chain(words));
@@ -98,10 +104,12 @@ impl Redactor {
         }
     }
 
+    /// Adds the values of `other`.
     pub fn extend(&mut self, other: &Self) {
         Arc::make_mut(&mut self.0).extend(other.0.iter().cloned());
     }
 
+    /// Returns `message` with each secret value replaced by `***`.
     pub fn redact(&self, message: &str) -> String {
         mask(message, &self.0)
     }
@@ -110,7 +118,7 @@ impl Redactor {
         Failure { reason: failure.reason, message: self.redact(&failure.message) }
     }
 
-    /// A path has the keys of mappings in it.
+    /// Redacts the paths, because a mapping key in a path can be a secret value.
     pub(crate) fn redact_drift(&self, drift: &mut Drift) {
         if let Drift::Changed { paths, .. } = drift {
             *paths = paths.iter().map(|path| self.redact(path)).collect();
@@ -119,7 +127,7 @@ impl Redactor {
 }
 
 impl Failure {
-    /// Less the name of `id`, if that is concealed.
+    /// Removes the name and namespace of `id` from the message, if they are concealed.
     #[must_use]
     pub fn redact_name(self, id: &ObjectId) -> Self {
         let names = id.namespace.iter().chain([&id.name]).filter(|_| id.concealed.0);
@@ -150,7 +158,7 @@ impl std::fmt::Debug for Redactor {
     }
 }
 
-/// As leniently as the server does.
+/// Decodes base64 as leniently as the API server does.
 fn decode(text: &str) -> Option<Vec<u8>> {
     let config = base64::engine::GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
     base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, config)

@@ -1,3 +1,5 @@
+//! API resources, and the request paths of their objects.
+
 use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -7,20 +9,30 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 /// Where the objects of one kind and version are served.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Resource {
+    /// The API group. The core group is the empty string.
     pub group: Cow<'static, str>,
+    /// The version, without the group.
     pub version: Cow<'static, str>,
+    /// The resource's name, such as `deployments`.
     pub plural: Cow<'static, str>,
+    /// False for a cluster-scoped resource.
     pub namespaced: bool,
 }
 
 impl Resource {
+    /// ConfigMaps.
     pub const CONFIG_MAPS: Self = Self::from_static("", "v1", "configmaps", true);
+    /// CustomResourceDefinitions.
     pub const CRDS: Self =
         Self::from_static("apiextensions.k8s.io", "v1", "customresourcedefinitions", false);
+    /// Events of the core group.
     pub const EVENTS: Self = Self::from_static("", "v1", "events", true);
+    /// Namespaces.
     pub const NAMESPACES: Self = Self::from_static("", "v1", "namespaces", false);
+    /// Secrets.
     pub const SECRETS: Self = Self::from_static("", "v1", "secrets", true);
 
+    /// A resource that is known without discovery.
     pub const fn from_static(
         group: &'static str,
         version: &'static str,
@@ -35,15 +47,17 @@ impl Resource {
         }
     }
 
-    /// The path of the objects in `namespace`, or of all.
+    /// The request path of the objects in `namespace`, or in all namespaces with `None`.
     pub fn collection(&self, namespace: Option<&str>) -> String {
-        let (root, plural) = (api_root(&self.group, &self.version), escape(&self.plural));
+        let root = api_root(&self.group, &self.version);
+        let plural = escape(&self.plural);
         match namespace.filter(|_| self.namespaced) {
             Some(namespace) => format!("{root}/namespaces/{}/{plural}", escape(namespace)),
             None => format!("{root}/{plural}"),
         }
     }
 
+    /// The request path of one object.
     pub fn object(&self, namespace: Option<&str>, name: &str) -> String {
         format!("{}/{}", self.collection(namespace), escape(name))
     }

@@ -1,4 +1,5 @@
-//! The spans of single objects. A pass records only so many, so that its trace can be read.
+//! Trace spans for single objects. A pass records a limited number, so that its trace stays
+//! readable.
 
 use std::time::SystemTime;
 
@@ -7,8 +8,8 @@ use freshet_service::trace::{self, Span, SpanKind};
 
 use crate::{Drift, Failure};
 
-/// Of objects that were written, and as many again of those that failed.
-const MOST: usize = 100;
+/// The most spans for objects that were written. Objects that failed have the same limit again.
+const MAX_SPANS: usize = 100;
 
 #[derive(Default)]
 pub struct ObjectSpans {
@@ -17,7 +18,7 @@ pub struct ObjectSpans {
 }
 
 impl ObjectSpans {
-    /// For work on `id` that has just ended.
+    /// Records a span for work on `id` that has just ended.
     pub fn record(
         &mut self,
         verb: &str,
@@ -28,7 +29,7 @@ impl ObjectSpans {
         let failure = outcome.err();
         let count = if failure.is_some() { &mut self.failed } else { &mut self.written };
         *count += 1;
-        if *count > MOST {
+        if *count > MAX_SPANS {
             return;
         }
         let mut span = Span::step(format!("{verb} {}", id.kind))
@@ -44,11 +45,11 @@ impl ObjectSpans {
     }
 
     /// Puts the totals on the current span.
-    pub fn sum_up(&self) {
+    pub fn record_totals(&self) {
         trace::set("freshet.objects.failed", self.failed);
         trace::set(
             "freshet.objects.without_span",
-            self.written.saturating_sub(MOST) + self.failed.saturating_sub(MOST),
+            self.written.saturating_sub(MAX_SPANS) + self.failed.saturating_sub(MAX_SPANS),
         );
         if self.failed > 0 {
             trace::fail("ObjectsFailed", &format_args!("{} failed", self.failed));

@@ -1,23 +1,21 @@
-//! Watches of other than managed objects, with the process's own rights. None ever returns.
+//! Watches for objects that the engine does not manage, such as Components and CRDs.
+//!
+//! They use the process's own rights. They retry after every error, and never return.
 
-#[expect(deprecated, reason = "the old name keeps its path")]
 pub use crate::compat::watch_names::News;
+pub use crate::list_watch::WatchEvent;
 use crate::resource::escape;
-use crate::watches::stream::Stream;
-pub use crate::watches::stream::WatchEvent;
 use crate::{Cluster, Resource};
 
 impl Cluster {
-    pub(crate) fn stream(&self, path: String, metadata_only: bool) -> Stream {
-        Stream { client: self.client().clone(), path, metadata_only, timeout: self.watch_timeout }
-    }
-
-    /// Keeps discovery true to the CRDs and APIServices, both of which are named `<word>.<group>`.
+    /// Watches CRDs and APIServices, and clears the discovery cache of each group that changes.
+    ///
+    /// The names of both end in their group: `<word>.<group>`.
     pub async fn follow_discovery(self) {
         let follow = async |resource: Resource| {
             let mut is_first = true;
-            let on_news = |news: WatchEvent<'_>| {
-                let group = match news {
+            let on_event = |event: WatchEvent<'_>| {
+                let group = match event {
                     WatchEvent::Changed(object) | WatchEvent::Deleted(object) => object["metadata"]
                         ["name"]
                         .as_str()
@@ -28,13 +26,14 @@ impl Cluster {
                 self.discovery.forget(group);
                 self.peers.on_discovery(group);
             };
-            self.watch(&resource, "", true, on_news).await;
+            self.watch(&resource, "", true, on_event).await;
         };
         let services = Resource::from_static("apiregistration.k8s.io", "v1", "apiservices", false);
         futures::future::join(follow(Resource::CRDS), follow(services)).await;
     }
 
-    /// Calls `on_change` once the watch runs, and whenever the one object may have changed.
+    /// Calls `on_change` once the watch has started, and then whenever the object `name` may have
+    /// changed. Without a name, watches all of `collection`.
     pub async fn watch_for_changes(
         self,
         collection: String,
@@ -43,11 +42,11 @@ impl Cluster {
     ) {
         let selector =
             name.map(|name| format!("metadata.name%3D{}", escape(&name))).unwrap_or_default();
-        let stream = self.stream(format!("{collection}?fieldSelector={selector}"), true);
+        let stream = self.list_watch(format!("{collection}?fieldSelector={selector}"), true);
         stream
-            .run(|news| {
+            .run(|event| {
                 if matches!(
-                    news,
+                    event,
                     WatchEvent::ListDone(_) | WatchEvent::Changed(_) | WatchEvent::Deleted(_)
                 ) {
                     on_change();
@@ -56,19 +55,20 @@ impl Cluster {
             .await;
     }
 
-    /// Watches a kind in all namespaces.
+    /// Watches a resource in all namespaces. Errors are logged, and not passed to the callback.
     ///
-    /// A new list reports no deletions: compare what it brought at [`WatchEvent::ListDone`].
+    /// A new list does not report deletions. To find them, compare the listed objects with the
+    /// known ones at [`WatchEvent::ListDone`].
     pub async fn watch(
         &self,
         resource: &Resource,
         selector: &str,
         metadata_only: bool,
-        mut on_news: impl FnMut(WatchEvent<'_>) + Send,
+        mut on_event: impl FnMut(WatchEvent<'_>) + Send,
     ) {
         let path = format!("{}?labelSelector={}", resource.collection(None), escape(selector));
         let mut reported = None;
-        let on_news = |news: WatchEvent<'_>| match news {
+        let log_failures = |event: WatchEvent<'_>| match event {
             WatchEvent::Failed(error) if error.code() == Some(410) => {}
             WatchEvent::Failed(error) => {
                 let cause = error.to_string();
@@ -76,8 +76,8 @@ impl Cluster {
                     tracing::warn!("cannot watch {}: {cause}", resource.plural);
                 }
             }
-            news => on_news(news),
+            event => on_event(event),
         };
-        self.stream(path, metadata_only).run(on_news).await;
+        self.list_watch(path, metadata_only).run(log_failures).await;
     }
 }

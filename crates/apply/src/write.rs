@@ -1,7 +1,11 @@
-//! Writing or inspecting one object, without ever taking it from another owner.
+//! Writes or inspects one object, and never takes it from another owner.
+//!
+//! Every apply has a precondition: the object is absent, has a known UID, or has the
+//! resourceVersion that was just read. If the precondition fails, the object is read, its owner is
+//! checked, and the write starts again.
 
 pub(crate) mod adopt;
-mod remedy;
+mod recover;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,29 +15,31 @@ use freshet_reason::Reason;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::bundle::Wanted;
+use crate::bundle::DesiredObject;
 use crate::change::Drift;
+use crate::context::ApplyContext;
+use crate::decision::Precondition;
 use crate::hash::Hash;
-use crate::plan::Precondition;
-use crate::seen::{View, refuse_if_paused};
-use crate::target::Actor;
-use crate::{ApiError, Failure, Owner, Resource, diff, fields, redact};
+use crate::live::{LiveView, refuse_if_paused};
+use crate::{ApiError, Failure, Owner, Resource, managed_fields, pointer, redact};
 
-/// The server ignores this precondition when it creates, and no existing object meets it.
+/// As a resourceVersion, this makes an apply create-only: the server ignores it on creation, and no
+/// existing object has it.
 const ONLY_IF_ABSENT: &str = "1";
-/// How often a write starts over, after a lost race or a remedy.
+/// The most applies for one step. A failed precondition or a recovered error each use one.
 const ATTEMPTS: usize = 6;
 
 /// One object to send or inspect.
 pub struct Step {
     pub id: ObjectId,
-    pub wanted: Arc<Wanted>,
+    pub desired: Arc<DesiredObject>,
     pub resource: Resource,
 
     pub ignored: Vec<String>,
     pub precondition: Precondition,
-    /// For an inspection: what prompted it, and the fingerprint that our fields should have.
-    pub inspection: Option<(View, Option<Hash>)>,
+    /// Set for an inspection: the view that caused it, and the fingerprint that our fields should
+    /// have.
+    pub inspection: Option<(LiveView, Option<Hash>)>,
 }
 
 impl Step {
@@ -48,38 +54,39 @@ pub enum Outcome {
         created: bool,
         repaired: Option<Drift>,
     },
-    /// Nothing was written: there is no drift, or it is only to be reported.
-    Left(Option<Drift>),
+    /// Nothing was written: there is no drift, or the drift is only reported.
+    NotWritten(Option<Drift>),
 }
 
 /// The writes of one pass.
 pub struct Writer<'a> {
-    actor: &'a Actor,
-    /// Whether each other owner exists, asked once.
-    rivals: Mutex<HashMap<Owner, bool>>,
+    context: &'a ApplyContext,
+    /// Whether each other owner exists. Each is looked up once in a pass.
+    other_owners: Mutex<HashMap<Owner, bool>>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(actor: &'a Actor) -> Self {
-        Self { actor, rivals: Mutex::default() }
+    pub fn new(context: &'a ApplyContext) -> Self {
+        Self { context, other_owners: Mutex::default() }
     }
 
     pub async fn write(&self, step: &Step) -> Result<Outcome, Failure> {
-        let body = step.wanted.body();
+        let body = step.desired.body();
         let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
-        let hidden = &self.actor.policy.hidden;
+        let hidden = &self.context.policy.hidden;
         let mut outcome =
             outcome.map_err(|failure| hidden.redact_failure(&failure.redact_name(&step.id)))?;
-        if let Outcome::Written { repaired: Some(drift), .. } | Outcome::Left(Some(drift)) =
+        if let Outcome::Written { repaired: Some(drift), .. } | Outcome::NotWritten(Some(drift)) =
             &mut outcome
         {
             hidden.redact_drift(drift);
         }
         if let Outcome::Written { live, .. } = &outcome {
             refuse_if_terminating(live)?;
-            // An answer that shows a conflict of names may be from before this write.
+            // A name conflict in the response may be from before this write, so wait and read
+            // again.
             if step.id.is_crd() && crate::establish::is_established(live) != Ok(true) {
-                self.actor.client.await_established(&step.id.name).await?;
+                self.context.client.await_established(&step.id.name).await?;
             }
         }
         Ok(outcome)
@@ -95,15 +102,15 @@ impl<'a> Writer<'a> {
             let (field, value) = match std::mem::replace(&mut precondition, Precondition::Unknown) {
                 Precondition::Absent => ("resourceVersion", ONLY_IF_ABSENT.into()),
                 Precondition::Uid(uid) if step.ignored.is_empty() => ("uid", uid.into()),
-                _ => match self.actor.client.get::<Value>(&step.path()).await? {
+                _ => match self.context.client.get::<Value>(&step.path()).await? {
                     None if self.only_reports(step) => {
-                        return Ok(Outcome::Left(Some(Drift::Deleted)));
+                        return Ok(Outcome::NotWritten(Some(Drift::Deleted)));
                     }
                     None => ("resourceVersion", ONLY_IF_ABSENT.into()),
                     Some(live) => {
                         step.ignored
                             .iter()
-                            .for_each(|pointer| diff::carry_over(&mut body, &live, pointer));
+                            .for_each(|ignored| pointer::carry_over(&mut body, &live, ignored));
                         if let Some(left) = self.inspect_paused(step, &live, &body) {
                             return Ok(left);
                         }
@@ -120,48 +127,54 @@ impl<'a> Writer<'a> {
                 },
             };
             body["metadata"][field] = value;
-            match self.actor.client.apply::<Value>(&step.path(), &body).await {
+            match self.context.client.apply::<Value>(&step.path(), &body).await {
                 Ok((live, created)) => {
                     let repaired = step.inspection.as_ref().and_then(|_| match &found {
                         Some(before) if !created => {
-                            Drift::between(before, diff::differences(before, &live))
+                            Drift::between(before, pointer::differences(before, &live))
                         }
                         _ => Some(Drift::Deleted),
                     });
                     return Ok(Outcome::Written { live, created, repaired });
                 }
                 Err(error) if error.is_unknown_path() => {
-                    self.actor.cluster.discovery.forget(Some(&step.resource.group));
-                    return Err(step.wanted.unknown_kind());
+                    self.context.cluster.discovery.forget(Some(&step.resource.group));
+                    return Err(step.desired.unknown_kind());
                 }
                 Err(error) if attempts.next().is_none() => return Err(error.into()),
                 Err(error) if is_unmet_precondition(&error) => {}
-                Err(error) => self.remedy(step, manifest, error).await?,
+                Err(error) => self.recover(step, manifest, error).await?,
             }
         }
     }
 
     fn only_reports(&self, step: &Step) -> bool {
-        step.inspection.is_some() && self.actor.policy.drift.report_only
+        step.inspection.is_some() && self.context.policy.drift.report_only
     }
 
     fn additions(&self, live: &Value, body: &Value) -> Vec<String> {
-        if self.actor.policy.drift.keep_added { Vec::new() } else { fields::additions(live, body) }
+        if self.context.policy.drift.keep_added {
+            Vec::new()
+        } else {
+            managed_fields::additions(live, body)
+        }
     }
 
-    /// Only whether it has drifted: finding the paths would take a dry run.
+    /// Inspects a paused object. Reports drift without paths, because finding them would take a dry
+    /// run.
     fn inspect_paused(&self, step: &Step, live: &Value, body: &Value) -> Option<Outcome> {
         let (view, expected) = step.inspection.as_ref()?;
         view.paused_until(jiff::Timestamp::now())?;
         refuse_if_paused(live).err()?;
-        let differs = *expected != Some(fields::fingerprint(live, &step.ignored))
+        let differs = *expected != Some(managed_fields::fingerprint(live, &step.ignored))
             || !self.additions(live, body).is_empty();
-        Some(Outcome::Left(
+        Some(Outcome::NotWritten(
             differs.then(|| Drift::Changed { paths: [].into(), managers: [].into() }),
         ))
     }
 
-    /// `None` if it is to be written.
+    /// Returns the outcome of an inspection that needs no write. `None` means that the object must
+    /// be written.
     async fn inspect(
         &self,
         step: &Step,
@@ -170,36 +183,37 @@ impl<'a> Writer<'a> {
     ) -> Result<Option<Outcome>, Failure> {
         let Some((_, expected)) = &step.inspection else { return Ok(None) };
         let mut paths = self.additions(live, body);
-        let ours_differ = *expected != Some(fields::fingerprint(live, &step.ignored));
+        let ours_differ = *expected != Some(managed_fields::fingerprint(live, &step.ignored));
         if !self.only_reports(step) {
-            return Ok((!ours_differ && paths.is_empty()).then_some(Outcome::Left(None)));
+            return Ok((!ours_differ && paths.is_empty()).then_some(Outcome::NotWritten(None)));
         }
         if ours_differ {
-            paths.extend(diff::differences(
+            paths.extend(pointer::differences(
                 live,
-                &self.actor.client.dry_run_apply(&step.path(), body).await?,
+                &self.context.client.dry_run_apply(&step.path(), body).await?,
             ));
         }
-        Ok(Some(Outcome::Left(Drift::between(live, paths))))
+        Ok(Some(Outcome::NotWritten(Drift::between(live, paths))))
     }
 
-    /// Makes ours the fields that this write is to remove. Returns the resourceVersion after that.
+    /// Takes ownership of the fields that this write must remove. Returns the resourceVersion after
+    /// that.
     async fn take_over(&self, step: &Step, live: &Value, body: &Value) -> Result<Value, Failure> {
         let entries = if adopt::is_new_to_us(live) && step.inspection.is_none() {
-            fields::take_over(live, |manager| {
-                adopt::is_former_manager(manager, self.actor.policy.adopt_from)
+            managed_fields::take_over(live, |manager| {
+                adopt::is_former_manager(manager, self.context.policy.adopt_from)
             })
         } else if self.additions(live, body).is_empty() {
             None
         } else {
-            fields::take_over(live, fields::Manager::is_person)
+            managed_fields::take_over(live, managed_fields::Manager::is_manual)
         };
         let Some(entries) = entries else { return Ok(live["metadata"]["resourceVersion"].clone()) };
         let patched = self.set(step, live, "/metadata/managedFields", entries).await?;
         Ok(patched.as_ref().unwrap_or(live)["metadata"]["resourceVersion"].clone())
     }
 
-    /// Sets one path, unless the object has changed since `live`.
+    /// Patches one path. Returns `None` if the object has changed since `live` was read.
     async fn set(
         &self,
         step: &Step,
@@ -209,7 +223,7 @@ impl<'a> Writer<'a> {
     ) -> Result<Option<Value>, ApiError> {
         let operation = json!({"op": "add", "path": path, "value": value});
         match self
-            .actor
+            .context
             .client
             .patch_if_unchanged(&step.path(), &live["metadata"]["resourceVersion"], operation)
             .await
@@ -223,33 +237,33 @@ impl<'a> Writer<'a> {
         refuse_if_terminating(live)?;
         refuse_if_paused(live)?;
         match Owner::of(live) {
-            Some(rival) if rival.uid != self.actor.owner.uid => self.check_gone(rival).await,
-            None if !self.actor.policy.adopt && adopt::is_new_to_us(live) => {
+            Some(other) if other.uid != self.context.owner.uid => self.check_gone(other).await,
+            None if !self.context.policy.adopt && adopt::is_new_to_us(live) => {
                 adopt::refuse_if_marked(live, manifest)
             }
             _ => Ok(()),
         }
     }
 
-    async fn check_gone(&self, rival: Owner) -> Result<(), Failure> {
-        // Whether it exists cannot be seen from here.
-        if rival.home() != self.actor.owner.home() && !self.actor.policy.adopt {
+    async fn check_gone(&self, other: Owner) -> Result<(), Failure> {
+        // We cannot see whether an owner in another cluster still exists.
+        if other.home() != self.context.owner.home() && !self.context.policy.adopt {
             let why = format!(
                 "it belongs to Component {} of the Freshet in another cluster; set adopt to take it",
-                rival.name
+                other.name
             );
             return Err(Failure::with_reason(Reason::OwnedByAnotherTool, why));
         }
-        let mut rivals = self.rivals.lock().await;
-        let exists = match rivals.get(&rival) {
+        let mut other_owners = self.other_owners.lock().await;
+        let exists = match other_owners.get(&other) {
             Some(&exists) => exists,
-            None => self.actor.owners.exists(&rival).await?,
+            None => self.context.owners.exists(&other).await?,
         };
-        rivals.insert(rival.clone(), exists);
+        other_owners.insert(other.clone(), exists);
         if exists {
             return Err(Failure::with_reason(
                 Reason::OwnedByAnother,
-                format!("it belongs to Component {}", rival.name),
+                format!("it belongs to Component {}", other.name),
             ));
         }
         Ok(())
@@ -266,7 +280,8 @@ fn refuse_if_terminating(live: &Value) -> Result<(), Failure> {
     Ok(())
 }
 
-/// A wrong resourceVersion, or a UID for an absent object, is a conflict. A wrong UID is invalid.
+/// The server answers 409 to a wrong resourceVersion, and to a UID for an absent object. It reports
+/// a wrong UID as an invalid field.
 fn is_unmet_precondition(error: &ApiError) -> bool {
     error.code() == Some(409) || error.causes().any(|(field, _)| field == "metadata.uid")
 }

@@ -1,4 +1,5 @@
-//! tar, tar.gz and zip, known by their bytes. Nothing here touches a disk.
+//! Unpacks tar, tar.gz and zip in memory. The format is detected from the bytes, and not from a
+//! file name.
 
 use std::borrow::Cow;
 use std::io::{Cursor, Read};
@@ -7,21 +8,22 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
-use crate::tree::Builder;
-use crate::{Error, Problem, content, text};
+use crate::tree::{Builder, DAMAGED};
+use crate::{Error, Problem, blob, text};
 
-pub(crate) const DAMAGED: &str = "the archive is damaged or cut off";
 const BLOCK: usize = 512;
 
+/// Whether `bytes` are a tar, a tar.gz, a zip, or a blob from
+/// [`Content::into_blob`](crate::Content::into_blob).
 pub fn is_archive(bytes: &[u8]) -> bool {
     if bytes.starts_with(&text::GZIP_MAGIC) {
         let mut head = [0; BLOCK];
         return MultiGzDecoder::new(bytes).read_exact(&mut head).is_ok() && is_tar(&head);
     }
-    is_tar(bytes) || is_zip(bytes) || bytes.starts_with(content::MAGIC)
+    is_tar(bytes) || is_zip(bytes) || bytes.starts_with(blob::MAGIC)
 }
 
-/// With the zero byte that follows, so that no text has it.
+/// The magic includes its zero byte, so that no text file matches.
 fn is_tar(bytes: &[u8]) -> bool {
     bytes
         .get(257..)
@@ -33,8 +35,8 @@ fn is_zip(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn unpack(bytes: Bytes, tree: &mut Builder<'_>) -> Result<(), Error> {
-    if bytes.starts_with(content::MAGIC) {
-        return content::unpack_blob(bytes, tree);
+    if bytes.starts_with(blob::MAGIC) {
+        return blob::unpack(bytes, tree);
     } else if is_zip(&bytes) {
         return unpack_zip(&bytes, tree);
     }
@@ -57,12 +59,14 @@ fn name(bytes: &[u8]) -> Result<&str, Error> {
 }
 
 fn unpack_tar(bytes: &Bytes, tree: &mut Builder<'_>) -> Result<(), Error> {
-    let (mut archive, mut end) = (tar::Archive::new(Cursor::new(&bytes[..])), 0);
+    let mut archive = tar::Archive::new(Cursor::new(&bytes[..]));
+    let mut end = 0;
     for entry in archive.entries_with_seek().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
-        let (path, target) = (entry.path_bytes(), entry.link_name_bytes().unwrap_or_default());
-        let (path, start) =
-            (name(&path)?, usize::try_from(entry.raw_file_position()).map_err(damaged)?);
+        let path = entry.path_bytes();
+        let target = entry.link_name_bytes().unwrap_or_default();
+        let path = name(&path)?;
+        let start = usize::try_from(entry.raw_file_position()).map_err(damaged)?;
         end = usize::try_from(entry.size())
             .ok()
             .and_then(|size| start.checked_add(size))
@@ -82,14 +86,15 @@ fn unpack_tar(bytes: &Bytes, tree: &mut Builder<'_>) -> Result<(), Error> {
             }
         }
     }
-    // Cut between two files, it would look whole but for the empty block at its end.
+    // A tar that was cut off between two files looks complete, except that the final empty block is
+    // missing.
     let closing = bytes.get(end.next_multiple_of(BLOCK)..).and_then(|rest| rest.get(..BLOCK));
     closing.filter(|block| **block == [0; BLOCK]).map(drop).ok_or_else(|| damaged(()))
 }
 
 fn unpack_zip(bytes: &[u8], tree: &mut Builder<'_>) -> Result<(), Error> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    // The library shows only the last of them.
+    // The zip crate would show only the last file with that name.
     if archive.has_duplicate_names() {
         return Err(Problem::Archive("two files of the zip have the same path").into());
     }
@@ -99,14 +104,18 @@ fn unpack_zip(bytes: &[u8], tree: &mut Builder<'_>) -> Result<(), Error> {
                 "the zip is damaged, encrypted, or compressed otherwise than by deflate",
             )
         })?;
-        // Some programs of Windows write its own separator.
+        // Some Windows programs write backslashes.
         let path = name(entry.name_raw())?.replace('\\', "/");
         if path.ends_with('/') {
             continue;
         }
-        // The size that it declares may be a lie.
+        // The declared size cannot be trusted, so limit the bytes that are read.
         let mut data = Vec::new();
-        entry.by_ref().take(tree.room() as u64 + 1).read_to_end(&mut data).map_err(damaged)?;
+        entry
+            .by_ref()
+            .take(tree.remaining_bytes() as u64 + 1)
+            .read_to_end(&mut data)
+            .map_err(damaged)?;
         if entry.is_symlink() {
             tree.link(&path, name(&data)?)?;
         } else {

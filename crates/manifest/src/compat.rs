@@ -1,4 +1,7 @@
 //! Names from earlier releases. Each is deprecated, and forwards to its new name.
+//!
+//! Enums are re-exported, because `use Alias::Variant` does not compile with a type alias. The
+//! compiler gives no warning for a deprecated re-export.
 
 use bytes::Bytes;
 use serde_json::Value;
@@ -11,11 +14,11 @@ pub type Definition = crate::CrdSummary;
 
 /// The old name of [`crate::ListStrategy`].
 #[deprecated(note = "use `ListStrategy`")]
-pub type Lists = crate::ListStrategy;
+pub use crate::ListStrategy as Lists;
 
 /// The old name of [`crate::RelocationScope`].
 #[deprecated(note = "use `RelocationScope`")]
-pub type Reach = crate::RelocationScope;
+pub use crate::RelocationScope as Reach;
 
 /// The old name of [`crate::ObjectSelector`].
 #[deprecated(note = "use `ObjectSelector`")]

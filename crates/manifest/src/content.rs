@@ -1,26 +1,24 @@
-//! What a source holds, and its one form as a blob, of which the digest is taken.
+//! What a source holds: one file, or a tree of files.
 //!
-//! One plain file is its own blob. Any other source is [`MAGIC`] and then, for each file in byte
-//! order of path: the path, a zero byte, the size in 8 bytes big-endian, and the bytes. So the digest
-//! depends on paths and contents alone, and not on how they were packed.
+//! A source's digest is taken of its blob. One plain file is its own blob. See [`crate::blob`] for
+//! the blob of a tree.
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::Bytes;
 
 use crate::tree::Builder;
-use crate::{Error, Limits, Problem, Tree, archive};
+use crate::{Error, Limits, Tree, archive, blob};
 
-/// No manifest begins with it, since none has a zero byte.
-pub(crate) const MAGIC: &[u8] = b"\0freshet-files-1\n";
-
+/// The unpacked files of a source.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Content {
-    /// Its name does not count.
+    /// A single file. Its name is not part of the content.
     File(Bytes),
+    /// Files by path.
     Tree(Tree),
 }
 
 impl Content {
-    /// From named files. Each that is an archive stands for its files, at the root.
+    /// Combines named files. Each archive among them is unpacked at the root.
     pub fn from_files(files: Vec<(String, Bytes)>, limits: &Limits) -> Result<Self, Error> {
         if let [(_, only)] = &files[..]
             && !archive::is_archive(only)
@@ -38,7 +36,7 @@ impl Content {
         tree.finish().map(Self::Tree)
     }
 
-    /// From paths, with no look into the files. A link is a path and its target.
+    /// Builds a tree from paths, without unpacking archives. Each link is a path and its target.
     pub fn of_folder(
         files: Vec<(String, Bytes)>,
         links: &[(String, String)],
@@ -50,39 +48,16 @@ impl Content {
         tree.finish().map(Self::Tree)
     }
 
+    /// Reads what [`Self::into_blob`] gave, or an archive, or a plain file.
     pub fn from_blob(blob: Bytes, limits: &Limits) -> Result<Self, Error> {
         Self::from_files(vec![(String::new(), blob)], limits)
     }
 
+    /// Serialises the content. The same paths and contents always give the same bytes.
     pub fn into_blob(self) -> Bytes {
-        let tree = match self {
-            Self::File(bytes) => return bytes,
-            Self::Tree(tree) => tree,
-        };
-        let mut blob = MAGIC.to_vec();
-        for (path, bytes) in tree.files_under("") {
-            blob.extend(path.as_bytes());
-            blob.put_u8(0);
-            blob.put_u64(bytes.len() as u64);
-            blob.extend_from_slice(bytes);
+        match self {
+            Self::File(bytes) => bytes,
+            Self::Tree(tree) => blob::pack(&tree),
         }
-        blob.into()
     }
-}
-
-pub(crate) fn unpack_blob(mut blob: Bytes, tree: &mut Builder<'_>) -> Result<(), Error> {
-    blob.advance(MAGIC.len());
-    while !blob.is_empty() {
-        let mut next = || {
-            let path = blob.split_to(blob.iter().position(|&byte| byte == 0)?);
-            blob.advance(1);
-            let size = usize::try_from(blob.try_get_u64().ok()?)
-                .ok()
-                .filter(|size| *size <= blob.len())?;
-            Some((String::from_utf8(path.into()).ok()?, blob.split_to(size)))
-        };
-        let (path, bytes) = next().ok_or(Problem::Archive(archive::DAMAGED))?;
-        tree.add(&path, bytes)?;
-    }
-    Ok(())
 }

@@ -1,3 +1,5 @@
+//! What can be wrong with an input, and where in the input it is.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -5,14 +7,16 @@ use freshet_reason::{Fault, Reason};
 
 use crate::ObjectId;
 
-/// A place in the input. Each part counts from 1.
+/// A position in the input. Numbers count from 1.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Location {
-    /// Set when the source has several files.
+    /// The file's path. Set when the source has several files.
     pub file: Option<Arc<str>>,
+    /// The document in the file.
     pub document: Option<usize>,
-    /// The position in a `List`.
+    /// The item in a `List`.
     pub item: Option<usize>,
+    /// The line in the file.
     pub line: Option<usize>,
 }
 
@@ -32,49 +36,79 @@ impl fmt::Display for Location {
     }
 }
 
-/// What is wrong with an input. No variant quotes a value, since any may be a Secret's.
+/// What is wrong with an input. No variant quotes a value, because any value may be secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
+    /// The source has no objects.
     #[error("the source is empty: it holds no objects")]
     Empty,
+    /// A document is not a Kubernetes object.
     #[error("not a Kubernetes manifest: {0}")]
     NotAManifest(&'static str),
+    /// The bytes are not valid text or gzip.
     #[error("unreadable text: {0}")]
     Encoding(&'static str),
+    /// A YAML syntax error.
     #[error("invalid YAML: {0}")]
     Yaml(String),
+    /// A JSON syntax error.
     #[error("invalid JSON: {0}")]
     Json(String),
+    /// The object lacks this required field.
     #[error("the object has no {0}")]
     Missing(&'static str),
+    /// A field has the wrong type or form.
     #[error("{field} must be {expected}")]
-    Field { field: &'static str, expected: &'static str },
+    Field {
+        /// The field's path, such as `metadata.name`.
+        field: &'static str,
+        /// What the field must be.
+        expected: &'static str,
+    },
+    /// Two objects have the same identity.
     #[error("{id} is defined twice; the first is at {first}")]
-    Duplicate { id: Box<ObjectId>, first: Box<Location> },
+    Duplicate {
+        /// The identity that both have.
+        id: Box<ObjectId>,
+        /// Where the first of them is defined.
+        first: Box<Location>,
+    },
+    /// Exceeds [`Limits::objects`](crate::Limits::objects).
     #[error("more than {0} objects (--max-objects)")]
     TooManyObjects(usize),
+    /// Exceeds [`Limits::depth`](crate::Limits::depth).
     #[error("nested deeper than {0} levels (--max-depth)")]
     TooDeep(usize),
+    /// Exceeds [`Limits::alias_bytes`](crate::Limits::alias_bytes).
     #[error("aliases expand to more than {0} bytes (--max-alias-size)")]
     TooManyAliases(usize),
+    /// Exceeds [`Limits::parsed_bytes`](crate::Limits::parsed_bytes).
     #[error("takes more than {0} bytes once it is parsed (--max-parsed-size)")]
     TooDense(usize),
+    /// Exceeds [`Limits::unpacked_bytes`](crate::Limits::unpacked_bytes).
     #[error("unpacks to more than {0} bytes (--max-unpacked-size)")]
     TooLarge(usize),
+    /// Exceeds [`Limits::files`](crate::Limits::files).
     #[error("more than {0} files (--max-files)")]
     TooManyFiles(usize),
+    /// An archive is damaged, or has an entry that is not allowed.
     #[error("{0}")]
     Archive(&'static str),
+    /// A `${…}` cannot be parsed.
     #[error(
         "invalid placeholder: {0}; write $${{ for a literal ${{, or annotate the object with freshet.dev/substitute: \"false\""
     )]
     Placeholder(&'static str),
+    /// These variables are required, and have no value.
     #[error("these variables are not set: {}", .0.join(", "))]
     Unset(Vec<String>),
+    /// The variables expand past [`Limits::unpacked_bytes`](crate::Limits::unpacked_bytes).
     #[error("the variables expand to more than {0} bytes (--max-unpacked-size)")]
     TooMuchExpansion(usize),
+    /// A patch cannot be parsed or applied.
     #[error("{0}")]
     Patch(String),
+    /// An object's `kind` or `apiVersion` comes from a secret value.
     #[error("kind and apiVersion must not come from a Secret, since they are shown in the status")]
     SecretType,
 }
@@ -93,7 +127,9 @@ impl Problem {
 /// A problem, and where it is.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
+    /// What is wrong.
     pub problem: Problem,
+    /// Where it is in the input.
     pub location: Location,
 }
 

@@ -1,16 +1,26 @@
-//! Whether a live object has become what its spec asks, by the rules of kstatus.
+//! Whether a live object has reached the state that its spec asks for, by the rules of kstatus.
+//!
+//! The generic checks come first: deletion, `observedGeneration`, and the `Reconciling` and
+//! `Stalled` conditions. Then a known kind has its own rule, and any other kind is judged by its
+//! `Ready` condition.
 
 use serde_json::Value;
 
-/// The texts name no counts, so that progress does not change them.
+/// The health of a live object. The messages have no counts, so a rollout's progress does not cause
+/// status writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Health {
+    /// The object has reached its desired state.
     Current,
+    /// The object has not reached its desired state yet.
     InProgress(&'static str),
+    /// The object is not expected to reach its desired state.
     Failed(&'static str),
 }
 
 impl Health {
+    /// Judges `object`. The group and kind are passed in, because the items of a list do not have
+    /// them.
     pub fn of(group: &str, kind: &str, object: &Value) -> Self {
         let live = Live(object);
         let observed = &object["status"]["observedGeneration"];
@@ -18,9 +28,9 @@ impl Health {
             return Self::InProgress("it is being deleted");
         } else if observed.is_i64() && *observed != object["metadata"]["generation"] {
             return Self::InProgress("its controller has not seen the latest spec");
-        } else if live.says("Reconciling", "True") {
+        } else if live.has_condition("Reconciling", "True") {
             return Self::InProgress("it is reconciling");
-        } else if live.says("Stalled", "True") {
+        } else if live.has_condition("Stalled", "True") {
             return Self::Failed("it is stalled");
         }
         match (group, kind) {
@@ -30,49 +40,51 @@ impl Health {
             ("apps", "ReplicaSet") => {
                 live.replicas(&["fullyLabeledReplicas", "availableReplicas", "readyReplicas"])
             }
-            ("batch", "Job") if live.says("Failed", "True") => Self::Failed("it has failed"),
-            ("batch", "Job") => once(
-                live.says("Complete", "True") || live.status("startTime").is_string(),
+            ("batch", "Job") if live.has_condition("Failed", "True") => {
+                Self::Failed("it has failed")
+            }
+            ("batch", "Job") => current_if(
+                live.has_condition("Complete", "True") || live.status("startTime").is_string(),
                 "it has not started",
             ),
             ("", "Pod") => live.pod(),
             ("", "PersistentVolumeClaim") => {
-                once(live.status("phase") == "Bound", "it is not bound")
+                current_if(live.status("phase") == "Bound", "it is not bound")
             }
-            ("", "Service") => once(
+            ("", "Service") => current_if(
                 object["spec"]["type"] != "LoadBalancer" || object["spec"]["clusterIP"].is_string(),
                 "it has no address",
             ),
             ("apiextensions.k8s.io", "CustomResourceDefinition")
-                if live.says("NamesAccepted", "False") =>
+                if live.has_condition("NamesAccepted", "False") =>
             {
                 Self::Failed("its names are not accepted")
             }
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-                once(live.says("Established", "True"), "it is not established")
+                current_if(live.has_condition("Established", "True"), "it is not established")
             }
             ("freshet.dev", "Component") => {
                 let ready = live.condition("Ready");
-                once(
+                current_if(
                     ready["status"] == "True"
                         && ready["observedGeneration"] == object["metadata"]["generation"],
                     "it is not ready",
                 )
             }
-            _ => once(
-                !live.says("Ready", "False") && !live.says("Ready", "Unknown"),
+            _ => current_if(
+                !live.has_condition("Ready", "False") && !live.has_condition("Ready", "Unknown"),
                 "it is not ready",
             ),
         }
     }
 }
 
-/// Whether a Job has run to its end, well or badly.
+/// Whether a Job has completed or failed.
 pub fn job_has_finished(job: &Value) -> bool {
-    Live(job).says("Complete", "True") || Live(job).says("Failed", "True")
+    Live(job).has_condition("Complete", "True") || Live(job).has_condition("Failed", "True")
 }
 
-fn once(done: bool, otherwise: &'static str) -> Health {
+fn current_if(done: bool, otherwise: &'static str) -> Health {
     if done { Health::Current } else { Health::InProgress(otherwise) }
 }
 
@@ -90,7 +102,7 @@ impl<'a> Live<'a> {
         self.status(field).as_i64().unwrap_or(0)
     }
 
-    fn wanted(self) -> i64 {
+    fn desired_replicas(self) -> i64 {
         self.0["spec"]["replicas"].as_i64().unwrap_or(1)
     }
 
@@ -99,13 +111,13 @@ impl<'a> Live<'a> {
         conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
     }
 
-    fn says(self, name: &str, status: &str) -> bool {
+    fn has_condition(self, name: &str, status: &str) -> bool {
         self.condition(name)["status"] == status
     }
 
     fn replicas(self, counts: &[&str]) -> Health {
-        let enough = counts.iter().all(|field| self.count(field) >= self.wanted());
-        once(enough && self.count("replicas") == self.wanted(), ROLLING_OUT)
+        let enough = counts.iter().all(|field| self.count(field) >= self.desired_replicas());
+        current_if(enough && self.count("replicas") == self.desired_replicas(), ROLLING_OUT)
     }
 
     fn deployment(self) -> Health {
@@ -115,7 +127,7 @@ impl<'a> Live<'a> {
         if progress == "ProgressDeadlineExceeded" {
             Health::Failed("its progress deadline has passed")
         } else if (has_deadline && progress != "NewReplicaSetAvailable")
-            || !self.says("Available", "True")
+            || !self.has_condition("Available", "True")
         {
             Health::InProgress(ROLLING_OUT)
         } else {
@@ -126,7 +138,7 @@ impl<'a> Live<'a> {
     fn stateful_set(self) -> Health {
         let strategy = &self.0["spec"]["updateStrategy"];
         let updated = match strategy["rollingUpdate"]["partition"].as_i64() {
-            Some(partition) => self.count("updatedReplicas") >= self.wanted() - partition,
+            Some(partition) => self.count("updatedReplicas") >= self.desired_replicas() - partition,
             None => self.status("currentRevision") == self.status("updateRevision"),
         };
         match (strategy["type"] == "OnDelete", updated) {
@@ -141,12 +153,12 @@ impl<'a> Live<'a> {
             ["currentNumberScheduled", "updatedNumberScheduled", "numberAvailable", "numberReady"];
         let enough =
             counts.iter().all(|field| self.count(field) >= self.count("desiredNumberScheduled"));
-        once(self.status("observedGeneration").is_i64() && enough, ROLLING_OUT)
+        current_if(self.status("observedGeneration").is_i64() && enough, ROLLING_OUT)
     }
 
     fn pod(self) -> Health {
         let mut containers = self.status("containerStatuses").as_array().into_iter().flatten();
-        if self.says("Ready", "True")
+        if self.has_condition("Ready", "True")
             || matches!(self.status("phase").as_str(), Some("Succeeded" | "Failed"))
         {
             Health::Current

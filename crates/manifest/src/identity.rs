@@ -1,3 +1,6 @@
+//! The identity of an object: its group, kind, namespace and name. Inventories store it, so its
+//! serialised form must not change.
+
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -9,16 +12,22 @@ use serde::{Deserialize, Serialize};
 pub struct ObjectId {
     /// Empty for the core group.
     pub group: String,
+    /// Such as `Deployment`.
     pub kind: String,
+    /// `None` for a cluster-scoped object, or until a namespace is assigned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// The value of `metadata.name`.
     pub name: String,
+    /// Whether the name and namespace must not be shown.
     #[serde(default, skip_serializing_if = "Concealed::is_not")]
     pub concealed: Concealed,
 }
 
-/// Whether a name was made from a Secret's value, and so is never shown. It is no part of the
-/// identity, but stays with it, since an object is pruned when that value is long forgotten.
+/// Whether a name contains a secret value, and so must never be shown.
+///
+/// Comparisons and hashes ignore it. It is stored with the identity, because an object can be
+/// pruned after the secret value is no longer known.
 #[derive(Debug, Clone, Copy, Default, Eq, Serialize, Deserialize)]
 pub struct Concealed(pub bool);
 
@@ -39,10 +48,11 @@ impl Hash for Concealed {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
-/// By group, kind, namespace and name.
+/// Sorts by group, kind, namespace and name.
 impl Ord for ObjectId {
     fn cmp(&self, other: &Self) -> Ordering {
-        // The core group is an empty string, on which `memcmp` stalls where it uses masked loads.
+        // Compared byte by byte: the core group is an empty string, on which `memcmp` is slow on
+        // CPUs where it uses masked loads.
         let group = self.group.bytes().cmp(other.group.bytes());
         group.then_with(|| {
             (&self.kind, &self.namespace, &self.name).cmp(&(
@@ -61,15 +71,17 @@ impl PartialOrd for ObjectId {
 }
 
 impl ObjectId {
+    /// Whether the object has this group and kind.
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group == group
     }
 
+    /// Whether the object is a CustomResourceDefinition.
     pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
-    /// The namespace and the name, for a status, a log or a trace.
+    /// The namespace and the name, for a status, a log or a trace. A concealed name is `***`.
     pub fn redacted_parts(&self) -> (Option<&str>, &str) {
         if self.concealed.0 { (None, "***") } else { (self.namespace.as_deref(), &self.name) }
     }

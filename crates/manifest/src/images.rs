@@ -1,24 +1,30 @@
-//! Rewriting the images that objects name.
+//! Rewrites the container images in objects, for example to use a mirror.
+//!
+//! Every `image` field is looked at, in any kind, so custom resources are covered too. Secrets,
+//! ConfigMaps and CRDs are left unchanged.
 
 use serde_json::Value;
 
 use crate::{Error, Object};
 
 const DOCKER_HUB: &str = "docker.io/";
-/// Stands for an image's whole repository: all up to its last slash.
+/// In a rule, matches an image's name up to its last slash.
 const ANY_REPOSITORY: &str = "*/";
 
+/// Gives the images that match `from` another name, tag or digest.
 #[derive(Debug, Clone, Default)]
 pub struct ImageRule {
-    /// How a name begins, in whole parts.
+    /// The prefix to match, in whole path segments, such as `registry.k8s.io/`.
     pub from: String,
-    /// What takes the place of that.
+    /// The replacement for that prefix.
     pub to: Option<String>,
+    /// The new tag. Setting it or `digest` drops the image's own tag and digest.
     pub tag: Option<String>,
+    /// The new digest.
     pub digest: Option<String>,
 }
 
-/// Of the rules that fit an image, the one with the longest `from` is used.
+/// Rewrites each image in `object` by the matching rule with the longest `from`.
 pub fn rewrite_images(object: Object, rules: &[ImageRule]) -> Result<Object, Error> {
     let id = object.id();
     if rules.is_empty() || id.is_crd() || id.is("", "ConfigMap") || id.is("", "Secret") {
@@ -27,21 +33,21 @@ pub fn rewrite_images(object: Object, rules: &[ImageRule]) -> Result<Object, Err
     object.edited(|body| walk(body, "", rules))
 }
 
-/// `holder` is the key that `value` stands under.
-fn walk(value: &mut Value, holder: &str, rules: &[ImageRule]) {
+/// `parent_key` is the key whose value is `value`.
+fn walk(value: &mut Value, parent_key: &str, rules: &[ImageRule]) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| walk(item, holder, rules)),
-        Value::Object(_) if matches!(holder, "labels" | "annotations" | "matchLabels") => {}
+        Value::Array(items) => items.iter_mut().for_each(|item| walk(item, parent_key, rules)),
+        Value::Object(_) if matches!(parent_key, "labels" | "annotations" | "matchLabels") => {}
         Value::Object(fields) => {
             for (key, value) in fields {
-                let is_pulled = matches!(
-                    (holder, key.as_str()),
+                let is_in_pod_spec = matches!(
+                    (parent_key, key.as_str()),
                     ("containers" | "initContainers" | "ephemeralContainers", "image")
                         | ("image", "reference")
                 );
                 match value {
-                    Value::String(image) if is_pulled || key == "image" => {
-                        if let Some(new) = rewritten(image, rules, is_pulled) {
+                    Value::String(image) if is_in_pod_spec || key == "image" => {
+                        if let Some(new) = rewritten(image, rules, is_in_pod_spec) {
                             *image = new;
                         }
                     }
@@ -53,25 +59,28 @@ fn walk(value: &mut Value, holder: &str, rules: &[ImageRule]) {
     }
 }
 
-/// Elsewhere than in a pod, an `image` may be a machine's. So it must match as it is written.
-fn rewritten(image: &str, rules: &[ImageRule], is_pulled: bool) -> Option<String> {
+/// The new image, if a rule matches. Outside a pod spec, an `image` may be a machine image, so it
+/// matches only as written: no Docker Hub default, and no `*/`.
+fn rewritten(image: &str, rules: &[ImageRule], is_in_pod_spec: bool) -> Option<String> {
     let tagged = image.split('@').next().unwrap_or(image);
     let last_part = tagged.rfind('/').map_or(0, |slash| slash + 1);
     let (name, version) = image
         .split_at(tagged[last_part..].find(':').map_or(tagged.len(), |colon| last_part + colon));
-    let spellings = [Some(name.to_owned()), on_docker_hub(name).filter(|_| is_pulled)];
+    let spellings = [Some(name.to_owned()), on_docker_hub(name).filter(|_| is_in_pod_spec)];
     let renamed = |rule: &ImageRule| {
         if let Some(wanted) = rule.from.strip_prefix(ANY_REPOSITORY) {
             let (repository, own) = name.split_at(last_part);
-            let fits = is_pulled && !repository.is_empty() && (wanted.is_empty() || wanted == own);
+            let fits =
+                is_in_pod_spec && !repository.is_empty() && (wanted.is_empty() || wanted == own);
             let to = rule.to.as_ref().unwrap_or(&rule.from).replacen(ANY_REPOSITORY, repository, 1);
             return fits.then(|| joined(&to, &own[wanted.len()..]));
         }
         spellings.iter().flatten().find_map(|name| {
             let rest = name.strip_prefix(&rule.from)?;
-            // A version belongs to one image.
-            let may_go_on = rest.starts_with('/') && rule.tag.is_none() && rule.digest.is_none();
-            (rest.is_empty() || rule.from.ends_with('/') || may_go_on)
+            // A tag or a digest is for one image, so such a rule must match the whole name.
+            let may_match_prefix =
+                rest.starts_with('/') && rule.tag.is_none() && rule.digest.is_none();
+            (rest.is_empty() || rule.from.ends_with('/') || may_match_prefix)
                 .then(|| joined(rule.to.as_ref().unwrap_or(&rule.from), rest))
         })
     };
@@ -92,7 +101,7 @@ fn joined(start: &str, rest: &str) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
 }
 
-/// The whole name of one that names no registry.
+/// The full Docker Hub name of an image that names no registry.
 fn on_docker_hub(name: &str) -> Option<String> {
     match name.split_once('/') {
         None => Some(format!("{DOCKER_HUB}library/{name}")),

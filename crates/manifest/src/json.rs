@@ -1,4 +1,4 @@
-//! JSON values, one after another, as `kubectl get -o json` and `jq` print them.
+//! Reads a stream of JSON values, as `kubectl get -o json` and `jq` print them.
 
 use serde_json::{Deserializer, Value};
 
@@ -9,14 +9,17 @@ use crate::yaml::Fill;
 use crate::yaml::scalar::float;
 use crate::{Error, Limits, Location, Problem};
 
-/// Whether `text` opens as a JSON object does. YAML's flow style can too.
+/// Whether `text` begins like a JSON object. YAML in flow style can begin the same way.
 pub fn looks_like(text: &str) -> bool {
     text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
 }
 
-/// The memory that it would take as a tree, as the reader of YAML counts it.
+/// Estimates the memory that JSON text takes once it is parsed, as [`Limits::parsed_bytes`] counts
+/// it.
 pub fn cost(text: &[u8]) -> usize {
-    let (mut cost, mut in_string, mut is_escaped) = (text.len(), false, false);
+    let mut cost = text.len();
+    let mut in_string = false;
+    let mut is_escaped = false;
     for byte in text {
         match byte {
             _ if std::mem::take(&mut is_escaped) => {}
@@ -39,7 +42,8 @@ pub fn documents(
     mut each: impl FnMut(Document) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let mut values = Deserializer::from_str(text).into_iter::<Value>();
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut counted = 0;
     for number in 1.. {
         let start = text.len() - text[values.byte_offset()..].trim_start().len();
         line += count_line_breaks(&text.as_bytes()[counted..start]);
@@ -59,8 +63,8 @@ pub fn documents(
     Ok(())
 }
 
-/// Gives numbers the form that kubectl sends, and fills the texts. False if `value` nests deeper
-/// than `depth`.
+/// Gives numbers the form that kubectl sends, and calls `fill` on each string. Returns false if
+/// `value` nests deeper than `depth`.
 fn normalize(value: &mut Value, depth: usize, fill: Fill<'_>) -> bool {
     match value {
         Value::Array(items) => depth > 0 && items.iter_mut().all(|v| normalize(v, depth - 1, fill)),

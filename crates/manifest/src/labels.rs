@@ -1,4 +1,4 @@
-//! Label selectors, as kubectl's `-l` takes them.
+//! Label selectors, in the syntax of `kubectl -l`.
 
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -7,21 +7,22 @@ use regex::Regex;
 use serde_json::Value;
 
 static TERM: LazyLock<Regex> = LazyLock::new(|| {
-    let (key, value) = (r"[\w./-]+", r"[^\s,()=!]*");
+    let key = r"[\w./-]+";
+    let value = r"[^\s,()=!]*";
     let pattern = format!(
         r"^\s*(?:!\s*(?<absent>{key})|(?<key>{key})(?:\s*(?<sign>==|=|!=)\s*(?<value>{value})|\s+(?<set>in|notin)\s*\((?<values>[^()]*)\))?)\s*(?:,|$)"
     );
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
-/// The default selects everything.
+/// A parsed selector, such as `tier=web,env in (a,b),!canary`. The default selects everything.
 #[derive(Debug, Clone, Default)]
 pub struct LabelSelector(Vec<Term>);
 
 #[derive(Debug, Clone)]
 struct Term {
     key: String,
-    /// `None` for any.
+    /// `None` matches any value.
     values: Option<Vec<String>>,
     is_negated: bool,
 }
@@ -49,6 +50,7 @@ impl FromStr for LabelSelector {
 }
 
 impl LabelSelector {
+    /// Whether `labels`, a mapping or null, satisfies every term.
     pub fn matches(&self, labels: &Value) -> bool {
         self.0.iter().all(|Term { key, values, is_negated }| {
             let is_listed = |own| values.as_ref().is_none_or(|all| all.iter().any(|it| it == own));

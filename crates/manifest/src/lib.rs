@@ -1,9 +1,18 @@
-//! Bytes to Kubernetes objects, with no I/O.
+//! Turns bytes into Kubernetes objects, and edits those objects. No I/O.
 //!
-//! [`read`] takes what kubectl takes and gives the same values. It is all or nothing: one bad
-//! document fails the whole input, because half of a release is not a release.
+//! - [`Content`] unpacks a source's archives into a [`Tree`] of files.
+//! - [`read`] parses YAML or JSON into [`Object`]s, with the same values that kubectl would send.
+//!   [`Substitution`] does the same after replacing `${…}`.
+//! - [`Patch`], [`rewrite_images`] and [`relocate`] edit the objects.
+//! - [`Stage`] orders the objects for applying, and [`Health`] judges a live object.
+//!
+//! Input is not trusted: [`Limits`] bound its cost, and no [`Error`] quotes a value. One bad
+//! document fails the whole input, because applying part of a source would prune the rest.
+
+#![warn(missing_docs)]
 
 mod archive;
+mod blob;
 mod compat;
 mod content;
 mod error;

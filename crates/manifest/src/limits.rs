@@ -1,8 +1,11 @@
+//! Limits that keep a hostile or broken input from using up memory, and the running totals that are
+//! checked against them.
+
 use crate::Problem;
 
-/// What a node costs, besides its text.
+/// The estimated memory of a parsed node, without its text.
 pub(crate) const NODE_BYTES: usize = 64;
-/// What a mapping costs besides, however few keys it has.
+/// The additional memory of a mapping, even one with few keys.
 pub(crate) const MAPPING_BYTES: usize = 640;
 
 /// Bounds on what one input may cost.
@@ -14,7 +17,7 @@ pub struct Limits {
     pub depth: usize,
     /// Bytes that anchors and aliases may copy in all files together.
     pub alias_bytes: usize,
-    /// The memory that all files together take as trees, by an estimate. It can be a hundred times their size.
+    /// The estimated memory of all files once parsed. It can be a hundred times their size.
     pub parsed_bytes: usize,
     /// Size of a gzip file, or of all archives, once unpacked.
     pub unpacked_bytes: usize,
@@ -35,15 +38,15 @@ impl Default for Limits {
     }
 }
 
-/// What has been used of the limits that several files share.
+/// How much has been used of the limits that several files share.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Spent {
+pub(crate) struct Usage {
     copied: usize,
     parsed: usize,
 }
 
-impl Spent {
-    pub fn half_of_the_rest(self, limits: &Limits) -> Limits {
+impl Usage {
+    pub fn half_of_remaining(self, limits: &Limits) -> Limits {
         Limits {
             alias_bytes: limits.alias_bytes.saturating_sub(self.copied) / 2,
             parsed_bytes: limits.parsed_bytes.saturating_sub(self.parsed) / 2,
@@ -52,7 +55,8 @@ impl Spent {
     }
 
     pub fn add(&mut self, other: Self) {
-        (self.copied, self.parsed) = (self.copied + other.copied, self.parsed + other.parsed);
+        self.copied = self.copied + other.copied;
+        self.parsed = self.parsed + other.parsed;
     }
 
     pub fn copy(&mut self, bytes: usize, limits: &Limits) -> Result<(), Problem> {

@@ -1,10 +1,11 @@
-//! A document to its objects: itself, or the items of a `List` kind.
+//! Turns a document into objects: the document itself, or the items of a `List` kind.
 
 use serde_json::Value;
 
 use crate::{Error, Location, Object, Problem};
 
-/// Each item gets a copy of both. Kubernetes takes no more than 63 and 317 bytes.
+/// The limit on a list's `kind` and `apiVersion` together, because each item gets a copy.
+/// Kubernetes allows 63 and 317 bytes.
 const MAX_TYPE_BYTES: usize = 512;
 
 pub struct Document {
@@ -35,7 +36,7 @@ pub fn flatten(
         _ => return Err(Problem::Field { field: "items", expected: "a sequence" }.at(location)),
     };
     for (index, mut item) in items.into_iter().enumerate() {
-        // The API server leaves the type off the items of a typed list.
+        // The API server omits `kind` and `apiVersion` from the items of a typed list.
         if let Value::Object(fields) = &mut item
             && !item_kind.is_empty()
         {
@@ -52,10 +53,11 @@ pub fn flatten(
     Ok(())
 }
 
-/// For a list, the kind of its items (empty for a plain `List`).
+/// If `value` is a list, the kind of its items. That is empty for a plain `List`.
 ///
-/// kubectl takes anything with `items` for a list, and so loses a custom resource that has such a
-/// field. Here a named `…List` is an object of its own, unless its items are that kind's objects.
+/// kubectl treats anything with `items` as a list, and so loses a custom resource that has such a
+/// field. Here a `…List` with a name is an ordinary object, unless its first item has the matching
+/// kind.
 fn item_kind(value: &Value) -> Option<String> {
     let kind = value["kind"].as_str()?.strip_suffix("List")?;
     let items = value.get("items")?;

@@ -1,3 +1,5 @@
+//! One Kubernetes object. Its identity is validated when it is created and after every edit.
+
 use serde_json::{Map, Value};
 
 use crate::{Concealed, Error, Location, ObjectId, Problem};
@@ -8,13 +10,14 @@ pub struct Object {
     id: ObjectId,
     version: String,
     location: Location,
-    /// As the manifest had it, before the object was placed or moved.
+    /// The namespace in the manifest, before one was assigned or the object was relocated.
     declared_namespace: Option<String>,
     /// Always a mapping, with a mapping at `metadata`.
     body: Value,
 }
 
 impl Object {
+    /// Validates the `apiVersion`, `kind` and `metadata` of `body`. Errors name `location`.
     pub fn new(body: Value, location: Location) -> Result<Self, Error> {
         match identify(&body) {
             Ok((id, version)) => {
@@ -24,27 +27,32 @@ impl Object {
         }
     }
 
+    /// The object's identity.
     pub fn id(&self) -> &ObjectId {
         &self.id
     }
 
-    /// The version alone, as `v1` of `apps/v1`.
+    /// The version without the group: `v1` for `apps/v1`.
     pub fn version(&self) -> &str {
         &self.version
     }
 
+    /// The whole `apiVersion`, such as `apps/v1`.
     pub fn api_version(&self) -> &str {
         self.body["apiVersion"].as_str().unwrap_or_default()
     }
 
+    /// Where in the input the object was defined.
     pub fn location(&self) -> &Location {
         &self.location
     }
 
+    /// The whole object.
     pub fn body(&self) -> &Value {
         &self.body
     }
 
+    /// The whole object, without a copy.
     pub fn into_body(self) -> Value {
         self.body
     }
@@ -53,11 +61,12 @@ impl Object {
         self.declared_namespace.as_deref()
     }
 
+    /// Marks the name and namespace as secret, so that they are never shown.
     pub fn conceal(&mut self) {
         self.id.concealed = Concealed(true);
     }
 
-    /// The object with its body changed, and its identity checked again.
+    /// Applies `change` to the body, and validates the identity again.
     pub fn edited(mut self, change: impl FnOnce(&mut Value)) -> Result<Self, Error> {
         change(&mut self.body);
         match identify(&self.body) {
@@ -68,6 +77,7 @@ impl Object {
         }
     }
 
+    /// Sets or removes the namespace, in both the identity and the body.
     pub fn set_namespace(&mut self, namespace: Option<&str>) {
         self.id.namespace = namespace.map(str::to_owned);
         if let Value::Object(metadata) = &mut self.body["metadata"] {

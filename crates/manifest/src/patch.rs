@@ -1,30 +1,31 @@
-//! Patches. A sequence is RFC 6902, and a mapping is merged. No error quotes a patch, which may
-//! hold a Secret's value.
+//! Patches, as in kustomize. A sequence is a JSON patch (RFC 6902), and a mapping is a merge patch.
+//!
+//! No error quotes a patch, because a patch may hold a secret value.
 
 mod merge;
-mod target;
+mod selector;
 
 use json_patch::{PatchErrorKind, PatchOperation};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::merge::Merge;
-use self::target::Matcher;
-pub use self::target::ObjectSelector;
+use self::selector::Matcher;
+pub use self::selector::ObjectSelector;
 use crate::read::parse_all;
 use crate::{Error, Limits, Object, Problem};
 
 /// What a merge patch does with a list.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum ListStrategy {
-    /// As kustomize: by key where Kubernetes has one.
+    /// Merge items by key where Kubernetes defines one, as kustomize does.
     #[default]
     Merge,
-    /// As RFC 7396.
+    /// Replace the whole list, as RFC 7396 does.
     Replace,
 }
 
-/// The documents of one text.
+/// A parsed patch: one step for each YAML document of its text.
 #[derive(Clone, Default)]
 pub struct Patch {
     steps: Vec<(Matcher, Change)>,
@@ -39,7 +40,7 @@ enum Change {
 }
 
 impl Patch {
-    /// Without a target, a merge patch is for the objects that its own kind and name say.
+    /// Parses `text`. Without a `target`, a merge patch selects objects by its own kind and name.
     pub fn parse(
         text: &str,
         target: Option<&ObjectSelector>,
@@ -73,13 +74,14 @@ impl Patch {
         Ok(Self { steps, has_secret })
     }
 
-    /// Also says whether each of its documents found an object.
+    /// Returns the patched objects, and whether every step matched at least one object.
     pub fn apply(
         &self,
         mut objects: Vec<Object>,
         limits: &Limits,
     ) -> Result<(Vec<Object>, bool), Error> {
-        let (mut all_found, mut budget) = (true, limits.alias_bytes);
+        let mut all_found = true;
+        let mut budget = limits.alias_bytes;
         for (matcher, change) in &self.steps {
             all_found &= objects.iter().any(|object| matcher.matches(object));
             let each = objects.into_iter().filter_map(|object| match change {
@@ -99,11 +101,14 @@ impl Patch {
         limits: &Limits,
         budget: &mut usize,
     ) -> Result<Object, Error> {
-        let (id, mut outcome) = (object.id().clone(), Ok(()));
+        let id = object.id().clone();
+        let mut outcome = Ok(());
         let api_version = object.api_version().to_owned();
         let edited = object.edited(|body| {
             outcome = match change {
-                Change::Operations(operations) => operate(body, operations, limits, budget),
+                Change::Operations(operations) => {
+                    apply_operations(body, operations, limits, budget)
+                }
                 Change::Merge(patch, ListStrategy::Merge) => {
                     let merge = Merge { has_keyed_lists: merge::has_keyed_lists(&id.group) };
                     merge.mapping(body.take(), patch, "").map(|merged| *body = merged)
@@ -143,7 +148,7 @@ impl Change {
             }
             _ if merge::deletes(&document) => Ok(Self::Delete),
             Value::Object(mut patch) => {
-                // They say which object is meant, and change nothing.
+                // These fields select the object. They are not changes.
                 patch.retain(|key, _| key != "apiVersion" && key != "kind");
                 if let Some(Value::Object(metadata)) = patch.get_mut("metadata") {
                     metadata.retain(|key, _| key != "name" && key != "namespace");
@@ -158,8 +163,9 @@ impl Change {
     }
 }
 
-/// A copy is charged as an alias is, since each can double the object.
-fn operate(
+/// Runs JSON patch operations. A `copy` counts against the alias limit, because each one can double
+/// the object's size.
+fn apply_operations(
     body: &mut Value,
     operations: &[PatchOperation],
     limits: &Limits,

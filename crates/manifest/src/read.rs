@@ -1,10 +1,14 @@
+//! Reads files into objects: unpack gzip, decode the text, parse JSON or YAML, and flatten lists.
+//!
+//! All files of one call share one set of [`Limits`].
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::limits::Spent;
+use crate::limits::Usage;
 use crate::list::{Document, flatten};
 use crate::yaml::Fill;
 use crate::{Error, Limits, Object, Problem, json, text, yaml};
@@ -12,13 +16,15 @@ use crate::{Error, Limits, Object, Problem, json, text, yaml};
 /// One file of a source.
 #[derive(Debug, Clone, Copy)]
 pub struct File<'a> {
-    /// What errors call it.
+    /// The name to show in errors.
     pub name: Option<&'a str>,
+    /// YAML or JSON, which may be gzipped.
     pub bytes: &'a [u8],
 }
 
 impl File<'_> {
-    pub(crate) fn blame(&self, mut error: Error) -> Error {
+    /// Adds this file's name to `error`.
+    pub(crate) fn add_name_to(&self, mut error: Error) -> Error {
         error.location.file = self.name.map(Arc::from);
         error
     }
@@ -29,7 +35,7 @@ pub fn read(bytes: &[u8], limits: &Limits) -> Result<Vec<Object>, Error> {
     read_files([File { name: None, bytes }], limits)
 }
 
-/// Reads several files as one source: any may be empty, but not all.
+/// Reads several files as one source. There must be at least one object, and no duplicates.
 pub fn read_files<'a>(
     files: impl IntoIterator<Item = File<'a>>,
     limits: &Limits,
@@ -42,7 +48,7 @@ pub fn read_files<'a>(
     Ok(objects)
 }
 
-/// For a part of a source: there may be no object, and two may be the same.
+/// Reads a part of a source. Unlike [`read_files`], it allows duplicates and an empty result.
 pub fn read_partial<'a>(
     files: impl IntoIterator<Item = File<'a>>,
     limits: &Limits,
@@ -53,19 +59,20 @@ pub fn read_partial<'a>(
             let bytes = collector.unpack(file.bytes)?;
             collector.add(file.name, &text::decode(&bytes)?, None)
         };
-        add().map_err(|error| file.blame(error))?;
+        add().map_err(|error| file.add_name_to(error))?;
     }
     Ok(collector.objects)
 }
 
-/// The first document of YAML or JSON that is no manifest, such as a chart's values. Null if there is none.
+/// Parses YAML or JSON that is not a manifest, such as a chart's values. Returns the first
+/// document, or null if there is none.
 pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
     Ok(parse_all(&text::decode(bytes)?, limits, &|_| {})?.into_iter().next().unwrap_or_default())
 }
 
 pub(crate) fn parse_all(text: &str, limits: &Limits, fill: Fill<'_>) -> Result<Vec<Value>, Error> {
     let mut values = Vec::new();
-    yaml::documents(text, limits, &mut Spent::default(), fill, |document| {
+    yaml::documents(text, limits, &mut Usage::default(), fill, |document| {
         values.push(document.value);
         Ok(())
     })?;
@@ -76,25 +83,26 @@ pub(crate) fn refuse_duplicates(objects: &[Object]) -> Result<(), Error> {
     let mut seen = HashMap::with_capacity(objects.len());
     for object in objects {
         if let Some(first) = seen.insert(object.id(), object.location()) {
-            let (id, first) = (object.id().clone().into(), first.clone().into());
+            let id = object.id().clone().into();
+            let first = first.clone().into();
             return Err(Problem::Duplicate { id, first }.at(object.location().clone()));
         }
     }
     Ok(())
 }
 
-/// The objects of several files, under the limits that they share.
+/// Collects the objects of several files, under the limits that they share.
 pub(crate) struct Collector<'a> {
     pub objects: Vec<Object>,
     limits: &'a Limits,
-    /// Of all gzip files together.
+    /// The unpacked size of all gzip files so far.
     unpacked_bytes: usize,
-    spent: Spent,
+    usage: Usage,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(limits: &'a Limits) -> Self {
-        Self { objects: Vec::new(), limits, unpacked_bytes: 0, spent: Spent::default() }
+        Self { objects: Vec::new(), limits, unpacked_bytes: 0, usage: Usage::default() }
     }
 
     pub fn unpack<'b>(&mut self, bytes: &'b [u8]) -> Result<Cow<'b, [u8]>, Error> {
@@ -117,7 +125,7 @@ impl<'a> Collector<'a> {
         if text.trim_start().strip_prefix('<').is_some_and(|rest| !rest.starts_with('<')) {
             return Err(Problem::NotAManifest("this is an HTML or XML page").into());
         }
-        let Self { objects, limits, spent, .. } = self;
+        let Self { objects, limits, usage, .. } = self;
         let file = file.map(Arc::from);
         let add = |objects: &mut Vec<Object>, mut document: Document| {
             document.location.file.clone_from(&file);
@@ -133,24 +141,26 @@ impl<'a> Collector<'a> {
         let is_json = json::looks_like(text);
         if !is_json
             && fill.is_none()
-            && let Some(all) = yaml::in_halves(text, limits, spent)
+            && let Some(all) = yaml::parse_in_parallel(text, limits, usage)
         {
             return all.into_iter().try_for_each(|document| add(objects, document));
         }
         let fill = fill.unwrap_or(&|_| {});
         if !is_json {
-            return yaml::documents(text, limits, spent, fill, |document| add(objects, document));
+            return yaml::documents(text, limits, usage, fill, |document| add(objects, document));
         }
-        let (before, unspent) = (objects.len(), *spent);
-        spent.parse(json::cost(text.as_bytes()), limits)?;
+        let before = objects.len();
+        let usage_before = *usage;
+        usage.parse(json::cost(text.as_bytes()), limits)?;
         match json::documents(text, limits, fill, |document| add(objects, document)) {
-            // It may be YAML in flow style, or JSON documents with `---` between them.
+            // The text may be YAML in flow style, or JSON documents with `---` between them.
             Err(as_json @ Error { problem: Problem::Json(_), .. }) => {
                 objects.truncate(before);
-                *spent = unspent;
-                yaml::documents(text, limits, spent, fill, |document| add(objects, document))
+                *usage = usage_before;
+                yaml::documents(text, limits, usage, fill, |document| add(objects, document))
                     .map_err(|as_yaml| {
-                        // The reading that got further is the one that the author meant.
+                        // Report the error of the parser that got further: that is the format the
+                        // author meant.
                         let broken = matches!(as_yaml.problem, Problem::Yaml(_));
                         if broken && as_yaml.location.line <= as_json.location.line {
                             as_json

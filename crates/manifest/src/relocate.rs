@@ -1,4 +1,4 @@
-//! Moving a bundle to another namespace.
+//! Moves a source's objects to another namespace, and updates the references to the old namespace.
 
 use std::collections::HashSet;
 
@@ -10,12 +10,13 @@ const INJECTIONS: [&str; 2] =
     ["cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret"];
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
+/// Which objects and references [`relocate`] changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RelocationScope {
-    /// The bundle's one Namespace, its objects, and every reference to it.
+    /// The one Namespace that the source declares, the objects in it, and every reference to it.
     Declared,
-    /// Every object, and only the references that clusterctl would follow. No pod
-    /// template changes, so what it has installed is taken over as it runs.
+    /// Every namespaced object, and only the references that clusterctl updates. Pod templates do
+    /// not change, so a provider that clusterctl installed is adopted without a restart.
     Everything,
 }
 
@@ -25,43 +26,44 @@ pub fn only_namespace(objects: &[Object]) -> Option<&str> {
     namespaces.next().filter(|_| namespaces.next().is_none()).map(|id| id.name.as_str())
 }
 
-/// For objects that are placed already.
+/// Moves `objects` to the namespace `to`. Call [`assign_namespaces`](crate::assign_namespaces)
+/// first.
 pub fn relocate(
     objects: Vec<Object>,
     to: &str,
-    reach: RelocationScope,
+    scope: RelocationScope,
 ) -> Result<Vec<Object>, Error> {
     let from = only_namespace(&objects).map(str::to_owned);
-    if reach == RelocationScope::Declared && from.as_deref().is_none_or(|from| from == to) {
+    if scope == RelocationScope::Declared && from.as_deref().is_none_or(|from| from == to) {
         return Ok(objects);
     }
     let namespaced = objects
         .iter()
-        .filter(|it| reach == RelocationScope::Everything && it.id().namespace.is_some());
-    let others =
+        .filter(|it| scope == RelocationScope::Everything && it.id().namespace.is_some());
+    let moved =
         namespaced.map(|it| (it.declared_namespace().map(Into::into), it.id().name.clone()));
     let services =
         objects.iter().map(Object::id).filter(|id| id.is("", "Service") && id.namespace == from);
     let services = services.map(|id| id.name.clone()).collect();
-    let relocation = Relocation { from, to, services, others: others.collect(), reach };
+    let relocation = Relocation { from, to, services, moved: moved.collect(), scope };
     objects.into_iter().map(|object| relocation.of(object)).collect()
 }
 
 struct Relocation<'a> {
     from: Option<String>,
     to: &'a str,
-    /// The namespace that it named and the name of each object that moves wherever it was.
-    others: HashSet<(Option<String>, String)>,
+    /// With the scope `Everything`, the declared namespace and the name of each object that moves.
+    moved: HashSet<(Option<String>, String)>,
     /// The names of the Services in the declared Namespace.
     services: Vec<String>,
-    reach: RelocationScope,
+    scope: RelocationScope,
 }
 
 impl Relocation<'_> {
     fn of(&self, mut object: Object) -> Result<Object, Error> {
         let id = object.id().clone();
         if id.namespace.is_some()
-            && (self.reach == RelocationScope::Everything || id.namespace == self.from)
+            && (self.scope == RelocationScope::Everything || id.namespace == self.from)
         {
             object.set_namespace(Some(self.to));
         }
@@ -72,11 +74,11 @@ impl Relocation<'_> {
                     body["metadata"].get_mut("labels").and_then(|it| it.get_mut(NAME_LABEL)),
                 );
             }
-            self.follow_references(&id.group, body);
-            if self.reach == RelocationScope::Declared && !id.is_crd() && !id.is("", "Secret") {
+            self.update_references(&id.group, body);
+            if self.scope == RelocationScope::Declared && !id.is_crd() && !id.is("", "Secret") {
                 let is_data = id.is("", "ConfigMap");
                 body.as_object_mut().into_iter().flatten().for_each(|(key, value)| {
-                    self.follow_mentions(key, value, is_data);
+                    self.update_mentions(key, value, is_data);
                 });
             }
         })
@@ -88,7 +90,7 @@ impl Relocation<'_> {
 
     fn has_moved(&self, namespace: Option<&str>, name: &str) -> bool {
         namespace.is_some_and(|namespace| self.is_old(namespace))
-            || self.others.contains(&(namespace.map(Into::into), name.into()))
+            || self.moved.contains(&(namespace.map(Into::into), name.into()))
     }
 
     fn rename(&self, namespace: Option<&mut Value>) {
@@ -97,7 +99,9 @@ impl Relocation<'_> {
         }
     }
 
-    fn follow_references(&self, group: &str, body: &mut Value) {
+    /// Updates the known reference fields: binding subjects, webhook services, and cert-manager's
+    /// DNS names and CA injection.
+    fn update_references(&self, group: &str, body: &mut Value) {
         let follow = |reference: Option<&mut Value>| {
             if let Some(reference) = reference
                 && let Some(name) = reference["name"].as_str()
@@ -141,8 +145,9 @@ impl Relocation<'_> {
         }
     }
 
-    /// `value` stands under `key`. In data, a key says nothing of what its value means.
-    fn follow_mentions(&self, key: &str, value: &mut Value, is_data: bool) {
+    /// Updates the old namespace anywhere else in `value`, whose key is `key`. `is_data` is true in
+    /// free-form data, where a key named `namespace` need not mean a namespace.
+    fn update_mentions(&self, key: &str, value: &mut Value, is_data: bool) {
         let is_data =
             is_data || matches!(key, "labels" | "annotations" | "selector" | "matchLabels");
         match value {
@@ -154,40 +159,41 @@ impl Relocation<'_> {
                         && item
                             .as_str()
                             .is_some_and(|it| it.starts_with('-') && it.ends_with("namespace"));
-                    self.follow_mentions(key, item, is_data);
+                    self.update_mentions(key, item, is_data);
                 }
             }
             Value::Object(fields) => {
                 let text =
                     |field: &str| fields.get(field).and_then(Value::as_str).unwrap_or_default();
-                let (selects, is_variable) = (
-                    text("key") == NAME_LABEL,
-                    key == "env" && text("name").ends_with("NAMESPACE"),
-                );
+                let selects = text("key") == NAME_LABEL;
+                let is_variable = key == "env" && text("name").ends_with("NAMESPACE");
                 if selects {
                     items(fields.get_mut("values")).for_each(|it| self.rename(Some(it)));
                 } else if is_variable {
                     self.rename(fields.get_mut("value"));
                 }
-                fields.iter_mut().for_each(|(key, it)| self.follow_mentions(key, it, is_data));
+                fields.iter_mut().for_each(|(key, it)| self.update_mentions(key, it, is_data));
             }
             Value::String(text) => {
                 let names_one = matches!(key, "namespace" | "namespaces" | "matchNames");
                 if self.is_old(text) && (key == NAME_LABEL || names_one && !is_data) {
                     self.to.clone_into(text);
                 } else if let Some(from) = &self.from {
-                    *text = self.respelled(text, from, is_arguments(key));
+                    *text = self.replace_in_text(text, from, is_arguments(key));
                 }
             }
             _ => {}
         }
     }
 
-    /// In the address of a Service, the user or group of an account, and a flag `--…namespace=`.
-    fn respelled(&self, text: &str, from: &str, is_argument: bool) -> String {
-        let (mut result, mut at) = (String::new(), 0);
+    /// Replaces the namespace in a Service's DNS name, in a ServiceAccount's user or group name,
+    /// and in a `--…namespace=` flag.
+    fn replace_in_text(&self, text: &str, from: &str, is_argument: bool) -> String {
+        let mut result = String::new();
+        let mut at = 0;
         for (start, _) in text.match_indices(from) {
-            let (before, after) = (&text[..start], &text[start + from.len()..]);
+            let before = &text[..start];
+            let after = &text[start + from.len()..];
             let ends = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-');
             let is_own_service = |host: &str| {
                 let name = host.rsplit(|c: char| !c.is_alphanumeric() && c != '-').next();

@@ -1,4 +1,4 @@
-//! Which objects live in a namespace, as far as can be told without a cluster.
+//! Decides which objects are namespaced, as far as that is possible without a cluster.
 
 use std::collections::HashSet;
 
@@ -8,9 +8,13 @@ use crate::{Error, Object, ObjectId};
 /// What a CRD says about the kind that it defines.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CrdSummary {
+    /// The API group.
     pub group: String,
+    /// The kind.
     pub kind: String,
+    /// The resource's name in request paths.
     pub plural: String,
+    /// False for a cluster-scoped kind.
     pub namespaced: bool,
     /// The served versions.
     pub versions: Vec<String>,
@@ -34,16 +38,17 @@ impl CrdSummary {
     }
 }
 
-/// As [`assign_namespaces`], and then refuses an object that stands twice.
+/// As [`assign_namespaces`], and then fails if two objects have the same identity.
 pub fn assign_namespaces_checked(objects: &mut [Object], default: &str) -> Result<(), Error> {
     assign_namespaces(objects, default);
     refuse_duplicates(objects)
 }
 
-/// Puts objects that name no namespace into `default`, and takes cluster-scoped ones out of any.
+/// Puts objects that name no namespace into `default`, and removes the namespace of cluster-scoped
+/// objects.
 ///
-/// A kind that is neither built in nor defined in `objects` is taken to be namespaced. Whoever
-/// has the cluster's discovery corrects that.
+/// A kind that is neither built in nor defined in `objects` is assumed to be namespaced. The
+/// applier corrects that with the cluster's discovery.
 pub fn assign_namespaces(objects: &mut [Object], default: &str) {
     let defined: Vec<_> = objects.iter().filter_map(CrdSummary::of).collect();
     let cluster_scoped: HashSet<_> =

@@ -1,4 +1,4 @@
-//! Bytes to text: gzip, byte-order marks and UTF-16.
+//! Turns bytes into text. Handles gzip, byte-order marks and UTF-16.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -24,7 +24,7 @@ pub fn unpack<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, Pro
     Ok(unpacked.into())
 }
 
-/// Unlike kubectl, which turns bytes that are not UTF-8 into U+FFFD, this refuses them.
+/// Decodes UTF-8 or UTF-16. Invalid bytes are an error, whereas kubectl replaces them with U+FFFD.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     let text: Cow<'_, str> = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
@@ -35,13 +35,13 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
             .into(),
     };
     let is_control = |b: u8| b < b' ' && !matches!(b, b'\t' | b'\n' | b'\r');
-    // A search that cannot end early is done many bytes at a time.
+    // Unlike `any`, a fold has no early exit, so the compiler can vectorise it.
     let has_control = text.bytes().fold(false, |found, b| found | is_control(b));
     if has_control && let Some(offset) = text.bytes().position(is_control) {
         let why = "a control character; is it binary, or UTF-16 without a byte-order mark?";
         return Err(refuse(text.as_bytes(), offset, why));
     }
-    // Files that were joined together each bring their own mark.
+    // Concatenated files can each have a byte-order mark.
     if text.contains("\n\u{feff}") {
         return Ok(text.replace("\n\u{feff}", "\n").into());
     }

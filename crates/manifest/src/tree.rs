@@ -1,4 +1,7 @@
-//! Files by path. Every path is relative and plain, and a link has become a copy.
+//! A source's files, by path, in memory.
+//!
+//! Every path is relative and has no `.` or `..`. Links are resolved into copies when the tree is
+//! built, so nothing can point outside the tree.
 
 use std::collections::BTreeMap;
 
@@ -6,26 +9,30 @@ use bytes::Bytes;
 
 use crate::{Error, Limits, Problem};
 
+pub(crate) const DAMAGED: &str = "the archive is damaged or cut off";
 const MAX_PATH_BYTES: usize = 1024;
-/// How many links may lead to one another.
+/// The longest chain of links.
 const MAX_HOPS: usize = 16;
-/// What a file adds to a blob beside its path and its bytes, rounded up.
+/// The bytes that a file adds to a blob besides its path and contents, rounded up.
 const OVERHEAD: usize = 32;
 
+/// Files by path. Folders exist only as prefixes of paths.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Tree(BTreeMap<String, Bytes>);
 
 impl Tree {
+    /// The contents of the file at `path`.
     pub fn get(&self, path: &str) -> Option<&Bytes> {
         self.0.get(path)
     }
 
-    /// The files in a folder and below it, in byte order. The root is "".
+    /// The files in `folder` and its subfolders, in byte order of their paths. The root is `""`.
     pub fn files_under(&self, folder: &str) -> impl Iterator<Item = (&String, &Bytes)> + use<'_> {
         below(&self.0, folder)
     }
 
-    /// With the file at a plain `path` added or replaced.
+    /// A copy of the tree with one file added or replaced. `path` must be normalised, as by
+    /// [`join_path`].
     #[must_use]
     pub fn with(&self, path: String, bytes: Bytes) -> Self {
         let mut files = self.0.clone();
@@ -33,6 +40,7 @@ impl Tree {
         Self(files)
     }
 
+    /// Whether `path` is the root, or has files under it.
     pub fn is_folder(&self, path: &str) -> bool {
         path.is_empty() || self.files_under(path).next().is_some()
     }
@@ -46,7 +54,8 @@ fn below<'a, T>(
     map.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix))
 }
 
-/// Where `path` leads from `folder`. `None` if that is outside the root.
+/// Resolves `path` against `folder`, and removes `.` and `..`. `None` if the result is outside the
+/// root.
 pub fn join_path(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {
@@ -70,10 +79,11 @@ fn folders_of(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..at])
 }
 
+/// Builds a tree, and checks paths and limits on the way.
 pub(crate) struct Builder<'a> {
     pub limits: &'a Limits,
     files: BTreeMap<String, Bytes>,
-    /// Each with its target, from the root.
+    /// Each link's path and its target, both relative to the root.
     links: BTreeMap<String, String>,
     bytes: usize,
     entries: usize,
@@ -84,13 +94,13 @@ impl<'a> Builder<'a> {
         Self { limits, files: BTreeMap::new(), links: BTreeMap::new(), bytes: 0, entries: 0 }
     }
 
-    /// How many more bytes there may be.
-    pub fn room(&self) -> usize {
+    /// How many more bytes the limit allows.
+    pub fn remaining_bytes(&self) -> usize {
         self.limits.unpacked_bytes.saturating_sub(self.bytes)
     }
 
     pub fn add(&mut self, path: &str, bytes: Bytes) -> Result<(), Error> {
-        let path = self.admit(path, bytes.len())?;
+        let path = self.check_entry(path, bytes.len())?;
         if self.files.get(&path).is_some_and(|other| *other != bytes) {
             return Err(Problem::Archive("two files have this path").in_file(&path));
         }
@@ -99,13 +109,13 @@ impl<'a> Builder<'a> {
     }
 
     pub fn link(&mut self, path: &str, target: &str) -> Result<(), Error> {
-        let path = self.admit(path, target.len())?;
+        let path = self.check_entry(path, target.len())?;
         let target = join_path(folders_of(&path).last().unwrap_or_default(), target);
         self.note_link(path, target)
     }
 
     pub fn hard_link(&mut self, path: &str, target: &str) -> Result<(), Error> {
-        let path = self.admit(path, target.len())?;
+        let path = self.check_entry(path, target.len())?;
         self.note_link(path, join_path("", target))
     }
 
@@ -119,8 +129,8 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Counts an entry, and gives its plain path.
-    fn admit(&mut self, path: &str, size: usize) -> Result<String, Error> {
+    /// Counts an entry against the limits, and returns its normalised path.
+    fn check_entry(&mut self, path: &str, size: usize) -> Result<String, Error> {
         let is_fit = path.len() <= MAX_PATH_BYTES && !path.contains('\0');
         let plain = join_path("", path)
             .filter(|plain| !plain.is_empty() && !path.split('/').any(|part| part == ".."));
@@ -140,9 +150,10 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Resolves the links, and returns the tree.
     pub fn finish(mut self) -> Result<Tree, Error> {
         for _ in 0..MAX_HOPS {
-            // One whose target has a link on its way, or in it, waits for that.
+            // A link waits while its target is another link, is under one, or contains one.
             let waits = |target: &str| {
                 folders_of(target).chain([target]).any(|path| self.links.contains_key(path))
                     || below(&self.links, target).next().is_some()
@@ -173,7 +184,7 @@ impl<'a> Builder<'a> {
         let copies: Vec<_> = found
             .map(|(path, bytes)| (format!("{to}{}", &path[from.len()..]), bytes.clone()))
             .collect();
-        // Leaving out a manifest would prune its objects.
+        // Other dangling links are skipped. Skipping a manifest would prune its objects.
         if copies.is_empty() && is_manifest(to) {
             return Err(Problem::Archive("this link leads to nothing").in_file(to));
         }

@@ -1,7 +1,8 @@
-//! `${…}`, replaced in the text before it is parsed, as clusterctl does.
+//! Replaces `${…}` in the text before it is parsed, as clusterctl does.
 //!
-//! Outside quotes a value is YAML, and may be a number or a whole entry of a mapping. Within quotes
-//! or a block it stays text: a token takes its place until the scalar is parsed.
+//! Outside quotes, a value is inserted as YAML, so it can be a number or a whole mapping entry.
+//! Inside quotes or a block scalar, the value must stay a string. There a random token is inserted,
+//! and replaced by the value after the scalar is parsed.
 
 mod context;
 mod evaluate;
@@ -15,37 +16,42 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::context::{Context, OPT_OUT_HINT, Surveyor};
+use self::context::{Context, ContextFinder, OPT_OUT_HINT};
 use self::evaluate::{Evaluator, Piece};
 use self::quoting::Quoting;
 pub use self::syntax::is_variable_name;
-use self::syntax::{Placeholder, What};
+use self::syntax::{OccurrenceKind, Placeholder};
 use self::tokens::Tokens;
 use crate::read::{Collector, parse_all};
 use crate::{
     Error, File, Limits, ListStrategy, Location, Object, ObjectSelector, Patch, Problem, text,
 };
 
-const BROKEN_BY_SECRET: &str = "the parser's words are withheld, since they could quote a Secret; \
+const WITHHELD_PARSER_MESSAGE: &str = "the parser's words are withheld, since they could quote a Secret; \
     if its value is the cause, put that placeholder in quotes";
 
+/// The value of a variable.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Variable {
+    /// The text that replaces the placeholder.
     pub value: String,
+    /// The value came from a Secret, and must not be shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_secret: bool,
 }
 
-/// The variables of one render, and what it has found of them.
+/// The variables of one render. It also collects which variables were unset, and which secret
+/// values were used.
 pub struct Substitution {
     values: BTreeMap<String, Variable>,
     allow_unset: bool,
     limits: Limits,
     tokens: Tokens,
     quoting: Quoting,
-    /// Those that may add an opt-out.
+    /// The patches that may add an opt-out annotation.
     patches: Vec<Patch>,
+    /// How many more bytes the variables may expand to.
     budget: usize,
     unset: BTreeSet<String>,
     secrets: BTreeSet<String>,
@@ -55,26 +61,28 @@ pub struct Substitution {
 #[derive(Default)]
 struct Expanded {
     text: String,
-    /// What its tokens stand for.
-    held: Vec<String>,
-    /// The variables that it has named.
+    /// The value of each token, by index.
+    token_values: Vec<String>,
+    /// The variables that the text has used so far.
     named: HashSet<String>,
     has_secret: bool,
     has_secret_as_yaml: bool,
 }
 
 impl Expanded {
-    fn discreet(&self, mut error: Error) -> Error {
+    /// Replaces the parser's message if it could quote a secret value.
+    fn redact_error(&self, mut error: Error) -> Error {
         if let (Problem::Yaml(words) | Problem::Json(words), true) =
             (&mut error.problem, self.has_secret_as_yaml)
         {
-            BROKEN_BY_SECRET.clone_into(words);
+            WITHHELD_PARSER_MESSAGE.clone_into(words);
         }
         error
     }
 }
 
 impl Substitution {
+    /// With `allow_unset`, a variable that has no value and no default is empty, and not an error.
     pub fn new(values: BTreeMap<String, Variable>, allow_unset: bool, limits: &Limits) -> Self {
         Self {
             values,
@@ -89,7 +97,8 @@ impl Substitution {
         }
     }
 
-    /// For a file that kustomize reads, so that what it has in quotes stays text in the output.
+    /// Notes which placeholders are quoted in a file that kustomize will read. kustomize drops the
+    /// quotes, and the values must still become strings.
     pub fn learn_quotes(&mut self, bytes: &[u8]) {
         if let Ok(text) = text::decode(bytes)
             && text.contains("${")
@@ -98,7 +107,7 @@ impl Substitution {
         }
     }
 
-    /// What Secrets have put into the texts so far, in each form that it took.
+    /// The secret values that were substituted so far, both as text and as parsed YAML.
     pub fn secrets(&self) -> impl Iterator<Item = Value> {
         self.secrets.iter().flat_map(|secret| {
             let read = parse_all(secret, &self.limits, &|_| {}).unwrap_or_default();
@@ -106,8 +115,10 @@ impl Substitution {
         })
     }
 
-    /// As [`Patch::parse`]. Call it before [`Self::read`], which reports its unset variables with
-    /// the others, and leaves alone an object to which it adds the opt-out.
+    /// As [`Patch::parse`], with variables replaced.
+    ///
+    /// Call it before [`Self::read`]. That call reports the patch's unset variables with the
+    /// others, and skips objects to which the patch adds the opt-out annotation.
     pub fn patch(
         &mut self,
         text: &str,
@@ -115,13 +126,13 @@ impl Substitution {
         lists: ListStrategy,
     ) -> Result<Patch, Error> {
         let expanded = self.expand(text)?;
-        let fill = |text: &mut String| self.tokens.fill(text, &expanded.held);
+        let fill = |text: &mut String| self.tokens.fill(text, &expanded.token_values);
         let parsed = parse_all(&expanded.text, &self.limits, &fill)
             .and_then(|documents| Patch::new(documents, target, lists, expanded.has_secret));
         let patch = match parsed {
-            // A blank may be what broke it.
+            // An unset variable may have caused the error. `read` reports the variable instead.
             Err(_) if !self.unset.is_empty() => Patch::default(),
-            parsed => parsed.map_err(|error| expanded.discreet(error))?,
+            parsed => parsed.map_err(|error| expanded.redact_error(error))?,
         };
         if text.replace("~1", "/").contains(OPT_OUT_HINT) {
             self.patches.push(patch.clone());
@@ -129,25 +140,27 @@ impl Substitution {
         Ok(patch)
     }
 
-    /// As [`crate::read_partial`].
+    /// As [`crate::read_partial`], with variables replaced.
     pub fn read<'a>(
         &mut self,
         files: impl IntoIterator<Item = File<'a>>,
     ) -> Result<Vec<Object>, Error> {
         let limits = self.limits;
-        let (mut collector, mut first_fault) = (Collector::new(&limits), None);
+        let mut collector = Collector::new(&limits);
+        let mut first_fault = None;
         for file in files {
-            let bytes = collector.unpack(file.bytes).map_err(|error| file.blame(error))?;
-            let written = text::decode(&bytes).map_err(|error| file.blame(error))?;
-            let expanded = self.expand(&written).map_err(|error| file.blame(error))?;
-            // The other files are still expanded, for the sake of one list of what is unset.
+            let bytes = collector.unpack(file.bytes).map_err(|error| file.add_name_to(error))?;
+            let written = text::decode(&bytes).map_err(|error| file.add_name_to(error))?;
+            let expanded = self.expand(&written).map_err(|error| file.add_name_to(error))?;
+            // After an error the remaining files are still expanded, so that all unset variables
+            // are reported together.
             if first_fault.is_some() {
                 continue;
             }
             let before = collector.objects.len();
-            let fill = |text: &mut String| self.tokens.fill(text, &expanded.held);
+            let fill = |text: &mut String| self.tokens.fill(text, &expanded.token_values);
             let added = collector.add(file.name, &expanded.text, Some(&fill));
-            first_fault = added.err().map(|error| file.blame(expanded.discreet(error)));
+            first_fault = added.err().map(|error| file.add_name_to(expanded.redact_error(error)));
             if expanded.has_secret {
                 first_fault =
                     self.conceal(&mut collector.objects[before..], &written).err().or(first_fault);
@@ -159,21 +172,22 @@ impl Substitution {
         first_fault.map_or(Ok(collector.objects), Err)
     }
 
-    /// Those whose name has a secret in it, unless the file spells that name out.
+    /// Conceals each object whose name contains a secret value, unless the file has that name
+    /// literally.
     fn conceal(&self, objects: &mut [Object], written: &str) -> Result<(), Error> {
         let words = LazyCell::new(|| {
             let ends_word = |c: char| !c.is_alphanumeric() && !"-._:".contains(c);
             written.split(ends_word).collect::<HashSet<_>>()
         });
-        let gives_away = |name: &str| {
+        let reveals_secret = |name: &str| {
             self.secrets.iter().any(|secret| name.contains(secret.trim()) || secret.contains(name))
                 && !words.contains(name)
         };
         for object in objects {
             let id = object.id();
-            if object.api_version().split('/').chain([&*id.kind]).any(gives_away) {
+            if object.api_version().split('/').chain([&*id.kind]).any(reveals_secret) {
                 return Err(Problem::SecretType.at(object.location().clone()));
-            } else if id.namespace.iter().chain([&id.name]).any(|name| gives_away(name)) {
+            } else if id.namespace.iter().chain([&id.name]).any(|name| reveals_secret(name)) {
                 object.conceal();
             }
         }
@@ -181,7 +195,8 @@ impl Substitution {
     }
 
     fn expand(&mut self, text: &str) -> Result<Expanded, Error> {
-        let (mut expanded, mut start) = (Expanded::default(), 0);
+        let mut expanded = Expanded::default();
+        let mut start = 0;
         for document in documents(text) {
             self.expand_document(document, &mut expanded).map_err(|(problem, at)| {
                 let line = 1 + text::count_line_breaks(&text.as_bytes()[..start + at]);
@@ -192,30 +207,32 @@ impl Substitution {
         Ok(expanded)
     }
 
-    /// An error says at which byte.
+    /// An error comes with its byte offset in `text`.
     fn expand_document(&mut self, text: &str, out: &mut Expanded) -> Result<(), (Problem, usize)> {
-        let spots = syntax::spots(text);
+        let occurrences = syntax::occurrences(text);
         let Self { tokens, quoting, patches, limits, .. } = &*self;
-        let contexts = match &spots[..] {
+        let contexts = match &occurrences[..] {
             [] => Vec::new(),
-            spots => Surveyor { tokens, quoting, patches, limits }.contexts(text, spots),
+            occurrences => {
+                ContextFinder { tokens, quoting, patches, limits }.contexts(text, occurrences)
+            }
         };
         let mut at = 0;
-        for (spot, context) in spots.iter().zip(contexts) {
+        for (occurrence, context) in occurrences.iter().zip(contexts) {
             if context == Context::Untouched {
                 continue;
             }
-            out.text += &text[at..spot.range.start];
-            at = spot.range.end;
-            let outcome = match &spot.what {
-                What::Dollar => {
+            out.text += &text[at..occurrence.range.start];
+            at = occurrence.range.end;
+            let outcome = match &occurrence.kind {
+                OccurrenceKind::Dollar => {
                     out.text.push('$');
                     Ok(())
                 }
-                What::Broken(why) => Err(Problem::Placeholder(why)),
-                What::Placeholder(placeholder) => self.insert(placeholder, context, out),
+                OccurrenceKind::Broken(why) => Err(Problem::Placeholder(why)),
+                OccurrenceKind::Placeholder(placeholder) => self.insert(placeholder, context, out),
             };
-            outcome.map_err(|problem| (problem, spot.range.start))?;
+            outcome.map_err(|problem| (problem, occurrence.range.start))?;
         }
         out.text += &text[at..];
         Ok(())
@@ -238,20 +255,20 @@ impl Substitution {
             .evaluate(placeholder)
             .ok_or(Problem::TooMuchExpansion(self.limits.unpacked_bytes))?;
         if context == Context::Unquoted {
-            self.hold("", out);
+            self.write_token("", out);
         }
         for piece in pieces.iter().filter(|piece| !piece.text().is_empty()) {
-            let is_held = match piece {
-                Piece::Written(_) => context == Context::Unquoted,
-                Piece::Given { .. } => context != Context::Plain,
+            let needs_token = match piece {
+                Piece::Literal(_) => context == Context::Unquoted,
+                Piece::FromVariable { .. } => context != Context::Plain,
             };
             if piece.is_secret() && !piece.text().trim().is_empty() {
                 self.secrets.insert(piece.text().into());
-                (out.has_secret, out.has_secret_as_yaml) =
-                    (true, out.has_secret_as_yaml || !is_held);
+                out.has_secret = true;
+                out.has_secret_as_yaml = out.has_secret_as_yaml || !needs_token;
             }
-            if is_held {
-                self.hold(piece.text(), out);
+            if needs_token {
+                self.write_token(piece.text(), out);
             } else {
                 out.text += piece.text();
             }
@@ -259,13 +276,14 @@ impl Substitution {
         Ok(())
     }
 
-    fn hold(&self, text: &str, out: &mut Expanded) {
-        out.text += &self.tokens.word(out.held.len());
-        out.held.push(text.into());
+    /// Writes a token that is replaced by `text` after parsing.
+    fn write_token(&self, text: &str, out: &mut Expanded) {
+        out.text += &self.tokens.word(out.token_values.len());
+        out.token_values.push(text.into());
     }
 }
 
-/// The text, cut before each `---` and `...`, which end a document wherever they stand.
+/// Splits the text before each `---` and `...` line. Those end a document in any context.
 fn documents(text: &str) -> impl Iterator<Item = &str> {
     let is_marker = |line: &str| {
         let after = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));

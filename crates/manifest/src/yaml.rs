@@ -1,36 +1,42 @@
-//! YAML as kubectl reads it: a parser's events, with our own scalars, aliases and merges.
+//! Reads YAML as kubectl does.
+//!
+//! The parser only gives events. Scalars, aliases and merge keys are resolved here, because kubectl
+//! differs from YAML 1.2 in all three.
 
-mod halves;
+mod parallel;
 pub mod print;
 pub mod scalar;
 mod tree;
 
 use granit_parser::{Event, Parser};
 
-pub(crate) use self::halves::in_halves;
+pub(crate) use self::parallel::parse_in_parallel;
 use self::tree::Builder;
-use crate::limits::Spent;
+use crate::limits::Usage;
 use crate::list::Document;
 use crate::{Error, Limits, Location, Problem};
 
-/// Changes a string, or a key, before it is merged, copied or counted.
+/// Edits each string and key before it is merged, copied or counted. Substitution uses it to
+/// replace its tokens.
 pub type Fill<'a> = &'a dyn Fn(&mut String);
 
 pub(crate) fn documents(
     text: &str,
     limits: &Limits,
-    spent: &mut Spent,
+    usage: &mut Usage,
     fill: Fill<'_>,
     mut each: impl FnMut(Document) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    // The builder's own limit, which can name its flag, must be the one that is met.
+    // The parser's limit is set higher than the builder's, so that the builder reports the error.
     let nesting = limits.depth.saturating_add(2);
     let options = granit_parser::options! {
         flow_nesting_limit: nesting,
         block_nesting_limit: nesting,
     };
-    let mut builder = Builder::new(limits, spent, fill);
-    let (mut number, mut in_document, mut first_line) = (0, false, None);
+    let mut builder = Builder::new(limits, usage, fill);
+    let mut number = 0;
+    let mut in_document = false;
+    let mut first_line = None;
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
             let problem = match error.kind() {

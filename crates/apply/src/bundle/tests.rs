@@ -33,8 +33,8 @@ fn through_storage(bundle: &Bundle, owner: &Owner) -> Bundle {
 }
 
 fn describe(bundle: &Bundle) -> Vec<String> {
-    let describe = |wanted: &Arc<Wanted>| {
-        let Wanted { id, version, stage, hash, definition, expires, json } = &**wanted;
+    let describe = |desired: &Arc<DesiredObject>| {
+        let DesiredObject { id, version, stage, hash, definition, expires, json } = &**desired;
         format!("{id:?} {version} {stage:?} {hash:?} {definition:?} {expires} {json}")
     };
     bundle.objects.iter().chain(&bundle.definitions).map(describe).collect()

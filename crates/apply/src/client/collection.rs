@@ -1,4 +1,4 @@
-//! Lists and watches.
+//! List and watch requests.
 
 use std::time::Duration;
 
@@ -6,12 +6,13 @@ use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
 
-use super::{ApiError, Client, JSON, decode, pause_asked, transport};
+use super::{ApiError, Client, JSON, decode, retry_after, transport};
 use crate::resource::escape;
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-/// How long after its own timeout the server has to end a watch.
+/// How long after `timeoutSeconds` the server may take to end a watch, before the watch counts as
+/// hung.
 const WATCH_GRACE: Duration = Duration::from_secs(5);
 
 impl Client {
@@ -21,26 +22,28 @@ impl Client {
         collection: &str,
         selector: &str,
     ) -> Result<Vec<Value>, ApiError> {
-        let (path, mut items) =
-            (format!("{collection}?labelSelector={}", escape(selector)), Vec::new());
+        let path = format!("{collection}?labelSelector={}", escape(selector));
+        let mut items = Vec::new();
         self.list(&path, true, |mut item| items.extend(item.get_mut("metadata").map(Value::take)))
             .await?;
         Ok(items)
     }
 
-    /// As [`Self::list_metadata`], with whole objects. Those of Kubernetes' own kinds lack their type.
+    /// As [`Self::list_metadata`], with whole objects. Items of built-in kinds have no `apiVersion`
+    /// or `kind`.
     pub async fn list_objects(
         &self,
         collection: &str,
         selector: &str,
     ) -> Result<Vec<Value>, ApiError> {
-        let (path, mut items) =
-            (format!("{collection}?labelSelector={}", escape(selector)), Vec::new());
+        let path = format!("{collection}?labelSelector={}", escape(selector));
+        let mut items = Vec::new();
         self.list(&path, false, |item| items.push(item)).await?;
         Ok(items)
     }
 
-    /// `path` has a query. Returns the last page, less its items.
+    /// Lists page by page. `path` must already have a query. Returns the last page without its
+    /// items.
     pub(crate) async fn list(
         &self,
         path: &str,
@@ -48,8 +51,9 @@ impl Client {
         mut on_item: impl FnMut(Value),
     ) -> Result<Value, ApiError> {
         let (accept, limit) =
-            if metadata_only { (METADATA_LIST, 500) } else { (JSON, self.pool.bounds.page) };
-        let (mut token, mut room) = (String::new(), self.pool.bounds.listed);
+            if metadata_only { (METADATA_LIST, 500) } else { (JSON, self.pool.limits.page) };
+        let mut token = String::new();
+        let mut room = self.pool.limits.listed;
         loop {
             let path = format!("{path}&limit={limit}&continue={}", escape(&token));
             let mut page: Value = self.send(Method::GET, &path, accept, None).await?;
@@ -65,7 +69,7 @@ impl Client {
         }
     }
 
-    /// `path` has a query that names a resourceVersion. Returns when the watch ends.
+    /// Runs one watch request to its end. The query of `path` must name a resourceVersion.
     pub(crate) async fn watch(
         &self,
         path: &str,
@@ -81,8 +85,8 @@ impl Client {
             self.request(Method::GET, &path, if metadata_only { METADATA } else { JSON }, None)?;
         let watch = async {
             let (head, mut body) = self.dispatch("WATCH", request).await?.into_parts();
-            if let Some(pause) = pause_asked(&head) {
-                // It goes on from the same version, with no new list.
+            if let Some(pause) = retry_after(&head) {
+                // The caller resumes from the same resourceVersion, without a new list.
                 tokio::time::sleep(pause.min(timeout)).await;
                 return Ok(());
             } else if !head.status.is_success() {
@@ -93,10 +97,10 @@ impl Client {
                 let bytes = frame.map_err(|e| transport(&e))?.into_data().unwrap_or_default();
                 for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
                     line.extend_from_slice(piece);
-                    if line.len() > self.pool.bounds.bytes {
+                    if line.len() > self.pool.limits.bytes {
                         return Err(ApiError::TooLarge);
                     } else if line.ends_with(b"\n") {
-                        self.pool.bounds.check(&line)?;
+                        self.pool.limits.check(&line)?;
                         on_event(to_event(&std::mem::take(&mut line))?);
                     }
                 }

@@ -1,30 +1,40 @@
+//! How a request to the API server can fail.
+
 use std::time::Duration;
 
 use freshet_reason::{Fault, Reason};
 use kube::core::Status;
 
+/// Why a request to the API server failed.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ApiError {
+    /// The server answered with an error.
     #[error("{}", .0.message)]
     Status(Box<Status>),
+    /// The server did not answer within this time.
     #[error("the API server did not answer within {0:?}")]
     Timeout(Duration),
+    /// The connection failed.
     #[error("cannot reach the API server: {0}")]
     Transport(String),
+    /// The address guard does not allow the server's address.
     #[error(transparent)]
     Refused(freshet_service::guard::Refused),
+    /// The write was stopped, because this process does not hold the leader Lease.
     #[error("this reconciler does not lead now")]
     Fenced,
+    /// The response is larger than the limit.
     #[error("the API server's answer is too large")]
     TooLarge,
-    /// The parser's own message would quote the body.
+    /// The response could not be parsed. The parser's message is left out, because it could quote a
+    /// Secret.
     #[error("the API server's answer is not what was asked for")]
     Malformed,
 }
 
 impl ApiError {
     pub(super) fn from_response(code: http::StatusCode, body: &[u8]) -> Self {
-        // An unknown path, and a proxy on the way, answer in plain text.
+        // A proxy, or the server for an unknown path, answers in plain text.
         let mut status: Status = serde_json::from_slice(body).unwrap_or_default();
         status.code = code.as_u16();
         if status.message.is_empty() {
@@ -33,10 +43,12 @@ impl ApiError {
         Self::Status(status.into())
     }
 
+    /// The HTTP status code, if the server answered with an error.
     pub fn code(&self) -> Option<u16> {
         self.status().map(|status| status.code)
     }
 
+    /// The server's `Status`, if the server answered with an error.
     pub fn status(&self) -> Option<&Status> {
         match self {
             Self::Status(status) => Some(status),
@@ -53,7 +65,8 @@ impl ApiError {
             .map(|cause| (&*cause.field, &*cause.message))
     }
 
-    /// A 404 about the path itself, and not about an object or a namespace on it.
+    /// Whether this is a 404 for a resource that is not served, and not for a missing object or
+    /// namespace.
     pub(crate) fn is_unknown_path(&self) -> bool {
         self.status().is_some_and(|status| {
             status.code == 404
@@ -74,7 +87,7 @@ impl ApiError {
                 404 => Reason::NotFound,
                 409 => Reason::Conflict,
                 400 | 405 | 413 | 415 | 422 => Reason::Invalid,
-                // A manifest that does not fit the schema is answered with 500.
+                // The server answers 500 to a manifest that does not fit the schema.
                 500 if status.message.starts_with("failed to create typed patch object") => {
                     Reason::Invalid
                 }

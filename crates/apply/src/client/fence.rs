@@ -1,3 +1,5 @@
+//! Stops a process from writing once its leader Lease may have expired.
+
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
@@ -7,16 +9,18 @@ use tokio::time::Instant;
 
 use super::ApiError;
 
-/// Until when a process may write. At first there is no limit.
+/// The time until which a process may write. A new fence has no limit.
 #[derive(Clone, Default)]
 pub struct Fence(Arc<Mutex<Option<Instant>>>);
 
 impl Fence {
+    /// Allows writes until `until`, for every client that shares this fence.
     pub fn set(&self, until: Instant) {
         *lock(&self.0) = Some(until);
     }
 
-    /// The clock is read at each step of `write`, since the process may have been frozen between two.
+    /// Runs `write`, and checks the time before each poll, because the process may have been frozen
+    /// between two polls.
     pub(super) async fn guard<T>(
         &self,
         write: impl Future<Output = Result<T, ApiError>>,
@@ -38,7 +42,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_write_that_is_still_connecting_at_the_end_goes_no_further() {
-        let (fence, second) = (Fence::default(), Duration::from_secs(1));
+        let fence = Fence::default();
+        let second = Duration::from_secs(1);
         let write = async || {
             tokio::time::sleep(second).await;
             Ok(())

@@ -1,4 +1,4 @@
-//! The connections to one API server.
+//! The connections to one API server, and the limits on its responses.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -16,28 +16,28 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Pool {
     config: kube::Config,
-    /// For a server that a Component names.
+    /// Set for a server whose address comes from a Component.
     guard: Option<Guard>,
     client: Mutex<kube::Client>,
-    pub bounds: Bounds,
+    pub limits: ResponseLimits,
 }
 
-/// On what a server may send.
+/// Limits on what a server may send.
 #[derive(Clone, Copy)]
-pub struct Bounds {
-    /// Of an answer, or one event of a watch.
+pub struct ResponseLimits {
+    /// The size of one response, or of one watch event.
     pub bytes: usize,
-    /// Of the memory that it takes once it is parsed.
+    /// The estimated memory of one response once it is parsed.
     parsed: Option<usize>,
-    /// Whole objects in a page.
+    /// The page size for a list of whole objects.
     pub page: usize,
-    /// Objects in a list.
+    /// The number of objects in a list.
     pub listed: usize,
 }
 
-impl Bounds {
-    const USUAL: Self = Self { bytes: 256 << 20, parsed: None, page: 100, listed: usize::MAX };
-    const OF_TENANTS: Self =
+impl ResponseLimits {
+    const TRUSTED: Self = Self { bytes: 256 << 20, parsed: None, page: 100, listed: usize::MAX };
+    const UNTRUSTED: Self =
         Self { bytes: 8 << 20, parsed: Some(48 << 20), page: 10, listed: 50_000 };
 
     pub fn check(&self, json: &[u8]) -> Result<(), ApiError> {
@@ -51,25 +51,26 @@ impl Bounds {
 
 impl Pool {
     pub fn new(mut config: kube::Config, guard: Option<Guard>) -> Result<Self, Box<kube::Error>> {
-        // The library would repeat a 503 for minutes, and one dead APIService would stall a pass.
+        // kube would retry a 503 for minutes, so one unavailable APIService would stall a pass.
         config.default_retry = false;
         // Each request has a deadline of its own.
         config.read_timeout = None;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let agent = http::HeaderValue::from_static(concat!("freshet/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
-        let bounds = if guard.as_ref().is_none_or(Guard::is_trusted) {
-            Bounds::USUAL
+        let limits = if guard.as_ref().is_none_or(Guard::is_trusted) {
+            ResponseLimits::TRUSTED
         } else {
-            Bounds::OF_TENANTS
+            ResponseLimits::UNTRUSTED
         };
-        Ok(Self { bounds, client: build(&config, guard.clone())?.into(), config, guard })
+        Ok(Self { limits, client: build(&config, guard.clone())?.into(), config, guard })
     }
 
     pub fn get(&self) -> kube::Client {
         lock(&self.client).clone()
     }
 
+    /// Replaces the client, so that later requests open new connections.
     pub fn renew(&self) {
         if let Ok(fresh) = build(&self.config, self.guard.clone()) {
             *lock(&self.client) = fresh;
@@ -77,7 +78,8 @@ impl Pool {
     }
 }
 
-/// A guarded one takes no proxy, which would resolve the name out of the guard's sight.
+/// A guarded client uses no proxy, because a proxy would resolve the host name without the guard's
+/// check.
 fn build(config: &kube::Config, guard: Option<Guard>) -> Result<kube::Client, Box<kube::Error>> {
     let Some(guard) = guard else { return Ok(config.clone().try_into()?) };
     let resolver = tower::service_fn(move |name: Name| {

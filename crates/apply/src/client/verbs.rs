@@ -1,4 +1,4 @@
-//! The requests about single objects.
+//! Requests for single objects.
 
 use http::{Method, StatusCode};
 use serde::Serialize;
@@ -9,12 +9,13 @@ use super::{ApiError, Body, Client, FIELD_MANAGER, JSON, decode};
 use crate::json;
 
 impl Client {
-    /// `None` for a 404.
+    /// Reads `path`. Returns `None` for a 404.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
         absent_as_none(self.send(Method::GET, path, JSON, None).await)
     }
 
-    /// Every group under `/api` or `/apis`, with its versions and their kinds.
+    /// Aggregated discovery: every group under `root` (`/api` or `/apis`), with its versions and
+    /// kinds.
     pub(crate) async fn discover(&self, root: &str) -> Result<Value, ApiError> {
         self.send(
             Method::GET,
@@ -25,7 +26,7 @@ impl Client {
         .await
     }
 
-    /// Server-side apply, taking fields from other managers. Also says whether it created.
+    /// Server-side apply, with `force`. Returns the object, and whether it was created.
     pub async fn apply<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -34,7 +35,7 @@ impl Client {
         self.apply_with(path, "", body).await
     }
 
-    /// The object as an apply would leave it.
+    /// Returns the object as an apply would leave it.
     pub(crate) async fn dry_run_apply(&self, path: &str, body: &Value) -> Result<Value, ApiError> {
         Ok(self.apply_with(path, "&dryRun=All", body).await?.0)
     }
@@ -53,7 +54,7 @@ impl Client {
     /// Deletes the object only if it has the UID and resourceVersion of `metadata`.
     pub async fn delete_if_unchanged(&self, path: &str, metadata: &Value) -> Result<(), ApiError> {
         let preconditions = serde_json::json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
-        // A Job's default would leave its pods.
+        // By default, deleting a Job leaves its pods.
         let options =
             serde_json::json!({"preconditions": preconditions, "propagationPolicy": "Background"});
         match self
@@ -81,6 +82,7 @@ impl Client {
         Ok((decode(&answer)?, code == StatusCode::CREATED))
     }
 
+    /// Creates an object in `collection`.
     pub async fn create<T: DeserializeOwned>(
         &self,
         collection: &str,
@@ -89,6 +91,7 @@ impl Client {
         self.write(Method::POST, collection, JSON, body).await
     }
 
+    /// Replaces the object at `path`.
     pub async fn replace<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -97,6 +100,7 @@ impl Client {
         self.write(Method::PUT, path, JSON, body).await
     }
 
+    /// Applies a JSON patch (RFC 6902).
     pub async fn json_patch<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -105,7 +109,8 @@ impl Client {
         self.write(Method::PATCH, path, "application/json-patch+json", patch).await
     }
 
-    /// RFC 7396, under another field manager than the engine's, which would take it for drift.
+    /// Applies a merge patch (RFC 7396) as the field manager `freshet-cli`. Under
+    /// [`FIELD_MANAGER`], the engine would treat the change as drift.
     pub async fn merge_patch<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -115,7 +120,8 @@ impl Client {
         self.send(Method::PATCH, &format!("{path}?fieldManager=freshet-cli"), JSON, body).await
     }
 
-    /// One operation of a JSON patch, which is a conflict unless the object is at `resource_version`.
+    /// Applies one JSON patch operation. Fails with a conflict unless the object is at
+    /// `resource_version`.
     pub async fn patch_if_unchanged<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -126,7 +132,7 @@ impl Client {
         self.json_patch(path, &Value::Array(vec![precondition, operation])).await
     }
 
-    /// What is absent is deleted already.
+    /// Deletes the object at `path`. An object that does not exist is not an error.
     pub async fn delete(&self, path: &str) -> Result<(), ApiError> {
         absent_as_none(self.exchange(Method::DELETE, path, JSON, None).await).map(drop)
     }

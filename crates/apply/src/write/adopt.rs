@@ -1,12 +1,13 @@
-//! Objects that someone else made.
+//! Recognises objects that another delivery tool manages, by its labels, annotations and field
+//! managers.
 
 use freshet_reason::Reason;
 use serde_json::Value;
 
 use crate::Failure;
-use crate::fields::{Manager, managers, take_over};
+use crate::managed_fields::{Manager, managers, take_over};
 
-/// A delivery tool, the labels or annotations that it marks with, and how its managers' names begin.
+/// Each delivery tool's name, its label or annotation keys, and the prefixes of its field managers.
 const TOOLS: [(&str, &[&str], &[&str]); 5] = [
     (
         "Flux",
@@ -28,7 +29,8 @@ const TOOLS: [(&str, &[&str], &[&str]); 5] = [
 ];
 
 const OPERATOR: &str = "Cluster API Operator";
-/// clusterctl's library, which the operator installs with, writes under the name of its program.
+/// The operator installs with clusterctl's library, whose field manager is the name of the calling
+/// program. So it is recognised by this label.
 const INSTALLED_BY_CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
 
 pub fn is_new_to_us(live: &Value) -> bool {
@@ -38,28 +40,31 @@ pub fn is_new_to_us(live: &Value) -> bool {
 fn tool_of(manager: Manager<'_>) -> Option<&'static str> {
     let named = TOOLS.iter().find(|tool| tool.2.iter().any(|it| manager.name().starts_with(it)));
     let is_installer =
-        !manager.is_ours() && !manager.is_person() && manager.owns_label(INSTALLED_BY_CLUSTERCTL);
+        !manager.is_ours() && !manager.is_manual() && manager.owns_label(INSTALLED_BY_CLUSTERCTL);
     named.map(|tool| tool.0).or(is_installer.then_some(OPERATOR))
 }
 
-/// Whether it delivered the object before us. A controller's fields stay its own.
+/// Whether `manager` delivered the object before us, so that adoption takes its fields. A
+/// controller keeps its fields.
 pub fn is_former_manager(manager: Manager<'_>, only: Option<&str>) -> bool {
     match only {
         Some(_) => tool_of(manager) == only,
         None => {
-            manager.is_person()
+            manager.is_manual()
                 || manager.name() == "before-first-apply"
                 || tool_of(manager).is_some()
         }
     }
 }
 
-/// Its `managedFields` with what the tool of this name owns made ours, if it owns anything.
+/// Returns the `managedFields` of `live` with the fields of `tool` given to Freshet. `None` if the
+/// tool owns no field.
 pub fn managed_fields_without_tool(live: &Value, tool: &str) -> Option<Value> {
     take_over(live, |manager| tool_of(manager) == Some(tool))
 }
 
-/// The tool whose label or annotation it has. A mark that the manifest has too says nothing.
+/// The delivery tool whose label or annotation is on `live`. A key that `manifest` also has does
+/// not count.
 pub fn marking_tool(live: &Value, manifest: &Value) -> Option<&'static str> {
     let has = |object: &Value, key: &str| {
         ["labels", "annotations"].iter().any(|map| !object["metadata"][map][key].is_null())

@@ -1,18 +1,22 @@
-//! Strategic merge, as kustomize does it. The order of merged lists is kustomize's too, since
-//! another order would restart the pods of an application that is taken over from Flux.
+//! Strategic merge patches, as kustomize applies them.
+//!
+//! Merged lists have kustomize's order too. Another order would restart the pods of an application
+//! that is taken over from Flux.
 
 use serde_json::{Map, Value};
 
 const DIRECTIVE: &str = "$patch";
-/// Those of `kubectl apply`, which kustomize would copy into the object.
+/// Directives of `kubectl apply`. kustomize does not know them, and would copy them into the
+/// object.
 const UNSUPPORTED: [&str; 3] = ["$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"];
 
-/// The groups of Kubernetes that have lists with keys. A custom resource's lists are replaced.
+/// Whether the API group has lists that merge by key. A custom resource's lists are replaced.
 pub fn has_keyed_lists(group: &str) -> bool {
     matches!(group, "" | "apps" | "batch" | "admissionregistration.k8s.io")
 }
 
-/// The key of the list `field` of `parent`, and a second one that counts where both items have it.
+/// The merge key of the list `field` under `parent`. The second key is compared only if both items
+/// have it.
 fn keys_of(parent: &str, field: &str) -> Option<(&'static str, Option<&'static str>)> {
     Some(match (parent, field) {
         (
@@ -70,7 +74,8 @@ pub struct Merge {
 }
 
 impl Merge {
-    /// `base` stands at the key `field`, which is empty for a whole object.
+    /// Merges `patch` into `base`. `field` is the key of `base` in its parent, or empty for a whole
+    /// object.
     pub fn mapping(
         &self,
         base: Value,
@@ -94,8 +99,8 @@ impl Merge {
         Ok(merged.into())
     }
 
-    /// The patch's items come first, and then those that it does not name. In a list that uses two
-    /// keys, an item keeps its place.
+    /// Merges a list. The patch's items come first, followed by the items that the patch does not
+    /// name. In a list that uses two keys, an existing item keeps its position.
     fn list(
         &self,
         base: Value,

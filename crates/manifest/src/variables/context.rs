@@ -1,11 +1,13 @@
-//! Where in a document each placeholder stands.
+//! Finds the YAML context of each placeholder: plain, quoted, in a block scalar, or to be left
+//! alone.
 //!
-//! A document with placeholders need not be YAML. So a *probe* is parsed, in which each is a token.
+//! A document with placeholders may not be valid YAML. So a *probe* is parsed instead: the same
+//! text, with a token in place of each placeholder.
 
 use serde_json::Value;
 
 use super::quoting::{Quoting, Style, scalars};
-use super::syntax::Spot;
+use super::syntax::Occurrence;
 use super::tokens::Tokens;
 use crate::list::{Document, flatten};
 use crate::{Limits, Location, Object, Patch, json, yaml};
@@ -15,14 +17,14 @@ const OPT_OUTS: [(&str, &str, &str); 3] = [
     ("annotations", "kustomize.toolkit.fluxcd.io/substitute", "disabled"),
     ("labels", "kustomize.toolkit.fluxcd.io/substitute", "disabled"),
 ];
-/// What every opt-out has in it.
+/// Part of every opt-out key. A text without it cannot opt out.
 pub const OPT_OUT_HINT: &str = "/substitute";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Context {
     /// In a comment, or in an object that has opted out.
     Untouched,
-    /// What it stands for is YAML.
+    /// The value is inserted as YAML.
     Plain,
     Quoted,
     Block,
@@ -30,25 +32,26 @@ pub enum Context {
     Unquoted,
 }
 
-pub struct Surveyor<'a> {
+pub struct ContextFinder<'a> {
     pub tokens: &'a Tokens,
     pub quoting: &'a Quoting,
-    /// Those that may add an opt-out.
+    /// The patches that may add an opt-out annotation.
     pub patches: &'a [Patch],
     pub limits: &'a Limits,
 }
 
-impl Surveyor<'_> {
-    pub fn contexts(&self, text: &str, spots: &[Spot<'_>]) -> Vec<Context> {
+impl ContextFinder<'_> {
+    pub fn contexts(&self, text: &str, occurrences: &[Occurrence<'_>]) -> Vec<Context> {
         let may_opt_out = text.contains(OPT_OUT_HINT) || !self.patches.is_empty();
         if may_opt_out && self.opted_out(text).is_some_and(|(_, all)| all) {
-            return vec![Context::Untouched; spots.len()];
+            return vec![Context::Untouched; occurrences.len()];
         }
-        // One that has a line to itself may stand for entries of a mapping, or for none.
-        let mut probe = self.probe(text, spots, "#");
-        let mut contexts = self.parsed(&probe, text, spots).unwrap_or_else(|| {
-            probe = self.probe(text, spots, "");
-            self.parsed(&probe, text, spots).unwrap_or_else(|| guessed(text, spots))
+        // A placeholder alone on its line may expand to mapping entries, or to nothing. So it is
+        // first tried as a comment.
+        let mut probe = self.probe(text, occurrences, "#");
+        let mut contexts = self.parsed(&probe, text, occurrences).unwrap_or_else(|| {
+            probe = self.probe(text, occurrences, "");
+            self.parsed(&probe, text, occurrences).unwrap_or_else(|| guessed(text, occurrences))
         });
         if may_opt_out && let Some((objects, _)) = self.opted_out(&probe) {
             for (index, _) in self.tokens.within(&objects) {
@@ -58,22 +61,29 @@ impl Surveyor<'_> {
         contexts
     }
 
-    fn probe(&self, text: &str, spots: &[Spot<'_>], before_loners: &str) -> String {
-        let (mut probe, mut at) = (String::with_capacity(text.len()), 0);
-        for (index, spot) in spots.iter().enumerate() {
-            let before = if is_alone(text, spot) { before_loners } else { "" };
-            probe.extend([&text[at..spot.range.start], before, &self.tokens.word(index)]);
-            at = spot.range.end;
+    fn probe(&self, text: &str, occurrences: &[Occurrence<'_>], lone_prefix: &str) -> String {
+        let mut probe = String::with_capacity(text.len());
+        let mut at = 0;
+        for (index, occurrence) in occurrences.iter().enumerate() {
+            let before = if is_alone(text, occurrence) { lone_prefix } else { "" };
+            probe.extend([&text[at..occurrence.range.start], before, &self.tokens.word(index)]);
+            at = occurrence.range.end;
         }
         probe + &text[at..]
     }
 
-    fn parsed(&self, probe: &str, text: &str, spots: &[Spot<'_>]) -> Option<Vec<Context>> {
-        let outside_scalars =
-            |spot| if is_alone(text, spot) { Context::Plain } else { Context::Untouched };
-        let mut contexts: Vec<_> = spots.iter().map(outside_scalars).collect();
+    fn parsed(
+        &self,
+        probe: &str,
+        text: &str,
+        occurrences: &[Occurrence<'_>],
+    ) -> Option<Vec<Context>> {
+        let outside_scalars = |occurrence| {
+            if is_alone(text, occurrence) { Context::Plain } else { Context::Untouched }
+        };
+        let mut contexts: Vec<_> = occurrences.iter().map(outside_scalars).collect();
         let written = |scalar: &str| {
-            self.tokens.replace(scalar, |index| Some(&text[spots.get(index)?.range.clone()]))
+            self.tokens.replace(scalar, |index| Some(&text[occurrences.get(index)?.range.clone()]))
         };
         let is_yaml = scalars(probe, |key, value, style| {
             let context = match style {
@@ -92,9 +102,11 @@ impl Surveyor<'_> {
         is_yaml.then_some(contexts)
     }
 
-    /// The objects that opt out, as JSON, and whether those are all. `None` if it cannot be read.
+    /// The JSON of the objects that opt out, and whether all objects do. `None` if the text cannot
+    /// be parsed.
     fn opted_out(&self, text: &str) -> Option<(String, bool)> {
-        let (mut found, mut has_others) = (String::new(), false);
+        let mut found = String::new();
+        let mut has_others = false;
         let mut look = |document: Document| {
             if opts_out(&document.value) {
                 found += &document.value.to_string();
@@ -109,7 +121,7 @@ impl Surveyor<'_> {
                 }
                 Ok(())
             };
-            // A patch is no object, and has placeholders too.
+            // The text may be a patch, which has placeholders but is not a valid object.
             let unplaced = Document { location: Location::default(), ..document };
             has_others |= flatten(unplaced, look_at_object).is_err();
             Ok(())
@@ -117,7 +129,7 @@ impl Surveyor<'_> {
         yaml::documents(
             text,
             self.limits,
-            &mut crate::limits::Spent::default(),
+            &mut crate::limits::Usage::default(),
             &|_| {},
             &mut look,
         )
@@ -141,17 +153,20 @@ fn opts_out(object: &Value) -> bool {
     OPT_OUTS.iter().any(|(map, key, value)| object["metadata"][map][key] == *value)
 }
 
-fn is_alone(text: &str, spot: &Spot<'_>) -> bool {
-    let before = text[..spot.range.start].trim_end_matches([' ', '\t']);
-    let after = text[spot.range.end..].trim_start_matches([' ', '\t', '\r']);
+fn is_alone(text: &str, occurrence: &Occurrence<'_>) -> bool {
+    let before = text[..occurrence.range.start].trim_end_matches([' ', '\t']);
+    let after = text[occurrence.range.end..].trim_start_matches([' ', '\t', '\r']);
     (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n'))
 }
 
-/// For what is no YAML even as a probe, such as JSON values in a row: by the quotes on each line.
-fn guessed(text: &str, spots: &[Spot<'_>]) -> Vec<Context> {
-    let (mut quote, mut last, mut at) = (None, '\n', 0);
-    let context_of = |spot: &Spot<'_>| {
-        for c in text[at..spot.range.start].chars() {
+/// Guesses the contexts from the quotes on each line. For a text whose probe is not YAML either,
+/// such as a stream of JSON values.
+fn guessed(text: &str, occurrences: &[Occurrence<'_>]) -> Vec<Context> {
+    let mut quote = None;
+    let mut last = '\n';
+    let mut at = 0;
+    let context_of = |occurrence: &Occurrence<'_>| {
+        for c in text[at..occurrence.range.start].chars() {
             let is_escaped = quote == Some('"') && last == '\\';
             match (quote, c) {
                 (_, '\n') => quote = None,
@@ -165,8 +180,9 @@ fn guessed(text: &str, spots: &[Spot<'_>]) -> Vec<Context> {
                 last = c;
             }
         }
-        (last, at) = ('}', spot.range.end);
+        last = '}';
+        at = occurrence.range.end;
         if quote.is_some() { Context::Quoted } else { Context::Plain }
     };
-    spots.iter().map(context_of).collect()
+    occurrences.iter().map(context_of).collect()
 }

@@ -1,36 +1,36 @@
-//! What a placeholder stands for.
+//! Computes a placeholder's value: defaults, case changes, substrings, trimming and replacement.
 
 use std::collections::BTreeMap;
 
 use super::Variable;
-use super::syntax::{Form, Part, Placeholder, Which};
+use super::syntax::{Form, Part, Placeholder, ReplaceMode};
 
 pub enum Piece {
-    /// A default, which is the manifest's own text and has its escapes.
-    Written(String),
-    /// From a variable.
-    Given { text: String, is_secret: bool },
+    /// A default. It is the manifest's own text, so YAML escapes in it still apply.
+    Literal(String),
+    /// Text that comes from a variable.
+    FromVariable { text: String, is_secret: bool },
 }
 
 impl Piece {
     pub fn text(&self) -> &str {
-        let (Self::Written(text) | Self::Given { text, .. }) = self;
+        let (Self::Literal(text) | Self::FromVariable { text, .. }) = self;
         text
     }
 
     pub fn is_secret(&self) -> bool {
-        matches!(self, Self::Given { is_secret: true, .. })
+        matches!(self, Self::FromVariable { is_secret: true, .. })
     }
 }
 
 pub struct Evaluator<'a> {
     pub values: &'a BTreeMap<String, Variable>,
-    /// Bytes that may still be read or made. Nested replacements multiply.
+    /// How many more bytes may be read or produced. Nested replacements can multiply the size.
     pub budget: &'a mut usize,
 }
 
 impl Evaluator<'_> {
-    /// `None` once the budget is spent. An unset variable is blank.
+    /// Returns `None` when the budget runs out. An unset variable is empty.
     pub fn evaluate(&mut self, placeholder: &Placeholder<'_>) -> Option<Vec<Piece>> {
         let Placeholder { name, form, arguments: [first, second] } = placeholder;
         let variable = self.values.get(*name);
@@ -54,20 +54,21 @@ impl Evaluator<'_> {
                 trimmed(value, &pattern, suffix, longest).to_owned()
             }
             Form::Replace(which) => {
-                let (old, new) = (joined(self, first)?, joined(self, second)?);
-                let times = if which == Which::All { value.matches(&old).count() } else { 1 };
+                let old = joined(self, first)?;
+                let new = joined(self, second)?;
+                let times = if which == ReplaceMode::All { value.matches(&old).count() } else { 1 };
                 self.spend(times.saturating_mul(new.len()))?;
                 replaced(value, &old, &new, which)
             }
         };
-        Some(vec![Piece::Given { text, is_secret }])
+        Some(vec![Piece::FromVariable { text, is_secret }])
     }
 
     fn pieces(&mut self, parts: &[Part<'_>]) -> Option<Vec<Piece>> {
         let mut pieces = Vec::new();
         for part in parts {
             match part {
-                Part::Text(text) => pieces.push(Piece::Written((*text).to_owned())),
+                Part::Text(text) => pieces.push(Piece::Literal((*text).to_owned())),
                 Part::Placeholder(inner) => pieces.extend(self.evaluate(inner)?),
             }
         }
@@ -85,7 +86,8 @@ fn recased(value: &str, upper: bool, all: bool) -> String {
     (if upper { changed.to_uppercase() } else { changed.to_lowercase() }) + rest
 }
 
-/// What is no number leaves the value whole. A negative one counts from the end.
+/// An offset or length that is not a number gives the whole value. A negative number counts from
+/// the end.
 fn substring(value: &str, offset: &str, length: &str) -> String {
     let count = value.chars().count();
     let position = |text: &str, from: usize| {
@@ -99,27 +101,28 @@ fn substring(value: &str, offset: &str, length: &str) -> String {
     value.chars().take(end).skip(start).collect()
 }
 
-fn replaced(value: &str, old: &str, new: &str, which: Which) -> String {
+fn replaced(value: &str, old: &str, new: &str, which: ReplaceMode) -> String {
     let result = match which {
-        Which::Prefix => value.strip_prefix(old).map(|rest| [new, rest].concat()),
-        Which::Suffix => value.strip_suffix(old).map(|rest| [rest, new].concat()),
+        ReplaceMode::Prefix => value.strip_prefix(old).map(|rest| [new, rest].concat()),
+        ReplaceMode::Suffix => value.strip_suffix(old).map(|rest| [rest, new].concat()),
         _ if old.is_empty() => None,
-        Which::First => Some(value.replacen(old, new, 1)),
-        Which::All => Some(value.replace(old, new)),
+        ReplaceMode::First => Some(value.replacen(old, new, 1)),
+        ReplaceMode::All => Some(value.replace(old, new)),
     };
     result.unwrap_or_else(|| value.to_owned())
 }
 
 enum Glob {
     Star,
-    /// Ranges of characters, and whether it matches those outside them.
+    /// One character in these ranges or, if the flag is set, outside them.
     One(Vec<(char, char)>, bool),
 }
 
 fn globs(pattern: &str) -> Vec<Glob> {
     let chars: Vec<_> = pattern.chars().collect();
     let last_close = chars.iter().rposition(|&c| c == ']');
-    let (mut globs, mut rest) = (Vec::new(), &chars[..]);
+    let mut globs = Vec::new();
+    let mut rest = &chars[..];
     loop {
         let closes = last_close.is_some_and(|at| at > chars.len() - rest.len());
         let glob;
@@ -139,7 +142,8 @@ fn globs(pattern: &str) -> Vec<Glob> {
 
 fn class_of(class: &[char]) -> Glob {
     let is_negated = matches!(class, ['^' | '!', ..]);
-    let (mut ranges, mut rest) = (Vec::new(), &class[usize::from(is_negated)..]);
+    let mut ranges = Vec::new();
+    let mut rest = &class[usize::from(is_negated)..];
     loop {
         let range;
         (range, rest) = match rest {
@@ -151,13 +155,16 @@ fn class_of(class: &[char]) -> Glob {
     }
 }
 
-/// One pass over the value, with every place in the pattern that it may have reached.
+/// Removes the prefix or suffix that matches a glob. Makes one pass over the value, and tracks
+/// every pattern position that can be reached, so there is no backtracking.
 fn trimmed<'v>(value: &'v str, pattern: &str, suffix: bool, longest: bool) -> &'v str {
-    let (mut globs, mut chars) = (globs(pattern), value.chars());
+    let mut globs = globs(pattern);
+    let mut chars = value.chars();
     if suffix {
         globs.reverse();
     }
-    let (mut reached, mut kept) = (vec![false; globs.len() + 1], value);
+    let mut reached = vec![false; globs.len() + 1];
+    let mut kept = value;
     reached[0] = true;
     loop {
         for (at, glob) in globs.iter().enumerate() {

@@ -1,10 +1,10 @@
-//! How the scalars of a text are written, and which placeholders the author put in quotes.
+//! Finds the style of each scalar, and remembers which placeholders the author put in quotes.
 
 use std::collections::HashSet;
 
 use granit_parser::{Event, Parser, ScalarStyle};
 
-/// How many patches may stand within one another.
+/// How deeply inline patches may be nested.
 const MAX_INLINE: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,14 +14,14 @@ pub enum Style {
     Block,
 }
 
-/// Calls `each` with the key that a scalar stands under, its text and its style. False if the text
-/// is no YAML.
+/// Calls `each` with every scalar's key, text and style. Returns false if the text is not YAML.
 pub fn scalars(text: &str, mut each: impl FnMut(&str, &str, Style)) -> bool {
     // For each open collection: its last key, and in a mapping whether a key comes next.
     let mut open: Vec<(String, Option<bool>)> = Vec::new();
     for event in Parser::new_from_str(text) {
         let Ok((event, _)) = event else { return false };
-        let (mut outside, mut is_key) = (String::new(), false);
+        let mut outside = String::new();
+        let mut is_key = false;
         let key = open.last_mut().map_or(&mut outside, |(key, key_is_next)| {
             if let (Some(next), true) = (key_is_next, event.is_node()) {
                 is_key = std::mem::replace(next, !*next);
@@ -54,12 +54,13 @@ pub fn scalars(text: &str, mut each: impl FnMut(&str, &str, Style)) -> bool {
     true
 }
 
-/// kustomize drops the quotes of `"${N}"`, which would turn `004` into a number. This remembers
-/// them from its input.
+/// The scalars that were quoted in kustomize's input. kustomize drops the quotes of `"${N}"`, which
+/// would turn the value `004` into a number.
 #[derive(Clone, Default)]
 pub struct Quoting {
     quoted: HashSet<String>,
-    /// By key and text, for one that is written both ways.
+    /// Each key and text, and whether it was quoted. This decides for a text that occurs both
+    /// quoted and plain.
     under_key: HashSet<(String, String, bool)>,
 }
 

@@ -1,19 +1,21 @@
-//! Where a text has `$$` and `${…}`, and what each placeholder asks for. The grammar is clusterctl's.
+//! Finds `$$` and `${…}` in a text, and parses each placeholder. The grammar is that of clusterctl.
 
 use std::ops::Range;
 
 const MAX_NESTING: usize = 32;
 const UNCLOSED: &str = "it has no closing }";
 
-pub struct Spot<'t> {
+/// One `$$` or `${…}`, and its byte range.
+pub struct Occurrence<'t> {
     pub range: Range<usize>,
-    pub what: What<'t>,
+    pub kind: OccurrenceKind<'t>,
 }
 
-pub enum What<'t> {
+pub enum OccurrenceKind<'t> {
     /// `$$`.
     Dollar,
-    /// A `${` that begins no placeholder, and why. That is no fault in a text that is left alone.
+    /// A `${` that is not a valid placeholder, and why. It is no error in a comment, or in an
+    /// object that has opted out.
     Broken(&'static str),
     Placeholder(Placeholder<'t>),
 }
@@ -21,7 +23,7 @@ pub enum What<'t> {
 pub struct Placeholder<'t> {
     pub name: &'t str,
     pub form: Form,
-    /// A form has at most two.
+    /// No form has more than two arguments.
     pub arguments: [Vec<Part<'t>>; 2],
 }
 
@@ -38,18 +40,19 @@ pub enum Form {
     Substring,
     Case { upper: bool, all: bool },
     Trim { suffix: bool, longest: bool },
-    Replace(Which),
+    Replace(ReplaceMode),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Which {
+pub enum ReplaceMode {
     First,
     All,
     Prefix,
     Suffix,
 }
 
-/// Longer ones first. To clusterctl `:+` and `:?` give a default too, whatever bash does.
+/// Longer operators come first. Unlike in bash, `:+` and `:?` also give a default, as in
+/// clusterctl.
 const OPERATORS: [(&str, Form); 18] = [
     (":=", Form::Default),
     (":-", Form::Default),
@@ -65,12 +68,13 @@ const OPERATORS: [(&str, Form); 18] = [
     ("#", Form::Trim { suffix: false, longest: false }),
     ("%%", Form::Trim { suffix: true, longest: true }),
     ("%", Form::Trim { suffix: true, longest: false }),
-    ("//", Form::Replace(Which::All)),
-    ("/#", Form::Replace(Which::Prefix)),
-    ("/%", Form::Replace(Which::Suffix)),
-    ("/", Form::Replace(Which::First)),
+    ("//", Form::Replace(ReplaceMode::All)),
+    ("/#", Form::Replace(ReplaceMode::Prefix)),
+    ("/%", Form::Replace(ReplaceMode::Suffix)),
+    ("/", Form::Replace(ReplaceMode::First)),
 ];
 
+/// Whether `name` can be a variable: letters, digits and `_`, and not empty.
 pub fn is_variable_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(is_name_char)
 }
@@ -79,17 +83,18 @@ fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-pub fn spots(text: &str) -> Vec<Spot<'_>> {
-    let (mut found, mut at) = (Vec::new(), 0);
+pub fn occurrences(text: &str) -> Vec<Occurrence<'_>> {
+    let mut found = Vec::new();
+    let mut at = 0;
     while let Some(start) = text[at..].find('$').map(|offset| at + offset) {
         at = start + 2;
-        let what = match text.as_bytes().get(start + 1) {
-            Some(b'$') => What::Dollar,
+        let kind = match text.as_bytes().get(start + 1) {
+            Some(b'$') => OccurrenceKind::Dollar,
             Some(b'{') => {
-                let mut rest = Rest(&text[at..]);
-                rest.placeholder(0).map_or_else(What::Broken, |placeholder| {
+                let mut rest = Cursor(&text[at..]);
+                rest.placeholder(0).map_or_else(OccurrenceKind::Broken, |placeholder| {
                     at = text.len() - rest.0.len();
-                    What::Placeholder(placeholder)
+                    OccurrenceKind::Placeholder(placeholder)
                 })
             }
             _ => {
@@ -97,14 +102,15 @@ pub fn spots(text: &str) -> Vec<Spot<'_>> {
                 continue;
             }
         };
-        found.push(Spot { range: start..at, what });
+        found.push(Occurrence { range: start..at, kind });
     }
     found
 }
 
-struct Rest<'t>(&'t str);
+/// The text that is still to be parsed.
+struct Cursor<'t>(&'t str);
 
-impl<'t> Rest<'t> {
+impl<'t> Cursor<'t> {
     fn skip(&mut self, prefix: &str) -> bool {
         self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
     }
@@ -119,7 +125,7 @@ impl<'t> Rest<'t> {
         self.take(self.0.find(|c| !wanted(c)).unwrap_or(self.0.len()))
     }
 
-    /// From after the `${` to after the `}`.
+    /// Parses from after the `${` to after the `}`.
     fn placeholder(&mut self, depth: usize) -> Result<Placeholder<'t>, &'static str> {
         if depth == MAX_NESTING {
             return Err("it is nested more than 32 deep");

@@ -1,8 +1,9 @@
-//! Words that stand in for a placeholder or a value while a text is parsed.
+//! Tokens: plain words that take the place of a placeholder or a value while a text is parsed.
 
 use std::hash::{BuildHasher, RandomState};
 
-/// Its prefix is random, so no text or value can hold one. No result depends on it.
+/// Makes and finds tokens. Their prefix is random, so no input can contain a token. No result
+/// depends on the prefix.
 #[derive(Clone)]
 pub struct Tokens(String);
 

@@ -1,7 +1,7 @@
-//! A value as YAML that kubectl reads back the same.
+//! Prints a value as YAML that kubectl reads back unchanged.
 //!
-//! Serializers that follow YAML 1.2 leave unquoted what kubectl takes for a number, and write block
-//! scalars that it refuses.
+//! Serialisers that follow YAML 1.2 leave strings unquoted that kubectl reads as numbers, and write
+//! block scalars that kubectl refuses.
 
 use std::fmt::Write;
 
@@ -12,13 +12,15 @@ use super::scalar::typed;
 /// A longer key needs `?` before it.
 const LONGEST_SIMPLE_KEY: usize = 1000;
 
+/// Prints `value` as one YAML document, without `---`.
 pub fn to_yaml(value: &Value) -> String {
     let mut out = String::new();
     node(&mut out, value, 0);
     out
 }
 
-/// Writes from the present column, with `indent` spaces on each later line, and ends the last one.
+/// Writes from the current column, indents later lines by `indent` spaces, and ends with a line
+/// break.
 fn node(out: &mut String, value: &Value, indent: usize) {
     let start_entry =
         |out: &mut String, index| out.push_str(&" ".repeat(if index == 0 { 0 } else { indent }));

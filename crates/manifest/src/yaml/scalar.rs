@@ -1,4 +1,4 @@
-//! What a scalar means to kubectl: YAML 1.1's booleans, and Go's number syntax.
+//! Resolves scalars as kubectl does: with the booleans of YAML 1.1, and the number syntax of Go.
 
 use std::borrow::Cow;
 
@@ -18,7 +18,7 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    /// `tag` is the name of a standard tag, as `int` of `!!int`.
+    /// `tag` is the name of a standard tag: `int` for `!!int`.
     pub fn resolve(text: Cow<'_, str>, plain: bool, tag: Option<&str>) -> Result<Self, Problem> {
         match tag {
             None if plain => Ok(typed(&text).unwrap_or_else(|| Self::Text(text.into_owned()))),
@@ -57,8 +57,8 @@ impl Scalar {
     }
 }
 
-/// kubectl prints a float's shortest digits and reads them back, so a whole one becomes an
-/// integer: `replicas: 2.0` works.
+/// A whole float becomes an integer, as in kubectl, which prints a float's shortest digits and
+/// parses them again. So `replicas: 2.0` works.
 pub fn float(value: f64) -> Option<Value> {
     match value.to_string().parse::<i64>() {
         Ok(whole) => Some(whole.into()),
@@ -66,7 +66,7 @@ pub fn float(value: f64) -> Option<Value> {
     }
 }
 
-/// The meaning of an unquoted scalar, unless it is text.
+/// The value of an unquoted scalar. `None` if it is a string.
 pub fn typed(text: &str) -> Option<Scalar> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Scalar::Null,
@@ -121,7 +121,8 @@ fn integer(text: &str) -> Option<Scalar> {
     }
 }
 
-/// Rust's float syntax is YAML's, once `inf`, `nan` and overflow are left to be text.
+/// Rust and YAML have the same float syntax, except that `inf`, `nan` and overflowing numbers are
+/// strings in YAML.
 fn decimal(text: &str) -> Option<Scalar> {
     text.parse().ok().filter(|value: &f64| value.is_finite()).map(Scalar::Float)
 }

@@ -1,4 +1,5 @@
-//! Node events to a JSON value, on an explicit stack so that depth is ours to bound.
+//! Builds a JSON value from parser events. It uses an explicit stack, so deep input cannot overflow
+//! the call stack.
 
 use std::collections::HashMap;
 
@@ -7,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::Fill;
 use super::scalar::Scalar;
-use crate::limits::{MAPPING_BYTES, NODE_BYTES, Spent};
+use crate::limits::{MAPPING_BYTES, NODE_BYTES, Usage};
 use crate::{Limits, Problem};
 
 /// A finished node.
@@ -36,7 +37,7 @@ enum Partial {
     Mapping(Map<String, Value>, Option<Key>),
 }
 
-/// A collection whose end has not come yet.
+/// A collection that has begun and not ended.
 struct Open {
     partial: Partial,
     anchor: usize,
@@ -48,19 +49,19 @@ pub struct Builder<'a> {
     limits: &'a Limits,
     stack: Vec<Open>,
     anchors: HashMap<usize, Node>,
-    spent: &'a mut Spent,
+    usage: &'a mut Usage,
     fill: Fill<'a>,
     root: Value,
     item_lines: Vec<usize>,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(limits: &'a Limits, spent: &'a mut Spent, fill: Fill<'a>) -> Self {
+    pub fn new(limits: &'a Limits, usage: &'a mut Usage, fill: Fill<'a>) -> Self {
         Self {
             limits,
             stack: Vec::new(),
             anchors: HashMap::new(),
-            spent,
+            usage,
             fill,
             root: Value::Null,
             item_lines: Vec::new(),
@@ -93,7 +94,7 @@ impl<'a> Builder<'a> {
                     }
                     Content::Scalar(scalar)
                 };
-                self.spent.parse(bytes, self.limits)?;
+                self.usage.parse(bytes, self.limits)?;
                 self.add(Node { content, bytes, depth: 0 }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => self.expand(anchor_id),
@@ -121,7 +122,7 @@ impl<'a> Builder<'a> {
     fn open(&mut self, partial: Partial, anchor: usize) -> Result<(), Problem> {
         self.check_depth(1)?;
         let more = if matches!(partial, Partial::Mapping(..)) { MAPPING_BYTES } else { NODE_BYTES };
-        self.spent.parse(NODE_BYTES + more, self.limits)?;
+        self.usage.parse(NODE_BYTES + more, self.limits)?;
         self.stack.push(Open { partial, anchor, bytes: NODE_BYTES, depth: 1 });
         Ok(())
     }
@@ -139,7 +140,7 @@ impl<'a> Builder<'a> {
     fn expand(&mut self, anchor: usize) -> Result<(), Problem> {
         let node = self.anchors.get(&anchor).ok_or_else(|| invalid("an anchor contains itself"))?;
         self.check_depth(node.depth)?;
-        let node = copy(node, self.spent, self.limits)?;
+        let node = copy(node, self.usage, self.limits)?;
         self.add(node, 0)
     }
 
@@ -150,10 +151,10 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Anchor 0 is the parser's word for none.
+    /// Adds a finished node to its parent. The parser uses anchor 0 for "no anchor".
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
-            self.anchors.insert(anchor, copy(&node, self.spent, self.limits)?);
+            self.anchors.insert(anchor, copy(&node, self.usage, self.limits)?);
         }
         let Some(parent) = self.stack.last_mut() else {
             self.root = node.content.into_value()?;
@@ -193,8 +194,8 @@ impl Content {
     }
 }
 
-fn copy(node: &Node, spent: &mut Spent, limits: &Limits) -> Result<Node, Problem> {
-    spent.copy(node.bytes, limits).map(|()| node.clone())
+fn copy(node: &Node, usage: &mut Usage, limits: &Limits) -> Result<Node, Problem> {
+    usage.copy(node.bytes, limits).map(|()| node.clone())
 }
 
 /// As in kubectl, and against the YAML specification, a merge overrides the keys before it.

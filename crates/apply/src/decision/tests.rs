@@ -1,12 +1,11 @@
-//! The decisions, against a model of a cluster with three objects.
+//! Tests the decisions against a model of a cluster with three objects.
 
 use freshet_manifest::{Health, ObjectId};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::change::Drift;
-use crate::prune::sorting::{Situation, Spare, needs_approval};
+use crate::prune::{PruneCandidate, PruneInput};
 use crate::{Inventory, Policy, PrunePolicy, PruneScope};
 
 const OBJECTS: usize = 3;
@@ -24,7 +23,7 @@ enum Action {
 
 #[derive(Default)]
 struct Model {
-    wanted: [Option<u8>; OBJECTS],
+    desired: [Option<u8>; OBJECTS],
     /// Content, and whether it is ours.
     live: [Option<(u8, bool)>; OBJECTS],
     stored: Inventory,
@@ -44,12 +43,12 @@ fn hash(content: u8) -> Hash {
     Hash::of(&[content])
 }
 
-fn state((content, ours): (u8, bool)) -> State {
-    State {
+fn state((content, ours): (u8, bool)) -> LiveState {
+    LiveState {
         uid: ours.to_string(),
         owner: Some(if ours { "us" } else { "them" }.into()),
         fingerprint: hash(content),
-        people: None,
+        manual_fields: None,
         health: Health::Current,
         deleting: false,
         finished: false,
@@ -60,25 +59,26 @@ fn state((content, ours): (u8, bool)) -> State {
 impl Model {
     /// Returns how many writes it made.
     fn pass(&mut self, crash_after: usize) -> usize {
-        let (mut entries, mut steps) = (self.stored.clone(), Vec::new());
+        let mut entries = self.stored.clone();
+        let mut steps = Vec::new();
         for index in 0..OBJECTS {
-            let Some(content) = self.wanted[index] else {
+            let Some(content) = self.desired[index] else {
                 entries.0.entry(id(index)).and_modify(|entry| entry.sent = None);
                 continue;
             };
             let entry = entries.0.entry(id(index)).or_default();
-            let view =
-                self.live[index].map_or(View::Absent(None), |live| View::Present(state(live)));
-            let facts = Facts {
+            let view = self.live[index]
+                .map_or(LiveView::Absent(None), |live| LiveView::Present(state(live)));
+            let input = DecisionInput {
                 hash: hash(content),
                 expires: false,
                 ignored: None,
                 owner: "us",
                 entry,
                 view: &view,
-                memo: &Memo::default(),
+                memory: &ObjectMemory::default(),
             };
-            let decision = facts.decide(Instant::now(), Timestamp::UNIX_EPOCH);
+            let decision = input.decide(Instant::now(), Timestamp::UNIX_EPOCH);
             let is_theirs = self.live[index].is_some_and(|(_, ours)| !ours);
             assert!(
                 !(is_theirs && matches!(decision, Decision::Send(Precondition::Uid(_)))),
@@ -101,38 +101,39 @@ impl Model {
                 ..Entry::default()
             };
         }
-        let doomed = self.doomed(&entries);
-        for &index in doomed.iter().take(crash_after.saturating_sub(steps.len())) {
-            assert!(self.wanted[index].is_none(), "it would delete what is wanted");
+        let to_delete = self.to_delete(&entries);
+        for &index in to_delete.iter().take(crash_after.saturating_sub(steps.len())) {
+            assert!(self.desired[index].is_none(), "it would delete what is wanted");
             self.live[index] = None;
             entries.0.remove(&id(index));
         }
-        if crash_after > steps.len() + doomed.len() {
+        if crash_after > steps.len() + to_delete.len() {
             self.stored = entries;
         }
-        steps.len() + doomed.len()
+        steps.len() + to_delete.len()
     }
 
-    /// Wanted objects are among the judged, as they are when a revision brings one back.
-    fn doomed(&self, inventory: &Inventory) -> Vec<usize> {
+    /// The objects that a prune would delete. Desired objects are among the candidates, as happens
+    /// when a revision brings an object back.
+    fn to_delete(&self, inventory: &Inventory) -> Vec<usize> {
         let index = |id: &ObjectId| id.name.parse::<usize>().unwrap();
         let ours =
             inventory.0.keys().filter(|id| self.live[index(id)].is_some_and(|(_, ours)| ours));
         let is_whole = (0..OBJECTS)
-            .all(|n| self.wanted[n].is_none() || self.live[n].is_some_and(|(_, ours)| ours));
-        let situation = Situation {
+            .all(|n| self.desired[n].is_none() || self.live[n].is_some_and(|(_, ours)| ours));
+        let input = PruneInput {
             scope: if is_whole { PruneScope::Unwanted } else { PruneScope::Obstacles },
             policy: &Policy {
                 prune: PrunePolicy { enabled: true, ..PrunePolicy::default() },
                 ..Policy::default()
             },
             inventory,
-            is_wanted: &|id| self.wanted[index(id)].is_some(),
-            judged: &ours.map(|id| (id.clone(), Ok(Spare::default()))).collect(),
+            is_desired: &|id| self.desired[index(id)].is_some(),
+            candidates: &ours.map(|id| (id.clone(), Ok(PruneCandidate::default()))).collect(),
             claimed: &[].into(),
-            successor: &|_, _| None,
+            blocking_message: &|_, _| None,
         };
-        situation.sort().doomed.iter().map(|(id, _)| index(id)).collect()
+        input.decide().to_delete.iter().map(|(id, _)| index(id)).collect()
     }
 }
 
@@ -154,7 +155,7 @@ proptest! {
         let mut model = Model::default();
         for action in actions {
             match action {
-                Action::Revision(wanted) => model.wanted = wanted,
+                Action::Revision(desired) => model.desired = desired,
                 Action::Edit(index, content) => model.live[index].iter_mut().for_each(|live| live.0 = content),
                 Action::Delete(index) => model.live[index] = None,
                 Action::Steal(index) => model.live[index] = Some((9, false)),
@@ -162,31 +163,12 @@ proptest! {
             }
         }
         model.pass(usize::MAX);
-        for (wanted, live) in model.wanted.into_iter().zip(model.live) {
-            prop_assert!(wanted.is_none() || live.is_some_and(|(content, ours)| !ours || Some(content) == wanted));
+        for (desired, live) in model.desired.into_iter().zip(model.live) {
+            prop_assert!(desired.is_none() || live.is_some_and(|(content, ours)| !ours || Some(content) == desired));
         }
         if model.live.iter().flatten().all(|(_, ours)| *ours) {
-            prop_assert_eq!(model.live.map(|live| live.map(|(content, _)| content)), model.wanted);
+            prop_assert_eq!(model.live.map(|live| live.map(|(content, _)| content)), model.desired);
         }
         prop_assert_eq!(model.pass(usize::MAX), 0);
     }
-}
-
-#[test]
-fn ten_repairs_are_quick_and_a_truce_ends_the_fight() {
-    let (mut memo, now) = (Memo::default(), Instant::now());
-    for _ in 0..10 {
-        assert!(!memo.is_waiting(hash(0), true, now) && memo.contest(now).is_none());
-        memo.on_repaired(&Drift::Deleted, now);
-    }
-    assert!(memo.is_waiting(hash(0), true, now) && memo.contest(now).is_some());
-    assert!(!memo.is_waiting(hash(0), false, now), "new content does not wait");
-    assert!(memo.contest(now + std::time::Duration::from_mins(2)).is_none());
-}
-
-#[test]
-fn approval_is_for_more_than_the_share_and_more_than_five() {
-    let held =
-        [(5, 5), (6, 12), (6, 11)].map(|(deletions, before)| needs_approval(deletions, before, 50));
-    assert_eq!(held, [false, false, true]);
 }

@@ -1,52 +1,58 @@
-//! A live object, reduced to what is needed of it, so that none is held.
+//! A small summary of a live object. Watches keep these summaries, and never whole objects.
 
 use freshet_manifest::{Health, ObjectId, job_has_finished};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::hash::Hash;
-use crate::{Owner, fields};
+use crate::{Owner, managed_fields};
 
+/// A live object's state at one resourceVersion.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Seen {
-    /// The resourceVersion, or 0 where that is no number.
+pub struct LiveSnapshot {
+    /// The resourceVersion, or 0 if it is not a number.
     pub version: u64,
-    pub state: State,
+    pub state: LiveState,
 }
 
-/// What a change must touch to be worth a look.
+/// The parts of a live object that matter. A change that leaves these equal starts no pass.
 #[derive(Debug, Clone, PartialEq)]
-pub struct State {
+pub struct LiveState {
     pub uid: String,
+    /// The UID in the owner mark.
     pub owner: Option<String>,
-    /// Of our fields. For a kind of which only metadata is watched, of the resourceVersion.
+    /// The hash of our fields. If only the kind's metadata is watched, the hash of the UID and
+    /// resourceVersion.
     pub fingerprint: Hash,
-    /// Of the fields that people own.
-    pub people: Option<Hash>,
+    /// The hash of the set of fields that were written by hand, with kubectl.
+    pub manual_fields: Option<Hash>,
     pub health: Health,
     pub deleting: bool,
     pub finished: bool,
     pub paused_until: Option<Timestamp>,
 }
 
+/// What the watches know about one object.
 #[derive(Debug, Clone, PartialEq)]
-pub enum View {
-    /// No watch can tell.
+pub enum LiveView {
+    /// No watch is running, or the watch cannot be trusted.
     Unknown,
-    /// With how it was last seen, if it was.
-    Absent(Option<State>),
-    Present(State),
+    /// The object does not exist, or has lost its owner label. A deleted Job comes with its last
+    /// state.
+    Absent(Option<LiveState>),
+    Present(LiveState),
 }
 
-impl View {
-    /// The end of a pause that lasts beyond `time`.
+impl LiveView {
+    /// The end of the object's pause, if that is after `time`.
     pub fn paused_until(&self, time: Timestamp) -> Option<Timestamp> {
         let Self::Present(state) = self else { return None };
         state.paused_until.filter(|until| *until > time)
     }
 }
 
-/// Their contents stay off the wire, at the price of one read for each change by another.
+/// Whether only the kind's metadata is watched. This keeps large or secret data out of the watch,
+/// and costs one read whenever someone else changes an object.
 pub fn is_watched_by_metadata(group: &str, kind: &str) -> bool {
     group.is_empty() && matches!(kind, "Secret" | "ConfigMap")
 }
@@ -64,18 +70,18 @@ fn paused_until(object: &Value) -> Option<Timestamp> {
     object["metadata"]["annotations"]["freshet.dev/pause-until"].as_str()?.parse().ok()
 }
 
-impl Seen {
+impl LiveSnapshot {
     pub fn of(ObjectId { group, kind, .. }: &ObjectId, live: &Value) -> Self {
         let metadata = &live["metadata"];
-        let state = State {
+        let state = LiveState {
             uid: metadata["uid"].as_str().unwrap_or_default().into(),
             owner: Owner::of(live).map(|owner| owner.uid),
             fingerprint: if is_watched_by_metadata(group, kind) {
                 Hash::of(format!("{}{}", metadata["uid"], metadata["resourceVersion"]).as_bytes())
             } else {
-                fields::fingerprint(live, &[])
+                managed_fields::fingerprint(live, &[])
             },
-            people: fields::people_fingerprint(live),
+            manual_fields: managed_fields::manual_fingerprint(live),
             health: Health::of(group, kind, live),
             deleting: metadata["deletionTimestamp"].is_string(),
             finished: kind == "Job" && job_has_finished(live),

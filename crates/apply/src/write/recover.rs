@@ -1,4 +1,7 @@
-//! Refusals that another write can clear.
+//! Recovers from refused applies that another write can fix.
+//!
+//! There are three: a switch to the `Recreate` strategy, `managedFields` that name a removed API
+//! version, and a change to an immutable field.
 
 use freshet_reason::Reason;
 use serde_json::{Value, json};
@@ -6,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Step, Writer};
 use crate::{ApiError, Failure, Owner};
 
-/// How the server's validations say that a field cannot change.
+/// Phrases with which the server says that a field cannot change.
 const IMMUTABLE: [&str; 5] = [
     "immutable",
     "may not change once set",
@@ -14,19 +17,20 @@ const IMMUTABLE: [&str; 5] = [
     "updates to statefulset spec",
     "may not be changed in an update",
 ];
-/// How it says that `managedFields` names a version that is no longer served.
+/// Phrases with which the server says that `managedFields` names a version that is no longer
+/// served.
 const STALE_VERSION: [&str; 3] = ["invalid group/version", "no corresponding type for", "no kind"];
 
 impl Writer<'_> {
-    /// `Ok` if the apply is worth another try.
-    pub(super) async fn remedy(
+    /// Tries to remove the cause of `error`. `Ok` means that the apply should be tried again.
+    pub(super) async fn recover(
         &self,
         step: &Step,
         manifest: &Value,
         error: ApiError,
     ) -> Result<(), Failure> {
         let strategy = &manifest["spec"]["strategy"];
-        // The server defaulted `rollingUpdate`, so nobody owns it and no apply removes it.
+        // The server defaulted `rollingUpdate`, so no manager owns it and no apply removes it.
         let blocks_recreate = strategy["type"] == "Recreate"
             && strategy["rollingUpdate"].is_null()
             && error.causes().any(|(field, _)| field == "spec.strategy.rollingUpdate");
@@ -36,13 +40,15 @@ impl Writer<'_> {
             && error
                 .causes()
                 .all(|(_, message)| IMMUTABLE.iter().any(|words| message.contains(words)));
-        // A Job's selector is generated, so a changed template also trips other validations.
+        // A Job's selector is generated, so a changed template also fails other validations.
         let is_immutable = is_immutable
             || step.id.is("batch", "Job") && error.to_string().contains("field is immutable");
         if !(blocks_recreate || is_stale || is_immutable) {
             return Err(error.into());
         }
-        let Some(live) = self.actor.client.get::<Value>(&step.path()).await? else { return Ok(()) };
+        let Some(live) = self.context.client.get::<Value>(&step.path()).await? else {
+            return Ok(());
+        };
         self.check_may_write(&live, manifest).await?;
         if blocks_recreate {
             self.set(step, &live, "/spec/strategy", json!({"type": "Recreate"})).await?;
@@ -59,6 +65,8 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Deletes the object so that the next apply creates it, if the manifest and the policy allow
+    /// that.
     async fn replace(
         &self,
         step: &Step,
@@ -74,24 +82,27 @@ impl Writer<'_> {
                 format!("{} cannot be changed; {why}", fields.join(", ")),
             ))
         };
-        if self.actor.policy.protects(&step.id) {
+        if self.context.policy.protects(&step.id) {
             return refuse("its kind is protected, so it is never replaced");
         } else if manifest["metadata"]["annotations"]["freshet.dev/replace"] != "true" {
             return refuse(
                 "annotate the manifest with freshet.dev/replace: \"true\" to have it deleted and created",
             );
-        } else if Owner::of(live).is_none_or(|owner| owner.uid != self.actor.owner.uid) {
+        } else if Owner::of(live).is_none_or(|owner| owner.uid != self.context.owner.uid) {
             return refuse("it is not this Component's yet, so it is not replaced");
         }
-        // The server looks for a namesake last, so that conflict says that all else is in order.
+        // Dry-run the creation first. The server checks for an existing object last, so a 409 means
+        // that the manifest is valid.
         let collection = step.resource.collection(step.id.namespace.as_deref());
-        match self.actor.client.dry_run_create(&collection, manifest).await {
+        match self.context.client.dry_run_create(&collection, manifest).await {
             Err(error) if error.code() != Some(409) => Err(error.into()),
-            _ => match self.actor.client.delete_if_unchanged(&step.path(), &live["metadata"]).await
-            {
-                Err(error) if error.code() != Some(409) => Err(error.into()),
-                _ => Ok(()),
-            },
+            _ => {
+                match self.context.client.delete_if_unchanged(&step.path(), &live["metadata"]).await
+                {
+                    Err(error) if error.code() != Some(409) => Err(error.into()),
+                    _ => Ok(()),
+                }
+            }
         }
     }
 }

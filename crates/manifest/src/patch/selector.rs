@@ -1,4 +1,4 @@
-//! Which objects a patch is for.
+//! Selects the objects that a patch applies to.
 
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
@@ -7,28 +7,37 @@ use crate::{LabelSelector, Object, Problem};
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 
-/// As in kustomize, each of the first five is a regular expression for the whole word.
+/// Selects the objects that match every field that is set.
+///
+/// As in kustomize, the first five fields are regular expressions that must match the whole value.
 #[derive(Debug, Clone, Default)]
 pub struct ObjectSelector {
+    /// The API group.
     pub group: Option<String>,
+    /// The version, without the group.
     pub version: Option<String>,
+    /// The kind.
     pub kind: Option<String>,
+    /// The object's name.
     pub name: Option<String>,
+    /// The object's namespace, either now or as its manifest declared it.
     pub namespace: Option<String>,
+    /// A selector in the syntax of `kubectl -l`.
     pub label_selector: Option<String>,
+    /// A selector for annotations, in the same syntax.
     pub annotation_selector: Option<String>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Matcher {
-    /// In the order of [`ObjectSelector`].
+    /// Group, version, kind, name and namespace.
     patterns: [Option<Regex>; 5],
     labels: LabelSelector,
     annotations: LabelSelector,
 }
 
 impl ObjectSelector {
-    /// The object that a merge patch itself names. It need say no more than the kind.
+    /// The selector that a merge patch implies by its own fields. Only `kind` is required.
     pub(super) fn named_by(patch: &Value) -> Option<Self> {
         let exactly = |value: &Value| value.as_str().map(regex::escape);
         let api_version = patch["apiVersion"].as_str();
@@ -71,12 +80,13 @@ impl ObjectSelector {
 }
 
 impl Matcher {
-    /// An object that has moved answers to both of its namespaces.
+    /// A relocated object matches both its old and its new namespace.
     pub fn matches(&self, object: &Object) -> bool {
         let fits = |pattern: &Option<Regex>, word: Option<&str>| {
             pattern.as_ref().is_none_or(|pattern| word.is_some_and(|word| pattern.is_match(word)))
         };
-        let ([group, version, kind, name, namespace], id) = (&self.patterns, object.id());
+        let [group, version, kind, name, namespace] = &self.patterns;
+        let id = object.id();
         let metadata = &object.body()["metadata"];
         fits(kind, Some(&id.kind))
             && fits(name, Some(&id.name))

@@ -1,4 +1,4 @@
-//! Carrying out a plan, and noting what came of each write.
+//! Runs a plan, stage by stage, and records the result of each write.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
@@ -7,18 +7,21 @@ use freshet_service::trace::{self, Span};
 use futures::StreamExt;
 use tokio::time::Instant;
 
-use super::{Applier, CONCURRENCY, Plan};
+use super::{Applier, Plan};
+use crate::context::CONCURRENCY;
 use crate::hash::Hash;
 use crate::inventory::Entry;
-use crate::plan::Memo;
-use crate::seen::{Seen, View};
+use crate::live::{LiveSnapshot, LiveView};
+use crate::memory::ObjectMemory;
 use crate::spans::ObjectSpans;
 use crate::write::{Outcome, Step, Writer};
-use crate::{ChangeSet, Failure, Inventory, fields};
+use crate::{ChangeSet, Failure, Inventory, managed_fields};
 
 impl Applier {
-    /// Sends all that it can, whatever fails. Once `stop` says so, it only ends what it began.
-    /// `written` follows how many objects need no more sending.
+    /// Runs the plan. A failed write does not stop the others.
+    ///
+    /// Once `stop` returns true, no more writes start. `written` is kept at the number of objects
+    /// that are up to date, for progress reports.
     pub async fn apply(
         &mut self,
         Plan(steps): Plan,
@@ -27,14 +30,15 @@ impl Applier {
         written: &AtomicUsize,
     ) -> ChangeSet {
         let sent = steps.iter().filter(|step| step.inspection.is_none()).count();
-        let mut changes = ChangeSet { unchanged: self.slots.len() - sent, ..ChangeSet::default() };
+        let mut changes =
+            ChangeSet { unchanged: self.objects.len() - sent, ..ChangeSet::default() };
         written.store(changes.unchanged, Ordering::Relaxed);
         if !steps.is_empty() {
             Span::step("write objects")
                 .run(self.write(&steps, inventory, stop, written, &mut changes))
                 .await;
         }
-        self.follow(inventory);
+        self.update_watches(inventory);
         self.publish_claims();
         changes
     }
@@ -47,8 +51,9 @@ impl Applier {
         written: &AtomicUsize,
         changes: &mut ChangeSet,
     ) {
-        let (writer, mut spans) = (Writer::new(&self.actor), ObjectSpans::default());
-        for stage in steps.chunk_by(|a, b| a.wanted.stage == b.wanted.stage) {
+        let writer = Writer::new(&self.context);
+        let mut spans = ObjectSpans::default();
+        for stage in steps.chunk_by(|a, b| a.desired.stage == b.desired.stage) {
             let writes: Vec<_> =
                 stage.iter().map(|step| write_unless(stop, &writer, step)).collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
@@ -62,20 +67,22 @@ impl Applier {
                     };
                     spans.record(verb, &step.id, began, result.as_ref().map(|_| drift));
                 }
-                let (Some(slot), Some(entry)) =
-                    (self.slots.get_mut(&step.id), inventory.0.get_mut(&step.id))
+                let (Some(tracked), Some(entry)) =
+                    (self.objects.get_mut(&step.id), inventory.0.get_mut(&step.id))
                 else {
                     continue;
                 };
                 match result {
                     None => changes.postponed += 1,
-                    Some(Ok(outcome)) => settle(step, outcome, entry, &mut slot.memo, changes),
+                    Some(Ok(outcome)) => {
+                        record_outcome(step, outcome, entry, &mut tracked.memory, changes);
+                    }
                     Some(Err(failure)) => {
                         changes.refusals.push(failure.reason);
-                        self.actor.note_failure(
+                        self.context.note_failure(
                             &step.id,
-                            &mut slot.memo,
-                            step.wanted.hash,
+                            &mut tracked.memory,
+                            step.desired.hash,
                             failure,
                         );
                     }
@@ -90,11 +97,11 @@ impl Applier {
         trace::set("freshet.objects.configured", changes.configured);
         trace::set("freshet.objects.repaired", changes.repairs);
         trace::set("freshet.objects.unchanged", changes.unchanged.saturating_sub(changes.repairs));
-        spans.sum_up();
+        spans.record_totals();
     }
 }
 
-/// Also says when it began.
+/// Returns the step, its start time, and its result. There is no result if `stop` skipped the step.
 async fn write_unless<'a>(
     stop: &(dyn Fn() -> bool + Sync),
     writer: &Writer<'_>,
@@ -104,10 +111,10 @@ async fn write_unless<'a>(
     (step, began, if stop() { None } else { Some(Box::pin(writer.write(step)).await) })
 }
 
-/// `None` for an inspection that wrote nothing.
+/// The name of the step's span. `None` for an inspection that wrote nothing.
 fn verb(step: &Step, result: &Result<Outcome, Failure>) -> Option<&'static str> {
     match result {
-        Ok(Outcome::Left(_)) => None,
+        Ok(Outcome::NotWritten(_)) => None,
         _ if step.inspection.is_some() => Some("repair"),
         Ok(Outcome::Written { created: true, .. }) => Some("create"),
         Ok(Outcome::Written { .. }) => Some("configure"),
@@ -115,40 +122,45 @@ fn verb(step: &Step, result: &Result<Outcome, Failure>) -> Option<&'static str> 
     }
 }
 
-fn settle(
+/// Records a successful step in the inventory entry, the object's memory and the change set.
+fn record_outcome(
     step: &Step,
     outcome: Outcome,
     entry: &mut Entry,
-    memo: &mut Memo,
+    memory: &mut ObjectMemory,
     changes: &mut ChangeSet,
 ) {
     match (outcome, &step.inspection) {
-        (Outcome::Left(drift), Some((view, _))) => memo.on_inspected(view, drift),
-        (Outcome::Left(_), None) => {}
+        (Outcome::NotWritten(drift), Some((view, _))) => memory.on_inspected(view, drift),
+        (Outcome::NotWritten(_), None) => {}
         (Outcome::Written { live, created, repaired }, inspection) => {
-            let seen = Seen::of(&step.id, &live);
-            (entry.uid, entry.sent) = (Some(seen.state.uid.clone()), Some(step.wanted.hash));
-            (entry.fingerprint, entry.ours) =
-                (Some(seen.state.fingerprint), Some(fields::fingerprint(&live, &step.ignored)));
-            (entry.ignored, entry.failed) = (Hash::of_all(&step.ignored), false);
-            memo.on_intact();
-            // What people still own after a repair is what is to stay.
+            let seen = LiveSnapshot::of(&step.id, &live);
+            entry.uid = Some(seen.state.uid.clone());
+            entry.sent = Some(step.desired.hash);
+            entry.fingerprint = Some(seen.state.fingerprint);
+            entry.ours = Some(managed_fields::fingerprint(&live, &step.ignored));
+            entry.ignored = Hash::of_all(&step.ignored);
+            entry.failed = false;
+            memory.on_intact();
+            // Fields that kubectl still owns after a repair are meant to stay. Do not inspect them
+            // again.
             if inspection.is_some() {
-                memo.on_inspected(&View::Present(seen.state.clone()), None);
+                memory.on_inspected(&LiveView::Present(seen.state.clone()), None);
             }
-            memo.written = Some(seen);
+            memory.written = Some(seen);
             match (inspection, repaired) {
                 (None, _) if created => changes.created += 1,
                 (None, _) => changes.configured += 1,
                 (Some(_), Some(drift)) => {
                     changes.repairs += 1;
-                    let is_quick = memo.on_repaired(&drift, Instant::now());
+                    let is_quick = memory.on_repaired(&drift, Instant::now());
                     changes.repaired.extend(is_quick.then(|| (step.id.clone(), drift)));
                 }
-                // No value changed, so it is no Event, but it can be a fight all the same.
+                // Only field ownership changed. That is not worth an Event, but it can repeat
+                // endlessly, so it counts as a repair.
                 (Some(_), None) => {
                     let paths = ["/metadata/managedFields".to_owned()].into();
-                    memo.on_repaired(
+                    memory.on_repaired(
                         &crate::Drift::Changed { paths, managers: [].into() },
                         Instant::now(),
                     );

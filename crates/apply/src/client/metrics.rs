@@ -1,16 +1,18 @@
+//! Metrics of the requests to the API server.
+
 use freshet_service::metrics::{Metrics, Timings};
 use http::StatusCode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 
-/// The requests to one cluster.
+/// The number and the duration of requests.
 #[derive(Clone, Default)]
-pub struct Meter {
+pub struct RequestMetrics {
     requests: Family<[(&'static str, String); 2], Counter>,
     pub(super) durations: Timings,
 }
 
-impl Meter {
+impl RequestMetrics {
     pub fn register(&self, metrics: &Metrics) {
         metrics.register(
             "freshet_api_requests",
@@ -24,22 +26,22 @@ impl Meter {
         );
     }
 
-    /// Counts a request however it ends, a timeout included.
-    pub(super) fn begin(&self, method: &str) -> Counted<'_> {
-        Counted { meter: self, method: method.into(), code: None }
+    /// Returns a guard that counts the request when it is dropped, so a timeout is counted too.
+    pub(super) fn begin(&self, method: &str) -> RequestGuard<'_> {
+        RequestGuard { request_metrics: self, method: method.into(), code: None }
     }
 }
 
-pub(super) struct Counted<'a> {
-    meter: &'a Meter,
+pub(super) struct RequestGuard<'a> {
+    request_metrics: &'a RequestMetrics,
     method: String,
     pub code: Option<StatusCode>,
 }
 
-impl Drop for Counted<'_> {
+impl Drop for RequestGuard<'_> {
     fn drop(&mut self) {
         let code = self.code.as_ref().map_or("none", StatusCode::as_str);
-        self.meter
+        self.request_metrics
             .requests
             .get_or_create(&[("method", std::mem::take(&mut self.method)), ("code", code.into())])
             .inc();

@@ -1,6 +1,8 @@
-//! One watch of marked objects for each resource in use, which lasts while anyone holds it.
-
-pub mod stream;
+//! The live state of managed objects, from one shared watch for each resource in use.
+//!
+//! A watch selects the objects that have an owner label, and keeps a summary of each. When a
+//! summary changes, the watch wakes that object's owner. A watch stops when the last owner drops
+//! it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -10,11 +12,11 @@ use freshet_service::sync::lock;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::stream::WatchEvent;
-use crate::owner::MARK;
+use crate::Resource;
+use crate::discovery::Discovery;
+use crate::list_watch::{ListWatch, WatchEvent};
+use crate::live::{LiveSnapshot, LiveState, LiveView};
 use crate::peers::Peer;
-use crate::seen::{Seen, State, View, is_watched_by_metadata};
-use crate::{Cluster, Resource};
 
 #[derive(Default)]
 pub struct Watches(Mutex<HashMap<Resource, Weak<Watch>>>);
@@ -26,34 +28,31 @@ pub struct Watch {
 
 #[derive(Default)]
 struct Table {
-    objects: HashMap<ObjectId, Seen>,
-    /// Jobs as they last were, since one that finished is not run again.
-    gone: HashMap<ObjectId, State>,
-    listing: HashMap<ObjectId, Seen>,
-    /// The version that the table has reached. `None` while it cannot be believed.
+    objects: HashMap<ObjectId, LiveSnapshot>,
+    /// The last state of each deleted Job, because a Job that finished must not run again.
+    gone: HashMap<ObjectId, LiveState>,
+    /// The objects of a list that is still in progress.
+    listing: HashMap<ObjectId, LiveSnapshot>,
+    /// The resourceVersion that the table has reached. `None` while the table cannot be trusted.
     reached: Option<u64>,
     has_failed: bool,
-    /// By owner.
+    /// The owners to wake, by UID.
     peers: HashMap<String, Weak<Peer>>,
 }
 
-/// More than this many are forgotten, and so count as finished.
+/// The most deleted Jobs that are remembered. A forgotten Job counts as finished.
 const MAX_GONE: usize = 1024;
 
 impl Watches {
     pub fn join(
         &self,
-        cluster: &Cluster,
         resource: &Resource,
-        kind: &str,
         peer: &Arc<Peer>,
+        start: impl FnOnce() -> Watch,
     ) -> Arc<Watch> {
         let mut all = lock(&self.0);
         all.retain(|_, watch| watch.strong_count() > 0);
-        let watch = all
-            .get(resource)
-            .and_then(Weak::upgrade)
-            .unwrap_or_else(|| Watch::start(cluster, resource, kind).into());
+        let watch = all.get(resource).and_then(Weak::upgrade).unwrap_or_else(|| start().into());
         all.insert(resource.clone(), Arc::downgrade(&watch));
         let mut table = lock(&watch.table);
         table.peers.retain(|_, peer| peer.strong_count() > 0);
@@ -64,12 +63,14 @@ impl Watches {
 }
 
 impl Watch {
-    fn start(cluster: &Cluster, resource: &Resource, kind: &str) -> Self {
-        let path = format!("{}?labelSelector={MARK}", resource.collection(None));
-        let stream = cluster.stream(path, is_watched_by_metadata(&resource.group, kind));
+    pub fn start(
+        stream: ListWatch,
+        discovery: Arc<Discovery>,
+        resource: Resource,
+        kind: String,
+    ) -> Self {
         let table = Arc::new(Mutex::new(Table::default()));
-        let (shared, discovery, resource, kind) =
-            (table.clone(), cluster.discovery.clone(), resource.clone(), kind.to_owned());
+        let shared = table.clone();
         let task = tokio::spawn(async move {
             let reduce = |object: &Value| {
                 let text = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
@@ -80,10 +81,10 @@ impl Watch {
                     name: text("name").unwrap_or_default(),
                     concealed: freshet_manifest::Concealed::default(),
                 };
-                let seen = Seen::of(&id, object);
+                let seen = LiveSnapshot::of(&id, object);
                 (id, seen)
             };
-            let on_news = |news: WatchEvent<'_>| match news {
+            let on_event = |event: WatchEvent<'_>| match event {
                 WatchEvent::Listing => lock(&shared).listing.clear(),
                 WatchEvent::Listed(object) => lock(&shared).listing.extend([reduce(object)]),
                 WatchEvent::ListDone(version) => lock(&shared).on_listed(version),
@@ -99,43 +100,45 @@ impl Watch {
                     }
                 }
             };
-            stream.run(on_news).await
+            stream.run(on_event).await
         });
         Self { table, _task: AbortOnDropHandle::new(task) }
     }
 
-    /// Whether its first list is still under way.
+    /// Whether the first list is still in progress.
     pub fn is_starting(&self) -> bool {
         let table = lock(&self.table);
         table.reached.is_none() && !table.has_failed
     }
 
-    /// `written` is the answer to our last write, which stands until the watch has passed it.
-    pub fn view(&self, id: &ObjectId, written: Option<&Seen>) -> View {
+    /// What is known about `id`. `written` is the response to our last write, and is used until the
+    /// watch has caught up with it.
+    pub fn view(&self, id: &ObjectId, written: Option<&LiveSnapshot>) -> LiveView {
         let table = lock(&self.table);
         match (table.reached, written) {
             (Some(reached), _) if written.is_none_or(|written| reached >= written.version) => {
                 match table.objects.get(id) {
-                    Some(seen) => View::Present(seen.state.clone()),
-                    None => View::Absent(table.gone.get(id).cloned()),
+                    Some(seen) => LiveView::Present(seen.state.clone()),
+                    None => LiveView::Absent(table.gone.get(id).cloned()),
                 }
             }
             (reached, Some(written)) if reached.is_some() || !table.has_failed => {
-                View::Present(written.state.clone())
+                LiveView::Present(written.state.clone())
             }
-            _ => View::Unknown,
+            _ => LiveView::Unknown,
         }
     }
 }
 
 impl Table {
     fn on_listed(&mut self, version: u64) {
-        (self.objects, self.reached, self.has_failed) =
-            (std::mem::take(&mut self.listing), Some(version), false);
+        self.objects = std::mem::take(&mut self.listing);
+        self.reached = Some(version);
+        self.has_failed = false;
         self.wake_all();
     }
 
-    fn on_event(&mut self, (id, seen): (ObjectId, Seen), deleted: bool) {
+    fn on_event(&mut self, (id, seen): (ObjectId, LiveSnapshot), deleted: bool) {
         self.reached = self.reached.max(Some(seen.version));
         self.has_failed = false;
         let state = seen.state.clone();
@@ -159,14 +162,15 @@ impl Table {
         }
     }
 
-    /// True if that is news. What a server refuses to show is unknown, and not absent.
+    /// Returns true for the first failure after a success. Once the server refuses the watch, its
+    /// objects are unknown, and not absent.
     fn on_failure(&mut self, refused: bool) -> bool {
-        let was_believed = self.reached.take_if(|_| refused).is_some();
-        let is_news = !std::mem::replace(&mut self.has_failed, true);
-        if is_news || was_believed {
+        let was_trusted = self.reached.take_if(|_| refused).is_some();
+        let is_new = !std::mem::replace(&mut self.has_failed, true);
+        if is_new || was_trusted {
             self.wake_all();
         }
-        is_news
+        is_new
     }
 
     fn wake_all(&self) {

@@ -1,4 +1,7 @@
-//! Who owns which field of a live object, by its `managedFields`. No I/O.
+//! Reads `metadata.managedFields` to find who owns which field of a live object. No I/O.
+//!
+//! There are three sorts of managers: our own apply, manual edits with kubectl, and everything
+//! else, such as controllers. Drift is a change to our fields, or a field that was added manually.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +9,11 @@ use serde_json::{Map, Value, json};
 
 use crate::FIELD_MANAGER;
 use crate::hash::Hash;
+use crate::pointer::{child, is_within};
 
-/// The managers behind kubectl's edit, patch, apply, replace, set and create. Annotate, label,
-/// scale and rollout have other names, or a subresource.
-const PEOPLE: [&str; 8] = [
+/// The managers of kubectl's edit, patch, apply, replace, set and create. The annotate, label,
+/// scale and rollout commands use other names or a subresource, so their changes stay.
+const MANUAL_MANAGERS: [&str; 8] = [
     "kubectl",
     "kubectl-client-side-apply",
     "kubectl-create",
@@ -20,7 +24,7 @@ const PEOPLE: [&str; 8] = [
     "kubectl-set",
 ];
 
-/// It is an instruction to us, so it is never taken for drift.
+/// This annotation is an instruction to Freshet, so adding it is not drift.
 const PRUNE_ANNOTATION: [&str; 3] = ["f:metadata", "f:annotations", "f:freshet.dev/prune"];
 
 /// One entry of `managedFields`.
@@ -31,7 +35,7 @@ pub fn managers(live: &Value) -> impl Iterator<Item = Manager<'_>> {
     live["metadata"]["managedFields"].as_array().into_iter().flatten().map(Manager)
 }
 
-/// One owned field, as the keys that lead to it in a field set.
+/// One owned field, as the `fieldsV1` keys that lead to it.
 pub struct Field<'a>(Vec<&'a str>);
 
 impl<'a> Manager<'a> {
@@ -43,10 +47,11 @@ impl<'a> Manager<'a> {
         self.name() == FIELD_MANAGER && self.0["operation"] == "Apply"
     }
 
-    /// Also our own plain patches, which must not keep a field alive.
-    pub fn is_person(self) -> bool {
+    /// Whether this is a manual edit. Our own patches count too, because they must not keep a field
+    /// that our apply has dropped.
+    pub fn is_manual(self) -> bool {
         let is_our_patch = self.name() == FIELD_MANAGER && !self.is_ours();
-        self.0["subresource"].is_null() && (is_our_patch || PEOPLE.contains(&self.name()))
+        self.0["subresource"].is_null() && (is_our_patch || MANUAL_MANAGERS.contains(&self.name()))
     }
 
     pub fn fields(self) -> Vec<Field<'a>> {
@@ -78,15 +83,18 @@ impl<'a> Manager<'a> {
 }
 
 impl Field<'_> {
-    /// Its JSON pointer in `object`, as far as that leads, and its value if it is there.
+    /// The field's JSON pointer in `object`, and its value. If a list item is missing, the pointer
+    /// ends at the list.
     pub fn find<'v>(&self, object: &'v Value) -> (String, Option<&'v Value>) {
-        let (mut pointer, mut at) = (String::new(), Some(object));
+        let mut pointer = String::new();
+        let mut at = Some(object);
         for key in &self.0 {
             if let Some(name) = key.strip_prefix("f:") {
                 pointer = child(&pointer, name);
                 at = at.and_then(|value| value.get(name));
             } else if let Some((index, item)) = at.and_then(|list| element(list, key)) {
-                (pointer, at) = (child(&pointer, &index.to_string()), Some(item));
+                pointer = child(&pointer, &index.to_string());
+                at = Some(item);
             } else {
                 return (pointer, None);
             }
@@ -95,7 +103,8 @@ impl Field<'_> {
     }
 }
 
-/// A key that the element lacks is one that the server defaults, such as a port's protocol.
+/// Finds the list item that a `k:` or `v:` key selects. A key field that the item lacks still
+/// matches, because the server defaults it, as with a port's protocol.
 fn element<'v>(list: &'v Value, key: &str) -> Option<(usize, &'v Value)> {
     let (form, wanted) = key.split_once(':')?;
     let wanted: Value = serde_json::from_str(wanted).ok()?;
@@ -107,23 +116,16 @@ fn element<'v>(list: &'v Value, key: &str) -> Option<(usize, &'v Value)> {
     })
 }
 
-pub fn child(pointer: &str, name: &str) -> String {
-    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
-}
-
-pub fn is_within(pointer: &str, ancestor: &str) -> bool {
-    pointer.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
-/// Of the fields that we own and their values, less those under `ignored`.
+/// The hash of the fields that we own and their values, without those under `ignored`.
 ///
-/// A field that someone changes leaves our entry, and one that admission changes has another value.
-/// What others add, and the status, do not count.
+/// When someone else changes a field, we lose ownership of it. When admission changes a field, its
+/// value differs. Both change the hash. Fields that others add, and the status, do not.
 pub fn fingerprint(live: &Value, ignored: &[String]) -> Hash {
     let mut parts = vec![live["metadata"]["uid"].to_string()];
     let ours = managers(live).filter(|manager| manager.is_ours()).flat_map(Manager::fields);
     let mut ours: Vec<_> = ours.map(|field| (field.find(live), field)).collect();
-    // In the order of the live object, since that of init containers and variables matters.
+    // Keep the live object's order, because the order of init containers and environment variables
+    // matters.
     ours.sort_by_cached_key(|((pointer, _), _)| {
         pointer
             .split('/')
@@ -134,7 +136,7 @@ pub fn fingerprint(live: &Value, ignored: &[String]) -> Hash {
         if ignored.iter().any(|ignored| is_within(&pointer, ignored)) {
             continue;
         }
-        // Of `annotations: {}` we own the mapping, and not what others put in it.
+        // With `annotations: {}` we own the mapping, but not the keys that others add to it.
         let is_shared = |value: &Value| {
             value
                 .as_object()
@@ -148,17 +150,17 @@ pub fn fingerprint(live: &Value, ignored: &[String]) -> Hash {
     Hash::of(parts.join("\0").as_bytes())
 }
 
-/// Of what people own, if they own anything.
-pub fn people_fingerprint(live: &Value) -> Option<Hash> {
+/// The hash of the set of manually written fields. `None` if there are none.
+pub fn manual_fingerprint(live: &Value) -> Option<Hash> {
     let sets: Vec<_> =
-        managers(live).filter(|m| m.is_person()).map(|m| m.0["fieldsV1"].to_string()).collect();
+        managers(live).filter(|m| m.is_manual()).map(|m| m.0["fieldsV1"].to_string()).collect();
     (!sets.is_empty()).then(|| Hash::of(sets.concat().as_bytes()))
 }
 
-/// The pointers of what people own and `body` does not have.
+/// The pointers of the manually written fields that `body` does not have.
 pub fn additions(live: &Value, body: &Value) -> Vec<String> {
     let mut owned: Vec<_> =
-        managers(live).filter(|manager| manager.is_person()).flat_map(Manager::fields).collect();
+        managers(live).filter(|manager| manager.is_manual()).flat_map(Manager::fields).collect();
     for field in
         owned.iter_mut().filter(|field| live["kind"] == "Secret" && field.0[0] == "f:stringData")
     {
@@ -173,7 +175,7 @@ pub fn additions(live: &Value, body: &Value) -> Vec<String> {
         .collect()
 }
 
-/// Those but us who own a field at, above or below one of `pointers`.
+/// The other managers that own a field at, above or below one of `pointers`.
 pub fn writers_of(live: &Value, pointers: &[String]) -> BTreeSet<String> {
     let touches = |field: &Field<'_>| {
         let (own, _) = field.find(live);
@@ -186,8 +188,8 @@ pub fn writers_of(live: &Value, pointers: &[String]) -> BTreeSet<String> {
         .collect()
 }
 
-/// `managedFields` with the fields of `taken` managers made ours, so that our next apply removes
-/// those that it does not have. `None` if there are none.
+/// Returns `managedFields` in which we own the fields of the `taken` managers. Our next apply then
+/// removes those fields that the manifest does not have. `None` if no manager is taken.
 pub fn take_over<'a>(live: &'a Value, taken: impl Fn(Manager<'a>) -> bool) -> Option<Value> {
     fn unite(into: &mut Map<String, Value>, set: &Value) {
         for (key, below) in set.as_object().into_iter().flatten() {

@@ -1,0 +1,67 @@
+//! Reports on the desired objects from the watches and the inventory, with no request.
+
+use freshet_manifest::Health;
+use freshet_reason::Reason;
+use tokio::time::Instant;
+
+use super::Applier;
+use crate::inventory::join_by_id;
+use crate::live::LiveView;
+use crate::{Failure, Inventory, ObjectStatuses};
+
+impl Applier {
+    /// Which objects have failed, drifted, are unhealthy or are paused. Makes no request.
+    pub fn statuses(&self, inventory: &Inventory) -> ObjectStatuses {
+        let is_partial = self
+            .kinds
+            .iter()
+            .filter_map(|kind| kind.watch.as_ref())
+            .any(|watch| watch.is_starting());
+        let mut statuses =
+            ObjectStatuses { failed: self.duplicates.clone(), ..ObjectStatuses::default() };
+        for pair in join_by_id(&self.objects, &inventory.0) {
+            let (Some((id, tracked)), entry) = pair.map_right(|(_, entry)| entry).left_and_right()
+            else {
+                continue;
+            };
+            statuses.paused.extend(tracked.paused_until.map(|until| (id.clone(), until)));
+            let failure = tracked
+                .paused_until
+                .filter(|_| tracked.is_blocked_by_pause || tracked.memory.drift.is_some())
+                .map(Failure::paused)
+                .or_else(|| tracked.failure().cloned());
+            if entry.is_none_or(|entry| entry.sent != Some(tracked.desired.hash)) {
+                statuses
+                    .failed
+                    .extend(failure.map(|failure| tracked.desired.failed(id.clone(), failure)));
+                statuses.unhealthy.push((id.clone(), Health::InProgress("it is not written")));
+                continue;
+            }
+            let contested_drift = tracked.memory.contested_drift(Instant::now()).map(|drift| {
+                Failure::with_reason(Reason::Contested, format!("repairs are slowed: {drift}"))
+            });
+            let reported = tracked
+                .memory
+                .drift
+                .as_ref()
+                .map(|drift| Failure::with_reason(Reason::Reported, drift.to_string()));
+            statuses
+                .drifted
+                .extend(failure.or(contested_drift).or(reported).map(|drift| (id.clone(), drift)));
+            let health = match tracked.view(id, &self.kinds) {
+                LiveView::Present(state) => state.health,
+                LiveView::Absent(_) if entry.is_some_and(|entry| entry.failed) => {
+                    Health::Failed("it has failed")
+                }
+                LiveView::Absent(_) if tracked.desired.expires => Health::Current,
+                LiveView::Absent(_) => Health::InProgress("it does not exist"),
+                LiveView::Unknown => {
+                    statuses.is_partial |= is_partial;
+                    Health::InProgress("it cannot be watched")
+                }
+            };
+            statuses.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
+        }
+        statuses
+    }
+}
