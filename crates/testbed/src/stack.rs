@@ -33,7 +33,7 @@ impl Service {
 
     /// In plain text, with no token.
     pub fn endpoint(&self) -> Result<Endpoint> {
-        Ok(self.url().parse::<ServiceUrl>()?.dialed_by(Dialer::default()))
+        Ok(self.url().parse::<ServiceUrl>()?.with_dialer(Dialer::default()))
     }
 
     /// The status and the body at a path of the admin port.

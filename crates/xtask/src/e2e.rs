@@ -54,7 +54,6 @@ impl Args {
         check_machine(on_node).await?;
         images::build(self.release).await?;
         if on_node {
-            crate::cargo::build_freshet()?;
             let scratch = Scratch::new()?;
             let archive = images::save_for_node(&scratch).await?;
             node::enter(&std::env::current_exe()?, &["e2e", "on-node", &archive]).await?;

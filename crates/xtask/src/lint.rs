@@ -1,4 +1,7 @@
-use std::process::Command;
+//! `cargo xtask lint`: every check that starts no server.
+
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 use freshet_testbed::tools;
@@ -23,6 +26,8 @@ pub fn run() -> Result<()> {
     check("rustfmt of fuzz", cargo::command().args(["fmt", FUZZ, "--check"]))?;
     eprintln!("== generated files");
     generate::check()?;
+    eprintln!("== features");
+    check_features()?;
     let buf = tools::path("buf")?;
     check("buf lint", Command::new(&buf).arg("lint"))?;
     check("buf breaking", Command::new(buf).args(["breaking", "--against", RELEASED_API]))?;
@@ -68,6 +73,27 @@ pub fn run() -> Result<()> {
         "clippy of fuzz",
         cargo::command().args(["clippy", FUZZ, "--target-dir=target", "--", "-D", "warnings"]),
     )
+}
+
+/// A feature that only tests turn on would make cargo build that crate twice, with all its dependents.
+fn check_features() -> Result<()> {
+    let (built, tested) =
+        (crates_with_features("normal,build")?, crates_with_features("normal,build,dev")?);
+    let twice: Vec<_> = built.difference(&tested).collect();
+    ensure!(
+        twice.is_empty(),
+        "tests turn on more features of {twice:?}: turn those on in crates/xtask/Cargo.toml too"
+    );
+    Ok(())
+}
+
+fn crates_with_features(edges: &str) -> Result<BTreeSet<String>> {
+    let mut tree = cargo::command();
+    tree.args(["tree", "--locked", "--workspace", "--prefix=none", "--format={p} {f}"]);
+    let output = tree.args(["--edges", edges]).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "cargo tree failed");
+    let lines = str::from_utf8(&output.stdout)?.lines();
+    Ok(lines.map(|line| line.trim_end_matches(" (*)").to_owned()).collect())
 }
 
 fn check(name: &str, command: &mut Command) -> Result<()> {

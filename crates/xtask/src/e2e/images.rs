@@ -31,6 +31,7 @@ pub fn name(repository: &str) -> String {
 }
 
 pub async fn build(release: bool) -> Result<()> {
+    let dependencies = cargo::compiled_dependencies()?;
     heading("Making stand-ins for the upstream images");
     for (repository, entry_point, programs) in STAND_INS {
         let mut args = vec![name(repository), entry_point.into()];
@@ -56,7 +57,7 @@ pub async fn build(release: bool) -> Result<()> {
         own.display().to_string(),
     ])
     .await?;
-    let builder = builder().await?;
+    let builder = builder(&dependencies).await?;
 
     heading("Building deploy/Dockerfile on them, with no network");
     let mut build = Command::new("docker");
@@ -68,7 +69,7 @@ pub async fn build(release: bool) -> Result<()> {
             format!("--build-arg=RUNTIME_IMAGE={}", name("runtime")),
             format!("--build-arg=HELM_IMAGE={}", name("tools")),
             format!("--build-arg=KUSTOMIZE_IMAGE={}", name("tools")),
-            format!("--build-arg=PROFILE={}", if release { "release" } else { "unoptimized" }),
+            format!("--build-arg=PROFILE={}", if release { "release" } else { "dev" }),
             format!("--tag={}", name("freshet")),
         ]);
     ensure!(build.arg(".").status()?.success(), "the image did not build");
@@ -92,9 +93,13 @@ pub async fn save_for_node(scratch: &Scratch) -> Result<String> {
     Ok(archive)
 }
 
-/// Named for what is in it and made once, so that the layers on it stay cached.
-async fn builder() -> Result<String> {
+/// The stand-in for Rust's image. It has the `dependencies` that are already compiled on this
+/// machine, so cargo compiles only what differs in the Dockerfile's build.
+///
+/// The tag is a hash of the contents, so the image is made once and the layers on it stay cached.
+async fn builder(dependencies: &[String]) -> Result<String> {
     let inputs = [
+        dependencies.concat(),
         output("rustc", ["--version"]).await?,
         std::fs::read_to_string(root().join("Cargo.lock"))?,
         include_str!("images.sh").into(),
@@ -105,7 +110,7 @@ async fn builder() -> Result<String> {
             cargo::command().args(["fetch", "--locked"]).status()?.success(),
             "cannot fetch the crates"
         );
-        make(&["builder".into(), image.clone()]).await?;
+        make(&[&["builder".into(), image.clone()], dependencies].concat()).await?;
     }
     Ok(image)
 }

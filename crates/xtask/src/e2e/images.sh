@@ -2,7 +2,7 @@
 # Makes stand-ins for the upstream images out of programs on this machine, so that nothing is pulled.
 # Each has its program where the real image has it. Needs Debian or a derivative.
 #
-# images.sh builder TAG                  Rust, gcc, and the crates that cargo has fetched
+# images.sh builder TAG [PATH]...        Rust, gcc, the fetched crates, and the compiled ones in PATH
 # images.sh TAG ENTRYPOINT [PROGRAM]...  those programs and their libraries; ENTRYPOINT is JSON
 set -euo pipefail
 
@@ -34,6 +34,24 @@ libraries() {
   done
 }
 
+# Copies compiled crates into the Dockerfile's target folder, given the paths that cargo reported for
+# them. Cargo uses one only if its features and profile match, and if the times of its files are kept.
+compiled() {
+  local path folder='' units=()
+  for path; do
+    if [[ $path == */Cargo.toml ]]; then
+      cp -a --parents "${path%/*}" "$root"
+    elif [[ $path =~ ^(.*)/(deps|build)/[^/]*(-[0-9a-f]{16}) ]]; then
+      folder=${BASH_REMATCH[1]}
+      units+=("${BASH_REMATCH[3]}")
+    fi
+  done
+  [[ $folder ]] || return 0
+  mkdir -p "$root/src/target/debug"
+  (cd "$folder" && printf '%s\n' {.fingerprint,build,deps}/*) |
+    grep -Ff <(printf '%s\n' "${units[@]}") | tar -C "$folder" -cf - -T - | tar -C "$root/src/target/debug" -xf -
+}
+
 import() {
   tar -C "$root" -cf - . | docker import "${@:2}" - "$1" >/dev/null
 }
@@ -47,9 +65,12 @@ if [[ $1 == builder ]]; then
   toolchain=$(rustc --print sysroot)
   cp -a "$toolchain"/bin/{cargo,rustc} "$root/usr/local/bin"
   cp -a "$toolchain/lib" "$root/usr/local"
-  mkdir -p "$root/cargo/registry"
-  cp -a "${CARGO_HOME:-$HOME/.cargo}"/registry/{cache,index} "$root/cargo/registry"
-  import "$2" --change 'ENV PATH=/usr/local/bin:/usr/bin CARGO_HOME=/cargo CARGO_NET_OFFLINE=true'
+  # At the same path as here, since cargo compiles a crate again if its sources have moved.
+  cargo_home=${CARGO_HOME:-$HOME/.cargo}
+  cp -a --parents "$cargo_home"/registry/{cache,index} "$root"
+  compiled "${@:3}"
+  import "$2" --change "ENV PATH=/usr/local/bin:/usr/bin CARGO_HOME=$cargo_home CARGO_NET_OFFLINE=true" \
+    --change 'ENV CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false'
   exit
 fi
 
