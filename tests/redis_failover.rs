@@ -70,7 +70,7 @@ async fn a_primary_that_is_frozen_or_replaced_while_it_runs_is_left() {
     world.applied("app", &world.origin.put("/app", app("two"))).await;
     frozen.signal("CONT").unwrap();
 
-    wait_for("the replica", async || redis.is_whole().await).await.unwrap();
+    wait_for("the replica", async || redis.check_replication().await).await.unwrap();
     let before = redis.primary().await.unwrap();
     wait_for("a failover", async || redis.fail_over().await).await.unwrap();
     eventually("another primary", async || redis.primary().await.unwrap() != before).await;

@@ -1,3 +1,5 @@
+//! The API server's audit log, which shows every request that Freshet made.
+
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -26,7 +28,7 @@ pub struct AuditEntry {
     pub impersonated: Option<String>,
     pub code: u64,
     pub received: SystemTime,
-    /// Null but in [`Audit::DETAILED`].
+    /// The request's object. Null except in the namespace [`Audit::DETAILED`].
     pub body: Value,
 }
 
@@ -43,7 +45,7 @@ impl AuditEntry {
 }
 
 impl Audit {
-    /// The namespace in which what is sent for a ConfigMap is logged too.
+    /// In this namespace, the body of each request for a ConfigMap is logged too.
     pub const DETAILED: &str = "detailed";
 
     pub(crate) fn new(log: PathBuf, user: &str) -> Self {
@@ -102,7 +104,7 @@ impl Audit {
         Ok(entries)
     }
 
-    /// All but watches, as "verb uri".
+    /// Every request except watches, as "verb uri".
     pub fn requests(&self) -> Result<Vec<String>> {
         let requests = self.entries()?.into_iter().filter(|entry| entry.verb != "watch");
         Ok(requests.map(|entry| format!("{} {}", entry.verb, entry.uri)).collect())

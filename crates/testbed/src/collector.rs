@@ -1,3 +1,5 @@
+//! An OpenTelemetry collector that keeps spans for assertions.
+
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::net::SocketAddr;
@@ -34,17 +36,17 @@ pub struct SpanRecord {
     pub trace_id: String,
     pub id: String,
     pub parent_id: String,
-    /// Its own and its resource's, as text.
+    /// The attributes of the span and of its resource, as text.
     pub attributes: BTreeMap<String, String>,
-    /// The message of a failed one.
+    /// The status message, if the span failed.
     pub error: Option<String>,
-    /// Of the request that brought it.
+    /// The headers of the request that exported the span.
     pub headers: Arc<HeaderMap>,
     pub raw: Span,
 }
 
 impl SpanRecord {
-    /// Empty if it has none.
+    /// Empty if the span has no such attribute.
     pub fn attribute(&self, key: &str) -> &str {
         self.attributes.get(key).map_or("", String::as_str)
     }

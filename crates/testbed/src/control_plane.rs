@@ -1,3 +1,5 @@
+//! etcd and kube-apiserver, with a separate user for each test.
+
 use std::fmt::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -190,7 +192,7 @@ impl ControlPlane {
         self.new_user_at(self.address())
     }
 
-    /// One whose kubeconfig names `address`, such as a proxy's.
+    /// A user whose kubeconfig names `address`, such as a proxy's.
     pub fn new_user_at(&self, address: SocketAddr) -> Result<User> {
         let number = self.next_user.fetch_add(1, Ordering::Relaxed);
         ensure!(number <= USERS, "all {USERS} users are taken");
@@ -224,7 +226,7 @@ impl ControlPlane {
         Ok(config.to_string())
     }
 
-    /// For a ServiceAccount, with its token.
+    /// Writes a kubeconfig with a ServiceAccount's token.
     pub fn kubeconfig_for(&self, name: &str, token: &str) -> Result<PathBuf> {
         self.write_kubeconfig(name, &self.url(), token)
     }

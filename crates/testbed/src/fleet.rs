@@ -1,3 +1,5 @@
+//! Two replicas of each service, behind proxies that can cut any replica off.
+
 use std::path::Path;
 use std::process::Command;
 
@@ -7,21 +9,22 @@ use futures::future::try_join_all;
 
 use crate::{Audit, ControlPlane, Proxy, RedisGroup, Service, StackOptions, Topology, wait_for};
 
-/// A service, and what can cut it off: from its callers or, for a reconciler, from the API server.
-pub struct Member {
+/// One replica of a service. Its proxy can cut it off from its callers or, for a reconciler, from the
+/// API server.
+pub struct Replica {
     pub service: Service,
     pub link: Proxy,
-    /// For a fetcher, its own ways to the caches.
+    /// A fetcher's own proxies to the caches. Empty for the other services.
     pub uplinks: Vec<Proxy>,
 }
 
 /// Two of each service.
 pub struct Fleet {
-    pub reconcilers: Vec<Member>,
-    pub fetchers: Vec<Member>,
-    pub caches: Vec<Member>,
+    pub reconcilers: Vec<Replica>,
+    pub fetchers: Vec<Replica>,
+    pub caches: Vec<Replica>,
     pub redis: RedisGroup,
-    /// Of each reconciler.
+    /// The requests of each reconciler.
     pub audits: Vec<Audit>,
 }
 
@@ -40,13 +43,13 @@ impl Fleet {
             redis,
             audits: Vec::new(),
         };
-        let urls = |members: &[Member]| {
+        let urls = |members: &[Replica]| {
             members.iter().map(|it| it.link.port.to_string()).collect::<Vec<_>>().join(",")
         };
         let serve = async |name: &str, command: Command| {
             let mut service = Service::start(name, command)?;
             service.wait_ready().await?;
-            anyhow::Ok(Member {
+            anyhow::Ok(Replica {
                 link: Proxy::start(service.grpc.address()).await?,
                 service,
                 uplinks: Vec::new(),
@@ -62,7 +65,7 @@ impl Fleet {
                     .await?;
             let own: Vec<_> = uplinks.iter().map(|it| format!("--cache-url={}", it.port)).collect();
             let fetcher = serve("fetcher", options.command(binary, "fetcher", &own)).await?;
-            fleet.fetchers.push(Member { uplinks, ..fetcher });
+            fleet.fetchers.push(Replica { uplinks, ..fetcher });
         }
         let caches = format!("--cache-url={}", urls(&fleet.caches));
         let own =
@@ -74,13 +77,13 @@ impl Fleet {
             command.env("KUBECONFIG", user.kubeconfig);
             let mut service = Service::start("reconciler", command)?;
             service.wait_ready().await?;
-            fleet.reconcilers.push(Member { service, link, uplinks: Vec::new() });
+            fleet.reconcilers.push(Replica { service, link, uplinks: Vec::new() });
             fleet.audits.push(user.audit);
         }
         Ok(fleet)
     }
 
-    /// The index of the reconciler that leads, once one does. None may be frozen.
+    /// The index of the reconciler that leads, once there is a leader. No reconciler may be frozen.
     pub async fn leader(&self) -> Result<usize> {
         let find = async || {
             let mut leader = None;

@@ -57,7 +57,7 @@ impl Repository {
         self.git("rev-parse HEAD").await
     }
 
-    /// At `/app.git`, to requests with this `Authorization`, or with none.
+    /// Serves the repository at `/app.git`. A request must have exactly this `Authorization` header.
     pub fn serve(&self, origin: &Origin, authorization: Option<&'static str>) {
         for path in ["/info/refs", "/git-upload-pack"] {
             let root = self.path();

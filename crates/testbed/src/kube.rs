@@ -1,3 +1,5 @@
+//! A small Kubernetes client for tests, which works on JSON values.
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;

@@ -28,7 +28,7 @@ pub use audit::{Audit, AuditEntry};
 pub use collector::{Collector, SpanRecord};
 pub use control_plane::{ControlPlane, User};
 pub use etcd::Etcd;
-pub use fleet::{Fleet, Member};
+pub use fleet::{Fleet, Replica};
 pub use git::{Repository, SshServer};
 pub use jaeger::Jaeger;
 pub use kube::{Kube, Watch};

@@ -46,7 +46,7 @@ pub struct Reply {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
-    /// Before the first byte.
+    /// The wait before the first byte is sent.
     pub delay: Duration,
     /// Bytes that are announced and never sent.
     pub missing: usize,
@@ -226,7 +226,7 @@ async fn answer(
     Ok(stream.shutdown().await?)
 }
 
-/// `None` until all of it has come.
+/// `None` until the whole request has arrived.
 fn parse(bytes: &[u8], has_client_certificate: bool) -> Result<Option<Request>> {
     let mut slots = [httparse::EMPTY_HEADER; 64];
     let mut head = httparse::Request::new(&mut slots);

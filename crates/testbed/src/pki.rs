@@ -1,3 +1,5 @@
+//! Certificates for the servers and clients of a test.
+
 use std::sync::Arc;
 
 use anyhow::Result;

@@ -1,3 +1,5 @@
+//! Loopback ports, reserved through lock files so that parallel test runs never share one.
+
 use std::fmt;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};

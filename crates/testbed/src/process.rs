@@ -1,3 +1,5 @@
+//! Child processes: servers with a log file, and commands that run to their end.
+
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -41,7 +43,7 @@ impl Process {
         Ok(())
     }
 
-    /// As a crash would.
+    /// Sends SIGKILL, to imitate a crash.
     pub fn kill(&mut self) {
         if let Some(mut child) = self.child.take() {
             let _ = child.kill();
@@ -72,7 +74,7 @@ impl Process {
         self.child.as_ref().map(Child::id)
     }
 
-    /// Of all its runs.
+    /// The output of the process, across all restarts.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -109,7 +111,7 @@ impl Drop for Process {
     }
 }
 
-/// Keeps the developer's cluster, proxy and collector out of it, unless the command names its own.
+/// Removes the variables that name the developer's cluster, proxy and collector, unless the command sets them.
 fn isolate(command: &mut Command) {
     let own: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
     for (name, _) in std::env::vars_os().filter(|(name, _)| !own.contains(name)) {

@@ -1,3 +1,5 @@
+//! A TCP proxy that can stall, cut or refuse connections.
+
 use std::net::SocketAddr;
 
 use anyhow::Result;

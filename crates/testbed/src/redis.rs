@@ -1,3 +1,5 @@
+//! One Redis server. `group` builds Sentinel and Cluster setups out of several.
+
 mod group;
 
 use std::process::Command;

@@ -1,3 +1,5 @@
+//! A real OCI registry, and the clients that push to it.
+
 use std::path::PathBuf;
 use std::process::Command;
 

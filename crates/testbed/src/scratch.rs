@@ -1,3 +1,5 @@
+//! Temporary folders and process groups, which are removed even if the test is killed.
+
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};

@@ -1,3 +1,5 @@
+//! Redis and one process of each Freshet service.
+
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;

@@ -1,3 +1,5 @@
+//! Polling with a deadline, which tests use in place of fixed sleeps.
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;

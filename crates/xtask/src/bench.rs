@@ -32,7 +32,7 @@ pub struct Args {
     /// A build of freshet to measure in place of this checkout's, in all scenes but `reading`
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
-    /// These alone
+    /// Run only these scenes
     scenes: Vec<Scene>,
 }
 

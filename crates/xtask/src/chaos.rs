@@ -1,11 +1,11 @@
 //! `cargo xtask chaos`: random work and random faults, in rounds. After each round everything is
-//! mended, and the cluster must converge; then again with one replica out.
+//! healed, and the cluster must converge; then again with one replica out.
 //!
-//! The seed fixes what is done in which order. How that falls among the processes differs each time.
+//! The seed fixes what is done in which order. The timing of the processes differs in each run.
 
 mod breaks;
 mod faults;
-mod judge;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use self::breaks::Break;
 use self::faults::Faults;
-use crate::rig::{HEAD, Rig};
+use crate::ha_stack::{HEAD, HaStack};
 use crate::{cargo, heading};
 
 const COMPONENTS: usize = 6;
@@ -29,7 +29,7 @@ const PARTS: usize = 8;
 const FAULTS_IN_A_ROUND: usize = 40;
 const STEP: Duration = Duration::from_millis(100);
 const STEPS_FOR_A_FAULT: usize = 5;
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 const SILENCE: Duration = Duration::from_secs(6);
 
 #[derive(clap::Args)]
@@ -51,11 +51,11 @@ pub struct Args {
 }
 
 struct Run {
-    rig: Rig,
+    stack: HaStack,
     random: StdRng,
     faults: Faults,
     invalidations: JoinSet<()>,
-    /// The last of each Component.
+    /// The latest invalidation of each Component.
     invalidating: BTreeMap<String, AbortHandle>,
 }
 
@@ -69,9 +69,9 @@ impl Args {
             "Seed {}: two of each service, Redis with Sentinel, {COMPONENTS} Components",
             self.seed
         ));
-        let rig = Rig::start(&binary, &["--lease-duration=3s"]).await?;
+        let stack = HaStack::start(&binary, &["--lease-duration=3s"]).await?;
         let mut run = Run {
-            rig,
+            stack,
             random: StdRng::seed_from_u64(self.seed),
             faults: Faults::default(),
             invalidations: JoinSet::new(),
@@ -97,57 +97,57 @@ impl Run {
         for _ in 0..COMPONENTS {
             self.create().await?;
         }
-        self.rig.converge(PATIENCE).await?;
+        self.stack.converge(TIMEOUT).await?;
         for done in (0..faults).step_by(FAULTS_IN_A_ROUND) {
             let count = FAULTS_IN_A_ROUND.min(faults - done);
             for step in 0..count * STEPS_FOR_A_FAULT {
-                self.faults.advance(&mut self.rig).await?;
+                self.faults.advance(&mut self.stack).await?;
                 if step % STEPS_FOR_A_FAULT == 0 {
-                    self.faults.inject(&mut self.rig, &mut self.random).await?;
+                    self.faults.inject(&mut self.stack, &mut self.random).await?;
                 }
                 self.work(step == 0).await?;
                 tokio::time::sleep(STEP).await;
             }
-            self.faults.mend_all(&mut self.rig).await?;
-            self.judge()?;
-            let took = self.rig.converge(PATIENCE).await?;
-            let fault = self.faults.disable_one(&mut self.rig, &mut self.random).await?;
-            self.rig.living().into_iter().try_for_each(|name| self.publish(name, |_, _| {}))?;
+            self.faults.heal_all(&mut self.stack).await?;
+            self.verify()?;
+            let took = self.stack.converge(TIMEOUT).await?;
+            let fault = self.faults.disable_one(&mut self.stack, &mut self.random).await?;
+            self.stack.live_components().into_iter().try_for_each(|name| self.publish(name, |_, _| {}))?;
             let again =
-                self.rig.converge(PATIENCE).await.with_context(|| format!("during {fault}"))?;
-            self.faults.mend_all(&mut self.rig).await?;
+                self.stack.converge(TIMEOUT).await.with_context(|| format!("during {fault}"))?;
+            self.faults.heal_all(&mut self.stack).await?;
             println!(
                 "{:5} faults: converged {took:.1?} after the last was mended, and in {again:.1?} during {fault}",
                 done + count
             );
             self.invalidations.abort_all();
         }
-        self.be_silent().await?;
-        let publishes: usize = self.rig.stories.values().map(|it| it.releases.len()).sum();
+        self.check_silence().await?;
+        let publishes: usize = self.stack.timelines.values().map(|it| it.releases.len()).sum();
         println!("faults: {}", self.faults);
         println!(
             "{publishes} publishes for {} Components; {}",
-            self.rig.stories.len(),
-            self.judge()?
+            self.stack.timelines.len(),
+            self.verify()?
         );
         Ok(())
     }
 
-    /// Every other one is asked each second, and the rest only when they are invalidated.
+    /// Half of the Components are polled each second. The others are fetched only when invalidated.
     async fn create(&mut self) -> Result<()> {
-        let number = self.rig.stories.len();
-        self.rig.create(&format!("app{number}"), ["1s", "1h"][number % 2], PARTS / 2).await
+        let number = self.stack.timelines.len();
+        self.stack.create(&format!("app{number}"), ["1s", "1h"][number % 2], PARTS / 2).await
     }
 
     async fn work(&mut self, replaces: bool) -> Result<()> {
-        let Some(name) = self.rig.living().choose(&mut self.random).cloned() else { return Ok(()) };
+        let Some(name) = self.stack.live_components().choose(&mut self.random).cloned() else { return Ok(()) };
         let mut part = || self.random.random_range(0..PARTS).to_string();
         let (first, second, third) = (part(), part(), part());
-        let path = Rig::path_of(&format!("{name}.{first}"));
+        let path = HaStack::path_of(&format!("{name}.{first}"));
         match self.random.random_range(0..10) {
             _ if replaces => {
                 self.invalidating.remove(&name).inspect(AbortHandle::abort);
-                self.rig.delete(&name).await?;
+                self.stack.delete(&name).await?;
                 self.create().await?;
             }
             0..3 => {
@@ -158,7 +158,7 @@ impl Run {
             }
             // The object may not exist.
             3 => drop(
-                self.rig
+                self.stack
                     .kube
                     .patch(
                         &path,
@@ -167,9 +167,9 @@ impl Run {
                     )
                     .await,
             ),
-            4 => drop(self.rig.kube.delete(&path).await),
+            4 => drop(self.stack.kube.delete(&path).await),
             5 if first == second => {
-                drop(self.rig.kube.delete(&Rig::path_of(&format!("{name}.{HEAD}"))).await);
+                drop(self.stack.kube.delete(&HaStack::path_of(&format!("{name}.{HEAD}"))).await);
             }
             _ => {}
         }
@@ -182,21 +182,21 @@ impl Run {
         name: String,
         change: impl FnOnce(&mut BTreeMap<String, usize>, usize),
     ) -> Result<()> {
-        self.rig.publish(&name, change);
-        let invalidation = self.invalidations.spawn(self.rig.invalidate(&name)?);
+        self.stack.publish(&name, change);
+        let invalidation = self.invalidations.spawn(self.stack.invalidate(&name)?);
         self.invalidating.insert(name, invalidation).inspect(AbortHandle::abort);
         Ok(())
     }
 
-    fn judge(&self) -> Result<judge::Tally> {
-        let logs = self.rig.fleet.audits.iter().map(Audit::entries).collect::<Result<Vec<_>>>()?;
-        judge::history(&self.rig.stories, &logs)
+    fn verify(&self) -> Result<verify::WriteCounts> {
+        let logs = self.stack.fleet.audits.iter().map(Audit::entries).collect::<Result<Vec<_>>>()?;
+        verify::history(&self.stack.timelines, &logs)
     }
 
-    async fn be_silent(&self) -> Result<()> {
+    async fn check_silence(&self) -> Result<()> {
         // The Events of the last pass follow its status.
         tokio::time::sleep(SILENCE / 2).await;
-        let audits: Vec<_> = self.rig.fleet.audits.iter().map(Audit::from_now).collect();
+        let audits: Vec<_> = self.stack.fleet.audits.iter().map(Audit::from_now).collect();
         tokio::time::sleep(SILENCE).await;
         for audit in audits {
             let writes: Vec<_> = audit
@@ -217,7 +217,7 @@ impl Run {
     }
 
     fn show_logs(&self) {
-        let fleet = &self.rig.fleet;
+        let fleet = &self.stack.fleet;
         for member in [&fleet.caches, &fleet.fetchers, &fleet.reconcilers].into_iter().flatten() {
             eprintln!("{}", member.service.process.tail());
         }

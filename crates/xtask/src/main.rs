@@ -8,7 +8,7 @@ mod e2e;
 mod generate;
 mod lint;
 mod recovery;
-mod rig;
+mod ha_stack;
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -3,23 +3,23 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use freshet_testbed::{Member, wait_for};
+use freshet_testbed::{Replica, wait_for};
 
-use crate::rig::Rig;
+use crate::ha_stack::HaStack;
 use crate::{cargo, heading};
 
 const COMPONENTS: usize = 20;
 const OBJECTS: usize = 5;
 /// Long enough for every backoff between the services to reach its longest.
 const OUTAGE: Duration = Duration::from_secs(6);
-const PATIENCE: Duration = Duration::from_mins(2);
+const TIMEOUT: Duration = Duration::from_mins(2);
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
 
-    /// These alone
+    /// Measure only these failures
     failures: Vec<Failure>,
 }
 
@@ -40,9 +40,9 @@ enum Failure {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let mut rig = Rig::start(&cargo::build_freshet()?, &[]).await?;
+        let mut stack = HaStack::start(&cargo::build_freshet()?, &[]).await?;
         for number in 0..COMPONENTS {
-            rig.create(&format!("app{number}"), "1s", OBJECTS - 1).await?;
+            stack.create(&format!("app{number}"), "1s", OBJECTS - 1).await?;
         }
         heading(&format!(
             "Until all {COMPONENTS} Components have a revision that was published at the failure: median, longest"
@@ -51,8 +51,8 @@ impl Args {
         for &failure in if self.failures.is_empty() { all } else { &self.failures } {
             let mut times = Vec::new();
             for run in 0..usize::from(self.runs) {
-                mend(&mut rig).await?;
-                times.push(measure(&mut rig, failure, run % 2).await?);
+                heal(&mut stack).await?;
+                times.push(measure(&mut stack, failure, run % 2).await?);
             }
             times.sort();
             println!(
@@ -67,9 +67,9 @@ impl Args {
 }
 
 /// `index` is the replica that fails, where either may.
-async fn measure(rig: &mut Rig, failure: Failure, index: usize) -> Result<Duration> {
-    let (leader, primary) = (rig.fleet.leader().await?, rig.fleet.redis.primary().await?);
-    let (fleet, kill) = (&mut rig.fleet, |it: &mut Member| it.service.process.kill());
+async fn measure(stack: &mut HaStack, failure: Failure, index: usize) -> Result<Duration> {
+    let (leader, primary) = (stack.fleet.leader().await?, stack.fleet.redis.primary().await?);
+    let (fleet, kill) = (&mut stack.fleet, |it: &mut Replica| it.service.process.kill());
     match failure {
         Failure::CachesReturn => fleet.caches.iter_mut().for_each(kill),
         Failure::FetchersReturn => fleet.fetchers.iter_mut().for_each(kill),
@@ -88,8 +88,8 @@ async fn measure(rig: &mut Rig, failure: Failure, index: usize) -> Result<Durati
         Failure::LeaderStops => fleet.reconcilers[leader].service.process.signal("TERM")?,
         Failure::LeaderDies => kill(&mut fleet.reconcilers[leader]),
     }
-    for name in rig.living() {
-        rig.publish(&name, |_, _| {});
+    for name in stack.live_components() {
+        stack.publish(&name, |_, _| {});
     }
     if matches!(
         failure,
@@ -99,22 +99,22 @@ async fn measure(rig: &mut Rig, failure: Failure, index: usize) -> Result<Durati
             | Failure::ApiServerReturns
     ) {
         tokio::time::sleep(OUTAGE).await;
-        start_all(rig)?;
+        start_all(stack)?;
         if matches!(failure, Failure::ApiServerReturns) {
-            rig.fleet.reconcilers.iter().for_each(|it| it.link.cut());
+            stack.fleet.reconcilers.iter().for_each(|it| it.link.cut());
         }
     }
-    let took = rig.converge(PATIENCE).await?;
+    let took = stack.converge(TIMEOUT).await?;
     match failure {
-        Failure::FetcherFreezes => rig.fleet.fetchers[index].service.process.signal("CONT")?,
-        Failure::LeaderStops => drop(rig.fleet.reconcilers[leader].service.process.ended().await?),
+        Failure::FetcherFreezes => stack.fleet.fetchers[index].service.process.signal("CONT")?,
+        Failure::LeaderStops => drop(stack.fleet.reconcilers[leader].service.process.ended().await?),
         _ => {}
     }
     Ok(took)
 }
 
-fn start_all(rig: &mut Rig) -> Result<()> {
-    let fleet = &mut rig.fleet;
+fn start_all(stack: &mut HaStack) -> Result<()> {
+    let fleet = &mut stack.fleet;
     let services =
         [&mut fleet.caches, &mut fleet.fetchers, &mut fleet.reconcilers].into_iter().flatten();
     let all = services
@@ -123,14 +123,14 @@ fn start_all(rig: &mut Rig) -> Result<()> {
     all.filter(|it| it.id().is_none()).try_for_each(freshet_testbed::Process::restart)
 }
 
-async fn mend(rig: &mut Rig) -> Result<()> {
-    start_all(rig)?;
-    let fleet = &mut rig.fleet;
+async fn heal(stack: &mut HaStack) -> Result<()> {
+    start_all(stack)?;
+    let fleet = &mut stack.fleet;
     for member in
         [&mut fleet.caches, &mut fleet.fetchers, &mut fleet.reconcilers].into_iter().flatten()
     {
         member.service.wait_ready().await?;
     }
-    wait_for("Redis", async || fleet.redis.is_whole().await).await?;
-    rig.converge(PATIENCE).await.map(drop)
+    wait_for("Redis", async || fleet.redis.check_replication().await).await?;
+    stack.converge(TIMEOUT).await.map(drop)
 }

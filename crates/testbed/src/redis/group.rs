@@ -1,3 +1,5 @@
+//! Several Redis servers, with Sentinel or as a Cluster.
+
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -59,7 +61,7 @@ impl RedisGroup {
             }
         }
         let group = Self { servers, sentinels, topology, _buses: buses };
-        wait_for("Redis to be able to fail over", async || group.is_whole().await).await?;
+        wait_for("Redis to be able to fail over", async || group.check_replication().await).await?;
         Ok(group)
     }
 
@@ -103,7 +105,7 @@ impl RedisGroup {
             .context("it has no replica")
     }
 
-    /// Has the Sentinels replace a primary that is well.
+    /// Makes the Sentinels replace a healthy primary.
     pub async fn fail_over(&self) -> Result<()> {
         self.sentinels
             .first()
@@ -113,7 +115,7 @@ impl RedisGroup {
             .map(drop)
     }
 
-    pub async fn is_whole(&self) -> Result<()> {
+    pub async fn check_replication(&self) -> Result<()> {
         let mut replicas = 0;
         for server in &self.servers {
             replicas += usize::from(is_linked(server).await.is_ok());
@@ -137,7 +139,7 @@ impl RedisGroup {
     }
 }
 
-/// A replica that has never had a byte is not promoted.
+/// A replica that has received no data yet cannot be promoted.
 async fn is_linked(server: &Redis) -> Result<()> {
     let info = server.command(&["INFO", "replication"]).await?;
     let is_unfed = info.contains("slave_repl_offset:0\r")

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::figures::Who::{Floor, Freshet};
 use super::figures::{Run, What, number};
-use super::site::{Installation, NAMESPACE, Site, quiet};
+use super::site::{Installation, NAMESPACE, Cluster, quiet};
 
 const OBJECTS: usize = 4;
 /// Each source is polled once in it, whatever its jitter.
@@ -23,7 +23,7 @@ fn publish(freshet: &Installation, count: usize) -> Vec<Value> {
 
 pub async fn install(binary: &Path, run: &mut Run) -> Result<()> {
     let objects = workload::objects(NAMESPACE, 0..1000 * OBJECTS);
-    run.time(Floor, What::Components(1000), Site::new().await?.apply_raw(&objects).await?);
+    run.time(Floor, What::Components(1000), Cluster::new().await?.apply_raw(&objects).await?);
 
     let few = Installation::new(binary).await?;
     run.time(Freshet, What::Components(100), few.install(&publish(&few, 100)).await?);

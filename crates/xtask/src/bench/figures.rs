@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-/// A figure is of something, by someone.
+/// Identifies a figure: which tool was measured, and which metric.
 pub type Key = (Who, What);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

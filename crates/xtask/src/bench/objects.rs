@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::figures::Who::{Floor, Freshet};
 use super::figures::{Run, What, percentile};
-use super::site::{Installation, NAMESPACE, Site, quiet};
+use super::site::{Installation, NAMESPACE, Cluster, quiet};
 
 const RAW_WRITES: usize = 100;
 /// Enough to fill the history, after which a change also deletes the oldest bytes.
@@ -22,7 +22,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 
 pub async fn thousand(binary: &Path, run: &mut Run) -> Result<()> {
     let mut objects = workload::objects(NAMESPACE, 0..1000);
-    let site = Site::new().await?;
+    let site = Cluster::new().await?;
     run.time(Floor, What::FirstApply(1000), site.apply_raw(&objects).await?);
     raw_write(&site, run).await?;
     drop(site);
@@ -45,7 +45,7 @@ pub async fn thousand(binary: &Path, run: &mut Run) -> Result<()> {
 }
 
 /// One changed ConfigMap, sent back to back: the least that a write costs.
-pub async fn raw_write(site: &Site, run: &mut Run) -> Result<()> {
+pub async fn raw_write(site: &Cluster, run: &mut Run) -> Result<()> {
     let (mut one, mut times) = (workload::objects(NAMESPACE, 0..1), Vec::new());
     let audit = site.audit.from_now();
     for revision in 1..=RAW_WRITES {
@@ -114,7 +114,7 @@ async fn shown(watch: &mut Watch, config_map: &Value) -> Result<()> {
 
 pub async fn ten_thousand(binary: &Path, run: &mut Run) -> Result<()> {
     let objects = workload::objects(NAMESPACE, 0..10_000);
-    run.time(Floor, What::FirstApply(10_000), Site::new().await?.apply_raw(&objects).await?);
+    run.time(Floor, What::FirstApply(10_000), Cluster::new().await?.apply_raw(&objects).await?);
 
     let mut freshet = Installation::new(binary).await?;
     let took = freshet.install(&[freshet.publish("app", &objects)]).await?;

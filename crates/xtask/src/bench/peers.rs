@@ -7,7 +7,7 @@ use anyhow::Result;
 use freshet_testbed::{Scratch, tools, workload};
 
 use super::figures::{Run, What, Who};
-use super::site::{NAMESPACE, Site, quiet};
+use super::site::{NAMESPACE, Cluster, quiet};
 
 const MANIFEST: &str = "chart/templates/all.yaml";
 
@@ -17,7 +17,7 @@ pub async fn measure(run: &mut Run) -> Result<()> {
 }
 
 async fn peer(who: Who, program: &str, args: &[&str], run: &mut Run) -> Result<()> {
-    let (site, folder, program) = (Site::new().await?, Scratch::new()?, tools::path(program)?);
+    let (site, folder, program) = (Cluster::new().await?, Scratch::new()?, tools::path(program)?);
     folder.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n")?;
     let apply = async |objects: &[_]| {
         folder.write(MANIFEST, workload::manifest(objects))?;

@@ -12,15 +12,15 @@ use tokio::task::JoinSet;
 
 use super::figures::{Run, What, Who, percentile};
 use super::objects::raw_write;
-use super::site::{Installation, Site};
+use super::site::{Installation, Cluster};
 
 const PUBLISHES: usize = 50;
 const PAUSE: Duration = Duration::from_millis(50);
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn measure(binary: &Path, run: &mut Run) -> Result<()> {
     if !run.has(Who::Floor, What::Change) {
-        raw_write(&Site::new().await?, run).await?;
+        raw_write(&Cluster::new().await?, run).await?;
     }
     let freshet = Installation::new(binary).await?;
     for count in [100, 1000] {
@@ -62,7 +62,7 @@ async fn deliveries(cache: &Endpoint, count: usize) -> Result<Vec<Duration>> {
         let began = Instant::now();
         publisher.publish(header, Some(blob.into())).await?;
         for _ in 0..count {
-            let at = tokio::time::timeout(PATIENCE, receipts.recv()).await?;
+            let at = tokio::time::timeout(TIMEOUT, receipts.recv()).await?;
             times.push(at.context("no subscriber is left")? - began);
         }
     }

@@ -1,15 +1,15 @@
-//! What goes wrong, and its mending. Durations count steps, so that a seed fixes them.
+//! Injects faults and heals them. Durations count steps, so that a seed fixes them.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
-use freshet_testbed::{Member, Process, Proxy};
+use freshet_testbed::{Replica, Process, Proxy};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use crate::rig::Rig;
+use crate::ha_stack::HaStack;
 
 /// A server may be frozen.
 const COMMAND_TIMEOUT: Duration = Duration::from_millis(300);
@@ -18,7 +18,7 @@ const EVICT: &str =
     "for _, key in ipairs(redis.call('KEYS', 'freshet:blob:*')) do redis.call('DEL', key) end";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Victim {
+enum FaultTarget {
     Cache(usize),
     Fetcher(usize),
     Reconciler(usize),
@@ -27,7 +27,7 @@ enum Victim {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Harm {
+enum FaultKind {
     Kill,
     Terminate,
     Freeze,
@@ -46,33 +46,33 @@ enum Harm {
 #[derive(Default)]
 pub struct Faults {
     step: usize,
-    /// Each with the step at which it is mended.
-    open: BTreeMap<Victim, (Harm, usize)>,
-    done: Vec<(Victim, Harm, usize)>,
+    /// The faults in force, each with the step at which it is healed.
+    open: BTreeMap<FaultTarget, (FaultKind, usize)>,
+    done: Vec<(FaultTarget, FaultKind, usize)>,
     /// Commands that no Redis took.
     in_vain: usize,
 }
 
-fn member(rig: &mut Rig, victim: Victim) -> Option<&mut Member> {
+fn member(stack: &mut HaStack, victim: FaultTarget) -> Option<&mut Replica> {
     match victim {
-        Victim::Cache(index) => rig.fleet.caches.get_mut(index),
-        Victim::Fetcher(index) => rig.fleet.fetchers.get_mut(index),
-        Victim::Reconciler(index) => rig.fleet.reconcilers.get_mut(index),
-        Victim::Redis(_) | Victim::Origin => None,
+        FaultTarget::Cache(index) => stack.fleet.caches.get_mut(index),
+        FaultTarget::Fetcher(index) => stack.fleet.fetchers.get_mut(index),
+        FaultTarget::Reconciler(index) => stack.fleet.reconcilers.get_mut(index),
+        FaultTarget::Redis(_) | FaultTarget::Origin => None,
     }
 }
 
-fn process(rig: &mut Rig, victim: Victim) -> Option<&mut Process> {
+fn process(stack: &mut HaStack, victim: FaultTarget) -> Option<&mut Process> {
     match victim {
-        Victim::Redis(index) => Some(&mut rig.fleet.redis.servers[index].process),
-        _ => Some(&mut member(rig, victim)?.service.process),
+        FaultTarget::Redis(index) => Some(&mut stack.fleet.redis.servers[index].process),
+        _ => Some(&mut member(stack, victim)?.service.process),
     }
 }
 
 /// Whether any server took it. A replica refuses, and one that is down does not hear.
-async fn tell_all(rig: &Rig, command: &[&str]) -> bool {
+async fn send_to_every_redis(stack: &HaStack, command: &[&str]) -> bool {
     let mut is_taken = false;
-    for server in &rig.fleet.redis.servers {
+    for server in &stack.fleet.redis.servers {
         is_taken |= tokio::time::timeout(COMMAND_TIMEOUT, server.command(command))
             .await
             .is_ok_and(|it| it.is_ok());
@@ -81,24 +81,24 @@ async fn tell_all(rig: &Rig, command: &[&str]) -> bool {
 }
 
 impl Faults {
-    pub async fn inject(&mut self, rig: &mut Rig, random: &mut StdRng) -> Result<()> {
-        use Harm::{
+    pub async fn inject(&mut self, stack: &mut HaStack, random: &mut StdRng) -> Result<()> {
+        use FaultKind::{
             DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Isolate, Kill, Partition, Refuse,
             Rewind, Terminate,
         };
         let (index, of_services) =
             (random.random_range(0..2), &[Kill, Terminate, Freeze, Partition, Refuse][..]);
         let (victim, harms) = match random.random_range(0..13) {
-            0..3 => (Victim::Cache(index), of_services),
+            0..3 => (FaultTarget::Cache(index), of_services),
             3..6 => {
-                (Victim::Fetcher(index), &[Kill, Terminate, Freeze, Partition, Isolate, Refuse][..])
+                (FaultTarget::Fetcher(index), &[Kill, Terminate, Freeze, Partition, Isolate, Refuse][..])
             }
-            6..9 => (Victim::Reconciler(index), of_services),
+            6..9 => (FaultTarget::Reconciler(index), of_services),
             9..12 => (
-                Victim::Redis(index),
+                FaultTarget::Redis(index),
                 &[Kill, Freeze, Empty, FailOver, Rewind, Rewind, DamageBlob, EvictBlobs][..],
             ),
-            _ => (Victim::Origin, &[Refuse][..]),
+            _ => (FaultTarget::Origin, &[Refuse][..]),
         };
         let harm = harms[random.random_range(0..harms.len())];
         // Most are brief. Some outlast the Lease, and a few the keep-alive.
@@ -107,60 +107,60 @@ impl Faults {
             1..5 => random.random_range(35..50),
             _ => random.random_range(1..15),
         };
-        self.begin(rig, victim, harm, steps).await
+        self.begin(stack, victim, harm, steps).await
     }
 
-    /// One that lasts until it is mended, and that the other replica must make up for.
-    pub async fn disable_one(&mut self, rig: &mut Rig, random: &mut StdRng) -> Result<String> {
+    /// Takes one replica out until it is healed. The other replica must do its work.
+    pub async fn disable_one(&mut self, stack: &mut HaStack, random: &mut StdRng) -> Result<String> {
         let (index, harm) = (
             random.random_range(0..2),
-            [Harm::Kill, Harm::Freeze, Harm::Partition][random.random_range(0..3)],
+            [FaultKind::Kill, FaultKind::Freeze, FaultKind::Partition][random.random_range(0..3)],
         );
         let (victim, harm) = match random.random_range(0..4) {
-            0 => (Victim::Cache(index), harm),
-            1 => (Victim::Fetcher(index), harm),
-            2 => (Victim::Fetcher(index), Harm::Isolate),
-            _ => (Victim::Reconciler(rig.fleet.leader().await?), harm),
+            0 => (FaultTarget::Cache(index), harm),
+            1 => (FaultTarget::Fetcher(index), harm),
+            2 => (FaultTarget::Fetcher(index), FaultKind::Isolate),
+            _ => (FaultTarget::Reconciler(stack.fleet.leader().await?), harm),
         };
-        self.begin(rig, victim, harm, 0).await.map(|()| format!("{harm:?} {victim:?}"))
+        self.begin(stack, victim, harm, 0).await.map(|()| format!("{harm:?} {victim:?}"))
     }
 
     async fn begin(
         &mut self,
-        rig: &mut Rig,
-        victim: Victim,
-        harm: Harm,
+        stack: &mut HaStack,
+        victim: FaultTarget,
+        harm: FaultKind,
         steps: usize,
     ) -> Result<()> {
-        use Harm::{
+        use FaultKind::{
             DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Isolate, Kill, Partition, Refuse,
             Rewind, Terminate,
         };
-        self.mend(rig, victim).await?;
+        self.heal(stack, victim).await?;
         self.done.push((victim, harm, self.step));
         self.open.insert(victim, (harm, self.step + steps));
         match harm {
-            Kill => process(rig, victim).into_iter().for_each(Process::kill),
-            Terminate => process(rig, victim).map_or(Ok(()), |it| it.signal("TERM"))?,
-            Freeze => process(rig, victim).map_or(Ok(()), |it| it.signal("STOP"))?,
-            Rewind => process(rig, victim).map_or(Ok(()), Process::restart)?,
-            Partition => member(rig, victim).into_iter().for_each(|it| it.link.partition()),
+            Kill => process(stack, victim).into_iter().for_each(Process::kill),
+            Terminate => process(stack, victim).map_or(Ok(()), |it| it.signal("TERM"))?,
+            Freeze => process(stack, victim).map_or(Ok(()), |it| it.signal("STOP"))?,
+            Rewind => process(stack, victim).map_or(Ok(()), Process::restart)?,
+            Partition => member(stack, victim).into_iter().for_each(|it| it.link.partition()),
             Isolate => {
-                member(rig, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::partition);
+                member(stack, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::partition);
             }
-            Refuse if victim == Victim::Origin => rig.origin.stop().await,
-            Refuse => member(rig, victim).into_iter().for_each(|it| it.link.down()),
-            Empty => self.in_vain += usize::from(!tell_all(rig, &["FLUSHALL"]).await),
-            DamageBlob => self.in_vain += usize::from(!tell_all(rig, &["EVAL", DAMAGE, "0"]).await),
-            EvictBlobs => self.in_vain += usize::from(!tell_all(rig, &["EVAL", EVICT, "0"]).await),
+            Refuse if victim == FaultTarget::Origin => stack.origin.stop().await,
+            Refuse => member(stack, victim).into_iter().for_each(|it| it.link.down()),
+            Empty => self.in_vain += usize::from(!send_to_every_redis(stack, &["FLUSHALL"]).await),
+            DamageBlob => self.in_vain += usize::from(!send_to_every_redis(stack, &["EVAL", DAMAGE, "0"]).await),
+            EvictBlobs => self.in_vain += usize::from(!send_to_every_redis(stack, &["EVAL", EVICT, "0"]).await),
             // It is refused while one is under way, or no replica is fit.
-            FailOver => self.in_vain += usize::from(rig.fleet.redis.fail_over().await.is_err()),
+            FailOver => self.in_vain += usize::from(stack.fleet.redis.fail_over().await.is_err()),
         }
         Ok(())
     }
 
-    /// One step on.
-    pub async fn advance(&mut self, rig: &mut Rig) -> Result<()> {
+    /// Moves to the next step, and heals the faults that have run out.
+    pub async fn advance(&mut self, stack: &mut HaStack) -> Result<()> {
         self.step += 1;
         let due: Vec<_> = self
             .open
@@ -169,33 +169,33 @@ impl Faults {
             .map(|it| *it.0)
             .collect();
         for victim in due {
-            self.mend(rig, victim).await?;
+            self.heal(stack, victim).await?;
         }
         if self.step % 100 == 1 {
-            tell_all(rig, &["SAVE"]).await;
+            send_to_every_redis(stack, &["SAVE"]).await;
         }
         Ok(())
     }
 
-    pub async fn mend_all(&mut self, rig: &mut Rig) -> Result<()> {
+    pub async fn heal_all(&mut self, stack: &mut HaStack) -> Result<()> {
         while let Some(victim) = self.open.keys().next().copied() {
-            self.mend(rig, victim).await?;
+            self.heal(stack, victim).await?;
         }
         Ok(())
     }
 
-    async fn mend(&mut self, rig: &mut Rig, victim: Victim) -> Result<()> {
+    async fn heal(&mut self, stack: &mut HaStack, victim: FaultTarget) -> Result<()> {
         match self.open.remove(&victim).map(|it| it.0) {
-            Some(Harm::Kill | Harm::Terminate) => {
-                process(rig, victim).map_or(Ok(()), Process::restart)?;
+            Some(FaultKind::Kill | FaultKind::Terminate) => {
+                process(stack, victim).map_or(Ok(()), Process::restart)?;
             }
-            Some(Harm::Freeze) => process(rig, victim).map_or(Ok(()), |it| it.signal("CONT"))?,
-            Some(Harm::Isolate) => {
-                member(rig, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::cut);
+            Some(FaultKind::Freeze) => process(stack, victim).map_or(Ok(()), |it| it.signal("CONT"))?,
+            Some(FaultKind::Isolate) => {
+                member(stack, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::cut);
             }
-            Some(Harm::Refuse) if victim == Victim::Origin => rig.origin.resume().await?,
-            Some(Harm::Partition | Harm::Refuse) => {
-                if let Some(member) = member(rig, victim) {
+            Some(FaultKind::Refuse) if victim == FaultTarget::Origin => stack.origin.resume().await?,
+            Some(FaultKind::Partition | FaultKind::Refuse) => {
+                if let Some(member) = member(stack, victim) {
                     member.link.cut();
                 }
             }

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use freshet_testbed::AuditEntry;
 
-use crate::rig::Story;
+use crate::ha_stack::Timeline;
 
-const ON_THEIR_WAY: Duration = Duration::from_secs(1);
+const IN_FLIGHT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct WriteCounts {
     applies: usize,
     deletes: usize,
     terms: usize,
@@ -24,7 +24,7 @@ pub struct Tally {
 ///
 /// A reconciler that has lost the Lease may still have applies on their way when it is heard again.
 /// Those may be old, and convergence shows that they were repaired. A late delete is judged as any other.
-pub fn history(stories: &BTreeMap<String, Story>, logs: &[Vec<AuditEntry>]) -> Result<Tally> {
+pub fn history(timelines: &BTreeMap<String, Timeline>, logs: &[Vec<AuditEntry>]) -> Result<WriteCounts> {
     let each = logs
         .iter()
         .enumerate()
@@ -33,7 +33,7 @@ pub fn history(stories: &BTreeMap<String, Story>, logs: &[Vec<AuditEntry>]) -> R
     requests.sort_by_key(|(_, entry)| entry.received);
     // When each was first heard since it last renewed the Lease, and another has had it.
     let mut deposed = HashMap::new();
-    let (mut tally, mut leader) = (Tally::default(), None);
+    let (mut counts, mut leader) = (WriteCounts::default(), None);
     // The newest revision that was written: to each object, and to any of each Component.
     let (mut of_objects, mut of_stories) =
         (HashMap::<&str, usize>::new(), HashMap::<&str, usize>::new());
@@ -46,34 +46,34 @@ pub fn history(stories: &BTreeMap<String, Story>, logs: &[Vec<AuditEntry>]) -> R
         }
         if entry.resource == "leases" {
             deposed.remove(&writer);
-            tally.terms += usize::from(leader.replace(writer) != Some(writer));
+            counts.terms += usize::from(leader.replace(writer) != Some(writer));
         }
         let (object, time) = (&*entry.name, entry.received);
         let Some((name, part)) = object.split_once('.').filter(|_| entry.resource == "configmaps")
         else {
             continue;
         };
-        let (story, reached) = (
-            stories.get(name).with_context(|| format!("{object} is of no Component"))?,
+        let (timeline, reached) = (
+            timelines.get(name).with_context(|| format!("{object} is of no Component"))?,
             of_stories.entry(name).or_default(),
         );
-        let mut known = story
+        let mut known = timeline
             .releases
             .iter()
             .enumerate()
             .filter(|(_, it)| it.served().is_some_and(|served| served <= time));
         if entry.verb == "delete" {
-            tally.deletes += 1;
+            counts.deletes += 1;
             let has_left =
                 known.any(|(number, it)| number >= *reached && !it.objects.contains_key(part));
             ensure!(
-                has_left || story.deleted.is_some_and(|at| at <= time),
+                has_left || timeline.deleted.is_some_and(|at| at <= time),
                 "{object} was deleted while it was wanted, at revision {reached}"
             );
         } else if let Some(number) =
             entry.body["data"]["revision"].as_str().and_then(|it| it.parse::<usize>().ok())
         {
-            tally.applies += 1;
+            counts.applies += 1;
             ensure!(
                 known.any(|(_, it)| it.objects.get(part) == Some(&number)),
                 "{object} got revision {number}, which the origin had not served"
@@ -84,17 +84,17 @@ pub fn history(stories: &BTreeMap<String, Story>, logs: &[Vec<AuditEntry>]) -> R
                 *reached = number.max(*reached);
             } else {
                 let is_late =
-                    deposed.get(&writer).is_some_and(|heard| time <= *heard + ON_THEIR_WAY);
+                    deposed.get(&writer).is_some_and(|heard| time <= *heard + IN_FLIGHT);
                 ensure!(is_late, "{object} was written by a reconciler that does not lead");
-                tally.late += 1;
+                counts.late += 1;
             }
         }
     }
-    ensure!(tally.applies > tally.late, "the audit log shows no apply by a leader");
-    Ok(tally)
+    ensure!(counts.applies > counts.late, "the audit log shows no apply by a leader");
+    Ok(counts)
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for WriteCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { applies, deletes, terms, late } = self;
         write!(
@@ -112,10 +112,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::rig::Release;
+    use crate::ha_stack::Release;
 
     /// Each write is a writer, a verb, a part and a revision. Revision 1 drops `b`, 2 has it again, and 3 is not served.
-    fn judge(writes: &[(usize, &str, &str, usize)]) -> Result<Tally, String> {
+    fn verify(writes: &[(usize, &str, &str, usize)]) -> Result<WriteCounts, String> {
         let contents: [&[_]; 4] =
             [&[("a", 0), ("b", 0)], &[("a", 1)], &[("a", 2), ("b", 2)], &[("b", 3)]];
         let releases = contents.iter().enumerate().map(|(number, objects)| Release {
@@ -138,7 +138,7 @@ mod tests {
             });
         }
         history(
-            &[("app".into(), Story { releases: releases.collect(), ..Story::default() })].into(),
+            &[("app".into(), Timeline { releases: releases.collect(), ..Timeline::default() })].into(),
             &logs,
         )
         .map_err(|it| it.to_string())
@@ -152,7 +152,7 @@ mod tests {
             (1, "patch", "a", 2),
             (0, "patch", "a", 1),
         ];
-        assert_eq!(judge(&fine), Ok(Tally { applies: 3, deletes: 1, terms: 2, late: 1 }));
+        assert_eq!(verify(&fine), Ok(WriteCounts { applies: 3, deletes: 1, terms: 2, late: 1 }));
         for (writes, words) in [
             (&[(0, "patch", "a", 2), (0, "patch", "a", 1)][..], "went back from revision 2 to 1"),
             (&[(0, "patch", "a", 2), (1, "delete", "b", 0)], "deleted while it was wanted"),
@@ -160,7 +160,7 @@ mod tests {
             (&[(0, "patch", "b", 3)], "had not served"),
             (&[(1, "get", "", 0), (0, "update", "", 0), (1, "patch", "a", 1)], "does not lead"),
         ] {
-            assert!(judge(writes).unwrap_err().contains(words), "{writes:?}");
+            assert!(verify(writes).unwrap_err().contains(words), "{writes:?}");
         }
     }
 }

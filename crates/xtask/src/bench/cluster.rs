@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::figures::number;
 
-/// Of the objects that are measured.
+/// The namespace of the objects that are measured.
 pub const NAMESPACE: &str = "bench";
 const COMPONENTS: &str = "/apis/freshet.dev/v1alpha1/components";
 const CONCURRENCY: usize = 16;
@@ -18,7 +18,7 @@ const WARM_UP: usize = 200;
 /// The allocator keeps what is free for a second.
 const SETTLING: Duration = Duration::from_secs(3);
 
-pub struct Site {
+pub struct Cluster {
     pub plane: ControlPlane,
     /// Its requests are logged and authorized as Freshet's are.
     pub kube: Kube,
@@ -26,7 +26,7 @@ pub struct Site {
     pub audit: Audit,
 }
 
-impl Site {
+impl Cluster {
     /// The server builds much on the first apply of each kind, so that is done here.
     pub async fn new() -> Result<Self> {
         let plane = ControlPlane::start().await?;
@@ -41,7 +41,8 @@ impl Site {
         Ok(site)
     }
 
-    /// The floor. The requests are made ready before the clock starts, and no answer is parsed.
+    /// Measures the floor, which is the API server's own cost. The requests are prepared before the
+    /// clock starts, and no answer is parsed.
     pub async fn apply_raw(&self, objects: &[Value]) -> Result<Duration> {
         let ready = objects.iter().map(|it| Ok((Kube::path_of(it)?, it.to_string())));
         let (ready, began) = (ready.collect::<Result<Vec<_>>>()?, Instant::now());
@@ -59,14 +60,14 @@ impl Site {
 pub struct Installation {
     pub stack: Stack,
     pub origin: Origin,
-    /// The reconciler's.
+    /// The reconciler's requests.
     pub audit: Audit,
-    pub site: Site,
+    pub site: Cluster,
 }
 
 impl Installation {
     pub async fn new(binary: &Path) -> Result<Self> {
-        let site = Site::new().await?;
+        let site = Cluster::new().await?;
         let (user, fetcher) = (site.plane.new_user()?, vec!["--allow-cidr=127.0.0.1/32".into()]);
         let options = StackOptions { fetcher, ..StackOptions::default() };
         let stack = Stack::start(binary, &user.kubeconfig, &options).await?;
@@ -105,7 +106,7 @@ impl Installation {
         Ok(began.elapsed())
     }
 
-    /// Resident now, and at each one's peak. The pages of the binary count three times.
+    /// The resident memory of the services, now and at their peaks. The pages of the binary count three times.
     pub async fn memory(&self) -> Result<[f64; 2]> {
         tokio::time::sleep(SETTLING).await;
         let mebibytes = |field: &str| -> Result<f64> {
@@ -127,7 +128,7 @@ impl Installation {
         Ok(self.sum("stat", ticks)? / 100.0)
     }
 
-    /// Of a figure in one file of `/proc`, over the three services.
+    /// Sums a figure from a file in `/proc` over the three services.
     fn sum(&self, file: &str, figure: impl Fn(&str) -> Option<usize>) -> Result<f64> {
         let Stack { reconciler, fetcher, cache, .. } = &self.stack;
         let each = [reconciler, fetcher, cache].map(|service| {

@@ -24,7 +24,7 @@ pub const HEAD: &str = "head";
 pub struct Release {
     /// By the last part of its name, the number of the revision in which each object last changed.
     pub objects: BTreeMap<String, usize>,
-    /// When the origin first gave it out.
+    /// When the origin first served this release.
     pub served: Arc<Mutex<Option<SystemTime>>>,
 }
 
@@ -34,24 +34,24 @@ impl Release {
     }
 }
 
-/// One Component. Its objects are called `<name>.<part>`.
+/// Everything that was published for one Component. Its objects are called `<name>.<part>`.
 #[derive(Default)]
-pub struct Story {
-    /// By number.
+pub struct Timeline {
+    /// Indexed by revision number.
     pub releases: Vec<Release>,
     pub deleted: Option<SystemTime>,
     pub digest: String,
 }
 
-pub struct Rig {
+pub struct HaStack {
     pub fleet: Fleet,
     pub origin: Origin,
     pub kube: Kube,
-    pub stories: BTreeMap<String, Story>,
+    pub timelines: BTreeMap<String, Timeline>,
     _plane: ControlPlane,
 }
 
-impl Rig {
+impl HaStack {
     pub async fn start(binary: &Path, flags: &[&str]) -> Result<Self> {
         let plane = ControlPlane::start().await?;
         plane.install_crd().await?;
@@ -69,15 +69,15 @@ impl Rig {
             fleet,
             origin: Origin::start().await?,
             kube: plane.admin()?,
-            stories: BTreeMap::new(),
+            timelines: BTreeMap::new(),
             _plane: plane,
         })
     }
 
-    pub fn living(&self) -> Vec<String> {
-        self.stories
+    pub fn live_components(&self) -> Vec<String> {
+        self.timelines
             .iter()
-            .filter(|(_, story)| story.deleted.is_none())
+            .filter(|(_, timeline)| timeline.deleted.is_none())
             .map(|(name, _)| name.clone())
             .collect()
     }
@@ -96,7 +96,7 @@ impl Rig {
     }
 
     pub async fn delete(&mut self, name: &str) -> Result<()> {
-        self.stories.entry(name.into()).or_default().deleted = Some(SystemTime::now());
+        self.timelines.entry(name.into()).or_default().deleted = Some(SystemTime::now());
         self.kube.delete(&format!("{COMPONENTS}/{name}")).await
     }
 
@@ -106,9 +106,9 @@ impl Rig {
         name: &str,
         change: impl FnOnce(&mut BTreeMap<String, usize>, usize),
     ) {
-        let story = self.stories.entry(name.into()).or_default();
+        let timeline = self.timelines.entry(name.into()).or_default();
         let (mut objects, number) =
-            (story.releases.last().cloned().unwrap_or_default().objects, story.releases.len());
+            (timeline.releases.last().cloned().unwrap_or_default().objects, timeline.releases.len());
         change(&mut objects, number);
         objects.insert(HEAD.into(), number);
         let documents = objects.iter().map(|(part, number)| {
@@ -120,8 +120,8 @@ impl Rig {
             Release { objects, served: Arc::default() },
         );
         let (served, etag) = (release.served.clone(), format!("\"{number}\""));
-        story.digest = Digest::of(&text).to_string();
-        story.releases.push(release);
+        timeline.digest = Digest::of(&text).to_string();
+        timeline.releases.push(release);
         self.origin.handle(&format!("/{name}"), move |request| {
             served
                 .lock()
@@ -156,14 +156,15 @@ impl Rig {
         format!("{CONFIG_MAPS}/{object}")
     }
 
-    /// How long it took. The error says what is stale, missing or left over.
-    pub async fn converge(&self, patience: Duration) -> Result<Duration> {
+    /// Waits until the cluster equals the sources, and returns how long that took.
+    /// The error says what is stale, missing or left over.
+    pub async fn converge(&self, timeout: Duration) -> Result<Duration> {
         let began = Instant::now();
         loop {
             match self.compare().await {
                 Ok(()) => return Ok(began.elapsed()),
-                Err(error) if began.elapsed() > patience => {
-                    return Err(error.context(format!("not converged after {patience:?}")));
+                Err(error) if began.elapsed() > timeout => {
+                    return Err(error.context(format!("not converged after {timeout:?}")));
                 }
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
@@ -171,10 +172,10 @@ impl Rig {
     }
 
     async fn compare(&self) -> Result<()> {
-        let living = || self.stories.iter().filter(|(_, story)| story.deleted.is_none());
+        let live_components = || self.timelines.iter().filter(|(_, timeline)| timeline.deleted.is_none());
         let mut wanted = BTreeMap::new();
-        for (name, story) in living() {
-            let objects = story.releases.last().into_iter().flat_map(|it| &it.objects);
+        for (name, timeline) in live_components() {
+            let objects = timeline.releases.last().into_iter().flat_map(|it| &it.objects);
             wanted.extend(objects.map(|(part, number)| {
                 (format!("{name}.{part}"), json!({"revision": number.to_string()}))
             }));
@@ -191,17 +192,17 @@ impl Rig {
 
         let components = self.list(COMPONENTS).await?;
         ensure!(
-            components.keys().eq(living().map(|it| it.0)),
+            components.keys().eq(live_components().map(|it| it.0)),
             "the Components are {:?}",
             components.keys()
         );
-        for ((name, story), component) in living().zip(components.values()) {
+        for ((name, timeline), component) in live_components().zip(components.values()) {
             let status = &component["status"];
             let mut conditions = status["conditions"].as_array().into_iter().flatten();
             let is_well =
                 conditions.all(|it| (it["status"] == "True") != (it["type"] == "Drifted"));
             ensure!(
-                is_well && status["appliedRevision"]["digest"] == *story.digest,
+                is_well && status["appliedRevision"]["digest"] == *timeline.digest,
                 "the status of {name} says: {}",
                 status["summary"]
             );
