@@ -1,12 +1,12 @@
 //! `cargo xtask bench`: Freshet beside the floor, kubectl and Helm. docs/performance.md has the method.
 
+mod cluster;
 mod components;
 mod figures;
 mod objects;
 mod peers;
 mod plot;
 mod reading;
-mod site;
 mod subscribers;
 mod table;
 

@@ -112,7 +112,10 @@ impl Run {
             self.verify()?;
             let took = self.stack.converge(TIMEOUT).await?;
             let fault = self.faults.disable_one(&mut self.stack, &mut self.random).await?;
-            self.stack.live_components().into_iter().try_for_each(|name| self.publish(name, |_, _| {}))?;
+            self.stack
+                .live_components()
+                .into_iter()
+                .try_for_each(|name| self.publish(name, |_, _| {}))?;
             let again =
                 self.stack.converge(TIMEOUT).await.with_context(|| format!("during {fault}"))?;
             self.faults.heal_all(&mut self.stack).await?;
@@ -140,7 +143,9 @@ impl Run {
     }
 
     async fn work(&mut self, replaces: bool) -> Result<()> {
-        let Some(name) = self.stack.live_components().choose(&mut self.random).cloned() else { return Ok(()) };
+        let Some(name) = self.stack.live_components().choose(&mut self.random).cloned() else {
+            return Ok(());
+        };
         let mut part = || self.random.random_range(0..PARTS).to_string();
         let (first, second, third) = (part(), part(), part());
         let path = HaStack::path_of(&format!("{name}.{first}"));
@@ -189,7 +194,8 @@ impl Run {
     }
 
     fn verify(&self) -> Result<verify::WriteCounts> {
-        let logs = self.stack.fleet.audits.iter().map(Audit::entries).collect::<Result<Vec<_>>>()?;
+        let logs =
+            self.stack.fleet.audits.iter().map(Audit::entries).collect::<Result<Vec<_>>>()?;
         verify::history(&self.stack.timelines, &logs)
     }
 

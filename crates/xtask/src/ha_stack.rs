@@ -107,8 +107,10 @@ impl HaStack {
         change: impl FnOnce(&mut BTreeMap<String, usize>, usize),
     ) {
         let timeline = self.timelines.entry(name.into()).or_default();
-        let (mut objects, number) =
-            (timeline.releases.last().cloned().unwrap_or_default().objects, timeline.releases.len());
+        let (mut objects, number) = (
+            timeline.releases.last().cloned().unwrap_or_default().objects,
+            timeline.releases.len(),
+        );
         change(&mut objects, number);
         objects.insert(HEAD.into(), number);
         let documents = objects.iter().map(|(part, number)| {
@@ -172,7 +174,8 @@ impl HaStack {
     }
 
     async fn compare(&self) -> Result<()> {
-        let live_components = || self.timelines.iter().filter(|(_, timeline)| timeline.deleted.is_none());
+        let live_components =
+            || self.timelines.iter().filter(|(_, timeline)| timeline.deleted.is_none());
         let mut wanted = BTreeMap::new();
         for (name, timeline) in live_components() {
             let objects = timeline.releases.last().into_iter().flat_map(|it| &it.objects);

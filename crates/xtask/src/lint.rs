@@ -1,5 +1,7 @@
 //! `cargo xtask lint`: every check that starts no server.
 
+mod imports;
+
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
@@ -28,6 +30,8 @@ pub fn run() -> Result<()> {
     generate::check()?;
     eprintln!("== features");
     check_features()?;
+    eprintln!("== imports");
+    imports::check(&root().join("crates"))?;
     let buf = tools::path("buf")?;
     check("buf lint", Command::new(&buf).arg("lint"))?;
     check("buf breaking", Command::new(buf).args(["breaking", "--against", RELEASED_API]))?;

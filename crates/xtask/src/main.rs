@@ -6,9 +6,9 @@ mod chaos;
 mod demo;
 mod e2e;
 mod generate;
+mod ha_stack;
 mod lint;
 mod recovery;
-mod ha_stack;
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -107,7 +107,9 @@ async fn measure(stack: &mut HaStack, failure: Failure, index: usize) -> Result<
     let took = stack.converge(TIMEOUT).await?;
     match failure {
         Failure::FetcherFreezes => stack.fleet.fetchers[index].service.process.signal("CONT")?,
-        Failure::LeaderStops => drop(stack.fleet.reconcilers[leader].service.process.ended().await?),
+        Failure::LeaderStops => {
+            stack.fleet.reconcilers[leader].service.process.ended().await?;
+        }
         _ => {}
     }
     Ok(took)

@@ -32,13 +32,13 @@ impl Cluster {
         let plane = ControlPlane::start().await?;
         plane.install_crd().await?;
         let user = plane.new_user()?;
-        let site = Self { kube: plane.client_of(&user)?, audit: user.audit, plane };
+        let cluster = Self { kube: plane.client_of(&user)?, audit: user.audit, plane };
         let namespace =
             |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        site.apply_raw(&[NAMESPACE, "warm-up"].map(namespace)).await?;
-        site.apply_raw(&workload::objects("warm-up", 0..WARM_UP)).await?;
+        cluster.apply_raw(&[NAMESPACE, "warm-up"].map(namespace)).await?;
+        cluster.apply_raw(&workload::objects("warm-up", 0..WARM_UP)).await?;
         tokio::time::sleep(Duration::from_secs(1)).await;
-        Ok(site)
+        Ok(cluster)
     }
 
     /// Measures the floor, which is the API server's own cost. The requests are prepared before the
@@ -62,16 +62,16 @@ pub struct Installation {
     pub origin: Origin,
     /// The reconciler's requests.
     pub audit: Audit,
-    pub site: Cluster,
+    pub cluster: Cluster,
 }
 
 impl Installation {
     pub async fn new(binary: &Path) -> Result<Self> {
-        let site = Cluster::new().await?;
-        let (user, fetcher) = (site.plane.new_user()?, vec!["--allow-cidr=127.0.0.1/32".into()]);
+        let cluster = Cluster::new().await?;
+        let (user, fetcher) = (cluster.plane.new_user()?, vec!["--allow-cidr=127.0.0.1/32".into()]);
         let options = StackOptions { fetcher, ..StackOptions::default() };
         let stack = Stack::start(binary, &user.kubeconfig, &options).await?;
-        Ok(Self { stack, origin: Origin::start().await?, audit: user.audit, site })
+        Ok(Self { stack, origin: Origin::start().await?, audit: user.audit, cluster })
     }
 
     /// Has the origin serve `objects`, and gives the Component for them.
@@ -88,7 +88,7 @@ impl Installation {
 
     /// From the creation of the first until a watch has shown each to be `Applied`.
     pub async fn install(&self, components: &[Value]) -> Result<Duration> {
-        let mut watch = self.site.kube.watch(COMPONENTS).await?;
+        let mut watch = self.cluster.kube.watch(COMPONENTS).await?;
         let mut left: std::collections::HashSet<_> =
             components.iter().map(|it| it["metadata"]["name"].to_string()).collect();
         let applied = async {
@@ -102,7 +102,7 @@ impl Installation {
             Ok(())
         };
         let began = Instant::now();
-        tokio::try_join!(self.site.apply_raw(components), applied)?;
+        tokio::try_join!(self.cluster.apply_raw(components), applied)?;
         Ok(began.elapsed())
     }
 

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use freshet_testbed::workload;
 use serde_json::Value;
 
-use super::figures::Who::{Floor, Freshet};
-use super::figures::{Run, What, number};
-use super::site::{Installation, NAMESPACE, Cluster, quiet};
+use super::cluster::{Cluster, Installation, NAMESPACE, quiet};
+use super::figures::Tool::{Floor, Freshet};
+use super::figures::{Metric, Run, number};
 
 const OBJECTS: usize = 4;
 /// Each source is polled once in it, whatever its jitter.
@@ -23,20 +23,20 @@ fn publish(freshet: &Installation, count: usize) -> Vec<Value> {
 
 pub async fn install(binary: &Path, run: &mut Run) -> Result<()> {
     let objects = workload::objects(NAMESPACE, 0..1000 * OBJECTS);
-    run.time(Floor, What::Components(1000), Cluster::new().await?.apply_raw(&objects).await?);
+    run.time(Floor, Metric::Components(1000), Cluster::new().await?.apply_raw(&objects).await?);
 
     let few = Installation::new(binary).await?;
-    run.time(Freshet, What::Components(100), few.install(&publish(&few, 100)).await?);
+    run.time(Freshet, Metric::Components(100), few.install(&publish(&few, 100)).await?);
     drop(few);
 
     let many = Installation::new(binary).await?;
     let audit = many.audit.from_now();
-    run.time(Freshet, What::Components(1000), many.install(&publish(&many, 1000)).await?);
+    run.time(Freshet, Metric::Components(1000), many.install(&publish(&many, 1000)).await?);
     quiet(&audit).await?;
-    run.set(Freshet, What::RequestsPerComponent, number(audit.requests()?.len()) / 1000.0);
+    run.set(Freshet, Metric::RequestsPerComponent, number(audit.requests()?.len()) / 1000.0);
     let [resident, peak] = many.memory().await?;
-    run.set(Freshet, What::MemoryWithComponents, resident);
-    run.set(Freshet, What::PeakWithComponents, peak);
+    run.set(Freshet, Metric::MemoryWithComponents, resident);
+    run.set(Freshet, Metric::PeakWithComponents, peak);
     Ok(())
 }
 
@@ -48,8 +48,8 @@ pub async fn rest(binary: &Path, run: &mut Run) -> Result<()> {
         (freshet.audit.from_now(), freshet.processor_time()?, Instant::now());
     tokio::time::sleep(REST).await;
     let share = (freshet.processor_time()? - before) / began.elapsed().as_secs_f64();
-    run.set(Freshet, What::PercentOfCoreAtRest, 100.0 * share);
-    run.count(Freshet, What::RequestsAtRest, audit.requests()?.len());
+    run.set(Freshet, Metric::PercentOfCoreAtRest, 100.0 * share);
+    run.count(Freshet, Metric::RequestsAtRest, audit.requests()?.len());
     let is_polled = |index| freshet.origin.log(&format!("/app{index}")).len() > 1;
     ensure!((0..100).all(is_polled), "a source was not polled");
     Ok(())

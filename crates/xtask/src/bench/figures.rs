@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 /// Identifies a figure: which tool was measured, and which metric.
-pub type Key = (Who, What);
+pub type Key = (Tool, Metric);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Who {
+pub enum Tool {
     Floor,
     Freshet,
     Kubectl,
@@ -16,7 +16,7 @@ pub enum Who {
 
 /// A number is how many objects, Components or subscribers there are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum What {
+pub enum Metric {
     FirstApply(usize),
     Change,
     RequestsOfChange,
@@ -42,20 +42,20 @@ pub enum What {
 pub struct Run(HashMap<Key, f64>);
 
 impl Run {
-    pub fn set(&mut self, who: Who, what: What, value: f64) {
-        self.0.insert((who, what), value);
+    pub fn set(&mut self, tool: Tool, metric: Metric, value: f64) {
+        self.0.insert((tool, metric), value);
     }
 
-    pub fn has(&self, who: Who, what: What) -> bool {
-        self.0.contains_key(&(who, what))
+    pub fn has(&self, tool: Tool, metric: Metric) -> bool {
+        self.0.contains_key(&(tool, metric))
     }
 
-    pub fn time(&mut self, who: Who, what: What, took: Duration) {
-        self.set(who, what, took.as_secs_f64());
+    pub fn time(&mut self, tool: Tool, metric: Metric, took: Duration) {
+        self.set(tool, metric, took.as_secs_f64());
     }
 
-    pub fn count(&mut self, who: Who, what: What, count: usize) {
-        self.set(who, what, number(count));
+    pub fn count(&mut self, tool: Tool, metric: Metric, count: usize) {
+        self.set(tool, metric, number(count));
     }
 }
 
@@ -108,12 +108,12 @@ mod tests {
     #[test]
     fn a_ratio_is_within_each_run_and_not_of_the_medians() {
         let (mut figures, [ours, floor]) =
-            (Figures::default(), [Who::Freshet, Who::Floor].map(|who| (who, What::Change)));
+            (Figures::default(), [Tool::Freshet, Tool::Floor].map(|tool| (tool, Metric::Change)));
         for (above, below) in [(1.0, 1.0), (4.0, 1.0), (6.0, 3.0)] {
             figures.add(Run([(ours, above), (floor, below)].into()));
         }
         assert_eq!(figures.ratio(ours, floor), Some(Spread { least: 1.0, median: 2.0, most: 4.0 }));
-        assert_eq!(figures.ratio(ours, (Who::Helm, What::Change)), None);
+        assert_eq!(figures.ratio(ours, (Tool::Helm, Metric::Change)), None);
     }
 
     #[test]

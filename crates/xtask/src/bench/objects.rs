@@ -10,9 +10,9 @@ use freshet_proto::v1::invalidate_request::Target;
 use freshet_testbed::{Kube, Watch, wait_for, workload};
 use serde_json::{Value, json};
 
-use super::figures::Who::{Floor, Freshet};
-use super::figures::{Run, What, percentile};
-use super::site::{Installation, NAMESPACE, Cluster, quiet};
+use super::cluster::{Cluster, Installation, NAMESPACE, quiet};
+use super::figures::Tool::{Floor, Freshet};
+use super::figures::{Metric, Run, percentile};
 
 const RAW_WRITES: usize = 100;
 /// Enough to fill the history, after which a change also deletes the oldest bytes.
@@ -22,39 +22,39 @@ const PAUSE: Duration = Duration::from_millis(50);
 
 pub async fn thousand(binary: &Path, run: &mut Run) -> Result<()> {
     let mut objects = workload::objects(NAMESPACE, 0..1000);
-    let site = Cluster::new().await?;
-    run.time(Floor, What::FirstApply(1000), site.apply_raw(&objects).await?);
-    raw_write(&site, run).await?;
-    drop(site);
+    let cluster = Cluster::new().await?;
+    run.time(Floor, Metric::FirstApply(1000), cluster.apply_raw(&objects).await?);
+    raw_write(&cluster, run).await?;
+    drop(cluster);
 
     let freshet = Installation::new(binary).await?;
-    run.set(Freshet, What::MemoryWithObjects(0), freshet.memory().await?[0]);
+    run.set(Freshet, Metric::MemoryWithObjects(0), freshet.memory().await?[0]);
     let took = freshet.install(&[freshet.publish("app", &objects)]).await?;
-    run.time(Freshet, What::FirstApply(1000), took);
+    run.time(Freshet, Metric::FirstApply(1000), took);
     quiet(&freshet.audit).await?;
     let collection = format!("/api/v1/namespaces/{NAMESPACE}/configmaps");
-    let mut watch = freshet.site.kube.watch(&collection).await?;
+    let mut watch = freshet.cluster.kube.watch(&collection).await?;
     change(&freshet, &mut objects, &mut watch, run).await?;
     repair(&freshet, &objects, &mut watch, run).await?;
     drop(watch);
 
     let more = workload::objects(NAMESPACE, 1000..3000);
     freshet.install(&[freshet.publish("more", &more)]).await?;
-    run.set(Freshet, What::MemoryWithObjects(3000), freshet.memory().await?[0]);
+    run.set(Freshet, Metric::MemoryWithObjects(3000), freshet.memory().await?[0]);
     Ok(())
 }
 
 /// One changed ConfigMap, sent back to back: the least that a write costs.
-pub async fn raw_write(site: &Cluster, run: &mut Run) -> Result<()> {
+pub async fn raw_write(cluster: &Cluster, run: &mut Run) -> Result<()> {
     let (mut one, mut times) = (workload::objects(NAMESPACE, 0..1), Vec::new());
-    let audit = site.audit.from_now();
+    let audit = cluster.audit.from_now();
     for revision in 1..=RAW_WRITES {
         workload::revise(&mut one[0], revision);
-        times.push(site.apply_raw(&one).await?);
+        times.push(cluster.apply_raw(&one).await?);
     }
     quiet(&audit).await?;
-    run.time(Floor, What::Change, percentile(&mut times, 50));
-    run.count(Floor, What::RequestsOfChange, audit.requests()?.len() / RAW_WRITES);
+    run.time(Floor, Metric::Change, percentile(&mut times, 50));
+    run.count(Floor, Metric::RequestsOfChange, audit.requests()?.len() / RAW_WRITES);
     Ok(())
 }
 
@@ -81,9 +81,9 @@ async fn change(
         requests = requests.max(audit.requests()?.len());
         writes = writes.max(audit.managed_writes()?.len());
     }
-    run.time(Freshet, What::Change, percentile(&mut times, 50));
-    run.count(Freshet, What::RequestsOfChange, requests);
-    run.count(Freshet, What::WritesOfChange, writes);
+    run.time(Freshet, Metric::Change, percentile(&mut times, 50));
+    run.count(Freshet, Metric::RequestsOfChange, requests);
+    run.count(Freshet, Metric::WritesOfChange, writes);
     Ok(())
 }
 
@@ -97,13 +97,13 @@ async fn repair(
     let (edit, mut times) = (json!({"data": {"revision": "by hand"}}), Vec::new());
     for object in objects.iter().step_by(workload::KINDS) {
         let began = Instant::now();
-        freshet.site.kube.patch(&Kube::path_of(object)?, "kubectl-edit", &edit).await?;
+        freshet.cluster.kube.patch(&Kube::path_of(object)?, "kubectl-edit", &edit).await?;
         shown(watch, object).await?;
         times.push(began.elapsed());
         tokio::time::sleep(PAUSE).await;
     }
-    run.time(Freshet, What::Repair, percentile(&mut times, 50));
-    run.time(Freshet, What::SlowRepair, percentile(&mut times, 99));
+    run.time(Freshet, Metric::Repair, percentile(&mut times, 50));
+    run.time(Freshet, Metric::SlowRepair, percentile(&mut times, 99));
     Ok(())
 }
 
@@ -114,21 +114,23 @@ async fn shown(watch: &mut Watch, config_map: &Value) -> Result<()> {
 
 pub async fn ten_thousand(binary: &Path, run: &mut Run) -> Result<()> {
     let objects = workload::objects(NAMESPACE, 0..10_000);
-    run.time(Floor, What::FirstApply(10_000), Cluster::new().await?.apply_raw(&objects).await?);
+    run.time(Floor, Metric::FirstApply(10_000), Cluster::new().await?.apply_raw(&objects).await?);
 
     let mut freshet = Installation::new(binary).await?;
     let took = freshet.install(&[freshet.publish("app", &objects)]).await?;
-    run.time(Freshet, What::FirstApply(10_000), took);
+    run.time(Freshet, Metric::FirstApply(10_000), took);
     quiet(&freshet.audit).await?;
     let [resident, peak] = freshet.memory().await?;
-    run.set(Freshet, What::MemoryWithObjects(10_000), resident);
-    run.set(Freshet, What::PeakWithObjects, peak);
+    run.set(Freshet, Metric::MemoryWithObjects(10_000), resident);
+    run.set(Freshet, Metric::PeakWithObjects, peak);
 
     let (audit, began) = (freshet.audit.from_now(), Instant::now());
     freshet.stack.reconciler.restart().await?;
     // The status tells of a refresh only after a whole pass.
-    let (kube, path) =
-        (&freshet.site.kube, "/apis/freshet.dev/v1alpha1/namespaces/freshet-system/components/app");
+    let (kube, path) = (
+        &freshet.cluster.kube,
+        "/apis/freshet.dev/v1alpha1/namespaces/freshet-system/components/app",
+    );
     kube.patch(path, "bench", &json!({"metadata": {"annotations": {"freshet.dev/refresh": "1"}}}))
         .await?;
     wait_for("the reconciler", async || {
@@ -139,9 +141,9 @@ pub async fn ten_thousand(binary: &Path, run: &mut Run) -> Result<()> {
         Ok(())
     })
     .await?;
-    run.time(Freshet, What::Restart, began.elapsed());
+    run.time(Freshet, Metric::Restart, began.elapsed());
     quiet(&audit).await?;
-    run.count(Freshet, What::RequestsOfRestart, audit.entries()?.len());
-    run.count(Freshet, What::WritesOfRestart, audit.managed_writes()?.len());
+    run.count(Freshet, Metric::RequestsOfRestart, audit.entries()?.len());
+    run.count(Freshet, Metric::WritesOfRestart, audit.managed_writes()?.len());
     Ok(())
 }

@@ -6,35 +6,37 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use freshet_testbed::{Scratch, tools, workload};
 
-use super::figures::{Run, What, Who};
-use super::site::{NAMESPACE, Cluster, quiet};
+use super::cluster::{Cluster, NAMESPACE, quiet};
+use super::figures::{Metric, Run, Tool};
 
 const MANIFEST: &str = "chart/templates/all.yaml";
 
 pub async fn measure(run: &mut Run) -> Result<()> {
-    peer(Who::Kubectl, "kubectl", &["apply", "--server-side", "-f", MANIFEST], run).await?;
-    peer(Who::Helm, "helm", &["upgrade", "--install", "app", "./chart", "-n", NAMESPACE], run).await
+    peer(Tool::Kubectl, "kubectl", &["apply", "--server-side", "-f", MANIFEST], run).await?;
+    peer(Tool::Helm, "helm", &["upgrade", "--install", "app", "./chart", "-n", NAMESPACE], run)
+        .await
 }
 
-async fn peer(who: Who, program: &str, args: &[&str], run: &mut Run) -> Result<()> {
-    let (site, folder, program) = (Cluster::new().await?, Scratch::new()?, tools::path(program)?);
+async fn peer(tool: Tool, program: &str, args: &[&str], run: &mut Run) -> Result<()> {
+    let (cluster, folder, program) =
+        (Cluster::new().await?, Scratch::new()?, tools::path(program)?);
     folder.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n")?;
     let apply = async |objects: &[_]| {
         folder.write(MANIFEST, workload::manifest(objects))?;
         let mut command = Command::new(&program);
         command.args(args).current_dir(folder.path());
-        command.env("KUBECONFIG", site.kube.kubeconfig()).env("HOME", folder.path());
+        command.env("KUBECONFIG", cluster.kube.kubeconfig()).env("HOME", folder.path());
         timed(command).await
     };
     let mut objects = workload::objects(NAMESPACE, 0..1000);
-    run.time(who, What::FirstApply(1000), apply(&objects).await?);
+    run.time(tool, Metric::FirstApply(1000), apply(&objects).await?);
 
     workload::revise(&mut objects[500], 1);
-    quiet(&site.audit).await?;
-    let audit = site.audit.from_now();
-    run.time(who, What::Change, apply(&objects).await?);
+    quiet(&cluster.audit).await?;
+    let audit = cluster.audit.from_now();
+    run.time(tool, Metric::Change, apply(&objects).await?);
     quiet(&audit).await?;
-    run.count(who, What::RequestsOfChange, audit.requests()?.len());
+    run.count(tool, Metric::RequestsOfChange, audit.requests()?.len());
     Ok(())
 }
 

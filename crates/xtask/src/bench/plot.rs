@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result};
 
-use super::figures::{Figures, What, Who};
+use super::figures::{Figures, Metric, Tool};
 use super::table::{PEERS, time};
 
 const LEFT: f64 = 90.0;
@@ -18,20 +18,21 @@ pub fn draw(figures: &Figures) -> Result<String> {
 "##,
     );
     let panels = [
-        ("First apply of 1,000 objects", What::FirstApply(1000)),
-        ("One of them changed", What::Change),
+        ("First apply of 1,000 objects", Metric::FirstApply(1000)),
+        ("One of them changed", Metric::Change),
     ];
     let mut y = 0.0;
-    for (title, what) in panels {
-        let bars = PEERS.iter().map(|&(who, name)| Some((who, name, figures.of((who, what))?)));
+    for (title, metric) in panels {
+        let bars =
+            PEERS.iter().map(|&(tool, name)| Some((tool, name, figures.of((tool, metric))?)));
         let bars: Vec<_> =
             bars.collect::<Option<_>>().context("--plot needs the scenes peers and objects")?;
         let scale = LONGEST / bars.iter().map(|bar| bar.2.most).fold(0.0, f64::max);
         y += ROW;
         writeln!(svg, r#"<text x="12" y="{y}" font-weight="bold">{title}</text>"#)?;
-        for (who, name, spread) in bars {
+        for (tool, name, spread) in bars {
             y += ROW;
-            let colour = if who == Who::Freshet { "#0b6bcb" } else { "#aab2bb" };
+            let colour = if tool == Tool::Freshet { "#0b6bcb" } else { "#aab2bb" };
             let (top, middle, width) = (y - 13.0, y - 5.0, (spread.median * scale).max(1.0));
             let [from, to] = [spread.least, spread.most].map(|it| LEFT + it * scale);
             writeln!(

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use freshet_manifest::Limits;
 use freshet_testbed::{Scratch, tools, workload};
 
-use super::figures::{Run, What, Who, percentile};
+use super::figures::{Metric, Run, Tool, percentile};
 use super::peers::timed;
 
 const TIMES: usize = 5;
@@ -28,13 +28,13 @@ pub async fn measure(bundle: &Path, run: &mut Run) -> Result<()> {
         times.push(began.elapsed());
         drop(objects);
     }
-    run.time(Who::Freshet, What::Reading, percentile(&mut times, 50));
+    run.time(Tool::Freshet, Metric::Reading, percentile(&mut times, 50));
 
     // Ours has no program to start, so kubectl's time for one object is taken off.
     let folder = Scratch::new()?;
     let one = folder.write("one.yaml", workload::manifest(&workload::objects("a", 0..1)))?;
     let took = kubectl(bundle).await?.saturating_sub(kubectl(&one).await?);
-    run.time(Who::Kubectl, What::Reading, took);
+    run.time(Tool::Kubectl, Metric::Reading, took);
     Ok(())
 }
 

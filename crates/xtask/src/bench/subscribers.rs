@@ -10,22 +10,22 @@ use freshet_proto::{CacheClient, Digest, Endpoint, SourceId};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::figures::{Run, What, Who, percentile};
+use super::cluster::{Cluster, Installation};
+use super::figures::{Metric, Run, Tool, percentile};
 use super::objects::raw_write;
-use super::site::{Installation, Cluster};
 
 const PUBLISHES: usize = 50;
 const PAUSE: Duration = Duration::from_millis(50);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn measure(binary: &Path, run: &mut Run) -> Result<()> {
-    if !run.has(Who::Floor, What::Change) {
+    if !run.has(Tool::Floor, Metric::Change) {
         raw_write(&Cluster::new().await?, run).await?;
     }
     let freshet = Installation::new(binary).await?;
     for count in [100, 1000] {
         let mut times = deliveries(&freshet.stack.cache.endpoint()?, count).await?;
-        run.time(Who::Freshet, What::SlowDelivery(count), percentile(&mut times, 99));
+        run.time(Tool::Freshet, Metric::SlowDelivery(count), percentile(&mut times, 99));
     }
     Ok(())
 }

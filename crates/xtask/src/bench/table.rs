@@ -1,9 +1,9 @@
 //! The figures beside their targets, in Markdown. What was not measured is left out.
 
-use super::figures::Who::{Floor, Freshet, Helm, Kubectl};
-use super::figures::{Figures, Key, Spread, What, Who};
+use super::figures::Tool::{Floor, Freshet, Helm, Kubectl};
+use super::figures::{Figures, Key, Metric, Spread, Tool};
 
-pub const PEERS: [(Who, &str); 4] =
+pub const PEERS: [(Tool, &str); 4] =
     [(Floor, "The floor"), (Freshet, "Freshet"), (Kubectl, "kubectl"), (Helm, "Helm")];
 
 #[derive(Clone, Copy)]
@@ -17,22 +17,22 @@ enum Target {
 }
 
 const fn raw_writes(times: f64) -> Target {
-    Target::Times(times, (Floor, What::Change), "a raw write")
+    Target::Times(times, (Floor, Metric::Change), "a raw write")
 }
 
-const fn of_floor(times: f64, what: What) -> Target {
-    Target::Times(times, (Floor, what), "the floor")
+const fn of_floor(times: f64, metric: Metric) -> Target {
+    Target::Times(times, (Floor, metric), "the floor")
 }
 
-const fn of_a_tenth(what: What) -> Target {
-    Target::Times(12.0, (Freshet, what), "a tenth as many")
+const fn of_a_tenth(metric: Metric) -> Target {
+    Target::Times(12.0, (Freshet, metric), "a tenth as many")
 }
 
 #[rustfmt::skip]
 #[allow(clippy::enum_glob_use, reason = "the table names nearly all")]
 const ROWS: [(&str, Key, Target); 26] = {
     use Target::{AtMost, FasterThanKubectl, None};
-    use What::*;
+    use Metric::*;
     [
         ("First apply of 1,000 objects", (Freshet, FirstApply(1000)), of_floor(1.25, FirstApply(1000))),
         ("One of them changed", (Freshet, Change), FasterThanKubectl(40.0)),
@@ -64,9 +64,9 @@ const ROWS: [(&str, Key, Target); 26] = {
 };
 
 pub fn peers(figures: &Figures) -> String {
-    let rows = PEERS.iter().filter_map(|&(who, name)| {
-        let cells = [What::FirstApply(1000), What::Change, What::RequestsOfChange]
-            .map(|what| Some(show(figures.of((who, what))?, unit(what))));
+    let rows = PEERS.iter().filter_map(|&(tool, name)| {
+        let cells = [Metric::FirstApply(1000), Metric::Change, Metric::RequestsOfChange]
+            .map(|metric| Some(show(figures.of((tool, metric))?, unit(metric))));
         Some(format!(
             "| {name} | {} |\n",
             cells.into_iter().collect::<Option<Vec<_>>>()?.join(" | ")
@@ -109,27 +109,27 @@ pub fn targets(figures: &Figures) -> String {
 const SECONDS: &str = " s";
 
 /// Empty for a count.
-fn unit(what: What) -> &'static str {
-    match what {
-        What::FirstApply(_)
-        | What::Change
-        | What::Repair
-        | What::SlowRepair
-        | What::Restart
-        | What::Components(_)
-        | What::SlowDelivery(_)
-        | What::Reading => SECONDS,
-        What::MemoryWithObjects(_)
-        | What::MemoryWithComponents
-        | What::PeakWithObjects
-        | What::PeakWithComponents => " MiB",
-        What::PercentOfCoreAtRest => "%",
-        What::RequestsOfChange
-        | What::WritesOfChange
-        | What::RequestsAtRest
-        | What::RequestsOfRestart
-        | What::WritesOfRestart
-        | What::RequestsPerComponent => "",
+fn unit(metric: Metric) -> &'static str {
+    match metric {
+        Metric::FirstApply(_)
+        | Metric::Change
+        | Metric::Repair
+        | Metric::SlowRepair
+        | Metric::Restart
+        | Metric::Components(_)
+        | Metric::SlowDelivery(_)
+        | Metric::Reading => SECONDS,
+        Metric::MemoryWithObjects(_)
+        | Metric::MemoryWithComponents
+        | Metric::PeakWithObjects
+        | Metric::PeakWithComponents => " MiB",
+        Metric::PercentOfCoreAtRest => "%",
+        Metric::RequestsOfChange
+        | Metric::WritesOfChange
+        | Metric::RequestsAtRest
+        | Metric::RequestsOfRestart
+        | Metric::WritesOfRestart
+        | Metric::RequestsPerComponent => "",
     }
 }
 
@@ -163,10 +163,10 @@ mod tests {
         let mut figures = Figures::default();
         for (took, writes) in [(0.012, 1), (0.013, 1), (0.014, 2)] {
             let mut run = Run::default();
-            run.set(Floor, What::FirstApply(1000), 0.01);
-            run.set(Freshet, What::FirstApply(1000), took);
-            run.count(Freshet, What::WritesOfChange, writes);
-            run.count(Freshet, What::RequestsOfChange, 8);
+            run.set(Floor, Metric::FirstApply(1000), 0.01);
+            run.set(Freshet, Metric::FirstApply(1000), took);
+            run.count(Freshet, Metric::WritesOfChange, writes);
+            run.count(Freshet, Metric::RequestsOfChange, 8);
             figures.add(run);
         }
         assert_eq!(

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
-use freshet_testbed::{Replica, Process, Proxy};
+use freshet_testbed::{Process, Proxy, Replica};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -90,9 +90,10 @@ impl Faults {
             (random.random_range(0..2), &[Kill, Terminate, Freeze, Partition, Refuse][..]);
         let (victim, harms) = match random.random_range(0..13) {
             0..3 => (FaultTarget::Cache(index), of_services),
-            3..6 => {
-                (FaultTarget::Fetcher(index), &[Kill, Terminate, Freeze, Partition, Isolate, Refuse][..])
-            }
+            3..6 => (
+                FaultTarget::Fetcher(index),
+                &[Kill, Terminate, Freeze, Partition, Isolate, Refuse][..],
+            ),
             6..9 => (FaultTarget::Reconciler(index), of_services),
             9..12 => (
                 FaultTarget::Redis(index),
@@ -111,7 +112,11 @@ impl Faults {
     }
 
     /// Takes one replica out until it is healed. The other replica must do its work.
-    pub async fn disable_one(&mut self, stack: &mut HaStack, random: &mut StdRng) -> Result<String> {
+    pub async fn disable_one(
+        &mut self,
+        stack: &mut HaStack,
+        random: &mut StdRng,
+    ) -> Result<String> {
         let (index, harm) = (
             random.random_range(0..2),
             [FaultKind::Kill, FaultKind::Freeze, FaultKind::Partition][random.random_range(0..3)],
@@ -151,8 +156,14 @@ impl Faults {
             Refuse if victim == FaultTarget::Origin => stack.origin.stop().await,
             Refuse => member(stack, victim).into_iter().for_each(|it| it.link.down()),
             Empty => self.in_vain += usize::from(!send_to_every_redis(stack, &["FLUSHALL"]).await),
-            DamageBlob => self.in_vain += usize::from(!send_to_every_redis(stack, &["EVAL", DAMAGE, "0"]).await),
-            EvictBlobs => self.in_vain += usize::from(!send_to_every_redis(stack, &["EVAL", EVICT, "0"]).await),
+            DamageBlob => {
+                self.in_vain +=
+                    usize::from(!send_to_every_redis(stack, &["EVAL", DAMAGE, "0"]).await)
+            }
+            EvictBlobs => {
+                self.in_vain +=
+                    usize::from(!send_to_every_redis(stack, &["EVAL", EVICT, "0"]).await)
+            }
             // It is refused while one is under way, or no replica is fit.
             FailOver => self.in_vain += usize::from(stack.fleet.redis.fail_over().await.is_err()),
         }
@@ -189,11 +200,15 @@ impl Faults {
             Some(FaultKind::Kill | FaultKind::Terminate) => {
                 process(stack, victim).map_or(Ok(()), Process::restart)?;
             }
-            Some(FaultKind::Freeze) => process(stack, victim).map_or(Ok(()), |it| it.signal("CONT"))?,
+            Some(FaultKind::Freeze) => {
+                process(stack, victim).map_or(Ok(()), |it| it.signal("CONT"))?
+            }
             Some(FaultKind::Isolate) => {
                 member(stack, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::cut);
             }
-            Some(FaultKind::Refuse) if victim == FaultTarget::Origin => stack.origin.resume().await?,
+            Some(FaultKind::Refuse) if victim == FaultTarget::Origin => {
+                stack.origin.resume().await?
+            }
             Some(FaultKind::Partition | FaultKind::Refuse) => {
                 if let Some(member) = member(stack, victim) {
                     member.link.cut();

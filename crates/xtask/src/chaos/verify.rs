@@ -24,7 +24,10 @@ pub struct WriteCounts {
 ///
 /// A reconciler that has lost the Lease may still have applies on their way when it is heard again.
 /// Those may be old, and convergence shows that they were repaired. A late delete is judged as any other.
-pub fn history(timelines: &BTreeMap<String, Timeline>, logs: &[Vec<AuditEntry>]) -> Result<WriteCounts> {
+pub fn history(
+    timelines: &BTreeMap<String, Timeline>,
+    logs: &[Vec<AuditEntry>],
+) -> Result<WriteCounts> {
     let each = logs
         .iter()
         .enumerate()
@@ -83,8 +86,7 @@ pub fn history(timelines: &BTreeMap<String, Timeline>, logs: &[Vec<AuditEntry>])
                 ensure!(number >= before, "{object} went back from revision {before} to {number}");
                 *reached = number.max(*reached);
             } else {
-                let is_late =
-                    deposed.get(&writer).is_some_and(|heard| time <= *heard + IN_FLIGHT);
+                let is_late = deposed.get(&writer).is_some_and(|heard| time <= *heard + IN_FLIGHT);
                 ensure!(is_late, "{object} was written by a reconciler that does not lead");
                 counts.late += 1;
             }
@@ -138,7 +140,8 @@ mod tests {
             });
         }
         history(
-            &[("app".into(), Timeline { releases: releases.collect(), ..Timeline::default() })].into(),
+            &[("app".into(), Timeline { releases: releases.collect(), ..Timeline::default() })]
+                .into(),
             &logs,
         )
         .map_err(|it| it.to_string())

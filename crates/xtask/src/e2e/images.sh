@@ -34,19 +34,25 @@ libraries() {
   done
 }
 
+# Copies folders to the same paths, with the times of their files.
+folders() {
+  tar -C / -cf - "${@#/}" | tar -C "$root" -xf -
+}
+
 # Copies compiled crates into the Dockerfile's target folder, given the paths that cargo reported for
 # them. Cargo uses one only if its features and profile match, and if the times of its files are kept.
 compiled() {
-  local path folder='' units=()
+  local path folder='' sources=() units=()
   for path; do
     if [[ $path == */Cargo.toml ]]; then
-      cp -a --parents "${path%/*}" "$root"
+      sources+=("${path%/*}")
     elif [[ $path =~ ^(.*)/(deps|build)/[^/]*(-[0-9a-f]{16}) ]]; then
       folder=${BASH_REMATCH[1]}
       units+=("${BASH_REMATCH[3]}")
     fi
   done
   [[ $folder ]] || return 0
+  folders "${sources[@]}"
   mkdir -p "$root/src/target/debug"
   (cd "$folder" && printf '%s\n' {.fingerprint,build,deps}/*) |
     grep -Ff <(printf '%s\n' "${units[@]}") | tar -C "$folder" -cf - -T - | tar -C "$root/src/target/debug" -xf -
@@ -67,7 +73,7 @@ if [[ $1 == builder ]]; then
   cp -a "$toolchain/lib" "$root/usr/local"
   # At the same path as here, since cargo compiles a crate again if its sources have moved.
   cargo_home=${CARGO_HOME:-$HOME/.cargo}
-  cp -a --parents "$cargo_home"/registry/{cache,index} "$root"
+  folders "$cargo_home"/registry/{cache,index}
   compiled "${@:3}"
   import "$2" --change "ENV PATH=/usr/local/bin:/usr/bin CARGO_HOME=$cargo_home CARGO_NET_OFFLINE=true" \
     --change 'ENV CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false'
