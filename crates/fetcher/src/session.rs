@@ -130,8 +130,8 @@ async fn execute_order(order: Order, sources: Sources, results: mpsc::Sender<Ord
         }
         Some(Err(failure)) => result.failure = Some(failure),
         None => {
-            result.failure =;
-                Some(Fault::new(Reason::NotTracked, "the source is tracked no more").into())
+            result.failure =
+                Some(Fault::new(Reason::NotTracked, "the source is tracked no more").into());
         }
     }
     // This fails only if the session has ended.
