@@ -1,10 +1,15 @@
-//! Where two objects differ, with nothing secret in the result. No I/O.
+//! Where two versions of an object differ, with nothing secret in the result. No I/O.
+//!
+//! Fields that the API server maintains are dropped first, and the data of a Secret is masked. Maps
+//! are compared by key, and lists by the `name` of their items where each item has a different one.
+//! Last, every known secret value is masked in what is left.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
-use freshet_apply::{Hidden, Verb};
+use freshet_apply::{ChangeKind, Redactor};
 use freshet_manifest::ObjectId;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 const MASK: &str = "***";
@@ -12,52 +17,86 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const BOOKKEEPING: [&str; 6] =
     ["creationTimestamp", "generation", "managedFields", "namespace", "resourceVersion", "uid"];
 
-#[derive(Serialize)]
+/// What would happen to one object.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Change {
+    /// The object, as `Kind namespace/name`.
     pub object: String,
-    pub verb: Verb,
-    /// One with no path for an object that is created, and none for one that leaves.
-    pub fields: Vec<Field>,
+    /// Whether the object is created, changed or deleted.
+    pub verb: ChangeKind,
+    /// A new object has one field, with an empty path. A deleted object has none.
+    pub fields: Vec<FieldChange>,
+    /// What is unusual about this change.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<&'static str>,
+    pub note: Option<ChangeNote>,
 }
 
-/// Null is absent.
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Field {
+/// One field that differs.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FieldChange {
+    /// Such as `spec.containers[web].image`.
     pub path: String,
+    /// Null if the field is added.
     pub before: Value,
+    /// Null if the field is removed.
     pub after: Value,
 }
 
+/// What is unusual about a [`Change`]. It is displayed and serialized as a phrase.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ChangeNote {
+    /// The object is a hook, which runs whether or not it has changed.
+    Hook,
+    /// The object leaves the source, but its kind is protected or pruning is off.
+    KeptUnlessAnnotated,
+}
+
+impl fmt::Display for ChangeNote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Hook => "a hook, which runs",
+            Self::KeptUnlessAnnotated => "leaves the source, and is kept unless it is annotated",
+        })
+    }
+}
+
+impl Serialize for ChangeNote {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl Change {
-    /// `None` if they are the same.
-    pub fn between(
+    /// Null stands for an absent object. `None` if the two versions are the same.
+    pub(super) fn between(
         id: &ObjectId,
         [mut before, mut after]: [Value; 2],
-        hidden: &Hidden,
+        redactor: &Redactor,
     ) -> Option<Self> {
         let (mut fields, is_new) = (Vec::new(), before.is_null());
         let verb = match (is_new, after.is_null()) {
-            (_, true) => Verb::Delete,
-            (true, _) => Verb::Create,
-            _ => Verb::Configure,
+            (_, true) => ChangeKind::Delete,
+            (true, _) => ChangeKind::Create,
+            _ => ChangeKind::Configure,
         };
-        if verb != Verb::Delete {
+        if verb != ChangeKind::Delete {
             for object in [&mut before, &mut after] {
                 drop_bookkeeping(object, is_new);
             }
             if id.is("", "Secret") {
                 mask_data(&mut before, &mut after);
             }
-            walk("", &before, &after, &mut fields);
+            collect_differences("", &before, &after, &mut fields);
         }
         for field in &mut fields {
-            field.path = hidden.scrub(&field.path);
-            scrub(&mut field.before, hidden);
-            scrub(&mut field.after, hidden);
+            field.path = redactor.redact(&field.path);
+            redact(&mut field.before, redactor);
+            redact(&mut field.after, redactor);
         }
-        (verb == Verb::Delete || !fields.is_empty()).then(|| Self {
+        (verb == ChangeKind::Delete || !fields.is_empty()).then(|| Self {
             object: id.to_string(),
             verb,
             fields,
@@ -66,7 +105,7 @@ impl Change {
     }
 }
 
-/// The owner's name is worth seeing where it changes.
+/// The annotation with the owner's name stays on an existing object, to show a change of owner.
 fn drop_bookkeeping(object: &mut Value, is_new: bool) {
     let Value::Object(fields) = object else { return };
     fields.remove("status");
@@ -103,18 +142,18 @@ fn mask_data(before: &mut Value, after: &mut Value) {
     }
 }
 
-fn scrub(value: &mut Value, hidden: &Hidden) {
+fn redact(value: &mut Value, redactor: &Redactor) {
     match value {
-        Value::String(text) => *text = hidden.scrub(text),
-        Value::Number(number) if hidden.scrub(&number.to_string()).contains(MASK) => {
+        Value::String(text) => *text = redactor.redact(text),
+        Value::Number(number) if redactor.redact(&number.to_string()) != number.to_string() => {
             *value = MASK.into();
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, hidden)),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, redactor)),
         Value::Object(fields) => {
-            fields.values_mut().for_each(|field| scrub(field, hidden));
-            // Two keys may be masked alike, and neither may go unseen.
+            fields.values_mut().for_each(|field| redact(field, redactor));
+            // Two keys may be equal once they are masked, and both must be shown.
             for (key, field) in std::mem::take(fields) {
-                let mut key = hidden.scrub(&key);
+                let mut key = redactor.redact(&key);
                 while fields.contains_key(&key) {
                     key.push('*');
                 }
@@ -125,7 +164,7 @@ fn scrub(value: &mut Value, hidden: &Hidden) {
     }
 }
 
-fn walk(path: &str, before: &Value, after: &Value, out: &mut Vec<Field>) {
+fn collect_differences(path: &str, before: &Value, after: &Value, out: &mut Vec<FieldChange>) {
     match (before, after) {
         _ if before == after => {}
         (Value::Object(old), Value::Object(new)) => {
@@ -137,11 +176,11 @@ fn walk(path: &str, before: &Value, after: &Value, out: &mut Vec<Field>) {
                 } else {
                     format!("{path}[{}]", json!(key))
                 };
-                walk(&path, &before[key], &after[key], out);
+                collect_differences(&path, &before[key], &after[key], out);
             }
         }
         (Value::Array(old), Value::Array(new))
-            if let Some((old_names, new_names)) = names(old).zip(names(new)) =>
+            if let Some((old_names, new_names)) = unique_names(old).zip(unique_names(new)) =>
         {
             let item = |names: &[&str], items: &[Value], name| {
                 names.iter().position(|it| *it == name).map_or(Value::Null, |at| items[at].clone())
@@ -149,7 +188,7 @@ fn walk(path: &str, before: &Value, after: &Value, out: &mut Vec<Field>) {
             for name in
                 old_names.iter().chain(new_names.iter().filter(|it| !old_names.contains(it)))
             {
-                walk(
+                collect_differences(
                     &format!("{path}[{name}]"),
                     &item(&old_names, old, *name),
                     &item(&new_names, new, *name),
@@ -159,7 +198,7 @@ fn walk(path: &str, before: &Value, after: &Value, out: &mut Vec<Field>) {
             let common = |own: &[&str], other: &[&str]| {
                 own.iter().filter(|it| other.contains(it)).map(|it| json!(it)).collect()
             };
-            walk(
+            collect_differences(
                 &format!("{path} (order)"),
                 &common(&old_names, &new_names),
                 &common(&new_names, &old_names),
@@ -170,10 +209,10 @@ fn walk(path: &str, before: &Value, after: &Value, out: &mut Vec<Field>) {
             if old.len() == new.len() && old.iter().all(Value::is_object) =>
         {
             for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                walk(&format!("{path}[{index}]"), old, new, out);
+                collect_differences(&format!("{path}[{index}]"), old, new, out);
             }
         }
-        _ => out.push(Field {
+        _ => out.push(FieldChange {
             path: path.trim_start_matches('.').into(),
             before: before.clone(),
             after: after.clone(),
@@ -181,8 +220,8 @@ fn walk(path: &str, before: &Value, after: &Value, out: &mut Vec<Field>) {
     }
 }
 
-/// If each item has one of its own.
-fn names(items: &[Value]) -> Option<Vec<&str>> {
+/// The `name` of each item, if every item has one and no two are the same.
+fn unique_names(items: &[Value]) -> Option<Vec<&str>> {
     let names: Vec<_> = items.iter().map(|item| item["name"].as_str()).collect::<Option<_>>()?;
     (!names.is_empty() && names.iter().collect::<BTreeSet<_>>().len() == names.len())
         .then_some(names)
@@ -194,10 +233,10 @@ mod tests {
 
     fn changed(kind: &str, before: Value, after: Value) -> Vec<String> {
         let id = serde_json::from_value(json!({"group": "", "kind": kind, "name": "a"})).unwrap();
-        let mut hidden = Hidden::default();
-        hidden.add(&json!(["hunter2", 123_456]));
+        let mut redactor = Redactor::default();
+        redactor.add(&json!(["hunter2", 123_456]));
         let fields =
-            Change::between(&id, [before, after], &hidden).map(|it| it.fields).unwrap_or_default();
+            Change::between(&id, [before, after], &redactor).map(|it| it.fields).unwrap_or_default();
         fields.iter().map(|it| format!("{} {} {}", it.path, it.before, it.after)).collect()
     }
 

@@ -1,23 +1,29 @@
-//! What kind of source a URL is. No I/O.
+//! What kind of source a URL stands for. No I/O.
+//!
+//! Links to GitHub and GitLab are recognized by their paths. Any other URL is a Git repository if it
+//! looks like one, and otherwise a file to download.
 
-use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use url::Url;
 
-pub struct Guess {
+use super::CreateError;
+
+pub struct SourceGuess {
+    /// The value of `spec.source`.
     pub source: Value,
+    /// The value of `spec.path`.
     pub path: Option<String>,
     /// A name for the Component.
     pub name: String,
 }
 
-fn guess(source: Value, path: &[&str], name: &str) -> Guess {
+fn guess(source: Value, path: &[&str], name: &str) -> SourceGuess {
     let name = name.split('.').next().unwrap_or(name).to_lowercase();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-").trim_matches('-').to_owned();
-    Guess { source, path: (!path.is_empty()).then(|| path.join("/")), name }
+    SourceGuess { source, path: (!path.is_empty()).then(|| path.join("/")), name }
 }
 
-pub fn of(text: &str) -> Result<Guess> {
+pub fn guess_source(text: &str) -> Result<SourceGuess, CreateError> {
     if let Some(reference) = text.strip_prefix("oci://") {
         let (repository, version) = freshet_api::OciSource::split(reference);
         let version = version.unwrap_or("latest");
@@ -31,14 +37,11 @@ pub fn of(text: &str) -> Result<Guess> {
         ));
     }
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ssh"));
-    let url = url.context(
-        "the URL must begin with https://, http://, oci:// or ssh://, or be user@host:path",
-    )?;
+    let url = url.ok_or(CreateError::UnsupportedUrl)?;
     let has_login = url.password().is_some() || url.scheme() != "ssh" && !url.username().is_empty();
-    ensure!(
-        !has_login,
-        "the URL has a user or a password; put those in a Secret, and pass --secret"
-    );
+    if has_login {
+        return Err(CreateError::LoginInUrl);
+    }
     let parts: Vec<_> =
         url.path_segments().into_iter().flatten().filter(|part| !part.is_empty()).collect();
     let decoded = |part: &str| {
@@ -126,7 +129,7 @@ mod tests {
             ),
         ];
         for (url, words, source) in cases {
-            let Guess { source: found, path, name } = of(url).unwrap();
+            let SourceGuess { source: found, path, name } = guess_source(url).unwrap();
             assert_eq!(
                 found,
                 freshet_manifest::parse(source.as_bytes(), &freshet_manifest::Limits::default())
@@ -135,7 +138,7 @@ mod tests {
             assert_eq!([name, path.unwrap_or_default()].join(" ").trim(), words);
         }
         for bad in ["app.yaml", "file:///a", "https://me:hunter2@a.test/b"] {
-            assert!(of(bad).is_err_and(|error| !error.to_string().contains("hunter2")), "{bad}");
+            assert!(guess_source(bad).is_err_and(|error| !error.to_string().contains("hunter2")), "{bad}");
         }
     }
 }

@@ -1,0 +1,159 @@
+//! Comparing rendered objects with the cluster, or with the objects of another revision.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use freshet_apply::{Bundle, ChangeKind, Cluster, DryRunResult, Inventory, Policy, Redactor};
+use freshet_manifest::{Object, ObjectId};
+use freshet_render::{LimitArgs, Rendered};
+use serde_json::Value;
+
+use super::NotCompared;
+use super::fields::{Change, ChangeNote};
+use crate::upstream::{ObservedComponent, RecordReader, policy_of, usually_protected};
+
+#[derive(Default)]
+pub struct Differences {
+    pub changes: Vec<Change>,
+    pub failures: Vec<NotCompared>,
+}
+
+pub struct ClusterComparison<'a> {
+    /// The cluster that the Component is in.
+    pub home: &'a Cluster,
+    /// The cluster that its objects are in.
+    pub destination: &'a Cluster,
+    pub component: &'a ObservedComponent,
+    pub limits: &'a LimitArgs,
+    /// Whether the compared spec prunes, and the spec in force does not.
+    pub turns_pruning_on: bool,
+}
+
+impl ClusterComparison<'_> {
+    /// `record` is `None` for a Component that has not been delivered yet.
+    pub async fn run(
+        &self,
+        rendered: Rendered,
+        mut record: Option<&mut RecordReader>,
+    ) -> Differences {
+        let mut redactor = rendered.redactor;
+        if let Some(record) = &mut record {
+            redactor.extend(&record.hidden(self.destination, self.limits).await);
+        }
+        let policy = policy_of(self.component, redactor, &usually_protected());
+        let destination_id = self.destination.id().await.ok();
+        let home_id = if self.home.shares_connections_with(self.destination) {
+            None
+        } else {
+            self.home.id().await.ok().filter(|id| Some(id) != destination_id.as_ref())
+        };
+        let owner = self.component.owner().with_home_cluster(home_id.as_deref());
+        let bundle = Bundle::new(rendered.objects, &owner);
+
+        let mut found = Differences::default();
+        let mut wanted = BTreeSet::new();
+        for DryRunResult { id, outcome, .. } in self.destination.dry_run(&bundle, &policy).await {
+            match outcome {
+                Ok(pair) => found.changes.extend(Change::between(&id, pair, &policy.hidden)),
+                Err(failure) => {
+                    let object = id.to_string();
+                    found.failures.push(NotCompared { object, fault: failure.into() });
+                }
+            }
+            wanted.insert(id);
+        }
+        // An inventory of another cluster says nothing about what would be deleted in this one.
+        let record = record.filter(|it| destination_id.as_ref().is_none_or(|id| it.is_about(id)));
+        if let Some(record) = record {
+            let inventory = record.inventory();
+            found.changes.extend(deletions(inventory, &wanted, &policy, self.turns_pruning_on));
+        }
+        found
+    }
+}
+
+/// The objects that leave the source with this revision.
+///
+/// An object that an earlier revision left as kept is no change, unless pruning is now turned on.
+fn deletions(
+    inventory: &Inventory,
+    wanted: &BTreeSet<ObjectId>,
+    policy: &Policy,
+    turns_pruning_on: bool,
+) -> Vec<Change> {
+    let stays_kept =
+        |id: &ObjectId| inventory.is_kept(id) && (!turns_pruning_on || policy.protects(id));
+    let leaving = inventory.objects().filter(|(id, _)| !wanted.contains(id) && !stays_kept(id));
+    let deletion = |(id, _): (&ObjectId, _)| {
+        let will_be_kept = !policy.prune.enabled || policy.protects(id);
+        Change {
+            object: id.to_string(),
+            verb: ChangeKind::Delete,
+            fields: Vec::new(),
+            note: will_be_kept.then_some(ChangeNote::KeptUnlessAnnotated),
+        }
+    };
+    leaving.map(deletion).collect()
+}
+
+/// Each hook is shown in full, because it runs whether or not it has changed.
+pub fn hook_changes(rendered: &Rendered) -> Vec<Change> {
+    let in_full = |hook: &Object| {
+        let created = [Value::Null, hook.body().clone()];
+        let change = Change::between(hook.id(), created, &rendered.redactor)?;
+        Some(Change { note: Some(ChangeNote::Hook), ..change })
+    };
+    rendered.chart.hooks().filter_map(in_full).collect()
+}
+
+pub fn between_revisions(from: Rendered, to: Rendered, component: &ObservedComponent) -> Differences {
+    let mut redactor = Redactor::default();
+    let mut pairs = BTreeMap::<_, [Value; 2]>::new();
+    for (side, rendered) in [from, to].into_iter().enumerate() {
+        redactor.extend(&rendered.redactor);
+        for (id, body) in Bundle::new(rendered.objects, &component.owner()).bodies() {
+            pairs.entry(id.clone()).or_default()[side] = body;
+        }
+    }
+    let changes = pairs.into_iter().filter_map(|(id, pair)| Change::between(&id, pair, &redactor));
+    Differences { changes: changes.collect(), failures: Vec::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn id(kind: &str, name: &str) -> ObjectId {
+        serde_json::from_value(json!({"group": "", "kind": kind, "name": name})).unwrap()
+    }
+
+    fn deleted(prunes: bool, turns_pruning_on: bool) -> Vec<(String, bool)> {
+        let entry = |kind, name, kept| json!([id(kind, name), {"version": "v1", "kept": kept}]);
+        let inventory = serde_json::from_value(json!([
+            entry("Node", "wanted", false),
+            entry("Node", "leaving", false),
+            entry("Node", "kept", true),
+            entry("Namespace", "leaving", false),
+            entry("Namespace", "kept", true),
+        ]));
+        let mut policy = Policy { protected: vec!["Namespace".into()], ..Policy::default() };
+        policy.prune.enabled = prunes;
+        let wanted = [id("Node", "wanted")].into();
+        let changes = deletions(&inventory.unwrap(), &wanted, &policy, turns_pruning_on);
+        changes.into_iter().map(|change| (change.object, change.note.is_some())).collect()
+    }
+
+    #[test]
+    fn what_an_earlier_revision_left_as_kept_is_no_deletion() {
+        let namespace = || ("Namespace leaving".to_owned(), true);
+        assert_eq!(deleted(true, false), [namespace(), ("Node leaving".into(), false)]);
+        assert_eq!(deleted(false, false), [namespace(), ("Node leaving".into(), true)]);
+    }
+
+    #[test]
+    fn turning_pruning_on_deletes_what_was_kept_unless_its_kind_is_protected() {
+        let objects: Vec<_> = deleted(true, true).into_iter().map(|(object, _)| object).collect();
+        assert_eq!(objects, ["Namespace leaving", "Node kept", "Node leaving"]);
+    }
+}

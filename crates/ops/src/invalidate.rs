@@ -1,0 +1,264 @@
+//! Fetching a source again now, whatever its ETag says.
+//!
+//! A remote source is invalidated by a call to the cache, which answers with the digest that the
+//! fetch gave. A source in the cluster does not pass through the cache, so the refresh annotation
+//! has the reconciler read it again.
+
+use std::time::Duration;
+
+use freshet_api::{FETCHED, REFRESH_ANNOTATION};
+use freshet_proto::v1::invalidate_request::Target;
+use freshet_proto::v1::{InvalidateRequest, InvalidateResponse};
+use freshet_proto::{CacheClient, Digest, status_message};
+use freshet_service::Backoff;
+use tokio::time::Instant;
+use tonic::Code;
+
+use crate::cache::{CacheError, CacheLink, CacheLocator};
+use crate::component::has_local_source;
+use crate::session::{Session, SessionError};
+use crate::upstream::ObservedComponent;
+use crate::wait::{Follower, Healthy, Progress, WaitError};
+
+/// How long a cache that is starting may take to become available.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
+/// A little more than the time for which the reconciler may write before the status shows it.
+const STATUS_DELAY: Duration = Duration::from_secs(3);
+
+/// Which sources to fetch again.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Sources {
+    /// The source of the Component with this name.
+    OfComponent(String),
+    /// Every source with this URL.
+    WithUrl(String),
+    /// The source with this id.
+    WithId(String),
+    /// Every source.
+    All,
+}
+
+/// A request to fetch sources again.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Invalidation {
+    /// Which sources to fetch.
+    pub sources: Sources,
+    /// Where the cache is.
+    pub cache: CacheLocator,
+    /// When to give up, on fetching and on waiting.
+    pub deadline: Instant,
+    /// The source is fetched again and again until it has this digest.
+    pub expected: Option<Digest>,
+    /// The namespace that the user gave. Without it, the session's namespace is used.
+    pub namespace: Option<String>,
+}
+
+/// Why a source was not fetched again, or its revision did not become healthy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidateError {
+    /// The Component could not be read or annotated.
+    #[error(transparent)]
+    Session(#[from] SessionError),
+    /// The cache could not be called.
+    #[error(transparent)]
+    Cache(#[from] CacheError),
+    /// The wait for the revision failed.
+    #[error(transparent)]
+    Wait(#[from] WaitError),
+    /// The cache knows no such Component, and the user gave no namespace. The text is the cache's.
+    #[error("{0}. If it is in another namespace, pass -n")]
+    NotInDefaultNamespace(String),
+    /// No Component uses the sources.
+    #[error("no Component has such a source")]
+    NoComponent,
+    /// The call failed, and the Component's status gives a likely cause.
+    #[error("{cause}")]
+    WithLikelyCause {
+        /// The message of the `Fetched` condition.
+        cause: String,
+        /// How the call failed.
+        source: Box<Self>,
+    },
+    /// The cache's answer has no result.
+    #[error("nothing was fetched")]
+    NoResult,
+    /// The fetch failed, with this message.
+    #[error("the fetch failed: {0}")]
+    FetchFailed(String),
+    /// A source in the cluster cannot be used. The text says why.
+    #[error("{0}")]
+    Unusable(String),
+    /// A source in the cluster gave no revision.
+    #[error("the source has nothing")]
+    NoRevision,
+    /// A source in the cluster has this digest, and not the expected one.
+    #[error("the source has {0}, which is not what was expected")]
+    UnexpectedDigest(String),
+}
+
+impl Invalidation {
+    /// A request that takes any digest.
+    pub fn new(sources: Sources, cache: CacheLocator, deadline: Instant) -> Self {
+        Self { sources, cache, deadline, expected: None, namespace: None }
+    }
+
+    /// Fetches the sources again, and returns the result for each. A fetch that failed is a result
+    /// with an error. No session is needed if the cache can be reached without the cluster.
+    pub async fn fetch(
+        &self,
+        session: Option<&Session>,
+    ) -> Result<InvalidateResponse, InvalidateError> {
+        let link = self.cache.connect(session).await?;
+        self.call(&link, self.target(session)).await
+    }
+
+    /// The names of the Components to pass to [`Self::fetch_and_wait`]. Unless the request names a
+    /// Component, the sources are fetched once to learn which they are.
+    pub async fn components(&self, session: &Session) -> Result<Vec<String>, InvalidateError> {
+        if let Sources::OfComponent(name) = &self.sources {
+            return Ok(vec![name.clone()]);
+        }
+        let link = self.cache.connect(Some(session)).await?;
+        let results = self.call(&link, self.target(Some(session))).await?.results;
+        let sources = CacheClient::new(&link.endpoint).list_sources().await;
+        let mut sources = sources.map_err(|status| link.explain(&status))?;
+        sources.retain(|source| results.iter().any(|result| result.source_id == source.source_id));
+        let names: Vec<_> = sources.into_iter().flat_map(|source| source.components).collect();
+        if names.is_empty() { Err(InvalidateError::NoComponent) } else { Ok(names) }
+    }
+
+    /// Fetches the source of one Component again, and waits until those bytes are healthy. If the
+    /// source changes meanwhile, it starts over.
+    pub async fn fetch_and_wait(
+        &self,
+        session: &Session,
+        name: &str,
+        mut on_progress: impl FnMut(Progress),
+    ) -> Result<Healthy, InvalidateError> {
+        let mut follower = Follower::new(session, session.component(name).await?, self.deadline);
+        loop {
+            // Until then, the Component's name still stands for the source of its earlier spec.
+            follower.until_fetched().await?;
+            let digest = if has_local_source(&follower.component) {
+                self.read_local(session, &mut follower, &mut on_progress).await?
+            } else {
+                self.fetch_remote(session, &mut follower, &mut on_progress).await?
+            };
+            if let Some(healthy) = follower.until_healthy(&digest, None, &mut on_progress).await? {
+                return Ok(healthy);
+            }
+        }
+    }
+
+    /// Returns the digest from a fetch that begins now.
+    async fn fetch_remote(
+        &self,
+        session: &Session,
+        follower: &mut Follower<'_>,
+        on_progress: &mut impl FnMut(Progress),
+    ) -> Result<String, InvalidateError> {
+        let link = self.cache.connect(Some(session)).await?;
+        let answer = self.call(&link, Target::Component(follower.name().to_string())).await;
+        // For example, the cache does not know a source whose Secret cannot be read.
+        let mut answer = answer.map_err(|error| match fetch_failure(&follower.component) {
+            Some(cause) => InvalidateError::WithLikelyCause { cause, source: error.into() },
+            None => error,
+        })?;
+        let result = answer.results.pop().ok_or(InvalidateError::NoResult)?;
+        if !result.error.is_empty() {
+            return Err(InvalidateError::FetchFailed(result.error));
+        }
+        on_progress(Progress::Refetched {
+            digest: result.digest.clone(),
+            is_new: result.changed,
+            trace_id: answer.trace_id,
+        });
+        // The source went back to the applied digest. The revision in between may be half written,
+        // and the status may not show that yet.
+        let applied = follower.component.status.applied_revision.as_ref();
+        if result.changed && applied.is_some_and(|applied| applied.digest == result.digest) {
+            tokio::time::sleep(STATUS_DELAY).await;
+        }
+        follower.read_again().await?;
+        Ok(result.digest)
+    }
+
+    /// Returns the digest from a read that begins now.
+    async fn read_local(
+        &self,
+        session: &Session,
+        follower: &mut Follower<'_>,
+        on_progress: &mut impl FnMut(Progress),
+    ) -> Result<String, InvalidateError> {
+        let token = format!("{:016x}", rand::random::<u64>());
+        session.annotate(&follower.component, REFRESH_ANNOTATION, &token).await?;
+        follower.until(|now| now.status.last_handled_refresh.as_ref() == Some(&token)).await?;
+        if let Some(message) = fetch_failure(&follower.component) {
+            return Err(InvalidateError::Unusable(message));
+        }
+        let digest = follower.offered_digest().ok_or(InvalidateError::NoRevision)?;
+        if self.expected.is_some_and(|expected| expected.to_string() != digest) {
+            return Err(InvalidateError::UnexpectedDigest(digest));
+        }
+        on_progress(Progress::Read(digest.clone()));
+        Ok(digest)
+    }
+
+    fn target(&self, session: Option<&Session>) -> Target {
+        let namespace = self.namespace.as_deref().or(session.map(Session::namespace));
+        match self.sources.clone() {
+            Sources::OfComponent(name) if name.contains('/') => Target::Component(name),
+            Sources::OfComponent(name) => {
+                Target::Component(format!("{}/{name}", namespace.unwrap_or("default")))
+            }
+            Sources::WithUrl(url) => Target::Url(url),
+            Sources::WithId(id) => Target::SourceId(id),
+            Sources::All => Target::All(true),
+        }
+    }
+
+    /// Calls the cache, and calls again for a short time while the cache is unavailable.
+    async fn call(
+        &self,
+        link: &CacheLink,
+        target: Target,
+    ) -> Result<InvalidateResponse, InvalidateError> {
+        let expected_digest = self.expected.map(|digest| digest.to_string()).unwrap_or_default();
+        let request = InvalidateRequest { target: Some(target), expected_digest };
+        let client = CacheClient::new(&link.endpoint);
+        let mut backoff = Backoff::reconnect();
+        let mut retry_until = self.deadline;
+        loop {
+            let began = Instant::now();
+            let timeout = self.deadline.saturating_duration_since(began);
+            let status = match client.invalidate(request.clone(), timeout).await {
+                Ok(response) => return Ok(response),
+                Err(status) => status,
+            };
+            // A long call that breaks off means a restart, so the time for starting begins again.
+            if retry_until == self.deadline || began.elapsed() > STARTUP_TIMEOUT {
+                retry_until = self.deadline.min(Instant::now() + STARTUP_TIMEOUT);
+            }
+            let next_try = Instant::now() + backoff.next_delay();
+            let is_by_name = matches!(self.sources, Sources::OfComponent(_));
+            match status.code() {
+                Code::Unavailable if next_try < retry_until => {
+                    tokio::time::sleep_until(next_try).await;
+                }
+                Code::NotFound if is_by_name && self.namespace.is_none() => {
+                    return Err(InvalidateError::NotInDefaultNamespace(status_message(&status)));
+                }
+                _ => return Err(link.explain(&status).into()),
+            }
+        }
+    }
+}
+
+/// The message of the `Fetched` condition, if that is false.
+fn fetch_failure(component: &ObservedComponent) -> Option<String> {
+    let fetched = component.status.condition(FETCHED)?;
+    (fetched.status == "False").then(|| fetched.message.clone())
+}

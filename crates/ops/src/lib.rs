@@ -1,0 +1,43 @@
+//! What people do with Components, as functions that return data.
+//!
+//! Each module is one operation, such as [`status`], [`diff`] or [`approve`]. An operation reads the
+//! cluster through a [`Session`], with the user's own rights. It decides in pure functions, and
+//! returns plain data or a typed error. Nothing here prints, so the command line and any other front
+//! end give the same answers. An operation that takes long reports its steps to a callback.
+//!
+//! Three rules hold for every operation:
+//!
+//! - Decisions come from fields and from [`freshet_reason::Reason`], and never from a message.
+//! - No result and no error holds the value of a Secret. The exception is [`render`], whose result
+//!   is the objects themselves.
+//! - Names and messages come from sources and clusters. A front end must escape them.
+
+#![warn(missing_docs)]
+
+pub mod approve;
+pub mod cache;
+pub mod check;
+mod component;
+pub mod create;
+pub mod diff;
+#[cfg(test)]
+mod fixture;
+pub mod history;
+pub mod invalidate;
+pub mod pause;
+mod record;
+pub mod render;
+pub mod rollback;
+mod session;
+pub mod spec;
+pub mod status;
+pub mod suspend;
+mod text;
+pub mod tree;
+mod upstream;
+pub mod wait;
+
+pub use component::{ComponentName, Suspended};
+pub use record::{DestinationError, RecordError};
+pub use session::{Changes, Session, SessionError};
+pub use text::{short_digest, with_commas};

@@ -1,0 +1,77 @@
+//! Opening a Component's record, and the cluster that holds the Component's objects.
+//!
+//! The record is in Secrets in Freshet's namespace. The objects are in the session's cluster, unless
+//! `spec.kubeConfig` names another. Both are read with the user's rights.
+
+use freshet_api::KeyReference;
+use freshet_apply::{ApiError, Cluster, Failure, Resource};
+use freshet_reason::Fault;
+use freshet_render::kubeconfig_in;
+use freshet_service::address_guard::{self, AddressGuard};
+
+use crate::component::ComponentName;
+use crate::session::Session;
+use crate::upstream::{ObservedComponent, RecordReader};
+
+/// Why a Component's record could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordError {
+    /// No reconciler has said where the record is.
+    #[error("Freshet has not answered {} yet; freshet check tells whether it runs", .0.name)]
+    NotAnswered(ComponentName),
+    /// The user may not read the record, or the record is damaged.
+    #[error("this needs the Component's record, a Secret in {namespace}")]
+    Unreadable {
+        /// Where the record is.
+        namespace: String,
+        /// Why it could not be read.
+        source: Fault,
+    },
+}
+
+/// Why the cluster that `spec.kubeConfig` names could not be opened.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DestinationError {
+    /// The Secret could not be read.
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    /// The Secret, given as `namespace/name`, does not exist.
+    #[error("its kubeconfig, Secret {0}, does not exist")]
+    NoSecret(String),
+    /// The Secret lacks the key.
+    #[error(transparent)]
+    NoKey(Fault),
+    /// The kubeconfig cannot be used.
+    #[error(transparent)]
+    InvalidKubeConfig(Failure),
+}
+
+pub async fn open_record(
+    session: &Session,
+    component: &ObservedComponent,
+) -> Result<RecordReader, RecordError> {
+    let Some(namespace) = &component.status.record_namespace else {
+        return Err(RecordError::NotAnswered(ComponentName::of(component)));
+    };
+    let record = RecordReader::open(&session.cluster, namespace, component.owner()).await;
+    record.map_err(|source| RecordError::Unreadable { namespace: namespace.clone(), source })
+}
+
+/// The cluster of the kubeconfig in `secret`, or else the session's. `namespace` is the Component's.
+pub async fn open_destination(
+    session: &Session,
+    secret: Option<&KeyReference>,
+    namespace: &str,
+) -> Result<Cluster, DestinationError> {
+    let Some(reference) = secret else { return Ok(session.cluster.clone()) };
+    let namespace = reference.namespace.as_deref().unwrap_or(namespace);
+    let path = Resource::SECRETS.object(Some(namespace), &reference.name);
+    let Some(secret) = session.client().get(&path).await? else {
+        return Err(DestinationError::NoSecret(format!("{namespace}/{}", reference.name)));
+    };
+    let kubeconfig = kubeconfig_in(secret, reference).map_err(DestinationError::NoKey)?;
+    let guard = AddressGuard::new(address_guard::loopback().collect(), true);
+    session.cluster.remote(&kubeconfig, guard).await.map_err(DestinationError::InvalidKubeConfig)
+}

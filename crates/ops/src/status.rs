@@ -1,0 +1,94 @@
+//! How Components stand: whether each is ready, how fresh it is, and what to do next.
+//!
+//! [`read`] gives Components as the API server has them, and [`Report::of`] interprets one with no
+//! further request. A status does not change when the origin only confirms its content, so the time
+//! of the last confirmation comes from the cache: see [`last_confirmed`].
+
+mod next_step;
+mod report;
+mod source;
+
+use std::time::Duration;
+
+use freshet_proto::CacheClient;
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use self::next_step::NextStep;
+pub use self::report::{Freshness, Readiness, Report};
+pub use self::source::SourceSummary;
+use crate::cache::{CacheError, CacheLocator};
+use crate::component::ComponentName;
+use crate::session::{Changes, Session, SessionError};
+
+/// Short, because the rest of a report is useful without the cache.
+const CACHE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Which Components to read.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Scope<'a> {
+    /// The one with this name.
+    Component(&'a str),
+    /// Those of the session's namespace.
+    Namespace,
+    /// Those of every namespace.
+    AllNamespaces,
+}
+
+/// Why it is not known when the origin last confirmed a source.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LastConfirmedError {
+    /// The cache could not be asked.
+    #[error(transparent)]
+    Cache(#[from] CacheError),
+    /// The cache took too long.
+    #[error("the cache does not answer")]
+    Timeout,
+    /// The cache has no answer from the origin.
+    #[error("the origin has not answered yet")]
+    NeverConfirmed,
+    /// The cache gave a time that is out of range.
+    #[error(transparent)]
+    InvalidTime(#[from] jiff::Error),
+}
+
+/// The Components in `scope`, as the API server has them.
+pub async fn read(session: &Session, scope: Scope<'_>) -> Result<Vec<Value>, SessionError> {
+    match scope {
+        Scope::Component(name) => Ok(vec![session.get(name).await?]),
+        Scope::Namespace => session.list(Some(session.namespace())).await,
+        Scope::AllNamespaces => session.list(None).await,
+    }
+}
+
+/// Tells when to [`read`] `scope` again.
+pub fn watch(session: &Session, scope: Scope<'_>) -> Changes {
+    match scope {
+        Scope::Component(name) => {
+            let ComponentName { namespace, name } = session.resolve(name);
+            session.watch(Some(&namespace), Some(&name))
+        }
+        Scope::Namespace => session.watch(Some(session.namespace()), None),
+        Scope::AllNamespaces => session.watch(None, None),
+    }
+}
+
+/// When the origin last confirmed the remote source of a Component.
+pub async fn last_confirmed(
+    session: &Session,
+    cache: &CacheLocator,
+    component: &ComponentName,
+) -> Result<Timestamp, LastConfirmedError> {
+    let ask = async {
+        let link = cache.connect(Some(session)).await?;
+        let sources = CacheClient::new(&link.endpoint).list_sources().await;
+        let sources = sources.map_err(|status| link.explain(&status))?;
+        let name = component.to_string();
+        let own = sources.into_iter().find(|source| source.components.contains(&name));
+        let checked = own.and_then(|source| source.head?.checked_at);
+        Ok(Timestamp::from_second(checked.ok_or(LastConfirmedError::NeverConfirmed)?.seconds)?)
+    };
+    tokio::time::timeout(CACHE_TIMEOUT, ask).await.map_err(|_| LastConfirmedError::Timeout)?
+}

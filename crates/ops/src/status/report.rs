@@ -1,0 +1,203 @@
+//! What a Component's spec and status mean to a person. No I/O.
+
+use freshet_api::{
+    DRIFTED, FETCHED, HistoryEntry, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision,
+    READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
+};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::next_step::{NextStep, next_steps};
+use super::source::SourceSummary;
+use crate::component::{ComponentName, is_answered};
+use crate::upstream::ObservedComponent;
+
+/// How one Component stands.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Report {
+    /// The Component.
+    pub name: ComponentName,
+    /// Whether the Component is ready, and why not.
+    pub readiness: Readiness,
+    /// The reconciler's one line. `None` until the reconciler has answered the present spec.
+    pub summary: Option<String>,
+    /// How many objects the wanted revision has.
+    pub objects: Option<i64>,
+    /// The objects that could not be written.
+    pub failures: Vec<ObjectFailure>,
+    /// The last revision of which every object was written.
+    pub applied: Option<RevisionStatus>,
+    /// The newest entry of the history that has the applied digest.
+    pub applied_entry: Option<HistoryEntry>,
+    /// `None` if the spec cannot be read.
+    pub source: Option<SourceSummary>,
+    /// `None` until the source has been asked.
+    pub freshness: Option<Freshness>,
+    /// Why the source's revision is held back.
+    pub held_back: Option<String>,
+    /// What the revision that is held back would do.
+    pub pending: Option<PendingRevision>,
+    /// The drift that is not repaired.
+    pub drift: Option<String>,
+    /// The deletions that wait for approval, or have failed.
+    pub deletions: Option<String>,
+    /// The patches and overrides that match no object.
+    pub unmatched_patches: Option<String>,
+    /// What the source uses and Freshet ignores.
+    pub unsupported: Option<String>,
+    /// The objects that Freshet leaves alone for now.
+    pub paused: Vec<PausedObject>,
+    /// What a person can do next, in the order to try it.
+    pub next_steps: Vec<NextStep>,
+}
+
+/// Whether a Component is ready.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Readiness {
+    /// Every object is written and healthy.
+    Ready,
+    /// The Component is ready, but the present spec is not in force yet.
+    ReadyWithEarlierSpec,
+    /// The objects in [`Report::failures`] cannot be written.
+    WritesFailed,
+    /// The Component is not ready, and this message says why.
+    NotReady(String),
+    /// Nothing is applied, repaired or pruned.
+    Suspended,
+    /// No reconciler has answered the present spec.
+    NotAnswered,
+    /// The status has no `Ready` condition yet.
+    Unknown,
+}
+
+/// How the applied revision compares with the source.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Freshness {
+    /// The source has what is applied.
+    Current,
+    /// The source has this revision, which is not applied.
+    Behind(RevisionStatus),
+    /// The source gives no usable revision.
+    NotFetched {
+        /// When the source stopped giving one.
+        since: Timestamp,
+        /// Why.
+        message: String,
+    },
+}
+
+impl Report {
+    /// Interprets a Component as the API server gave it.
+    pub fn of(object: &Value) -> Self {
+        let component = ObservedComponent::new(object);
+        let status = &component.status;
+        let message_if = |name, value: &str| {
+            let condition = status.condition(name).filter(|condition| condition.status == value);
+            condition.map(|condition| condition.message.clone())
+        };
+        let applied = status.applied_revision.as_ref();
+        let applied_entry = applied
+            .and_then(|applied| status.history.iter().find(|entry| entry.digest == applied.digest));
+        Self {
+            name: ComponentName::of(&component),
+            readiness: readiness(&component),
+            summary: status.summary.clone().filter(|_| is_answered(&component)),
+            objects: status.objects,
+            failures: status.failures.clone(),
+            applied: applied.cloned(),
+            applied_entry: applied_entry.cloned(),
+            source: component.spec.as_ref().ok().map(|spec| SourceSummary::of(&spec.source)),
+            freshness: freshness(&component),
+            held_back: message_if(UP_TO_DATE, "False"),
+            pending: status.pending_revision.clone(),
+            drift: message_if(DRIFTED, "True"),
+            deletions: message_if(PRUNED, "False"),
+            unmatched_patches: message_if(PATCHED, "False"),
+            unsupported: message_if(SUPPORTED, "False"),
+            paused: status.paused.clone(),
+            next_steps: next_steps(&component),
+        }
+    }
+}
+
+fn readiness(component: &ObservedComponent) -> Readiness {
+    let status = &component.status;
+    match status.condition(READY) {
+        _ if component.is_suspended() => Readiness::Suspended,
+        _ if !is_answered(component) => Readiness::NotAnswered,
+        None => Readiness::Unknown,
+        Some(ready) if ready.status != "True" && status.failures.is_empty() => {
+            Readiness::NotReady(ready.message.clone())
+        }
+        Some(ready) if ready.status != "True" => Readiness::WritesFailed,
+        Some(ready) if ready.observed_generation != Some(component.generation) => {
+            Readiness::ReadyWithEarlierSpec
+        }
+        Some(_) => Readiness::Ready,
+    }
+}
+
+fn freshness(component: &ObservedComponent) -> Option<Freshness> {
+    let status = &component.status;
+    let fetched = status.condition(FETCHED)?;
+    if fetched.status != "True" {
+        let since = fetched.last_transition_time.0;
+        return Some(Freshness::NotFetched { since, message: fetched.message.clone() });
+    }
+    let available = status.available_revision.as_ref()?;
+    let is_applied =
+        status.applied_revision.as_ref().is_some_and(|applied| applied.digest == available.digest);
+    Some(if is_applied { Freshness::Current } else { Freshness::Behind(available.clone()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use freshet_reason::Reason;
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixture::{condition, digest, failure, object, revision};
+
+    #[test]
+    fn readiness_counts_only_an_answer_to_the_present_spec() {
+        let ready = condition(READY, "True", Reason::Ready);
+        let not_ready = condition(READY, "False", Reason::ApplyFailed);
+        let mut earlier = ready.clone();
+        earlier["observedGeneration"] = 1.into();
+        let cases = [
+            (json!({"conditions": [ready]}), Readiness::Ready),
+            (json!({"conditions": [earlier]}), Readiness::ReadyWithEarlierSpec),
+            (json!({"conditions": [ready], "observedGeneration": 1}), Readiness::NotAnswered),
+            (json!({}), Readiness::Unknown),
+            (json!({"conditions": [not_ready]}), Readiness::NotReady("why".into())),
+            (
+                json!({"conditions": [not_ready], "failures": [failure(Reason::Invalid)]}),
+                Readiness::WritesFailed,
+            ),
+        ];
+        for (status, expected) in cases {
+            assert_eq!(Report::of(&object(&json!({}), &status)).readiness, expected);
+            let suspended = object(&json!({"suspend": true}), &status);
+            assert_eq!(Report::of(&suspended).readiness, Readiness::Suspended);
+        }
+    }
+
+    #[test]
+    fn a_source_that_fails_is_not_fresh_even_with_the_applied_digest() {
+        let freshness = |fetched: Value, available| {
+            let status = json!({
+                "conditions": [fetched],
+                "appliedRevision": revision('a'),
+                "availableRevision": revision(available),
+            });
+            Report::of(&object(&json!({}), &status)).freshness.unwrap()
+        };
+        let fetched = || condition(FETCHED, "True", Reason::Fetched);
+        assert_eq!(freshness(fetched(), 'a'), Freshness::Current);
+        assert!(matches!(freshness(fetched(), 'b'), Freshness::Behind(it) if it.digest == digest('b')));
+        let failing = condition(FETCHED, "False", Reason::Unreachable);
+        assert!(matches!(freshness(failing, 'a'), Freshness::NotFetched { .. }));
+    }
+}

@@ -1,0 +1,200 @@
+//! A Component's objects, and the health of each.
+//!
+//! The inventory in the Component's record says which objects there are. Each kind is listed once,
+//! by the Component's owner label. A kind that cannot be listed makes only its own objects unknown.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use freshet_api::ComponentStatus;
+use freshet_apply::{Cluster, Failure};
+use freshet_manifest::{Health, ObjectId};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::component::ComponentName;
+use crate::record::{DestinationError, RecordError, open_destination, open_record};
+use crate::session::{Session, SessionError};
+
+/// The objects of one Component.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Tree {
+    /// The Component.
+    pub component: ComponentName,
+    /// Its objects, sorted by kind.
+    pub objects: Vec<TreeObject>,
+}
+
+/// One object of a Component.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct TreeObject {
+    /// The API group, which is empty for the core group.
+    pub group: String,
+    /// The kind.
+    pub kind: String,
+    /// `None` for a cluster-scoped object.
+    pub namespace: Option<String>,
+    /// The name. A name that was made from a Secret's value is masked.
+    pub name: String,
+    /// How the object stands.
+    pub health: ObjectHealth,
+    /// Why the object is not healthy, and until when it is paused. It may be empty.
+    pub message: String,
+}
+
+/// How one object stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum ObjectHealth {
+    /// The object has become what its spec asks.
+    Healthy,
+    /// The object is not healthy yet.
+    Progressing,
+    /// The object could not be written, or reports a failure.
+    Failed,
+    /// The cluster has no such object with the Component's owner label.
+    Missing,
+    /// The object's kind could not be listed.
+    Unknown,
+}
+
+impl fmt::Display for ObjectHealth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// Why the objects of a Component are not known.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TreeError {
+    /// The Component could not be read.
+    #[error(transparent)]
+    Session(#[from] SessionError),
+    /// Its record could not be read.
+    #[error(transparent)]
+    Record(#[from] RecordError),
+    /// The cluster with its objects could not be opened.
+    #[error(transparent)]
+    Destination(#[from] DestinationError),
+}
+
+/// The live objects of one kind, by namespace and name.
+type LiveObjects = HashMap<(Option<String>, String), Value>;
+
+/// Reads the objects of one Component.
+pub async fn read(session: &Session, name: &str) -> Result<Tree, TreeError> {
+    let component = session.component(name).await?;
+    let record = open_record(session, &component).await?;
+    let secret = record.latest().and_then(|revision| revision.inputs.kube_config.as_ref());
+    let cluster = open_destination(session, secret, &component.namespace).await?;
+
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    for (id, version) in record.inventory().objects() {
+        let api_version = format!("{}/{version}", id.group).trim_start_matches('/').to_owned();
+        kinds.entry((&id.kind, api_version)).or_default().push(id);
+    }
+    let selector = component.owner().selector();
+    let mut objects = Vec::new();
+    for ((kind, api_version), ids) in kinds {
+        let live = list(&cluster, &api_version, kind, &selector).await;
+        objects.extend(ids.into_iter().map(|id| describe(id, live.as_ref(), &component.status)));
+    }
+    Ok(Tree { component: ComponentName::of(&component), objects })
+}
+
+async fn list(
+    cluster: &Cluster,
+    api_version: &str,
+    kind: &str,
+    selector: &str,
+) -> Result<LiveObjects, Failure> {
+    let client = cluster.client();
+    let collection = cluster.resource_of(api_version, kind).await?.collection(None);
+    // These kinds have no status, and their data may be large or secret.
+    let all = if api_version == "v1" && matches!(kind, "Secret" | "ConfigMap") {
+        let all = client.list_metadata(&collection, selector).await?;
+        all.iter().map(|metadata| json!({"metadata": metadata})).collect()
+    } else {
+        client.list_objects(&collection, selector).await?
+    };
+    let key = |object: &Value| {
+        let text = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
+        (text("namespace"), text("name").unwrap_or_default())
+    };
+    Ok(all.into_iter().map(|object| (key(&object), object)).collect())
+}
+
+fn describe(
+    id: &ObjectId,
+    live: Result<&LiveObjects, &Failure>,
+    status: &ComponentStatus,
+) -> TreeObject {
+    let (namespace, name) = id.redacted_parts();
+    let failure = status.failures.iter().find(|failure| {
+        failure.kind == id.kind && failure.namespace.as_deref() == namespace && failure.name == name
+    });
+    let live_health = live.map(|all| {
+        let object = all.get(&(id.namespace.clone(), id.name.clone()))?;
+        Some(Health::of(&id.group, &id.kind, object))
+    });
+    let (health, why) = match (failure, live_health) {
+        (Some(failure), _) => (ObjectHealth::Failed, failure.message.clone()),
+        (_, Err(error)) => (ObjectHealth::Unknown, error.to_string()),
+        (_, Ok(None)) => (ObjectHealth::Missing, String::new()),
+        (_, Ok(Some(Health::Current))) => (ObjectHealth::Healthy, String::new()),
+        (_, Ok(Some(Health::InProgress(why)))) => (ObjectHealth::Progressing, why.into()),
+        (_, Ok(Some(Health::Failed(why)))) => (ObjectHealth::Failed, why.into()),
+    };
+    let message = match status.paused.iter().find(|paused| paused.object == id.to_string()) {
+        Some(paused) if why.is_empty() => format!("paused until {}", paused.until.0),
+        Some(paused) => format!("paused until {}; {why}", paused.until.0),
+        None => why,
+    };
+    TreeObject {
+        group: id.group.clone(),
+        kind: id.kind.clone(),
+        namespace: namespace.map(Into::into),
+        name: name.into(),
+        health,
+        message,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use freshet_reason::Reason;
+
+    use super::*;
+    use crate::fixture::{component, failure};
+
+    fn line(live: Result<&LiveObjects, &Failure>, status: &Value) -> String {
+        let id = json!({"group": "", "kind": "ConfigMap", "namespace": "shop", "name": "a"});
+        let status = component(&json!({}), status).status;
+        let object = describe(&serde_json::from_value(id).unwrap(), live, &status);
+        format!("{}: {}", object.health, object.message)
+    }
+
+    fn present() -> LiveObjects {
+        [((Some("shop".into()), "a".into()), json!({"metadata": {}}))].into()
+    }
+
+    #[test]
+    fn an_object_that_cannot_be_listed_is_unknown_and_not_missing() {
+        assert_eq!(line(Ok(&present()), &json!({})), "Healthy: ");
+        assert_eq!(line(Ok(&LiveObjects::new()), &json!({})), "Missing: ");
+        let refusal = Failure::with_reason(Reason::Forbidden, "no right");
+        assert_eq!(line(Err(&refusal), &json!({})), "Unknown: no right");
+    }
+
+    #[test]
+    fn a_failed_write_and_a_pause_are_shown_on_a_healthy_object() {
+        let until = "2030-01-01T00:00:00Z";
+        let mut status = json!({"paused": [{"object": "ConfigMap shop/a", "until": until}]});
+        assert_eq!(line(Ok(&present()), &status), format!("Healthy: paused until {until}"));
+        status["failures"] = json!([failure(Reason::Paused)]);
+        assert_eq!(line(Ok(&present()), &status), format!("Failed: paused until {until}; refused"));
+    }
+}

@@ -1,0 +1,153 @@
+//! Reading one Component again and again, until its status says what the caller waits for.
+
+use std::time::Duration;
+
+use freshet_api::FETCHED;
+use tokio::time::Instant;
+
+use super::verdict::{Verdict, judge};
+use super::{Healthy, Progress, RolloutStep, WaitError};
+use crate::component::ComponentName;
+use crate::session::{Changes, Session};
+use crate::upstream::ObservedComponent;
+
+/// A status may report a fault that was mended a moment ago, so a failure must last this long.
+const FAILURE_GRACE: Duration = Duration::from_secs(1);
+/// How long a running reconciler may take to answer a new spec or a request.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
+
+pub struct Follower<'a> {
+    session: &'a Session,
+    changes: Changes,
+    deadline: Instant,
+    /// The Component as it was last read.
+    pub component: ObservedComponent,
+    /// The last step that was reported.
+    step: Option<RolloutStep>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(session: &'a Session, component: ObservedComponent, deadline: Instant) -> Self {
+        let changes = session.watch(Some(&component.namespace), Some(&component.name));
+        Self { session, changes, deadline, component, step: None }
+    }
+
+    pub fn name(&self) -> ComponentName {
+        ComponentName::of(&self.component)
+    }
+
+    pub async fn read_again(&mut self) -> Result<(), WaitError> {
+        let now = self.session.component(&self.name().to_string()).await?;
+        if now.uid != self.component.uid {
+            return Err(WaitError::Recreated(self.name()));
+        }
+        self.component = now;
+        Ok(())
+    }
+
+    async fn next_change(&mut self, deadline: Instant) -> Result<(), WaitError> {
+        if tokio::time::timeout_at(deadline, self.changes.next()).await.is_ok() {
+            return self.read_again().await;
+        }
+        Err(match self.step.clone() {
+            Some(step) => WaitError::TimedOut { component: self.name(), step },
+            None => WaitError::NotAnswered(self.name()),
+        })
+    }
+
+    /// Waits for an answer that the reconciler gives at once, unless it is busy writing.
+    pub async fn until(
+        &mut self,
+        holds: impl Fn(&ObservedComponent) -> bool,
+    ) -> Result<(), WaitError> {
+        let answer_deadline = self.deadline.min(Instant::now() + ANSWER_TIMEOUT);
+        while !holds(&self.component) {
+            let is_writing = self.component.status.progress.is_some();
+            self.next_change(if is_writing { self.deadline } else { answer_deadline }).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the source of the present spec has been asked, with any result.
+    pub async fn until_fetched(&mut self) -> Result<(), WaitError> {
+        self.until(|component| {
+            component.status.condition(FETCHED).is_some_and(|fetched| {
+                fetched.observed_generation == Some(component.generation)
+                    && fetched.status != "Unknown"
+            })
+        })
+        .await
+    }
+
+    /// `None` if the source moves on to another digest first. See [`judge`] for `released_after`.
+    pub async fn until_healthy(
+        &mut self,
+        digest: &str,
+        released_after: Option<i64>,
+        on_progress: &mut impl FnMut(Progress),
+    ) -> Result<Option<Healthy>, WaitError> {
+        let mut offered_before = self.offered_digest();
+        let mut failing_since = None;
+        loop {
+            match judge(&self.component, digest, released_after) {
+                Verdict::Healthy => return Ok(Some(self.healthy(digest))),
+                Verdict::AwaitsApproval(message) => {
+                    let component = self.name();
+                    let digest = digest.into();
+                    return Err(WaitError::AwaitsApproval { component, digest, message });
+                }
+                Verdict::Failed(failure) => {
+                    if failing_since.get_or_insert_with(Instant::now).elapsed() >= FAILURE_GRACE {
+                        return Err(WaitError::Failed { name: self.name().name, failure });
+                    }
+                    tokio::time::sleep(FAILURE_GRACE).await;
+                    self.read_again().await?;
+                    continue;
+                }
+                Verdict::At(step) if self.step.as_ref() != Some(&step) => {
+                    self.step = Some(step.clone());
+                    on_progress(Progress::Step(step));
+                }
+                Verdict::At(_) | Verdict::NoNews => {}
+            }
+            let offered = self.offered_digest();
+            if offered != offered_before && offered.as_deref() != Some(digest) {
+                return Ok(None);
+            }
+            offered_before = offered;
+            failing_since = None;
+            self.next_change(self.deadline).await?;
+        }
+    }
+
+    /// For a digest that an approval or a rollback released while `before` was the number of the
+    /// newest revision. Once that digest has begun, a change of the source does not end the wait.
+    pub async fn until_released_is_healthy(
+        &mut self,
+        digest: &str,
+        before: i64,
+        on_progress: &mut impl FnMut(Progress),
+    ) -> Result<Healthy, WaitError> {
+        loop {
+            if let Some(healthy) = self.until_healthy(digest, Some(before), on_progress).await? {
+                return Ok(healthy);
+            }
+            if self.component.status.history.first().is_none_or(|latest| latest.digest != digest) {
+                return Err(WaitError::Superseded(digest.into()));
+            }
+        }
+    }
+
+    pub fn offered_digest(&self) -> Option<String> {
+        self.component.status.available_revision.as_ref().map(|offered| offered.digest.clone())
+    }
+
+    fn healthy(&self, digest: &str) -> Healthy {
+        Healthy {
+            component: self.name(),
+            digest: digest.into(),
+            objects: self.component.status.objects.unwrap_or(0),
+            held_deletions: self.component.status.held_prune.clone(),
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! What a Component's status says about one digest. No I/O.
+
+use freshet_api::{APPLIED, FETCHED, HEALTHY, HistoryEntry, READY, UP_TO_DATE};
+use freshet_reason::Reason;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::{RolloutFailure, RolloutStep};
+use crate::component::ComponentName;
+use crate::history::Outcome;
+use crate::upstream::ObservedComponent;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The status says nothing about the digest yet.
+    NoNews,
+    At(RolloutStep),
+    Healthy,
+    /// With the message of the hold.
+    AwaitsApproval(String),
+    Failed(RolloutFailure),
+}
+
+impl Verdict {
+    fn failed(condition: &Condition) -> Self {
+        Self::Failed(RolloutFailure::Reported(condition.message.clone()))
+    }
+}
+
+/// If an approval or a rollback has just released `digest`, `released_after` is the number of the
+/// newest revision before that. The status may then still show the hold, which is ignored.
+pub fn judge(component: &ObservedComponent, digest: &str, released_after: Option<i64>) -> Verdict {
+    let status = &component.status;
+    let is_released = released_after.is_some();
+    let is_awaited =
+        |entry: &HistoryEntry| entry.digest == digest && Some(entry.revision) > released_after;
+    // A condition about an earlier spec says nothing about the present one.
+    let condition = |name, value: &str| {
+        status
+            .condition(name)
+            .filter(|it| it.status == value && it.observed_generation == Some(component.generation))
+    };
+    let is_offered = status.available_revision.as_ref().is_some_and(|it| it.digest == digest);
+    let is_latest = status.history.first().is_some_and(is_awaited);
+    let is_applied =
+        is_latest && status.applied_revision.as_ref().is_some_and(|it| it.digest == digest);
+
+    if component.is_suspended() {
+        return Verdict::Failed(RolloutFailure::Suspended);
+    }
+    let mut attempts = status.history.iter().filter(|entry| is_awaited(entry));
+    if is_released && attempts.any(|entry| Outcome::of(entry) == Some(Outcome::RolledBack)) {
+        return Verdict::Failed(RolloutFailure::RolledBack);
+    }
+    if let Some(progress) = status.progress.as_ref().filter(|it| it.digest == digest) {
+        let step = RolloutStep::Writing { written: progress.written, total: progress.total };
+        return Verdict::At(step);
+    }
+    if is_offered && !is_released {
+        if let Some(hold) = condition(UP_TO_DATE, "False") {
+            return judge_hold(component, hold);
+        }
+        // The applied revision may have this digest too, with values from before they broke.
+        if let Some(unusable) = condition(FETCHED, "False") {
+            return Verdict::failed(unusable);
+        }
+    }
+    if is_applied && condition(READY, "True").is_some() {
+        return Verdict::Healthy;
+    }
+    if let Some(unwritten) = condition(APPLIED, "False").filter(|_| is_latest || is_offered)
+        && let Some(verdict) = judge_unwritten(component, unwritten, is_latest)
+    {
+        return verdict;
+    }
+    if is_applied && let Some(unhealthy) = condition(HEALTHY, "False") {
+        return Verdict::failed(unhealthy);
+    }
+    if is_applied && let Some(progressing) = condition(HEALTHY, "Unknown") {
+        return Verdict::At(RolloutStep::AwaitingHealth(progressing.message.clone()));
+    }
+    match condition(FETCHED, "False") {
+        Some(unusable) if is_offered || status.available_revision.is_none() => {
+            Verdict::failed(unusable)
+        }
+        _ => Verdict::NoNews,
+    }
+}
+
+/// For an `UpToDate` condition that is false.
+fn judge_hold(component: &ObservedComponent, hold: &Condition) -> Verdict {
+    let message = hold.message.clone();
+    match Reason::parse(&hold.reason) {
+        Some(Reason::AwaitingApproval) => Verdict::AwaitsApproval(message),
+        Some(Reason::RolledBack) if component.revisions().pin.is_none() => {
+            let component = ComponentName::of(component);
+            Verdict::Failed(RolloutFailure::Rejected { component, message })
+        }
+        _ => Verdict::failed(hold),
+    }
+}
+
+/// For an `Applied` condition that is false. `None` if the condition is not about the digest.
+fn judge_unwritten(
+    component: &ObservedComponent,
+    unwritten: &Condition,
+    is_latest: bool,
+) -> Option<Verdict> {
+    let has_failed = match Reason::parse(&unwritten.reason) {
+        Some(Reason::NoRevision | Reason::AwaitingApproval) => return None,
+        Some(Reason::ApplyFailed) if !is_latest => return None,
+        Some(Reason::ApplyFailed) => {
+            component.status.failures.iter().any(|failure| needs_a_person(&failure.reason))
+        }
+        // Here these mean that the kubeconfig's Secret may not be read. The right may be on its way.
+        Some(Reason::Forbidden | Reason::ReferenceNotAllowed) => false,
+        _ => needs_a_person(&unwritten.reason),
+    };
+    Some(if has_failed {
+        Verdict::failed(unwritten)
+    } else {
+        Verdict::At(RolloutStep::Blocked(unwritten.message.clone()))
+    })
+}
+
+/// A reason from a later release may pass by itself, so the wait goes on.
+fn needs_a_person(reason: &str) -> bool {
+    Reason::parse(reason).is_some_and(|reason| reason.retry().needs_a_person())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixture::{component, condition, digest, failure, history_entry, revision};
+
+    /// The source offers `b`, which is revision 2 and has this outcome.
+    fn begun(outcome: &str, conditions: &[Value]) -> Value {
+        json!({
+            "availableRevision": revision('b'),
+            "appliedRevision": revision(if outcome == "Applied" { 'b' } else { 'a' }),
+            "history": [history_entry(2, 'b', outcome), history_entry(1, 'a', "Applied")],
+            "conditions": conditions,
+        })
+    }
+
+    /// The source offers `b`, and the newest revision is `a`.
+    fn offered(conditions: &[Value]) -> Value {
+        json!({
+            "availableRevision": revision('b'),
+            "appliedRevision": revision('a'),
+            "history": [history_entry(1, 'a', "Applied")],
+            "conditions": conditions,
+        })
+    }
+
+    fn verdict(status: &Value, released_after: Option<i64>) -> Verdict {
+        judge(&component(&json!({}), status), &digest('b'), released_after)
+    }
+
+    fn failed() -> Verdict {
+        Verdict::Failed(RolloutFailure::Reported("why".into()))
+    }
+
+    fn blocked() -> Verdict {
+        Verdict::At(RolloutStep::Blocked("why".into()))
+    }
+
+    #[test]
+    fn ready_counts_only_for_this_digest_this_spec_and_this_release() {
+        let mut ready = [condition(READY, "True", Reason::Ready)];
+        assert_eq!(verdict(&begun("Applied", &ready), None), Verdict::Healthy);
+        assert_eq!(verdict(&begun("Applied", &ready), Some(1)), Verdict::Healthy);
+        assert_eq!(verdict(&begun("Applied", &ready), Some(2)), Verdict::NoNews);
+        assert_eq!(verdict(&offered(&ready), None), Verdict::NoNews);
+        ready[0]["observedGeneration"] = 1.into();
+        assert_eq!(verdict(&begun("Applied", &ready), None), Verdict::NoNews);
+    }
+
+    #[test]
+    fn a_failed_write_ends_the_wait_only_if_it_needs_a_person() {
+        use Reason::*;
+        let after = |reason| {
+            let mut status = begun("Failed", &[condition(APPLIED, "False", ApplyFailed)]);
+            status["failures"] = json!([failure(reason)]);
+            verdict(&status, None)
+        };
+        for reason in [DuplicateObject, Forbidden, Immutable, Invalid, OwnedByAnotherTool, Paused] {
+            assert_eq!(after(reason), failed(), "{reason}");
+        }
+        for reason in [Conflict, NotEstablished, NotFound, OwnedByAnother, ServerError, UnknownKind] {
+            assert_eq!(after(reason), blocked(), "{reason}");
+        }
+    }
+
+    #[test]
+    fn an_obstacle_ends_the_wait_only_if_it_needs_a_person() {
+        use Reason::*;
+        let after = |reason| verdict(&offered(&[condition(APPLIED, "False", reason)]), None);
+        for reason in [HookFailed, DependencyCycle, RecordUnreadable] {
+            assert_eq!(after(reason), failed(), "{reason}");
+        }
+        for reason in [HookRunning, DependencyNotReady, ClusterUnreachable, NotFound, Forbidden] {
+            assert_eq!(after(reason), blocked(), "{reason}");
+        }
+        assert_eq!(after(ApplyFailed), Verdict::NoNews, "the failure is of the revision before");
+    }
+
+    #[test]
+    fn a_hold_ends_the_wait_unless_it_was_just_released() {
+        let held = |reason| offered(&[condition(UP_TO_DATE, "False", reason)]);
+        let awaiting = held(Reason::AwaitingApproval);
+        assert_eq!(verdict(&awaiting, None), Verdict::AwaitsApproval("why".into()));
+        assert_eq!(verdict(&awaiting, Some(1)), Verdict::NoNews);
+        assert_eq!(verdict(&held(Reason::Pinned), None), failed());
+        assert!(matches!(
+            verdict(&held(Reason::RolledBack), None),
+            Verdict::Failed(RolloutFailure::Rejected { .. })
+        ));
+        assert_eq!(
+            verdict(&begun("RolledBack", &[]), Some(1)),
+            Verdict::Failed(RolloutFailure::RolledBack)
+        );
+    }
+
+    #[test]
+    fn an_applied_revision_is_followed_until_its_health_is_known() {
+        let health = |value, reason| begun("Applied", &[condition(HEALTHY, value, reason)]);
+        assert_eq!(
+            verdict(&health("Unknown", Reason::Progressing), None),
+            Verdict::At(RolloutStep::AwaitingHealth("why".into()))
+        );
+        assert_eq!(verdict(&health("False", Reason::Timeout), None), failed());
+    }
+
+    #[test]
+    fn broken_values_fail_the_wait_though_the_digest_is_applied_and_ready() {
+        let conditions = [
+            condition(READY, "True", Reason::Ready),
+            condition(FETCHED, "False", Reason::InvalidValues),
+        ];
+        assert_eq!(verdict(&begun("Applied", &conditions), None), failed());
+    }
+}
