@@ -1,15 +1,15 @@
-//! `freshet approve`.
+//! `freshet approve`: lets a waiting revision, or held deletions, go ahead.
 
-use anyhow::{Context, Result, bail, ensure};
-use freshet_api::{APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, is_short_for};
-use freshet_proto::Digest;
-use freshet_reconciler::Observed;
+use anyhow::Result;
+use freshet_ops::approve::{ApprovalEffect, IfAnotherWaits, approve_deletions, approve_revision};
+use freshet_ops::{Session, short_digest};
 use serde_json::json;
 
-use crate::output::{self, PLAIN, short};
-use crate::session::{self, Session, anew, latest_number, refuse_if_suspended, words_for};
-use crate::wait::{self, Follower};
+use crate::output::{self, PLAIN};
+use crate::session;
+use crate::wait::{self, ProgressPrinter};
 
+/// The flags of `freshet approve`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The Component
@@ -33,85 +33,49 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
         let session = self.session.open().await?;
-        let component = session.component(&self.name).await?;
-        refuse_if_suspended(&component)?;
-        if self.prune {
-            return self.approve_prune(&session, &component).await;
-        }
-        let digest = self.choose(&component)?;
-        let (status, mut before) = (&component.status, latest_number(&component));
-        let remark = match &status.pending_revision {
-            Some(pending) if pending.digest == digest => format!(": it will {}", pending.effect()),
-            _ if status.history.first().is_some_and(|it| it.digest == digest) => {
-                before -= 1;
-                ", which it has already".into()
-            }
-            // A pipeline may approve what it is about to publish.
-            Some(other) => format!(" for when it comes; what waits is {}", short(&other.digest)),
-            None => " for when it comes".into(),
+        if self.prune { self.deletions(&session).await } else { self.revision(&session).await }
+    }
+
+    async fn revision(&self, session: &Session) -> Result<()> {
+        let if_another_waits = if self.waiting.wait {
+            IfAnotherWaits::Refuse
+        } else {
+            IfAnotherWaits::ApproveInAdvance
         };
-        if before == latest_number(&component) {
-            session.annotate(&component, APPROVE_ANNOTATION, &anew(&digest)).await?;
-        }
-        self.output.show(&json!({"approved": digest}), |page| {
-            page.line(PLAIN, format!("approved {}{remark}", short(&digest)));
+        let approval =
+            approve_revision(session, &self.name, self.digest.as_deref(), if_another_waits).await?;
+        self.output.show(&json!({"approved": approval.digest}), |page| {
+            let digest = short_digest(&approval.digest);
+            page.line(PLAIN, format!("approved {digest}{}", describe(&approval.effect)));
         })?;
-        if self.waiting.wait {
-            Follower::new(&session, component, &self.output, self.waiting.deadline())
-                .see_through(&digest, before)
-                .await?;
+        if !self.waiting.wait {
+            return Ok(());
         }
-        Ok(())
+        let mut printer = ProgressPrinter::new(&self.output);
+        let result = approval.wait(session, self.waiting.deadline(), |it| printer.show(&it)).await;
+        printer.finish(result).map(drop)
     }
 
-    fn choose(&self, component: &Observed) -> Result<String> {
-        let (name, words, status) = (&component.name, words_for(component), &component.status);
-        ensure!(
-            component.revisions().pin.is_none(),
-            "{name} is pinned; change spec.revision.pin instead"
-        );
-        let is_meant =
-            |digest: &str| self.digest.as_ref().is_none_or(|it| is_short_for(it, digest));
-        let latest =
-            status.history.first().filter(|it| self.digest.is_some() && is_meant(&it.digest));
-        let whole = self.digest.as_ref().filter(|it| it.parse::<Digest>().is_ok());
-        match (&status.pending_revision, latest, whole) {
-            (Some(pending), ..) if is_meant(&pending.digest) => Ok(pending.digest.clone()),
-            (_, Some(latest), _) => Ok(latest.digest.clone()),
-            (pending, _, Some(whole)) if pending.is_none() || !self.waiting.wait => {
-                Ok(whole.clone())
-            }
-            (Some(pending), ..) => bail!(
-                "what waits is {}, and not that; see it with freshet diff {words}",
-                short(&pending.digest)
-            ),
-            (None, ..) => match &status.rejected_revision {
-                Some(rejected) => bail!(
-                    "nothing waits while the source does not answer. To let the rejected revision in when it does: freshet approve {words} {}",
-                    rejected.digest
-                ),
-                None => bail!("no revision of {name} awaits approval; see freshet status {words}"),
-            },
-        }
-    }
-
-    async fn approve_prune(&self, session: &Session, component: &Observed) -> Result<()> {
-        let held = component
-            .status
-            .held_prune
-            .as_ref()
-            .with_context(|| format!("no deletion of {} awaits approval", self.name))?;
-        ensure!(
-            self.digest.as_ref().is_none_or(|id| *id == held.id),
-            "the deletions that wait have the id {}; see freshet status {}",
-            held.id,
-            words_for(component)
-        );
-        session.annotate(component, APPROVE_PRUNE_ANNOTATION, &held.id).await?;
+    async fn deletions(&self, session: &Session) -> Result<()> {
+        let held = approve_deletions(session, &self.name, self.digest.as_deref()).await?;
         self.output.show(&json!({"approved": held.id}), |page| {
             page.line(PLAIN, format!("approved the deletion of {} objects", held.objects));
         })
+    }
+}
+
+/// The end of the sentence that begins with "approved" and the digest.
+fn describe(effect: &ApprovalEffect) -> String {
+    match effect {
+        ApprovalEffect::Releases(pending) => format!(": it will {}", pending.describe_changes()),
+        ApprovalEffect::AlreadyBegun => ", which it has already".into(),
+        ApprovalEffect::InAdvance { waiting: Some(waiting) } => {
+            format!(" for when it comes; what waits is {}", short_digest(waiting))
+        }
+        ApprovalEffect::InAdvance { waiting: None } => " for when it comes".into(),
+        _ => String::new(),
     }
 }

@@ -1,3 +1,5 @@
+//! The list of commands. The doc comments here and on each command's flags are the `--help` text.
+
 use anyhow::Result;
 use clap::CommandFactory;
 
@@ -12,7 +14,7 @@ const EXIT_CODES: &str = "Exit codes: 0 success, 1 failure, 2 wrong usage, 3 a r
 /// Keeps a Kubernetes cluster equal to what a remote source says now
 #[derive(clap::Parser)]
 #[command(name = "freshet", version, max_term_width = 100, after_help = EXIT_CODES)]
-#[expect(clippy::large_enum_variant, reason = "there is one, for the life of the process")]
+#[expect(clippy::large_enum_variant, reason = "a process has only one value of this type")]
 pub enum Command {
     /// Show Components, or why one is not ready and how fresh it is
     #[command(after_help = "Examples:\n  freshet status -A\n  \
@@ -131,6 +133,7 @@ pub enum Command {
 }
 
 impl Command {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
         match self {
             Self::Run(args) => Box::pin(args.run()).await,

@@ -1,24 +1,19 @@
-//! `freshet create`.
+//! `freshet create`: creates a Component from a URL.
 
-mod source;
+use anyhow::{Result, bail};
+use freshet_ops::create::{Created, NewComponent, create};
 
-use anyhow::{Context, Result, anyhow, bail};
-use freshet_api::FETCHED;
-use freshet_reconciler::{COMPONENTS, Observed};
-use serde_json::{Value, json};
+use crate::output::{self, FAINT, Format, PLAIN, Page};
+use crate::session;
+use crate::wait::{self, ProgressPrinter};
 
-use self::source::Guess;
-use crate::output::{self, FAINT, Format, PLAIN};
-use crate::session::{self, explain, words_for};
-use crate::stack::USUAL_NAMESPACE;
-use crate::wait::{self, Follower};
-
+/// The flags of `freshet create`.
 #[derive(clap::Args)]
 #[command(override_usage = "freshet create [OPTIONS] [NAME] <URL>")]
 pub struct Args {
     /// A file or an archive, an asset of a release, a Git repository or a folder in one on GitHub, or
     /// oci://…. The Component's name comes from it, unless a NAME stands before it
-    // clap takes a missing first positional only if no flag stands between the two.
+    // One list, because clap can skip an optional first argument only if no flag follows it.
     #[arg(value_name = "URL", required = true)]
     words: Vec<String>,
 
@@ -61,85 +56,53 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
-        let mut object = self.component()?;
+        let manifest = self.new_component()?.manifest()?;
         if self.dry_run {
-            return self.output.format.unwrap_or(Format::Yaml).print(&object);
+            return self.output.format.unwrap_or(Format::Yaml).print(&manifest);
         }
         let session = self.session.open().await?;
-        object["metadata"]["namespace"] = session.namespace.as_str().into();
-        let created = session
-            .cluster
-            .client()
-            .create(&COMPONENTS.collection(Some(&session.namespace)), &object)
-            .await;
-        let created: Value = created.map_err(|error| match error.code() {
-            Some(409) => anyhow!("{error}; give another name before the URL, or edit that one"),
-            Some(404) if error.to_string().contains("namespaces") => {
-                anyhow!("{error}; create it, or pass another -n")
-            }
-            _ => explain(error),
-        })?;
-        let component = Observed::new(&created);
-        self.output.show(&created, |page| {
-            page.line(PLAIN, format!("created {}", component.owner().name));
-            if component.namespace != USUAL_NAMESPACE && self.service_account.is_none() {
-                page.line(FAINT, "Unless Freshet trusts that namespace, it acts as the ServiceAccount default there.");
-            }
-            if !self.waiting.wait {
-                page.line(FAINT, format!("See how it goes: freshet status {}", words_for(&component)));
-            }
-        })?;
-        if self.waiting.wait {
-            follow(Follower::new(&session, component, &self.output, self.waiting.deadline()))
-                .await?;
+        let created = create(&session, manifest).await?;
+        self.output.show(&created.object, |page| self.write_created(page, &created))?;
+        if !self.waiting.wait {
+            return Ok(());
         }
-        Ok(())
+        let mut printer = ProgressPrinter::new(&self.output);
+        let result = created.wait(&session, self.waiting.deadline(), |it| printer.show(&it)).await;
+        printer.finish(result).map(drop)
     }
 
-    fn component(&self) -> Result<Value> {
-        let (given, url) = match &self.words[..] {
+    fn new_component(&self) -> Result<NewComponent> {
+        let (name, url) = match &self.words[..] {
             [url] => (None, url),
             [name, url] => (Some(name.clone()), url),
             _ => bail!("give one URL, and at most a name before it"),
         };
-        let Guess { source, path, name } = source::of(url)?;
-        let name = given
-            .or(Some(name))
-            .filter(|name| !name.is_empty())
-            .context("give a name before the URL")?;
-        let mut object = json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": {"name": name}, "spec": {"source": source}});
-        let mut set = |pointer: &str, value: Option<String>| {
-            if let Some(value) = value {
-                *pointer.split('.').fold(&mut object, |at, key| &mut at[key]) = value.into();
-            }
-        };
-        set("metadata.namespace", self.session.namespace.clone());
-        set("spec.path", self.path.clone().or(path));
-        set("spec.targetNamespace", self.target_namespace.clone());
-        set("spec.source.interval", self.interval.clone());
-        set("spec.source.secretRef.name", self.secret.clone());
-        set("spec.serviceAccountName", self.service_account.clone());
-        set("spec.revision.policy", self.require_approval.then(|| "Approve".into()));
-        Observed::new(&object).spec?.check().map_err(anyhow::Error::msg)?;
-        Ok(object)
+        let mut component = NewComponent::default();
+        component.url.clone_from(url);
+        component.name = name;
+        component.namespace.clone_from(&self.session.namespace);
+        component.path.clone_from(&self.path);
+        component.target_namespace.clone_from(&self.target_namespace);
+        component.interval.clone_from(&self.interval);
+        component.secret.clone_from(&self.secret);
+        component.service_account.clone_from(&self.service_account);
+        component.requires_approval = self.require_approval;
+        Ok(component)
     }
-}
 
-async fn follow(mut follower: Follower<'_>) -> Result<()> {
-    follower.until_fetched().await?;
-    loop {
-        let status = &follower.component.status;
-        let Some(available) = status.available_revision.clone() else {
-            let why = status.condition(FETCHED).map(|it| it.message.clone()).unwrap_or_default();
-            bail!(
-                "{why}. The Component stays, and tries again; see freshet status {}",
-                words_for(&follower.component)
+    fn write_created(&self, page: &mut Page, created: &Created) {
+        page.line(PLAIN, format!("created {}", created.component));
+        if created.may_act_as_default_account {
+            page.line(
+                FAINT,
+                "Unless Freshet trusts that namespace, it acts as the ServiceAccount default there.",
             );
-        };
-        follower.say(PLAIN, format!("fetched {}", output::short(&available.digest)))?;
-        if follower.until_healthy(&available.digest, None).await? {
-            return Ok(());
+        }
+        if !self.waiting.wait {
+            let arguments = created.component.arguments();
+            page.line(FAINT, format!("See how it goes: freshet status {arguments}"));
         }
     }
 }

@@ -1,4 +1,6 @@
-//! `freshet digest`.
+//! `freshet digest`: prints the digest that a source with the given files will have.
+//!
+//! The files are packed in the same way as the fetcher packs them, so both get the same digest.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +13,7 @@ use freshet_service::flag::UnpackArgs;
 
 use crate::output;
 
+/// The flags of `freshet digest`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Files and archives, as a release or an artifact would have them; or one folder, as a repository would
@@ -22,6 +25,7 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub fn run(self) -> Result<()> {
         let limits = Limits {
             unpacked_bytes: self.unpack.max_unpacked_size,
@@ -30,13 +34,13 @@ impl Args {
         };
         let content = match &self.files[..] {
             [folder] if folder.is_dir() => {
-                let mut found = Found::default();
+                let mut found = FolderContent::default();
                 found
                     .walk(folder, "")
                     .with_context(|| format!("cannot read {}", folder.display()))?;
                 Content::of_folder(found.files, &found.links, &limits)?
             }
-            files => Content::gather(
+            files => Content::from_files(
                 files.iter().map(|path| read(path)).collect::<Result<_>>()?,
                 &limits,
             )?,
@@ -53,18 +57,19 @@ fn read(path: &Path) -> Result<(String, Bytes)> {
     Ok((path.file_name().unwrap_or_default().to_string_lossy().into(), bytes.into()))
 }
 
+/// The files and the symbolic links under a folder, by relative path. `.git` is left out.
 #[derive(Default)]
-struct Found {
+struct FolderContent {
     files: Vec<(String, Bytes)>,
     links: Vec<(String, String)>,
 }
 
-impl Found {
+impl FolderContent {
     fn walk(&mut self, folder: &Path, prefix: &str) -> Result<()> {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            let (name, kind) =
-                (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.file_type()?);
+            let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+            let kind = entry.file_type()?;
             if entry.file_name() == ".git" {
                 continue;
             }

@@ -1,11 +1,15 @@
-//! `freshet history`.
+//! `freshet history`: lists a Component's last ten revisions.
 
 use anyhow::Result;
+use freshet_api::HistoryEntry;
+use freshet_ops::history::{self, Outcome};
+use freshet_ops::short_digest;
 use serde_json::json;
 
-use crate::output::{self, BAD, FAINT, GOOD, PLAIN, WARY, age, short};
+use crate::output::{self, BAD, Cell, FAINT, GOOD, PLAIN, WARNING, age};
 use crate::session;
 
+/// The flags of `freshet history`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The Component
@@ -19,31 +23,34 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
-        let status = self.session.open().await?.component(&self.name).await?.status;
-        let rows = status.history.iter().map(|entry| {
-            let outcome = match &*entry.outcome {
-                "Applied" if entry.healthy => (GOOD, "Healthy".into()),
-                "Failed" | "RolledBack" => (BAD, entry.outcome.clone()),
-                _ => (WARY, entry.outcome.clone()),
-            };
-            vec![
-                (PLAIN, entry.revision.to_string()),
-                (PLAIN, short(&entry.digest).into()),
-                (PLAIN, entry.version.clone().unwrap_or("-".into())),
-                (PLAIN, age(entry.time.0)),
-                (PLAIN, entry.cause.clone()),
-                (PLAIN, format!("+{} ~{} -{}", entry.created, entry.configured, entry.deleted)),
-                outcome,
-                (FAINT, entry.trace_id.clone().unwrap_or("-".into())),
-            ]
-        });
-        self.output.show(&json!(status.history), |page| {
-            if status.history.is_empty() {
+        let entries = history::read(&self.session.open().await?, &self.name).await?;
+        self.output.show(&json!(entries), |page| {
+            if entries.is_empty() {
                 page.line(PLAIN, format!("{} has had no revision yet", self.name));
             } else {
-                page.table("REVISION DIGEST VERSION AGE CAUSE OBJECTS OUTCOME TRACE", rows);
+                let headings = "REVISION DIGEST VERSION AGE CAUSE OBJECTS OUTCOME TRACE";
+                page.table(headings, entries.iter().map(row));
             }
         })
     }
+}
+
+fn row(entry: &HistoryEntry) -> Vec<Cell> {
+    let outcome = match Outcome::of(entry) {
+        Some(Outcome::Applied) if entry.healthy => (GOOD, "Healthy".into()),
+        Some(Outcome::Failed | Outcome::RolledBack) => (BAD, entry.outcome.clone()),
+        _ => (WARNING, entry.outcome.clone()),
+    };
+    vec![
+        (PLAIN, entry.revision.to_string()),
+        (PLAIN, short_digest(&entry.digest).into()),
+        (PLAIN, entry.version.clone().unwrap_or("-".into())),
+        (PLAIN, age(entry.time.0)),
+        (PLAIN, entry.cause.clone()),
+        (PLAIN, format!("+{} ~{} -{}", entry.created, entry.configured, entry.deleted)),
+        outcome,
+        (FAINT, entry.trace_id.clone().unwrap_or("-".into())),
+    ]
 }

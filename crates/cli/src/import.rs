@@ -1,13 +1,14 @@
-//! `freshet import`.
+//! `freshet import`: prints Components for the objects of other delivery tools.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use freshet_manifest::Limits;
-use freshet_migrate::{Clusterctl, Imported, Options, Stock, Tool};
+use freshet_migrate::{Clusterctl, ImportInput, Imported, Options, Tool};
 
 use crate::{input, output};
 
+/// The flags of `freshet import`.
 #[derive(clap::Args)]
 #[group(id = "import")]
 pub struct Args {
@@ -39,18 +40,19 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
         let options = Options { namespace: self.namespace.clone(), clusterctl: self.clusterctl()? };
-        let (mut imported, others) = freshet_migrate::import(&self.stock().await?, &options);
-        imported.retain(|it| self.wants(it.tool));
+        let (mut imported, others) = freshet_migrate::import(&self.read_input().await?, &options);
+        imported.retain(|it| self.includes_tool(it.tool));
         for name in &self.names {
             ensure!(
-                imported.iter().any(|it| is_called(it, name)),
+                imported.iter().any(|it| matches_name(it, name)),
                 "there is nothing to import that is called {name}"
             );
         }
         imported.retain(|it| {
-            self.names.is_empty() || self.names.iter().any(|name| is_called(it, name))
+            self.names.is_empty() || self.names.iter().any(|name| matches_name(it, name))
         });
         for other in others {
             eprintln!("warning: {other}: not imported: no Component is made of this kind");
@@ -87,23 +89,25 @@ impl Args {
         Ok(())
     }
 
-    fn wants(&self, tool: Tool) -> bool {
+    fn includes_tool(&self, tool: Tool) -> bool {
         self.from.as_ref().is_none_or(|from| from == tool.name())
     }
 
-    async fn stock(&self) -> Result<Stock> {
+    async fn read_input(&self) -> Result<ImportInput> {
         if self.live {
             let cluster = self.cluster.open().await?;
-            return Ok(freshet_migrate::read_cluster(&cluster, |tool| self.wants(tool)).await?);
+            return Ok(
+                freshet_migrate::read_cluster(&cluster, |tool| self.includes_tool(tool)).await?
+            );
         }
-        let files = self.filename.iter().map(|path| input::objects(path));
-        Ok(Stock::of_files(files.collect::<Result<Vec<_>>>()?.concat())?)
+        let files = self.filename.iter().map(|path| input::read_objects(path));
+        Ok(ImportInput::from_files(files.collect::<Result<Vec<_>>>()?.concat())?)
     }
 
     fn clusterctl(&self) -> Result<Clusterctl> {
         let Some(path) = &self.clusterctl_config else { return Ok(Clusterctl::default()) };
         let name = path.display().to_string();
-        let file = freshet_manifest::parse(&input::bytes(path)?, &Limits::default())
+        let file = freshet_manifest::parse(&input::read_bytes(path)?, &Limits::default())
             .context(name.clone())?;
         let clusterctl =
             Clusterctl::parse(&file).map_err(anyhow::Error::msg).context(name.clone())?;
@@ -114,7 +118,8 @@ impl Args {
     }
 }
 
-fn is_called(imported: &Imported, name: &str) -> bool {
+/// `name` is `NAME` or `NAMESPACE/NAME`.
+fn matches_name(imported: &Imported, name: &str) -> bool {
     let id = &imported.from;
     id.name == name
         || name.split_once('/') == id.namespace.as_deref().zip(Some(&*id.name))

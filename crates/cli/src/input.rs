@@ -1,14 +1,14 @@
-//! The file that `-f` names.
+//! Reading the file that `-f` names. The name `-` stands for standard input.
 
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use freshet_api::ComponentSpec;
+use anyhow::{Context, Result, ensure};
 use freshet_manifest::{Limits, Object};
+use freshet_ops::spec::{is_component, read_spec};
 
-/// `-` is standard input.
-pub fn bytes(path: &Path) -> Result<Vec<u8>> {
+/// The content of the file.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = match path.to_str() {
         Some("-") => std::io::stdin().read_to_end(&mut bytes),
@@ -18,41 +18,25 @@ pub fn bytes(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn objects(path: &Path) -> Result<Vec<Object>> {
-    freshet_manifest::read(&bytes(path)?, &Limits::default()).context(path.display().to_string())
+/// The Kubernetes objects in the file.
+pub fn read_objects(path: &Path) -> Result<Vec<Object>> {
+    freshet_manifest::read(&read_bytes(path)?, &Limits::default())
+        .context(path.display().to_string())
 }
 
-/// A file with Components, with `namespace` for the objects that name none.
-pub fn read(path: &Path, namespace: &str) -> Result<Vec<Object>> {
-    let mut objects = objects(path)?;
-    freshet_manifest::place(&mut objects, namespace).context(path.display().to_string())?;
+/// The objects in a file that must have at least one Component, and no invalid Component. An object
+/// without a namespace gets `namespace`.
+pub fn read_component_file(path: &Path, namespace: &str) -> Result<Vec<Object>> {
+    let mut objects = read_objects(path)?;
+    freshet_manifest::assign_namespaces_checked(&mut objects, namespace)
+        .context(path.display().to_string())?;
     ensure!(
         objects.iter().any(is_component),
         "{} holds no Component (apiVersion: freshet.dev/v1alpha1)",
         path.display()
     );
     for component in objects.iter().filter(|object| is_component(object)) {
-        spec_of(component).with_context(|| component.id().to_string())?;
+        read_spec(component).with_context(|| component.id().to_string())?;
     }
     Ok(objects)
-}
-
-pub fn is_component(object: &Object) -> bool {
-    object.id().is("freshet.dev", "Component")
-}
-
-/// Refuses a misspelt field, as the API server would.
-pub fn spec_of(component: &Object) -> Result<ComponentSpec> {
-    ensure!(component.version() == "v1alpha1", "apiVersion must be freshet.dev/v1alpha1");
-    let mut unknown = Vec::new();
-    let mut note =
-        |path: serde_ignored::Path<'_>| unknown.push(format!("spec.{path}").replace(".?", ""));
-    let spec = serde_ignored::Deserializer::new(&component.body()["spec"], &mut note);
-    let spec: ComponentSpec =
-        serde_path_to_error::deserialize(spec).context("the spec is not valid")?;
-    if !unknown.is_empty() {
-        bail!("unknown field {}", unknown.join(", "));
-    }
-    spec.check().map_err(anyhow::Error::msg)?;
-    Ok(spec)
 }

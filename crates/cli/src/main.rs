@@ -1,6 +1,11 @@
-//! `freshet`: the three services, and the commands that people run.
+//! The `freshet` binary: the three services, and the commands that people run.
+//!
+//! Each command has a module with its flags and a `run` method. A command parses its flags, calls
+//! `freshet-ops` or `freshet-migrate` for the data, and prints the result. The decisions are in those
+//! crates. A service command builds the service's listeners and clients, and hands them over.
 
 mod approve;
+mod cache_access;
 mod check;
 mod command;
 mod create;
@@ -20,7 +25,6 @@ mod rollback;
 mod run;
 mod services;
 mod session;
-mod stack;
 mod status;
 mod suspend;
 mod takeover;
@@ -38,13 +42,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    // With no default, kube and redis panic if a second provider is ever linked in.
+    // Without a default provider, kube and redis would panic if a second provider were linked in.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let Err(error) = command::Command::parse().run().await else { return ExitCode::SUCCESS };
-    let Exit(code, error) = error.downcast().unwrap_or_else(|error| Exit(1, Some(error)));
+    let Err(error) = Box::pin(command::Command::parse().run()).await else {
+        return ExitCode::SUCCESS;
+    };
+    let Exit { code, error } = Exit::of(error);
     if let Some(error) = error {
         let lines = freshet_service::with_causes(error.as_ref());
-        eprintln!("error: {}", lines.lines().map(output::printable).collect::<Vec<_>>().join("\n"));
+        eprintln!(
+            "error: {}",
+            lines.lines().map(output::escape_controls).collect::<Vec<_>>().join("\n")
+        );
     }
     code.into()
 }

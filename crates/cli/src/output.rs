@@ -1,4 +1,6 @@
-//! Standard output: for people, in colour where that is wanted, or as JSON or YAML.
+//! Standard output: text for people, or JSON or YAML.
+//!
+//! Text is collected in a [`Page`], which adds colour and escapes control characters.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
@@ -7,14 +9,20 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+/// Ordinary text.
 pub const PLAIN: Style = Style::new();
+/// Headings and labels.
 pub const BOLD: Style = Style::new().bold();
+/// Hints and context.
 pub const FAINT: Style = Style::new().dimmed();
+/// Something healthy, or added.
 pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const WARY: Style = AnsiColor::Yellow.on_default();
+/// Something that waits, or is changed.
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+/// Something that has failed, or is removed.
 pub const BAD: Style = AnsiColor::Red.on_default();
 
-/// Writes to standard output. A reader that has had enough, such as `head`, is no error.
+/// Writes to standard output. It is no error if the reader closes the pipe early, as `head` does.
 pub fn print(text: &str) -> Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
@@ -23,6 +31,7 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+/// A format for programs. The variants have no doc comments, because clap would show them in help.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Yaml,
@@ -30,6 +39,7 @@ pub enum Format {
 }
 
 impl Format {
+    /// Prints `value` in this format.
     pub fn print(self, value: &Value) -> Result<()> {
         print(&match self {
             Self::Json => format!("{value:#}\n"),
@@ -38,10 +48,12 @@ impl Format {
     }
 }
 
+/// A Kubernetes `List` of `items`.
 pub fn list(items: &[Value]) -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
 
+/// The flags that choose the format and the colours.
 #[derive(clap::Args)]
 #[group(id = "output")]
 pub struct Args {
@@ -54,11 +66,13 @@ pub struct Args {
     color: clap::ColorChoice,
 }
 
+/// Whether standard output is a terminal that understands escape sequences.
 pub fn is_terminal() -> bool {
     std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 impl Args {
+    /// An empty page, which has colours if the flags and the terminal allow them.
     pub fn page(&self) -> Page {
         let is_coloured = match self.color {
             clap::ColorChoice::Auto => {
@@ -69,59 +83,63 @@ impl Args {
         Page { text: String::new(), is_coloured }
     }
 
-    /// `value` if a format was asked for, and else what `draw` makes.
-    pub fn show(&self, value: &Value, draw: impl FnOnce(&mut Page)) -> Result<()> {
+    /// Prints `value` if a format was chosen. Otherwise prints the text that `write_text` makes.
+    pub fn show(&self, value: &Value, write_text: impl FnOnce(&mut Page)) -> Result<()> {
         if let Some(format) = self.format {
             return format.print(value);
         }
         let mut page = self.page();
-        draw(&mut page);
+        write_text(&mut page);
         print(&page.text)
     }
 }
 
+/// Text for people, collected before it is printed.
 pub struct Page {
+    /// The text so far.
     pub text: String,
     is_coloured: bool,
 }
 
+/// One cell of a table.
 pub type Cell = (Style, String);
 
 impl Page {
-    /// A source may be hostile, so none of its control characters reaches the terminal.
-    pub fn put(&mut self, style: Style, text: impl AsRef<str>) -> &mut Self {
+    /// Appends `text`. Control characters are escaped, because the text may come from a hostile source.
+    pub fn push(&mut self, style: Style, text: impl AsRef<str>) -> &mut Self {
         let style = if self.is_coloured { style } else { PLAIN };
         self.text.extend([
             style.render().to_string(),
-            printable(text.as_ref()),
+            escape_controls(text.as_ref()),
             style.render_reset().to_string(),
         ]);
         self
     }
 
+    /// Appends `text` and a line break.
     pub fn line(&mut self, style: Style, text: impl AsRef<str>) {
-        self.put(style, text).text.push('\n');
+        self.push(style, text).text.push('\n');
     }
 
-    /// `heads` are split at spaces.
-    pub fn table(&mut self, heads: &str, rows: impl IntoIterator<Item = Vec<Cell>>) {
-        let heads = heads.split(' ').map(|head| (BOLD, head.to_owned())).collect();
-        let rows: Vec<Vec<Cell>> = [heads].into_iter().chain(rows).collect();
+    /// Appends a table with aligned columns. `headings` are separated by spaces.
+    pub fn table(&mut self, headings: &str, rows: impl IntoIterator<Item = Vec<Cell>>) {
+        let headings = headings.split(' ').map(|heading| (BOLD, heading.to_owned())).collect();
+        let rows: Vec<Vec<Cell>> = [headings].into_iter().chain(rows).collect();
         let width =
             |column: usize| rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0);
         let widths: Vec<_> =
             (0..rows[0].len() - 1).map(|column| width(column) + 3).chain([0]).collect();
         for row in &rows {
             for ((style, text), width) in row.iter().zip(&widths) {
-                self.put(*style, format!("{text:width$}"));
+                self.push(*style, format!("{text:width$}"));
             }
             self.text.push('\n');
         }
     }
 }
 
-/// Also the marks that reorder text, by which a change could look like another.
-pub fn printable(text: &str) -> String {
+/// Escapes control characters, and the Unicode marks that reorder text and so could disguise a change.
+pub fn escape_controls(text: &str) -> String {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars()
@@ -129,22 +147,11 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
-/// Enough of a digest to tell revisions apart.
-pub fn short(digest: &str) -> &str {
-    digest.get(..19).unwrap_or(digest)
-}
-
-/// The time between then and now, in its largest unit that gives at least two.
+/// The time between `time` and now, such as `90s` or `3h`, in the largest unit that fits twice.
 pub fn age(time: Timestamp) -> String {
     let seconds = Timestamp::now().duration_since(time).as_secs().abs();
     let unit =
         [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(size, _)| seconds >= 2 * size);
     let (size, letter) = unit.unwrap_or((1, 's'));
     format!("{}{letter}", seconds / size)
-}
-
-/// With a comma between thousands.
-pub fn number(count: &impl ToString) -> String {
-    let digits: Vec<_> = count.to_string().chars().collect();
-    digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
 }

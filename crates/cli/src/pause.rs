@@ -1,16 +1,16 @@
-//! `freshet pause`.
+//! `freshet pause`: leaves one object alone for a while, so that a change by hand stays.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use freshet_api::PAUSE_ANNOTATION;
-use freshet_apply::{Owner, Served};
+use anyhow::{Result, bail};
+use freshet_ops::pause::set_pause;
 use freshet_service::flag;
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{output, session};
+use crate::output::{self, PLAIN};
+use crate::session;
 
+/// The flags of `freshet pause`.
 #[derive(clap::Args)]
 pub struct Args {
     /// An object that a Component manages, as kubectl names it
@@ -36,65 +36,25 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
-        let object = &[Some(&*self.object), self.name.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("/");
-        let (kind, name) = object.split_once('/').filter(|(_, name)| !name.is_empty()).with_context(|| {
-            format!("name an object as KIND/NAME, such as deployment/{object}; for a whole Component there is freshet suspend")
-        })?;
-        let session = self.session.open().await?;
-        let mut served = session.cluster.served().await?.into_iter();
-        let served = served.find(|it| is_called(it, &kind.to_lowercase()));
-        let resource = served
-            .with_context(|| format!("the cluster has no kind {kind}; see kubectl api-resources"))?
-            .resource;
-        let (client, path) =
-            (session.cluster.client(), resource.object(Some(&session.namespace), name));
-        let live: Option<Value> = client.get(&path).await?;
-        let place = if resource.namespaced {
-            format!(" in {}; -n is the object's own namespace", session.namespace)
-        } else {
-            String::new()
+        let object = match &self.name {
+            Some(name) => format!("{}/{name}", self.object),
+            None => self.object.clone(),
         };
-        let owner = Owner::of(&live.with_context(|| format!("there is no {object}{place}"))?);
-        ensure!(
-            owner.is_some() || self.end,
-            "no Component manages {object}, so a change to it stays anyway"
-        );
-
-        let end = |duration| {
-            Timestamp::from_second(Timestamp::now().checked_add(duration)?.as_second() + 1)
+        let Some((kind, name)) = object.split_once('/').filter(|(_, name)| !name.is_empty()) else {
+            bail!(
+                "name an object as KIND/NAME, such as deployment/{object}; for a whole Component there is freshet suspend"
+            );
         };
-        let until = self.duration.map(end).transpose().context("--for is too long")?;
-        let patch = json!({"metadata": {"annotations": {PAUSE_ANNOTATION: until.map(|it| it.to_string())}}});
-        client.merge_patch::<Value>(&path, &patch).await?;
-        let owner = owner.map_or("Freshet".into(), |owner| owner.name);
-        self.output.show(
-            &json!({"object": object, "until": until.map(|it| it.to_string())}),
-            |page| {
-                page.line(
-                    output::PLAIN,
-                    match until {
-                        Some(until) => {
-                            format!("{object} is paused until {until}; then {owner} puts it back")
-                        }
-                        None => format!("{object} is no longer paused; {owner} puts it back"),
-                    },
-                );
-            },
-        )
+        let pause = set_pause(&self.session.open().await?, kind, name, self.duration).await?;
+        let until = pause.until.map(|until| until.to_string());
+        let owner = pause.owner.as_deref().unwrap_or("Freshet");
+        let sentence = match &until {
+            Some(until) => format!("{object} is paused until {until}; then {owner} puts it back"),
+            None => format!("{object} is no longer paused; {owner} puts it back"),
+        };
+        self.output
+            .show(&json!({"object": object, "until": until}), |page| page.line(PLAIN, sentence))
     }
-}
-
-/// By its kind, its plural or a short name, and then perhaps its group.
-fn is_called(served: &Served, word: &str) -> bool {
-    let (word, group) =
-        word.split_once('.').map_or((word, None), |(word, group)| (word, Some(group)));
-    group.is_none_or(|group| group == served.resource.group)
-        && (served.kind.eq_ignore_ascii_case(word)
-            || served.resource.plural == word
-            || served.short_names.iter().any(|it| it == word))
 }

@@ -1,18 +1,22 @@
-//! The life of a service's process: telemetry, the admin port, signals, and a drain.
+//! The process around a service: telemetry, the admin port, and shutdown.
+//!
+//! The first SIGTERM or SIGINT starts a drain, in which work that has begun may finish. A second
+//! signal, or the end of `--drain-timeout`, stops the service.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
 use freshet_service::telemetry::{LogArgs, LogFormat, Traces};
-use freshet_service::{Host, flag, with_causes};
+use freshet_service::{ServiceHost, flag, with_causes};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::exit::Exit;
+use crate::exit::{Exit, FAILURE};
 
 /// How long connections get to close after the drain.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The flags that every service has.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Process")]
 #[group(id = "process")]
@@ -30,30 +34,31 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn host(
+    /// Runs `service` until it returns or a signal stops it. `name` is its name in logs and traces.
+    pub async fn run_service(
         &self,
         name: &'static str,
-        service: impl AsyncFnOnce(Host) -> Result<()>,
+        service: impl AsyncFnOnce(ServiceHost) -> Result<()>,
     ) -> Result<()> {
         self.logs.start(name);
-        match self.run(name, service).await {
+        match self.run_until_signal(name, service).await {
             Err(error) if self.logs.log_format == LogFormat::Json => {
                 tracing::error!("{}", with_causes(error.as_ref()));
-                Err(Exit(1, None).into())
+                Err(Exit::silent(FAILURE).into())
             }
             result => result,
         }
     }
 
-    async fn run(
+    async fn run_until_signal(
         &self,
         name: &'static str,
-        service: impl AsyncFnOnce(Host) -> Result<()>,
+        service: impl AsyncFnOnce(ServiceHost) -> Result<()>,
     ) -> Result<()> {
-        let host = Host::default();
+        let host = ServiceHost::default();
         let traces = Traces::start(name, host.metrics())?;
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         let mut signalled = async || {
             tokio::select! {
                 _ = terminate.recv() => {}

@@ -1,20 +1,19 @@
-//! `freshet ready`: for a container's health check and for `helm test`, since the image has no curl.
+//! `freshet ready`: checks that all the services work, or that one service is ready.
+//!
+//! A container's health check and `helm test` use this command, because the image has no curl.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use freshet_proto::CacheClient;
-use freshet_proto::v1::InvalidateRequest;
-use freshet_proto::v1::invalidate_request::Target;
 use freshet_service::{Backoff, flag, root_cause};
 use tokio::time::Instant;
 
-use crate::output;
-use crate::stack::{self, Link};
+use crate::{cache_access, output};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The flags of `freshet ready`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Ask this admin port about its one service, instead
@@ -26,17 +25,18 @@ pub struct Args {
     wait: Option<Duration>,
 
     #[command(flatten)]
-    stack: stack::Args,
+    cache: cache_access::Args,
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
-        let (deadline, mut backoff) =
-            (Instant::now() + self.wait.unwrap_or_default(), Backoff::reconnect());
+        let deadline = Instant::now() + self.wait.unwrap_or_default();
+        let mut backoff = Backoff::reconnect();
         loop {
             let answer = match self.admin {
-                Some(address) => ask_service(address).await,
-                None => ask_stack(&self.stack.link(None).await?).await,
+                Some(address) => probe_admin_port(address).await,
+                None => self.cache.locator().connect(None).await?.probe().await.map_err(Into::into),
             };
             if answer.is_ok() || Instant::now() >= deadline {
                 return answer.and_then(|()| output::print("ready\n"));
@@ -46,20 +46,7 @@ impl Args {
     }
 }
 
-/// The cache can call a source unknown only once a reconciler has told a fetcher all of them.
-pub async fn ask_stack(link: &Link) -> Result<()> {
-    let (client, source) = (CacheClient::new(&link.endpoint), "no-such-source");
-    let request =
-        InvalidateRequest { target: Some(Target::SourceId(source.into())), ..Default::default() };
-    // This one needs the store.
-    client.get_head(&source.parse()?).await.map_err(|status| link.explain(&status))?;
-    match client.invalidate(request, CALL_TIMEOUT).await {
-        Err(status) if status.code() != tonic::Code::NotFound => Err(link.explain(&status)),
-        _ => Ok(()),
-    }
-}
-
-async fn ask_service(mut address: SocketAddr) -> Result<()> {
+async fn probe_admin_port(mut address: SocketAddr) -> Result<()> {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }

@@ -1,14 +1,15 @@
-//! `freshet rollback`.
+//! `freshet rollback`: goes back to an earlier revision.
 
-use anyhow::{Context, Result, bail};
-use freshet_api::ROLLBACK_ANNOTATION;
-use freshet_reconciler::Observed;
+use anyhow::Result;
+use freshet_ops::rollback::{Rollback, RollbackEnd, roll_back};
+use freshet_ops::short_digest;
 use serde_json::json;
 
-use crate::output::{self, FAINT, PLAIN, short};
-use crate::session::{self, anew, latest_number, refuse_if_suspended, words_for};
-use crate::wait::{self, Follower};
+use crate::output::{self, FAINT, PLAIN, Page};
+use crate::session;
+use crate::wait::{self, ProgressPrinter};
 
+/// The flags of `freshet rollback`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The Component
@@ -29,51 +30,33 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
         let session = self.session.open().await?;
-        let component = session.component(&self.name).await?;
-        refuse_if_suspended(&component)?;
-        let (words, before) = (words_for(&component), latest_number(&component));
-        let request = anew(self.to.as_deref().unwrap_or("previous"));
-        session.annotate(&component, ROLLBACK_ANNOTATION, &request).await?;
-
-        let mut follower =
-            Follower::new(&session, component, &self.output, self.waiting.deadline());
-        follower.until(|it| it.status.last_handled_rollback.as_ref() == Some(&request)).await?;
-        if let Some(why) = &follower.component.status.rollback_error {
-            bail!("cannot roll back: {why}; see freshet history {words}");
+        let deadline = self.waiting.deadline();
+        let rollback = roll_back(&session, &self.name, self.to.as_deref(), deadline).await?;
+        self.output.show(&json!(rollback.entry), |page| write_rollback(page, &rollback))?;
+        if !self.waiting.wait {
+            return Ok(rollback.detach()?);
         }
-        // A chart's hooks may come first.
-        let has_begun = |it: &Observed| latest_number(it) != before;
-        follower.until(has_begun).await.context("the rollback is taken, and has not begun")?;
-        let entry =
-            follower.component.status.history.first().cloned().context("the history is gone")?;
-        self.output.show(&json!(entry), |page| {
-            let version = entry.version.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-            let verb = if entry.outcome == "Applied" { "rolled" } else { "rolling" };
-            page.line(
-                PLAIN,
-                format!(
-                    "{verb} back to {}{version}, as revision {}",
-                    short(&entry.digest),
-                    entry.revision
-                ),
-            );
-            if follower.component.status.rejected_revision.is_some() {
-                let is_pinned = follower.component.revisions().pin.is_some();
-                let or = if is_pinned {
-                    String::new()
-                } else {
-                    format!(", or: freshet approve {words}")
-                };
-                page.line(FAINT, format!("It stays until the source or the spec changes{or}"));
-            }
-        })?;
-        if self.waiting.wait {
-            follower.see_through(&entry.digest, before).await?;
-        } else if entry.outcome == "Failed" {
-            bail!("not all of it could be written; see freshet status {words}");
-        }
-        Ok(())
+        let mut printer = ProgressPrinter::new(&self.output);
+        let result = rollback.wait(|progress| printer.show(&progress)).await;
+        printer.finish(result).map(drop)
     }
+}
+
+fn write_rollback(page: &mut Page, rollback: &Rollback<'_>) {
+    let entry = &rollback.entry;
+    let verb = if rollback.is_written() { "rolled" } else { "rolling" };
+    let digest = short_digest(&entry.digest);
+    let version = entry.version.as_ref().map(|version| format!(" ({version})")).unwrap_or_default();
+    page.line(PLAIN, format!("{verb} back to {digest}{version}, as revision {}", entry.revision));
+    let Some(end) = rollback.ends else { return };
+    let or_approve = match end {
+        RollbackEnd::OnChangeOrApproval => {
+            format!(", or: freshet approve {}", rollback.component.arguments())
+        }
+        _ => String::new(),
+    };
+    page.line(FAINT, format!("It stays until the source or the spec changes{or_approve}"));
 }

@@ -1,4 +1,7 @@
-//! `freshet run`: the three services in one process, over the same gRPC.
+//! `freshet run`: the three services in one process.
+//!
+//! The services call each other by gRPC, as they do in a cluster, on private loopback listeners.
+//! Before they start, the CRD and the objects of `-f` are applied.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -8,16 +11,20 @@ use anyhow::{Context, Result};
 use freshet_apply::{Cluster, Resource};
 use freshet_cache::store::{Embedded, Redis, RedisArgs, Store};
 use freshet_manifest::{Object, Stage};
+use freshet_ops::COMPONENTS;
+use freshet_ops::cache::DEFAULT_ADDRESS as CACHE_ADDRESS;
+use freshet_ops::spec::is_component;
 use freshet_proto::{Replicas, ServiceUrl};
 use freshet_reconciler::Outside;
-use freshet_service::Host;
+use freshet_service::ServiceHost;
 use freshet_service::dial::Dialer;
 use freshet_service::listen::{self, Listener};
 use serde::de::IgnoredAny;
 
-use crate::services::{CACHE_ADDRESS, Exposure};
+use crate::services::InsecureArgs;
 use crate::{input, process};
 
+/// The flags of `freshet run`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Components to create, with any Secrets and ConfigMaps that they name; - for standard input
@@ -33,7 +40,7 @@ pub struct Args {
     listen: SocketAddr,
 
     #[command(flatten)]
-    exposure: Exposure,
+    security: InsecureArgs,
 
     /// The folder of the embedded store [default: ~/.cache/freshet/store]
     #[arg(long, env = "FRESHET_DATA_DIR", value_name = "DIR", conflicts_with = "redis_url")]
@@ -63,25 +70,29 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the services until a signal stops them.
     pub async fn run(mut self) -> Result<()> {
         self.fetcher.web.allow_loopback();
         let namespace = &self.reconciler.namespace;
-        let objects =
-            self.filename.as_ref().map(|path| input::read(path, namespace)).transpose()?;
+        let objects = self
+            .filename
+            .as_ref()
+            .map(|path| input::read_component_file(path, namespace))
+            .transpose()?;
         self.process
-            .host("freshet", async |host| {
+            .run_service("freshet", async |host| {
                 Box::pin(self.serve(objects.unwrap_or_default(), host)).await
             })
             .await
     }
 
-    async fn serve(&self, objects: Vec<Object>, host: Host) -> Result<()> {
-        // Whatever can be refused is refused before the cluster is touched.
+    async fn serve(&self, objects: Vec<Object>, host: ServiceHost) -> Result<()> {
+        // Every flag is checked before anything is written to the cluster.
         let cluster = Cluster::from_environment(None, self.context.clone()).await?;
-        let store = self.store()?;
-        let public = self.listener.bind(self.listen, self.exposure.insecure).await?;
+        let store = self.open_store()?;
+        let public = self.listener.bind(self.listen, self.security.insecure).await?;
         let webhooks =
-            self.listener.bind_http(self.cache.webhook_listen, self.exposure.insecure).await?;
+            self.listener.bind_http(self.cache.webhook_listen, self.security.insecure).await?;
         let (cache_listener, cache) = private_listener().await?;
         let (fetcher_listener, fetcher) = private_listener().await?;
 
@@ -124,7 +135,7 @@ impl Args {
         Ok(())
     }
 
-    fn store(&self) -> Result<Arc<dyn Store>> {
+    fn open_store(&self) -> Result<Arc<dyn Store>> {
         if let Some(url) = &self.redis_url {
             return Ok(Arc::new(Redis::new(url, &self.redis, self.cache.log_length)?));
         }
@@ -144,17 +155,19 @@ impl Args {
     }
 }
 
-/// The three call each other on these, whatever `--listen` asks of others.
+/// A listener that only this process can call, whatever `--listen` and the TLS flags say.
 async fn private_listener() -> Result<(Listener, Replicas)> {
     let (listener, token) = Listener::private().await?;
     let url: ServiceUrl = listener.address()?.to_string().parse()?;
-    Ok((listener, Replicas::only(url.dialed_by(Dialer::with_token(&token)?))))
+    Ok((listener, Replicas::single(url.with_dialer(Dialer::with_token(&token)?))))
 }
 
+/// Applies the CRD and `objects`, and creates their namespaces.
 async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {
-    let (client, name, crd) = (cluster.client(), freshet_api::CRD_NAME, freshet_api::crd());
+    let client = cluster.client();
+    let name = freshet_api::CRD_NAME;
     client
-        .apply::<IgnoredAny>(&Resource::CRDS.object(None, name), &crd)
+        .apply::<IgnoredAny>(&Resource::CRDS.object(None, name), &freshet_api::crd())
         .await
         .context("cannot install the CRD")?;
     client.await_established(name).await.context("cannot install the CRD")?;
@@ -168,8 +181,12 @@ async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {
                 .await
                 .with_context(|| format!("cannot create Namespace {namespace}"))?;
         }
-        let known = input::is_component(&object).then_some(freshet_reconciler::COMPONENTS);
-        cluster.put(object, known).await.with_context(|| format!("cannot create {id}"))?;
+        // Discovery may not list the CRD yet.
+        let known = is_component(&object).then_some(COMPONENTS);
+        cluster
+            .apply_unowned(object, known)
+            .await
+            .with_context(|| format!("cannot create {id}"))?;
         tracing::info!("applied {id}");
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Each service as a process of its own.
+//! `freshet cache`, `freshet fetcher` and `freshet reconciler`: each service in its own process.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -6,45 +6,48 @@ use std::sync::Arc;
 use anyhow::Result;
 use freshet_apply::Cluster;
 use freshet_cache::store::{Redis, RedisArgs};
+use freshet_ops::cache::DEFAULT_ADDRESS as CACHE_ADDRESS;
 use freshet_proto::{Replicas, ServiceUrl};
 use freshet_reconciler::Outside;
-use freshet_service::{Host, dial, flag, guard, listen};
+use freshet_service::{ServiceHost, address_guard, dial, flag, listen};
 
 use crate::process;
 
-pub const CACHE_ADDRESS: &str = "127.0.0.1:7420";
 const FETCHER_ADDRESS: &str = "127.0.0.1:7421";
 
+/// The `--insecure` flag, which listeners and clients share.
 #[derive(clap::Args)]
-#[group(id = "exposure")]
-pub struct Exposure {
+#[group(id = "security")]
+pub struct InsecureArgs {
     /// Beyond loopback too, allow gRPC with no TLS or no token
     #[arg(long, env = "FRESHET_INSECURE")]
     pub insecure: bool,
 }
 
-/// How the cache is reached.
+/// How a service reaches the caches.
 #[derive(clap::Args)]
 #[group(id = "cache-url")]
-struct CacheAccess {
+struct CacheClientArgs {
     /// Where the caches listen. Each address of a name is one
     #[arg(long, env = "FRESHET_CACHE_URL", default_value = CACHE_ADDRESS, value_name = "URL", value_delimiter = ',', num_args = 1..)]
     cache_url: Vec<ServiceUrl>,
 
     #[command(flatten)]
-    exposure: Exposure,
+    security: InsecureArgs,
 
     #[command(flatten)]
     dial: dial::Args,
 }
 
-impl CacheAccess {
-    async fn replicas(&self, urls: &[ServiceUrl], host: &Host) -> Result<Replicas> {
-        let endpoints = urls.iter().map(|url| url.endpoint(&self.dial, self.exposure.insecure));
-        Ok(Replicas::follow(endpoints.collect::<Result<_, _>>()?, host).await)
+impl CacheClientArgs {
+    /// The replicas behind `urls`. Fetchers are called with the same credentials as caches.
+    async fn replicas(&self, urls: &[ServiceUrl], host: &ServiceHost) -> Result<Replicas> {
+        let endpoints = urls.iter().map(|url| url.endpoint(&self.dial, self.security.insecure));
+        Ok(Replicas::discover(endpoints.collect::<Result<_, _>>()?, host).await)
     }
 }
 
+/// The flags of `freshet cache`.
 #[derive(clap::Args)]
 pub struct CacheArgs {
     /// Where to serve gRPC
@@ -52,7 +55,7 @@ pub struct CacheArgs {
     listen: SocketAddr,
 
     #[command(flatten)]
-    exposure: Exposure,
+    security: InsecureArgs,
 
     /// The Redis to store in
     #[arg(long, env = "FRESHET_REDIS_URL", hide_env_values = true, value_name = "URL")]
@@ -72,18 +75,20 @@ pub struct CacheArgs {
 }
 
 impl CacheArgs {
+    /// Runs the service until a signal stops it.
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
             let store = Arc::new(Redis::new(&self.redis_url, &self.redis, self.cache.log_length)?);
-            let listener = self.listener.bind(self.listen, self.exposure.insecure).await?;
+            let listener = self.listener.bind(self.listen, self.security.insecure).await?;
             let webhooks =
-                self.listener.bind_http(self.cache.webhook_listen, self.exposure.insecure).await?;
+                self.listener.bind_http(self.cache.webhook_listen, self.security.insecure).await?;
             Ok(freshet_cache::serve(self.cache, store, vec![listener], webhooks, host).await?)
         };
-        self.process.host("freshet-cache", service).await
+        self.process.run_service("freshet-cache", service).await
     }
 }
 
+/// The flags of `freshet fetcher`.
 #[derive(clap::Args)]
 pub struct FetcherArgs {
     /// Where to serve gRPC
@@ -91,7 +96,7 @@ pub struct FetcherArgs {
     listen: SocketAddr,
 
     #[command(flatten)]
-    cache: CacheAccess,
+    cache: CacheClientArgs,
 
     #[command(flatten)]
     listener: listen::Args,
@@ -107,9 +112,10 @@ pub struct FetcherArgs {
 }
 
 impl FetcherArgs {
+    /// Runs the service until a signal stops it.
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
-            let listener = self.listener.bind(self.listen, self.cache.exposure.insecure).await?;
+            let listener = self.listener.bind(self.listen, self.cache.security.insecure).await?;
             Ok(freshet_fetcher::serve(
                 self.fetcher,
                 &self.unpack,
@@ -119,10 +125,11 @@ impl FetcherArgs {
             )
             .await?)
         };
-        self.process.host("freshet-fetcher", service).await
+        self.process.run_service("freshet-fetcher", service).await
     }
 }
 
+/// The flags of `freshet reconciler`.
 #[derive(clap::Args)]
 pub struct ReconcilerArgs {
     /// Where the fetchers listen. Each address of a name is one, and they share the sources
@@ -130,11 +137,11 @@ pub struct ReconcilerArgs {
     fetcher_url: Vec<ServiceUrl>,
 
     /// Addresses that the clusters of kubeConfig may have though they are loopback, link-local or private
-    #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = guard::parse_cidr)]
-    allow_cidr: Vec<guard::IpNet>,
+    #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = address_guard::parse_cidr)]
+    allow_cidr: Vec<address_guard::IpNet>,
 
     #[command(flatten)]
-    cache: CacheAccess,
+    cache: CacheClientArgs,
 
     #[command(flatten)]
     process: process::Args,
@@ -144,6 +151,7 @@ pub struct ReconcilerArgs {
 }
 
 impl ReconcilerArgs {
+    /// Runs the service until a signal stops it.
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
             let caches = self.cache.replicas(&self.cache.cache_url, &host).await?;
@@ -158,6 +166,6 @@ impl ReconcilerArgs {
             .await;
             Ok(())
         };
-        self.process.host("freshet-reconciler", service).await
+        self.process.run_service("freshet-reconciler", service).await
     }
 }

@@ -1,10 +1,12 @@
-//! `freshet suspend` and `freshet resume`.
+//! `freshet suspend` and `freshet resume`: stop and restart the writes to a Component's objects.
 
 use anyhow::Result;
+use freshet_ops::suspend::{SuspendEffect, set_suspended};
 use serde_json::json;
 
 use crate::{output, session};
 
+/// The flags of `freshet suspend` and `freshet resume`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The Components
@@ -23,30 +25,30 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs `freshet suspend`, or `freshet resume` if `suspend` is false.
     pub async fn run(self, suspend: bool) -> Result<()> {
         let session = self.session.open().await?;
-        let mut all =
-            if self.all { session.list(Some(&session.namespace)).await? } else { Vec::new() };
-        for name in &self.names {
-            all.push(session.get(name).await?);
-        }
-        anyhow::ensure!(!all.is_empty(), "{} has no Components", session.namespace);
-        let mut names = Vec::new();
-        for component in all.iter().map(freshet_reconciler::Observed::new) {
-            session
-                .patch(&component, json!({"spec": {"suspend": suspend.then_some(true)}}))
-                .await?;
-            let done = match (component.is_suspended(), suspend) {
-                (false, true) => "suspended: nothing is applied, repaired or pruned",
-                (true, false) => "resumed",
-                (true, true) => "is suspended already",
-                (false, false) => "is not suspended",
-            };
-            if self.output.format.is_none() {
-                output::print(&format!("{} {done}\n", component.owner().name))?;
+        let names = (!self.all).then_some(&self.names[..]);
+        let mut done = Vec::new();
+        let mut printed = Ok(());
+        set_suspended(&session, names, suspend, |component, effect| {
+            if self.output.format.is_none() && printed.is_ok() {
+                printed = output::print(&format!("{component} {}\n", describe(effect)));
             }
-            names.push(component.owner().name);
-        }
-        self.output.show(&json!({if suspend { "suspended" } else { "resumed" }: names}), |_| {})
+            done.push(component.to_string());
+        })
+        .await?;
+        printed?;
+        let key = if suspend { "suspended" } else { "resumed" };
+        self.output.show(&json!({key: done}), |_| {})
+    }
+}
+
+fn describe(effect: SuspendEffect) -> &'static str {
+    match effect {
+        SuspendEffect::Suspended => "suspended: nothing is applied, repaired or pruned",
+        SuspendEffect::Resumed => "resumed",
+        SuspendEffect::AlreadySuspended => "is suspended already",
+        SuspendEffect::AlreadyRunning => "is not suspended",
     }
 }

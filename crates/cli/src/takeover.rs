@@ -1,10 +1,11 @@
-//! `freshet takeover`.
+//! `freshet takeover`: deletes the objects of other tools that imported Components replace.
 
 use anyhow::{Context, Result, ensure};
 use freshet_migrate::Takeover;
 
 use crate::output;
 
+/// The flags of `freshet takeover`.
 #[derive(clap::Args)]
 #[group(id = "takeover")]
 pub struct Args {
@@ -29,6 +30,7 @@ pub struct Args {
 }
 
 impl Args {
+    /// Runs the command.
     pub async fn run(self) -> Result<()> {
         let cluster = self.cluster.open().await?;
         let takeover = Takeover::prepare(&cluster, self.dry_run)
@@ -36,11 +38,12 @@ impl Args {
             .context("cannot look for ownerReferences in every kind")?;
         let names = if self.all { takeover.imported(&self.namespace).await? } else { self.names };
         ensure!(!names.is_empty(), "{} has no imported Component", self.namespace);
-        let (mut failed, suffix) = (0, if self.dry_run { " (dry run)" } else { "" });
+        let suffix = if self.dry_run { " (dry run)" } else { "" };
+        let mut failed = 0;
         for name in &names {
             // A closed pipe must not leave a takeover half done.
-            let mut say = |line| drop(output::print(&format!("{line}{suffix}\n")));
-            if let Err(error) = takeover.run(&self.namespace, name, &mut say).await {
+            let mut print_step = |line| drop(output::print(&format!("{line}{suffix}\n")));
+            if let Err(error) = takeover.run(&self.namespace, name, &mut print_step).await {
                 eprintln!("error: Component {name}: {}", freshet_service::with_causes(&error));
                 failed += 1;
             }

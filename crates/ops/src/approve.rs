@@ -31,6 +31,7 @@ pub struct Approval {
 
 /// What follows from an approval.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum ApprovalEffect {
     /// This waiting revision goes ahead.
     Releases(PendingRevision),

@@ -76,7 +76,9 @@ pub enum CacheError {
     #[error(transparent)]
     Dial(#[from] dial::Error),
     /// The cache refused the token.
-    #[error("the cache at {location} refuses the call: {message}. Set --token-file or FRESHET_TOKEN")]
+    #[error(
+        "the cache at {location} refuses the call: {message}. Set --token-file or FRESHET_TOKEN"
+    )]
     Unauthenticated {
         /// The pod or the address.
         location: String,
@@ -92,7 +94,9 @@ pub enum CacheError {
         message: String,
     },
     /// A connection without TLS broke. The cache may expect TLS.
-    #[error("cannot use the cache at {location}: {message}. If it has TLS, use https:// and --ca-file")]
+    #[error(
+        "cannot use the cache at {location}: {message}. If it has TLS, use https:// and --ca-file"
+    )]
     PlainTextFailed {
         /// The pod or the address.
         location: String,

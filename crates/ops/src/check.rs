@@ -36,7 +36,9 @@ pub enum CheckError {
     #[error(transparent)]
     Records(#[from] ApiError),
     /// A release was asked for while a reconciler may be running.
-    #[error("Freshet runs, and sees to its finalizers and records itself; --release is for after an uninstall")]
+    #[error(
+        "Freshet runs, and sees to its finalizers and records itself; --release is for after an uninstall"
+    )]
     StillRunning,
     /// A finalizer could not be removed.
     #[error("cannot release {component}")]
@@ -63,7 +65,9 @@ pub async fn inspect(session: &Session, cache: &CacheLocator) -> Result<Vec<Find
             let message = format!("records of Components that are gone: {}", orphans.len());
             found.push(Finding::warning(message, (!is_running).then(|| RELEASE_ADVICE.into())));
         }
-        Err(error) => found.push(Finding::warning(format!("cannot look for records: {error}"), None)),
+        Err(error) => {
+            found.push(Finding::warning(format!("cannot look for records: {error}"), None));
+        }
     }
     Ok(found)
 }

@@ -37,6 +37,7 @@ impl fmt::Display for ComponentName {
 #[error("{} is suspended; first run: freshet resume {}", .0.name, .0.arguments())]
 pub struct Suspended(pub ComponentName);
 
+/// Fails for a suspended Component, whose reconciler would ignore a request.
 pub fn refuse_if_suspended(component: &ObservedComponent) -> Result<(), Suspended> {
     if component.is_suspended() { Err(Suspended(ComponentName::of(component))) } else { Ok(()) }
 }

@@ -7,7 +7,6 @@ mod source;
 
 use freshet_api::FETCHED;
 use freshet_apply::ApiError;
-use freshet_reason::Fault;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -68,8 +67,8 @@ pub enum CreateError {
     #[error("give a name before the URL")]
     NoName,
     /// The spec does not fit the CRD's types.
-    #[error(transparent)]
-    Malformed(#[from] Fault),
+    #[error("{0}")]
+    Malformed(String),
     /// The spec breaks a rule of the CRD.
     #[error("{0}")]
     BrokenRule(String),
@@ -110,7 +109,9 @@ impl NewComponent {
         set("spec.source.secretRef.name", self.secret.as_deref());
         set("spec.serviceAccountName", self.service_account.as_deref());
         set("spec.revision.policy", self.requires_approval.then_some("Approve"));
-        ObservedComponent::new(&object).spec?.validate().map_err(CreateError::BrokenRule)?;
+        let spec = ObservedComponent::new(&object).spec;
+        let spec = spec.map_err(|error| CreateError::Malformed(error.to_string()))?;
+        spec.validate().map_err(CreateError::BrokenRule)?;
         Ok(object)
     }
 }

@@ -9,6 +9,8 @@ mod compare;
 mod fields;
 mod select;
 
+use std::fmt;
+
 use freshet_apply::ApiError;
 use freshet_manifest::{Location, Object};
 use freshet_reason::Fault;
@@ -43,8 +45,9 @@ pub struct Comparison {
     pub approvable: Option<String>,
 }
 
-/// One side of a [`Comparison`].
+/// One side of a [`Comparison`]. It is displayed as a phrase, such as `the cluster`.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Side {
     /// The live objects.
     Cluster,
@@ -52,6 +55,16 @@ pub enum Side {
     Revision(String),
     /// What the source has now, fetched for this comparison.
     Source,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cluster => "the cluster",
+            Self::Revision(digest) => short_digest(digest),
+            Self::Source => "what its source has now",
+        })
+    }
 }
 
 /// An object whose dry run failed.
@@ -114,13 +127,14 @@ pub async fn of_component(
     name: &str,
     from: Option<&str>,
     to: Option<&str>,
-    mut on_warning: impl FnMut(RenderWarning),
+    mut on_warning: impl FnMut(&RenderWarning),
 ) -> Result<Comparison, DiffError> {
     let object = session.get(name).await?;
     let component = ObservedComponent::new(&object);
     let mut record = open_record(session, &component).await?;
     let known = KnownRevisions::of(&component, &record);
-    let Selection::Revisions { from, to, runs_hooks, is_approvable } = known.select(from, to)? else {
+    let Selection::Revisions { from, to, runs_hooks, is_approvable } = known.select(from, to)?
+    else {
         let object = Object::new(object, Location::default()).map_err(Fault::from)?;
         let (mut comparison, hooks) =
             Box::pin(of_spec(session, renderer, &object, &[], &mut on_warning)).await?;
@@ -162,7 +176,7 @@ pub async fn of_file(
     session: &Session,
     renderer: &Renderer,
     file: &[Object],
-    mut on_warning: impl FnMut(RenderWarning),
+    mut on_warning: impl FnMut(&RenderWarning),
 ) -> Result<Vec<Comparison>, ComponentError<DiffError>> {
     let mut all = Vec::new();
     for component in file.iter().filter(|object| is_component(object)) {
@@ -185,7 +199,7 @@ async fn of_spec(
     renderer: &Renderer,
     object: &Object,
     file: &[Object],
-    on_warning: &mut impl FnMut(RenderWarning),
+    on_warning: &mut impl FnMut(&RenderWarning),
 ) -> Result<(Comparison, Vec<Change>), DiffError> {
     let mut component = ObservedComponent::new(object.body());
     let kube_config = component.spec.as_ref().ok().and_then(|spec| spec.kube_config.as_ref());
@@ -203,7 +217,7 @@ async fn of_spec(
     }
 
     let context = if let Some(record) = &record {
-        record.site(destination, None)
+        record.render_context(destination)?
     } else {
         let mut context = RenderContext::default();
         context.cluster = Some((destination, destination.client().clone()));

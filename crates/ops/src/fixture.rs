@@ -30,6 +30,7 @@ pub fn object(spec: &Value, status: &Value) -> Value {
     object
 }
 
+/// As [`object`], parsed.
 pub fn component(spec: &Value, status: &Value) -> ObservedComponent {
     let component = ObservedComponent::new(&object(spec, status));
     assert!(component.spec.is_ok(), "{spec}");
@@ -44,6 +45,7 @@ pub fn condition(name: &str, status: &str, reason: Reason) -> Value {
     })
 }
 
+/// An entry whose digest repeats `digit`.
 pub fn history_entry(number: i64, digit: char, outcome: &str) -> Value {
     json!({
         "revision": number, "digest": digest(digit), "time": TIME, "cause": "SourceChanged",

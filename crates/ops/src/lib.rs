@@ -41,3 +41,4 @@ pub use component::{ComponentName, Suspended};
 pub use record::{DestinationError, RecordError};
 pub use session::{Changes, Session, SessionError};
 pub use text::{short_digest, with_commas};
+pub use upstream::COMPONENTS;

@@ -88,7 +88,8 @@ fn end_after(duration: Duration) -> Result<Timestamp, jiff::Error> {
 
 /// `name` is the kind, its plural or a short name, with or without `.group` after it.
 fn matches_kind(served: &ServedKind, name: &str) -> bool {
-    let (name, group) = name.split_once('.').map_or((name, None), |(name, group)| (name, Some(group)));
+    let (name, group) =
+        name.split_once('.').map_or((name, None), |(name, group)| (name, Some(group)));
     group.is_none_or(|group| group == served.resource.group)
         && (served.kind.eq_ignore_ascii_case(name)
             || served.resource.plural == name

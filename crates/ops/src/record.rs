@@ -48,6 +48,7 @@ pub enum DestinationError {
     InvalidKubeConfig(Failure),
 }
 
+/// Reads the record from the namespace that the status names.
 pub async fn open_record(
     session: &Session,
     component: &ObservedComponent,

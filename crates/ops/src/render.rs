@@ -103,13 +103,14 @@ impl Renderer {
     pub async fn render_file(
         &self,
         file: &[Object],
-        mut on_warning: impl FnMut(RenderWarning),
+        mut on_warning: impl FnMut(&RenderWarning),
     ) -> Result<Vec<Object>, ComponentError<RenderError>> {
         let mut objects = Vec::new();
         for component in file.iter().filter(|object| is_component(object)) {
             let context = RenderContext::default();
             let rendered = self.render(component, file, None, context, &mut on_warning).await;
-            objects.extend(rendered.map_err(|error| ComponentError::new(component, error))?.objects);
+            objects
+                .extend(rendered.map_err(|error| ComponentError::new(component, error))?.objects);
         }
         Ok(objects)
     }
@@ -121,7 +122,7 @@ impl Renderer {
         file: &[Object],
         client: Option<&Client>,
         mut context: RenderContext<'_>,
-        on_warning: &mut impl FnMut(RenderWarning),
+        on_warning: &mut impl FnMut(&RenderWarning),
     ) -> Result<Rendered, RenderError> {
         let spec = read_spec(component)?;
         let id = component.id();
@@ -130,13 +131,13 @@ impl Renderer {
         let SourceContent { blob, version, keys } = self.fetch(&spec, &mut references).await?;
         let digest = Digest::of(&blob).to_string();
         if spec.revision.pin.as_ref().is_some_and(|pin| *pin != digest) {
-            on_warning(RenderWarning::NotThePinnedRevision { component: id.to_string(), digest });
+            on_warning(&RenderWarning::NotThePinnedRevision { component: id.to_string(), digest });
         }
         let inputs = gather_inputs(&spec, (namespace, &id.name), &keys, &mut references).await?;
         context.version = version;
         let rendered = freshet_render::render(blob, &inputs, context, &self.limits).await?;
         for unmatched in rendered.warnings.unmatched.iter().cloned() {
-            on_warning(RenderWarning::NoMatch { component: id.to_string(), unmatched });
+            on_warning(&RenderWarning::NoMatch { component: id.to_string(), unmatched });
         }
         Ok(rendered)
     }

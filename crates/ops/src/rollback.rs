@@ -30,6 +30,7 @@ pub struct Rollback<'a> {
 
 /// What lets the source's revision go ahead again after a rollback.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum RollbackEnd {
     /// A change to the source or to the spec. The Component is pinned, so it takes no approval.
     OnChange,

@@ -88,8 +88,8 @@ type LiveObjects = HashMap<(Option<String>, String), Value>;
 pub async fn read(session: &Session, name: &str) -> Result<Tree, TreeError> {
     let component = session.component(name).await?;
     let record = open_record(session, &component).await?;
-    let secret = record.latest().and_then(|revision| revision.inputs.kube_config.as_ref());
-    let cluster = open_destination(session, secret, &component.namespace).await?;
+    let secret = record.latest().and_then(|revision| revision.inputs.kube_config);
+    let cluster = open_destination(session, secret.as_ref(), &component.namespace).await?;
 
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     for (id, version) in record.inventory().objects() {

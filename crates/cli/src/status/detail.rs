@@ -1,177 +1,104 @@
-//! One Component: why it is not ready, how fresh it is, and what to do next.
+//! One Component as labelled rows: why it is not ready, how fresh it is, and what to do next.
 
 use anstyle::Style;
-use anyhow::Result;
-use freshet_api::{DRIFTED, FETCHED, PATCHED, PRUNED, READY, SUPPORTED, Source, UP_TO_DATE};
-use freshet_reconciler::Observed;
+use freshet_ops::status::{Freshness, LastConfirmedError, Readiness, Report, SourceSummary};
 use jiff::Timestamp;
-use serde_json::json;
 
-use super::{is_answered, readiness, revision};
-use crate::output::{BAD, BOLD, GOOD, PLAIN, Page, WARY, age, short};
-use crate::session::words_for;
+use super::cells;
+use crate::output::{BAD, BOLD, GOOD, PLAIN, Page, WARNING, age};
 
-pub fn is_remote(component: &Observed) -> bool {
-    component
-        .spec
-        .as_ref()
-        .is_ok_and(|it| it.source.inline.is_none() && it.source.config_map.is_none())
+/// When the origin last confirmed the source. `None` for a source in the cluster.
+type Confirmed = Option<Result<Timestamp, LastConfirmedError>>;
+
+/// Writes every row that has something to say.
+pub fn write_report(page: &mut Page, report: &Report, confirmed: Confirmed) {
+    row(page, "Component", PLAIN, report.name.to_string());
+    write_readiness(page, report);
+    if let Some(applied) = &report.applied {
+        let entry = report.applied_entry.as_ref();
+        let when = entry.map(|it| format!(", as revision {}, {} ago", it.revision, age(it.time.0)));
+        row(page, "Applied", PLAIN, cells::revision(applied) + &when.unwrap_or_default());
+    }
+    if let Some(source) = &report.source {
+        row(page, "Source", PLAIN, describe_source(source));
+    }
+    if let Some(freshness) = &report.freshness {
+        write_freshness(page, freshness, confirmed);
+    }
+    write_warnings(page, report);
+    for (index, step) in report.next_steps.iter().enumerate() {
+        row(page, if index == 0 { "Next" } else { "" }, PLAIN, step.instruction(&report.name));
+    }
 }
 
 fn row(page: &mut Page, label: &str, style: Style, text: impl AsRef<str>) {
-    page.put(BOLD, format!("{label:12}")).line(style, text);
+    page.push(BOLD, format!("{label:12}")).line(style, text);
 }
 
-/// `asked` is when the origin last confirmed a remote source.
-pub fn draw(page: &mut Page, component: &Observed, asked: Option<Result<Timestamp>>) {
-    let status = &component.status;
-    row(page, "Component", PLAIN, component.owner().name);
-    let (style, word) = readiness(component);
-    let why = match status.condition(READY) {
-        _ if component.is_suspended() => ": nothing is applied, repaired or pruned".into(),
-        _ if !is_answered(component) => ": Freshet has not answered its present spec".into(),
-        Some(ready) if ready.status != "True" && status.failures.is_empty() => {
-            format!(": {}", ready.message)
-        }
-        Some(ready) if ready.status != "True" => ": these cannot be written".into(),
-        Some(ready) if ready.observed_generation != Some(component.generation) => {
-            ", but with an earlier spec".into()
-        }
-        _ => String::new(),
+fn write_readiness(page: &mut Page, report: &Report) {
+    let (style, word) = cells::readiness(&report.readiness);
+    let text = match &report.readiness {
+        Readiness::Suspended => format!("{word}: nothing is applied, repaired or pruned"),
+        Readiness::NotAnswered => format!("{word}: Freshet has not answered its present spec"),
+        Readiness::NotReady(message) => format!("{word}: {message}"),
+        Readiness::WritesFailed => format!("{word}: these cannot be written"),
+        Readiness::ReadyWithEarlierSpec => format!("{word}, but with an earlier spec"),
+        _ => word,
     };
-    row(page, "Ready", style, word + &why);
-    for it in &status.failures {
-        let place =
-            it.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-        row(page, "", BAD, format!("{} {place}{}: {}", it.kind, it.name, it.message));
-    }
-    if let Some(applied) = &status.applied_revision {
-        let entry = status.history.iter().find(|it| it.digest == applied.digest);
-        let when = entry.map(|it| format!(", as revision {}, {} ago", it.revision, age(it.time.0)));
-        row(page, "Applied", PLAIN, revision(applied) + &when.unwrap_or_default());
-    }
-    if let Ok(spec) = &component.spec {
-        row(page, "Source", PLAIN, source(&spec.source));
-    }
-    draw_freshness(page, component, asked);
-    for (name, label, bad) in [
-        (UP_TO_DATE, "Held back", "False"),
-        (DRIFTED, "Drifted", "True"),
-        (PRUNED, "Deletions", "False"),
-        (PATCHED, "Patches", "False"),
-        (SUPPORTED, "Ignored", "False"),
-    ] {
-        if let Some(condition) = status.condition(name).filter(|it| it.status == bad) {
-            row(page, label, WARY, &condition.message);
-        }
-        for object in
-            status.pending_revision.iter().flat_map(|it| &it.objects).filter(|_| name == UP_TO_DATE)
-        {
-            row(page, "", PLAIN, object);
-        }
-    }
-    for paused in &status.paused {
-        row(
-            page,
-            "Paused",
-            WARY,
-            format!("{}, for another {}", paused.object, age(paused.until.0)),
-        );
-    }
-    for (index, command) in advice(component).iter().enumerate() {
-        row(page, if index == 0 { "Next" } else { "" }, PLAIN, command);
+    row(page, "Ready", style, text);
+    for failure in &report.failures {
+        let namespace = failure.namespace.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+        let text = format!("{} {namespace}{}: {}", failure.kind, failure.name, failure.message);
+        row(page, "", BAD, text);
     }
 }
 
-fn draw_freshness(page: &mut Page, component: &Observed, asked: Option<Result<Timestamp>>) {
-    let status = &component.status;
-    let confirmed = match asked {
+fn describe_source(source: &SourceSummary) -> String {
+    // The URL of an HTTP source already shows its kind.
+    let kind = Some(source.kind).filter(|kind| *kind != "http");
+    let words: Vec<_> =
+        kind.into_iter().chain(source.location.iter().map(String::as_str)).collect();
+    let interval = source.interval.as_ref().map(|interval| format!(", asked every {interval}"));
+    words.join(" ") + &interval.unwrap_or_default()
+}
+
+fn write_freshness(page: &mut Page, freshness: &Freshness, confirmed: Confirmed) {
+    let confirmed = match confirmed {
         Some(Ok(time)) => format!("the origin last confirmed it {} ago", age(time)),
         Some(Err(error)) => format!("how lately is not known: {error}"),
         None => "it is watched".into(),
     };
-    match (status.condition(FETCHED), &status.available_revision) {
-        (Some(fetched), _) if fetched.status != "True" => {
-            row(
-                page,
-                "Fresh",
-                BAD,
-                format!("no, for {}: {}", age(fetched.last_transition_time.0), fetched.message),
-            );
+    let (style, text) = match freshness {
+        Freshness::Current => (GOOD, format!("the source has what is applied; {confirmed}")),
+        Freshness::Behind(available) => {
+            (WARNING, format!("no: the source has {}; {confirmed}", cells::revision(available)))
         }
-        (Some(_), Some(has))
-            if status.applied_revision.as_ref().is_some_and(|it| it.digest == has.digest) =>
-        {
-            row(page, "Fresh", GOOD, format!("the source has what is applied; {confirmed}"));
+        Freshness::NotFetched { since, message } => {
+            (BAD, format!("no, for {}: {message}", age(*since)))
         }
-        (Some(_), Some(has)) => {
-            row(page, "Fresh", WARY, format!("no: the source has {}; {confirmed}", revision(has)));
-        }
-        _ => {}
-    }
+    };
+    row(page, "Fresh", style, text);
 }
 
-/// Its kind and its fields, less a query, which may be a credential.
-fn source(source: &Source) -> String {
-    let (all, keys) = (
-        json!(source),
-        ["url", "repository", "project", "package", "chart", "name", "version", "ref", "semver"],
-    );
-    let kinds = ["http", "github", "gitlab", "oci", "git", "helm", "configMap"];
-    let Some(kind) = kinds.into_iter().find(|kind| all[kind].is_object()) else {
-        return "inline".into();
-    };
-    let words = keys.iter().filter_map(|key| all[kind][key].as_str()?.split('?').next());
-    let every = if kind == "configMap" {
-        String::new()
-    } else {
-        format!(", asked every {}", source.interval.0)
-    };
-    let words: Vec<_> =
-        Some(kind).filter(|kind| *kind != "http").into_iter().chain(words).collect();
-    format!("{}{every}", words.join(" "))
-}
-
-fn advice(component: &Observed) -> Vec<String> {
-    let (status, words) = (&component.status, words_for(component));
-    let reason = |name| status.condition(name).map_or("", |it| it.reason.as_str());
-    let mut commands = Vec::new();
-    if component.is_suspended() {
-        return vec![format!("freshet resume {words}")];
-    } else if !is_answered(component) || reason(FETCHED).ends_with("Unavailable") {
-        return vec!["freshet check".into()];
+fn write_warnings(page: &mut Page, report: &Report) {
+    if let Some(message) = &report.held_back {
+        row(page, "Held back", WARNING, message);
     }
-    if let Some(pending) = &status.pending_revision {
-        commands.push(format!("freshet diff {words}"));
-        commands.extend(
-            component
-                .revisions()
-                .pin
-                .is_none()
-                .then(|| format!("freshet approve {words} {}", short(&pending.digest))),
-        );
+    for object in report.pending.iter().flat_map(|pending| &pending.objects) {
+        row(page, "", PLAIN, object);
     }
-    commands.extend(
-        status
-            .held_prune
-            .as_ref()
-            .map(|held| format!("freshet approve {words} --prune {}", held.id)),
-    );
-    if matches!(reason(READY), "Progressing" | "Timeout" | "Unhealthy") {
-        commands.push(format!("freshet tree {words}"));
+    for (label, message) in [
+        ("Drifted", &report.drift),
+        ("Deletions", &report.deletions),
+        ("Patches", &report.unmatched_patches),
+        ("Ignored", &report.unsupported),
+    ] {
+        if let Some(message) = message {
+            row(page, label, WARNING, message);
+        }
     }
-    if status
-        .failures
-        .iter()
-        .any(|it| it.reason == "Forbidden" && it.message.contains("system:serviceaccount:"))
-    {
-        commands.push(
-            "give that account the rights, or name another in spec.serviceAccountName".into(),
-        );
+    for paused in &report.paused {
+        let text = format!("{}, for another {}", paused.object, age(paused.until.0));
+        row(page, "Paused", WARNING, text);
     }
-    let has_earlier = status.history.iter().skip(1).any(|it| it.outcome == "Applied");
-    if has_earlier && matches!(reason(READY), "ApplyFailed" | "Timeout" | "Unhealthy") {
-        commands.push(format!("freshet rollback {words}"));
-    }
-    commands
 }

@@ -14,6 +14,7 @@ use crate::session::Session;
 const PODS: Resource = Resource::from_static("", "v1", "pods", true);
 const CHART_LABEL: &str = "app.kubernetes.io/name=freshet";
 
+/// A pod with the chart's label, as the API server gave it.
 pub struct ChartPod(pub Value);
 
 impl ChartPod {
@@ -22,10 +23,12 @@ impl ChartPod {
         self.0.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
     }
 
+    /// The pod's namespace.
     pub fn namespace(&self) -> &str {
         self.text("/metadata/namespace")
     }
 
+    /// The pod's name.
     pub fn name(&self) -> &str {
         self.text("/metadata/name")
     }
@@ -40,6 +43,7 @@ impl ChartPod {
         self.text(&format!("/metadata/annotations/freshet.dev~1{key}"))
     }
 
+    /// Such as `Running`.
     pub fn phase(&self) -> &str {
         self.text("/status/phase")
     }
@@ -49,10 +53,12 @@ impl ChartPod {
         self.text("/status/containerStatuses/0/state/waiting/reason")
     }
 
+    /// Whether the pod is being deleted.
     pub fn is_terminating(&self) -> bool {
         !self.0["metadata"]["deletionTimestamp"].is_null()
     }
 
+    /// Whether the pod's `Ready` condition is true.
     pub fn is_ready(&self) -> bool {
         let mut conditions = self.0["status"]["conditions"].as_array().into_iter().flatten();
         conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")

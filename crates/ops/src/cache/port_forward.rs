@@ -81,7 +81,8 @@ impl PortForward {
         connect(&pods, pod.name()).await?.abort();
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?.to_string();
-        let listener = AbortOnDropHandle::new(tokio::spawn(serve(listener, pods, pod.name().into())));
+        let listener =
+            AbortOnDropHandle::new(tokio::spawn(serve(listener, pods, pod.name().into())));
 
         let dial = dial::Args {
             ca_file: vec![ca_file.path().into()],

@@ -11,8 +11,10 @@ use crate::cache::pods::ChartPod;
 use crate::component::{ComponentName, is_answered};
 use crate::upstream::{ObservedComponent, has_finalizer};
 
+/// What to do about finalizers and records that an uninstall has left.
 pub const RELEASE_ADVICE: &str = "if Freshet is uninstalled for good: freshet check --release";
-const INSTALL_ADVICE: &str = "upgrade the chart, or: freshet crds | kubectl apply --server-side -f -";
+const INSTALL_ADVICE: &str =
+    "upgrade the chart, or: freshet crds | kubectl apply --server-side -f -";
 
 /// One thing that a check found.
 #[derive(Debug, Clone, Serialize)]
@@ -63,6 +65,7 @@ impl Finding {
     }
 }
 
+/// Whether the CRD is installed, and has every field that this build knows.
 pub fn about_crd(installed: Option<&Value>) -> Finding {
     let Some(installed) = installed else {
         return Finding::problem(format!("the CRD {CRD_NAME} is not installed"), INSTALL_ADVICE);

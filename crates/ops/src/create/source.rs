@@ -8,6 +8,7 @@ use url::Url;
 
 use super::CreateError;
 
+/// The parts of a Component that a URL suggests.
 pub struct SourceGuess {
     /// The value of `spec.source`.
     pub source: Value,
@@ -23,6 +24,7 @@ fn guess(source: Value, path: &[&str], name: &str) -> SourceGuess {
     SourceGuess { source, path: (!path.is_empty()).then(|| path.join("/")), name }
 }
 
+/// Fails for an unknown scheme, and for a URL with credentials.
 pub fn guess_source(text: &str) -> Result<SourceGuess, CreateError> {
     if let Some(reference) = text.strip_prefix("oci://") {
         let (repository, version) = freshet_api::OciSource::split(reference);
@@ -138,7 +140,10 @@ mod tests {
             assert_eq!([name, path.unwrap_or_default()].join(" ").trim(), words);
         }
         for bad in ["app.yaml", "file:///a", "https://me:hunter2@a.test/b"] {
-            assert!(guess_source(bad).is_err_and(|error| !error.to_string().contains("hunter2")), "{bad}");
+            assert!(
+                guess_source(bad).is_err_and(|error| !error.to_string().contains("hunter2")),
+                "{bad}"
+            );
         }
     }
 }

@@ -11,12 +11,14 @@ use super::NotCompared;
 use super::fields::{Change, ChangeNote};
 use crate::upstream::{ObservedComponent, RecordReader, policy_of, usually_protected};
 
+/// The objects that differ, and the objects that could not be compared.
 #[derive(Default)]
 pub struct Differences {
     pub changes: Vec<Change>,
     pub failures: Vec<NotCompared>,
 }
 
+/// Compares rendered objects with the cluster, by a dry run.
 pub struct ClusterComparison<'a> {
     /// The cluster that the Component is in.
     pub home: &'a Cluster,
@@ -37,7 +39,7 @@ impl ClusterComparison<'_> {
     ) -> Differences {
         let mut redactor = rendered.redactor;
         if let Some(record) = &mut record {
-            redactor.extend(&record.hidden(self.destination, self.limits).await);
+            redactor.extend(&record.redactor(self.destination, self.limits).await);
         }
         let policy = policy_of(self.component, redactor, &usually_protected());
         let destination_id = self.destination.id().await.ok();
@@ -105,7 +107,12 @@ pub fn hook_changes(rendered: &Rendered) -> Vec<Change> {
     rendered.chart.hooks().filter_map(in_full).collect()
 }
 
-pub fn between_revisions(from: Rendered, to: Rendered, component: &ObservedComponent) -> Differences {
+/// Compares the objects of two revisions as they were rendered. No cluster is asked.
+pub fn between_revisions(
+    from: Rendered,
+    to: Rendered,
+    component: &ObservedComponent,
+) -> Differences {
     let mut redactor = Redactor::default();
     let mut pairs = BTreeMap::<_, [Value; 2]>::new();
     for (side, rendered) in [from, to].into_iter().enumerate() {
@@ -149,6 +156,14 @@ mod tests {
         let namespace = || ("Namespace leaving".to_owned(), true);
         assert_eq!(deleted(true, false), [namespace(), ("Node leaving".into(), false)]);
         assert_eq!(deleted(false, false), [namespace(), ("Node leaving".into(), true)]);
+    }
+
+    #[test]
+    fn any_number_of_kept_objects_gives_no_deletion() {
+        let kept = |n| json!([id("Node", &format!("node{n}")), {"version": "v1", "kept": true}]);
+        let inventory: Inventory = serde_json::from_value((0..15).map(kept).collect()).unwrap();
+        assert_eq!(inventory.objects().count(), 15);
+        assert_eq!(deletions(&inventory, &BTreeSet::new(), &Policy::default(), false).len(), 0);
     }
 
     #[test]

@@ -235,8 +235,9 @@ mod tests {
         let id = serde_json::from_value(json!({"group": "", "kind": kind, "name": "a"})).unwrap();
         let mut redactor = Redactor::default();
         redactor.add(&json!(["hunter2", 123_456]));
-        let fields =
-            Change::between(&id, [before, after], &redactor).map(|it| it.fields).unwrap_or_default();
+        let fields = Change::between(&id, [before, after], &redactor)
+            .map(|it| it.fields)
+            .unwrap_or_default();
         fields.iter().map(|it| format!("{} {} {}", it.path, it.before, it.after)).collect()
     }
 

@@ -18,6 +18,7 @@ pub struct KnownRevisions<'a> {
     past: Vec<(i64, Revision)>,
 }
 
+/// What to compare.
 #[derive(Debug, PartialEq)]
 pub enum Selection<'a> {
     /// The record lacks the source's revision, as when the Component is suspended or waits for a
@@ -33,16 +34,18 @@ pub enum Selection<'a> {
 }
 
 impl<'a> KnownRevisions<'a> {
+    /// Copies the revisions out of the record.
     pub fn of(component: &'a ObservedComponent, record: &RecordReader) -> Self {
         let numbers = component.status.history.iter().map(|entry| entry.revision);
         Self {
             component,
-            latest: record.latest().cloned(),
-            pending: record.pending().cloned(),
-            past: numbers.filter_map(|number| Some((number, record.past(number)?.clone()))).collect(),
+            latest: record.latest(),
+            pending: record.pending(),
+            past: numbers.filter_map(|number| Some((number, record.past(number)?))).collect(),
         }
     }
 
+    /// Resolves the names that the user gave, and chooses a default for each that is missing.
     pub fn select(&self, from: Option<&str>, to: Option<&str>) -> Result<Selection<'_>, DiffError> {
         let waiting = self.pending.as_ref().filter(|pending| self.is_offered(pending));
         let to = match to {

@@ -121,7 +121,10 @@ mod tests {
         let mut status = json!({"pendingRevision": revision('b')});
         let approve = NextStep::ApproveRevision(digest('b'));
         assert_eq!(steps(&json!({}), &status), [NextStep::ReadDiff, approve]);
-        assert_eq!(steps(&json!({"revision": {"pin": digest('a')}}), &status), [NextStep::ReadDiff]);
+        assert_eq!(
+            steps(&json!({"revision": {"pin": digest('a')}}), &status),
+            [NextStep::ReadDiff]
+        );
         assert_eq!(steps(&json!({"suspend": true}), &status), [NextStep::Resume]);
         status["conditions"] = json!([condition(FETCHED, "Unknown", Reason::CacheUnavailable)]);
         assert_eq!(steps(&json!({}), &status), [NextStep::CheckInstallation]);

@@ -196,7 +196,9 @@ mod tests {
         };
         let fetched = || condition(FETCHED, "True", Reason::Fetched);
         assert_eq!(freshness(fetched(), 'a'), Freshness::Current);
-        assert!(matches!(freshness(fetched(), 'b'), Freshness::Behind(it) if it.digest == digest('b')));
+        assert!(
+            matches!(freshness(fetched(), 'b'), Freshness::Behind(it) if it.digest == digest('b'))
+        );
         let failing = condition(FETCHED, "False", Reason::Unreachable);
         assert!(matches!(freshness(failing, 'a'), Freshness::NotFetched { .. }));
     }

@@ -11,11 +11,12 @@ use crate::component::ComponentName;
 use crate::session::{Changes, Session};
 use crate::upstream::ObservedComponent;
 
-/// A status may report a fault that was mended a moment ago, so a failure must last this long.
+/// A status may report a fault that was fixed a moment ago, so a failure must last this long.
 const FAILURE_GRACE: Duration = Duration::from_secs(1);
 /// How long a running reconciler may take to answer a new spec or a request.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
 
+/// Watches one Component, and keeps its latest state.
 pub struct Follower<'a> {
     session: &'a Session,
     changes: Changes,
@@ -27,15 +28,18 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
+    /// Starts the watch. No wait goes past `deadline`.
     pub fn new(session: &'a Session, component: ObservedComponent, deadline: Instant) -> Self {
         let changes = session.watch(Some(&component.namespace), Some(&component.name));
         Self { session, changes, deadline, component, step: None }
     }
 
+    /// The Component's name.
     pub fn name(&self) -> ComponentName {
         ComponentName::of(&self.component)
     }
 
+    /// Reads the Component now. Fails if it was deleted and created again.
     pub async fn read_again(&mut self) -> Result<(), WaitError> {
         let now = self.session.component(&self.name().to_string()).await?;
         if now.uid != self.component.uid {
@@ -138,6 +142,7 @@ impl<'a> Follower<'a> {
         }
     }
 
+    /// The digest that the source has, according to the status.
     pub fn offered_digest(&self) -> Option<String> {
         self.component.status.available_revision.as_ref().map(|offered| offered.digest.clone())
     }

@@ -9,6 +9,7 @@ use crate::component::ComponentName;
 use crate::history::Outcome;
 use crate::upstream::ObservedComponent;
 
+/// How far the rollout of one digest has come.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// The status says nothing about the digest yet.
@@ -188,7 +189,8 @@ mod tests {
         for reason in [DuplicateObject, Forbidden, Immutable, Invalid, OwnedByAnotherTool, Paused] {
             assert_eq!(after(reason), failed(), "{reason}");
         }
-        for reason in [Conflict, NotEstablished, NotFound, OwnedByAnother, ServerError, UnknownKind] {
+        for reason in [Conflict, NotEstablished, NotFound, OwnedByAnother, ServerError, UnknownKind]
+        {
             assert_eq!(after(reason), blocked(), "{reason}");
         }
     }

@@ -1,0 +1,39 @@
+//! The flags with which a command for people finds the cache.
+
+use freshet_ops::cache::CacheLocator;
+use freshet_proto::ServiceUrl;
+use freshet_service::dial;
+
+use crate::services::InsecureArgs;
+
+/// Where the cache is, and how to call it.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reaching Freshet")]
+#[group(id = "cache-access")]
+pub struct Args {
+    /// Where the chart is installed [default: freshet-system, or wherever it is found]
+    #[arg(long, env = "FRESHET_NAMESPACE", value_name = "NAMESPACE")]
+    freshet_namespace: Option<String>,
+
+    /// Where the cache listens [default: a port-forward to the chart's, else 127.0.0.1:7420]
+    #[arg(long, env = "FRESHET_CACHE_URL", value_name = "URL")]
+    cache_url: Option<ServiceUrl>,
+
+    #[command(flatten)]
+    security: InsecureArgs,
+
+    #[command(flatten)]
+    dial: dial::Args,
+}
+
+impl Args {
+    /// What the flags say.
+    pub fn locator(&self) -> CacheLocator {
+        let mut locator = CacheLocator::default();
+        locator.chart_namespace.clone_from(&self.freshet_namespace);
+        locator.url.clone_from(&self.cache_url);
+        locator.insecure = self.security.insecure;
+        locator.dial = self.dial.clone();
+        locator
+    }
+}

@@ -1,0 +1,23 @@
+//! The values that the table and the details of `freshet status` both show.
+
+use freshet_api::RevisionStatus;
+use freshet_ops::short_digest;
+use freshet_ops::status::Readiness;
+
+use crate::output::{BAD, Cell, GOOD, WARNING};
+
+/// Readiness in one word.
+pub fn readiness(readiness: &Readiness) -> Cell {
+    match readiness {
+        Readiness::Ready | Readiness::ReadyWithEarlierSpec => (GOOD, "True".into()),
+        Readiness::WritesFailed | Readiness::NotReady(_) => (BAD, "False".into()),
+        Readiness::Suspended => (WARNING, "Suspended".into()),
+        _ => (WARNING, "Unknown".into()),
+    }
+}
+
+/// The start of the digest, after the version if there is one: `v1.2.0@sha256:05c6d877c708`.
+pub fn revision(revision: &RevisionStatus) -> String {
+    let digest = short_digest(&revision.digest);
+    revision.version.as_ref().map_or(digest.into(), |version| format!("{version}@{digest}"))
+}
