@@ -115,3 +115,27 @@ async fn what_a_suspended_component_would_do_is_shown() {
     world.refresh("app").await;
     assert_has(world.says(1, "diff app").await, "    - one\n    + two\n");
 }
+
+#[tokio::test]
+async fn objects_that_an_earlier_revision_left_as_kept_are_no_deletions() {
+    let world = World::new().await;
+    let spec = |maps: u8, prunes: bool| {
+        let maps: Vec<_> = (0..maps).map(|n| config_map(&format!("map{n}"), "x")).collect();
+        json!({"source": {"inline": manifest(&maps)}, "prune": {"enabled": prunes}})
+    };
+    world.declare("app", &spec(17, false)).await;
+    world.condition("app", "Applied", "Applied").await;
+    world.declare("app", &spec(2, false)).await;
+    // The message names only ten of the 15.
+    assert_has(world.condition("app", "Pruned", "Kept").await, "and 5 more");
+    assert_has(world.says(0, "diff app").await, "no difference");
+
+    let deletions = async |spec: Value| {
+        let output = world.freshet("diff -f -", &world.component("app", &spec).to_string()).await;
+        assert!(matches!(output.code, Some(0 | 1)), "{output:?}");
+        output.stdout.lines().filter(|line| line.starts_with("- ConfigMap")).count()
+    };
+    assert_eq!(deletions(spec(2, false)).await, 0);
+    assert_eq!(deletions(spec(1, false)).await, 1, "only map1 leaves the source now");
+    assert_eq!(deletions(spec(2, true)).await, 15, "turning pruning on deletes what was kept");
+}
