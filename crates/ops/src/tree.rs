@@ -2,19 +2,26 @@
 //!
 //! The inventory in the Component's record says which objects there are. Each kind is listed once,
 //! by the Component's owner label. A kind that cannot be listed makes only its own objects unknown.
+//!
+//! The status lists only the first 200 paused objects and the first 200 failed writes. So a pause is
+//! also read from the live object, and no object counts as healthy while the list of failures is full.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use freshet_api::ComponentStatus;
+use freshet_api::{ComponentStatus, PAUSE_ANNOTATION};
 use freshet_apply::{Cluster, Failure};
 use freshet_manifest::{Health, ObjectId};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::component::ComponentName;
 use crate::record::{DestinationError, RecordError, open_destination, open_record};
 use crate::session::{Session, SessionError};
+
+/// The most entries that `status.failures` has.
+const MAX_LISTED_FAILURES: usize = 200;
 
 /// The objects of one Component.
 #[derive(Debug, Clone)]
@@ -56,7 +63,7 @@ pub enum ObjectHealth {
     Failed,
     /// The cluster has no such object with the Component's owner label.
     Missing,
-    /// The object's kind could not be listed.
+    /// The object's kind could not be listed, or it is not known whether its write failed.
     Unknown,
 }
 
@@ -136,21 +143,28 @@ fn describe(
     let failure = status.failures.iter().find(|failure| {
         failure.kind == id.kind && failure.namespace.as_deref() == namespace && failure.name == name
     });
-    let live_health = live.map(|all| {
-        let object = all.get(&(id.namespace.clone(), id.name.clone()))?;
-        Some(Health::of(&id.group, &id.kind, object))
-    });
+    let object = live.map(|all| all.get(&(id.namespace.clone(), id.name.clone())));
+    let live_health = object.map(|found| Some(Health::of(&id.group, &id.kind, found?)));
     let (health, why) = match (failure, live_health) {
         (Some(failure), _) => (ObjectHealth::Failed, failure.message.clone()),
         (_, Err(error)) => (ObjectHealth::Unknown, error.to_string()),
         (_, Ok(None)) => (ObjectHealth::Missing, String::new()),
+        // After a failed write, the live object is still the healthy object of an earlier revision.
+        (_, Ok(Some(Health::Current))) if status.failures.len() >= MAX_LISTED_FAILURES => (
+            ObjectHealth::Unknown,
+            format!(
+                "its write may have failed; the status lists only {MAX_LISTED_FAILURES} failures"
+            ),
+        ),
         (_, Ok(Some(Health::Current))) => (ObjectHealth::Healthy, String::new()),
         (_, Ok(Some(Health::InProgress(why)))) => (ObjectHealth::Progressing, why.into()),
         (_, Ok(Some(Health::Failed(why)))) => (ObjectHealth::Failed, why.into()),
     };
-    let message = match status.paused.iter().find(|paused| paused.object == id.to_string()) {
-        Some(paused) if why.is_empty() => format!("paused until {}", paused.until.0),
-        Some(paused) => format!("paused until {}; {why}", paused.until.0),
+    let listed_pause = status.paused.iter().find(|paused| paused.object == id.to_string());
+    let pause = listed_pause.map(|paused| paused.until.0).or_else(|| paused_until(object.ok()??));
+    let message = match pause {
+        Some(until) if why.is_empty() => format!("paused until {until}"),
+        Some(until) => format!("paused until {until}; {why}"),
         None => why,
     };
     TreeObject {
@@ -161,6 +175,12 @@ fn describe(
         health,
         message,
     }
+}
+
+/// The end of a live object's pause, if that is still to come.
+fn paused_until(object: &Value) -> Option<Timestamp> {
+    let until = object["metadata"]["annotations"][PAUSE_ANNOTATION].as_str()?.parse().ok()?;
+    (until > Timestamp::now()).then_some(until)
 }
 
 #[cfg(test)]
@@ -196,5 +216,25 @@ mod tests {
         assert_eq!(line(Ok(&present()), &status), format!("Healthy: paused until {until}"));
         status["failures"] = json!([failure(Reason::Paused)]);
         assert_eq!(line(Ok(&present()), &status), format!("Failed: paused until {until}; refused"));
+    }
+
+    #[test]
+    fn a_pause_that_the_status_does_not_list_is_read_from_the_object() {
+        let paused = |until| {
+            let object = json!({"metadata": {"annotations": {PAUSE_ANNOTATION: until}}});
+            line(Ok(&[((Some("shop".into()), "a".into()), object)].into()), &json!({}))
+        };
+        assert_eq!(paused("2999-01-01T00:00:00Z"), "Healthy: paused until 2999-01-01T00:00:00Z");
+        assert_eq!(paused("2001-01-01T00:00:00Z"), "Healthy: ");
+        assert_eq!(paused("tomorrow"), "Healthy: ");
+    }
+
+    #[test]
+    fn an_object_is_not_called_healthy_while_the_list_of_failures_is_full() {
+        let mut other = failure(Reason::Invalid);
+        other["name"] = "other".into();
+        let after = |count| line(Ok(&present()), &json!({"failures": vec![&other; count]}));
+        assert_eq!(after(MAX_LISTED_FAILURES - 1), "Healthy: ");
+        assert!(after(MAX_LISTED_FAILURES).starts_with("Unknown: its write may have failed"));
     }
 }
