@@ -138,4 +138,8 @@ async fn objects_that_an_earlier_revision_left_as_kept_are_no_deletions() {
     assert_eq!(deletions(spec(2, false)).await, 0);
     assert_eq!(deletions(spec(1, false)).await, 1, "only map1 leaves the source now");
     assert_eq!(deletions(spec(2, true)).await, 15, "turning pruning on deletes what was kept");
+
+    world.declare("app", &spec(17, false)).await;
+    world.condition("app", "Pruned", "Pruned").await;
+    assert_eq!(deletions(spec(2, false)).await, 15, "an object that came back is no longer kept");
 }
