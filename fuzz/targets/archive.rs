@@ -36,11 +36,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 fn unpack(bytes: &[u8]) -> Result<Content, Error> {
     let content = Content::from_blob(bytes.to_vec().into(), &LIMITS)?;
     let Content::Tree(tree) = &content else { panic!("an archive was taken for one file") };
-    for (path, _) in tree.under("") {
+    for (path, _) in tree.files_under("") {
         assert!(path.split('/').all(|part| !["", ".", ".."].contains(&part)), "{path}");
         assert!(!path.contains('\0') && !tree.is_folder(path), "{path}");
     }
-    assert!(tree.under("").count() <= LIMITS.files);
+    assert!(tree.files_under("").count() <= LIMITS.files);
     // What the fetcher accepts, the cache and the reconciler must, under the same limits.
     let blob = content.clone().into_blob();
     assert!(blob.len() <= LIMITS.unpacked_bytes);

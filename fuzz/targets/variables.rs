@@ -1,7 +1,7 @@
 //! The input's first line is the value of `A`, and the rest is the end of a manifest.
 #![no_main]
 
-use freshet_manifest::{Error, File, Limits, Object, Substitution, Variable, read_each};
+use freshet_manifest::{Error, File, Limits, Object, Substitution, Variable, read_partial};
 use serde_json::{Value, json};
 
 const LIMITS: Limits = Limits {
@@ -46,7 +46,7 @@ fn a_value_in_quotes_stays_text(value: &str) {
 fn doubled_dollars_give_the_text_back(text: &str) {
     // An object that opts out keeps both dollars.
     if !text.contains("/substitute")
-        && let Ok(objects) = read_each([file(text)], &LIMITS)
+        && let Ok(objects) = read_partial([file(text)], &LIMITS)
     {
         assert_eq!(substitute(&text.replace('$', "$$"), ""), Ok(bodies(objects)));
     }

@@ -39,3 +39,21 @@ impl ProviderType {
         self.as_kebab_case()
     }
 }
+
+#[cfg(test)]
+#[allow(deprecated)]
+mod tests {
+    use crate::{ComponentSpec, HistoryEntry, PendingRevision, ProviderType, is_short_for};
+
+    #[test]
+    fn the_old_names_still_work() {
+        let digest = format!("sha256:{}", "ab".repeat(32));
+        assert!(is_short_for(&digest, &digest));
+        assert!(!is_short_for("cdcdcdcdcdcd", &digest));
+        assert_eq!(ProviderType::ControlPlane.word(), "control-plane");
+
+        let _: fn(&ComponentSpec) -> Result<(), String> = ComponentSpec::check;
+        let _: fn(&HistoryEntry, &str) -> bool = HistoryEntry::is_called;
+        let _: fn(&PendingRevision) -> String = PendingRevision::effect;
+    }
+}

@@ -217,14 +217,16 @@ pub struct Manager {
     pub additional_args: BTreeMap<String, String>,
 }
 
+/// Concurrency for each kind.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Controller {
-    /// --<kind>-concurrency
+    /// `--<kind>-concurrency`
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub group_kind_concurrency: BTreeMap<String, u16>,
 }
 
+/// The health endpoint and the probes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Health {
@@ -239,6 +241,7 @@ pub struct Health {
     pub readiness_endpoint_name: Option<String>,
 }
 
+/// The leader election flags.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LeaderElection {
@@ -265,6 +268,7 @@ pub struct LeaderElection {
     pub retry_period: Option<Interval>,
 }
 
+/// The metrics and diagnostics flags.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Metrics {
@@ -279,6 +283,7 @@ pub struct Metrics {
     pub insecure_diagnostics: Option<bool>,
 }
 
+/// The webhook server's flags.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {

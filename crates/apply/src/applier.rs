@@ -31,7 +31,7 @@ use crate::live::LiveView;
 use crate::memory::ObjectMemory;
 use crate::peers::Peer;
 use crate::watch_cache::Watch;
-use crate::write::Step;
+use crate::write::WriteStep;
 use crate::{
     Bundle, Cluster, FailedObject, Failure, Identity, Inventory, Owner, Owners, Policy, Resource,
 };
@@ -69,7 +69,7 @@ struct TrackedObject {
 }
 
 /// The objects that a pass will write or inspect, in the order of their stages.
-pub struct Plan(Vec<Step>);
+pub struct Plan(Vec<WriteStep>);
 
 impl Plan {
     /// Whether the plan writes new content. If so, store the inventory before applying the plan.
@@ -225,7 +225,7 @@ impl Applier {
                 }
             };
             let desired = tracked.desired.clone();
-            steps.push(Step {
+            steps.push(WriteStep {
                 id: id.clone(),
                 desired,
                 resource: resource.clone(),
@@ -258,7 +258,7 @@ impl Applier {
         // A claim stays while the write fails, even if the reason changes.
         let is_claim = |id: &ObjectId, tracked: &TrackedObject| {
             tracked.failure().is_some_and(|failure| {
-                failure.reason == Reason::OwnedByAnother || before.contains(id)
+                failure.typed_reason() == Reason::OwnedByAnother || before.contains(id)
             })
         };
         let claims: HashSet<_> = self

@@ -15,8 +15,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use freshet_service::guard::Refused;
-use freshet_service::{Backoff, Lanes, root_cause};
+use freshet_service::address_guard::AddressRefused;
+use freshet_service::{Backoff, KeyedSemaphore, root_cause};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
@@ -65,10 +65,10 @@ pub enum Identity {
 pub struct Client {
     pool: Arc<Pool>,
     identity: Identity,
-    in_flight: Arc<Lanes>,
+    in_flight: Arc<KeyedSemaphore>,
     /// A separate limit for requests on an owner's behalf, which a slow webhook can delay. Writes
     /// of records and statuses do not wait behind those.
-    in_flight_for_owners: Arc<Lanes>,
+    in_flight_for_owners: Arc<KeyedSemaphore>,
     pub(crate) fence: Fence,
     pub(crate) request_metrics: RequestMetrics,
     /// Becomes false when a request gets no answer or a 401, and true when one gets any other
@@ -81,8 +81,8 @@ impl Client {
         Self {
             pool: pool.into(),
             identity: Identity::Own,
-            in_flight: Lanes::new(OWN_CONCURRENCY).into(),
-            in_flight_for_owners: Lanes::new(OWNERS_CONCURRENCY).into(),
+            in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
+            in_flight_for_owners: KeyedSemaphore::new(OWNERS_CONCURRENCY).into(),
             fence: Fence::default(),
             request_metrics: RequestMetrics::default(),
             is_reachable: watch::Sender::new(true),
@@ -101,7 +101,7 @@ impl Client {
     pub fn unfenced(&self) -> Self {
         Self {
             fence: Fence::default(),
-            in_flight: Lanes::new(OWN_CONCURRENCY).into(),
+            in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
             ..self.clone()
         }
     }
@@ -171,10 +171,10 @@ impl Client {
         accept: &str,
         body: Body,
     ) -> Result<(StatusCode, Bytes), ApiError> {
-        let _turn = match &self.identity {
-            Identity::Own => self.in_flight.enter("", TRUSTED_CONCURRENCY).await,
+        let _permit = match &self.identity {
+            Identity::Own => self.in_flight.acquire("", TRUSTED_CONCURRENCY).await,
             Identity::ServiceAccount { namespace, .. } => {
-                self.in_flight.enter(namespace, TENANT_CONCURRENCY).await
+                self.in_flight.acquire(namespace, TENANT_CONCURRENCY).await
             }
         };
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
@@ -232,6 +232,6 @@ fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
 }
 
 fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
-    Refused::behind(error)
+    AddressRefused::find_in(error)
         .map_or_else(|| ApiError::Transport(root_cause(error).to_string()), ApiError::Refused)
 }

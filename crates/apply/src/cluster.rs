@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_manifest::Object;
-use freshet_service::guard::Guard;
+use freshet_service::address_guard::AddressGuard;
 use freshet_service::metrics::Metrics;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::de::IgnoredAny;
@@ -104,7 +104,7 @@ impl Cluster {
     /// Another cluster, from a kubeconfig that is not trusted. Makes no request.
     ///
     /// The new cluster shares this cluster's fence and request metrics.
-    pub async fn remote(&self, kubeconfig: &[u8], guard: Guard) -> Result<Self, Failure> {
+    pub async fn remote(&self, kubeconfig: &[u8], guard: AddressGuard) -> Result<Self, Failure> {
         let unusable =
             || kubeconfig::invalid("has a certificate, a key or a token that cannot be used");
         let sanitized = kubeconfig::sanitize(kubeconfig, &guard)?;
@@ -118,7 +118,7 @@ impl Cluster {
         Ok(remote.with_watch_timeout(self.watch_timeout))
     }
 
-    fn new(config: kube::Config, guard: Option<Guard>) -> Result<Self, Box<kube::Error>> {
+    fn new(config: kube::Config, guard: Option<AddressGuard>) -> Result<Self, Box<kube::Error>> {
         let url = config.cluster_url.to_string();
         let default_namespace = config.default_namespace.clone();
         let client = Client::new(Pool::new(config, guard)?);

@@ -72,6 +72,14 @@ pub fn without_tool(live: &Value, tool: &str) -> Option<Value> {
     crate::managed_fields_without_tool(live, tool)
 }
 
+impl ApiError {
+    /// The name of [`Self::typed_reason`].
+    #[deprecated(note = "use `typed_reason`")]
+    pub fn reason(&self) -> &'static str {
+        self.typed_reason().as_str()
+    }
+}
+
 impl Applier {
     /// The old name of [`Self::retry_all`].
     #[deprecated(note = "use `retry_all`")]
@@ -219,5 +227,41 @@ impl Resource {
         namespaced: bool,
     ) -> Self {
         Self::from_static(group, version, plural, namespaced)
+    }
+}
+
+#[cfg(test)]
+#[allow(deprecated)]
+mod tests {
+    use freshet_reason::Reason;
+
+    use crate::watch::News;
+    use crate::{
+        ApiError, Client, Cluster, Failed, Failure, Held, Hidden, Hooks, Ignore, Inventory, Owner,
+        Plan, Pruning, Rehearsed, Resource, Scope, Served, Survey, Target, Verb, without_tool,
+    };
+
+    #[test]
+    fn a_reason_can_still_be_text() {
+        assert_eq!(Failure::new("Invalid", "no"), Failure::with_reason(Reason::Invalid, "no"));
+        let unknown = Failure { reason: "FromACaller", message: "no".into() };
+        assert_eq!(unknown.typed_reason(), Reason::InternalError);
+        assert_eq!(ApiError::Fenced.reason(), "ServerError");
+    }
+
+    #[test]
+    fn the_old_names_still_compile() {
+        const JOBS: Resource = Resource::fixed("batch", "v1", "jobs", true);
+        assert_eq!(JOBS.collection(None), "/apis/batch/v1/jobs");
+
+        let _: Option<(Failed, Held, Ignore, Pruning, Rehearsed, Served, Verb)> = None;
+        let _: fn(&Target, &Inventory) -> Survey = Target::survey;
+        let _ = (Scope::Everything, News::Listing, without_tool);
+        let _ = (Target::hurry, Target::has_unjudged, Plan::sends);
+        let _ = (Client::connections, Client::timed_out);
+        let _ = (Client::delete_exactly, Client::patch_exactly::<()>);
+        let _ = (Cluster::is, Cluster::show_requests, Cluster::served);
+        let _ = (Cluster::put, Cluster::rehearse, Hooks::release, Hooks::provide);
+        let _ = (Failure::about, Hidden::scrub, Owner::from);
     }
 }

@@ -1,4 +1,7 @@
 //! Waits for a CRD to be established, so that objects of its kind can be written.
+//!
+//! `await_condition` of `kube-runtime` would list and watch the CRD. These GET requests need only
+//! the `get` right, and are sent with the owner's identity.
 
 use std::time::Duration;
 

@@ -5,7 +5,7 @@
 
 use freshet_manifest::Limits;
 use freshet_reason::Reason;
-use freshet_service::guard::Guard;
+use freshet_service::address_guard::AddressGuard;
 use kube::config::Kubeconfig;
 use serde_json::{Map, Value, json};
 
@@ -38,7 +38,7 @@ pub fn invalid(why: impl std::fmt::Display) -> Failure {
 }
 
 /// Returns a kubeconfig with only the current context, and only the allowed fields.
-pub fn sanitize(bytes: &[u8], guard: &Guard) -> Result<Kubeconfig, Failure> {
+pub fn sanitize(bytes: &[u8], guard: &AddressGuard) -> Result<Kubeconfig, Failure> {
     let limits = Limits { alias_bytes: 1 << 20, parsed_bytes: 16 << 20, ..Limits::default() };
     let all = freshet_manifest::parse(bytes, &limits).map_err(|_| invalid("is not YAML"))?;
     let find = |kind: &str, name: &Value| {
@@ -79,7 +79,7 @@ fn keep(fields: &Map<String, Value>, allowed: &[&str]) -> Result<Value, Failure>
 
 /// Checks the URL. An IP address is checked against the guard here, because it never reaches the
 /// guarded DNS resolver.
-fn check_server(server: &str, guard: &Guard) -> Result<(), Failure> {
+fn check_server(server: &str, guard: &AddressGuard) -> Result<(), Failure> {
     let uri = server
         .parse::<http::Uri>()
         .ok()
@@ -103,7 +103,7 @@ mod tests {
             "current-context: b\ncontexts: [{{name: a}}, {{name: b, context: {{cluster: c, user: u}}}}]\n\
              clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: other, user: {{exec: {{}}}}}}, {{name: u, user: {{{user}}}}}]"
         );
-        sanitize(text.as_bytes(), &Guard::new([].into(), false)).err().map(|it| it.message)
+        sanitize(text.as_bytes(), &AddressGuard::new([].into(), false)).err().map(|it| it.message)
     }
 
     #[test]

@@ -1,7 +1,13 @@
 //! Lists a collection, and then watches it from the list's resourceVersion, without end.
 //!
-//! The watcher of `kube-runtime` does not expose that resourceVersion. We need it to tell an object
-//! that was deleted from an object that the watch has not reached yet.
+//! The watcher of `kube-runtime` 5.3 does not fit, for three reasons:
+//!
+//! - Its `InitDone` event does not have the list's resourceVersion. The watch cache needs that
+//!   version to tell an object that was deleted from an object that the watch has not reached yet.
+//! - Its backoff starts again at every `Init` event, so a list that is refused with 403 is repeated
+//!   about once a second, without end.
+//! - It sends requests through a `kube::Api`. Those requests would bypass the deadlines, the limits
+//!   on response size and the request metrics of [`Client`].
 
 use std::convert::Infallible;
 use std::time::Duration;

@@ -29,16 +29,16 @@ const PRUNE_ANNOTATION: [&str; 3] = ["f:metadata", "f:annotations", "f:freshet.d
 
 /// One entry of `managedFields`.
 #[derive(Clone, Copy)]
-pub struct Manager<'a>(&'a Value);
+pub struct FieldManager<'a>(&'a Value);
 
-pub fn managers(live: &Value) -> impl Iterator<Item = Manager<'_>> {
-    live["metadata"]["managedFields"].as_array().into_iter().flatten().map(Manager)
+pub fn managers(live: &Value) -> impl Iterator<Item = FieldManager<'_>> {
+    live["metadata"]["managedFields"].as_array().into_iter().flatten().map(FieldManager)
 }
 
 /// One owned field, as the `fieldsV1` keys that lead to it.
 pub struct Field<'a>(Vec<&'a str>);
 
-impl<'a> Manager<'a> {
+impl<'a> FieldManager<'a> {
     pub fn name(self) -> &'a str {
         self.0["manager"].as_str().unwrap_or_default()
     }
@@ -122,7 +122,7 @@ fn element<'v>(list: &'v Value, key: &str) -> Option<(usize, &'v Value)> {
 /// value differs. Both change the hash. Fields that others add, and the status, do not.
 pub fn fingerprint(live: &Value, ignored: &[String]) -> Hash {
     let mut parts = vec![live["metadata"]["uid"].to_string()];
-    let ours = managers(live).filter(|manager| manager.is_ours()).flat_map(Manager::fields);
+    let ours = managers(live).filter(|manager| manager.is_ours()).flat_map(FieldManager::fields);
     let mut ours: Vec<_> = ours.map(|field| (field.find(live), field)).collect();
     // Keep the live object's order, because the order of init containers and environment variables
     // matters.
@@ -159,8 +159,10 @@ pub fn manual_fingerprint(live: &Value) -> Option<Hash> {
 
 /// The pointers of the manually written fields that `body` does not have.
 pub fn additions(live: &Value, body: &Value) -> Vec<String> {
-    let mut owned: Vec<_> =
-        managers(live).filter(|manager| manager.is_manual()).flat_map(Manager::fields).collect();
+    let mut owned: Vec<_> = managers(live)
+        .filter(|manager| manager.is_manual())
+        .flat_map(FieldManager::fields)
+        .collect();
     for field in
         owned.iter_mut().filter(|field| live["kind"] == "Secret" && field.0[0] == "f:stringData")
     {
@@ -190,7 +192,7 @@ pub fn writers_of(live: &Value, pointers: &[String]) -> BTreeSet<String> {
 
 /// Returns `managedFields` in which we own the fields of the `taken` managers. Our next apply then
 /// removes those fields that the manifest does not have. `None` if no manager is taken.
-pub fn take_over<'a>(live: &'a Value, taken: impl Fn(Manager<'a>) -> bool) -> Option<Value> {
+pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) -> Option<Value> {
     fn unite(into: &mut Map<String, Value>, set: &Value) {
         for (key, below) in set.as_object().into_iter().flatten() {
             if let Value::Object(into) = into.entry(key).or_insert_with(|| json!({})) {
@@ -198,7 +200,7 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(Manager<'a>) -> bool) -> Op
             }
         }
     }
-    let is_taken = |manager: Manager<'a>| manager.0["subresource"].is_null() && taken(manager);
+    let is_taken = |manager: FieldManager<'a>| manager.0["subresource"].is_null() && taken(manager);
     managers(live).any(is_taken).then(|| {
         let (mine, others): (Vec<_>, Vec<_>) =
             managers(live).partition(|&m| m.is_ours() || is_taken(m));

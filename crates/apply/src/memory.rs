@@ -151,14 +151,14 @@ impl ObjectMemory {
     /// When a manifest has several mistakes, the server names a random one each time. So the first
     /// message of a permanent failure is kept.
     pub fn on_failed(&mut self, hash: Hash, failure: Failure, now: Instant) -> bool {
+        let reason = failure.typed_reason();
         let earlier = self
             .failed_write
             .take()
-            .filter(|earlier| earlier.hash == hash && earlier.failure.reason == failure.reason);
+            .filter(|earlier| earlier.hash == hash && earlier.failure.typed_reason() == reason);
         let is_new = earlier
             .as_ref()
             .is_none_or(|earlier| !failure.is_permanent() && earlier.failure != failure);
-        let reason = failure.typed_reason();
         let (failure, mut backoff) = match earlier {
             Some(earlier) => (if is_new { failure } else { earlier.failure }, earlier.backoff),
             None => (failure, backoff_for(reason)),

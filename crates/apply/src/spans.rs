@@ -32,7 +32,7 @@ impl ObjectSpans {
         if *count > MAX_SPANS {
             return;
         }
-        let mut span = Span::step(format!("{verb} {}", id.kind))
+        let mut span = Span::child(format!("{verb} {}", id.kind))
             .kind(SpanKind::Client)
             .with("freshet.object", id.to_string());
         if let Some(namespace) = id.redacted_parts().0 {

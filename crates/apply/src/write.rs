@@ -30,7 +30,7 @@ const ONLY_IF_ABSENT: &str = "1";
 const ATTEMPTS: usize = 6;
 
 /// One object to send or inspect.
-pub struct Step {
+pub struct WriteStep {
     pub id: ObjectId,
     pub desired: Arc<DesiredObject>,
     pub resource: Resource,
@@ -42,7 +42,7 @@ pub struct Step {
     pub inspection: Option<(LiveView, Option<Hash>)>,
 }
 
-impl Step {
+impl WriteStep {
     pub fn path(&self) -> String {
         self.resource.object(self.id.namespace.as_deref(), &self.id.name)
     }
@@ -70,7 +70,7 @@ impl<'a> Writer<'a> {
         Self { context, other_owners: Mutex::default() }
     }
 
-    pub async fn write(&self, step: &Step) -> Result<Outcome, Failure> {
+    pub async fn write(&self, step: &WriteStep) -> Result<Outcome, Failure> {
         let body = step.desired.body();
         let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
         let hidden = &self.context.policy.hidden;
@@ -92,7 +92,7 @@ impl<'a> Writer<'a> {
         Ok(outcome)
     }
 
-    async fn attempts(&self, step: &Step, manifest: &Value) -> Result<Outcome, Failure> {
+    async fn attempts(&self, step: &WriteStep, manifest: &Value) -> Result<Outcome, Failure> {
         let mut precondition = step.precondition.clone();
         // The object as it was before any of our own patches.
         let mut found = None;
@@ -148,7 +148,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn only_reports(&self, step: &Step) -> bool {
+    fn only_reports(&self, step: &WriteStep) -> bool {
         step.inspection.is_some() && self.context.policy.drift.report_only
     }
 
@@ -162,7 +162,7 @@ impl<'a> Writer<'a> {
 
     /// Inspects a paused object. Reports drift without paths, because finding them would take a dry
     /// run.
-    fn inspect_paused(&self, step: &Step, live: &Value, body: &Value) -> Option<Outcome> {
+    fn inspect_paused(&self, step: &WriteStep, live: &Value, body: &Value) -> Option<Outcome> {
         let (view, expected) = step.inspection.as_ref()?;
         view.paused_until(jiff::Timestamp::now())?;
         refuse_if_paused(live).err()?;
@@ -177,7 +177,7 @@ impl<'a> Writer<'a> {
     /// be written.
     async fn inspect(
         &self,
-        step: &Step,
+        step: &WriteStep,
         live: &Value,
         body: &Value,
     ) -> Result<Option<Outcome>, Failure> {
@@ -198,7 +198,12 @@ impl<'a> Writer<'a> {
 
     /// Takes ownership of the fields that this write must remove. Returns the resourceVersion after
     /// that.
-    async fn take_over(&self, step: &Step, live: &Value, body: &Value) -> Result<Value, Failure> {
+    async fn take_over(
+        &self,
+        step: &WriteStep,
+        live: &Value,
+        body: &Value,
+    ) -> Result<Value, Failure> {
         let entries = if adopt::is_new_to_us(live) && step.inspection.is_none() {
             managed_fields::take_over(live, |manager| {
                 adopt::is_former_manager(manager, self.context.policy.adopt_from)
@@ -206,7 +211,7 @@ impl<'a> Writer<'a> {
         } else if self.additions(live, body).is_empty() {
             None
         } else {
-            managed_fields::take_over(live, managed_fields::Manager::is_manual)
+            managed_fields::take_over(live, managed_fields::FieldManager::is_manual)
         };
         let Some(entries) = entries else { return Ok(live["metadata"]["resourceVersion"].clone()) };
         let patched = self.set(step, live, "/metadata/managedFields", entries).await?;
@@ -216,7 +221,7 @@ impl<'a> Writer<'a> {
     /// Patches one path. Returns `None` if the object has changed since `live` was read.
     async fn set(
         &self,
-        step: &Step,
+        step: &WriteStep,
         live: &Value,
         path: &str,
         value: Value,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use freshet_proto::v1;
-use freshet_reason::Reason;
+use freshet_reason::{Fault, Reason};
 use freshet_service::address_guard::AddressRefused;
 use freshet_service::program;
 use http::StatusCode;
@@ -133,7 +133,7 @@ impl From<Error> for v1::Failure {
         let seconds = error.retry_after().unwrap_or_default().as_secs();
         Self {
             retry_after_seconds: seconds.try_into().unwrap_or(u32::MAX),
-            ..Self::new(error.reason().as_str(), error.to_string())
+            ..Fault::new(error.reason(), error.to_string()).into()
         }
     }
 }

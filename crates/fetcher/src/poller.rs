@@ -195,7 +195,7 @@ mod tests {
     async fn a_panic_in_a_fetch_is_a_failure_that_does_not_quote_it() {
         let error = catch_panic::<()>(async { panic!("hunter2") }).await.unwrap_err();
         let failure = v1::Failure::from(error);
-        assert_eq!(failure.reason, "InternalError");
+        assert_eq!(failure.known_reason(), Some(freshet_reason::Reason::InternalError));
         assert!(!failure.message.contains("hunter2"));
     }
 }

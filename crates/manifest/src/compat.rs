@@ -59,6 +59,14 @@ impl Content {
     }
 }
 
+impl Error {
+    /// The name of [`Self::typed_reason`].
+    #[deprecated(note = "use `typed_reason`")]
+    pub fn reason(&self) -> &'static str {
+        self.typed_reason().as_str()
+    }
+}
+
 impl ObjectId {
     /// The old name of [`Self::redacted_parts`].
     #[deprecated(note = "use `redacted_parts`")]
@@ -72,5 +80,27 @@ impl Tree {
     #[deprecated(note = "use `files_under`")]
     pub fn under(&self, folder: &str) -> impl Iterator<Item = (&String, &Bytes)> + use<'_> {
         self.files_under(folder)
+    }
+}
+
+#[cfg(test)]
+#[allow(deprecated)]
+mod tests {
+    use crate::{
+        Content, Definition, Error, File, Limits, Lists, Problem, Reach, Target, Tree,
+        has_finished, join, place, read_each,
+    };
+
+    #[test]
+    fn the_old_names_still_work() {
+        let bytes = b"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+        let mut objects = read_each([File { name: None, bytes }], &Limits::default()).unwrap();
+        place(&mut objects, "shop").unwrap();
+        assert_eq!(objects[0].id().shown(), (Some("shop"), "a"));
+        assert_eq!(join("a/b", "../c").as_deref(), Some("a/c"));
+        assert_eq!(Error::from(Problem::Empty).reason(), "EmptySource");
+
+        let _: Option<(Definition, Lists, Target)> = None;
+        let _ = (Reach::Declared, has_finished, Content::gather, Tree::under);
     }
 }

@@ -134,11 +134,6 @@ pub struct Error {
 }
 
 impl Error {
-    /// The name of [`Self::typed_reason`].
-    pub fn reason(&self) -> &'static str {
-        self.typed_reason().as_str()
-    }
-
     /// The category of the error, for a condition.
     pub fn typed_reason(&self) -> Reason {
         match self.problem {

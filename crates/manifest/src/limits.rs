@@ -55,8 +55,8 @@ impl Usage {
     }
 
     pub fn add(&mut self, other: Self) {
-        self.copied = self.copied + other.copied;
-        self.parsed = self.parsed + other.parsed;
+        self.copied += other.copied;
+        self.parsed += other.parsed;
     }
 
     pub fn copy(&mut self, bytes: usize, limits: &Limits) -> Result<(), Problem> {

@@ -6,6 +6,7 @@ use std::io::Write;
 use freshet_manifest::{
     Error, File, Limits, Object, Stage, assign_namespaces_checked, read, read_files,
 };
+use freshet_reason::Reason;
 use serde_json::{Value, json};
 
 fn map(name: &str) -> String {
@@ -95,109 +96,121 @@ fn gzip_is_unpacked() {
 fn each_bad_input_names_its_cause_and_place() {
     let a = map("a");
     let packed = gzip(a.as_bytes());
-    let cases: Vec<(Vec<u8>, &str, &str)> = vec![
-        (vec![], "EmptySource", "the source is empty"),
-        ("# nothing\n---\n".into(), "EmptySource", "the source is empty"),
-        ("{apiVersion: v1, kind: List, items: []}".into(), "EmptySource", "the source is empty"),
+    let cases: Vec<(Vec<u8>, Reason, &str)> = vec![
+        (vec![], Reason::EmptySource, "the source is empty"),
+        ("# nothing\n---\n".into(), Reason::EmptySource, "the source is empty"),
+        (
+            "{apiVersion: v1, kind: List, items: []}".into(),
+            Reason::EmptySource,
+            "the source is empty",
+        ),
         (
             "\n<!DOCTYPE html>\n<p>a: b".into(),
-            "NotAManifest",
+            Reason::NotAManifest,
             "not a Kubernetes manifest: this is an HTML",
         ),
         (
             r#"{"message": "Not Found"}"#.into(),
-            "NotAManifest",
+            Reason::NotAManifest,
             "document 1, line 1: not a Kubernetes",
         ),
-        ("Bad Gateway".into(), "NotAManifest", "document 1, line 1: not a Kubernetes"),
+        ("Bad Gateway".into(), Reason::NotAManifest, "document 1, line 1: not a Kubernetes"),
         (
             "[{}]".into(),
-            "NotAManifest",
+            Reason::NotAManifest,
             "document 1, line 1: not a Kubernetes manifest: this is a sequence",
         ),
         (
             format!("{a}---\na: b\n c: d\n").into(),
-            "InvalidSyntax",
+            Reason::InvalidSyntax,
             "document 2, line 6: invalid YAML",
         ),
         (
             format!("{a}v: {{{{ x }}}}").into(),
-            "InvalidSyntax",
+            Reason::InvalidSyntax,
             "document 1, line 4: invalid YAML: a key must",
         ),
         (
             format!("{a}v: &a [*a]").into(),
-            "InvalidSyntax",
+            Reason::InvalidSyntax,
             "document 1, line 4: invalid YAML: an anchor",
         ),
         (
             format!("{a}v: .inf").into(),
-            "InvalidSyntax",
+            Reason::InvalidSyntax,
             "document 1, line 4: invalid YAML: JSON has no",
         ),
         (
             "{\"kind\": \"A\",\n\"a\": \"b".into(),
-            "InvalidSyntax",
+            Reason::InvalidSyntax,
             "document 1, line 2: invalid JSON: EOF",
         ),
         (
             [a.as_bytes(), b"v: \xe9"].concat(),
-            "InvalidSyntax",
+            Reason::InvalidSyntax,
             "line 4: unreadable text: it is not UTF-8",
         ),
         (
             format!("{a}\0\0").into(),
-            "InvalidSyntax",
+            Reason::InvalidSyntax,
             "line 4: unreadable text: a control character",
         ),
-        (b"\xff\xfea\0b".into(), "InvalidSyntax", "unreadable text: the UTF-16"),
-        (packed[..packed.len() - 4].into(), "InvalidSyntax", "unreadable text: the gzip data"),
+        (b"\xff\xfea\0b".into(), Reason::InvalidSyntax, "unreadable text: the UTF-16"),
+        (
+            packed[..packed.len() - 4].into(),
+            Reason::InvalidSyntax,
+            "unreadable text: the gzip data",
+        ),
         (
             format!("{a}---\n\napiVersion: v1\n").into(),
-            "InvalidObject",
+            Reason::InvalidObject,
             "document 2, line 6: the object has no kind",
         ),
         (
             "kind: A\nmetadata: {name: a}".into(),
-            "InvalidObject",
+            Reason::InvalidObject,
             "document 1, line 1: the object has no apiVersion",
         ),
         (
             "apiVersion: v1\nkind: A".into(),
-            "InvalidObject",
+            Reason::InvalidObject,
             "document 1, line 1: the object has no metadata.name",
         ),
-        (map("1").into(), "InvalidObject", "document 1, line 1: metadata.name must be a string"),
+        (
+            map("1").into(),
+            Reason::InvalidObject,
+            "document 1, line 1: metadata.name must be a string",
+        ),
         (
             map("../b").into(),
-            "InvalidObject",
+            Reason::InvalidObject,
             "document 1, line 1: metadata.name must be a name without /",
         ),
         (
             map("a, labels: []").into(),
-            "InvalidObject",
+            Reason::InvalidObject,
             "document 1, line 1: metadata.labels must be a mapping",
         ),
         (
             a.replace("v1", "../v1").into(),
-            "InvalidObject",
+            Reason::InvalidObject,
             "document 1, line 1: apiVersion must be",
         ),
         (
             "apiVersion: v1\nkind: SecretList\nitems:\n- metadata: {name: a}\n- data: {}\n".into(),
-            "InvalidObject",
+            Reason::InvalidObject,
             "document 1, item 2, line 5: the object has no metadata.name",
         ),
         (
             format!("{a}---\n{}", a.replace("v1", "v2")).into(),
-            "DuplicateObject",
+            Reason::DuplicateObject,
             "document 2, line 5: ConfigMap a is defined twice; the first is at document 1, line 1",
         ),
     ];
     for (input, reason, start) in cases {
         let error = refusal(&input);
         assert!(error.to_string().starts_with(start), "wanted {start:?}, got {error}");
-        assert_eq!(error.reason(), reason, "{error}");
+        assert_eq!(error.typed_reason(), reason, "{error}");
     }
 }
 
@@ -237,7 +250,7 @@ fn each_limit_admits_its_own_value_and_refuses_one_more() {
     for (within, over, flag) in cases {
         read(&within, &limits).unwrap();
         let error = read(&over, &limits).unwrap_err();
-        assert_eq!(error.reason(), "LimitExceeded", "{error}");
+        assert_eq!(error.typed_reason(), Reason::LimitExceeded, "{error}");
         assert!(error.to_string().contains(flag), "{error}");
     }
 }
@@ -287,8 +300,8 @@ fn only_namespaced_objects_without_a_namespace_are_placed() {
 fn objects_that_meet_in_the_target_namespace_are_duplicates() {
     let mut read = objects(format!("{}---\n{}", map("a"), map("a, namespace: target")));
     assert_eq!(
-        assign_namespaces_checked(&mut read, "target").unwrap_err().reason(),
-        "DuplicateObject"
+        assign_namespaces_checked(&mut read, "target").unwrap_err().typed_reason(),
+        Reason::DuplicateObject
     );
 }
 
@@ -323,7 +336,7 @@ fn the_budgets_are_for_all_files_together() {
             )
         };
         assert!(read(1).is_ok());
-        assert_eq!(read(2).unwrap_err().reason(), "LimitExceeded");
+        assert_eq!(read(2).unwrap_err().typed_reason(), Reason::LimitExceeded);
     }
 }
 

@@ -15,3 +15,15 @@ impl ImportInput {
         Self::from_files(objects)
     }
 }
+
+#[cfg(test)]
+#[allow(deprecated)]
+mod tests {
+    use crate::Stock;
+
+    #[test]
+    fn the_old_names_still_work() {
+        let stock: Stock = Stock::of_files(Vec::new()).unwrap();
+        assert!(stock.objects.is_empty());
+    }
+}

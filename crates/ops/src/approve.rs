@@ -4,6 +4,7 @@
 //! never covers content that came later. A caller that passes the digest or the id that the user has
 //! read gets an error if something else waits by then.
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{
     APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision, is_digest_prefix,
 };
@@ -15,7 +16,6 @@ use crate::component::{
 };
 use crate::session::{Session, SessionError};
 use crate::text::short_digest;
-use crate::upstream::ObservedComponent;
 use crate::wait::{Follower, Healthy, Progress, WaitError};
 
 /// An approval that is in place.

@@ -7,6 +7,8 @@ mod findings;
 
 use std::error::Error;
 
+use freshet_lifecycle::{ObservedComponent};
+use freshet_record::{discard_record, record_namespaces, set_finalizer, survey_records};
 use freshet_api::CRD_NAME;
 use freshet_apply::{ApiError, Owner, Resource};
 use serde_json::Value;
@@ -17,10 +19,6 @@ use crate::cache::pods::find_pods;
 use crate::cache::{CacheError, CacheLocator};
 use crate::component::ComponentName;
 use crate::session::{Session, SessionError};
-use crate::upstream::{
-    ObservedComponent, discard_record, has_finalizer, record_namespaces, set_finalizer,
-    survey_records,
-};
 
 /// Why a check or a release could not be finished.
 #[derive(Debug, thiserror::Error)]
@@ -81,7 +79,7 @@ pub async fn release(session: &Session, cache: &CacheLocator) -> Result<Vec<Find
     }
     let mut components = read_components(session, crd.is_some()).await?;
     let mut done = Vec::new();
-    for observed in components.iter().filter(|component| has_finalizer(component)) {
+    for observed in components.iter().filter(|component| component.has_finalizer()) {
         let component = ComponentName::of(observed);
         if let Err(source) = set_finalizer(session.client(), observed, false).await {
             return Err(CheckError::Finalizer { component, source });

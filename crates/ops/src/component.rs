@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_reason::Reason;
 
-use crate::upstream::ObservedComponent;
 
 /// Names one Component. It is displayed as `namespace/name`.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 
 mod source;
 
+use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_api::FETCHED;
 use freshet_apply::ApiError;
 use serde_json::{Value, json};
@@ -14,7 +15,6 @@ use self::source::{SourceGuess, guess_source};
 use crate::cache::DEFAULT_NAMESPACE;
 use crate::component::ComponentName;
 use crate::session::{Session, SessionError};
-use crate::upstream::{COMPONENTS, ObservedComponent};
 use crate::wait::{Follower, Healthy, Progress, WaitError};
 
 /// What the user said about a Component to create. A field that is `None` is left out of the spec.

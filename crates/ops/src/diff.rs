@@ -11,6 +11,7 @@ mod select;
 
 use std::fmt;
 
+use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_apply::ApiError;
 use freshet_manifest::{Location, Object};
 use freshet_reason::Fault;
@@ -25,7 +26,6 @@ use crate::render::{ComponentError, RenderError, RenderWarning, Renderer};
 use crate::session::{Session, SessionError};
 use crate::spec::is_component;
 use crate::text::short_digest;
-use crate::upstream::{COMPONENTS, ObservedComponent};
 
 /// The differences that one Component would make.
 #[derive(Debug, Clone)]
@@ -217,7 +217,7 @@ async fn of_spec(
     }
 
     let context = if let Some(record) = &record {
-        record.render_context(destination)?
+        record.render_context(destination, None)
     } else {
         let mut context = RenderContext::default();
         context.cluster = Some((destination, destination.client().clone()));

@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{FETCHED, REFRESH_ANNOTATION};
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::v1::{InvalidateRequest, InvalidateResponse};
@@ -17,7 +18,6 @@ use tonic::Code;
 use crate::cache::{CacheError, CacheLink, CacheLocator};
 use crate::component::has_local_source;
 use crate::session::{Session, SessionError};
-use crate::upstream::ObservedComponent;
 use crate::wait::{Follower, Healthy, Progress, WaitError};
 
 /// How long a cache that is starting may take to become available.

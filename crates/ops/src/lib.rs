@@ -34,11 +34,10 @@ pub mod status;
 pub mod suspend;
 mod text;
 pub mod tree;
-mod upstream;
 pub mod wait;
 
 pub use component::{ComponentName, Suspended};
 pub use record::{DestinationError, RecordError};
 pub use session::{Changes, Session, SessionError};
 pub use text::{short_digest, with_commas};
-pub use upstream::COMPONENTS;
+pub use freshet_lifecycle::COMPONENTS;

@@ -3,6 +3,8 @@
 //! The record is in Secrets in Freshet's namespace. The objects are in the session's cluster, unless
 //! `spec.kubeConfig` names another. Both are read with the user's rights.
 
+use freshet_lifecycle::{ObservedComponent};
+use freshet_record::{RecordReader};
 use freshet_api::KeyReference;
 use freshet_apply::{ApiError, Cluster, Failure, Resource};
 use freshet_reason::Fault;
@@ -11,7 +13,6 @@ use freshet_service::address_guard::{self, AddressGuard};
 
 use crate::component::ComponentName;
 use crate::session::Session;
-use crate::upstream::{ObservedComponent, RecordReader};
 
 /// Why a Component's record could not be read.
 #[derive(Debug, thiserror::Error)]

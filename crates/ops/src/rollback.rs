@@ -3,6 +3,7 @@
 //! A rollback is requested by an annotation on the Component. The reconciler chooses the revision,
 //! and answers in the status. [`roll_back`] returns when the history has the rollback's new entry.
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{HistoryEntry, ROLLBACK_ANNOTATION};
 use tokio::time::Instant;
 
@@ -11,7 +12,6 @@ use crate::component::{
 };
 use crate::history::Outcome;
 use crate::session::{Session, SessionError};
-use crate::upstream::ObservedComponent;
 use crate::wait::{Follower, Healthy, Progress, WaitError};
 
 /// A rollback that has begun.

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_apply::{ApiError, Client, Cluster};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::component::ComponentName;
-use crate::upstream::{COMPONENTS, ObservedComponent};
 
 /// A user may have the right to read a Component and not to watch it. Then polling finds changes.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);

@@ -2,11 +2,11 @@
 //!
 //! Both set `spec.suspend`. All the named Components are read first, so a wrong name changes none.
 
+use freshet_lifecycle::{ObservedComponent};
 use serde_json::json;
 
 use crate::component::ComponentName;
 use crate::session::{Session, SessionError};
-use crate::upstream::ObservedComponent;
 
 /// What happened to one Component.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

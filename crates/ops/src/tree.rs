@@ -95,7 +95,7 @@ type LiveObjects = HashMap<(Option<String>, String), Value>;
 pub async fn read(session: &Session, name: &str) -> Result<Tree, TreeError> {
     let component = session.component(name).await?;
     let record = open_record(session, &component).await?;
-    let secret = record.latest().and_then(|revision| revision.inputs.kube_config);
+    let secret = record.current().and_then(|revision| revision.inputs.kube_config.clone());
     let cluster = open_destination(session, secret.as_ref(), &component.namespace).await?;
 
     let mut kinds = BTreeMap::<_, Vec<_>>::new();

@@ -57,6 +57,14 @@ impl CacheClient {
     }
 }
 
+impl v1::Failure {
+    /// A failure with this message, and a reason as text.
+    #[deprecated(note = "convert a `freshet_reason::Fault`")]
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into(), ..Self::default() }
+    }
+}
+
 impl Replicas {
     /// The earlier name of `Replicas::single`.
     #[deprecated(note = "use `Replicas::single`")]
@@ -76,5 +84,28 @@ impl ServiceUrl {
     #[deprecated(note = "use `ServiceUrl::with_dialer`")]
     pub fn dialed_by(&self, dialer: Dialer) -> Endpoint {
         self.with_dialer(dialer)
+    }
+}
+
+#[cfg(test)]
+#[allow(deprecated)]
+mod tests {
+    use futures::stream::empty;
+    use tonic::Status;
+
+    use crate::{
+        CACHE_UNAVAILABLE, CacheClient, Endpoint, Replicas, ServiceUrl, attach, describe, track, v1,
+    };
+
+    #[test]
+    fn the_old_names_still_work() {
+        let failure = v1::Failure::new(CACHE_UNAVAILABLE, "down");
+        assert_eq!(failure.to_string(), "CacheUnavailable: down");
+        assert!(describe(&Status::not_found("no such blob")).contains("no such blob"));
+
+        let _ = async |cache: &Endpoint| attach(cache, empty()).await;
+        let _ = async |fetcher: &Endpoint| track(fetcher, "shard", empty()).await;
+        let _ = (CacheClient::among, CacheClient::in_use, CacheClient::avoid);
+        let _ = (Replicas::only, Replicas::follow, ServiceUrl::dialed_by);
     }
 }

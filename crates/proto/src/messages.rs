@@ -27,11 +27,6 @@ impl std::fmt::Debug for v1::Credentials {
 }
 
 impl v1::Failure {
-    /// A failure with this reason and message. To use a [`Reason`], convert a [`Fault`].
-    pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into(), ..Self::default() }
-    }
-
     /// The reason, or `None` if a newer peer sent a reason that this build does not know. The
     /// `reason` field still has the name, so show that field to users.
     pub fn known_reason(&self) -> Option<Reason> {
@@ -41,7 +36,7 @@ impl v1::Failure {
 
 impl From<Fault> for v1::Failure {
     fn from(fault: Fault) -> Self {
-        Self::new(fault.reason.as_str(), fault.message)
+        Self { reason: fault.reason.to_string(), message: fault.message, ..Self::default() }
     }
 }
 
@@ -59,8 +54,8 @@ mod tests {
     fn a_reason_from_a_newer_peer_is_unknown_but_still_shown() {
         let known = v1::Failure::from(Fault::new(Reason::Timeout, "too slow"));
         assert_eq!(known.known_reason(), Some(Reason::Timeout));
-        let newer = v1::Failure::new("FromALaterRelease", "details");
+        let newer = v1::Failure { reason: "FromALaterRelease".into(), ..known };
         assert_eq!(newer.known_reason(), None);
-        assert_eq!(newer.to_string(), "FromALaterRelease: details");
+        assert_eq!(newer.to_string(), "FromALaterRelease: too slow");
     }
 }

@@ -1,53 +1,54 @@
+//! What all workers of a reconciler share: its clients, its watches and its limits.
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_apply::{ApiError, Cluster};
 use freshet_proto::CacheClient;
-use freshet_service::{Backoff, Host, Lanes};
+use freshet_service::{Backoff, KeyedSemaphore, ServiceHost};
 use tokio::sync::Semaphore;
 
-use crate::component::LiveComponents;
-use crate::cores::Cores;
+use crate::args::{Args, Outside};
+use crate::core_providers::CoreProviders;
 use crate::feed::Feed;
-use crate::metrics::Meters;
-use crate::neighbours::Neighbours;
-use crate::place::Remotes;
+use crate::metrics::ReconcilerMetrics;
+use crate::owners::LiveComponents;
+use crate::prune_barrier::PruneBarrier;
 use crate::references::References;
-use crate::{Args, Outside};
+use crate::remote_clusters::RemoteClusters;
 
-/// A render holds the whole tree of a source, so few run at once.
+/// A render holds the whole tree of a source in memory, so few run at once.
 const CONCURRENT_RENDERS: usize = 4;
-/// When the server is busy every pass is slow, and saying so of each would make it busier.
-const PROGRESS_TURNS: usize = 8;
+/// When the API server is busy every pass is slow, and a status for each would make it busier.
+const CONCURRENT_PROGRESS_REPORTS: usize = 8;
 
-/// What all workers share.
 pub struct Context {
     pub args: Args,
     pub cluster: Cluster,
     pub cluster_id: String,
     pub owners: Arc<LiveComponents>,
-    pub remotes: Remotes,
+    pub remote_clusters: RemoteClusters,
     pub cache: CacheClient,
     pub feed: Feed,
     pub references: References,
-    pub neighbours: Neighbours,
-    pub cores: Cores,
-    /// By namespace.
-    pub newcomers: Lanes,
-    pub renders: Lanes,
-    /// Turns to write how far a slow pass has come.
-    pub progress: Semaphore,
-    pub meters: Meters,
-    pub host: Host,
+    pub prune_barrier: PruneBarrier,
+    pub core_providers: CoreProviders,
+    /// Limits the first installs that run at once, by namespace.
+    pub installs: KeyedSemaphore,
+    pub renders: KeyedSemaphore,
+    /// Limits the slow passes that show their progress in the status.
+    pub progress_reports: Semaphore,
+    pub metrics: ReconcilerMetrics,
+    pub host: ServiceHost,
 }
 
 impl Context {
     /// Waits for the API server. The cache and the fetcher may come later.
-    pub async fn start(args: Args, cluster: Cluster, outside: Outside, host: &Host) -> Self {
+    pub async fn start(args: Args, cluster: Cluster, outside: Outside, host: &ServiceHost) -> Self {
         let cluster = cluster.with_watch_timeout(args.watch_timeout);
-        cluster.show_requests(host.metrics());
+        cluster.register_metrics(host.metrics());
         host.spawn(cluster.clone().follow_discovery());
-        let cache = CacheClient::among(outside.caches);
+        let cache = CacheClient::with_replicas(outside.caches);
         let shard = if args.election.leader_elect {
             format!("{}/{}", args.namespace, args.election.lease_name())
         } else {
@@ -62,13 +63,13 @@ impl Context {
         Self {
             references: References::start(&cluster, host).await,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
-            remotes: Remotes::new(cluster.clone(), &cluster_id, outside.allowed),
-            neighbours: Neighbours::default(),
-            cores: Cores::default(),
-            newcomers: Lanes::new(Semaphore::MAX_PERMITS),
-            renders: Lanes::new(CONCURRENT_RENDERS),
-            progress: Semaphore::new(PROGRESS_TURNS),
-            meters: Meters::new(host.metrics()),
+            remote_clusters: RemoteClusters::new(cluster.clone(), &cluster_id, outside.allowed),
+            prune_barrier: PruneBarrier::default(),
+            core_providers: CoreProviders::default(),
+            installs: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
+            renders: KeyedSemaphore::new(CONCURRENT_RENDERS),
+            progress_reports: Semaphore::new(CONCURRENT_PROGRESS_REPORTS),
+            metrics: ReconcilerMetrics::new(host.metrics()),
             host: host.clone(),
             args,
             cluster,
@@ -79,6 +80,7 @@ impl Context {
     }
 }
 
+/// Repeats `attempt` until it succeeds, and logs each failure.
 pub async fn until_it_works<T, F>(what: &str, attempt: impl Fn() -> F) -> T
 where
     F: Future<Output = Result<T, ApiError>>,

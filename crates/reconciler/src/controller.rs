@@ -1,23 +1,25 @@
 //! Watches Components, and keeps a worker running for each.
+//!
+//! When a Component is gone, the controller stops its worker and deletes its record.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use freshet_apply::Owner;
-use freshet_apply::watch::News;
-use freshet_service::Gate;
+use freshet_apply::watch::WatchEvent;
+use freshet_lifecycle::{COMPONENTS, ObservedComponent};
+use freshet_record::{discard_record, survey_records};
+use freshet_service::ReadinessGate;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::component::{COMPONENTS, Observed};
 use crate::context::{Context, until_it_works};
-use crate::record::vault::{self, Vault};
-use crate::worker;
+use crate::worker::Worker;
 
-struct Running {
-    updates: watch::Sender<Arc<Observed>>,
+struct WorkerHandle {
+    updates: watch::Sender<Arc<ObservedComponent>>,
     task: JoinHandle<Option<()>>,
 }
 
@@ -26,9 +28,9 @@ struct Controller {
     /// Cancelled when this reconciler no longer leads.
     term: CancellationToken,
     tasks: TaskTracker,
-    watching: Gate,
-    workers: HashMap<Owner, Running>,
-    /// The Components that the list under way has brought.
+    watching: ReadinessGate,
+    workers: HashMap<Owner, WorkerHandle>,
+    /// The Components that the present list has returned so far.
     listed: HashSet<Owner>,
     /// Records that were there at the start, until a worker takes them.
     found: HashMap<Owner, BTreeSet<String>>,
@@ -36,9 +38,9 @@ struct Controller {
     starting: TaskTracker,
 }
 
-/// Nothing that it began outlasts `end`.
-pub async fn run(context: Arc<Context>, watching: Gate, end: impl Future<Output = ()>) {
-    let Context { cluster, args, feed, cores, .. } = &*context;
+/// Runs until `end`. No worker outlasts this call.
+pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Future<Output = ()>) {
+    let Context { cluster, args, feed, core_providers, .. } = &*context;
     let mut controller = Controller {
         context: context.clone(),
         term: CancellationToken::new(),
@@ -51,11 +53,11 @@ pub async fn run(context: Arc<Context>, watching: Gate, end: impl Future<Output 
     };
     let control = async {
         controller.found = until_it_works("list the records", || {
-            vault::survey(cluster.client(), &args.namespace, None)
+            survey_records(cluster.client(), &args.namespace, None)
         })
         .await;
         cluster
-            .watch(&COMPONENTS, &args.election.selector(), false, |news| controller.on_news(&news))
+            .watch(&COMPONENTS, &args.election.selector(), false, |event| controller.on_event(&event))
             .await;
     };
     tokio::select! {
@@ -63,13 +65,14 @@ pub async fn run(context: Arc<Context>, watching: Gate, end: impl Future<Output 
         () = end => {}
         () = control => {}
     }
-    // First, or the cache would call the sources unknown as they go.
+    // This comes first. Otherwise the cache would take each source that a stopping worker drops
+    // for one that no Component uses.
     feed.set_complete(false);
     controller.term.cancel();
     controller.tasks.close();
     controller.tasks.wait().await;
     feed.set_complete(false);
-    controller.workers.keys().for_each(|owner| cores.forget(&owner.uid));
+    controller.workers.keys().for_each(|owner| core_providers.remove(&owner.uid));
 }
 
 impl Controller {
@@ -77,18 +80,18 @@ impl Controller {
         self.tasks.spawn(self.term.clone().run_until_cancelled_owned(task))
     }
 
-    fn on_news(&mut self, news: &News<'_>) {
-        match news {
-            News::Changed(object) => self.update(Observed::new(object)),
-            News::Deleted(object) => self.retire(Observed::new(object).owner()),
-            News::Listing => self.listed.clear(),
-            News::Listed(object) => {
-                let component = Observed::new(object);
+    fn on_event(&mut self, event: &WatchEvent<'_>) {
+        match event {
+            WatchEvent::Changed(object) => self.update(ObservedComponent::new(object)),
+            WatchEvent::Deleted(object) => self.retire(ObservedComponent::new(object).owner()),
+            WatchEvent::Listing => self.listed.clear(),
+            WatchEvent::Listed(object) => {
+                let component = ObservedComponent::new(object);
                 self.listed.insert(component.owner());
                 self.update(component);
             }
-            News::ListDone(_) => self.on_listed(),
-            News::Failed(_) => {}
+            WatchEvent::ListDone(_) => self.on_listed(),
+            WatchEvent::Failed(_) => {}
         }
     }
 
@@ -104,8 +107,9 @@ impl Controller {
                 components = listed.len(),
                 "watching Components"
             );
-            let (starting, feed, watching) =
-                (self.starting.clone(), self.context.feed.clone(), self.watching.clone());
+            let starting = self.starting.clone();
+            let feed = self.context.feed.clone();
+            let watching = self.watching.clone();
             self.spawn(async move {
                 starting.wait().await;
                 feed.set_complete(true);
@@ -114,36 +118,29 @@ impl Controller {
         }
     }
 
-    fn update(&mut self, component: Observed) {
+    fn update(&mut self, component: ObservedComponent) {
         let owner = component.owner();
-        self.context.cores.note(&component);
-        if let Some(running) =
-            self.workers.get(&owner).filter(|running| !running.task.is_finished())
+        self.context.core_providers.update(&component);
+        if let Some(worker) =
+            self.workers.get(&owner).filter(|worker| !worker.task.is_finished())
         {
-            running.updates.send_replace(component.into());
+            worker.updates.send_replace(component.into());
             return;
         }
         let context = self.context.clone();
         let found = self.found.remove(&owner).unwrap_or_default();
-        let vault = Vault::new(
-            context.cluster.client().clone(),
-            context.args.namespace.clone(),
-            owner.clone(),
-            found,
-        );
-        let neighbour = context.neighbours.join(&component);
+        let barrier = context.prune_barrier.join(&component).into();
         let (updates, receiver) = watch::channel(component.into());
-        let work =
-            Box::pin(worker::run(context, receiver, vault, neighbour, self.starting.token()));
-        let task = self.spawn(work);
-        self.workers.insert(owner, Running { updates, task });
+        let worker = Worker { context, updates: receiver, barrier };
+        let task = self.spawn(Box::pin(worker.run(found, self.starting.token())));
+        self.workers.insert(owner, WorkerHandle { updates, task });
     }
 
-    /// Its objects stay. Its record goes, unless it has only left the selector.
+    /// The Component's objects stay. Its record is deleted, unless it has only left the selector.
     fn retire(&mut self, owner: Owner) {
         self.found.remove(&owner);
-        self.context.cores.forget(&owner.uid);
-        let task = self.workers.remove(&owner).map(|running| running.task);
+        self.context.core_providers.remove(&owner.uid);
+        let task = self.workers.remove(&owner).map(|worker| worker.task);
         task.iter().for_each(JoinHandle::abort);
         let context = self.context.clone();
         self.spawn(async move {
@@ -151,11 +148,11 @@ impl Controller {
                 let _ = task.await;
             }
             until_it_works("delete the record of a Component", || async {
-                if context.owners.has_its_name(&owner).await? {
+                if context.owners.exists_by_name(&owner).await? {
                     return Ok(());
                 }
-                context.remotes.on_owner_gone();
-                vault::discard(context.cluster.client(), &context.args.namespace, &owner).await
+                context.remote_clusters.on_owner_gone();
+                discard_record(context.cluster.client(), &context.args.namespace, &owner).await
             })
             .await;
         });

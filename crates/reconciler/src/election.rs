@@ -1,26 +1,26 @@
 //! One reconciler of a shard writes at a time: the holder of a Lease.
 //!
-//! Each change to the Lease is a compare-and-swap. No time in it is believed: a follower counts, on
-//! its own monotonic clock, how long the Lease has not changed. The leader counts from before its
-//! last renewal was sent, and stops writing after two thirds of that.
+//! Each change to the Lease is a compare-and-swap. The times in the Lease are not used, because clocks
+//! may differ. A follower measures on its own clock how long the Lease has not changed. The leader
+//! measures from before it sent its last renewal, and stops writing after two thirds of the duration.
 
-mod vigil;
+mod observer;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_apply::{ApiError, Client, Cluster, Resource};
 use freshet_proto::Digest;
-use freshet_service::{Gate, flag};
+use freshet_service::{ReadinessGate, flag};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::vigil::Vigil;
+use self::observer::LeaseObserver;
 
-const LEASES: Resource = Resource::fixed("coordination.k8s.io", "v1", "leases", true);
+const LEASES: Resource = Resource::from_static("coordination.k8s.io", "v1", "leases", true);
 const SHARD_LABEL: &str = "freshet.dev/shard";
 /// After a request for the Lease has failed.
 const RETRY: Duration = Duration::from_millis(500);
@@ -46,19 +46,19 @@ pub struct Args {
 }
 
 fn shard(text: &str) -> Result<String, &'static str> {
-    let is_sound = (1..=40).contains(&text.len())
+    let is_valid = (1..=40).contains(&text.len())
         && text.trim_matches('-') == text
         && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    is_sound.then(|| text.into()).ok_or("expected up to 40 lower-case letters, digits and dashes")
+    is_valid.then(|| text.into()).ok_or("expected up to 40 lower-case letters, digits and dashes")
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
-    let is_sound = |it: &Duration| it.subsec_nanos() == 0 && it.as_secs() <= 3600;
-    Some(flag::duration(text)?).filter(is_sound).ok_or("expected whole seconds, up to 1h".into())
+    let is_valid = |it: &Duration| it.subsec_nanos() == 0 && it.as_secs() <= 3600;
+    Some(flag::duration(text)?).filter(is_valid).ok_or("expected whole seconds, up to 1h".into())
 }
 
 impl Args {
-    /// Of the shard's Components.
+    /// The label selector of the shard's Components.
     pub fn selector(&self) -> String {
         let shard = self
             .shard
@@ -89,13 +89,13 @@ pub struct Candidate {
     name: String,
     identity: String,
     duration: Duration,
-    /// As it was last read or written.
+    /// The Lease, as it was last read or written.
     lease: Option<Lease>,
-    complaint: Option<String>,
+    last_error: Option<String>,
 }
 
 impl Candidate {
-    /// From now on nothing is written to `cluster` but while it leads.
+    /// From now on, `cluster` refuses every write while this candidate does not lead.
     pub fn new(args: &Args, cluster: &Cluster, namespace: &str) -> Self {
         cluster.fence().set(Instant::now());
         let host = std::env::var("HOSTNAME").unwrap_or("freshet".into());
@@ -107,25 +107,28 @@ impl Candidate {
             identity: format!("{host}_{:08x}", rand::random::<u32>()),
             duration: args.lease_duration,
             lease: None,
-            complaint: None,
+            last_error: None,
         }
     }
 
-    /// Returns once it leads. `following` opens when it has found another leader.
-    pub async fn campaign(&mut self, following: &Gate) -> Instant {
-        let (changed, mut vigil) = (Arc::new(Notify::new()), Vigil::default());
-        let (tell, collection) = (changed.clone(), LEASES.collection(Some(&self.namespace)));
+    /// Waits until this candidate leads, and returns until when it may write. `following` opens when
+    /// another reconciler is found to lead.
+    pub async fn campaign(&mut self, following: &ReadinessGate) -> Instant {
+        let changed = Arc::new(Notify::new());
+        let mut observer = LeaseObserver::default();
+        let notify = changed.clone();
+        let collection = LEASES.collection(Some(&self.namespace));
         let watch = self.cluster.clone().watch_for_changes(
             collection,
             Some(self.name.clone()),
-            move || tell.notify_one(),
+            move || notify.notify_one(),
         );
         let _watch = AbortOnDropHandle::new(tokio::spawn(watch));
         loop {
             let began = Instant::now();
             let attempt = async {
                 self.read().await?;
-                let free_at = vigil.free_at(
+                let free_at = observer.free_at(
                     self.lease.as_ref(),
                     &self.identity,
                     self.duration,
@@ -138,7 +141,7 @@ impl Candidate {
                 self.write(true).await.map(Ok)
             };
             let outcome = attempt.await;
-            let again = match self.noting(outcome) {
+            let again = match self.log_failure(outcome) {
                 Some(Ok(until)) => {
                     tracing::info!(lease = self.name, identity = self.identity, "leading");
                     return until;
@@ -150,7 +153,7 @@ impl Candidate {
         }
     }
 
-    /// Renews the Lease, which it may use `until` then, and returns once it is lost.
+    /// Renews the Lease, which is valid until `until`. Returns once the Lease is lost.
     pub async fn hold(&mut self, mut until: Instant) {
         let mut pause = self.duration / 5;
         loop {
@@ -158,8 +161,11 @@ impl Candidate {
             if Instant::now() >= until {
                 break;
             }
-            match timeout_at(until, self.renew()).await.map(|renewed| self.noting(renewed)) {
-                Ok(Some(Some(later))) => (until, pause) = (later, self.duration / 5),
+            match timeout_at(until, self.renew()).await.map(|renewed| self.log_failure(renewed)) {
+                Ok(Some(Some(later))) => {
+ until = later;
+ pause = self.duration / 5;
+ }
                 Ok(None) => pause = RETRY.min(self.duration / 5),
                 Ok(Some(None)) | Err(_) => break,
             }
@@ -168,11 +174,11 @@ impl Candidate {
         tracing::warn!(lease = self.name, "no longer leading");
     }
 
-    /// Lets another take over at once.
+    /// Releases the Lease, so that another reconciler can lead at once.
     pub async fn resign(&mut self) {
         self.cluster.fence().set(Instant::now());
         if self.holder() == Some(&self.identity) {
-            // A renewal that was cut short may have changed it.
+            // A renewal that was cut short may have changed the Lease.
             let released = async {
                 self.read().await?;
                 if self.holder() == Some(&self.identity) {
@@ -182,17 +188,17 @@ impl Candidate {
                 }
             };
             let released = released.await;
-            self.noting(released);
+            self.log_failure(released);
         }
     }
 
-    /// `None` if another has it.
+    /// `None` if another reconciler holds the Lease.
     async fn renew(&mut self) -> Result<Option<Instant>, ApiError> {
         match self.write(true).await {
             Err(error) if matches!(error.code(), Some(404 | 409)) => self.read().await?,
             written => return written.map(Some),
         }
-        // Someone has edited or deleted it, or an earlier renewal got no answer.
+        // Someone has edited or deleted the Lease, or an earlier renewal got no answer.
         if self.lease.is_some() && self.holder() != Some(&self.identity) {
             return Ok(None);
         }
@@ -205,18 +211,16 @@ impl Candidate {
 
     async fn read(&mut self) -> Result<(), ApiError> {
         self.lease = self
-            .promptly(self.client.get(&LEASES.object(Some(&self.namespace), &self.name)))
+            .with_deadline(self.client.get(&LEASES.object(Some(&self.namespace), &self.name)))
             .await?;
         Ok(())
     }
 
-    /// Takes, renews or releases it, unless it has changed. Returns until when it may be used.
+    /// Takes, renews or releases the Lease, unless it has changed. Returns until when it is valid.
     async fn write(&mut self, holds: bool) -> Result<Instant, ApiError> {
-        let (mut lease, now, began) = (
-            self.lease.clone().unwrap_or_default(),
-            MicroTime(jiff::Timestamp::now()),
-            Instant::now(),
-        );
+        let mut lease = self.lease.clone().unwrap_or_default();
+        let now = MicroTime(jiff::Timestamp::now());
+        let began = Instant::now();
         let is_new_term = self.holder() != Some(&self.identity);
         lease.metadata.name = Some(self.name.clone());
         let spec = lease.spec.get_or_insert_default();
@@ -225,16 +229,17 @@ impl Candidate {
             spec.lease_transitions =
                 Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        (spec.holder_identity, spec.renew_time) = (holds.then(|| self.identity.clone()), Some(now));
+        spec.holder_identity = holds.then(|| self.identity.clone());
+        spec.renew_time = Some(now);
         spec.lease_duration_seconds = self.duration.as_secs().try_into().ok();
         let namespace = Some(&*self.namespace);
         self.lease = Some(match self.lease {
             Some(_) => {
-                self.promptly(self.client.replace(&LEASES.object(namespace, &self.name), &lease))
+                self.with_deadline(self.client.replace(&LEASES.object(namespace, &self.name), &lease))
                     .await?
             }
             None => {
-                self.promptly(self.client.create(&LEASES.collection(namespace), &lease)).await?
+                self.with_deadline(self.client.create(&LEASES.collection(namespace), &lease)).await?
             }
         });
         let until = if holds { began + self.duration * 2 / 3 } else { began };
@@ -242,26 +247,26 @@ impl Candidate {
         Ok(until)
     }
 
-    /// So that one connection that hangs leaves time for another.
-    async fn promptly<T>(
+    /// Gives up early, so that a connection that hangs leaves time for a second try.
+    async fn with_deadline<T>(
         &self,
         request: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
         let limit = (self.duration / 5).max(Duration::from_secs(1));
-        tokio::time::timeout(limit, request).await.map_err(|_| self.client.timed_out(limit))?
+        tokio::time::timeout(limit, request).await.map_err(|_| self.client.on_timeout(limit))?
     }
 
-    /// Logs a failure once for as long as it lasts. A conflict is another's success.
-    fn noting<T>(&mut self, outcome: Result<T, ApiError>) -> Option<T> {
-        let complaint = outcome
+    /// Logs a failure once for as long as it lasts. A conflict only means that another won.
+    fn log_failure<T>(&mut self, outcome: Result<T, ApiError>) -> Option<T> {
+        let last_error = outcome
             .as_ref()
             .err()
             .filter(|error| error.code() != Some(409))
             .map(ToString::to_string);
-        if let Some(news) = complaint.as_ref().filter(|_| complaint != self.complaint) {
-            tracing::warn!("cannot use the Lease {}: {news}", self.name);
+        if let Some(error) = last_error.as_ref().filter(|_| last_error != self.last_error) {
+            tracing::warn!("cannot use the Lease {}: {error}", self.name);
         }
-        self.complaint = complaint;
+        self.last_error = last_error;
         outcome.ok()
     }
 }

@@ -1,6 +1,10 @@
-//! The reconciler's view of remote sources: heads from the cache, and answers from the fetcher.
+//! The reconciler's view of remote sources.
+//!
+//! Workers subscribe to sources. `tracking` tells the fetchers about them, and gets the result of each
+//! fetch back. `heads` follows the cache's change stream. Both write to the `index`, which wakes the
+//! workers. `retention` keeps the content of their revisions in the cache.
 
-mod board;
+mod index;
 mod heads;
 mod retention;
 mod tracking;
@@ -10,26 +14,28 @@ use std::sync::{Arc, Mutex};
 use freshet_apply::{Cluster, Owner};
 use freshet_proto::{CacheClient, Digest, Replicas, SourceId, v1};
 use freshet_service::sync::lock;
-use freshet_service::{Host, Tally};
+use freshet_service::{ServiceHost, ReadinessCounter};
 use tokio::sync::Notify;
 
-use self::board::{Board, MemberId};
-pub use self::board::{Generation, Health, Offer, Standing};
+use self::index::{SourceIndex, MemberId};
+pub use self::index::{Generation, SourceStatus};
 
 #[derive(Clone, Default)]
-pub struct Feed(Arc<Mutex<Board>>);
+pub struct Feed(Arc<Mutex<SourceIndex>>);
 
 impl Feed {
-    /// `shard` is the same for reconcilers that stand in for each other, and else empty.
+    /// `shard` is the same for reconcilers that stand in for each other, and otherwise empty.
     pub fn start(
         cache: &CacheClient,
         fetchers: Replicas,
         shard: String,
         (cluster, namespace): (&Cluster, &str),
-        host: &Host,
+        host: &ServiceHost,
     ) -> Self {
-        let (feed, lost) = (Self::default(), Arc::new(Notify::new()));
-        let (gate, lag) = (host.gate("cache"), heads::Lag::new(host.metrics()));
+        let feed = Self::default();
+        let lost = Arc::new(Notify::new());
+        let gate = host.readiness_gate("cache");
+        let lag = heads::Lag::new(host.metrics());
         host.spawn(
             heads::Watcher {
                 feed: feed.clone(),
@@ -43,11 +49,11 @@ impl Feed {
         let tracker = tracking::Tracker {
             feed: feed.clone(),
             shard,
-            answering: Tally::new(host.gate("fetcher")).into(),
+            answering: ReadinessCounter::new(host.readiness_gate("fetcher")).into(),
         };
         host.spawn(fetchers.run_each(move |fetcher| tracker.clone().run(fetcher)));
         let (cache, cluster, namespace) = (cache.clone(), cluster.clone(), namespace.into());
-        host.spawn(retention::Keeper { feed: feed.clone(), cache, cluster, namespace, lost }.run());
+        host.spawn(retention::Retention { feed: feed.clone(), cache, cluster, namespace, lost }.run());
         feed
     }
 
@@ -56,7 +62,7 @@ impl Feed {
         lock(&self.0).set_complete(complete);
     }
 
-    /// `source` is as this Component alone wants it.
+    /// `source` has this Component's settings. The index merges those of all subscribers.
     pub fn subscribe(&self, id: SourceId, source: v1::Source, wake: Arc<Notify>) -> Subscription {
         let member = lock(&self.0).join(&id, source, wake);
         Subscription { feed: self.clone(), id, member }
@@ -79,18 +85,19 @@ impl Subscription {
         lock(&self.feed.0).update(&self.id, self.member, source);
     }
 
-    /// Asks for a fetch with no validators. [`Standing::answered`] reaches the result once it ends.
+    /// Asks for an unconditional fetch. Once it has ended, [`SourceStatus::answered`] is at least the
+    /// returned generation.
     pub fn refresh(&self) -> Generation {
         lock(&self.feed.0).refresh(&self.id)
     }
 
-    /// Has the cache keep these blobs, whether or not they are recent heads.
+    /// Makes the cache keep these blobs, even if they are no longer recent heads.
     pub fn retain(&self, owner: Owner, digests: Vec<Digest>) {
         lock(&self.feed.0).retain(&self.id, self.member, owner, digests);
     }
 
-    pub fn standing(&self) -> Standing {
-        lock(&self.feed.0).standing(&self.id, self.member)
+    pub fn status(&self) -> SourceStatus {
+        lock(&self.feed.0).status(&self.id, self.member)
     }
 }
 

@@ -1,38 +1,37 @@
-//! The reconciler's metrics. Those of a Component end with its worker.
+//! The reconciler's metrics. The series of a Component end with its worker.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use freshet_api::{APPLIED, DRIFTED, FETCHED, HEALTHY, PRUNED, READY, UP_TO_DATE};
 use freshet_apply::ChangeSet;
+use freshet_lifecycle::ObservedComponent;
 use freshet_service::metrics::{Metrics, Outcomes, Sample, Timings};
 use freshet_service::sync::lock;
-
-use crate::component::Observed;
 
 /// By UID.
 type Readings = Arc<Mutex<BTreeMap<String, Reading>>>;
 
 struct Reading {
     name: String,
-    component: Arc<Observed>,
+    component: Arc<ObservedComponent>,
     repairs: u32,
     republished: u32,
 }
 
 impl Reading {
-    fn says(&self, condition: &str) -> Option<bool> {
+    fn is_true(&self, condition: &str) -> Option<bool> {
         Some(self.component.status.condition(condition)?.status == "True")
     }
 }
 
-pub struct Meters {
+pub struct ReconcilerMetrics {
     objects: Outcomes,
     change_to_applied: Timings,
     readings: Readings,
 }
 
-impl Meters {
+impl ReconcilerMetrics {
     pub fn new(metrics: &Metrics) -> Self {
         let readings = Readings::default();
         let each = |read: fn(&Reading) -> Vec<Sample>| {
@@ -48,7 +47,7 @@ impl Meters {
         metrics.gauges(
             "freshet_component_ready",
             "1 if the Component is Ready",
-            each(|it| vec![Sample::flag([("component", &it.name)], it.says(READY) == Some(true))]),
+            each(|it| vec![Sample::flag([("component", &it.name)], it.is_true(READY) == Some(true))]),
         );
         metrics.gauges(
             "freshet_component_suspended",
@@ -62,7 +61,7 @@ impl Meters {
                 let sample = |name| {
                     Some(Sample::flag(
                         [("component", &it.name), ("condition", name)],
-                        it.says(name)?,
+                        it.is_true(name)?,
                     ))
                 };
                 [FETCHED, APPLIED, HEALTHY, DRIFTED, PRUNED, UP_TO_DATE]
@@ -94,13 +93,13 @@ impl Meters {
         }
     }
 
-    pub fn of(&self, component: Arc<Observed>) -> Meter {
+    pub fn of(&self, component: Arc<ObservedComponent>) -> ComponentMetrics {
         let uid = component.uid.clone();
         lock(&self.readings).insert(
             uid.clone(),
             Reading { name: component.owner().name, component, repairs: 0, republished: 0 },
         );
-        Meter {
+        ComponentMetrics {
             uid,
             objects: self.objects.clone(),
             change_to_applied: self.change_to_applied.clone(),
@@ -109,45 +108,45 @@ impl Meters {
     }
 }
 
-/// One Component's.
-pub struct Meter {
+/// The metrics of one Component.
+pub struct ComponentMetrics {
     uid: String,
     objects: Outcomes,
     pub change_to_applied: Timings,
     readings: Readings,
 }
 
-impl Meter {
-    pub fn show(&self, component: Arc<Observed>) {
-        self.update(|reading| reading.component = component);
+impl ComponentMetrics {
+    pub fn update(&self, component: Arc<ObservedComponent>) {
+        self.edit(|reading| reading.component = component);
     }
 
-    pub fn count(&self, changes: &ChangeSet) {
+    pub fn count_writes(&self, changes: &ChangeSet) {
         self.objects.count("Created", changes.created);
         self.objects.count("Configured", changes.configured);
         self.objects.count("Repaired", changes.repairs);
         changes.refusals.iter().for_each(|reason| self.objects.count(reason, 1));
         // To Prometheus, a counter that wraps has been reset.
-        self.update(|reading| {
+        self.edit(|reading| {
             reading.repairs =
                 reading.repairs.wrapping_add(changes.repairs.try_into().unwrap_or_default());
         });
     }
 
-    pub fn count_republished(&self) {
-        self.update(|reading| reading.republished = reading.republished.wrapping_add(1));
+    pub fn count_republication(&self) {
+        self.edit(|reading| reading.republished = reading.republished.wrapping_add(1));
     }
 
-    pub fn count_deleted(&self, objects: usize) {
+    pub fn count_deletions(&self, objects: usize) {
         self.objects.count("Deleted", objects);
     }
 
-    fn update(&self, change: impl FnOnce(&mut Reading)) {
+    fn edit(&self, change: impl FnOnce(&mut Reading)) {
         lock(&self.readings).get_mut(&self.uid).map(change);
     }
 }
 
-impl Drop for Meter {
+impl Drop for ComponentMetrics {
     fn drop(&mut self) {
         lock(&self.readings).remove(&self.uid);
     }

@@ -8,26 +8,26 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use freshet_apply::watch::News;
+use freshet_apply::watch::WatchEvent;
 use freshet_apply::{Client, Cluster, Identity, Resource};
+use freshet_reason::{Fault, Reason};
 use freshet_service::sync::lock;
-use freshet_service::{Backoff, Host};
+use freshet_service::{Backoff, ServiceHost};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
-use crate::Problem;
-
-pub trait Named: k8s_openapi::Resource + Clone + DeserializeOwned + Send + 'static {
+/// A kind that a spec can refer to.
+pub trait Referenced: k8s_openapi::Resource + Clone + DeserializeOwned + Send + 'static {
     const RESOURCE: Resource;
 }
 
-impl Named for Secret {
+impl Referenced for Secret {
     const RESOURCE: Resource = Resource::SECRETS;
 }
 
-impl Named for ConfigMap {
+impl Referenced for ConfigMap {
     const RESOURCE: Resource = Resource::CONFIG_MAPS;
 }
 
@@ -35,9 +35,9 @@ impl Named for ConfigMap {
 type Key = (&'static str, String, String);
 
 #[derive(Clone, Default)]
-pub struct References(Arc<Mutex<HashMap<Key, Vec<Weak<Signal>>>>>);
+pub struct References(Arc<Mutex<HashMap<Key, Vec<Weak<ChangeFlag>>>>>);
 
-struct Signal {
+struct ChangeFlag {
     deletions_only: bool,
     changed: AtomicBool,
     wake: Arc<Notify>,
@@ -45,7 +45,7 @@ struct Signal {
 
 impl References {
     /// Returns once both watches run, so that no change falls between a read and its watch.
-    pub async fn start(cluster: &Cluster, host: &Host) -> Self {
+    pub async fn start(cluster: &Cluster, host: &ServiceHost) -> Self {
         let references = Self::default();
         let listed = [
             references.watch::<Secret>(cluster, host),
@@ -55,25 +55,27 @@ impl References {
         references
     }
 
-    fn watch<K: Named>(&self, cluster: &Cluster, host: &Host) -> oneshot::Receiver<()> {
+    fn watch<K: Referenced>(&self, cluster: &Cluster, host: &ServiceHost) -> oneshot::Receiver<()> {
         let (listed, first_list) = oneshot::channel::<()>();
-        let (references, cluster, mut listed) = (self.clone(), cluster.clone(), Some(listed));
+        let references = self.clone();
+        let cluster = cluster.clone();
+        let mut listed = Some(listed);
         host.spawn(async move {
-            let on_news = |news: News<'_>| match news {
-                News::Changed(object) => references.on_change(K::KIND, object, false),
-                News::Deleted(object) => references.on_change(K::KIND, object, true),
-                News::ListDone(_) => {
+            let on_event = |event: WatchEvent<'_>| match event {
+                WatchEvent::Changed(object) => references.on_change(K::KIND, object, false),
+                WatchEvent::Deleted(object) => references.on_change(K::KIND, object, true),
+                WatchEvent::ListDone(_) => {
                     drop(listed.take());
                     let all = lock(&references.0);
-                    let signals = all
+                    let flags = all
                         .iter()
                         .filter(|(key, _)| key.0 == K::KIND)
-                        .flat_map(|(_, signals)| signals);
-                    signals.for_each(|signal| raise(signal, true));
+                        .flat_map(|(_, flags)| flags);
+                    flags.for_each(|flag| raise(flag, true));
                 }
-                News::Listing | News::Listed(_) | News::Failed(_) => {}
+                WatchEvent::Listing | WatchEvent::Listed(_) | WatchEvent::Failed(_) => {}
             };
-            cluster.watch(&K::RESOURCE, "", true, on_news).await;
+            cluster.watch(&K::RESOURCE, "", true, on_event).await;
         });
         first_list
     }
@@ -81,25 +83,26 @@ impl References {
     fn on_change(&self, kind: &'static str, object: &serde_json::Value, deleted: bool) {
         let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
         let key = (kind, text("namespace"), text("name"));
-        lock(&self.0).get(&key).into_iter().flatten().for_each(|signal| raise(signal, deleted));
+        lock(&self.0).get(&key).into_iter().flatten().for_each(|flag| raise(flag, deleted));
     }
 
-    pub fn deletion<K: Named>(&self, namespace: &str, name: &str, wake: Arc<Notify>) -> Interest {
-        self.interest((K::KIND, namespace.into(), name.into()), true, wake)
+    /// Notifies `wake` when the object may have been deleted.
+    pub fn on_deletion<K: Referenced>(&self, namespace: &str, name: &str, wake: &Arc<Notify>) -> Interest {
+        self.interest((K::KIND, namespace.into(), name.into()), true, wake.clone())
     }
 
     fn interest(&self, key: Key, deletions_only: bool, wake: Arc<Notify>) -> Interest {
-        let signal = Arc::new(Signal { deletions_only, changed: false.into(), wake });
-        lock(&self.0).entry(key.clone()).or_default().push(Arc::downgrade(&signal));
-        Interest { references: self.clone(), key, signal }
+        let flag = Arc::new(ChangeFlag { deletions_only, changed: false.into(), wake });
+        lock(&self.0).entry(key.clone()).or_default().push(Arc::downgrade(&flag));
+        Interest { references: self.clone(), key, flag }
     }
 }
 
-fn raise(signal: &Weak<Signal>, maybe_deleted: bool) {
-    if let Some(signal) = signal.upgrade().filter(|signal| maybe_deleted || !signal.deletions_only)
+fn raise(flag: &Weak<ChangeFlag>, maybe_deleted: bool) {
+    if let Some(flag) = flag.upgrade().filter(|flag| maybe_deleted || !flag.deletions_only)
     {
-        signal.changed.store(true, Ordering::SeqCst);
-        signal.wake.notify_one();
+        flag.changed.store(true, Ordering::SeqCst);
+        flag.wake.notify_one();
     }
 }
 
@@ -107,21 +110,21 @@ fn raise(signal: &Weak<Signal>, maybe_deleted: bool) {
 pub struct Interest {
     references: References,
     key: Key,
-    signal: Arc<Signal>,
+    flag: Arc<ChangeFlag>,
 }
 
 impl Interest {
-    /// Whether it has done so since the last call.
-    pub fn take(&self) -> bool {
-        self.signal.changed.swap(false, Ordering::SeqCst)
+    /// Whether the object may have changed since the last call.
+    pub fn take_change(&self) -> bool {
+        self.flag.changed.swap(false, Ordering::SeqCst)
     }
 }
 
-/// Each with whether it has been used since the last sweep.
+/// One Component's readers of one kind, each with whether it was used since the last `drop_unused`.
 #[derive(Default)]
 pub struct Readers<K>(Vec<(Reader<K>, bool)>);
 
-impl<K: Named> Readers<K> {
+impl<K: Referenced> Readers<K> {
     pub fn reader(
         &mut self,
         references: &References,
@@ -145,19 +148,19 @@ impl<K: Named> Readers<K> {
         &mut self.0.push_mut((reader, true)).0
     }
 
-    pub fn sweep(&mut self) {
+    pub fn drop_unused(&mut self) {
         self.0.retain_mut(|(_, is_used)| std::mem::take(is_used));
     }
 
     pub fn has_changed(&self) -> bool {
-        self.0.iter().any(|(reader, _)| reader.interest.signal.changed.load(Ordering::SeqCst))
+        self.0.iter().any(|(reader, _)| reader.interest.flag.changed.load(Ordering::SeqCst))
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
         self.0.iter().filter_map(|(reader, _)| reader.retry_at).min()
     }
 
-    pub fn hurry(&mut self) {
+    pub fn retry_now(&mut self) {
         self.0
             .iter_mut()
             .flat_map(|(reader, _)| &mut reader.retry_at)
@@ -169,18 +172,18 @@ impl<K: Named> Readers<K> {
 pub struct Reader<K> {
     interest: Interest,
     identity: Identity,
-    last: Option<Result<K, Problem>>,
+    last: Option<Result<K, Fault>>,
     retry_at: Option<Instant>,
     backoff: Backoff,
 }
 
-impl<K: Named> Reader<K> {
-    /// Asks the server only if the object may have changed, or if `afresh`.
-    pub async fn read(&mut self, cluster: &Cluster, afresh: bool) -> Result<K, Problem> {
-        let changed = self.interest.take();
+impl<K: Referenced> Reader<K> {
+    /// Asks the server only if the object may have changed, or if `is_refresh`.
+    pub async fn read(&mut self, cluster: &Cluster, is_refresh: bool) -> Result<K, Fault> {
+        let changed = self.interest.take_change();
         let due = self.retry_at.is_some_and(|at| at <= Instant::now());
         let result = match self.last.take() {
-            Some(last) if !(changed || due || afresh) => last,
+            Some(last) if !(changed || due || is_refresh) => last,
             last => self.get(&cluster.client_as(self.identity.clone()), last).await,
         };
         self.last.insert(result).clone()
@@ -189,24 +192,24 @@ impl<K: Named> Reader<K> {
     async fn get(
         &mut self,
         client: &Client,
-        last: Option<Result<K, Problem>>,
-    ) -> Result<K, Problem> {
+        last: Option<Result<K, Fault>>,
+    ) -> Result<K, Fault> {
         let (kind, namespace, name) = &self.interest.key;
         match client.get(&K::RESOURCE.object(Some(namespace), name)).await {
             Ok(found) => {
                 self.retry_at = None;
                 self.backoff.reset();
                 found.ok_or_else(|| {
-                    Problem::new("NotFound", format!("{kind} {namespace}/{name} does not exist"))
+                    Fault::new(Reason::NotFound, format!("{kind} {namespace}/{name} does not exist"))
                 })
             }
-            // No event says that a right was granted, so this is asked again.
+            // No watch tells when a right is granted, so a timer retries the read.
             Err(error) => {
                 self.retry_at = Some(Instant::now() + self.backoff.next_delay());
                 match last {
-                    Some(Ok(known)) if error.reason() == "ServerError" => Ok(known),
-                    _ => Err(Problem::new(
-                        error.reason(),
+                    Some(Ok(known)) if error.typed_reason() == Reason::ServerError => Ok(known),
+                    _ => Err(Fault::new(
+                        error.typed_reason(),
                         format!("cannot read {kind} {namespace}/{name}: {error}"),
                     )),
                 }
@@ -218,9 +221,9 @@ impl<K: Named> Reader<K> {
 impl Drop for Interest {
     fn drop(&mut self) {
         let mut all = lock(&self.references.0);
-        if let Some(signals) = all.get_mut(&self.key) {
-            signals.retain(|signal| signal.as_ptr() != Arc::as_ptr(&self.signal));
-            if signals.is_empty() {
+        if let Some(flags) = all.get_mut(&self.key) {
+            flags.retain(|flag| flag.as_ptr() != Arc::as_ptr(&self.flag));
+            if flags.is_empty() {
                 all.remove(&self.key);
             }
         }

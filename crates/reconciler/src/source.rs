@@ -1,101 +1,98 @@
-//! What one Component's source holds now, whatever its kind, and the inputs that go with it.
-
-pub mod named;
-pub mod remote;
+//! Finds out what one Component's source has now, and reads the inputs that go with it.
+//!
+//! The head of a remote source comes from the feed, and its content stays in the cache until a render
+//! needs it. An inline or ConfigMap source passes through no cache. Secrets and ConfigMaps are read
+//! again only when their watch reports a change.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_api::{ComponentSpec, ConfigMapSource, Reference};
-use freshet_proto::SourceId;
+use freshet_lifecycle::{Head, ObservedComponent, ObservedSource, SourceHealth};
+use freshet_proto::{Digest, SourceId};
+use freshet_reason::{Fault, Reason};
+use freshet_render::{
+    Inputs, LocalSource, ReferenceReader, credentials_of, gather_inputs, remote_source, stable_hash,
+};
 use freshet_service::trace::TraceContext;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use self::named::Local;
-use self::remote::{credentials_of, remote_source};
-use crate::component::Observed;
 use crate::context::Context;
-use crate::feed::{Generation, Health, Offer, Standing, Subscription};
-use crate::references::{Named, Readers};
+use crate::feed::{Generation, Subscription};
+use crate::references::{Readers, Referenced};
 use crate::trust::Trust;
-use crate::{Inputs, Problem, Referents};
 
-pub struct Look {
+/// A source, as one pass sees it.
+pub struct ResolvedSource {
     /// `None` if the spec does not even say which source it means.
-    pub id: Option<SourceId>,
-    pub offer: Option<Offer>,
-    /// The offer's bytes, where they are not in the cache.
-    pub blob: Option<Bytes>,
-    /// `None` while they cannot be read.
-    pub inputs: Option<Inputs>,
-    pub health: Health,
-    /// Of the fetch that failed, if one did.
-    pub failure_trace: TraceContext,
-    /// As [`Local::keys`].
-    keys: Vec<String>,
+    id: Option<SourceId>,
+    head: Option<Head>,
+    /// The content of an inline or ConfigMap source.
+    local: Option<LocalSource>,
+    pub health: SourceHealth,
+    /// The traces of the fetch that found the head, and of the last fetch if that failed.
+    pub traces: [TraceContext; 2],
 }
 
-impl Look {
-    fn new(id: Option<SourceId>, health: Health) -> Self {
-        Self {
-            id,
-            offer: None,
-            blob: None,
-            inputs: None,
-            health,
-            failure_trace: TraceContext::default(),
-            keys: Vec::new(),
-        }
+impl ResolvedSource {
+    fn new(id: Option<SourceId>, health: SourceHealth) -> Self {
+        Self { id, head: None, local: None, health, traces: Default::default() }
     }
 
-    fn failing(id: Option<SourceId>, problem: Problem) -> Self {
-        Self::new(id, Health::Failing(problem))
+    fn failing(id: Option<SourceId>, fault: Fault) -> Self {
+        Self::new(id, SourceHealth::Failing(fault))
     }
 
-    fn local(id: SourceId, Local { blob, digest, keys, version }: Local) -> Self {
-        let offer = Offer {
-            digest,
-            version,
-            etag: String::new(),
-            changed_at: None,
-            trace: TraceContext::default(),
-        };
-        Self { offer: Some(offer), blob: Some(blob), keys, ..Self::new(Some(id), Health::Fine) }
+    fn local(id: SourceId, local: LocalSource) -> Self {
+        let mut head = Head::new(local.digest);
+        head.version.clone_from(&local.version);
+        Self { head: Some(head), local: Some(local), ..Self::new(Some(id), SourceHealth::Fine) }
+    }
+
+    pub fn has_head(&self, digest: Digest) -> bool {
+        self.head.as_ref().is_some_and(|head| head.digest == digest)
+    }
+
+    /// The bytes with this digest, if they are not in the cache but here.
+    pub fn local_content(&self, digest: Digest) -> Option<Bytes> {
+        self.local.as_ref().filter(|local| local.digest == digest).map(|local| local.blob.clone())
     }
 }
 
-type MapVersion = (SourceId, Option<String>);
+/// A ConfigMap source, and the resourceVersion of its ConfigMap.
+type ConfigMapVersion = (SourceId, Option<String>);
 
-pub struct Lookout {
+/// Reads one Component's source, and wakes its worker when the source or an input may have changed.
+pub struct SourceResolver {
     context: Arc<Context>,
     wake: Arc<Notify>,
     secrets: Readers<Secret>,
     config_maps: Readers<ConfigMap>,
-    /// With the id and the resourceVersion that it is of, since every wake looks again.
-    unpacked: Option<(MapVersion, Result<Local, Problem>)>,
+    /// Every pass resolves the source, so a ConfigMap is unpacked only once for each version.
+    unpacked: Option<(ConfigMapVersion, Result<LocalSource, Fault>)>,
     subscription: Option<Subscription>,
-    /// The annotation's value, and the fetch that will answer it.
-    asked_refresh: Option<(String, Generation)>,
+    /// A value of the refresh annotation, and the fetch that will answer it.
+    requested_refresh: Option<(String, Generation)>,
     handled_refresh: Option<String>,
 }
 
-impl Lookout {
+impl SourceResolver {
     pub fn new(context: Arc<Context>, wake: Arc<Notify>, handled_refresh: Option<String>) -> Self {
-        let (secrets, config_maps) = (Readers::default(), Readers::default());
         Self {
             context,
             wake,
-            secrets,
-            config_maps,
+            secrets: Readers::default(),
+            config_maps: Readers::default(),
             unpacked: None,
             subscription: None,
-            asked_refresh: None,
+            requested_refresh: None,
             handled_refresh,
         }
     }
 
+    /// The last value of the refresh annotation for which the source was read.
     pub fn handled_refresh(&self) -> Option<&String> {
         self.handled_refresh.as_ref()
     }
@@ -108,93 +105,108 @@ impl Lookout {
         self.secrets.retry_at().into_iter().chain(self.config_maps.retry_at()).min()
     }
 
-    /// Has what could not be read asked for again.
-    pub fn hurry(&mut self) {
-        self.secrets.hurry();
-        self.config_maps.hurry();
+    /// Makes the next pass read again whatever could not be read.
+    pub fn retry_now(&mut self) {
+        self.secrets.retry_now();
+        self.config_maps.retry_now();
     }
 
-    /// Whether the source may hold something else by now.
-    pub fn has_moved_on(&self, look: &Look) -> bool {
-        let offered =
-            self.subscription.as_ref().and_then(|subscription| subscription.standing().offer);
-        offered.is_some_and(|now| look.offer.as_ref().is_none_or(|then| then.digest != now.digest))
-            || self.config_maps.has_changed()
+    /// Whether the source may have other content than `resolved` by now.
+    pub fn has_changed_since(&self, resolved: &ResolvedSource) -> bool {
+        let head = self.subscription.as_ref().and_then(|subscription| subscription.status().head);
+        head.is_some_and(|head| !resolved.has_head(head.digest)) || self.config_maps.has_changed()
     }
 
-    pub async fn look(&mut self, component: &Observed) -> Look {
-        let refresh = component
-            .refresh
-            .as_ref()
-            .filter(|&value| Some(value) != self.handled_refresh.as_ref());
-        let afresh = refresh.is_some_and(|value| {
-            self.asked_refresh.as_ref().is_none_or(|(asked, _)| asked != value)
+    /// Returns the source for the executor, and the same with the inputs for the life cycle.
+    pub async fn resolve(
+        &mut self,
+        component: &ObservedComponent,
+    ) -> (ResolvedSource, ObservedSource) {
+        let refresh = component.refresh.as_ref().filter(|&it| Some(it) != self.handled_refresh());
+        let is_new_refresh = refresh.is_some_and(|value| {
+            self.requested_refresh.as_ref().is_none_or(|(requested, _)| requested != value)
         });
-        let (previous, context, wake) =
-            (self.subscription.take(), self.context.clone(), self.wake.clone());
-        let (look, inputs) = match &component.spec {
-            Ok(spec) => {
-                let reading = Reading {
-                    context: &context,
-                    trust: &Trust::of(&component.namespace, &context.args),
-                    spec,
-                    wake: &wake,
-                    afresh,
-                };
-                let look = self
-                    .look_at(component, &reading, previous)
-                    .await
-                    .unwrap_or_else(|problem| Look::failing(None, problem));
-                let (id, mut cluster) =
-                    ((&*component.namespace, &*component.name), InCluster(self, &reading));
-                let inputs = Inputs::gather(spec, id, &look.keys, &mut cluster).await;
-                (look, inputs)
+        let earlier = self.subscription.take();
+        let (mut source, inputs) = match &component.spec {
+            Ok(_) if component.deleted_at.is_some() => {
+                let fault = Fault::new(Reason::Terminating, "the Component is being deleted");
+                (ResolvedSource::failing(None, fault.clone()), Err(fault))
             }
-            Err(problem) => (Look::failing(None, problem.clone()), Err(problem.clone())),
+            Ok(spec) => self.read(component, spec, earlier, is_new_refresh).await,
+            Err(fault) => (ResolvedSource::failing(None, fault.clone()), Err(fault.clone())),
         };
-        self.secrets.sweep();
-        self.config_maps.sweep();
-        let look = self.with_standing(look, refresh, afresh);
-        match inputs {
-            Ok(inputs) => Look { inputs: Some(inputs), ..look },
-            Err(problem) => Look { health: Health::Failing(problem), ..look },
+        self.secrets.drop_unused();
+        self.config_maps.drop_unused();
+        self.follow_subscription(&mut source, refresh, is_new_refresh);
+        if let Err(fault) = &inputs {
+            source.health = SourceHealth::Failing(fault.clone());
         }
+        let ResolvedSource { id, head, health, .. } = &source;
+        let observed = ObservedSource::new(id.clone(), inputs.ok(), head.clone(), health.clone());
+        (source, observed.in_cache(self.subscription.is_some()))
     }
 
-    /// Adds what the subscription knows, and sees to the refresh annotation.
-    fn with_standing(&mut self, look: Look, refresh: Option<&String>, afresh: bool) -> Look {
+    async fn read(
+        &mut self,
+        component: &ObservedComponent,
+        spec: &ComponentSpec,
+        earlier: Option<Subscription>,
+        is_refresh: bool,
+    ) -> (ResolvedSource, Result<Inputs, Fault>) {
+        let context = self.context.clone();
+        let wake = self.wake.clone();
+        let trust = Trust::of(&component.namespace, &context.args);
+        let access = Access { context: &context, trust: &trust, spec, wake: &wake, is_refresh };
+        let source = self.read_source(component, &access, earlier).await;
+        let source = source.unwrap_or_else(|fault| ResolvedSource::failing(None, fault));
+        let keys = source.local.as_ref().map_or(&[][..], |local| &local.keys);
+        let name = (&*component.namespace, &*component.name);
+        let inputs = gather_inputs(spec, name, keys, &mut InCluster(self, &access)).await;
+        (source, inputs)
+    }
+
+    /// Adds what the feed knows about a remote source, and handles the refresh annotation.
+    fn follow_subscription(
+        &mut self,
+        source: &mut ResolvedSource,
+        refresh: Option<&String>,
+        is_new_refresh: bool,
+    ) {
         let Some(subscription) = &self.subscription else {
             self.handled_refresh = refresh.cloned().or(self.handled_refresh.take());
-            return look;
+            return;
         };
-        if let Some(value) = refresh.filter(|_| afresh) {
-            self.asked_refresh = Some((value.clone(), subscription.refresh()));
+        if let Some(value) = refresh.filter(|_| is_new_refresh) {
+            self.requested_refresh = Some((value.clone(), subscription.refresh()));
         }
-        let Standing { offer, health, answered, failure_trace } = subscription.standing();
-        if !matches!(health, Health::Unknown(_))
-            && let Some((value, _)) =
-                self.asked_refresh.take_if(|(_, generation)| answered >= *generation)
-        {
+        let status = subscription.status();
+        let is_answered = |(_, generation): &mut (String, Generation)| {
+            !status.health.is_unknown() && status.answered >= *generation
+        };
+        if let Some((value, _)) = self.requested_refresh.take_if(is_answered) {
             self.handled_refresh = Some(value);
         }
-        Look { offer, health, failure_trace, ..look }
+        source.head = status.head;
+        source.health = status.health;
+        source.traces = [status.change_trace, status.failure_trace];
     }
 
-    /// For a remote source it subscribes, and leaves the offer to the subscription.
-    async fn look_at(
+    /// For a remote source this only subscribes. The head then comes from the subscription.
+    async fn read_source(
         &mut self,
-        component: &Observed,
-        reading: &Reading<'_>,
-        previous: Option<Subscription>,
-    ) -> Result<Look, Problem> {
-        let (source, trust) = (&reading.spec.source, reading.trust);
-        if let Some(map) = &source.config_map {
-            return self.look_at_config_map(map, reading).await;
+        component: &ObservedComponent,
+        access: &Access<'_>,
+        earlier: Option<Subscription>,
+    ) -> Result<ResolvedSource, Fault> {
+        let Access { spec, trust, .. } = *access;
+        let source = &spec.source;
+        if let Some(config_map) = &source.config_map {
+            return self.read_config_map(config_map, access).await;
         }
         self.unpacked = None;
         if let Some(text) = &source.inline {
-            let local = Local::inline(text);
-            return Ok(Look::local(SourceId::derive("inline", &[&local.digest.hex()]), local));
+            let local = LocalSource::inline(text);
+            return Ok(ResolvedSource::local(stable_hash::of_inline_source(local.digest), local));
         }
 
         let credential = match &source.secret_ref {
@@ -203,102 +215,98 @@ impl Lookout {
         };
         let public_keys =
             match source.verify.as_ref().and_then(|verify| verify.public_key_secret_ref.as_ref()) {
-                Some(reference) => Some(reading.read(&mut self.secrets, reference).await?),
+                Some(reference) => Some(access.read(&mut self.secrets, reference).await?),
                 None => None,
             };
-        let (id, mut remote) =
-            remote_source(reading.spec, &credential, trust.trusted, public_keys)?;
+        let (id, mut remote) = remote_source(spec, &credential, trust.trusted, public_keys)?;
         remote.components = vec![component.owner().name];
         if let Some(reference) = &source.secret_ref {
-            match reading.read(&mut self.secrets, reference).await {
-                Ok(secret) => remote.credentials = credentials_of(secret, reading.spec),
-                Err(problem) => return Ok(Look::failing(Some(id), problem)),
+            match access.read(&mut self.secrets, reference).await {
+                Ok(secret) => remote.credentials = credentials_of(secret, spec),
+                Err(fault) => return Ok(ResolvedSource::failing(Some(id), fault)),
             }
         }
-        self.subscription = Some(match previous {
+        self.subscription = Some(match earlier {
             Some(same) if *same.id() == id => {
                 same.update(remote);
                 same
             }
             _ => self.context.feed.subscribe(id.clone(), remote, self.wake.clone()),
         });
-        Ok(Look::new(Some(id), Health::Fine))
+        Ok(ResolvedSource::new(Some(id), SourceHealth::Fine))
     }
 
-    async fn look_at_config_map(
+    async fn read_config_map(
         &mut self,
         source: &ConfigMapSource,
-        reading: &Reading<'_>,
-    ) -> Result<Look, Problem> {
-        let (reference, key) = (source.reference(), source.key.clone());
-        let id = SourceId::derive(
-            "configmap",
-            &[
-                reading.trust.namespace_of(&reference)?,
-                &reference.name,
-                key.as_deref().unwrap_or_default(),
-            ],
-        );
-        let local = match reading.read(&mut self.config_maps, &reference).await {
-            Ok(map) => {
-                let (version, limits) = (
-                    (id.clone(), map.metadata.resource_version.clone()),
-                    self.context.args.limits.limits(),
-                );
-                let local = match self.unpacked.take().filter(|(of, _)| *of == version) {
-                    Some((_, same)) => same,
-                    None => {
-                        tokio::task::spawn_blocking(move || Local::of(map, key.as_deref(), &limits))
-                            .await?
-                    }
-                };
-                self.unpacked.insert((version, local)).1.clone()
-            }
-            Err(problem) => Err(problem),
+        access: &Access<'_>,
+    ) -> Result<ResolvedSource, Fault> {
+        let reference = source.reference();
+        let namespace = access.trust.namespace_of(&reference)?;
+        let key = source.key.clone();
+        let id = stable_hash::of_config_map_source(namespace, &reference.name, key.as_deref());
+        let config_map = match access.read(&mut self.config_maps, &reference).await {
+            Ok(config_map) => config_map,
+            Err(fault) => return Ok(ResolvedSource::failing(Some(id), fault)),
         };
-        Ok(match local {
-            Ok(local) => Look::local(id, local),
-            Err(problem) => Look::failing(Some(id), problem),
+        let version = (id.clone(), config_map.metadata.resource_version.clone());
+        let local = match self.unpacked.take().filter(|(unpacked, _)| *unpacked == version) {
+            Some((_, same)) => same,
+            None => {
+                let limits = self.context.args.limits.limits();
+                blocking(move || LocalSource::from_config_map(config_map, key.as_deref(), &limits))
+                    .await?
+            }
+        };
+        Ok(match self.unpacked.insert((version, local)).1.clone() {
+            Ok(local) => ResolvedSource::local(id, local),
+            Err(fault) => ResolvedSource::failing(Some(id), fault),
         })
     }
 }
 
-struct InCluster<'a>(&'a mut Lookout, &'a Reading<'a>);
+/// Runs work on a source's content on a thread of its own.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Fault> {
+    // The panic's own message might quote the content.
+    let message = "the reconciler failed on this content; please report it as a bug";
+    tokio::task::spawn_blocking(work).await.map_err(|_| Fault::new(Reason::InternalError, message))
+}
 
-impl Referents for InCluster<'_> {
-    async fn secret(&mut self, name: &Reference) -> Result<Secret, Problem> {
+struct InCluster<'a>(&'a mut SourceResolver, &'a Access<'a>);
+
+impl ReferenceReader for InCluster<'_> {
+    async fn secret(&mut self, name: &Reference) -> Result<Secret, Fault> {
         self.1.read(&mut self.0.secrets, name).await
     }
 
-    async fn config_map(&mut self, name: &Reference) -> Result<ConfigMap, Problem> {
+    async fn config_map(&mut self, name: &Reference) -> Result<ConfigMap, Fault> {
         self.1.read(&mut self.0.config_maps, name).await
     }
 }
 
-/// What one look reads named objects by.
-struct Reading<'a> {
+/// Reads the objects that a spec names, with the Component's rights.
+#[derive(Clone, Copy)]
+struct Access<'a> {
     context: &'a Context,
     trust: &'a Trust<'a>,
     spec: &'a ComponentSpec,
     wake: &'a Arc<Notify>,
-    afresh: bool,
+    /// Read each object again, even if its watch has reported no change.
+    is_refresh: bool,
 }
 
-impl Reading<'_> {
-    /// With the Component's rights.
-    async fn read<K: Named>(
+impl Access<'_> {
+    async fn read<K: Referenced>(
         &self,
         readers: &mut Readers<K>,
         reference: &Reference,
-    ) -> Result<K, Problem> {
-        let Self { context, trust, spec, wake, afresh } = *self;
-        let (name, identity) = (
-            (trust.namespace_of(reference)?, &*reference.name),
-            trust.identity(spec.service_account_name.as_deref()),
-        );
-        readers
-            .reader(&context.references, name, identity, wake)
-            .read(&context.cluster, afresh)
-            .await
+    ) -> Result<K, Fault> {
+        let Self { context, trust, spec, wake, is_refresh } = *self;
+        let name = (trust.namespace_of(reference)?, &*reference.name);
+        let identity = trust.identity(spec.service_account_name.as_deref());
+        let reader = readers.reader(&context.references, name, identity, wake);
+        reader.read(&context.cluster, is_refresh).await
     }
 }

@@ -1,9 +1,13 @@
-//! What a Component may do, by its namespace.
+//! What a Component may do. That depends on whether its namespace is trusted.
+//!
+//! A trusted Component acts as the reconciler, unless it names a ServiceAccount. Any other always acts
+//! as a ServiceAccount of its own namespace, and may refer to no other namespace.
 
 use freshet_api::Reference;
 use freshet_apply::Identity;
+use freshet_reason::{Fault, Reason};
 
-use crate::{Args, Problem};
+use crate::args::Args;
 
 /// The rights of the Components in one namespace.
 pub struct Trust<'a> {
@@ -28,13 +32,13 @@ impl<'a> Trust<'a> {
         }
     }
 
-    pub fn namespace_of<'r>(&self, reference: &'r Reference) -> Result<&'r str, Problem>
+    pub fn namespace_of<'r>(&self, reference: &'r Reference) -> Result<&'r str, Fault>
     where
         'a: 'r,
     {
         match reference.namespace.as_deref() {
-            Some(other) if other != self.namespace && !self.trusted => Err(Problem::new(
-                "ReferenceNotAllowed",
+            Some(other) if other != self.namespace && !self.trusted => Err(Fault::new(
+                Reason::ReferenceNotAllowed,
                 format!(
                     "only a Component in a trusted namespace may refer to {other}/{}",
                     reference.name

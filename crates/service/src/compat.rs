@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 
 use crate::address_guard::{AddressGuard, AddressRefused};
 use crate::dial::{self, Dialer};
-use crate::program::{self, Program, RunError};
+use crate::program::{Error as ProgramError, Program, RunError};
 use crate::trace::{Span, TraceContext};
 use crate::{DrainGuard, KeyedPermit, KeyedSemaphore, ReadinessGate, ServiceHost};
 
@@ -115,7 +115,7 @@ impl Program {
         args: &[impl AsRef<OsStr>],
         input: &[u8],
         max_output: usize,
-    ) -> Result<Result<Vec<u8>, Complaint>, program::Error> {
+    ) -> Result<Result<Vec<u8>, Complaint>, ProgramError> {
         match self.output(args, input, max_output).await {
             Ok(output) => Ok(Ok(output)),
             Err(RunError::Aborted(error)) => Err(error),
@@ -125,7 +125,7 @@ impl Program {
     }
 }
 
-impl program::Error {
+impl ProgramError {
     /// The reason to report, as text.
     #[deprecated(note = "convert the error to a `RunError` or a `Fault`, and use its reason")]
     pub fn reason(&self) -> &'static str {
@@ -168,5 +168,45 @@ pub mod tls {
     pub fn bundle(contents: &[Vec<u8>]) -> Result<Vec<u8>, String> {
         contents.iter().try_for_each(|pem| crate::tls_config::certificates(pem).map(drop))?;
         Ok(contents.join(&b'\n'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use crate::dial::Dialer;
+    use crate::guard::{Guard, IpNet, Refused, innermost, loopback, parse_cidr};
+    use crate::mirror::{Edit, Table, edits};
+    use crate::program::{Complaint, Error, Program};
+    use crate::trace::{Span, TraceContext};
+    use crate::{Busy, Gate, Host, Lanes, Tally, tls};
+
+    #[tokio::test]
+    async fn run_still_returns_standard_error_as_a_complaint() {
+        let program = Program::find("bash", Duration::from_mins(1)).unwrap();
+        let outcome = program.run(&["-c", "echo no >&2; exit 1"], b"", 10).await;
+        assert!(matches!(outcome, Ok(Err(Complaint(text))) if text == "no\n"));
+        assert_eq!(Error::Missing("helm").reason(), "ProgramMissing");
+    }
+
+    #[tokio::test]
+    async fn the_old_names_still_work() {
+        drop(Lanes::new(1).enter("key", 1).await);
+        let allowed: IpNet = parse_cidr("10.0.0.0/8").unwrap();
+        let address = "10.0.0.1:443".parse().unwrap();
+        let guard = Guard::new([allowed].into(), false);
+        assert_eq!(guard.sift([address].into_iter()).unwrap(), [address]);
+        assert!(tls::bundle(&[b"not a certificate".into()]).is_err());
+        assert_eq!(TraceContext::current().carry(async { 1 }).await, 1);
+        drop((Span::step("step"), Span::entry("entry", &TraceContext::current())));
+        let mut table = Table::default();
+        table.apply(Edit::Put("key", 1));
+        assert_eq!(table.rows["key"], 1);
+
+        let _ = edits::<u8, u8>;
+        let _: fn(&Host) -> Option<Busy> = Host::busy;
+        let _: fn(&Host, &'static str) -> Gate = Host::gate;
+        let _ = (Tally::new, Dialer::showing, Refused::behind, innermost, loopback);
     }
 }

@@ -14,7 +14,7 @@ use crate::inventory::Entry;
 use crate::live::{LiveSnapshot, LiveView};
 use crate::memory::ObjectMemory;
 use crate::spans::ObjectSpans;
-use crate::write::{Outcome, Step, Writer};
+use crate::write::{Outcome, WriteStep, Writer};
 use crate::{ChangeSet, Failure, Inventory, managed_fields};
 
 impl Applier {
@@ -34,7 +34,7 @@ impl Applier {
             ChangeSet { unchanged: self.objects.len() - sent, ..ChangeSet::default() };
         written.store(changes.unchanged, Ordering::Relaxed);
         if !steps.is_empty() {
-            Span::step("write objects")
+            Span::child("write objects")
                 .run(self.write(&steps, inventory, stop, written, &mut changes))
                 .await;
         }
@@ -45,7 +45,7 @@ impl Applier {
 
     async fn write(
         &mut self,
-        steps: &[Step],
+        steps: &[WriteStep],
         inventory: &mut Inventory,
         stop: &(dyn Fn() -> bool + Sync),
         written: &AtomicUsize,
@@ -105,14 +105,14 @@ impl Applier {
 async fn write_unless<'a>(
     stop: &(dyn Fn() -> bool + Sync),
     writer: &Writer<'_>,
-    step: &'a Step,
-) -> (&'a Step, SystemTime, Option<Result<Outcome, Failure>>) {
+    step: &'a WriteStep,
+) -> (&'a WriteStep, SystemTime, Option<Result<Outcome, Failure>>) {
     let began = SystemTime::now();
     (step, began, if stop() { None } else { Some(Box::pin(writer.write(step)).await) })
 }
 
 /// The name of the step's span. `None` for an inspection that wrote nothing.
-fn verb(step: &Step, result: &Result<Outcome, Failure>) -> Option<&'static str> {
+fn verb(step: &WriteStep, result: &Result<Outcome, Failure>) -> Option<&'static str> {
     match result {
         Ok(Outcome::NotWritten(_)) => None,
         _ if step.inspection.is_some() => Some("repair"),
@@ -124,7 +124,7 @@ fn verb(step: &Step, result: &Result<Outcome, Failure>) -> Option<&'static str> 
 
 /// Records a successful step in the inventory entry, the object's memory and the change set.
 fn record_outcome(
-    step: &Step,
+    step: &WriteStep,
     outcome: Outcome,
     entry: &mut Entry,
     memory: &mut ObjectMemory,

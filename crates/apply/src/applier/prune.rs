@@ -85,7 +85,7 @@ impl Applier {
             to_delete.clear();
         }
         if !(released.is_empty() && to_delete.is_empty()) {
-            pruning.deleted = Span::step("prune objects")
+            pruning.deleted = Span::child("prune objects")
                 .run(self.release_and_delete(&released, to_delete, inventory))
                 .await;
         }
@@ -191,7 +191,7 @@ impl Applier {
         if reads.is_empty() {
             return;
         }
-        let span = Span::step("read unwanted").with("freshet.objects", reads.len());
+        let span = Span::child("read unwanted").with("freshet.objects", reads.len());
         let results: Vec<_> =
             span.run(futures::stream::iter(reads).buffer_unordered(CONCURRENCY).collect()).await;
         // Two API groups can serve the same object, so a candidate may be a desired object under
@@ -269,7 +269,7 @@ impl Applier {
             let definition = tracked
                 .definition()
                 .filter(|definition| Some(&definition.group) == group.as_ref())?;
-            (tracked.failure()?.reason == Reason::NotEstablished)
+            (tracked.failure()?.typed_reason() == Reason::NotEstablished)
                 .then_some((id, definition.kind.as_str()))
         })
     }

@@ -19,7 +19,7 @@ pub enum ApiError {
     Transport(String),
     /// The address guard does not allow the server's address.
     #[error(transparent)]
-    Refused(freshet_service::guard::Refused),
+    Refused(freshet_service::address_guard::AddressRefused),
     /// The write was stopped, because this process does not hold the leader Lease.
     #[error("this reconciler does not lead now")]
     Fenced,
@@ -72,11 +72,6 @@ impl ApiError {
             status.code == 404
                 && status.details.as_ref().is_none_or(|details| details.name.is_empty())
         })
-    }
-
-    /// The name of [`Self::typed_reason`].
-    pub fn reason(&self) -> &'static str {
-        self.typed_reason().as_str()
     }
 
     /// The category of the error, for a condition.

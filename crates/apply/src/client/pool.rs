@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use freshet_service::guard::Guard;
+use freshet_service::address_guard::AddressGuard;
 use freshet_service::sync::lock;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::dns::Name;
@@ -17,7 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Pool {
     config: kube::Config,
     /// Set for a server whose address comes from a Component.
-    guard: Option<Guard>,
+    guard: Option<AddressGuard>,
     client: Mutex<kube::Client>,
     pub limits: ResponseLimits,
 }
@@ -50,7 +50,10 @@ impl ResponseLimits {
 }
 
 impl Pool {
-    pub fn new(mut config: kube::Config, guard: Option<Guard>) -> Result<Self, Box<kube::Error>> {
+    pub fn new(
+        mut config: kube::Config,
+        guard: Option<AddressGuard>,
+    ) -> Result<Self, Box<kube::Error>> {
         // kube would retry a 503 for minutes, so one unavailable APIService would stall a pass.
         config.default_retry = false;
         // Each request has a deadline of its own.
@@ -58,7 +61,7 @@ impl Pool {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let agent = http::HeaderValue::from_static(concat!("freshet/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
-        let limits = if guard.as_ref().is_none_or(Guard::is_trusted) {
+        let limits = if guard.as_ref().is_none_or(AddressGuard::is_trusted) {
             ResponseLimits::TRUSTED
         } else {
             ResponseLimits::UNTRUSTED
@@ -80,7 +83,10 @@ impl Pool {
 
 /// A guarded client uses no proxy, because a proxy would resolve the host name without the guard's
 /// check.
-fn build(config: &kube::Config, guard: Option<Guard>) -> Result<kube::Client, Box<kube::Error>> {
+fn build(
+    config: &kube::Config,
+    guard: Option<AddressGuard>,
+) -> Result<kube::Client, Box<kube::Error>> {
     let Some(guard) = guard else { return Ok(config.clone().try_into()?) };
     let resolver = tower::service_fn(move |name: Name| {
         let found = guard.clone().look_up(name.as_str().into());

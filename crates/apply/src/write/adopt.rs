@@ -5,7 +5,7 @@ use freshet_reason::Reason;
 use serde_json::Value;
 
 use crate::Failure;
-use crate::managed_fields::{Manager, managers, take_over};
+use crate::managed_fields::{FieldManager, managers, take_over};
 
 /// Each delivery tool's name, its label or annotation keys, and the prefixes of its field managers.
 const TOOLS: [(&str, &[&str], &[&str]); 5] = [
@@ -34,10 +34,10 @@ const OPERATOR: &str = "Cluster API Operator";
 const INSTALLED_BY_CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
 
 pub fn is_new_to_us(live: &Value) -> bool {
-    !managers(live).any(Manager::is_ours)
+    !managers(live).any(FieldManager::is_ours)
 }
 
-fn tool_of(manager: Manager<'_>) -> Option<&'static str> {
+fn tool_of(manager: FieldManager<'_>) -> Option<&'static str> {
     let named = TOOLS.iter().find(|tool| tool.2.iter().any(|it| manager.name().starts_with(it)));
     let is_installer =
         !manager.is_ours() && !manager.is_manual() && manager.owns_label(INSTALLED_BY_CLUSTERCTL);
@@ -46,7 +46,7 @@ fn tool_of(manager: Manager<'_>) -> Option<&'static str> {
 
 /// Whether `manager` delivered the object before us, so that adoption takes its fields. A
 /// controller keeps its fields.
-pub fn is_former_manager(manager: Manager<'_>, only: Option<&str>) -> bool {
+pub fn is_former_manager(manager: FieldManager<'_>, only: Option<&str>) -> bool {
     match only {
         Some(_) => tool_of(manager) == only,
         None => {

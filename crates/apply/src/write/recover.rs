@@ -6,7 +6,7 @@
 use freshet_reason::Reason;
 use serde_json::{Value, json};
 
-use super::{Step, Writer};
+use super::{WriteStep, Writer};
 use crate::{ApiError, Failure, Owner};
 
 /// Phrases with which the server says that a field cannot change.
@@ -25,7 +25,7 @@ impl Writer<'_> {
     /// Tries to remove the cause of `error`. `Ok` means that the apply should be tried again.
     pub(super) async fn recover(
         &self,
-        step: &Step,
+        step: &WriteStep,
         manifest: &Value,
         error: ApiError,
     ) -> Result<(), Failure> {
@@ -69,7 +69,7 @@ impl Writer<'_> {
     /// that.
     async fn replace(
         &self,
-        step: &Step,
+        step: &WriteStep,
         manifest: &Value,
         live: &Value,
         error: &ApiError,

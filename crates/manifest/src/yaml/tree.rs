@@ -14,13 +14,13 @@ use crate::{Limits, Problem};
 /// A finished node.
 #[derive(Clone)]
 struct Node {
-    content: Content,
+    content: NodeValue,
     bytes: usize,
     depth: usize,
 }
 
 #[derive(Clone)]
-enum Content {
+enum NodeValue {
     Scalar(Scalar),
     /// A plain `<<`.
     Merge,
@@ -85,14 +85,14 @@ impl<'a> Builder<'a> {
                 let tag = tag.as_ref().map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
                 let tag = tag.as_ref().map(|suffix| suffix.as_deref().unwrap_or("str"));
                 let content = if value == "<<" && tag.map_or(plain, |tag| tag == "merge") {
-                    Content::Merge
+                    NodeValue::Merge
                 } else {
                     let mut scalar = Scalar::resolve(value, plain, tag)?;
                     if let Scalar::Text(text) = &mut scalar {
                         (self.fill)(text);
                         bytes = NODE_BYTES + text.len();
                     }
-                    Content::Scalar(scalar)
+                    NodeValue::Scalar(scalar)
                 };
                 self.usage.parse(bytes, self.limits)?;
                 self.add(Node { content, bytes, depth: 0 }, anchor_id)
@@ -134,7 +134,7 @@ impl<'a> Builder<'a> {
             Partial::Sequence(items) => Value::Array(items),
             Partial::Mapping(fields, _) => Value::Object(fields),
         };
-        self.add(Node { content: Content::Collection(value), bytes, depth }, anchor)
+        self.add(Node { content: NodeValue::Collection(value), bytes, depth }, anchor)
     }
 
     fn expand(&mut self, anchor: usize) -> Result<(), Problem> {
@@ -174,7 +174,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-impl Content {
+impl NodeValue {
     fn into_value(self) -> Result<Value, Problem> {
         match self {
             Self::Scalar(scalar) => scalar.into_value(),

@@ -1,6 +1,7 @@
 use freshet_manifest::{
     Error, File, Limits, ListStrategy, Object, ObjectSelector, Substitution, Variable, to_yaml,
 };
+use freshet_reason::Reason;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -105,7 +106,7 @@ fn unset_variables_are_one_error_across_files_and_patches() {
         .read(texts.map(|text| File { name: None, bytes: text.as_bytes() }))
         .unwrap_err();
     assert_eq!(error.to_string(), "these variables are not set: A, B, KIND, LATER, P");
-    assert_eq!(error.reason(), "MissingVariables");
+    assert_eq!(error.typed_reason(), Reason::MissingVariables);
 }
 
 #[test]

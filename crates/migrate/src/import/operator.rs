@@ -165,13 +165,13 @@ impl Provider<'_> {
     /// includes the Namespace only if it may have to create it.
     fn skips_namespace_object(&self) -> bool {
         let input = self.context.input;
-        let mut neighbours = input.objects.iter().map(Object::id).filter(|id| {
+        let mut providers = input.objects.iter().map(Object::id).filter(|id| {
             matches!(Tool::of(&id.group, &id.kind), Some(Tool::Operator(_)))
                 && id.namespace.as_deref() == Some(self.namespace)
         });
         // Other providers wait for the core provider, so the core provider must create the
         // Namespace.
-        let creator = neighbours.clone().find(|id| id.kind == "CoreProvider").or(neighbours.next());
+        let creator = providers.clone().find(|id| id.kind == "CoreProvider").or(providers.next());
         input.is_live
             || input.find("", "Namespace", None, self.namespace).is_some()
             || self.namespace == self.context.options.namespace

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{CRD_NAME, FETCHED, READY};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::cache::pods::ChartPod;
 use crate::component::{ComponentName, is_answered};
-use crate::upstream::{ObservedComponent, has_finalizer};
 
 /// What to do about finalizers and records that an uninstall has left.
 pub const RELEASE_ADVICE: &str = "if Freshet is uninstalled for good: freshet check --release";
@@ -130,7 +130,7 @@ pub fn about_components(components: &[ObservedComponent], is_running: bool) -> V
 fn about_component(component: &ObservedComponent, is_running: bool) -> Option<Finding> {
     let name = ComponentName::of(component);
     let is_deleted = component.deleted_at.is_some();
-    if has_finalizer(component) && !is_running {
+    if component.has_finalizer() && !is_running {
         let (level, state) = if is_deleted {
             (Level::Problem, "cannot finish being")
         } else {

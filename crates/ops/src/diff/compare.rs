@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use freshet_lifecycle::{ObservedComponent, DEFAULT_PROTECTED_KINDS};
+use freshet_record::{RecordReader};
 use freshet_apply::{Bundle, ChangeKind, Cluster, DryRunResult, Inventory, Policy, Redactor};
 use freshet_manifest::{Object, ObjectId};
 use freshet_render::{LimitArgs, Rendered};
@@ -9,7 +11,6 @@ use serde_json::Value;
 
 use super::NotCompared;
 use super::fields::{Change, ChangeNote};
-use crate::upstream::{ObservedComponent, RecordReader, policy_of, usually_protected};
 
 /// The objects that differ, and the objects that could not be compared.
 #[derive(Default)]
@@ -41,7 +42,8 @@ impl ClusterComparison<'_> {
         if let Some(record) = &mut record {
             redactor.extend(&record.redactor(self.destination, self.limits).await);
         }
-        let policy = policy_of(self.component, redactor, &usually_protected());
+        let protected: Vec<_> = DEFAULT_PROTECTED_KINDS.split(',').map(Into::into).collect();
+        let policy = self.component.policy(redactor, &protected);
         let destination_id = self.destination.id().await.ok();
         let home_id = if self.home.shares_connections_with(self.destination) {
             None

@@ -1,12 +1,13 @@
 //! Which two sides of a live Component are compared. No I/O.
 
+use freshet_lifecycle::{ObservedComponent};
+use freshet_record::{RecordReader};
 use freshet_api::{FETCHED, UP_TO_DATE, is_digest_prefix};
 use freshet_reason::Reason;
 use freshet_render::Revision;
 
 use super::DiffError;
 use crate::component::{ComponentName, reason_of};
-use crate::upstream::{ObservedComponent, RecordReader};
 
 /// The revisions in a Component's record.
 pub struct KnownRevisions<'a> {
@@ -39,9 +40,9 @@ impl<'a> KnownRevisions<'a> {
         let numbers = component.status.history.iter().map(|entry| entry.revision);
         Self {
             component,
-            latest: record.latest(),
-            pending: record.pending(),
-            past: numbers.filter_map(|number| Some((number, record.past(number)?))).collect(),
+            latest: record.current().cloned(),
+            pending: record.pending().cloned(),
+            past: numbers.filter_map(|number| Some((number, record.past(number)?.clone()))).collect(),
         }
     }
 

@@ -1,12 +1,12 @@
 //! What a person can do next about a Component. No I/O.
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{FETCHED, READY};
 use freshet_reason::Reason;
 
 use crate::component::{ComponentName, is_answered, reason_of};
 use crate::history::Outcome;
 use crate::text::short_digest;
-use crate::upstream::ObservedComponent;
 
 /// Something that a person can do to move a Component on.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! What a Component's spec and status mean to a person. No I/O.
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{
     DRIFTED, FETCHED, HistoryEntry, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision,
     READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
@@ -10,7 +11,6 @@ use serde_json::Value;
 use super::next_step::{NextStep, next_steps};
 use super::source::SourceSummary;
 use crate::component::{ComponentName, is_answered};
-use crate::upstream::ObservedComponent;
 
 /// How one Component stands.
 #[derive(Debug, Clone)]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::FETCHED;
 use tokio::time::Instant;
 
@@ -9,7 +10,6 @@ use super::verdict::{Verdict, judge};
 use super::{Healthy, Progress, RolloutStep, WaitError};
 use crate::component::ComponentName;
 use crate::session::{Changes, Session};
-use crate::upstream::ObservedComponent;
 
 /// A status may report a fault that was fixed a moment ago, so a failure must last this long.
 const FAILURE_GRACE: Duration = Duration::from_secs(1);

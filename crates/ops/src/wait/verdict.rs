@@ -1,5 +1,6 @@
 //! What a Component's status says about one digest. No I/O.
 
+use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{APPLIED, FETCHED, HEALTHY, HistoryEntry, READY, UP_TO_DATE};
 use freshet_reason::Reason;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -7,7 +8,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use super::{RolloutFailure, RolloutStep};
 use crate::component::ComponentName;
 use crate::history::Outcome;
-use crate::upstream::ObservedComponent;
 
 /// How far the rollout of one digest has come.
 #[derive(Debug, PartialEq, Eq)]

@@ -1,19 +1,19 @@
-//! The change stream, from whichever cache answers.
+//! Follows the change stream of whichever cache answers, and writes each head to the index.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use freshet_proto::v1::watch_response::Event;
-use freshet_proto::{CACHE_UNAVAILABLE, CacheClient, describe, v1};
+use freshet_proto::{CacheClient, status_message, v1};
+use freshet_reason::{Fault, Reason};
 use freshet_service::metrics::{Metrics, Sample, Timings};
 use freshet_service::sync::lock;
-use freshet_service::{Backoff, Gate};
+use freshet_service::{Backoff, ReadinessGate};
 use tokio::sync::Notify;
 use tonic::Status;
 
 use super::Feed;
-use super::board::Link;
-use crate::Problem;
+use super::index::Service;
 
 /// Bookmarks come far more often. A stream that is silent for this long is opened again.
 const IDLE_LIMIT: Duration = Duration::from_mins(2);
@@ -53,40 +53,43 @@ impl Lag {
 pub struct Watcher {
     pub feed: Feed,
     pub cache: CacheClient,
-    pub gate: Gate,
+    pub gate: ReadinessGate,
     pub lag: Lag,
-    /// Told of each snapshot but the first, since the cache may have lost blobs.
+    /// Notified of each snapshot after the first, because the cache may have lost blobs.
     pub lost: Arc<Notify>,
 }
 
 impl Watcher {
     pub async fn run(self) {
-        let (mut cursor, mut backoff, mut is_first) = (String::new(), Backoff::reconnect(), true);
+        let mut cursor = String::new();
+        let mut backoff = Backoff::reconnect();
+        let mut is_first = true;
         loop {
-            let (mut replica, was_first) = (None, std::mem::take(&mut is_first));
+            let mut replica = None;
+            let was_first = std::mem::take(&mut is_first);
             let follow = async {
                 let stream = self.cache.watch(cursor.clone()).await;
-                replica = self.cache.in_use();
+                replica = self.cache.current_replica();
                 self.follow(stream?, &mut cursor, &mut backoff).await
             };
             let ended = follow.await;
             let Some(replica) = replica else { return };
-            self.cache.avoid(&replica);
+            self.cache.demote(&replica);
             if let Err(status) = ended
                 && (self.gate.set(false) || was_first)
             {
-                let problem = Problem::new(
-                    CACHE_UNAVAILABLE,
-                    format!("cannot use the cache at {replica}: {}", describe(&status)),
+                let fault = Fault::new(
+                    Reason::CacheUnavailable,
+                    format!("cannot use the cache at {replica}: {}", status_message(&status)),
                 );
-                tracing::warn!("{problem}");
-                lock(&self.feed.0).set_outage(Link::Cache, Some(problem));
+                tracing::warn!("{fault}");
+                lock(&self.feed.0).set_outage(Service::Cache, Some(fault));
             }
             backoff.wait().await;
         }
     }
 
-    /// It ends with no error if this cache seems to have another store than the fetchers' has.
+    /// Returns `Ok` if this cache seems to use another store than the fetchers' cache does.
     async fn follow(
         &self,
         mut stream: tonic::Streaming<v1::WatchResponse>,
@@ -100,14 +103,14 @@ impl Watcher {
                 .map_err(|_| Status::unavailable("it fell silent"))??
                 .ok_or_else(super::ended)?;
             self.lag.observe(&message);
-            let mut board = lock(&self.feed.0);
+            let mut index = lock(&self.feed.0);
             match message.event {
                 Some(Event::Snapshot(page)) => {
                     pages.extend(page.heads);
                     if !page.last {
                         continue;
                     }
-                    board.on_snapshot(
+                    index.on_snapshot(
                         message.position.unwrap_or_default().epoch,
                         std::mem::take(&mut pages),
                     );
@@ -115,14 +118,14 @@ impl Watcher {
                         self.lost.notify_one();
                     }
                 }
-                Some(Event::Change(change)) => board.on_change(change),
-                Some(Event::Bookmark(_)) if board.take_astray() => return Ok(()),
+                Some(Event::Change(change)) => index.on_change(change),
+                Some(Event::Bookmark(_)) if index.take_epoch_mismatch() => return Ok(()),
                 Some(Event::Bookmark(_)) | None => {}
             }
             *cursor = message.cursor;
             if self.gate.set(true) {
                 backoff.reset();
-                board.set_outage(Link::Cache, None);
+                index.set_outage(Service::Cache, None);
             }
         }
     }

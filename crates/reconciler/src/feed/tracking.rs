@@ -1,33 +1,33 @@
-//! The stream to one fetcher. Each is told every source, and which of them are its own to poll.
+//! The stream to one fetcher. Every fetcher is told all sources, and which of them it must poll.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use freshet_proto::v1::track_request::Message;
 use freshet_proto::v1::track_response::Outcome;
-use freshet_proto::{Endpoint, describe, v1};
-use freshet_service::mirror::{self, Edit};
+use freshet_proto::{Endpoint, status_message, v1};
+use freshet_reason::{Fault, Reason};
+use freshet_service::replication::{self, Edit};
 use freshet_service::sync::lock;
-use freshet_service::{Backoff, Tally};
+use freshet_service::{Backoff, ReadinessCounter};
 use futures::{StreamExt, stream};
 use tokio::sync::oneshot;
 use tonic::Status;
 
 use super::Feed;
-use super::board::Link;
-use crate::Problem;
+use super::index::Service;
 
 #[derive(Clone)]
 pub struct Tracker {
     pub feed: Feed,
     pub shard: String,
-    pub answering: Arc<Tally>,
+    pub answering: Arc<ReadinessCounter>,
 }
 
-/// A fetcher has sources for as long as this lives.
-struct Enrolment(Feed, Arc<str>);
+/// A fetcher is given sources to poll until this is dropped.
+struct Registration(Feed, Arc<str>);
 
-impl Drop for Enrolment {
+impl Drop for Registration {
     fn drop(&mut self) {
         lock(&self.0.0).set_fetcher(&self.1, false);
     }
@@ -42,22 +42,22 @@ impl Tracker {
                 is_reported = false;
             };
             let Err(status) = self.track(&fetcher, on_open).await;
-            let problem = Problem::new(
-                "FetcherUnavailable",
-                format!("cannot use the fetcher at {fetcher}: {}", describe(&status)),
+            let fault = Fault::new(
+                Reason::FetcherUnavailable,
+                format!("cannot use the fetcher at {fetcher}: {}", status_message(&status)),
             );
             if !std::mem::replace(&mut is_reported, true) {
-                tracing::warn!("{problem}");
+                tracing::warn!("{fault}");
             }
-            self.note_outage(problem);
+            self.note_outage(fault);
             backoff.wait().await;
         }
     }
 
-    fn note_outage(&self, problem: Problem) {
-        let mut board = lock(&self.feed.0);
-        if !board.has_fetcher() {
-            board.set_outage(Link::Fetcher, Some(problem));
+    fn note_outage(&self, fault: Fault) {
+        let mut index = lock(&self.feed.0);
+        if !index.has_fetcher() {
+            index.set_outage(Service::Fetcher, Some(fault));
         }
     }
 
@@ -69,7 +69,7 @@ impl Tracker {
         let (wanted, (tell, told)) = (lock(&self.feed.0).wanted(), oneshot::channel::<Arc<str>>());
         let requests = stream::once(told).flat_map(move |own| {
             let own = own.ok();
-            mirror::edits(wanted.clone()).map(move |edit| v1::TrackRequest {
+            replication::edits(wanted.clone()).map(move |edit| v1::TrackRequest {
                 message: Some(match edit {
                     Edit::Put(_, (poller, source)) => Message::Put(v1::Source {
                         standby: poller != own,
@@ -80,17 +80,17 @@ impl Tracker {
                 }),
             })
         });
-        let (instance, mut answers) = freshet_proto::track(fetcher, &self.shard, requests).await?;
-        let enrolment = Enrolment(self.feed.clone(), instance.into());
-        lock(&self.feed.0).set_fetcher(&enrolment.1, true);
-        // It fails only if the stream has, which the next line learns.
-        let _ = tell.send(enrolment.1.clone());
+        let (instance, mut answers) = freshet_proto::open_track_stream(fetcher, &self.shard, requests).await?;
+        let registration = Registration(self.feed.clone(), instance.into());
+        lock(&self.feed.0).set_fetcher(&registration.1, true);
+        // This fails only if the stream has ended, and the loop below notices that.
+        let _ = tell.send(registration.1.clone());
         let _counted = self.answering.add();
         on_open();
         loop {
             let answer = answers.message().await?.ok_or_else(super::ended)?;
             match answer.outcome {
-                Some(Outcome::Detached(now)) => lock(&self.feed.0).set_detached(&enrolment.1, now),
+                Some(Outcome::Detached(now)) => lock(&self.feed.0).set_detached(&registration.1, now),
                 _ => lock(&self.feed.0).on_answer(answer),
             }
         }

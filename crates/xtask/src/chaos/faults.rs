@@ -158,11 +158,11 @@ impl Faults {
             Empty => self.in_vain += usize::from(!send_to_every_redis(stack, &["FLUSHALL"]).await),
             DamageBlob => {
                 self.in_vain +=
-                    usize::from(!send_to_every_redis(stack, &["EVAL", DAMAGE, "0"]).await)
+                    usize::from(!send_to_every_redis(stack, &["EVAL", DAMAGE, "0"]).await);
             }
             EvictBlobs => {
                 self.in_vain +=
-                    usize::from(!send_to_every_redis(stack, &["EVAL", EVICT, "0"]).await)
+                    usize::from(!send_to_every_redis(stack, &["EVAL", EVICT, "0"]).await);
             }
             // It is refused while one is under way, or no replica is fit.
             FailOver => self.in_vain += usize::from(stack.fleet.redis.fail_over().await.is_err()),
@@ -201,13 +201,13 @@ impl Faults {
                 process(stack, victim).map_or(Ok(()), Process::restart)?;
             }
             Some(FaultKind::Freeze) => {
-                process(stack, victim).map_or(Ok(()), |it| it.signal("CONT"))?
+                process(stack, victim).map_or(Ok(()), |it| it.signal("CONT"))?;
             }
             Some(FaultKind::Isolate) => {
                 member(stack, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::cut);
             }
             Some(FaultKind::Refuse) if victim == FaultTarget::Origin => {
-                stack.origin.resume().await?
+                stack.origin.resume().await?;
             }
             Some(FaultKind::Partition | FaultKind::Refuse) => {
                 if let Some(member) = member(stack, victim) {

@@ -143,7 +143,7 @@ impl File {
                 }
                 TokenTree::Group(group) => self.scan(group.stream()),
                 TokenTree::Ident(word) if word == "use" => {
-                    self.read_path(Vec::new(), &mut tokens, true)
+                    self.read_path(Vec::new(), &mut tokens, true);
                 }
                 TokenTree::Ident(word) if take_separator(&mut tokens) => {
                     self.read_path(vec![word.to_string()], &mut tokens, false);

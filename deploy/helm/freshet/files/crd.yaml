@@ -44,10 +44,12 @@ spec:
             description: Where the objects come from, and how they are applied.
             properties:
               adopt:
-                description: Take objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl has marked.
+                description: |-
+                  Takes over objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl
+                  has marked.
                 type: boolean
               adoptFrom:
-                description: On taking an object, take only this tool's fields, and leave those of kubectl and the others.
+                description: A tool that Freshet can take objects over from.
                 enum:
                 - ArgoCD
                 - ClusterAPIOperator
@@ -56,23 +58,26 @@ spec:
                 - Helm
                 type: string
               clusterAPI:
-                description: Installs the source as a Cluster API provider. It turns variables on.
+                description: Installs the source as a Cluster API provider. This also turns on variables.
                 nullable: true
                 properties:
                   additionalDeployments:
                     additionalProperties:
+                      description: Overrides for one more Deployment of the provider.
                       properties:
                         deployment:
-                          description: Each field but `containers` replaces the manifest's.
+                          description: Overrides for the Deployment's spec.
                           nullable: true
                           properties:
                             affinity:
+                              description: Replaces the pod's affinity.
                               nullable: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             containers:
-                              description: By name.
+                              description: Overrides for containers, matched by name.
                               items:
+                                description: Overrides for one container.
                                 properties:
                                   args:
                                     additionalProperties:
@@ -80,22 +85,26 @@ spec:
                                     description: Flags with their dashes, such as --v, and their values.
                                     type: object
                                   command:
+                                    description: Replaces the container's command.
                                     items:
                                       type: string
                                     nullable: true
                                     type: array
                                   env:
-                                    description: Each takes the place of the manifest's variable of its name.
+                                    description: Environment variables. Each replaces the manifest's variable of the same name.
                                     items:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
                                     type: array
                                   imageUrl:
+                                    description: Replaces the container's image.
                                     nullable: true
                                     type: string
                                   name:
+                                    description: The container's name.
                                     type: string
                                   resources:
+                                    description: Replaces the container's resources.
                                     nullable: true
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
@@ -104,6 +113,7 @@ spec:
                                 type: object
                               type: array
                             imagePullSecrets:
+                              description: Replaces the pod's imagePullSecrets.
                               items:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -112,18 +122,22 @@ spec:
                             nodeSelector:
                               additionalProperties:
                                 type: string
+                              description: Replaces the pod's nodeSelector.
                               nullable: true
                               type: object
                             replicas:
+                              description: Replaces the number of replicas.
                               format: uint16
                               maximum: 65535.0
                               minimum: 0.0
                               nullable: true
                               type: integer
                             serviceAccountName:
+                              description: Replaces the pod's serviceAccountName.
                               nullable: true
                               type: string
                             tolerations:
+                              description: Replaces the pod's tolerations.
                               items:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -131,6 +145,7 @@ spec:
                               type: array
                           type: object
                         manager:
+                          description: Flags for the container `manager`, or else for the first container.
                           nullable: true
                           properties:
                             additionalArgs:
@@ -143,6 +158,7 @@ spec:
                               nullable: true
                               type: string
                             controller:
+                              description: Concurrency for each kind.
                               nullable: true
                               properties:
                                 groupKindConcurrency:
@@ -151,15 +167,16 @@ spec:
                                     maximum: 65535.0
                                     minimum: 0.0
                                     type: integer
-                                  description: "--<kind>-concurrency"
+                                  description: "`--<kind>-concurrency`"
                                   type: object
                               type: object
                             featureGates:
                               additionalProperties:
                                 type: boolean
-                              description: They are merged into the manifest's --feature-gates.
+                              description: Feature gates, which are merged into the manifest's --feature-gates.
                               type: object
                             health:
+                              description: The health endpoint and the probes.
                               nullable: true
                               properties:
                                 healthProbeBindAddress:
@@ -176,30 +193,35 @@ spec:
                                   type: string
                               type: object
                             leaderElection:
+                              description: The leader election flags.
                               nullable: true
                               properties:
                                 leaderElect:
-                                  description: "--leader-elect. The other fields count only if it is true."
+                                  description: "--leader-elect. The other fields apply only if this is true."
                                   nullable: true
                                   type: boolean
                                 leaseDuration:
+                                  description: "--leader-elect-lease-duration"
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                                   type: string
                                 renewDeadline:
+                                  description: "--leader-elect-renew-deadline"
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                                   type: string
                                 resourceName:
-                                  description: With `resourceNamespace`, --leader-election-id
+                                  description: The name part of --leader-election-id. Set it together with `resourceNamespace`.
                                   nullable: true
                                   type: string
                                 resourceNamespace:
+                                  description: The namespace part of --leader-election-id.
                                   nullable: true
                                   type: string
                                 retryPeriod:
+                                  description: "--leader-elect-retry-period"
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
@@ -213,6 +235,7 @@ spec:
                               nullable: true
                               type: integer
                             metrics:
+                              description: The metrics and diagnostics flags.
                               nullable: true
                               properties:
                                 bindAddress:
@@ -239,13 +262,14 @@ spec:
                               pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                               type: string
                             verbosity:
-                              description: "--v. As with the operator, 1 leaves the manifest's."
+                              description: "--v. As in Cluster API Operator, the value 1 leaves the manifest's flag unchanged."
                               format: uint16
                               maximum: 65535.0
                               minimum: 0.0
                               nullable: true
                               type: integer
                             webhook:
+                              description: The webhook server's flags.
                               nullable: true
                               properties:
                                 certDir:
@@ -266,7 +290,7 @@ spec:
                               type: object
                           type: object
                       type: object
-                    description: The same for other Deployments, by name.
+                    description: Overrides for other Deployments, by name.
                     type: object
                   additionalManifests:
                     description: A ConfigMap whose key `manifests` is read as part of the components.
@@ -278,7 +302,9 @@ spec:
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
-                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                        description: |-
+                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                          another.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -287,16 +313,20 @@ spec:
                     - name
                     type: object
                   deployment:
-                    description: For the provider's only Deployment, or of several for those named ca…-controller-manager.
+                    description: |-
+                      Overrides for the provider's Deployment. If there are several, for those named
+                      ca…-controller-manager.
                     nullable: true
                     properties:
                       affinity:
+                        description: Replaces the pod's affinity.
                         nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       containers:
-                        description: By name.
+                        description: Overrides for containers, matched by name.
                         items:
+                          description: Overrides for one container.
                           properties:
                             args:
                               additionalProperties:
@@ -304,22 +334,26 @@ spec:
                               description: Flags with their dashes, such as --v, and their values.
                               type: object
                             command:
+                              description: Replaces the container's command.
                               items:
                                 type: string
                               nullable: true
                               type: array
                             env:
-                              description: Each takes the place of the manifest's variable of its name.
+                              description: Environment variables. Each replaces the manifest's variable of the same name.
                               items:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type: array
                             imageUrl:
+                              description: Replaces the container's image.
                               nullable: true
                               type: string
                             name:
+                              description: The container's name.
                               type: string
                             resources:
+                              description: Replaces the container's resources.
                               nullable: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -328,6 +362,7 @@ spec:
                           type: object
                         type: array
                       imagePullSecrets:
+                        description: Replaces the pod's imagePullSecrets.
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -336,18 +371,22 @@ spec:
                       nodeSelector:
                         additionalProperties:
                           type: string
+                        description: Replaces the pod's nodeSelector.
                         nullable: true
                         type: object
                       replicas:
+                        description: Replaces the number of replicas.
                         format: uint16
                         maximum: 65535.0
                         minimum: 0.0
                         nullable: true
                         type: integer
                       serviceAccountName:
+                        description: Replaces the pod's serviceAccountName.
                         nullable: true
                         type: string
                       tolerations:
+                        description: Replaces the pod's tolerations.
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -356,13 +395,13 @@ spec:
                     type: object
                   flagOrder:
                     description: |-
-                      The order of the flags that overrides add. The operator adds them in any order, and another
-                      would restart a provider that is taken over.
+                      The order of the flags that overrides add. Cluster API Operator adds flags in random order,
+                      and changing the order would restart a provider that is taken over.
                     items:
                       type: string
                     type: array
                   manager:
-                    description: Flags for that Deployment's container `manager`, or else its first.
+                    description: Flags for the container `manager` of that Deployment, or else for its first container.
                     nullable: true
                     properties:
                       additionalArgs:
@@ -375,6 +414,7 @@ spec:
                         nullable: true
                         type: string
                       controller:
+                        description: Concurrency for each kind.
                         nullable: true
                         properties:
                           groupKindConcurrency:
@@ -383,15 +423,16 @@ spec:
                               maximum: 65535.0
                               minimum: 0.0
                               type: integer
-                            description: "--<kind>-concurrency"
+                            description: "`--<kind>-concurrency`"
                             type: object
                         type: object
                       featureGates:
                         additionalProperties:
                           type: boolean
-                        description: They are merged into the manifest's --feature-gates.
+                        description: Feature gates, which are merged into the manifest's --feature-gates.
                         type: object
                       health:
+                        description: The health endpoint and the probes.
                         nullable: true
                         properties:
                           healthProbeBindAddress:
@@ -408,30 +449,35 @@ spec:
                             type: string
                         type: object
                       leaderElection:
+                        description: The leader election flags.
                         nullable: true
                         properties:
                           leaderElect:
-                            description: "--leader-elect. The other fields count only if it is true."
+                            description: "--leader-elect. The other fields apply only if this is true."
                             nullable: true
                             type: boolean
                           leaseDuration:
+                            description: "--leader-elect-lease-duration"
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                             type: string
                           renewDeadline:
+                            description: "--leader-elect-renew-deadline"
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                             type: string
                           resourceName:
-                            description: With `resourceNamespace`, --leader-election-id
+                            description: The name part of --leader-election-id. Set it together with `resourceNamespace`.
                             nullable: true
                             type: string
                           resourceNamespace:
+                            description: The namespace part of --leader-election-id.
                             nullable: true
                             type: string
                           retryPeriod:
+                            description: "--leader-elect-retry-period"
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
@@ -445,6 +491,7 @@ spec:
                         nullable: true
                         type: integer
                       metrics:
+                        description: The metrics and diagnostics flags.
                         nullable: true
                         properties:
                           bindAddress:
@@ -471,13 +518,14 @@ spec:
                         pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                         type: string
                       verbosity:
-                        description: "--v. As with the operator, 1 leaves the manifest's."
+                        description: "--v. As in Cluster API Operator, the value 1 leaves the manifest's flag unchanged."
                         format: uint16
                         maximum: 65535.0
                         minimum: 0.0
                         nullable: true
                         type: integer
                       webhook:
+                        description: The webhook server's flags.
                         nullable: true
                         properties:
                           certDir:
@@ -498,11 +546,12 @@ spec:
                         type: object
                     type: object
                   name:
-                    description: Such as aws, or cluster-api for the core provider.
+                    description: The provider's name, such as aws. The core provider is cluster-api.
                     maxLength: 45
                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                     type: string
                   type:
+                    description: The provider's type.
                     enum:
                     - Core
                     - Bootstrap
@@ -514,8 +563,8 @@ spec:
                     type: string
                   version:
                     description: |-
-                      The version, where the source does not say it. It is checked against metadata.yaml, and
-                      against the one that is installed.
+                      The provider's version, if the source does not give one. It is checked against metadata.yaml
+                      and against the installed version.
                     maxLength: 255
                     nullable: true
                     pattern: "^v?[0-9]+\\.[0-9]+\\.[0-9]+([-+].+)?$"
@@ -534,20 +583,25 @@ spec:
               dependsOn:
                 description: What must be healthy before a new revision is applied.
                 items:
-                  description: A Component; or, with `apiVersion` and `kind`, any object.
+                  description: An object that must be healthy first. It is a Component, unless `apiVersion` and `kind` are set.
                   properties:
                     apiVersion:
+                      description: The object's apiVersion. Set it together with `kind`.
                       nullable: true
                       pattern: "^([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+$"
                       type: string
                     kind:
+                      description: The object's kind. Set it together with `apiVersion`.
                       nullable: true
                       type: string
                     name:
+                      description: The object's name.
                       pattern: "^[^./%][^/%]*$"
                       type: string
                     namespace:
-                      description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                      description: |-
+                        Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                        another.
                       maxLength: 63
                       nullable: true
                       pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -564,18 +618,21 @@ spec:
                 default:
                   addedFields: Remove
                   mode: Repair
-                description: What is done about changes in the cluster.
+                description: What to do when an object in the cluster differs from its manifest.
                 properties:
                   addedFields:
                     default: Remove
-                    description: Remove or Keep what a person added with kubectl edit, patch, apply, replace or set.
+                    description: |-
+                      Whether to Remove or Keep fields that someone added with kubectl edit, patch, apply, replace
+                      or set.
                     enum:
                     - Remove
                     - Keep
                     type: string
                   ignore:
-                    description: Fields that are sent at creation, and then left to others.
+                    description: Fields that Freshet sets when it creates an object, and then leaves to others.
                     items:
+                      description: Fields whose drift is ignored.
                       properties:
                         paths:
                           description: JSON pointers, such as /spec/replicas.
@@ -588,18 +645,22 @@ spec:
                           type: array
                         target:
                           default: {}
-                          description: The objects that match each part that is set.
+                          description: Selects the objects that match every field that is set.
                           properties:
                             group:
+                              description: The API group.
                               nullable: true
                               type: string
                             kind:
+                              description: The kind.
                               nullable: true
                               type: string
                             name:
+                              description: The object's name.
                               nullable: true
                               type: string
                             namespace:
+                              description: The object's namespace.
                               nullable: true
                               type: string
                           type: object
@@ -610,48 +671,57 @@ spec:
                     type: array
                   mode:
                     default: Repair
-                    description: Repair, or only Report in the Drifted condition.
+                    description: Repair reverts drift. Report only shows it in the Drifted condition.
                     enum:
                     - Repair
                     - Report
                     type: string
                 type: object
               forceNamespace:
-                description: Put every object into `targetNamespace`, wherever its manifest has it, as clusterctl does.
+                description: |-
+                  Puts every namespaced object into `targetNamespace`, whatever its manifest says, as
+                  clusterctl does.
                 type: boolean
               helmRelease:
-                description: How a chart is rendered. A folder with a Chart.yaml is a chart, with this or without.
+                description: |-
+                  How a chart is rendered. A folder with a Chart.yaml is rendered as a chart even without this
+                  field.
                 nullable: true
                 properties:
                   name:
-                    description: The release's name. Defaults to the Component's.
+                    description: The release name. Defaults to the Component's name.
                     maxLength: 53
                     nullable: true
                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                     type: string
                   values:
-                    description: They go over those of `valuesFrom`.
+                    description: Values for the chart. They override those of `valuesFrom`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   valuesFrom:
-                    description: Files of values, each over those before it.
+                    description: Values files from Secrets and ConfigMaps. A later file overrides an earlier one.
                     items:
+                      description: One values file. Set exactly one of `secretRef` and `configMapRef`.
                       properties:
                         configMapRef:
+                          description: The ConfigMap key that holds the file.
                           nullable: true
                           properties:
                             key:
-                              description: Defaults to values.yaml for values, and to value for a kubeconfig.
+                              description: The key to read. Defaults to `values.yaml` for Helm values, and to `value` for a kubeconfig.
                               maxLength: 253
                               nullable: true
                               pattern: "^[-._a-zA-Z0-9]+$"
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
-                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              description: |-
+                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                                another.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -660,20 +730,24 @@ spec:
                           - name
                           type: object
                         secretRef:
+                          description: The Secret key that holds the file.
                           nullable: true
                           properties:
                             key:
-                              description: Defaults to values.yaml for values, and to value for a kubeconfig.
+                              description: The key to read. Defaults to `values.yaml` for Helm values, and to `value` for a kubeconfig.
                               maxLength: 253
                               nullable: true
                               pattern: "^[-._a-zA-Z0-9]+$"
                               type: string
                             name:
+                              description: The object's name.
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
-                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              description: |-
+                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                                another.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -689,30 +763,34 @@ spec:
                     type: array
                 type: object
               images:
-                description: Other registries, names or versions for images. The longest `from` that fits is used.
+                description: |-
+                  Rewrites the registry, name or version of images. The matching rule with the longest `from`
+                  is used.
                 items:
+                  description: Gives the images that match `from` another name, tag or digest.
                   properties:
                     digest:
+                      description: The new digest.
                       maxLength: 255
                       minLength: 1
                       nullable: true
                       type: string
                     from:
                       description: |-
-                        How an image's name begins, such as registry.k8s.io/, with no tag. A leading */ is any
-                        repository: all up to the last slash.
+                        The prefix of the image names to match, such as registry.k8s.io/, with no tag. A leading */
+                        matches everything up to the last slash.
                       maxLength: 512
                       minLength: 1
                       pattern: "^([^\\s@/]+/)*[^\\s@:/]*$|^[^\\s@/]+:[0-9]+$"
                       type: string
                     tag:
-                      description: With `digest`, it takes the place of the image's own tag and digest.
+                      description: The new tag. Setting `tag` or `digest` drops the image's own tag and digest.
                       maxLength: 255
                       minLength: 1
                       nullable: true
                       type: string
                     to:
-                      description: What takes the place of that.
+                      description: The replacement for that prefix.
                       maxLength: 512
                       minLength: 1
                       nullable: true
@@ -731,20 +809,23 @@ spec:
                 nullable: true
                 properties:
                   secretRef:
-                    description: The Secret that has it.
+                    description: The Secret that holds the kubeconfig.
                     properties:
                       key:
-                        description: Defaults to values.yaml for values, and to value for a kubeconfig.
+                        description: The key to read. Defaults to `values.yaml` for Helm values, and to `value` for a kubeconfig.
                         maxLength: 253
                         nullable: true
                         pattern: "^[-._a-zA-Z0-9]+$"
                         type: string
                       name:
+                        description: The object's name.
                         maxLength: 253
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
-                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                        description: |-
+                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                          another.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -757,26 +838,33 @@ spec:
                 type: object
               kustomize:
                 description: |-
-                  Has `path` built by kustomize, with this merged into its kustomization first, as Flux does. A
-                  folder that has none gets one for its .yaml and .yml files.
+                  Builds `path` with kustomize, after merging these fields into its kustomization, as Flux
+                  does. If the folder has no kustomization, one is generated for its .yaml and .yml files.
                 nullable: true
                 properties:
                   components:
+                    description: Paths that are appended to the kustomization's `components`.
                     items:
                       type: string
                     type: array
                   images:
+                    description: Entries for the kustomization's `images`. Each replaces an entry of the same name.
                     items:
+                      description: An entry of a kustomization's `images`.
                       properties:
                         digest:
+                          description: The new digest.
                           nullable: true
                           type: string
                         name:
+                          description: The image name to match.
                           type: string
                         newName:
+                          description: The new name.
                           nullable: true
                           type: string
                         newTag:
+                          description: The new tag.
                           nullable: true
                           type: string
                       required:
@@ -784,44 +872,57 @@ spec:
                       type: object
                     type: array
                   namePrefix:
+                    description: The kustomization's `namePrefix`.
                     nullable: true
                     type: string
                   nameSuffix:
+                    description: The kustomization's `nameSuffix`.
                     nullable: true
                     type: string
                   namespace:
+                    description: The kustomization's `namespace`.
                     nullable: true
                     type: string
                   patches:
+                    description: Patches that are appended to the kustomization's `patches`.
                     items:
+                      description: An entry of a kustomization's `patches`.
                       properties:
                         patch:
+                          description: A strategic merge patch or a JSON patch, as YAML or JSON.
                           type: string
                         target:
-                          description: Group, version, kind, name and namespace are regular expressions for the whole word.
+                          description: |-
+                            Selects the objects to patch. Group, version, kind, name and namespace are regular
+                            expressions that must match the whole value.
                           nullable: true
                           properties:
                             annotationSelector:
-                              description: The same, for annotations.
+                              description: A selector for annotations, in the syntax of `labelSelector`.
                               nullable: true
                               type: string
                             group:
+                              description: A regular expression for the API group.
                               nullable: true
                               type: string
                             kind:
+                              description: A regular expression for the kind.
                               nullable: true
                               type: string
                             labelSelector:
-                              description: As kubectl's -l.
+                              description: A label selector, as for `kubectl -l`.
                               nullable: true
                               type: string
                             name:
+                              description: A regular expression for the name.
                               nullable: true
                               type: string
                             namespace:
+                              description: A regular expression for the namespace.
                               nullable: true
                               type: string
                             version:
+                              description: A regular expression for the version, without the group.
                               nullable: true
                               type: string
                           type: object
@@ -831,8 +932,9 @@ spec:
                     type: array
                 type: object
               patches:
-                description: Changes to the source's objects, made in this order.
+                description: Patches for the source's objects, applied in this order.
                 items:
+                  description: A JSON patch or a merge patch for the source's objects.
                   properties:
                     patch:
                       description: "YAML or JSON: a sequence of RFC 6902 operations, or a mapping to merge."
@@ -840,38 +942,41 @@ spec:
                       type: string
                     target:
                       description: |-
-                        The objects that match each part that is set. Without it, those that a merge patch names by
-                        its own apiVersion, kind, name and namespace.
+                        Selects the objects that match every field that is set. Without a target, a merge patch
+                        selects objects by its own apiVersion, kind, name and namespace.
                       nullable: true
                       properties:
                         annotationSelector:
-                          description: The same, for annotations.
+                          description: A selector for annotations, in the syntax of `labelSelector`.
                           nullable: true
                           type: string
                         group:
+                          description: A regular expression for the API group.
                           nullable: true
                           type: string
                         kind:
+                          description: A regular expression for the kind.
                           nullable: true
                           type: string
                         labelSelector:
-                          description: As kubectl's -l.
+                          description: A label selector, as for `kubectl -l`.
                           nullable: true
                           type: string
                         name:
+                          description: A regular expression for the name.
                           nullable: true
                           type: string
                         namespace:
+                          description: A regular expression for the namespace.
                           nullable: true
                           type: string
                         version:
+                          description: A regular expression for the version, without the group.
                           nullable: true
                           type: string
                       type: object
                     type:
-                      description: |-
-                        How a mapping is merged. Strategic, the default, merges lists by key as kustomize does.
-                        Merge replaces them, as RFC 7396 does.
+                      description: How a merge patch treats lists.
                       enum:
                       - Strategic
                       - Merge
@@ -882,7 +987,7 @@ spec:
                 maxItems: 200
                 type: array
               path:
-                description: The folder or the file to use, inside an archive or a repository. Defaults to its root.
+                description: The folder or file to use inside an archive or a repository. Defaults to the root.
                 maxLength: 1024
                 nullable: true
                 type: string
@@ -890,7 +995,7 @@ spec:
                 default:
                   enabled: true
                   maxPercent: 50
-                description: What is done about objects that leave the source.
+                description: What to do about objects that leave the source.
                 properties:
                   enabled:
                     default: true
@@ -910,40 +1015,40 @@ spec:
                 description: Which revisions are applied.
                 properties:
                   pin:
-                    description: Exactly this digest, whatever the source has by now. It needs no approval.
+                    description: Applies exactly this digest, whatever the source has now. A pinned digest needs no approval.
                     nullable: true
                     pattern: "^sha256:[0-9a-f]{64}$"
                     type: string
                   policy:
                     default: Follow
                     description: |-
-                      Follow applies new bytes at once. With Approve each new digest, the first too, waits for
-                      freshet approve.
+                      Follow applies new content at once. With Approve, each new digest waits for `freshet
+                      approve`, including the first.
                     enum:
                     - Follow
                     - Approve
                     type: string
                   rollbackOnFailure:
-                    description: Go back to the last healthy revision when a new one is not healthy within `timeout`.
+                    description: Rolls back to the last healthy revision when a new revision is not healthy within `timeout`.
                     type: boolean
                 type: object
               serviceAccountName:
                 description: |-
-                  The ServiceAccount, in the Component's namespace, to act as. Without one, a Component in a
-                  trusted namespace acts as the reconciler, and any other as `default`.
+                  The ServiceAccount to act as, in the Component's namespace. If unset, a Component in a
+                  trusted namespace acts as the reconciler, and any other Component acts as `default`.
                 maxLength: 253
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                 type: string
               source:
-                description: "Where the manifests are: exactly one kind of source."
+                description: Where the manifests come from. Set exactly one kind of source.
                 properties:
                   configMap:
                     description: The keys of a ConfigMap, each a file.
                     nullable: true
                     properties:
                       key:
-                        description: Read this key alone. Without it, every key is read, in order of name.
+                        description: Reads only this key. If unset, every key is read, in order of name.
                         maxLength: 253
                         nullable: true
                         pattern: "^[-._a-zA-Z0-9]+$"
@@ -954,7 +1059,9 @@ spec:
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
-                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                        description: |-
+                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                          another.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -967,19 +1074,19 @@ spec:
                     nullable: true
                     properties:
                       ref:
-                        description: A branch, a tag, a whole ref or a whole commit id. Defaults to the default branch.
+                        description: A branch, a tag, a full ref name or a full commit id. Defaults to the default branch.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       semver:
-                        description: "In place of `ref`: the newest tag in this range."
+                        description: "Instead of `ref`: the newest tag in this range."
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       url:
-                        description: An https or ssh URL, or user@host:path. It has no password.
+                        description: An https or ssh URL, or user@host:path. It must not contain a password.
                         maxLength: 2048
                         pattern: "^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
                         type: string
@@ -994,7 +1101,7 @@ spec:
                     nullable: true
                     properties:
                       apiUrl:
-                        description: "For GitHub Enterprise: its API, whose path is /api/v3 on a server of your own."
+                        description: "For GitHub Enterprise: the URL of its API. On a self-hosted server, the path is /api/v3."
                         maxLength: 2048
                         nullable: true
                         pattern: "^https?://[^/?#@]+[^?#]*$"
@@ -1011,12 +1118,12 @@ spec:
                         minItems: 1
                         type: array
                       repository:
-                        description: owner/name
+                        description: The repository, as owner/name.
                         maxLength: 255
                         pattern: "^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"
                         type: string
                       semver:
-                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1049,22 +1156,23 @@ spec:
                         minItems: 1
                         type: array
                       package:
+                        description: The package's name.
                         maxLength: 255
                         minLength: 1
                         type: string
                       project:
-                        description: group/name, or its number.
+                        description: The project, as group/name or as its numeric id.
                         maxLength: 1024
                         minLength: 1
                         type: string
                       semver:
-                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       url:
-                        description: The instance. Defaults to gitlab.com.
+                        description: The URL of the GitLab instance. Defaults to gitlab.com.
                         maxLength: 2048
                         nullable: true
                         pattern: "^https?://[^/?#@]+[^?#]*$"
@@ -1087,19 +1195,20 @@ spec:
                     nullable: true
                     properties:
                       chart:
+                        description: The chart's name.
                         maxLength: 255
                         pattern: "^[a-zA-Z0-9][-._a-zA-Z0-9]*$"
                         type: string
                       plainHttp:
-                        description: Reach an OCI registry with no TLS.
+                        description: Connects to the OCI registry without TLS.
                         type: boolean
                       repository:
-                        description: The https or oci URL of the repository, less the chart's name.
+                        description: The https or oci URL of the repository, without the chart's name.
                         maxLength: 2048
                         pattern: "^(https?|oci)://[^/?#@]+[^?#]*$"
                         type: string
                       semver:
-                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1137,7 +1246,7 @@ spec:
                     type: string
                   interval:
                     default: "1m"
-                    description: How often the origin is asked, such as 30s or 1h30m. At least 1s.
+                    description: How often the origin is polled, such as 30s or 1h30m. At least 1s.
                     maxLength: 32
                     pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
                     type: string
@@ -1149,15 +1258,15 @@ spec:
                     nullable: true
                     properties:
                       plainHttp:
-                        description: Reach an OCI registry with no TLS.
+                        description: Connects to the OCI registry without TLS.
                         type: boolean
                       repository:
-                        description: host/path, with no tag.
+                        description: The repository, as host/path, with no tag.
                         maxLength: 1024
                         pattern: "^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"
                         type: string
                       semver:
-                        description: "In place of `version`: the newest in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1186,7 +1295,9 @@ spec:
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
-                        description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                        description: |-
+                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                          another.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1195,19 +1306,21 @@ spec:
                     - name
                     type: object
                   verify:
-                    description: What content must prove before it is used.
+                    description: Checksums or a signature that the content must match before it is used.
                     nullable: true
                     properties:
                       checksums:
-                        description: The name of a file of SHA-256 sums beside the others, which must list each of them.
+                        description: |-
+                          The name of a file of SHA-256 sums, next to the source's files. It must list each of those
+                          files.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       publicKeySecretRef:
                         description: |-
-                          A Secret whose keys that end in .pub are public keys of cosign. One must have signed the
-                          checksums, or the OCI artifact.
+                          A Secret with cosign public keys, under keys that end in .pub. One of them must have signed
+                          the checksums file or the OCI artifact.
                         nullable: true
                         properties:
                           name:
@@ -1216,7 +1329,9 @@ spec:
                             pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                             type: string
                           namespace:
-                            description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                            description: |-
+                              Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                              another.
                             maxLength: 63
                             nullable: true
                             pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1238,8 +1353,9 @@ spec:
                 type: boolean
               targetNamespace:
                 description: |-
-                  The namespace of objects that name none. Defaults to the Component's own. If the source
-                  declares one Namespace, that moves here with its objects; otherwise this must exist.
+                  The namespace for objects that name none. Defaults to the Component's namespace. If the
+                  source declares exactly one Namespace, that Namespace is renamed to this, and its objects
+                  move with it. Otherwise this namespace must exist.
                 maxLength: 63
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1255,13 +1371,19 @@ spec:
                 nullable: true
                 properties:
                   allowUnset:
-                    description: A variable with no value and no default is blank, as in Flux, and no error.
+                    description: |-
+                      Treats a variable with no value and no default as empty, as Flux does. Otherwise it is an
+                      error.
                     type: boolean
                   from:
-                    description: Every key of each is a variable, and goes over those before it.
+                    description: |-
+                      Secrets and ConfigMaps in which every key is a variable. A later entry overrides an earlier
+                      one.
                     items:
+                      description: An object whose keys are variables. Set exactly one of `secretRef` and `configMapRef`.
                       properties:
                         configMapRef:
+                          description: A ConfigMap with variables.
                           nullable: true
                           properties:
                             name:
@@ -1270,7 +1392,9 @@ spec:
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
-                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              description: |-
+                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                                another.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1279,9 +1403,10 @@ spec:
                           - name
                           type: object
                         optional:
-                          description: It need not exist.
+                          description: Allows the object to be missing.
                           type: boolean
                         secretRef:
+                          description: A Secret with variables.
                           nullable: true
                           properties:
                             name:
@@ -1290,7 +1415,9 @@ spec:
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
-                              description: Defaults to the Component's. Only a Component in a trusted namespace may name another.
+                              description: |-
+                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
+                                another.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1305,12 +1432,12 @@ spec:
                     maxItems: 20
                     type: array
                   stripNewlines:
-                    description: Line breaks are taken out of every value, as in Flux.
+                    description: Removes line breaks from every value, as Flux does.
                     type: boolean
                   values:
                     additionalProperties:
                       type: string
-                    description: They go over those of `from`.
+                    description: Variables by name. They override those of `from`.
                     type: object
                 type: object
             required:
@@ -1326,18 +1453,18 @@ spec:
             nullable: true
             properties:
               appliedRevision:
-                description: The last revision of which every object was written.
+                description: The last revision whose objects were all written.
                 nullable: true
                 properties:
                   digest:
                     description: The SHA-256 of the source's content.
                     type: string
                   etag:
-                    description: The ETag that it first came with.
+                    description: The ETag with which this content was first fetched.
                     nullable: true
                     type: string
                   version:
-                    description: The origin's name for it, where it has one.
+                    description: The origin's name for the revision, if it has one.
                     nullable: true
                     type: string
                 required:
@@ -1351,11 +1478,11 @@ spec:
                     description: The SHA-256 of the source's content.
                     type: string
                   etag:
-                    description: The ETag that it first came with.
+                    description: The ETag with which this content was first fetched.
                     nullable: true
                     type: string
                   version:
-                    description: The origin's name for it, where it has one.
+                    description: The origin's name for the revision, if it has one.
                     nullable: true
                     type: string
                 required:
@@ -1363,8 +1490,8 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  Fetched, Applied, Healthy, Drifted, Pruned and Ready, and while they are false Supported, Patched and
-                  UpToDate.
+                  Fetched, Applied, Healthy, Drifted, Pruned and Ready. Supported, Patched and UpToDate are
+                  present only while they are false.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -1400,18 +1527,24 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failures:
-                description: "The objects that could not be written: the first 200, of which the log has all."
+                description: The first 200 objects that could not be written. The reconciler's log has all of them.
                 items:
+                  description: An object that could not be written.
                   properties:
                     apiVersion:
+                      description: The object's apiVersion.
                       type: string
                     kind:
+                      description: The object's kind.
                       type: string
                     message:
+                      description: The details of the failure.
                       type: string
                     name:
+                      description: The object's name.
                       type: string
                     namespace:
+                      description: The object's namespace, if it has one.
                       nullable: true
                       type: string
                     reason:
@@ -1430,9 +1563,12 @@ spec:
                 nullable: true
                 properties:
                   id:
-                    description: Names exactly these objects.
+                    description: |-
+                      Identifies exactly these deletions. To approve them, set the freshet.dev/approve-prune
+                      annotation to this value.
                     type: string
                   objects:
+                    description: The number of objects that would be deleted.
                     format: int64
                     type: integer
                 required:
@@ -1442,45 +1578,50 @@ spec:
               history:
                 description: The last ten revisions, newest first.
                 items:
+                  description: One revision that Freshet began to apply.
                   properties:
                     cause:
-                      description: Installed, SourceChanged, SpecChanged or Rollback.
+                      description: "Why the revision was applied: Installed, SourceChanged, SpecChanged or Rollback."
                       type: string
                     configured:
-                      description: How many it changed.
+                      description: The number of objects that the revision changed.
                       format: int64
                       type: integer
                     created:
-                      description: How many objects it created.
+                      description: The number of objects that the revision created.
                       format: int64
                       type: integer
                     deleted:
-                      description: How many it deleted.
+                      description: The number of objects that the revision deleted.
                       format: int64
                       type: integer
                     digest:
+                      description: The SHA-256 of the source's content.
                       type: string
                     healthy:
                       default: false
-                      description: Whether all of its objects have been healthy.
+                      description: Whether all of the revision's objects were healthy at some time.
                       type: boolean
                     outcome:
-                      description: Applying, Applied, Failed, RolledBack, or Superseded by a later one before it was whole.
+                      description: |-
+                        Applying, Applied, Failed, RolledBack or Superseded. Superseded means that a later revision
+                        began before this one was fully written.
                       type: string
                     revision:
                       default: 0
-                      description: Counts from 1, and tells apart revisions with one digest.
+                      description: The entry's number, counted from 1. It tells apart revisions that have the same digest.
                       format: int64
                       type: integer
                     time:
-                      description: When its apply began.
+                      description: When the apply began.
                       format: date-time
                       type: string
                     traceId:
-                      description: The trace in which its apply began.
+                      description: The id of the trace in which the apply began.
                       nullable: true
                       type: string
                     version:
+                      description: The origin's name for the revision, if it has one.
                       nullable: true
                       type: string
                   required:
@@ -1494,7 +1635,7 @@ spec:
                   type: object
                 type: array
               lastHandledRefresh:
-                description: The last value of the freshet.dev/refresh annotation that was answered by a fetch.
+                description: The last value of the freshet.dev/refresh annotation for which the source was fetched.
                 nullable: true
                 type: string
               lastHandledRollback:
@@ -1502,23 +1643,25 @@ spec:
                 nullable: true
                 type: string
               objects:
-                description: How many objects the wanted revision has.
+                description: The number of objects in the desired revision.
                 format: int64
                 nullable: true
                 type: integer
               observedGeneration:
-                description: The generation of the spec that this status answers.
+                description: The generation of the spec that this status describes.
                 format: int64
                 nullable: true
                 type: integer
               paused:
-                description: "The objects that are left alone for now: the first 200."
+                description: The first 200 objects that are paused by the freshet.dev/pause-until annotation.
                 items:
+                  description: An object that Freshet does not write to for now.
                   properties:
                     object:
+                      description: The object's kind, namespace and name.
                       type: string
                     until:
-                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
+                      description: When the pause ends.
                       format: date-time
                       type: string
                   required:
@@ -1531,34 +1674,36 @@ spec:
                 nullable: true
                 properties:
                   configured:
-                    description: How many it would change.
+                    description: The number of objects that it would change.
                     format: uint
                     minimum: 0.0
                     type: integer
                   created:
-                    description: How many objects it would create.
+                    description: The number of objects that it would create.
                     format: uint
                     minimum: 0.0
                     type: integer
                   deleted:
-                    description: How many would leave the source.
+                    description: The number of objects that would leave the source.
                     format: uint
                     minimum: 0.0
                     type: integer
                   digest:
+                    description: The SHA-256 of the source's content.
                     type: string
                   hooks:
                     default: 0
-                    description: How many hooks of a chart it would run.
+                    description: The number of chart hooks that it would run.
                     format: uint
                     minimum: 0.0
                     type: integer
                   objects:
-                    description: The first 20 of all those, each after +, ~, - or, for a hook, !.
+                    description: "The first 20 of those objects. Each has a prefix: + created, ~ changed, - removed, ! hook."
                     items:
                       type: string
                     type: array
                   version:
+                    description: The origin's name for the revision, if it has one.
                     nullable: true
                     type: string
                 required:
@@ -1568,16 +1713,19 @@ spec:
                 - digest
                 type: object
               progress:
-                description: How far a slow apply has come.
+                description: The progress of an apply that is taking long.
                 nullable: true
                 properties:
                   digest:
+                    description: The digest of the revision that is being applied.
                     type: string
                   total:
+                    description: The number of objects in the revision.
                     format: uint
                     minimum: 0.0
                     type: integer
                   written:
+                    description: The number of objects that are up to date.
                     format: uint
                     minimum: 0.0
                     type: integer
@@ -1587,33 +1735,35 @@ spec:
                 - written
                 type: object
               recordNamespace:
-                description: Where the Component's record is.
+                description: The namespace of the Secrets that hold the Component's record.
                 nullable: true
                 type: string
               rejectedRevision:
-                description: The one that was rolled back from. It is not applied again until the source or the spec changes.
+                description: |-
+                  The revision that was rolled back. It is not applied again until the source or the spec
+                  changes.
                 nullable: true
                 properties:
                   digest:
                     description: The SHA-256 of the source's content.
                     type: string
                   etag:
-                    description: The ETag that it first came with.
+                    description: The ETag with which this content was first fetched.
                     nullable: true
                     type: string
                   version:
-                    description: The origin's name for it, where it has one.
+                    description: The origin's name for the revision, if it has one.
                     nullable: true
                     type: string
                 required:
                 - digest
                 type: object
               rollbackError:
-                description: Why that could not be done.
+                description: Why that rollback could not be done.
                 nullable: true
                 type: string
               summary:
-                description: One line on the Component's state.
+                description: The Component's state, in one line.
                 nullable: true
                 type: string
             type: object

@@ -39,7 +39,7 @@ impl Sentinels {
         let (sender, latest) = watch::channel(None);
         let sentinels =
             sentinels.into_iter().map(|dialer| Sentinel { dialer, connection: None }).collect();
-        let mut poller = Poller { name, sentinels, last_failover: 0, sender };
+        let mut poller = SentinelPoller { name, sentinels, last_failover: 0, sender };
         let task = tokio::spawn(async move {
             loop {
                 // If this task ended, the cache would miss the next failover.
@@ -66,7 +66,7 @@ impl Sentinels {
     }
 }
 
-struct Poller {
+struct SentinelPoller {
     name: String,
     sentinels: Vec<Sentinel>,
     /// The `config-epoch` of the last answer that was believed.
@@ -74,7 +74,7 @@ struct Poller {
     sender: watch::Sender<Option<Result<Primary, String>>>,
 }
 
-impl Poller {
+impl SentinelPoller {
     /// Asks every Sentinel once, and publishes the primary if it has changed.
     async fn poll(&mut self) {
         let answers = join_all(self.sentinels.iter_mut().map(|it| it.ask(&self.name))).await;

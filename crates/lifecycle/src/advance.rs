@@ -1,0 +1,220 @@
+//! How the state changes at the start of a pass, and with the outcome of each step.
+
+use freshet_reason::{Fault, Reason};
+
+use crate::event::{Event, Notice};
+use crate::hold::is_approved;
+use crate::observation::{Now, Observation, Signal};
+use crate::outcome::{ApplyResult, Outcome};
+use crate::rendered::RenderOutput;
+use crate::situation::Situation;
+use crate::state::{CurrentObjects, HealthClock, Pass, RecordState, Save, Stage, State};
+use crate::step::RenderRequest;
+use crate::stored::Stored;
+use crate::timer::{Setback, Trigger};
+use crate::{preview, removal};
+
+impl State {
+    /// Starts a pass. Work whose retry is due may be tried again in it.
+    pub fn start_pass(&mut self, observation: &Observation, now: Now) -> Vec<Notice> {
+        let has = |signal| observation.signals.contains(&signal);
+        let trigger = if has(Signal::Refreshed) {
+            Trigger::Refresh
+        } else if has(Signal::Reconnected) {
+            Trigger::Reconnect
+        } else {
+            Trigger::Time(now.instant)
+        };
+        self.pass = Pass::default();
+        self.must_retry_hooks |= trigger == Trigger::Refresh;
+        self.fire_timers(trigger);
+
+        let may_retry = !self.setbacks.record.as_ref().is_some_and(Setback::stands);
+        match self.record {
+            RecordState::Failed { generation }
+                if may_retry || generation != observation.component.generation =>
+            {
+                self.record = RecordState::Unread;
+            }
+            RecordState::Open if has(Signal::RecordDeleted) => {
+                self.record = RecordState::MaybeDeleted;
+            }
+            _ => {}
+        }
+        self.settle(observation, now)
+    }
+
+    /// Takes in what came of the step that [`next`](crate::next) gave.
+    pub fn advance(&mut self, outcome: Outcome, observation: &Observation, now: Now) -> Vec<Notice> {
+        if self.pass.save == Save::Done {
+            self.pass.save = Save::AtEnd;
+        }
+        let mut events = Vec::new();
+        match outcome {
+            Outcome::RecordLoaded(stored) => self.on_record_loaded(*stored, observation),
+            Outcome::RecordChecked => self.record = RecordState::Open,
+            Outcome::RecordSaved => self.pass.save = Save::Done,
+            Outcome::RecordFailed(fault) => self.on_record_failed(fault, observation, now),
+
+            Outcome::PinLocated(request, answer) => self.on_pin_located(request, answer, now),
+            Outcome::RollbackPrepared(request, content) => {
+                events.push(self.on_rollback_prepared(request, content, observation, now));
+            }
+            Outcome::DependenciesChecked(result) => self.pass.dependencies = Some(result),
+            Outcome::DestinationsFound(found) => self.pass.destinations = found,
+
+            Outcome::ObjectsRead(None) => self.current_objects = CurrentObjects::NotInRecord,
+            Outcome::ObjectsRead(Some((rendered, is_content_kept))) => {
+                self.current_objects = CurrentObjects::Loaded { rendered, is_content_kept };
+            }
+            Outcome::Rendered(request, result) => self.on_rendered(&request, result, now),
+            Outcome::Previewed(request, result) => {
+                let situation = Situation::new(self, observation, now);
+                self.preview = Some(preview::from_render(request.revision, result, situation));
+            }
+            Outcome::CertManagerChecked(is_installed) => self.on_cert_manager(is_installed, now),
+            Outcome::ObjectsStored { is_content_kept } => self.load_staged(is_content_kept),
+            Outcome::Begun { is_content_kept, orphans, trace_id } => {
+                self.on_begun(trace_id, observation, now);
+                self.load_staged(is_content_kept);
+                events.extend(orphans_event(orphans));
+            }
+
+            Outcome::HooksPrepared(request, result) => self.on_hooks_prepared(&request, result, now),
+            Outcome::HookChecked(request, result) => self.on_hook_checked(request, result, now),
+            Outcome::HooksCleanedUp => self.pass.hook_cleanup = None,
+
+            Outcome::Applied(result) => {
+                events = Event::for_repairs(&result.changes.repaired);
+                self.on_applied(result);
+            }
+            Outcome::Pruned(None) => self.pass.stage = Stage::Pruned,
+            Outcome::Pruned(Some(pruned)) => {
+                events.extend(Event::for_deletions(&pruned));
+                self.stored.history.count_deletions(pruned.deleted.len());
+                self.live.pruned = Some(pruned);
+                self.pass.stage = Stage::Pruned;
+            }
+
+            Outcome::ObjectsDeleted(pruned) => {
+                events.extend(pruned.as_ref().and_then(Event::for_deletions));
+                self.pass.deletion = Some(removal::result_of(pruned.as_ref()));
+            }
+            Outcome::FinalizerChanged(result) => self.on_finalizer(result, observation, now),
+        }
+        events.into_iter().map(Notice::Event).chain(self.settle(observation, now)).collect()
+    }
+
+    fn fire_timers(&mut self, trigger: Trigger) {
+        let revisions = self.setbacks.revisions.iter_mut().map(|(_, setback)| setback);
+        let preview = self.preview.as_mut().and_then(|preview| preview.result.as_mut().err());
+        let pin = self.pin.as_mut().and_then(|(_, answer)| answer.as_mut().err());
+        let all = revisions.chain(preview).chain(pin).chain(&mut self.setbacks.record);
+        all.for_each(|setback| setback.fire(trigger));
+        // A change of the finalizer mostly fails because the Component has changed meanwhile. That
+        // change starts a pass, so every pass may try again.
+        self.setbacks.finalizer.iter_mut().for_each(|setback| setback.fire(Trigger::Reconnect));
+    }
+
+    fn on_record_loaded(&mut self, stored: Stored, observation: &Observation) {
+        if let (HealthClock::Stopped, Some(entry)) = (self.health_clock, stored.history.newest()) {
+            self.health_clock = HealthClock::resume(&observation.component.status, entry);
+        }
+        self.stored = stored;
+        self.record = RecordState::Open;
+    }
+
+    /// The state may now have what the record lacks, so the life cycle starts again from the record.
+    fn on_record_failed(&mut self, fault: Fault, observation: &Observation, now: Now) {
+        self.record = RecordState::Failed { generation: observation.component.generation };
+        self.setbacks.record = Some(Setback::after(self.setbacks.record.as_ref(), fault, now));
+        self.current_objects = CurrentObjects::Unread;
+        self.staged = None;
+        self.preview = None;
+        self.gave_up_on = None;
+        self.live.statuses = None;
+    }
+
+    fn on_rendered(
+        &mut self,
+        request: &RenderRequest,
+        result: Result<RenderOutput, Fault>,
+        now: Now,
+    ) {
+        match result {
+            Ok(mut output) => {
+                let values = std::mem::take(&mut output.generated_values);
+                self.stored.keep_generated_values(&request.revision, values);
+                self.staged = Some(output);
+                self.pass.has_cert_manager = false;
+            }
+            Err(fault) => self.setbacks.add(&request.revision, fault, now),
+        }
+    }
+
+    /// Without cert-manager a provider's webhooks never answer, and so refuse every change.
+    fn on_cert_manager(&mut self, is_installed: bool, now: Now) {
+        self.pass.has_cert_manager = is_installed;
+        if let Some(output) = self.staged.as_ref().filter(|_| !is_installed) {
+            let message = "the provider needs cert-manager, and the cluster serves no Certificate in \
+                cert-manager.io/v1; install cert-manager, and this goes on by itself";
+            let fault = Fault::new(Reason::CertManagerMissing, message);
+            self.setbacks.add(&output.rendered.revision, fault, now);
+        }
+    }
+
+    /// The staged revision becomes the current one.
+    fn on_begun(&mut self, trace_id: Option<String>, observation: &Observation, now: Now) {
+        let Some(rendered) = self.staged.as_ref().map(|it| it.rendered.clone()) else { return };
+        if let Some(approval) = &observation.component.approval
+            && is_approved(rendered.revision.digest, Situation::new(self, observation, now))
+        {
+            self.stored.handled_approvals.insert(approval);
+        }
+        if self.stored.cluster != rendered.cluster {
+            self.live.pruned = None;
+        }
+        self.stored.begin(&rendered, now.timestamp, trace_id);
+        self.live.statuses = None;
+        self.health_clock = HealthClock::Stopped;
+        self.pass.stage = Stage::Begun;
+    }
+
+    /// The staged objects become those of the current revision.
+    fn load_staged(&mut self, is_content_kept: bool) {
+        if let Some(RenderOutput { rendered, .. }) = self.staged.take() {
+            self.setbacks.remove(&rendered.revision);
+            self.current_objects = CurrentObjects::Loaded { rendered, is_content_kept };
+        }
+    }
+
+    fn on_applied(&mut self, ApplyResult { changes, statuses, had_new_content }: ApplyResult) {
+        self.stored.history.count_writes(&changes);
+        self.pass.is_interrupted = changes.postponed > 0;
+        if had_new_content || self.pass.stage == Stage::Begun {
+            self.live.changes = changes;
+        }
+        self.live.statuses = Some(statuses);
+        self.pass.stage = Stage::Applied;
+    }
+
+    fn on_finalizer(&mut self, result: Result<(), Fault>, observation: &Observation, now: Now) {
+        let earlier = self.setbacks.finalizer.take();
+        match result {
+            Ok(()) => {
+                self.finalizer_changed_at = Some(observation.component.resource_version.clone());
+            }
+            Err(fault) => {
+                // Whatever the API server said, the finalizer must change soon.
+                let fault = Fault::new(Reason::ServerError, fault.message);
+                self.setbacks.finalizer = Some(Setback::after(earlier.as_ref(), fault, now));
+            }
+        }
+    }
+}
+
+fn orphans_event(objects: usize) -> Option<Event> {
+    let message =
+        format!("it delivers to another cluster now; {objects} objects are left in the one before");
+    (objects > 0).then(|| Event::warning(Reason::Orphaned, message))
+}

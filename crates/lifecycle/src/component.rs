@@ -1,0 +1,115 @@
+//! A Component as the API server last showed it.
+
+use std::time::Duration;
+
+use freshet_api::{
+    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, ComponentSpec, ComponentStatus,
+    REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, Revisions,
+};
+use freshet_apply::{Owner, Resource};
+use freshet_reason::{Fault, Reason};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The API resource of Components.
+pub const COMPONENTS: Resource =
+    Resource::from_static("freshet.dev", "v1alpha1", "components", true);
+
+/// The finalizer that a Component has while its `deletionPolicy` is `Delete`.
+pub const FINALIZER: &str = "freshet.dev/delete-objects";
+
+/// A Component as the API server last showed it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ObservedComponent {
+    /// `metadata.uid`.
+    pub uid: String,
+    /// `metadata.namespace`.
+    pub namespace: String,
+    /// `metadata.name`.
+    pub name: String,
+    /// `metadata.generation`.
+    pub generation: i64,
+    /// `metadata.resourceVersion`.
+    pub resource_version: String,
+    /// The annotation `freshet.dev/refresh`.
+    pub refresh: Option<String>,
+    /// The annotation `freshet.dev/approve-prune`.
+    pub approved_prune: Option<String>,
+    /// The annotation `freshet.dev/approve`.
+    pub approval: Option<String>,
+    /// The annotation `freshet.dev/rollback-to`.
+    pub rollback_to: Option<String>,
+    /// `metadata.finalizers`.
+    pub finalizers: Vec<String>,
+    /// `metadata.deletionTimestamp`.
+    pub deleted_at: Option<jiff::Timestamp>,
+    /// The spec, or why it cannot be read. An unreadable spec stops no other Component.
+    pub spec: Result<ComponentSpec, Fault>,
+    /// The status. Whoever may write a status can forge it, so the record decides what is applied.
+    pub status: ComponentStatus,
+}
+
+impl ObservedComponent {
+    /// Reads a Component from its JSON.
+    pub fn new(object: &Value) -> Self {
+        let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let unfit = "the spec does not fit this reconciler's CRD; apply `freshet crds`";
+        Self {
+            uid: metadata.uid.unwrap_or_default(),
+            namespace: metadata.namespace.unwrap_or_default(),
+            name: metadata.name.unwrap_or_default(),
+            generation: metadata.generation.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            refresh: annotations.remove(REFRESH_ANNOTATION),
+            approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),
+            approval: annotations.remove(APPROVE_ANNOTATION),
+            rollback_to: annotations.remove(ROLLBACK_ANNOTATION),
+            finalizers: metadata.finalizers.unwrap_or_default(),
+            deleted_at: metadata.deletion_timestamp.map(|time| time.0),
+            spec: ComponentSpec::deserialize(&object["spec"])
+                .map_err(|_| Fault::new(Reason::InvalidSpec, unfit)),
+            status: ComponentStatus::deserialize(&object["status"]).unwrap_or_default(),
+        }
+    }
+
+    /// Whether `spec.suspend` is set.
+    pub fn is_suspended(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.suspend)
+    }
+
+    /// Whether the Component has Freshet's [`FINALIZER`].
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+    }
+
+    /// `spec.revision`, or its defaults if the spec cannot be read.
+    pub fn revisions(&self) -> Revisions {
+        self.spec.as_ref().map(|spec| spec.revision.clone()).unwrap_or_default()
+    }
+
+    /// The `namespace/name` of the Secret with the destination's kubeconfig. Empty if the objects go
+    /// to Freshet's own cluster.
+    pub fn destination(&self) -> String {
+        let kube_config = self.spec.as_ref().ok().and_then(|spec| spec.kube_config.as_ref());
+        let Some(secret) = kube_config.map(|it| &it.secret_ref) else { return String::new() };
+        format!("{}/{}", secret.namespace.as_ref().unwrap_or(&self.namespace), secret.name)
+    }
+
+    /// `spec.timeout`. Zero if the spec cannot be read.
+    pub fn timeout(&self) -> Duration {
+        self.spec.as_ref().ok().and_then(|spec| spec.timeout.duration()).unwrap_or_default()
+    }
+
+    /// How the Component's objects and record are marked.
+    pub fn owner(&self) -> Owner {
+        Owner { uid: self.uid.clone(), name: format!("{}/{}", self.namespace, self.name) }
+    }
+
+    /// The Component's path on the API server.
+    pub fn path(&self) -> String {
+        COMPONENTS.object(Some(&self.namespace), &self.name)
+    }
+}

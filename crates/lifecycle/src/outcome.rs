@@ -1,0 +1,89 @@
+//! What came of a step.
+
+use std::sync::Arc;
+
+use freshet_apply::{ChangeSet, HookState, ObjectStatuses, PruneOutcome};
+use freshet_reason::Fault;
+
+use crate::rendered::{RenderOutput, RenderedRevision};
+use crate::step::{DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest};
+use crate::stored::Stored;
+
+/// The answer to a [`Step`](crate::Step). It gives the step's request back where that is needed.
+#[non_exhaustive]
+pub enum Outcome {
+    /// What the record has. For a Component with no record, that is the default.
+    RecordLoaded(Box<Stored>),
+    /// The record exists.
+    RecordChecked,
+    /// The record has the whole stored state.
+    RecordSaved,
+    /// The record could not be read or written, so what it has is unknown.
+    RecordFailed(Fault),
+
+    /// The version that the source had with the pinned digest, if it ever had that digest. An error
+    /// says why the cache could not be asked.
+    PinLocated(PinRequest, Result<Option<String>, String>),
+    /// Whether the target's content is available.
+    RollbackPrepared(RollbackRequest, Result<(), Fault>),
+    /// The first dependency that is not healthy, as an error.
+    DependenciesChecked(Result<(), Fault>),
+    /// For each destination, the id of its cluster.
+    DestinationsFound(Vec<(DestinationKey, Result<String, Fault>)>),
+
+    /// The current revision's objects, and whether the record has its content too. `None` if the
+    /// record lacks the objects.
+    ObjectsRead(Option<(Arc<RenderedRevision>, bool)>),
+    /// The result of a render.
+    Rendered(RenderRequest, Result<RenderOutput, Fault>),
+    /// The result of rendering a held revision.
+    Previewed(RenderRequest, Result<RenderOutput, Fault>),
+    /// False if the destination is known to lack cert-manager.
+    CertManagerChecked(bool),
+    /// The record has the current revision's objects.
+    ObjectsStored {
+        /// False if the content is too large for the record.
+        is_content_kept: bool,
+    },
+    /// The record is ready for the new revision.
+    Begun {
+        /// False if the content is too large for the record.
+        is_content_kept: bool,
+        /// The number of objects that are left in another cluster.
+        orphans: usize,
+        /// The trace of this pass, for the history.
+        trace_id: Option<String>,
+    },
+
+    /// Whether the prerequisites of the hooks exist.
+    HooksPrepared(HookRequest, Result<(), Fault>),
+    /// The state of a hook, or why it could not be started or read.
+    HookChecked(HookRequest, Result<HookState, Fault>),
+    /// The clean-up was tried. A failure stops nothing.
+    HooksCleanedUp,
+
+    /// What was written, and how the objects stand.
+    Applied(ApplyResult),
+    /// What was deleted. `None` if pruning must wait for another Component.
+    Pruned(Option<PruneOutcome>),
+
+    /// What was deleted. `None` if the deletion must wait for another Component.
+    ObjectsDeleted(Option<PruneOutcome>),
+    /// Whether the finalizer was added or removed.
+    FinalizerChanged(Result<(), Fault>),
+}
+
+/// The result of writing the current revision.
+#[derive(Debug, Clone)]
+pub struct ApplyResult {
+    pub(crate) changes: ChangeSet,
+    pub(crate) statuses: ObjectStatuses,
+    pub(crate) had_new_content: bool,
+}
+
+impl ApplyResult {
+    /// `had_new_content` is false if the step only looked for drift.
+    pub fn new(changes: ChangeSet, statuses: ObjectStatuses, had_new_content: bool) -> Self {
+        Self { changes, statuses, had_new_content }
+    }
+}

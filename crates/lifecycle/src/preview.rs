@@ -1,0 +1,82 @@
+//! What a held revision would change. It is rendered once, and compared with the revision in force.
+
+use std::sync::Arc;
+
+use freshet_api::PendingRevision;
+use freshet_apply::ChangeKind;
+use freshet_reason::Fault;
+use freshet_render::Revision;
+
+use crate::blocker::blocker_of_render;
+use crate::rendered::{RenderOutput, RenderedRevision};
+use crate::select::Selection;
+use crate::situation::Situation;
+use crate::state::Preview;
+use crate::step::Step;
+use crate::timer::Setback;
+
+const MAX_NAMED_OBJECTS: usize = 20;
+const MAX_NAME_CHARS: usize = 400;
+
+/// Renders the held revision, unless its preview is up to date.
+pub fn step(selection: &Selection, situation: Situation<'_>) -> Option<Step> {
+    let held = selection.held(situation)?;
+    let base = situation.in_force().map(|rendered| &rendered.revision);
+    let is_up_to_date = preview_of(held, situation).is_some_and(|preview| {
+        preview.base.as_ref() == base && preview.result.as_ref().err().is_none_or(Setback::stands)
+    });
+    if is_up_to_date || blocker_of_render(held, situation).is_some() {
+        return None;
+    }
+    let cluster = situation.cluster_of(held)?.ok()?;
+    Some(Step::Preview(situation.render_request(held, cluster)))
+}
+
+/// What the held revision would change, or why it cannot be rendered.
+pub fn result(
+    selection: &Selection,
+    situation: Situation<'_>,
+) -> Option<Result<PendingRevision, Fault>> {
+    let held = selection.held(situation)?;
+    if let Some(blocker) = blocker_of_render(held, situation) {
+        return Some(Err(blocker.into_fault()));
+    }
+    Some(preview_of(held, situation)?.result.clone().map_err(|setback| setback.fault))
+}
+
+fn preview_of<'a>(held: &Revision, situation: Situation<'a>) -> Option<&'a Preview> {
+    situation.state.preview.as_ref().filter(|preview| *preview.revision == *held)
+}
+
+pub fn from_render(
+    revision: Arc<Revision>,
+    result: Result<RenderOutput, Fault>,
+    situation: Situation<'_>,
+) -> Preview {
+    let base = situation.in_force();
+    let earlier = preview_of(&revision, situation).and_then(|it| it.result.as_ref().err());
+    let result = match result {
+        Ok(output) => Ok(summarize(&output.rendered, base.map(Arc::as_ref))),
+        Err(fault) => Err(Setback::after(earlier, fault, situation.now)),
+    };
+    Preview { revision, base: base.map(|base| base.revision.clone()), result }
+}
+
+fn summarize(held: &RenderedRevision, base: Option<&RenderedRevision>) -> PendingRevision {
+    let changes = held.bundle.changes_from(base.map(|base| &base.bundle));
+    let count = |kind| changes.iter().filter(|(_, other)| *other == kind).count();
+    // Hooks come first, because a hook runs whether or not it has changed.
+    let hooks = held.chart.hooks().map(|hook| format!("! {}", hook.id()));
+    let lines = hooks.chain(changes.iter().map(|(id, kind)| format!("{} {id}", kind.sign())));
+    let shorten = |line: String| line.chars().take(MAX_NAME_CHARS).collect();
+    let status = held.revision.to_status();
+    PendingRevision {
+        digest: status.digest,
+        version: status.version,
+        created: count(ChangeKind::Create),
+        configured: count(ChangeKind::Configure),
+        deleted: count(ChangeKind::Delete),
+        hooks: held.chart.hooks().count(),
+        objects: lines.take(MAX_NAMED_OBJECTS).map(shorten).collect(),
+    }
+}

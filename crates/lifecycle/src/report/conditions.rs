@@ -1,0 +1,158 @@
+//! What each condition says. Every function here derives one condition from the state.
+
+use std::fmt::Display;
+
+use freshet_apply::{ObjectStatuses, PruneOutcome};
+use freshet_manifest::{Health, ObjectId};
+use freshet_reason::{Fault, Reason};
+use freshet_render::{RenderWarnings, Revision};
+
+use super::findings::Findings;
+use super::rights;
+use crate::observation::SourceHealth;
+use crate::situation::Situation;
+use crate::state::HealthClock;
+use crate::text::list;
+
+/// The status, the reason and the message of a condition.
+#[derive(Debug, Clone)]
+pub struct Verdict {
+    /// `None` is the status `Unknown`.
+    pub is_true: Option<bool>,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Verdict {
+    pub fn new(is_true: bool, reason: Reason, message: impl Into<String>) -> Self {
+        Self { is_true: Some(is_true), reason, message: message.into() }
+    }
+
+    fn unknown(reason: Reason, message: impl Into<String>) -> Self {
+        Self { is_true: None, reason, message: message.into() }
+    }
+
+    fn failed(fault: &Fault) -> Self {
+        Self::new(false, fault.reason, &fault.message)
+    }
+}
+
+pub fn fetched(health: &SourceHealth, findings: &Findings) -> Verdict {
+    match (health, &findings.unusable) {
+        (SourceHealth::Failing(fault), _) | (SourceHealth::Fine, Some(fault)) => {
+            Verdict::failed(fault)
+        }
+        (SourceHealth::Unknown(fault), _) => Verdict::unknown(fault.reason, &fault.message),
+        (SourceHealth::Fine, None) => {
+            Verdict::new(true, Reason::Fetched, "the source gave a usable revision")
+        }
+    }
+}
+
+pub fn applied(findings: &Findings, situation: Situation<'_>) -> Verdict {
+    let Situation { state, stored, .. } = situation;
+    if let Some(obstacle) = &findings.obstacle {
+        return Verdict::failed(obstacle);
+    }
+    let Some(current) = stored.current() else {
+        let message = "the source has given no usable revision yet";
+        return up_to_date(findings, situation)
+            .unwrap_or_else(|| Verdict::new(false, Reason::NoRevision, message));
+    };
+    let digest = current.short();
+    let objects = match stored.objects {
+        1 => "1 object".into(),
+        count => format!("{count} objects"),
+    };
+    let failed = state.live.statuses.as_ref().map_or(&[][..], |statuses| &statuses.failed);
+    if failed.is_empty() && stored.attempted().is_none() {
+        return Verdict::new(true, Reason::Applied, format!("applied {objects} of {digest}"));
+    }
+    let advice = rights::advice(failed.iter().map(|it| &*it.failure.message), rights::TO_DELIVER);
+    let others = failed.iter().filter(|it| !rights::is_refusal(&it.failure.message));
+    let details: Vec<_> =
+        advice.into_iter().chain(others.map(|it| format!("{}: {}", it.id, it.failure))).collect();
+    let message =
+        format!("{} of {objects} of {digest} failed: {}", failed.len(), list(details.iter()));
+    Verdict::new(false, Reason::ApplyFailed, message)
+}
+
+pub fn healthy(statuses: &ObjectStatuses, current: &Revision, clock: HealthClock) -> Verdict {
+    let mut failed = Vec::new();
+    let mut waiting = Vec::new();
+    for (id, health) in &statuses.unhealthy {
+        match health {
+            Health::Failed(why) => failed.push((id.clone(), why)),
+            Health::InProgress(why) => waiting.push((id.clone(), why)),
+            Health::Current => {}
+        }
+    }
+    let digest = current.short();
+    if !failed.is_empty() {
+        Verdict::new(false, Reason::Unhealthy, format!("{digest} has failed: {}", pairs(&failed)))
+    } else if waiting.is_empty() {
+        Verdict::new(true, Reason::Healthy, "every object is healthy")
+    } else if clock == HealthClock::Overdue {
+        let message = format!("{digest} is not healthy in time: {}", pairs(&waiting));
+        Verdict::new(false, Reason::Timeout, message)
+    } else {
+        Verdict::unknown(Reason::Progressing, format!("{digest} waits for {}", pairs(&waiting)))
+    }
+}
+
+pub fn drifted(statuses: &ObjectStatuses) -> Verdict {
+    let reason = match statuses.drifted.first().map(|(_, first)| first.typed_reason()) {
+        None => return Verdict::new(false, Reason::InSync, "no drift is left"),
+        Some(reason @ (Reason::Reported | Reason::Contested | Reason::Paused)) => reason,
+        Some(_) => Reason::RepairFailed,
+    };
+    Verdict::new(true, reason, pairs(&statuses.drifted))
+}
+
+pub fn pruned(outcome: &PruneOutcome) -> Verdict {
+    if let Some(held) = &outcome.held {
+        let message = format!(
+            "{}. To go ahead, annotate with freshet.dev/approve-prune={}. Waiting: {}",
+            held.why,
+            held.id,
+            list(held.objects.iter())
+        );
+        Verdict::new(false, Reason::Held, message)
+    } else if !outcome.refused.is_empty() {
+        Verdict::new(false, Reason::DeleteFailed, pairs(&outcome.refused))
+    } else if outcome.kept.is_empty() {
+        Verdict::new(true, Reason::Pruned, "nothing waits to be deleted")
+    } else {
+        let message = format!("kept, though no longer in the source: {}", pairs(&outcome.kept));
+        Verdict::new(true, Reason::Kept, message)
+    }
+}
+
+pub fn supported(RenderWarnings { unsupported, .. }: &RenderWarnings) -> Option<Verdict> {
+    let message = format!("the source has {}", list(unsupported.iter()));
+    (!unsupported.is_empty()).then(|| Verdict::new(false, Reason::PartlySupported, message))
+}
+
+pub fn patched(RenderWarnings { unmatched, .. }: &RenderWarnings) -> Option<Verdict> {
+    let message = format!("nothing matches {}", list(unmatched.iter()));
+    (!unmatched.is_empty()).then(|| Verdict::new(false, Reason::NoMatch, message))
+}
+
+pub fn up_to_date(findings: &Findings, situation: Situation<'_>) -> Option<Verdict> {
+    let fault = findings.selection.hold?.describe(findings.pending.as_ref(), situation)?;
+    Some(Verdict::failed(&fault))
+}
+
+pub fn ready(applied: &Verdict, healthy: Option<&Verdict>) -> Verdict {
+    match healthy.filter(|_| applied.is_true == Some(true)) {
+        Some(Verdict { is_true: Some(true), .. }) => {
+            Verdict::new(true, Reason::Ready, &applied.message)
+        }
+        Some(healthy) => Verdict::new(false, healthy.reason, &healthy.message),
+        None => Verdict::new(false, applied.reason, &applied.message),
+    }
+}
+
+fn pairs<T: Display>(items: &[(ObjectId, T)]) -> String {
+    list(items.iter().map(|(id, what)| format!("{id}: {what}")))
+}

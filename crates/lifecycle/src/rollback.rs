@@ -1,0 +1,160 @@
+//! When a rollback begins, and when it ends.
+//!
+//! A person asks for a rollback with an annotation, or `rollbackOnFailure` calls for one. It stays in
+//! force until the spec changes, or until a newer revision from the source begins.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use freshet_reason::{Fault, Reason};
+use freshet_render::{Revision, stable_hash};
+
+use crate::blocker::{Blocker, blocker_of};
+use crate::event::Event;
+use crate::observation::{Now, Observation};
+use crate::pin::wanted;
+use crate::select::Selection;
+use crate::situation::Situation;
+use crate::state::State;
+use crate::step::{RollbackRequest, Step};
+use crate::stored::{Rollback, RollbackTarget, Rollout};
+
+/// The rollback that the annotation asks for, unless its value was acted on before.
+pub fn requested(situation: Situation<'_>) -> Option<Step> {
+    let token = situation.component.rollback_to.as_ref()?;
+    if situation.stored.handled_rollbacks.contains(token) {
+        return None;
+    }
+    let target = match token.split_whitespace().next() {
+        None | Some("previous") => RollbackTarget::Previous,
+        Some(name) => RollbackTarget::Named(name),
+    };
+    let target = find(target, situation);
+    Some(Step::PrepareRollback(RollbackRequest { token: Some(token.clone()), target }))
+}
+
+/// The rollback that `rollbackOnFailure` calls for now.
+pub fn automatic(selection: &Selection, situation: Situation<'_>) -> Option<Step> {
+    (deadline(selection, situation)? <= situation.now.instant).then(|| {
+        let target = find(RollbackTarget::LastHealthy, situation);
+        Step::PrepareRollback(RollbackRequest { token: None, target })
+    })
+}
+
+/// When `rollbackOnFailure` gives up on the current revision. `None` if it does not apply.
+pub fn deadline(selection: &Selection, situation: Situation<'_>) -> Option<Instant> {
+    let Situation { state, stored, component, now, .. } = situation;
+    let entry = stored.history.newest()?;
+    let statuses = state.live.statuses.as_ref()?;
+    let first = selection.first()?;
+    // Going back is pointless while a newer revision is on its way.
+    let is_last = stored.is_current(first)
+        || matches!(blocker_of(first, selection, situation), Some(Blocker::Unusable(_)));
+    let applies = component.revisions().rollback_on_failure
+        && stored.rollout() != Some(&Rollout::Settled)
+        && is_last
+        && !statuses.is_partial
+        && statuses.paused.is_empty()
+        && !stored.history.is_at_rollback()
+        && stored.rollback.is_none()
+        && state.gave_up_on != Some(entry.revision);
+    // The entry's time is rounded down to the second.
+    let allowed = component.timeout() + Duration::from_secs(1);
+    applies.then(|| now.end_of(entry.time.0, allowed).unwrap_or(now.instant))
+}
+
+/// Whether the rollback that is in force has ended.
+pub fn is_over(selection: &Selection, situation: Situation<'_>) -> bool {
+    let Situation { stored, component, source, .. } = situation;
+    let Some(rollback) = &stored.rollback else { return false };
+    // Until the target has begun, the current revision is still the rejected one.
+    let has_moved_on = selection.wanted.revision().is_some_and(|wanted| stored.is_current(wanted))
+        && (rollback.to.is_none() || !selection.stays_rolled_back);
+    let has_new_spec =
+        component.spec.as_ref().is_ok_and(|spec| stable_hash::of_spec(spec) != rollback.spec);
+    let has_new_inputs = rollback
+        .inputs
+        .zip(source.wanted_inputs())
+        .is_some_and(|(then, (source_id, inputs))| then != stable_hash::of_inputs(source_id, inputs));
+    has_moved_on || has_new_spec || has_new_inputs
+}
+
+fn find(
+    target: RollbackTarget<'_>,
+    situation: Situation<'_>,
+) -> Result<(i64, Arc<Revision>), String> {
+    let Situation { stored, component, .. } = situation;
+    component.spec.as_ref().map_err(ToString::to_string)?;
+    let revision = |number| stored.revisions.get(&number);
+    let number = stored.history.find(target, |a, b| revision(a) == revision(b))?.revision;
+    let (to, from) =
+        revision(number).zip(stored.current()).ok_or("the record has lost that revision")?;
+    if to.inputs.kube_config != from.inputs.kube_config {
+        return Err(format!("revision {number} has another kubeConfig; change the spec instead"));
+    }
+    Ok((number, to.clone()))
+}
+
+/// The rollback to revision `number`, and words that describe it.
+fn begin(number: i64, to: &Revision, situation: Situation<'_>) -> Option<(Rollback, String)> {
+    let Situation { stored, component, source, .. } = situation;
+    let from = stored.current()?;
+    let earlier = stored.rollback.as_ref();
+    let (source_id, inputs) = source.wanted_inputs().unwrap_or((&from.source_id, &from.inputs));
+    let changes_only_bytes =
+        to.follows(from) && (source_id, inputs) == (&*to.source_id, &*to.inputs);
+    let rollback = Rollback {
+        to: Some(number),
+        rejected: earlier.map_or_else(|| from.to_status(), |it| it.rejected.clone()),
+        offered: wanted(situation).revision().map(|it| it.digest).or(earlier.and_then(|it| it.offered)),
+        spec: stable_hash::of_spec(component.spec.as_ref().ok()?),
+        inputs: (!changes_only_bytes).then(|| stable_hash::of_inputs(source_id, inputs)),
+    };
+    let present = stored.history.newest()?.revision;
+    let (from, to) = (from.short(), to.short());
+    Some((rollback, format!("going back from revision {present}, {from}, to revision {number}, {to}")))
+}
+
+impl State {
+    /// Begins the rollback, or records why not. Either way there is an Event.
+    pub(crate) fn on_rollback_prepared(
+        &mut self,
+        RollbackRequest { token, target }: RollbackRequest,
+        content: Result<(), Fault>,
+        observation: &Observation,
+        now: Now,
+    ) -> Event {
+        let situation = Situation::new(self, observation, now);
+        let begun = target.and_then(|(number, to)| {
+            content.map_err(|fault| fault.message)?;
+            begin(number, &to, situation).ok_or("the record has lost that revision".into())
+        });
+        let cause = if let Some(token) = token {
+            self.stored.handled_rollbacks.insert(&token);
+            self.stored.last_rollback_request = Some((token, begun.as_ref().err().cloned()));
+            "as asked"
+        } else {
+            self.gave_up_on = self.stored.history.newest().map(|entry| entry.revision);
+            "since it was not healthy in time"
+        };
+        match begun {
+            Ok((rollback, words)) => {
+                self.set_rollback(Some(rollback));
+                // An approval from before the rollback must not undo it.
+                if let Some(approval) = &observation.component.approval {
+                    self.stored.handled_approvals.insert(approval);
+                }
+                Event::warning(Reason::RolledBack, format!("{words}, {cause}"))
+            }
+            Err(why) => Event::warning(Reason::RollbackRefused, format!("cannot roll back: {why}")),
+        }
+    }
+
+    /// A rollback renders its target with other hooks, and may take a revision that was refused. So
+    /// earlier renders no longer count when one begins or ends.
+    pub(crate) fn set_rollback(&mut self, rollback: Option<Rollback>) {
+        self.stored.rollback = rollback;
+        self.setbacks.revisions.clear();
+        self.staged = None;
+    }
+}

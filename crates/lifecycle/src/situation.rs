@@ -1,0 +1,53 @@
+//! The three inputs of every decision, passed around as one value.
+
+use std::sync::Arc;
+
+use freshet_reason::Fault;
+use freshet_render::Revision;
+
+use crate::component::ObservedComponent;
+use crate::observation::{Now, Observation, ObservedSource};
+use crate::rendered::RenderedRevision;
+use crate::state::State;
+use crate::step::{DestinationKey, RenderRequest};
+use crate::stored::Stored;
+
+/// The state, the observation and the time.
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub state: &'a State,
+    /// The stored part of `state`.
+    pub stored: &'a Stored,
+    pub component: &'a ObservedComponent,
+    pub source: &'a ObservedSource,
+    pub now: Now,
+}
+
+impl<'a> Situation<'a> {
+    pub fn new(state: &'a State, observation: &'a Observation, now: Now) -> Self {
+        let Observation { component, source, .. } = observation;
+        Self { state, stored: &state.stored, component, source, now }
+    }
+
+    /// The id of the cluster that `revision` goes to. `None` if this pass has not looked it up.
+    pub fn cluster_of(self, revision: &Revision) -> Option<Result<&'a str, &'a Fault>> {
+        self.state.pass.cluster_of(&DestinationKey::of(&revision.inputs))
+    }
+
+    /// The current revision, if its objects are in memory and its cluster can be reached.
+    pub fn in_force(self) -> Option<&'a Arc<RenderedRevision>> {
+        let is_reachable = |rendered: &&Arc<RenderedRevision>| {
+            self.cluster_of(&rendered.revision) == Some(Ok(&rendered.cluster))
+        };
+        self.state.loaded().filter(is_reachable)
+    }
+
+    pub fn render_request(self, revision: &Arc<Revision>, cluster: &str) -> RenderRequest {
+        RenderRequest {
+            revision: revision.clone(),
+            is_upgrade: self.stored.is_upgrade(revision, cluster),
+            is_rollback: self.stored.is_rollback(revision),
+            generated_values: self.stored.generated_values_for(revision).clone(),
+        }
+    }
+}

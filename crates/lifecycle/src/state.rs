@@ -1,0 +1,145 @@
+//! All that the life cycle knows about one Component.
+//!
+//! [`State::stored`] outlives the process. Everything else can be found out again, so a new `State`
+//! continues where a crashed one stopped. [`Pass`] lasts for one pass only.
+
+mod health_clock;
+mod pass;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use freshet_api::PendingRevision;
+use freshet_apply::{ChangeSet, ObjectStatuses, PruneOutcome};
+use freshet_reason::Fault;
+use freshet_render::Revision;
+use jiff::Timestamp;
+
+pub(crate) use self::health_clock::HealthClock;
+pub(crate) use self::pass::{Pass, Save, Stage};
+use crate::observation::Now;
+use crate::rendered::{RenderOutput, RenderedRevision};
+use crate::step::PinRequest;
+use crate::stored::Stored;
+use crate::timer::Setback;
+
+/// All that the life cycle knows about one Component. The default is the state after a restart.
+#[derive(Default)]
+pub struct State {
+    pub(crate) record: RecordState,
+    /// Valid only while the record is open.
+    pub(crate) stored: Stored,
+    /// The objects of the current revision.
+    pub(crate) current_objects: CurrentObjects,
+    /// A render that waits for cert-manager or for its pre-hooks.
+    pub(crate) staged: Option<RenderOutput>,
+    /// The last render of a held revision.
+    pub(crate) preview: Option<Preview>,
+    /// What the cache last said about a pinned digest.
+    pub(crate) pin: Option<(PinRequest, Result<String, Setback>)>,
+    pub(crate) setbacks: Setbacks,
+    /// How the current revision's objects stand.
+    pub(crate) live: Live,
+    pub(crate) health_clock: HealthClock,
+    /// The number of the last revision for which an automatic rollback was tried.
+    pub(crate) gave_up_on: Option<i64>,
+    /// A refresh has come, and the failed hooks in the record are not released yet.
+    pub(crate) must_retry_hooks: bool,
+    /// The resourceVersion at which the finalizer was last changed.
+    pub(crate) finalizer_changed_at: Option<String>,
+    /// The revision that the source and the spec ask for, and since when.
+    pub(crate) wanted_since: Option<(Arc<Revision>, Timestamp)>,
+    /// Since when nothing is known about the source, and for which generation.
+    pub(crate) source_unknown_since: Option<(Instant, i64)>,
+    pub(crate) pass: Pass,
+}
+
+impl State {
+    /// What the record should have.
+    pub fn stored(&self) -> &Stored {
+        &self.stored
+    }
+
+    /// Whether the last apply left no object of the current revision unwritten.
+    pub(crate) fn is_written(&self) -> bool {
+        let has_no_failure = self.live.statuses.as_ref().is_some_and(|it| it.failed.is_empty());
+        has_no_failure && !self.pass.is_interrupted
+    }
+
+    pub(crate) fn loaded(&self) -> Option<&Arc<RenderedRevision>> {
+        match &self.current_objects {
+            CurrentObjects::Loaded { rendered, .. } => Some(rendered),
+            CurrentObjects::Unread | CurrentObjects::NotInRecord => None,
+        }
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) enum RecordState {
+    #[default]
+    Unread,
+    Open,
+    /// The record is open, and its Secret may have been deleted.
+    MaybeDeleted,
+    /// Nothing is done until the retry, or until the spec has another generation.
+    Failed {
+        generation: i64,
+    },
+}
+
+#[derive(Default)]
+pub(crate) enum CurrentObjects {
+    #[default]
+    Unread,
+    /// The record is from an earlier release, or the objects were too large for it. The revision
+    /// is rendered again.
+    NotInRecord,
+    /// The objects are in memory, so a repair needs neither the cache nor a render.
+    Loaded { rendered: Arc<RenderedRevision>, is_content_kept: bool },
+}
+
+/// What a held revision would change.
+pub(crate) struct Preview {
+    pub revision: Arc<Revision>,
+    /// The revision that it was compared with.
+    pub base: Option<Arc<Revision>>,
+    pub result: Result<PendingRevision, Setback>,
+}
+
+/// How the objects in the cluster stand.
+#[derive(Default)]
+pub(crate) struct Live {
+    /// `None` while the objects are not watched.
+    pub statuses: Option<ObjectStatuses>,
+    /// The result of the last write of new content.
+    pub changes: ChangeSet,
+    /// The result of the last prune.
+    pub pruned: Option<PruneOutcome>,
+}
+
+/// The work that has failed or waits, and when to try it again.
+#[derive(Default)]
+pub(crate) struct Setbacks {
+    pub record: Option<Setback>,
+    pub finalizer: Option<Setback>,
+    /// At most one for each revision that may be applied.
+    pub revisions: Vec<(Arc<Revision>, Setback)>,
+}
+
+impl Setbacks {
+    /// The setback that keeps `revision` from being worked on now.
+    pub fn of(&self, revision: &Revision) -> Option<&Setback> {
+        let found = self.revisions.iter().find(|(other, _)| **other == *revision);
+        found.map(|(_, setback)| setback).filter(|setback| setback.stands())
+    }
+
+    pub fn add(&mut self, revision: &Arc<Revision>, fault: Fault, now: Now) {
+        let earlier = self.remove(revision);
+        self.revisions.push((revision.clone(), Setback::after(earlier.as_ref(), fault, now)));
+    }
+
+    pub fn remove(&mut self, revision: &Revision) -> Option<Setback> {
+        let at = self.revisions.iter().position(|(other, _)| **other == *revision)?;
+        Some(self.revisions.swap_remove(at).1)
+    }
+}

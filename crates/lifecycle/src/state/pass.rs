@@ -1,0 +1,55 @@
+//! What one pass has done so far. Each pass starts from the default.
+
+use freshet_reason::Fault;
+
+use crate::step::{DestinationKey, HookCleanup};
+
+#[derive(Default)]
+pub struct Pass {
+    pub stage: Stage,
+    pub save: Save,
+    /// What remains to be done for a hook that has ended.
+    pub hook_cleanup: Option<HookCleanup>,
+    /// `None` until the dependencies are checked.
+    pub dependencies: Option<Result<(), Fault>>,
+    /// For each destination that was looked up, the id of its cluster.
+    pub destinations: Vec<(DestinationKey, Result<String, Fault>)>,
+    pub has_cert_manager: bool,
+    /// Writes were left undone because there is a newer revision. Another pass follows at once.
+    pub is_interrupted: bool,
+    /// For a Component that is being deleted: whether its objects are gone, or why not.
+    pub deletion: Option<Result<(), String>>,
+}
+
+/// How far a pass has come with the current revision.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Stage {
+    /// The pass looks for the best revision that can be used.
+    #[default]
+    Choosing,
+    /// A new revision has become the current one, and nothing of it is written yet.
+    Begun,
+    /// The objects were written, as far as they could be. Post-hooks and pruning follow.
+    Applied,
+    /// The pass is done with this revision.
+    Pruned,
+}
+
+/// Whether the record has all of the stored state.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Save {
+    /// The record is saved before the pass ends. That costs no request if nothing has changed.
+    #[default]
+    AtEnd,
+    /// The record is saved before any other step, because a crash could otherwise repeat a hook.
+    Now,
+    Done,
+}
+
+impl Pass {
+    /// `None` if the destination was not looked up in this pass.
+    pub fn cluster_of(&self, key: &DestinationKey) -> Option<Result<&str, &Fault>> {
+        let (_, cluster) = self.destinations.iter().find(|(other, _)| other == key)?;
+        Some(cluster.as_deref())
+    }
+}

@@ -1,0 +1,196 @@
+//! What the life cycle can ask the reconciler to do.
+//!
+//! Each step names the `Outcome` that answers it. Any step that uses the record may also be answered
+//! with `Outcome::RecordFailed`.
+
+use std::sync::Arc;
+
+use freshet_api::KeyReference;
+use freshet_apply::PruneScope;
+use freshet_manifest::Object;
+use freshet_proto::{Digest, SourceId};
+use freshet_render::{GeneratedValues, Inputs, Revision};
+
+use crate::event::Event;
+use crate::rendered::{RenderOutput, RenderedRevision};
+
+/// One piece of work that needs I/O.
+#[non_exhaustive]
+pub enum Step {
+    /// Nothing more can be done now. The pass ends.
+    Rest,
+
+    /// Read the record. Answer with `RecordLoaded`.
+    LoadRecord,
+    /// If the record's Secret was deleted, write it again. Answer with `RecordChecked`.
+    CheckRecord,
+    /// Store [`State::stored`](crate::State::stored) and the inventory, unless the record already
+    /// has both. Answer with `RecordSaved`.
+    SaveRecord,
+
+    /// Ask the cache whether the source ever had the pinned digest. Answer with `PinLocated`.
+    LocatePin(PinRequest),
+    /// Copy the content of the rollback's target into the record. Answer with `RollbackPrepared`.
+    PrepareRollback(RollbackRequest),
+    /// Read the objects of `dependsOn`. Answer with `DependenciesChecked`.
+    CheckDependencies,
+    /// Connect to these destinations, and let go of all others. Answer with `DestinationsFound`.
+    FindDestinations(Vec<DestinationKey>),
+
+    /// Read the current revision's objects from the record. Answer with `ObjectsRead`.
+    ReadObjects(Arc<Revision>),
+    /// Get a revision's content, and render it. Answer with `Rendered`.
+    Render(RenderRequest),
+    /// Render a held revision, and copy its content into the record. Answer with `Previewed`.
+    Preview(RenderRequest),
+    /// Find out whether the destination has cert-manager. Answer with `CertManagerChecked`.
+    CheckCertManager(Arc<RenderedRevision>),
+    /// Add the current revision's objects to a record that lacks them. Answer with `ObjectsStored`.
+    StoreObjects(RenderOutput),
+    /// Add a new revision's content and objects to the record. Answer with `Begun`.
+    Begin(RenderOutput),
+
+    /// Create the Namespaces and CRDs that hooks may need. Answer with `HooksPrepared`.
+    PrepareHooks(HookRequest),
+    /// Start one hook, or check on it. Answer with `HookChecked`.
+    RunHook(HookRequest),
+    /// Let a hook that has ended expire, and delete hooks. Answer with `HooksCleanedUp`.
+    CleanUpHooks(HookCleanup),
+
+    /// Write the objects that differ from the current revision. If any has new content, save the
+    /// record first. Answer with `Applied`.
+    Apply(ApplyRequest),
+    /// Delete objects that the current revision does not have. Answer with `Pruned`.
+    Prune(PruneScope),
+
+    /// Add the finalizer. Answer with `FinalizerChanged`.
+    AddFinalizer,
+    /// Delete all objects of a Component that is being deleted. Answer with `ObjectsDeleted`.
+    DeleteObjects(DeleteRequest),
+    /// Write the Event, if there is one, and remove the finalizer. Answer with `FinalizerChanged`.
+    RemoveFinalizer(Option<Event>),
+}
+
+/// The part of a revision's inputs that says where its objects go, and as whom.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct DestinationKey {
+    /// The Secret with the kubeconfig of another cluster.
+    pub kube_config: Option<KeyReference>,
+    /// The ServiceAccount that the Component acts as.
+    pub service_account_name: Option<String>,
+}
+
+impl DestinationKey {
+    /// The destination of a revision with these inputs.
+    pub fn of(inputs: &Inputs) -> Self {
+        Self {
+            kube_config: inputs.kube_config.clone(),
+            service_account_name: inputs.service_account_name.clone(),
+        }
+    }
+}
+
+/// Which digest to look for, in which source.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct PinRequest {
+    /// The source. A digest alone must not open the content of another source.
+    pub source: SourceId,
+    /// The pinned digest.
+    pub digest: Digest,
+}
+
+/// A rollback that a person has asked for, or that `rollbackOnFailure` calls for.
+#[derive(Debug, Clone)]
+pub struct RollbackRequest {
+    /// The value of the annotation. `None` for an automatic rollback.
+    pub(crate) token: Option<String>,
+    /// The number and the revision to go back to, or why the rollback is refused.
+    pub(crate) target: Result<(i64, Arc<Revision>), String>,
+}
+
+impl RollbackRequest {
+    /// The revision to go back to. `None` if there is none, and so nothing to prepare.
+    pub fn target(&self) -> Option<&Revision> {
+        self.target.as_ref().ok().map(|(_, revision)| &**revision)
+    }
+}
+
+/// What to render, and how.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RenderRequest {
+    /// The revision.
+    pub revision: Arc<Revision>,
+    /// Whether a chart is told that this is an upgrade.
+    pub is_upgrade: bool,
+    /// Whether a chart gives its rollback hooks.
+    pub is_rollback: bool,
+    /// The random values that a chart must keep.
+    pub generated_values: GeneratedValues,
+}
+
+/// Whether hooks run before a revision's objects are written, or after.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HookPhase {
+    Pre,
+    Post,
+}
+
+/// One hook of a revision.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct HookRequest {
+    /// The revision that has the hook.
+    pub rendered: Arc<RenderedRevision>,
+    /// The hook's object.
+    pub hook: Object,
+    /// Marks the object. An object with this mark is this run of the hook, and is not replaced.
+    pub mark: String,
+    /// Whether the object was seen before, and so must not be created again.
+    pub has_started: bool,
+    pub(crate) phase: HookPhase,
+}
+
+impl HookRequest {
+    /// The objects that must exist before the first hook starts.
+    pub fn prerequisites(&self) -> &[Object] {
+        match self.phase {
+            HookPhase::Pre => &self.rendered.chart.prerequisites,
+            HookPhase::Post => &[],
+        }
+    }
+}
+
+/// What to do once the end of a hook is stored.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct HookCleanup {
+    /// The revision that has the hooks.
+    pub rendered: Arc<RenderedRevision>,
+    /// The hook that has ended. Its `ttlSecondsAfterFinished` may now take effect.
+    pub ended: Object,
+    /// The hooks that their delete policy removes now, in order.
+    pub to_delete: Vec<Object>,
+}
+
+/// Which revision to write.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ApplyRequest {
+    /// The current revision.
+    pub rendered: Arc<RenderedRevision>,
+    /// Whether it began in this pass.
+    pub is_new: bool,
+}
+
+/// Where to delete a Component's objects.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct DeleteRequest {
+    /// The destination.
+    pub destination: DestinationKey,
+    /// The source of the objects. A new Component with the same source may be about to take them.
+    pub source: Option<SourceId>,
+}

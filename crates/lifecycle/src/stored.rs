@@ -1,0 +1,245 @@
+//! The part of the state that outlives the process. The `freshet-record` crate stores it.
+//!
+//! The *current* revision is the one that was last sent to the cluster. It goes through the phases
+//! of [`Rollout`]. A revision that has not begun is not current, even while its pre-hooks run: until
+//! they end, the current revision is still repaired.
+
+mod history;
+mod hook_run;
+mod published;
+mod rollback;
+mod tokens;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use freshet_proto::Digest;
+use freshet_render::{GeneratedValues, Revision};
+use jiff::Timestamp;
+
+pub use self::history::History;
+pub(crate) use self::history::{Progress, RollbackTarget};
+pub(crate) use self::hook_run::HookProgress;
+pub use self::hook_run::HookRun;
+pub use self::published::PublishedVersion;
+pub use self::rollback::Rollback;
+pub use self::tokens::HandledTokens;
+use crate::rendered::RenderedRevision;
+
+/// The phase of the current revision.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Rollout {
+    /// Some objects are not written yet. Nothing is pruned.
+    Applying {
+        /// The last revision that was completely written.
+        previous: Option<Arc<Revision>>,
+    },
+    /// Every object is written, and the post-hooks run. Nothing is pruned.
+    PostHooks { previous: Option<Arc<Revision>>, run: HookRun },
+    /// The revision is applied, and what it no longer has is pruned. It has not been healthy yet.
+    Verifying,
+    /// The revision has been healthy. It is never rolled back automatically.
+    Settled,
+}
+
+/// The revision that was last sent to the cluster.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Current {
+    pub revision: Arc<Revision>,
+    pub rollout: Rollout,
+}
+
+/// What Freshet remembers of a Component across restarts.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Stored {
+    pub(crate) current: Option<Current>,
+    /// The id of the cluster that the current revision was sent to.
+    pub cluster: String,
+    /// The number of objects in the current revision.
+    pub objects: usize,
+    /// Whether another revision was applied in that cluster when the current one began.
+    pub began_as_upgrade: bool,
+    /// The random values that the revisions up to the current one have generated.
+    pub generated_values: GeneratedValues,
+
+    /// How far the pre-hooks of a revision that has not begun have come.
+    pub pre_hooks: Option<HookRun>,
+    /// The random values of a revision that has not begun, with that revision's key.
+    pub staged_values: Option<(Digest, GeneratedValues)>,
+    /// The source's revision while it is held, so that `freshet diff` can show it.
+    pub pending: Option<Arc<Revision>>,
+
+    /// The recent revisions, as the status shows them.
+    pub history: History,
+    /// The revisions of the history, by number.
+    pub revisions: BTreeMap<i64, Arc<Revision>>,
+    /// The rollback that is in force.
+    pub rollback: Option<Rollback>,
+
+    /// The last value of the rollback annotation that was acted on, and why it was refused.
+    pub last_rollback_request: Option<(String, Option<String>)>,
+    /// The values of the rollback annotation that were acted on.
+    pub handled_rollbacks: HandledTokens,
+    /// The values of the approval annotation that were used.
+    pub handled_approvals: HandledTokens,
+    /// What the source last had under an exact version.
+    pub published: Option<PublishedVersion>,
+}
+
+impl Stored {
+    /// Sets the current revision from what [`Self::applied`], [`Self::attempted`] and
+    /// [`Self::post_hooks`] gave. Set the history first.
+    pub fn restore_current(
+        &mut self,
+        applied: Option<Arc<Revision>>,
+        attempted: Option<Arc<Revision>>,
+        post_hooks: Option<HookRun>,
+    ) {
+        self.current = match (applied, attempted) {
+            (previous, Some(revision)) => {
+                let rollout = match post_hooks.filter(|run| run.is_for(&revision)) {
+                    Some(run) => Rollout::PostHooks { previous, run },
+                    None => Rollout::Applying { previous },
+                };
+                Some(Current { revision, rollout })
+            }
+            (Some(revision), None) if self.history.newest().is_some_and(|it| it.healthy) => {
+                Some(Current { revision, rollout: Rollout::Settled })
+            }
+            (Some(revision), None) => Some(Current { revision, rollout: Rollout::Verifying }),
+            (None, None) => None,
+        };
+    }
+
+    /// The revision that was last sent to the cluster, completely or in part.
+    pub fn current(&self) -> Option<&Arc<Revision>> {
+        self.current.as_ref().map(|current| &current.revision)
+    }
+
+    /// The last revision whose objects were all written, and whose hooks all ran.
+    pub fn applied(&self) -> Option<&Arc<Revision>> {
+        let current = self.current.as_ref()?;
+        match &current.rollout {
+            Rollout::Applying { previous } | Rollout::PostHooks { previous, .. } => {
+                previous.as_ref()
+            }
+            Rollout::Verifying | Rollout::Settled => Some(&current.revision),
+        }
+    }
+
+    /// The current revision, while it is not applied yet.
+    pub fn attempted(&self) -> Option<&Arc<Revision>> {
+        let current = self.current.as_ref()?;
+        match current.rollout {
+            Rollout::Applying { .. } | Rollout::PostHooks { .. } => Some(&current.revision),
+            Rollout::Verifying | Rollout::Settled => None,
+        }
+    }
+
+    /// How far the post-hooks of the current revision have come.
+    pub fn post_hooks(&self) -> Option<&HookRun> {
+        match self.rollout()? {
+            Rollout::PostHooks { run, .. } => Some(run),
+            Rollout::Applying { .. } | Rollout::Verifying | Rollout::Settled => None,
+        }
+    }
+
+    /// The digests of the content that must stay available, whatever room it takes.
+    pub fn required_digests(&self) -> Vec<Digest> {
+        let last_good = self.history.last_good().and_then(|it| self.revisions.get(&it.revision));
+        [self.applied(), self.attempted(), last_good, self.rollback_target(), self.pending.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(|revision| revision.digest)
+            .collect()
+    }
+
+    /// The digests of the whole history, newest first.
+    pub fn history_digests(&self) -> impl Iterator<Item = Digest> {
+        self.revisions.values().rev().map(|revision| revision.digest)
+    }
+
+    /// Whether a chart sees `revision` as an upgrade. The answer stays the same once it has begun.
+    pub fn is_upgrade(&self, revision: &Revision, cluster: &str) -> bool {
+        let is_upgrade =
+            if self.is_current(revision) { self.began_as_upgrade } else { self.applied().is_some() };
+        self.cluster == cluster && is_upgrade
+    }
+
+    /// Whether a chart sees `revision` as a rollback. The answer stays the same once it has begun.
+    pub(crate) fn is_rollback(&self, revision: &Revision) -> bool {
+        self.rollback_target().is_some_and(|target| **target == *revision)
+            || self.is_current(revision) && self.history.is_at_rollback()
+    }
+
+    pub(crate) fn rollout(&self) -> Option<&Rollout> {
+        self.current.as_ref().map(|current| &current.rollout)
+    }
+
+    pub(crate) fn set_rollout(&mut self, rollout: Rollout) {
+        if let Some(current) = &mut self.current {
+            current.rollout = rollout;
+        }
+    }
+
+    pub(crate) fn is_current(&self, revision: &Revision) -> bool {
+        self.current().is_some_and(|current| **current == *revision)
+    }
+
+    /// The current revision begins again if its kubeconfig now leads to another cluster.
+    pub(crate) fn has_begun(&self, revision: &Revision, cluster: &str) -> bool {
+        self.cluster == cluster && self.is_current(revision)
+    }
+
+    /// The revision that a rollback goes back to, until that revision has begun.
+    pub(crate) fn rollback_target(&self) -> Option<&Arc<Revision>> {
+        self.revisions.get(&self.rollback.as_ref()?.to?)
+    }
+
+    /// The random values to render `revision` with.
+    pub(crate) fn generated_values_for(&self, revision: &Revision) -> &GeneratedValues {
+        let staged = self.staged_values.as_ref().filter(|(key, _)| *key == revision.key());
+        staged.map_or(&self.generated_values, |(_, values)| values)
+    }
+
+    /// The values of a new revision stay apart until it begins, because it may never begin.
+    pub(crate) fn keep_generated_values(&mut self, revision: &Revision, values: GeneratedValues) {
+        if self.is_current(revision) {
+            self.generated_values.extend(values);
+        } else {
+            self.staged_values = (!values.is_empty()).then(|| (revision.key(), values));
+        }
+    }
+
+    /// Makes `rendered` the current revision.
+    pub(crate) fn begin(
+        &mut self,
+        rendered: &RenderedRevision,
+        now: Timestamp,
+        trace_id: Option<String>,
+    ) {
+        let RenderedRevision { revision, cluster, bundle, .. } = rendered;
+        let is_rollback = self.is_rollback(revision);
+        let before = self.current().cloned();
+        let number = self.history.begin(before.as_deref(), revision, now, trace_id, is_rollback);
+        self.revisions.insert(number, revision.clone());
+        self.revisions.retain(|number, _| self.history.has(*number));
+
+        let previous = self.applied().filter(|_| self.cluster == *cluster).cloned();
+        self.began_as_upgrade = self.is_upgrade(revision, cluster);
+        self.current =
+            Some(Current { revision: revision.clone(), rollout: Rollout::Applying { previous } });
+        self.cluster.clone_from(cluster);
+        self.objects = bundle.len();
+        self.pre_hooks = None;
+        if let Some((_, values)) =
+            self.staged_values.take().filter(|(key, _)| *key == revision.key())
+        {
+            self.generated_values.extend(values);
+        }
+        if let Some(rollback) = &mut self.rollback {
+            rollback.to = None;
+        }
+    }
+}

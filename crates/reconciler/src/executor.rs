@@ -1,0 +1,195 @@
+//! Carries out the steps of the life cycle. It does the I/O, and decides nothing.
+
+mod hooks;
+mod objects;
+mod render;
+
+use std::sync::Arc;
+
+use freshet_apply::Applier;
+use freshet_lifecycle::{
+    Event, ObservedComponent, Outcome, PinRequest, Report, Signal, Step, Stored,
+};
+use freshet_proto::status_message;
+use freshet_reason::{Fault, Reason};
+use freshet_record::{RecordStore, set_finalizer};
+use freshet_service::trace::TraceContext;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::context::Context;
+use crate::dependencies::Dependencies;
+use crate::destination::DestinationResolver;
+use crate::events::EventWriter;
+use crate::feed::Subscription;
+use crate::metrics::ComponentMetrics;
+use crate::prune_barrier::BarrierMember;
+use crate::source::ResolvedSource;
+use crate::status::ApplyProgress;
+
+/// What all steps of one pass share.
+#[derive(Clone, Copy)]
+pub struct PassContext<'a> {
+    pub component: &'a ObservedComponent,
+    pub source: &'a ResolvedSource,
+    pub subscription: Option<&'a Subscription>,
+    /// Whether to start no more writes, because there is a newer revision.
+    pub is_superseded: &'a (dyn Fn() -> bool + Sync),
+    pub progress: &'a ApplyProgress,
+}
+
+/// One Component's record, connections and watches.
+pub struct Executor {
+    context: Arc<Context>,
+    wake: Arc<Notify>,
+    record: RecordStore,
+    destinations: DestinationResolver,
+    dependencies: Dependencies,
+    /// `None` while no objects are looked after, so that no watch runs for them.
+    applier: Option<Applier>,
+    barrier: Arc<BarrierMember>,
+    pub events: EventWriter,
+    pub metrics: ComponentMetrics,
+    /// The trace of the last step, if that was not the trace of the pass.
+    pub step_trace: TraceContext,
+}
+
+impl Executor {
+    pub fn new(
+        context: Arc<Context>,
+        component: Arc<ObservedComponent>,
+        record: RecordStore,
+        barrier: Arc<BarrierMember>,
+        wake: &Arc<Notify>,
+    ) -> Self {
+        Self {
+            destinations: DestinationResolver::new(context.clone(), wake.clone()),
+            dependencies: Dependencies::new(context.clone(), wake.clone()),
+            events: EventWriter::new(context.cluster.client().clone()),
+            metrics: context.metrics.of(component),
+            applier: None,
+            step_trace: TraceContext::default(),
+            wake: wake.clone(),
+            context,
+            record,
+            barrier,
+        }
+    }
+
+    /// Lets the engine retry its failed writes and deletions without waiting.
+    pub fn retry_for(&mut self, signals: &[Signal]) {
+        let Some(applier) = &mut self.applier else { return };
+        if signals.contains(&Signal::Refreshed) {
+            applier.retry_all();
+        } else if signals.contains(&Signal::Reconnected) {
+            applier.retry_failures();
+        }
+    }
+
+    pub async fn execute(&mut self, step: Step, stored: &Stored, pass: PassContext<'_>) -> Outcome {
+        // On the heap, so that the pass does not keep room for its largest step.
+        Box::pin(self.try_execute(step, stored, pass)).await.unwrap_or_else(Outcome::RecordFailed)
+    }
+
+    /// An error means that the record could not be used.
+    async fn try_execute(
+        &mut self,
+        step: Step,
+        stored: &Stored,
+        pass: PassContext<'_>,
+    ) -> Result<Outcome, Fault> {
+        let component = pass.component;
+        #[warn(clippy::wildcard_enum_match_arm)]
+        Ok(match step {
+            Step::LoadRecord => Outcome::RecordLoaded(self.record.load().await?.into()),
+            Step::CheckRecord => {
+                self.record.restore_if_deleted(stored).await.map(|()| Outcome::RecordChecked)?
+            }
+            Step::SaveRecord => self.record.save(stored).await.map(|()| Outcome::RecordSaved)?,
+
+            Step::LocatePin(request) => {
+                let answer = self.locate_pin(&request).await;
+                Outcome::PinLocated(request, answer)
+            }
+            Step::PrepareRollback(request) => self.prepare_rollback(request, pass).await,
+            Step::CheckDependencies => {
+                Outcome::DependenciesChecked(self.dependencies.check(component).await)
+            }
+            Step::FindDestinations(keys) => {
+                Outcome::DestinationsFound(self.destinations.resolve(&component.namespace, keys).await)
+            }
+
+            Step::ReadObjects(revision) => self.read_objects(revision, pass).await?,
+            Step::Render(request) => self.render(request, pass).await,
+            Step::Preview(request) => self.preview(request, pass).await?,
+            Step::CheckCertManager(rendered) => self.check_cert_manager(&rendered).await?,
+            Step::StoreObjects(output) => self.store_objects(&output).await?,
+            Step::Begin(output) => self.begin(&output, stored, pass).await?,
+
+            Step::PrepareHooks(request) => self.prepare_hooks(request, component).await?,
+            Step::RunHook(request) => self.run_hook(request, component).await?,
+            Step::CleanUpHooks(cleanup) => self.clean_up_hooks(&cleanup, component).await?,
+
+            Step::Apply(request) => self.apply(&request, stored, pass).await?,
+            Step::Prune(scope) => self.prune(scope, component).await,
+
+            Step::AddFinalizer => self.change_finalizer(component, true, None).await,
+            Step::DeleteObjects(request) => self.delete_objects(&request, component).await?,
+            Step::RemoveFinalizer(event) => self.change_finalizer(component, false, event).await,
+            Step::Rest | _ => {
+                return Err(Fault::new(Reason::InternalError, "this step cannot be carried out"));
+            }
+        })
+    }
+
+    /// Stops what no longer needs watching. Returns when the rest needs a pass with no event.
+    pub fn end_pass(&mut self, report: &Report) -> Option<Instant> {
+        if let Some(claims) = &report.claims {
+            self.barrier.set(claims.clone());
+        }
+        let watches = report.watches?;
+        if !watches.objects {
+            self.applier = None;
+        }
+        if !watches.dependencies {
+            self.dependencies.release();
+        }
+        if !watches.destinations {
+            self.destinations.release();
+        }
+        let objects = self.applier.as_ref().and_then(Applier::wake_at);
+        [objects, self.dependencies.retry_at(), self.destinations.retry_at()].into_iter().flatten().min()
+    }
+
+    async fn locate_pin(&self, request: &PinRequest) -> Result<Option<String>, String> {
+        let heads = match self.context.cache.list_revisions(&request.source).await {
+            Err(status) if status.code() != tonic::Code::NotFound => {
+                return Err(status_message(&status));
+            }
+            heads => heads.unwrap_or_default(),
+        };
+        let digest = request.digest.to_string();
+        Ok(heads.into_iter().find(|head| head.digest == digest).map(|head| head.version))
+    }
+
+    async fn change_finalizer(
+        &mut self,
+        component: &ObservedComponent,
+        is_wanted: bool,
+        last_event: Option<Event>,
+    ) -> Outcome {
+        // The worker ends as soon as the Component is gone, so its Events are written first.
+        if let Some(event) = last_event {
+            self.events.queue(event, TraceContext::default());
+        }
+        self.events.flush(component).await;
+        let result = set_finalizer(self.context.cluster.client(), component, is_wanted).await;
+        Outcome::FinalizerChanged(result.map_err(|error| {
+            if !matches!(error.code(), Some(404 | 409)) {
+                let name = component.owner().name;
+                tracing::warn!(component = name, "cannot change the finalizer: {error}");
+            }
+            Fault::new(error.typed_reason(), error.to_string())
+        }))
+    }
+}

@@ -1,0 +1,105 @@
+//! The steps that write and delete a Component's objects.
+
+use freshet_apply::{Applier, PruneOutcome, PruneScope, Redactor};
+use freshet_lifecycle::{
+    ApplyRequest, ApplyResult, DeleteRequest, ObservedComponent, Outcome, RenderedRevision, Stored,
+};
+use freshet_reason::Fault;
+use freshet_service::trace::{self, TraceContext};
+
+use super::{Executor, PassContext};
+use crate::destination::Destination;
+use crate::reconcile_trace;
+
+impl Executor {
+    pub(super) async fn apply(
+        &mut self,
+        request: &ApplyRequest,
+        stored: &Stored,
+        pass: PassContext<'_>,
+    ) -> Result<Outcome, Fault> {
+        let RenderedRevision { revision, bundle, redactor, .. } = &*request.rendered;
+        let digest = revision.digest.to_string();
+        trace::set("freshet.digest", digest.clone());
+        let destination = self.destinations.of(revision)?;
+        let applier = self.take_applier(&destination, redactor.clone(), pass.component);
+        let applier = self.applier.insert(applier);
+
+        let plan = applier.plan(bundle, &mut self.record.inventory).await;
+        let has_new_content = plan.has_new_content();
+        if has_new_content {
+            self.record.save_without_cleanup(stored).await?;
+        }
+        let is_repair = !(has_new_content || request.is_new || plan.is_empty());
+        let write = async {
+            let inventory = &mut self.record.inventory;
+            let changes = applier.apply(plan, inventory, pass.is_superseded, &pass.progress.written).await;
+            if changes.created + changes.configured + changes.repaired.len() > 0 {
+                trace::keep();
+            }
+            if !changes.repaired.is_empty() {
+                self.step_trace = TraceContext::current();
+            }
+            changes
+        };
+        let changes = if is_repair {
+            // A repair gets a trace of its own, whichever change the pass may be waiting for.
+            let span = reconcile_trace::span("repair drift", &TraceContext::default(), pass.component);
+            span.with("freshet.digest", digest).run(write).await
+        } else {
+            write.await
+        };
+        self.metrics.count_writes(&changes);
+        let statuses = applier.statuses(&self.record.inventory);
+        Ok(Outcome::Applied(ApplyResult::new(changes, statuses, has_new_content)))
+    }
+
+    pub(super) async fn prune(&mut self, scope: PruneScope, component: &ObservedComponent) -> Outcome {
+        let Some(applier) = &mut self.applier else { return Outcome::Pruned(None) };
+        if scope == PruneScope::Unwanted
+            && applier.has_unread_candidates(&self.record.inventory)
+            && !self.barrier.may_delete(component, None, &self.wake)
+        {
+            applier.postpone_pruning();
+            return Outcome::Pruned(None);
+        }
+        Outcome::Pruned(self.run_prune(scope).await)
+    }
+
+    pub(super) async fn delete_objects(
+        &mut self,
+        request: &DeleteRequest,
+        component: &ObservedComponent,
+    ) -> Result<Outcome, Fault> {
+        if !self.barrier.may_delete(component, request.source.as_ref(), &self.wake) {
+            return Ok(Outcome::ObjectsDeleted(None));
+        }
+        let destination = self.destinations.get(&request.destination)?;
+        self.applier = Some(self.take_applier(&destination, Redactor::default(), component));
+        Ok(Outcome::ObjectsDeleted(self.run_prune(PruneScope::Everything).await))
+    }
+
+    async fn run_prune(&mut self, scope: PruneScope) -> Option<PruneOutcome> {
+        let pruned = self.applier.as_mut()?.prune(&mut self.record.inventory, scope).await;
+        self.metrics.count_deletions(pruned.deleted.len());
+        Some(pruned)
+    }
+
+    /// The applier for `destination`, with the Component's present rights and policy.
+    fn take_applier(
+        &mut self,
+        destination: &Destination,
+        redactor: Redactor,
+        component: &ObservedComponent,
+    ) -> Applier {
+        let cluster = &destination.cluster;
+        let same = self.applier.take().filter(|it| it.cluster().shares_connections_with(cluster));
+        let mut applier = same.unwrap_or_else(|| {
+            let owner = destination.owner(component);
+            Applier::new(cluster.clone(), owner, self.context.owners.clone(), self.wake.clone())
+        });
+        let policy = component.policy(redactor, &self.context.args.protected_kinds);
+        applier.configure(destination.identity.clone(), policy);
+        applier
+    }
+}

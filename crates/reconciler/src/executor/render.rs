@@ -1,0 +1,182 @@
+//! The steps that get a revision's content and objects, and add them to the record.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use freshet_lifecycle::{
+    Outcome, RenderOutput, RenderRequest, RenderedRevision, RollbackRequest, SourceHealth, Stored,
+};
+use freshet_proto::status_message;
+use freshet_reason::{Fault, Reason};
+use freshet_render::{RenderContext, Revision};
+use freshet_service::trace::{self, Span};
+
+use super::{Executor, PassContext};
+use crate::feed::Subscription;
+use crate::source::blocking;
+use crate::trust::Trust;
+
+/// How many of the render permits the trusted Components of Freshet's own cluster may have.
+const TRUSTED_RENDERS: usize = 3;
+
+impl Executor {
+    pub(super) async fn read_objects(
+        &mut self,
+        revision: Arc<Revision>,
+        pass: PassContext<'_>,
+    ) -> Result<Outcome, Fault> {
+        let destination = self.destinations.of(&revision)?;
+        let owner = destination.owner(pass.component);
+        let Some(rendered) = self.record.objects(revision.clone(), destination.id, owner).await?
+        else {
+            return Ok(Outcome::ObjectsRead(None));
+        };
+        // The objects are enough to go on with. The content is for a later change of the spec.
+        let is_content_kept = self.record.has_content(revision.digest)
+            || self.keep_content(&revision, pass).await.unwrap_or(true);
+        Ok(Outcome::ObjectsRead(Some((rendered.into(), is_content_kept))))
+    }
+
+    pub(super) async fn render(&mut self, request: RenderRequest, pass: PassContext<'_>) -> Outcome {
+        let result = self.load(&request, pass).await;
+        if let Err(fault) = &result {
+            trace::fail(fault.reason.as_str(), fault);
+        }
+        Outcome::Rendered(request, result)
+    }
+
+    pub(super) async fn preview(
+        &mut self,
+        request: RenderRequest,
+        pass: PassContext<'_>,
+    ) -> Result<Outcome, Fault> {
+        let result = self.load(&request, pass).await;
+        if let Ok(output) = &result {
+            let limit = self.context.args.max_kept_size;
+            self.record.add_content(output.content.clone(), request.revision.digest, limit).await?;
+        }
+        Ok(Outcome::Previewed(request, result))
+    }
+
+    /// The cache may be emptied before the target begins, so the record gets its content first.
+    pub(super) async fn prepare_rollback(
+        &mut self,
+        request: RollbackRequest,
+        pass: PassContext<'_>,
+    ) -> Outcome {
+        let result = match request.target() {
+            Some(target) => self.keep_content(target, pass).await.map(drop),
+            None => Ok(()),
+        };
+        Outcome::RollbackPrepared(request, result)
+    }
+
+    pub(super) async fn check_cert_manager(
+        &self,
+        rendered: &RenderedRevision,
+    ) -> Result<Outcome, Fault> {
+        let cluster = self.destinations.of(&rendered.revision)?.cluster;
+        let found = cluster.resource_of("cert-manager.io/v1", "Certificate").await;
+        let is_absent = found.is_err_and(|failure| failure.typed_reason() == Reason::UnknownKind);
+        Ok(Outcome::CertManagerChecked(!is_absent))
+    }
+
+    pub(super) async fn store_objects(&mut self, output: &RenderOutput) -> Result<Outcome, Fault> {
+        let is_content_kept = self.record.add_revision(output, self.context.args.max_kept_size).await?;
+        Ok(Outcome::ObjectsStored { is_content_kept })
+    }
+
+    pub(super) async fn begin(
+        &mut self,
+        output: &RenderOutput,
+        stored: &Stored,
+        pass: PassContext<'_>,
+    ) -> Result<Outcome, Fault> {
+        let RenderedRevision { revision, cluster, bundle, .. } = &*output.rendered;
+        let is_content_kept = self.record.add_revision(output, self.context.args.max_kept_size).await?;
+        let mut orphans = 0;
+        // In another cluster, nothing is known to be written.
+        if stored.cluster != *cluster {
+            self.applier = None;
+            orphans = std::mem::take(&mut self.record.inventory).objects().count();
+        }
+        pass.progress.start(revision.digest, bundle.len());
+        Ok(Outcome::Begun { is_content_kept, orphans, trace_id: trace::id() })
+    }
+
+    async fn load(
+        &mut self,
+        request: &RenderRequest,
+        pass: PassContext<'_>,
+    ) -> Result<RenderOutput, Fault> {
+        let revision = &request.revision;
+        let span = |name| Span::child(name).with("freshet.digest", revision.digest.to_string());
+        let reason = |fault: &Fault| fault.reason.as_str();
+        let content = span("read content").try_run(self.content(revision, pass), |it| reason(it)).await?;
+        span("render").try_run(self.run_render(request, content, pass), |it| reason(it)).await
+    }
+
+    async fn run_render(
+        &self,
+        request: &RenderRequest,
+        content: Bytes,
+        pass: PassContext<'_>,
+    ) -> Result<RenderOutput, Fault> {
+        let revision = request.revision.clone();
+        let component = pass.component;
+        let destination = self.destinations.of(&revision)?;
+        // A render may wait for its cluster. So no tenant, and no other cluster, gets all permits.
+        let (key, limit) = match Trust::of(&component.namespace, &self.context.args).trusted {
+            true if revision.inputs.kube_config.is_none() => (String::new(), TRUSTED_RENDERS),
+            true => (component.destination(), 1),
+            false => (component.namespace.clone(), 1),
+        };
+        let _permit = self.context.renders.acquire(&key, limit).await;
+
+        let mut context = RenderContext::default();
+        context.cluster = Some((&destination.cluster, destination.client()));
+        context.version.clone_from(&revision.version);
+        context.is_upgrade = request.is_upgrade;
+        context.is_rollback = request.is_rollback;
+        context.generated_values = request.generated_values.clone();
+        let limits = &self.context.args.limits;
+        let rendered =
+            freshet_render::render(content.clone(), &revision.inputs, context, limits).await?;
+        trace::set("freshet.objects", rendered.objects.len());
+        let owner = destination.owner(component);
+        blocking(move || RenderOutput::new(revision, destination.id, content, rendered, &owner)).await
+    }
+
+    /// Returns false if the content is too large for the record.
+    async fn keep_content(&mut self, revision: &Revision, pass: PassContext<'_>) -> Result<bool, Fault> {
+        let content = self.content(revision, pass).await?;
+        self.record.add_content(content, revision.digest, self.context.args.max_kept_size).await
+    }
+
+    /// A revision's bytes: from a local source, the record or the cache.
+    async fn content(&mut self, revision: &Revision, pass: PassContext<'_>) -> Result<Bytes, Fault> {
+        let digest = revision.digest;
+        if let Some(content) = pass.source.local_content(digest) {
+            return Ok(content);
+        }
+        if let Some(content) = self.record.content(digest).await? {
+            return Ok(content);
+        }
+        let read = match &pass.source.health {
+            // A call that hangs would keep the current revision from being repaired.
+            SourceHealth::Unknown(outage) if outage.reason == Reason::CacheUnavailable => {
+                Err(tonic::Status::unavailable(&outage.message))
+            }
+            _ => self.context.cache.read_blob(digest).await,
+        };
+        read.map_err(|status| {
+            let is_lost = matches!(status.code(), tonic::Code::NotFound | tonic::Code::DataLoss);
+            if is_lost && pass.source.has_head(digest) {
+                pass.subscription.map(Subscription::refresh);
+            }
+            let why = status_message(&status);
+            let message = format!("cannot get the bytes of {}: {why}", revision.short());
+            Fault::new(Reason::ContentUnavailable, message)
+        })
+    }
+}

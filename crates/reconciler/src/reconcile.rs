@@ -1,0 +1,204 @@
+//! One pass over one Component: observe, decide, act, report.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use freshet_lifecycle::{Notice, Observation, ObservedComponent, Signal, State, Step, next};
+use freshet_reason::Reason;
+use freshet_record::RecordStore;
+use freshet_service::Backoff;
+use freshet_service::trace;
+use k8s_openapi::api::core::v1::Secret;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::context::Context;
+use crate::executor::{Executor, PassContext};
+use crate::prune_barrier::BarrierMember;
+use crate::reconcile_trace::ReconcileTrace;
+use crate::references::Interest;
+use crate::source::{ResolvedSource, SourceResolver};
+use crate::status::{ApplyProgress, StatusWriter, now};
+
+/// A pass that takes longer than this shows its progress, and gives way to a newer revision.
+pub const SLOW_PASS: Duration = Duration::from_secs(2);
+
+/// All that one Component's worker keeps between passes.
+pub struct Reconciler {
+    context: Arc<Context>,
+    updates: watch::Receiver<Arc<ObservedComponent>>,
+    state: State,
+    source: SourceResolver,
+    was_source_unknown: bool,
+    record_deletion: Interest,
+    executor: Executor,
+    status: StatusWriter,
+    status_retries: Backoff,
+    trace: ReconcileTrace,
+}
+
+impl Reconciler {
+    /// `wake` is notified whenever another pass is due.
+    pub fn new(
+        context: Arc<Context>,
+        updates: watch::Receiver<Arc<ObservedComponent>>,
+        record: RecordStore,
+        barrier: Arc<BarrierMember>,
+        wake: &Arc<Notify>,
+    ) -> Self {
+        let component = updates.borrow().clone();
+        let handled_refresh = component.status.last_handled_refresh.clone();
+        let namespace = &context.args.namespace;
+        Self {
+            state: State::default(),
+            source: SourceResolver::new(context.clone(), wake.clone(), handled_refresh),
+            was_source_unknown: false,
+            record_deletion: context.references.on_deletion::<Secret>(namespace, &record.name(), wake),
+            executor: Executor::new(context.clone(), component, record, barrier, wake),
+            status: StatusWriter::new(context.cluster.client().clone()),
+            status_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
+            trace: ReconcileTrace::default(),
+            context,
+            updates,
+        }
+    }
+
+    /// Runs one pass. Returns when to run the next one if nothing wakes the worker before.
+    ///
+    /// `is_reconnected` says that the API server answers again. `starting` is dropped once the
+    /// source is tracked.
+    pub async fn reconcile(
+        &mut self,
+        component: Arc<ObservedComponent>,
+        is_reconnected: bool,
+        starting: Option<TaskTrackerToken>,
+    ) -> Option<Instant> {
+        let (observation, source) = self.observe(component, is_reconnected).await;
+        drop(starting);
+        let span = self.trace.span(&observation.component, &source.traces);
+        span.run(async {
+            Box::pin(self.decide_and_act(&observation, &source)).await;
+            self.report(&observation).await
+        })
+        .await
+    }
+
+    async fn observe(
+        &mut self,
+        component: Arc<ObservedComponent>,
+        is_reconnected: bool,
+    ) -> (Observation, ResolvedSource) {
+        self.executor.metrics.update(component.clone());
+        if is_reconnected {
+            self.source.retry_now();
+        }
+        let handled_before = self.source.handled_refresh().cloned();
+        let (resolved, observed) = self.source.resolve(&component).await;
+        let is_unknown = resolved.health.is_unknown();
+        let is_source_back = std::mem::replace(&mut self.was_source_unknown, is_unknown) && !is_unknown;
+
+        let mut observation = Observation::new(component, observed);
+        observation.handled_refresh = self.source.handled_refresh().cloned();
+        observation.record_namespace.clone_from(&self.context.args.namespace);
+        let signals = [
+            (observation.handled_refresh != handled_before).then_some(Signal::Refreshed),
+            (is_reconnected || is_source_back).then_some(Signal::Reconnected),
+            self.record_deletion.take_change().then_some(Signal::RecordDeleted),
+        ];
+        observation.signals.extend(signals.into_iter().flatten());
+        (observation, resolved)
+    }
+
+    async fn decide_and_act(&mut self, observation: &Observation, source: &ResolvedSource) {
+        let Self { state, executor, status, .. } = self;
+        let component = &*observation.component;
+        let slow_at = Instant::now() + SLOW_PASS;
+        let is_superseded = || {
+            Instant::now() > slow_at
+                && (self.updates.borrow().generation != component.generation
+                    || self.source.has_changed_since(source))
+        };
+        let pass = PassContext {
+            component,
+            source,
+            subscription: self.source.subscription(),
+            is_superseded: &is_superseded,
+            progress: &ApplyProgress::default(),
+        };
+        let ended = CancellationToken::new();
+        let steps = async {
+            executor.retry_for(&observation.signals);
+            pass_on(state.start_pass(observation, now()), executor);
+            loop {
+                let step = next(state, observation, now());
+                if matches!(step, Step::Rest) {
+                    break;
+                }
+                let outcome = executor.execute(step, state.stored(), pass).await;
+                pass_on(state.advance(outcome, observation, now()), executor);
+            }
+            ended.cancel();
+        };
+        let show_progress = async {
+            ended.run_until_cancelled(sleep_until(slow_at)).await;
+            let permits = &self.context.progress_reports;
+            status.show_progress(component, pass.progress, permits, &ended).await;
+        };
+        tokio::join!(steps, show_progress);
+    }
+
+    async fn report(&mut self, observation: &Observation) -> Option<Instant> {
+        let component = &*observation.component;
+        let report = self.state.end_pass(observation, self.status.shown(component), now());
+        let engine_wakes_at = self.executor.end_pass(&report);
+        if let Some((subscription, digests)) = self.source.subscription().zip(report.retained) {
+            subscription.retain(component.owner(), digests);
+        }
+        self.executor.events.flush(component).await;
+
+        let written = match report.status {
+            Some(status) => self.status.write(component, status).await,
+            None => Ok(()),
+        };
+        let mut status_retry_at = None;
+        match written {
+            Ok(()) => {
+                self.status_retries.reset();
+                for event in report.events {
+                    self.executor.events.write(component, event).await;
+                }
+            }
+            // The Component is gone, and the watch is about to say so.
+            Err(error) if error.code() == Some(404) && component.deleted_at.is_some() => {}
+            Err(error) => {
+                tracing::warn!(component = component.owner().name, "cannot write the status: {error}");
+                status_retry_at = Some(Instant::now() + self.status_retries.next_delay());
+            }
+        }
+        self.trace.end(report.is_unfinished);
+        let wake_at = report.wake_at.map(Instant::from_std);
+        [wake_at, engine_wakes_at, status_retry_at, self.source.retry_at()].into_iter().flatten().min()
+    }
+}
+
+/// Passes what the life cycle has to tell on to the Events, the metrics and the trace.
+fn pass_on(notices: Vec<Notice>, executor: &mut Executor) {
+    // An Event belongs to the trace of the step that caused it.
+    let step_trace = std::mem::take(&mut executor.step_trace);
+    for notice in notices {
+        #[warn(clippy::wildcard_enum_match_arm)]
+        match notice {
+            Notice::Event(event) => {
+                if event.reason == Reason::Republished {
+                    executor.metrics.count_republication();
+                }
+                executor.events.queue(event, step_trace.clone());
+            }
+            Notice::NewRevisionWanted => trace::keep(),
+            Notice::RevisionApplied(took) => executor.metrics.change_to_applied.observe(took),
+            _ => {}
+        }
+    }
+}

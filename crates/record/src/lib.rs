@@ -1,0 +1,30 @@
+//! What Freshet stores in a cluster about each Component: its *record*.
+//!
+//! A record is a *root* Secret in Freshet's own namespace, and *parts* for what does not fit there.
+//! The root has the header, `record.json`. Everything else is an *item*, compressed with zstd:
+//!
+//! | Item | Content |
+//! |---|---|
+//! | `inventory` | The objects that were written |
+//! | `revisions` | The inputs of each revision in the history, and of the held one |
+//! | `rendered` | The objects and hooks of the current revision |
+//! | `content-<digest>` | The source's bytes |
+//!
+//! The reconciler uses a [`RecordStore`]. Everything else reads through a [`RecordReader`].
+//!
+//! Every release must open what an earlier one stored. `header.rs` says how to add to the format.
+
+#![warn(missing_docs)]
+
+mod finalizer;
+mod header;
+mod items;
+mod reader;
+mod rendered;
+mod secrets;
+mod store;
+
+pub use finalizer::set_finalizer;
+pub use reader::RecordReader;
+pub use secrets::{discard_record, record_namespaces, survey_records};
+pub use store::RecordStore;

@@ -1,0 +1,118 @@
+//! A record, as commands and pages read it.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use freshet_apply::{Cluster, Inventory, Owner, Redactor};
+use freshet_lifecycle::Stored;
+use freshet_proto::Digest;
+use freshet_reason::{Fault, Reason};
+use freshet_render::{LimitArgs, RenderContext, Rendered, Revision, render};
+
+use crate::rendered::StoredObjects;
+use crate::store::RecordStore;
+
+/// A Component's record, as it was when it was opened. A reader writes nothing.
+pub struct RecordReader {
+    store: RecordStore,
+    stored: Stored,
+}
+
+impl RecordReader {
+    /// Reads the record of `owner`. `namespace` is Freshet's own.
+    pub async fn open(cluster: &Cluster, namespace: &str, owner: Owner) -> Result<Self, Fault> {
+        let mut store =
+            RecordStore::new(cluster.client().clone(), namespace.into(), owner, BTreeSet::new());
+        let stored = store.load().await?;
+        Ok(Self { store, stored })
+    }
+
+    /// The objects that were written.
+    pub fn inventory(&self) -> &Inventory {
+        &self.store.inventory
+    }
+
+    /// Whether the inventory is of the cluster with this id.
+    pub fn is_about(&self, cluster: &str) -> bool {
+        self.stored.cluster == cluster
+    }
+
+    /// The revision that was last sent to the cluster.
+    pub fn current(&self) -> Option<&Revision> {
+        self.stored.current().map(|revision| &**revision)
+    }
+
+    /// The revision that is held.
+    pub fn pending(&self) -> Option<&Revision> {
+        self.stored.pending.as_deref()
+    }
+
+    /// The revision with this number in the history.
+    pub fn past(&self, number: i64) -> Option<&Revision> {
+        self.stored.revisions.get(&number).map(|revision| &**revision)
+    }
+
+    /// The source's bytes that have this digest, if the record keeps them.
+    pub async fn content(&mut self, digest: Digest) -> Result<Option<Bytes>, Fault> {
+        self.store.content(digest).await
+    }
+
+    /// A redactor for all that live objects may have from Secrets: the values that any revision was
+    /// given, and the forms that the current revision made of them.
+    pub async fn redactor(&mut self, cluster: &Cluster, limits: &LimitArgs) -> Redactor {
+        let mut redactor = Redactor::default();
+        let mut has_variables = false;
+        for revision in self.stored.revisions.values() {
+            redactor.extend(&revision.inputs.redactor());
+            for value in revision.inputs.secret_variables() {
+                redactor.add(&value.into());
+                has_variables = true;
+            }
+        }
+        if let Some(current) = self.stored.current().filter(|_| has_variables).cloned()
+            && let Ok(rendered) = self.render(&current, cluster, limits).await
+        {
+            redactor.extend(&rendered.redactor);
+        }
+        redactor
+    }
+
+    /// The context for rendering `revision`, or a new spec, with the random values that the
+    /// Component has.
+    pub fn render_context<'a>(
+        &self,
+        cluster: &'a Cluster,
+        revision: Option<&Revision>,
+    ) -> RenderContext<'a> {
+        let stored = &self.stored;
+        let mut context = RenderContext::default();
+        context.cluster = Some((cluster, cluster.client().clone()));
+        context.generated_values = stored.generated_values.clone();
+        context.version = revision.map(|it| it.version.clone()).unwrap_or_default();
+        context.is_upgrade = revision
+            .map_or(stored.applied().is_some(), |it| stored.is_upgrade(it, &stored.cluster));
+        context
+    }
+
+    /// The objects of `revision`. Those of the current revision are the stored ones, so they are
+    /// what the reconciler applies, whichever Helm is installed here.
+    pub async fn render(
+        &mut self,
+        revision: &Revision,
+        cluster: &Cluster,
+        limits: &LimitArgs,
+    ) -> Result<Rendered, Fault> {
+        if self.current() == Some(revision)
+            && let Some(json) = self.store.rendered_item().await?
+            && let Some(stored) = StoredObjects::parse(&json, revision, &self.stored.cluster)
+            && let Some(rendered) = stored.into_rendered()
+        {
+            return Ok(rendered);
+        }
+        let content = self.content(revision.digest).await?.ok_or_else(|| {
+            let message = format!("the cluster has no copy of the bytes of {}", revision.short());
+            Fault::new(Reason::ContentUnavailable, message)
+        })?;
+        render(content, &revision.inputs, self.render_context(cluster, Some(revision)), limits).await
+    }
+}

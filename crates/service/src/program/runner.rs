@@ -1,0 +1,270 @@
+//! Starts a program in its own folder and process group, and enforces its limits.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+use super::confine;
+use super::error::{Error, RunError};
+
+const MAX_STDERR_BYTES: usize = 64 << 10;
+
+/// An executable and its temporary working folder. Dropping this value deletes the folder.
+pub struct Program {
+    name: &'static str,
+    path: PathBuf,
+    folder: tempfile::TempDir,
+    variables: Vec<(String, String)>,
+    timeout: Duration,
+    /// In bytes. Set only for a confined program.
+    memory_limit: Option<usize>,
+}
+
+impl Program {
+    /// Finds `name` on the `PATH` and creates its folder. Each run may take up to `timeout`.
+    pub fn find(name: &'static str, timeout: Duration) -> Result<Self, Error> {
+        let path = locate(name)?;
+        let folder = tempfile::Builder::new()
+            .prefix("freshet-")
+            .tempdir()
+            .map_err(|error| Error::Io(name, error.kind()))?;
+        Ok(Self { name, path, folder, variables: Vec::new(), timeout, memory_limit: None })
+    }
+
+    /// Limits the program to `memory` bytes. If the kernel has Landlock, the program also cannot
+    /// use TCP, or files outside its folder.
+    #[must_use]
+    pub fn confined(mut self, memory: usize) -> Self {
+        self.memory_limit = Some(memory);
+        // Without Landlock, a proxy that does not exist keeps Go programs off the network.
+        for proxy in ["HTTP_PROXY", "HTTPS_PROXY"] {
+            self.set(proxy, "http://127.0.0.1:0");
+        }
+        self.set("GOMEMLIMIT", (memory / 2).to_string());
+        self
+    }
+
+    /// Sets an environment variable for every later run.
+    pub fn set(&mut self, variable: &str, value: impl Into<String>) {
+        self.variables.push((variable.into(), value.into()));
+    }
+
+    /// The working folder, which is also `HOME` and `TMPDIR`.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Writes a file into the folder, readable by this user only. The caller must make sure that
+    /// `path` is relative and has no `..`.
+    pub fn write(&self, path: &str, bytes: &[u8]) -> Result<(), Error> {
+        use std::os::unix::fs::OpenOptionsExt;
+        let path = self.folder().join(path);
+        let write = || {
+            path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+            let mut file = std::fs::File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(&path)?;
+            io::Write::write_all(&mut file, bytes)
+        };
+        write().map_err(|error| Error::Io(self.name, error.kind()))
+    }
+
+    /// Runs the program with `input` on standard input, and returns its standard output.
+    ///
+    /// Dropping the future kills the program and every process that it started.
+    pub async fn output(
+        &self,
+        args: &[impl AsRef<OsStr>],
+        input: &[u8],
+        max_output: usize,
+    ) -> Result<Vec<u8>, RunError> {
+        let failed = |error: io::Error| Error::Io(self.name, error.kind());
+        let mut command = Command::new(&self.path);
+        command.args(args).current_dir(self.folder()).process_group(0).kill_on_drop(true);
+        command
+            .env_clear()
+            .env("HOME", self.folder())
+            .env("TMPDIR", self.folder())
+            .env("LC_ALL", "C")
+            .envs(self.variables.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = match self.memory_limit {
+            Some(_) => confine::spawn(command, &self.path, self.folder()),
+            None => command.spawn(),
+        }
+        .map_err(failed)?;
+        let over_memory = confine::exceeds_memory(child.id(), self.memory_limit);
+        let mut group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(Error::Io(self.name, io::ErrorKind::BrokenPipe).into());
+        };
+        // The program may exit without reading its input, so a broken pipe is no error.
+        let feed = async move { Ok(stdin.write_all(input).await.is_ok()) };
+        let output = async {
+            let output = read(stdout, max_output.saturating_add(1)).await.map_err(failed)?;
+            if output.len() > max_output {
+                Err(Error::TooLarge(self.name, max_output))
+            } else {
+                Ok(output)
+            }
+        };
+        let errors = async {
+            let start = read(&mut stderr, MAX_STDERR_BYTES).await.map_err(failed)?;
+            tokio::io::copy(&mut stderr, &mut tokio::io::sink())
+                .await
+                .map(|_| start)
+                .map_err(failed)
+        };
+        let all = async {
+            let (_, output, errors) = tokio::try_join!(feed, output, errors)?;
+            let status = child.wait().await.map_err(failed)?;
+            // The process id can be reused from now on, so it must not be signalled.
+            group.0 = None;
+            let errors = String::from_utf8_lossy(&errors)
+                .replace(&format!("{}/", self.folder().display()), "");
+            if status.success() {
+                Ok(output)
+            } else {
+                Err(RunError::from_status(self.name, status, errors))
+            }
+        };
+        tokio::select! {
+            outcome = all => outcome,
+            () = over_memory => Err(Error::Memory(self.name).into()),
+            () = tokio::time::sleep(self.timeout) => Err(Error::Timeout(self.name, self.timeout).into()),
+        }
+    }
+}
+
+/// Returns the absolute path of the executable `name` on the `PATH`.
+pub fn locate(name: &'static str) -> Result<PathBuf, Error> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let found =
+        std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.and_then(|path| std::path::absolute(path).ok()).ok_or(Error::Missing(name))
+}
+
+async fn read(from: impl AsyncRead + Unpin, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    from.take(limit as u64).read_to_end(&mut bytes).await.map(|_| bytes)
+}
+
+/// Kills the process group when dropped.
+struct ProcessGroup(Option<Pid>);
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            // This fails only if every process has already ended.
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use freshet_reason::Reason;
+
+    use super::*;
+
+    async fn bash(program: &Program, script: &str) -> Result<String, RunError> {
+        let output = program.output(&["-c", script], b"given", 1000).await?;
+        Ok(String::from_utf8(output).unwrap())
+    }
+
+    /// The message of a script that fails by itself.
+    async fn failure(program: &Program, script: &str) -> String {
+        match bash(program, script).await {
+            Err(RunError::Failed(exit)) => exit.message(),
+            other => panic!("`{script}` did not fail by itself: {other:?}"),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_signal_is_named_and_retried_even_behind_a_wrapper_script() {
+        let program = Program::find("bash", Duration::from_mins(1)).unwrap();
+        for (script, signal) in [
+            ("kill -KILL $$", "9 (SIGKILL)"),
+            ("echo working >&2; kill -TERM $$", "15 (SIGTERM)"),
+            ("(kill -KILL $BASHPID); exit $?", "9 (SIGKILL)"),
+            ("exit 129", "1 (SIGHUP)"),
+            ("exit 168", "40"),
+        ] {
+            let error = bash(&program, script).await.unwrap_err();
+            assert_eq!(error.to_string(), format!("bash was killed by signal {signal}"));
+            assert_eq!(error.reason(), Reason::ProgramKilled);
+            assert!(error.reason().retry().delays().is_some());
+        }
+    }
+
+    #[tokio::test]
+    async fn a_failure_gives_its_stderr_or_else_its_exit_code() {
+        let program = Program::find("bash", Duration::from_mins(1)).unwrap();
+        for (script, message) in [
+            ("echo $PWD/file >&2; exit 1", "file\n"),
+            ("echo >&2; exit 3", "exit code 3, with no message"),
+            ("exit 128", "exit code 128, with no message"),
+            ("exit 255", "exit code 255, with no message"),
+            ("echo usage: git >&2; exit 129", "usage: git\n"),
+        ] {
+            assert_eq!(failure(&program, script).await, message);
+        }
+    }
+
+    #[tokio::test]
+    async fn an_error_does_not_quote_stderr() {
+        let program = Program::find("bash", Duration::from_mins(1)).unwrap();
+        let error = bash(&program, "echo hunter2 >&2; exit 1").await.unwrap_err();
+        assert_eq!(error.to_string(), "bash failed with exit code 1");
+        assert!(!format!("{error:?}").contains("hunter2"));
+    }
+
+    #[tokio::test]
+    async fn a_program_gets_its_input_and_a_clean_environment_and_is_held_to_limits() {
+        let program = Program::find("bash", Duration::from_mins(1)).unwrap();
+        assert_eq!(bash(&program, "read -r a; printf %s \"$a$CARGO\"").await.unwrap(), "given");
+        assert!(matches!(
+            bash(&program, "while echo more; do :; done").await,
+            Err(RunError::Aborted(Error::TooLarge("bash", 1000)))
+        ));
+        let impatient = Program::find("bash", Duration::from_millis(50)).unwrap();
+        assert!(matches!(
+            bash(&impatient, "while :; do :; done").await,
+            Err(RunError::Aborted(Error::Timeout(..)))
+        ));
+        assert!(matches!(Program::find("no-such-program", Duration::ZERO), Err(Error::Missing(_))));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_confined_program_reaches_neither_other_files_nor_the_network() {
+        let (secret, server) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+        );
+        let scripts = [
+            format!(": <{}", secret.path().display()),
+            format!(": </dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port()),
+        ];
+        let find = || Program::find("bash", Duration::from_mins(1)).unwrap();
+        let (free, confined) = (find(), find().confined(1 << 30));
+        bash(&confined, "echo own >file; : <file").await.unwrap();
+        for script in scripts {
+            // This needs Landlock, as Linux 6.7 has it.
+            let refusal = failure(&confined, &script).await;
+            assert!(refusal.contains("Permission denied"), "{refusal}");
+            bash(&free, &script).await.unwrap();
+        }
+    }
+}
