@@ -45,7 +45,12 @@ impl State {
     }
 
     /// Takes in what came of the step that [`next`](crate::next) gave.
-    pub fn advance(&mut self, outcome: Outcome, observation: &Observation, now: Now) -> Vec<Notice> {
+    pub fn advance(
+        &mut self,
+        outcome: Outcome,
+        observation: &Observation,
+        now: Now,
+    ) -> Vec<Notice> {
         if self.pass.save == Save::Done {
             self.pass.save = Save::AtEnd;
         }
@@ -80,7 +85,9 @@ impl State {
                 events.extend(orphans_event(orphans));
             }
 
-            Outcome::HooksPrepared(request, result) => self.on_hooks_prepared(&request, result, now),
+            Outcome::HooksPrepared(request, result) => {
+                self.on_hooks_prepared(&request, result, now)
+            }
             Outcome::HookChecked(request, result) => self.on_hook_checked(request, result, now),
             Outcome::HooksCleanedUp => self.pass.hook_cleanup = None,
 

@@ -103,7 +103,11 @@ impl State {
     ) {
         let revision = &request.rendered.revision;
         if let Err(fault) = result {
-            return self.setbacks.add(revision, Fault::new(Reason::HookWaiting, fault.message), now);
+            return self.setbacks.add(
+                revision,
+                Fault::new(Reason::HookWaiting, fault.message),
+                now,
+            );
         }
         let run = HookRun::new(revision, now.timestamp);
         match request.phase {

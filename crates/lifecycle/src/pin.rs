@@ -78,8 +78,9 @@ impl State {
         };
         let earlier = self.pin.take().filter(|(asked, _)| *asked == request);
         let earlier = earlier.and_then(|(_, answer)| answer.err());
-        let answer = version
-            .map_err(|why| Setback::after(earlier.as_ref(), unavailable(request.digest, &why), now));
+        let answer = version.map_err(|why| {
+            Setback::after(earlier.as_ref(), unavailable(request.digest, &why), now)
+        });
         self.pin = Some((request, answer));
     }
 }

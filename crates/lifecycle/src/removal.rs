@@ -64,10 +64,11 @@ pub fn result_of(pruned: Option<&PruneOutcome>) -> Result<(), String> {
 /// It needs neither the source nor the cache.
 fn finalize(situation: Situation<'_>) -> Option<Step> {
     let Situation { state, stored, component, .. } = situation;
-    let leave = |message| Some(Step::RemoveFinalizer(Some(Event::warning(Reason::Orphaned, message))));
-    let leave_because =
-        |why: &str| leave(format!("objects are left in the cluster: {why}"));
-    let retry_or_leave = |why: &str| retry_at(situation).map_or_else(|| leave_because(why), |_| None);
+    let leave =
+        |message| Some(Step::RemoveFinalizer(Some(Event::warning(Reason::Orphaned, message))));
+    let leave_because = |why: &str| leave(format!("objects are left in the cluster: {why}"));
+    let retry_or_leave =
+        |why: &str| retry_at(situation).map_or_else(|| leave_because(why), |_| None);
 
     let spec = match (&component.spec, deletes_objects(situation)) {
         (_, Some(false)) => return Some(Step::RemoveFinalizer(None)),
@@ -75,7 +76,9 @@ fn finalize(situation: Situation<'_>) -> Option<Step> {
         _ => return leave_because("the Component is suspended, or its spec is unreadable"),
     };
     match (&state.record, &state.setbacks.record) {
-        (RecordState::Failed { .. }, Some(setback)) => return retry_or_leave(&setback.fault.message),
+        (RecordState::Failed { .. }, Some(setback)) => {
+            return retry_or_leave(&setback.fault.message);
+        }
         (RecordState::Unread, _) => return Some(Step::LoadRecord),
         _ => {}
     }

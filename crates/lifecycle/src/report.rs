@@ -155,7 +155,8 @@ impl State {
         if !observation.source.health.is_unknown() {
             return None;
         }
-        let (since, _) = *self.source_unknown_since.insert(earlier.unwrap_or((now.instant, generation)));
+        let (since, _) =
+            *self.source_unknown_since.insert(earlier.unwrap_or((now.instant, generation)));
         let patience = if is_new_spec { FIRST_FETCH_PATIENCE } else { OUTAGE_PATIENCE };
         Some(since + patience).filter(|until| now.instant < *until)
     }

@@ -72,10 +72,10 @@ pub fn is_over(selection: &Selection, situation: Situation<'_>) -> bool {
         && (rollback.to.is_none() || !selection.stays_rolled_back);
     let has_new_spec =
         component.spec.as_ref().is_ok_and(|spec| stable_hash::of_spec(spec) != rollback.spec);
-    let has_new_inputs = rollback
-        .inputs
-        .zip(source.wanted_inputs())
-        .is_some_and(|(then, (source_id, inputs))| then != stable_hash::of_inputs(source_id, inputs));
+    let has_new_inputs =
+        rollback.inputs.zip(source.wanted_inputs()).is_some_and(|(then, (source_id, inputs))| {
+            then != stable_hash::of_inputs(source_id, inputs)
+        });
     has_moved_on || has_new_spec || has_new_inputs
 }
 
@@ -106,13 +106,19 @@ fn begin(number: i64, to: &Revision, situation: Situation<'_>) -> Option<(Rollba
     let rollback = Rollback {
         to: Some(number),
         rejected: earlier.map_or_else(|| from.to_status(), |it| it.rejected.clone()),
-        offered: wanted(situation).revision().map(|it| it.digest).or(earlier.and_then(|it| it.offered)),
+        offered: wanted(situation)
+            .revision()
+            .map(|it| it.digest)
+            .or(earlier.and_then(|it| it.offered)),
         spec: stable_hash::of_spec(component.spec.as_ref().ok()?),
         inputs: (!changes_only_bytes).then(|| stable_hash::of_inputs(source_id, inputs)),
     };
     let present = stored.history.newest()?.revision;
     let (from, to) = (from.short(), to.short());
-    Some((rollback, format!("going back from revision {present}, {from}, to revision {number}, {to}")))
+    Some((
+        rollback,
+        format!("going back from revision {present}, {from}, to revision {number}, {to}"),
+    ))
 }
 
 impl State {

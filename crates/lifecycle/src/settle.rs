@@ -93,7 +93,12 @@ impl State {
     }
 
     /// Drops what is known about revisions that are neither candidates nor held.
-    fn forget_other_revisions(&mut self, selection: &Selection, observation: &Observation, now: Now) {
+    fn forget_other_revisions(
+        &mut self,
+        selection: &Selection,
+        observation: &Observation,
+        now: Now,
+    ) {
         let Observation { component, source, .. } = observation;
         let held = selection.held(Situation::new(self, observation, now)).cloned();
         self.setbacks.revisions.retain(|(revision, _)| selection.candidates.contains(revision));

@@ -162,8 +162,11 @@ impl Stored {
 
     /// Whether a chart sees `revision` as an upgrade. The answer stays the same once it has begun.
     pub fn is_upgrade(&self, revision: &Revision, cluster: &str) -> bool {
-        let is_upgrade =
-            if self.is_current(revision) { self.began_as_upgrade } else { self.applied().is_some() };
+        let is_upgrade = if self.is_current(revision) {
+            self.began_as_upgrade
+        } else {
+            self.applied().is_some()
+        };
         self.cluster == cluster && is_upgrade
     }
 

@@ -4,10 +4,10 @@
 //! never covers content that came later. A caller that passes the digest or the id that the user has
 //! read gets an error if something else waits by then.
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{
     APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision, is_digest_prefix,
 };
+use freshet_lifecycle::ObservedComponent;
 use freshet_proto::Digest;
 use tokio::time::Instant;
 

@@ -7,10 +7,10 @@ mod findings;
 
 use std::error::Error;
 
-use freshet_lifecycle::{ObservedComponent};
-use freshet_record::{discard_record, record_namespaces, set_finalizer, survey_records};
 use freshet_api::CRD_NAME;
 use freshet_apply::{ApiError, Owner, Resource};
+use freshet_lifecycle::ObservedComponent;
+use freshet_record::{discard_record, record_namespaces, set_finalizer, survey_records};
 use serde_json::Value;
 
 pub use self::findings::{Finding, Level};

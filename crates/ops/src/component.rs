@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use freshet_lifecycle::{ObservedComponent};
+use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
-
 
 /// Names one Component. It is displayed as `namespace/name`.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,9 +5,9 @@
 
 mod source;
 
-use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_api::FETCHED;
 use freshet_apply::ApiError;
+use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 

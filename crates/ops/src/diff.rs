@@ -11,8 +11,8 @@ mod select;
 
 use std::fmt;
 
-use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_apply::ApiError;
+use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_manifest::{Location, Object};
 use freshet_reason::Fault;
 use freshet_render::RenderContext;

@@ -1,9 +1,8 @@
 //! Components for unit tests.
 
-use freshet_lifecycle::{ObservedComponent};
+use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use serde_json::{Value, json};
-
 
 const TIME: &str = "2026-01-01T00:00:00Z";
 

@@ -6,8 +6,8 @@
 
 use std::time::Duration;
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{FETCHED, REFRESH_ANNOTATION};
+use freshet_lifecycle::ObservedComponent;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::v1::{InvalidateRequest, InvalidateResponse};
 use freshet_proto::{CacheClient, Digest, status_message};

@@ -37,7 +37,7 @@ pub mod tree;
 pub mod wait;
 
 pub use component::{ComponentName, Suspended};
+pub use freshet_lifecycle::COMPONENTS;
 pub use record::{DestinationError, RecordError};
 pub use session::{Changes, Session, SessionError};
 pub use text::{short_digest, with_commas};
-pub use freshet_lifecycle::COMPONENTS;

@@ -3,11 +3,11 @@
 //! The record is in Secrets in Freshet's namespace. The objects are in the session's cluster, unless
 //! `spec.kubeConfig` names another. Both are read with the user's rights.
 
-use freshet_lifecycle::{ObservedComponent};
-use freshet_record::{RecordReader};
 use freshet_api::KeyReference;
 use freshet_apply::{ApiError, Cluster, Failure, Resource};
+use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Fault;
+use freshet_record::RecordReader;
 use freshet_render::kubeconfig_in;
 use freshet_service::address_guard::{self, AddressGuard};
 

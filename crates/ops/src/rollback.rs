@@ -3,8 +3,8 @@
 //! A rollback is requested by an annotation on the Component. The reconciler chooses the revision,
 //! and answers in the status. [`roll_back`] returns when the history has the rollback's new entry.
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{HistoryEntry, ROLLBACK_ANNOTATION};
+use freshet_lifecycle::ObservedComponent;
 use tokio::time::Instant;
 
 use crate::component::{

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_apply::{ApiError, Client, Cluster};
+use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;

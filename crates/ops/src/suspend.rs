@@ -2,7 +2,7 @@
 //!
 //! Both set `spec.suspend`. All the named Components are read first, so a wrong name changes none.
 
-use freshet_lifecycle::{ObservedComponent};
+use freshet_lifecycle::ObservedComponent;
 use serde_json::json;
 
 use crate::component::ComponentName;

@@ -57,7 +57,9 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
         })
         .await;
         cluster
-            .watch(&COMPONENTS, &args.election.selector(), false, |event| controller.on_event(&event))
+            .watch(&COMPONENTS, &args.election.selector(), false, |event| {
+                controller.on_event(&event)
+            })
             .await;
     };
     tokio::select! {
@@ -121,9 +123,7 @@ impl Controller {
     fn update(&mut self, component: ObservedComponent) {
         let owner = component.owner();
         self.context.core_providers.update(&component);
-        if let Some(worker) =
-            self.workers.get(&owner).filter(|worker| !worker.task.is_finished())
-        {
+        if let Some(worker) = self.workers.get(&owner).filter(|worker| !worker.task.is_finished()) {
             worker.updates.send_replace(component.into());
             return;
         }

@@ -76,7 +76,8 @@ impl Dependencies {
         self.retry_at = None;
         let context = self.context.clone();
         let trust = Trust::of(&component.namespace, &context.args);
-        let client = context.cluster.client_as(trust.identity(spec.service_account_name.as_deref()));
+        let client =
+            context.cluster.client_as(trust.identity(spec.service_account_name.as_deref()));
         let implied = context.core_providers.awaited_by(component, &context.args);
         for dependency in spec.depends_on.iter().chain(&implied) {
             let must_exist = spec.depends_on.contains(dependency);

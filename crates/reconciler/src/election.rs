@@ -163,9 +163,9 @@ impl Candidate {
             }
             match timeout_at(until, self.renew()).await.map(|renewed| self.log_failure(renewed)) {
                 Ok(Some(Some(later))) => {
- until = later;
- pause = self.duration / 5;
- }
+                    until = later;
+                    pause = self.duration / 5;
+                }
                 Ok(None) => pause = RETRY.min(self.duration / 5),
                 Ok(Some(None)) | Err(_) => break,
             }
@@ -235,11 +235,14 @@ impl Candidate {
         let namespace = Some(&*self.namespace);
         self.lease = Some(match self.lease {
             Some(_) => {
-                self.with_deadline(self.client.replace(&LEASES.object(namespace, &self.name), &lease))
-                    .await?
+                self.with_deadline(
+                    self.client.replace(&LEASES.object(namespace, &self.name), &lease),
+                )
+                .await?
             }
             None => {
-                self.with_deadline(self.client.create(&LEASES.collection(namespace), &lease)).await?
+                self.with_deadline(self.client.create(&LEASES.collection(namespace), &lease))
+                    .await?
             }
         });
         let until = if holds { began + self.duration * 2 / 3 } else { began };

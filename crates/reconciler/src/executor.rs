@@ -115,9 +115,9 @@ impl Executor {
             Step::CheckDependencies => {
                 Outcome::DependenciesChecked(self.dependencies.check(component).await)
             }
-            Step::FindDestinations(keys) => {
-                Outcome::DestinationsFound(self.destinations.resolve(&component.namespace, keys).await)
-            }
+            Step::FindDestinations(keys) => Outcome::DestinationsFound(
+                self.destinations.resolve(&component.namespace, keys).await,
+            ),
 
             Step::ReadObjects(revision) => self.read_objects(revision, pass).await?,
             Step::Render(request) => self.render(request, pass).await,
@@ -158,7 +158,10 @@ impl Executor {
             self.destinations.release();
         }
         let objects = self.applier.as_ref().and_then(Applier::wake_at);
-        [objects, self.dependencies.retry_at(), self.destinations.retry_at()].into_iter().flatten().min()
+        [objects, self.dependencies.retry_at(), self.destinations.retry_at()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     async fn locate_pin(&self, request: &PinRequest) -> Result<Option<String>, String> {

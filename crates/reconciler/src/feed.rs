@@ -4,8 +4,8 @@
 //! fetch back. `heads` follows the cache's change stream. Both write to the `index`, which wakes the
 //! workers. `retention` keeps the content of their revisions in the cache.
 
-mod index;
 mod heads;
+mod index;
 mod retention;
 mod tracking;
 
@@ -14,11 +14,11 @@ use std::sync::{Arc, Mutex};
 use freshet_apply::{Cluster, Owner};
 use freshet_proto::{CacheClient, Digest, Replicas, SourceId, v1};
 use freshet_service::sync::lock;
-use freshet_service::{ServiceHost, ReadinessCounter};
+use freshet_service::{ReadinessCounter, ServiceHost};
 use tokio::sync::Notify;
 
-use self::index::{SourceIndex, MemberId};
 pub use self::index::{Generation, SourceStatus};
+use self::index::{MemberId, SourceIndex};
 
 #[derive(Clone, Default)]
 pub struct Feed(Arc<Mutex<SourceIndex>>);
@@ -53,7 +53,9 @@ impl Feed {
         };
         host.spawn(fetchers.run_each(move |fetcher| tracker.clone().run(fetcher)));
         let (cache, cluster, namespace) = (cache.clone(), cluster.clone(), namespace.into());
-        host.spawn(retention::Retention { feed: feed.clone(), cache, cluster, namespace, lost }.run());
+        host.spawn(
+            retention::Retention { feed: feed.clone(), cache, cluster, namespace, lost }.run(),
+        );
         feed
     }
 

@@ -47,7 +47,9 @@ impl ReconcilerMetrics {
         metrics.gauges(
             "freshet_component_ready",
             "1 if the Component is Ready",
-            each(|it| vec![Sample::flag([("component", &it.name)], it.is_true(READY) == Some(true))]),
+            each(|it| {
+                vec![Sample::flag([("component", &it.name)], it.is_true(READY) == Some(true))]
+            }),
         );
         metrics.gauges(
             "freshet_component_suspended",

@@ -55,7 +55,11 @@ impl Reconciler {
             state: State::default(),
             source: SourceResolver::new(context.clone(), wake.clone(), handled_refresh),
             was_source_unknown: false,
-            record_deletion: context.references.on_deletion::<Secret>(namespace, &record.name(), wake),
+            record_deletion: context.references.on_deletion::<Secret>(
+                namespace,
+                &record.name(),
+                wake,
+            ),
             executor: Executor::new(context.clone(), component, record, barrier, wake),
             status: StatusWriter::new(context.cluster.client().clone()),
             status_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
@@ -97,7 +101,8 @@ impl Reconciler {
         let handled_before = self.source.handled_refresh().cloned();
         let (resolved, observed) = self.source.resolve(&component).await;
         let is_unknown = resolved.health.is_unknown();
-        let is_source_back = std::mem::replace(&mut self.was_source_unknown, is_unknown) && !is_unknown;
+        let is_source_back =
+            std::mem::replace(&mut self.was_source_unknown, is_unknown) && !is_unknown;
 
         let mut observation = Observation::new(component, observed);
         observation.handled_refresh = self.source.handled_refresh().cloned();
@@ -173,13 +178,19 @@ impl Reconciler {
             // The Component is gone, and the watch is about to say so.
             Err(error) if error.code() == Some(404) && component.deleted_at.is_some() => {}
             Err(error) => {
-                tracing::warn!(component = component.owner().name, "cannot write the status: {error}");
+                tracing::warn!(
+                    component = component.owner().name,
+                    "cannot write the status: {error}"
+                );
                 status_retry_at = Some(Instant::now() + self.status_retries.next_delay());
             }
         }
         self.trace.end(report.is_unfinished);
         let wake_at = report.wake_at.map(Instant::from_std);
-        [wake_at, engine_wakes_at, status_retry_at, self.source.retry_at()].into_iter().flatten().min()
+        [wake_at, engine_wakes_at, status_retry_at, self.source.retry_at()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 }
 

@@ -67,10 +67,8 @@ impl References {
                 WatchEvent::ListDone(_) => {
                     drop(listed.take());
                     let all = lock(&references.0);
-                    let flags = all
-                        .iter()
-                        .filter(|(key, _)| key.0 == K::KIND)
-                        .flat_map(|(_, flags)| flags);
+                    let flags =
+                        all.iter().filter(|(key, _)| key.0 == K::KIND).flat_map(|(_, flags)| flags);
                     flags.for_each(|flag| raise(flag, true));
                 }
                 WatchEvent::Listing | WatchEvent::Listed(_) | WatchEvent::Failed(_) => {}
@@ -87,7 +85,12 @@ impl References {
     }
 
     /// Notifies `wake` when the object may have been deleted.
-    pub fn on_deletion<K: Referenced>(&self, namespace: &str, name: &str, wake: &Arc<Notify>) -> Interest {
+    pub fn on_deletion<K: Referenced>(
+        &self,
+        namespace: &str,
+        name: &str,
+        wake: &Arc<Notify>,
+    ) -> Interest {
         self.interest((K::KIND, namespace.into(), name.into()), true, wake.clone())
     }
 
@@ -99,8 +102,7 @@ impl References {
 }
 
 fn raise(flag: &Weak<ChangeFlag>, maybe_deleted: bool) {
-    if let Some(flag) = flag.upgrade().filter(|flag| maybe_deleted || !flag.deletions_only)
-    {
+    if let Some(flag) = flag.upgrade().filter(|flag| maybe_deleted || !flag.deletions_only) {
         flag.changed.store(true, Ordering::SeqCst);
         flag.wake.notify_one();
     }
@@ -189,18 +191,17 @@ impl<K: Referenced> Reader<K> {
         self.last.insert(result).clone()
     }
 
-    async fn get(
-        &mut self,
-        client: &Client,
-        last: Option<Result<K, Fault>>,
-    ) -> Result<K, Fault> {
+    async fn get(&mut self, client: &Client, last: Option<Result<K, Fault>>) -> Result<K, Fault> {
         let (kind, namespace, name) = &self.interest.key;
         match client.get(&K::RESOURCE.object(Some(namespace), name)).await {
             Ok(found) => {
                 self.retry_at = None;
                 self.backoff.reset();
                 found.ok_or_else(|| {
-                    Fault::new(Reason::NotFound, format!("{kind} {namespace}/{name} does not exist"))
+                    Fault::new(
+                        Reason::NotFound,
+                        format!("{kind} {namespace}/{name} does not exist"),
+                    )
                 })
             }
             // No watch tells when a right is granted, so a timer retries the read.

@@ -56,7 +56,11 @@ impl RemoteClusters {
         lock(&self.peers).values().filter_map(Weak::upgrade).for_each(|peers| peers.on_release());
     }
 
-    pub async fn get(&self, kubeconfig: &[u8], tenant: Tenant) -> Result<Arc<RemoteCluster>, Fault> {
+    pub async fn get(
+        &self,
+        kubeconfig: &[u8],
+        tenant: Tenant,
+    ) -> Result<Arc<RemoteCluster>, Fault> {
         let key = (Digest::of(kubeconfig), tenant.clone());
         if let Some(known) = lock(&self.known).get(&key).and_then(Weak::upgrade) {
             return Ok(known);

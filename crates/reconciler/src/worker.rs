@@ -59,8 +59,9 @@ impl Worker {
         let mut was_slow = false;
         loop {
             // Tracking a source, and looking after applied objects, never wait for this permit.
-            let is_install =
-                starting.is_none() && !was_slow && updates.borrow().status.applied_revision.is_none();
+            let is_install = starting.is_none()
+                && !was_slow
+                && updates.borrow().status.applied_revision.is_none();
             let permit = if is_install {
                 Some(context.installs.acquire(&namespace, CONCURRENT_INSTALLS).await)
             } else {
@@ -70,7 +71,8 @@ impl Worker {
             let component = updates.borrow_and_update().clone();
             let is_reconnected = reconnected_at.take_if(|at| *at <= Instant::now()).is_some();
             // On the heap, so that a sleeping worker does not keep the room for a pass.
-            let mut pass = Box::pin(reconciler.reconcile(component, is_reconnected, starting.take()));
+            let mut pass =
+                Box::pin(reconciler.reconcile(component, is_reconnected, starting.take()));
             let in_time = timeout(SLOW_PASS, &mut pass).await;
             drop(permit);
             was_slow |= in_time.is_err();

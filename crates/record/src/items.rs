@@ -47,7 +47,8 @@ impl Items {
 
     /// Whether the item is inline, or its parts are known to exist.
     pub fn is_present(&self, key: &str) -> bool {
-        self.inline.contains_key(key) || self.parts.get(key).is_some_and(|it| self.secrets.knows(it))
+        self.inline.contains_key(key)
+            || self.parts.get(key).is_some_and(|it| self.secrets.knows(it))
     }
 
     /// The uncompressed item. `None` if it is absent or damaged.
@@ -130,7 +131,8 @@ impl Items {
             RENDERED => INLINE_RENDERED_BYTES,
             REVISIONS => INLINE_OTHER_BYTES,
             _ => {
-                let others = self.inline.iter().filter(|it| ![INVENTORY, RENDERED].contains(&&**it.0));
+                let others =
+                    self.inline.iter().filter(|it| ![INVENTORY, RENDERED].contains(&&**it.0));
                 let used = others.map(|(_, bytes)| bytes.0.len()).sum();
                 ALL_INLINE_OTHER_BYTES.saturating_sub(used).min(INLINE_OTHER_BYTES)
             }

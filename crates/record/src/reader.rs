@@ -113,6 +113,7 @@ impl RecordReader {
             let message = format!("the cluster has no copy of the bytes of {}", revision.short());
             Fault::new(Reason::ContentUnavailable, message)
         })?;
-        render(content, &revision.inputs, self.render_context(cluster, Some(revision)), limits).await
+        render(content, &revision.inputs, self.render_context(cluster, Some(revision)), limits)
+            .await
     }
 }

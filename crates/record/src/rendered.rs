@@ -95,7 +95,8 @@ mod tests {
             "name": "app",
         });
         let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
-        let id = |name| json!({"group": "", "kind": "ConfigMap", "namespace": "shop", "name": name});
+        let id =
+            |name| json!({"group": "", "kind": "ConfigMap", "namespace": "shop", "name": name});
         let metadata = json!({"name": "hook", "namespace": "shop"});
         let hook = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
         json!({

@@ -91,7 +91,12 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn new(client: Client, namespace: String, owner: Owner, mut found: BTreeSet<String>) -> Self {
+    pub fn new(
+        client: Client,
+        namespace: String,
+        owner: Owner,
+        mut found: BTreeSet<String>,
+    ) -> Self {
         found.remove(&root_name(&owner));
         Self { client, namespace, owner, version: None, known_parts: found }
     }

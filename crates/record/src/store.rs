@@ -96,7 +96,8 @@ impl RecordStore {
 
     /// Writes the record again if someone has deleted its root.
     pub async fn restore_if_deleted(&mut self, stored: &Stored) -> Result<(), Fault> {
-        if self.saved.is_some() && self.items.secrets.read_root().await.map_err(unavailable)?.is_none()
+        if self.saved.is_some()
+            && self.items.secrets.read_root().await.map_err(unavailable)?.is_none()
         {
             self.saved = None;
             self.save(stored).await?;
@@ -165,7 +166,11 @@ impl RecordStore {
 
     /// Adds the content and the objects of the revision that is, or is about to be, the current one.
     /// Each is left out if it is larger than `limit`. Returns whether the record has the content.
-    pub async fn add_revision(&mut self, output: &RenderOutput, limit: usize) -> Result<bool, Fault> {
+    pub async fn add_revision(
+        &mut self,
+        output: &RenderOutput,
+        limit: usize,
+    ) -> Result<bool, Fault> {
         let key = content_key(output.rendered.revision.digest);
         let rendered = output.rendered.clone();
         let objects = async {

@@ -20,7 +20,8 @@ pub fn between(
     let mut events = Vec::new();
     for now in &after.conditions {
         let was = before.condition(&now.type_);
-        let is_same = was.is_some_and(|was| (&was.reason, &was.message) == (&now.reason, &now.message));
+        let is_same =
+            was.is_some_and(|was| (&was.reason, &was.message) == (&now.reason, &now.message));
         let Some(reason) = Reason::parse(&now.reason).filter(|_| !is_same) else { continue };
         // Before the first revision, `Applied` repeats the hold that `UpToDate` shows.
         let repeats_hold = after.condition(UP_TO_DATE).is_some_and(|hold| hold.reason == reason);

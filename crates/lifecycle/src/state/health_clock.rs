@@ -33,10 +33,11 @@ impl HealthClock {
     pub fn resume(status: &ComponentStatus, current: &HistoryEntry) -> Self {
         let is_same_revision =
             status.history.first().is_some_and(|shown| shown.revision == current.revision);
-        let healthy = status.condition(HEALTHY).filter(|healthy| {
-            is_same_revision && healthy.last_transition_time.0 >= current.time.0
-        });
-        match healthy.map(|healthy| (Reason::parse(&healthy.reason), &healthy.last_transition_time)) {
+        let healthy = status
+            .condition(HEALTHY)
+            .filter(|healthy| is_same_revision && healthy.last_transition_time.0 >= current.time.0);
+        match healthy.map(|healthy| (Reason::parse(&healthy.reason), &healthy.last_transition_time))
+        {
             Some((Some(Reason::Progressing), since)) => Self::Running { since: since.0 },
             Some((Some(Reason::Timeout), _)) => Self::Overdue,
             _ => Self::Stopped,

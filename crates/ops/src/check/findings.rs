@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{CRD_NAME, FETCHED, READY};
+use freshet_lifecycle::ObservedComponent;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use freshet_lifecycle::{ObservedComponent, DEFAULT_PROTECTED_KINDS};
-use freshet_record::{RecordReader};
 use freshet_apply::{Bundle, ChangeKind, Cluster, DryRunResult, Inventory, Policy, Redactor};
+use freshet_lifecycle::{DEFAULT_PROTECTED_KINDS, ObservedComponent};
 use freshet_manifest::{Object, ObjectId};
+use freshet_record::RecordReader;
 use freshet_render::{LimitArgs, Rendered};
 use serde_json::Value;
 

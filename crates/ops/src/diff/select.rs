@@ -1,9 +1,9 @@
 //! Which two sides of a live Component are compared. No I/O.
 
-use freshet_lifecycle::{ObservedComponent};
-use freshet_record::{RecordReader};
 use freshet_api::{FETCHED, UP_TO_DATE, is_digest_prefix};
+use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
+use freshet_record::RecordReader;
 use freshet_render::Revision;
 
 use super::DiffError;
@@ -42,7 +42,9 @@ impl<'a> KnownRevisions<'a> {
             component,
             latest: record.current().cloned(),
             pending: record.pending().cloned(),
-            past: numbers.filter_map(|number| Some((number, record.past(number)?.clone()))).collect(),
+            past: numbers
+                .filter_map(|number| Some((number, record.past(number)?.clone())))
+                .collect(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! What a person can do next about a Component. No I/O.
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{FETCHED, READY};
+use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 
 use crate::component::{ComponentName, is_answered, reason_of};

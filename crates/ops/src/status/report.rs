@@ -1,10 +1,10 @@
 //! What a Component's spec and status mean to a person. No I/O.
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{
     DRIFTED, FETCHED, HistoryEntry, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision,
     READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
 };
+use freshet_lifecycle::ObservedComponent;
 use jiff::Timestamp;
 use serde_json::Value;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::FETCHED;
+use freshet_lifecycle::ObservedComponent;
 use tokio::time::Instant;
 
 use super::verdict::{Verdict, judge};

@@ -1,7 +1,7 @@
 //! What a Component's status says about one digest. No I/O.
 
-use freshet_lifecycle::{ObservedComponent};
 use freshet_api::{APPLIED, FETCHED, HEALTHY, HistoryEntry, READY, UP_TO_DATE};
+use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 

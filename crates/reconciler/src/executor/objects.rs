@@ -33,7 +33,8 @@ impl Executor {
         let is_repair = !(has_new_content || request.is_new || plan.is_empty());
         let write = async {
             let inventory = &mut self.record.inventory;
-            let changes = applier.apply(plan, inventory, pass.is_superseded, &pass.progress.written).await;
+            let changes =
+                applier.apply(plan, inventory, pass.is_superseded, &pass.progress.written).await;
             if changes.created + changes.configured + changes.repaired.len() > 0 {
                 trace::keep();
             }
@@ -44,7 +45,8 @@ impl Executor {
         };
         let changes = if is_repair {
             // A repair gets a trace of its own, whichever change the pass may be waiting for.
-            let span = reconcile_trace::span("repair drift", &TraceContext::default(), pass.component);
+            let span =
+                reconcile_trace::span("repair drift", &TraceContext::default(), pass.component);
             span.with("freshet.digest", digest).run(write).await
         } else {
             write.await
@@ -54,7 +56,11 @@ impl Executor {
         Ok(Outcome::Applied(ApplyResult::new(changes, statuses, has_new_content)))
     }
 
-    pub(super) async fn prune(&mut self, scope: PruneScope, component: &ObservedComponent) -> Outcome {
+    pub(super) async fn prune(
+        &mut self,
+        scope: PruneScope,
+        component: &ObservedComponent,
+    ) -> Outcome {
         let Some(applier) = &mut self.applier else { return Outcome::Pruned(None) };
         if scope == PruneScope::Unwanted
             && applier.has_unread_candidates(&self.record.inventory)

@@ -37,7 +37,11 @@ impl Executor {
         Ok(Outcome::ObjectsRead(Some((rendered.into(), is_content_kept))))
     }
 
-    pub(super) async fn render(&mut self, request: RenderRequest, pass: PassContext<'_>) -> Outcome {
+    pub(super) async fn render(
+        &mut self,
+        request: RenderRequest,
+        pass: PassContext<'_>,
+    ) -> Outcome {
         let result = self.load(&request, pass).await;
         if let Err(fault) = &result {
             trace::fail(fault.reason.as_str(), fault);
@@ -82,7 +86,8 @@ impl Executor {
     }
 
     pub(super) async fn store_objects(&mut self, output: &RenderOutput) -> Result<Outcome, Fault> {
-        let is_content_kept = self.record.add_revision(output, self.context.args.max_kept_size).await?;
+        let is_content_kept =
+            self.record.add_revision(output, self.context.args.max_kept_size).await?;
         Ok(Outcome::ObjectsStored { is_content_kept })
     }
 
@@ -93,7 +98,8 @@ impl Executor {
         pass: PassContext<'_>,
     ) -> Result<Outcome, Fault> {
         let RenderedRevision { revision, cluster, bundle, .. } = &*output.rendered;
-        let is_content_kept = self.record.add_revision(output, self.context.args.max_kept_size).await?;
+        let is_content_kept =
+            self.record.add_revision(output, self.context.args.max_kept_size).await?;
         let mut orphans = 0;
         // In another cluster, nothing is known to be written.
         if stored.cluster != *cluster {
@@ -111,9 +117,9 @@ impl Executor {
     ) -> Result<RenderOutput, Fault> {
         let revision = &request.revision;
         let span = |name| Span::child(name).with("freshet.digest", revision.digest.to_string());
-        let reason = |fault: &Fault| fault.reason.as_str();
-        let content = span("read content").try_run(self.content(revision, pass), |it| reason(it)).await?;
-        span("render").try_run(self.run_render(request, content, pass), |it| reason(it)).await
+        let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
+        let content = span("read content").try_run(self.content(revision, pass), reason).await?;
+        span("render").try_run(self.run_render(request, content, pass), reason).await
     }
 
     async fn run_render(
@@ -144,17 +150,26 @@ impl Executor {
             freshet_render::render(content.clone(), &revision.inputs, context, limits).await?;
         trace::set("freshet.objects", rendered.objects.len());
         let owner = destination.owner(component);
-        blocking(move || RenderOutput::new(revision, destination.id, content, rendered, &owner)).await
+        blocking(move || RenderOutput::new(revision, destination.id, content, rendered, &owner))
+            .await
     }
 
     /// Returns false if the content is too large for the record.
-    async fn keep_content(&mut self, revision: &Revision, pass: PassContext<'_>) -> Result<bool, Fault> {
+    async fn keep_content(
+        &mut self,
+        revision: &Revision,
+        pass: PassContext<'_>,
+    ) -> Result<bool, Fault> {
         let content = self.content(revision, pass).await?;
         self.record.add_content(content, revision.digest, self.context.args.max_kept_size).await
     }
 
     /// A revision's bytes: from a local source, the record or the cache.
-    async fn content(&mut self, revision: &Revision, pass: PassContext<'_>) -> Result<Bytes, Fault> {
+    async fn content(
+        &mut self,
+        revision: &Revision,
+        pass: PassContext<'_>,
+    ) -> Result<Bytes, Fault> {
         let digest = revision.digest;
         if let Some(content) = pass.source.local_content(digest) {
             return Ok(content);

@@ -141,7 +141,7 @@ impl SourceIndex {
         self.generation += 1;
         if let Some(tracked) = self.sources.get_mut(id) {
             tracked.generation = self.generation;
- tracked.refresh = self.generation;
+            tracked.refresh = self.generation;
         }
         self.announce(id);
         self.generation
@@ -174,7 +174,8 @@ impl SourceIndex {
             .and_then(|(_, position)| {
                 self.heads.get(id).filter(|known| known.sequence >= position.sequence)
             });
-        let change_trace = known.filter(|known| known.received >= joined).map(|it| it.trace.clone());
+        let change_trace =
+            known.filter(|known| known.received >= joined).map(|it| it.trace.clone());
         let answered = tracked.map_or(0, |tracked| tracked.answered);
         let failure =
             tracked.and_then(|tracked| tracked.failure.as_ref()).filter(|_| answered >= joined);
@@ -186,9 +187,10 @@ impl SourceIndex {
             }
             (None, Some(fault)) => SourceHealth::Failing(fault),
             (None, None) if known.is_some() => SourceHealth::Fine,
-            (None, None) => {
-                SourceHealth::Unknown(Fault::new(Reason::Fetching, "waiting for the origin to answer"))
-            }
+            (None, None) => SourceHealth::Unknown(Fault::new(
+                Reason::Fetching,
+                "waiting for the origin to answer",
+            )),
         };
         SourceStatus {
             head: known.map(|known| known.head.clone()),
@@ -282,7 +284,7 @@ impl SourceIndex {
 
     pub fn on_snapshot(&mut self, epoch: String, heads: Vec<v1::Head>) {
         self.epoch = epoch;
- self.has_epoch_mismatch = false;
+        self.has_epoch_mismatch = false;
         self.heads = heads
             .into_iter()
             .filter_map(|head| to_entry(head, TraceContext::default(), self.generation))
@@ -315,7 +317,7 @@ impl SourceIndex {
             Outcome::Confirmed(position) => {
                 self.has_epoch_mismatch = position.epoch != self.epoch;
                 tracked.confirmed = Some((answer.generation, position));
- tracked.failure = None;
+                tracked.failure = None;
             }
             Outcome::Failure(failure) => tracked.failure = Some(failure),
             Outcome::Detached(_) => {}
@@ -334,7 +336,10 @@ fn to_entry(
     head.version = message.version;
     head.etag = message.etag;
     head.changed_at = changed_at.and_then(|at| at.try_into().ok());
-    Some((message.source_id.parse().ok()?, KnownHead { sequence: message.sequence, head, trace, received }))
+    Some((
+        message.source_id.parse().ok()?,
+        KnownHead { sequence: message.sequence, head, trace, received },
+    ))
 }
 
 /// A newer fetcher may give a reason that this build lacks. The message then names that reason.

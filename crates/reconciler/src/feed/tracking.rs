@@ -80,7 +80,8 @@ impl Tracker {
                 }),
             })
         });
-        let (instance, mut answers) = freshet_proto::open_track_stream(fetcher, &self.shard, requests).await?;
+        let (instance, mut answers) =
+            freshet_proto::open_track_stream(fetcher, &self.shard, requests).await?;
         let registration = Registration(self.feed.clone(), instance.into());
         lock(&self.feed.0).set_fetcher(&registration.1, true);
         // This fails only if the stream has ended, and the loop below notices that.
@@ -90,7 +91,9 @@ impl Tracker {
         loop {
             let answer = answers.message().await?.ok_or_else(super::ended)?;
             match answer.outcome {
-                Some(Outcome::Detached(now)) => lock(&self.feed.0).set_detached(&registration.1, now),
+                Some(Outcome::Detached(now)) => {
+                    lock(&self.feed.0).set_detached(&registration.1, now)
+                }
                 _ => lock(&self.feed.0).on_answer(answer),
             }
         }
