@@ -240,7 +240,9 @@ async fn a_stream_ends_when_its_token_is_withdrawn() {
         v1::AttachRequest { message: Some(v1::attach_request::Message::Complete(true)) }
     });
     let mut session =
-        freshet_proto::attach(&endpoint, late.chain(futures::stream::pending())).await.unwrap();
+        freshet_proto::open_attach_stream(&endpoint, late.chain(futures::stream::pending()))
+            .await
+            .unwrap();
     assert!(session.message().await.unwrap().is_some());
     files.write("fetcher", "revoked");
     files.write("ci", &format!("# withdrawn\n{}", token("next")));

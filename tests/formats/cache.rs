@@ -151,9 +151,10 @@ async fn contents(client: &CacheClient) -> Value {
             let blob = client.read_blob(head.digest.parse().unwrap()).await.unwrap();
             let files: Value = match Content::from_blob(blob, &Limits::default()).unwrap() {
                 Content::File(_) => Value::Null,
-                Content::Tree(tree) => {
-                    tree.under("").map(|(path, it)| (path, str::from_utf8(it).unwrap())).collect()
-                }
+                Content::Tree(tree) => tree
+                    .files_under("")
+                    .map(|(path, it)| (path, str::from_utf8(it).unwrap()))
+                    .collect(),
             };
             revisions.push(json!({"head": describe(&head), "files": files}));
         }

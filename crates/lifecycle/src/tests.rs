@@ -1,1 +1,19 @@
+//! Drives the life cycle through a simulated world, which has no I/O and its own clock.
+//!
+//! `world.rs` plays the reconciler and `executor.rs` carries out its steps. `promises.rs` checks every
+//! write. The tables each try the transitions of one subject, and `random.rs` tries random sequences.
 
+mod action;
+mod content;
+mod executor;
+mod faults;
+mod health;
+mod holds;
+mod hooks;
+mod promises;
+mod random;
+mod removal;
+mod rollbacks;
+mod rollouts;
+mod table;
+mod world;

@@ -67,7 +67,7 @@ impl EventWriter {
         let collection = Resource::EVENTS.collection(Some(&component.namespace));
         let span = Span::child("write Event").kind(SpanKind::Client).with("freshet.reason", reason);
         let create = self.client.create::<IgnoredAny>(&collection, &event);
-        if let Err(error) = span.try_run(create, |error| error.reason()).await {
+        if let Err(error) = span.try_run(create, |error| error.typed_reason().as_str()).await {
             tracing::warn!(component = name, "cannot write an Event: {error}");
         }
     }

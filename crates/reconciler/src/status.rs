@@ -74,8 +74,9 @@ impl StatusWriter {
         let summary = status.summary.as_deref().unwrap_or_default();
         let span =
             Span::child("write status").kind(SpanKind::Client).with("freshet.summary", summary);
-        let written: Value =
-            span.try_run(self.client.json_patch(&path, &patch), |error| error.reason()).await?;
+        let written: Value = span
+            .try_run(self.client.json_patch(&path, &patch), |error| error.typed_reason().as_str())
+            .await?;
         let version =
             written["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse().ok());
         self.unseen = version.map(|version| (version, status));

@@ -114,7 +114,8 @@ impl Items {
         root.insert(HEADER.into(), ByteString(header));
         let parts: Vec<_> = self.parts.values().collect();
         let span = Span::child("save record").kind(SpanKind::Client);
-        let written = span.try_run(self.secrets.write_root(root, &parts), |error| error.reason());
+        let written = span
+            .try_run(self.secrets.write_root(root, &parts), |error| error.typed_reason().as_str());
         written.await.map_err(unavailable)?;
         self.has_changed = false;
         Ok(())

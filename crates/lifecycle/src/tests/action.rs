@@ -1,0 +1,194 @@
+//! What people, the source and the cluster can do to a Component.
+
+use std::time::Duration;
+
+use freshet_api::{APPROVE_ANNOTATION, ROLLBACK_ANNOTATION};
+use freshet_proto::Digest;
+use serde_json::{Value, json};
+
+use super::world::World;
+use crate::Signal;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Action {
+    /// The source has this content from now on.
+    Publish(&'static str),
+
+    /// Sets `spec.path`.
+    Edit(&'static str),
+    /// Points the spec at another source, which has this content.
+    SwitchSource(&'static str),
+    NeedApproval(bool),
+    Pin(Option<&'static str>),
+    RollBackOnFailure(bool),
+    Suspend(bool),
+    /// Sets `spec.timeout`, in seconds. It starts at 60.
+    Timeout(u64),
+    /// Sets `deletionPolicy` to `Delete`, or to `Orphan`.
+    DeleteWithComponent(bool),
+    /// Makes the Component a Cluster API provider.
+    BeProvider,
+
+    /// Approves this content as `freshet approve` does, with a value that is new each time.
+    Approve(&'static str),
+    /// Approves this content as a tool does, with the same value each time.
+    ApplyApproval(&'static str),
+    /// Asks for a rollback to this target, with a value that is new each time.
+    RollBack(&'static str),
+    RemoveAnnotations,
+    Refresh,
+    /// Deletes the Component. Another finalizer keeps it for ever.
+    Delete,
+
+    /// Every running hook succeeds, or fails. The next timer then fires.
+    EndHook(bool),
+    /// Someone deletes the hooks' objects. The next timer then fires.
+    DeleteHooks,
+    /// Whether `slow` objects are healthy.
+    Healthy(bool),
+    /// Someone deletes `app`.
+    Drift,
+    DeleteRecord,
+    /// The record loses its objects, and so is like one of the first release. A restart follows.
+    AgeRecord,
+    /// The kubeconfig leads to a new, empty cluster.
+    MoveCluster,
+    Down(Part),
+    Up(Part),
+
+    /// Lets this many seconds pass.
+    Wait(u64),
+    Restart,
+    /// The process dies at the request after this many more, and starts again.
+    CrashAfter(usize),
+    /// The request after this many more fails.
+    FailAfter(usize),
+    /// The request after this many more is carried out, and its answer is lost.
+    LoseAnswerAfter(usize),
+}
+
+/// Something that Freshet relies on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Cache,
+    Cluster,
+    Dependency,
+    CertManager,
+    /// Helm is killed whenever it runs.
+    Helm,
+    Record,
+}
+
+/// What happens to a request.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Trouble {
+    Crash,
+    Failure,
+    LostAnswer,
+}
+
+impl World {
+    /// Carries out `action`, and the passes that follow from it.
+    pub fn act(&mut self, action: Action) {
+        self.promises.on_action(action);
+        let digest = |content| Digest::of(content).to_string();
+        let nonce = self.component["metadata"]["resourceVersion"].clone();
+        match action {
+            Action::Publish(content) => self.publish(content),
+            Action::Edit(path) => self.edit(&["path"], path),
+            Action::SwitchSource(content) => {
+                self.edit(
+                    &["source", "http", "url"],
+                    format!("https://example.com/{}", digest(content)),
+                );
+                self.publish(content);
+            }
+            Action::NeedApproval(is_on) => {
+                self.edit(&["revision", "policy"], if is_on { "Approve" } else { "Follow" });
+            }
+            Action::Pin(content) => self.edit(&["revision", "pin"], content.map(digest)),
+            Action::RollBackOnFailure(is_on) => {
+                self.edit(&["revision", "rollbackOnFailure"], is_on)
+            }
+            Action::Suspend(is_on) => self.edit(&["suspend"], is_on),
+            Action::Timeout(seconds) => self.edit(&["timeout"], format!("{seconds}s")),
+            Action::DeleteWithComponent(is_on) => {
+                self.edit(&["deletionPolicy"], if is_on { "Delete" } else { "Orphan" });
+            }
+            Action::BeProvider => self.edit(&["clusterAPI"], json!({"type": "Core", "name": "a"})),
+
+            Action::Approve(content) => {
+                self.annotate(APPROVE_ANNOTATION, format!("{} {nonce}", digest(content)));
+            }
+            Action::ApplyApproval(content) => self.annotate(APPROVE_ANNOTATION, digest(content)),
+            Action::RollBack(to) => self.annotate(ROLLBACK_ANNOTATION, format!("{to} {nonce}")),
+            Action::RemoveAnnotations => self.metadata()["annotations"] = json!({}),
+            Action::Refresh => self.signals.push(Signal::Refreshed),
+            Action::Delete => {
+                let now = self.now().timestamp;
+                let since = &mut self.metadata()["deletionTimestamp"];
+                if since.is_null() {
+                    *since = json!(crate::observation::api_time(now));
+                }
+            }
+
+            Action::EndHook(succeeds) => {
+                self.cluster
+                    .hooks
+                    .values_mut()
+                    .for_each(|hook| _ = hook.result.get_or_insert(succeeds));
+                return self.wait_for_timer();
+            }
+            Action::DeleteHooks => {
+                self.cluster.hooks.clear();
+                return self.wait_for_timer();
+            }
+            Action::Healthy(is_healthy) => self.cluster.is_slow_healthy = is_healthy,
+            Action::Drift => drop(self.cluster.objects.remove("app")),
+            Action::DeleteRecord => {
+                self.record = None;
+                self.signals.push(Signal::RecordDeleted);
+            }
+            Action::AgeRecord => {
+                self.record.iter_mut().for_each(|record| record.items.objects = None);
+                self.restart();
+            }
+            Action::MoveCluster => self.cluster = self.cluster.successor(),
+            Action::Down(part) => drop(self.down.insert(part)),
+            Action::Up(part) => {
+                if self.down.remove(&part) && part == Part::Cluster {
+                    self.signals.push(Signal::Reconnected);
+                }
+            }
+
+            Action::Wait(seconds) => return self.wait(Duration::from_secs(seconds)),
+            Action::Restart => self.restart(),
+            Action::CrashAfter(requests) => return self.trouble = Some((requests, Trouble::Crash)),
+            Action::FailAfter(requests) => {
+                return self.trouble = Some((requests, Trouble::Failure));
+            }
+            Action::LoseAnswerAfter(requests) => {
+                return self.trouble = Some((requests, Trouble::LostAnswer));
+            }
+        }
+        self.reconcile();
+    }
+
+    fn publish(&mut self, content: &'static str) {
+        self.published.push((self.source_id(), content));
+    }
+
+    fn edit(&mut self, field: &[&str], value: impl Into<Value>) {
+        let value = value.into();
+        let field =
+            field.iter().fold(&mut self.component["spec"], |parent, name| &mut parent[name]);
+        if std::mem::replace(field, value.clone()) != value {
+            let generation = &mut self.metadata()["generation"];
+            *generation = (generation.as_i64().unwrap() + 1).into();
+        }
+    }
+
+    fn annotate(&mut self, name: &str, value: String) {
+        self.metadata()["annotations"][name] = value.into();
+    }
+}

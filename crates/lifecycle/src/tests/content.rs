@@ -1,0 +1,76 @@
+//! What a simulated source holds, and how it renders.
+//!
+//! Content is a few words, such as `"two pre post"`. It renders to the ConfigMap `app`, and to one
+//! that is named after its first word, so every new revision has something to write and to prune.
+//! `spec.path` adds more words, and so stands for any input. These words have a meaning:
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | `pre`, `post` | There is a hook of that name. It is deleted once it has succeeded. |
+//! | `broken` | The render is refused. |
+//! | `invalid` | The API server refuses `app`. |
+//! | `slow` | `app` is in progress until the test says otherwise. |
+//! | `crashing` | `app` has failed. |
+//! | `certificate` | There is a Certificate, which needs cert-manager. |
+//! | `v1.2.0` | The version. |
+
+use freshet_manifest::{Location, Object};
+use freshet_proto::Digest;
+use freshet_reason::{Fault, Reason};
+use freshet_render::{Hook, Rendered};
+use serde_json::{Value, json};
+
+use crate::Head;
+
+pub fn has(words: &str, word: &str) -> bool {
+    words.split(' ').any(|it| it == word)
+}
+
+pub fn first_word(words: &str) -> &str {
+    words.split(' ').next().unwrap()
+}
+
+pub fn head(content: &str) -> Head {
+    let version = content.split(' ').find(|word| word.starts_with("v1.")).unwrap_or_default();
+    Head { version: version.into(), ..Head::new(Digest::of(content)) }
+}
+
+/// The words of a revision: those of its content, and then those of its path.
+pub fn words_of(content: &str, path: &str) -> String {
+    format!("{content} {path}").trim().into()
+}
+
+pub fn render(words: &str, is_rollback: bool) -> Result<Rendered, Fault> {
+    if has(words, "broken") {
+        return Err(Fault::new(Reason::InvalidSyntax, "it is broken"));
+    }
+    let mut rendered = Rendered::default();
+    for name in ["app", first_word(words)] {
+        rendered.objects.push(object("v1", "ConfigMap", &json!({"name": name}), words));
+    }
+    if has(words, "certificate") {
+        let metadata = json!({"name": "certificate"});
+        rendered.objects.push(object("cert-manager.io/v1", "Certificate", &metadata, words));
+    }
+    let hooks = |phase: &str| {
+        let name = if is_rollback { format!("{phase}-rollback") } else { phase.into() };
+        let annotations = json!({"helm.sh/hook-delete-policy": "hook-succeeded"});
+        let job =
+            object("batch/v1", "Job", &json!({"name": name, "annotations": annotations}), words);
+        Vec::from_iter(has(words, phase).then(|| Hook::new(job)))
+    };
+    rendered.chart.pre_hooks = hooks("pre");
+    rendered.chart.post_hooks = hooks("post");
+    Ok(rendered)
+}
+
+/// The words of the revision that an object is of.
+pub fn words_in(body: &Value) -> &str {
+    body["data"]["words"].as_str().unwrap()
+}
+
+fn object(api_version: &str, kind: &str, metadata: &Value, words: &str) -> Object {
+    let data = json!({"words": words});
+    let body = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "data": data});
+    Object::new(body, Location::default()).unwrap()
+}

@@ -1,0 +1,356 @@
+//! Carries out steps in the simulated world, by the rules that each step's doc gives.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use freshet_apply::{
+    ChangeSet, FailedObject, Failure, HookState, ObjectStatuses, PruneOutcome, PruneScope,
+};
+use freshet_manifest::{Health, ObjectId};
+use freshet_proto::Digest;
+use freshet_reason::{Fault, Reason};
+use serde_json::json;
+
+use super::action::Part;
+use super::content::{self, has, words_in, words_of};
+use super::world::World;
+use crate::{
+    ApplyResult, FINALIZER, HookRequest, Observation, Outcome, RenderOutput, RenderRequest,
+    RenderedRevision, Step, Stored,
+};
+
+/// The process has died.
+pub struct Crash;
+
+#[derive(Default)]
+pub struct Cluster {
+    number: usize,
+    /// The words of each object, by name.
+    pub objects: BTreeMap<String, String>,
+    pub hooks: BTreeMap<String, LiveHook>,
+    pub is_slow_healthy: bool,
+}
+
+pub struct LiveHook {
+    mark: String,
+    /// Whether it has succeeded. `None` while it runs.
+    pub result: Option<bool>,
+}
+
+impl Cluster {
+    pub fn successor(&self) -> Self {
+        Self { number: self.number + 1, ..Self::default() }
+    }
+
+    pub fn id(&self) -> String {
+        self.number.to_string()
+    }
+
+    pub fn health_of(&self, name: &str) -> Health {
+        match self.objects.get(name).filter(|_| name == "app") {
+            Some(words) if has(words, "crashing") => Health::Failed("it crashes".into()),
+            Some(words) if has(words, "slow") && !self.is_slow_healthy => {
+                Health::InProgress("it starts".into())
+            }
+            _ => Health::Current,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Record {
+    pub stored: Stored,
+    pub items: Items,
+}
+
+/// What a record has beside the stored state.
+#[derive(Clone, Default)]
+pub struct Items {
+    pub objects: Option<Arc<RenderedRevision>>,
+    content: BTreeSet<String>,
+    /// The objects that may exist, each with the words that it is known to be written with.
+    inventory: BTreeMap<ObjectId, Option<String>>,
+    /// The engine has its own timer for a request that has failed.
+    pub has_failed_requests: bool,
+}
+
+impl World {
+    pub fn execute(&mut self, step: Step, observation: &Observation) -> Result<Outcome, Crash> {
+        let is_up = |world: &Self, part, reason| {
+            if world.down.contains(&part) { Err(Fault::new(reason, "it is down")) } else { Ok(()) }
+        };
+        Ok(match step {
+            Step::Rest => unreachable!(),
+            Step::LoadRecord => self.load()?,
+            Step::CheckRecord if self.save()? => Outcome::RecordChecked,
+            Step::SaveRecord if self.save()? => Outcome::RecordSaved,
+            Step::CheckRecord | Step::SaveRecord => record_failed(),
+
+            Step::LocatePin(request) => {
+                let mut published = self.published.iter();
+                let found = published.find(|(source, it)| {
+                    *source == request.source && Digest::of(it) == request.digest
+                });
+                let answer = is_up(self, Part::Cache, Reason::CacheUnavailable);
+                let answer = answer.map(|()| found.map(|(_, it)| content::head(it).version));
+                Outcome::PinLocated(request, answer.map_err(|fault| fault.message))
+            }
+            Step::PrepareRollback(request) => {
+                self.promises.on_rollback();
+                let content = request.target().map_or(Ok(""), |it| self.content(it.digest));
+                Outcome::RollbackPrepared(request, content.map(drop))
+            }
+            Step::CheckDependencies => Outcome::DependenciesChecked(is_up(
+                self,
+                Part::Dependency,
+                Reason::DependencyNotReady,
+            )),
+            Step::FindDestinations(keys) => {
+                let id = is_up(self, Part::Cluster, Reason::ClusterUnreachable)
+                    .map(|()| self.cluster.id());
+                Outcome::DestinationsFound(keys.into_iter().map(|key| (key, id.clone())).collect())
+            }
+
+            Step::ReadObjects(revision) => {
+                let objects = self.process.items.objects.clone();
+                Outcome::ObjectsRead(
+                    objects.filter(|it| it.revision == revision).map(|it| (it, true)),
+                )
+            }
+            Step::Render(request) => {
+                let result = self.render(&request, observation);
+                Outcome::Rendered(request, result)
+            }
+            Step::Preview(request) => {
+                let result = self.render(&request, observation);
+                Outcome::Previewed(request, result)
+            }
+            Step::CheckCertManager(_) => {
+                Outcome::CertManagerChecked(!self.down.contains(&Part::CertManager))
+            }
+            Step::StoreObjects(output) => {
+                self.add_revision(&output);
+                Outcome::ObjectsStored { is_content_kept: true }
+            }
+            Step::Begin(output) => {
+                self.promises.on_work(&output.rendered);
+                self.add_revision(&output);
+                let mut orphans = 0;
+                if self.process.state.stored().cluster != output.rendered.cluster {
+                    orphans = std::mem::take(&mut self.process.items.inventory).len();
+                }
+                Outcome::Begun { is_content_kept: true, orphans, trace_id: None }
+            }
+
+            Step::PrepareHooks(request) => {
+                self.promises.on_work(&request.rendered);
+                let result = if self.request(|_| {})? { Ok(()) } else { Err(server_error()) };
+                Outcome::HooksPrepared(request, result)
+            }
+            Step::RunHook(request) => {
+                let state = self.run_hook(&request)?;
+                Outcome::HookChecked(request, state)
+            }
+            Step::CleanUpHooks(cleanup) => {
+                for hook in &cleanup.to_delete {
+                    self.request(|world| drop(world.cluster.hooks.remove(&hook.id().name)))?;
+                }
+                Outcome::HooksCleanedUp
+            }
+
+            Step::Apply(request) => self.apply(&request.rendered)?,
+            Step::Prune(scope) => Outcome::Pruned(Some(self.prune(scope)?)),
+            Step::DeleteObjects(_) => {
+                Outcome::ObjectsDeleted(Some(self.prune(PruneScope::Everything)?))
+            }
+            Step::AddFinalizer => self.set_finalizers(&["example.com/other", FINALIZER])?,
+            Step::RemoveFinalizer(event) => {
+                self.events.extend(event.map(|event| event.reason));
+                self.set_finalizers(&["example.com/other"])?
+            }
+        })
+    }
+
+    fn load(&mut self) -> Result<Outcome, Crash> {
+        if self.down.contains(&Part::Record) || !self.request(|_| {})? {
+            return Ok(record_failed());
+        }
+        let Record { stored, items } = self.record.clone().unwrap_or_default();
+        self.process.items = Items { has_failed_requests: false, ..items };
+        Ok(Outcome::RecordLoaded(stored.into()))
+    }
+
+    /// Returns whether the record is known to have everything.
+    fn save(&mut self) -> Result<bool, Crash> {
+        let new = Record {
+            stored: self.process.state.stored().clone(),
+            items: self.process.items.clone(),
+        };
+        let old = self.record.clone().unwrap_or_default();
+        let identity = |it: &Items| (it.inventory.clone(), it.objects.as_ref().map(Arc::as_ptr));
+        if new.stored == old.stored && identity(&new.items) == identity(&old.items) {
+            return Ok(true);
+        }
+        Ok(!self.down.contains(&Part::Record) && self.request(|world| world.record = Some(new))?)
+    }
+
+    fn add_revision(&mut self, output: &RenderOutput) {
+        self.process.items.objects = Some(output.rendered.clone());
+        self.process.items.content.insert(String::from_utf8(output.content.to_vec()).unwrap());
+    }
+
+    fn content(&self, digest: Digest) -> Result<&'static str, Fault> {
+        let content = self.published.iter().map(|(_, it)| *it).find(|it| Digest::of(it) == digest);
+        content
+            .filter(|it| {
+                self.process.items.content.contains(*it) || !self.down.contains(&Part::Cache)
+            })
+            .ok_or_else(|| Fault::new(Reason::ContentUnavailable, "the cache is down"))
+    }
+
+    fn render(
+        &mut self,
+        request: &RenderRequest,
+        observation: &Observation,
+    ) -> Result<RenderOutput, Fault> {
+        let revision = request.revision.clone();
+        let content = self.content(revision.digest)?;
+        let words = words_of(content, &revision.inputs.path);
+        self.log.push(format!("render {words}"));
+        if self.down.contains(&Part::Helm) {
+            return Err(Fault::new(Reason::ProgramKilled, "helm was killed"));
+        }
+        let rendered = content::render(&words, request.is_rollback)?;
+        let owner = observation.component.owner();
+        Ok(RenderOutput::new(revision, self.cluster.id(), content.into(), rendered, &owner))
+    }
+
+    fn run_hook(&mut self, request: &HookRequest) -> Result<Result<HookState, Fault>, Crash> {
+        let name = &request.hook.id().name;
+        Ok(Ok(match self.cluster.hooks.get(name) {
+            Some(live) if live.mark == request.mark => match live.result {
+                None => HookState::Running,
+                Some(true) => HookState::Succeeded,
+                Some(false) => HookState::Failed("it has failed".into()),
+            },
+            _ if request.has_started => HookState::Failed("it was deleted".into()),
+            Some(earlier) if earlier.result.is_none() => HookState::Queued,
+            _ => {
+                let create = |world: &mut Self| {
+                    world.check_hook(request);
+                    world.log.push(format!("run {name}: {}", words_in(request.hook.body())));
+                    let live = LiveHook { mark: request.mark.clone(), result: None };
+                    world.cluster.hooks.insert(name.clone(), live);
+                };
+                if !self.request(create)? {
+                    return Ok(Err(server_error()));
+                }
+                HookState::Running
+            }
+        }))
+        .inspect(|state| self.promises.on_hook_state(request, state.as_ref().ok()))
+    }
+
+    fn apply(&mut self, rendered: &RenderedRevision) -> Result<Outcome, Crash> {
+        let mut has_new_content = false;
+        for (id, body) in rendered.bundle.bodies() {
+            let written = self.process.items.inventory.entry(id.clone()).or_default();
+            written.take_if(|words| words != words_in(&body));
+            has_new_content |= written.is_none();
+        }
+        if has_new_content && !self.save()? {
+            return Ok(record_failed());
+        }
+        self.process.items.has_failed_requests = false;
+        let (mut changes, mut statuses) = (ChangeSet::default(), ObjectStatuses::default());
+        for (id, body) in rendered.bundle.bodies() {
+            let words = words_in(&body);
+            if let Err(failure) = self.write(id, words, rendered, &mut changes)? {
+                statuses.failed.push(FailedObject {
+                    id: id.clone(),
+                    api_version: "v1".into(),
+                    failure,
+                });
+                continue;
+            }
+            self.process.items.inventory.insert(id.clone(), Some(words.into()));
+            let health = self.cluster.health_of(&id.name);
+            statuses.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
+        }
+        Ok(Outcome::Applied(ApplyResult::new(changes, statuses, has_new_content)))
+    }
+
+    fn write(
+        &mut self,
+        id: &ObjectId,
+        words: &str,
+        rendered: &RenderedRevision,
+        changes: &mut ChangeSet,
+    ) -> Result<Result<(), Failure>, Crash> {
+        let count = match self.cluster.objects.get(&id.name) {
+            Some(live) if live == words => return Ok(Ok(())),
+            _ if id.name == "app" && has(words, "invalid") => {
+                return Ok(Err(Failure::with_reason(Reason::Invalid, "it is invalid")));
+            }
+            Some(_) => &mut changes.configured,
+            None => &mut changes.created,
+        };
+        let write = |world: &mut Self| {
+            world.check_write(rendered);
+            if id.name == "app" {
+                world.log.push(format!("write app: {words}"));
+            }
+            world.cluster.objects.insert(id.name.clone(), words.into());
+        };
+        if !self.request(write)? {
+            self.process.items.has_failed_requests = true;
+            return Ok(Err(Failure::with_reason(Reason::ServerError, "the request failed")));
+        }
+        *count += 1;
+        Ok(Ok(()))
+    }
+
+    /// No object of this world is ever in the way of another, so `Obstacles` deletes nothing.
+    fn prune(&mut self, scope: PruneScope) -> Result<PruneOutcome, Crash> {
+        let items = self.process.items.clone();
+        let wanted: Vec<_> =
+            items.objects.iter().flat_map(|it| it.bundle.as_sent()).map(|(id, _)| id).collect();
+        let mut outcome = PruneOutcome::default();
+        for id in items.inventory.keys() {
+            if scope == PruneScope::Obstacles
+                || scope == PruneScope::Unwanted && wanted.contains(&id)
+            {
+                continue;
+            }
+            let delete = |world: &mut Self| {
+                if world.cluster.objects.contains_key(&id.name) {
+                    world.check_deletion(&id.name, items.objects.as_deref());
+                    world.cluster.objects.remove(&id.name);
+                    world.log.push(format!("delete {}", id.name));
+                }
+            };
+            if self.request(delete)? {
+                self.process.items.inventory.remove(id);
+                outcome.deleted.push(id.clone());
+            } else {
+                self.process.items.has_failed_requests |= scope == PruneScope::Unwanted;
+                let failure = Failure::with_reason(Reason::ServerError, "the request failed");
+                outcome.refused.push((id.clone(), failure));
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn set_finalizers(&mut self, finalizers: &[&str]) -> Result<Outcome, Crash> {
+        let is_set = self.request(|world| world.metadata()["finalizers"] = json!(finalizers))?;
+        Ok(Outcome::FinalizerChanged(if is_set { Ok(()) } else { Err(server_error()) }))
+    }
+}
+
+fn server_error() -> Fault {
+    Fault::new(Reason::ServerError, "the request failed")
+}
+
+fn record_failed() -> Outcome {
+    Outcome::RecordFailed(Fault::new(Reason::RecordUnavailable, "the request failed"))
+}

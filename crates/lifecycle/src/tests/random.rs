@@ -1,0 +1,118 @@
+//! Random sequences of actions. `promises.rs` checks each write, and this file that it all settles.
+//!
+//! The seed is fixed. `PROPTEST_RNG_SEED` sets another, and `PROPTEST_CASES` the number of sequences.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::action::{Action, Part};
+use super::world::World;
+
+const CONTENT: &[&str] = &[
+    "one",
+    "two",
+    "three pre",
+    "four post",
+    "five pre post",
+    "six slow",
+    "seven slow post",
+    "eight broken",
+    "nine invalid",
+    "ten crashing",
+];
+const PARTS: &[Part] = &[Part::Cache, Part::Cluster, Part::Dependency, Part::Helm, Part::Record];
+
+fn action() -> impl Strategy<Value = Action> {
+    let content = || select(CONTENT);
+    prop_oneof![
+        10 => content().prop_map(Action::Publish),
+        4 => select(&["", "a", "b", "slow", "pre"][..]).prop_map(Action::Edit),
+        2 => any::<bool>().prop_map(Action::NeedApproval),
+        3 => content().prop_map(Action::Approve),
+        1 => proptest::option::of(content()).prop_map(Action::Pin),
+        3 => select(&["previous", "1", "2"][..]).prop_map(Action::RollBack),
+        2 => any::<bool>().prop_map(Action::RollBackOnFailure),
+        1 => prop::bool::weighted(0.3).prop_map(Action::Suspend),
+        2 => prop::bool::weighted(0.8).prop_map(Action::DeleteWithComponent),
+        6 => prop::bool::weighted(0.8).prop_map(Action::EndHook),
+        1 => any::<bool>().prop_map(Action::Healthy),
+        2 => select(PARTS).prop_map(Action::Down),
+        4 => select(PARTS).prop_map(Action::Up),
+        5 => select(&[1, 30, 70][..]).prop_map(Action::Wait),
+        5 => (0..8_usize).prop_map(Action::CrashAfter),
+        2 => (0..8_usize).prop_map(Action::FailAfter),
+        2 => (0..8_usize).prop_map(Action::LoseAnswerAfter),
+        6 => select(&[Action::Restart, Action::Refresh, Action::Drift][..]),
+        2 => select(&[Action::Delete, Action::RemoveAnnotations, Action::AgeRecord][..]),
+    ]
+}
+
+fn config() -> Config {
+    let mut config = Config { failure_persistence: None, ..Config::default() };
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        config.cases = 1000;
+    }
+    config
+}
+
+/// Ends all trouble, and lets every hook and every timer run out.
+fn calm_down(world: &mut World) {
+    world.trouble = None;
+    PARTS.iter().for_each(|part| world.act(Action::Up(*part)));
+    for _ in 0..8 {
+        world.act(Action::Wait(31));
+        world.act(Action::EndHook(true));
+    }
+}
+
+fn assert_is_silent(world: &mut World) {
+    // A pin that the source has never had is looked for until it comes.
+    let is_pinned = world.observed().revisions().pin.is_some();
+    assert!(world.process.wake_at.is_none() || is_pinned, "it does not come to rest");
+    let before = (world.component.clone(), world.record.as_ref().map(|it| it.stored.clone()));
+    world.log.clear();
+    world.act(Action::Restart);
+    world.act(Action::Wait(100));
+    world.log.retain(|line| !line.starts_with("render"));
+    assert_eq!(world.log, [""; 0], "a restart writes");
+    assert_eq!(world.record.as_ref().map(|it| it.stored.clone()), before.1, "a restart saves");
+    assert_eq!(world.component, before.0, "a restart writes the status");
+}
+
+fn assert_delivers(world: &mut World) {
+    for action in [
+        Action::Suspend(false),
+        Action::Edit(""),
+        Action::Pin(None),
+        Action::Publish("last"),
+        Action::Approve("last"),
+    ] {
+        world.act(action);
+    }
+    let objects: Vec<_> =
+        world.cluster.objects.iter().map(|(name, words)| (&**name, &**words)).collect();
+    assert_eq!(objects, [("app", "last"), ("last", "last")]);
+    assert_eq!(world.observed().status.condition("Ready").unwrap().status, "True");
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn any_sequence_keeps_the_promises_and_settles(actions in prop::collection::vec(action(), 1..40)) {
+        let mut world = World::new();
+        world.act(Action::Publish("one"));
+        actions.iter().for_each(|action| world.act(*action));
+        calm_down(&mut world);
+        assert_is_silent(&mut world);
+        if world.observed().deleted_at.is_some() {
+            assert!(!world.observed().has_finalizer(), "the finalizer stays");
+        } else {
+            assert_delivers(&mut world);
+        }
+    }
+}
