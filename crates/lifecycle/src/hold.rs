@@ -40,15 +40,17 @@ pub fn hold_on(revision: &Revision, situation: Situation<'_>) -> Option<Hold> {
         [stored.applied(), stored.attempted()].iter().flatten().any(|it| it.digest == digest);
 
     if stored.rollback.as_ref().is_some_and(|rollback| !rollback.is_newer(digest)) && !is_approved {
-        Some(Hold::Rollback)
-    } else if let Some(pin) = &rules.pin {
-        // A pin needs no approval: whoever may set it may also approve.
-        (*pin != digest.to_string()).then_some(Hold::Pin)
-    } else if rules.policy == RevisionPolicy::Approve && !is_in_cluster && !is_approved {
-        Some(Hold::Approval)
-    } else {
-        None
+        return Some(Hold::Rollback);
     }
+    if rules.pin.as_ref().is_some_and(|pin| *pin != digest.to_string()) {
+        return Some(Hold::Pin);
+    }
+    // A pin needs no approval: whoever may set it may also approve.
+    let needs_approval = rules.policy == RevisionPolicy::Approve && rules.pin.is_none();
+    if needs_approval && !is_in_cluster && !is_approved {
+        return Some(Hold::Approval);
+    }
+    None
 }
 
 /// Whether the spec has a rule that may hold a revision. While the source has not answered, as after

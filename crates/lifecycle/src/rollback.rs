@@ -140,7 +140,8 @@ impl State {
             self.stored.last_rollback_request = Some((token, begun.as_ref().err().cloned()));
             "as asked"
         } else {
-            self.gave_up_on = self.stored.history.newest().map(|entry| entry.revision);
+            let newest = self.stored.history.newest().map(|entry| entry.revision);
+            self.gave_up_on = newest.filter(|_| begun.is_err());
             "since it was not healthy in time"
         };
         match begun {

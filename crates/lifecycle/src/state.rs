@@ -41,7 +41,7 @@ pub struct State {
     /// How the current revision's objects stand.
     pub(crate) live: Live,
     pub(crate) health_clock: HealthClock,
-    /// The number of the last revision for which an automatic rollback was tried.
+    /// The number of the last revision for which an automatic rollback was refused.
     pub(crate) gave_up_on: Option<i64>,
     /// A refresh has come, and the failed hooks in the record are not released yet.
     pub(crate) must_retry_hooks: bool,

@@ -30,7 +30,7 @@ const MAX_FIELD_CHARS: usize = 1024;
 const MAX_MESSAGE_CHARS: usize = 8192;
 const MAX_SUMMARY_CHARS: usize = 160;
 
-/// With `is_patient`, `Fetched` stays as it is.
+/// With `is_patient`, the source has not answered for a short while, and `Fetched` stays as it is.
 pub fn derive(
     shown: &ComponentStatus,
     findings: &Findings,
@@ -44,8 +44,14 @@ pub fn derive(
         draft.set(FETCHED, conditions::fetched(&source.health, findings));
     }
     if !component.is_suspended() {
-        draft.set_hold(findings, situation);
-        draft.set_delivery(findings, situation);
+        // After a restart, a newer revision is unknown until the source answers, and so is whatever
+        // held or blocked it. What the status says of that stays meanwhile.
+        let awaits_source =
+            is_patient && source.offered.is_none() && shown.history == stored.history.0;
+        if !awaits_source {
+            draft.set_hold(findings, situation);
+        }
+        draft.set_delivery(findings, awaits_source, situation);
     }
     let mut status = draft.finish();
     status.summary =
@@ -137,7 +143,7 @@ impl Draft {
         self.set_or_remove(UP_TO_DATE, conditions::up_to_date(findings, situation));
     }
 
-    fn set_delivery(&mut self, findings: &Findings, situation: Situation<'_>) {
+    fn set_delivery(&mut self, findings: &Findings, awaits_source: bool, situation: Situation<'_>) {
         let Situation { state, stored, .. } = situation;
         // The revision of an earlier spec keeps that spec's generation, so `kubectl wait` waits.
         if !findings.is_for_present_spec && stored.current().is_some() {
@@ -162,6 +168,9 @@ impl Draft {
         }
         let failed = state.live.statuses.iter().flat_map(|statuses| &statuses.failed);
         self.status.failures = failed.take(MAX_LISTED_OBJECTS).map(object_failure).collect();
+        if awaits_source && self.status.condition(APPLIED).is_some_and(|it| it.status == "False") {
+            return;
+        }
         let applied = conditions::applied(findings, situation);
         self.set(READY, conditions::ready(&applied, healthy.as_ref()));
         self.set(APPLIED, applied);

@@ -16,6 +16,8 @@ pub enum Action {
 
     /// Sets `spec.path`.
     Edit(&'static str),
+    /// Changes a Secret that the spec names. It adds these words, as the path does.
+    RotateSecret(&'static str),
     /// Points the spec at another source, which has this content.
     SwitchSource(&'static str),
     NeedApproval(bool),
@@ -59,6 +61,8 @@ pub enum Action {
     /// Lets this many seconds pass.
     Wait(u64),
     Restart,
+    /// The next apply gives way to a newer revision before its first write.
+    Interrupt,
     /// The process dies at the request after this many more, and starts again.
     CrashAfter(usize),
     /// The request after this many more fails.
@@ -96,6 +100,7 @@ impl World {
         match action {
             Action::Publish(content) => self.publish(content),
             Action::Edit(path) => self.edit(&["path"], path),
+            Action::RotateSecret(words) => self.secret = words,
             Action::SwitchSource(content) => {
                 self.edit(
                     &["source", "http", "url"],
@@ -163,6 +168,7 @@ impl World {
 
             Action::Wait(seconds) => return self.wait(Duration::from_secs(seconds)),
             Action::Restart => self.restart(),
+            Action::Interrupt => return self.is_superseded = true,
             Action::CrashAfter(requests) => return self.trouble = Some((requests, Trouble::Crash)),
             Action::FailAfter(requests) => {
                 return self.trouble = Some((requests, Trouble::Failure));

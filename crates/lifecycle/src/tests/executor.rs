@@ -263,7 +263,10 @@ impl World {
         }
         self.process.items.has_failed_requests = false;
         let (mut changes, mut statuses) = (ChangeSet::default(), ObjectStatuses::default());
-        for (id, body) in rendered.bundle.bodies() {
+        if has_new_content && std::mem::take(&mut self.is_superseded) {
+            changes.postponed = rendered.bundle.len();
+        }
+        for (id, body) in rendered.bundle.bodies().skip(changes.postponed) {
             let words = words_in(&body);
             if let Err(failure) = self.write(id, words, rendered, &mut changes)? {
                 statuses.failed.push(FailedObject {

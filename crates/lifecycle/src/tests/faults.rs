@@ -56,7 +56,7 @@ fn the_cache_is_down() {
             },
             Case {
                 given: &[],
-                when: &[Restart, Edit("a")],
+                when: &[Restart, Edit("a"), Wait(3)],
                 does: &["render one a", "write app: one a"],
                 shows: &["history 2 SpecChanged Applied"],
             },

@@ -179,7 +179,7 @@ fn pinned_bytes_are_those_of_the_same_source() {
             // They come from the history, or else from the cache.
             Case {
                 given: &[Publish("two"), Down(Part::Cache)],
-                when: &[Pin(Some("one"))],
+                when: &[Pin(Some("one")), Wait(3)],
                 does: &["render one", "render two", "write app: one", "delete two"],
                 shows: &["UpToDate Pinned"],
             },

@@ -99,6 +99,12 @@ fn only_a_refresh_runs_a_failed_hook_again() {
             },
             Case {
                 given: &[EndHook(false)],
+                when: &[Restart],
+                does: &[],
+                shows: &["Ready HookFailed", "no status write"],
+            },
+            Case {
+                given: &[EndHook(false)],
                 when: &[Restart, Drift],
                 does: &["write app: one"],
                 shows: &["Ready HookFailed"],

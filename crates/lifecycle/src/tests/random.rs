@@ -29,6 +29,7 @@ fn action() -> impl Strategy<Value = Action> {
         10 => content().prop_map(Action::Publish),
         4 => select(&["", "a", "b", "slow", "pre"][..]).prop_map(Action::Edit),
         2 => any::<bool>().prop_map(Action::NeedApproval),
+        1 => select(&["", "c"][..]).prop_map(Action::RotateSecret),
         3 => content().prop_map(Action::Approve),
         1 => proptest::option::of(content()).prop_map(Action::Pin),
         3 => select(&["previous", "1", "2"][..]).prop_map(Action::RollBack),
@@ -44,7 +45,7 @@ fn action() -> impl Strategy<Value = Action> {
         2 => (0..8_usize).prop_map(Action::FailAfter),
         2 => (0..8_usize).prop_map(Action::LoseAnswerAfter),
         6 => select(&[Action::Restart, Action::Refresh, Action::Drift][..]),
-        2 => select(&[Action::Delete, Action::RemoveAnnotations, Action::AgeRecord][..]),
+        2 => select(&[Action::Delete, Action::RemoveAnnotations, Action::AgeRecord, Action::Interrupt][..]),
     ]
 }
 
@@ -61,7 +62,7 @@ fn config() -> Config {
 
 /// Ends all trouble, and lets every hook and every timer run out.
 fn calm_down(world: &mut World) {
-    world.trouble = None;
+    (world.trouble, world.is_superseded) = (None, false);
     PARTS.iter().for_each(|part| world.act(Action::Up(*part)));
     for _ in 0..8 {
         world.act(Action::Wait(31));
@@ -73,20 +74,25 @@ fn assert_is_silent(world: &mut World) {
     // A pin that the source has never had is looked for until it comes.
     let is_pinned = world.observed().revisions().pin.is_some();
     assert!(world.process.wake_at.is_none() || is_pinned, "it does not come to rest");
-    let before = (world.component.clone(), world.record.as_ref().map(|it| it.stored.clone()));
+    let stored = |world: &World| world.record.as_ref().map(|record| record.stored.clone());
+    let (before, status_writes) = (stored(world), world.status_writes);
     world.log.clear();
     world.act(Action::Restart);
     world.act(Action::Wait(100));
     world.log.retain(|line| !line.starts_with("render"));
     assert_eq!(world.log, [""; 0], "a restart writes");
-    assert_eq!(world.record.as_ref().map(|it| it.stored.clone()), before.1, "a restart saves");
-    assert_eq!(world.component, before.0, "a restart writes the status");
+    assert_eq!(stored(world), before, "a restart changes the record");
+    // A suspended Component renders nothing, so it forgets that its source was refused.
+    if !world.observed().is_suspended() {
+        assert_eq!(world.status_writes, status_writes, "a restart writes the status");
+    }
 }
 
 fn assert_delivers(world: &mut World) {
     for action in [
         Action::Suspend(false),
         Action::Edit(""),
+        Action::RotateSecret(""),
         Action::Pin(None),
         Action::Publish("last"),
         Action::Approve("last"),

@@ -235,3 +235,44 @@ fn with_nothing_healthy_to_go_back_to_it_stays_and_says_so_once() {
         }],
     );
 }
+
+#[test]
+fn a_rollback_undoes_a_change_of_the_inputs_too() {
+    check(
+        &[Publish("one")],
+        &[
+            Case {
+                given: &[SwitchSource("two")],
+                when: &[RollBack("previous")],
+                does: &["render one", "render two", "write app: one", "delete two"],
+                shows: &["UpToDate RolledBack"],
+            },
+            Case {
+                given: &[Edit("a"), Edit("b"), RollBack("previous")],
+                when: &[RollBack("previous")],
+                does: &["render one", "render one b", "write app: one"],
+                shows: &["UpToDate RolledBack"],
+            },
+            // Forward again, to what the spec says.
+            Case {
+                given: &[Edit("a"), RollBack("previous")],
+                when: &[RollBack("2")],
+                does: &["render one a", "write app: one a"],
+                shows: &["no UpToDate"],
+            },
+            Case {
+                given: &[RotateSecret("a"), RollBack("previous")],
+                when: &[RotateSecret("b")],
+                does: &["render one b", "write app: one b"],
+                shows: &["no UpToDate"],
+            },
+            // Only the bytes went back, so a new Secret does not bring the rejected ones back.
+            Case {
+                given: &[Publish("two"), RollBack("previous")],
+                when: &[RotateSecret("a")],
+                does: &["render one a", "render two a", "write app: one a"],
+                shows: &["UpToDate RolledBack"],
+            },
+        ],
+    );
+}

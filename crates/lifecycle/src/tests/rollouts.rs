@@ -246,7 +246,12 @@ fn a_provider_needs_cert_manager_and_never_goes_back_a_minor_version() {
             Case {
                 given: &[Publish("two v1.6.0")],
                 when: &[RollBack("previous")],
-                does: &["render one v1.5.0", "write app: one v1.5.0", "delete two"],
+                does: &[
+                    "render one v1.5.0",
+                    "render two v1.6.0",
+                    "write app: one v1.5.0",
+                    "delete two",
+                ],
                 shows: &["UpToDate RolledBack"],
             },
         ],
@@ -269,6 +274,33 @@ fn new_bytes_under_an_old_version_are_applied_with_a_warning() {
                 when: &[Publish("two v1.6.0")],
                 does: &["render two v1.6.0", "write app: two v1.6.0", "delete one"],
                 shows: &["no event Republished"],
+            },
+        ],
+    );
+}
+
+#[test]
+fn an_apply_that_gives_way_prunes_nothing_and_goes_on_at_once() {
+    check(
+        &[Publish("one"), Interrupt],
+        &[
+            Case {
+                given: &[],
+                when: &[Publish("two")],
+                does: &["render two"],
+                shows: &["phase Applying", "no status write", "timer"],
+            },
+            Case {
+                given: &[Publish("two")],
+                when: &[Wait(1)],
+                does: &["write app: two", "delete one"],
+                shows: &["Ready Ready"],
+            },
+            Case {
+                given: &[Publish("two")],
+                when: &[Publish("three")],
+                does: &["render three", "write app: three", "delete one"],
+                shows: &["history 3 SourceChanged Applied, 2 SourceChanged Superseded"],
             },
         ],
     );

@@ -26,11 +26,13 @@ pub struct World {
     pub component: Value,
     /// All that any source has had, oldest first.
     pub published: Vec<(SourceId, &'static str)>,
+    pub secret: &'static str,
     pub cluster: Cluster,
     pub record: Option<Record>,
     pub down: BTreeSet<Part>,
     /// The number of requests that still succeed, and what happens to the next.
     pub trouble: Option<(usize, Trouble)>,
+    pub is_superseded: bool,
     pub signals: Vec<Signal>,
     pub process: Process,
     pub promises: Promises,
@@ -69,10 +71,12 @@ impl World {
         Self {
             component: json!({"metadata": metadata, "spec": spec}),
             published: Vec::new(),
+            secret: "",
             cluster: Cluster::default(),
             record: None,
             down: BTreeSet::new(),
             trouble: None,
+            is_superseded: false,
             signals: Vec::new(),
             process: Process::default(),
             promises: Promises::default(),
@@ -208,7 +212,7 @@ impl World {
             .cluster_api
             .as_ref()
             .map(|it| json!({"spec": it, "files": [], "additionalManifests": ""}));
-        let path = spec.path.clone().unwrap_or_default();
+        let path = content::words_of(spec.path.as_deref().unwrap_or_default(), self.secret);
         let inputs = json!({"path": path, "tailoring": {"provider": provider}});
         let inputs: Inputs = serde_json::from_value(inputs).unwrap();
         let head = self.process.head.clone().map(|(_, head)| head);
