@@ -20,15 +20,13 @@ pub use self::status::{applying_status, panic_report};
 use crate::event::Event;
 use crate::hold::Hold;
 use crate::observation::{Now, Observation};
-use crate::situation::Situation;
+use crate::situation::{OUTAGE_PATIENCE, Situation};
 use crate::state::{RecordState, State};
 use crate::timer::Setback;
 use crate::{removal, rollback};
 
 /// How long a new spec goes without a status while its first fetch runs.
 const FIRST_FETCH_PATIENCE: Duration = Duration::from_secs(2);
-/// How long `Fetched` stays as it is with no answer, so that a service's restart writes no status.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// What the reconciler does at the end of a pass.
 #[derive(Debug, Default)]

@@ -47,12 +47,13 @@ pub fn deadline(selection: &Selection, situation: Situation<'_>) -> Option<Insta
     let entry = stored.history.newest()?;
     let statuses = state.live.statuses.as_ref()?;
     let first = selection.first()?;
-    // Going back is pointless while a newer revision is on its way.
+    // Going back is pointless while a newer revision is on its way, or may be.
     let is_last = stored.is_current(first)
         || matches!(blocker_of(first, selection, situation), Some(Blocker::Unusable(_)));
     let applies = component.revisions().rollback_on_failure
         && stored.rollout() != Some(&Rollout::Settled)
         && is_last
+        && !situation.expects_source()
         && !statuses.is_partial
         && statuses.paused.is_empty()
         && !stored.history.is_at_rollback()

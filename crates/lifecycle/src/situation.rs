@@ -1,6 +1,7 @@
 //! The three inputs of every decision, passed around as one value.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use freshet_reason::Fault;
 use freshet_render::Revision;
@@ -11,6 +12,9 @@ use crate::rendered::RenderedRevision;
 use crate::state::State;
 use crate::step::{DestinationKey, RenderRequest};
 use crate::stored::Stored;
+
+/// How long the source may give no answer before that counts, so that a restart changes nothing.
+pub const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The state, the observation and the time.
 #[derive(Clone, Copy)]
@@ -40,6 +44,14 @@ impl<'a> Situation<'a> {
             self.cluster_of(&rendered.revision) == Some(Ok(&rendered.cluster))
         };
         self.state.loaded().filter(is_reachable)
+    }
+
+    /// Whether the source's first answer is still expected, as just after a restart.
+    pub fn expects_source(self) -> bool {
+        let since = self.state.source_unknown_since.map_or(self.now.instant, |(since, _)| since);
+        self.source.head.is_none()
+            && self.source.health.is_unknown()
+            && self.now.instant < since + OUTAGE_PATIENCE
     }
 
     pub fn render_request(self, revision: &Arc<Revision>, cluster: &str) -> RenderRequest {

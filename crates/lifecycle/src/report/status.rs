@@ -146,7 +146,7 @@ impl Draft {
     fn set_delivery(&mut self, findings: &Findings, awaits_source: bool, situation: Situation<'_>) {
         let Situation { state, stored, .. } = situation;
         // The revision of an earlier spec keeps that spec's generation, so `kubectl wait` waits.
-        if !findings.is_for_present_spec && stored.current().is_some() {
+        if (awaits_source || !findings.is_for_present_spec) && stored.current().is_some() {
             let applied = self.status.condition(APPLIED);
             self.generation = applied.and_then(|it| it.observed_generation).unwrap_or(0);
         }

@@ -208,7 +208,19 @@ fn a_revision_that_is_not_healthy_in_time_is_rolled_back_once() {
                 does: &[],
                 shows: &["Ready Timeout", "no UpToDate"],
             },
+            Case {
+                given: &[Publish("two slow"), Wait(50), Down(Part::Cache)],
+                when: &[Restart, Wait(31)],
+                does: &["render one", "write app: one", "delete two"],
+                shows: &["UpToDate RolledBack"],
+            },
             // Going back is pointless while a newer revision is on its way.
+            Case {
+                given: &[Publish("two slow"), Publish("three pre"), Wait(100)],
+                when: &[Restart],
+                does: &["render three pre"],
+                shows: &["Ready HookRunning"],
+            },
             Case {
                 given: &[Publish("two slow"), Publish("three pre")],
                 when: &[Wait(100)],

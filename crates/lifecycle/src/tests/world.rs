@@ -176,7 +176,7 @@ impl World {
                 self.retry_soon();
             }
         }
-        if self.process.items.has_failed_requests {
+        if self.process.items.has_failed_requests && report.watches.is_some_and(|it| it.objects) {
             self.retry_soon();
         }
         Ok(())

@@ -42,28 +42,28 @@ impl Break {
         match self {
             Self::Backwards => &[
                 [
-                    "reconciler/src/feed/board.rs",
+                    "reconciler/src/feed/index.rs",
                     "position.epoch == self.epoch",
                     "!position.epoch.is_empty()",
                 ],
                 [
-                    "reconciler/src/feed/board.rs",
+                    "reconciler/src/feed/index.rs",
                     "known.sequence >= position.sequence",
                     "known.sequence + position.sequence > 0",
                 ],
             ],
             Self::Deletes => &[[
-                "reconciler/src/delivery/converge.rs",
-                "{ Scope::Unwanted }",
-                "{ if pass.look.offer.is_some() { Scope::Unwanted } else { Scope::Everything } }",
+                "lifecycle/src/next.rs",
+                "{ PruneScope::Unwanted }",
+                "{ if situation.source.offered.is_some() { PruneScope::Unwanted } else { PruneScope::Everything } }",
             ]],
             Self::Orphans => &[[
-                "apply/src/prune.rs",
+                "apply/src/applier/prune.rs",
                 "if pruning.held.is_some() {",
-                "if scope != Scope::Everything {",
+                "if scope != PruneScope::Everything {",
             ]],
             Self::Stale => {
-                &[["apply/src/plan.rs", "_ => Decision::Inspect,", "_ => Decision::Nothing,"]]
+                &[["apply/src/decision.rs", "_ => Decision::Inspect,", "_ => Decision::Nothing,"]]
             }
             Self::Usurps => &[
                 [
@@ -80,13 +80,13 @@ impl Break {
             Self::Noisy => &[
                 [
                     "reconciler/src/worker.rs",
-                    ".chain(resume_at)",
-                    ".chain(resume_at).chain([Instant::now() + SLOW_PASS / 2])",
+                    ".chain(reconnected_at)",
+                    ".chain(reconnected_at).chain([Instant::now() + SLOW_PASS / 2])",
                 ],
                 [
-                    "reconciler/src/status/reporter.rs",
-                    "let after = super::next(before, findings, &now());",
-                    "let mut after = super::next(before, findings, &now()); after.last_handled_refresh = Some(now().0.to_string());",
+                    "lifecycle/src/report/status.rs",
+                    "status.last_handled_refresh.clone_from(&observation.handled_refresh);",
+                    "status.last_handled_refresh = Some(now.timestamp.to_string());",
                 ],
             ],
         }
