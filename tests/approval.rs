@@ -135,23 +135,6 @@ async fn new_bytes_under_an_exact_version_have_an_event_and_a_metric() {
 }
 
 #[tokio::test]
-async fn an_old_approval_that_a_tool_applies_again_releases_nothing() {
-    let world = World::new().await;
-    approving(&world).await;
-    let mut digests = Vec::new();
-    for value in ["two", "three"] {
-        let digest = world.origin.put("/app", app(value));
-        world.annotate("app", "freshet.dev/approve", &digest).await;
-        world.applied("app", &digest).await;
-        digests.push(digest);
-    }
-    world.annotate("app", "freshet.dev/approve", &digests[0]).await;
-    pending(&world, &world.origin.put("/app", app("two"))).await;
-    world.says(0, "approve app --wait").await;
-    assert_eq!(world.value("app").await, "two");
-}
-
-#[tokio::test]
 async fn the_hooks_of_a_waiting_chart_are_counted_and_shown() {
     let world = World::new().await;
     approving(&world).await;

@@ -146,29 +146,6 @@ async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
 }
 
 #[tokio::test]
-async fn new_bytes_with_new_values_run_their_hook_once_through_a_restart() {
-    let mut world = World::new().await;
-    let hooks = [hook(job("migrate"), "pre-upgrade", 0, "")];
-    let mut spec = archive_source(&world.origin, release("one", &hooks));
-    world.declare("app", &spec).await;
-    world.delivers("app", "one").await;
-    spec["suspend"] = true.into();
-    world.declare("app", &spec).await;
-    world.origin.put("/download", release("two", &hooks));
-    let audit = world.settle("app").await;
-
-    // The old bytes with the new values are a revision too.
-    (spec["suspend"], spec["helmRelease"]) = (false.into(), json!({"values": {"a": 1}}));
-    world.declare("app", &spec).await;
-    world.condition("app", "Applied", "HookRunning").await;
-    world.stack.reconciler.restart().await.unwrap();
-    world.settle("app").await;
-    end(&world, "migrate", true).await;
-    world.delivers("app", "two").await;
-    assert_eq!(writes(&audit), ["patch migrate", "patch app"]);
-}
-
-#[tokio::test]
 async fn a_job_expires_only_once_it_is_seen_to_end_and_is_not_cut_short_or_run_twice() {
     let world = World::new().await;
     let (mut expiring, path) =

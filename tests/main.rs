@@ -29,6 +29,7 @@ mod insight;
 mod invalidate;
 mod kubectl_parity;
 mod kustomize;
+mod lifecycle;
 mod limits;
 mod local_sources;
 mod logs;

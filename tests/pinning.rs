@@ -52,14 +52,3 @@ async fn a_pin_that_the_source_never_had_is_said_and_touches_nothing_until_it_co
     world.origin.put("/app", text);
     world.applied("app", &theirs).await;
 }
-
-#[tokio::test]
-async fn the_bytes_of_an_earlier_source_are_not_pinned_under_a_later_one() {
-    let world = World::new().await;
-    let one = world.install("app", "1s", app("one")).await;
-    let two = world.origin.put("/next", app("two"));
-    world.declare("app", &world.http("/next", "1s")).await;
-    world.applied("app", &two).await;
-    world.declare("app", &pinned(&world, "/next", &one)).await;
-    world.condition("app", "Applied", "ContentUnavailable").await;
-}

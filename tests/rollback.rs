@@ -75,54 +75,6 @@ async fn it_needs_neither_the_origin_nor_redis_and_sticks_until_the_source_chang
 }
 
 #[tokio::test]
-async fn it_undoes_a_version_bump_or_a_patch_until_the_spec_changes() {
-    let world = World::new().await;
-    world.install("app", "1s", app("one")).await;
-    world.origin.put("/next", app("two"));
-    let mut spec = world.http("/next", "1s");
-    world.declare("app", &spec).await;
-    world.delivers("app", "two").await;
-    world.annotate("app", "freshet.dev/rollback-to", "previous").await;
-    world.delivers("app", "one").await;
-
-    spec["patches"] = json!([{"patch": app("patched")}]);
-    world.declare("app", &spec).await;
-    world.delivers("app", "patched").await;
-    spec["patches"] = json!([{"patch": app("broken")}]);
-    world.declare("app", &spec).await;
-    world.delivers("app", "broken").await;
-    for expected in ["patched", "one"] {
-        world.says(0, "rollback app --wait").await;
-        world.declare("app", &spec).await;
-        world.settle("app").await;
-        assert_eq!(world.value("app").await, expected);
-    }
-    // Forward again, to what the spec says, which holds nothing back.
-    world.says(0, "rollback app --to 5 --wait").await;
-    world.settle("app").await;
-    assert!(
-        world.value("app").await == "broken"
-            && condition(&world.get("app").await, "UpToDate").is_null()
-    );
-}
-
-#[tokio::test]
-async fn a_secret_that_is_rotated_does_not_bring_the_rejected_bytes_back() {
-    let world = World::new().await;
-    let mut spec = world.http("/app", "1s");
-    spec["variables"] = json!({"from": [{"secretRef": {"name": "login"}}]});
-    world.secret("login", &json!({"KEY": "old"})).await;
-    world.origin.put("/app", app("good ${KEY}"));
-    world.declare("app", &spec).await;
-    world.delivers("app", "good old").await;
-    world.origin.put("/app", app("bad ${KEY}"));
-    world.delivers("app", "bad old").await;
-    world.says(0, "rollback app --wait").await;
-    world.secret("login", &json!({"KEY": "new"})).await;
-    world.delivers("app", "good new").await;
-}
-
-#[tokio::test]
 async fn a_revision_that_is_not_healthy_in_time_is_rolled_back_once() {
     let mut world = World::new().await;
     let mut spec = world.http("/app", "1s");
@@ -157,23 +109,6 @@ async fn a_revision_that_is_not_healthy_in_time_is_rolled_back_once() {
 }
 
 #[tokio::test]
-async fn with_nothing_healthy_to_go_back_to_it_stays_and_says_so() {
-    let world = World::new().await;
-    let mut spec = json!({"source": {"inline": manifest(&[deployment("web")])}, "timeout": "1s"});
-    spec["revision"] = json!({"rollbackOnFailure": true});
-    world.declare("app", &spec).await;
-    world
-        .trace_of_event("app", "RollbackRefused: cannot roll back: no earlier revision was healthy")
-        .await;
-    world.settle("app").await;
-    assert_eq!(history(&world.get("app").await), ["1 Installed Applied"]);
-    assert_eq!(
-        world.events("app", 1).await.iter().filter(|it| it.contains("RollbackRefused")).count(),
-        1
-    );
-}
-
-#[tokio::test]
 async fn a_chart_runs_its_rollback_hooks_and_not_those_of_an_upgrade() {
     let (world, origin) = (World::new().await, Origin::start().await.unwrap());
     let packaged = |value: &str| {
@@ -197,32 +132,4 @@ async fn a_chart_runs_its_rollback_hooks_and_not_those_of_an_upgrade() {
     {
         assert_eq!(world.value(name).await, value);
     }
-}
-
-#[tokio::test]
-async fn only_a_revision_that_begins_ends_it() {
-    let world = World::new().await;
-    let mut spec = crate::approval::approving(&world).await;
-    spec["patches"] = json!([{"patch": app("broken")}]);
-    world.declare("app", &spec).await;
-    world.delivers("app", "broken").await;
-    world.says(0, "rollback app --wait").await;
-    assert_has(world.condition("app", "UpToDate", "RolledBack").await, "from revision 2, ");
-
-    let audit = world.settle("app").await;
-    world.origin.put("/app", app("two"));
-    world.condition("app", "UpToDate", "AwaitingApproval").await;
-    spec["revision"] = json!({"policy": "Follow"});
-    world.origin.put("/app", "a: [");
-    world.condition("app", "Fetched", "InvalidSyntax").await;
-    world.declare("app", &spec).await;
-    world.settle("app").await;
-    world.says(0, "diff app").await;
-    world.origin.put("/app", app("one"));
-    world.condition("app", "UpToDate", "RolledBack").await;
-    assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
-
-    // The digest is the same as that of the rollback, and the patch comes back with it.
-    world.says(0, "approve app --wait").await;
-    assert_eq!(world.value("app").await, "broken");
 }

@@ -86,7 +86,7 @@ impl State {
             }
 
             Outcome::HooksPrepared(request, result) => {
-                self.on_hooks_prepared(&request, result, now)
+                self.on_hooks_prepared(&request, result, now);
             }
             Outcome::HookChecked(request, result) => self.on_hook_checked(request, result, now),
             Outcome::HooksCleanedUp => self.pass.hook_cleanup = None,

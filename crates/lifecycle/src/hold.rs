@@ -4,8 +4,8 @@
 //! `status.pendingRevision` says what the held revision would change.
 //!
 //! To add a reason, add a variant to [`Hold`], a rule to [`hold_on`], and a message to
-//! [`Hold::describe`]. Its name in the condition is a new row in the `freshet-reason` crate. If the
-//! spec turns the rule on, add that to [`spec_may_hold`]. If time alone ends the hold, say when in
+//! [`Hold::describe`]. Its name in the condition is a new row in the `freshet-reason` crate. Add
+//! whatever turns the rule on to [`may_hold`]. If time alone ends the hold, say when in
 //! [`Hold::ends_at`].
 
 use std::time::Instant;
@@ -53,9 +53,9 @@ pub fn hold_on(revision: &Revision, situation: Situation<'_>) -> Option<Hold> {
     None
 }
 
-/// Whether the spec has a rule that may hold a revision. While the source has not answered, as after
-/// a restart, such a Component keeps showing the hold that it had.
-pub fn spec_may_hold(component: &ObservedComponent) -> bool {
+/// Whether a rule is on that may hold a revision. While the source has not answered, as after a
+/// restart, such a Component keeps showing the hold that it had.
+pub fn may_hold(component: &ObservedComponent) -> bool {
     let rules = component.revisions();
     rules.policy == RevisionPolicy::Approve || rules.pin.is_some()
 }

@@ -20,7 +20,7 @@ use crate::stored::{Current, HookProgress, HookRun, Rollout, Stored};
 pub enum Hooks {
     /// All have succeeded, or there are none.
     Done,
-    Next(Step),
+    Next(Box<Step>),
     /// A hook is running, cannot start, or has failed.
     Stopped(Fault),
 }
@@ -46,7 +46,8 @@ pub fn progress(phase: HookPhase, rendered: &Arc<RenderedRevision>, state: &Stat
         has_started: run.is_some_and(|run| run.progress == HookProgress::Running),
         phase,
     };
-    Hooks::Next(if run.is_some() { Step::RunHook(request) } else { Step::PrepareHooks(request) })
+    let step = if run.is_some() { Step::RunHook } else { Step::PrepareHooks };
+    Hooks::Next(step(request).into())
 }
 
 /// The fault of a hook of `revision` that has failed. No timer retries it.

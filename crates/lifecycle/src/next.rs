@@ -129,7 +129,7 @@ fn work_on(revision: &Arc<Revision>, situation: Situation<'_>) -> Option<Step> {
     }
     match hooks::progress(HookPhase::Pre, &output.rendered, state) {
         Hooks::Done => Some(Step::Begin(output.clone())),
-        Hooks::Next(step) => Some(step),
+        Hooks::Next(step) => Some(*step),
         Hooks::Stopped(_) => None,
     }
 }
@@ -142,7 +142,7 @@ fn finish(situation: Situation<'_>) -> Option<Step> {
         && !is_applied
         && let Hooks::Next(step) = hooks::progress(HookPhase::Post, situation.in_force()?, state)
     {
-        return Some(step);
+        return Some(*step);
     }
     // Objects of the previous revision stay until their replacements are all there.
     let is_whole = state.is_written() && is_applied;

@@ -2,7 +2,7 @@
 //! second run changes nothing.
 
 use crate::event::Notice;
-use crate::hold::spec_may_hold;
+use crate::hold::may_hold;
 use crate::hooks::{self, Hooks};
 use crate::observation::{Now, Observation};
 use crate::rollback;
@@ -108,8 +108,8 @@ impl State {
             self.pin = None;
         }
         // While the source has not answered, a revision that was held may still be.
-        let may_hold = spec_may_hold(component) || self.stored.rollback.is_some();
-        if (source.offered.is_some() || !may_hold) && self.stored.pending != held {
+        let may_be_held = may_hold(component) || self.stored.rollback.is_some();
+        if (source.offered.is_some() || !may_be_held) && self.stored.pending != held {
             self.stored.pending = held;
         }
     }

@@ -58,7 +58,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
         .await;
         cluster
             .watch(&COMPONENTS, &args.election.selector(), false, |event| {
-                controller.on_event(&event)
+                controller.on_event(&event);
             })
             .await;
     };

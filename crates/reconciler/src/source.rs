@@ -250,13 +250,14 @@ impl SourceResolver {
             Err(fault) => return Ok(ResolvedSource::failing(Some(id), fault)),
         };
         let version = (id.clone(), config_map.metadata.resource_version.clone());
-        let local = match self.unpacked.take().filter(|(unpacked, _)| *unpacked == version) {
-            Some((_, same)) => same,
-            None => {
-                let limits = self.context.args.limits.limits();
-                blocking(move || LocalSource::from_config_map(config_map, key.as_deref(), &limits))
-                    .await?
-            }
+        let local = if let Some((_, same)) =
+            self.unpacked.take().filter(|(unpacked, _)| *unpacked == version)
+        {
+            same
+        } else {
+            let limits = self.context.args.limits.limits();
+            blocking(move || LocalSource::from_config_map(config_map, key.as_deref(), &limits))
+                .await?
         };
         Ok(match self.unpacked.insert((version, local)).1.clone() {
             Ok(local) => ResolvedSource::local(id, local),

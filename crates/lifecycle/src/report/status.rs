@@ -16,7 +16,7 @@ use super::findings::Findings;
 use super::rights;
 use crate::component::ObservedComponent;
 use crate::event::Event;
-use crate::hold::spec_may_hold;
+use crate::hold::may_hold;
 use crate::observation::{Now, Observation, api_time};
 use crate::situation::Situation;
 use crate::state::{HealthClock, RecordState};
@@ -133,7 +133,7 @@ impl Draft {
         let is_held = findings.selection.hold.is_some();
         let has_answer = source.offered.is_some();
         // Until the source answers, it is not known whether the spec holds its revision.
-        let is_unknown = !has_answer && !is_held && spec_may_hold(component);
+        let is_unknown = !has_answer && !is_held && may_hold(component);
         if is_unknown || state.record != RecordState::Open {
             return;
         }

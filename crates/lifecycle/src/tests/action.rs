@@ -113,7 +113,7 @@ impl World {
             }
             Action::Pin(content) => self.edit(&["revision", "pin"], content.map(digest)),
             Action::RollBackOnFailure(is_on) => {
-                self.edit(&["revision", "rollbackOnFailure"], is_on)
+                self.edit(&["revision", "rollbackOnFailure"], is_on);
             }
             Action::Suspend(is_on) => self.edit(&["suspend"], is_on),
             Action::Timeout(seconds) => self.edit(&["timeout"], format!("{seconds}s")),

@@ -48,9 +48,9 @@ impl Cluster {
 
     pub fn health_of(&self, name: &str) -> Health {
         match self.objects.get(name).filter(|_| name == "app") {
-            Some(words) if has(words, "crashing") => Health::Failed("it crashes".into()),
+            Some(words) if has(words, "crashing") => Health::Failed("it crashes"),
             Some(words) if has(words, "slow") && !self.is_slow_healthy => {
-                Health::InProgress("it starts".into())
+                Health::InProgress("it starts")
             }
             _ => Health::Current,
         }

@@ -92,7 +92,7 @@ impl Tracker {
             let answer = answers.message().await?.ok_or_else(super::ended)?;
             match answer.outcome {
                 Some(Outcome::Detached(now)) => {
-                    lock(&self.feed.0).set_detached(&registration.1, now)
+                    lock(&self.feed.0).set_detached(&registration.1, now);
                 }
                 _ => lock(&self.feed.0).on_answer(answer),
             }
