@@ -71,7 +71,8 @@ pub struct Patch {
     pub r#type: Option<PatchType>,
 }
 
-/// How a merge patch treats lists.
+/// How a merge patch treats lists. Strategic, the default, merges them by key as kustomize does.
+/// Merge replaces them, as RFC 7396 does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum PatchType {
     /// Merge list items by key, as kustomize does.

@@ -119,7 +119,8 @@ pub struct Dependency {
     pub namespace: Option<String>,
 }
 
-/// A tool that Freshet can take objects over from.
+/// The tool to take objects over from. Only its fields are taken. The fields of kubectl and of other
+/// tools stay.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeliveryTool {
     /// Argo CD.

@@ -178,7 +178,7 @@ impl Applier {
                     continue;
                 }
             };
-            entry.kept = false;
+            entry.kept = None;
             let Some(WatchedResource { resource, .. }) = tracked.kind.map(|at| &self.kinds[at])
             else {
                 continue;

@@ -44,9 +44,16 @@ pub(crate) struct Entry {
     /// `max_percent`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fresh: bool,
-    /// The object has left the source, and the last prune kept it on purpose.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub kept: bool,
+    /// Set if the object has left the source, and the last prune kept it on purpose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<KeptBy>,
+}
+
+/// What keeps an object that has left the source.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum KeptBy {
+    Annotation,
+    Policy,
 }
 
 impl Inventory {
@@ -59,14 +66,19 @@ impl Inventory {
     ///
     /// An inventory from a release that did not record this says `false` until its next prune.
     pub fn is_kept(&self, id: &ObjectId) -> bool {
-        self.0.get(id).is_some_and(|entry| entry.kept)
+        self.0.get(id).is_some_and(|entry| entry.kept.is_some())
     }
 
-    pub(crate) fn set_kept<'a>(&mut self, ids: impl Iterator<Item = &'a ObjectId>, kept: bool) {
-        for id in ids {
-            if let Some(entry) = self.0.get_mut(id) {
-                entry.kept = kept;
-            }
+    /// Whether the object [is kept](Self::is_kept), and would be with pruning on too, because its
+    /// annotation says so.
+    pub fn is_kept_by_annotation(&self, id: &ObjectId) -> bool {
+        self.0.get(id).is_some_and(|entry| entry.kept == Some(KeptBy::Annotation))
+    }
+
+    pub(crate) fn set_kept(&mut self, id: &ObjectId, kept: bool, annotation: Option<bool>) {
+        if let Some(entry) = self.0.get_mut(id) {
+            let by = if annotation == Some(false) { KeptBy::Annotation } else { KeptBy::Policy };
+            entry.kept = kept.then_some(by);
         }
     }
 }
@@ -121,9 +133,9 @@ mod tests {
     fn a_kept_object_is_still_kept_after_it_was_stored() {
         let mut inventory: Inventory = serde_json::from_str(STORED).unwrap();
         let id = inventory.0.keys().next().unwrap().clone();
-        inventory.set_kept([&id].into_iter(), true);
+        inventory.set_kept(&id, true, Some(false));
         let stored = serde_json::to_string(&inventory).unwrap();
-        assert_eq!(stored, STORED.replace("}]]", r#","kept":true}]]"#));
+        assert_eq!(stored, STORED.replace("}]]", r#","kept":"Annotation"}]]"#));
         assert!(serde_json::from_str::<Inventory>(&stored).unwrap().is_kept(&id));
     }
 }

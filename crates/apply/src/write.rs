@@ -73,13 +73,13 @@ impl<'a> Writer<'a> {
     pub async fn write(&self, step: &WriteStep) -> Result<Outcome, Failure> {
         let body = step.desired.body();
         let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
-        let hidden = &self.context.policy.hidden;
+        let redactor = &self.context.policy.hidden;
         let mut outcome =
-            outcome.map_err(|failure| hidden.redact_failure(&failure.redact_name(&step.id)))?;
+            outcome.map_err(|failure| redactor.redact_failure(&failure.redact_name(&step.id)))?;
         if let Outcome::Written { repaired: Some(drift), .. } | Outcome::NotWritten(Some(drift)) =
             &mut outcome
         {
-            hidden.redact_drift(drift);
+            redactor.redact_drift(drift);
         }
         if let Outcome::Written { live, .. } = &outcome {
             refuse_if_terminating(live)?;

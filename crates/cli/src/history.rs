@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use freshet_api::HistoryEntry;
-use freshet_ops::history::{self, Outcome};
+use freshet_ops::history::{self, RevisionOutcome};
 use freshet_ops::short_digest;
 use serde_json::json;
 
@@ -38,9 +38,9 @@ impl Args {
 }
 
 fn row(entry: &HistoryEntry) -> Vec<Cell> {
-    let outcome = match Outcome::of(entry) {
-        Some(Outcome::Applied) if entry.healthy => (GOOD, "Healthy".into()),
-        Some(Outcome::Failed | Outcome::RolledBack) => (BAD, entry.outcome.clone()),
+    let outcome = match RevisionOutcome::of(entry) {
+        Some(RevisionOutcome::Applied) if entry.healthy => (GOOD, "Healthy".into()),
+        Some(RevisionOutcome::Failed | RevisionOutcome::RolledBack) => (BAD, entry.outcome.clone()),
         _ => (WARNING, entry.outcome.clone()),
     };
     vec![

@@ -1,7 +1,7 @@
 //! `freshet rollback`: goes back to an earlier revision.
 
 use anyhow::Result;
-use freshet_ops::rollback::{Rollback, RollbackEnd, roll_back};
+use freshet_ops::rollback::{BegunRollback, RollbackEnd, roll_back};
 use freshet_ops::short_digest;
 use serde_json::json;
 
@@ -45,7 +45,7 @@ impl Args {
     }
 }
 
-fn write_rollback(page: &mut Page, rollback: &Rollback<'_>) {
+fn write_rollback(page: &mut Page, rollback: &BegunRollback<'_>) {
     let entry = &rollback.entry;
     let verb = if rollback.is_written() { "rolled" } else { "rolling" };
     let digest = short_digest(&entry.digest);

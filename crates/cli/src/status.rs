@@ -5,7 +5,7 @@ mod detail;
 
 use anyhow::Result;
 use freshet_ops::Session;
-use freshet_ops::status::{self, Report, Scope, SourceSummary};
+use freshet_ops::status::{self, Scope, SourceSummary, StatusReport};
 use serde_json::Value;
 
 use crate::output::{self, Format, PLAIN, Page};
@@ -74,7 +74,7 @@ impl Args {
             let list = output::list(components);
             return self.output.show(&list, |page| self.write_table(page, session, components));
         };
-        let report = Report::of(component);
+        let report = StatusReport::of(component);
         let is_remote = report.source.as_ref().is_some_and(SourceSummary::is_remote);
         let confirmed = if is_remote && self.output.format.is_none() {
             Some(status::last_confirmed(session, &self.cache.locator(), &report.name).await)
@@ -95,7 +95,7 @@ impl Args {
             let hint = format!("{namespace} has no Components; -A shows those of every namespace");
             return page.line(PLAIN, hint);
         }
-        let rows = components.iter().map(Report::of).map(|report| {
+        let rows = components.iter().map(StatusReport::of).map(|report| {
             let namespace = self.all_namespaces.then_some((PLAIN, report.name.namespace));
             let columns = [
                 (PLAIN, report.name.name),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use freshet_ops::tree::{self, ObjectHealth, Tree};
+use freshet_ops::tree::{self, ObjectHealth, ObjectTree};
 use serde_json::json;
 
 use crate::output::{self, BAD, BOLD, FAINT, GOOD, PLAIN, Page, WARNING};
@@ -33,7 +33,7 @@ impl Args {
     }
 }
 
-fn write_tree(page: &mut Page, Tree { component, objects, .. }: &Tree) {
+fn write_tree(page: &mut Page, ObjectTree { component, objects, .. }: &ObjectTree) {
     let healthy = objects.iter().filter(|object| object.health == ObjectHealth::Healthy).count();
     page.push(BOLD, component.to_string())
         .line(FAINT, format!("  {healthy} of {} healthy", objects.len()));

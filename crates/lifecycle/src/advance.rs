@@ -5,7 +5,7 @@ use freshet_reason::{Fault, Reason};
 use crate::event::{Event, Notice};
 use crate::hold::is_approved;
 use crate::observation::{Now, Observation, Signal};
-use crate::outcome::{ApplyResult, Outcome};
+use crate::outcome::{ApplyResult, ContentCopy, Outcome};
 use crate::rendered::RenderOutput;
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, HealthClock, Pass, RecordState, Save, Stage, State};
@@ -27,7 +27,13 @@ impl State {
         };
         self.pass = Pass::default();
         self.must_retry_hooks |= trigger == Trigger::Refresh;
-        self.fire_timers(trigger);
+        self.fire_timers(trigger, observation.component.is_suspended());
+        if !matches!(trigger, Trigger::Time(_))
+            && let CurrentObjects::Loaded { content: ContentCopy::Missing, .. } =
+                self.current_objects
+        {
+            self.current_objects = CurrentObjects::Unread;
+        }
 
         let may_retry = !self.setbacks.record.as_ref().is_some_and(Setback::stands);
         match self.record {
@@ -69,8 +75,8 @@ impl State {
             Outcome::DestinationsFound(found) => self.pass.destinations = found,
 
             Outcome::ObjectsRead(None) => self.current_objects = CurrentObjects::NotInRecord,
-            Outcome::ObjectsRead(Some((rendered, is_content_kept))) => {
-                self.current_objects = CurrentObjects::Loaded { rendered, is_content_kept };
+            Outcome::ObjectsRead(Some((rendered, content))) => {
+                self.current_objects = CurrentObjects::Loaded { rendered, content };
             }
             Outcome::Rendered(request, result) => self.on_rendered(&request, result, now),
             Outcome::Previewed(request, result) => {
@@ -78,10 +84,10 @@ impl State {
                 self.preview = Some(preview::from_render(request.revision, result, situation));
             }
             Outcome::CertManagerChecked(is_installed) => self.on_cert_manager(is_installed, now),
-            Outcome::ObjectsStored { is_content_kept } => self.load_staged(is_content_kept),
-            Outcome::Begun { is_content_kept, orphans, trace_id } => {
+            Outcome::ObjectsStored(content) => self.load_staged(content),
+            Outcome::Begun { content, orphans, trace_id } => {
                 self.on_begun(trace_id, observation, now);
-                self.load_staged(is_content_kept);
+                self.load_staged(content);
                 events.extend(orphans_event(orphans));
             }
 
@@ -112,12 +118,13 @@ impl State {
         events.into_iter().map(Notice::Event).chain(self.settle(observation, now)).collect()
     }
 
-    fn fire_timers(&mut self, trigger: Trigger) {
+    fn fire_timers(&mut self, trigger: Trigger, is_suspended: bool) {
         let revisions = self.setbacks.revisions.iter_mut().map(|(_, setback)| setback);
         let preview = self.preview.as_mut().and_then(|preview| preview.result.as_mut().err());
         let pin = self.pin.as_mut().and_then(|(_, answer)| answer.as_mut().err());
-        let all = revisions.chain(preview).chain(pin).chain(&mut self.setbacks.record);
-        all.for_each(|setback| setback.fire(trigger));
+        // A fault that is not tried again must stay in the status.
+        let deliveries = revisions.chain(preview).chain(pin).filter(|_| !is_suspended);
+        deliveries.chain(&mut self.setbacks.record).for_each(|setback| setback.fire(trigger));
         // A change of the finalizer mostly fails because the Component has changed meanwhile. That
         // change starts a pass, so every pass may try again.
         self.setbacks.finalizer.iter_mut().for_each(|setback| setback.fire(Trigger::Reconnect));
@@ -188,10 +195,10 @@ impl State {
     }
 
     /// The staged objects become those of the current revision.
-    fn load_staged(&mut self, is_content_kept: bool) {
+    fn load_staged(&mut self, content: ContentCopy) {
         if let Some(RenderOutput { rendered, .. }) = self.staged.take() {
             self.setbacks.remove(&rendered.revision);
-            self.current_objects = CurrentObjects::Loaded { rendered, is_content_kept };
+            self.current_objects = CurrentObjects::Loaded { rendered, content };
         }
     }
 

@@ -40,7 +40,10 @@ pub fn blocker_of(
         let kind = if setback.is_final() { Blocker::Unusable } else { Blocker::Waiting };
         return Some(kind(setback.fault.clone()));
     }
-    hooks::failure(HookPhase::Pre, revision, stored).map(Blocker::Waiting)
+    // The current revision can have a failed pre-hook only from an attempt in another cluster.
+    let cluster = situation.cluster_of(revision).and_then(Result::ok).unwrap_or(&stored.cluster);
+    let failure = hooks::failure(HookPhase::Pre, revision, stored);
+    failure.filter(|_| !stored.has_begun(revision, cluster)).map(Blocker::Waiting)
 }
 
 /// Why `revision` is not even rendered: its cluster cannot be reached, or it is a downgrade.

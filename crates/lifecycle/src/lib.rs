@@ -52,7 +52,7 @@ pub use component::{COMPONENTS, FINALIZER, ObservedComponent};
 pub use event::{Event, Notice};
 pub use next::next;
 pub use observation::{Head, Now, Observation, ObservedSource, Signal, SourceHealth};
-pub use outcome::{ApplyResult, Outcome};
+pub use outcome::{ApplyResult, ContentCopy, Outcome};
 pub use policy::DEFAULT_PROTECTED_KINDS;
 pub use rendered::{RenderOutput, RenderedRevision};
 pub use report::{Claims, Report, Watches, applying_status, panic_report};

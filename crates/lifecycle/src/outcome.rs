@@ -33,7 +33,7 @@ pub enum Outcome {
 
     /// The current revision's objects, and whether the record has its content too. `None` if the
     /// record lacks the objects.
-    ObjectsRead(Option<(Arc<RenderedRevision>, bool)>),
+    ObjectsRead(Option<(Arc<RenderedRevision>, ContentCopy)>),
     /// The result of a render.
     Rendered(RenderRequest, Result<RenderOutput, Fault>),
     /// The result of rendering a held revision.
@@ -41,14 +41,11 @@ pub enum Outcome {
     /// False if the destination is known to lack cert-manager.
     CertManagerChecked(bool),
     /// The record has the current revision's objects.
-    ObjectsStored {
-        /// False if the content is too large for the record.
-        is_content_kept: bool,
-    },
+    ObjectsStored(ContentCopy),
     /// The record is ready for the new revision.
     Begun {
-        /// False if the content is too large for the record.
-        is_content_kept: bool,
+        /// Whether the record has the content.
+        content: ContentCopy,
         /// The number of objects that are left in another cluster.
         orphans: usize,
         /// The trace of this pass, for the history.
@@ -71,6 +68,18 @@ pub enum Outcome {
     ObjectsDeleted(Option<PruneOutcome>),
     /// Whether the finalizer was added or removed.
     FinalizerChanged(Result<(), Fault>),
+}
+
+/// Whether the record has a copy of the source's bytes for the current revision.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ContentCopy {
+    /// It has.
+    Kept,
+    /// They are larger than `--max-kept-size`.
+    TooLarge,
+    /// The copy is lost, and no new one could be made. A reconnection or a refresh tries again.
+    Missing,
 }
 
 /// The result of writing the current revision.

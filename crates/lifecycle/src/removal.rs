@@ -48,11 +48,16 @@ pub fn step(situation: Situation<'_>) -> Option<Step> {
     }
 }
 
-/// When to try the deletion again.
+/// When to try the deletion again, or to give it up. `None` if the Component is not being deleted.
 pub fn retry_at(situation: Situation<'_>) -> Option<Instant> {
+    let soon = situation.now.instant + RETRY;
+    situation.component.deleted_at.map(|_| gives_up_at(situation).map_or(soon, |at| at.min(soon)))
+}
+
+/// `None` once the timeout has run out.
+fn gives_up_at(situation: Situation<'_>) -> Option<Instant> {
     let Situation { component, now, .. } = situation;
-    let gives_up_at = now.end_of(component.deleted_at?, component.timeout())?;
-    Some(gives_up_at.min(now.instant + RETRY))
+    now.end_of(component.deleted_at?, component.timeout())
 }
 
 /// Whether every object that may be deleted is gone, or why not.
@@ -68,7 +73,7 @@ fn finalize(situation: Situation<'_>) -> Option<Step> {
         |message| Some(Step::RemoveFinalizer(Some(Event::warning(Reason::Orphaned, message))));
     let leave_because = |why: &str| leave(format!("objects are left in the cluster: {why}"));
     let retry_or_leave =
-        |why: &str| retry_at(situation).map_or_else(|| leave_because(why), |_| None);
+        |why: &str| gives_up_at(situation).map_or_else(|| leave_because(why), |_| None);
 
     let spec = match (&component.spec, deletes_objects(situation)) {
         (_, Some(false)) => return Some(Step::RemoveFinalizer(None)),

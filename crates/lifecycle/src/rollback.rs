@@ -141,8 +141,7 @@ impl State {
             self.stored.last_rollback_request = Some((token, begun.as_ref().err().cloned()));
             "as asked"
         } else {
-            let newest = self.stored.history.newest().map(|entry| entry.revision);
-            self.gave_up_on = newest.filter(|_| begun.is_err());
+            self.gave_up_on = self.stored.history.newest().map(|entry| entry.revision);
             "since it was not healthy in time"
         };
         match begun {

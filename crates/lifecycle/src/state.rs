@@ -18,6 +18,7 @@ use jiff::Timestamp;
 pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
 use crate::observation::Now;
+use crate::outcome::ContentCopy;
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::PinRequest;
 use crate::stored::Stored;
@@ -41,7 +42,8 @@ pub struct State {
     /// How the current revision's objects stand.
     pub(crate) live: Live,
     pub(crate) health_clock: HealthClock,
-    /// The number of the last revision for which an automatic rollback was refused.
+    /// The number of the last revision for which an automatic rollback was tried. A restart allows
+    /// one more try.
     pub(crate) gave_up_on: Option<i64>,
     /// A refresh has come, and the failed hooks in the record are not released yet.
     pub(crate) must_retry_hooks: bool,
@@ -95,7 +97,7 @@ pub(crate) enum CurrentObjects {
     /// is rendered again.
     NotInRecord,
     /// The objects are in memory, so a repair needs neither the cache nor a render.
-    Loaded { rendered: Arc<RenderedRevision>, is_content_kept: bool },
+    Loaded { rendered: Arc<RenderedRevision>, content: ContentCopy },
 }
 
 /// What a held revision would change.

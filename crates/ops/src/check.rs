@@ -10,7 +10,7 @@ use std::error::Error;
 use freshet_api::CRD_NAME;
 use freshet_apply::{ApiError, Owner, Resource};
 use freshet_lifecycle::ObservedComponent;
-use freshet_record::{discard_record, record_namespaces, set_finalizer, survey_records};
+use freshet_record::{discard_record, list_records, record_namespaces, set_finalizer};
 use serde_json::Value;
 
 pub use self::findings::{Finding, Level};
@@ -152,7 +152,7 @@ async fn orphaned_records(
 ) -> Result<Vec<(String, Owner)>, ApiError> {
     let mut orphans = Vec::new();
     for namespace in record_namespaces(session.client()).await? {
-        for owner in survey_records(session.client(), &namespace, None).await?.into_keys() {
+        for owner in list_records(session.client(), &namespace, None).await?.into_keys() {
             if components.iter().all(|component| component.uid != owner.uid) {
                 orphans.push((namespace.clone(), owner));
             }

@@ -19,7 +19,7 @@ use freshet_render::RenderContext;
 
 use self::compare::{ClusterComparison, Differences, between_revisions, hook_changes};
 pub use self::fields::{Change, ChangeNote, FieldChange};
-use self::select::{KnownRevisions, Selection};
+use self::select::{DiffSubject, KnownRevisions};
 use crate::component::ComponentName;
 use crate::record::{DestinationError, RecordError, open_destination, open_record};
 use crate::render::{ComponentError, RenderError, RenderWarning, Renderer};
@@ -133,7 +133,7 @@ pub async fn of_component(
     let component = ObservedComponent::new(&object);
     let mut record = open_record(session, &component).await?;
     let known = KnownRevisions::of(&component, &record);
-    let Selection::Revisions { from, to, runs_hooks, is_approvable } = known.select(from, to)?
+    let DiffSubject::Revisions { from, to, runs_hooks, is_approvable } = known.select(from, to)?
     else {
         let object = Object::new(object, Location::default()).map_err(Fault::from)?;
         let (mut comparison, hooks) =

@@ -7,7 +7,7 @@ use crate::session::{Session, SessionError};
 /// How the rollout of a revision ended, or that it has not ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum RevisionOutcome {
     /// The revision is being written.
     Applying,
     /// Every object was written.
@@ -20,7 +20,7 @@ pub enum Outcome {
     Superseded,
 }
 
-impl Outcome {
+impl RevisionOutcome {
     /// `None` if the entry has an outcome from a later release.
     pub fn of(entry: &HistoryEntry) -> Option<Self> {
         match &*entry.outcome {

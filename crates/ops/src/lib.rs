@@ -7,7 +7,8 @@
 //!
 //! Three rules hold for every operation:
 //!
-//! - Decisions come from fields and from [`freshet_reason::Reason`], and never from a message.
+//! - Decisions come from fields and from [`freshet_reason::Reason`], and never from a message
+//!   that Freshet wrote.
 //! - No result and no error holds the value of a Secret. The exception is [`render`], whose result
 //!   is the objects themselves.
 //! - Names and messages come from sources and clusters. A front end must escape them.

@@ -10,13 +10,13 @@ use tokio::time::Instant;
 use crate::component::{
     ComponentName, Suspended, latest_number, refuse_if_suspended, unique_request,
 };
-use crate::history::Outcome;
+use crate::history::RevisionOutcome;
 use crate::session::{Session, SessionError};
 use crate::wait::{Follower, Healthy, Progress, WaitError};
 
 /// A rollback that has begun.
 #[non_exhaustive]
-pub struct Rollback<'a> {
+pub struct BegunRollback<'a> {
     /// The Component.
     pub component: ComponentName,
     /// The entry that the rollback added to the history.
@@ -73,13 +73,13 @@ pub enum RollbackError {
 /// Rolls back to `to`: a digest, its start, or a number from the history. Without `to`, the target
 /// is the last revision that was applied before the present one.
 ///
-/// `deadline` also bounds [`Rollback::wait`].
+/// `deadline` also bounds [`BegunRollback::wait`].
 pub async fn roll_back<'a>(
     session: &'a Session,
     name: &str,
     to: Option<&str>,
     deadline: Instant,
-) -> Result<Rollback<'a>, RollbackError> {
+) -> Result<BegunRollback<'a>, RollbackError> {
     let observed = session.component(name).await?;
     refuse_if_suspended(&observed)?;
     let component = ComponentName::of(&observed);
@@ -97,19 +97,19 @@ pub async fn roll_back<'a>(
     // A chart's hooks may run before the history has the new entry.
     follower.until(|now| latest_number(now) != before).await.map_err(RollbackError::NotBegun)?;
     let entry = follower.component.status.history.first().ok_or(RollbackError::NoHistory)?.clone();
-    Ok(Rollback { component, entry, ends: end_of(&follower.component), follower, before })
+    Ok(BegunRollback { component, entry, ends: end_of(&follower.component), follower, before })
 }
 
-impl Rollback<'_> {
+impl BegunRollback<'_> {
     /// Whether every object was written when [`roll_back`] returned.
     pub fn is_written(&self) -> bool {
-        Outcome::of(&self.entry) == Some(Outcome::Applied)
+        RevisionOutcome::of(&self.entry) == Some(RevisionOutcome::Applied)
     }
 
     /// For a caller that does not wait: fails if a write is already known to have failed.
     pub fn detach(self) -> Result<(), RollbackError> {
-        match Outcome::of(&self.entry) {
-            Some(Outcome::Failed) => Err(RollbackError::WritesFailed(self.component)),
+        match RevisionOutcome::of(&self.entry) {
+            Some(RevisionOutcome::Failed) => Err(RollbackError::WritesFailed(self.component)),
             _ => Ok(()),
         }
     }

@@ -1,6 +1,6 @@
 //! How Components stand: whether each is ready, how fresh it is, and what to do next.
 //!
-//! [`read`] gives Components as the API server has them, and [`Report::of`] interprets one with no
+//! [`read`] gives Components as the API server has them, and [`StatusReport::of`] interprets one with no
 //! further request. A status does not change when the origin only confirms its content, so the time
 //! of the last confirmation comes from the cache: see [`last_confirmed`].
 
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::next_step::NextStep;
-pub use self::report::{Freshness, Readiness, Report};
+pub use self::report::{Freshness, Readiness, StatusReport};
 pub use self::source::SourceSummary;
 use crate::cache::{CacheError, CacheLocator};
 use crate::component::ComponentName;

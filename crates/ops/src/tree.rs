@@ -26,7 +26,7 @@ const MAX_LISTED_FAILURES: usize = 200;
 /// The objects of one Component.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Tree {
+pub struct ObjectTree {
     /// The Component.
     pub component: ComponentName,
     /// Its objects, sorted by kind.
@@ -92,7 +92,7 @@ pub enum TreeError {
 type LiveObjects = HashMap<(Option<String>, String), Value>;
 
 /// Reads the objects of one Component.
-pub async fn read(session: &Session, name: &str) -> Result<Tree, TreeError> {
+pub async fn read(session: &Session, name: &str) -> Result<ObjectTree, TreeError> {
     let component = session.component(name).await?;
     let record = open_record(session, &component).await?;
     let secret = record.current().and_then(|revision| revision.inputs.kube_config.clone());
@@ -109,7 +109,7 @@ pub async fn read(session: &Session, name: &str) -> Result<Tree, TreeError> {
         let live = list(&cluster, &api_version, kind, &selector).await;
         objects.extend(ids.into_iter().map(|id| describe(id, live.as_ref(), &component.status)));
     }
-    Ok(Tree { component: ComponentName::of(&component), objects })
+    Ok(ObjectTree { component: ComponentName::of(&component), objects })
 }
 
 async fn list(

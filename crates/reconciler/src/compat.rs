@@ -1,7 +1,7 @@
 //! The items that this crate had in its first release. They now live in `freshet-lifecycle`,
 //! `freshet-record` and `freshet-render`.
 
-#![allow(deprecated, missing_docs)]
+#![allow(deprecated)]
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
@@ -20,33 +20,50 @@ pub use freshet_render::{Inputs, LimitArgs, Revision};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::Value;
 
+/// The earlier form of [`freshet_lifecycle::COMPONENTS`].
 #[deprecated(note = "use `freshet_lifecycle::COMPONENTS`")]
 pub const COMPONENTS: Resource = freshet_lifecycle::COMPONENTS;
 
+/// The earlier form of [`freshet_lifecycle::DEFAULT_PROTECTED_KINDS`].
 #[deprecated(note = "use `freshet_lifecycle::DEFAULT_PROTECTED_KINDS`")]
 pub fn usually_protected() -> Vec<String> {
     DEFAULT_PROTECTED_KINDS.split(',').map(Into::into).collect()
 }
 
+/// The earlier form of [`freshet_lifecycle::ObservedComponent`].
 #[deprecated(note = "use `freshet_lifecycle::ObservedComponent`")]
 #[derive(Debug, Clone, PartialEq)]
 pub struct Observed {
+    /// See [`ObservedComponent::uid`].
     pub uid: String,
+    /// See [`ObservedComponent::namespace`].
     pub namespace: String,
+    /// See [`ObservedComponent::name`].
     pub name: String,
+    /// See [`ObservedComponent::generation`].
     pub generation: i64,
+    /// See [`ObservedComponent::resource_version`].
     pub resource_version: String,
+    /// See [`ObservedComponent::refresh`].
     pub refresh: Option<String>,
+    /// See [`ObservedComponent::approved_prune`].
     pub approved_prune: Option<String>,
+    /// See [`ObservedComponent::approval`].
     pub approval: Option<String>,
+    /// See [`ObservedComponent::rollback_to`].
     pub rollback_to: Option<String>,
+    /// See [`ObservedComponent::finalizers`].
     pub finalizers: Vec<String>,
+    /// See [`ObservedComponent::deleted_at`].
     pub deleted_at: Option<jiff::Timestamp>,
+    /// See [`ObservedComponent::spec`].
     pub spec: Result<ComponentSpec, Problem>,
+    /// See [`ObservedComponent::status`].
     pub status: ComponentStatus,
 }
 
 impl Observed {
+    /// See [`ObservedComponent::new`].
     pub fn new(object: &Value) -> Self {
         let new = ObservedComponent::new(object);
         Self {
@@ -79,46 +96,56 @@ impl Observed {
         new
     }
 
+    /// See [`ObservedComponent::is_suspended`].
     pub fn is_suspended(&self) -> bool {
         self.to_new().is_suspended()
     }
 
+    /// See [`ObservedComponent::revisions`].
     pub fn revisions(&self) -> Revisions {
         self.to_new().revisions()
     }
 
+    /// Whether the spec has a pin, or needs approvals.
     pub fn holds_back(&self) -> bool {
         let rules = self.revisions();
         rules.policy == freshet_api::RevisionPolicy::Approve || rules.pin.is_some()
     }
 
+    /// See [`ObservedComponent::destination`].
     pub fn destination(&self) -> String {
         self.to_new().destination()
     }
 
+    /// See [`ObservedComponent::timeout`].
     pub fn timeout(&self) -> Duration {
         self.to_new().timeout()
     }
 
+    /// See [`ObservedComponent::owner`].
     pub fn owner(&self) -> Owner {
         self.to_new().owner()
     }
 
+    /// See [`ObservedComponent::path`].
     pub fn path(&self) -> String {
         self.to_new().path()
     }
 }
 
+/// The earlier form of [`ObservedComponent::policy`].
 #[deprecated(note = "use `ObservedComponent::policy`")]
 pub fn policy_of(component: &Observed, hidden: Redactor, protected: &[String]) -> Policy {
     component.to_new().policy(hidden, protected)
 }
 
+/// The earlier form of [`ObservedComponent::has_finalizer`].
 #[deprecated(note = "use `ObservedComponent::has_finalizer`")]
 pub fn has_finalizer(component: &Observed) -> bool {
     component.to_new().has_finalizer()
 }
 
+/// The earlier form of [`freshet_record::set_finalizer`].
 #[deprecated(note = "use `freshet_record::set_finalizer`")]
 pub async fn set_finalizer(
     client: &Client,
@@ -128,20 +155,23 @@ pub async fn set_finalizer(
     freshet_record::set_finalizer(client, &component.to_new(), wanted).await
 }
 
-#[deprecated(note = "use `freshet_record::survey_records`")]
+/// The earlier form of [`freshet_record::list_records`].
+#[deprecated(note = "use `freshet_record::list_records`")]
 pub async fn survey_records(
     client: &Client,
     namespace: &str,
     only: Option<&Owner>,
 ) -> Result<HashMap<Owner, BTreeSet<String>>, ApiError> {
-    freshet_record::survey_records(client, namespace, only).await
+    freshet_record::list_records(client, namespace, only).await
 }
 
+/// The earlier form of [`freshet_record::record_namespaces`].
 #[deprecated(note = "use `freshet_record::record_namespaces`")]
 pub async fn record_namespaces(client: &Client) -> Result<BTreeSet<String>, ApiError> {
     freshet_record::record_namespaces(client).await
 }
 
+/// The earlier form of [`freshet_record::discard_record`].
 #[deprecated(note = "use `freshet_record::discard_record`")]
 pub async fn discard_record(
     client: &Client,
@@ -151,69 +181,90 @@ pub async fn discard_record(
     freshet_record::discard_record(client, namespace, owner).await
 }
 
+/// The earlier form of [`freshet_record::RecordReader`].
 #[deprecated(note = "use `freshet_record::RecordReader`")]
 pub struct Archive(RecordReader);
 
 impl Archive {
+    /// See [`RecordReader::open`].
     pub async fn open(cluster: &Cluster, namespace: &str, owner: Owner) -> Result<Self, Problem> {
         Ok(Self(RecordReader::open(cluster, namespace, owner).await?))
     }
 
+    /// See [`RecordReader::inventory`].
     pub fn inventory(&self) -> &Inventory {
         self.0.inventory()
     }
 
+    /// See [`RecordReader::is_about`].
     pub fn is_about(&self, cluster: &str) -> bool {
         self.0.is_about(cluster)
     }
 
+    /// See [`RecordReader::current`].
     pub fn latest(&self) -> Option<&Revision> {
         self.0.current()
     }
 
+    /// See [`RecordReader::pending`].
     pub fn pending(&self) -> Option<&Revision> {
         self.0.pending()
     }
 
+    /// See [`RecordReader::past`].
     pub fn past(&self, number: i64) -> Option<&Revision> {
         self.0.past(number)
     }
 
+    /// See [`RecordReader::redactor`].
     pub async fn hidden(&mut self, cluster: &Cluster, args: &LimitArgs) -> Redactor {
         self.0.redactor(cluster, args).await
     }
 
+    /// See [`RecordReader::render_context`].
     pub fn site<'a>(&self, cluster: &'a Cluster, revision: Option<&Revision>) -> Site<'a> {
         let RenderContext { cluster, version, is_upgrade, is_rollback, generated_values, .. } =
             self.0.render_context(cluster, revision);
         Site { cluster, version, is_upgrade, is_rollback, drawn: generated_values }
     }
 
+    /// See [`RecordReader::render_again`].
     pub async fn render(
         &mut self,
         revision: &Revision,
         cluster: &Cluster,
         args: &LimitArgs,
     ) -> Result<Rendered, Problem> {
-        Ok(Rendered::of(self.0.render(revision, cluster, args).await?))
+        Ok(Rendered::of(self.0.render_again(revision, cluster, args).await?))
     }
 }
 
+/// The earlier form of [`freshet_render::RenderContext`].
 #[deprecated(note = "use `freshet_render::RenderContext`")]
 #[derive(Default)]
 pub struct Site<'a> {
+    /// See [`RenderContext::cluster`].
     pub cluster: Option<(&'a Cluster, Client)>,
+    /// See [`RenderContext::version`].
     pub version: String,
+    /// See [`RenderContext::is_upgrade`].
     pub is_upgrade: bool,
+    /// See [`RenderContext::is_rollback`].
     pub is_rollback: bool,
+    /// See [`RenderContext::generated_values`].
     pub drawn: GeneratedValues,
 }
 
+/// The earlier form of [`freshet_render::Rendered`].
 #[deprecated(note = "use `freshet_render::Rendered`")]
 pub struct Rendered {
+    /// See [`freshet_render::Rendered::objects`].
     pub objects: Vec<Object>,
+    /// See [`freshet_render::Rendered::chart`].
     pub chart: unnamed::Chart,
+    /// See [`freshet_render::Rendered::redactor`].
     pub hidden: Redactor,
+    /// See [`freshet_render::Rendered::warnings`].
     pub remarks: freshet_render::RenderWarnings,
 }
 
@@ -270,6 +321,7 @@ impl Rendered {
     }
 }
 
+/// The earlier form of [`freshet_render::render`].
 #[deprecated(note = "use `freshet_render::render`")]
 pub async fn render(
     blob: Bytes,
@@ -286,20 +338,27 @@ pub async fn render(
     Ok(Rendered::of(freshet_render::render(blob, inputs, context, args).await?))
 }
 
+/// The earlier form of [`freshet_render::LocalSource`].
 #[deprecated(note = "use `freshet_render::LocalSource`")]
 #[derive(Clone)]
 pub struct Local {
+    /// See [`LocalSource::blob`].
     pub blob: Bytes,
+    /// See [`LocalSource::digest`].
     pub digest: Digest,
+    /// See [`LocalSource::keys`].
     pub keys: Vec<String>,
+    /// See [`LocalSource::version`].
     pub version: String,
 }
 
 impl Local {
+    /// See [`LocalSource::inline`].
     pub fn inline(text: &str) -> Self {
         Self::from_new(LocalSource::inline(text))
     }
 
+    /// See [`LocalSource::from_config_map`].
     pub fn of(map: ConfigMap, key: Option<&str>, limits: &Limits) -> Result<Self, Problem> {
         Ok(Self::from_new(LocalSource::from_config_map(map, key, limits)?))
     }
@@ -309,16 +368,19 @@ impl Local {
     }
 }
 
+/// The earlier form of [`freshet_render::kubeconfig_in`].
 #[deprecated(note = "use `freshet_render::kubeconfig_in`")]
 pub fn kubeconfig_in(secret: Secret, reference: &KeyReference) -> Result<Bytes, Problem> {
     Ok(freshet_render::kubeconfig_in(secret, reference)?)
 }
 
+/// The earlier form of [`freshet_render::credentials_of`].
 #[deprecated(note = "use `freshet_render::credentials_of`")]
 pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> Option<v1::Credentials> {
     freshet_render::credentials_of(secret, spec)
 }
 
+/// The earlier form of [`freshet_render::remote_source`].
 #[deprecated(note = "use `freshet_render::remote_source`")]
 pub fn remote_source(
     spec: &ComponentSpec,

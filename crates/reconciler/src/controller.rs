@@ -8,7 +8,7 @@ use std::sync::Arc;
 use freshet_apply::Owner;
 use freshet_apply::watch::WatchEvent;
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
-use freshet_record::{discard_record, survey_records};
+use freshet_record::{discard_record, list_records};
 use freshet_service::ReadinessGate;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -53,7 +53,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     };
     let control = async {
         controller.found = until_it_works("list the records", || {
-            survey_records(cluster.client(), &args.namespace, None)
+            list_records(cluster.client(), &args.namespace, None)
         })
         .await;
         cluster

@@ -26,5 +26,5 @@ mod store;
 
 pub use finalizer::set_finalizer;
 pub use reader::RecordReader;
-pub use secrets::{discard_record, record_namespaces, survey_records};
+pub use secrets::{discard_record, list_records, record_namespaces};
 pub use store::RecordStore;

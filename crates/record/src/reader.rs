@@ -109,6 +109,16 @@ impl RecordReader {
         {
             return Ok(rendered);
         }
+        self.render_again(revision, cluster, limits).await
+    }
+
+    /// Renders `revision` from the record's copy of its bytes, even if it is the current one.
+    pub async fn render_again(
+        &mut self,
+        revision: &Revision,
+        cluster: &Cluster,
+        limits: &LimitArgs,
+    ) -> Result<Rendered, Fault> {
         let content = self.content(revision.digest).await?.ok_or_else(|| {
             let message = format!("the cluster has no copy of the bytes of {}", revision.short());
             Fault::new(Reason::ContentUnavailable, message)

@@ -35,7 +35,7 @@ pub struct Parts {
 }
 
 /// The names of the Secrets of all records in `namespace`, or of one Component's record.
-pub async fn survey_records(
+pub async fn list_records(
     client: &Client,
     namespace: &str,
     only: Option<&Owner>,
@@ -70,7 +70,7 @@ pub async fn discard_record(
     namespace: &str,
     owner: &Owner,
 ) -> Result<(), ApiError> {
-    for name in survey_records(client, namespace, Some(owner)).await?.into_values().flatten() {
+    for name in list_records(client, namespace, Some(owner)).await?.into_values().flatten() {
         client.delete(&Resource::SECRETS.object(Some(namespace), &name)).await?;
     }
     Ok(())

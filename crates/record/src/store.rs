@@ -39,7 +39,7 @@ pub struct RecordStore {
 impl RecordStore {
     /// A store for the record of `owner` in `namespace`. It makes no request.
     ///
-    /// `found` is what [`survey_records`](crate::survey_records) gave. Parts among them that a crash
+    /// `found` is what [`list_records`](crate::survey_records) gave. Parts among them that a crash
     /// has left behind are deleted after the next write.
     pub fn new(client: Client, namespace: String, owner: Owner, found: BTreeSet<String>) -> Self {
         Self {

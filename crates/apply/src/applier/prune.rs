@@ -76,9 +76,12 @@ impl Applier {
         let PrunePlan { mut to_delete, released, kept, held } = input.decide();
         if scope != PruneScope::Obstacles {
             // An object that could not be read keeps the flag that it had.
-            let read = self.pruner.candidates.iter().filter(|(_, read)| read.is_ok());
-            inventory.set_kept(read.map(|(id, _)| id), false);
-            inventory.set_kept(kept.iter().map(|(id, _)| id), true);
+            let kept: HashSet<_> = kept.iter().map(|(id, _)| id).collect();
+            for (id, read) in &self.pruner.candidates {
+                if let Ok(candidate) = read {
+                    inventory.set_kept(id, kept.contains(id), candidate.annotation);
+                }
+            }
         }
         let mut pruning = PruneOutcome { kept, held, ..PruneOutcome::default() };
         if pruning.held.is_some() {

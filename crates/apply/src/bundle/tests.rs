@@ -1,3 +1,5 @@
+//! Tests of how objects are prepared, and restored from the form in which they were sent.
+
 use freshet_manifest::{Limits, assign_namespaces, read};
 use serde_json::json;
 

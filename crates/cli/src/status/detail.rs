@@ -1,7 +1,7 @@
 //! One Component as labelled rows: why it is not ready, how fresh it is, and what to do next.
 
 use anstyle::Style;
-use freshet_ops::status::{Freshness, LastConfirmedError, Readiness, Report, SourceSummary};
+use freshet_ops::status::{Freshness, LastConfirmedError, Readiness, SourceSummary, StatusReport};
 use jiff::Timestamp;
 
 use super::cells;
@@ -11,7 +11,7 @@ use crate::output::{BAD, BOLD, GOOD, PLAIN, Page, WARNING, age};
 type Confirmed = Option<Result<Timestamp, LastConfirmedError>>;
 
 /// Writes every row that has something to say.
-pub fn write_report(page: &mut Page, report: &Report, confirmed: Confirmed) {
+pub fn write_report(page: &mut Page, report: &StatusReport, confirmed: Confirmed) {
     row(page, "Component", PLAIN, report.name.to_string());
     write_readiness(page, report);
     if let Some(applied) = &report.applied {
@@ -35,7 +35,7 @@ fn row(page: &mut Page, label: &str, style: Style, text: impl AsRef<str>) {
     page.push(BOLD, format!("{label:12}")).line(style, text);
 }
 
-fn write_readiness(page: &mut Page, report: &Report) {
+fn write_readiness(page: &mut Page, report: &StatusReport) {
     let (style, word) = cells::readiness(&report.readiness);
     let text = match &report.readiness {
         Readiness::Suspended => format!("{word}: nothing is applied, repaired or pruned"),
@@ -80,7 +80,7 @@ fn write_freshness(page: &mut Page, freshness: &Freshness, confirmed: Confirmed)
     row(page, "Fresh", style, text);
 }
 
-fn write_warnings(page: &mut Page, report: &Report) {
+fn write_warnings(page: &mut Page, report: &StatusReport) {
     if let Some(message) = &report.held_back {
         row(page, "Held back", WARNING, message);
     }

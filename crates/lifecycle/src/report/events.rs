@@ -8,6 +8,7 @@ use freshet_reason::Reason;
 use super::findings::Findings;
 use crate::event::Event;
 use crate::hold::Hold;
+use crate::outcome::ContentCopy;
 use crate::state::{CurrentObjects, State};
 
 /// One Event for each condition that says something new and worth knowing.
@@ -50,7 +51,7 @@ pub fn between(
 fn applied(message: &str, state: &State) -> Vec<Event> {
     let with_changes = format!("{message}: {}", state.live.changes);
     let mut events = vec![Event::normal(Reason::Applied, with_changes.trim_end_matches(": "))];
-    if let CurrentObjects::Loaded { is_content_kept: false, .. } = state.current_objects {
+    if let CurrentObjects::Loaded { content: ContentCopy::TooLarge, .. } = state.current_objects {
         let message = "the source is too large to keep in the cluster (--max-kept-size), so the cache has the only copy";
         events.push(Event::warning(Reason::ContentNotKept, message));
     }

@@ -53,7 +53,9 @@ pub enum Action {
     DeleteRecord,
     /// The record loses its objects, and so is like one of the first release. A restart follows.
     AgeRecord,
-    /// The kubeconfig leads to a new, empty cluster.
+    /// The record loses its copies of the source's bytes. A restart follows.
+    LoseContent,
+    /// The kubeconfig leads to the other of two clusters.
     MoveCluster,
     Down(Part),
     Up(Part),
@@ -74,7 +76,14 @@ pub enum Action {
 /// Something that Freshet relies on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
+    Origin,
     Cache,
+    /// The Secret that the spec names.
+    Secret,
+    /// The watch of the objects.
+    Watch,
+    /// Another Component, which may want the objects that this one deletes.
+    Neighbour,
     Cluster,
     Dependency,
     CertManager,
@@ -158,7 +167,11 @@ impl World {
                 self.record.iter_mut().for_each(|record| record.items.objects = None);
                 self.restart();
             }
-            Action::MoveCluster => self.cluster = self.cluster.successor(),
+            Action::LoseContent => {
+                self.record.iter_mut().for_each(|record| record.items.content.clear());
+                self.restart();
+            }
+            Action::MoveCluster => std::mem::swap(&mut self.cluster, &mut self.other_cluster),
             Action::Down(part) => drop(self.down.insert(part)),
             Action::Up(part) => {
                 if self.down.remove(&part) && part == Part::Cluster {

@@ -15,8 +15,8 @@ use super::action::Part;
 use super::content::{self, has, words_in, words_of};
 use super::world::World;
 use crate::{
-    ApplyResult, FINALIZER, HookRequest, Observation, Outcome, RenderOutput, RenderRequest,
-    RenderedRevision, Step, Stored,
+    ApplyResult, ContentCopy, FINALIZER, HookRequest, Observation, Outcome, RenderOutput,
+    RenderRequest, RenderedRevision, Step, Stored,
 };
 
 /// The process has died.
@@ -38,8 +38,8 @@ pub struct LiveHook {
 }
 
 impl Cluster {
-    pub fn successor(&self) -> Self {
-        Self { number: self.number + 1, ..Self::default() }
+    pub fn new(number: usize) -> Self {
+        Self { number, ..Self::default() }
     }
 
     pub fn id(&self) -> String {
@@ -67,7 +67,7 @@ pub struct Record {
 #[derive(Clone, Default)]
 pub struct Items {
     pub objects: Option<Arc<RenderedRevision>>,
-    content: BTreeSet<String>,
+    pub content: BTreeSet<String>,
     /// The objects that may exist, each with the words that it is known to be written with.
     inventory: BTreeMap<ObjectId, Option<String>>,
     /// The engine has its own timer for a request that has failed.
@@ -97,8 +97,8 @@ impl World {
             }
             Step::PrepareRollback(request) => {
                 self.promises.on_rollback();
-                let content = request.target().map_or(Ok(""), |it| self.content(it.digest));
-                Outcome::RollbackPrepared(request, content.map(drop))
+                let content = request.target().map_or(Ok(()), |it| self.keep_content(it.digest));
+                Outcome::RollbackPrepared(request, content)
             }
             Step::CheckDependencies => Outcome::DependenciesChecked(is_up(
                 self,
@@ -112,10 +112,12 @@ impl World {
             }
 
             Step::ReadObjects(revision) => {
-                let objects = self.process.items.objects.clone();
-                Outcome::ObjectsRead(
-                    objects.filter(|it| it.revision == revision).map(|it| (it, true)),
-                )
+                let objects =
+                    self.process.items.objects.clone().filter(|it| it.revision == revision);
+                let content = self
+                    .keep_content(revision.digest)
+                    .map_or(ContentCopy::Missing, |()| ContentCopy::Kept);
+                Outcome::ObjectsRead(objects.map(|objects| (objects, content)))
             }
             Step::Render(request) => {
                 let result = self.render(&request, observation);
@@ -130,7 +132,7 @@ impl World {
             }
             Step::StoreObjects(output) => {
                 self.add_revision(&output);
-                Outcome::ObjectsStored { is_content_kept: true }
+                Outcome::ObjectsStored(ContentCopy::Kept)
             }
             Step::Begin(output) => {
                 self.promises.on_work(&output.rendered);
@@ -139,7 +141,7 @@ impl World {
                 if self.process.state.stored().cluster != output.rendered.cluster {
                     orphans = std::mem::take(&mut self.process.items.inventory).len();
                 }
-                Outcome::Begun { is_content_kept: true, orphans, trace_id: None }
+                Outcome::Begun { content: ContentCopy::Kept, orphans, trace_id: None }
             }
 
             Step::PrepareHooks(request) => {
@@ -159,6 +161,12 @@ impl World {
             }
 
             Step::Apply(request) => self.apply(&request.rendered)?,
+            Step::Prune(PruneScope::Unwanted) if self.down.contains(&Part::Neighbour) => {
+                Outcome::Pruned(None)
+            }
+            Step::DeleteObjects(_) if self.down.contains(&Part::Neighbour) => {
+                Outcome::ObjectsDeleted(None)
+            }
             Step::Prune(scope) => Outcome::Pruned(Some(self.prune(scope)?)),
             Step::DeleteObjects(_) => {
                 Outcome::ObjectsDeleted(Some(self.prune(PruneScope::Everything)?))
@@ -187,7 +195,9 @@ impl World {
             items: self.process.items.clone(),
         };
         let old = self.record.clone().unwrap_or_default();
-        let identity = |it: &Items| (it.inventory.clone(), it.objects.as_ref().map(Arc::as_ptr));
+        let identity = |it: &Items| {
+            (it.inventory.clone(), it.content.clone(), it.objects.as_ref().map(Arc::as_ptr))
+        };
         if new.stored == old.stored && identity(&new.items) == identity(&old.items) {
             return Ok(true);
         }
@@ -197,6 +207,10 @@ impl World {
     fn add_revision(&mut self, output: &RenderOutput) {
         self.process.items.objects = Some(output.rendered.clone());
         self.process.items.content.insert(String::from_utf8(output.content.to_vec()).unwrap());
+    }
+
+    fn keep_content(&mut self, digest: Digest) -> Result<(), Fault> {
+        self.content(digest).map(|content| _ = self.process.items.content.insert(content.into()))
     }
 
     fn content(&self, digest: Digest) -> Result<&'static str, Fault> {
@@ -263,6 +277,7 @@ impl World {
         }
         self.process.items.has_failed_requests = false;
         let (mut changes, mut statuses) = (ChangeSet::default(), ObjectStatuses::default());
+        statuses.is_partial = self.down.contains(&Part::Watch);
         if has_new_content && std::mem::take(&mut self.is_superseded) {
             changes.postponed = rendered.bundle.len();
         }

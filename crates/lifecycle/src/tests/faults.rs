@@ -150,3 +150,66 @@ fn a_write_that_fails_holds_pruning_back() {
         ],
     );
 }
+
+#[test]
+fn what_cannot_be_read_is_unknown_and_never_empty() {
+    check(
+        &[Publish("one")],
+        &[
+            Case {
+                given: &[Down(Part::Origin)],
+                when: &[Restart, Drift],
+                does: &["write app: one"],
+                shows: &["Fetched OriginError", "Ready Ready"],
+            },
+            Case {
+                given: &[Down(Part::Secret)],
+                when: &[Publish("two"), Edit("a"), Restart, Drift],
+                does: &["write app: one"],
+                shows: &["Fetched ServerError"],
+            },
+            Case {
+                given: &[Down(Part::Watch)],
+                when: &[Publish("two")],
+                does: &["render two", "write app: two", "delete one"],
+                shows: &["no status write"],
+            },
+            Case {
+                given: &[Down(Part::Neighbour)],
+                when: &[Publish("two")],
+                does: &["render two", "write app: two"],
+                shows: &["Ready Ready"],
+            },
+            Case {
+                given: &[Down(Part::Neighbour), Publish("two")],
+                when: &[Up(Part::Neighbour)],
+                does: &["delete one"],
+                shows: &["Ready Ready"],
+            },
+        ],
+    );
+}
+
+#[test]
+fn lost_content_is_copied_again_once_the_cache_is_back() {
+    check(
+        &[Publish("one"), Down(Part::Cache), LoseContent],
+        &[
+            Case { given: &[], when: &[Drift], does: &["write app: one"], shows: &["Ready Ready"] },
+            Case {
+                given: &[Up(Part::Cache), Down(Part::Cache)],
+                when: &[Edit("a")],
+                does: &["render one a", "write app: one a"],
+                shows: &["phase Settled"],
+            },
+        ],
+    );
+}
+
+#[test]
+fn a_refresh_of_a_suspended_component_hides_no_fault() {
+    check(
+        &[Publish("one"), Publish("two broken"), Suspend(true)],
+        &[Case { given: &[], when: &[Refresh], does: &[], shows: &["Fetched InvalidSyntax"] }],
+    );
+}

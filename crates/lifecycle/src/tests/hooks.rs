@@ -177,3 +177,16 @@ fn a_newer_revision_does_not_wait_for_an_older_one() {
         ],
     );
 }
+
+#[test]
+fn a_hook_that_fails_in_another_cluster_stops_no_repair_in_this_one() {
+    check(
+        &[Publish("one pre"), EndHook(true), MoveCluster, EndHook(false), MoveCluster],
+        &[Case {
+            given: &[],
+            when: &[Restart, Drift],
+            does: &["write app: one pre"],
+            shows: &["Ready Ready"],
+        }],
+    );
+}

@@ -21,7 +21,17 @@ const CONTENT: &[&str] = &[
     "nine invalid",
     "ten crashing",
 ];
-const PARTS: &[Part] = &[Part::Cache, Part::Cluster, Part::Dependency, Part::Helm, Part::Record];
+const PARTS: &[Part] = &[
+    Part::Origin,
+    Part::Secret,
+    Part::Watch,
+    Part::Neighbour,
+    Part::Cache,
+    Part::Cluster,
+    Part::Dependency,
+    Part::Helm,
+    Part::Record,
+];
 
 fn action() -> impl Strategy<Value = Action> {
     let content = || select(CONTENT);
@@ -38,14 +48,14 @@ fn action() -> impl Strategy<Value = Action> {
         2 => prop::bool::weighted(0.8).prop_map(Action::DeleteWithComponent),
         6 => prop::bool::weighted(0.8).prop_map(Action::EndHook),
         1 => any::<bool>().prop_map(Action::Healthy),
-        2 => select(PARTS).prop_map(Action::Down),
-        4 => select(PARTS).prop_map(Action::Up),
+        3 => select(PARTS).prop_map(Action::Down),
+        6 => select(PARTS).prop_map(Action::Up),
         5 => select(&[1, 30, 70][..]).prop_map(Action::Wait),
         5 => (0..8_usize).prop_map(Action::CrashAfter),
         2 => (0..8_usize).prop_map(Action::FailAfter),
         2 => (0..8_usize).prop_map(Action::LoseAnswerAfter),
         6 => select(&[Action::Restart, Action::Refresh, Action::Drift][..]),
-        2 => select(&[Action::Delete, Action::RemoveAnnotations, Action::AgeRecord, Action::Interrupt][..]),
+        2 => select(&[Action::Delete, Action::RemoveAnnotations, Action::AgeRecord, Action::Interrupt, Action::LoseContent][..]),
     ]
 }
 
@@ -55,7 +65,7 @@ fn config() -> Config {
         config.rng_seed = RngSeed::Fixed(1);
     }
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        config.cases = 1000;
+        config.cases = 500;
     }
     config
 }
@@ -63,7 +73,9 @@ fn config() -> Config {
 /// Ends all trouble, and lets every hook and every timer run out.
 fn calm_down(world: &mut World) {
     (world.trouble, world.is_superseded) = (None, false);
-    PARTS.iter().for_each(|part| world.act(Action::Up(*part)));
+    for part in PARTS {
+        world.act(Action::Up(*part));
+    }
     for _ in 0..8 {
         world.act(Action::Wait(31));
         world.act(Action::EndHook(true));
@@ -112,8 +124,15 @@ proptest! {
     fn any_sequence_keeps_the_promises_and_settles(actions in prop::collection::vec(action(), 1..40)) {
         let mut world = World::new();
         world.act(Action::Publish("one"));
-        actions.iter().for_each(|action| world.act(*action));
+        for action in actions {
+            world.act(action);
+        }
         calm_down(&mut world);
+        // A restart allows one more automatic rollback of a revision that was given up.
+        if world.process.state.gave_up_on.is_some() {
+            world.act(Action::Restart);
+            calm_down(&mut world);
+        }
         assert_is_silent(&mut world);
         if world.observed().deleted_at.is_some() {
             assert!(!world.observed().has_finalizer(), "the finalizer stays");

@@ -288,3 +288,16 @@ fn a_rollback_undoes_a_change_of_the_inputs_too() {
         ],
     );
 }
+
+#[test]
+fn an_approval_calls_off_an_automatic_rollback_that_has_not_begun() {
+    check(
+        &[Publish("one"), RollBackOnFailure(true), Publish("two slow"), Down(Part::Helm), Wait(62)],
+        &[Case {
+            given: &[],
+            when: &[Approve("two slow"), Up(Part::Helm), Wait(100)],
+            does: &[],
+            shows: &["Ready Timeout", "no UpToDate"],
+        }],
+    );
+}

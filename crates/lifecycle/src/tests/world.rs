@@ -28,6 +28,7 @@ pub struct World {
     pub published: Vec<(SourceId, &'static str)>,
     pub secret: &'static str,
     pub cluster: Cluster,
+    pub other_cluster: Cluster,
     pub record: Option<Record>,
     pub down: BTreeSet<Part>,
     /// The number of requests that still succeed, and what happens to the next.
@@ -72,7 +73,8 @@ impl World {
             component: json!({"metadata": metadata, "spec": spec}),
             published: Vec::new(),
             secret: "",
-            cluster: Cluster::default(),
+            cluster: Cluster::new(1),
+            other_cluster: Cluster::new(2),
             record: None,
             down: BTreeSet::new(),
             trouble: None,
@@ -196,6 +198,9 @@ impl World {
             _ if self.down.contains(&Part::Cache) => {
                 SourceHealth::Unknown(Fault::new(Reason::CacheUnavailable, "the cache is down"))
             }
+            _ if has_asked && self.down.contains(&Part::Origin) => {
+                SourceHealth::Failing(Fault::new(Reason::OriginError, "the origin is down"))
+            }
             Some(offered) if has_asked => {
                 self.process.head = Some((id.clone(), content::head(offered)));
                 SourceHealth::Fine
@@ -216,7 +221,13 @@ impl World {
         let inputs = json!({"path": path, "tailoring": {"provider": provider}});
         let inputs: Inputs = serde_json::from_value(inputs).unwrap();
         let head = self.process.head.clone().map(|(_, head)| head);
-        let source = ObservedSource::new(Some(id), Some(inputs), head, health).in_cache(true);
+        let source = if self.down.contains(&Part::Secret) {
+            let fault = Fault::new(Reason::ServerError, "the Secret cannot be read");
+            ObservedSource::new(Some(id), None, head, SourceHealth::Failing(fault))
+        } else {
+            ObservedSource::new(Some(id), Some(inputs), head, health)
+        };
+        let source = source.in_cache(true);
         self.promises.on_observation(&component, &source);
         let mut observation = Observation::new(Arc::new(component), source);
         observation.signals = std::mem::take(&mut self.signals);

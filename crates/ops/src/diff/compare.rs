@@ -84,8 +84,9 @@ fn deletions(
     policy: &Policy,
     turns_pruning_on: bool,
 ) -> Vec<Change> {
+    let is_protected = |id: &ObjectId| policy.protects(id) || inventory.is_kept_by_annotation(id);
     let stays_kept =
-        |id: &ObjectId| inventory.is_kept(id) && (!turns_pruning_on || policy.protects(id));
+        |id: &ObjectId| inventory.is_kept(id) && (!turns_pruning_on || is_protected(id));
     let leaving = inventory.objects().filter(|(id, _)| !wanted.contains(id) && !stays_kept(id));
     let deletion = |(id, _): (&ObjectId, _)| {
         let will_be_kept = !policy.prune.enabled || policy.protects(id);
@@ -138,11 +139,12 @@ mod tests {
     }
 
     fn deleted(prunes: bool, turns_pruning_on: bool) -> Vec<(String, bool)> {
-        let entry = |kind, name, kept| json!([id(kind, name), {"version": "v1", "kept": kept}]);
+        let entry = |kind, name, kept: bool| json!([id(kind, name), {"version": "v1", "kept": kept.then_some("Policy")}]);
         let inventory = serde_json::from_value(json!([
             entry("Node", "wanted", false),
             entry("Node", "leaving", false),
             entry("Node", "kept", true),
+            [id("Node", "annotated"), {"version": "v1", "kept": "Annotation"}],
             entry("Namespace", "leaving", false),
             entry("Namespace", "kept", true),
         ]));
@@ -162,14 +164,15 @@ mod tests {
 
     #[test]
     fn any_number_of_kept_objects_gives_no_deletion() {
-        let kept = |n| json!([id("Node", &format!("node{n}")), {"version": "v1", "kept": true}]);
+        let kept =
+            |n| json!([id("Node", &format!("node{n}")), {"version": "v1", "kept": "Policy"}]);
         let inventory: Inventory = serde_json::from_value((0..15).map(kept).collect()).unwrap();
         assert_eq!(inventory.objects().count(), 15);
         assert_eq!(deletions(&inventory, &BTreeSet::new(), &Policy::default(), false).len(), 0);
     }
 
     #[test]
-    fn turning_pruning_on_deletes_what_was_kept_unless_its_kind_is_protected() {
+    fn turning_pruning_on_deletes_what_was_kept_unless_its_kind_or_its_annotation_protects_it() {
         let objects: Vec<_> = deleted(true, true).into_iter().map(|(object, _)| object).collect();
         assert_eq!(objects, ["Namespace leaving", "Node kept", "Node leaving"]);
     }

@@ -21,7 +21,7 @@ pub struct KnownRevisions<'a> {
 
 /// What to compare.
 #[derive(Debug, PartialEq)]
-pub enum Selection<'a> {
+pub enum DiffSubject<'a> {
     /// The record lacks the source's revision, as when the Component is suspended or waits for a
     /// dependency. So the source is fetched, and compared with the cluster.
     Source,
@@ -49,18 +49,22 @@ impl<'a> KnownRevisions<'a> {
     }
 
     /// Resolves the names that the user gave, and chooses a default for each that is missing.
-    pub fn select(&self, from: Option<&str>, to: Option<&str>) -> Result<Selection<'_>, DiffError> {
+    pub fn select(
+        &self,
+        from: Option<&str>,
+        to: Option<&str>,
+    ) -> Result<DiffSubject<'_>, DiffError> {
         let waiting = self.pending.as_ref().filter(|pending| self.is_offered(pending));
         let to = match to {
             Some(name) => self.find(name)?,
             None if waiting.is_none() && from.is_none() && self.lacks_offered_revision() => {
-                return Ok(Selection::Source);
+                return Ok(DiffSubject::Source);
             }
             None => waiting.or(self.latest.as_ref()).ok_or(DiffError::NoRevision)?,
         };
         let from = from.map(|name| self.find(name)).transpose()?;
         let is_pinned = reason_of(self.component, UP_TO_DATE) == Some(Reason::Pinned);
-        Ok(Selection::Revisions {
+        Ok(DiffSubject::Revisions {
             from,
             to,
             runs_hooks: from.or(self.latest.as_ref()) != Some(to),
@@ -132,8 +136,8 @@ mod tests {
         };
         let letter = |revision: &Revision| revision.digest.hex()[..1].to_owned();
         match known.select(from, to) {
-            Ok(Selection::Source) => "cluster to source".into(),
-            Ok(Selection::Revisions { from, to, runs_hooks, is_approvable }) => format!(
+            Ok(DiffSubject::Source) => "cluster to source".into(),
+            Ok(DiffSubject::Revisions { from, to, runs_hooks, is_approvable }) => format!(
                 "{} to {}{}{}",
                 from.map_or("cluster".into(), letter),
                 letter(to),

@@ -1,11 +1,11 @@
 //! What a person can do next about a Component. No I/O.
 
-use freshet_api::{FETCHED, READY};
+use freshet_api::{FETCHED, ObjectFailure, READY};
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 
 use crate::component::{ComponentName, is_answered, reason_of};
-use crate::history::Outcome;
+use crate::history::RevisionOutcome;
 use crate::text::short_digest;
 
 /// Something that a person can do to move a Component on.
@@ -83,26 +83,23 @@ pub(super) fn next_steps(component: &ObservedComponent) -> Vec<NextStep> {
     if matches!(ready, Some(Reason::Progressing | Reason::Timeout | Reason::Unhealthy)) {
         steps.push(NextStep::ReadTree);
     }
-    let is_forbidden = status.failures.iter().any(|failure| failure.reason == Reason::Forbidden);
-    if is_forbidden && acts_as_service_account(component) {
+    if status.failures.iter().any(lacks_rights) {
         steps.push(NextStep::GrantRights);
     }
     let has_failed =
         matches!(ready, Some(Reason::ApplyFailed | Reason::Timeout | Reason::Unhealthy));
     let mut earlier = status.history.iter().skip(1);
-    if has_failed && earlier.any(|entry| Outcome::of(entry) == Some(Outcome::Applied)) {
+    if has_failed
+        && earlier.any(|entry| RevisionOutcome::of(entry) == Some(RevisionOutcome::Applied))
+    {
         steps.push(NextStep::RollBack);
     }
     steps
 }
 
-/// A Component in another cluster acts as the kubeconfig's user. A Component in Freshet's own
-/// namespace acts as the reconciler, unless it names an account. The status does not say which other
-/// namespaces are trusted, so all others count as tenants.
-fn acts_as_service_account(component: &ObservedComponent) -> bool {
-    let Ok(spec) = &component.spec else { return false };
-    let is_tenant = component.status.record_namespace.as_ref() != Some(&component.namespace);
-    spec.kube_config.is_none() && (spec.service_account_name.is_some() || is_tenant)
+/// A quota or a webhook refuses with the same status. Only the API server's words tell them apart.
+fn lacks_rights(failure: &ObjectFailure) -> bool {
+    failure.reason == Reason::Forbidden && failure.message.contains("system:serviceaccount:")
 }
 
 #[cfg(test)]
@@ -145,13 +142,15 @@ mod tests {
 
     #[test]
     fn rights_are_asked_for_only_if_a_service_account_was_forbidden() {
-        let forbidden = json!([failure(Reason::Forbidden)]);
-        let tenant = json!({"failures": forbidden});
-        let trusted = json!({"failures": forbidden, "recordNamespace": "shop"});
-        assert_eq!(steps(&json!({}), &tenant), [NextStep::GrantRights]);
-        assert_eq!(steps(&json!({"serviceAccountName": "a"}), &trusted), [NextStep::GrantRights]);
-        assert_eq!(steps(&json!({}), &trusted), []);
-        assert_eq!(steps(&json!({"kubeConfig": {"secretRef": {"name": "a"}}}), &tenant), []);
-        assert_eq!(steps(&json!({}), &json!({"failures": [failure(Reason::Invalid)]})), []);
+        let refused = r#"User "system:serviceaccount:shop:default" cannot patch resource"#;
+        for (reason, message, expected) in [
+            (Reason::Forbidden, refused, &[NextStep::GrantRights][..]),
+            (Reason::Forbidden, "exceeded quota: compute", &[]),
+            (Reason::Invalid, refused, &[]),
+        ] {
+            let mut failure = failure(reason);
+            failure["message"] = message.into();
+            assert_eq!(steps(&json!({}), &json!({"failures": [failure]})), expected, "{message}");
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::component::{ComponentName, is_answered};
 /// How one Component stands.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Report {
+pub struct StatusReport {
     /// The Component.
     pub name: ComponentName,
     /// Whether the Component is ready, and why not.
@@ -60,7 +60,7 @@ pub enum Readiness {
     Ready,
     /// The Component is ready, but the present spec is not in force yet.
     ReadyWithEarlierSpec,
-    /// The objects in [`Report::failures`] cannot be written.
+    /// The objects in [`StatusReport::failures`] cannot be written.
     WritesFailed,
     /// The Component is not ready, and this message says why.
     NotReady(String),
@@ -88,7 +88,7 @@ pub enum Freshness {
     },
 }
 
-impl Report {
+impl StatusReport {
     /// Interprets a Component as the API server gave it.
     pub fn of(object: &Value) -> Self {
         let component = ObservedComponent::new(object);
@@ -178,9 +178,9 @@ mod tests {
             ),
         ];
         for (status, expected) in cases {
-            assert_eq!(Report::of(&object(&json!({}), &status)).readiness, expected);
+            assert_eq!(StatusReport::of(&object(&json!({}), &status)).readiness, expected);
             let suspended = object(&json!({"suspend": true}), &status);
-            assert_eq!(Report::of(&suspended).readiness, Readiness::Suspended);
+            assert_eq!(StatusReport::of(&suspended).readiness, Readiness::Suspended);
         }
     }
 
@@ -192,7 +192,7 @@ mod tests {
                 "appliedRevision": revision('a'),
                 "availableRevision": revision(available),
             });
-            Report::of(&object(&json!({}), &status)).freshness.unwrap()
+            StatusReport::of(&object(&json!({}), &status)).freshness.unwrap()
         };
         let fetched = || condition(FETCHED, "True", Reason::Fetched);
         assert_eq!(freshness(fetched(), 'a'), Freshness::Current);

@@ -6,7 +6,7 @@ use freshet_api::FETCHED;
 use freshet_lifecycle::ObservedComponent;
 use tokio::time::Instant;
 
-use super::verdict::{Verdict, judge};
+use super::verdict::{WaitVerdict, judge};
 use super::{Healthy, Progress, RolloutStep, WaitError};
 use crate::component::ComponentName;
 use crate::session::{Changes, Session};
@@ -94,13 +94,13 @@ impl<'a> Follower<'a> {
         let mut failing_since = None;
         loop {
             match judge(&self.component, digest, released_after) {
-                Verdict::Healthy => return Ok(Some(self.healthy(digest))),
-                Verdict::AwaitsApproval(message) => {
+                WaitVerdict::Healthy => return Ok(Some(self.healthy(digest))),
+                WaitVerdict::AwaitsApproval(message) => {
                     let component = self.name();
                     let digest = digest.into();
                     return Err(WaitError::AwaitsApproval { component, digest, message });
                 }
-                Verdict::Failed(failure) => {
+                WaitVerdict::Failed(failure) => {
                     if failing_since.get_or_insert_with(Instant::now).elapsed() >= FAILURE_GRACE {
                         return Err(WaitError::Failed { name: self.name().name, failure });
                     }
@@ -108,11 +108,11 @@ impl<'a> Follower<'a> {
                     self.read_again().await?;
                     continue;
                 }
-                Verdict::At(step) if self.step.as_ref() != Some(&step) => {
+                WaitVerdict::At(step) if self.step.as_ref() != Some(&step) => {
                     self.step = Some(step.clone());
                     on_progress(Progress::Step(step));
                 }
-                Verdict::At(_) | Verdict::NoNews => {}
+                WaitVerdict::At(_) | WaitVerdict::NoNews => {}
             }
             let offered = self.offered_digest();
             if offered != offered_before && offered.as_deref() != Some(digest) {

@@ -7,11 +7,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{RolloutFailure, RolloutStep};
 use crate::component::ComponentName;
-use crate::history::Outcome;
+use crate::history::RevisionOutcome;
 
 /// How far the rollout of one digest has come.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum WaitVerdict {
     /// The status says nothing about the digest yet.
     NoNews,
     At(RolloutStep),
@@ -21,7 +21,7 @@ pub enum Verdict {
     Failed(RolloutFailure),
 }
 
-impl Verdict {
+impl WaitVerdict {
     fn failed(condition: &Condition) -> Self {
         Self::Failed(RolloutFailure::Reported(condition.message.clone()))
     }
@@ -29,7 +29,11 @@ impl Verdict {
 
 /// If an approval or a rollback has just released `digest`, `released_after` is the number of the
 /// newest revision before that. The status may then still show the hold, which is ignored.
-pub fn judge(component: &ObservedComponent, digest: &str, released_after: Option<i64>) -> Verdict {
+pub fn judge(
+    component: &ObservedComponent,
+    digest: &str,
+    released_after: Option<i64>,
+) -> WaitVerdict {
     let status = &component.status;
     let is_released = released_after.is_some();
     let is_awaited =
@@ -46,15 +50,17 @@ pub fn judge(component: &ObservedComponent, digest: &str, released_after: Option
         is_latest && status.applied_revision.as_ref().is_some_and(|it| it.digest == digest);
 
     if component.is_suspended() {
-        return Verdict::Failed(RolloutFailure::Suspended);
+        return WaitVerdict::Failed(RolloutFailure::Suspended);
     }
     let mut attempts = status.history.iter().filter(|entry| is_awaited(entry));
-    if is_released && attempts.any(|entry| Outcome::of(entry) == Some(Outcome::RolledBack)) {
-        return Verdict::Failed(RolloutFailure::RolledBack);
+    if is_released
+        && attempts.any(|entry| RevisionOutcome::of(entry) == Some(RevisionOutcome::RolledBack))
+    {
+        return WaitVerdict::Failed(RolloutFailure::RolledBack);
     }
     if let Some(progress) = status.progress.as_ref().filter(|it| it.digest == digest) {
         let step = RolloutStep::Writing { written: progress.written, total: progress.total };
-        return Verdict::At(step);
+        return WaitVerdict::At(step);
     }
     if is_offered && !is_released {
         if let Some(hold) = condition(UP_TO_DATE, "False") {
@@ -62,11 +68,11 @@ pub fn judge(component: &ObservedComponent, digest: &str, released_after: Option
         }
         // The applied revision may have this digest too, with values from before they broke.
         if let Some(unusable) = condition(FETCHED, "False") {
-            return Verdict::failed(unusable);
+            return WaitVerdict::failed(unusable);
         }
     }
     if is_applied && condition(READY, "True").is_some() {
-        return Verdict::Healthy;
+        return WaitVerdict::Healthy;
     }
     if let Some(unwritten) = condition(APPLIED, "False").filter(|_| is_latest || is_offered)
         && let Some(verdict) = judge_unwritten(component, unwritten, is_latest)
@@ -74,29 +80,29 @@ pub fn judge(component: &ObservedComponent, digest: &str, released_after: Option
         return verdict;
     }
     if is_applied && let Some(unhealthy) = condition(HEALTHY, "False") {
-        return Verdict::failed(unhealthy);
+        return WaitVerdict::failed(unhealthy);
     }
     if is_applied && let Some(progressing) = condition(HEALTHY, "Unknown") {
-        return Verdict::At(RolloutStep::AwaitingHealth(progressing.message.clone()));
+        return WaitVerdict::At(RolloutStep::AwaitingHealth(progressing.message.clone()));
     }
     match condition(FETCHED, "False") {
         Some(unusable) if is_offered || status.available_revision.is_none() => {
-            Verdict::failed(unusable)
+            WaitVerdict::failed(unusable)
         }
-        _ => Verdict::NoNews,
+        _ => WaitVerdict::NoNews,
     }
 }
 
 /// For an `UpToDate` condition that is false.
-fn judge_hold(component: &ObservedComponent, hold: &Condition) -> Verdict {
+fn judge_hold(component: &ObservedComponent, hold: &Condition) -> WaitVerdict {
     let message = hold.message.clone();
     match Reason::parse(&hold.reason) {
-        Some(Reason::AwaitingApproval) => Verdict::AwaitsApproval(message),
+        Some(Reason::AwaitingApproval) => WaitVerdict::AwaitsApproval(message),
         Some(Reason::RolledBack) if component.revisions().pin.is_none() => {
             let component = ComponentName::of(component);
-            Verdict::Failed(RolloutFailure::Rejected { component, message })
+            WaitVerdict::Failed(RolloutFailure::Rejected { component, message })
         }
-        _ => Verdict::failed(hold),
+        _ => WaitVerdict::failed(hold),
     }
 }
 
@@ -105,7 +111,7 @@ fn judge_unwritten(
     component: &ObservedComponent,
     unwritten: &Condition,
     is_latest: bool,
-) -> Option<Verdict> {
+) -> Option<WaitVerdict> {
     let has_failed = match Reason::parse(&unwritten.reason) {
         Some(Reason::NoRevision | Reason::AwaitingApproval) => return None,
         Some(Reason::ApplyFailed) if !is_latest => return None,
@@ -117,9 +123,9 @@ fn judge_unwritten(
         _ => needs_a_person(&unwritten.reason),
     };
     Some(if has_failed {
-        Verdict::failed(unwritten)
+        WaitVerdict::failed(unwritten)
     } else {
-        Verdict::At(RolloutStep::Blocked(unwritten.message.clone()))
+        WaitVerdict::At(RolloutStep::Blocked(unwritten.message.clone()))
     })
 }
 
@@ -155,27 +161,27 @@ mod tests {
         })
     }
 
-    fn verdict(status: &Value, released_after: Option<i64>) -> Verdict {
+    fn verdict(status: &Value, released_after: Option<i64>) -> WaitVerdict {
         judge(&component(&json!({}), status), &digest('b'), released_after)
     }
 
-    fn failed() -> Verdict {
-        Verdict::Failed(RolloutFailure::Reported("why".into()))
+    fn failed() -> WaitVerdict {
+        WaitVerdict::Failed(RolloutFailure::Reported("why".into()))
     }
 
-    fn blocked() -> Verdict {
-        Verdict::At(RolloutStep::Blocked("why".into()))
+    fn blocked() -> WaitVerdict {
+        WaitVerdict::At(RolloutStep::Blocked("why".into()))
     }
 
     #[test]
     fn ready_counts_only_for_this_digest_this_spec_and_this_release() {
         let mut ready = [condition(READY, "True", Reason::Ready)];
-        assert_eq!(verdict(&begun("Applied", &ready), None), Verdict::Healthy);
-        assert_eq!(verdict(&begun("Applied", &ready), Some(1)), Verdict::Healthy);
-        assert_eq!(verdict(&begun("Applied", &ready), Some(2)), Verdict::NoNews);
-        assert_eq!(verdict(&offered(&ready), None), Verdict::NoNews);
+        assert_eq!(verdict(&begun("Applied", &ready), None), WaitVerdict::Healthy);
+        assert_eq!(verdict(&begun("Applied", &ready), Some(1)), WaitVerdict::Healthy);
+        assert_eq!(verdict(&begun("Applied", &ready), Some(2)), WaitVerdict::NoNews);
+        assert_eq!(verdict(&offered(&ready), None), WaitVerdict::NoNews);
         ready[0]["observedGeneration"] = 1.into();
-        assert_eq!(verdict(&begun("Applied", &ready), None), Verdict::NoNews);
+        assert_eq!(verdict(&begun("Applied", &ready), None), WaitVerdict::NoNews);
     }
 
     #[test]
@@ -205,23 +211,27 @@ mod tests {
         for reason in [HookRunning, DependencyNotReady, ClusterUnreachable, NotFound, Forbidden] {
             assert_eq!(after(reason), blocked(), "{reason}");
         }
-        assert_eq!(after(ApplyFailed), Verdict::NoNews, "the failure is of the revision before");
+        assert_eq!(
+            after(ApplyFailed),
+            WaitVerdict::NoNews,
+            "the failure is of the revision before"
+        );
     }
 
     #[test]
     fn a_hold_ends_the_wait_unless_it_was_just_released() {
         let held = |reason| offered(&[condition(UP_TO_DATE, "False", reason)]);
         let awaiting = held(Reason::AwaitingApproval);
-        assert_eq!(verdict(&awaiting, None), Verdict::AwaitsApproval("why".into()));
-        assert_eq!(verdict(&awaiting, Some(1)), Verdict::NoNews);
+        assert_eq!(verdict(&awaiting, None), WaitVerdict::AwaitsApproval("why".into()));
+        assert_eq!(verdict(&awaiting, Some(1)), WaitVerdict::NoNews);
         assert_eq!(verdict(&held(Reason::Pinned), None), failed());
         assert!(matches!(
             verdict(&held(Reason::RolledBack), None),
-            Verdict::Failed(RolloutFailure::Rejected { .. })
+            WaitVerdict::Failed(RolloutFailure::Rejected { .. })
         ));
         assert_eq!(
             verdict(&begun("RolledBack", &[]), Some(1)),
-            Verdict::Failed(RolloutFailure::RolledBack)
+            WaitVerdict::Failed(RolloutFailure::RolledBack)
         );
     }
 
@@ -230,7 +240,7 @@ mod tests {
         let health = |value, reason| begun("Applied", &[condition(HEALTHY, value, reason)]);
         assert_eq!(
             verdict(&health("Unknown", Reason::Progressing), None),
-            Verdict::At(RolloutStep::AwaitingHealth("why".into()))
+            WaitVerdict::At(RolloutStep::AwaitingHealth("why".into()))
         );
         assert_eq!(verdict(&health("False", Reason::Timeout), None), failed());
     }

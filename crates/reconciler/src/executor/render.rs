@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_lifecycle::{
-    Outcome, RenderOutput, RenderRequest, RenderedRevision, RollbackRequest, SourceHealth, Stored,
+    ContentCopy, Outcome, RenderOutput, RenderRequest, RenderedRevision, RollbackRequest,
+    SourceHealth, Stored,
 };
 use freshet_proto::status_message;
 use freshet_reason::{Fault, Reason};
@@ -32,9 +33,12 @@ impl Executor {
             return Ok(Outcome::ObjectsRead(None));
         };
         // The objects are enough to go on with. The content is for a later change of the spec.
-        let is_content_kept = self.record.has_content(revision.digest)
-            || self.keep_content(&revision, pass).await.unwrap_or(true);
-        Ok(Outcome::ObjectsRead(Some((rendered.into(), is_content_kept))))
+        let content = if self.record.has_content(revision.digest) {
+            ContentCopy::Kept
+        } else {
+            self.keep_content(&revision, pass).await.map_or(ContentCopy::Missing, copy_of)
+        };
+        Ok(Outcome::ObjectsRead(Some((rendered.into(), content))))
     }
 
     pub(super) async fn render(
@@ -88,7 +92,7 @@ impl Executor {
     pub(super) async fn store_objects(&mut self, output: &RenderOutput) -> Result<Outcome, Fault> {
         let is_content_kept =
             self.record.add_revision(output, self.context.args.max_kept_size).await?;
-        Ok(Outcome::ObjectsStored { is_content_kept })
+        Ok(Outcome::ObjectsStored(copy_of(is_content_kept)))
     }
 
     pub(super) async fn begin(
@@ -107,7 +111,7 @@ impl Executor {
             orphans = std::mem::take(&mut self.record.inventory).objects().count();
         }
         pass.progress.start(revision.digest, bundle.len());
-        Ok(Outcome::Begun { is_content_kept, orphans, trace_id: trace::id() })
+        Ok(Outcome::Begun { content: copy_of(is_content_kept), orphans, trace_id: trace::id() })
     }
 
     async fn load(
@@ -194,4 +198,8 @@ impl Executor {
             Fault::new(Reason::ContentUnavailable, message)
         })
     }
+}
+
+fn copy_of(is_kept: bool) -> ContentCopy {
+    if is_kept { ContentCopy::Kept } else { ContentCopy::TooLarge }
 }

@@ -1,3 +1,5 @@
+//! Tests of how a chart's random values are found and kept.
+
 use serde_json::json;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Golden values for the hashes that are stored.
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};

@@ -49,7 +49,9 @@ spec:
                   has marked.
                 type: boolean
               adoptFrom:
-                description: A tool that Freshet can take objects over from.
+                description: |-
+                  The tool to take objects over from. Only its fields are taken. The fields of kubectl and of other
+                  tools stay.
                 enum:
                 - ArgoCD
                 - ClusterAPIOperator
@@ -976,7 +978,9 @@ spec:
                           type: string
                       type: object
                     type:
-                      description: How a merge patch treats lists.
+                      description: |-
+                        How a merge patch treats lists. Strategic, the default, merges them by key as kustomize does.
+                        Merge replaces them, as RFC 7396 does.
                       enum:
                       - Strategic
                       - Merge
