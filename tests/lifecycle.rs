@@ -1,7 +1,7 @@
 //! The life cycle with real deletions, timers and programs. Its branches are tested in its own crate.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use freshet_testbed::Scratch;
 use serde_json::json;
@@ -28,7 +28,8 @@ async fn objects_stay_deleted_while_another_finalizer_keeps_their_component() {
     world.kubectl(r#"patch component app --type=merge -p {"spec":{"timeout":"9m"}}"#).await;
     world.condition("app", "Ready", "Terminating").await;
     assert_eq!(world.get("app").await["metadata"]["finalizers"], json!(["example.com/other"]));
-    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/app"]);
+    // The second write takes the finalizer off.
+    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/app", "components/app"]);
     assert!(!world.kube.exists(&world.path("configmaps", "app")).await.unwrap());
 }
 
@@ -48,38 +49,29 @@ async fn a_corrected_revision_gets_its_own_timeout() {
     assert!(condition(&component, "Healthy")["lastTransitionTime"].as_str() >= began);
 }
 
-/// A world in which `helm` is killed while the file `kill` exists in the folder. Each run of it adds
-/// a line to the file `runs`.
-async fn world_with_mortal_helm() -> (World, Scratch) {
-    let folder = Scratch::new().unwrap();
-    let (name, path) = with_programs();
-    let here = folder.path().display();
-    let script = format!(
-        "#!/bin/sh\necho >>{here}/runs\n[ -e {here}/kill ] && kill -KILL $$\nPATH='{path}' exec helm \"$@\"\n"
-    );
-    let helm = folder.path().join("helm");
-    fs::write(&helm, script).unwrap();
-    fs::set_permissions(&helm, fs::Permissions::from_mode(0o755)).unwrap();
-    let variables = &[(name, format!("{here}:{path}"))];
-    (World::with(Flags { variables, ..Flags::default() }).await, folder)
-}
-
 #[tokio::test]
 async fn a_helm_that_is_killed_is_run_again_and_a_restart_runs_none() {
-    let (mut world, folder) = world_with_mortal_helm().await;
-    let (kill, runs) = (folder.path().join("kill"), folder.path().join("runs"));
-    fs::write(&kill, "").unwrap();
+    // While this program is there, it stands before the real Helm on the PATH. It cannot be a script,
+    // because a confined program may not start an interpreter.
+    let folder = Scratch::new().unwrap();
+    let (helm, aside) = (folder.path().join("helm"), folder.path().join("aside"));
+    let mut compile = Command::new("cc");
+    compile.args(["-x", "c", "-", "-o"]).arg(&helm);
+    let source = "#include <signal.h>\nint main(void) { return raise(SIGKILL); }\n";
+    freshet_testbed::run(compile, source).await.unwrap().success().unwrap();
+    let (name, path) = with_programs();
+    let variables = &[(name, format!("{}:{path}", folder.path().display()))];
+    let mut world = World::with(Flags { variables, ..Flags::default() }).await;
+
     let packaged = chart("1.0.0", &[("templates/app.yaml", &showing("\"one\""))]);
     world.declare("app", &archive_source(&world.origin, packaged)).await;
     let message = world.condition("app", "Applied", "ProgramKilled").await;
     assert_has(message, "helm was killed by signal 9 (SIGKILL)");
-    fs::remove_file(kill).unwrap();
+    fs::rename(&helm, &aside).unwrap();
     world.delivers("app", "one").await;
 
-    fs::remove_file(&runs).unwrap();
+    fs::rename(&aside, &helm).unwrap();
     world.stack.reconciler.restart().await.unwrap();
     world.kubectl("delete configmap app").await;
     world.until(&world.path("configmaps", "app"), |map| map["data"]["value"] == "one").await;
-    world.settle("app").await;
-    assert!(!runs.exists(), "helm ran after the restart");
 }
