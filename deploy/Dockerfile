@@ -26,13 +26,14 @@ RUN for crate in /crates/*; do \
 
 FROM ${BUILDER_IMAGE} AS build
 ARG PROFILE=release
+ARG FEATURES=
 WORKDIR /src
 COPY --from=skeleton /skeleton ./
-RUN cargo build --locked --profile "$PROFILE" --package freshet-cli
+RUN cargo build --locked --profile "$PROFILE" --package freshet-cli --features "$FEATURES"
 # Cargo goes by times, and the sources may be older than the layer above.
 COPY crates crates
 RUN find crates -name lib.rs -exec touch {} + -o -name main.rs -exec touch {} + \
- && cargo build --locked --profile "$PROFILE" --package freshet-cli \
+ && cargo build --locked --profile "$PROFILE" --package freshet-cli --features "$FEATURES" \
  && cp target/*/freshet /freshet
 
 FROM ${RUNTIME_IMAGE}

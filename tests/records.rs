@@ -23,15 +23,17 @@ async fn root(world: &World, name: &str) -> String {
     )
 }
 
+async fn header(world: &World) -> Value {
+    let stored = world.kube.get(&root(world, "app").await).await.unwrap();
+    let json = BASE64_STANDARD.decode(stored["data"]["record.json"].as_str().unwrap()).unwrap();
+    serde_json::from_slice(&json).unwrap()
+}
+
 /// Edits `record.json` while the reconciler is down.
 async fn rewrite(world: &mut World, edit: impl FnOnce(&mut Value)) {
     world.stack.reconciler.process.kill();
     let path = root(world, "app").await;
-    let stored = world.kube.get(&path).await.unwrap();
-    let mut header = serde_json::from_slice(
-        &BASE64_STANDARD.decode(stored["data"]["record.json"].as_str().unwrap()).unwrap(),
-    )
-    .unwrap();
+    let mut header = header(world).await;
     edit(&mut header);
     world
         .kube
@@ -159,23 +161,27 @@ async fn nothing_is_applied_without_a_record_and_trying_ends_with_the_offer() {
 }
 
 #[tokio::test]
-async fn an_inventory_holds_twenty_thousand_objects_through_a_restart() {
+async fn an_inventory_that_fills_several_secrets_outlasts_a_restart() {
     let plane = crate::support::new_plane().await;
     let mut world = World::on(&plane, crate::support::Flags::default()).await;
-    // They are written in order of name, so that each milestone is one.
-    let maps: Vec<_> = (0..20_000).map(|n| config_map(&format!("map{n:05}"), "x")).collect();
+    // Long names that do not compress fill the inventory with few objects. Objects are written in
+    // order of name, so that each milestone is one.
+    let noisy = |n| format!("{n:04}{}", noise(248).to_lowercase().replace(['+', '/'], "x"));
+    let names: Vec<_> = (0..5000).map(noisy).collect();
+    let maps: Vec<_> = names.iter().map(|name| config_map(name, "x")).collect();
     let digest = world.origin.put("/app", manifest(&maps));
     world.declare("app", &world.http("/app", "1s")).await;
-    for milestone in (999..20_000).step_by(1000) {
-        world.until(&world.path("configmaps", &format!("map{milestone:05}")), |_| true).await;
+    for milestone in names.iter().skip(999).step_by(1000) {
+        world.until(&world.path("configmaps", milestone), |_| true).await;
     }
     world.applied("app", &digest).await;
-    assert!(records(&world).await.len() > 2, "the inventory needs parts");
     let audit = world.settle("app").await;
+    let parts = header(&world).await["parts"]["inventory"]["count"].as_u64();
+    assert!(parts > Some(1), "the inventory has {parts:?} parts");
 
     world.stack.reconciler.restart().await.unwrap();
     world.origin.put("/app", manifest(&maps[1..]));
-    world.gone(&world.path("configmaps", "map00000")).await;
+    world.gone(&world.path("configmaps", &names[0])).await;
     world.settle("app").await;
-    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/map00000"]);
+    assert_eq!(audit.managed_writes().unwrap(), [format!("configmaps/{}", names[0])]);
 }

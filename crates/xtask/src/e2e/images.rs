@@ -72,6 +72,10 @@ pub async fn build(release: bool) -> Result<()> {
             format!("--build-arg=PROFILE={}", if release { "release" } else { "dev" }),
             format!("--tag={}", name("freshet")),
         ]);
+    if !release {
+        // The dependencies in the builder have this feature, and would be compiled again without it.
+        build.arg("--build-arg=FEATURES=tokio/test-util");
+    }
     ensure!(build.arg(".").status()?.success(), "the image did not build");
     let facts = output(
         "docker",
