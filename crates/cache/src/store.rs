@@ -21,7 +21,7 @@ pub use self::redis::{ConfigError, Redis, RedisArgs};
 pub const FORMAT: u64 = 1;
 
 /// Why a call to the store failed.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// The store cannot be reached, or refuses the call.
     #[error("the store is unavailable: {0}")]

@@ -172,7 +172,7 @@ impl Store for Redis {
         let read = self.blocking.run(timeout + BLOCK_GRACE, |mut redis| async move {
             read.exec_async(&mut redis).await
         });
-        read.await.inspect_err(|_| self.calls.reset())
+        read.await.inspect_err(|error| self.calls.reset(error))
     }
 
     async fn put_blob(

@@ -1,6 +1,6 @@
 //! A Redis connection that reconnects.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use freshet_service::sync::lock;
@@ -17,9 +17,28 @@ use crate::store::Error;
 /// that has become read-only.
 pub struct ReconnectingClient {
     server: Server,
-    /// The connection, and the token that is cancelled when it is abandoned.
-    connection: tokio::sync::Mutex<Option<(Connection, CancellationToken)>>,
-    in_use: Mutex<CancellationToken>,
+    connection: tokio::sync::Mutex<Option<(Connection, Abandonment)>>,
+    in_use: Mutex<Abandonment>,
+}
+
+/// Ends the calls in progress on one connection, and tells each of them why.
+#[derive(Clone, Default)]
+struct Abandonment {
+    token: CancellationToken,
+    /// Unset when the Sentinels cancel the token.
+    cause: Arc<OnceLock<Error>>,
+}
+
+impl Abandonment {
+    fn abandon(&self, cause: &Error) {
+        self.cause.get_or_init(|| cause.clone());
+        self.token.cancel();
+    }
+
+    fn cause(&self) -> Error {
+        let replaced = || Error::Unavailable("Redis has another primary".into());
+        self.cause.get().cloned().unwrap_or_else(replaced)
+    }
 }
 
 impl ReconnectingClient {
@@ -27,9 +46,9 @@ impl ReconnectingClient {
         Self { server, connection: None.into(), in_use: Mutex::default() }
     }
 
-    /// Fails the calls in progress. The next call connects again.
-    pub fn reset(&self) {
-        lock(&self.in_use).cancel();
+    /// Fails the calls in progress with `cause`. The next call connects again.
+    pub fn reset(&self, cause: &Error) {
+        lock(&self.in_use).abandon(cause);
     }
 
     /// Runs `call` once. It is never repeated, because a write that timed out may have succeeded.
@@ -43,11 +62,10 @@ impl ReconnectingClient {
     {
         let mut used = None;
         let attempt = async {
-            let (connection, abandoned) = self.connect().await?;
-            let answer = used.insert(abandoned).run_until_cancelled(call(connection)).await;
-            answer
-                .ok_or(Error::Unavailable("Redis has failed, or has another primary".into()))?
-                .map_err(|error| classify(&error))
+            let (connection, abandonment) = self.connect().await?;
+            let abandonment = used.insert(abandonment);
+            let answer = abandonment.token.run_until_cancelled(call(connection)).await;
+            answer.ok_or_else(|| abandonment.cause())?.map_err(|error| classify(&error))
         };
         let (keeps_connection, error) = match tokio::time::timeout(timeout, attempt).await {
             Ok(Ok(answer)) => return Ok(answer),
@@ -56,18 +74,19 @@ impl ReconnectingClient {
                 (false, Error::Unavailable(format!("Redis did not answer within {timeout:?}")))
             }
         };
-        used.filter(|_| !keeps_connection).inspect(CancellationToken::cancel);
+        used.filter(|_| !keeps_connection).inspect(|abandonment| abandonment.abandon(&error));
         Err(error)
     }
 
-    async fn connect(&self) -> Result<(Connection, CancellationToken), Error> {
+    async fn connect(&self) -> Result<(Connection, Abandonment), Error> {
         let mut slot = self.connection.lock().await;
-        slot.take_if(|(_, abandoned)| abandoned.is_cancelled());
+        slot.take_if(|(_, abandonment)| abandonment.token.is_cancelled());
         if let Some(connection) = &*slot {
             return Ok(connection.clone());
         }
-        let connection = self.server.connect().await?;
-        lock(&self.in_use).clone_from(&connection.1);
-        Ok(slot.insert(connection).clone())
+        let (connection, token) = self.server.connect().await?;
+        let abandonment = Abandonment { token, cause: Arc::default() };
+        lock(&self.in_use).clone_from(&abandonment);
+        Ok(slot.insert((connection, abandonment)).clone())
     }
 }
