@@ -73,7 +73,11 @@ if [[ $1 == builder ]]; then
   cp -a "$toolchain/lib" "$root/usr/local"
   # At the same path as here, since cargo compiles a crate again if its sources have moved.
   cargo_home=${CARGO_HOME:-$HOME/.cargo}
-  folders "$cargo_home"/registry/{cache,index}
+  # Under cargo's own lock, since another cargo empties each file of the index before it writes it again.
+  {
+    flock 9
+    folders "$cargo_home"/registry/{cache,index}
+  } 9>>"$cargo_home/.package-cache"
   compiled "${@:3}"
   import "$2" --change "ENV PATH=/usr/local/bin:/usr/bin CARGO_HOME=$cargo_home CARGO_NET_OFFLINE=true" \
     --change 'ENV CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false'
