@@ -1,4 +1,4 @@
-# A playground: Freshet, Redis, Jaeger, and a control plane with no nodes. docs/compose.md has the tour.
+# A playground: Freshet, Redis, Jaeger, and a control plane with no nodes. docs/guides/compose.md has the tour.
 #
 # gRPC here has no TLS and no token, and its port is on loopback. It controls only this control plane.
 name: freshet

@@ -68,7 +68,7 @@ async fn a_change_and_a_repair_are_counted_and_timed() {
         [].into(),
         "the alerts use metrics that nobody serves"
     );
-    let docs = include_str!("../docs/telemetry.md");
+    let docs = include_str!("../docs/reference/telemetry.md");
     let mut families =
         all.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
     assert_eq!(families.find(|name| !docs.contains(name)), None, "a metric is not in the docs");
