@@ -11,35 +11,37 @@ use freshet_service::flag;
 #[command(next_help_heading = "Cache")]
 #[group(id = "cache")]
 pub struct Args {
-    /// How long a source that nobody tracks, and a blob that nothing uses, is kept
+    /// How long to keep a source that no Component uses, and stored content that nothing refers to
     #[arg(long, env = "FRESHET_RETENTION", default_value = "24h", value_name = "DURATION", value_parser = flag::duration)]
     pub retention: Duration,
 
-    /// How many revisions of each source are kept
+    /// How many revisions of each source the cache keeps
     #[arg(long, env = "FRESHET_KEEP_REVISIONS", default_value_t = 10, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=1000))]
     pub keep_revisions: u16,
 
-    /// How many changes the log holds for subscribers that resume
+    /// How many entries the change log keeps, so that a Watch client can resume after a disconnect
     #[arg(long, env = "FRESHET_LOG_LENGTH", default_value_t = 10_000, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
     pub log_length: u64,
 
-    /// How often an idle Watch gets a bookmark
+    /// How often to send a bookmark on an idle Watch stream
     #[arg(long, env = "FRESHET_BOOKMARK_INTERVAL", default_value = "10s", value_name = "DURATION", value_parser = flag::duration)]
     pub bookmark_interval: Duration,
 
-    /// How long a subscriber may take nothing before it is cut off
+    /// How long a Watch client may stop reading before the cache disconnects it
     #[arg(long, env = "FRESHET_SUBSCRIBER_TIMEOUT", default_value = "30s", value_name = "DURATION", value_parser = flag::duration)]
     pub subscriber_timeout: Duration,
 
-    /// Become ready only once a fetcher has attached, so that a new replica gets no invalidation before
+    /// Report ready only after a fetcher has connected, so that a new replica gets no invalidation
+    /// that it cannot handle yet
     #[arg(long, env = "FRESHET_AWAIT_FETCHER")]
     pub await_fetcher: bool,
 
-    /// The largest blob that may be published
+    /// The maximum size of the content (blob) that a fetcher may publish for one revision
     #[arg(long, env = "FRESHET_MAX_BLOB_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_blob_size: usize,
 
-    /// Where to receive webhooks, over HTTP, and with --tls-cert over HTTPS [default: nowhere]
+    /// The address on which to receive webhooks. Serves HTTPS with --tls-cert, otherwise HTTP
+    /// [default: no webhooks]
     #[arg(
         long,
         env = "FRESHET_WEBHOOK_LISTEN",
@@ -48,7 +50,8 @@ pub struct Args {
     )]
     pub webhook_listen: Option<SocketAddr>,
 
-    /// The secrets that a webhook must prove one of, one on each line
+    /// A file with the webhook secrets, one per line. A webhook must be authenticated with one of
+    /// these secrets
     #[arg(
         long,
         env = "FRESHET_WEBHOOK_SECRET_FILE",

@@ -12,13 +12,14 @@ use crate::wait::{self, ProgressPrinter};
 /// The flags of `freshet approve`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Component
+    /// The Component, as NAME or NAMESPACE/NAME
     name: String,
 
-    /// The digest that you have looked at, or its start; with --prune, the id [default: what waits now]
+    /// The digest to approve, or a prefix of it. With --prune, the id of the held deletions
+    /// [default: whatever awaits approval now]
     digest: Option<String>,
 
-    /// Approve the deletions that are held, instead
+    /// Approve the held deletions instead of a revision
     #[arg(long, conflicts_with = "wait")]
     prune: bool,
 
@@ -70,12 +71,19 @@ impl Args {
 /// The end of the sentence that begins with "approved" and the digest.
 fn describe(effect: &ApprovalEffect) -> String {
     match effect {
-        ApprovalEffect::Releases(pending) => format!(": it will {}", pending.describe_changes()),
-        ApprovalEffect::AlreadyBegun => ", which it has already".into(),
-        ApprovalEffect::InAdvance { waiting: Some(waiting) } => {
-            format!(" for when it comes; what waits is {}", short_digest(waiting))
+        ApprovalEffect::Releases(pending) => {
+            format!(": Freshet will {}", pending.describe_changes())
         }
-        ApprovalEffect::InAdvance { waiting: None } => " for when it comes".into(),
+        ApprovalEffect::AlreadyBegun => ", but its rollout has already begun".into(),
+        ApprovalEffect::InAdvance { waiting: Some(waiting) } => {
+            format!(
+                " in advance; the revision that awaits approval now is {}",
+                short_digest(waiting)
+            )
+        }
+        ApprovalEffect::InAdvance { waiting: None } => {
+            " in advance; Freshet will apply it when the source has this digest".into()
+        }
         _ => String::new(),
     }
 }

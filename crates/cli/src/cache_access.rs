@@ -11,11 +11,13 @@ use crate::services::InsecureArgs;
 #[command(next_help_heading = "Reaching Freshet")]
 #[group(id = "cache-access")]
 pub struct Args {
-    /// Where the chart is installed [default: freshet-system, or wherever it is found]
+    /// The namespace where Freshet's Helm chart is installed [default: freshet-system, or else the
+    /// namespace that has Freshet's pods]
     #[arg(long, env = "FRESHET_NAMESPACE", value_name = "NAMESPACE")]
     freshet_namespace: Option<String>,
 
-    /// Where the cache listens [default: a port-forward to the chart's, else 127.0.0.1:7420]
+    /// The address of Freshet's cache [default: a port-forward to the cache's pod, or
+    /// 127.0.0.1:7420 if there is no such pod]
     #[arg(long, env = "FRESHET_CACHE_URL", value_name = "URL")]
     cache_url: Option<ServiceUrl>,
 

@@ -10,8 +10,8 @@ use crate::{cache_access, session};
 /// The flags of `freshet check`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Take Freshet's finalizer off Components, and delete the records of those that are gone. It is
-    /// refused while a reconciler runs, and deletes no managed object
+    /// Clean up after an uninstall: remove Freshet's finalizer from every Component, and delete the
+    /// records of deleted Components. Deletes no managed object, and fails while a reconciler runs
     #[arg(long)]
     release: bool,
 

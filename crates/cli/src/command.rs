@@ -8,15 +8,16 @@ use crate::{
     render, rollback, run, services, status, suspend, takeover, tree,
 };
 
-const EXIT_CODES: &str = "Exit codes: 0 success, 1 failure, 2 wrong usage, 3 a revision awaits approval. \
-    diff has those of kubectl diff.";
+const EXIT_CODES: &str = "Run `freshet COMMAND --help` for the flags and examples of a command.\n\n\
+    Exit codes: 0 for success, 1 for a failure, 2 for wrong usage, \
+    3 if a revision awaits approval. `freshet diff` has the exit codes of `kubectl diff`.";
 
-/// Keeps a Kubernetes cluster equal to what a remote source says now
+/// Delivers manifests and Helm charts to Kubernetes, and keeps the cluster in sync with their source
 #[derive(clap::Parser)]
 #[command(name = "freshet", version, max_term_width = 100, after_help = EXIT_CODES)]
 #[expect(clippy::large_enum_variant, reason = "a process has only one value of this type")]
 pub enum Command {
-    /// Show Components, or why one is not ready and how fresh it is
+    /// List Components, or show whether one Component is ready and up to date
     #[command(after_help = "Examples:\n  freshet status -A\n  \
         freshet status podinfo --watch")]
     Status(status::Args),
@@ -25,11 +26,12 @@ pub enum Command {
     #[command(after_help = "Example:\n  freshet tree podinfo")]
     Tree(tree::Args),
 
-    /// Show what a revision or a file would change, field by field
+    /// Show what a revision or a Component file would change, field by field
     #[command(after_help = "Examples:\n  freshet diff podinfo\n  \
         freshet diff podinfo --from 3 --to 4\n  \
         freshet diff -f component.yaml\n\n\
-        As kubectl diff, it exits with 0 for no difference, 1 for a difference, and 2 for an error.")]
+        The exit codes are those of kubectl diff: 0 for no difference, 1 for a difference, \
+        2 for an error.")]
     Diff(diff::Args),
 
     /// List a Component's last ten revisions
@@ -43,67 +45,71 @@ pub enum Command {
     )]
     Create(create::Args),
 
-    /// Fetch a source again now, whatever its ETag says
+    /// Download a source again now, even if its version and its ETag have not changed
     #[command(after_help = "Examples:\n  freshet invalidate podinfo\n  \
         freshet invalidate podinfo --wait --expect \"$(freshet digest dist/*.yaml)\"\n  \
         freshet invalidate --url https://example.com/app.yaml\n\n\
-        With --wait it exits with 0 once the bytes that it fetched are healthy, with 3 if they await approval, and else with 1.")]
+        With --wait, the exit code is 0 when the fetched revision is applied and healthy, \
+        3 if the revision awaits approval, and 1 otherwise.")]
     Invalidate(invalidate::Args),
 
-    /// Let a waiting revision, or held deletions, go ahead
+    /// Approve a revision, or deletions, that await approval
     #[command(after_help = "Examples:\n  freshet approve podinfo sha256:05c6d877c708 --wait\n  \
         freshet approve podinfo --prune")]
     Approve(approve::Args),
 
-    /// Go back to an earlier revision, until the source or the spec changes
+    /// Roll back to an earlier revision, until the source or the spec changes
     #[command(after_help = "Examples:\n  freshet rollback podinfo\n  \
         freshet rollback podinfo --to sha256:05c6d877c708 --wait")]
     Rollback(rollback::Args),
 
-    /// Leave one object alone for a while, so that a change by hand stays
+    /// Stop writing one object for a set time, so that a manual change is not reverted
     #[command(after_help = "Examples:\n  freshet pause deployment/web -n shop --for 2h\n  \
         freshet pause deployment/web -n shop --end")]
     Pause(pause::Args),
 
-    /// Stop every write to a Component's objects
+    /// Stop applying, repairing and pruning a Component's objects
     #[command(after_help = "Example:\n  freshet suspend podinfo")]
     Suspend(suspend::Args),
 
-    /// Let a suspended Component go on
+    /// Resume a suspended Component
     #[command(after_help = "Example:\n  freshet resume podinfo")]
     Resume(suspend::Args),
 
-    /// Tell what is wrong with an installation, or release what an uninstall left
+    /// Check an installation of Freshet for problems, or clean up after an uninstall
     #[command(after_help = "Examples:\n  freshet check\n  \
         freshet check --release\n\n\
-        It exits with 1 if it finds a problem, and with 0 for warnings alone.")]
+        The exit code is 1 if there is a problem, and 0 if there are only warnings.")]
     Check(check::Args),
 
-    /// Print the objects of the Components in a file; needs no cluster
+    /// Print the objects that the Components in a file would apply. Needs no cluster
     #[command(after_help = "Example:\n  freshet render -f component.yaml -o json")]
     Render(render::Args),
 
-    /// Print Components for Cluster API Operator's providers, Crossplane's Objects and Flux's Kustomizations
+    /// Convert Cluster API Operator providers, Crossplane Objects and Flux Kustomizations to
+    /// Components, and print the Components
     #[command(
         after_help = "Examples:\n  freshet import --live --from operator > components.yaml\n  \
         freshet import -f providers.yaml --clusterctl-config clusterctl.yaml\n\n\
-        What is not carried over is listed on standard error. It exits with 1 if an object gave no Component."
+        Settings that cannot be converted are listed on standard error. \
+        The exit code is 1 if an object could not be converted."
     )]
     Import(import::Args),
 
-    /// Delete what imported Components replace, and none of the objects that it installed
+    /// Finish a migration: delete the old tool's objects that imported Components replace, and keep
+    /// everything that the old tool installed
     #[command(
         after_help = "Examples:\n  freshet takeover --all --dry-run\n  freshet takeover infrastructure-aws"
     )]
     Takeover(takeover::Args),
 
-    /// Print the digest that a source with these files will have
+    /// Print the digest that Freshet will compute for a source with these files
     #[command(
         after_help = "Example:\n  freshet invalidate app --expect \"$(freshet digest dist/*.yaml)\""
     )]
     Digest(digest::Args),
 
-    /// Check that the three services and the store can take an invalidation; fetches nothing
+    /// Check that the cache, its store, a fetcher and a reconciler all respond. Fetches no source
     #[command(
         after_help = "Examples:\n  freshet ready --wait 1m\n  freshet ready --admin 127.0.0.1:9090"
     )]
@@ -113,22 +119,30 @@ pub enum Command {
     #[command(after_help = "Example:\n  freshet crds | kubectl apply --server-side -f -")]
     Crds,
 
-    /// Print completions for a shell
+    /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(freshet completions bash)")]
     #[command(alias = "completion")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to print the script for
+        shell: clap_complete::Shell,
+    },
 
-    /// Run all three services in one process, on the cluster of KUBECONFIG
+    /// Run the cache, the fetcher and the reconciler in one process, for the cluster in KUBECONFIG
     #[command(after_help = "Example:\n  freshet run -f component.yaml")]
     Run(run::Args),
 
-    /// Serve the cache, on Redis
+    /// Run the cache service, which stores the content of sources in Redis
+    #[command(after_help = "Example:\n  freshet cache --redis-url redis://127.0.0.1:6379")]
     Cache(services::CacheArgs),
 
-    /// Serve the fetcher, which polls origins
+    /// Run the fetcher service, which polls sources and sends new content to the cache
+    #[command(after_help = "Example:\n  freshet fetcher --cache-url 127.0.0.1:7420")]
     Fetcher(services::FetcherArgs),
 
-    /// Run the reconciler, on the cluster of KUBECONFIG or of the pod
+    /// Run the reconciler service, which applies Components to the cluster in KUBECONFIG, or to the
+    /// cluster of its pod
+    #[command(after_help = "Example:\n  \
+        freshet reconciler --cache-url 127.0.0.1:7420 --fetcher-url 127.0.0.1:7421")]
     Reconciler(services::ReconcilerArgs),
 }
 
@@ -170,6 +184,19 @@ impl Command {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_command_has_an_example_and_every_flag_a_description() {
+        for command in Command::command().get_subcommands() {
+            let name = command.get_name();
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(examples.contains(&format!("freshet {name}")), "{name} has no example");
+            for flag in command.get_arguments() {
+                let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+                assert!(help.starts_with(char::is_uppercase), "{name} {}: {help}", flag.get_id());
+            }
+        }
+    }
 
     #[test]
     fn every_flag_of_a_service_has_its_variable() {

@@ -11,33 +11,35 @@ use crate::wait::{self, ProgressPrinter};
 #[derive(clap::Args)]
 #[command(override_usage = "freshet create [OPTIONS] [NAME] <URL>")]
 pub struct Args {
-    /// A file or an archive, an asset of a release, a Git repository or a folder in one on GitHub, or
-    /// oci://…. The Component's name comes from it, unless a NAME stands before it
+    /// The source: the URL of a file, an archive, a release asset, a Git repository, a folder on
+    /// GitHub, or an OCI artifact (oci://…). To name the Component, put a NAME before the URL.
+    /// Otherwise the name is taken from the URL
     // One list, because clap can skip an optional first argument only if no flag follows it.
     #[arg(value_name = "URL", required = true)]
     words: Vec<String>,
 
-    /// The folder or the file to use, in an archive or a repository
+    /// The folder or file to deliver, inside the archive or repository
     #[arg(long)]
     path: Option<String>,
 
-    /// Where its objects go [default: where they say, else the Component's namespace]
+    /// The namespace to put the objects in [default: the namespace in each manifest, or else the
+    /// Component's namespace]
     #[arg(long, value_name = "NAMESPACE")]
     target_namespace: Option<String>,
 
-    /// How often the origin is asked [default: 1m, and 10m for a release on GitHub]
+    /// How often to poll the source for changes [default: 1m, or 10m for a GitHub release]
     #[arg(long, value_name = "DURATION")]
     interval: Option<String>,
 
-    /// A Secret with credentials for the origin
+    /// The Secret with the credentials for downloading the source
     #[arg(long, value_name = "NAME")]
     secret: Option<String>,
 
-    /// The ServiceAccount to act as
+    /// The ServiceAccount that Freshet impersonates to apply the objects
     #[arg(long, value_name = "NAME")]
     service_account: Option<String>,
 
-    /// Have each new digest wait for freshet approve
+    /// Apply a new digest only after `freshet approve`
     #[arg(long)]
     require_approval: bool,
 
@@ -77,7 +79,7 @@ impl Args {
         let (name, url) = match &self.words[..] {
             [url] => (None, url),
             [name, url] => (Some(name.clone()), url),
-            _ => bail!("give one URL, and at most a name before it"),
+            _ => bail!("too many arguments: expected URL, or NAME and URL"),
         };
         let mut component = NewComponent::default();
         component.url.clone_from(url);
@@ -97,12 +99,13 @@ impl Args {
         if created.may_act_as_default_account {
             page.line(
                 FAINT,
-                "Unless Freshet trusts that namespace, it acts as the ServiceAccount default there.",
+                "Freshet applies the objects as that namespace's default ServiceAccount, \
+                 unless the namespace is one of its trusted namespaces.",
             );
         }
         if !self.waiting.wait {
             let arguments = created.component.arguments();
-            page.line(FAINT, format!("See how it goes: freshet status {arguments}"));
+            page.line(FAINT, format!("To follow the rollout: freshet status {arguments}"));
         }
     }
 }

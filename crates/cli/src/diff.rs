@@ -18,19 +18,22 @@ use crate::{input, output, session};
 /// The flags of `freshet diff`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Component: what its waiting revision would do, or with none, how the cluster has drifted
+    /// The Component, as NAME or NAMESPACE/NAME. Shows what its waiting revision would change. If
+    /// no revision is waiting, shows how the cluster has drifted
     #[arg(required_unless_present = "filename")]
     name: Option<String>,
 
-    /// Compare with this revision, and not with the cluster: a digest, its start, or a number
+    /// The old side of the comparison: a digest, a prefix of a digest, or a revision number
+    /// [default: the objects in the cluster]
     #[arg(long, value_name = "REVISION")]
     from: Option<String>,
 
-    /// The revision to look at [default: the waiting one, else the latest]
+    /// The new side of the comparison: a digest, a prefix of a digest, or a revision number
+    /// [default: the waiting revision, or else the latest revision]
     #[arg(long, value_name = "REVISION")]
     to: Option<String>,
 
-    /// What applying the Components in this file would do; - for standard input
+    /// Show what the Components in this file would change in the cluster. Use - for standard input
     #[arg(short, long, value_name = "FILE", conflicts_with_all = ["name", "from", "to"])]
     filename: Option<PathBuf>,
 

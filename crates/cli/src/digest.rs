@@ -16,7 +16,8 @@ use crate::output;
 /// The flags of `freshet digest`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files and archives, as a release or an artifact would have them; or one folder, as a repository would
+    /// The files and archives of a release or an OCI artifact, or one folder with the content of a
+    /// Git repository
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -51,7 +52,7 @@ impl Args {
 
 fn read(path: &Path) -> Result<(String, Bytes)> {
     if path.is_dir() {
-        bail!("{} is a folder, which must be the only argument", path.display());
+        bail!("{} is a folder; pass either one folder, or only files", path.display());
     }
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok((path.file_name().unwrap_or_default().to_string_lossy().into(), bytes.into()))

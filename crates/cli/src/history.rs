@@ -12,7 +12,7 @@ use crate::session;
 /// The flags of `freshet history`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Component
+    /// The Component, as NAME or NAMESPACE/NAME
     name: String,
 
     #[command(flatten)]
@@ -28,7 +28,7 @@ impl Args {
         let entries = history::read(&self.session.open().await?, &self.name).await?;
         self.output.show(&json!(entries), |page| {
             if entries.is_empty() {
-                page.line(PLAIN, format!("{} has had no revision yet", self.name));
+                page.line(PLAIN, format!("{} has no revisions yet", self.name));
             } else {
                 let headings = "REVISION DIGEST VERSION AGE CAUSE OBJECTS OUTCOME TRACE";
                 page.table(headings, entries.iter().map(row));

@@ -12,26 +12,27 @@ use crate::{input, output};
 #[derive(clap::Args)]
 #[group(id = "import")]
 pub struct Args {
-    /// Only the old objects with these names, each NAME or NAMESPACE/NAME
+    /// Import only the objects with these names, each as NAME or NAMESPACE/NAME
     names: Vec<String>,
 
-    /// Old objects, with the sources, ConfigMaps and ProviderConfigs that they name; - for standard input
+    /// A file with the objects to import, and the sources, ConfigMaps and ProviderConfigs that they
+    /// refer to. Use - for standard input
     #[arg(short, long, value_name = "FILE", required_unless_present = "live")]
     filename: Vec<PathBuf>,
 
-    /// Read them from every namespace of the cluster
+    /// Read the objects to import from all namespaces of the cluster, instead of from a file
     #[arg(long, conflicts_with = "filename")]
     live: bool,
 
-    /// Only those of this tool
+    /// Import only the objects of this tool. `operator` is Cluster API Operator
     #[arg(long, value_name = "TOOL", value_parser = ["operator", "crossplane", "flux"])]
     from: Option<String>,
 
-    /// The operator's clusterctl.yaml, for its image overrides and its providers' URLs
+    /// The clusterctl.yaml of Cluster API Operator, to take image overrides and provider URLs from
     #[arg(long, value_name = "FILE")]
     clusterctl_config: Option<PathBuf>,
 
-    /// Freshet's own namespace, where the Components go
+    /// The namespace for the new Components. Use the namespace where Freshet is installed
     #[arg(short, long, default_value = "freshet-system")]
     namespace: String,
 
@@ -48,24 +49,27 @@ impl Args {
         for name in &self.names {
             ensure!(
                 imported.iter().any(|it| matches_name(it, name)),
-                "there is nothing to import that is called {name}"
+                "found no object named {name} to import"
             );
         }
         imported.retain(|it| {
             self.names.is_empty() || self.names.iter().any(|name| matches_name(it, name))
         });
         for other in others {
-            eprintln!("warning: {other}: not imported: no Component is made of this kind");
+            eprintln!(
+                "warning: {other}: not imported: this kind cannot be converted to a Component"
+            );
         }
         if let Some(tool) = &self.from {
             ensure!(
                 !imported.is_empty(),
-                "found nothing of {tool}; without --from, any tool's is taken"
+                "found nothing to import from {tool}; omit --from to import from any tool"
             );
         }
         ensure!(
             !imported.is_empty(),
-            "found no provider of Cluster API Operator, no Object of Crossplane and no Kustomization of Flux"
+            "found nothing to import: no Cluster API Operator provider, \
+             Crossplane Object or Flux Kustomization"
         );
 
         let mut documents = Vec::new();
@@ -81,11 +85,13 @@ impl Args {
         output::print(&documents.join("---\n"))?;
         if !self.live && !documents.is_empty() {
             eprintln!(
-                "note: use kubectl create for these; apply would replace a Component of the same name, and prune its objects"
+                "note: use kubectl create for these Components. \
+                 kubectl apply would overwrite an existing Component of the same name, \
+                 and Freshet would then prune that Component's objects"
             );
         }
         let missing = imported.len() - documents.len();
-        ensure!(missing == 0, "{missing} of {} could not be imported", imported.len());
+        ensure!(missing == 0, "{missing} of {} objects could not be imported", imported.len());
         Ok(())
     }
 

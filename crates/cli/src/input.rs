@@ -32,7 +32,7 @@ pub fn read_component_file(path: &Path, namespace: &str) -> Result<Vec<Object>> 
         .context(path.display().to_string())?;
     ensure!(
         objects.iter().any(is_component),
-        "{} holds no Component (apiVersion: freshet.dev/v1alpha1)",
+        "{} contains no Component (apiVersion: freshet.dev/v1alpha1)",
         path.display()
     );
     for component in objects.iter().filter(|object| is_component(object)) {

@@ -17,7 +17,8 @@ pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
 
-    /// Fetch again and again until this digest arrives
+    /// Repeat the fetch until the source has this digest, or until --timeout. `freshet digest`
+    /// computes the digest from local files
     #[arg(long, value_name = "DIGEST", conflicts_with = "all")]
     expect: Option<Digest>,
 
@@ -38,18 +39,18 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct SourceArgs {
-    /// The Component, as NAME or NAMESPACE/NAME
+    /// The Component whose source to fetch, as NAME or NAMESPACE/NAME
     name: Option<String>,
 
-    /// Every source with this URL
+    /// Fetch every source that has this URL
     #[arg(long)]
     url: Option<String>,
 
-    /// One source, by its id
+    /// Fetch the source that has this id
     #[arg(long, value_name = "ID")]
     source_id: Option<String>,
 
-    /// Every source
+    /// Fetch every source
     #[arg(long)]
     all: bool,
 }
@@ -93,7 +94,7 @@ impl Args {
                 page.line(PLAIN, describe(result).trim_end());
             }
             if response.results.is_empty() {
-                page.line(PLAIN, "no source is tracked");
+                page.line(PLAIN, "nothing to fetch: no Component has a remote source");
             }
             page.line(FAINT, format!("trace: {}", response.trace_id));
         })?;

@@ -57,11 +57,11 @@ pub fn list(items: &[Value]) -> Value {
 #[derive(clap::Args)]
 #[group(id = "output")]
 pub struct Args {
-    /// Print this in place of text for people
+    /// Print YAML or JSON instead of text
     #[arg(short = 'o', long = "output", value_enum, value_name = "FORMAT")]
     pub format: Option<Format>,
 
-    /// auto is on a terminal, unless NO_COLOR is set
+    /// When to use color. With auto, color is used on a terminal unless NO_COLOR is set
     #[arg(long, value_enum, default_value = "auto", value_name = "WHEN")]
     color: clap::ColorChoice,
 }

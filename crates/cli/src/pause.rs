@@ -13,18 +13,18 @@ use crate::session;
 /// The flags of `freshet pause`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// An object that a Component manages, as kubectl names it
+    /// The object to pause, such as deployment/web. A Component must manage the object
     #[arg(value_name = "KIND/NAME")]
     object: String,
 
-    /// Its name, if only the kind stands before
+    /// The object's name, if the first argument is only a kind, as in `deployment web`
     name: Option<String>,
 
-    /// How long it is not repaired, applied or pruned, such as 2h
+    /// How long Freshet does not apply, repair or prune the object, such as 2h
     #[arg(long = "for", value_name = "DURATION", value_parser = flag::duration, required_unless_present = "end")]
     duration: Option<Duration>,
 
-    /// End its pause now
+    /// End the object's pause now
     #[arg(long, conflicts_with = "duration")]
     end: bool,
 
@@ -44,15 +44,18 @@ impl Args {
         };
         let Some((kind, name)) = object.split_once('/').filter(|(_, name)| !name.is_empty()) else {
             bail!(
-                "name an object as KIND/NAME, such as deployment/{object}; for a whole Component there is freshet suspend"
+                "name the object as KIND/NAME, such as deployment/{object}; \
+                 to pause a whole Component, use freshet suspend"
             );
         };
         let pause = set_pause(&self.session.open().await?, kind, name, self.duration).await?;
         let until = pause.until.map(|until| until.to_string());
         let owner = pause.owner.as_deref().unwrap_or("Freshet");
         let sentence = match &until {
-            Some(until) => format!("{object} is paused until {until}; then {owner} puts it back"),
-            None => format!("{object} is no longer paused; {owner} puts it back"),
+            Some(until) => format!(
+                "{object} is paused until {until}; after that, {owner} reverts manual changes"
+            ),
+            None => format!("{object} is no longer paused; {owner} now reverts manual changes"),
         };
         self.output
             .show(&json!({"object": object, "until": until}), |page| page.line(PLAIN, sentence))

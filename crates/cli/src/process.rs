@@ -21,11 +21,12 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 #[command(next_help_heading = "Process")]
 #[group(id = "process")]
 pub struct Args {
-    /// Where to serve /healthz, /readyz and /metrics [default: nowhere]
+    /// The address on which to serve /healthz, /readyz and /metrics [default: not served]
     #[arg(long, env = "FRESHET_ADMIN_LISTEN", value_name = "ADDR")]
     admin_listen: Option<SocketAddr>,
 
-    /// How long work under way may take to end after SIGTERM or SIGINT; a second signal cuts it short
+    /// How long to let running work finish after SIGTERM or SIGINT. A second signal stops the
+    /// process sooner
     #[arg(long, env = "FRESHET_DRAIN_TIMEOUT", default_value = "10s", value_name = "DURATION", value_parser = flag::duration)]
     drain_timeout: Duration,
 

@@ -16,11 +16,11 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// The flags of `freshet ready`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Ask this admin port about its one service, instead
+    /// Check only one service, by calling /readyz on this admin address
     #[arg(long, env = "FRESHET_ADMIN_LISTEN", value_name = "ADDR")]
     admin: Option<SocketAddr>,
 
-    /// Go on asking for this long [default: ask once]
+    /// Retry for this long until the check passes [default: check once]
     #[arg(long, value_name = "DURATION", value_parser = flag::duration)]
     wait: Option<Duration>,
 

@@ -13,15 +13,16 @@ use crate::output::{self, Format};
 /// The flags of `freshet render`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Components, with any Secrets and ConfigMaps that they name; - for standard input
+    /// A file with Components, and the Secrets and ConfigMaps that they refer to. Use - for
+    /// standard input
     #[arg(short, long, value_name = "FILE")]
     filename: PathBuf,
 
-    /// The namespace of a Component that names none
+    /// The namespace for objects in the file that have no namespace
     #[arg(short, long, default_value = "freshet-system")]
     namespace: String,
 
-    /// json is one List
+    /// The output format. With json, the objects are printed as one List
     #[arg(short, long, value_enum, default_value = "yaml")]
     output: Format,
 

@@ -12,10 +12,11 @@ use crate::wait::{self, ProgressPrinter};
 /// The flags of `freshet rollback`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Component
+    /// The Component, as NAME or NAMESPACE/NAME
     name: String,
 
-    /// A digest, its start, or a number from freshet history [default: the last one that was applied before]
+    /// The revision to roll back to: a digest, a prefix of a digest, or a number from `freshet
+    /// history` [default: the last revision that was applied before the current revision]
     #[arg(long, value_name = "REVISION", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     to: Option<String>,
 
@@ -54,9 +55,12 @@ fn write_rollback(page: &mut Page, rollback: &BegunRollback<'_>) {
     let Some(end) = rollback.ends else { return };
     let or_approve = match end {
         RollbackEnd::OnChangeOrApproval => {
-            format!(", or: freshet approve {}", rollback.component.arguments())
+            format!(". To end it sooner: freshet approve {}", rollback.component.arguments())
         }
         _ => String::new(),
     };
-    page.line(FAINT, format!("It stays until the source or the spec changes{or_approve}"));
+    page.line(
+        FAINT,
+        format!("The rollback lasts until the source or the spec changes{or_approve}"),
+    );
 }

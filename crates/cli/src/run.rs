@@ -27,26 +27,27 @@ use crate::{input, process};
 /// The flags of `freshet run`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Components to create, with any Secrets and ConfigMaps that they name; - for standard input
+    /// A file with Components to apply at startup, and the Secrets and ConfigMaps that they refer
+    /// to. Use - for standard input
     #[arg(short, long, env = "FRESHET_FILENAME", value_name = "FILE")]
     filename: Option<PathBuf>,
 
-    /// The kubeconfig context to use [default: the current one]
+    /// The kubeconfig context to use [default: the current context]
     #[arg(long, env = "FRESHET_CONTEXT")]
     context: Option<String>,
 
-    /// Where to serve the cache's gRPC
+    /// The address on which to serve the cache's gRPC API
     #[arg(long, env = "FRESHET_LISTEN", default_value = CACHE_ADDRESS, value_name = "ADDR")]
     listen: SocketAddr,
 
     #[command(flatten)]
     security: InsecureArgs,
 
-    /// The folder of the embedded store [default: ~/.cache/freshet/store]
+    /// The folder where the cache stores its data [default: ~/.cache/freshet/store]
     #[arg(long, env = "FRESHET_DATA_DIR", value_name = "DIR", conflicts_with = "redis_url")]
     data_dir: Option<PathBuf>,
 
-    /// A Redis to store in instead
+    /// Store the cache's data in the Redis server at this URL, instead of in --data-dir
     #[arg(long, env = "FRESHET_REDIS_URL", hide_env_values = true, value_name = "URL")]
     redis_url: Option<String>,
 
@@ -148,7 +149,7 @@ impl Args {
             .data_dir
             .clone()
             .or(default)
-            .context("there is no home folder: pass --data-dir")?;
+            .context("cannot find a home directory for the cache's data; pass --data-dir")?;
         Ok(Arc::new(
             Embedded::open(&folder, self.cache.log_length).context("cannot use --data-dir")?,
         ))

@@ -19,7 +19,7 @@ const FETCHER_ADDRESS: &str = "127.0.0.1:7421";
 #[derive(clap::Args)]
 #[group(id = "security")]
 pub struct InsecureArgs {
-    /// Beyond loopback too, allow gRPC with no TLS or no token
+    /// Allow gRPC without TLS or without a token on addresses other than loopback
     #[arg(long, env = "FRESHET_INSECURE")]
     pub insecure: bool,
 }
@@ -28,7 +28,8 @@ pub struct InsecureArgs {
 #[derive(clap::Args)]
 #[group(id = "cache-url")]
 struct CacheClientArgs {
-    /// Where the caches listen. Each address of a name is one
+    /// The addresses of the caches, separated by commas. If a host name resolves to several IP
+    /// addresses, each is one replica
     #[arg(long, env = "FRESHET_CACHE_URL", default_value = CACHE_ADDRESS, value_name = "URL", value_delimiter = ',', num_args = 1..)]
     cache_url: Vec<ServiceUrl>,
 
@@ -50,14 +51,14 @@ impl CacheClientArgs {
 /// The flags of `freshet cache`.
 #[derive(clap::Args)]
 pub struct CacheArgs {
-    /// Where to serve gRPC
+    /// The address on which to serve gRPC
     #[arg(long, env = "FRESHET_LISTEN", default_value = CACHE_ADDRESS, value_name = "ADDR")]
     listen: SocketAddr,
 
     #[command(flatten)]
     security: InsecureArgs,
 
-    /// The Redis to store in
+    /// The URL of the Redis server that stores the cache's data
     #[arg(long, env = "FRESHET_REDIS_URL", hide_env_values = true, value_name = "URL")]
     redis_url: String,
 
@@ -91,7 +92,7 @@ impl CacheArgs {
 /// The flags of `freshet fetcher`.
 #[derive(clap::Args)]
 pub struct FetcherArgs {
-    /// Where to serve gRPC
+    /// The address on which to serve gRPC
     #[arg(long, env = "FRESHET_LISTEN", default_value = FETCHER_ADDRESS, value_name = "ADDR")]
     listen: SocketAddr,
 
@@ -132,11 +133,14 @@ impl FetcherArgs {
 /// The flags of `freshet reconciler`.
 #[derive(clap::Args)]
 pub struct ReconcilerArgs {
-    /// Where the fetchers listen. Each address of a name is one, and they share the sources
+    /// The addresses of the fetchers, separated by commas. If a host name resolves to several IP
+    /// addresses, each is one replica. The sources are divided among the replicas
     #[arg(long, env = "FRESHET_FETCHER_URL", default_value = FETCHER_ADDRESS, value_name = "URL", value_delimiter = ',', num_args = 1..)]
     fetcher_url: Vec<ServiceUrl>,
 
-    /// Addresses that the clusters of kubeConfig may have though they are loopback, link-local or private
+    /// Address ranges to allow for the cluster in a Component's `spec.kubeConfig`. Without this
+    /// flag, loopback and link-local addresses are refused, and also private addresses for a
+    /// Component outside the trusted namespaces
     #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = address_guard::parse_cidr)]
     allow_cidr: Vec<address_guard::IpNet>,
 

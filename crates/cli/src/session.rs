@@ -10,7 +10,7 @@ use freshet_ops::Session;
 #[derive(Clone, clap::Args)]
 #[group(id = "session")]
 pub struct Args {
-    /// [default: that of the kubeconfig's context]
+    /// The namespace to use [default: the namespace of the kubeconfig context]
     #[arg(short, long)]
     pub namespace: Option<String>,
 
@@ -21,11 +21,11 @@ pub struct Args {
 /// The flags that choose a cluster.
 #[derive(Clone, clap::Args)]
 pub struct ClusterArgs {
-    /// [default: KUBECONFIG, else ~/.kube/config]
+    /// The kubeconfig file to use [default: $KUBECONFIG, or else ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 
-    /// The kubeconfig's context [default: the current one]
+    /// The kubeconfig context to use [default: the current context]
     #[arg(long)]
     context: Option<String>,
 }

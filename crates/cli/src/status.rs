@@ -16,14 +16,15 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 /// The flags of `freshet status`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// One Component, to see why it is not ready and how fresh it is [default: a table of all]
+    /// The Component to show in detail, as NAME or NAMESPACE/NAME [default: list the Components of
+    /// the namespace]
     name: Option<String>,
 
-    /// Those of every namespace
+    /// List the Components of all namespaces
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
 
-    /// Go on showing it as it changes
+    /// Keep running, and print the status again when it changes
     #[arg(short, long)]
     watch: bool,
 
@@ -88,11 +89,12 @@ impl Args {
 
     fn write_table(&self, page: &mut Page, session: &Session, components: &[Value]) {
         if components.is_empty() && self.all_namespaces {
-            return page.line(PLAIN, "there are no Components; freshet create makes one");
+            return page.line(PLAIN, "there are no Components; create one with freshet create");
         }
         if components.is_empty() {
             let namespace = session.namespace();
-            let hint = format!("{namespace} has no Components; -A shows those of every namespace");
+            let hint =
+                format!("namespace {namespace} has no Components; use -A to list all namespaces");
             return page.line(PLAIN, hint);
         }
         let rows = components.iter().map(StatusReport::of).map(|report| {
@@ -102,7 +104,7 @@ impl Args {
                 cells::readiness(&report.readiness),
                 (PLAIN, report.applied.as_ref().map_or("-".into(), cells::revision)),
                 (PLAIN, report.objects.map_or("-".into(), |count| count.to_string())),
-                (PLAIN, report.summary.unwrap_or("Freshet has not answered yet".into())),
+                (PLAIN, report.summary.unwrap_or("not reconciled yet".into())),
             ];
             namespace.into_iter().chain(columns).collect()
         });

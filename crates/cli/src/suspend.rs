@@ -9,11 +9,11 @@ use crate::{output, session};
 /// The flags of `freshet suspend` and `freshet resume`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Components
+    /// The Components, each as NAME or NAMESPACE/NAME
     #[arg(required_unless_present = "all")]
     names: Vec<String>,
 
-    /// Every Component of the namespace
+    /// Select every Component in the namespace
     #[arg(long, conflicts_with = "names")]
     all: bool,
 
@@ -48,7 +48,7 @@ fn describe(effect: SuspendEffect) -> &'static str {
     match effect {
         SuspendEffect::Suspended => "suspended: nothing is applied, repaired or pruned",
         SuspendEffect::Resumed => "resumed",
-        SuspendEffect::AlreadySuspended => "is suspended already",
+        SuspendEffect::AlreadySuspended => "is already suspended",
         SuspendEffect::AlreadyRunning => "is not suspended",
     }
 }

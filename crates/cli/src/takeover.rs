@@ -9,19 +9,20 @@ use crate::output;
 #[derive(clap::Args)]
 #[group(id = "takeover")]
 pub struct Args {
-    /// Components that freshet import made, and that are Applied
+    /// The Components whose old objects to delete. Each must come from `freshet import`, and its
+    /// Applied condition must be True
     #[arg(required_unless_present = "all")]
     names: Vec<String>,
 
-    /// Every imported Component of the namespace
+    /// Select every imported Component in the namespace
     #[arg(long, conflicts_with = "names")]
     all: bool,
 
-    /// Check, and print the steps, but change nothing
+    /// Run the checks and print the steps, but change nothing
     #[arg(long)]
     dry_run: bool,
 
-    /// Freshet's own namespace, where the Components are
+    /// The namespace of the imported Components
     #[arg(short, long, default_value = "freshet-system")]
     namespace: String,
 
@@ -35,9 +36,9 @@ impl Args {
         let cluster = self.cluster.open().await?;
         let takeover = Takeover::prepare(&cluster, self.dry_run)
             .await
-            .context("cannot look for ownerReferences in every kind")?;
+            .context("cannot list all kinds in the cluster to look for ownerReferences")?;
         let names = if self.all { takeover.imported(&self.namespace).await? } else { self.names };
-        ensure!(!names.is_empty(), "{} has no imported Component", self.namespace);
+        ensure!(!names.is_empty(), "namespace {} has no imported Component", self.namespace);
         let suffix = if self.dry_run { " (dry run)" } else { "" };
         let mut failed = 0;
         for name in &names {
@@ -48,7 +49,7 @@ impl Args {
                 failed += 1;
             }
         }
-        ensure!(failed == 0, "{failed} of {} were not taken over", names.len());
+        ensure!(failed == 0, "the takeover failed for {failed} of {} Components", names.len());
         Ok(())
     }
 }

@@ -15,7 +15,7 @@ const MAX_NAME_WIDTH: usize = 60;
 /// The flags of `freshet tree`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Component
+    /// The Component, as NAME or NAMESPACE/NAME
     name: String,
 
     #[command(flatten)]

@@ -23,11 +23,11 @@ const MAX_TIMEOUT: Duration = Duration::from_hours(24 * 365);
 #[derive(clap::Args)]
 #[group(id = "waiting")]
 pub struct Args {
-    /// Follow the Component until the revision is applied and healthy, and fail if it is not
+    /// Wait until the revision is applied and healthy. Fail if the rollout fails or times out
     #[arg(long)]
     pub wait: bool,
 
-    /// When to give up [default: 10m with --wait, else 1m]
+    /// How long to wait before the command fails [default: 10m with --wait, otherwise 1m]
     #[arg(long, value_name = "DURATION", value_parser = flag::duration)]
     timeout: Option<Duration>,
 }
@@ -80,7 +80,7 @@ impl<'a> ProgressPrinter<'a> {
         self.line(PLAIN, &format!("{objects} of {objects} applied"));
         if let Some(held) = &healthy.held_deletions {
             let command = format!("freshet approve {} --prune", healthy.component.arguments());
-            self.line(WARNING, &format!("{} deletions await: {command}", held.objects));
+            self.line(WARNING, &format!("{} deletions await approval: {command}", held.objects));
         }
         let digest = short_digest(&healthy.digest);
         self.line(GOOD, &format!("healthy: {} is at {digest}", healthy.component));

@@ -70,7 +70,11 @@ pub enum ApproveError {
     #[error("no revision of {} awaits approval; see freshet status {}", .0.name, .0.arguments())]
     NoRevisionWaits(ComponentName),
     /// The revision that waits is not the one that was named.
-    #[error("what waits is {}, and not that; see it with freshet diff {}", short_digest(.waiting), .component.arguments())]
+    #[error(
+        "the revision that awaits approval is {}, not the digest that you gave; \
+         see freshet diff {}",
+        short_digest(.waiting), .component.arguments()
+    )]
     AnotherRevisionWaits {
         /// The Component.
         component: ComponentName,
@@ -78,7 +82,11 @@ pub enum ApproveError {
         waiting: String,
     },
     /// A rollback has rejected a revision, and the source does not offer any revision now.
-    #[error("nothing waits while the source does not answer. To let the rejected revision in when it does: freshet approve {} {rejected}", .component.arguments())]
+    #[error(
+        "no revision awaits approval, because the source cannot be fetched now. \
+         To approve the rolled-back revision in advance: freshet approve {} {rejected}",
+        .component.arguments()
+    )]
     RejectedNotOffered {
         /// The Component.
         component: ComponentName,
@@ -89,7 +97,11 @@ pub enum ApproveError {
     #[error("no deletion of {0} awaits approval")]
     NoDeletionsWait(String),
     /// The deletions that are held are not the ones that were named.
-    #[error("the deletions that wait have the id {id}; see freshet status {}", .component.arguments())]
+    #[error(
+        "the deletions that await approval have the id {id}, not the id that you gave; \
+         see freshet status {}",
+        .component.arguments()
+    )]
     OtherDeletionsWait {
         /// The Component.
         component: ComponentName,

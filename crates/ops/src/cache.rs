@@ -56,10 +56,13 @@ pub struct CacheLink {
 #[non_exhaustive]
 pub enum CacheError {
     /// The chart's pods could not be listed.
-    #[error("cannot look for Freshet's pods")]
+    #[error("cannot list Freshet's pods")]
     ListPods(#[source] ApiError),
     /// Each of these namespaces has pods with the chart's label.
-    #[error("Freshet is in {}; choose with --freshet-namespace", .0.join(" and "))]
+    #[error(
+        "Freshet's pods are in the namespaces {}; choose one with --freshet-namespace",
+        .0.join(" and ")
+    )]
     SeveralInstallations(Vec<String>),
     /// The port-forward to the cache's pod could not be set up.
     #[error("cannot reach the cache's {location}")]
@@ -77,7 +80,7 @@ pub enum CacheError {
     Dial(#[from] dial::Error),
     /// The cache refused the token.
     #[error(
-        "the cache at {location} refuses the call: {message}. Set --token-file or FRESHET_TOKEN"
+        "the cache at {location} refused the call: {message}. Set --token-file or FRESHET_TOKEN"
     )]
     Unauthenticated {
         /// The pod or the address.
@@ -95,7 +98,8 @@ pub enum CacheError {
     },
     /// A connection without TLS broke. The cache may expect TLS.
     #[error(
-        "cannot use the cache at {location}: {message}. If it has TLS, use https:// and --ca-file"
+        "cannot use the cache at {location}: {message}. If the cache uses TLS, \
+         pass an https:// URL and --ca-file"
     )]
     PlainTextFailed {
         /// The pod or the address.
@@ -124,7 +128,7 @@ impl CacheLocator {
         let hint = if is_given || session.is_none() {
             "--cache-url"
         } else {
-            "no pod of the chart was found; see --freshet-namespace and --cache-url"
+            "no cache pod was found; see --freshet-namespace and --cache-url"
         };
         Ok(CacheLink { location: format!("{endpoint} ({hint})"), endpoint, _port_forward: None })
     }

@@ -35,11 +35,12 @@ pub enum CheckError {
     Records(#[from] ApiError),
     /// A release was asked for while a reconciler may be running.
     #[error(
-        "Freshet runs, and sees to its finalizers and records itself; --release is for after an uninstall"
+        "Freshet is still running, and cleans up its own finalizers and records; \
+         use --release only after an uninstall"
     )]
     StillRunning,
     /// A finalizer could not be removed.
-    #[error("cannot release {component}")]
+    #[error("cannot remove the finalizer from {component}")]
     Finalizer {
         /// The Component.
         component: ComponentName,
@@ -60,11 +61,11 @@ pub async fn inspect(session: &Session, cache: &CacheLocator) -> Result<Vec<Find
     match orphaned_records(session, &components).await {
         Ok(orphans) if orphans.is_empty() => {}
         Ok(orphans) => {
-            let message = format!("records of Components that are gone: {}", orphans.len());
+            let message = format!("records left by deleted Components: {}", orphans.len());
             found.push(Finding::warning(message, (!is_running).then(|| RELEASE_ADVICE.into())));
         }
         Err(error) => {
-            found.push(Finding::warning(format!("cannot look for records: {error}"), None));
+            found.push(Finding::warning(format!("cannot list the records: {error}"), None));
         }
     }
     Ok(found)
@@ -84,12 +85,17 @@ pub async fn release(session: &Session, cache: &CacheLocator) -> Result<Vec<Find
         if let Err(source) = set_finalizer(session.client(), observed, false).await {
             return Err(CheckError::Finalizer { component, source });
         }
-        done.push(Finding::ok(format!("took the finalizer off {component}; its objects stay")));
+        done.push(Finding::ok(format!(
+            "removed the finalizer from {component}; its objects stay in the cluster"
+        )));
     }
     components.retain(|component| component.deleted_at.is_none());
     for (namespace, owner) in orphaned_records(session, &components).await? {
         discard_record(session.client(), &namespace, &owner).await?;
-        done.push(Finding::ok(format!("deleted the record of {}, which is gone", owner.name)));
+        done.push(Finding::ok(format!(
+            "deleted the record of {}, a Component that no longer exists",
+            owner.name
+        )));
     }
     if done.is_empty() {
         done.push(Finding::ok("nothing is left to release"));
@@ -117,12 +123,13 @@ async fn inspect_services(session: &Session, cache: &CacheLocator) -> Result<Ser
     let mut findings = about_pods(&pods);
     findings.push(match answer {
         Ok(location) => Finding::ok(format!(
-            "the cache, its store, a fetcher and a reconciler answer, at {location}"
+            "the cache, its store, a fetcher and a reconciler respond, at {location}"
         )),
-        Err(error) if pods.is_empty() => {
-            Finding::problem(with_every_cause(&error), "install the chart, or start freshet run")
-        }
-        Err(error) => Finding::problem(with_every_cause(&error), "see the logs of its pods"),
+        Err(error) if pods.is_empty() => Finding::problem(
+            with_every_cause(&error),
+            "install Freshet's Helm chart, or start freshet run",
+        ),
+        Err(error) => Finding::problem(with_every_cause(&error), "see the logs of Freshet's pods"),
     });
     let is_running = is_listening || pods.iter().any(|pod| pod.service() == "reconciler");
     Ok(Services { findings, is_running })

@@ -61,10 +61,13 @@ pub enum CreateError {
     #[error("the URL must begin with https://, http://, oci:// or ssh://, or be user@host:path")]
     UnsupportedUrl,
     /// The URL holds credentials, which would be stored in the Component.
-    #[error("the URL has a user or a password; put those in a Secret, and pass --secret")]
+    #[error(
+        "the URL contains a user name or a password; put the credentials in a Secret, \
+         and pass --secret"
+    )]
     LoginInUrl,
     /// No name was given, and the URL suggests none.
-    #[error("give a name before the URL")]
+    #[error("cannot derive a Component name from the URL; give a name before the URL")]
     NoName,
     /// The spec does not fit the CRD's types.
     #[error("{0}")]
@@ -73,10 +76,10 @@ pub enum CreateError {
     #[error("{0}")]
     BrokenRule(String),
     /// A Component of that name exists.
-    #[error("{0}; give another name before the URL, or edit that one")]
+    #[error("{0}; give another name before the URL, or edit the existing Component")]
     AlreadyExists(ApiError),
     /// The namespace does not exist.
-    #[error("{0}; create it, or pass another -n")]
+    #[error("{0}; create the namespace, or choose another namespace with -n")]
     NoNamespace(ApiError),
     /// The request failed in another way.
     #[error(transparent)]

@@ -62,7 +62,7 @@ impl fmt::Display for Side {
         f.write_str(match self {
             Self::Cluster => "the cluster",
             Self::Revision(digest) => short_digest(digest),
-            Self::Source => "what its source has now",
+            Self::Source => "the current content of its source",
         })
     }
 }
@@ -98,7 +98,7 @@ pub enum DiffError {
     #[error(transparent)]
     Render(#[from] RenderError),
     /// The record has no revision.
-    #[error("it has no revision yet")]
+    #[error("the Component has no revision yet")]
     NoRevision,
     /// The record has no revision of this name.
     #[error("{} has no revision {}; see freshet history {}", .component.name, short_digest(.revision), .component.arguments())]

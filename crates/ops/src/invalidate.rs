@@ -69,10 +69,10 @@ pub enum InvalidateError {
     #[error(transparent)]
     Wait(#[from] WaitError),
     /// The cache knows no such Component, and the user gave no namespace. The text is the cache's.
-    #[error("{0}. If it is in another namespace, pass -n")]
+    #[error("{0}. If the Component is in another namespace, pass -n")]
     NotInDefaultNamespace(String),
     /// No Component uses the sources.
-    #[error("no Component has such a source")]
+    #[error("no Component uses a matching source")]
     NoComponent,
     /// The call failed, and the Component's status gives a likely cause.
     #[error("{cause}")]
@@ -92,10 +92,10 @@ pub enum InvalidateError {
     #[error("{0}")]
     Unusable(String),
     /// A source in the cluster gave no revision.
-    #[error("the source has nothing")]
+    #[error("the source has no revision")]
     NoRevision,
     /// A source in the cluster has this digest, and not the expected one.
-    #[error("the source has {0}, which is not what was expected")]
+    #[error("the source has the digest {0}, not the expected digest")]
     UnexpectedDigest(String),
 }
 

@@ -32,10 +32,12 @@ pub enum PauseError {
     #[error("the cluster has no kind {0}; see kubectl api-resources")]
     UnknownKind(String),
     /// This cluster-scoped object does not exist.
-    #[error("there is no {0}")]
+    #[error("{0} does not exist")]
     NotFound(String),
     /// The object does not exist in the session's namespace.
-    #[error("there is no {object} in {namespace}; -n is the object's own namespace")]
+    #[error(
+        "{object} does not exist in namespace {namespace}; pass the object's own namespace with -n"
+    )]
     NotInNamespace {
         /// The object.
         object: String,
@@ -43,7 +45,7 @@ pub enum PauseError {
         namespace: String,
     },
     /// No Component manages this object.
-    #[error("no Component manages {0}, so a change to it stays anyway")]
+    #[error("no Component manages {0}, so there is nothing to pause")]
     NotManaged(String),
     /// The end of the pause is out of range.
     #[error("--for is too long")]

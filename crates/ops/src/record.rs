@@ -19,10 +19,13 @@ use crate::session::Session;
 #[non_exhaustive]
 pub enum RecordError {
     /// No reconciler has said where the record is.
-    #[error("Freshet has not answered {} yet; freshet check tells whether it runs", .0.name)]
+    #[error(
+        "Freshet has not reconciled {} yet; run freshet check to see whether Freshet is running",
+        .0.name
+    )]
     NotAnswered(ComponentName),
     /// The user may not read the record, or the record is damaged.
-    #[error("this needs the Component's record, a Secret in {namespace}")]
+    #[error("cannot read the Component's record, which is a Secret in namespace {namespace}")]
     Unreadable {
         /// Where the record is.
         namespace: String,
@@ -39,7 +42,7 @@ pub enum DestinationError {
     #[error(transparent)]
     Api(#[from] ApiError),
     /// The Secret, given as `namespace/name`, does not exist.
-    #[error("its kubeconfig, Secret {0}, does not exist")]
+    #[error("the Component's kubeconfig Secret {0} does not exist")]
     NoSecret(String),
     /// The Secret lacks the key.
     #[error(transparent)]

@@ -54,7 +54,8 @@ impl fmt::Display for RenderWarning {
         match self {
             Self::NotThePinnedRevision { component, digest } => write!(
                 f,
-                "{component}: this is of {digest}, which the source has now, and not of the pinned revision"
+                "{component}: rendered the source's current content, {digest}, \
+                 and not the pinned revision"
             ),
             Self::NoMatch { component, unmatched } => {
                 write!(f, "{component}: nothing matches {unmatched}")
@@ -218,13 +219,17 @@ impl FileThenCluster<'_> {
                 live.ok_or_else(absent)?
             }
             (None, None) => {
-                let message = format!("render reads no cluster: put {described} in the same file");
+                let message = format!(
+                    "freshet render does not read from a cluster; \
+                     put {described} in the same file as the Component"
+                );
                 return Err(Fault::new(Reason::NotFound, message));
             }
         };
         // The parser's own message would quote a value.
         K::deserialize(found).map_err(|_| {
-            let why = "is not valid: values must be strings, and base64 where the field says so";
+            let why = "is not valid: its values must be strings, \
+                and base64-encoded in a Secret's data and a ConfigMap's binaryData";
             Fault::new(Reason::InvalidValues, format!("{described} {why}"))
         })
     }

@@ -60,13 +60,13 @@ pub enum RollbackError {
         message: String,
     },
     /// The reconciler accepted the request, and has not begun to write.
-    #[error("the rollback is taken, and has not begun")]
+    #[error("the reconciler accepted the rollback, but has not started it yet")]
     NotBegun(#[source] WaitError),
     /// The status has lost its history.
-    #[error("the history is gone")]
+    #[error("the Component's status has no history")]
     NoHistory,
     /// Some objects of the earlier revision could not be written.
-    #[error("not all of it could be written; see freshet status {}", .0.arguments())]
+    #[error("some objects could not be rolled back; see freshet status {}", .0.arguments())]
     WritesFailed(ComponentName),
 }
 

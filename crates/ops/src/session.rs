@@ -28,7 +28,7 @@ pub struct Session {
 #[non_exhaustive]
 pub enum SessionError {
     /// The cluster does not serve Components.
-    #[error("this cluster has no Components; install Freshet, or check --context")]
+    #[error("this cluster does not have the Component CRD; install Freshet, or check --context")]
     NotInstalled,
     /// The API server gave no answer.
     #[error("{0}; check KUBECONFIG and --context")]
@@ -40,10 +40,16 @@ pub enum SessionError {
     #[error("a Component's name cannot be empty")]
     EmptyName,
     /// No Component has this name, in any namespace that the user can see.
-    #[error("{} has no Component {}; freshet status -A lists all", .0.namespace, .0.name)]
+    #[error(
+        "namespace {} has no Component {}; to list all Components: freshet status -A",
+        .0.namespace, .0.name
+    )]
     NotFound(ComponentName),
     /// Only another namespace has a Component of this name.
-    #[error("{} has no Component {}; {found_in} has one: pass -n {found_in}", .asked.namespace, .asked.name)]
+    #[error(
+        "namespace {} has no Component {}, but namespace {found_in} does; pass -n {found_in}",
+        .asked.namespace, .asked.name
+    )]
     InAnotherNamespace {
         /// The Component that was asked for.
         asked: ComponentName,

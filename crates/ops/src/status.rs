@@ -44,10 +44,10 @@ pub enum LastConfirmedError {
     #[error(transparent)]
     Cache(#[from] CacheError),
     /// The cache took too long.
-    #[error("the cache does not answer")]
+    #[error("the cache did not respond in time")]
     Timeout,
     /// The cache has no answer from the origin.
-    #[error("the origin has not answered yet")]
+    #[error("the source has not been fetched yet")]
     NeverConfirmed,
     /// The cache gave a time that is out of range.
     #[error(transparent)]

@@ -29,7 +29,7 @@ pub enum SuspendError {
     #[error(transparent)]
     Session(#[from] SessionError),
     /// This namespace has no Components.
-    #[error("{0} has no Components")]
+    #[error("namespace {0} has no Components")]
     NoComponents(String),
 }
 

@@ -153,7 +153,8 @@ fn describe(
         (_, Ok(Some(Health::Current))) if status.failures.len() >= MAX_LISTED_FAILURES => (
             ObjectHealth::Unknown,
             format!(
-                "its write may have failed; the status lists only {MAX_LISTED_FAILURES} failures"
+                "applying this object may have failed; the status lists only the first \
+                 {MAX_LISTED_FAILURES} failures"
             ),
         ),
         (_, Ok(Some(Health::Current))) => (ObjectHealth::Healthy, String::new()),
@@ -235,6 +236,8 @@ mod tests {
         other["name"] = "other".into();
         let after = |count| line(Ok(&present()), &json!({"failures": vec![&other; count]}));
         assert_eq!(after(MAX_LISTED_FAILURES - 1), "Healthy: ");
-        assert!(after(MAX_LISTED_FAILURES).starts_with("Unknown: its write may have failed"));
+        assert!(
+            after(MAX_LISTED_FAILURES).starts_with("Unknown: applying this object may have failed")
+        );
     }
 }

@@ -99,13 +99,13 @@ impl fmt::Display for RolloutStep {
 #[non_exhaustive]
 pub enum RolloutFailure {
     /// The Component is suspended.
-    #[error("it is suspended; freshet resume lets it go on")]
+    #[error("the Component is suspended; resume it with freshet resume")]
     Suspended,
     /// The revision began, and was then rolled back.
-    #[error("it began, and was rolled back")]
+    #[error("the rollout began, and was then rolled back")]
     RolledBack,
     /// An earlier rollback holds the revision back, and an approval would release it.
-    #[error("{message}. To apply it all the same: freshet approve {}", .component.arguments())]
+    #[error("{message}. To apply the revision anyway: freshet approve {}", .component.arguments())]
     Rejected {
         /// The Component.
         component: ComponentName,
@@ -125,13 +125,19 @@ pub enum WaitError {
     #[error(transparent)]
     Session(#[from] SessionError),
     /// The Component was deleted and created again.
-    #[error("{} was deleted, and another has its name", .0.name)]
+    #[error("{} was deleted and created again during the wait", .0.name)]
     Recreated(ComponentName),
     /// The time ran out before the reconciler reported any step.
-    #[error("Freshet has not answered in time; see freshet status {}, and freshet check", .0.arguments())]
+    #[error(
+        "timed out before the reconciler responded; see freshet status {}, and freshet check",
+        .0.arguments()
+    )]
     NotAnswered(ComponentName),
     /// The time ran out. The rollout goes on.
-    #[error("timed out at: {step}. It goes on; see freshet status {}", .component.arguments())]
+    #[error(
+        "timed out at this step: {step}. The rollout continues; see freshet status {}",
+        .component.arguments()
+    )]
     TimedOut {
         /// The Component.
         component: ComponentName,
@@ -139,7 +145,10 @@ pub enum WaitError {
         step: RolloutStep,
     },
     /// The source of a new Component gave no revision.
-    #[error("{message}. The Component stays, and tries again; see freshet status {}", .component.arguments())]
+    #[error(
+        "{message}. The Component was created, and Freshet will retry; see freshet status {}",
+        .component.arguments()
+    )]
     NotFetched {
         /// The Component.
         component: ComponentName,
@@ -169,6 +178,6 @@ pub enum WaitError {
         failure: RolloutFailure,
     },
     /// The source moved on before the revision with this digest began.
-    #[error("the source has changed again before {} was applied", short_digest(.0))]
+    #[error("the source changed again before {} was applied", short_digest(.0))]
     Superseded(String),
 }

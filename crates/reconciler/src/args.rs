@@ -13,11 +13,12 @@ use crate::election;
 #[command(next_help_heading = "Reconciler")]
 #[group(id = "reconciler")]
 pub struct Args {
-    /// Freshet's own namespace, where it keeps inventories and applied content
+    /// Freshet's own namespace, where the reconciler stores the record of each Component
     #[arg(long, env = "FRESHET_NAMESPACE", default_value = "freshet-system")]
     pub namespace: String,
 
-    /// Namespaces whose Components act with the reconciler's own rights [default: Freshet's own]
+    /// Namespaces whose Components are applied with the reconciler's own permissions, unless they
+    /// name a ServiceAccount [default: Freshet's own namespace]
     #[arg(
         long,
         env = "FRESHET_TRUSTED_NAMESPACES",
@@ -30,15 +31,18 @@ pub struct Args {
     #[command(flatten)]
     pub election: election::Args,
 
-    /// Kinds that are deleted only if annotated, as Kind, Kind.group or *.group
+    /// Kinds that Freshet deletes only if the object has the annotation freshet.dev/prune=true.
+    /// Write each as `Kind`, `Kind.group` or `*.group`
     #[arg(long, env = "FRESHET_PROTECTED_KINDS", default_value = DEFAULT_PROTECTED_KINDS, value_name = "KINDS", value_delimiter = ',')]
     pub protected_kinds: Vec<String>,
 
-    /// How long one watch lasts, and so how long one can hang unnoticed
+    /// How long a watch on the API server runs before it is restarted. A watch that hangs can go
+    /// unnoticed for this long
     #[arg(long, env = "FRESHET_WATCH_TIMEOUT", default_value = "2m", value_name = "DURATION", value_parser = flag::duration)]
     pub watch_timeout: std::time::Duration,
 
-    /// The largest source, and the largest set of rendered objects, that is kept in the cluster, once compressed
+    /// The maximum compressed size of a source, and separately of its rendered objects, that is
+    /// kept in the Component's record. A larger source is still applied
     #[arg(long, env = "FRESHET_MAX_KEPT_SIZE", default_value = "8MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_kept_size: usize,
 

@@ -32,15 +32,18 @@ pub struct Args {
     #[arg(long, env = "FRESHET_SELECTOR")]
     pub selector: Option<String>,
 
-    /// Reconcile only the Components whose label freshet.dev/shard is this [default: those with none]
+    /// Reconcile only the Components whose freshet.dev/shard label has this value [default: the
+    /// Components without that label]
     #[arg(long, env = "FRESHET_SHARD", value_name = "NAME", value_parser = shard)]
     pub shard: Option<String>,
 
-    /// Write only while holding the shard's Lease, so that several reconcilers can run
+    /// Elect a leader, so that several reconcilers can run. Only the reconciler that holds the
+    /// shard's Lease writes
     #[arg(long, env = "FRESHET_LEADER_ELECT")]
     pub leader_elect: bool,
 
-    /// How long the others wait for a leader that has fallen silent, in whole seconds
+    /// How long the other reconcilers wait before they replace a leader that has stopped renewing
+    /// its Lease, in whole seconds
     #[arg(long, env = "FRESHET_LEASE_DURATION", default_value = "15s", value_name = "DURATION", value_parser = lease_duration)]
     pub lease_duration: Duration,
 }

@@ -7,19 +7,19 @@ use freshet_service::flag;
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "limits")]
 pub struct LimitArgs {
-    /// The most objects in one Component
+    /// The maximum number of objects in one Component
     #[arg(long, env = "FRESHET_MAX_OBJECTS", default_value_t = Limits::default().objects, value_name = "COUNT")]
     pub max_objects: usize,
 
-    /// The deepest nesting in a manifest, up to 500
+    /// The maximum nesting depth of a manifest, up to 500
     #[arg(long, env = "FRESHET_MAX_DEPTH", default_value_t = 200, value_name = "LEVELS", value_parser = clap::value_parser!(u16).range(2..=500))]
     pub max_depth: u16,
 
-    /// How much YAML anchors and aliases may copy in one source
+    /// The maximum amount of data that YAML anchors and aliases may copy in one source
     #[arg(long, env = "FRESHET_MAX_ALIAS_SIZE", default_value = "16MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_alias_size: usize,
 
-    /// How much memory one source may take once it is parsed, by an estimate
+    /// The maximum estimated memory that one source may use after it is parsed
     #[arg(long, env = "FRESHET_MAX_PARSED_SIZE", default_value = "384MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_parsed_size: usize,
 
@@ -27,7 +27,7 @@ pub struct LimitArgs {
     #[arg(long, env = "FRESHET_RENDER_TIMEOUT", default_value = "1m", value_name = "DURATION", value_parser = flag::duration)]
     pub render_timeout: std::time::Duration,
 
-    /// How much memory it may take, on Linux
+    /// The maximum memory that one run of Helm or kustomize may use. Enforced only on Linux
     #[arg(long, env = "FRESHET_MAX_RENDER_MEMORY", default_value = "512MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_render_memory: usize,
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Parses a size such as `64MiB` into bytes.
 pub fn size(text: &str) -> Result<usize, String> {
     let size: bytesize::ByteSize = text.parse().map_err(|_| "expected a size, such as 64MiB")?;
-    usize::try_from(size.as_u64()).map_err(|_| "too large".into())
+    usize::try_from(size.as_u64()).map_err(|_| "the size is too large".into())
 }
 
 /// Parses a duration such as `1m30s`. The upper bound keeps `Instant + duration` from overflowing.
@@ -21,11 +21,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "unpack")]
 pub struct UnpackArgs {
-    /// The largest source, once its archives or its gzip are unpacked
+    /// The maximum size of one source, after its archives and gzip files are unpacked
     #[arg(long, env = "FRESHET_MAX_UNPACKED_SIZE", default_value = "256MiB", value_name = "SIZE", value_parser = size)]
     pub max_unpacked_size: usize,
 
-    /// The most files in one source
+    /// The maximum number of files in one source
     #[arg(long, env = "FRESHET_MAX_FILES", default_value_t = 20_000, value_name = "COUNT")]
     pub max_files: usize,
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use freshet_apply::ChangeKind;
-use freshet_ops::diff::{Change, Comparison, FieldChange};
+use freshet_ops::diff::{Change, ChangeNote, Comparison, FieldChange};
 use freshet_ops::short_digest;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
@@ -39,10 +39,21 @@ fn write_change(page: &mut Page, Change { object, verb, fields, note, .. }: &Cha
         ChangeKind::Configure => WARNING,
         ChangeKind::Delete => BAD,
     };
-    let note = note.map(|note| format!("  ({note})")).unwrap_or_default();
+    let note = note.map(|note| format!("  ({})", explain(note))).unwrap_or_default();
     page.push(style.bold(), format!("{} {object}", verb.sign())).line(FAINT, note);
     for field in fields {
         write_field(page, field);
+    }
+}
+
+/// A note's own text is also its value in JSON, where programs may match on it.
+fn explain(note: ChangeNote) -> String {
+    match note {
+        ChangeNote::Hook => "a hook that will run".into(),
+        ChangeNote::KeptUnlessAnnotated => {
+            "no longer in the source; kept unless annotated with freshet.dev/prune=true".into()
+        }
+        _ => note.to_string(),
     }
 }
 

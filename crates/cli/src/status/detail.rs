@@ -39,9 +39,11 @@ fn write_readiness(page: &mut Page, report: &StatusReport) {
     let (style, word) = cells::readiness(&report.readiness);
     let text = match &report.readiness {
         Readiness::Suspended => format!("{word}: nothing is applied, repaired or pruned"),
-        Readiness::NotAnswered => format!("{word}: Freshet has not answered its present spec"),
+        Readiness::NotAnswered => {
+            format!("{word}: Freshet has not reconciled the current spec yet")
+        }
         Readiness::NotReady(message) => format!("{word}: {message}"),
-        Readiness::WritesFailed => format!("{word}: these cannot be written"),
+        Readiness::WritesFailed => format!("{word}: these objects could not be applied"),
         Readiness::ReadyWithEarlierSpec => format!("{word}, but with an earlier spec"),
         _ => word,
     };
@@ -58,23 +60,25 @@ fn describe_source(source: &SourceSummary) -> String {
     let kind = Some(source.kind).filter(|kind| *kind != "http");
     let words: Vec<_> =
         kind.into_iter().chain(source.location.iter().map(String::as_str)).collect();
-    let interval = source.interval.as_ref().map(|interval| format!(", asked every {interval}"));
+    let interval = source.interval.as_ref().map(|interval| format!(", polled every {interval}"));
     words.join(" ") + &interval.unwrap_or_default()
 }
 
 fn write_freshness(page: &mut Page, freshness: &Freshness, confirmed: Confirmed) {
     let confirmed = match confirmed {
-        Some(Ok(time)) => format!("the origin last confirmed it {} ago", age(time)),
-        Some(Err(error)) => format!("how lately is not known: {error}"),
-        None => "it is watched".into(),
+        Some(Ok(time)) => format!("last checked {} ago", age(time)),
+        Some(Err(error)) => format!("the time of the last check is not known: {error}"),
+        None => "Freshet watches the source for changes".into(),
     };
     let (style, text) = match freshness {
-        Freshness::Current => (GOOD, format!("the source has what is applied; {confirmed}")),
+        Freshness::Current => {
+            (GOOD, format!("yes: the applied revision matches the source; {confirmed}"))
+        }
         Freshness::Behind(available) => {
             (WARNING, format!("no: the source has {}; {confirmed}", cells::revision(available)))
         }
         Freshness::NotFetched { since, message } => {
-            (BAD, format!("no, for {}: {message}", age(*since)))
+            (BAD, format!("no, failing for {}: {message}", age(*since)))
         }
     };
     row(page, "Fresh", style, text);

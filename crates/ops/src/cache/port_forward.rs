@@ -32,13 +32,16 @@ pub struct PortForward {
 #[non_exhaustive]
 pub enum PortForwardError {
     /// The pod lacks the annotations that name its certificate authority and its token.
-    #[error("it does not say how it is called; upgrade the chart, or pass --cache-url")]
+    #[error(
+        "the pod lacks the annotations that name its CA and its token; \
+         upgrade Freshet's Helm chart, or pass --cache-url"
+    )]
     NoAnnotations,
     /// A Secret or a ConfigMap that the pod names could not be read.
     #[error(transparent)]
     Api(#[from] ApiError),
     /// A Secret or a ConfigMap that the pod names is absent, or lacks a key.
-    #[error("{object} has no {key}")]
+    #[error("{object} has no key {key}")]
     NoKey {
         /// The object, as `Kind name`.
         object: String,
@@ -46,10 +49,12 @@ pub enum PortForwardError {
         key: &'static str,
     },
     /// The API server did not open the port-forward in time.
-    #[error("the port-forward did not open")]
+    #[error("the port-forward did not open in time")]
     Timeout(#[from] tokio::time::error::Elapsed),
     /// The API server refused the port-forward.
-    #[error("the port-forward, which takes get and create on pods/portforward, was refused")]
+    #[error(
+        "the port-forward was refused (it needs permission to get and create pods/portforward)"
+    )]
     Refused(#[source] Box<kube::Error>),
     /// The local listener, or the file for the certificate authority, could not be made.
     #[error(transparent)]

@@ -12,9 +12,9 @@ use crate::cache::pods::ChartPod;
 use crate::component::{ComponentName, is_answered};
 
 /// What to do about finalizers and records that an uninstall has left.
-pub const RELEASE_ADVICE: &str = "if Freshet is uninstalled for good: freshet check --release";
+pub const RELEASE_ADVICE: &str = "if you will not reinstall Freshet, run: freshet check --release";
 const INSTALL_ADVICE: &str =
-    "upgrade the chart, or: freshet crds | kubectl apply --server-side -f -";
+    "upgrade Freshet's Helm chart, or run: freshet crds | kubectl apply --server-side -f -";
 
 /// One thing that a check found.
 #[derive(Debug, Clone, Serialize)]
@@ -71,14 +71,18 @@ pub fn about_crd(installed: Option<&Value>) -> Finding {
         return Finding::problem(format!("the CRD {CRD_NAME} is not installed"), INSTALL_ADVICE);
     };
     if installed["metadata"]["deletionTimestamp"].is_string() {
-        let message = "the CRD is being deleted, and waits for its Components";
+        let message =
+            "the CRD is being deleted, and the deletion is waiting for the remaining Components";
         return Finding::problem(message, RELEASE_ADVICE);
     }
     let lacking = Vec::from_iter(&fields_of(&freshet_api::crd()) - &fields_of(installed));
     if lacking.is_empty() {
         return Finding::ok("the CRD is installed");
     }
-    let message = format!("the CRD is older than this command: it lacks {}", lacking.join(", "));
+    let message = format!(
+        "the installed CRD is older than this freshet binary, and lacks {}",
+        lacking.join(", ")
+    );
     Finding::problem(message, INSTALL_ADVICE)
 }
 
@@ -106,7 +110,7 @@ pub fn about_pods(pods: &[ChartPod]) -> Vec<Finding> {
     for service in ["cache", "fetcher", "reconciler"] {
         if pods.iter().all(|pod| pod.service() != service) {
             found.push(Finding::problem(
-                format!("{namespace} has no pod of the {service}"),
+                format!("namespace {namespace} has no {service} pod"),
                 format!("kubectl -n {namespace} describe deployments"),
             ));
         }
@@ -122,7 +126,8 @@ pub fn about_components(components: &[ObservedComponent], is_running: bool) -> V
     let mut found: Vec<_> =
         components.iter().filter_map(|component| about_component(component, is_running)).collect();
     if found.is_empty() && is_running {
-        found.push(Finding::ok(format!("Components that are ready: all {}", components.len())));
+        found
+            .push(Finding::ok(format!("all Components are ready ({} in total)", components.len())));
     }
     found
 }
@@ -132,16 +137,16 @@ fn about_component(component: &ObservedComponent, is_running: bool) -> Option<Fi
     let is_deleted = component.deleted_at.is_some();
     if component.has_finalizer() && !is_running {
         let (level, state) = if is_deleted {
-            (Level::Problem, "cannot finish being")
+            (Level::Problem, "is stuck in deletion")
         } else {
-            (Level::Warning, "could not be")
+            (Level::Warning, "would get stuck in deletion")
         };
-        let message = format!("{name} {state} deleted: nothing acts on its finalizer");
+        let message = format!("{name} {state}: no reconciler is running to remove its finalizer");
         return Some(Finding { level, message, advice: Some(RELEASE_ADVICE.into()) });
     }
     if !is_answered(component) && !is_deleted {
-        let advice = "if that lasts, see the reconciler's --selector and its log";
-        let message = format!("no reconciler has answered {name}");
+        let advice = "if this continues, check the reconciler's --selector, --shard and log";
+        let message = format!("no reconciler has processed the current spec of {name}");
         return Some(Finding::warning(message, is_running.then(|| advice.into())));
     }
     let status = &component.status;
@@ -169,7 +174,7 @@ mod tests {
         crd.pointer_mut(spec).unwrap().as_object_mut().unwrap().remove("suspend");
         let finding = about_crd(Some(&crd));
         assert_eq!(finding.level, Level::Problem);
-        assert!(finding.message.ends_with("it lacks spec.suspend"), "{finding:?}");
+        assert!(finding.message.ends_with("and lacks spec.suspend"), "{finding:?}");
     }
 
     #[test]
@@ -185,7 +190,7 @@ mod tests {
         };
         assert_eq!(
             messages(&[pod("cache", "True"), pod("fetcher", "False")]),
-            ["pod fetcher is not ready: Running", "a has no pod of the reconciler"]
+            ["pod fetcher is not ready: Running", "namespace a has no reconciler pod"]
         );
         let all = ["cache", "fetcher", "reconciler"].map(|service| pod(service, "True"));
         assert_eq!(messages(&all), ["the 3 pods in a are ready"]);

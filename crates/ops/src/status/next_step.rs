@@ -43,9 +43,9 @@ impl NextStep {
             }
             Self::ApproveDeletions(id) => format!("freshet approve {arguments} --prune {id}"),
             Self::ReadTree => format!("freshet tree {arguments}"),
-            Self::GrantRights => {
-                "give that account the rights, or name another in spec.serviceAccountName".into()
-            }
+            Self::GrantRights => "grant the ServiceAccount the missing permissions, \
+                 or set another spec.serviceAccountName"
+                .into(),
             Self::RollBack => format!("freshet rollback {arguments}"),
         }
     }

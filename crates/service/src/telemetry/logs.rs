@@ -22,11 +22,11 @@ use crate::trace;
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "logs")]
 pub struct LogArgs {
-    /// error, warn, info or debug
+    /// The lowest level to log: error, warn, info or debug
     #[arg(long, env = "FRESHET_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     log_level: Level,
 
-    /// The form of a log line
+    /// The format of log lines
     #[arg(long, env = "FRESHET_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     pub log_format: LogFormat,
 }
