@@ -55,7 +55,7 @@ async fn another_tools_object_is_taken_only_with_adopt() {
     world.declare("app", &spec).await;
     let message = world.condition("app", "Applied", "ApplyFailed").await;
     for (tool, manager, _) in &tools {
-        assert_has(&message, &format!("{manager}: {tool} manages it"));
+        assert_has(&message, &format!("{manager}: {tool} manages the object"));
     }
 
     spec["adopt"] = true.into();
@@ -101,7 +101,10 @@ async fn an_immutable_field_is_replaced_only_if_annotated_valid_and_unprotected(
             "data cannot be changed; annotate",
         ),
         ([frozen("two", "true", "bad key"), claim("ReadWriteOnce")], "bad key"),
-        ([frozen("one", "true", "value"), claim("ReadWriteMany")], "its kind is protected"),
+        (
+            [frozen("one", "true", "value"), claim("ReadWriteMany")],
+            "the object's kind is protected",
+        ),
     ];
     for (objects, words) in refused {
         world.origin.put("/app", manifest(&objects));

@@ -93,7 +93,7 @@ async fn what_can_be_applied_is_and_each_failure_is_named_and_tried_again() {
         "/misspelt: ",
         ".dta: field not declared",
         "/homeless: namespaces",
-        "serves no Widget",
+        "does not serve the kind Widget",
     ] {
         assert_has(&message, part);
     }

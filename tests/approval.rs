@@ -66,7 +66,7 @@ async fn an_approval_covers_one_digest_once() {
     for (code, flag) in [(1, " --wait"), (0, "")] {
         assert_has(
             world.says(code, &format!("approve app {two}{flag}")).await,
-            &format!("what waits is {}", &three[..19]),
+            &format!("the revision that awaits approval is {}", &three[..19]),
         );
     }
     world.settle("app").await;
@@ -121,7 +121,7 @@ async fn new_bytes_under_an_exact_version_have_an_event_and_a_metric() {
         world.applied(name, digests.last().unwrap()).await;
     }
     let event = format!(
-        "Warning Republished: v1.1.0 has new bytes: it was {}, and is {}",
+        "Warning Republished: v1.1.0 was republished with different content: the digest was {}, and is now {}",
         digests[1], digests[2]
     );
     assert_eq!(republished(&world, "app").await, (vec![event], Some(1.0)));

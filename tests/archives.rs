@@ -112,20 +112,20 @@ async fn a_bad_archive_is_refused_whole() {
         (tar(&[("a.yaml", &good), ("b.yaml", &map("b"))]), crate::support::noise(20_000));
     let names: Vec<_> = (0..30).map(|n| n.to_string()).collect();
     let cases = [
-        (with(&[("a/../../b", "")]), "a/../../b: this path leads out"),
-        (with(&[("/etc/b", "")]), "leads out"),
-        (zip(&[("../b", "")]), "leads out"),
+        (with(&[("a/../../b", "")]), "a/../../b: this path points outside"),
+        (with(&[("/etc/b", "")]), "points outside"),
+        (zip(&[("../b", "")]), "points outside"),
         (with(&[("a/b", "->../../c")]), "a/b: this link points out"),
         (zip(&[("b.yaml", "->/etc/passwd")]), "points out"),
-        (with(&[("a/b", "->..")]), "in a circle"),
-        (with(&[("a", "->b"), ("b", "->a")]), "in a circle"),
-        (with(&[("b.yaml", "->gone")]), "leads to nothing"),
+        (with(&[("a/b", "->..")]), "loop of links"),
+        (with(&[("a", "->b"), ("b", "->a")]), "loop of links"),
+        (with(&[("b.yaml", "->gone")]), "target of this link does not exist"),
         (with(&[("good.yaml", "other")]), "two files have this path"),
         (with(&[("good.yaml/a", "")]), "both a file and a folder"),
-        (cut(both.clone(), 1024), "cut off"),
-        (gzip(&cut(both, 600)), "cut off"),
-        (cut(with(&[("large", &large)]), 10_000), "cut off"),
-        (cut(zip(&[("a.yaml", &good)]), 100), "cut off"),
+        (cut(both.clone(), 1024), "damaged or incomplete"),
+        (gzip(&cut(both, 600)), "damaged or incomplete"),
+        (cut(with(&[("large", &large)]), 10_000), "damaged or incomplete"),
+        (cut(zip(&[("a.yaml", &good)]), 100), "damaged or incomplete"),
         (with(&[("zeros", &zeros)]), "--max-unpacked-size"),
         (zip(&[("zeros", &zeros)]), "--max-unpacked-size"),
         (
@@ -135,7 +135,10 @@ async fn a_bad_archive_is_refused_whole() {
         (with(&names.iter().map(|name| (name.as_str(), "")).collect::<Vec<_>>()), "--max-files"),
         (with(&[("b.yaml", "a: [")]), "b.yaml, document 1"),
         (tgz(&[("README", "Read me")]), "holds no objects"),
-        (b"\0freshet-files-1\na.yaml\0\xff\xff\xff\xff\xff\xff\xff\xff".into(), "cut off"),
+        (
+            b"\0freshet-files-1\na.yaml\0\xff\xff\xff\xff\xff\xff\xff\xff".into(),
+            "damaged or incomplete",
+        ),
     ];
     for (bytes, cause) in cases {
         assert_has(
@@ -149,7 +152,7 @@ async fn a_bad_archive_is_refused_whole() {
         );
     }
     for (bytes, path, cause) in
-        [(with(&[]), "../a", "leads out"), (good.clone().into(), "a", "no archive")]
+        [(with(&[]), "../a", "points outside"), (good.clone().into(), "a", "not an archive")]
     {
         let mut spec = archive_source(&origin, bytes);
         spec["path"] = path.into();

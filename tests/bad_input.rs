@@ -51,11 +51,15 @@ async fn a_timeout() {
 async fn a_cut_off_body() {
     let packed = gzip(app("bad").as_bytes());
     let cases = vec![
-        (Reply { missing: 100, ..Reply::ok(app("bad")) }, "IncompleteBody", "cut off"),
+        (
+            Reply { missing: 100, ..Reply::ok(app("bad")) },
+            "IncompleteBody",
+            "damaged or incomplete",
+        ),
         (
             Reply::ok(&packed[..packed.len() - 4]).header("Content-Encoding", "gzip"),
             "IncompleteBody",
-            "cut off",
+            "damaged or incomplete",
         ),
     ];
     survives(Flags::default(), cases).await;

@@ -13,8 +13,8 @@ async fn it_tells_what_is_wrong_and_releases_what_an_uninstall_left() {
         world.declare(name, &json!({"source": {"inline": manifest(&[config_map(name, "x")])}, "deletionPolicy": policy})).await;
         world.condition(name, "Ready", "Ready").await;
     }
-    assert_has(world.says(0, "check").await, "Components that are ready: all 3");
-    assert_has(world.says(1, "check --release").await, "Freshet runs");
+    assert_has(world.says(0, "check").await, "all Components are ready (3 in total)");
+    assert_has(world.says(1, "check --release").await, "Freshet is still running");
     world.declare("bad", &json!({"source": {"inline": app("x") + "["}})).await;
     world.condition("bad", "Fetched", "InvalidSyntax").await;
     assert_has(world.says(0, "check").await, "freshet status bad");
@@ -25,23 +25,24 @@ async fn it_tells_what_is_wrong_and_releases_what_an_uninstall_left() {
     world.kubectl("create serviceaccount default").await;
     world.create(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "late", "labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}})).await;
     world.stack.redis.process.kill();
-    assert_has(world.says(1, "check --release --freshet-namespace default").await, "Freshet runs");
+    assert_has(
+        world.says(1, "check --release --freshet-namespace default").await,
+        "Freshet is still running",
+    );
     for service in [&mut world.stack.reconciler, &mut world.stack.fetcher, &mut world.stack.cache] {
         service.process.kill();
     }
     let said = world.says(1, "check").await;
-    for words in
-        ["pod late is not ready: Pending", "has no pod of the cache", "cannot use the cache"]
-    {
+    for words in ["pod late is not ready: Pending", "has no cache pod", "cannot use the cache"] {
         assert_has(&said, words);
     }
-    assert_has(world.says(1, "check --release").await, "Freshet runs");
+    assert_has(world.says(1, "check --release").await, "Freshet is still running");
 
     world.kubectl("delete pod/late component/stuck component/gone --wait=false").await;
     let said = world.says(1, "check -o json").await;
     for words in [
-        "stuck cannot finish being deleted",
-        "records of Components that are gone: 1",
+        "stuck is stuck in deletion",
+        "records left by deleted Components: 1",
         "freshet check --release",
     ] {
         assert_has(&said, words);

@@ -103,7 +103,7 @@ async fn render_says_what_is_wrong_and_prints_nothing() {
     origin.reply("/gone", Reply::status(404));
     let file = |spec: Value| manifest(&[component(&spec)]);
     let cases = [
-        (app("x"), "holds no Component"),
+        (app("x"), "contains no Component"),
         (
             file(json!({"source": {"inline": "a: [\n"}})),
             "Component freshet-system/app: document 1, line",

@@ -38,7 +38,7 @@ async fn a_new_plural_in_the_source_holds_the_old_crd_for_approval() {
 
     let group = world.group();
     let words = format!(
-        "CRD gadgets.{group} cannot be served until CRD widgets.{group} is deleted, which loses its 1 Widget"
+        "CRD gadgets.{group} cannot be served until CRD widgets.{group} is deleted, which also deletes its 1 Widget"
     );
     assert_has(world.condition("app", "Pruned", "Held").await, &words);
     assert!(world.kube.exists(&path(&world, "v1", "widgets")).await.unwrap());

@@ -40,7 +40,7 @@ async fn a_key_removed_from_a_secret_comes_back_alone_and_no_value_is_shown() {
 
     let expected = format!(
         "Normal Repaired: Secret {0}/s: /data/password, /data/user changed by kubectl-edit. \
-         To keep a change for a while, first run: freshet pause secret/s -n {0} --for 1h",
+         To keep a manual change, first run: freshet pause secret/s -n {0} --for 1h",
         world.namespace
     );
     assert_eq!(world.events("app", 2).await[1], expected);
@@ -172,7 +172,7 @@ async fn report_mode_names_drift_and_leaves_it() {
     world.kube.patch(&path, "rival", &set("one")).await.unwrap();
     world.condition("app", "Drifted", "InSync").await;
     world.kube.delete(&path).await.unwrap();
-    assert_has(world.condition("app", "Drifted", "Reported").await, "it was deleted");
+    assert_has(world.condition("app", "Drifted", "Reported").await, "the object was deleted");
     world.declare("app", &json!({"source": {"inline": app("one")}})).await;
     holds(&world, "app", "one").await;
 }

@@ -99,17 +99,17 @@ async fn a_tag_that_is_moved_is_followed_over_ssh() {
         (json!({"identity": server.identity}), "needs identity and known_hosts"),
         (
             json!({"identity": server.identity, "known_hosts": other_host}),
-            "its host key is not in known_hosts",
+            "SSH host key is not in known_hosts",
         ),
         (
             json!({"identity": server.identity, "known_hosts": ""}),
-            "its host key is not in known_hosts",
+            "SSH host key is not in known_hosts",
         ),
         (
             json!({"identity": other.identity, "known_hosts": server.known_hosts}),
-            "refuses the credentials",
+            "rejected the credentials",
         ),
-        (json!({"identity": "hunter2", "known_hosts": server.known_hosts}), "no private key"),
+        (json!({"identity": "hunter2", "known_hosts": server.known_hosts}), "not a private key"),
     ];
     for (keys, cause) in cases {
         assert_has(refusal(&spec, &keys, &[]).await, cause);
@@ -149,8 +149,8 @@ async fn every_form_of_ref_is_found_and_a_wrong_one_is_named() {
     let wrong = [
         ("x", "no branch or tag x"),
         ("both", "both a branch and a tag"),
-        ("--upload-pack=x", "is not the name"),
-        ("main:x", "is not the name"),
+        ("--upload-pack=x", "is not a valid branch or tag name"),
+        ("main:x", "is not a valid branch or tag name"),
         (&"a".repeat(40), "does not have that commit"),
     ];
     for (name, cause) in wrong {
@@ -193,14 +193,17 @@ async fn what_cannot_be_used_is_refused() {
         .await
         .unwrap();
     let spec = git(&origin.url("/app.git"), json!({}));
-    assert_has(refusal(&spec, &json!({"token": "hunter2"}), &[]).await, "put its CA in ca.crt");
+    assert_has(
+        refusal(&spec, &json!({"token": "hunter2"}), &[]).await,
+        "put its CA in the key ca.crt",
+    );
     assert_has(
         refusal(&git(&origin.url("/absent.git"), json!({})), &keys, &[]).await,
-        "is no repository",
+        "is not a Git repository",
     );
     assert_has(
         refusal(&git(repository.path().to_str().unwrap(), json!({})), &keys, &[]).await,
-        "a Git URL is",
+        "a Git URL must be",
     );
     for flag in ["--max-download-size", "--max-unpacked-size"] {
         assert_has(refusal(&spec, &keys, &[flag, "20KiB"]).await, flag);
@@ -208,7 +211,7 @@ async fn what_cannot_be_used_is_refused() {
     origin.reply("/slow/info/refs", Reply::never());
     assert_has(
         refusal(&git(&origin.url("/slow"), json!({})), &keys, &["--fetch-timeout=500ms"]).await,
-        "git did not end",
+        "git did not finish",
     );
     std::os::unix::fs::symlink("/etc/passwd", repository.path().join("deploy/link.yaml")).unwrap();
     repository.commit(&[]).await.unwrap();

@@ -45,7 +45,7 @@ async fn a_new_revision_waits_for_its_dependency_and_repair_does_not() {
     world.declare("app", &after("one", &base)).await;
     assert_has(
         world.condition("app", "Applied", "DependencyNotReady").await,
-        "Component base: it does not exist",
+        "Component base: the object does not exist",
     );
     world
         .declare("base", &json!({"source": {"inline": manifest(&[config_map("base", "x")])}}))

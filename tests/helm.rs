@@ -269,13 +269,13 @@ async fn a_chart_that_fails_or_runs_away_is_stopped_and_reaches_nothing() {
                 "{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}",
             ),
             &["--render-timeout=1s"],
-            "helm did not end",
+            "helm did not finish",
         ),
         (("templates/a.yaml", r#"{{ repeat 2000000000 "a" | len }}"#), &[], "--max-render-memory"),
         (
             ("templates/a.yaml", r##"{{ repeat 2000000 "#" }}"##),
             &["--max-unpacked-size=1MiB"],
-            "helm gave more than",
+            "helm produced more than",
         ),
         (("values.schema.json", &*remote), &[], "permission denied"),
     ];

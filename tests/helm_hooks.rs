@@ -61,7 +61,7 @@ async fn hooks_run_in_their_order_and_once_for_a_revision() {
         hook(job("migrate"), "pre-delete", 0, ""),
     ];
     world.declare("app", &archive_source(&world.origin, release("one", &hooks))).await;
-    assert_has(world.condition("app", "Applied", "HookRunning").await, "/migrate has not ended");
+    assert_has(world.condition("app", "Applied", "HookRunning").await, "/migrate to finish");
     world.stack.reconciler.restart().await.unwrap();
     end(&world, "migrate", true).await;
     end(&world, "announce", true).await;
@@ -127,7 +127,7 @@ async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
     world.declare("app", &archive_source(&world.origin, chart("1.0.0", &files))).await;
     world
         .until(&world.component_path("app"), |component| {
-            component["status"].to_string().contains("is no hook of this Component")
+            component["status"].to_string().contains("is not a hook of this Component")
         })
         .await;
     assert_eq!(world.value("taken").await, "theirs");

@@ -383,27 +383,30 @@ patches: [{target: {}, patch: "metadata:\n  annotations:\n    freshet.dev/replac
 #[tokio::test]
 async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
     let refused = [
-        (provider("Infrastructure", "a/unheard", "{}"), "no well-known provider"),
+        (provider("Infrastructure", "a/unheard", "{}"), "not a well-known provider"),
         (
             provider(
                 "Addon",
                 "a/x",
                 "{fetchConfig: {url: 'https://me:hunter2@github.com/a/b/releases'}}",
             ),
-            "belong in a Secret",
+            "put the credentials in a Secret",
         ),
         (
             provider("Addon", "a/helm", "{deployment: {replicas: hunter2}}"),
             "spec.deployment.replicas: it is",
         ),
-        (crossplane("v1alpha2", "remote", "providerConfigRef: {name: remote}"), "has a kubeconfig"),
+        (
+            crossplane("v1alpha2", "remote", "providerConfigRef: {name: remote}"),
+            "uses a kubeconfig",
+        ),
         (
             crossplane(
                 "v1alpha2",
                 "filled",
                 "references: [{patchesFrom: {name: a, fieldPath: metadata.namespace}}]",
             ),
-            "which object it is",
+            "does not identify the object",
         ),
         (crossplane("v1alpha2", "odd", "managementPolicies: [Most]"), "unknown action"),
         (
@@ -418,9 +421,15 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
         config("remote", "Secret"),
         object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a/chart", "{}"),
     ];
-    assert_has(import(&manifest(&objects), &[]).await.notes, "found no provider");
+    assert_has(
+        import(&manifest(&objects), &[]).await.notes,
+        "found nothing to import: no Cluster API Operator provider",
+    );
     let of_another = manifest(&[crossplane("v1alpha2", "good", "")]);
-    assert_has(import(&of_another, &["--from", "flux"]).await.notes, "found nothing of flux");
+    assert_has(
+        import(&of_another, &["--from", "flux"]).await.notes,
+        "found nothing to import from flux",
+    );
     objects.extend(
         refused.iter().map(|case| case.0.clone()).chain([crossplane("v1alpha2", "good", "")]),
     );
@@ -429,12 +438,9 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
     for words in refused
         .iter()
         .map(|case| case.1)
-        .chain(["HelmRelease a/chart: not imported", "10 of 11 could not"])
+        .chain(["HelmRelease a/chart: not imported", "10 of 11 objects could not"])
     {
         assert_has(&printed.notes, words);
     }
-    assert_has(
-        import(&manifest(&objects), &["typo"]).await.notes,
-        "nothing to import that is called typo",
-    );
+    assert_has(import(&manifest(&objects), &["typo"]).await.notes, "found no object named typo");
 }

@@ -16,7 +16,7 @@ fn words(text: &str) -> String {
 async fn status_and_tree_say_why_it_is_not_ready_and_how_fresh_it_is() {
     let mut world = World::new().await;
     let namespace = world.namespace.clone();
-    assert_has(world.says(0, "status").await, "has no Components; -A shows");
+    assert_has(world.says(0, "status").await, "has no Components; use -A");
     let digest =
         world.install("app", "1s", manifest(&[config_map("app", "x"), deployment("web")])).await;
     world.condition("app", "Healthy", "Progressing").await;
@@ -27,8 +27,8 @@ async fn status_and_tree_say_why_it_is_not_ready_and_how_fresh_it_is() {
     assert_has(words(&world.says(0, "status -A").await), &format!("{namespace} app False"));
     let detail = words(&world.says(0, "status app").await);
     for part in [
-        format!("waits for Deployment {namespace}/web"),
-        "the origin last confirmed it".into(),
+        format!("is waiting for Deployment {namespace}/web"),
+        "last checked".into(),
         format!("Next freshet tree app -n {namespace}"),
     ] {
         assert_has(&detail, &part);
@@ -49,7 +49,7 @@ async fn status_and_tree_say_why_it_is_not_ready_and_how_fresh_it_is() {
     world.condition("app", "Fetched", "NotFound").await;
     world.stack.cache.process.kill();
     assert_has(words(&world.says(0, "status app").await), "Fresh no, for ");
-    assert_has(world.says(1, "status default/app").await, "has one: pass -n ");
+    assert_has(world.says(1, "status default/app").await, "does; pass -n ");
     assert_has(world.says(1, "status --context elsewhere").await, "elsewhere");
     assert_has(world.says(1, "status --kubeconfig /no/such").await, "/no/such");
     assert_has(world.says(0, "suspend app -o json").await, "\"suspended\": [");
@@ -117,7 +117,7 @@ async fn the_pause_that_a_repair_names_keeps_a_hand_patch_and_is_shown() {
     world.create(config_map("theirs", "x")).await;
     for (object, words) in [
         ("cm/theirs", "no Component manages"),
-        ("cm/none", "there is no cm/none"),
+        ("cm/none", "cm/none does not exist"),
         ("thing/a", "no kind thing"),
         ("app", "freshet suspend"),
     ] {

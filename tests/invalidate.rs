@@ -174,7 +174,7 @@ async fn it_is_unavailable_with_no_fetcher_and_while_tracking_is_rebuilt() {
     eventually("a refusal", async || {
         let refusal = call(&world, target.clone(), "60").await.stderr;
         assert!(!refusal.contains("NotFound"), "{refusal}");
-        refusal.contains("Code: Unavailable\n  Message: tracking is being rebuilt")
+        refusal.contains("Code: Unavailable\n  Message: the list of sources is being rebuilt")
     })
     .await;
 

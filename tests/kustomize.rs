@@ -73,11 +73,11 @@ async fn it_reaches_nothing_outside_the_source_and_runs_no_plugin() {
     let function = json!({"exec": {"path": "/bin/touch", "args": [marker]}}).to_string();
     let plugin = json!({"apiVersion": "a.test/v1", "kind": "Run", "metadata": {"name": "a", "annotations": {"config.kubernetes.io/function": function}}});
     let cases = [
-        (json!({"resources": [url]}), "nothing remote"),
-        (json!({"Components": ["git@127.0.0.1:a/b"]}), "nothing remote"),
+        (json!({"resources": [url]}), "does not fetch remote"),
+        (json!({"Components": ["git@127.0.0.1:a/b"]}), "does not fetch remote"),
         (json!({"resources": [file]}), "not in the source"),
         (json!({"bases": ["../.."]}), "not in the source"),
-        (json!({"helmCharts": [{"name": "a"}]}), "a Component of their own"),
+        (json!({"helmCharts": [{"name": "a"}]}), "its own Component"),
         (json!({"configMapGenerator": [{"name": "a", "files": [file]}]}), "kustomize failed"),
         // Loopback passes any proxy, so this one is Landlock's to refuse.
         (json!({"resources": ["app.yaml"], "patches": [{"path": plain_url}]}), "permission denied"),
@@ -115,5 +115,5 @@ async fn the_spec_is_merged_into_the_kustomization_or_makes_one() {
     (spec["path"], spec["kustomize"]["namePrefix"]) = ("a".into(), "ours-".into());
     assert_eq!(rendered(&spec, &none).await, ["ours-app-x=004"]);
     spec["path"] = "b.yaml".into();
-    assert_has(refusal(&spec, &none, &[]).await, "no folder at its path");
+    assert_has(refusal(&spec, &none, &[]).await, "spec.path is not a folder");
 }

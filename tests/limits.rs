@@ -204,7 +204,7 @@ async fn small_mappings_that_would_take_gigabytes() {
         assert_refused(
             &serving(reply).await,
             640,
-            "402653184 bytes once it is parsed (--max-parsed-size)",
+            "402653184 bytes of memory when parsed (--max-parsed-size)",
         )
         .await;
     }

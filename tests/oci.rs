@@ -177,7 +177,7 @@ async fn folders_flux_artifacts_ranges_and_digests_are_read() {
     std::fs::write(registry.file_of(&Digest::of(app("latest")).hex()), app("LATEST")).unwrap();
     assert_has(
         refusal(&oci(&registry, "version", "latest"), &Value::Null, &[]).await,
-        "gave other bytes for",
+        "returned content that does not match",
     );
 }
 

@@ -25,7 +25,7 @@ async fn a_subscriber_that_takes_nothing_is_cut_off_and_resumes_with_no_gap() {
     let (mut published, client, text) = (0, cache.client(), "x".repeat(1000));
     let mut position = cache.header("source", "").await.expected.unwrap();
     // Until the connection's window is full, and then the queue.
-    while !cache.service.process.log().contains("cutting off a subscriber") {
+    while !cache.service.process.log().contains("disconnecting a subscriber") {
         assert!(published < 5000, "it is not cut off");
         published += 1;
         let content = (published % 2).to_string();

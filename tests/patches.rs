@@ -123,8 +123,11 @@ async fn what_flux_was_told_to_keep_is_kept_and_what_it_was_told_to_skip_is_repo
     world.install("app", "1s", manifest(&[kept, skipped])).await;
     assert_has(
         world.condition("app", "Supported", "PartlySupported").await,
-        "skipped, which is applied all the same",
+        "skipped, which is applied anyway",
     );
     world.origin.put("/app", app("x"));
-    assert_has(world.condition("app", "Pruned", "Kept").await, "/kept: its annotation says so");
+    assert_has(
+        world.condition("app", "Pruned", "Kept").await,
+        "/kept: its freshet.dev/prune annotation disables pruning",
+    );
 }

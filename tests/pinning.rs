@@ -23,7 +23,10 @@ async fn a_pin_comes_from_the_cache_once_the_origin_has_moved_on_and_then_outlas
     world.declare("app", &pinned(&world, "/app", &one)).await;
     world.applied("app", &one).await;
     assert_has(world.condition("app", "UpToDate", "Pinned").await, &two[..19]);
-    assert_has(world.says(1, "invalidate app --wait").await, "pinned, while the source has");
+    assert_has(
+        world.says(1, "invalidate app --wait").await,
+        "pinned by spec.revision.pin; the source has",
+    );
 
     world.stack.redis.command(&["FLUSHALL"]).await.unwrap();
     world.kubectl("delete configmap app").await;
@@ -44,7 +47,10 @@ async fn a_pin_that_the_source_never_had_is_said_and_touches_nothing_until_it_co
     let audit = world.settle("app").await;
 
     world.declare("app", &pinned(&world, "/app", &theirs)).await;
-    assert_has(world.condition("app", "Applied", "ContentUnavailable").await, "nor does the cache");
+    assert_has(
+        world.condition("app", "Applied", "ContentUnavailable").await,
+        "the cache does not have it either",
+    );
     world.origin.put("/app", app("two"));
     world.settle("app").await;
     assert_eq!(audit.managed_writes().unwrap(), [""; 0]);

@@ -137,7 +137,7 @@ async fn the_components_file_is_chosen_by_type_and_checked_against_the_metadata(
     let refused = [
         (&names[4..], METADATA, "v1.1.0", "has no control-plane-components.yaml"),
         (&names[3..], METADATA, "v1.3.0", "lists no release series 1.3"),
-        (&names[3..], METADATA, "v1.0.9", "has the contract v1alpha4"),
+        (&names[3..], METADATA, "v1.0.9", "has the Cluster API contract v1alpha4"),
         (&names[3..], "[", "v1.1.0", "metadata.yaml cannot be read"),
     ];
     for (files, metadata, version, words) in refused {
@@ -212,7 +212,7 @@ async fn an_upgrade_is_in_place_and_a_minor_downgrade_takes_a_rollback() {
     declare(&world, "v1.1.0").await;
     assert_has(
         world.condition("app", "Fetched", "Downgrade").await,
-        "v1.1.0 is of an earlier minor version than v1.2.1",
+        "v1.1.0 is an earlier minor version than the installed v1.2.1",
     );
     world.stack.reconciler.restart().await.unwrap();
     world.settle("app").await;

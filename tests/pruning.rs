@@ -49,7 +49,7 @@ async fn what_leaves_goes_in_reverse_order_once_the_revision_is_whole_but_for_wh
     world.origin.put("/app", app("x"));
     let message = world.condition("app", "Pruned", "Kept").await;
     assert_has(&message, &format!("Namespace {kept}: its kind is protected"));
-    assert_has(&message, "spared: its annotation says so");
+    assert_has(&message, "spared: its freshet.dev/prune annotation disables pruning");
     assert_eq!(deletions(&world), ["web", "old", &freed]);
 }
 
@@ -86,7 +86,7 @@ async fn nothing_goes_with_pruning_off_or_without_the_owner_mark() {
     world.condition("app", "Applied", "Applied").await;
     spec["source"]["inline"] = maps(0..1).into();
     world.declare("app", &spec).await;
-    assert_has(world.condition("app", "Pruned", "Kept").await, "pruning is off");
+    assert_has(world.condition("app", "Pruned", "Kept").await, "pruning is disabled");
 
     world.stack.reconciler.process.kill();
     world.kubectl("label configmap/map1 freshet.dev/owner-").await;
@@ -243,7 +243,7 @@ async fn what_a_person_spares_outlasts_a_repair_and_holds_its_namespace() {
     world.origin.put("/app", app("x"));
     assert_has(
         world.condition("app", "Pruned", "Kept").await,
-        "objects that stay would go with it",
+        "would also delete objects that must stay",
     );
     assert_eq!(deletions(&world), [""; 0]);
 }

@@ -73,7 +73,7 @@ async fn a_primary_that_is_frozen_or_replaced_while_it_runs_is_left() {
     wait_for("the replica", async || redis.check_replication().await).await.unwrap();
     let before = redis.primary().await.unwrap();
     wait_for("a failover", async || redis.fail_over().await).await.unwrap();
-    eventually("another primary", async || redis.primary().await.unwrap() != before).await;
+    eventually("primary has changed", async || redis.primary().await.unwrap() != before).await;
     let three = world.origin.put("/app", app("three"));
     world.applied("app", &three).await;
     let state = ["HGETALL", "freshet:{heads}:state"];

@@ -170,12 +170,12 @@ async fn what_a_release_lacks_or_lies_about_is_named() {
     private(&api, &format!("{RELEASES}/tags/html"), |_| Reply::ok("<html>hunter2"));
     let cases: [(_, &[_], _); 7] = [
         (github(&api, "version", "v2", &["app.yaml"]), &[], "no published release v2"),
-        (github(&api, "version", "..", &["app.yaml"]), &[], "only dots"),
+        (github(&api, "version", "..", &["app.yaml"]), &[], "only of dots"),
         (github(&api, "version", "html", &["app.yaml"]), &[], "is not the JSON"),
         (
             github(&api, "version", "v1", &["app.yaml", "cut.yaml"]),
             &[],
-            "cut.yaml is not the file that v1",
+            "cut.yaml does not have the size or the digest that v1",
         ),
         (
             github(&api, "version", "v1", &["app.yaml"]),
@@ -183,7 +183,7 @@ async fn what_a_release_lacks_or_lies_about_is_named() {
             "--max-download-size",
         ),
         (github(&api, "semver", "2.x", &["app.yaml"]), &[], "no version in"),
-        (github(&api, "semver", "newest", &["app.yaml"]), &[], "is not a range"),
+        (github(&api, "semver", "newest", &["app.yaml"]), &[], "is not a valid range"),
     ];
     for (spec, flags, cause) in cases {
         assert_has(refusal(&spec, &token(), flags).await, cause);

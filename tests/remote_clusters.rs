@@ -69,7 +69,10 @@ async fn it_applies_repairs_and_prunes_there_with_that_clusters_own_kinds() {
         .origin
         .put("/app", manifest(&[config_map("app", "one"), config_map("old", "x"), thing.clone()]));
     world.declare("app", &pair.spec()).await;
-    assert_has(world.condition("app", "Applied", "ApplyFailed").await, "serves no Thing");
+    assert_has(
+        world.condition("app", "Applied", "ApplyFailed").await,
+        "does not serve the kind Thing",
+    );
     pair.far.apply(&crd(&group, "Thing", "things", "Namespaced")).await.unwrap();
     world.condition("app", "Ready", "Ready").await;
     assert_has(world.says(0, "tree app").await, "3 of 3 healthy");
@@ -127,7 +130,9 @@ async fn pointing_at_another_cluster_orphans_the_old_objects() {
     pair.install(manifest(&[config_map("app", "one"), config_map("old", "x")])).await;
     // The same Secret, and another cluster.
     world.secret("far", &json!({"value": home.embedded(&home.new_user().unwrap()).unwrap()})).await;
-    world.trace_of_event("app", "Orphaned: it delivers to another cluster now; 2 objects").await;
+    world
+        .trace_of_event("app", "Orphaned: the Component now delivers to another cluster; 2 objects")
+        .await;
     assert_eq!(
         world.delivers("app", "one").await["status"]["history"][0]["cause"],
         "ClusterChanged"
@@ -139,7 +144,7 @@ async fn pointing_at_another_cluster_orphans_the_old_objects() {
     world.declare("app", &world.http("/app", "1s")).await;
     world.condition("app", "Ready", "Ready").await;
     assert_eq!(world.events("app", 1).await.iter().filter(|it| it.contains("Orphaned")).count(), 1);
-    assert_has(world.says(1, "rollback app").await, "has another kubeConfig");
+    assert_has(world.says(1, "rollback app").await, "has a different spec.kubeConfig");
     pair.has("old", Some("x")).await;
     assert_eq!(pair.user.audit.managed_writes().unwrap().len(), 2);
 }
@@ -230,7 +235,7 @@ async fn an_object_of_that_clusters_own_freshet_takes_adopt() {
     world.declare("app", &spec).await;
     assert_has(
         world.condition("app", "Applied", "ApplyFailed").await,
-        "there/app of the Freshet in another cluster",
+        "there/app of a Freshet installation in another cluster",
     );
     spec["adopt"] = true.into();
     world.declare("app", &spec).await;

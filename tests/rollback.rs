@@ -95,7 +95,7 @@ async fn a_revision_that_is_not_healthy_in_time_is_rolled_back_once() {
             (3 + 2 * index, &json!(one))
         );
     }
-    world.trace_of_event("app", "since it was not healthy in time").await;
+    world.trace_of_event("app", "because the newer revision did not become healthy").await;
     let failed = world.says(1, "approve app --wait").await;
     assert!(failed.contains("rolled back") || failed.contains("Bad_Name"), "{failed}");
     let is_back = |it: &Value| history(it)[0] == "7 Rollback Applied";

@@ -190,7 +190,7 @@ async fn certificates_and_tokens_rotate_with_no_restart() {
     files.write("tls.crt", &Authority::new().unwrap().issue().unwrap().certificate);
     eventually("the warning", async || {
         assert!(works(&world).await);
-        world.logs().contains("the key is not that of the certificate")
+        world.logs().contains("the key does not match the certificate")
     })
     .await;
 
@@ -265,14 +265,18 @@ async fn a_client_refuses_a_stranger_and_says_what_to_set() {
     let (secure, unencrypted) =
         (world.stack.cache.grpc.to_string(), plain.service.grpc.to_string());
     let cases: [(&str, &[&str], &str); 7] = [
-        (&secure, &[&other.calling("ci")[0], own_token], "from no authority of --ca-file"),
+        (
+            &secure,
+            &[&other.calling("ci")[0], own_token],
+            "not signed by a trusted CA; see --ca-file",
+        ),
         (&secure, &[ca, own_token, "--tls-server-name=other.test"], "--tls-server-name"),
-        (&secure, &[own_token], "If it has TLS, use https://"),
+        (&secure, &[own_token], "If the cache uses TLS, pass an https://"),
         (&unencrypted, &[ca, own_token], "TLS"),
         (&secure, &[ca], "Set --token-file or FRESHET_TOKEN"),
         (&secure, &[ca, &files.calling("fetcher")[1]], "a fetcher token may not call Invalidate"),
         // Where it would connect, were it not refused: this machine.
-        ("http://0.0.0.0:1", &[own_token], "the token would travel unencrypted"),
+        ("http://0.0.0.0:1", &[own_token], "the token would be sent unencrypted"),
     ];
     for (url, flags, cause) in cases {
         let output = freshet(&[&["ready", "--cache-url", url], flags].concat(), "").await;
@@ -301,8 +305,8 @@ async fn a_listener_with_half_of_its_protection_does_not_start() {
         (&["--listen=0.0.0.0:0", certificate, key], "has no token (--accept-token)"),
         (&["--listen=0.0.0.0:0", tokens], "has no TLS (--tls-cert)"),
         (&[certificate], "--tls-key"),
-        (&[certificate, foreign_key], "the key is not that of the certificate"),
-        (&[&not_pem, key], "there is no certificate in PEM"),
+        (&[certificate, foreign_key], "the key does not match the certificate"),
+        (&[&not_pem, key], "no PEM certificate"),
         (&[&short], "at least 16"),
         (&[&absent], "No such file"),
         (&["--accept-token=root=/a"], "ci, fetcher, reconciler or admin"),
@@ -347,8 +351,8 @@ async fn redis_takes_a_password_over_tls_and_each_refusal_is_explained() {
         [&files, &other].map(|files| format!("--redis-ca-file={}", files.path("ca.crt")));
     let password = format!("--redis-password-file={}", files.path("password"));
     let mut caches = [
-        (start(&[&trust, &password]), "Redis refuses the password"),
-        (start(&[&trust]), "Redis wants a password"),
+        (start(&[&trust, &password]), "Redis rejected the password"),
+        (start(&[&trust]), "Redis requires a password"),
         (start(&[&distrust, &password]), "invalid peer certificate"),
     ];
     for (cache, cause) in &caches {
@@ -372,12 +376,12 @@ async fn run_asks_of_others_what_its_own_services_need_not_show() {
     command.env("KUBECONFIG", plane.new_user().unwrap().kubeconfig);
     let mut run = Service::start("run", command).unwrap();
     run.wait_ready().await.unwrap();
-    assert_has(files.invalidate(&run).await.success().unwrap(), "no source is tracked");
+    assert_has(files.invalidate(&run).await.success().unwrap(), "nothing to fetch");
 
     let log = run.process.log();
     let private: Vec<_> = log.lines().filter(|line| line.contains("tls=false")).collect();
     assert!(private.len() == 2 && private.iter().all(|line| line.contains("tokens=true")), "{log}");
     let cache = private.iter().find(|line| line.contains("CacheService")).unwrap();
     let address = cache.split_once("address=").unwrap().1.split(' ').next().unwrap();
-    assert_has(freshet(&["ready", "--cache-url", address], "").await.stderr, "refuses the call");
+    assert_has(freshet(&["ready", "--cache-url", address], "").await.stderr, "refused the call");
 }

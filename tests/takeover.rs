@@ -210,7 +210,7 @@ async fn a_provider_at_a_fixed_version_is_imported_and_gets_a_correction_under_t
     assert_has(refusal().await, "no such Component");
     world.feed("apply", &imported.replace("adopt: true", "adopt: false")).await;
     assert_has(world.condition(name, "Applied", "ApplyFailed").await, "4 of 4");
-    assert_has(refusal().await, "has not taken its objects yet");
+    assert_has(refusal().await, "has not applied its objects yet");
     world.feed("apply", &imported).await;
     world.condition(name, "Applied", "Applied").await;
     assert_has(refusal().await, "scale deployment capi-operator --replicas=0");
@@ -232,7 +232,7 @@ async fn a_provider_at_a_fixed_version_is_imported_and_gets_a_correction_under_t
     assert!(!world.kube.exists(&path).await.unwrap());
     running.assert_taken_over(&world).await;
     assert_eq!(world.value(&format!("{home}/downloaded")).await, "x");
-    assert_has(world.freshet("takeover --all", "").await.success().unwrap(), "is gone already");
+    assert_has(world.freshet("takeover --all", "").await.success().unwrap(), "already deleted");
 
     let audit = world.settle(name).await;
     publish(&upstream.replace("verbs: [get]", "verbs: [get, list]"));
@@ -344,7 +344,7 @@ async fn crossplane_objects_are_taken_over_and_one_of_a_composition_is_only_disa
         .await;
     let said = world.freshet("takeover web composed", "").await.success().unwrap();
     assert_has(&said, "Object web: deleted");
-    assert_has(&said, "Object composed: not deleted, since its Namespace would bring it back");
+    assert_has(&said, "Object composed: not deleted, because its Namespace would create it again");
     assert!(!world.kube.exists(&paths[0]).await.unwrap());
     let left = world.kube.get(&paths[1]).await.unwrap();
     assert_eq!(
@@ -442,7 +442,7 @@ async fn a_flux_kustomization_is_taken_over() {
     let name = format!("{}-apps", world.namespace);
     world.condition(&name, "Applied", "Applied").await;
     let said = world.freshet(&format!("takeover {name}"), "").await.success().unwrap();
-    assert_has(&said, "/a:b: is no Component's, and stays");
+    assert_has(&said, "/a:b: no Component manages this object, so it stays");
     assert!(!said.contains("Deployment") && !world.kube.exists(&path).await.unwrap(), "{said}");
     running.assert_taken_over(&world).await;
     assert_eq!(

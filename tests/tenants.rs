@@ -40,7 +40,7 @@ async fn a_tenant_acts_as_the_default_account_of_its_namespace() {
     assert_has(
         &message,
         &format!(
-            "{account} lacks rights: bind it to a role with get, create, patch and delete on configmaps in "
+            "{account} lacks permissions: bind it to a role with get, create, patch and delete on configmaps in "
         ),
     );
     assert_eq!(message.matches(&account).count(), 1, "{message}");
@@ -200,7 +200,10 @@ async fn neither_a_shared_url_nor_a_pin_opens_anothers_content() {
     let name = format!("{thief}/app");
     world.declare(&name, &spec).await;
     world.condition(&name, "Fetched", "Unauthorized").await;
-    assert_has(world.condition(&name, "Applied", "ContentUnavailable").await, "nor does the cache");
+    assert_has(
+        world.condition(&name, "Applied", "ContentUnavailable").await,
+        "the cache does not have it either",
+    );
 
     // In the owner's own namespace, but as an account that may not read the credential.
     grant(&world, &owner, "lesser", &["configmaps"]).await;

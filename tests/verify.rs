@@ -25,7 +25,7 @@ async fn a_file_is_held_to_the_checksums_beside_it_and_those_to_their_signature(
     let (own, stranger) = (key_pair(&tools, "own").await, key_pair(&tools, "stranger").await);
     origin.put("/v1/app.yaml", app("one"));
     let mut spec = json!({"source": {"http": {"url": origin.url("/v1/app.yaml")}, "verify": {"checksums": "SUMS"}}});
-    assert_has(refusal(&spec, &own, &[]).await, "the checksums SUMS are not there");
+    assert_has(refusal(&spec, &own, &[]).await, "the checksum file SUMS was not found");
     let sums = |value, name| format!("{}  {name}\n", Digest::of(app(value)).hex());
     for (wrong, cause) in [
         (sums("one", "other.yaml"), "no SHA-256 for app.yaml"),
@@ -56,19 +56,22 @@ async fn a_file_is_held_to_the_checksums_beside_it_and_those_to_their_signature(
                 .await,
             ["app=one"]
         );
-        assert_has(refusal(&spec, &stranger, &[]).await, &format!("{name} is no signature"));
+        assert_has(refusal(&spec, &stranger, &[]).await, &format!("{name} is not a signature"));
         origin.reply(&format!("/v1/{name}"), freshet_testbed::Reply::status(404));
     }
 
     origin.put("/v1/SUMS.sig", std::fs::read(tools.scratch.path().join("SUMS.sig")).unwrap());
     origin.put("/v1/app.yaml", app("forged"));
     origin.put("/v1/SUMS", sums("forged", "app.yaml"));
-    assert_has(refusal(&spec, &own, &[]).await, "is no signature");
+    assert_has(refusal(&spec, &own, &[]).await, "is not a signature");
     assert_has(
         refusal(&spec, &json!({"cosign.key": "hunter2"}), &[]).await,
         "no key that ends in .pub",
     );
-    assert_has(refusal(&spec, &json!({"cosign.pub": "hunter2"}), &[]).await, "no PUBLIC KEY");
+    assert_has(
+        refusal(&spec, &json!({"cosign.pub": "hunter2"}), &[]).await,
+        "no PEM block of type PUBLIC KEY",
+    );
 }
 
 #[tokio::test]

@@ -30,7 +30,7 @@ async fn it_passes_only_once_the_new_bytes_are_healthy() {
     let two = world.origin.put("/app", manifest(&[config_map("app", "two"), deployment("web")]));
     let timed_out = world.says(1, "invalidate app --wait --timeout 10s").await;
     assert_has(&timed_out, &format!("fetched {} (new; trace ", &two[..19]));
-    assert_has(&timed_out, "error: timed out at: applied; ");
+    assert_has(&timed_out, "error: timed out at this step: applied; ");
 
     make_available(&world, &world.namespace, "web").await;
     let said = world.says(0, &format!("invalidate app --wait --expect {two}")).await;
@@ -74,7 +74,7 @@ async fn each_way_to_fail_has_its_words_and_its_code() {
     let bad = [
         ("a: [".into(), "invalid YAML"),
         (manifest(&[config_map("Bad_Name", "")]), "Bad_Name"),
-        (manifest(&[deployment("web")]), "not healthy in time"),
+        (manifest(&[deployment("web")]), "did not become healthy within the timeout"),
     ];
     for (text, words) in bad {
         world.origin.put("/app", text);
@@ -95,7 +95,7 @@ async fn a_source_in_the_cluster_is_read_again() {
     assert_has(world.says(0, "invalidate app --wait").await, "healthy");
     assert_has(
         world.says(1, &format!("invalidate app --wait --expect sha256:{}", "0".repeat(64))).await,
-        "not what was expected",
+        "not the expected digest",
     );
 }
 

@@ -212,7 +212,10 @@ pub fn restore_object(id: &ObjectId, json: &str) -> Result<Object, Failure> {
         .and_then(|body| Object::new(body, Location::default()).ok())
         .filter(is_same)
         .ok_or_else(|| {
-            Failure::with_reason(Reason::InvalidObject, format!("the stored {id} is damaged"))
+            Failure::with_reason(
+                Reason::InvalidObject,
+                format!("the stored manifest of {id} is damaged"),
+            )
         })?;
     if id.concealed.0 {
         object.conceal();

@@ -36,13 +36,15 @@ impl Drift {
 
 impl fmt::Display for Drift {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Changed { paths, managers } = self else { return f.write_str("it was deleted") };
+        let Self::Changed { paths, managers } = self else {
+            return f.write_str("the object was deleted");
+        };
         let more = (paths.len() > MAX_LISTED_PATHS).then_some("more");
         let paths: Vec<_> =
             paths.iter().take(MAX_LISTED_PATHS).map(String::as_str).chain(more).collect();
         match managers.iter().map(String::as_str).collect::<Vec<_>>().join(", ").as_str() {
             // The server records who wrote a field, but not who removed one.
-            "" => write!(f, "{} removed, or changed by no recorded manager", paths.join(", ")),
+            "" => write!(f, "{} removed, or changed by an unknown field manager", paths.join(", ")),
             managers => write!(f, "{} changed by {managers}", paths.join(", ")),
         }
     }

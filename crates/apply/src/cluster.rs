@@ -27,10 +27,13 @@ use crate::{ApiError, Client, Failure, Fence, Identity, Resource, kubeconfig, re
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
     /// Neither a kubeconfig nor a pod's ServiceAccount could be loaded.
-    #[error("no cluster to use: set KUBECONFIG, or run in a pod")]
+    #[error("no cluster is configured: set KUBECONFIG, or run in a pod")]
     NoConfig(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The kubeconfig sets a user to impersonate.
-    #[error("the kubeconfig impersonates a user, which would override each Component's account")]
+    #[error(
+        "the kubeconfig impersonates a user, which would override each Component's \
+         ServiceAccount; remove the impersonation from the kubeconfig"
+    )]
     Impersonates,
     /// The kubeconfig was loaded, but its settings cannot be used.
     #[error("cannot use the kubeconfig")]

@@ -27,7 +27,7 @@ impl Client {
             if Instant::now() > deadline {
                 return Err(Failure::with_reason(
                     Reason::NotEstablished,
-                    format!("it is not established after {ESTABLISH_TIMEOUT:?}"),
+                    format!("the CRD is not established after {ESTABLISH_TIMEOUT:?}"),
                 ));
             }
             backoff.wait().await;
@@ -45,7 +45,7 @@ pub(crate) fn is_established(crd: &Value) -> Result<bool, Failure> {
         let why = refusal["message"].as_str().unwrap_or_default();
         return Err(Failure::with_reason(
             Reason::NotEstablished,
-            format!("its names are not accepted: {why}"),
+            format!("the CRD's names are not accepted: {why}"),
         ));
     }
     Ok(condition("Established", "True").is_some())

@@ -30,12 +30,14 @@ impl Failure {
     pub(crate) fn unknown_kind(kind: &str, api_version: &str) -> Self {
         Self::with_reason(
             Reason::UnknownKind,
-            format!("the cluster serves no {kind} in {api_version}; is its CRD installed?"),
+            format!(
+                "the cluster does not serve the kind {kind} in {api_version}; is its CRD installed?"
+            ),
         )
     }
 
     pub(crate) fn paused(until: jiff::Timestamp) -> Self {
-        Self::with_reason(Reason::Paused, format!("it is paused until {until}"))
+        Self::with_reason(Reason::Paused, format!("the object is paused until {until}"))
     }
 
     /// Whether sending the same object again is unlikely to help.

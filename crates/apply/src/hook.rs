@@ -63,7 +63,9 @@ impl Hooks<'_> {
                 return Ok(state_of(hook, &live, timeout));
             }
             _ if has_started => {
-                return Ok(HookState::Failed("it was deleted before it was seen to end".into()));
+                return Ok(HookState::Failed(
+                    "the hook was deleted before Freshet saw it finish".into(),
+                ));
             }
             None => {}
             Some(earlier) => {
@@ -74,7 +76,8 @@ impl Hooks<'_> {
                 if !(is_managed || self.may_replace(&earlier)) {
                     return Err(Failure::with_reason(
                         Reason::AlreadyExists,
-                        "it exists, and is no hook of this Component",
+                        "an object with this name already exists, \
+                         and is not a hook of this Component",
                     ));
                 } else if self.policy.protects(hook.id()) || is_managed && !runs_to_completion(hook)
                 {
@@ -221,9 +224,9 @@ fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
     });
     match (succeeded, failed) {
         (true, _) => HookState::Succeeded,
-        (_, true) => HookState::Failed("it has failed".into()),
+        (_, true) => HookState::Failed("the hook has failed".into()),
         _ if age.is_some_and(|age| age > timeout) => {
-            HookState::Failed("it did not end within the Component's timeout".into())
+            HookState::Failed("the hook did not finish within the Component's timeout".into())
         }
         _ => HookState::Running,
     }

@@ -40,7 +40,7 @@ pub fn invalid(why: impl std::fmt::Display) -> Failure {
 /// Returns a kubeconfig with only the current context, and only the allowed fields.
 pub fn sanitize(bytes: &[u8], guard: &AddressGuard) -> Result<Kubeconfig, Failure> {
     let limits = Limits { alias_bytes: 1 << 20, parsed_bytes: 16 << 20, ..Limits::default() };
-    let all = freshet_manifest::parse(bytes, &limits).map_err(|_| invalid("is not YAML"))?;
+    let all = freshet_manifest::parse(bytes, &limits).map_err(|_| invalid("is not valid YAML"))?;
     let find = |kind: &str, name: &Value| {
         let mut entries = all[format!("{kind}s")].as_array().into_iter().flatten();
         let entry = entries.find(|entry| name.is_string() && entry["name"] == *name);
@@ -58,7 +58,7 @@ pub fn sanitize(bytes: &[u8], guard: &AddressGuard) -> Result<Kubeconfig, Failur
         "clusters": [{"name": "it", "cluster": cluster}],
         "users": [{"name": "it", "user": user}],
     });
-    serde_json::from_value(sanitized).map_err(|_| invalid("has a value that is not text"))
+    serde_json::from_value(sanitized).map_err(|_| invalid("has a value that is not a string"))
 }
 
 fn keep(fields: &Map<String, Value>, allowed: &[&str]) -> Result<Value, Failure> {
@@ -68,10 +68,11 @@ fn keep(fields: &Map<String, Value>, allowed: &[&str]) -> Result<Value, Failure>
     let each = fields.iter().filter(is_set).map(|(key, value)| {
         match REFUSED.iter().find(|it| it.1.contains(&key.as_str())) {
             Some((why, _)) => Err(invalid(format!(
-                "has {key}, which {why}; it may have a token, or a client certificate as data"
+                "has {key}, which {why}; use only server, certificate-authority-data, \
+                 tls-server-name, and either token or client-certificate-data with client-key-data"
             ))),
             None if allowed.contains(&key.as_str()) => Ok((key.clone(), value.clone())),
-            None => Err(invalid("has a field that is not known")),
+            None => Err(invalid("has an unknown field in its cluster or user")),
         }
     });
     each.collect::<Result<Map<_, _>, _>>().map(Value::Object)
@@ -122,9 +123,9 @@ mod tests {
             ("tokenFile: /hunter2", "reads a file"),
             ("client-key: /hunter2", "reads a file"),
             ("as: hunter2", "not supported"),
-            ("hunter2: x", "not known"),
-            ("token: [hunter2]", "not text"),
-            ("token: [hunter2", "not YAML"),
+            ("hunter2: x", "unknown field"),
+            ("token: [hunter2]", "not a string"),
+            ("token: [hunter2", "not valid YAML"),
         ] {
             let message = refusal(server, user).unwrap();
             assert!(message.contains(words) && !message.contains("hunter2"), "{message}");

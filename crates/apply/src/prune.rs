@@ -127,7 +127,9 @@ impl PruneInput<'_> {
                 Stage::of_kind(id) == Stage::Definitions
                     && staying().any(|inner| candidate.holds(id, inner))
             });
-            plan.kept.extend(holders.map(|(id, _)| (id, "objects that stay would go with it")));
+            plan.kept.extend(
+                holders.map(|(id, _)| (id, "deleting it would also delete objects that must stay")),
+            );
         }
         plan.held = self.hold(&plan.to_delete);
         plan
@@ -135,10 +137,10 @@ impl PruneInput<'_> {
 
     fn reason_to_keep(&self, id: &ObjectId, candidate: &PruneCandidate) -> Option<&'static str> {
         match candidate.annotation {
-            Some(false) => Some("its annotation says so"),
+            Some(false) => Some("its freshet.dev/prune annotation disables pruning"),
             None if self.policy.protects(id) => Some("its kind is protected"),
             None if self.scope != PruneScope::Everything && !self.policy.prune.enabled => {
-                Some("pruning is off")
+                Some("pruning is disabled")
             }
             _ => None,
         }
@@ -169,7 +171,8 @@ impl PruneInput<'_> {
                 if needs_approval(leaving, before, self.policy.prune.max_percent) =>
             {
                 format!(
-                    "{leaving} of {before} objects would be deleted, which is more than prune.maxPercent"
+                    "{leaving} of {before} objects would be deleted, \
+                     which is more than prune.maxPercent allows"
                 )
             }
             PruneScope::Unwanted | PruneScope::Everything => return None,

@@ -45,7 +45,7 @@ fn check_shape(secret: &Value) -> Result<(), Failure> {
             match value {
                 Value::String(text) if field == "data" && decode(text).is_none() => {
                     return invalid(format!(
-                        "data.{key} is not base64; plain text goes in stringData"
+                        "data.{key} is not base64; put plain text in stringData"
                     ));
                 }
                 Value::String(_) | Value::Null => {}

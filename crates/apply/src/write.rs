@@ -254,7 +254,8 @@ impl<'a> Writer<'a> {
         // We cannot see whether an owner in another cluster still exists.
         if other.home() != self.context.owner.home() && !self.context.policy.adopt {
             let why = format!(
-                "it belongs to Component {} of the Freshet in another cluster; set adopt to take it",
+                "the object belongs to Component {} of a Freshet installation in another cluster; \
+                 set spec.adopt to take it over",
                 other.name
             );
             return Err(Failure::with_reason(Reason::OwnedByAnotherTool, why));
@@ -268,7 +269,7 @@ impl<'a> Writer<'a> {
         if exists {
             return Err(Failure::with_reason(
                 Reason::OwnedByAnother,
-                format!("it belongs to Component {}", other.name),
+                format!("the object belongs to Component {}", other.name),
             ));
         }
         Ok(())
@@ -279,7 +280,7 @@ fn refuse_if_terminating(live: &Value) -> Result<(), Failure> {
     if live["metadata"]["deletionTimestamp"].is_string() {
         return Err(Failure::with_reason(
             Reason::Terminating,
-            "it is being deleted, and will be created again once it is gone",
+            "the object is being deleted; Freshet will create it again when the deletion finishes",
         ));
     }
     Ok(())

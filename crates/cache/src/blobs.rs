@@ -70,7 +70,9 @@ async fn blocking<T: Send + 'static>(
 /// mixed.
 fn compress(digest: Digest, blob: Bytes) -> Result<Vec<Bytes>, Status> {
     if Digest::of(&blob) != digest {
-        return Err(Status::invalid_argument(format!("the bytes that were sent are not {digest}")));
+        return Err(Status::invalid_argument(format!(
+            "the content that was sent does not have the digest {digest}"
+        )));
     }
     chunks(blob).map(|chunk| Ok(zstd::bulk::compress(&chunk, COMPRESSION_LEVEL)?.into())).collect()
 }

@@ -72,7 +72,7 @@ impl Fetchers {
             };
             tokio::select! {
                 result = listen => if let Err(error) = result {
-                    tracing::warn!(%error, "dropping a fetcher that sent a bad message");
+                    tracing::warn!(%error, "disconnecting a fetcher that sent an invalid message");
                 },
                 () = orders.closed() => {}
             }
@@ -137,7 +137,7 @@ impl Fetchers {
         let session =
             candidates.max_by_key(|it| it.tracked.rows.get(source).is_some_and(|row| !row.standby));
         let session = session.ok_or_else(|| {
-            Status::unavailable(format!("the fetcher of {source} has left; try again"))
+            Status::unavailable(format!("the fetcher of {source} disconnected; try again"))
         })?;
         if session.waiting.len() >= MAX_ORDERS {
             session.waiting.retain(|_, caller| !caller.is_closed());
@@ -145,7 +145,9 @@ impl Fetchers {
         let TraceContext { traceparent, tracestate } = TraceContext::current();
         let order = Order { order_id, source_id: source.to_string(), traceparent, tracestate };
         if session.waiting.len() >= MAX_ORDERS || session.orders.try_send(order).is_err() {
-            return Err(Status::resource_exhausted("too many invalidations are under way"));
+            return Err(Status::resource_exhausted(
+                "too many invalidations are in progress; try again later",
+            ));
         }
         let (caller, result) = oneshot::channel();
         session.waiting.insert(order_id, caller);

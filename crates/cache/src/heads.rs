@@ -48,10 +48,13 @@ impl Heads {
         let (source, digest): (SourceId, Digest) = (source_id.parse()?, digest.parse()?);
         trace::set("freshet.source_id", source.as_str());
         trace::set("freshet.digest", digest.to_string());
-        let expected = expected
-            .ok_or_else(|| Status::invalid_argument("set `expected` to GetHead's position"))?;
+        let expected = expected.ok_or_else(|| {
+            Status::invalid_argument("set `expected` to the position that GetHead returned")
+        })?;
         if [&version, &etag, &last_modified].iter().any(|text| text.len() > MAX_TEXT_BYTES) {
-            return Err(Status::invalid_argument("a version or validator is longer than 1 KiB"));
+            return Err(Status::invalid_argument(
+                "the version, ETag or Last-Modified is longer than 1 KiB",
+            ));
         }
         let conflict =
             || Status::aborted("the head has moved, or the epoch has changed: fetch again");
@@ -126,9 +129,10 @@ impl Heads {
         match self.blobs.get(digest).await {
             Ok(blob) => Ok(blob.len() as u64),
             Err(status) if status.code() == tonic::Code::Unavailable => Err(status),
-            Err(status) => {
-                Err(Status::failed_precondition(format!("{}: send it", status.message())))
-            }
+            Err(status) => Err(Status::failed_precondition(format!(
+                "{}: send the content with the call",
+                status.message()
+            ))),
         }
     }
 

@@ -35,7 +35,7 @@ pub async fn invalidate(
             call.fetch().await?.into_iter().map(|(id, order)| to_result(&id, order)).collect()
         }
         (Selector::All, _) => {
-            return Err(Status::invalid_argument("expected_digest cannot go with all"));
+            return Err(Status::invalid_argument("expected_digest cannot be combined with all"));
         }
         (_, digest) => call.fetch_until(digest.parse()?).await?,
     };
@@ -61,7 +61,7 @@ impl Invalidation<'_> {
                 let order = order.unwrap_or_else(|_| {
                     let failure = Fault::new(
                         Reason::Timeout,
-                        "the fetch did not end before the call's deadline",
+                        "the fetch did not finish before the call's deadline",
                     )
                     .into();
                     Ok(OrderResult { failure: Some(failure), ..OrderResult::default() })
@@ -100,7 +100,7 @@ impl Invalidation<'_> {
                     if seen.is_empty() || Instant::now() < self.deadline {
                         seen = match &wrong.failure {
                             Some(failure) => failure.to_string(),
-                            None => format!("the origin serves {}", wrong.digest),
+                            None => format!("the source has {}", wrong.digest),
                         };
                     }
                     let pauses = orders.values().filter_map(|order| order.failure.as_ref());
@@ -115,7 +115,7 @@ impl Invalidation<'_> {
             sleep_until(self.deadline.min(Instant::now() + delay)).await;
             if Instant::now() >= self.deadline {
                 return Err(Status::deadline_exceeded(format!(
-                    "{expected} did not arrive: {seen}"
+                    "timed out waiting for the digest {expected}: {seen}"
                 )));
             }
         }

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 pub async fn run(store: Arc<dyn Store>, blobs: Blobs, fetchers: Fetchers, retention: Duration) {
     loop {
         if let Err(error) = sweep(&*store, &blobs, &fetchers, retention).await {
-            tracing::debug!(%error, "cannot renew blobs");
+            tracing::debug!(%error, "cannot extend the retention of stored content");
         }
         tokio::time::sleep(LONGEST_PAUSE.min(retention / 4)).await;
     }
@@ -48,7 +48,8 @@ async fn sweep(
             };
             let expected = Position::new(&end.epoch, head.sequence);
             if store.commit(&source, &expected, Write::Remove(change)).await?.is_some() {
-                tracing::info!(%source, "a source that nobody tracks has expired");
+                tracing::info!(%source, "removed a source that no Component has used for the \
+                    retention period");
             }
         } else {
             in_use.extend(record.revisions().filter_map(|head| head.digest.parse::<Digest>().ok()));

@@ -62,7 +62,8 @@ impl Selector {
         };
         if !tracked.complete && !tracked.rows.values().any(|source| is_known(source)) {
             return Err(Status::unavailable(if fetchers.any_attached() {
-                "tracking is being rebuilt: the fetcher waits for a reconciler's sources"
+                "the list of sources is being rebuilt: the fetcher is waiting for a reconciler to \
+                 send its sources"
             } else {
                 "no fetcher is attached to this cache"
             }));
@@ -88,8 +89,9 @@ impl Selector {
             Self::Component(name) => (
                 matching(&is_known),
                 format!(
-                    "no source is tracked for Component {name}: it does not exist, cannot read its \
-                     Secret, or has an inline or configMap source, which is never cached"
+                    "no source is tracked for Component {name}: the Component does not exist, \
+                     its Secret cannot be read, or it has an inline or configMap source, \
+                     which is never cached"
                 ),
             ),
             Self::Url(url, digest) => {

@@ -28,8 +28,8 @@ pub enum Error {
     Unavailable(String),
     /// The store has this format, which is not [`FORMAT`].
     #[error(
-        "the store holds format {0}, and this build reads format {FORMAT}: run a newer Freshet, \
-         or empty the store"
+        "the store has format {0}, but this version of Freshet reads format {FORMAT}: \
+         run a newer Freshet, or empty the store"
     )]
     Format(String),
     /// Redis has reached `maxmemory`.
@@ -38,7 +38,7 @@ pub enum Error {
     )]
     Full,
     /// A stored value cannot be decoded.
-    #[error("the store holds damaged data; empty it")]
+    #[error("the store holds damaged data; empty the store")]
     Damaged,
 }
 

@@ -41,7 +41,10 @@ pub fn stream(
             Ok(Err(status)) => status,
             Err(error) if error.is_panic() => {
                 tracing::error!("the task of a subscriber panicked; please report it as a bug");
-                Status::internal("the cache failed on this stream: resume from its last cursor")
+                Status::internal(
+                    "the cache had an internal error on this stream: \
+                     resume from the last cursor that you received",
+                )
             }
             Err(_) => shutting_down(),
         })
@@ -131,11 +134,13 @@ impl Subscriber {
         self.out.send_timeout(response, self.timeout).await.map_err(|error| {
             if matches!(error, SendTimeoutError::Timeout(_)) {
                 tracing::warn!(
-                    "cutting off a subscriber that has taken nothing for {:?}",
+                    "disconnecting a subscriber that has read nothing for {:?}",
                     self.timeout
                 );
             }
-            Status::resource_exhausted("the subscriber was too slow: resume from its last cursor")
+            Status::resource_exhausted(
+                "the subscriber was too slow: resume from the last cursor that you received",
+            )
         })
     }
 }

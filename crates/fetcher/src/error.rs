@@ -28,7 +28,7 @@ pub enum Error {
     Tls { url: String, cause: String },
     #[error("{url} timed out: {what}")]
     Timeout { url: String, what: String },
-    #[error("the body of {url} is cut off or damaged: {cause}")]
+    #[error("the response from {url} is incomplete or damaged: {cause}")]
     Body { url: String, cause: String },
     #[error("{url} is larger than {limit} bytes (--max-download-size)")]
     TooLarge { url: String, limit: usize },
@@ -45,7 +45,8 @@ pub enum Error {
     #[error("{0}")]
     Protocol(String),
     #[error(
-        "the rate limit at {host} is used up; sources with the same token wait until it is lifted"
+        "the rate limit at {host} is exceeded; sources with the same token wait until the \
+         limit resets"
     )]
     RateLimited { host: String, wait: Duration },
     #[error("{0}")]
@@ -58,7 +59,7 @@ pub enum Error {
     Program(#[from] program::RunError),
     #[error("a process that git started was killed by signal {0}")]
     GitChildKilled(u8),
-    #[error("the fetcher failed on this source; please report it as a bug")]
+    #[error("the fetcher had an internal error on this source; please report this as a bug")]
     Panicked,
     #[error("cannot read the head from the cache: {0}")]
     Cache(String),
@@ -70,7 +71,9 @@ pub enum Error {
 
 impl Error {
     pub fn unexpected_not_modified() -> Self {
-        Self::Protocol("the origin says that nothing has changed, though that was not asked".into())
+        Self::Protocol(
+            "the server answered \"not modified\" to a request that was not conditional".into(),
+        )
     }
 
     /// The reason for a condition and for a metric's label.

@@ -69,7 +69,7 @@ fn kind_of(source: &v1::Source) -> Result<&dyn Origin, Error> {
         Some(Kind::Helm(origin)) => origin,
         None => {
             return Err(Error::Source(
-                "this fetcher does not know the source's kind; upgrade it".into(),
+                "this fetcher does not support this type of source; upgrade the fetcher".into(),
             ));
         }
     })
@@ -158,8 +158,11 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     // A panic's own message might quote the input.
-    let failed =
-        |_| Error::Protocol("the fetcher failed on this content; please report it as a bug".into());
+    let failed = |_| {
+        Error::Protocol(
+            "the fetcher had an internal error on this content; please report this as a bug".into(),
+        )
+    };
     tokio::task::spawn_blocking(work).await.map_err(failed)?
 }
 
@@ -167,7 +170,9 @@ async fn blocking<T: Send + 'static>(
 fn escape(text: &str) -> Result<String, Error> {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     if text.trim_matches('.').is_empty() {
-        return Err(Error::Source("a name or a version is empty, or only dots".into()));
+        return Err(Error::Source(
+            "a name or a version in the source is empty, or consists only of dots".into(),
+        ));
     }
     Ok(utf8_percent_encode(text, RESERVED).to_string())
 }

@@ -91,7 +91,8 @@ impl CacheSession {
                 Some(()) = orders.next() => {}
                 () = self.host.draining().cancelled(), if orders.is_empty() => break,
                 message = down.message(), if orders.len() < MAX_ORDERS => {
-                    match message?.ok_or_else(|| Status::unavailable("the cache ended it"))?.message {
+                    match message?.ok_or_else(|| Status::unavailable("the cache closed the \
+                        session"))?.message {
                         // Ignore orders during a drain. The cache handles them when the session
                         // ends.
                         Some(Down::Order(_)) if self.host.draining().is_cancelled() => {}
@@ -131,7 +132,7 @@ async fn execute_order(order: Order, sources: Sources, results: mpsc::Sender<Ord
         Some(Err(failure)) => result.failure = Some(failure),
         None => {
             result.failure =
-                Some(Fault::new(Reason::NotTracked, "the source is tracked no more").into());
+                Some(Fault::new(Reason::NotTracked, "the source is no longer tracked").into());
         }
     }
     // This fails only if the session has ended.

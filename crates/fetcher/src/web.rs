@@ -30,7 +30,9 @@ pub const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "web")]
 pub struct WebArgs {
-    /// Addresses that origins may have though they are loopback, link-local or private
+    /// Address ranges to allow for downloads. Without this flag, the fetcher service refuses
+    /// loopback and link-local addresses, and also private addresses for a Component outside the
+    /// trusted namespaces
     #[arg(long, env = "FRESHET_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = address_guard::parse_cidr)]
     pub allow_cidr: Vec<IpNet>,
 
@@ -38,7 +40,7 @@ pub struct WebArgs {
     #[arg(long, env = "FRESHET_FETCH_TIMEOUT", default_value = "2m", value_name = "DURATION", value_parser = flag::duration)]
     pub fetch_timeout: Duration,
 
-    /// The largest download, after any Content-Encoding is undone
+    /// The maximum size of one download, after any Content-Encoding is decoded
     #[arg(long, env = "FRESHET_MAX_DOWNLOAD_SIZE", default_value = "64MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_download_size: usize,
 
@@ -109,7 +111,7 @@ impl Response {
     pub fn into_json<T: DeserializeOwned>(self) -> Result<T, Error> {
         // The parser's message would quote the body.
         let wrong = Error::Protocol(format!(
-            "the answer of {} is not the JSON that its API documents",
+            "the response from {} is not the JSON that this API should return",
             self.url
         ));
         serde_json::from_slice(&self.into_body()?).map_err(|_| wrong)
@@ -261,10 +263,11 @@ impl HttpClient {
 
 fn redirect_target(from: &OriginUrl, headers: &HeaderMap) -> Result<OriginUrl, String> {
     let location = headers.get(LOCATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
-    let next =
-        from.join(location.ok_or("it has no Location")?).map_err(|error| error.to_string())?;
+    let next = from
+        .join(location.ok_or("the response has no Location header")?)
+        .map_err(|error| error.to_string())?;
     if from.expose().scheme() == "https" && next.expose().scheme() != "https" {
-        return Err("it leads from https to plain http".into());
+        return Err("the redirect goes from https to plain http".into());
     }
     Ok(next)
 }
@@ -275,7 +278,11 @@ fn classify(error: reqwest::Error, url: &str) -> Error {
     if let Some(refused) = cause.downcast_ref::<AddressRefused>() {
         refused.clone().into()
     } else if error.is_timeout() {
-        let what = if error.is_connect() { "no connection was made" } else { "it fell silent" };
+        let what = if error.is_connect() {
+            "no connection was made"
+        } else {
+            "the server stopped sending data"
+        };
         Error::Timeout { url, what: what.into() }
     } else if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
         Error::Tls { url, cause: describe_tls(tls) }
@@ -288,14 +295,16 @@ fn describe_tls(error: &rustls::Error) -> String {
     use rustls::CertificateError::{ExpiredContext, NotValidYetContext, UnknownIssuer};
     match error {
         rustls::Error::InvalidCertificate(UnknownIssuer) => {
-            "its certificate has an unknown issuer; put that CA in ca.crt of secretRef".into()
+            "the server's certificate has an unknown issuer; \
+             put its CA in the key ca.crt of the Secret of secretRef"
+                .into()
         }
         // The library's message has the current time in it, so it would differ at every try.
         rustls::Error::InvalidCertificate(ExpiredContext { .. }) => {
-            "its certificate has expired".into()
+            "the server's certificate has expired".into()
         }
         rustls::Error::InvalidCertificate(NotValidYetContext { .. }) => {
-            "its certificate is not valid yet".into()
+            "the server's certificate is not valid yet".into()
         }
         other => other.to_string(),
     }

@@ -170,8 +170,9 @@ impl State {
     fn on_cert_manager(&mut self, is_installed: bool, now: Now) {
         self.pass.has_cert_manager = is_installed;
         if let Some(output) = self.staged.as_ref().filter(|_| !is_installed) {
-            let message = "the provider needs cert-manager, and the cluster serves no Certificate in \
-                cert-manager.io/v1; install cert-manager, and this goes on by itself";
+            let message = "the provider needs cert-manager, \
+                but the cluster does not serve Certificate in cert-manager.io/v1; \
+                install cert-manager, and the rollout continues automatically";
             let fault = Fault::new(Reason::CertManagerMissing, message);
             self.setbacks.add(&output.rendered.revision, fault, now);
         }
@@ -228,7 +229,9 @@ impl State {
 }
 
 fn orphans_event(objects: usize) -> Option<Event> {
-    let message =
-        format!("it delivers to another cluster now; {objects} objects are left in the one before");
+    let message = format!(
+        "the Component now delivers to another cluster; \
+         {objects} objects are left in the previous cluster"
+    );
     (objects > 0).then(|| Event::warning(Reason::Orphaned, message))
 }

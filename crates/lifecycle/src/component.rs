@@ -56,7 +56,8 @@ impl ObservedComponent {
     pub fn new(object: &Value) -> Self {
         let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
         let mut annotations = metadata.annotations.unwrap_or_default();
-        let unfit = "the spec does not fit this reconciler's CRD; apply `freshet crds`";
+        let unfit = "the spec does not match the CRD that this reconciler expects; \
+            update the CRD: freshet crds | kubectl apply --server-side -f -";
         Self {
             uid: metadata.uid.unwrap_or_default(),
             namespace: metadata.namespace.unwrap_or_default(),

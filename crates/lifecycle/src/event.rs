@@ -67,5 +67,5 @@ fn with_pause_advice(message: &str, id: Option<&ObjectId>) -> String {
         let namespace = id.namespace.as_ref().map(|it| format!(" -n {it}")).unwrap_or_default();
         format!("{}/{}{namespace}", kind.trim_end_matches('.'), id.name)
     });
-    format!("{message}. To keep a change for a while, first run: freshet pause {object} --for 1h")
+    format!("{message}. To keep a manual change, first run: freshet pause {object} --for 1h")
 }

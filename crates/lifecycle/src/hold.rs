@@ -90,7 +90,10 @@ impl Hold {
             }
             Self::Pin => {
                 let offered = source.offered.as_ref()?.short();
-                Fault::new(Reason::Pinned, format!("pinned, while the source has {offered}"))
+                Fault::new(
+                    Reason::Pinned,
+                    format!("pinned by spec.revision.pin; the source has {offered}"),
+                )
             }
             Self::Approval => {
                 let digest = short_digest(&pending?.digest);

@@ -141,7 +141,8 @@ impl State {
                     run.progress = HookProgress::Running;
                     self.pass.save = Save::Now;
                 }
-                let fault = Fault::new(Reason::HookRunning, format!("the hook {id} has not ended"));
+                let fault =
+                    Fault::new(Reason::HookRunning, format!("waiting for the hook {id} to finish"));
                 return self.setbacks.add(&rendered.revision, fault, now);
             }
             Ok(HookState::Succeeded) => {
@@ -151,7 +152,8 @@ impl State {
             }
             Ok(HookState::Failed(why)) => {
                 run.progress = HookProgress::Failed(format!(
-                    "the hook {id} is in the way: {why}. Annotate with freshet.dev/refresh to run it again"
+                    "the hook {id} blocks the rollout: {why}. To run the hook again, \
+                     set the Component's annotation freshet.dev/refresh to a new value"
                 ));
                 false
             }

@@ -43,7 +43,10 @@ pub fn wanted(situation: Situation<'_>) -> Wanted {
         return Wanted::known(source.offered.clone());
     };
     let Ok(digest) = pin.parse::<Digest>() else {
-        return Wanted::PinMissing(Fault::new(Reason::InvalidSpec, "revision.pin is no digest"));
+        return Wanted::PinMissing(Fault::new(
+            Reason::InvalidSpec,
+            "revision.pin is not a valid digest",
+        ));
     };
     let mut known = stored.revisions.values().rev().chain(&source.offered);
     if let Some(pinned) = known.find(|it| it.digest == digest && it.source_id == source_id.as_str())
@@ -51,7 +54,7 @@ pub fn wanted(situation: Situation<'_>) -> Wanted {
         return Wanted::known(source.with_present_inputs(pinned));
     }
     if !source.is_in_cache {
-        let why = "the cache is not asked, since the source is not tracked";
+        let why = "the cache was not searched, because it does not track this source";
         return Wanted::PinMissing(unavailable(digest, why));
     }
     let request = PinRequest { source: source_id.clone(), digest };
@@ -73,8 +76,8 @@ impl State {
     ) {
         let version = match answer {
             Ok(Some(version)) => Ok(version),
-            Ok(None) => Err("nor does the cache".into()),
-            Err(error) => Err(format!("the cache cannot be asked: {error}")),
+            Ok(None) => Err("the cache does not have it either".into()),
+            Err(error) => Err(format!("the request to the cache failed: {error}")),
         };
         let earlier = self.pin.take().filter(|(asked, _)| *asked == request);
         let earlier = earlier.and_then(|(_, answer)| answer.err());
@@ -86,6 +89,7 @@ impl State {
 }
 
 fn unavailable(digest: Digest, why: &str) -> Fault {
-    let message = format!("neither the source nor the history has the pinned {digest}, and {why}");
+    let message =
+        format!("the pinned digest {digest} is not in the source or the history, and {why}");
     Fault::new(Reason::ContentUnavailable, message)
 }

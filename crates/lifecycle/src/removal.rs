@@ -62,7 +62,8 @@ fn gives_up_at(situation: Situation<'_>) -> Option<Instant> {
 
 /// Whether every object that may be deleted is gone, or why not.
 pub fn result_of(pruned: Option<&PruneOutcome>) -> Result<(), String> {
-    let pruned = pruned.ok_or("another Component, which may want them, has no revision yet")?;
+    let pruned =
+        pruned.ok_or("another Component may need these objects, and has no revision yet")?;
     pruned.refused.first().map_or(Ok(()), |(id, failure)| Err(format!("{id}: {failure}")))
 }
 
@@ -71,7 +72,8 @@ fn finalize(situation: Situation<'_>) -> Option<Step> {
     let Situation { state, stored, component, .. } = situation;
     let leave =
         |message| Some(Step::RemoveFinalizer(Some(Event::warning(Reason::Orphaned, message))));
-    let leave_because = |why: &str| leave(format!("objects are left in the cluster: {why}"));
+    let leave_because =
+        |why: &str| leave(format!("the Component's objects are left in the cluster: {why}"));
     let retry_or_leave =
         |why: &str| gives_up_at(situation).map_or_else(|| leave_because(why), |_| None);
 
@@ -96,9 +98,10 @@ fn finalize(situation: Situation<'_>) -> Option<Step> {
     match (state.pass.cluster_of(&destination), &state.pass.deletion) {
         (None, _) => Some(Step::FindDestinations(vec![destination])),
         (Some(Err(fault)), _) => retry_or_leave(&fault.message),
-        (Some(Ok(cluster)), _) if cluster != stored.cluster => {
-            leave("objects are left in the cluster that it delivered to before".into())
-        }
+        (Some(Ok(cluster)), _) if cluster != stored.cluster => leave(
+            "the Component's objects are left in the cluster that it previously delivered to"
+                .into(),
+        ),
         (_, None) => {
             let source = current.source_id.parse().ok();
             Some(Step::DeleteObjects(DeleteRequest { destination, source }))

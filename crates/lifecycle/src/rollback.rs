@@ -88,10 +88,13 @@ fn find(
     component.spec.as_ref().map_err(ToString::to_string)?;
     let revision = |number| stored.revisions.get(&number);
     let number = stored.history.find(target, |a, b| revision(a) == revision(b))?.revision;
-    let (to, from) =
-        revision(number).zip(stored.current()).ok_or("the record has lost that revision")?;
+    let (to, from) = revision(number)
+        .zip(stored.current())
+        .ok_or("the Component's record no longer has that revision")?;
     if to.inputs.kube_config != from.inputs.kube_config {
-        return Err(format!("revision {number} has another kubeConfig; change the spec instead"));
+        return Err(format!(
+            "revision {number} has a different spec.kubeConfig; change the spec instead"
+        ));
     }
     Ok((number, to.clone()))
 }
@@ -118,7 +121,7 @@ fn begin(number: i64, to: &Revision, situation: Situation<'_>) -> Option<(Rollba
     let (from, to) = (from.short(), to.short());
     Some((
         rollback,
-        format!("going back from revision {present}, {from}, to revision {number}, {to}"),
+        format!("rolling back from revision {present} ({from}) to revision {number} ({to})"),
     ))
 }
 
@@ -134,15 +137,16 @@ impl State {
         let situation = Situation::new(self, observation, now);
         let begun = target.and_then(|(number, to)| {
             content.map_err(|fault| fault.message)?;
-            begin(number, &to, situation).ok_or("the record has lost that revision".into())
+            begin(number, &to, situation)
+                .ok_or("the Component's record no longer has that revision".into())
         });
         let cause = if let Some(token) = token {
             self.stored.handled_rollbacks.insert(&token);
             self.stored.last_rollback_request = Some((token, begun.as_ref().err().cloned()));
-            "as asked"
+            "as requested"
         } else {
             self.gave_up_on = self.stored.history.newest().map(|entry| entry.revision);
-            "since it was not healthy in time"
+            "because the newer revision did not become healthy within the timeout"
         };
         match begun {
             Ok((rollback, words)) => {

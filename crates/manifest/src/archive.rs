@@ -54,7 +54,8 @@ fn damaged<E>(_: E) -> Error {
 
 fn name(bytes: &[u8]) -> Result<&str, Error> {
     str::from_utf8(bytes).map_err(|_| {
-        Problem::Archive("a name is not UTF-8").in_file(&String::from_utf8_lossy(bytes))
+        Problem::Archive("a file name in the archive is not UTF-8")
+            .in_file(&String::from_utf8_lossy(bytes))
     })
 }
 
@@ -80,9 +81,10 @@ fn unpack_tar(bytes: &Bytes, tree: &mut Builder<'_>) -> Result<(), Error> {
             EntryType::Link => tree.hard_link(path, name(&target)?)?,
             EntryType::Directory | EntryType::XGlobalHeader => {}
             _ => {
-                return Err(
-                    Problem::Archive("it is neither a file, a folder nor a link").in_file(path)
-                );
+                return Err(Problem::Archive(
+                    "this archive entry is not a file, a folder or a link",
+                )
+                .in_file(path));
             }
         }
     }
@@ -101,7 +103,7 @@ fn unpack_zip(bytes: &[u8], tree: &mut Builder<'_>) -> Result<(), Error> {
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(|_| {
             Problem::Archive(
-                "the zip is damaged, encrypted, or compressed otherwise than by deflate",
+                "the zip is damaged, encrypted, or compressed with a method other than deflate",
             )
         })?;
         // Some Windows programs write backslashes.

@@ -83,7 +83,7 @@ pub enum Problem {
     #[error("aliases expand to more than {0} bytes (--max-alias-size)")]
     TooManyAliases(usize),
     /// Exceeds [`Limits::parsed_bytes`](crate::Limits::parsed_bytes).
-    #[error("takes more than {0} bytes once it is parsed (--max-parsed-size)")]
+    #[error("needs more than {0} bytes of memory when parsed (--max-parsed-size)")]
     TooDense(usize),
     /// Exceeds [`Limits::unpacked_bytes`](crate::Limits::unpacked_bytes).
     #[error("unpacks to more than {0} bytes (--max-unpacked-size)")]

@@ -25,13 +25,13 @@ impl Health {
         let live = Live(object);
         let observed = &object["status"]["observedGeneration"];
         if !object["metadata"]["deletionTimestamp"].is_null() {
-            return Self::InProgress("it is being deleted");
+            return Self::InProgress("the object is being deleted");
         } else if observed.is_i64() && *observed != object["metadata"]["generation"] {
             return Self::InProgress("its controller has not seen the latest spec");
         } else if live.has_condition("Reconciling", "True") {
-            return Self::InProgress("it is reconciling");
+            return Self::InProgress("its Reconciling condition is True");
         } else if live.has_condition("Stalled", "True") {
-            return Self::Failed("it is stalled");
+            return Self::Failed("its Stalled condition is True");
         }
         match (group, kind) {
             ("apps", "Deployment") => live.deployment(),
@@ -41,39 +41,39 @@ impl Health {
                 live.replicas(&["fullyLabeledReplicas", "availableReplicas", "readyReplicas"])
             }
             ("batch", "Job") if live.has_condition("Failed", "True") => {
-                Self::Failed("it has failed")
+                Self::Failed("the Job has failed")
             }
             ("batch", "Job") => current_if(
                 live.has_condition("Complete", "True") || live.status("startTime").is_string(),
-                "it has not started",
+                "the Job has not started",
             ),
             ("", "Pod") => live.pod(),
             ("", "PersistentVolumeClaim") => {
-                current_if(live.status("phase") == "Bound", "it is not bound")
+                current_if(live.status("phase") == "Bound", "the claim is not bound")
             }
             ("", "Service") => current_if(
                 object["spec"]["type"] != "LoadBalancer" || object["spec"]["clusterIP"].is_string(),
-                "it has no address",
+                "the Service has no address",
             ),
             ("apiextensions.k8s.io", "CustomResourceDefinition")
                 if live.has_condition("NamesAccepted", "False") =>
             {
-                Self::Failed("its names are not accepted")
+                Self::Failed("the CRD's names are not accepted")
             }
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-                current_if(live.has_condition("Established", "True"), "it is not established")
+                current_if(live.has_condition("Established", "True"), "the CRD is not established")
             }
             ("freshet.dev", "Component") => {
                 let ready = live.condition("Ready");
                 current_if(
                     ready["status"] == "True"
                         && ready["observedGeneration"] == object["metadata"]["generation"],
-                    "it is not ready",
+                    "not ready",
                 )
             }
             _ => current_if(
                 !live.has_condition("Ready", "False") && !live.has_condition("Ready", "Unknown"),
-                "it is not ready",
+                "not ready",
             ),
         }
     }
@@ -167,7 +167,7 @@ impl<'a> Live<'a> {
         {
             Health::Failed("a container keeps crashing")
         } else {
-            Health::InProgress("it is not ready")
+            Health::InProgress("not ready")
         }
     }
 }

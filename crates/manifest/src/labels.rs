@@ -33,7 +33,9 @@ impl FromStr for LabelSelector {
     fn from_str(mut text: &str) -> Result<Self, Self::Err> {
         let mut terms = Vec::new();
         while !text.trim().is_empty() {
-            let found = TERM.captures(text).ok_or("is no selector, such as a=b,c in (d,e),!f")?;
+            let found = TERM
+                .captures(text)
+                .ok_or("is not a valid label selector, such as a=b,c in (d,e),!f")?;
             let part = |name| found.name(name).map(|part| part.as_str());
             let values = part("value").or(part("values"));
             terms.push(Term {

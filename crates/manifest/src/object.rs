@@ -99,7 +99,7 @@ fn identify(body: &Value) -> Result<(ObjectId, String), Problem> {
     };
     if ["apiVersion", "kind", "metadata"].iter().all(|key| !top.contains_key(*key)) {
         return Err(Problem::NotAManifest(
-            "it has no apiVersion, kind or metadata; it may be an error page",
+            "the document has no apiVersion, kind or metadata; it may be an error page",
         ));
     }
     let kind = required(top, "kind")?;
@@ -111,11 +111,16 @@ fn identify(body: &Value) -> Result<(ObjectId, String), Problem> {
     mapping(metadata, "metadata.labels")?;
     mapping(metadata, "metadata.annotations")?;
     let name = segment(metadata, "metadata.name")?.ok_or_else(|| {
-        Problem::Missing(if metadata.contains_key("generateName") {
-            "metadata.name (one made from generateName could not be found again)"
-        } else {
-            "metadata.name"
-        })
+        Problem::Missing(
+            if metadata.contains_key(
+                "metadata.name (generateName is not supported, \
+            because Freshet could not find the object again)",
+            ) {
+                "metadata.name (one made from generateName could not be found again)"
+            } else {
+                "metadata.name"
+            },
+        )
     })?;
     let namespace = segment(metadata, "metadata.namespace")?;
     let concealed = Concealed::default();

@@ -63,13 +63,13 @@ impl Patch {
                 .or_else(|| ObjectSelector::named_by(&document))
                 .ok_or_else(|| {
                     Problem::Patch(
-                        "it needs a target, or as a merge patch a kind of its own".into(),
+                        "the patch needs a target, or must be a merge patch that has a kind".into(),
                     )
                 })?;
             steps.push((matcher.compile()?, Change::of(document, lists).map_err(Problem::Patch)?));
         }
         if steps.is_empty() {
-            return Err(Problem::Patch("it is empty".into()).into());
+            return Err(Problem::Patch("the patch is empty".into()).into());
         }
         Ok(Self { steps, has_secret })
     }
@@ -141,7 +141,11 @@ impl Change {
             Value::Array(items) => {
                 let operations = items.iter().zip(1..).map(|(item, number)| {
                     PatchOperation::deserialize(item).map_err(|_| {
-                        format!("operation {number} needs an op of RFC 6902, a path that begins with /, and its value or from")
+                        format!(
+                            "operation {number} is not a valid JSON patch operation (RFC \
+                            6902): it needs an op, a path that begins with /, \
+                            and the value or from that the op requires"
+                        )
                     })
                 });
                 operations.collect::<Result<_, _>>().map(Self::Operations)
@@ -158,7 +162,10 @@ impl Change {
                 }
                 Ok(Self::Merge(patch, lists))
             }
-            _ => Err("it must be a sequence of operations, or a mapping to merge".into()),
+            _ => {
+                Err("the patch must be a list of JSON patch operations, or a mapping to merge"
+                    .into())
+            }
         }
     }
 }
@@ -184,15 +191,17 @@ fn apply_operations(
             return Err(failed(&Problem::TooDeep(limits.depth)));
         }
         if let (PatchOperation::Copy(_), Some(copied)) = (operation, placed) {
-            *budget = budget
-                .checked_sub(copied.to_string().len())
-                .ok_or_else(|| failed(&"it copies more than --max-alias-size"))?;
+            *budget = budget.checked_sub(copied.to_string().len()).ok_or_else(|| {
+                failed(&"the patch copies more data than --max-alias-size allows")
+            })?;
         }
         json_patch::patch_unsafe(body, std::slice::from_ref(operation)).map_err(|error| {
             failed(&match error.kind {
-                PatchErrorKind::TestFailed => "the value is not the one that it tests for",
-                PatchErrorKind::InvalidFromPointer => "the object has nothing at its from",
-                PatchErrorKind::CannotMoveInsideItself => "it moves a value into itself",
+                PatchErrorKind::TestFailed => {
+                    "the object's value differs from the value of the test operation"
+                }
+                PatchErrorKind::InvalidFromPointer => "the object has no value at the path in from",
+                PatchErrorKind::CannotMoveInsideItself => "a value cannot be moved into itself",
                 _ => "the object has no such path",
             })
         })?;

@@ -17,7 +17,7 @@ pub fn unpack<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, Pro
     MultiGzDecoder::new(bytes)
         .take((limits.unpacked_bytes as u64).saturating_add(1))
         .read_to_end(&mut unpacked)
-        .map_err(|_| Problem::Encoding("the gzip data is damaged or cut off"))?;
+        .map_err(|_| Problem::Encoding("the gzip data is damaged or incomplete"))?;
     if unpacked.len() > limits.unpacked_bytes {
         return Err(Problem::TooLarge(limits.unpacked_bytes));
     }
@@ -30,7 +30,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),
         _ => str::from_utf8(bytes)
-            .map_err(|e| refuse(bytes, e.valid_up_to(), "it is not UTF-8; save it as UTF-8"))?
+            .map_err(|e| refuse(bytes, e.valid_up_to(), "the file is not UTF-8; save it as UTF-8"))?
             .trim_start_matches('\u{feff}')
             .into(),
     };
@@ -38,7 +38,8 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     // Unlike `any`, a fold has no early exit, so the compiler can vectorise it.
     let has_control = text.bytes().fold(false, |found, b| found | is_control(b));
     if has_control && let Some(offset) = text.bytes().position(is_control) {
-        let why = "a control character; is it binary, or UTF-16 without a byte-order mark?";
+        let why =
+            "the file has a control character; is it binary, or UTF-16 without a byte-order mark?";
         return Err(refuse(text.as_bytes(), offset, why));
     }
     // Concatenated files can each have a byte-order mark.
@@ -58,7 +59,7 @@ fn refuse(bytes: &[u8], offset: usize, why: &'static str) -> Error {
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Problem> {
-    let damaged = Problem::Encoding("the UTF-16 is damaged or cut off");
+    let damaged = Problem::Encoding("the UTF-16 text is damaged or incomplete");
     let (pairs, []) = bytes.as_chunks() else {
         return Err(damaged);
     };

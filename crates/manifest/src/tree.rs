@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use crate::{Error, Limits, Problem};
 
-pub(crate) const DAMAGED: &str = "the archive is damaged or cut off";
+pub(crate) const DAMAGED: &str = "the archive is damaged or incomplete";
 const MAX_PATH_BYTES: usize = 1024;
 /// The longest chain of links.
 const MAX_HOPS: usize = 16;
@@ -120,8 +120,9 @@ impl<'a> Builder<'a> {
     }
 
     fn note_link(&mut self, path: String, target: Option<String>) -> Result<(), Error> {
-        let target = target
-            .ok_or_else(|| Problem::Archive("this link points out of the source").in_file(&path))?;
+        let target = target.ok_or_else(|| {
+            Problem::Archive("this link points outside the source").in_file(&path)
+        })?;
         if self.links.get(&path).is_some_and(|other| *other != target) {
             return Err(Problem::Archive("two links have this path").in_file(&path));
         }
@@ -135,7 +136,7 @@ impl<'a> Builder<'a> {
         let plain = join_path("", path)
             .filter(|plain| !plain.is_empty() && !path.split('/').any(|part| part == ".."));
         let plain = plain
-            .ok_or_else(|| Problem::Archive("this path leads out of the source").in_file(path))?;
+            .ok_or_else(|| Problem::Archive("this path points outside the source").in_file(path))?;
         self.bytes = self.bytes.saturating_add(size).saturating_add(plain.len() + OVERHEAD);
         self.entries += 1;
         if !is_fit {
@@ -170,7 +171,7 @@ impl<'a> Builder<'a> {
             }
         }
         if let Some(path) = self.links.keys().next() {
-            return Err(Problem::Archive("this link leads in a circle").in_file(path));
+            return Err(Problem::Archive("this link is part of a loop of links").in_file(path));
         }
         let is_file = |folder: &&str| self.files.contains_key(*folder);
         if let Some(both) = self.files.keys().flat_map(|path| folders_of(path)).find(is_file) {
@@ -186,7 +187,7 @@ impl<'a> Builder<'a> {
             .collect();
         // Other dangling links are skipped. Skipping a manifest would prune its objects.
         if copies.is_empty() && is_manifest(to) {
-            return Err(Problem::Archive("this link leads to nothing").in_file(to));
+            return Err(Problem::Archive("the target of this link does not exist").in_file(to));
         }
         copies.into_iter().try_for_each(|(path, bytes)| self.add(&path, bytes))
     }

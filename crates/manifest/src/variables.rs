@@ -27,8 +27,9 @@ use crate::{
     Error, File, Limits, ListStrategy, Location, Object, ObjectSelector, Patch, Problem, text,
 };
 
-const WITHHELD_PARSER_MESSAGE: &str = "the parser's words are withheld, since they could quote a Secret; \
-    if its value is the cause, put that placeholder in quotes";
+const WITHHELD_PARSER_MESSAGE: &str = "the parser's message is hidden, \
+    because it could quote a Secret; if a value from a Secret is the cause, \
+    put that placeholder in quotes";
 
 /// The value of a variable.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

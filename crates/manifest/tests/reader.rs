@@ -148,12 +148,12 @@ fn each_bad_input_names_its_cause_and_place() {
         (
             [a.as_bytes(), b"v: \xe9"].concat(),
             Reason::InvalidSyntax,
-            "line 4: unreadable text: it is not UTF-8",
+            "line 4: unreadable text: the file is not UTF-8",
         ),
         (
             format!("{a}\0\0").into(),
             Reason::InvalidSyntax,
-            "line 4: unreadable text: a control character",
+            "line 4: unreadable text: the file has a control character",
         ),
         (b"\xff\xfea\0b".into(), Reason::InvalidSyntax, "unreadable text: the UTF-16"),
         (

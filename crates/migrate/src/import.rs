@@ -125,19 +125,22 @@ fn metadata_of(object: &Object, context: &ImportContext<'_>) -> (Value, Vec<Note
     };
     for (key, value) in old["labels"].as_object().into_iter().flatten() {
         if is_among(key, &TOOL_LABELS) {
-            note(format!("labels.{key}"), "it is the mark of what delivers the old object");
+            note(
+                format!("labels.{key}"),
+                "the label belongs to the tool that delivers the old object",
+            );
         } else {
             labels.insert(key.clone(), value.clone());
         }
     }
     let annotations = old["annotations"].as_object().into_iter().flatten();
     for (key, _) in annotations.filter(|(key, _)| !is_among(key, &BOOKKEEPING)) {
-        note(format!("annotations.{key}"), "it is meant for the old object");
+        note(format!("annotations.{key}"), "the annotation applies only to the old object");
     }
     if old["ownerReferences"][0].is_object() {
         note(
             "ownerReferences".into(),
-            "its owner would make the old object again, so take it out of there",
+            "the owner would create the old object again, so remove the old object from its owner",
         );
     }
     let mut metadata = json!({
@@ -156,7 +159,7 @@ fn checked(mut spec: Value, tool: Tool) -> Result<Value, Refusal> {
     remove_empty_fields(&mut spec);
     let refusal = |text| Note { field: "spec".into(), text };
     let typed = ComponentSpec::deserialize(&spec)
-        .map_err(|_| refusal("a field is not of the type that it must have".into()))?;
+        .map_err(|_| refusal("a field has the wrong type".into()))?;
     typed.validate().map_err(|why| refusal(format!("the Component would be invalid: {why}")))?;
     Ok(spec)
 }

@@ -29,7 +29,7 @@ impl fmt::Display for Note {
 /// Why an old object cannot be converted at all.
 pub type Refusal = Note;
 
-const NO_COUNTERPART: &str = "not carried over: Freshet has nothing like it";
+const NO_COUNTERPART: &str = "not carried over: Freshet has no equivalent";
 
 /// The fields of a spec that are not handled yet. A path is relative to `spec`, and a number in it
 /// is a list index: `patches.0.target`.
@@ -87,7 +87,7 @@ impl SpecReader {
             let at = format!("{path}.{}", error.path());
             self.note_for(
                 at.trim_end_matches('.'),
-                "it is missing a field, or is not of the type that it must have",
+                "the value lacks a required field, or has the wrong type",
             )
         })
     }
@@ -97,7 +97,7 @@ impl SpecReader {
     }
 
     pub fn required(&mut self, path: &str) -> Result<String, Refusal> {
-        self.text(path)?.ok_or_else(|| self.note_for(path, "it is missing"))
+        self.text(path)?.ok_or_else(|| self.note_for(path, "the field is missing"))
     }
 
     pub fn flag(&mut self, path: &str) -> Result<bool, Refusal> {
@@ -109,7 +109,7 @@ impl SpecReader {
     pub fn duration(&mut self, path: &str) -> Result<Option<String>, Refusal> {
         let Some(text) = self.text(path)? else { return Ok(None) };
         let parsed = humantime::parse_duration(&text)
-            .map_err(|_| self.note_for(path, "it is no duration"))?;
+            .map_err(|_| self.note_for(path, "the value is not a duration"))?;
         let seconds = parsed.max(Duration::from_secs(1)).as_secs();
         let units = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
         let parts = units

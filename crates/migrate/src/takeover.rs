@@ -25,20 +25,23 @@ const ATTEMPTS: usize = 5;
 pub enum TakeoverError {
     /// The Component does not exist.
     #[error(
-        "there is no such Component; apply what freshet import prints, and name it with -n NAMESPACE NAME"
+        "there is no such Component; first apply the output of freshet import, \
+         then run freshet takeover -n NAMESPACE NAME"
     )]
     NoComponent,
     /// The Component has no valid `freshet.dev/imported-from` annotation.
     #[error(
-        "it does not say what it replaces; freshet import writes the annotation {IMPORTED_FROM}"
+        "the Component lacks the annotation {IMPORTED_FROM}, \
+         which freshet import writes to name the object that the Component replaces"
     )]
     NotImported,
     /// The Component's current generation is not applied. Holds the summary from its status.
-    #[error("it has not taken its objects yet: {0}")]
+    #[error("the Component has not applied its objects yet: {0}")]
     NotApplied(String),
     /// Cluster API Operator has not been scaled to zero.
     #[error(
-        "the operator still runs, and would put back what is removed; stop it: kubectl -n {namespace} scale deployment {name} --replicas=0"
+        "Cluster API Operator is still running, and would undo the takeover; stop it: \
+         kubectl -n {namespace} scale deployment {name} --replicas=0"
     )]
     OperatorRuns {
         /// The namespace of the operator's Deployment.
@@ -52,7 +55,7 @@ pub enum TakeoverError {
     )]
     OperatorWebhook(#[source] ApiError),
     /// Every write to the named object met a conflict.
-    #[error("{0} keeps changing, so it was not deleted; is its controller still at work on it?")]
+    #[error("{0} keeps changing, so it was not deleted; is its controller still reconciling it?")]
     Contested(String),
     /// A request to the API server failed.
     #[error(transparent)]
@@ -106,7 +109,7 @@ impl<'a> Takeover<'a> {
         let old_uid = old.as_ref().map(|(_, old)| &old["metadata"]["uid"]);
         if let Some((path, _)) = &old {
             self.change(path, &id, |old| disable_deletion(tool, old), AfterEdit::Keep).await?;
-            say(format!("{id}: disarmed, so that deleting it deletes nothing"));
+            say(format!("{id}: cleanup disabled, so deleting this object deletes nothing else"));
         }
         let is_ours =
             |it: &ScannedObject| it.component.as_deref() == component["metadata"]["uid"].as_str();
@@ -117,13 +120,13 @@ impl<'a> Takeover<'a> {
                 let fate = if is_ours(scanned) {
                     ""
                 } else {
-                    "; it is not the Component's, and stays as it is"
+                    "; the Component does not manage this object, so it stays in the cluster"
                 };
                 say(format!("{}: released{fate}", scanned.id));
             }
         }
         let Some((path, old)) = &old else {
-            say(format!("{id}: is gone already"));
+            say(format!("{id}: already deleted"));
             return Ok(());
         };
         let is_managed = |id: &ObjectId| {
@@ -133,11 +136,13 @@ impl<'a> Takeover<'a> {
         };
         for left in flux_inventory(old).chain(crossplane_observed(old)).filter(|id| !is_managed(id))
         {
-            say(format!("{left}: is no Component's, and stays as it is"));
+            say(format!("{left}: no Component manages this object, so it stays in the cluster"));
         }
         if let Some(manager) = manager_of(old) {
             say(format!(
-                "{id}: not deleted, since {manager} would bring it back. Remove it there, and do not resume it or its controller before: that would arm it again"
+                "{id}: not deleted, because {manager} would create it again. \
+                 Remove the object there. Until then, do not resume the object or its controller, \
+                 because that would enable its cleanup again"
             ));
         } else {
             self.change(path, &id, |old| disable_deletion(tool, old), AfterEdit::Delete).await?;
@@ -253,7 +258,9 @@ fn require_applied(component: &Value) -> Result<(), TakeoverError> {
             && it["status"] == "True"
             && it["observedGeneration"] == component["metadata"]["generation"]
     });
-    let summary = component["status"]["summary"].as_str().unwrap_or("Freshet has not answered it");
+    let summary = component["status"]["summary"]
+        .as_str()
+        .unwrap_or("Freshet has not reconciled the Component");
     if is_applied { Ok(()) } else { Err(TakeoverError::NotApplied(summary.into())) }
 }
 

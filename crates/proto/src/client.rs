@@ -76,7 +76,7 @@ impl CacheClient {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let mut outcome = Err(Status::unavailable("no cache is named"));
+        let mut outcome = Err(Status::unavailable("no cache address is configured"));
         for (replica, connection) in self.connections() {
             outcome = within(timeout, call(connection)).await;
             match &outcome {
@@ -147,7 +147,9 @@ impl CacheClient {
                 blob.extend_from_slice(&message.chunk);
             }
             if Digest::of(&blob) != digest {
-                return Err(Status::data_loss(format!("the bytes that came are not {digest}")));
+                return Err(Status::data_loss(format!(
+                    "the content that the cache sent does not have the digest {digest}"
+                )));
             }
             Ok(Response::new(blob.freeze()))
         };
@@ -214,8 +216,9 @@ pub async fn open_track_stream(
     messages: impl Stream<Item = v1::TrackRequest> + Send + 'static,
 ) -> Result<(String, Streaming<v1::TrackResponse>), Status> {
     let mut request = Request::new(messages);
-    let shard =
-        shard.parse().map_err(|_| Status::invalid_argument("the shard's name is no header"))?;
+    let shard = shard.parse().map_err(|_| {
+        Status::invalid_argument("the shard's name is not a valid gRPC header value")
+    })?;
     request.metadata_mut().insert(SHARD_HEADER, shard);
     let call = async {
         let response = FetcherServiceClient::new(fetcher.connect()).track(request).await?;
@@ -254,6 +257,6 @@ async fn within<T>(
 ) -> Result<T, Status> {
     match tokio::time::timeout(timeout, call).await {
         Ok(answer) => answer.map(Response::into_inner),
-        Err(_) => Err(Status::deadline_exceeded(format!("no answer within {timeout:?}"))),
+        Err(_) => Err(Status::deadline_exceeded(format!("no response within {timeout:?}"))),
     }
 }

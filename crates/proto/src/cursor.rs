@@ -21,7 +21,7 @@ impl Position {
             .and_then(|(epoch, sequence)| Some(Self::new(epoch, sequence.parse().ok()?)))
             // `parse` alone would accept `+1` and `01` as 1.
             .filter(|position| position.to_cursor() == cursor)
-            .ok_or(Invalid("the cursor is not one that Watch gave"))
+            .ok_or(Invalid("the cursor is not valid; use a cursor that Watch returned"))
     }
 }
 

@@ -32,7 +32,7 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let mut bytes = [0; 32];
         hex::decode_to_slice(text.strip_prefix("sha256:").unwrap_or(text), &mut bytes)
-            .map_err(|_| Invalid("a digest is sha256: and 64 hex digits"))?;
+            .map_err(|_| Invalid("a digest must be sha256: followed by 64 hex digits"))?;
         Ok(Self(bytes))
     }
 }

@@ -33,7 +33,10 @@ impl OriginUrl {
             return Err(Invalid("the URL must begin with http:// or https://"));
         }
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(Invalid("the URL holds a user or password; use secretRef for those"));
+            return Err(Invalid(
+                "the URL contains a user name or a password; put the credentials in a Secret, \
+                 and set secretRef",
+            ));
         }
         url.set_fragment(None);
         Ok(Self(url))

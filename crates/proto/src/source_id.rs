@@ -35,7 +35,7 @@ impl FromStr for SourceId {
         if (1..=63).contains(&text.len()) && text.bytes().all(allowed) {
             Ok(Self(text.into()))
         } else {
-            Err(Invalid("a source id is 1 to 63 letters, digits, '-', '_' or '.'"))
+            Err(Invalid("a source id must be 1 to 63 letters, digits, '-', '_' or '.'"))
         }
     }
 }

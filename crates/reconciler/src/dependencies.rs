@@ -113,7 +113,7 @@ impl Dependencies {
         let live: Option<Value> = client.get(&path).await.map_err(|error| waiting(&error))?;
         self.retry_at = None;
         let why = match live.as_ref().map(|live| Health::of(&resource.group, kind, live)) {
-            None if must_exist => "it does not exist",
+            None if must_exist => "the object does not exist",
             None | Some(Health::Current) => return Ok(()),
             Some(Health::InProgress(why) | Health::Failed(why)) => why,
         };

@@ -84,7 +84,13 @@ impl DestinationResolver {
     /// A destination that the last [`Self::resolve`] found.
     pub fn get(&self, key: &DestinationKey) -> Result<Destination, Fault> {
         let found = self.found.iter().find(|(other, _)| other == key);
-        let missing = || Fault::new(Reason::InternalError, "its cluster was not looked for");
+        let missing = || {
+            Fault::new(
+                Reason::InternalError,
+                "the reconciler did not look up the Component's cluster; \
+                 please report this as a bug",
+            )
+        };
         found.map(|(_, destination)| destination.clone()).ok_or_else(missing)
     }
 

@@ -137,7 +137,10 @@ impl Executor {
             Step::DeleteObjects(request) => self.delete_objects(&request, component).await?,
             Step::RemoveFinalizer(event) => self.change_finalizer(component, false, event).await,
             Step::Rest | _ => {
-                return Err(Fault::new(Reason::InternalError, "this step cannot be carried out"));
+                return Err(Fault::new(
+                    Reason::InternalError,
+                    "the reconciler cannot run this step; please report this as a bug",
+                ));
             }
         })
     }

@@ -110,5 +110,5 @@ impl Drop for Subscription {
 }
 
 fn ended() -> tonic::Status {
-    tonic::Status::unavailable("it ended the stream")
+    tonic::Status::unavailable("the server closed the stream")
 }

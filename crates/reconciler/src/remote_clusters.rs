@@ -85,7 +85,10 @@ impl RemoteCluster {
         self.status.subscribe(wake);
         let mut receiver = self.status.connection.subscribe();
         let connection = receiver.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-        connection.unwrap_or(Err(Fault::new(Reason::ClusterUnreachable, "it has not answered")))
+        connection.unwrap_or(Err(Fault::new(
+            Reason::ClusterUnreachable,
+            "the cluster of spec.kubeConfig has not responded",
+        )))
     }
 }
 

@@ -271,7 +271,8 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Fault> {
     // The panic's own message might quote the content.
-    let message = "the reconciler failed on this content; please report it as a bug";
+    let message =
+        "the reconciler had an internal error on this content; please report this as a bug";
     tokio::task::spawn_blocking(work).await.map_err(|_| Fault::new(Reason::InternalError, message))
 }
 

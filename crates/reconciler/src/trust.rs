@@ -40,7 +40,8 @@ impl<'a> Trust<'a> {
             Some(other) if other != self.namespace && !self.trusted => Err(Fault::new(
                 Reason::ReferenceNotAllowed,
                 format!(
-                    "only a Component in a trusted namespace may refer to {other}/{}",
+                    "only a Component in a trusted namespace may refer to {other}/{}, \
+                     which is in another namespace",
                     reference.name
                 ),
             )),

@@ -158,12 +158,15 @@ pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Fault> {
     // The panic's own message might quote a secret.
-    tokio::task::spawn_blocking(work).await.map_err(|_| internal("the work was cut short"))
+    tokio::task::spawn_blocking(work).await.map_err(|_| internal("the task stopped unexpectedly"))
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "for map_err")]
 pub fn unavailable(error: ApiError) -> Fault {
-    Fault::new(Reason::RecordUnavailable, format!("cannot keep the Component's record: {error}"))
+    Fault::new(
+        Reason::RecordUnavailable,
+        format!("cannot read or write the Component's record: {error}"),
+    )
 }
 
 pub fn internal(error: impl std::fmt::Display) -> Fault {

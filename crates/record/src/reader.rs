@@ -120,7 +120,8 @@ impl RecordReader {
         limits: &LimitArgs,
     ) -> Result<Rendered, Fault> {
         let content = self.content(revision.digest).await?.ok_or_else(|| {
-            let message = format!("the cluster has no copy of the bytes of {}", revision.short());
+            let message =
+                format!("the Component's record does not have the content of {}", revision.short());
             Fault::new(Reason::ContentUnavailable, message)
         })?;
         render(content, &revision.inputs, self.render_context(cluster, Some(revision)), limits)

@@ -69,14 +69,19 @@ impl RecordStore {
             Fault::new(Reason::RecordUnreadable, format!("the record in Secret {location} {why}"))
         };
         let damaged = || {
-            unreadable("is damaged; delete it, and the objects are found again by their owner mark")
+            unreadable(
+                "is damaged; delete the Secret, and Freshet will find the Component's objects \
+                 again by their freshet.dev/owner label",
+            )
         };
         let header = root.remove(HEADER).ok_or_else(damaged)?;
         let header: serde_json::Value = serde_json::from_slice(&header.0).map_err(|_| damaged())?;
         let format = &header["format"];
         if *format != FORMAT {
-            let why =
-                format!("has format {format}, and this build reads {FORMAT}; run a newer Freshet");
+            let why = format!(
+                "has format {format}, but this version of Freshet reads format {FORMAT}; \
+                 run a newer Freshet"
+            );
             return Err(unreadable(&why));
         }
         let mut header: Header = serde_json::from_value(header).map_err(|_| damaged())?;

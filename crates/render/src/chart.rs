@@ -53,7 +53,7 @@ impl Chart {
                     ("pre", own) if own == event => chart.pre_hooks.push(hook.clone()),
                     ("post", own) if own == event => chart.post_hooks.push(hook.clone()),
                     ("pre" | "post", "install" | "upgrade" | "rollback") | ("test", _) => {}
-                    _ => unsupported.extend([format!("{word} hooks, which do not run")]),
+                    _ => unsupported.extend([format!("{word} hooks, which are not run")]),
                 }
             }
         }
@@ -159,7 +159,7 @@ mod tests {
         assert_eq!(names(chart.hooks()), ["a", "b", "c", "after"]);
         assert_eq!(names(&objects), ["shop", "web"]);
         assert_eq!(names(&chart.prerequisites), ["shop"]);
-        assert_eq!(Vec::from_iter(&unsupported), ["pre-delete hooks, which do not run"]);
+        assert_eq!(Vec::from_iter(&unsupported), ["pre-delete hooks, which are not run"]);
 
         let (chart, _) = Chart::split(all, "rollback", &mut unsupported);
         assert_eq!((chart.hooks().count(), chart.prerequisites.len()), (0, 0));

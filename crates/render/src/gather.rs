@@ -83,11 +83,11 @@ fn layer_of<K: Keys>(object: K, reference: &KeyReference) -> Result<ValuesLayer,
     let limits = Limits { alias_bytes: MAX_BYTES, ..Limits::default() };
     let values = match freshet_manifest::parse(&bytes, &limits).map_err(|error| invalid(&error))? {
         values if values.to_string().len() > MAX_BYTES => {
-            return Err(invalid(&"it has more than 128 KiB of values"));
+            return Err(invalid(&"the values are larger than 128 KiB"));
         }
         Value::Object(values) => values,
         Value::Null => serde_json::Map::new(),
-        _ => return Err(invalid(&"it is not a mapping")),
+        _ => return Err(invalid(&"the values are not a YAML mapping")),
     };
     Ok(ValuesLayer { values, is_secret: K::IS_SECRET })
 }
@@ -114,7 +114,7 @@ async fn customization(
     }
     if serde_json::json!(customization).to_string().len() > MAX_BYTES {
         let why =
-            "variables, patches, images, kustomize and clusterAPI have more than 128 KiB together";
+            "variables, patches, images, kustomize and clusterAPI are together larger than 128 KiB";
         return Err(Fault::new(Reason::LimitExceeded, why));
     }
     Ok(customization)
@@ -157,7 +157,8 @@ async fn variables(
     }
     for (name, value) in &wanted.values {
         if !is_variable_name(name) {
-            let why = format!("variables.values: {name:?} must have only letters, digits and _");
+            let why =
+                format!("variables.values: the name {name:?} must have only letters, digits and _");
             return Err(Fault::new(Reason::InvalidSpec, why));
         }
         all.insert(name.clone(), Variable { value: value.clone(), is_secret: false });
@@ -186,11 +187,11 @@ fn variables_of<K: Keys>(
 fn text_of<K: Keys>(name: &str, key: &str, bytes: &[u8]) -> Result<String, Fault> {
     str::from_utf8(bytes)
         .map(Into::into)
-        .map_err(|_| invalid::<K>(name, key, "it is not UTF-8 text"))
+        .map_err(|_| invalid::<K>(name, key, "the value is not UTF-8 text"))
 }
 
 fn invalid<K: Keys>(name: &str, key: &str, why: &str) -> Fault {
-    Fault::new(Reason::InvalidValues, format!("{key} of {} {name}: {why}", K::KIND))
+    Fault::new(Reason::InvalidValues, format!("key {key} of {} {name}: {why}", K::KIND))
 }
 
 #[cfg(test)]

@@ -73,7 +73,7 @@ impl RenderPair {
     /// Fails unless both renders have the same kinds of object in the same order.
     pub fn new(first: Vec<Value>, second: Vec<Value>) -> Result<Self, Fault> {
         if !first.iter().map(|body| &body["kind"]).eq(second.iter().map(|body| &body["kind"])) {
-            let message = "the chart gives other objects each time that it is rendered";
+            let message = "the chart produces a different set of objects each time it is rendered";
             return Err(Fault::new(Reason::HelmFailed, message));
         }
         let mut seen = HashMap::<String, usize>::new();

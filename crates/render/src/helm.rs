@@ -73,7 +73,9 @@ pub async fn render(
     Ok(HelmOutput {
         objects: follow_helm_rules(objects)?,
         generated_values,
-        unsupported: calls.lookup.then(|| "lookup, which finds nothing".into()),
+        unsupported: calls
+            .lookup
+            .then(|| "Helm's lookup function, which always returns an empty result".into()),
     })
 }
 
@@ -141,8 +143,10 @@ async fn read_live(
 ) -> Result<Value, Fault> {
     let id = object.id();
     let unread = |failure: Failure| {
-        let message =
-            format!("cannot read {id} for its random values: {}", failure.redact_name(id));
+        let message = format!(
+            "cannot read {id} to reuse the random values that the chart generated: {}",
+            failure.redact_name(id)
+        );
         Fault::new(Reason::ServerError, message)
     };
     let resource = match cluster.resource_of(object.api_version(), &id.kind).await {

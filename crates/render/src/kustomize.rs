@@ -82,7 +82,7 @@ fn with_overlay(
     let (Some(Value::Object(mut fields)), Value::Object(overlay)) = (fields, json!(overlay)) else {
         return Err(Fault::new(
             Reason::KustomizeFailed,
-            format!("the kustomization in ./{folder} is no YAML mapping"),
+            format!("the kustomization in ./{folder} is not a YAML mapping"),
         ));
     };
     for (key, added) in overlay {
@@ -139,7 +139,11 @@ fn referenced_folders(
             fields.as_object().into_iter().flatten().map(|(key, list)| (key.to_lowercase(), list))
         {
             if key.starts_with("helmchart") {
-                return Err(refuse("has Helm charts, which need a Component of their own".into()));
+                return Err(refuse(
+                    "uses Helm charts, which is not supported; \
+                    deliver each chart with its own Component"
+                        .into(),
+                ));
             }
             let entries = list.as_array().into_iter().flatten().filter_map(Value::as_str);
             // An entry of several lines is an inline object, and not a path.
@@ -155,10 +159,15 @@ fn referenced_folders(
                     // The message leaves the URL out, because a URL may hold a credential.
                     _ if is_url => {
                         return Err(refuse(format!(
-                            "has a URL in {key}; nothing remote is fetched"
+                            "has a URL in {key}; Freshet does not fetch remote resources for \
+                             kustomize"
                         )));
                     }
-                    _ => return Err(refuse(format!("names {entry}, which is not in the source"))),
+                    _ => {
+                        return Err(refuse(format!(
+                            "refers to {entry}, which is not in the source"
+                        )));
+                    }
                 }
             }
         }
@@ -192,7 +201,7 @@ mod tests {
         for (kustomization, words) in [
             ("resources: ['https://me:hunter2@example.com/a']", "has a URL in resources"),
             ("components: [../../outside]", "not in the source"),
-            ("helmCharts: []", "has Helm charts"),
+            ("helmCharts: []", "uses Helm charts"),
         ] {
             let fault = folders_of(kustomization).unwrap_err();
             assert_eq!(fault.reason, Reason::KustomizeFailed);

@@ -86,20 +86,20 @@ async fn read_source(
 ) -> Result<SourceObjects, Fault> {
     let limits = args.limits();
     let path = freshet_manifest::join_path("", inputs.path.trim_start_matches('/'))
-        .ok_or_else(|| Fault::new(Reason::InvalidSpec, "path leads out of the source"))?;
+        .ok_or_else(|| Fault::new(Reason::InvalidSpec, "spec.path points outside the source"))?;
     let content = blocking(move || Ok(Content::from_blob(blob, &limits)?)).await?;
     let missing = |message: &str| Err(Fault::new(Reason::NotInSource, message));
     let no_chart = "helmRelease is set, but there is no Chart.yaml at the source's path";
     let overlay = inputs.customization.kustomize.as_deref();
     let files = match content {
         Content::File(_) if !path.is_empty() => {
-            return missing("path is set, but the source is one file and no archive");
+            return missing("spec.path is set, but the source is a single file, not an archive");
         }
         Content::Tree(tree) if let Some(overlay) = overlay.filter(|_| tree.is_folder(&path)) => {
             vec![kustomize::build(&tree.into(), &path, Some(overlay), post_renderer, args).await?]
         }
         _ if overlay.is_some() => {
-            return missing("kustomize is set, but the source has no folder at its path");
+            return missing("spec.kustomize is set, but spec.path is not a folder in the source");
         }
         Content::File(_) if inputs.release.is_some() => return missing(no_chart),
         Content::File(bytes) => vec![(None, bytes)],
@@ -149,7 +149,8 @@ async fn manifests_at(
                 let size: usize = files.iter().map(|(_, bytes)| bytes.len()).sum();
                 if built.len() > MAX_BUILDS || size > args.unpack.max_unpacked_size {
                     let message = format!(
-                        "path has more than {MAX_BUILDS} kustomizations, or they give more than --max-unpacked-size"
+                        "spec.path has more than {MAX_BUILDS} kustomizations, \
+                         or their output is larger than --max-unpacked-size"
                     );
                     return Err(Fault::new(Reason::LimitExceeded, message));
                 }

@@ -146,7 +146,7 @@ fn apply_flux_annotations(
         if words.iter().any(|word| says(key, word)) {
             warnings
                 .unsupported
-                .insert(format!("{key} on {}, which is applied all the same", object.id()));
+                .insert(format!("{key} on {}, which is applied anyway", object.id()));
         }
     }
     if !says("kustomize.toolkit.fluxcd.io/prune", "disabled") {

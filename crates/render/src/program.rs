@@ -57,7 +57,8 @@ pub async fn blocking<T: Send + 'static>(
 
 /// The fault for a panic. It leaves out the panic's message, which might quote a secret.
 pub fn panicked() -> Fault {
-    let message = "the reconciler failed on this content; please report it as a bug";
+    let message =
+        "the reconciler had an internal error on this content; please report this as a bug";
     Fault::new(Reason::InternalError, message)
 }
 

@@ -83,7 +83,10 @@ pub(crate) fn components(
         let wanted = provider.spec.r#type.components_file();
         Err(Fault::new(
             Reason::NotInSource,
-            format!("the source has no {wanted} in ./{folder}; set path to the provider's file"),
+            format!(
+                "the source has no {wanted} in ./{folder}; \
+                 set spec.path to the provider's components file"
+            ),
         ))
     }
 }
@@ -102,7 +105,7 @@ fn check_contract(metadata: &Bytes, version: &str) -> Result<(), Fault> {
     let found = all.filter(|(series, _)| own.is_none_or(|own| own == *series)).max();
     let ((major, minor), contract) = found.ok_or_else(|| match own {
         Some((major, minor)) => {
-            invalid(&format!("lists no release series {major}.{minor}, for {version}"))
+            invalid(&format!("lists no release series {major}.{minor}, which {version} belongs to"))
         }
         None => invalid(&"has no releaseSeries"),
     })?;
@@ -110,7 +113,8 @@ fn check_contract(metadata: &Bytes, version: &str) -> Result<(), Fault> {
         return Ok(());
     }
     let why = format!(
-        "the series {major}.{minor} has the contract {contract}, and only {} are supported",
+        "the release series {major}.{minor} has the Cluster API contract {contract}, \
+         but only {} are supported",
         CONTRACTS.join(" and ")
     );
     Err(Fault::new(Reason::UnsupportedContract, why))
@@ -133,7 +137,8 @@ pub fn refuse_downgrade(applied: &Revision, wanted: &Revision) -> Result<(), Fau
     match (version_of(applied), version_of(wanted)) {
         (Some(old), Some(new)) if (new.major, new.minor) < (old.major, old.minor) => {
             let why = format!(
-                "v{new} is of an earlier minor version than v{old}, which is installed; only a rollback goes back so far"
+                "v{new} is an earlier minor version than the installed v{old}; \
+                 only a rollback can downgrade a provider's minor version"
             );
             Err(Fault::new(Reason::Downgrade, why))
         }

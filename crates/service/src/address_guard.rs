@@ -21,7 +21,7 @@ use crate::cause::innermost_cause;
 
 /// The error for an address that the guard does not allow.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{address} is {class}; it is reached only if --allow-cidr names it")]
+#[error("{address} is {class}; Freshet connects to this address only if --allow-cidr includes it")]
 pub struct AddressRefused {
     address: IpAddr,
     class: &'static str,
@@ -140,7 +140,7 @@ fn always_refused_class(address: IpAddr) -> Option<&'static str> {
     } else if METADATA.contains(&address) {
         Some("a cloud's metadata address")
     } else {
-        (not_a_host || address.is_multicast()).then_some("not the address of one host")
+        (not_a_host || address.is_multicast()).then_some("not a unicast address")
     }
 }
 

@@ -31,19 +31,20 @@ const TOKEN_VARIABLE: &str = "FRESHET_TOKEN";
 
 /// The flags for calling another service.
 #[derive(Debug, Clone, Default, clap::Args)]
-#[command(next_help_heading = "Calling the other services")]
+#[command(next_help_heading = "Client TLS and authentication")]
 #[group(id = "dial")]
 pub struct Args {
-    /// The authorities to trust, in PEM [default: those of the system]. With it, an address with
-    /// no scheme is https
+    /// A PEM file with the CA certificates to trust when calling Freshet's services. With this
+    /// flag, an address without a scheme uses https [default: the system's CAs]
     #[arg(long, env = "FRESHET_CA_FILE", value_name = "FILE", value_delimiter = ',')]
     pub ca_file: Vec<PathBuf>,
 
-    /// The name that a certificate must have [default: the host of the URL]
+    /// The name to expect in the server's TLS certificate [default: the host of the URL]
     #[arg(long, env = "FRESHET_TLS_SERVER_NAME", value_name = "NAME")]
     pub tls_server_name: Option<String>,
 
-    /// A file whose first line is the token to show [default: the variable FRESHET_TOKEN]
+    /// A file whose first line is the token to send to Freshet's services [default: the environment
+    /// variable FRESHET_TOKEN]
     #[arg(long, env = "FRESHET_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
 }
@@ -52,10 +53,10 @@ pub struct Args {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The token would be sent to another machine without TLS.
-    #[error("the token would travel unencrypted to {0}: use https://, or pass --insecure")]
+    #[error("the token would be sent unencrypted to {0}: use https://, or pass --insecure")]
     Exposed(Authority),
     /// The server name is not a valid DNS name or IP address.
-    #[error("{0} is not a name that a certificate can have")]
+    #[error("{0} is not a valid TLS server name")]
     Name(String),
     /// The token is too short, or has a character that is not allowed.
     #[error("cannot use {TOKEN_VARIABLE}: {0}")]
@@ -186,12 +187,12 @@ fn explain(error: &io::Error) -> io::Error {
     use rustls::Error::{InvalidCertificate, InvalidMessage};
     io::Error::other(match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(InvalidCertificate(UnknownIssuer | BadSignature)) => {
-            "its certificate is from no authority of --ca-file".into()
+            "the server's certificate is not signed by a trusted CA; see --ca-file".into()
         }
         Some(InvalidCertificate(wrong @ NotValidForNameContext { .. })) => {
             format!("{wrong}; see --tls-server-name")
         }
-        Some(InvalidMessage(_)) => "it does not speak TLS".into(),
+        Some(InvalidMessage(_)) => "the server does not use TLS".into(),
         _ => format!("the TLS handshake failed: {error}"),
     })
 }

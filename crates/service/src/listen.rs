@@ -25,19 +25,19 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// The flags that say who may connect to a service.
 #[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Who may connect")]
+#[command(next_help_heading = "Server TLS and authentication")]
 #[group(id = "listener")]
 pub struct Args {
-    /// The certificate chain to serve, in PEM; read again when it changes
+    /// A PEM file with the server's TLS certificate chain. Reloaded when the file changes
     #[arg(long, env = "FRESHET_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
 
-    /// Its private key
+    /// A PEM file with the private key for --tls-cert
     #[arg(long, env = "FRESHET_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 
-    /// Give a role (ci, fetcher, reconciler or admin) to the tokens in a file, one on each line.
-    /// Once there is any, every call needs a token
+    /// Accept the tokens in FILE, one per line, and give them ROLE: ci, fetcher, reconciler or
+    /// admin. If this flag is set, every call needs a token
     #[arg(long, env = "FRESHET_ACCEPT_TOKEN", value_name = "ROLE=FILE", value_delimiter = ',')]
     accept_token: Vec<TokenFile>,
 }
@@ -47,8 +47,9 @@ pub struct Args {
 pub enum Error {
     /// Other machines could reach the port, and it has no TLS or no tokens.
     #[error(
-        "{address} is not a loopback address, and this listener has no {lacks}: whoever reaches it \
-         controls the cluster. Set that, listen on 127.0.0.1, or pass --insecure"
+        "{address} is not a loopback address, and this listener has no {lacks}, \
+         so anyone who can reach it could control the cluster. Set the missing flags, \
+         listen on 127.0.0.1, or pass --insecure"
     )]
     Exposed {
         /// The address to listen on.

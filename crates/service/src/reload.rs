@@ -62,7 +62,9 @@ impl<T> Reloaded<T> {
                         state.value = value.into();
                         tracing::info!("reloaded {}", names(&self.paths));
                     }
-                    Err(error) => tracing::warn!("{error}; what was loaded before stays in use"),
+                    Err(error) => {
+                        tracing::warn!("{error}; the previously loaded content stays in use")
+                    }
                 }
             }
             (state.contents, state.read_at) = (contents, Instant::now());
@@ -74,8 +76,8 @@ impl<T> Reloaded<T> {
 /// A [`Parse`] function for a token or a password: the first line that is not blank.
 pub fn first_line(contents: &[Vec<u8>]) -> Result<String, String> {
     let text = str::from_utf8(contents.first().map_or(&[], Vec::as_slice));
-    let text = text.map_err(|_| "it is not UTF-8")?.trim_start_matches('\u{feff}');
-    Ok(text.lines().find(|line| !line.trim().is_empty()).ok_or("it is empty")?.into())
+    let text = text.map_err(|_| "the file is not UTF-8")?.trim_start_matches('\u{feff}');
+    Ok(text.lines().find(|line| !line.trim().is_empty()).ok_or("the file is empty")?.into())
 }
 
 fn read(paths: &[PathBuf]) -> Result<Vec<Vec<u8>>, String> {

@@ -11,15 +11,17 @@ const HTTP2: &[u8] = b"h2";
 
 /// Builds a server configuration from two files: a certificate chain and its key.
 pub(crate) fn server(contents: &[Vec<u8>]) -> Result<ServerConfig, String> {
-    let [chain, key] = contents else { return Err("it takes a certificate and a key".into()) };
-    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "there is no private key in PEM")?;
+    let [chain, key] = contents else {
+        return Err("both a certificate and a key are required".into());
+    };
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "no PEM private key was found")?;
     let mut config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(|error| error.to_string())?
         .with_no_client_auth()
         .with_single_cert(certificates(chain)?, key)
         .map_err(|error| match error {
-            rustls::Error::InconsistentKeys(_) => "the key is not that of the certificate".into(),
+            rustls::Error::InconsistentKeys(_) => "the key does not match the certificate".into(),
             other => other.to_string(),
         })?;
     config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
@@ -49,7 +51,7 @@ pub(crate) fn client(contents: &[Vec<u8>]) -> Result<ClientConfig, String> {
 
 pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
     let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
-    all.ok().filter(|all| !all.is_empty()).ok_or_else(|| "there is no certificate in PEM".into())
+    all.ok().filter(|all| !all.is_empty()).ok_or_else(|| "no PEM certificate was found".into())
 }
 
 fn provider() -> Arc<CryptoProvider> {

@@ -283,7 +283,8 @@ impl Applier {
         let count = candidate.objects?;
         let (new, _) = self.blocked_crds(old).find(|(_, desired)| desired == kind)?;
         Some(format!(
-            "CRD {} cannot be served until CRD {} is deleted, which loses its {count} {kind} objects",
+            "CRD {} cannot be served until CRD {} is deleted, \
+             which also deletes its {count} {kind} objects",
             new.name, old.name
         ))
     }

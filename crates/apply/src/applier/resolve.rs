@@ -61,7 +61,8 @@ impl Applier {
                     id,
                     Failure::with_reason(
                         Reason::DuplicateObject,
-                        "it is defined twice: its kind has no namespaces",
+                        "defined twice in the source: the kind is cluster-scoped, \
+                         so different namespaces do not make different objects",
                     ),
                 ));
                 continue;

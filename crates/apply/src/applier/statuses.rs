@@ -34,11 +34,16 @@ impl Applier {
                 statuses
                     .failed
                     .extend(failure.map(|failure| tracked.desired.failed(id.clone(), failure)));
-                statuses.unhealthy.push((id.clone(), Health::InProgress("it is not written")));
+                statuses.unhealthy.push((id.clone(), Health::InProgress("not applied yet")));
                 continue;
             }
             let contested_drift = tracked.memory.contested_drift(Instant::now()).map(|drift| {
-                Failure::with_reason(Reason::Contested, format!("repairs are slowed: {drift}"))
+                Failure::with_reason(
+                    Reason::Contested,
+                    format!(
+                        "the object keeps being changed, so Freshet repairs it less often: {drift}"
+                    ),
+                )
             });
             let reported = tracked
                 .memory
@@ -51,13 +56,13 @@ impl Applier {
             let health = match tracked.view(id, &self.kinds) {
                 LiveView::Present(state) => state.health,
                 LiveView::Absent(_) if entry.is_some_and(|entry| entry.failed) => {
-                    Health::Failed("it has failed")
+                    Health::Failed("the object has failed")
                 }
                 LiveView::Absent(_) if tracked.desired.expires => Health::Current,
-                LiveView::Absent(_) => Health::InProgress("it does not exist"),
+                LiveView::Absent(_) => Health::InProgress("the object does not exist"),
                 LiveView::Unknown => {
                     statuses.is_partial |= is_partial;
-                    Health::InProgress("it cannot be watched")
+                    Health::InProgress("Freshet cannot watch the object")
                 }
             };
             statuses.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));

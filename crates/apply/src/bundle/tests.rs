@@ -78,6 +78,6 @@ fn a_damaged_body_is_refused_and_not_quoted() {
     let objects = objects();
     for json in ["", "\"hunter2\"", "{\"kind\": \"hunter2", &objects[0].body().to_string()] {
         let failure = restore_object(objects[3].id(), json).unwrap_err();
-        assert_eq!(failure.message, "the stored W *** is damaged");
+        assert_eq!(failure.message, "the stored manifest of W *** is damaged");
     }
 }

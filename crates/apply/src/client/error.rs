@@ -21,14 +21,14 @@ pub enum ApiError {
     #[error(transparent)]
     Refused(freshet_service::address_guard::AddressRefused),
     /// The write was stopped, because this process does not hold the leader Lease.
-    #[error("this reconciler does not lead now")]
+    #[error("this reconciler is not the leader now")]
     Fenced,
     /// The response is larger than the limit.
-    #[error("the API server's answer is too large")]
+    #[error("the API server's response is too large")]
     TooLarge,
     /// The response could not be parsed. The parser's message is left out, because it could quote a
     /// Secret.
-    #[error("the API server's answer is not what was asked for")]
+    #[error("the API server's response does not have the expected format")]
     Malformed,
 }
 

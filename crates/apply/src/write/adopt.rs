@@ -82,7 +82,7 @@ pub fn refuse_if_marked(live: &Value, manifest: &Value) -> Result<(), Failure> {
     match tool.or_else(|| managers(live).find_map(tool_of)) {
         Some(tool) => Err(Failure::with_reason(
             Reason::OwnedByAnotherTool,
-            format!("{tool} manages it; set spec.adopt to take it"),
+            format!("{tool} manages the object; set spec.adopt to take it over"),
         )),
         None => Ok(()),
     }

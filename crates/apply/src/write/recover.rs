@@ -83,13 +83,19 @@ impl Writer<'_> {
             ))
         };
         if self.context.policy.protects(&step.id) {
-            return refuse("its kind is protected, so it is never replaced");
+            return refuse(
+                "the object's kind is protected, so Freshet never deletes and recreates it",
+            );
         } else if manifest["metadata"]["annotations"]["freshet.dev/replace"] != "true" {
             return refuse(
-                "annotate the manifest with freshet.dev/replace: \"true\" to have it deleted and created",
+                "to let Freshet delete and recreate the object, \
+                 annotate its manifest with freshet.dev/replace: \"true\"",
             );
         } else if Owner::of(live).is_none_or(|owner| owner.uid != self.context.owner.uid) {
-            return refuse("it is not this Component's yet, so it is not replaced");
+            return refuse(
+                "the object does not belong to this Component yet, \
+                 so Freshet does not delete and recreate it",
+            );
         }
         // Dry-run the creation first. The server checks for an existing object last, so a 409 means
         // that the manifest is valid.

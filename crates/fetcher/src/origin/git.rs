@@ -90,9 +90,7 @@ async fn find(
         }
         VersionSelector::Exact(name) if is_ref(name) => name,
         VersionSelector::Exact(name) => {
-            return Err(Error::Source(format!(
-                "ref {name:?} is not the name of a branch or a tag"
-            )));
+            return Err(Error::Source(format!("ref {name:?} is not a valid branch or tag name")));
         }
         VersionSelector::Newest(range) => {
             let tags = refs(&client.list(&["--tags"], &[]).await?)
@@ -121,7 +119,7 @@ async fn find(
         (Some((name, commit)), None) => Ok(ResolvedRef { name, commit }),
         (None, _) => Err(Error::Missing(format!("{url} has no branch or tag {name}"))),
         _ => Err(Error::Source(format!(
-            "{name} is both a branch and a tag; say refs/heads/{name} or refs/tags/{name}"
+            "{name} is both a branch and a tag; use refs/heads/{name} or refs/tags/{name}"
         ))),
     }
 }

@@ -72,7 +72,8 @@ impl Origin for v1::GithubOrigin {
                 let reduce = |response: Response| async {
                     if response.status == 404 {
                         return Err(Error::Missing(format!(
-                            "{} has no published release {tag}, or it is private and the token cannot see it",
+                            "{} has no published release {tag}, \
+                             or the repository is private and the token has no access to it",
                             self.repository
                         )));
                     }

@@ -44,7 +44,7 @@ impl Origin for v1::OciOrigin {
         let mut manifest = registry.manifest(&digest.to_string()).await?.ok_or_else(missing)?;
         if !manifest.manifests.is_empty() {
             return Err(Error::Source(format!(
-                "{tag} of {} is an index of several manifests, and no artifact",
+                "{tag} of {} is an index of several manifests, not a single artifact",
                 self.repository
             )));
         }

@@ -78,7 +78,7 @@ impl<A: Api> Release<'_, A> {
             || asset.digest.is_some_and(|digest| digest != Digest::of(&bytes))
         {
             return Err(Error::Mismatch(format!(
-                "{} is not the file that {} of {} lists",
+                "{} does not have the size or the digest that {} of {} lists",
                 asset.name, self.version, self.origin_name
             )));
         }

@@ -40,7 +40,7 @@ pub async fn files(
     let sums = folder
         .read(name)
         .await?
-        .ok_or_else(|| Error::Missing(format!("the checksums {name} are not there")))?;
+        .ok_or_else(|| Error::Missing(format!("the checksum file {name} was not found")))?;
     if let Some(keys) = Keys::of(source)? {
         check_signature(&keys, name, &sums, folder).await?;
     }
@@ -51,7 +51,7 @@ pub async fn files(
             return Err(Error::Mismatch(format!("{name} has no SHA-256 for {file}")));
         } else if !listed.iter().all(|sum| sum.eq_ignore_ascii_case(&actual)) {
             return Err(Error::Mismatch(format!(
-                "{file} is sha256:{actual}, which is not what {name} says"
+                "{file} has the digest sha256:{actual}, which does not match the checksum in {name}"
             )));
         }
     }
@@ -76,7 +76,7 @@ async fn check_signature(
         if keys.signed(sums, signature.unwrap_or(&text)) {
             return Ok(());
         }
-        why = format!("{name}{end} is no signature of {name} by a key of publicKeySecretRef");
+        why = format!("{name}{end} is not a signature of {name} by any key in publicKeySecretRef");
     }
     Err(Error::Unsigned(why))
 }
@@ -120,7 +120,9 @@ impl Keys {
             .ok()
             .filter(|keys| !keys.is_empty());
         keys.map(Self).map(Some).ok_or_else(|| {
-            Error::Unsigned("the Secret of publicKeySecretRef has no PUBLIC KEY in PEM".into())
+            Error::Unsigned(
+                "the Secret of publicKeySecretRef has no PEM block of type PUBLIC KEY".into(),
+            )
         })
     }
 

@@ -16,7 +16,7 @@ impl<'a> VersionSelector<'a> {
         match version.map(|version| (version.exact.as_str(), version.range.as_str())) {
             Some((exact, "")) if !exact.is_empty() => Ok(Self::Exact(exact)),
             Some(("", range)) if !range.is_empty() => Range::parse(range).map(Self::Newest),
-            _ => Err(Error::Source("set exactly one of the version and semver".into())),
+            _ => Err(Error::Source("set either an exact version or semver, but not both".into())),
         }
     }
 }
@@ -29,8 +29,11 @@ pub struct Range<'a> {
 impl<'a> Range<'a> {
     fn parse(text: &'a str) -> Result<Self, Error> {
         let alternatives = text.split("||").map(requirement).collect::<Option<_>>();
-        let wrong =
-            || Error::Source(format!("semver {text:?} is not a range, such as \">=2.8 <3\""));
+        let wrong = || {
+            Error::Source(format!(
+                "semver {text:?} is not a valid range; an example is \">=2.8 <3\""
+            ))
+        };
         Ok(Self { text, alternatives: alternatives.ok_or_else(wrong)? })
     }
 
@@ -54,7 +57,7 @@ impl<'a> Range<'a> {
         });
         let newest = versioned.max_by(|a, b| (&a.0, &a.1).cmp(&(&b.0, &b.1)));
         newest.map(|found| found.2).ok_or_else(|| {
-            Error::Missing(format!("{origin_name} has no version in {:?}", self.text))
+            Error::Missing(format!("{origin_name} has no version in the range {:?}", self.text))
         })
     }
 

@@ -45,7 +45,9 @@ impl Access {
             (Some(token), _, None) => Some([b"Bearer ", token].concat()),
             (None, Some(user), Some(password)) => Some(basic_auth(user, password)),
             (Some(_), _, Some(_)) => {
-                return Err(Error::Credentials("has both a token and a password; keep one"));
+                return Err(Error::Credentials(
+                    "has both a token and a password; keep only one of them",
+                ));
             }
             _ => return Err(Error::Credentials("needs both username and password")),
         };

@@ -43,7 +43,8 @@ impl Clients {
         let guard = AddressGuard::new(self.allowed.clone(), access.connection.trusted);
         let unreachable = |cause: String| Error::Unreachable { url: host.into(), cause };
         let found = tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::lookup_host((host, 0))).await;
-        let found = found.map_err(|_| unreachable("its name was not resolved in time".into()))?;
+        let found =
+            found.map_err(|_| unreachable("the host name was not resolved in time".into()))?;
         Ok(guard
             .filter_allowed(found.map_err(|error| unreachable(error.to_string()))?)?
             .iter()

@@ -55,7 +55,7 @@ pub fn applied(findings: &Findings, situation: Situation<'_>) -> Verdict {
         return Verdict::failed(obstacle);
     }
     let Some(current) = stored.current() else {
-        let message = "the source has given no usable revision yet";
+        let message = "the source has no usable revision yet";
         return up_to_date(findings, situation)
             .unwrap_or_else(|| Verdict::new(false, Reason::NoRevision, message));
     };
@@ -93,16 +93,20 @@ pub fn healthy(statuses: &ObjectStatuses, current: &Revision, clock: HealthClock
     } else if waiting.is_empty() {
         Verdict::new(true, Reason::Healthy, "every object is healthy")
     } else if clock == HealthClock::Overdue {
-        let message = format!("{digest} is not healthy in time: {}", pairs(&waiting));
+        let message =
+            format!("{digest} did not become healthy within the timeout: {}", pairs(&waiting));
         Verdict::new(false, Reason::Timeout, message)
     } else {
-        Verdict::unknown(Reason::Progressing, format!("{digest} waits for {}", pairs(&waiting)))
+        Verdict::unknown(
+            Reason::Progressing,
+            format!("{digest} is waiting for {}", pairs(&waiting)),
+        )
     }
 }
 
 pub fn drifted(statuses: &ObjectStatuses) -> Verdict {
     let reason = match statuses.drifted.first().map(|(_, first)| first.typed_reason()) {
-        None => return Verdict::new(false, Reason::InSync, "no drift is left"),
+        None => return Verdict::new(false, Reason::InSync, "no object has drifted"),
         Some(reason @ (Reason::Reported | Reason::Contested | Reason::Paused)) => reason,
         Some(_) => Reason::RepairFailed,
     };
@@ -112,7 +116,8 @@ pub fn drifted(statuses: &ObjectStatuses) -> Verdict {
 pub fn pruned(outcome: &PruneOutcome) -> Verdict {
     if let Some(held) = &outcome.held {
         let message = format!(
-            "{}. To go ahead, annotate with freshet.dev/approve-prune={}. Waiting: {}",
+            "{}. To approve, annotate the Component with freshet.dev/approve-prune={}. \
+             Objects to delete: {}",
             held.why,
             held.id,
             list(held.objects.iter())
@@ -123,13 +128,16 @@ pub fn pruned(outcome: &PruneOutcome) -> Verdict {
     } else if outcome.kept.is_empty() {
         Verdict::new(true, Reason::Pruned, "nothing waits to be deleted")
     } else {
-        let message = format!("kept, though no longer in the source: {}", pairs(&outcome.kept));
+        let message = format!("no longer in the source, but not deleted: {}", pairs(&outcome.kept));
         Verdict::new(true, Reason::Kept, message)
     }
 }
 
 pub fn supported(RenderWarnings { unsupported, .. }: &RenderWarnings) -> Option<Verdict> {
-    let message = format!("the source has {}", list(unsupported.iter()));
+    let message = format!(
+        "the source uses features that Freshet does not support: {}",
+        list(unsupported.iter())
+    );
     (!unsupported.is_empty()).then(|| Verdict::new(false, Reason::PartlySupported, message))
 }
 

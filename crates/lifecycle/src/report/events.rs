@@ -52,7 +52,8 @@ fn applied(message: &str, state: &State) -> Vec<Event> {
     let with_changes = format!("{message}: {}", state.live.changes);
     let mut events = vec![Event::normal(Reason::Applied, with_changes.trim_end_matches(": "))];
     if let CurrentObjects::Loaded { content: ContentCopy::TooLarge, .. } = state.current_objects {
-        let message = "the source is too large to keep in the cluster (--max-kept-size), so the cache has the only copy";
+        let message = "the source is too large to store in the Component's record \
+            (--max-kept-size), so the cache has the only copy";
         events.push(Event::warning(Reason::ContentNotKept, message));
     }
     events

@@ -31,7 +31,8 @@ pub fn is_refusal(text: &str) -> bool {
 pub fn advice<'a>(texts: impl Iterator<Item = &'a str>, verbs: &str) -> Option<String> {
     let (accounts, lacking): (Vec<_>, BTreeSet<_>) = texts.flat_map(refusals).unzip();
     Some(format!(
-        "{} lacks rights: bind it to a role with {verbs} on {}, or name another account in spec.serviceAccountName",
+        "{} lacks permissions: bind it to a role with {verbs} on {}, \
+         or name another ServiceAccount in spec.serviceAccountName",
         accounts.first()?,
         list(lacking.iter())
     ))
@@ -47,8 +48,8 @@ mod tests {
         let wide = r#"User "system:serviceaccount:t:x" cannot get resource "clusterroles" in API group "rbac.authorization.k8s.io" at the cluster scope"#;
         assert_eq!(
             advice([local, wide, local].into_iter(), "get").unwrap(),
-            "system:serviceaccount:t:x lacks rights: bind it to a role with get on \
-             clusterroles.rbac.authorization.k8s.io across the cluster; configmaps in t, or name another account in spec.serviceAccountName"
+            "system:serviceaccount:t:x lacks permissions: bind it to a role with get on \
+             clusterroles.rbac.authorization.k8s.io across the cluster; configmaps in t, or name another ServiceAccount in spec.serviceAccountName"
         );
         assert!(!is_refusal("admission webhook denied the request: User \"me\" cannot "));
     }

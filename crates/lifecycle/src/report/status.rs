@@ -96,8 +96,8 @@ pub fn terminating(shown: &ComponentStatus, generation: i64, now: Now) -> Compon
 /// The status and the Event for a Component whose worker has panicked. The panic's own message is left
 /// out, because it might quote a secret.
 pub fn panic_report(component: &ObservedComponent, now: Now) -> (ComponentStatus, Event) {
-    let message =
-        "the reconciler failed on this Component, and tries again; please report it as a bug";
+    let message = "the reconciler had an internal error on this Component, and will retry; \
+        please report this as a bug";
     let reason = Reason::InternalError;
     let status = not_ready(&component.status, component.generation, reason, message, now);
     (status, Event::warning(reason, message))

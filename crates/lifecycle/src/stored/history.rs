@@ -179,10 +179,10 @@ impl History {
                 let named = || self.0.iter().filter(|entry| entry.matches_name(name));
                 let first = named().next().ok_or(format!("the history has no revision {name}"))?;
                 if named().any(|entry| entry.digest != first.digest) {
-                    return Err(format!("several digests begin with {name}"));
+                    return Err(format!("several digests begin with {name}; give a longer prefix"));
                 }
                 let earlier = named().find(is_good).or_else(|| named().find(|it| !is_current(it)));
-                earlier.ok_or(format!("{name} is the present revision"))
+                earlier.ok_or(format!("{name} is already the current revision"))
             }
         }
     }
@@ -256,7 +256,10 @@ mod tests {
         assert_eq!(find(RollbackTarget::Previous), Ok(1));
         assert_eq!(find(RollbackTarget::Named("3")), Ok(3));
         assert_eq!(find(RollbackTarget::Named(&history.0[1].digest[7..15])), Ok(4));
-        assert_eq!(find(RollbackTarget::Named("2")), Err("2 is the present revision".into()));
+        assert_eq!(
+            find(RollbackTarget::Named("2")),
+            Err("2 is already the current revision".into())
+        );
         assert_eq!(find(RollbackTarget::Named("9")), Err("the history has no revision 9".into()));
         assert!(find(RollbackTarget::LastHealthy).is_err());
     }

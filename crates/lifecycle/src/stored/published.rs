@@ -35,8 +35,11 @@ impl PublishedVersion {
         let Self { source_id, version, digest } = self;
         let is_same_version = (source_id, version) == (&before.source_id, &before.version);
         (is_same_version && *digest != before.digest).then(|| {
-            let message =
-                format!("{version} has new bytes: it was {}, and is {digest}", before.digest);
+            let message = format!(
+                "{version} was republished with different content: the digest was {}, \
+                    and is now {digest}",
+                before.digest
+            );
             Event::warning(Reason::Republished, message)
         })
     }

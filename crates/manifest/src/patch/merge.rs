@@ -147,7 +147,9 @@ impl Merge {
                 merged.extend(items.into_iter().cloned());
             }
             None if items.iter().any(|item| !item[DIRECTIVE].is_null()) => {
-                return Err(format!("{field} is replaced whole, so its items take no $patch"));
+                return Err(format!(
+                    "{field} is replaced as a whole, so its items cannot have $patch"
+                ));
             }
             None => return Ok(items.into_iter().cloned().collect()),
         }

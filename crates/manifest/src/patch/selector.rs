@@ -59,7 +59,9 @@ impl ObjectSelector {
                 RegexBuilder::new(&format!("^(?:{text})$")).size_limit(MAX_PATTERN_BYTES).build()
             })
             .transpose()
-            .map_err(|_| Problem::Patch(format!("target.{field} is no regular expression")))
+            .map_err(|_| {
+                Problem::Patch(format!("target.{field} is not a valid regular expression"))
+            })
         };
         let selector = |field: &str, text: &Option<String>| {
             let parsed = text.as_deref().unwrap_or_default().parse();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 const MAX_NESTING: usize = 32;
-const UNCLOSED: &str = "it has no closing }";
+const UNCLOSED: &str = "the closing } is missing";
 
 /// One `$$` or `${…}`, and its byte range.
 pub struct Occurrence<'t> {
@@ -128,13 +128,13 @@ impl<'t> Cursor<'t> {
     /// Parses from after the `${` to after the `}`.
     fn placeholder(&mut self, depth: usize) -> Result<Placeholder<'t>, &'static str> {
         if depth == MAX_NESTING {
-            return Err("it is nested more than 32 deep");
+            return Err("placeholders are nested more than 32 deep");
         }
         let is_length = self.skip("#");
         self.take_while(char::is_whitespace);
         let name = self.take_while(is_name_char);
         if name.is_empty() {
-            return Err("it has no name");
+            return Err("the variable name is missing");
         }
         let form = if is_length {
             Form::Length
@@ -159,7 +159,8 @@ impl<'t> Cursor<'t> {
         if self.skip("}") {
             Ok(Placeholder { name, form, arguments })
         } else {
-            Err("a name has only letters, digits and _, and then comes } or an operator")
+            Err("a variable name may have only letters, digits and _, \
+                 and must be followed by } or an operator")
         }
     }
 

@@ -129,7 +129,7 @@ impl<'a> Builder<'a> {
 
     fn close(&mut self) -> Result<(), Problem> {
         let Open { partial, anchor, bytes, depth } =
-            self.stack.pop().ok_or_else(|| invalid("a collection ends that never began"))?;
+            self.stack.pop().ok_or_else(|| invalid("a list or a mapping ends without a start"))?;
         let value = match partial {
             Partial::Sequence(items) => Value::Array(items),
             Partial::Mapping(fields, _) => Value::Object(fields),

@@ -117,21 +117,24 @@ fn a_bad_patch_is_refused_without_being_quoted() {
         "- {op: copy, from: /spec, path: /spec/template/spec/containers/0/args/-}\n".repeat(40);
     let deepening = "- {op: add, path: /new, value: {}}\n- {op: move, from: /spec, path: /new/a}\n- {op: move, from: /new, path: /spec}\n".repeat(200);
     let cases = [
-        ("", "it is empty"),
-        ("hunter2", "a sequence of operations, or a mapping"),
-        ("[{op: hunter2, path: /a}]", "operation 1 needs an op"),
+        ("", "the patch is empty"),
+        ("hunter2", "a list of JSON patch operations, or a mapping"),
+        ("[{op: hunter2, path: /a}]", "operation 1 is not a valid JSON patch operation"),
         (
             "[{op: test, path: /kind, value: Deployment}, {op: remove, path: /hunter2}]",
             "Deployment a/web: operation 2 fails: the object has no such path",
         ),
-        ("[{op: test, path: /kind, value: hunter2}]", "not the one that it tests for"),
+        (
+            "[{op: test, path: /kind, value: hunter2}]",
+            "differs from the value of the test operation",
+        ),
         ("[{op: replace, path: /metadata/name, value: hunter2/..}]", "metadata.name must be"),
         ("metadata: {labels: hunter2}", "metadata.labels must be a mapping"),
         (
             "spec: {template: {spec: {containers: [{image: hunter2}]}}}",
             "an item of containers has no name",
         ),
-        ("spec: {tolerations: [{key: hunter2, $patch: delete}]}", "replaced whole"),
+        ("spec: {tolerations: [{key: hunter2, $patch: delete}]}", "replaced as a whole"),
         ("spec: {$patch: hunter2}", "$patch must be"),
         ("spec: {$retainKeys: [hunter2]}", "$retainKeys is not supported"),
         (&doubling, "--max-alias-size"),
@@ -143,12 +146,14 @@ fn a_bad_patch_is_refused_without_being_quoted() {
         assert!(error.contains(words) && !error.contains("hunter2"), "{words}: {error}");
     }
     assert!(
-        apply(BUNDLE, "[]", None, ListStrategy::Merge).unwrap_err().contains("it needs a target")
+        apply(BUNDLE, "[]", None, ListStrategy::Merge)
+            .unwrap_err()
+            .contains("the patch needs a target")
     );
     let target = ObjectSelector { name: Some("(".into()), ..ObjectSelector::default() };
     assert_eq!(
         apply(BUNDLE, "[]", Some(&target), ListStrategy::Merge).unwrap_err(),
-        "target.name is no regular expression"
+        "target.name is not a valid regular expression"
     );
 }
 

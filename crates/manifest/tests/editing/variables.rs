@@ -114,8 +114,8 @@ fn a_broken_placeholder_is_refused_with_its_line() {
     let nested = format!("{}{}", "${A:=".repeat(33), "}".repeat(33));
     for (text, words) in [
         ("${a.b}", "only letters"),
-        ("${}", "no name"),
-        ("${A:=x\n---\n}", "no closing"),
+        ("${}", "name is missing"),
+        ("${A:=x\n---\n}", "closing } is missing"),
         (&nested, "nested"),
     ] {
         let error = refusal(text, &[]);
@@ -186,7 +186,9 @@ fn no_error_quotes_a_secret() {
     {
         let error = refusal("${SECRET}", &[("SECRET", value)]);
         assert!(
-            error.contains("line") && error.contains("withheld") && !error.contains("unter2"),
+            error.contains("line")
+                && error.contains("message is hidden")
+                && !error.contains("unter2"),
             "{error}"
         );
     }

@@ -41,7 +41,8 @@ impl Clusterctl {
     pub fn parse(file: &Value) -> Result<Self, String> {
         let mut notes = Vec::new();
         let mut note = |path: serde_ignored::Path<'_>| {
-            let text = "not carried over: only providers and images are; put a variable into the provider's Secret";
+            let text = "not carried over: only providers and images are imported; \
+                put variables in the provider's Secret";
             notes.push(Note { field: path.to_string(), text: text.into() });
         };
         if file.is_null() {
@@ -49,7 +50,9 @@ impl Clusterctl {
         }
         let parsed: Self =
             serde_path_to_error::deserialize(serde_ignored::Deserializer::new(file, &mut note))
-                .map_err(|error| format!("{} is not as clusterctl has it", error.path()))?;
+                .map_err(|error| {
+                    format!("{} does not have the format that clusterctl expects", error.path())
+                })?;
         Ok(Self { notes, ..parsed })
     }
 

@@ -29,7 +29,8 @@ pub(super) fn convert(
     if wanted.id().is("", "Secret") {
         reader.note(
             MANIFEST,
-            "it is a Secret, which stands in the Component as openly as it did in the Object",
+            "the manifest is a Secret; its data is readable in the Component, \
+             as it was in the Object",
         );
     }
     let (field, actions) = actions(reader)?;
@@ -40,18 +41,22 @@ pub(super) fn convert(
     if only_observes {
         reader.note(field, "Freshet cannot observe an object without owning it, so the Component is suspended, and writes and deletes nothing");
     } else if !may("Create") {
-        reader.note(field, "the object is also created if it is missing");
+        reader.note(field, "unlike this policy, Freshet also creates the object if it is missing");
     } else if !may("Update") {
         let keys = wanted.body().as_object().into_iter().flat_map(|fields| fields.keys());
         ignored.extend(
             keys.filter(|key| !["apiVersion", "kind", "metadata"].contains(&key.as_str()))
                 .map(|key| pointer(&[if key == "stringData" { "data" } else { key }])),
         );
-        reader.note(field, "its content is left as it is found, but its labels and annotations are kept as in the manifest");
+        reader.note(
+            field,
+            "Freshet does not update the object's content, \
+            but keeps its labels and annotations as in the manifest",
+        );
     }
     let is_paused = object.body()["metadata"]["annotations"]["crossplane.io/paused"] == "true";
     if is_paused {
-        let text = "it is paused, so the Component is suspended".into();
+        let text = "the Object is paused, so the Component is suspended".into();
         reader.notes.push(Note { field: "metadata.annotations.crossplane.io/paused".into(), text });
     }
     // These defaults match what Freshet does, so they need no note.
@@ -63,8 +68,8 @@ pub(super) fn convert(
             reader.discard(path);
         }
     }
-    reader.drop_because("readiness", "health is judged by the rules of kstatus");
-    reader.drop_because("watch", "every object is watched");
+    reader.drop_because("readiness", "Freshet checks health with the rules of kstatus");
+    reader.drop_because("watch", "Freshet watches every object");
     reader.drop_because("connectionDetails", "Freshet writes no connection Secret");
     reader.drop_because("writeConnectionSecretToRef", "the Secret stays, and is no longer updated");
     let ignore = (!ignored.is_empty()).then(|| json!([{"paths": ignored}]));
@@ -88,10 +93,30 @@ fn refuse_other_cluster(
     match context.input.find(CROSSPLANE, "ProviderConfig", None, &name) {
         Some(config) if config.body()["spec"]["credentials"]["source"] == "InjectedIdentity" => {}
         Some(_) => {
-            return Err(reader.note_for(path, format!("the ProviderConfig {name} has a kubeconfig, and takeover reaches no other cluster; write its Component by hand, with kubeConfig")));
+            return Err(reader.note_for(
+                path,
+                format!(
+                    "the ProviderConfig {name} uses a \
+                kubeconfig, and freshet takeover cannot work on another cluster; \
+                write this Component by hand, with spec.kubeConfig"
+                ),
+            ));
         }
-        None if context.input.is_live => return Err(reader.note_for(path, format!("the ProviderConfig {name} does not exist, so nothing says which cluster is meant"))),
-        None => reader.note(path, format!("the ProviderConfig {name} is not in the input; make sure that it means this cluster")),
+        None if context.input.is_live => {
+            return Err(reader.note_for(
+                path,
+                format!(
+                    "the ProviderConfig {name} does not exist, so the target cluster is unknown"
+                ),
+            ));
+        }
+        None => reader.note(
+            path,
+            format!(
+                "the ProviderConfig {name} is not in the input; \
+            make sure that it refers to this cluster"
+            ),
+        ),
     }
     Ok(())
 }
@@ -106,12 +131,12 @@ fn actions(reader: &mut SpecReader) -> Result<(&'static str, Vec<String>), Refus
             let is_known = listed.iter().all(|action| known.contains(&&**action));
             return is_known
                 .then_some((new, listed))
-                .ok_or_else(|| reader.note_for(new, "it has an unknown action"));
+                .ok_or_else(|| reader.note_for(new, "the list has an unknown action"));
         }
         Some("ObserveCreateUpdate") => &["Observe", "Create", "Update"],
         Some("ObserveDelete") => &["Observe", "Delete"],
         Some("Observe") => &["Observe"],
-        Some(_) => return Err(reader.note_for(old, "it is no known policy")),
+        Some(_) => return Err(reader.note_for(old, "unknown policy")),
     };
     Ok((old, words.iter().map(|&word| word.into()).collect()))
 }
@@ -150,7 +175,14 @@ fn references(
                 steps(&to)[..],
                 ["apiVersion" | "kind" | "metadata"] | ["metadata", "name" | "namespace"]
             ) {
-                return Err(reader.note_for(&at("patchesFrom"), format!("it fills in {to}, so the manifest does not say which object it is; write that into the manifest")));
+                return Err(reader.note_for(
+                    &at("patchesFrom"),
+                    format!(
+                        "the patch sets {to}, \
+                    so the manifest alone does not identify the object; \
+                    write that value into the manifest"
+                    ),
+                ));
             }
             filled.push(pointer(&steps(&to)));
             reader.note(&at("patchesFrom"), format!("not carried over: {to} keeps the value that it has in the cluster, and no longer follows the other object"));

@@ -14,16 +14,16 @@ use crate::spec_reader::{Refusal, SpecReader};
 /// Fields that change which objects are applied, and that Freshet lacks. If one is set, the
 /// Component starts suspended.
 const UNSUPPORTED: [(&str, &str); 3] = [
-    ("decryption", "Freshet decrypts nothing"),
-    ("patchesStrategicMerge", "write them as patches"),
-    ("patchesJson6902", "write them as patches"),
+    ("decryption", "Freshet does not decrypt manifests"),
+    ("patchesStrategicMerge", "move these patches to spec.patches"),
+    ("patchesJson6902", "move these patches to spec.patches"),
 ];
 const UNNEEDED: [(&str, &str); 5] = [
-    ("interval", "drift is seen by a watch, and the source has its own"),
-    ("retryInterval", "retries back off by themselves"),
-    ("wait", "the health of every object counts"),
-    ("healthChecks", "the health of the Component's own objects counts, and of no others"),
-    ("healthCheckExprs", "health is judged by the rules of kstatus"),
+    ("interval", "Freshet detects drift with a watch, and the source has its own interval"),
+    ("retryInterval", "Freshet retries with an automatic backoff"),
+    ("wait", "Freshet always checks the health of every object"),
+    ("healthChecks", "Freshet checks the health of the Component's own objects only"),
+    ("healthCheckExprs", "Freshet checks health with the rules of kstatus"),
 ];
 
 pub(super) fn convert(
@@ -34,7 +34,8 @@ pub(super) fn convert(
     if reader.has("kubeConfig") {
         return Err(reader.note_for(
             "kubeConfig",
-            "it is for another cluster, where takeover does not reach; write its Component by hand",
+            "the Kustomization is for another cluster, where freshet takeover cannot work; \
+             write its Component by hand",
         ));
     }
     let namespace = object.id().namespace.as_deref().unwrap_or_default();
@@ -52,7 +53,14 @@ pub(super) fn convert(
     let account = reader.text("serviceAccountName")?;
     if let Some(account) = account.as_ref().filter(|_| namespace != context.options.namespace) {
         let home = &context.options.namespace;
-        reader.note("serviceAccountName", format!("the Component acts as {account} of {home}, and not of {namespace}; give that account the same rights"));
+        reader.note(
+            "serviceAccountName",
+            format!(
+                "the Component uses the ServiceAccount \
+            {account} in namespace {home}, not in {namespace}; \
+            give that ServiceAccount the same permissions"
+            ),
+        );
     }
     let prunes = reader.flag("prune")?;
     let deletes = match reader.text("deletionPolicy")?.as_deref() {
@@ -62,7 +70,11 @@ pub(super) fn convert(
     };
     let (variables, target) = (variables(namespace, reader)?, reader.text("targetNamespace")?);
     if variables.is_some() {
-        reader.note("postBuild", "a placeholder that a manifest has in quotes stays a string, where Flux may make it a number");
+        reader.note(
+            "postBuild",
+            "a quoted placeholder in a manifest stays a string, \
+            whereas Flux may turn it into a number",
+        );
     }
     Ok(json!({
         "source": source,
@@ -85,7 +97,7 @@ pub(super) fn convert(
 fn drop_unsupported(reader: &mut SpecReader, field: &str, advice: &str) -> bool {
     reader.drop_because(
         field,
-        &format!("{advice}. The Component is suspended until you have seen to that"),
+        &format!("{advice}. The Component is suspended; resume it after you have handled this"),
     )
 }
 
@@ -97,7 +109,7 @@ fn variables(namespace: &str, reader: &mut SpecReader) -> Result<Option<Value>, 
         let field = match &*reader.required(&at("kind"))? {
             "Secret" => "secretRef",
             "ConfigMap" => "configMapRef",
-            _ => return Err(reader.note_for(&at("kind"), "it is neither Secret nor ConfigMap")),
+            _ => return Err(reader.note_for(&at("kind"), "must be Secret or ConfigMap")),
         };
         let reference = json!({"name": reader.required(&at("name"))?, "namespace": namespace});
         from.push(json!({field: reference, "optional": reader.flag(&at("optional"))?}));

@@ -47,7 +47,10 @@ pub(super) fn convert(
     )?);
     let (label, clusterctl) = (kind.label(provider.name), &context.options.clusterctl);
     if clusterctl.renames_all(&label) {
-        let text = format!("not carried over: a name for every image; put it under {label}/IMAGE");
+        let text = format!(
+            "not carried over: one name cannot apply to every image; \
+             put the name under {label}/IMAGE"
+        );
         reader.notes.push(Note { field: "images of the clusterctl file".into(), text });
     }
     Ok(json!({
@@ -119,7 +122,9 @@ impl Provider<'_> {
         }
         let flag_order = (most_unordered > 1).then(|| self.running_flags());
         if flag_order.as_ref().is_some_and(Vec::is_empty) {
-            let text = "the operator adds these flags in any order, so the pods may restart once; import with --live, or with the Deployment in a file, to keep its order";
+            let text = "the operator adds these flags in random order, \
+                so the pods may restart once; to keep the current order, import with --live, \
+                or include the Deployment in a file";
             reader.note(if main.deployment.is_some() { "deployment" } else { "manager" }, text);
         }
         Ok(

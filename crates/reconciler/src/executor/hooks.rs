@@ -33,7 +33,10 @@ impl Executor {
             if let Err(failure) = access.hooks().create_prerequisite(object).await {
                 let id = object.id();
                 let reason = failure.typed_reason();
-                let message = format!("{id}, which hooks may need: {}", failure.redact_name(id));
+                let message = format!(
+                    "cannot create {id}, which the hooks may need: {}",
+                    failure.redact_name(id)
+                );
                 result = Err(Fault::new(reason, message));
                 break;
             }
@@ -63,7 +66,10 @@ impl Executor {
         if let Err(failure) = access.hooks().restore_ttl(ended).await {
             let id = ended.id();
             let failure = failure.redact_name(id);
-            tracing::warn!(component = name, "cannot let the hook {id} expire: {failure}");
+            tracing::warn!(
+                component = name,
+                "cannot restore ttlSecondsAfterFinished on the hook {id}: {failure}"
+            );
         }
         for hook in to_delete {
             if let Err(failure) = access.hooks().remove(hook).await {

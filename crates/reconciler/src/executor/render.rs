@@ -194,7 +194,7 @@ impl Executor {
                 pass.subscription.map(Subscription::refresh);
             }
             let why = status_message(&status);
-            let message = format!("cannot get the bytes of {}: {why}", revision.short());
+            let message = format!("cannot get the content of {}: {why}", revision.short());
             Fault::new(Reason::ContentUnavailable, message)
         })
     }

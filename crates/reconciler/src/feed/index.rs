@@ -189,7 +189,7 @@ impl SourceIndex {
             (None, None) if known.is_some() => SourceHealth::Fine,
             (None, None) => SourceHealth::Unknown(Fault::new(
                 Reason::Fetching,
-                "waiting for the origin to answer",
+                "waiting for the first fetch of the source",
             )),
         };
         SourceStatus {

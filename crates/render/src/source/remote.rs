@@ -27,7 +27,7 @@ pub fn remote_source(
     let interval = source
         .interval
         .duration()
-        .ok_or_else(|| invalid("interval is not a duration, such as 1m"))?;
+        .ok_or_else(|| invalid("source.interval must be a duration, such as 1m"))?;
     let origin = origin_of(source, spec.cluster_api.as_ref())?;
     let public_keys = public_keys.map(public_keys_in).transpose()?.unwrap_or_default();
     let verify = source.verify.as_ref().map(|verify| v1::Verify {
@@ -82,7 +82,7 @@ fn origin_of(source: &Source, provider: Option<&ClusterApi>) -> Result<Origin, F
             version: version(it.version, it.semver),
             plain_http: it.plain_http,
         }),
-        _ => return Err(invalid("the source is of no kind that this build knows")),
+        _ => return Err(invalid("this version of Freshet does not support this type of source")),
     })
 }
 

@@ -63,7 +63,8 @@ fn restrict(program: &Path, folder: &Path) -> Result<(), landlock::RulesetError>
     if status.ruleset == RulesetStatus::NotEnforced {
         WARNING.call_once(|| {
             tracing::warn!(
-                "this kernel has no Landlock, so Helm and kustomize are not confined by it"
+                "this kernel has no Landlock, so Helm and kustomize run without the Landlock \
+                 sandbox"
             );
         });
     }

@@ -19,10 +19,10 @@ pub enum Error {
     #[error("the program {0} is not installed, or not on the PATH")]
     Missing(&'static str),
     /// The program ran for longer than this.
-    #[error("{0} did not end within {1:?}")]
+    #[error("{0} did not finish within {1:?}")]
     Timeout(&'static str, Duration),
     /// The program wrote more than this many bytes to standard output.
-    #[error("{0} gave more than {1} bytes")]
+    #[error("{0} produced more than {1} bytes of output")]
     TooLarge(&'static str, usize),
     /// A confined program went over its memory limit.
     #[error("{0} needs more memory than --max-render-memory")]

@@ -36,7 +36,7 @@ impl Abandonment {
     }
 
     fn cause(&self) -> Error {
-        let replaced = || Error::Unavailable("Redis has another primary".into());
+        let replaced = || Error::Unavailable("the Redis primary has changed".into());
         self.cause.get().cloned().unwrap_or_else(replaced)
     }
 }

@@ -18,21 +18,22 @@ pub fn classify(error: &RedisError) -> Error {
     match error.code() {
         Some("FORMAT") => Error::Format(error.detail().unwrap_or_default().into()),
         Some("NOAUTH") => {
-            Error::Unavailable("Redis wants a password (--redis-password-file)".into())
+            Error::Unavailable("Redis requires a password (--redis-password-file)".into())
         }
         Some("MOVED") => Error::Unavailable(
-            "Redis is a Cluster, or its slots have moved: its URL must begin with redis+cluster://"
+            "the server is a Redis Cluster, or its slots have moved: \
+             the Redis URL must begin with redis+cluster://"
                 .into(),
         ),
         // Match the text, because a script or a transaction wraps this error in another code.
         _ if text.contains("'maxmemory'") => Error::Full,
         _ if error.kind() == ErrorKind::ClusterConnectionNotFound => Error::Unavailable(
             "no node of the Redis Cluster can be used at the address that it announces; with TLS, \
-             its certificate must name that"
+             each node's certificate must include that address"
                 .into(),
         ),
         _ if error.kind() == ErrorKind::AuthenticationFailed || text.contains("WRONGPASS") => {
-            Error::Unavailable("Redis refuses the password".into())
+            Error::Unavailable("Redis rejected the password".into())
         }
         _ => Error::Unavailable(format!("Redis: {text}")),
     }

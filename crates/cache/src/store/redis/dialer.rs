@@ -82,6 +82,6 @@ pub fn parse_ca_file(contents: &[Vec<u8>]) -> Result<Vec<u8>, String> {
     let pem = contents.concat();
     match CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>() {
         Ok(certificates) if !certificates.is_empty() => Ok(pem),
-        _ => Err("there is no certificate in PEM".into()),
+        _ => Err("the file has no PEM certificate".into()),
     }
 }

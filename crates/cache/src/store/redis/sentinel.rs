@@ -44,7 +44,9 @@ impl Sentinels {
             loop {
                 // If this task ended, the cache would miss the next failover.
                 if AssertUnwindSafe(poller.poll()).catch_unwind().await.is_err() {
-                    tracing::error!("asking the Sentinels panicked; please report it as a bug");
+                    tracing::error!(
+                        "the task that queries the Sentinels panicked; please report this as a bug"
+                    );
                 }
                 tokio::time::sleep(INTERVAL).await;
             }
@@ -62,7 +64,7 @@ impl Sentinels {
             .and_then(|latest| latest.clone());
         latest
             .unwrap_or(Err(String::new()))
-            .map_err(|why| Error::Unavailable(format!("no Sentinel names a primary: {why}")))
+            .map_err(|why| Error::Unavailable(format!("no Sentinel reports a primary: {why}")))
     }
 }
 
@@ -121,19 +123,19 @@ impl Sentinel {
         };
         let fields = tokio::time::timeout(TIMEOUT, ask)
             .await
-            .map_err(|_| "it does not answer")?
+            .map_err(|_| "the Sentinel did not respond")?
             .map_err(|error| explain(&error))?;
         let read = || {
             let address = (fields.get("ip")?.clone(), fields.get("port")?.parse().ok()?);
             Some((fields.get("config-epoch")?.parse().ok()?, address))
         };
-        read().ok_or("its answer has no address".into())
+        read().ok_or("the Sentinel's response has no address".into())
     }
 }
 
 fn explain(error: &RedisError) -> String {
     if error.code() == Some("NOAUTH") || error.kind() == redis::ErrorKind::AuthenticationFailed {
-        "it wants another password (--redis-sentinel-password-file)".into()
+        "the Sentinel's password is missing or wrong (--redis-sentinel-password-file)".into()
     } else {
         error.to_string()
     }

@@ -17,11 +17,11 @@ use crate::store::Error;
 #[derive(Debug, Clone, Default, clap::Args)]
 #[group(id = "redis")]
 pub struct RedisArgs {
-    /// A file whose first line is the password of Redis, in place of one in the URL
+    /// A file whose first line is the Redis password. Replaces a password in --redis-url
     #[arg(long, env = "FRESHET_REDIS_PASSWORD_FILE", value_name = "FILE", requires = "redis_url")]
     pub redis_password_file: Option<PathBuf>,
 
-    /// The same for the Sentinels, if they have one
+    /// A file whose first line is the password of the Redis Sentinels, if they require a password
     #[arg(
         long,
         env = "FRESHET_REDIS_SENTINEL_PASSWORD_FILE",
@@ -30,7 +30,7 @@ pub struct RedisArgs {
     )]
     pub redis_sentinel_password_file: Option<PathBuf>,
 
-    /// The authorities to trust for a rediss URL, in PEM [default: those of the system]
+    /// A PEM file with the CA certificates to trust for a rediss:// URL [default: the system's CAs]
     #[arg(long, env = "FRESHET_REDIS_CA_FILE", value_name = "FILE", requires = "redis_url")]
     pub redis_ca_file: Option<PathBuf>,
 }
@@ -40,8 +40,9 @@ pub struct RedisArgs {
 pub enum ConfigError {
     /// The URL is malformed. The message does not quote it, because it may hold a password.
     #[error(
-        "the Redis URL must be redis://[USER:PASSWORD@]HOST[:PORT][/DB], redis+sentinel://HOST,HOST/NAME[/DB] \
-         or redis+cluster://HOST,HOST, each with rediss for TLS"
+        "the Redis URL must be redis://[USER:PASSWORD@]HOST[:PORT][/DB], \
+         redis+sentinel://HOST,HOST/NAME[/DB] or redis+cluster://HOST,HOST; for TLS, \
+         write rediss instead of redis"
     )]
     Url,
     /// A CA file is set, but the URL does not use TLS.

@@ -109,9 +109,9 @@ impl<'a> GitClient<'a> {
             Err(RunError::Aborted(program::Error::TooLarge(..))) => {
                 Err(Error::Content(freshet_manifest::Problem::TooLarge(limit).into()))
             }
-            Err(RunError::Failed(_)) => {
-                Err(Error::Protocol(format!("{name} is no commit, or has a path that Git refuses")))
-            }
+            Err(RunError::Failed(_)) => Err(Error::Protocol(format!(
+                "{name} is not a commit, or contains a path that Git refuses"
+            ))),
             outcome => Ok(outcome?),
         };
         let commit = String::from_utf8_lossy(
@@ -173,7 +173,7 @@ impl<'a> GitClient<'a> {
             .to_string();
         let elsewhere = || Error::Redirect {
             url: from.to_string(),
-            why: "it leads to no Git repository".into(),
+            why: "the target is not a Git repository".into(),
         };
         let to: OriginUrl = last.strip_suffix("/info/refs").ok_or_else(elsewhere)?.parse()?;
         if to.expose().origin() == from.expose().origin() {
@@ -270,7 +270,7 @@ async fn ssh(
     let addresses = context.web.addresses(host, &context.access).await?;
     let address = addresses.iter().min().ok_or_else(|| Error::Unreachable {
         url: host.into(),
-        cause: "it has no address".into(),
+        cause: "the host name resolves to no address".into(),
     })?;
     let (alias, folder) =
         (if port == 22 { host.into() } else { format!("[{host}]:{port}") }, git.folder().display());
@@ -291,9 +291,9 @@ fn classify(stderr: &str, code: i32, url: String) -> Error {
     if let Some(signal) = signal_of_child(stderr) {
         Error::GitChildKilled(signal)
     } else if says(&["host key verification failed"]) {
-        Error::Tls { url, cause: "its host key is not in known_hosts".into() }
+        Error::Tls { url, cause: "the server's SSH host key is not in known_hosts".into() }
     } else if says(&["load key"]) {
-        Error::Credentials("has an identity that is no private key, or has a passphrase")
+        Error::Credentials("has an identity that is not a private key, or that needs a passphrase")
     } else if says(&[
         "could not read username",
         "authentication failed",
@@ -301,23 +301,31 @@ fn classify(stderr: &str, code: i32, url: String) -> Error {
         "returned error: 401",
         "returned error: 403",
     ]) {
-        Error::Denied(format!("{url} refuses the credentials, or wants some"))
+        Error::Denied(format!(
+            "{url} rejected the credentials, or requires credentials; check source.secretRef"
+        ))
     } else if says(&["returned error: 429"]) {
         Error::Status { url, status: http::StatusCode::TOO_MANY_REQUESTS, retry_after: None }
     } else if says(&["certificate", "ssl"]) {
         Error::Tls {
             url,
-            cause: "its certificate is not trusted; put its CA in ca.crt of secretRef".into(),
+            cause: "the server's certificate is not trusted; \
+                put its CA in the key ca.crt of the Secret of secretRef"
+                .into(),
         }
     } else if says(&["not our ref", "unadvertised object", "couldn't find remote ref"]) {
-        Error::Missing(format!("{url} does not have that commit, or does not serve one by its id"))
+        Error::Missing(format!(
+            "{url} does not have that commit, or does not allow fetching a commit by its id"
+        ))
     } else if says(&["not found", "does not appear to be a git repository"]) {
-        Error::Missing(format!("{url} is no repository, or the credentials cannot see it"))
+        Error::Missing(format!(
+            "{url} is not a Git repository, or the credentials have no access to it"
+        ))
     } else if says(&["connect", "timed out", "could not resolve"]) {
         Error::Unreachable { url, cause: "the connection failed".into() }
     } else {
         Error::Protocol(format!(
-            "git failed on {url} with exit code {code}; try git ls-remote on it to see why"
+            "git failed on {url} with exit code {code}; run git ls-remote with that URL to see why"
         ))
     }
 }

@@ -33,7 +33,8 @@ impl FromStr for Remote {
         };
         remote.ok_or_else(|| {
             Error::Source(
-                "a Git URL is https://host/path, ssh://user@host/path or user@host:path".into(),
+                "a Git URL must be https://host/path, ssh://user@host/path or user@host:path"
+                    .into(),
             )
         })
     }

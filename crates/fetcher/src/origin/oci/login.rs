@@ -73,7 +73,9 @@ impl Login {
             .expose()
             .clone();
         if url.scheme() != "https" && registry.expose().scheme() == "https" {
-            return Err(Error::Protocol("the registry's token realm is plain http".into()));
+            return Err(Error::Protocol(
+                "the registry's token realm uses plain http instead of https".into(),
+            ));
         }
         url.query_pairs_mut()
             .extend_pairs(service.map(|service| ("service", service)))
@@ -85,7 +87,7 @@ impl Login {
         let access = token.and_then(|token| {
             self.own.with_authorization(format!("Bearer {token}").as_bytes()).ok()
         });
-        access.ok_or_else(|| Error::Protocol(format!("{url} gave no token")))
+        access.ok_or_else(|| Error::Protocol(format!("{url} returned no token")))
     }
 }
 

@@ -54,7 +54,9 @@ impl<'a> Registry<'a> {
         plain_http: bool,
     ) -> Result<Self, Error> {
         let wrong = || {
-            Error::Source("an OCI repository is host/path, in lower case and with no tag".into())
+            Error::Source(
+                "an OCI repository must be host/path, in lower case and with no tag".into(),
+            )
         };
         let (host, path) = name.split_once('/').ok_or_else(wrong)?;
         if host.contains(['?', '#', '\\'])
@@ -112,7 +114,8 @@ impl<'a> Registry<'a> {
             .filter(|manifest: &Manifest| manifest.layers.len() <= MAX_LAYERS);
         let wrong = || {
             Error::Protocol(format!(
-                "{reference} of {} is no OCI manifest of at most {MAX_LAYERS} layers with SHA-256",
+                "{reference} of {} is not an OCI manifest with SHA-256 digests and at most \
+                 {MAX_LAYERS} layers",
                 self.name
             ))
         };
@@ -127,7 +130,7 @@ impl<'a> Registry<'a> {
         self.check(layer.digest, &bytes)?;
         if bytes.len() as u64 != layer.size {
             return Err(Error::Mismatch(format!(
-                "{} of {} has another size than its manifest says",
+                "{} of {} does not have the size that its manifest lists",
                 layer.digest, self.name
             )));
         }
@@ -168,7 +171,7 @@ impl<'a> Registry<'a> {
         if Digest::of(bytes) == digest {
             return Ok(());
         }
-        Err(Error::Mismatch(format!("{} gave other bytes for {digest}", self.name)))
+        Err(Error::Mismatch(format!("{} returned content that does not match {digest}", self.name)))
     }
 
     /// `None` for a 404.

@@ -15,7 +15,7 @@ pub async fn check(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Resu
         return Ok(());
     }
     Err(Error::Unsigned(format!(
-        "{digest} of {} has no signature by a key of publicKeySecretRef",
+        "{digest} of {} is not signed by any key in publicKeySecretRef",
         registry.name
     )))
 }

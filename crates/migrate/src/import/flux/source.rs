@@ -43,7 +43,7 @@ pub(super) fn of(
     };
     reader.drop_because(
         "certSecretRef",
-        "a source has one Secret; put its keys into that of secretRef",
+        "a source can have only one Secret; add this Secret's keys to the Secret of secretRef",
     );
     if let Some(secret) = secret {
         let keys = context.input.keys_of_secret(&namespace, &secret).unwrap_or_default();
@@ -55,17 +55,20 @@ pub(super) fn of(
     if reader.peek("provider") == "generic" {
         reader.discard("provider");
     }
-    reader.drop_because("provider", "a cloud's login must be kept in a Secret");
-    reader.drop_because("timeout", "the fetcher has one for all sources");
+    reader.drop_because(
+        "provider",
+        "Freshet does not log in to cloud providers; put the credentials in a Secret",
+    );
+    reader.drop_because("timeout", "the fetcher has one timeout for all sources (--fetch-timeout)");
     let mut suspend = false;
     for (field, advice) in [
-        ("verify", "only a signature by a key of cosign can be checked"),
+        ("verify", "Freshet can verify only signatures made with a cosign key"),
         ("ignore", "every manifest under the path is applied"),
-        ("include", "a source is one repository"),
-        ("recurseSubmodules", "submodules are left out"),
+        ("include", "a source cannot include another repository"),
+        ("recurseSubmodules", "Freshet does not fetch submodules"),
         ("layerSelector", "every layer is used"),
-        ("ref.semverFilter", "every tag in the range counts"),
-        ("suspend", "a source is always followed"),
+        ("ref.semverFilter", "Freshet considers every tag in the semver range"),
+        ("suspend", "a source cannot be suspended separately from its Component"),
     ] {
         suspend |= drop_unsupported(&mut reader, field, advice);
     }
@@ -82,7 +85,7 @@ fn reference(
     for field in fields {
         let path = format!("ref.{field}");
         if let Some((first, _)) = found {
-            reader.drop_because(&path, &format!("as in Flux, ref.{first} goes before it"));
+            reader.drop_because(&path, &format!("as in Flux, ref.{first} takes precedence"));
         } else {
             found = reader.text(&path)?.map(|value| (*field, value));
         }
@@ -97,9 +100,8 @@ fn git(reader: &mut SpecReader) -> Result<Value, Refusal> {
             && (url.scheme() == "ssh" || url.scheme() == "https" && url.username().is_empty())
     });
     if !is_fit {
-        return Err(
-            reader.note_for("url", "it must be https or ssh, with the credentials in a Secret")
-        );
+        return Err(reader
+            .note_for("url", "the URL must be https or ssh, with the credentials in a Secret"));
     }
     let (field, value) = match reference(reader, &["commit", "name", "semver", "tag", "branch"])? {
         Some(("semver", range)) => ("semver", range),
@@ -113,7 +115,7 @@ fn oci(reader: &mut SpecReader, namespace: &str) -> Result<Value, Refusal> {
     let url = reader.required("url")?;
     let repository = url
         .strip_prefix("oci://")
-        .ok_or_else(|| reader.note_for("url", "it must begin with oci://"))?;
+        .ok_or_else(|| reader.note_for("url", "the URL must begin with oci://"))?;
     let (field, value) = match reference(reader, &["digest", "semver", "tag"])? {
         Some(("semver", range)) => ("semver", range),
         Some((_, name)) => ("version", name),

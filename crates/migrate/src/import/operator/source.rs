@@ -39,14 +39,26 @@ pub(super) fn of(
         let url =
             reader.text(URL)?.or_else(|| provider.context.options.clusterctl.url_of(kind, name));
         let url = url.or_else(|| known::url_of(kind, name)).ok_or_else(|| {
-            reader.note_for("fetchConfig", format!("it is missing, and {name} is no well-known provider; set it, or give --clusterctl-config"))
+            reader.note_for(
+                "fetchConfig",
+                format!(
+                    "the field is missing, \
+                and {name} is not a well-known provider; set fetchConfig, \
+                or pass --clusterctl-config"
+                ),
+            )
         })?;
         release(&url, provider, version.as_deref()).map_err(|why| reader.note_for(URL, why))?
     };
     let origin =
         source.as_object().and_then(|kinds| kinds.values().next()).cloned().unwrap_or_default();
     if origin["semver"].is_string() {
-        reader.note("version", "none is set, so every new release is installed; the operator would stay on the first. Set the running one");
+        reader.note(
+            "version",
+            "no version is set, so Freshet installs every new release, \
+            whereas the operator stays on the first release that it installed. \
+            Set the version that is running now",
+        );
     }
     if let Some(secret) = secret {
         let text = |field| secret[field].as_str().unwrap_or_default();
@@ -61,7 +73,7 @@ pub(super) fn of(
         if source["oci"].is_object() && keys.is_some() && has(&"OCI_REFRESH_TOKEN") {
             reader.note(
                 "configSecret",
-                "its OCI_REFRESH_TOKEN is not used; give a password or an access token",
+                "the Secret's OCI_REFRESH_TOKEN is not used; give a password or an access token",
             );
         }
     }
@@ -86,9 +98,9 @@ fn release(
     version: Option<&str>,
 ) -> Result<Value, &'static str> {
     let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let parsed = parsed.ok_or("it is no http or https URL")?;
+    let parsed = parsed.ok_or("the value is not an http or https URL")?;
     if !parsed.username().is_empty() || parsed.password().is_some() {
-        return Err("it has a user or a password, which belong in a Secret");
+        return Err("the URL contains a user name or a password; put the credentials in a Secret");
     }
     let parts = parsed.path_segments().into_iter().flatten().filter(|part| !part.is_empty());
     let parts: Vec<_> = parts.map(|part| percent_decode_str(part).decode_utf8_lossy()).collect();
@@ -113,16 +125,15 @@ fn release(
                     (Some(tag), Some(file))
                 }
                 _ => {
-                    return Err(
-                        "it is not of the form https://github.com/OWNER/NAME/releases/TAG/FILE",
-                    );
+                    return Err("the URL is not of the form \
+                         https://github.com/OWNER/NAME/releases/TAG/FILE");
                 }
             };
             let api = (!is_github).then(|| format!("{server}/api/v3"));
             let origin = json!({"apiUrl": api, "repository": format!("{owner}/{name}"), "assets": file.and_then(unless_usual)});
             Ok(json!({"github": versioned(origin, version.or(tag))}))
         }
-        _ if is_github => Err("it names no release"),
+        _ if is_github => Err("the URL does not name a release"),
         _ => {
             // clusterctl's layout is …/<version>/<file>.
             let own =
@@ -192,7 +203,8 @@ fn config_map(
 ) -> Result<Value, Refusal> {
     let path = "fetchConfig.selector";
     let selector = reader.take::<Selector>(path)?.and_then(|selector| selector.compile());
-    let selector = selector.ok_or_else(|| reader.note_for(path, "it is no label selector"))?;
+    let selector =
+        selector.ok_or_else(|| reader.note_for(path, "the value is not a valid label selector"))?;
     let version_of = |map: &Object| {
         let label = map.body()["metadata"]["labels"][VERSION_LABEL].as_str();
         parse_version(&label.map_or(map.id().name.clone(), |label| label.replace('_', "+")))
@@ -206,11 +218,22 @@ fn config_map(
     let name = match (fitting.max_by_key(|map| version_of(map)), version) {
         (Some(map), _) => map.id().name.as_str(),
         (None, Some(version)) if selected.is_empty() && !provider.context.input.is_live => {
-            reader.note(path, "the input has no ConfigMap that it selects, so that is taken to be named after the version");
+            reader.note(
+                path,
+                "the selector matches no ConfigMap in the input, \
+                so the ConfigMap is assumed to be named after the version",
+            );
             version
         }
-        (None, _) => return Err(reader.note_for(path, "it selects no ConfigMap of this version")),
+        (None, _) => {
+            return Err(reader.note_for(path, "the selector matches no ConfigMap of this version"));
+        }
     };
-    reader.note(path, format!("it became the ConfigMap {name}; to upgrade, name another"));
+    reader.note(
+        path,
+        format!(
+            "the selector was replaced by the ConfigMap {name}; to upgrade, name another ConfigMap"
+        ),
+    );
     Ok(json!({"configMap": {"name": name, "namespace": provider.namespace}}))
 }
