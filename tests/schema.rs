@@ -63,11 +63,11 @@ async fn a_bad_component_is_refused_with_its_cause() {
         ),
         (
             json!({"source": {"git": {"url": "git@a.test:b"}, "verify": {"checksums": "a"}}}),
-            "verify takes",
+            "verify needs",
         ),
         (
             json!({"source": {"http": http, "verify": {"publicKeySecretRef": {"name": "a"}}}}),
-            "verify takes",
+            "verify needs",
         ),
         (
             json!({"source": {"http": http}, "helmRelease": {"valuesFrom": [{}]}}),

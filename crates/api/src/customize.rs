@@ -15,22 +15,22 @@ const UNTAGGED: &str = r"^([^\s@/]+/)*[^\s@:/]*$|^[^\s@/]+:[0-9]+$";
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Variables {
-    /// Variables by name. They override those of `from`.
+    /// Variables, as a map from name to value. These values override the values from `from`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, String>,
 
     /// Secrets and ConfigMaps in which every key is a variable. A later entry overrides an earlier
-    /// one.
+    /// entry. A change to a Secret or ConfigMap takes effect at once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub from: Vec<VariablesSource>,
 
-    /// Treats a variable with no value and no default as empty, as Flux does. Otherwise it is an
-    /// error.
+    /// If true, a variable with no value and no default is empty, as in Flux. If false, such a
+    /// variable is an error. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_unset: bool,
 
-    /// Removes line breaks from every value, as Flux does.
+    /// If true, line breaks are removed from every value, as in Flux. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strip_newlines: bool,
 }
@@ -40,15 +40,15 @@ pub struct Variables {
 #[x_kube(validation = Rule::new("has(self.secretRef) != has(self.configMapRef)").message("set exactly one of secretRef and configMapRef"))]
 #[serde(rename_all = "camelCase")]
 pub struct VariablesSource {
-    /// A Secret with variables.
+    /// A Secret in which every key is a variable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<Reference>,
 
-    /// A ConfigMap with variables.
+    /// A ConfigMap in which every key is a variable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map_ref: Option<Reference>,
 
-    /// Allows the object to be missing.
+    /// If true, the Secret or ConfigMap does not have to exist. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
@@ -56,23 +56,25 @@ pub struct VariablesSource {
 /// A JSON patch or a merge patch for the source's objects.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
-    /// Selects the objects that match every field that is set. Without a target, a merge patch
-    /// selects objects by its own apiVersion, kind, name and namespace.
+    /// The objects to patch. An object must match every field that is set. Without a target, a
+    /// merge patch applies to the object that has the patch's own apiVersion, kind, name and
+    /// namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<PatchTarget>,
 
-    /// YAML or JSON: a sequence of RFC 6902 operations, or a mapping to merge.
+    /// The patch, as YAML or JSON text. A list is a JSON patch (RFC 6902). A mapping is a merge
+    /// patch.
     #[schemars(length(min = 1))]
     pub patch: String,
 
-    /// How a mapping is merged. Strategic, the default, merges lists by key as kustomize does.
-    /// Merge replaces them, as RFC 7396 does.
+    /// How a merge patch treats lists. Strategic merges list items by key, as kustomize does. Merge
+    /// replaces the whole list, as in RFC 7396. Defaults to Strategic.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub r#type: Option<PatchType>,
 }
 
-/// How a merge patch treats lists. Strategic, the default, merges them by key as kustomize does.
-/// Merge replaces them, as RFC 7396 does.
+/// How a merge patch treats lists. Strategic merges list items by key, as kustomize does. Merge
+/// replaces the whole list, as in RFC 7396. Defaults to Strategic.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum PatchType {
     /// Merge list items by key, as kustomize does.
@@ -86,22 +88,22 @@ pub enum PatchType {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PatchTarget {
-    /// A regular expression for the API group.
+    /// A regular expression that must match the whole API group.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    /// A regular expression for the version, without the group.
+    /// A regular expression that must match the whole API version, without the group.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// A regular expression for the kind.
+    /// A regular expression that must match the whole kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// A regular expression for the name.
+    /// A regular expression that must match the whole name of the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// A regular expression for the namespace.
+    /// A regular expression that must match the whole namespace of the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// A label selector, as for `kubectl -l`.
+    /// A label selector, as in `kubectl get -l`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label_selector: Option<String>,
     /// A selector for annotations, in the syntax of `labelSelector`.
@@ -113,22 +115,23 @@ pub struct PatchTarget {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("has(self.to) || has(self.tag) || has(self.digest)").message("set to, tag or digest"))]
 pub struct Image {
-    /// The prefix of the image names to match, such as registry.k8s.io/, with no tag. A leading */
+    /// The start of the image names to match, such as registry.k8s.io/, without a tag. A leading */
     /// matches everything up to the last slash.
     #[schemars(length(min = 1, max = 512), regex(pattern = *UNTAGGED))]
     pub from: String,
 
-    /// The replacement for that prefix.
+    /// The text that replaces `from` in the image name, such as mirror.example.com/k8s/.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 512), regex(pattern = *UNTAGGED))]
     pub to: Option<String>,
 
-    /// The new tag. Setting `tag` or `digest` drops the image's own tag and digest.
+    /// The new tag of the image. Setting `tag` or `digest` removes the image's original tag and
+    /// digest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub tag: Option<String>,
 
-    /// The new digest.
+    /// The new digest of the image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub digest: Option<String>,
@@ -139,22 +142,23 @@ pub struct Image {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Kustomize {
-    /// The kustomization's `namespace`.
+    /// Sets `namespace` in the kustomization.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// The kustomization's `namePrefix`.
+    /// Sets `namePrefix` in the kustomization.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name_prefix: Option<String>,
-    /// The kustomization's `nameSuffix`.
+    /// Sets `nameSuffix` in the kustomization.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name_suffix: Option<String>,
-    /// Paths that are appended to the kustomization's `components`.
+    /// Paths of kustomize components, which are appended to the kustomization's `components`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<String>,
     /// Patches that are appended to the kustomization's `patches`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<KustomizePatch>,
-    /// Entries for the kustomization's `images`. Each replaces an entry of the same name.
+    /// Entries for the kustomization's `images`. Each entry replaces an existing entry of the same
+    /// name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<KustomizeImage>,
 }
@@ -163,8 +167,7 @@ pub struct Kustomize {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KustomizePatch {
-    /// Selects the objects to patch. Group, version, kind, name and namespace are regular
-    /// expressions that must match the whole value.
+    /// The objects to patch. An object must match every field that is set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<PatchTarget>,
     /// A strategic merge patch or a JSON patch, as YAML or JSON.
@@ -175,15 +178,15 @@ pub struct KustomizePatch {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KustomizeImage {
-    /// The image name to match.
+    /// The name of the image to change.
     pub name: String,
-    /// The new name.
+    /// The new name of the image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_name: Option<String>,
-    /// The new tag.
+    /// The new tag of the image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_tag: Option<String>,
-    /// The new digest.
+    /// The new digest of the image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 }

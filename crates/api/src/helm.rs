@@ -12,17 +12,19 @@ use crate::schema::{DNS_SUBDOMAIN, any_mapping};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HelmRelease {
-    /// The release name. Defaults to the Component's name.
+    /// The Helm release name, which templates see as .Release.Name. Defaults to the Component's
+    /// name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 53), regex(pattern = *DNS_SUBDOMAIN))]
     pub name: Option<String>,
 
-    /// Values for the chart. They override those of `valuesFrom`.
+    /// Values for the chart. These values override the values from `valuesFrom`.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(schema_with = "any_mapping")]
     pub values: Map<String, Value>,
 
-    /// Values files from Secrets and ConfigMaps. A later file overrides an earlier one.
+    /// Values files from Secrets and ConfigMaps. A later file overrides an earlier file. A change
+    /// to a file takes effect at once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub values_from: Vec<ValuesSource>,
@@ -33,11 +35,11 @@ pub struct HelmRelease {
 #[x_kube(validation = Rule::new("has(self.secretRef) != has(self.configMapRef)").message("set exactly one of secretRef and configMapRef"))]
 #[serde(rename_all = "camelCase")]
 pub struct ValuesSource {
-    /// The Secret key that holds the file.
+    /// The Secret, and its key, that holds the values file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<KeyReference>,
 
-    /// The ConfigMap key that holds the file.
+    /// The ConfigMap, and its key, that holds the values file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map_ref: Option<KeyReference>,
 }

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Drift {
-    /// Repair reverts drift. Report only shows it in the Drifted condition.
+    /// Repair reverts each change to an object. Report only shows the change in the Drifted
+    /// condition. New revisions are applied in both modes.
     pub mode: DriftMode,
-    /// Whether to Remove or Keep fields that someone added with kubectl edit, patch, apply, replace
-    /// or set.
+    /// What happens to a field that is not in the manifest, and that someone added with kubectl
+    /// edit, patch, apply, replace or set. Remove treats the field as drift. Keep leaves the field.
     pub added_fields: AddedFields,
-    /// Fields that Freshet sets when it creates an object, and then leaves to others.
+    /// Fields that Freshet sets only when it creates an object. Afterwards the fields keep their
+    /// live values, also through new revisions. Use this for fields that an autoscaler sets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub ignore: Vec<IgnoreRule>,
@@ -42,10 +44,11 @@ pub enum AddedFields {
 /// Fields whose drift is ignored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IgnoreRule {
-    /// Selects the objects that match every field that is set.
+    /// The objects that the rule applies to. An object must match every field that is set. By
+    /// default, the rule applies to all objects.
     #[serde(default)]
     pub target: Selector,
-    /// JSON pointers, such as /spec/replicas.
+    /// The fields to ignore, as JSON pointers such as /spec/replicas.
     #[schemars(
         length(min = 1, max = 100),
         inner(length(max = 512), regex(pattern = "^(/[^/]+)+$"))
@@ -56,16 +59,16 @@ pub struct IgnoreRule {
 /// Selects the objects that match every field that is set, exactly.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Selector {
-    /// The API group.
+    /// The exact API group of the objects, such as apps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    /// The kind.
+    /// The exact kind of the objects, such as Deployment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// The object's namespace.
+    /// The exact namespace of the objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// The object's name.
+    /// The exact name of the objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }
@@ -74,9 +77,10 @@ pub struct Selector {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Prune {
-    /// Whether objects that leave the source are deleted.
+    /// If true, Freshet deletes objects that were removed from the source.
     pub enabled: bool,
-    /// Deleting more than this share of the objects, and more than five, waits for approval.
+    /// A percentage, from 0 to 100. If a revision would delete more than this share of the objects,
+    /// and also more than five objects, the deletions wait for `freshet approve --prune`.
     #[schemars(range(min = 0, max = 100))]
     pub max_percent: u8,
 }
@@ -97,30 +101,33 @@ pub enum DeletionPolicy {
     Delete,
 }
 
-/// An object that must be healthy first. It is a Component, unless `apiVersion` and `kind` are set.
+/// An object that must be ready first. The object is a Component, unless `apiVersion` and `kind`
+/// are set.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("has(self.apiVersion) == has(self.kind)").message("set both apiVersion and kind, or neither"))]
 #[serde(rename_all = "camelCase")]
 pub struct Dependency {
-    /// The object's apiVersion. Set it together with `kind`.
+    /// The apiVersion of the dependency, such as apps/v1. Leave out `apiVersion` and `kind` to
+    /// depend on a Component.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+$"))]
     pub api_version: Option<String>,
-    /// The object's kind. Set it together with `apiVersion`.
+    /// The kind of the dependency, such as Deployment. Defaults to Component. A Component must be
+    /// Ready for its current generation. Any other object must be healthy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// The object's name.
+    /// The name of the dependency.
     #[schemars(regex(pattern = "^[^./%][^/%]*$"))]
     pub name: String,
-    /// Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-    /// another.
+    /// The namespace of the dependency. Defaults to the Component's namespace. Only a Component in
+    /// a trusted namespace may name another namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *crate::schema::DNS_LABEL))]
     pub namespace: Option<String>,
 }
 
-/// The tool to take objects over from. Only its fields are taken. The fields of kubectl and of other
-/// tools stay.
+/// Limits a takeover to the fields that this tool set. Fields that kubectl or another tool set are
+/// kept. By default, Freshet takes over the fields of kubectl and of all these tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeliveryTool {
     /// Argo CD.
@@ -154,14 +161,16 @@ impl DeliveryTool {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Revisions {
-    /// Follow applies new content at once. With Approve, each new digest waits for `freshet
-    /// approve`, including the first.
+    /// Follow applies new content at once. Approve makes each new digest wait for `freshet
+    /// approve`, including the first digest.
     pub policy: RevisionPolicy,
-    /// Applies exactly this digest, whatever the source has now. A pinned digest needs no approval.
+    /// A full digest, as sha256: and 64 hex digits. Freshet applies the content with this digest,
+    /// even if the source has newer content. A pinned digest needs no approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^sha256:[0-9a-f]{64}$"))]
     pub pin: Option<String>,
-    /// Rolls back to the last healthy revision when a new revision is not healthy within `timeout`.
+    /// If true, Freshet rolls back to the last healthy revision when a new revision does not become
+    /// healthy within `timeout`. Defaults to false.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rollback_on_failure: bool,
 }

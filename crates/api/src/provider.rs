@@ -16,38 +16,41 @@ const DURATION: &str = r"^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h))+$";
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterApi {
-    /// The provider's type.
+    /// The type of the Cluster API provider.
     pub r#type: ProviderType,
 
-    /// The provider's name, such as aws. The core provider is cluster-api.
+    /// The provider's name, such as aws. The name of the core provider is cluster-api.
     #[schemars(length(max = 45), regex(pattern = *DNS_SUBDOMAIN))]
     pub name: String,
 
-    /// The provider's version, if the source does not give one. It is checked against metadata.yaml
-    /// and against the installed version.
+    /// The provider's version, such as v2.8.0. Defaults to the version that the source gives.
+    /// Freshet checks the version against metadata.yaml and against the installed version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255), regex(pattern = r"^v?[0-9]+\.[0-9]+\.[0-9]+([-+].+)?$"))]
     pub version: Option<String>,
 
-    /// Overrides for the provider's Deployment. If there are several, for those named
-    /// ca…-controller-manager.
+    /// Overrides for the provider's Deployment. If the provider has several Deployments, the
+    /// overrides apply to the Deployments named ca…-controller-manager.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deployment: Option<DeploymentOverrides>,
 
-    /// Flags for the container `manager` of that Deployment, or else for its first container.
+    /// Flags for the provider's controller manager: the container named `manager`, or else the
+    /// first container, of each Deployment that `deployment` applies to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub manager: Option<Manager>,
 
-    /// Overrides for other Deployments, by name.
+    /// Overrides for the provider's other Deployments. Each key is the name of a Deployment.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub additional_deployments: BTreeMap<String, AdditionalDeployment>,
 
-    /// The order of the flags that overrides add. Cluster API Operator adds flags in random order,
-    /// and changing the order would restart a provider that is taken over.
+    /// The order in which overrides add flags. Defaults to the order of their names. Use this when
+    /// you take over a provider from Cluster API Operator, which adds flags in random order: a
+    /// different order would restart the provider.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flag_order: Vec<String>,
 
-    /// A ConfigMap whose key `manifests` is read as part of the components.
+    /// A ConfigMap with more manifests under the key `manifests`. Freshet adds these manifests to
+    /// the provider's components.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub additional_manifests: Option<Reference>,
 }
@@ -116,10 +119,10 @@ impl JsonSchema for PodPart {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AdditionalDeployment {
-    /// Overrides for the Deployment's spec.
+    /// Overrides for this Deployment's spec.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deployment: Option<DeploymentOverrides>,
-    /// Flags for the container `manager`, or else for the first container.
+    /// Flags for this Deployment's container named `manager`, or else for its first container.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub manager: Option<Manager>,
 }
@@ -128,7 +131,7 @@ pub struct AdditionalDeployment {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DeploymentOverrides {
-    /// Replaces the number of replicas.
+    /// Replaces the Deployment's number of replicas.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas: Option<u16>,
     /// Replaces the pod's nodeSelector.
@@ -146,7 +149,7 @@ pub struct DeploymentOverrides {
     /// Replaces the pod's imagePullSecrets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image_pull_secrets: Option<Vec<PodPart>>,
-    /// Overrides for containers, matched by name.
+    /// Overrides for the pod's containers, which are matched by name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<ContainerOverrides>,
 }
@@ -155,15 +158,16 @@ pub struct DeploymentOverrides {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContainerOverrides {
-    /// The container's name.
+    /// The name of the container to change.
     pub name: String,
     /// Replaces the container's image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image_url: Option<String>,
-    /// Flags with their dashes, such as --v, and their values.
+    /// Flags to set on the container. Each key is a flag with its dashes, such as --v.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub args: BTreeMap<String, String>,
-    /// Environment variables. Each replaces the manifest's variable of the same name.
+    /// Environment variables, as in a pod spec. Each variable replaces the manifest's variable of
+    /// the same name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<PodPart>,
     /// Replaces the container's resources.
@@ -178,41 +182,43 @@ pub struct ContainerOverrides {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Manager {
-    /// Concurrency for each kind.
+    /// How many objects of each kind the manager reconciles at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub controller: Option<Controller>,
-    /// --max-concurrent-reconciles
+    /// Sets the manager's flag `--max-concurrent-reconciles`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_concurrent_reconciles: Option<u16>,
-    /// --namespace
+    /// Sets the manager's flag `--namespace`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_namespace: Option<String>,
-    /// The health endpoint and the probes.
+    /// The manager's health endpoint and probes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
-    /// The leader election flags.
+    /// The manager's leader election flags.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader_election: Option<LeaderElection>,
-    /// The metrics and diagnostics flags.
+    /// The manager's metrics and diagnostics flags.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metrics: Option<Metrics>,
-    /// The webhook server's flags.
+    /// The flags of the manager's webhook server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<Webhook>,
-    /// --sync-period
+    /// Sets the manager's flag `--sync-period`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32), regex(pattern = *DURATION))]
     pub sync_period: Option<Interval>,
-    /// --profiler-address
+    /// Sets the manager's flag `--profiler-address`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profiler_address: Option<String>,
-    /// --v. As in Cluster API Operator, the value 1 leaves the manifest's flag unchanged.
+    /// Sets the manager's flag `--v`. As in Cluster API Operator, the value 1 leaves the flag as
+    /// the manifest has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verbosity: Option<u16>,
-    /// Feature gates, which are merged into the manifest's --feature-gates.
+    /// Feature gates to turn on or off, by name. Freshet merges them into the manifest's
+    /// `--feature-gates` flag.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub feature_gates: BTreeMap<String, bool>,
-    /// Any other flags, with their dashes.
+    /// Any other flags for the manager. Each key is a flag with its dashes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub additional_args: BTreeMap<String, String>,
 }
@@ -221,7 +227,7 @@ pub struct Manager {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Controller {
-    /// `--<kind>-concurrency`
+    /// Sets the manager's flag `--<kind>-concurrency` for each kind in this map.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub group_kind_concurrency: BTreeMap<String, u16>,
 }
@@ -230,13 +236,13 @@ pub struct Controller {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Health {
-    /// --health-addr
+    /// Sets the manager's flag `--health-addr`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health_probe_bind_address: Option<String>,
-    /// The path of the liveness probe.
+    /// The HTTP path of the manager's liveness probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub liveness_endpoint_name: Option<String>,
-    /// The path of the readiness probe.
+    /// The HTTP path of the manager's readiness probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub readiness_endpoint_name: Option<String>,
 }
@@ -245,24 +251,25 @@ pub struct Health {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LeaderElection {
-    /// --leader-elect. The other fields apply only if this is true.
+    /// Sets the manager's flag `--leader-elect`. The other leader election fields apply only if
+    /// this field is true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader_elect: Option<bool>,
-    /// The namespace part of --leader-election-id.
+    /// The namespace part of the manager's flag `--leader-election-id`. Also set `resourceName`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource_namespace: Option<String>,
-    /// The name part of --leader-election-id. Set it together with `resourceNamespace`.
+    /// The name part of the manager's flag `--leader-election-id`. Also set `resourceNamespace`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource_name: Option<String>,
-    /// --leader-elect-lease-duration
+    /// Sets the manager's flag `--leader-elect-lease-duration`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32), regex(pattern = *DURATION))]
     pub lease_duration: Option<Interval>,
-    /// --leader-elect-renew-deadline
+    /// Sets the manager's flag `--leader-elect-renew-deadline`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32), regex(pattern = *DURATION))]
     pub renew_deadline: Option<Interval>,
-    /// --leader-elect-retry-period
+    /// Sets the manager's flag `--leader-elect-retry-period`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32), regex(pattern = *DURATION))]
     pub retry_period: Option<Interval>,
@@ -272,13 +279,13 @@ pub struct LeaderElection {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Metrics {
-    /// --metrics-bind-addr
+    /// Sets the manager's flag `--metrics-bind-addr`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bind_address: Option<String>,
-    /// --diagnostics-address
+    /// Sets the manager's flag `--diagnostics-address`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diagnostics_address: Option<String>,
-    /// --insecure-diagnostics, if it is true
+    /// If true, sets the manager's flag `--insecure-diagnostics`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub insecure_diagnostics: Option<bool>,
 }
@@ -287,13 +294,13 @@ pub struct Metrics {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
-    /// --webhook-host
+    /// Sets the manager's flag `--webhook-host`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
-    /// --webhook-port
+    /// Sets the manager's flag `--webhook-port`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
-    /// --webhook-cert-dir
+    /// Sets the manager's flag `--webhook-cert-dir`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cert_dir: Option<String>,
 }

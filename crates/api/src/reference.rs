@@ -8,12 +8,12 @@ use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
 /// A reference to a Secret or a ConfigMap.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reference {
-    /// The object's name.
+    /// The name of the Secret or ConfigMap.
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub name: String,
 
-    /// Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-    /// another.
+    /// The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+    /// Component in a trusted namespace may name another namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub namespace: Option<String>,
@@ -22,12 +22,12 @@ pub struct Reference {
 /// A reference to one key of a Secret or a ConfigMap.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KeyReference {
-    /// The object's name.
+    /// The name of the Secret or ConfigMap.
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub name: String,
 
-    /// Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-    /// another.
+    /// The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+    /// Component in a trusted namespace may name another namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub namespace: Option<String>,

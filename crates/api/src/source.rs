@@ -15,8 +15,8 @@ use crate::{Interval, Reference};
 const ONE_KIND: &str =
     "set exactly one of http, github, gitlab, oci, git, helm, configMap and inline";
 const ONE_VERSION: &str = "set exactly one of version and semver";
-const NEEDS_REMOTE: &str = "secretRef needs a remote source";
-const VERIFIABLE: &str = "verify takes checksums for http, github and gitlab, and publicKeySecretRef alone for an OCI artifact or chart";
+const NEEDS_REMOTE: &str = "secretRef needs a remote source: remove it for configMap and inline";
+const VERIFIABLE: &str = "verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified";
 /// An http or https URL with no user, password or query.
 const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
 
@@ -35,7 +35,7 @@ const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
 )]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
-    /// One file or archive at a URL.
+    /// One manifest file or one archive at an HTTP or HTTPS URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpSource>,
 
@@ -43,7 +43,7 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub github: Option<GithubSource>,
 
-    /// Files of a generic package of GitLab.
+    /// Files of a generic package in GitLab's package registry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gitlab: Option<GitlabSource>,
 
@@ -59,24 +59,26 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm: Option<HelmSource>,
 
-    /// The keys of a ConfigMap, each a file.
+    /// A ConfigMap in the cluster. Each key of the ConfigMap is one file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<ConfigMapSource>,
 
-    /// The manifests themselves, as YAML or JSON text.
+    /// Manifests written directly in the Component, as YAML or JSON text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inline: Option<String>,
 
-    /// A Secret with credentials for the origin: `token`, or `username` and `password`; `ca.crt`;
-    /// `tls.crt` and `tls.key`; `identity` and `known_hosts`; `.dockerconfigjson`.
+    /// A Secret with credentials for a remote source. Use the key `token`, or `username` and
+    /// `password`, to log in. Use `ca.crt` for a private CA, `tls.crt` and `tls.key` for a client
+    /// certificate, `identity` and `known_hosts` for Git over SSH, and `.dockerconfigjson` for an
+    /// OCI registry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<Reference>,
 
-    /// Checksums or a signature that the content must match before it is used.
+    /// Checksums or a signature that the content must match before Freshet uses the content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
 
-    /// How often the origin is polled, such as 30s or 1h30m. At least 1s.
+    /// How often Freshet checks the source for new content, such as 30s or 1h30m.
     #[serde(default)]
     #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
     #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be at least 1s"))]
@@ -88,27 +90,29 @@ pub struct Source {
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct GithubSource {
-    /// The repository, as owner/name.
+    /// The GitHub repository, as owner/name.
     #[schemars(length(max = 255), regex(pattern = r"^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"))]
     pub repository: String,
 
-    /// The release's tag.
+    /// The exact tag of the release, such as v1.2.3. Set either `version` or `semver`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
+    /// A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+    /// Set either `semver` or `version`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// The names of the assets, which together are one revision. With `clusterAPI` it defaults to
-    /// the provider's components file.
+    /// The names of the release assets to fetch. Together they are one revision. Required, unless
+    /// `clusterAPI` is set: the default is then the provider's components file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 255)))]
     pub assets: Vec<String>,
 
-    /// For GitHub Enterprise: the URL of its API. On a self-hosted server, the path is /api/v3.
+    /// The API URL of GitHub Enterprise. On a self-hosted server, the URL ends in /api/v3. Defaults
+    /// to the API of github.com.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = *BASE_URL))]
     pub api_url: Option<String>,
@@ -124,26 +128,27 @@ pub struct GitlabSource {
     #[schemars(length(max = 2048), regex(pattern = *BASE_URL))]
     pub url: Option<String>,
 
-    /// The project, as group/name or as its numeric id.
+    /// The GitLab project, as group/name or as a numeric id.
     #[schemars(length(min = 1, max = 1024))]
     pub project: String,
 
-    /// The package's name.
+    /// The name of the generic package.
     #[schemars(length(min = 1, max = 255))]
     pub package: String,
 
-    /// The package's version.
+    /// The exact version of the package. Set either `version` or `semver`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
+    /// A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+    /// Set either `semver` or `version`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// The names of the files, which together are one revision. With `clusterAPI` it defaults to
-    /// the provider's components file.
+    /// The names of the package files to fetch. Together they are one revision. Required, unless
+    /// `clusterAPI` is set: the default is then the provider's components file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 100), inner(length(min = 1, max = 255)))]
     pub files: Vec<String>,
@@ -154,21 +159,22 @@ pub struct GitlabSource {
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct OciSource {
-    /// The repository, as host/path, with no tag.
+    /// The OCI repository, as host/path, without a tag.
     #[schemars(length(max = 1024), regex(pattern = r"^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"))]
     pub repository: String,
 
-    /// A tag, or the digest of a manifest.
+    /// A tag, or the digest of an OCI manifest. Set either `version` or `semver`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
+    /// A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+    /// Set either `semver` or `version`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// Connects to the OCI registry without TLS.
+    /// If true, Freshet connects to the OCI registry without TLS. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plain_http: bool,
 }
@@ -190,19 +196,22 @@ impl OciSource {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(validation = Rule::new("!(has(self.ref) && has(self.semver))").message("set at most one of ref and semver"))]
 pub struct GitSource {
-    /// An https or ssh URL, or user@host:path. It must not contain a password.
+    /// The repository's https or ssh URL, or user@host:path. The URL must not contain a password:
+    /// use `secretRef` for credentials.
     #[schemars(
         length(max = 2048),
         regex(pattern = r"^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$")
     )]
     pub url: String,
 
-    /// A branch, a tag, a full ref name or a full commit id. Defaults to the default branch.
+    /// A branch, a tag, a full ref name or a full commit id. Defaults to the repository's default
+    /// branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub r#ref: Option<String>,
 
-    /// Instead of `ref`: the newest tag in this range.
+    /// A version range, such as ">=2.8 <3" or "*". Freshet follows the newest tag in the range. Do
+    /// not set both `semver` and `ref`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
@@ -213,7 +222,7 @@ pub struct GitSource {
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct HelmSource {
-    /// The https or oci URL of the repository, without the chart's name.
+    /// The http, https or oci URL of the chart repository, without the chart's name.
     #[schemars(length(max = 2048), regex(pattern = r"^(https?|oci)://[^/?#@]+[^?#]*$"))]
     pub repository: String,
 
@@ -221,17 +230,18 @@ pub struct HelmSource {
     #[schemars(length(max = 255), regex(pattern = r"^[a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
     pub chart: String,
 
-    /// The chart's version.
+    /// The exact version of the chart. Set either `version` or `semver`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
 
-    /// Instead of `version`: the newest version in this range, such as ">=2.8 <3" or "*".
+    /// A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+    /// Set either `semver` or `version`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
 
-    /// Connects to the OCI registry without TLS.
+    /// If true, Freshet connects to an OCI registry without TLS. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plain_http: bool,
 }
@@ -240,14 +250,14 @@ pub struct HelmSource {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
-    /// The name of a file of SHA-256 sums, next to the source's files. It must list each of those
-    /// files.
+    /// The name of a file of SHA-256 checksums, such as SHA256SUMS. The file must be next to the
+    /// source's files, and must list each of them. For http, github and gitlab sources.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub checksums: Option<String>,
 
-    /// A Secret with cosign public keys, under keys that end in .pub. One of them must have signed
-    /// the checksums file or the OCI artifact.
+    /// A Secret with cosign public keys. Freshet trusts every entry whose name ends in .pub. One of
+    /// the public keys must have signed the checksums file, or the OCI artifact or chart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public_key_secret_ref: Option<Reference>,
 }
@@ -255,11 +265,11 @@ pub struct Verify {
 /// One file or archive at a URL.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 pub struct HttpSource {
-    /// An http or https URL, with no user or password in it.
+    /// The http or https URL of the file or archive.
     #[schemars(length(max = 8192))]
     #[x_kube(
         validation = Rule::new("isURL(self) && self.matches('^https?://[^/?#@]+([/?#]|$)')")
-            .message("must be an http or https URL with no user or password; use secretRef for those")
+            .message("must be an http or https URL with no user name or password; use secretRef for credentials")
     )]
     pub url: String,
 }
@@ -271,13 +281,13 @@ pub struct ConfigMapSource {
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub name: String,
 
-    /// Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-    /// another.
+    /// The namespace of the ConfigMap. Defaults to the Component's namespace. Only a Component in a
+    /// trusted namespace may name another namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub namespace: Option<String>,
 
-    /// Reads only this key. If unset, every key is read, in order of name.
+    /// The only key to read. By default, Freshet reads every key, in order of name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = r"^[-._a-zA-Z0-9]+$"))]
     pub key: Option<String>,

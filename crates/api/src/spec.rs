@@ -10,10 +10,11 @@ use crate::{
     Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions, Source, Variables,
 };
 
-const NEEDS_FILES: &str = "github needs assets, and gitlab files, unless clusterAPI is set";
+const NEEDS_FILES: &str =
+    "source.github needs assets and source.gitlab needs files, unless clusterAPI is set";
 const NEEDS_TARGET: &str = "forceNamespace needs targetNamespace";
 
-/// Where the objects come from, and how they are applied.
+/// Where the manifests come from, and how Freshet applies them.
 #[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(
     group = "freshet.dev",
@@ -22,7 +23,7 @@ const NEEDS_TARGET: &str = "forceNamespace needs targetNamespace";
     namespaced,
     status = "ComponentStatus",
     category = "freshet",
-    doc = "A set of objects that Freshet keeps equal to what a source says now.",
+    doc = "A Component names a source of manifests. Freshet applies the manifests, follows changes to the source, and repairs drift.",
     printcolumn = r#"{"name": "Fetched", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Fetched\")].status"}"#,
     printcolumn = r#"{"name": "Applied", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Applied\")].status"}"#,
     printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
@@ -43,99 +44,117 @@ pub struct ComponentSpec {
     /// Where the manifests come from. Set exactly one kind of source.
     pub source: Source,
 
-    /// The folder or file to use inside an archive or a repository. Defaults to the root.
+    /// The folder or file to use inside an archive or a repository, such as deploy/production.
+    /// Defaults to the root of the source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub path: Option<String>,
 
-    /// How a chart is rendered. A folder with a Chart.yaml is rendered as a chart even without this
-    /// field.
+    /// The release name and the values for a Helm chart. A folder with a Chart.yaml is rendered as
+    /// a chart even without this field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<HelmRelease>,
 
-    /// Builds `path` with kustomize, after merging these fields into its kustomization, as Flux
-    /// does. If the folder has no kustomization, one is generated for its .yaml and .yml files.
+    /// Fields to merge into the kustomization at `path` before kustomize builds it, as in Flux. If
+    /// the folder has no kustomization, Freshet generates a kustomization from its .yaml and .yml
+    /// files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kustomize: Option<Kustomize>,
 
-    /// Turns on `${NAME}` in the manifests and the patches, with these values.
+    /// Values for `${NAME}` placeholders in the manifests and the patches. Placeholders are
+    /// replaced only if `variables` or `clusterAPI` is set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<Variables>,
 
-    /// The namespace for objects that name none. Defaults to the Component's namespace. If the
-    /// source declares exactly one Namespace, that Namespace is renamed to this, and its objects
-    /// move with it. Otherwise this namespace must exist.
+    /// The namespace for objects whose manifest names no namespace. Defaults to the Component's
+    /// namespace. The namespace must exist, unless the source declares it. If the source is not a
+    /// chart and declares exactly one Namespace, Freshet renames that Namespace to
+    /// `targetNamespace` and moves its objects too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub target_namespace: Option<String>,
 
-    /// Puts every namespaced object into `targetNamespace`, whatever its manifest says, as
-    /// clusterctl does.
+    /// If true, every namespaced object is put into `targetNamespace`, even if its manifest names
+    /// another namespace. clusterctl does the same. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force_namespace: bool,
 
-    /// Patches for the source's objects, applied in this order.
+    /// Patches for the source's objects. Freshet applies the patches in this order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub patches: Vec<Patch>,
 
-    /// Rewrites the registry, name or version of images. The matching rule with the longest `from`
-    /// is used.
+    /// Rules that change the registry, name, tag or digest of container images. If several rules
+    /// match an image, the rule with the longest `from` is used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub images: Vec<Image>,
 
-    /// Installs the source as a Cluster API provider. This also turns on variables.
+    /// Installs the source as a Cluster API provider, as Cluster API Operator would. Setting this
+    /// field also turns on `${NAME}` placeholders.
     #[serde(default, rename = "clusterAPI", skip_serializing_if = "Option::is_none")]
     pub cluster_api: Option<ClusterApi>,
 
-    /// The ServiceAccount to act as, in the Component's namespace. If unset, a Component in a
-    /// trusted namespace acts as the reconciler, and any other Component acts as `default`.
+    /// The ServiceAccount that Freshet impersonates for this Component. It must be in the
+    /// Component's namespace. By default, a Component in a trusted namespace has the reconciler's
+    /// own permissions, and any other Component uses the ServiceAccount `default`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = *DNS_SUBDOMAIN))]
     pub service_account_name: Option<String>,
 
-    /// Delivers to another cluster, with the rights of that kubeconfig.
+    /// Applies the objects to another cluster, with the permissions of a kubeconfig. By default,
+    /// the objects are applied to the cluster that Freshet runs in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kube_config: Option<KubeConfig>,
 
-    /// Which revisions are applied.
+    /// Controls which revision is applied: approval, pinning and automatic rollback. By default,
+    /// Freshet applies each new revision at once.
     #[serde(default)]
     pub revision: Revisions,
 
-    /// What to do when an object in the cluster differs from its manifest.
+    /// What Freshet does when an object in the cluster differs from its manifest. By default,
+    /// Freshet repairs the object.
     #[serde(default)]
     pub drift: Drift,
 
-    /// What to do about objects that leave the source.
+    /// What Freshet does with objects that were removed from the source. By default, Freshet
+    /// deletes them.
     #[serde(default)]
     pub prune: Prune,
 
-    /// Whether deleting the Component leaves its objects (Orphan) or deletes them (Delete).
+    /// What happens to the objects when the Component is deleted. Orphan leaves the objects in the
+    /// cluster. Delete deletes them, except for protected kinds and objects that are annotated to
+    /// be kept.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
-    /// Takes over objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl
-    /// has marked.
+    /// If true, Freshet takes over existing objects that Helm, Flux, Argo CD, Crossplane, Cluster
+    /// API Operator or clusterctl manages. Fields that these tools or kubectl set, and that the
+    /// manifest does not have, are then removed. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
 
-    /// When an object is taken over, takes only this tool's fields. The fields of kubectl and of
-    /// other tools stay.
+    /// Limits a takeover to the fields that this tool set. Fields that kubectl or another tool set
+    /// are kept. By default, Freshet takes over the fields of kubectl and of all these tools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopt_from: Option<DeliveryTool>,
 
-    /// What must be healthy before a new revision is applied.
+    /// Components or other objects that must be ready before Freshet applies a new revision. While
+    /// a new revision waits, Freshet still repairs drift. Dependencies do not affect the order of
+    /// deletion.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub depends_on: Vec<Dependency>,
 
-    /// How long objects may take to become healthy, or to be deleted with the Component.
+    /// How long the objects may take to become healthy, such as 90s or 10m. Each revision gets the
+    /// whole time. The same limit applies to each Helm hook, and to deleting the objects together
+    /// with the Component.
     #[serde(default = "Interval::default_timeout")]
     #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
     pub timeout: Interval,
 
-    /// Stops every write to the objects.
+    /// If true, Freshet stops all writes to the Component's objects. The source is still fetched,
+    /// and only the Fetched condition is kept current. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
 }
@@ -144,7 +163,7 @@ pub struct ComponentSpec {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KubeConfig {
-    /// The Secret that holds the kubeconfig.
+    /// The Secret that holds the kubeconfig. Freshet uses the kubeconfig's current context.
     pub secret_ref: KeyReference,
 }
 

@@ -24,7 +24,7 @@ pub const UP_TO_DATE: &str = "UpToDate";
 /// Condition type: both `Applied` and `Healthy` are true.
 pub const READY: &str = "Ready";
 
-/// What the reconciler last found.
+/// What the reconciler last found. The status is written only when it changes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ComponentStatus {
@@ -32,48 +32,52 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// The Component's state, in one line.
+    /// The Component's state in one line, as `kubectl get components` shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
 
-    /// The last revision whose objects were all written.
+    /// The last revision for which Freshet wrote every object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied_revision: Option<RevisionStatus>,
 
-    /// The newest revision that the source gave, usable or not.
+    /// The newest revision that was fetched from the source, even if the revision cannot be used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub available_revision: Option<RevisionStatus>,
 
-    /// The available revision while an approval, a pin or a rollback holds it back.
+    /// The source's newest revision, and what applying it would change. Present only while an
+    /// approval, a pin or a rollback holds the revision back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_revision: Option<PendingRevision>,
 
-    /// The revision that was rolled back. It is not applied again until the source or the spec
-    /// changes.
+    /// The revision that a rollback replaced. Freshet does not apply this revision again until the
+    /// source or the spec changes, or until you approve the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rejected_revision: Option<RevisionStatus>,
 
-    /// The last value of the freshet.dev/rollback-to annotation that was acted on.
+    /// The last value of the freshet.dev/rollback-to annotation that Freshet handled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_rollback: Option<String>,
 
-    /// Why that rollback could not be done.
+    /// Why the rollback in `lastHandledRollback` was refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback_error: Option<String>,
 
-    /// The progress of an apply that is taking long.
+    /// The progress of an apply that has taken more than 2 seconds, updated every second. If more
+    /// than 8 such applies run at once, they take turns to report, so this field and the reason
+    /// Applying appear later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub progress: Option<WriteProgress>,
 
-    /// The first 200 objects that are paused by the freshet.dev/pause-until annotation.
+    /// The objects that the freshet.dev/pause-until annotation pauses. Lists at most 200 objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paused: Vec<PausedObject>,
 
-    /// The namespace of the Secrets that hold the Component's record.
+    /// The namespace of the Component's record: the Secrets in which Freshet stores what it
+    /// applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record_namespace: Option<String>,
 
-    /// The last value of the freshet.dev/refresh annotation for which the source was fetched.
+    /// The last value of the freshet.dev/refresh annotation for which Freshet fetched the source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_refresh: Option<String>,
 
@@ -81,11 +85,12 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objects: Option<i64>,
 
-    /// The first 200 objects that could not be written. The reconciler's log has all of them.
+    /// The objects that Freshet could not write, each with a reason. Lists at most 200 objects. The
+    /// reconciler's log has all failures.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<ObjectFailure>,
 
-    /// Deletions that wait for the freshet.dev/approve-prune annotation.
+    /// Deletions that wait for approval. Approve them with `freshet approve --prune`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_prune: Option<HeldPrune>,
 
@@ -93,8 +98,8 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
 
-    /// Fetched, Applied, Healthy, Drifted, Pruned and Ready. Supported, Patched and UpToDate are
-    /// present only while they are false.
+    /// The conditions Fetched, Applied, Healthy, Drifted, Pruned and Ready. The conditions
+    /// Supported, Patched and UpToDate are present only while they are False.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -113,21 +118,23 @@ pub struct HeldPrune {
 /// A revision that is held back, and what applying it would do.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PendingRevision {
-    /// The SHA-256 of the source's content.
+    /// The SHA-256 digest of the source's content.
     pub digest: String,
-    /// The origin's name for the revision, if it has one.
+    /// The version that the source gives for this content, such as a release tag. Absent if the
+    /// source gives no version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// The number of objects that it would create.
+    /// The number of objects that the revision would create.
     pub created: usize,
-    /// The number of objects that it would change.
+    /// The number of objects that the revision would change.
     pub configured: usize,
-    /// The number of objects that would leave the source.
+    /// The number of applied objects that the revision no longer has.
     pub deleted: usize,
-    /// The number of chart hooks that it would run.
+    /// The number of Helm hooks that the revision would run.
     #[serde(default)]
     pub hooks: usize,
-    /// The first 20 of those objects. Each has a prefix: + created, ~ changed, - removed, ! hook.
+    /// The first 20 objects that the revision would affect. Each has a prefix: `+` created, `~`
+    /// changed, `-` removed, `!` hook.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<String>,
 }
@@ -150,7 +157,7 @@ impl PendingRevision {
 pub struct WriteProgress {
     /// The digest of the revision that is being applied.
     pub digest: String,
-    /// The number of objects that are up to date.
+    /// The number of objects that are already up to date.
     pub written: usize,
     /// The number of objects in the revision.
     pub total: usize,
@@ -159,7 +166,7 @@ pub struct WriteProgress {
 /// An object that Freshet does not write to for now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PausedObject {
-    /// The object's kind, namespace and name.
+    /// The kind, namespace and name of the paused object.
     pub object: String,
     /// When the pause ends.
     pub until: Time,
@@ -175,14 +182,15 @@ impl ComponentStatus {
 /// One revision of the source.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RevisionStatus {
-    /// The SHA-256 of the source's content.
+    /// The SHA-256 digest of the source's content.
     pub digest: String,
 
-    /// The origin's name for the revision, if it has one.
+    /// The version that the source gives for this content, such as a release tag. Absent if the
+    /// source gives no version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 
-    /// The ETag with which this content was first fetched.
+    /// The HTTP ETag that this content had when Freshet first fetched it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etag: Option<String>,
 }
@@ -195,12 +203,12 @@ pub struct ObjectFailure {
     pub api_version: String,
     /// The object's kind.
     pub kind: String,
-    /// The object's namespace, if it has one.
+    /// The object's namespace. Absent for a cluster-scoped object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The object's name.
     pub name: String,
-    /// A stable category, such as Forbidden or Invalid.
+    /// Why the write failed, as a stable name such as Forbidden or Invalid.
     pub reason: String,
     /// The details of the failure.
     pub message: String,
@@ -210,22 +218,25 @@ pub struct ObjectFailure {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {
-    /// The entry's number, counted from 1. It tells apart revisions that have the same digest.
+    /// The number of the revision, counted from 1. Commands accept this number in place of a
+    /// digest. Two revisions can have the same digest, but not the same number.
     #[serde(default)]
     pub revision: i64,
-    /// The SHA-256 of the source's content.
+    /// The SHA-256 digest of the source's content.
     pub digest: String,
-    /// The origin's name for the revision, if it has one.
+    /// The version that the source gives for this content, such as a release tag. Absent if the
+    /// source gives no version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// When the apply began.
+    /// When Freshet began to apply the revision.
     pub time: Time,
-    /// Why the revision was applied: Installed, SourceChanged, SpecChanged or Rollback.
+    /// Why the revision was applied: `Installed`, `SourceChanged`, `SpecChanged`, `ClusterChanged`
+    /// or `Rollback`.
     pub cause: String,
-    /// Applying, Applied, Failed, RolledBack or Superseded. Superseded means that a later revision
-    /// began before this one was fully written.
+    /// The result: `Applying`, `Applied`, `Failed`, `RolledBack` or `Superseded`. `Superseded`
+    /// means that a later revision began before this revision was fully written.
     pub outcome: String,
-    /// Whether all of the revision's objects were healthy at some time.
+    /// True if all objects of the revision have been healthy at the same time.
     #[serde(default)]
     pub healthy: bool,
     /// The number of objects that the revision created.
@@ -234,7 +245,7 @@ pub struct HistoryEntry {
     pub configured: i64,
     /// The number of objects that the revision deleted.
     pub deleted: i64,
-    /// The id of the trace in which the apply began.
+    /// The id of the trace in which Freshet began to apply the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace_id: Option<String>,
 }

@@ -38,20 +38,21 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A set of objects that Freshet keeps equal to what a source says now.
+        description: A Component names a source of manifests. Freshet applies the manifests, follows changes to the source, and repairs drift.
         properties:
           spec:
-            description: Where the objects come from, and how they are applied.
+            description: Where the manifests come from, and how Freshet applies them.
             properties:
               adopt:
                 description: |-
-                  Takes over objects that Helm, Flux, Argo CD, Crossplane, Cluster API Operator or clusterctl
-                  has marked.
+                  If true, Freshet takes over existing objects that Helm, Flux, Argo CD, Crossplane, Cluster
+                  API Operator or clusterctl manages. Fields that these tools or kubectl set, and that the
+                  manifest does not have, are then removed. Defaults to false.
                 type: boolean
               adoptFrom:
                 description: |-
-                  The tool to take objects over from. Only its fields are taken. The fields of kubectl and of other
-                  tools stay.
+                  Limits a takeover to the fields that this tool set. Fields that kubectl or another tool set are
+                  kept. By default, Freshet takes over the fields of kubectl and of all these tools.
                 enum:
                 - ArgoCD
                 - ClusterAPIOperator
@@ -60,7 +61,9 @@ spec:
                 - Helm
                 type: string
               clusterAPI:
-                description: Installs the source as a Cluster API provider. This also turns on variables.
+                description: |-
+                  Installs the source as a Cluster API provider, as Cluster API Operator would. Setting this
+                  field also turns on `${NAME}` placeholders.
                 nullable: true
                 properties:
                   additionalDeployments:
@@ -68,7 +71,7 @@ spec:
                       description: Overrides for one more Deployment of the provider.
                       properties:
                         deployment:
-                          description: Overrides for the Deployment's spec.
+                          description: Overrides for this Deployment's spec.
                           nullable: true
                           properties:
                             affinity:
@@ -77,14 +80,14 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             containers:
-                              description: Overrides for containers, matched by name.
+                              description: Overrides for the pod's containers, which are matched by name.
                               items:
                                 description: Overrides for one container.
                                 properties:
                                   args:
                                     additionalProperties:
                                       type: string
-                                    description: Flags with their dashes, such as --v, and their values.
+                                    description: Flags to set on the container. Each key is a flag with its dashes, such as --v.
                                     type: object
                                   command:
                                     description: Replaces the container's command.
@@ -93,7 +96,9 @@ spec:
                                     nullable: true
                                     type: array
                                   env:
-                                    description: Environment variables. Each replaces the manifest's variable of the same name.
+                                    description: |-
+                                      Environment variables, as in a pod spec. Each variable replaces the manifest's variable of
+                                      the same name.
                                     items:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
@@ -103,7 +108,7 @@ spec:
                                     nullable: true
                                     type: string
                                   name:
-                                    description: The container's name.
+                                    description: The name of the container to change.
                                     type: string
                                   resources:
                                     description: Replaces the container's resources.
@@ -128,7 +133,7 @@ spec:
                               nullable: true
                               type: object
                             replicas:
-                              description: Replaces the number of replicas.
+                              description: Replaces the Deployment's number of replicas.
                               format: uint16
                               maximum: 65535.0
                               minimum: 0.0
@@ -147,20 +152,20 @@ spec:
                               type: array
                           type: object
                         manager:
-                          description: Flags for the container `manager`, or else for the first container.
+                          description: Flags for this Deployment's container named `manager`, or else for its first container.
                           nullable: true
                           properties:
                             additionalArgs:
                               additionalProperties:
                                 type: string
-                              description: Any other flags, with their dashes.
+                              description: Any other flags for the manager. Each key is a flag with its dashes.
                               type: object
                             cacheNamespace:
-                              description: "--namespace"
+                              description: Sets the manager's flag `--namespace`.
                               nullable: true
                               type: string
                             controller:
-                              description: Concurrency for each kind.
+                              description: How many objects of each kind the manager reconciles at once.
                               nullable: true
                               properties:
                                 groupKindConcurrency:
@@ -169,121 +174,127 @@ spec:
                                     maximum: 65535.0
                                     minimum: 0.0
                                     type: integer
-                                  description: "`--<kind>-concurrency`"
+                                  description: Sets the manager's flag `--<kind>-concurrency` for each kind in this map.
                                   type: object
                               type: object
                             featureGates:
                               additionalProperties:
                                 type: boolean
-                              description: Feature gates, which are merged into the manifest's --feature-gates.
+                              description: |-
+                                Feature gates to turn on or off, by name. Freshet merges them into the manifest's
+                                `--feature-gates` flag.
                               type: object
                             health:
-                              description: The health endpoint and the probes.
+                              description: The manager's health endpoint and probes.
                               nullable: true
                               properties:
                                 healthProbeBindAddress:
-                                  description: "--health-addr"
+                                  description: Sets the manager's flag `--health-addr`.
                                   nullable: true
                                   type: string
                                 livenessEndpointName:
-                                  description: The path of the liveness probe.
+                                  description: The HTTP path of the manager's liveness probe.
                                   nullable: true
                                   type: string
                                 readinessEndpointName:
-                                  description: The path of the readiness probe.
+                                  description: The HTTP path of the manager's readiness probe.
                                   nullable: true
                                   type: string
                               type: object
                             leaderElection:
-                              description: The leader election flags.
+                              description: The manager's leader election flags.
                               nullable: true
                               properties:
                                 leaderElect:
-                                  description: "--leader-elect. The other fields apply only if this is true."
+                                  description: |-
+                                    Sets the manager's flag `--leader-elect`. The other leader election fields apply only if
+                                    this field is true.
                                   nullable: true
                                   type: boolean
                                 leaseDuration:
-                                  description: "--leader-elect-lease-duration"
+                                  description: Sets the manager's flag `--leader-elect-lease-duration`.
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                                   type: string
                                 renewDeadline:
-                                  description: "--leader-elect-renew-deadline"
+                                  description: Sets the manager's flag `--leader-elect-renew-deadline`.
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                                   type: string
                                 resourceName:
-                                  description: The name part of --leader-election-id. Set it together with `resourceNamespace`.
+                                  description: The name part of the manager's flag `--leader-election-id`. Also set `resourceNamespace`.
                                   nullable: true
                                   type: string
                                 resourceNamespace:
-                                  description: The namespace part of --leader-election-id.
+                                  description: The namespace part of the manager's flag `--leader-election-id`. Also set `resourceName`.
                                   nullable: true
                                   type: string
                                 retryPeriod:
-                                  description: "--leader-elect-retry-period"
+                                  description: Sets the manager's flag `--leader-elect-retry-period`.
                                   maxLength: 32
                                   nullable: true
                                   pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                                   type: string
                               type: object
                             maxConcurrentReconciles:
-                              description: "--max-concurrent-reconciles"
+                              description: Sets the manager's flag `--max-concurrent-reconciles`.
                               format: uint16
                               maximum: 65535.0
                               minimum: 0.0
                               nullable: true
                               type: integer
                             metrics:
-                              description: The metrics and diagnostics flags.
+                              description: The manager's metrics and diagnostics flags.
                               nullable: true
                               properties:
                                 bindAddress:
-                                  description: "--metrics-bind-addr"
+                                  description: Sets the manager's flag `--metrics-bind-addr`.
                                   nullable: true
                                   type: string
                                 diagnosticsAddress:
-                                  description: "--diagnostics-address"
+                                  description: Sets the manager's flag `--diagnostics-address`.
                                   nullable: true
                                   type: string
                                 insecureDiagnostics:
-                                  description: "--insecure-diagnostics, if it is true"
+                                  description: If true, sets the manager's flag `--insecure-diagnostics`.
                                   nullable: true
                                   type: boolean
                               type: object
                             profilerAddress:
-                              description: "--profiler-address"
+                              description: Sets the manager's flag `--profiler-address`.
                               nullable: true
                               type: string
                             syncPeriod:
-                              description: "--sync-period"
+                              description: Sets the manager's flag `--sync-period`.
                               maxLength: 32
                               nullable: true
                               pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                               type: string
                             verbosity:
-                              description: "--v. As in Cluster API Operator, the value 1 leaves the manifest's flag unchanged."
+                              description: |-
+                                Sets the manager's flag `--v`. As in Cluster API Operator, the value 1 leaves the flag as
+                                the manifest has it.
                               format: uint16
                               maximum: 65535.0
                               minimum: 0.0
                               nullable: true
                               type: integer
                             webhook:
-                              description: The webhook server's flags.
+                              description: The flags of the manager's webhook server.
                               nullable: true
                               properties:
                                 certDir:
-                                  description: "--webhook-cert-dir"
+                                  description: Sets the manager's flag `--webhook-cert-dir`.
                                   nullable: true
                                   type: string
                                 host:
-                                  description: "--webhook-host"
+                                  description: Sets the manager's flag `--webhook-host`.
                                   nullable: true
                                   type: string
                                 port:
-                                  description: "--webhook-port"
+                                  description: Sets the manager's flag `--webhook-port`.
                                   format: uint16
                                   maximum: 65535.0
                                   minimum: 0.0
@@ -292,21 +303,23 @@ spec:
                               type: object
                           type: object
                       type: object
-                    description: Overrides for other Deployments, by name.
+                    description: Overrides for the provider's other Deployments. Each key is the name of a Deployment.
                     type: object
                   additionalManifests:
-                    description: A ConfigMap whose key `manifests` is read as part of the components.
+                    description: |-
+                      A ConfigMap with more manifests under the key `manifests`. Freshet adds these manifests to
+                      the provider's components.
                     nullable: true
                     properties:
                       name:
-                        description: The object's name.
+                        description: The name of the Secret or ConfigMap.
                         maxLength: 253
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
                         description: |-
-                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                          another.
+                          The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                          Component in a trusted namespace may name another namespace.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -316,8 +329,8 @@ spec:
                     type: object
                   deployment:
                     description: |-
-                      Overrides for the provider's Deployment. If there are several, for those named
-                      ca…-controller-manager.
+                      Overrides for the provider's Deployment. If the provider has several Deployments, the
+                      overrides apply to the Deployments named ca…-controller-manager.
                     nullable: true
                     properties:
                       affinity:
@@ -326,14 +339,14 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       containers:
-                        description: Overrides for containers, matched by name.
+                        description: Overrides for the pod's containers, which are matched by name.
                         items:
                           description: Overrides for one container.
                           properties:
                             args:
                               additionalProperties:
                                 type: string
-                              description: Flags with their dashes, such as --v, and their values.
+                              description: Flags to set on the container. Each key is a flag with its dashes, such as --v.
                               type: object
                             command:
                               description: Replaces the container's command.
@@ -342,7 +355,9 @@ spec:
                               nullable: true
                               type: array
                             env:
-                              description: Environment variables. Each replaces the manifest's variable of the same name.
+                              description: |-
+                                Environment variables, as in a pod spec. Each variable replaces the manifest's variable of
+                                the same name.
                               items:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -352,7 +367,7 @@ spec:
                               nullable: true
                               type: string
                             name:
-                              description: The container's name.
+                              description: The name of the container to change.
                               type: string
                             resources:
                               description: Replaces the container's resources.
@@ -377,7 +392,7 @@ spec:
                         nullable: true
                         type: object
                       replicas:
-                        description: Replaces the number of replicas.
+                        description: Replaces the Deployment's number of replicas.
                         format: uint16
                         maximum: 65535.0
                         minimum: 0.0
@@ -397,26 +412,29 @@ spec:
                     type: object
                   flagOrder:
                     description: |-
-                      The order of the flags that overrides add. Cluster API Operator adds flags in random order,
-                      and changing the order would restart a provider that is taken over.
+                      The order in which overrides add flags. Defaults to the order of their names. Use this when
+                      you take over a provider from Cluster API Operator, which adds flags in random order: a
+                      different order would restart the provider.
                     items:
                       type: string
                     type: array
                   manager:
-                    description: Flags for the container `manager` of that Deployment, or else for its first container.
+                    description: |-
+                      Flags for the provider's controller manager: the container named `manager`, or else the
+                      first container, of each Deployment that `deployment` applies to.
                     nullable: true
                     properties:
                       additionalArgs:
                         additionalProperties:
                           type: string
-                        description: Any other flags, with their dashes.
+                        description: Any other flags for the manager. Each key is a flag with its dashes.
                         type: object
                       cacheNamespace:
-                        description: "--namespace"
+                        description: Sets the manager's flag `--namespace`.
                         nullable: true
                         type: string
                       controller:
-                        description: Concurrency for each kind.
+                        description: How many objects of each kind the manager reconciles at once.
                         nullable: true
                         properties:
                           groupKindConcurrency:
@@ -425,121 +443,127 @@ spec:
                               maximum: 65535.0
                               minimum: 0.0
                               type: integer
-                            description: "`--<kind>-concurrency`"
+                            description: Sets the manager's flag `--<kind>-concurrency` for each kind in this map.
                             type: object
                         type: object
                       featureGates:
                         additionalProperties:
                           type: boolean
-                        description: Feature gates, which are merged into the manifest's --feature-gates.
+                        description: |-
+                          Feature gates to turn on or off, by name. Freshet merges them into the manifest's
+                          `--feature-gates` flag.
                         type: object
                       health:
-                        description: The health endpoint and the probes.
+                        description: The manager's health endpoint and probes.
                         nullable: true
                         properties:
                           healthProbeBindAddress:
-                            description: "--health-addr"
+                            description: Sets the manager's flag `--health-addr`.
                             nullable: true
                             type: string
                           livenessEndpointName:
-                            description: The path of the liveness probe.
+                            description: The HTTP path of the manager's liveness probe.
                             nullable: true
                             type: string
                           readinessEndpointName:
-                            description: The path of the readiness probe.
+                            description: The HTTP path of the manager's readiness probe.
                             nullable: true
                             type: string
                         type: object
                       leaderElection:
-                        description: The leader election flags.
+                        description: The manager's leader election flags.
                         nullable: true
                         properties:
                           leaderElect:
-                            description: "--leader-elect. The other fields apply only if this is true."
+                            description: |-
+                              Sets the manager's flag `--leader-elect`. The other leader election fields apply only if
+                              this field is true.
                             nullable: true
                             type: boolean
                           leaseDuration:
-                            description: "--leader-elect-lease-duration"
+                            description: Sets the manager's flag `--leader-elect-lease-duration`.
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                             type: string
                           renewDeadline:
-                            description: "--leader-elect-renew-deadline"
+                            description: Sets the manager's flag `--leader-elect-renew-deadline`.
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                             type: string
                           resourceName:
-                            description: The name part of --leader-election-id. Set it together with `resourceNamespace`.
+                            description: The name part of the manager's flag `--leader-election-id`. Also set `resourceNamespace`.
                             nullable: true
                             type: string
                           resourceNamespace:
-                            description: The namespace part of --leader-election-id.
+                            description: The namespace part of the manager's flag `--leader-election-id`. Also set `resourceName`.
                             nullable: true
                             type: string
                           retryPeriod:
-                            description: "--leader-elect-retry-period"
+                            description: Sets the manager's flag `--leader-elect-retry-period`.
                             maxLength: 32
                             nullable: true
                             pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                             type: string
                         type: object
                       maxConcurrentReconciles:
-                        description: "--max-concurrent-reconciles"
+                        description: Sets the manager's flag `--max-concurrent-reconciles`.
                         format: uint16
                         maximum: 65535.0
                         minimum: 0.0
                         nullable: true
                         type: integer
                       metrics:
-                        description: The metrics and diagnostics flags.
+                        description: The manager's metrics and diagnostics flags.
                         nullable: true
                         properties:
                           bindAddress:
-                            description: "--metrics-bind-addr"
+                            description: Sets the manager's flag `--metrics-bind-addr`.
                             nullable: true
                             type: string
                           diagnosticsAddress:
-                            description: "--diagnostics-address"
+                            description: Sets the manager's flag `--diagnostics-address`.
                             nullable: true
                             type: string
                           insecureDiagnostics:
-                            description: "--insecure-diagnostics, if it is true"
+                            description: If true, sets the manager's flag `--insecure-diagnostics`.
                             nullable: true
                             type: boolean
                         type: object
                       profilerAddress:
-                        description: "--profiler-address"
+                        description: Sets the manager's flag `--profiler-address`.
                         nullable: true
                         type: string
                       syncPeriod:
-                        description: "--sync-period"
+                        description: Sets the manager's flag `--sync-period`.
                         maxLength: 32
                         nullable: true
                         pattern: "^([0-9]{1,6}(\\.[0-9]{1,9})?(ms|s|m|h))+$"
                         type: string
                       verbosity:
-                        description: "--v. As in Cluster API Operator, the value 1 leaves the manifest's flag unchanged."
+                        description: |-
+                          Sets the manager's flag `--v`. As in Cluster API Operator, the value 1 leaves the flag as
+                          the manifest has it.
                         format: uint16
                         maximum: 65535.0
                         minimum: 0.0
                         nullable: true
                         type: integer
                       webhook:
-                        description: The webhook server's flags.
+                        description: The flags of the manager's webhook server.
                         nullable: true
                         properties:
                           certDir:
-                            description: "--webhook-cert-dir"
+                            description: Sets the manager's flag `--webhook-cert-dir`.
                             nullable: true
                             type: string
                           host:
-                            description: "--webhook-host"
+                            description: Sets the manager's flag `--webhook-host`.
                             nullable: true
                             type: string
                           port:
-                            description: "--webhook-port"
+                            description: Sets the manager's flag `--webhook-port`.
                             format: uint16
                             maximum: 65535.0
                             minimum: 0.0
@@ -548,12 +572,12 @@ spec:
                         type: object
                     type: object
                   name:
-                    description: The provider's name, such as aws. The core provider is cluster-api.
+                    description: The provider's name, such as aws. The name of the core provider is cluster-api.
                     maxLength: 45
                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                     type: string
                   type:
-                    description: The provider's type.
+                    description: The type of the Cluster API provider.
                     enum:
                     - Core
                     - Bootstrap
@@ -565,8 +589,8 @@ spec:
                     type: string
                   version:
                     description: |-
-                      The provider's version, if the source does not give one. It is checked against metadata.yaml
-                      and against the installed version.
+                      The provider's version, such as v2.8.0. Defaults to the version that the source gives.
+                      Freshet checks the version against metadata.yaml and against the installed version.
                     maxLength: 255
                     nullable: true
                     pattern: "^v?[0-9]+\\.[0-9]+\\.[0-9]+([-+].+)?$"
@@ -577,33 +601,45 @@ spec:
                 type: object
               deletionPolicy:
                 default: Orphan
-                description: Whether deleting the Component leaves its objects (Orphan) or deletes them (Delete).
+                description: |-
+                  What happens to the objects when the Component is deleted. Orphan leaves the objects in the
+                  cluster. Delete deletes them, except for protected kinds and objects that are annotated to
+                  be kept.
                 enum:
                 - Orphan
                 - Delete
                 type: string
               dependsOn:
-                description: What must be healthy before a new revision is applied.
+                description: |-
+                  Components or other objects that must be ready before Freshet applies a new revision. While
+                  a new revision waits, Freshet still repairs drift. Dependencies do not affect the order of
+                  deletion.
                 items:
-                  description: An object that must be healthy first. It is a Component, unless `apiVersion` and `kind` are set.
+                  description: |-
+                    An object that must be ready first. The object is a Component, unless `apiVersion` and `kind`
+                    are set.
                   properties:
                     apiVersion:
-                      description: The object's apiVersion. Set it together with `kind`.
+                      description: |-
+                        The apiVersion of the dependency, such as apps/v1. Leave out `apiVersion` and `kind` to
+                        depend on a Component.
                       nullable: true
                       pattern: "^([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+$"
                       type: string
                     kind:
-                      description: The object's kind. Set it together with `apiVersion`.
+                      description: |-
+                        The kind of the dependency, such as Deployment. Defaults to Component. A Component must be
+                        Ready for its current generation. Any other object must be healthy.
                       nullable: true
                       type: string
                     name:
-                      description: The object's name.
+                      description: The name of the dependency.
                       pattern: "^[^./%][^/%]*$"
                       type: string
                     namespace:
                       description: |-
-                        Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                        another.
+                        The namespace of the dependency. Defaults to the Component's namespace. Only a Component in
+                        a trusted namespace may name another namespace.
                       maxLength: 63
                       nullable: true
                       pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -620,24 +656,28 @@ spec:
                 default:
                   addedFields: Remove
                   mode: Repair
-                description: What to do when an object in the cluster differs from its manifest.
+                description: |-
+                  What Freshet does when an object in the cluster differs from its manifest. By default,
+                  Freshet repairs the object.
                 properties:
                   addedFields:
                     default: Remove
                     description: |-
-                      Whether to Remove or Keep fields that someone added with kubectl edit, patch, apply, replace
-                      or set.
+                      What happens to a field that is not in the manifest, and that someone added with kubectl
+                      edit, patch, apply, replace or set. Remove treats the field as drift. Keep leaves the field.
                     enum:
                     - Remove
                     - Keep
                     type: string
                   ignore:
-                    description: Fields that Freshet sets when it creates an object, and then leaves to others.
+                    description: |-
+                      Fields that Freshet sets only when it creates an object. Afterwards the fields keep their
+                      live values, also through new revisions. Use this for fields that an autoscaler sets.
                     items:
                       description: Fields whose drift is ignored.
                       properties:
                         paths:
-                          description: JSON pointers, such as /spec/replicas.
+                          description: The fields to ignore, as JSON pointers such as /spec/replicas.
                           items:
                             maxLength: 512
                             pattern: "^(/[^/]+)+$"
@@ -647,22 +687,24 @@ spec:
                           type: array
                         target:
                           default: {}
-                          description: Selects the objects that match every field that is set.
+                          description: |-
+                            The objects that the rule applies to. An object must match every field that is set. By
+                            default, the rule applies to all objects.
                           properties:
                             group:
-                              description: The API group.
+                              description: The exact API group of the objects, such as apps.
                               nullable: true
                               type: string
                             kind:
-                              description: The kind.
+                              description: The exact kind of the objects, such as Deployment.
                               nullable: true
                               type: string
                             name:
-                              description: The object's name.
+                              description: The exact name of the objects.
                               nullable: true
                               type: string
                             namespace:
-                              description: The object's namespace.
+                              description: The exact namespace of the objects.
                               nullable: true
                               type: string
                           type: object
@@ -673,7 +715,9 @@ spec:
                     type: array
                   mode:
                     default: Repair
-                    description: Repair reverts drift. Report only shows it in the Drifted condition.
+                    description: |-
+                      Repair reverts each change to an object. Report only shows the change in the Drifted
+                      condition. New revisions are applied in both modes.
                     enum:
                     - Repair
                     - Report
@@ -681,32 +725,36 @@ spec:
                 type: object
               forceNamespace:
                 description: |-
-                  Puts every namespaced object into `targetNamespace`, whatever its manifest says, as
-                  clusterctl does.
+                  If true, every namespaced object is put into `targetNamespace`, even if its manifest names
+                  another namespace. clusterctl does the same. Defaults to false.
                 type: boolean
               helmRelease:
                 description: |-
-                  How a chart is rendered. A folder with a Chart.yaml is rendered as a chart even without this
-                  field.
+                  The release name and the values for a Helm chart. A folder with a Chart.yaml is rendered as
+                  a chart even without this field.
                 nullable: true
                 properties:
                   name:
-                    description: The release name. Defaults to the Component's name.
+                    description: |-
+                      The Helm release name, which templates see as .Release.Name. Defaults to the Component's
+                      name.
                     maxLength: 53
                     nullable: true
                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                     type: string
                   values:
-                    description: Values for the chart. They override those of `valuesFrom`.
+                    description: Values for the chart. These values override the values from `valuesFrom`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   valuesFrom:
-                    description: Values files from Secrets and ConfigMaps. A later file overrides an earlier one.
+                    description: |-
+                      Values files from Secrets and ConfigMaps. A later file overrides an earlier file. A change
+                      to a file takes effect at once.
                     items:
                       description: One values file. Set exactly one of `secretRef` and `configMapRef`.
                       properties:
                         configMapRef:
-                          description: The ConfigMap key that holds the file.
+                          description: The ConfigMap, and its key, that holds the values file.
                           nullable: true
                           properties:
                             key:
@@ -716,14 +764,14 @@ spec:
                               pattern: "^[-._a-zA-Z0-9]+$"
                               type: string
                             name:
-                              description: The object's name.
+                              description: The name of the Secret or ConfigMap.
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
                               description: |-
-                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                                another.
+                                The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                Component in a trusted namespace may name another namespace.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -732,7 +780,7 @@ spec:
                           - name
                           type: object
                         secretRef:
-                          description: The Secret key that holds the file.
+                          description: The Secret, and its key, that holds the values file.
                           nullable: true
                           properties:
                             key:
@@ -742,14 +790,14 @@ spec:
                               pattern: "^[-._a-zA-Z0-9]+$"
                               type: string
                             name:
-                              description: The object's name.
+                              description: The name of the Secret or ConfigMap.
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
                               description: |-
-                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                                another.
+                                The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                Component in a trusted namespace may name another namespace.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -766,33 +814,35 @@ spec:
                 type: object
               images:
                 description: |-
-                  Rewrites the registry, name or version of images. The matching rule with the longest `from`
-                  is used.
+                  Rules that change the registry, name, tag or digest of container images. If several rules
+                  match an image, the rule with the longest `from` is used.
                 items:
                   description: Gives the images that match `from` another name, tag or digest.
                   properties:
                     digest:
-                      description: The new digest.
+                      description: The new digest of the image.
                       maxLength: 255
                       minLength: 1
                       nullable: true
                       type: string
                     from:
                       description: |-
-                        The prefix of the image names to match, such as registry.k8s.io/, with no tag. A leading */
+                        The start of the image names to match, such as registry.k8s.io/, without a tag. A leading */
                         matches everything up to the last slash.
                       maxLength: 512
                       minLength: 1
                       pattern: "^([^\\s@/]+/)*[^\\s@:/]*$|^[^\\s@/]+:[0-9]+$"
                       type: string
                     tag:
-                      description: The new tag. Setting `tag` or `digest` drops the image's own tag and digest.
+                      description: |-
+                        The new tag of the image. Setting `tag` or `digest` removes the image's original tag and
+                        digest.
                       maxLength: 255
                       minLength: 1
                       nullable: true
                       type: string
                     to:
-                      description: The replacement for that prefix.
+                      description: The text that replaces `from` in the image name, such as mirror.example.com/k8s/.
                       maxLength: 512
                       minLength: 1
                       nullable: true
@@ -807,11 +857,13 @@ spec:
                 maxItems: 200
                 type: array
               kubeConfig:
-                description: Delivers to another cluster, with the rights of that kubeconfig.
+                description: |-
+                  Applies the objects to another cluster, with the permissions of a kubeconfig. By default,
+                  the objects are applied to the cluster that Freshet runs in.
                 nullable: true
                 properties:
                   secretRef:
-                    description: The Secret that holds the kubeconfig.
+                    description: The Secret that holds the kubeconfig. Freshet uses the kubeconfig's current context.
                     properties:
                       key:
                         description: The key to read. Defaults to `values.yaml` for Helm values, and to `value` for a kubeconfig.
@@ -820,14 +872,14 @@ spec:
                         pattern: "^[-._a-zA-Z0-9]+$"
                         type: string
                       name:
-                        description: The object's name.
+                        description: The name of the Secret or ConfigMap.
                         maxLength: 253
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
                         description: |-
-                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                          another.
+                          The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                          Component in a trusted namespace may name another namespace.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -840,33 +892,36 @@ spec:
                 type: object
               kustomize:
                 description: |-
-                  Builds `path` with kustomize, after merging these fields into its kustomization, as Flux
-                  does. If the folder has no kustomization, one is generated for its .yaml and .yml files.
+                  Fields to merge into the kustomization at `path` before kustomize builds it, as in Flux. If
+                  the folder has no kustomization, Freshet generates a kustomization from its .yaml and .yml
+                  files.
                 nullable: true
                 properties:
                   components:
-                    description: Paths that are appended to the kustomization's `components`.
+                    description: Paths of kustomize components, which are appended to the kustomization's `components`.
                     items:
                       type: string
                     type: array
                   images:
-                    description: Entries for the kustomization's `images`. Each replaces an entry of the same name.
+                    description: |-
+                      Entries for the kustomization's `images`. Each entry replaces an existing entry of the same
+                      name.
                     items:
                       description: An entry of a kustomization's `images`.
                       properties:
                         digest:
-                          description: The new digest.
+                          description: The new digest of the image.
                           nullable: true
                           type: string
                         name:
-                          description: The image name to match.
+                          description: The name of the image to change.
                           type: string
                         newName:
-                          description: The new name.
+                          description: The new name of the image.
                           nullable: true
                           type: string
                         newTag:
-                          description: The new tag.
+                          description: The new tag of the image.
                           nullable: true
                           type: string
                       required:
@@ -874,15 +929,15 @@ spec:
                       type: object
                     type: array
                   namePrefix:
-                    description: The kustomization's `namePrefix`.
+                    description: Sets `namePrefix` in the kustomization.
                     nullable: true
                     type: string
                   nameSuffix:
-                    description: The kustomization's `nameSuffix`.
+                    description: Sets `nameSuffix` in the kustomization.
                     nullable: true
                     type: string
                   namespace:
-                    description: The kustomization's `namespace`.
+                    description: Sets `namespace` in the kustomization.
                     nullable: true
                     type: string
                   patches:
@@ -894,9 +949,7 @@ spec:
                           description: A strategic merge patch or a JSON patch, as YAML or JSON.
                           type: string
                         target:
-                          description: |-
-                            Selects the objects to patch. Group, version, kind, name and namespace are regular
-                            expressions that must match the whole value.
+                          description: The objects to patch. An object must match every field that is set.
                           nullable: true
                           properties:
                             annotationSelector:
@@ -904,27 +957,27 @@ spec:
                               nullable: true
                               type: string
                             group:
-                              description: A regular expression for the API group.
+                              description: A regular expression that must match the whole API group.
                               nullable: true
                               type: string
                             kind:
-                              description: A regular expression for the kind.
+                              description: A regular expression that must match the whole kind.
                               nullable: true
                               type: string
                             labelSelector:
-                              description: A label selector, as for `kubectl -l`.
+                              description: A label selector, as in `kubectl get -l`.
                               nullable: true
                               type: string
                             name:
-                              description: A regular expression for the name.
+                              description: A regular expression that must match the whole name of the object.
                               nullable: true
                               type: string
                             namespace:
-                              description: A regular expression for the namespace.
+                              description: A regular expression that must match the whole namespace of the object.
                               nullable: true
                               type: string
                             version:
-                              description: A regular expression for the version, without the group.
+                              description: A regular expression that must match the whole API version, without the group.
                               nullable: true
                               type: string
                           type: object
@@ -934,18 +987,21 @@ spec:
                     type: array
                 type: object
               patches:
-                description: Patches for the source's objects, applied in this order.
+                description: Patches for the source's objects. Freshet applies the patches in this order.
                 items:
                   description: A JSON patch or a merge patch for the source's objects.
                   properties:
                     patch:
-                      description: "YAML or JSON: a sequence of RFC 6902 operations, or a mapping to merge."
+                      description: |-
+                        The patch, as YAML or JSON text. A list is a JSON patch (RFC 6902). A mapping is a merge
+                        patch.
                       minLength: 1
                       type: string
                     target:
                       description: |-
-                        Selects the objects that match every field that is set. Without a target, a merge patch
-                        selects objects by its own apiVersion, kind, name and namespace.
+                        The objects to patch. An object must match every field that is set. Without a target, a
+                        merge patch applies to the object that has the patch's own apiVersion, kind, name and
+                        namespace.
                       nullable: true
                       properties:
                         annotationSelector:
@@ -953,34 +1009,34 @@ spec:
                           nullable: true
                           type: string
                         group:
-                          description: A regular expression for the API group.
+                          description: A regular expression that must match the whole API group.
                           nullable: true
                           type: string
                         kind:
-                          description: A regular expression for the kind.
+                          description: A regular expression that must match the whole kind.
                           nullable: true
                           type: string
                         labelSelector:
-                          description: A label selector, as for `kubectl -l`.
+                          description: A label selector, as in `kubectl get -l`.
                           nullable: true
                           type: string
                         name:
-                          description: A regular expression for the name.
+                          description: A regular expression that must match the whole name of the object.
                           nullable: true
                           type: string
                         namespace:
-                          description: A regular expression for the namespace.
+                          description: A regular expression that must match the whole namespace of the object.
                           nullable: true
                           type: string
                         version:
-                          description: A regular expression for the version, without the group.
+                          description: A regular expression that must match the whole API version, without the group.
                           nullable: true
                           type: string
                       type: object
                     type:
                       description: |-
-                        How a merge patch treats lists. Strategic, the default, merges them by key as kustomize does.
-                        Merge replaces them, as RFC 7396 does.
+                        How a merge patch treats lists. Strategic merges list items by key, as kustomize does. Merge
+                        replaces the whole list, as in RFC 7396. Defaults to Strategic.
                       enum:
                       - Strategic
                       - Merge
@@ -991,7 +1047,9 @@ spec:
                 maxItems: 200
                 type: array
               path:
-                description: The folder or file to use inside an archive or a repository. Defaults to the root.
+                description: |-
+                  The folder or file to use inside an archive or a repository, such as deploy/production.
+                  Defaults to the root of the source.
                 maxLength: 1024
                 nullable: true
                 type: string
@@ -999,15 +1057,19 @@ spec:
                 default:
                   enabled: true
                   maxPercent: 50
-                description: What to do about objects that leave the source.
+                description: |-
+                  What Freshet does with objects that were removed from the source. By default, Freshet
+                  deletes them.
                 properties:
                   enabled:
                     default: true
-                    description: Whether objects that leave the source are deleted.
+                    description: If true, Freshet deletes objects that were removed from the source.
                     type: boolean
                   maxPercent:
                     default: 50
-                    description: Deleting more than this share of the objects, and more than five, waits for approval.
+                    description: |-
+                      A percentage, from 0 to 100. If a revision would delete more than this share of the objects,
+                      and also more than five objects, the deletions wait for `freshet approve --prune`.
                     format: uint8
                     maximum: 100.0
                     minimum: 0.0
@@ -1016,30 +1078,37 @@ spec:
               revision:
                 default:
                   policy: Follow
-                description: Which revisions are applied.
+                description: |-
+                  Controls which revision is applied: approval, pinning and automatic rollback. By default,
+                  Freshet applies each new revision at once.
                 properties:
                   pin:
-                    description: Applies exactly this digest, whatever the source has now. A pinned digest needs no approval.
+                    description: |-
+                      A full digest, as sha256: and 64 hex digits. Freshet applies the content with this digest,
+                      even if the source has newer content. A pinned digest needs no approval.
                     nullable: true
                     pattern: "^sha256:[0-9a-f]{64}$"
                     type: string
                   policy:
                     default: Follow
                     description: |-
-                      Follow applies new content at once. With Approve, each new digest waits for `freshet
-                      approve`, including the first.
+                      Follow applies new content at once. Approve makes each new digest wait for `freshet
+                      approve`, including the first digest.
                     enum:
                     - Follow
                     - Approve
                     type: string
                   rollbackOnFailure:
-                    description: Rolls back to the last healthy revision when a new revision is not healthy within `timeout`.
+                    description: |-
+                      If true, Freshet rolls back to the last healthy revision when a new revision does not become
+                      healthy within `timeout`. Defaults to false.
                     type: boolean
                 type: object
               serviceAccountName:
                 description: |-
-                  The ServiceAccount to act as, in the Component's namespace. If unset, a Component in a
-                  trusted namespace acts as the reconciler, and any other Component acts as `default`.
+                  The ServiceAccount that Freshet impersonates for this Component. It must be in the
+                  Component's namespace. By default, a Component in a trusted namespace has the reconciler's
+                  own permissions, and any other Component uses the ServiceAccount `default`.
                 maxLength: 253
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
@@ -1048,11 +1117,11 @@ spec:
                 description: Where the manifests come from. Set exactly one kind of source.
                 properties:
                   configMap:
-                    description: The keys of a ConfigMap, each a file.
+                    description: A ConfigMap in the cluster. Each key of the ConfigMap is one file.
                     nullable: true
                     properties:
                       key:
-                        description: Reads only this key. If unset, every key is read, in order of name.
+                        description: The only key to read. By default, Freshet reads every key, in order of name.
                         maxLength: 253
                         nullable: true
                         pattern: "^[-._a-zA-Z0-9]+$"
@@ -1064,8 +1133,8 @@ spec:
                         type: string
                       namespace:
                         description: |-
-                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                          another.
+                          The namespace of the ConfigMap. Defaults to the Component's namespace. Only a Component in a
+                          trusted namespace may name another namespace.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1078,19 +1147,25 @@ spec:
                     nullable: true
                     properties:
                       ref:
-                        description: A branch, a tag, a full ref name or a full commit id. Defaults to the default branch.
+                        description: |-
+                          A branch, a tag, a full ref name or a full commit id. Defaults to the repository's default
+                          branch.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       semver:
-                        description: "Instead of `ref`: the newest tag in this range."
+                        description: |-
+                          A version range, such as ">=2.8 <3" or "*". Freshet follows the newest tag in the range. Do
+                          not set both `semver` and `ref`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       url:
-                        description: An https or ssh URL, or user@host:path. It must not contain a password.
+                        description: |-
+                          The repository's https or ssh URL, or user@host:path. The URL must not contain a password:
+                          use `secretRef` for credentials.
                         maxLength: 2048
                         pattern: "^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
                         type: string
@@ -1105,15 +1180,17 @@ spec:
                     nullable: true
                     properties:
                       apiUrl:
-                        description: "For GitHub Enterprise: the URL of its API. On a self-hosted server, the path is /api/v3."
+                        description: |-
+                          The API URL of GitHub Enterprise. On a self-hosted server, the URL ends in /api/v3. Defaults
+                          to the API of github.com.
                         maxLength: 2048
                         nullable: true
                         pattern: "^https?://[^/?#@]+[^?#]*$"
                         type: string
                       assets:
                         description: |-
-                          The names of the assets, which together are one revision. With `clusterAPI` it defaults to
-                          the provider's components file.
+                          The names of the release assets to fetch. Together they are one revision. Required, unless
+                          `clusterAPI` is set: the default is then the provider's components file.
                         items:
                           maxLength: 255
                           minLength: 1
@@ -1122,18 +1199,20 @@ spec:
                         minItems: 1
                         type: array
                       repository:
-                        description: The repository, as owner/name.
+                        description: The GitHub repository, as owner/name.
                         maxLength: 255
                         pattern: "^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"
                         type: string
                       semver:
-                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: |-
+                          A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                          Set either `semver` or `version`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       version:
-                        description: The release's tag.
+                        description: The exact tag of the release, such as v1.2.3. Set either `version` or `semver`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1145,13 +1224,13 @@ spec:
                     - message: set exactly one of version and semver
                       rule: has(self.version) != has(self.semver)
                   gitlab:
-                    description: Files of a generic package of GitLab.
+                    description: Files of a generic package in GitLab's package registry.
                     nullable: true
                     properties:
                       files:
                         description: |-
-                          The names of the files, which together are one revision. With `clusterAPI` it defaults to
-                          the provider's components file.
+                          The names of the package files to fetch. Together they are one revision. Required, unless
+                          `clusterAPI` is set: the default is then the provider's components file.
                         items:
                           maxLength: 255
                           minLength: 1
@@ -1160,17 +1239,19 @@ spec:
                         minItems: 1
                         type: array
                       package:
-                        description: The package's name.
+                        description: The name of the generic package.
                         maxLength: 255
                         minLength: 1
                         type: string
                       project:
-                        description: The project, as group/name or as its numeric id.
+                        description: The GitLab project, as group/name or as a numeric id.
                         maxLength: 1024
                         minLength: 1
                         type: string
                       semver:
-                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: |-
+                          A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                          Set either `semver` or `version`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1182,7 +1263,7 @@ spec:
                         pattern: "^https?://[^/?#@]+[^?#]*$"
                         type: string
                       version:
-                        description: The package's version.
+                        description: The exact version of the package. Set either `version` or `semver`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1204,21 +1285,23 @@ spec:
                         pattern: "^[a-zA-Z0-9][-._a-zA-Z0-9]*$"
                         type: string
                       plainHttp:
-                        description: Connects to the OCI registry without TLS.
+                        description: If true, Freshet connects to an OCI registry without TLS. Defaults to false.
                         type: boolean
                       repository:
-                        description: The https or oci URL of the repository, without the chart's name.
+                        description: The http, https or oci URL of the chart repository, without the chart's name.
                         maxLength: 2048
                         pattern: "^(https?|oci)://[^/?#@]+[^?#]*$"
                         type: string
                       semver:
-                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: |-
+                          A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                          Set either `semver` or `version`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       version:
-                        description: The chart's version.
+                        description: The exact version of the chart. Set either `version` or `semver`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1231,26 +1314,26 @@ spec:
                     - message: set exactly one of version and semver
                       rule: has(self.version) != has(self.semver)
                   http:
-                    description: One file or archive at a URL.
+                    description: One manifest file or one archive at an HTTP or HTTPS URL.
                     nullable: true
                     properties:
                       url:
-                        description: An http or https URL, with no user or password in it.
+                        description: The http or https URL of the file or archive.
                         maxLength: 8192
                         type: string
                         x-kubernetes-validations:
-                        - message: must be an http or https URL with no user or password; use secretRef for those
+                        - message: must be an http or https URL with no user name or password; use secretRef for credentials
                           rule: isURL(self) && self.matches('^https?://[^/?#@]+([/?#]|$)')
                     required:
                     - url
                     type: object
                   inline:
-                    description: The manifests themselves, as YAML or JSON text.
+                    description: Manifests written directly in the Component, as YAML or JSON text.
                     nullable: true
                     type: string
                   interval:
                     default: "1m"
-                    description: How often the origin is polled, such as 30s or 1h30m. At least 1s.
+                    description: How often Freshet checks the source for new content, such as 30s or 1h30m.
                     maxLength: 32
                     pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
                     type: string
@@ -1262,21 +1345,23 @@ spec:
                     nullable: true
                     properties:
                       plainHttp:
-                        description: Connects to the OCI registry without TLS.
+                        description: If true, Freshet connects to the OCI registry without TLS. Defaults to false.
                         type: boolean
                       repository:
-                        description: The repository, as host/path, with no tag.
+                        description: The OCI repository, as host/path, without a tag.
                         maxLength: 1024
                         pattern: "^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"
                         type: string
                       semver:
-                        description: "Instead of `version`: the newest version in this range, such as \">=2.8 <3\" or \"*\"."
+                        description: |-
+                          A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                          Set either `semver` or `version`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       version:
-                        description: A tag, or the digest of a manifest.
+                        description: A tag, or the digest of an OCI manifest. Set either `version` or `semver`.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -1289,19 +1374,21 @@ spec:
                       rule: has(self.version) != has(self.semver)
                   secretRef:
                     description: |-
-                      A Secret with credentials for the origin: `token`, or `username` and `password`; `ca.crt`;
-                      `tls.crt` and `tls.key`; `identity` and `known_hosts`; `.dockerconfigjson`.
+                      A Secret with credentials for a remote source. Use the key `token`, or `username` and
+                      `password`, to log in. Use `ca.crt` for a private CA, `tls.crt` and `tls.key` for a client
+                      certificate, `identity` and `known_hosts` for Git over SSH, and `.dockerconfigjson` for an
+                      OCI registry.
                     nullable: true
                     properties:
                       name:
-                        description: The object's name.
+                        description: The name of the Secret or ConfigMap.
                         maxLength: 253
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                         type: string
                       namespace:
                         description: |-
-                          Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                          another.
+                          The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                          Component in a trusted namespace may name another namespace.
                         maxLength: 63
                         nullable: true
                         pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1310,32 +1397,32 @@ spec:
                     - name
                     type: object
                   verify:
-                    description: Checksums or a signature that the content must match before it is used.
+                    description: Checksums or a signature that the content must match before Freshet uses the content.
                     nullable: true
                     properties:
                       checksums:
                         description: |-
-                          The name of a file of SHA-256 sums, next to the source's files. It must list each of those
-                          files.
+                          The name of a file of SHA-256 checksums, such as SHA256SUMS. The file must be next to the
+                          source's files, and must list each of them. For http, github and gitlab sources.
                         maxLength: 255
                         minLength: 1
                         nullable: true
                         type: string
                       publicKeySecretRef:
                         description: |-
-                          A Secret with cosign public keys, under keys that end in .pub. One of them must have signed
-                          the checksums file or the OCI artifact.
+                          A Secret with cosign public keys. Freshet trusts every entry whose name ends in .pub. One of
+                          the public keys must have signed the checksums file, or the OCI artifact or chart.
                         nullable: true
                         properties:
                           name:
-                            description: The object's name.
+                            description: The name of the Secret or ConfigMap.
                             maxLength: 253
                             pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                             type: string
                           namespace:
                             description: |-
-                              Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                              another.
+                              The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                              Component in a trusted namespace may name another namespace.
                             maxLength: 63
                             nullable: true
                             pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1348,57 +1435,65 @@ spec:
                 x-kubernetes-validations:
                 - message: set exactly one of http, github, gitlab, oci, git, helm, configMap and inline
                   rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), has(self.configMap), has(self.inline)].exists_one(set, set)"
-                - message: secretRef needs a remote source
+                - message: "secretRef needs a remote source: remove it for configMap and inline"
                   rule: "!has(self.secretRef) || !(has(self.configMap) || has(self.inline))"
-                - message: verify takes checksums for http, github and gitlab, and publicKeySecretRef alone for an OCI artifact or chart
+                - message: verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified
                   rule: "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
               suspend:
-                description: Stops every write to the objects.
+                description: |-
+                  If true, Freshet stops all writes to the Component's objects. The source is still fetched,
+                  and only the Fetched condition is kept current. Defaults to false.
                 type: boolean
               targetNamespace:
                 description: |-
-                  The namespace for objects that name none. Defaults to the Component's namespace. If the
-                  source declares exactly one Namespace, that Namespace is renamed to this, and its objects
-                  move with it. Otherwise this namespace must exist.
+                  The namespace for objects whose manifest names no namespace. Defaults to the Component's
+                  namespace. The namespace must exist, unless the source declares it. If the source is not a
+                  chart and declares exactly one Namespace, Freshet renames that Namespace to
+                  `targetNamespace` and moves its objects too.
                 maxLength: 63
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
                 type: string
               timeout:
                 default: "5m"
-                description: How long objects may take to become healthy, or to be deleted with the Component.
+                description: |-
+                  How long the objects may take to become healthy, such as 90s or 10m. Each revision gets the
+                  whole time. The same limit applies to each Helm hook, and to deleting the objects together
+                  with the Component.
                 maxLength: 32
                 pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
                 type: string
               variables:
-                description: Turns on `${NAME}` in the manifests and the patches, with these values.
+                description: |-
+                  Values for `${NAME}` placeholders in the manifests and the patches. Placeholders are
+                  replaced only if `variables` or `clusterAPI` is set.
                 nullable: true
                 properties:
                   allowUnset:
                     description: |-
-                      Treats a variable with no value and no default as empty, as Flux does. Otherwise it is an
-                      error.
+                      If true, a variable with no value and no default is empty, as in Flux. If false, such a
+                      variable is an error. Defaults to false.
                     type: boolean
                   from:
                     description: |-
                       Secrets and ConfigMaps in which every key is a variable. A later entry overrides an earlier
-                      one.
+                      entry. A change to a Secret or ConfigMap takes effect at once.
                     items:
                       description: An object whose keys are variables. Set exactly one of `secretRef` and `configMapRef`.
                       properties:
                         configMapRef:
-                          description: A ConfigMap with variables.
+                          description: A ConfigMap in which every key is a variable.
                           nullable: true
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the Secret or ConfigMap.
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
                               description: |-
-                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                                another.
+                                The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                Component in a trusted namespace may name another namespace.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1407,21 +1502,21 @@ spec:
                           - name
                           type: object
                         optional:
-                          description: Allows the object to be missing.
+                          description: If true, the Secret or ConfigMap does not have to exist. Defaults to false.
                           type: boolean
                         secretRef:
-                          description: A Secret with variables.
+                          description: A Secret in which every key is a variable.
                           nullable: true
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the Secret or ConfigMap.
                               maxLength: 253
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                               type: string
                             namespace:
                               description: |-
-                                Defaults to the Component's namespace. Only a Component in a trusted namespace may name
-                                another.
+                                The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                Component in a trusted namespace may name another namespace.
                               maxLength: 63
                               nullable: true
                               pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1436,57 +1531,61 @@ spec:
                     maxItems: 20
                     type: array
                   stripNewlines:
-                    description: Removes line breaks from every value, as Flux does.
+                    description: If true, line breaks are removed from every value, as in Flux. Defaults to false.
                     type: boolean
                   values:
                     additionalProperties:
                       type: string
-                    description: Variables by name. They override those of `from`.
+                    description: Variables, as a map from name to value. These values override the values from `from`.
                     type: object
                 type: object
             required:
             - source
             type: object
             x-kubernetes-validations:
-            - message: github needs assets, and gitlab files, unless clusterAPI is set
+            - message: source.github needs assets and source.gitlab needs files, unless clusterAPI is set
               rule: has(self.clusterAPI) || (!has(self.source.github) || has(self.source.github.assets)) && (!has(self.source.gitlab) || has(self.source.gitlab.files))
             - message: forceNamespace needs targetNamespace
               rule: "!has(self.forceNamespace) || !self.forceNamespace || has(self.targetNamespace)"
           status:
-            description: What the reconciler last found.
+            description: What the reconciler last found. The status is written only when it changes.
             nullable: true
             properties:
               appliedRevision:
-                description: The last revision whose objects were all written.
+                description: The last revision for which Freshet wrote every object.
                 nullable: true
                 properties:
                   digest:
-                    description: The SHA-256 of the source's content.
+                    description: The SHA-256 digest of the source's content.
                     type: string
                   etag:
-                    description: The ETag with which this content was first fetched.
+                    description: The HTTP ETag that this content had when Freshet first fetched it.
                     nullable: true
                     type: string
                   version:
-                    description: The origin's name for the revision, if it has one.
+                    description: |-
+                      The version that the source gives for this content, such as a release tag. Absent if the
+                      source gives no version.
                     nullable: true
                     type: string
                 required:
                 - digest
                 type: object
               availableRevision:
-                description: The newest revision that the source gave, usable or not.
+                description: The newest revision that was fetched from the source, even if the revision cannot be used.
                 nullable: true
                 properties:
                   digest:
-                    description: The SHA-256 of the source's content.
+                    description: The SHA-256 digest of the source's content.
                     type: string
                   etag:
-                    description: The ETag with which this content was first fetched.
+                    description: The HTTP ETag that this content had when Freshet first fetched it.
                     nullable: true
                     type: string
                   version:
-                    description: The origin's name for the revision, if it has one.
+                    description: |-
+                      The version that the source gives for this content, such as a release tag. Absent if the
+                      source gives no version.
                     nullable: true
                     type: string
                 required:
@@ -1494,8 +1593,8 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  Fetched, Applied, Healthy, Drifted, Pruned and Ready. Supported, Patched and UpToDate are
-                  present only while they are false.
+                  The conditions Fetched, Applied, Healthy, Drifted, Pruned and Ready. The conditions
+                  Supported, Patched and UpToDate are present only while they are False.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -1531,7 +1630,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failures:
-                description: The first 200 objects that could not be written. The reconciler's log has all of them.
+                description: |-
+                  The objects that Freshet could not write, each with a reason. Lists at most 200 objects. The
+                  reconciler's log has all failures.
                 items:
                   description: An object that could not be written.
                   properties:
@@ -1548,11 +1649,11 @@ spec:
                       description: The object's name.
                       type: string
                     namespace:
-                      description: The object's namespace, if it has one.
+                      description: The object's namespace. Absent for a cluster-scoped object.
                       nullable: true
                       type: string
                     reason:
-                      description: A stable category, such as Forbidden or Invalid.
+                      description: Why the write failed, as a stable name such as Forbidden or Invalid.
                       type: string
                   required:
                   - apiVersion
@@ -1563,7 +1664,7 @@ spec:
                   type: object
                 type: array
               heldPrune:
-                description: Deletions that wait for the freshet.dev/approve-prune annotation.
+                description: Deletions that wait for approval. Approve them with `freshet approve --prune`.
                 nullable: true
                 properties:
                   id:
@@ -1585,7 +1686,9 @@ spec:
                   description: One revision that Freshet began to apply.
                   properties:
                     cause:
-                      description: "Why the revision was applied: Installed, SourceChanged, SpecChanged or Rollback."
+                      description: |-
+                        Why the revision was applied: `Installed`, `SourceChanged`, `SpecChanged`, `ClusterChanged`
+                        or `Rollback`.
                       type: string
                     configured:
                       description: The number of objects that the revision changed.
@@ -1600,32 +1703,36 @@ spec:
                       format: int64
                       type: integer
                     digest:
-                      description: The SHA-256 of the source's content.
+                      description: The SHA-256 digest of the source's content.
                       type: string
                     healthy:
                       default: false
-                      description: Whether all of the revision's objects were healthy at some time.
+                      description: True if all objects of the revision have been healthy at the same time.
                       type: boolean
                     outcome:
                       description: |-
-                        Applying, Applied, Failed, RolledBack or Superseded. Superseded means that a later revision
-                        began before this one was fully written.
+                        The result: `Applying`, `Applied`, `Failed`, `RolledBack` or `Superseded`. `Superseded`
+                        means that a later revision began before this revision was fully written.
                       type: string
                     revision:
                       default: 0
-                      description: The entry's number, counted from 1. It tells apart revisions that have the same digest.
+                      description: |-
+                        The number of the revision, counted from 1. Commands accept this number in place of a
+                        digest. Two revisions can have the same digest, but not the same number.
                       format: int64
                       type: integer
                     time:
-                      description: When the apply began.
+                      description: When Freshet began to apply the revision.
                       format: date-time
                       type: string
                     traceId:
-                      description: The id of the trace in which the apply began.
+                      description: The id of the trace in which Freshet began to apply the revision.
                       nullable: true
                       type: string
                     version:
-                      description: The origin's name for the revision, if it has one.
+                      description: |-
+                        The version that the source gives for this content, such as a release tag. Absent if the
+                        source gives no version.
                       nullable: true
                       type: string
                   required:
@@ -1639,11 +1746,11 @@ spec:
                   type: object
                 type: array
               lastHandledRefresh:
-                description: The last value of the freshet.dev/refresh annotation for which the source was fetched.
+                description: The last value of the freshet.dev/refresh annotation for which Freshet fetched the source.
                 nullable: true
                 type: string
               lastHandledRollback:
-                description: The last value of the freshet.dev/rollback-to annotation that was acted on.
+                description: The last value of the freshet.dev/rollback-to annotation that Freshet handled.
                 nullable: true
                 type: string
               objects:
@@ -1657,12 +1764,12 @@ spec:
                 nullable: true
                 type: integer
               paused:
-                description: The first 200 objects that are paused by the freshet.dev/pause-until annotation.
+                description: The objects that the freshet.dev/pause-until annotation pauses. Lists at most 200 objects.
                 items:
                   description: An object that Freshet does not write to for now.
                   properties:
                     object:
-                      description: The object's kind, namespace and name.
+                      description: The kind, namespace and name of the paused object.
                       type: string
                     until:
                       description: When the pause ends.
@@ -1674,40 +1781,46 @@ spec:
                   type: object
                 type: array
               pendingRevision:
-                description: The available revision while an approval, a pin or a rollback holds it back.
+                description: |-
+                  The source's newest revision, and what applying it would change. Present only while an
+                  approval, a pin or a rollback holds the revision back.
                 nullable: true
                 properties:
                   configured:
-                    description: The number of objects that it would change.
+                    description: The number of objects that the revision would change.
                     format: uint
                     minimum: 0.0
                     type: integer
                   created:
-                    description: The number of objects that it would create.
+                    description: The number of objects that the revision would create.
                     format: uint
                     minimum: 0.0
                     type: integer
                   deleted:
-                    description: The number of objects that would leave the source.
+                    description: The number of applied objects that the revision no longer has.
                     format: uint
                     minimum: 0.0
                     type: integer
                   digest:
-                    description: The SHA-256 of the source's content.
+                    description: The SHA-256 digest of the source's content.
                     type: string
                   hooks:
                     default: 0
-                    description: The number of chart hooks that it would run.
+                    description: The number of Helm hooks that the revision would run.
                     format: uint
                     minimum: 0.0
                     type: integer
                   objects:
-                    description: "The first 20 of those objects. Each has a prefix: + created, ~ changed, - removed, ! hook."
+                    description: |-
+                      The first 20 objects that the revision would affect. Each has a prefix: `+` created, `~`
+                      changed, `-` removed, `!` hook.
                     items:
                       type: string
                     type: array
                   version:
-                    description: The origin's name for the revision, if it has one.
+                    description: |-
+                      The version that the source gives for this content, such as a release tag. Absent if the
+                      source gives no version.
                     nullable: true
                     type: string
                 required:
@@ -1717,7 +1830,10 @@ spec:
                 - digest
                 type: object
               progress:
-                description: The progress of an apply that is taking long.
+                description: |-
+                  The progress of an apply that has taken more than 2 seconds, updated every second. If more
+                  than 8 such applies run at once, they take turns to report, so this field and the reason
+                  Applying appear later.
                 nullable: true
                 properties:
                   digest:
@@ -1729,7 +1845,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   written:
-                    description: The number of objects that are up to date.
+                    description: The number of objects that are already up to date.
                     format: uint
                     minimum: 0.0
                     type: integer
@@ -1739,35 +1855,39 @@ spec:
                 - written
                 type: object
               recordNamespace:
-                description: The namespace of the Secrets that hold the Component's record.
+                description: |-
+                  The namespace of the Component's record: the Secrets in which Freshet stores what it
+                  applied.
                 nullable: true
                 type: string
               rejectedRevision:
                 description: |-
-                  The revision that was rolled back. It is not applied again until the source or the spec
-                  changes.
+                  The revision that a rollback replaced. Freshet does not apply this revision again until the
+                  source or the spec changes, or until you approve the revision.
                 nullable: true
                 properties:
                   digest:
-                    description: The SHA-256 of the source's content.
+                    description: The SHA-256 digest of the source's content.
                     type: string
                   etag:
-                    description: The ETag with which this content was first fetched.
+                    description: The HTTP ETag that this content had when Freshet first fetched it.
                     nullable: true
                     type: string
                   version:
-                    description: The origin's name for the revision, if it has one.
+                    description: |-
+                      The version that the source gives for this content, such as a release tag. Absent if the
+                      source gives no version.
                     nullable: true
                     type: string
                 required:
                 - digest
                 type: object
               rollbackError:
-                description: Why that rollback could not be done.
+                description: Why the rollback in `lastHandledRollback` was refused.
                 nullable: true
                 type: string
               summary:
-                description: The Component's state, in one line.
+                description: The Component's state in one line, as `kubectl get components` shows it.
                 nullable: true
                 type: string
             type: object
