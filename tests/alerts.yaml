@@ -1,4 +1,4 @@
-# For `promtool test rules`: each alert is quiet at first, and fires for what is wrong alone.
+# For `promtool test rules`: each alert is quiet at first, and then fires only for the faulty series.
 rule_files: [../deploy/helm/freshet/files/alerts.yaml]
 tests:
   - name: FreshetDown
@@ -12,7 +12,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: freshet, severity: critical}
             exp_annotations:
-              summary: "A Freshet service cannot be scraped."
+              summary: "Prometheus cannot scrape a Freshet service."
 
   - name: FreshetNotReady
     interval: 1m
@@ -26,7 +26,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: c, check: store, severity: critical}
             exp_annotations:
-              summary: "c waits for: store."
+              summary: "c is not ready. It is waiting for: store."
 
   - name: FreshetSourceStale
     interval: 1m
@@ -42,7 +42,7 @@ tests:
         exp_alerts:
           - exp_labels: {component: a/b, severity: warning}
             exp_annotations:
-              summary: "The origin of a/b has not confirmed its content for several intervals."
+              summary: "The source of a/b has had no successful fetch for more than three polling intervals."
 
   - name: FreshetSourceFailing
     interval: 1m
@@ -56,7 +56,7 @@ tests:
         exp_alerts:
           - exp_labels: {component: a/b, condition: Fetched, severity: warning}
             exp_annotations:
-              summary: "The source of a/b gives no usable revision."
+              summary: "The source of a/b cannot be fetched or rendered. See the Fetched condition."
 
   - name: FreshetComponentNotReady
     interval: 1m
@@ -72,7 +72,7 @@ tests:
         exp_alerts:
           - exp_labels: {component: a/b, severity: warning}
             exp_annotations:
-              summary: "a/b is not ready."
+              summary: "The Component a/b is not ready."
 
   - name: FreshetDeletionsWaiting
     interval: 1m
@@ -85,7 +85,7 @@ tests:
         exp_alerts:
           - exp_labels: {component: a/b, condition: Pruned, severity: info}
             exp_annotations:
-              summary: "a/b has deletions that are held or refused."
+              summary: "The Component a/b has deletions that wait for approval or have failed. See the Pruned condition."
 
   - name: FreshetRepairsRepeat
     interval: 1m
@@ -99,7 +99,7 @@ tests:
         exp_alerts:
           - exp_labels: {component: a/b, severity: warning}
             exp_annotations:
-              summary: "Something keeps changing the objects of a/b."
+              summary: "Another controller or person keeps changing the objects of a/b. See the Repaired Events."
 
   - name: FreshetStreamSilent
     interval: 1m
@@ -112,7 +112,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: "The reconciler hears nothing from the cache, so it applies no new content."
+              summary: "The reconciler receives no messages from the cache, so new content is not applied."
 
   - name: FreshetSlowToApply
     interval: 1m
@@ -127,7 +127,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info}
             exp_annotations:
-              summary: "More than one change in ten takes over a minute to be applied."
+              summary: "More than 10% of changes take longer than a minute to be applied."
 
   - name: FreshetApiErrors
     interval: 1m
@@ -141,4 +141,4 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: "The API server fails more than a fifth of the reconciler's requests."
+              summary: "More than 20% of the reconciler's requests to the API server fail."

@@ -1,4 +1,5 @@
-# One folder of an archive. The path begins at the archive's own root.
+# Delivers one folder of an archive. The path starts at the root of the archive, so the path
+# includes the archive's top folder.
 apiVersion: freshet.dev/v1alpha1
 kind: Component
 metadata:

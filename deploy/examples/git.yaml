@@ -1,4 +1,4 @@
-# A kustomization on a branch.
+# Delivers a kustomization from a branch of a Git repository.
 apiVersion: freshet.dev/v1alpha1
 kind: Component
 metadata:

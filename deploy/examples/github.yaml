@@ -1,4 +1,5 @@
-# The newest 1.x of cert-manager. Without a token GitHub allows 60 requests an hour, hence the interval.
+# Delivers the newest 1.x release of cert-manager. The interval is long because GitHub allows only
+# 60 requests an hour without a token.
 apiVersion: freshet.dev/v1alpha1
 kind: Component
 metadata:

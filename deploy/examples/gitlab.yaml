@@ -1,4 +1,5 @@
-# A package with signed checksums. Put in your own project, and make the two Secrets:
+# Delivers a GitLab package, and verifies its signed checksums. Replace the project with your own,
+# and create the two Secrets first:
 #   kubectl -n freshet-system create secret generic gitlab --from-literal=token=…
 #   kubectl -n freshet-system create secret generic cosign --from-file=cosign.pub
 apiVersion: freshet.dev/v1alpha1

@@ -1,4 +1,4 @@
-# A chart, with values.
+# Delivers the newest 6.x version of a Helm chart, with values.
 apiVersion: freshet.dev/v1alpha1
 kind: Component
 metadata:

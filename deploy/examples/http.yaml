@@ -1,4 +1,4 @@
-# A file at a URL, behind a token. Put in your own URL and token.
+# Delivers a file from a URL that needs a token. Replace the URL and the token with your own.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -1,4 +1,5 @@
-# The smallest Component: it needs no origin. Try it with `freshet run -f`.
+# The smallest Component: the manifest is in the Component itself, so nothing is downloaded. Try it
+# with `freshet run -f deploy/examples/inline.yaml`.
 apiVersion: freshet.dev/v1alpha1
 kind: Component
 metadata:

@@ -1,4 +1,4 @@
-# podinfo's manifests, as `flux push artifact` publishes them.
+# Delivers podinfo's manifests from an OCI artifact that `flux push artifact` published.
 apiVersion: freshet.dev/v1alpha1
 kind: Component
 metadata:

@@ -1,4 +1,6 @@
-# Cluster API's provider for AWS. It needs cert-manager, and a Secret with AWS_B64ENCODED_CREDENTIALS.
+# Installs the Cluster API provider for AWS. The provider needs cert-manager, and a Secret named aws
+# with the key AWS_B64ENCODED_CREDENTIALS. Replace the image mirror with your own, or remove
+# `images`.
 apiVersion: freshet.dev/v1alpha1
 kind: Component
 metadata:

@@ -1,9 +1,9 @@
-# Two of each service, on different nodes where there are several:
+# Runs two pods of each service, on different nodes if the cluster has several:
 #
 #   helm upgrade --install freshet ./deploy/helm/freshet -f ./deploy/helm/freshet/values-ha.yaml
 #
-# The chart's Redis stays one pod. While it is away, drift is repaired and new content waits. To have
-# that fail over too, name your own:
+# The chart's Redis stays one pod. While Redis is down, Freshet still repairs drift, but applies no
+# new content. To make Redis highly available too, use your own Redis:
 #
 #   redis:
 #     existingSecret: redis-password

@@ -1,49 +1,70 @@
-# The first part of every name. By default the release's, with "-freshet" if it lacks that word.
+# The comment above each value is its description in docs/reference/chart-values.md.
+# Run `cargo xtask generate` after a change.
+
+# The prefix of the names of the chart's objects. Defaults to the release name, with "-freshet"
+# added if the release name does not contain "freshet".
 fullnameOverride: ""
 
-# Replaces the registry of every image, for an air-gapped site: mirror.example.com/prefix
+# A registry that replaces the registry of every image, such as mirror.example.com/prefix. Use this
+# for a mirror or an air-gapped cluster.
 imageRegistry: ""
-# Names of Secrets.
+# The names of the Secrets that every pod uses to pull images.
 imagePullSecrets: []
 
+# The Freshet image. The cache, the fetcher and the reconciler all run this image.
 image:
+  # The registry of the Freshet image. If empty, the image name has no registry.
   registry: ""
+  # The repository of the Freshet image.
   repository: freshet
-  # By default the chart's appVersion.
+  # The tag of the Freshet image. Defaults to the chart's appVersion.
   tag: ""
-  # sha256:…, in place of the tag.
+  # The digest of the Freshet image, as sha256:…. If set, it is used instead of the tag.
   digest: ""
+  # The pull policy of the Freshet image.
   pullPolicy: IfNotPresent
 
 crd:
-  # It is upgraded with the chart, and stays after an uninstall.
+  # Installs the Component CRD. `helm upgrade` upgrades the CRD, and `helm uninstall` keeps the CRD.
   install: true
 
 rbac:
-  # The reconciler's rights. It must be able to write whatever a trusted Component holds, to watch
-  # every such kind, to impersonate ServiceAccounts, and to use Leases. Empty makes no binding.
+  # The ClusterRole that the reconciler is bound to. The role must allow the reconciler to write
+  # every object of a trusted Component, to watch every delivered kind, to impersonate
+  # ServiceAccounts, and to use Leases. If empty, the chart creates no binding.
   clusterRole: cluster-admin
 
+# Permissions for a CI job that runs `freshet invalidate`.
 ci:
-  # A Role that can read the CI token and forward to the ports of the namespace's pods.
+  # Creates a Role that can read the CI token, the cache's CA and the Components in the release's
+  # namespace. The Role can also port-forward to every pod in that namespace.
   role: true
-  # Who gets it, as the subjects of a RoleBinding.
+  # The users, groups and ServiceAccounts that get the CI Role, as `subjects` of a RoleBinding.
   subjects: []
 
 logs:
+  # The log level of the three services.
   level: info
-  # json or text
+  # The log format of the three services.
   format: json
 
-# For every pod. Each part below has a `pod` of its own, which is merged over this one.
+# Settings for every pod. To change the pods of one service, use `cache.pod`, `fetcher.pod`,
+# `reconciler.pod`, `redis.pod` or `jaeger.pod`.
 pod:
+  # More labels for every pod.
   labels: {}
+  # More annotations for every pod.
   annotations: {}
+  # The node selector of every pod.
   nodeSelector: {}
+  # The tolerations of every pod.
   tolerations: []
+  # The affinity of every pod.
   affinity: {}
+  # The PriorityClass of every pod.
   priorityClassName: ""
-  # Set the three ids to null where the cluster assigns them, as OpenShift does.
+  # The security context of every pod. If the cluster assigns ids, as OpenShift does, set runAsUser,
+  # runAsGroup and fsGroup to null.
   securityContext:
     runAsNonRoot: true
     runAsUser: 65532
@@ -51,156 +72,254 @@ pod:
     fsGroup: 65532
     seccompProfile: {type: RuntimeDefault}
 
+# The cache stores fetched content in Redis, and receives invalidations and webhooks.
 cache:
-  # values-ha.yaml has two of each.
+  # The number of cache pods. values-ha.yaml sets 2 for each service.
   replicas: 1
   service:
+    # The type of the cache's Service. To call the cache from outside the cluster, also set
+    # `tls.extraNames` and `networkPolicy.cacheClients`.
     type: ClusterIP
+    # Annotations for the cache's Service.
     annotations: {}
+  # The resource requests and limits of the cache.
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 512Mi}
-  # Flags, as `freshet cache --help` lists them.
+  # More flags for the cache. `freshet cache --help` lists all flags.
   extraArgs: []
+  # More environment variables for the cache, as in a pod spec. A variable here replaces the chart's
+  # variable of the same name.
   extraEnv: []
+  # More volumes for the cache's pods.
   extraVolumes: []
+  # More volume mounts for the cache's container.
   extraVolumeMounts: []
+  # Pod settings for the cache only. They have the same keys as `pod`, and are merged over `pod`.
   pod: {}
 
+# The fetcher downloads sources, and publishes their content to the cache.
 fetcher:
+  # The number of fetcher pods.
   replicas: 1
-  # Private ranges that tenants' Components may fetch from.
+  # Address ranges that the fetcher may connect to although the address guard would refuse them,
+  # such as 10.0.0.0/8. A Component outside the trusted namespaces needs this to fetch from a
+  # private address.
   allowCidrs: []
+  # The resource requests and limits of the fetcher.
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 512Mi}
+  # More flags for the fetcher. `freshet fetcher --help` lists all flags.
   extraArgs: []
-  # HTTPS_PROXY goes here.
+  # More environment variables for the fetcher, as in a pod spec. To use a proxy, set HTTPS_PROXY
+  # here. A variable here replaces the chart's variable of the same name.
   extraEnv: []
+  # More volumes for the fetcher's pods.
   extraVolumes: []
+  # More volume mounts for the fetcher's container.
   extraVolumeMounts: []
+  # Pod settings for the fetcher only. They have the same keys as `pod`, and are merged over `pod`.
   pod: {}
 
+# The reconciler renders and applies each Component's objects, and repairs drift.
 reconciler:
-  # Of each shard. With more than one, they elect a leader.
+  # The number of reconciler pods for each shard. With more than one pod, the pods elect a leader.
   replicas: 1
-  # A Deployment more for each of these values of the label freshet.dev/shard.
+  # The names of additional shards. Each shard gets its own Deployment, which reconciles the
+  # Components whose label freshet.dev/shard has that name.
   shards: []
-  # Private ranges that the kubeConfig of tenants' Components may name.
+  # Address ranges that a Component's `kubeConfig` may point to although the address guard would
+  # refuse them. A Component outside the trusted namespaces needs this to deliver to a cluster at a
+  # private address.
   allowCidrs: []
-  # Whoever can create a Component in one of these administers the cluster. By default the release's.
+  # The namespaces whose Components have the reconciler's own permissions. Anyone who can create a
+  # Component in one of these namespaces is a cluster administrator. Defaults to the release's
+  # namespace.
   trustedNamespaces: []
+  # Annotations for the reconciler's ServiceAccount.
   serviceAccountAnnotations: {}
+  # The resource requests and limits of the reconciler.
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 1Gi}
+  # More flags for the reconciler. `freshet reconciler --help` lists all flags.
   extraArgs: []
+  # More environment variables for the reconciler, as in a pod spec. A variable here replaces the
+  # chart's variable of the same name.
   extraEnv: []
+  # More volumes for the reconciler's pods.
   extraVolumes: []
+  # More volume mounts for the reconciler's container.
   extraVolumeMounts: []
+  # Pod settings for the reconciler only. They have the same keys as `pod`, and are merged over
+  # `pod`.
   pod: {}
 
-# The chart makes whatever is not named here, once. Upgrades, rollbacks and an uninstall leave it.
+# The tokens that callers send to the services. The chart generates each token that you do not
+# provide, once. Upgrades, rollbacks and an uninstall keep the generated Secrets.
 tokens:
-  # Secrets with the key `token`.
-  existingSecrets: {ci: "", fetcher: "", reconciler: ""}
+  existingSecrets:
+    # The name of your own Secret with the CI token, under the key `token`.
+    ci: ""
+    # The name of your own Secret with the fetcher's token, under the key `token`.
+    fetcher: ""
+    # The name of your own Secret with the reconciler's token, under the key `token`.
+    reconciler: ""
 
+# The TLS certificates of the cache, the fetcher and Redis. The chart generates each certificate
+# that you do not provide, once. Upgrades, rollbacks and an uninstall keep the generated Secrets.
 tls:
-  # Secrets with tls.crt, tls.key and ca.crt, for the name SERVICE.NAMESPACE.svc and, with several
-  # replicas, SERVICE-peers.NAMESPACE.svc.
-  existingSecrets: {cache: "", fetcher: "", redis: ""}
-  # More DNS names and IP addresses for the cache's certificate. Without cert-manager, a change gives
-  # it a new authority too, which callers must be handed.
+  existingSecrets:
+    # The name of your own Secret with the cache's `tls.crt`, `tls.key` and `ca.crt`. The
+    # certificate must be valid for SERVICE.NAMESPACE.svc, and with several replicas also for
+    # SERVICE-peers.NAMESPACE.svc. SERVICE is the name of the Service, such as freshet-cache.
+    cache: ""
+    # The name of your own Secret with the fetcher's `tls.crt`, `tls.key` and `ca.crt`. The
+    # certificate must be valid for SERVICE.NAMESPACE.svc, and with several replicas also for
+    # SERVICE-peers.NAMESPACE.svc.
+    fetcher: ""
+    # The name of your own Secret with `tls.crt`, `tls.key` and `ca.crt` for the chart's Redis. The
+    # certificate must be valid for SERVICE.NAMESPACE.svc.
+    redis: ""
+  # More DNS names and IP addresses for the cache's certificate. Without cert-manager, a change to
+  # this list also generates a new CA, which you must give to every caller.
   extraNames: []
   certManager:
+    # Uses cert-manager to issue the certificates.
     enabled: false
-    # An issuer that fills in ca.crt. By default the chart has cert-manager make one.
+    # The cert-manager issuer, with `name`, `kind` and `group`. The issuer must fill in `ca.crt`. By
+    # default, the chart creates a self-signed CA issuer.
     issuerRef: {}
 
+# The cache's store. The chart runs one Redis pod, unless `redis.external.url` is set.
 redis:
-  # A Secret with the key `password`.
+  # The name of your own Secret with the Redis password, under the key `password`. By default, the
+  # chart generates a password for its own Redis.
   existingSecret: ""
   external:
-    # rediss://[USER@]HOST[:PORT][/DB], rediss+sentinel://HOST,HOST/NAME or rediss+cluster://HOST,HOST.
-    # With it, the chart runs no Redis.
+    # The URL of your own Redis, without a password: `rediss://[USER@]HOST[:PORT][/DB]`,
+    # `rediss+sentinel://HOST,HOST/NAME` or `rediss+cluster://HOST,HOST`. If set, the chart runs no
+    # Redis.
     url: ""
-    # A Secret with the key `password`, if the Sentinels have one.
+    # The name of a Secret with the password of the Sentinels, under the key `password`. Set this
+    # only if the Sentinels have a password.
     sentinelSecret: ""
-    # A Secret with the key `ca.crt`, unless a public authority has signed its certificate.
+    # The name of a Secret with the CA of your Redis, under the key `ca.crt`. Not needed if a public
+    # CA signed the certificate of your Redis.
     caSecret: ""
-    # Allows one with no TLS or no password.
+    # Allows an external Redis without TLS or without a password. Anyone who can write to Redis
+    # controls the cluster.
     insecure: false
   image:
+    # The registry of the Redis image.
     registry: docker.io
+    # The repository of the Redis image.
     repository: library/redis
+    # The tag of the Redis image.
     tag: 8.2-alpine
+    # The digest of the Redis image, as sha256:…. If set, it is used instead of the tag.
     digest: ""
+    # The pull policy of the Redis image.
     pullPolicy: IfNotPresent
-  # Beyond this, blobs are evicted, and fetched again when they are needed.
+  # How much memory Redis may use for data. Above this limit, Redis evicts cached content, and
+  # Freshet fetches the content again when it is needed.
   maxMemory: 256mb
-  # It saves downloads after a restart. Nothing is lost without it.
   persistence:
+    # Keeps the data of Redis on a volume. This only saves downloads after a restart: nothing is
+    # lost without the volume.
     enabled: false
+    # The size of the Redis volume.
     size: 1Gi
+    # The StorageClass of the Redis volume. Defaults to the cluster's default StorageClass.
     storageClass: ""
+    # The name of your own PersistentVolumeClaim for Redis. By default, the chart creates a claim.
     existingClaim: ""
+  # The resource requests and limits of Redis.
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 512Mi}
+  # Pod settings for Redis only. They have the same keys as `pod`, and are merged over `pod`.
   pod: {}
 
 webhook:
-  # A Secret with the key `token`. With it, the cache's Service takes webhooks at port 7422, over HTTPS.
+  # The name of a Secret with the webhook secret, under the key `token`. If set, the cache's Service
+  # accepts webhooks on port 7422, over HTTPS.
   existingSecret: ""
 
+# Where the services send traces. By default, they send traces to the chart's Jaeger.
 tracing:
-  # An OTLP endpoint. With it, the chart runs no Jaeger.
+  # The OTLP endpoint of your own collector, as an http or https URL. If set, the chart runs no
+  # Jaeger.
   endpoint: ""
-  # grpc or http/protobuf. By default it goes by the endpoint.
+  # The OTLP protocol of your collector. If empty, the protocol is http/protobuf for an endpoint
+  # with port 4318 or a path, and otherwise grpc.
   protocol: ""
-  # A Secret with the key `headers`, as OTEL_EXPORTER_OTLP_HEADERS takes them.
+  # The name of a Secret with headers for your collector, under the key `headers`, in the format of
+  # OTEL_EXPORTER_OTLP_HEADERS.
   headersSecret: ""
 
-# It keeps traces in memory, and has no login.
+# The chart's Jaeger keeps traces in memory, and has no login.
 jaeger:
+  # Runs Jaeger, unless `tracing.endpoint` is set.
   enabled: true
   image:
+    # The registry of the Jaeger image.
     registry: docker.io
+    # The repository of the Jaeger image.
     repository: jaegertracing/jaeger
+    # The tag of the Jaeger image.
     tag: 2.20.0
+    # The digest of the Jaeger image, as sha256:…. If set, it is used instead of the tag.
     digest: ""
+    # The pull policy of the Jaeger image.
     pullPolicy: IfNotPresent
+  # How many traces Jaeger keeps.
   maxTraces: 2000
+  # The resource requests and limits of Jaeger.
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 512Mi}
+  # Pod settings for Jaeger only. They have the same keys as `pod`, and are merged over `pod`.
   pod: {}
 
-# The lists are the `from` of a NetworkPolicy. kubectl port-forward needs no entry.
+# Each list of clients has the format of `from` in a NetworkPolicy. `kubectl port-forward` needs no
+# entry.
 networkPolicy:
+  # Creates NetworkPolicies that let each pod accept only the connections that it needs.
   enabled: true
-  # Who else may call the cache, such as CI runners in the cluster.
+  # Other clients that may call the cache, such as CI runners in the cluster.
   cacheClients: []
-  # Who may send webhooks, such as an ingress controller.
+  # The clients that may send webhooks, such as an ingress controller. The default allows every pod
+  # in the cluster.
   webhookClients:
     - namespaceSelector: {}
-  # Who may reach the admin ports.
+  # The clients that may connect to the admin ports, such as Prometheus. The default allows every
+  # pod in the cluster.
   metricsClients:
     - namespaceSelector: {}
-  # Who may reach Jaeger's UI.
+  # The clients that may connect to Jaeger's UI.
   jaegerClients: []
 
 podDisruptionBudget:
+  # Creates a PodDisruptionBudget for the cache, the fetcher, the reconciler and the chart's Redis.
   enabled: true
-  # For a part that is one pod, 0 blocks the drain of its node.
+  # How many pods of a service may be unavailable, as a number or a percentage. For a service with
+  # one pod, 0 blocks the drain of the pod's node.
   maxUnavailable: 1
 
-# These two need the CRDs of Prometheus Operator.
 serviceMonitor:
+  # Creates a ServiceMonitor that scrapes the three services. This needs the CRDs of Prometheus
+  # Operator.
   enabled: false
+  # How often Prometheus scrapes the services.
   interval: 30s
+  # More labels for the ServiceMonitor, so that your Prometheus selects it.
   labels: {}
 
 prometheusRule:
+  # Creates a PrometheusRule with the alerts in files/alerts.yaml. This needs the CRDs of Prometheus
+  # Operator.
   enabled: false
+  # More labels for the PrometheusRule, so that your Prometheus selects it.
   labels: {}

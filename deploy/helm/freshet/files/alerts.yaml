@@ -1,4 +1,4 @@
-# Example rules for Prometheus. They expect the three services in a job called freshet.
+# Example alerts for Prometheus. The alerts expect the three services in a job named freshet.
 groups:
   - name: freshet
     rules:
@@ -7,70 +7,70 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: A Freshet service cannot be scraped.
+          summary: Prometheus cannot scrape a Freshet service.
 
       - alert: FreshetNotReady
         expr: freshet_ready == 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} waits for: {{ $labels.check }}."
+          summary: "{{ $labels.instance }} is not ready. It is waiting for: {{ $labels.check }}."
 
       - alert: FreshetNoLeader
         expr: max by (shard) (freshet_leader) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No reconciler of a shard holds its Lease, so nothing of it is applied or repaired.
+          summary: A shard has no leader, so the shard's Components are not applied or repaired.
 
       - alert: FreshetSourceStale
         expr: freshet_source_age_seconds > 3 * freshet_source_interval_seconds + 300
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The origin of {{ $labels.component }} has not confirmed its content for several intervals."
+          summary: "The source of {{ $labels.component }} has had no successful fetch for more than three polling intervals."
 
       - alert: FreshetSourceFailing
         expr: freshet_component_condition{condition="Fetched"} == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The source of {{ $labels.component }} gives no usable revision."
+          summary: "The source of {{ $labels.component }} cannot be fetched or rendered. See the Fetched condition."
 
       - alert: FreshetComponentNotReady
         expr: freshet_component_ready == 0 unless freshet_component_suspended == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.component }} is not ready."
+          summary: "The Component {{ $labels.component }} is not ready."
 
       - alert: FreshetDeletionsWaiting
         expr: freshet_component_condition{condition="Pruned"} == 0
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.component }} has deletions that are held or refused."
+          summary: "The Component {{ $labels.component }} has deletions that wait for approval or have failed. See the Pruned condition."
 
       - alert: FreshetRepairsRepeat
         expr: increase(freshet_repairs_total[30m]) > 10
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Something keeps changing the objects of {{ $labels.component }}."
+          summary: "Another controller or person keeps changing the objects of {{ $labels.component }}. See the Repaired Events."
 
       - alert: FreshetStreamSilent
         expr: freshet_stream_silence_seconds > 120
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The reconciler hears nothing from the cache, so it applies no new content.
+          summary: The reconciler receives no messages from the cache, so new content is not applied.
 
       - alert: FreshetSlowToApply
         expr: histogram_quantile(0.9, sum by (le) (rate(freshet_change_to_applied_seconds_bucket[1h]))) > 60
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: More than one change in ten takes over a minute to be applied.
+          summary: More than 10% of changes take longer than a minute to be applied.
 
       - alert: FreshetApiErrors
         expr: |
@@ -79,4 +79,4 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The API server fails more than a fifth of the reconciler's requests.
+          summary: More than 20% of the reconciler's requests to the API server fail.

@@ -3,7 +3,7 @@
 {{- define "freshet.name" -}}
 {{- $own := ternary .Release.Name (print .Release.Name "-freshet") (contains "freshet" .Release.Name) -}}
 {{- $name := .Values.fullnameOverride | default $own | trunc 40 | trimSuffix "-" -}}
-{{- if not (regexMatch "^[a-z][-a-z0-9]*$" $name) }}{{ fail (printf "a Service cannot be called %s: set fullnameOverride" $name) }}{{ end -}}
+{{- if not (regexMatch "^[a-z][-a-z0-9]*$" $name) }}{{ fail (printf "%s is not a valid name for a Service: set fullnameOverride to a name that starts with a letter and has only lower-case letters, digits and dashes" $name) }}{{ end -}}
 {{- $name -}}
 {{- end }}
 

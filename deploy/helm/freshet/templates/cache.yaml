@@ -1,12 +1,12 @@
 {{- $external := .Values.redis.external }}
 {{- if and $external.url (not (regexMatch "^rediss?(\\+sentinel|\\+cluster)?://([^:@/]+@)?[^@]+$" $external.url)) }}
-{{- fail "redis.external.url must be rediss://[USER@]HOST[:PORT][/DB], or begin with redis://, rediss+sentinel:// or rediss+cluster://. Its password goes in redis.existingSecret" }}
+{{- fail "redis.external.url must have the form rediss://[USER@]HOST[:PORT][/DB], or begin with redis://, rediss+sentinel:// or rediss+cluster://. The URL must not contain a password: put the password in a Secret, and set redis.existingSecret" }}
 {{- end }}
 {{- if and $external.caSecret (not (hasPrefix "rediss" $external.url)) }}
-{{- fail "redis.external.caSecret needs a redis.external.url that begins with rediss://" }}
+{{- fail "redis.external.caSecret is set, so redis.external.url must use TLS: begin the URL with rediss://" }}
 {{- end }}
 {{- if and $external.url (not $external.insecure) (not (and (hasPrefix "rediss" $external.url) .Values.redis.existingSecret)) }}
-{{- fail "whoever writes to Redis controls the cluster: use rediss:// and redis.existingSecret, or set redis.external.insecure" }}
+{{- fail "an external Redis needs TLS and a password, because anyone who can write to Redis controls the cluster: use a rediss:// URL and set redis.existingSecret. To accept the risk, set redis.external.insecure to true" }}
 {{- end }}
 
 {{- $files := dict }}{{ $accepted := list }}
