@@ -5,6 +5,8 @@
 
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod catalog;
 mod fault;
 mod reason;
 mod retry;

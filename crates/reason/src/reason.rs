@@ -1,28 +1,47 @@
 //! The table of all reasons. The names are part of Freshet's API: add to them, and change none.
+//!
+//! docs/reference/reasons.md is made from this table, so run `cargo xtask generate` after a change.
 
 use std::fmt;
 
 use crate::Retry;
+use crate::catalog::{Entry, Group, Place};
 
-/// Each row is `Variant: retry`. With `Variant as Name`, users see `Name`.
+/// Each group has a title. Each row is `Variant: retry in [places]`. With `Variant as Name`, users
+/// see `Name`.
 macro_rules! reasons {
     (@name $variant:ident) => { stringify!($variant) };
     (@name $variant:ident $name:ident) => { stringify!($name) };
-    ($($(#[$doc:meta])+ $variant:ident $(as $name:ident)?: $retry:ident,)+) => {
+    ($($title:literal {$(
+        $(#[doc = $doc:literal])+
+        $variant:ident $(as $name:ident)?: $retry:ident in [$($place:ident),+],
+    )+})+) => {
         /// The reason of a condition, of an Event, or of an entry in `status.failures`.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Reason {
-            $($(#[$doc])+ $variant,)+
+            $($($(#[doc = $doc])+ $variant,)+)+
         }
 
         impl Reason {
-            const ALL: &[Self] = &[$(Self::$variant,)+];
+            const ALL: &[Self] = &[$($(Self::$variant,)+)+];
+
+            /// Every reason with its description, for the manual.
+            #[doc(hidden)]
+            pub const CATALOG: &[Group] = &[$(Group {
+                title: $title,
+                entries: &[$(Entry {
+                    name: Self::$variant.as_str(),
+                    retry: Retry::$retry,
+                    places: &[$(Place::$place),+],
+                    description: concat!($($doc),+),
+                },)+],
+            },)+];
 
             /// The name that users see.
             pub const fn as_str(self) -> &'static str {
                 match self {
-                    $(Self::$variant => reasons!(@name $variant $($name)?),)+
+                    $($(Self::$variant => reasons!(@name $variant $($name)?),)+)+
                 }
             }
 
@@ -32,7 +51,7 @@ macro_rules! reasons {
             /// since the origin may have changed.
             pub const fn retry(self) -> Retry {
                 match self {
-                    $(Self::$variant => Retry::$retry,)+
+                    $($(Self::$variant => Retry::$retry,)+)+
                 }
             }
         }
@@ -40,201 +59,288 @@ macro_rules! reasons {
 }
 
 reasons! {
-    // Fetching a source.
-    /// The address guard does not allow the address of the origin or the cluster.
-    AddressRefused: Soon,
-    /// The cache, or its store, does not answer.
-    CacheUnavailable: Soon,
-    /// The bytes are not what a listing, a digest or `verify` says.
-    ChecksumMismatch: Soon,
-    /// No fetcher answers.
-    FetcherUnavailable: Soon,
-    /// The origin has not answered yet.
-    Fetching: NotNeeded,
-    /// A download was cut off or damaged.
-    IncompleteBody: Soon,
-    /// The Secret of `secretRef` cannot be used.
-    InvalidCredentials: Soon,
-    /// The origin gave a redirect that cannot be followed.
-    InvalidRedirect: Soon,
-    /// The signature is missing or wrong.
-    InvalidSignature: Soon,
-    /// The fetcher cannot use the source as it is written.
-    InvalidSource: Soon,
-    /// A URL, a version, a Secret, a ConfigMap, a key or a namespace does not exist.
-    NotFound: Soon,
-    /// An invalidation reached a fetcher that no longer tracks the source.
-    NotTracked: Soon,
-    /// The origin gave an error, or an answer that its protocol does not allow.
-    OriginError: Soon,
-    /// The origin has asked Freshet to wait.
-    RateLimited: Soon,
-    /// A request, a program or a rollout took too long.
-    Timeout: Soon,
-    /// TLS with the origin failed.
-    TlsError: Soon,
-    /// The origin refused the credentials.
-    Unauthorized: Soon,
-    /// The connection to the origin failed.
-    Unreachable: Soon,
-    /// The source gave a usable revision.
-    Fetched: NotNeeded,
+    "Fetching a source" {
+        /// The address guard does not allow the address of the origin, or of the other cluster. To
+        /// allow the address, add its range to `--allow-cidr`.
+        AddressRefused: Soon in [Fetched, Applied],
+        /// The cache or its store does not answer. `Fetched` is `Unknown` after 30 seconds without
+        /// an answer, or after 2 seconds if the spec is new. Run `freshet check`.
+        CacheUnavailable: Soon in [Fetched],
+        /// The downloaded bytes do not match the origin's listing, an OCI digest or the checksums
+        /// of `source.verify`. An upload may still be in progress.
+        ChecksumMismatch: Soon in [Fetched],
+        /// No fetcher answers. `Fetched` is `Unknown` after 30 seconds without an answer, or after
+        /// 2 seconds if the spec is new. Run `freshet check`.
+        FetcherUnavailable: Soon in [Fetched],
+        /// The origin has not answered yet. `Fetched` is `Unknown` after 30 seconds without an
+        /// answer, or after 2 seconds if the spec is new.
+        Fetching: NotNeeded in [Fetched],
+        /// A download was cut off or damaged.
+        IncompleteBody: Soon in [Fetched],
+        /// The Secret that `source.secretRef` names cannot be used. The message says what is wrong
+        /// with the Secret.
+        InvalidCredentials: Soon in [Fetched],
+        /// The origin answered with a redirect that Freshet does not follow, such as a redirect
+        /// from https to http.
+        InvalidRedirect: Soon in [Fetched],
+        /// The signature is missing, or no public key in `source.verify.publicKeySecretRef` matches
+        /// the signature.
+        InvalidSignature: Soon in [Fetched],
+        /// The fetcher cannot use `spec.source` as it is written. The message says what to fix.
+        InvalidSource: Soon in [Fetched],
+        /// The origin answered HTTP 404 or 410, or does not have the version, asset or chart. Or a
+        /// Secret, ConfigMap or key that the spec names does not exist. In `status.failures`: the
+        /// API server answered 404, usually because the object's namespace does not exist.
+        NotFound: Soon in [Fetched, Applied, Failures],
+        /// An invalidation reached a fetcher that no longer tracks the source. Check that a
+        /// Component still uses the source, and invalidate again.
+        NotTracked: Soon in [Invalidate],
+        /// The origin answered with an HTTP error that has no reason of its own, such as 500, or
+        /// gave an answer that its protocol does not allow.
+        OriginError: Soon in [Fetched],
+        /// The origin answered HTTP 429, or a GitHub rate limit is used up. Freshet waits as the
+        /// origin asks. Add a token with `source.secretRef`, or increase `source.interval`.
+        RateLimited: Soon in [Fetched],
+        /// In `Fetched`: a download took too long (`--fetch-timeout`). In `Applied`: Helm or
+        /// kustomize took too long (`--render-timeout`). In `Healthy`: the objects did not become
+        /// healthy within `spec.timeout`. `Healthy` still becomes `True` if the objects recover.
+        Timeout: Soon in [Fetched, Applied, Healthy],
+        /// The TLS connection to the origin failed. If the origin has a private CA, put `ca.crt`
+        /// into the Secret of `source.secretRef`.
+        TlsError: Soon in [Fetched],
+        /// The origin answered HTTP 401, 403 or 407, or refused the credentials in another way.
+        /// Check the Secret of `source.secretRef`.
+        Unauthorized: Soon in [Fetched],
+        /// The fetcher cannot connect to the origin. Check the URL, DNS and the fetcher's proxy
+        /// settings.
+        Unreachable: Soon in [Fetched],
+        /// `Fetched` is `True`: the last fetch gave a usable revision.
+        Fetched: NotNeeded in [Fetched],
+    }
 
-    // Reading the spec, and rendering.
-    /// The provider is of an earlier minor version than the one that is installed.
-    Downgrade: OnRefresh,
-    /// The source defines one object twice.
-    DuplicateObject: OnRefresh,
-    /// The source has no objects.
-    EmptySource: OnRefresh,
-    /// Helm refused the chart or its values.
-    HelmFailed: OnRefresh,
-    /// Freshet itself failed.
-    InternalError: Soon,
-    /// An archive cannot be unpacked.
-    InvalidArchive: OnRefresh,
-    /// A provider's `metadata.yaml` cannot be used.
-    InvalidMetadata: OnRefresh,
-    /// An object lacks a field that identifies it, or has a wrong one.
-    InvalidObject: OnRefresh,
-    /// A `${…}` cannot be read.
-    InvalidPlaceholder: OnRefresh,
-    /// The Component's spec cannot be used.
-    InvalidSpec: OnRefresh,
-    /// A file is not valid YAML or JSON.
-    InvalidSyntax: OnRefresh,
-    /// A Secret or a ConfigMap with values cannot be used.
-    InvalidValues: OnRefresh,
-    /// kustomize refused the kustomization.
-    KustomizeFailed: OnRefresh,
-    /// The input is past a limit. The message names the flag.
-    LimitExceeded: OnRefresh,
-    /// The source uses variables that have no value.
-    MissingVariables: OnRefresh,
-    /// A file holds something other than Kubernetes objects.
-    NotAManifest: OnRefresh,
-    /// The source's bytes lack the path, the chart or the file that the spec names.
-    NotInSource as NotFound: OnRefresh,
-    /// A patch cannot be read or applied.
-    PatchFailed: OnRefresh,
-    /// A signal ended Helm, kustomize or Git, as when the node runs out of memory.
-    ProgramKilled: Soon,
-    /// Helm, kustomize, Git or SSH is not installed.
-    ProgramMissing: Soon,
-    /// A Component outside the trusted namespaces refers to another namespace.
-    ReferenceNotAllowed: OnRefresh,
-    /// The provider's Cluster API contract is not supported.
-    UnsupportedContract: OnRefresh,
-    /// A patch or an override matches no object.
-    NoMatch: NotNeeded,
-    /// The source uses something that Freshet does not honour.
-    PartlySupported: NotNeeded,
+    "Reading the spec and rendering" {
+        /// The Cluster API provider has a lower minor version than the installed provider. A lower
+        /// patch version is allowed.
+        Downgrade: OnRefresh in [Fetched],
+        /// The source defines the same object twice. The message names the document and the line.
+        /// In `status.failures`: a cluster-scoped object appears twice, with different namespaces.
+        DuplicateObject: OnRefresh in [Fetched, Failures],
+        /// The source has no objects. Freshet deletes nothing. Check `spec.path`.
+        EmptySource: OnRefresh in [Fetched],
+        /// Helm cannot render the chart with these values. The message has Helm's error.
+        HelmFailed: OnRefresh in [Fetched],
+        /// The fetcher or the reconciler itself failed. Please report this as a bug. If the
+        /// reconciler panicked on the Component, only `Ready` changes, and the retry delay grows to
+        /// 5 minutes.
+        InternalError: Soon in [Fetched, Applied, Ready],
+        /// An archive cannot be unpacked, or has an unsafe path or link. The message names the
+        /// file.
+        InvalidArchive: OnRefresh in [Fetched],
+        /// The `metadata.yaml` of a Cluster API provider cannot be read, or does not list the
+        /// release series of the provider's version.
+        InvalidMetadata: OnRefresh in [Fetched],
+        /// A field that identifies an object, such as `kind` or `metadata.name`, is missing or
+        /// invalid. The message names the document and the line.
+        InvalidObject: OnRefresh in [Fetched],
+        /// A `${…}` placeholder has invalid syntax. To keep a literal `$`, write `$$`.
+        InvalidPlaceholder: OnRefresh in [Fetched],
+        /// The Component's spec cannot be used. The message says what to fix.
+        InvalidSpec: OnRefresh in [Fetched],
+        /// A file is not valid YAML or JSON. The message names the document and the line.
+        InvalidSyntax: OnRefresh in [Fetched],
+        /// A Secret or ConfigMap with Helm values or variables cannot be used. The message says
+        /// why.
+        InvalidValues: OnRefresh in [Fetched],
+        /// kustomize cannot build the kustomization. The message has kustomize's error.
+        KustomizeFailed: OnRefresh in [Fetched],
+        /// The source exceeds a limit, such as a size or a number of objects. If a flag sets the
+        /// limit, the message names the flag.
+        LimitExceeded: OnRefresh in [Fetched],
+        /// The source uses variables that have no value. The message lists the variables. Add them
+        /// to `spec.variables`, or set `variables.allowUnset`.
+        MissingVariables: OnRefresh in [Fetched],
+        /// A file has something other than Kubernetes objects, such as an HTML page, a JSON error
+        /// or plain text. Check that the URL gives the raw file.
+        NotAManifest: OnRefresh in [Fetched],
+        /// The source was fetched, but does not contain the path, chart or file that the spec
+        /// names. In an archive, `spec.path` must include the archive's top folder.
+        NotInSource as NotFound: OnRefresh in [Fetched],
+        /// A patch cannot be parsed or applied. A JSON patch fails if it replaces a path that does
+        /// not exist.
+        PatchFailed: OnRefresh in [Fetched],
+        /// A signal ended Git (in `Fetched`), or Helm or kustomize (in `Applied`). The message
+        /// names the signal. If `SIGKILL` repeats, check the pod's memory limit.
+        ProgramKilled: Soon in [Fetched, Applied],
+        /// `git` or `ssh` (in `Fetched`), or `helm` or `kustomize` (in `Applied`), is not on the
+        /// `PATH`. Install the program. Freshet's image has all four.
+        ProgramMissing: Soon in [Fetched, Applied],
+        /// The Component refers to an object in another namespace, but the Component is not in a
+        /// trusted namespace (`--trusted-namespaces`). Put the object into the Component's
+        /// namespace.
+        ReferenceNotAllowed: OnRefresh in [Fetched, Applied],
+        /// The provider's Cluster API contract is neither v1beta1 nor v1beta2.
+        UnsupportedContract: OnRefresh in [Fetched],
+        /// A patch or a provider override matches no object. The revision is still applied. The
+        /// message names the patch or override.
+        NoMatch: NotNeeded in [Patched],
+        /// The source uses a feature that Freshet does not support, such as a Helm delete hook or
+        /// `lookup`. The revision is still applied. The message names the feature.
+        PartlySupported: NotNeeded in [Supported],
+    }
 
-    // What a new revision waits for.
-    /// The source's revision waits for `freshet approve`.
-    AwaitingApproval: NotNeeded,
-    /// The provider needs cert-manager, which is not installed.
-    CertManagerMissing: Poll,
-    /// The other cluster refuses the kubeconfig's user.
-    ClusterForbidden: Soon,
-    /// The other cluster does not answer.
-    ClusterUnreachable: Soon,
-    /// Neither the record nor the cache has the revision's bytes.
-    ContentUnavailable: Soon,
-    /// `dependsOn` leads back to this Component.
-    DependencyCycle: UntilMended,
-    /// An object of `dependsOn` is not healthy yet.
-    DependencyNotReady: Soon,
-    /// A hook has failed, or was deleted before it ended.
-    HookFailed: OnRefresh,
-    /// A hook has not ended.
-    HookRunning: Poll,
-    /// A hook cannot be created.
-    HookWaiting: Poll,
-    /// The kubeconfig of the other cluster cannot be used.
-    InvalidKubeConfig: Soon,
-    /// The source has given nothing usable yet.
-    NoRevision: NotNeeded,
-    /// `revision.pin` holds the source's revision back.
-    Pinned: NotNeeded,
-    /// The API server does not let Freshet read or write the Component's record.
-    RecordUnavailable: Soon,
-    /// The Component's record is damaged, or of a later format.
-    RecordUnreadable: UntilMended,
-    /// A rollback holds the source's revision back.
-    RolledBack: NotNeeded,
+    "Waiting to apply a revision" {
+        /// `revision.policy` is `Approve`, and the source has a new digest. Review the change with
+        /// `freshet diff`, then run `freshet approve`. `Applied` has this reason only for the first
+        /// revision.
+        AwaitingApproval: NotNeeded in [UpToDate, Applied],
+        /// The Cluster API provider has Certificates, but cert-manager's CRDs are not installed.
+        /// Install cert-manager, and Freshet continues.
+        CertManagerMissing: Poll in [Applied],
+        /// The other cluster refuses the user of the kubeconfig. Check the user's credentials and
+        /// permissions.
+        ClusterForbidden: Soon in [Applied],
+        /// The other cluster, which `spec.kubeConfig` names, does not answer.
+        ClusterUnreachable: Soon in [Applied],
+        /// Neither the Component's record nor the cache has the content of the revision. The
+        /// objects stay as they are. If `revision.pin` is set, check the digest.
+        ContentUnavailable: Soon in [Applied],
+        /// The dependencies in `dependsOn` lead back to this Component. Remove one dependency of
+        /// the cycle.
+        DependencyCycle: UntilMended in [Applied],
+        /// A new revision waits for an object in `dependsOn`, or a Cluster API provider waits for
+        /// the core provider. The message names the object. Freshet continues as soon as the object
+        /// is ready.
+        DependencyNotReady: Soon in [Applied],
+        /// A Helm hook failed, or was deleted before it finished. Only a refresh runs the failed
+        /// hook again: a timer, a restart or an invalidation does not. A new revision runs its own
+        /// hooks.
+        HookFailed: OnRefresh in [Applied],
+        /// A Helm hook has not finished yet.
+        HookRunning: Poll in [Applied],
+        /// A Helm hook cannot be created, or an object that is not this Component's has the hook's
+        /// name. To replace a hook that Helm left behind, set `spec.adopt`.
+        HookWaiting: Poll in [Applied],
+        /// The kubeconfig of the other cluster is invalid, or uses a feature that Freshet refuses,
+        /// such as an exec plugin or a file path.
+        InvalidKubeConfig: Soon in [Applied],
+        /// The source has not given a usable revision yet. The `Fetched` condition says why.
+        NoRevision: NotNeeded in [Applied],
+        /// The source has another digest than `revision.pin`. To follow the source again, remove
+        /// the pin.
+        Pinned: NotNeeded in [UpToDate],
+        /// Freshet cannot read or write the Secrets of the Component's record, so nothing is
+        /// applied. The message has the API server's error.
+        RecordUnavailable: Soon in [Applied],
+        /// The Component's record is damaged, or a newer Freshet wrote the record. Nothing is
+        /// applied. The message says what to do.
+        RecordUnreadable: UntilMended in [Applied],
+        /// The Component was rolled back, so the source's revision is not applied. To end the
+        /// rollback, publish new content, change the spec or run `freshet approve`.
+        RolledBack: NotNeeded in [UpToDate, Event],
+    }
 
-    // Writing one object.
-    /// Another object has the name of a hook.
-    AlreadyExists: Soon,
-    /// The object changed while Freshet wrote it.
-    Conflict: Soon,
-    /// The Component's account lacks a right.
-    Forbidden: UntilMended,
-    /// The manifest changes a field that cannot be changed.
-    Immutable: Seldom,
-    /// The API server refuses the manifest.
-    Invalid: Seldom,
-    /// The API server does not serve a CRD yet.
-    NotEstablished: Soon,
-    /// Another Component owns the object.
-    OwnedByAnother: Soon,
-    /// Another delivery tool has marked the object, and `adopt` is not set.
-    OwnedByAnotherTool: UntilMended,
-    /// The object is paused.
-    Paused: UntilMended,
-    /// The API server failed, or did not answer.
-    ServerError: Soon,
-    /// The object, or the Component, is being deleted.
-    Terminating: Soon,
-    /// The cluster does not serve the object's kind.
-    UnknownKind: Soon,
+    "Writing one object" {
+        /// An object that is not this Component's has the name of a Helm hook.
+        AlreadyExists: Soon in [HookMessage],
+        /// The API server answered HTTP 409, usually because the object changed while Freshet wrote
+        /// it.
+        Conflict: Soon in [Failures],
+        /// The API server answered HTTP 401 or 403: the Component's ServiceAccount lacks a
+        /// permission. The condition's message names the permission. In `Fetched` or `Applied`:
+        /// Freshet cannot read a Secret or ConfigMap that the spec names.
+        Forbidden: UntilMended in [Failures, Fetched, Applied],
+        /// The manifest changes an immutable field. To let Freshet delete the object and create it
+        /// again, add the annotation `freshet.dev/replace: "true"` to the manifest.
+        Immutable: Seldom in [Failures],
+        /// The API server rejects the manifest. The message has the server's answer, without any
+        /// values of a Secret.
+        Invalid: Seldom in [Failures],
+        /// The API server does not serve a CRD after 30 seconds, or the CRD's names conflict with
+        /// another CRD.
+        NotEstablished: Soon in [Failures],
+        /// Another Component owns the object. The message names that Component. Freshet takes the
+        /// object over when the other Component releases it.
+        OwnedByAnother: Soon in [Failures],
+        /// Another tool manages the object, such as Helm, Flux, Argo CD or the Freshet of another
+        /// cluster. To take the object over, set `spec.adopt`.
+        OwnedByAnotherTool: UntilMended in [Failures],
+        /// The object has the annotation `freshet.dev/pause-until`, so Freshet does not apply a
+        /// change to it (in `status.failures`) or repair it (in `Drifted`). To end the pause early,
+        /// run `freshet pause` with `--end`.
+        Paused: UntilMended in [Failures, Drifted],
+        /// The API server failed or did not answer. In `Fetched` or `Applied`: Freshet cannot read
+        /// something that it needs to render the revision, such as a Secret.
+        ServerError: Soon in [Failures, Fetched, Applied],
+        /// In `status.failures`: the object is being deleted, and Freshet creates it again
+        /// afterwards. In `Ready`: the Component is being deleted and another finalizer keeps it.
+        /// Freshet no longer writes the Component's objects.
+        Terminating: Soon in [Failures, Ready],
+        /// The cluster does not serve the object's kind. Install the CRD, and Freshet applies the
+        /// object.
+        UnknownKind: Soon in [Failures],
+    }
 
-    // How the revision in force stands.
-    /// Every object is written.
-    Applied: NotNeeded,
-    /// Some objects could not be written. `status.failures` lists them.
-    ApplyFailed: Soon,
-    /// A new revision is being written.
-    Applying: NotNeeded,
-    /// Something keeps changing an object back, so repairs are slowed.
-    Contested: NotNeeded,
-    /// An object that has left the source could not be deleted.
-    DeleteFailed: Soon,
-    /// Every object is healthy.
-    Healthy: NotNeeded,
-    /// Deletions wait for approval.
-    Held: NotNeeded,
-    /// No drift is left.
-    InSync: NotNeeded,
-    /// Objects that have left the source are kept on purpose.
-    Kept: NotNeeded,
-    /// Some objects are not healthy yet.
-    Progressing: NotNeeded,
-    /// Nothing waits to be deleted.
-    Pruned: NotNeeded,
-    /// Every object is written and healthy.
-    Ready: NotNeeded,
-    /// Drift could not be repaired.
-    RepairFailed: Soon,
-    /// There is drift, and `drift.mode` is `Report`.
-    Reported: NotNeeded,
-    /// An object has failed.
-    Unhealthy: NotNeeded,
+    "The state of the current revision" {
+        /// `Applied` is `True`: Freshet wrote every object of the revision.
+        Applied: NotNeeded in [Applied],
+        /// Freshet could not write some objects, and wrote the others. `status.failures` has the
+        /// reason for each failed object.
+        ApplyFailed: Soon in [Applied],
+        /// Freshet has been writing a new revision for more than 2 seconds. `status.progress`
+        /// counts the objects.
+        Applying: NotNeeded in [Applied],
+        /// Another controller or person keeps changing an object, so Freshet repairs the object
+        /// less often. The message names the other field manager. Stop that manager, or add the
+        /// path to `drift.ignore`.
+        Contested: NotNeeded in [Drifted],
+        /// Freshet could not delete an object that was removed from the source.
+        DeleteFailed: Soon in [Pruned],
+        /// `Healthy` is `True`: every object is healthy.
+        Healthy: NotNeeded in [Healthy],
+        /// Deletions wait for approval, because they exceed `prune.maxPercent`, or because a CRD
+        /// must be replaced. The message lists the objects. To approve, run `freshet approve` with
+        /// `--prune`.
+        Held: NotNeeded in [Pruned],
+        /// `Drifted` is `False`: no object has drift that is not repaired.
+        InSync: NotNeeded in [Drifted],
+        /// `Pruned` is `True`, but Freshet keeps some objects that were removed from the source,
+        /// such as objects of a protected kind. The message lists the objects and says why.
+        Kept: NotNeeded in [Pruned],
+        /// `Healthy` is `Unknown`: some objects are not healthy yet. The message names the objects.
+        Progressing: NotNeeded in [Healthy],
+        /// `Pruned` is `True`: no object waits to be deleted.
+        Pruned: NotNeeded in [Pruned],
+        /// `Ready` is `True`: every object is written and healthy.
+        Ready: NotNeeded in [Ready],
+        /// The API server refused a repair, or no longer serves the object's kind.
+        RepairFailed: Soon in [Drifted],
+        /// An object has drift. Freshet does not repair the drift, because `drift.mode` is
+        /// `Report`.
+        Reported: NotNeeded in [Drifted],
+        /// An object has failed: for example a failed Job, a Deployment past its progress deadline,
+        /// or a pod in a crash loop. The message names the object.
+        Unhealthy: NotNeeded in [Healthy],
+    }
 
-    // Events alone.
-    /// The source is too large to keep in the record.
-    ContentNotKept: NotNeeded,
-    /// Objects were deleted.
-    Deleted: NotNeeded,
-    /// Objects are left in a cluster, and nothing looks after them.
-    Orphaned: NotNeeded,
-    /// Drift was repaired.
-    Repaired: NotNeeded,
-    /// The source has new bytes under the same exact version.
-    Republished: NotNeeded,
-    /// A rollback could not begin.
-    RollbackRefused: NotNeeded,
+    "Events only" {
+        /// The revision is applied, but the source is larger than `--max-kept-size`. The record
+        /// does not have the content, so the cache has the only copy.
+        ContentNotKept: NotNeeded in [Event],
+        /// Freshet deleted objects. The message lists the objects.
+        Deleted: NotNeeded in [Event],
+        /// Freshet left objects in a cluster and no longer manages them. Either the Component was
+        /// deleted and the objects could not be deleted, or the Component now delivers to another
+        /// cluster.
+        Orphaned: NotNeeded in [Event],
+        /// Freshet repaired drift. The message names the object, the paths and the field managers.
+        Repaired: NotNeeded in [Event],
+        /// The source has new bytes under the same exact version, such as v1.2.3. Freshet treats
+        /// the new bytes like any new revision.
+        Republished: NotNeeded in [Event],
+        /// A rollback could not begin, for example because there is no earlier revision. The
+        /// message says why.
+        RollbackRefused: NotNeeded in [Event],
+    }
 }
 
 impl Reason {

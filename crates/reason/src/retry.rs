@@ -10,7 +10,7 @@ pub enum Retry {
     Poll,
     /// The fault is likely to pass by itself.
     Soon,
-    /// A person must mend something outside the Component, and Freshet notices that soon after.
+    /// A person must fix something outside the Component, and Freshet notices that soon after.
     UntilMended,
     /// The API server is likely to refuse the same object again.
     Seldom,
