@@ -26,6 +26,7 @@ use std::sync::Arc;
 
 use freshet_proto::v1::cache_service_server::{CacheServiceServer, SERVICE_NAME};
 use freshet_service::listen::Listener;
+use freshet_service::metrics::catalog::PUBLISHES;
 use freshet_service::{ServiceHost, grpc};
 use tonic::service::Routes;
 
@@ -63,7 +64,7 @@ pub async fn serve(
             None => Ok(()),
         }
     };
-    let publishes = host.metrics().outcomes("freshet_publishes", "Publish calls, by what they did");
+    let publishes = host.metrics().outcomes(PUBLISHES.name, PUBLISHES.help);
     let has_had_fetcher = args.await_fetcher.then(|| host.readiness_gate("a fetcher"));
     let cache = service::Cache {
         has_had_fetcher,

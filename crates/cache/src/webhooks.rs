@@ -16,6 +16,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use freshet_proto::SourceId;
 use freshet_service::metrics::Outcomes;
+use freshet_service::metrics::catalog::WEBHOOKS;
 use freshet_service::reload::{self, Reloaded};
 use freshet_service::sync::lock;
 use freshet_service::trace::{self, Span, SpanKind, TraceContext};
@@ -52,7 +53,7 @@ pub fn routes(
         secrets: auth::secrets(secret_file)?.into(),
         fetchers,
         open: Arc::default(),
-        outcomes: host.metrics().outcomes("freshet_webhooks", "Webhooks, by what came of them"),
+        outcomes: host.metrics().outcomes(WEBHOOKS.name, WEBHOOKS.help),
         host: host.clone(),
     };
     Ok(Router::new()

@@ -1,5 +1,6 @@
 //! The metrics that count and time fetches.
 
+use freshet_service::metrics::catalog::{FETCH_DURATION, FETCHES};
 use freshet_service::metrics::{Metrics, Outcomes, Timings};
 
 pub struct FetchMetrics {
@@ -10,12 +11,8 @@ pub struct FetchMetrics {
 impl FetchMetrics {
     pub fn new(metrics: &Metrics) -> Self {
         Self {
-            fetches: metrics
-                .outcomes("freshet_fetches", "Fetches, by what they found or why they failed"),
-            durations: metrics.timings(
-                "freshet_fetch_duration_seconds",
-                "How long a fetch took, its publish included",
-            ),
+            fetches: metrics.outcomes(FETCHES.name, FETCHES.help),
+            durations: metrics.timings(FETCH_DURATION.name, FETCH_DURATION.help),
         }
     }
 }

@@ -39,6 +39,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use freshet_apply::Cluster;
 use freshet_service::ServiceHost;
 use freshet_service::metrics::Sample;
+use freshet_service::metrics::catalog::LEADER;
 use futures::FutureExt;
 
 pub use crate::args::{Args, Outside};
@@ -52,11 +53,9 @@ pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: ServiceHo
     let is_leading = Arc::new(AtomicBool::new(false));
     let shown = is_leading.clone();
     let shard = args.election.shard.clone().unwrap_or_default();
-    host.metrics().gauges(
-        "freshet_leader",
-        "1 while this reconciler is the one of its shard that writes",
-        move || vec![Sample::flag([("shard", &shard)], shown.load(Ordering::Relaxed))],
-    );
+    host.metrics().gauges(LEADER.name, LEADER.help, move || {
+        vec![Sample::flag([("shard", &shard)], shown.load(Ordering::Relaxed))]
+    });
     let shutdown = host.shutdown();
     let start = Context::start(args, cluster, outside, &host);
     let Some(context) = shutdown.run_until_cancelled(start).await.map(Arc::new) else { return };

@@ -6,6 +6,10 @@ use std::sync::{Arc, Mutex};
 use freshet_api::{APPLIED, DRIFTED, FETCHED, HEALTHY, PRUNED, READY, UP_TO_DATE};
 use freshet_apply::ChangeSet;
 use freshet_lifecycle::ObservedComponent;
+use freshet_service::metrics::catalog::{
+    CHANGE_TO_APPLIED, COMPONENT_CONDITION, COMPONENT_READY, COMPONENT_SUSPENDED, OBJECTS_WRITTEN,
+    REPAIRS, REPUBLISHED,
+};
 use freshet_service::metrics::{Metrics, Outcomes, Sample, Timings};
 use freshet_service::sync::lock;
 
@@ -45,20 +49,20 @@ impl ReconcilerMetrics {
             }
         };
         metrics.gauges(
-            "freshet_component_ready",
-            "1 if the Component is Ready",
+            COMPONENT_READY.name,
+            COMPONENT_READY.help,
             each(|it| {
                 vec![Sample::flag([("component", &it.name)], it.is_true(READY) == Some(true))]
             }),
         );
         metrics.gauges(
-            "freshet_component_suspended",
-            "1 if the Component is suspended",
+            COMPONENT_SUSPENDED.name,
+            COMPONENT_SUSPENDED.help,
             each(|it| vec![Sample::flag([("component", &it.name)], it.component.is_suspended())]),
         );
         metrics.gauges(
-            "freshet_component_condition",
-            "1 if the condition is True",
+            COMPONENT_CONDITION.name,
+            COMPONENT_CONDITION.help,
             each(|it| {
                 let sample = |name| {
                     Some(Sample::flag(
@@ -73,24 +77,18 @@ impl ReconcilerMetrics {
             }),
         );
         metrics.counters(
-            "freshet_repairs",
-            "Objects that were put back after drift",
+            REPAIRS.name,
+            REPAIRS.help,
             each(|it| vec![Sample::new([("component", &it.name)], it.repairs.into())]),
         );
         metrics.counters(
-            "freshet_republished",
-            "Times that the source had new bytes under the same exact version",
+            REPUBLISHED.name,
+            REPUBLISHED.help,
             each(|it| vec![Sample::new([("component", &it.name)], it.republished.into())]),
         );
         Self {
-            objects: metrics.outcomes(
-                "freshet_objects_written",
-                "Writes of managed objects, by what came of them",
-            ),
-            change_to_applied: metrics.timings(
-                "freshet_change_to_applied_seconds",
-                "Time from a change until all of its objects were written",
-            ),
+            objects: metrics.outcomes(OBJECTS_WRITTEN.name, OBJECTS_WRITTEN.help),
+            change_to_applied: metrics.timings(CHANGE_TO_APPLIED.name, CHANGE_TO_APPLIED.help),
             readings,
         }
     }

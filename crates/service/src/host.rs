@@ -15,6 +15,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::listen;
+use crate::metrics::catalog::{READY, REFUSED_CALLS};
 use crate::metrics::{Metrics, Outcomes, Sample};
 use crate::sync::lock;
 
@@ -43,23 +44,18 @@ impl Default for ServiceHost {
         let (shutdown, metrics) = (CancellationToken::new(), Metrics::default());
         let gates = Arc::<Mutex<Vec<ReadinessGate>>>::default();
         let shown = gates.clone();
-        metrics.gauges(
-            "freshet_ready",
-            "1 for each thing that readiness does not wait for",
-            move || {
-                let sample =
-                    |gate: &ReadinessGate| Sample::flag([("check", gate.name)], gate.is_open());
-                lock(&shown).iter().map(sample).collect()
-            },
-        );
+        metrics.gauges(READY.name, READY.help, move || {
+            let sample =
+                |gate: &ReadinessGate| Sample::flag([("check", gate.name)], gate.is_open());
+            lock(&shown).iter().map(sample).collect()
+        });
         Self {
             draining: shutdown.child_token(),
             shutdown,
             busy: TaskTracker::new(),
             gates,
             has_panicked: Arc::default(),
-            refusals: metrics
-                .outcomes("freshet_refused_calls", "gRPC calls that were refused for their token"),
+            refusals: metrics.outcomes(REFUSED_CALLS.name, REFUSED_CALLS.help),
             metrics,
         }
     }

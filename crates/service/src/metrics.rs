@@ -3,6 +3,9 @@
 //! The number of series stays bounded: a label value is either static text, or is read at each
 //! scrape from something that exists then.
 
+#[doc(hidden)]
+pub mod catalog;
+
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -1,5 +1,6 @@
 //! Metrics of the requests to the API server.
 
+use freshet_service::metrics::catalog::{API_REQUEST_DURATION, API_REQUESTS};
 use freshet_service::metrics::{Metrics, Timings};
 use http::StatusCode;
 use prometheus_client::metrics::counter::Counter;
@@ -14,16 +15,8 @@ pub struct RequestMetrics {
 
 impl RequestMetrics {
     pub fn register(&self, metrics: &Metrics) {
-        metrics.register(
-            "freshet_api_requests",
-            "Requests to the API server",
-            self.requests.clone(),
-        );
-        self.durations.register(
-            metrics,
-            "freshet_api_request_duration_seconds",
-            "Time until the API server began to answer",
-        );
+        metrics.register(API_REQUESTS.name, API_REQUESTS.help, self.requests.clone());
+        self.durations.register(metrics, API_REQUEST_DURATION.name, API_REQUEST_DURATION.help);
     }
 
     /// Returns a guard that counts the request when it is dropped, so a timeout is counted too.

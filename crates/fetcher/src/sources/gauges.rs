@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use freshet_service::metrics::catalog::{SOURCE_AGE, SOURCE_INTERVAL};
 use freshet_service::metrics::{Metrics, Sample};
 
 use super::Sources;
@@ -10,16 +11,10 @@ use crate::inbox::Inbox;
 
 pub fn register_gauges(metrics: &Metrics, sources: Sources) {
     let shown = sources.clone();
-    metrics.gauges(
-        "freshet_source_age_seconds",
-        "Time since the origin last confirmed the source, or since it is tracked",
-        move || by_component(&shown, Inbox::age),
-    );
-    metrics.gauges(
-        "freshet_source_interval_seconds",
-        "How often the source is to be polled",
-        move || by_component(&sources, Inbox::interval),
-    );
+    metrics.gauges(SOURCE_AGE.name, SOURCE_AGE.help, move || by_component(&shown, Inbox::age));
+    metrics.gauges(SOURCE_INTERVAL.name, SOURCE_INTERVAL.help, move || {
+        by_component(&sources, Inbox::interval)
+    });
 }
 
 fn by_component(sources: &Sources, read: fn(&Inbox) -> Duration) -> Vec<Sample> {

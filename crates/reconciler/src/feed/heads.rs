@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use freshet_proto::v1::watch_response::Event;
 use freshet_proto::{CacheClient, status_message, v1};
 use freshet_reason::{Fault, Reason};
+use freshet_service::metrics::catalog::{STREAM_LAG, STREAM_SILENCE};
 use freshet_service::metrics::{Metrics, Sample, Timings};
 use freshet_service::sync::lock;
 use freshet_service::{Backoff, ReadinessGate};
@@ -28,15 +29,10 @@ impl Lag {
     pub fn new(metrics: &Metrics) -> Self {
         let heard_at = Arc::new(Mutex::new(Instant::now()));
         let shown = heard_at.clone();
-        metrics.gauges(
-            "freshet_stream_silence_seconds",
-            "Time since the change stream last brought a change or a bookmark",
-            move || vec![Sample::new([], lock(&shown).elapsed().as_secs_f64())],
-        );
-        let of_changes = metrics.timings(
-            "freshet_stream_lag_seconds",
-            "Time from the cache taking a change until the reconciler heard of it",
-        );
+        metrics.gauges(STREAM_SILENCE.name, STREAM_SILENCE.help, move || {
+            vec![Sample::new([], lock(&shown).elapsed().as_secs_f64())]
+        });
+        let of_changes = metrics.timings(STREAM_LAG.name, STREAM_LAG.help);
         Self { of_changes, heard_at }
     }
 
@@ -100,7 +96,9 @@ impl Watcher {
         loop {
             let message = tokio::time::timeout(IDLE_LIMIT, stream.message()).await;
             let message = message
-                .map_err(|_| Status::unavailable("it fell silent"))??
+                .map_err(|_| {
+                    Status::unavailable("the cache stopped sending changes and bookmarks")
+                })??
                 .ok_or_else(super::ended)?;
             self.lag.observe(&message);
             let mut index = lock(&self.feed.0);

@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
 use super::variable;
+use crate::metrics::catalog::SPANS;
 use crate::metrics::{Metrics, Outcomes};
 use crate::with_causes;
 
@@ -65,10 +66,7 @@ impl Exporter {
             runtime: Handle::current(),
             query: endpoint.query().filter(|query| !query.is_empty()).map(str::to_owned),
             is_failing: AtomicBool::new(false),
-            spans: metrics.outcomes(
-                "freshet_spans",
-                "Spans that were sent to the collector, by what came of it",
-            ),
+            spans: metrics.outcomes(SPANS.name, SPANS.help),
         }))
     }
 }
