@@ -1,6 +1,6 @@
 //! What `/metrics` and `/readyz` say.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::ensure;
 use freshet_testbed::{Reply, Service, wait_for};
@@ -23,6 +23,36 @@ async fn scrape(world: &World) -> String {
         all += &service.admin("/metrics").await.unwrap().1;
     }
     all
+}
+
+/// The type and the label names of each metric, by name.
+type Families = BTreeMap<String, (String, BTreeSet<String>)>;
+
+/// What a scrape has. A metric with no series is left out.
+fn served(scrape: &str) -> Families {
+    let mut families = Families::new();
+    for family in scrape.split("# TYPE ").skip(1) {
+        let mut lines = family.lines();
+        let (name, kind) = lines.next().unwrap().split_once(' ').unwrap();
+        let Some(series) = lines.find(|line| !line.starts_with('#')) else { continue };
+        let pairs = series.split(['{', ',']).filter_map(|pair| pair.split_once('='));
+        let labels = pairs.map(|(label, _)| label.into()).filter(|label| label != "le");
+        let suffix = if kind == "counter" { "_total" } else { "" };
+        families.insert(format!("{name}{suffix}"), (kind.into(), labels.collect()));
+    }
+    families
+}
+
+/// What the manual lists for the service with this heading.
+fn documented(heading: &str) -> Families {
+    let sections = include_str!("../docs/reference/metrics.md").split("\n## ");
+    let own = sections.filter(|it| it.starts_with(heading) || it.starts_with("Every service"));
+    let family = |row: &str| {
+        let cells: Vec<_> = row.split('|').map(str::trim).collect();
+        let labels = cells[3].split("<br>").filter_map(|label| label.split('`').nth(1));
+        (cells[1].trim_matches('`').into(), (cells[2].into(), labels.map(Into::into).collect()))
+    };
+    own.flat_map(str::lines).filter(|line| line.starts_with("| `")).map(family).collect()
 }
 
 #[tokio::test]
@@ -68,10 +98,18 @@ async fn a_change_and_a_repair_are_counted_and_timed() {
         [].into(),
         "the alerts use metrics that nobody serves"
     );
-    let docs = include_str!("../docs/reference/telemetry.md");
-    let mut families =
-        all.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
-    assert_eq!(families.find(|name| !docs.contains(name)), None, "a metric is not in the docs");
+
+    let stack = &world.stack;
+    for (heading, service) in
+        [("Cache", &stack.cache), ("Fetcher", &stack.fetcher), ("Reconciler", &stack.reconciler)]
+    {
+        let served = served(&service.admin("/metrics").await.unwrap().1);
+        let mut documented = documented(heading);
+        // These appear only after an event that this test does not cause.
+        let rare = ["freshet_webhooks_total", "freshet_refused_calls_total", "freshet_spans_total"];
+        documented.retain(|name, _| served.contains_key(name) || !rare.contains(&&**name));
+        assert_eq!(served, documented, "{heading}");
+    }
 }
 
 #[tokio::test]

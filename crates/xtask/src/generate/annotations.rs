@@ -1,0 +1,80 @@
+//! The annotations and labels that users set, for the page of the CRD.
+
+use freshet_api::{
+    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, PAUSE_ANNOTATION, REFRESH_ANNOTATION,
+    ROLLBACK_ANNOTATION,
+};
+
+use super::markdown::{Page, code};
+
+/// The key, the value and the effect.
+type Row = (&'static str, &'static str, &'static str);
+
+const ON_A_COMPONENT: [Row; 5] = [
+    (
+        REFRESH_ANNOTATION,
+        "Any new value",
+        "Fetches the source again without a conditional request, and retries all failed work. See \
+         [Fetching](fetching.md).",
+    ),
+    (
+        APPROVE_ANNOTATION,
+        "A digest",
+        "Approves the revision with that digest, once. To approve the digest again, add a space \
+         and any suffix. `freshet approve` sets this annotation. See [Revisions](revisions.md).",
+    ),
+    (
+        APPROVE_PRUNE_ANNOTATION,
+        "`status.heldPrune.id`",
+        "Approves exactly the deletions that are waiting. `freshet approve --prune` sets this \
+         annotation. See [Pruning](pruning.md).",
+    ),
+    (
+        ROLLBACK_ANNOTATION,
+        "`previous`, a digest or a revision number",
+        "Each value triggers one rollback. To repeat it, add a suffix: `previous 2`. `freshet \
+         rollback` sets this annotation. See [Revisions](revisions.md).",
+    ),
+    (
+        "freshet.dev/shard",
+        "The name of a shard",
+        "A label, not an annotation. Only the reconciler with that `--shard` reconciles the \
+         Component. See [Operations](../operations.md).",
+    ),
+];
+
+const ON_AN_OBJECT: [Row; 4] = [
+    (
+        PAUSE_ANNOTATION,
+        "An RFC 3339 time",
+        "Freshet does not apply, repair or prune the object until that time. `freshet pause` sets \
+         this annotation. See [Drift](drift.md).",
+    ),
+    (
+        "freshet.dev/prune",
+        "`\"false\"` or `\"true\"`",
+        "With `\"true\"`, Freshet may prune the object even if its kind is protected or pruning is \
+         off. With any other value, Freshet keeps the object. See [Pruning](pruning.md).",
+    ),
+    (
+        "freshet.dev/replace",
+        "`\"true\"`",
+        "Set this in the manifest. If an immutable field changes, Freshet deletes the object and \
+         creates it again. See [Manifests](manifests.md).",
+    ),
+    (
+        "freshet.dev/substitute",
+        "`\"false\"`",
+        "Set this in the manifest or with a patch. Freshet replaces no `${…}` placeholders in the \
+         object. See [Variables](tailoring.md).",
+    ),
+];
+
+pub fn write(page: &mut Page) {
+    let cells = |(key, value, effect): Row| [code(key), value.into(), effect.into()];
+    page.heading(2, "Annotations and labels");
+    page.heading(3, "On a Component");
+    page.table(["Key", "Value", "Effect"], &ON_A_COMPONENT.map(cells));
+    page.heading(3, "On a delivered object");
+    page.table(["Annotation", "Value", "Effect"], &ON_AN_OBJECT.map(cells));
+}
