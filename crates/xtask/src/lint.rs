@@ -1,6 +1,7 @@
 //! `cargo xtask lint`: every check that starts no server.
 
 mod imports;
+mod links;
 
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
@@ -28,6 +29,8 @@ pub fn run() -> Result<()> {
     check("rustfmt of fuzz", cargo::command().args(["fmt", FUZZ, "--check"]))?;
     eprintln!("== generated files");
     generate::check()?;
+    eprintln!("== links");
+    links::check(&root())?;
     eprintln!("== features");
     check_features()?;
     eprintln!("== imports");
