@@ -2,6 +2,7 @@
 //!
 //! It runs in namespaces of its own: a program has [`enter`] start another, which calls [`start`].
 
+use std::ffi::OsStr;
 use std::net::Ipv4Addr;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -144,10 +145,17 @@ cni = {{ bin_dir = "{plugins}", conf_dir = "{folder}/cni" }}
     let mut containerd = Command::new("containerd");
     containerd.arg("--config").arg(scratch.write("containerd.toml", config)?);
     plane.add("containerd", containerd)?;
-    let import = async || {
-        let mut ctr = Command::new("ctr");
-        ctr.args(["--address", SOCKET, "--namespace=k8s.io", "images", "import"]).arg(images);
-        run(ctr, "").await?.success().map(drop)
-    };
+    let import = async || ctr_images(&["import".as_ref(), images.as_os_str()]).await;
     wait_for("containerd to take the images", import).await.with_context(|| plane.logs())
+}
+
+/// Gives an image of the node one more name.
+pub async fn tag_image(image: &str, name: &str) -> Result<()> {
+    ctr_images(&["tag", image, name].map(OsStr::new)).await
+}
+
+async fn ctr_images(args: &[&OsStr]) -> Result<()> {
+    let mut ctr = Command::new("ctr");
+    ctr.args(["--address", SOCKET, "--namespace=k8s.io", "images"]).args(args);
+    run(ctr, "").await?.success().map(drop)
 }

@@ -6,7 +6,7 @@ mod scenes;
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use freshet_testbed::{
@@ -14,7 +14,7 @@ use freshet_testbed::{
 };
 use serde_json::Value;
 
-use crate::{cargo, heading};
+use crate::{cargo, heading, transcript};
 
 const NAMESPACE: &str = "freshet-system";
 const RELEASE: &str = "/v1.0.0/components.yaml";
@@ -62,6 +62,19 @@ pub async fn run(keep: bool) -> Result<()> {
         "Done. Everything that was started is being removed; --keep leaves it up, links and all",
     );
     Ok(())
+}
+
+/// Runs the demo, and compares its output with the lines that the README quotes.
+pub async fn check_readme() -> Result<()> {
+    let steps = transcript::read("README.md")?;
+    let step = steps.iter().find(|step| step.commands == "cargo xtask demo\n");
+    let step = step.filter(|step| !step.output.is_empty()).context("README.md shows no demo")?;
+    let mut demo = tokio::process::Command::new(std::env::current_exe()?);
+    let output = demo.arg("demo").stdout(Stdio::piped()).spawn()?.wait_with_output().await?;
+    let printed = String::from_utf8_lossy(&output.stdout);
+    print!("{printed}");
+    ensure!(output.status.success(), "the demo failed");
+    step.check(&printed).with_context(|| format!("README.md:{}", step.line))
 }
 
 impl Demo {

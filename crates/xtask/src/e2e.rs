@@ -1,19 +1,22 @@
-//! `cargo xtask e2e`: the image, the chart with real pods, and docker-compose.yml.
+//! `cargo xtask e2e`: the image, the chart and the tutorial with real pods, and docker-compose.yml.
 
 mod chart;
 mod compose;
 mod images;
 mod notes;
+mod tutorial;
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use freshet_testbed::{Jaeger, Scratch, node, tools};
+use freshet_testbed::{ControlPlane, Jaeger, Kube, Scratch, node, tools};
 use serde_json::Value;
 
 use crate::heading;
+
+const NAMESPACE: &str = "freshet-system";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,9 +34,13 @@ enum Part {
     Chart,
     /// docker-compose.yml alone
     Compose,
+    /// docs/tutorial.md alone
+    Tutorial,
+    /// Test nothing, and keep an empty one-node cluster up until Ctrl-C
+    Cluster,
     /// What runs in the node's namespaces.
     #[command(hide = true)]
-    OnNode { images: PathBuf },
+    OnNode { part: String, images: PathBuf },
     /// What runs in the stand-in for Jaeger's image. It ignores the real one's flags.
     #[command(hide = true)]
     Jaeger {
@@ -44,25 +51,69 @@ enum Part {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let (on_node, with_compose) = match self.part {
-            Some(Part::OnNode { images }) => return chart::run(&images).await,
+        // Each part in the list gets a new cluster.
+        let (on_node, with_compose): (&[_], _) = match self.part {
+            Some(Part::OnNode { part, images }) => return run_on_node(&part, &images).await,
             Some(Part::Jaeger { .. }) => return serve_jaeger().await,
-            Some(Part::Chart) => (true, false),
-            Some(Part::Compose) => (false, true),
-            None => (true, true),
+            Some(Part::Chart) => (&["chart"], false),
+            Some(Part::Tutorial) => (&["tutorial"], false),
+            Some(Part::Cluster) => (&["cluster"], false),
+            Some(Part::Compose) => (&[], true),
+            None => (&["tutorial", "chart"], true),
         };
-        check_machine(on_node).await?;
+        let program = std::env::current_exe()?;
+        check_machine(!on_node.is_empty()).await?;
         images::build(self.release).await?;
-        if on_node {
+        if !on_node.is_empty() {
             let scratch = Scratch::new()?;
             let archive = images::save_for_node(&scratch).await?;
-            node::enter(&std::env::current_exe()?, &["e2e", "on-node", &archive]).await?;
+            for part in on_node {
+                node::enter(&program, &["e2e", "on-node", part, &archive]).await?;
+            }
         }
         if with_compose {
             compose::run().await?;
         }
         heading("Passed");
         Ok(())
+    }
+}
+
+async fn run_on_node(part: &str, images: &Path) -> Result<()> {
+    match part {
+        "chart" => chart::run(images).await,
+        "tutorial" => tutorial::run(images).await,
+        _ => keep_cluster(images).await,
+    }
+}
+
+async fn keep_cluster(archive: &Path) -> Result<()> {
+    let plane = node::start(archive).await?;
+    images::tag_as_upstream().await?;
+    heading("Staying up until Ctrl-C. In another terminal, as root:");
+    let built = std::env::current_exe()?.with_file_name("");
+    println!(
+        "nsenter --net --target \"$(pgrep --newest --full 'e2e on-node cluster')\"\n\
+         export KUBECONFIG={}\n\
+         export PATH=\"{}:{}\"",
+        plane.admin()?.kubeconfig().display(),
+        built.display(),
+        tools::search_path(&["kubectl", "grpcurl", "helm", "kustomize"])?,
+    );
+    Ok(tokio::signal::ctrl_c().await?)
+}
+
+/// Prints what may explain a failure on the node.
+async fn show_state(plane: &ControlPlane, kube: &Kube) {
+    eprintln!("{}", plane.logs());
+    let logs = format!(
+        "-n {NAMESPACE} logs --prefix --tail=30 --ignore-errors -l app.kubernetes.io/name=freshet"
+    );
+    let warnings = "get events -A --field-selector=type=Warning";
+    for words in [warnings, "get components -A", "get pods -A", &logs] {
+        let output = kube.kubectl(&words.split(' ').collect::<Vec<_>>(), "").await;
+        let text = output.and_then(freshet_testbed::Output::success);
+        eprintln!("$ kubectl {words}\n{}", text.unwrap_or_else(|error| error.to_string()));
     }
 }
 

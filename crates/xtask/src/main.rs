@@ -9,6 +9,7 @@ mod generate;
 mod ha_stack;
 mod lint;
 mod recovery;
+mod transcript;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -33,10 +34,13 @@ enum Task {
         /// Stay up afterwards, and say what to try
         #[arg(long)]
         keep: bool,
+        /// Check that the demo prints what README.md shows
+        #[arg(long, conflicts_with = "keep")]
+        check_readme: bool,
     },
-    /// Build the image, then use the chart on a one-node cluster, and docker-compose.yml
+    /// Build the image, then try the chart and the tutorial on a one-node cluster, and Compose
     E2e(e2e::Args),
-    /// Write the gRPC code and the CRD
+    /// Write the gRPC code, the CRD and the generated pages of docs/reference
     Generate,
     /// Run every linter, and check that generated files are current
     Lint,
@@ -48,7 +52,8 @@ enum Task {
 async fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Bench(args) => args.run().await,
-        Task::Demo { keep } => demo::run(keep).await,
+        Task::Demo { check_readme: true, .. } => demo::check_readme().await,
+        Task::Demo { keep, .. } => demo::run(keep).await,
         Task::E2e(args) => args.run().await,
         Task::Generate => generate::write(),
         Task::Lint => lint::run(),

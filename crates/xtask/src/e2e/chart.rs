@@ -11,10 +11,9 @@ use freshet_testbed::{ControlPlane, Jaeger, Kube, Origin, Scratch, node, tools, 
 use serde_json::{Value, json};
 
 use super::notes::{self, Terminal};
-use super::{images, output, succeed, trace_of};
+use super::{NAMESPACE, images, output, show_state, succeed, trace_of};
 use crate::{CHART, heading, root};
 
-const NAMESPACE: &str = "freshet-system";
 const COMPONENT: &str = "/apis/freshet.dev/v1alpha1/namespaces/freshet-system/components/app";
 const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/components.freshet.dev";
 const RECONCILER: &str = "system:serviceaccount:freshet-system:freshet-reconciler";
@@ -43,7 +42,7 @@ pub async fn run(images: &Path) -> Result<()> {
     };
     let result = release.live().await;
     if result.is_err() {
-        release.show_state().await;
+        show_state(&release.plane, &release.kube).await;
     }
     result
 }
@@ -426,24 +425,6 @@ impl Release {
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o777))?;
         let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": folder}});
         self.kube.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "redis"}, "spec": spec})).await
-    }
-
-    async fn show_state(&self) {
-        eprintln!("{}", self.plane.logs());
-        let logs = format!(
-            "-n {NAMESPACE} logs --prefix --tail=30 --ignore-errors -l app.kubernetes.io/name=freshet"
-        );
-        for words in [
-            "get events -A --field-selector=type=Warning",
-            "get components -A",
-            "get pods -A",
-            &logs,
-        ] {
-            eprintln!(
-                "$ kubectl {words}\n{}",
-                self.kubectl(words).await.unwrap_or_else(|error| error.to_string())
-            );
-        }
     }
 }
 

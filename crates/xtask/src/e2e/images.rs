@@ -1,5 +1,6 @@
 //! Freshet's image, from its Dockerfile, and stand-ins for all the images that would be pulled.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -7,11 +8,13 @@ use freshet_proto::Digest;
 use freshet_testbed::{Scratch, node, tools};
 
 use super::output;
-use crate::{cargo, heading, root};
+use crate::{CHART, cargo, heading, root};
 
 /// No such host can exist.
 pub const REGISTRY: &str = "freshet.test";
 pub const TAG: &str = "e2e";
+/// The web server of docs/tutorial.md.
+const BUSYBOX: &str = "busybox:1.37";
 
 /// A repository, its entry point, and its programs. `libc`, `busybox` and `git` are the script's words.
 const STAND_INS: [(&str, &str, &[&str]); 9] = [
@@ -95,6 +98,21 @@ pub async fn save_for_node(scratch: &Scratch) -> Result<String> {
     let args = ["save", "--output", &archive, node::PAUSE_IMAGE].into_iter();
     output("docker", args.chain(images.iter().map(String::as_str))).await?;
     Ok(archive)
+}
+
+/// On the node, gives the stand-ins the names that the chart's defaults and the tutorial use.
+pub async fn tag_as_upstream() -> Result<()> {
+    let chart = root().join(CHART);
+    let rendered = output("helm", ["template".as_ref(), chart.as_os_str()]).await?;
+    let of_chart = rendered.lines().filter_map(|line| line.trim().strip_prefix("image: "));
+    let upstream: BTreeSet<_> = of_chart.chain([BUSYBOX]).collect();
+    for image in upstream {
+        let image = image.trim_matches('"').trim_start_matches("docker.io/");
+        let (repository, _) = image.split_once(':').context("an image has no tag")?;
+        let library = if repository.contains('/') { "" } else { "library/" };
+        node::tag_image(&name(repository), &format!("docker.io/{library}{image}")).await?;
+    }
+    Ok(())
 }
 
 /// The stand-in for Rust's image. It has the `dependencies` that are already compiled on this

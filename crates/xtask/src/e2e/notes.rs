@@ -57,16 +57,18 @@ impl Terminal {
         .await
     }
 
-    fn shell(&self, script: &str) -> Result<Command> {
+    /// Bash, with the kubeconfig and the programs that the manual uses.
+    pub fn shell(&self, script: &str) -> Result<Command> {
         let mut bash = Command::new("bash");
         bash.args(["-euo", "pipefail", "-c", script]).current_dir(self.scratch.path());
         // The command that was built beside this program.
         let built = std::env::current_exe()?.with_file_name("");
         bash.env(
             "PATH",
-            format!("{}:{}", built.display(), tools::search_path(&["kubectl", "grpcurl"])?),
+            format!("{}:{}", built.display(), tools::search_path(&["kubectl", "grpcurl", "helm"])?),
         )
         .env("KUBECONFIG", &self.kubeconfig)
+        .env("HOME", self.scratch.path())
         .env("KUBECACHEDIR", self.scratch.path());
         Ok(bash)
     }

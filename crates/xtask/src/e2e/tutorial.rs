@@ -1,0 +1,106 @@
+//! Follows docs/tutorial.md word for word, on a node with real pods, and checks the output it shows.
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use freshet_testbed::{ControlPlane, Jaeger, Process, Scratch, node, wait_for};
+
+use super::notes::Terminal;
+use super::{images, show_state};
+use crate::transcript::{self, Step};
+use crate::{heading, root};
+
+const PAGE: &str = "docs/tutorial.md";
+/// Where the tutorial has its reader open Jaeger.
+const JAEGER: &str = "http://127.0.0.1:16686";
+/// As long as `helm install --wait` takes at most.
+const STEP_TIMEOUT: Duration = Duration::from_mins(5);
+
+/// Runs the files `1`, `2`, … of a folder as they appear, in one shell, so that a step has the
+/// variables and the background jobs of the steps before it.
+const READER: &str = r#"
+trap 'echo "== the step has failed"' EXIT
+cd "$CHECKOUT"
+for ((number = 1; ; number++)); do
+  until [[ -e $STEPS/$number ]]; do sleep 0.05; done
+  source "$STEPS/$number"
+  echo "== the step has ended"
+done
+"#;
+
+pub async fn run(archive: &Path) -> Result<()> {
+    heading("Following the tutorial on a new one-node cluster");
+    let plane = node::start(archive).await?;
+    images::tag_as_upstream().await?;
+    let result = follow(&plane).await;
+    if result.is_err() {
+        show_state(&plane, &plane.admin()?).await;
+    }
+    result
+}
+
+async fn follow(plane: &ControlPlane) -> Result<()> {
+    let terminal = Terminal::new(plane.admin()?.kubeconfig().into())?;
+    let mut shell = Shell::start(&terminal)?;
+    let mut has_read_a_trace = false;
+    for step in transcript::read(PAGE)? {
+        print!("\n{}", step.commands);
+        let printed = if step.is_repeated {
+            wait_for("the output", async || shell.run(&step).await).await
+        } else {
+            shell.run(&step).await
+        };
+        let printed = printed.with_context(|| format!("{PAGE}:{}", step.line))?;
+        print!("{printed}");
+        let link =
+            printed.lines().find_map(|line| line.strip_prefix(JAEGER)?.strip_prefix("/trace/"));
+        if let Some(trace) = link {
+            let spans = Jaeger::read_back(JAEGER, trace, "configure ConfigMap").await?;
+            println!("Jaeger has that trace: {spans} spans, of all three services");
+            has_read_a_trace = true;
+        }
+    }
+    ensure!(has_read_a_trace, "no step of {PAGE} printed a link to a trace");
+    Ok(())
+}
+
+/// The one terminal in which a reader types every step.
+struct Shell {
+    process: Process,
+    steps: Scratch,
+    count: usize,
+}
+
+impl Shell {
+    fn start(terminal: &Terminal) -> Result<Self> {
+        let steps = Scratch::new()?;
+        let mut bash = terminal.shell(READER)?;
+        bash.env("CHECKOUT", root()).env("STEPS", steps.path()).env("TMPDIR", steps.path());
+        Ok(Self { process: Process::start(&steps, "shell", bash)?, steps, count: 0 })
+    }
+
+    /// Runs a step once, and returns what it printed.
+    async fn run(&mut self, step: &Step) -> Result<String> {
+        let (start, began) = (self.process.log().len(), Instant::now());
+        self.count += 1;
+        let next = self.steps.path().join(self.count.to_string());
+        fs::rename(self.steps.write("next", &step.commands)?, next)?;
+        let printed = || self.process.log().split_off(start);
+        while !printed().contains("== the step has ended\n") {
+            let text = printed();
+            ensure!(!text.contains("== the step has failed"), "a command failed:\n{text}");
+            ensure!(began.elapsed() < STEP_TIMEOUT, "the commands did not end:\n{text}");
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        let printed = || printed().replace("== the step has ended\n", "");
+        if step.commands.trim_end().ends_with('&') {
+            // The page tells its reader to wait for this output.
+            wait_for("the background job", async || step.check(&printed())).await?;
+        }
+        let printed = printed();
+        step.check(&printed)?;
+        Ok(printed)
+    }
+}
