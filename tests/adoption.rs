@@ -98,7 +98,7 @@ async fn an_immutable_field_is_replaced_only_if_annotated_valid_and_unprotected(
     let refused = [
         (
             [frozen("two", "false", "value"), claim("ReadWriteOnce")],
-            "data cannot be changed; annotate",
+            "data cannot be changed; to let Freshet delete and recreate the object, annotate",
         ),
         ([frozen("two", "true", "bad key"), claim("ReadWriteOnce")], "bad key"),
         (

@@ -72,7 +72,7 @@ async fn an_approval_covers_one_digest_once() {
     world.settle("app").await;
     assert_eq!(world.value("app").await, "one");
     world.says(0, &format!("approve app {} --wait", &three[..19])).await;
-    assert_has(world.says(0, &format!("approve app {three} --wait")).await, "has already");
+    assert_has(world.says(0, &format!("approve app {three} --wait")).await, "has already begun");
     assert_has(world.says(1, "approve app").await, "no revision of app awaits approval");
 
     // A pin needs none, nor does a change to the spec alone.
@@ -150,7 +150,7 @@ async fn the_hooks_of_a_waiting_chart_are_counted_and_shown() {
     );
     let shown = world.says(1, "diff app").await;
     assert!(
-        shown.contains("migrate  (a hook, which runs)") && shown.contains("value: rm -rf"),
+        shown.contains("migrate  (a hook that will run)") && shown.contains("value: rm -rf"),
         "{shown}"
     );
     world.says(0, "approve app --wait").await;

@@ -54,7 +54,7 @@ async fn it_tells_what_is_wrong_and_releases_what_an_uninstall_left() {
 
     let older = r#"[{"op":"remove","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/revision"}]"#;
     world.kubectl(&format!("patch crd components.freshet.dev --type=json -p {older}")).await;
-    assert_has(world.says(1, "check").await, "it lacks spec.revision");
+    assert_has(world.says(1, "check").await, "and lacks spec.revision");
     world.kubectl("delete crd components.freshet.dev").await;
     assert_has(world.says(1, "check").await, "is not installed");
     assert_has(world.says(1, "status").await, "install Freshet");

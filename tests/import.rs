@@ -394,7 +394,7 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
         ),
         (
             provider("Addon", "a/helm", "{deployment: {replicas: hunter2}}"),
-            "spec.deployment.replicas: it is",
+            "spec.deployment.replicas: the value lacks a required field, or has the wrong type",
         ),
         (
             crossplane("v1alpha2", "remote", "providerConfigRef: {name: remote}"),

@@ -48,7 +48,7 @@ async fn status_and_tree_say_why_it_is_not_ready_and_how_fresh_it_is() {
     world.origin.reply("/app", Reply::status(404));
     world.condition("app", "Fetched", "NotFound").await;
     world.stack.cache.process.kill();
-    assert_has(words(&world.says(0, "status app").await), "Fresh no, for ");
+    assert_has(words(&world.says(0, "status app").await), "Fresh no, failing for ");
     assert_has(world.says(1, "status default/app").await, "does; pass -n ");
     assert_has(world.says(1, "status --context elsewhere").await, "elsewhere");
     assert_has(world.says(1, "status --kubeconfig /no/such").await, "/no/such");

@@ -137,7 +137,7 @@ async fn bad_values_are_refused_by_name() {
     );
     assert_has(
         refusal(&spec(from_login()), &json!({"A": "hunter2".repeat(20_000)}), &[]).await,
-        "more than 128 KiB",
+        "larger than 128 KiB",
     );
 }
 

@@ -29,7 +29,7 @@ async fn a_file_is_held_to_the_checksums_beside_it_and_those_to_their_signature(
     let sums = |value, name| format!("{}  {name}\n", Digest::of(app(value)).hex());
     for (wrong, cause) in [
         (sums("one", "other.yaml"), "no SHA-256 for app.yaml"),
-        (sums("two", "app.yaml"), "not what SUMS says"),
+        (sums("two", "app.yaml"), "does not match the checksum in SUMS"),
     ] {
         origin.put("/v1/SUMS", wrong);
         assert_has(refusal(&spec, &own, &[]).await, cause);

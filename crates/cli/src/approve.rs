@@ -76,10 +76,7 @@ fn describe(effect: &ApprovalEffect) -> String {
         }
         ApprovalEffect::AlreadyBegun => ", but its rollout has already begun".into(),
         ApprovalEffect::InAdvance { waiting: Some(waiting) } => {
-            format!(
-                " in advance; the revision that awaits approval now is {}",
-                short_digest(waiting)
-            )
+            format!(" in advance; the revision that awaits approval is {}", short_digest(waiting))
         }
         ApprovalEffect::InAdvance { waiting: None } => {
             " in advance; Freshet will apply it when the source has this digest".into()

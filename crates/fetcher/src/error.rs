@@ -28,7 +28,7 @@ pub enum Error {
     Tls { url: String, cause: String },
     #[error("{url} timed out: {what}")]
     Timeout { url: String, what: String },
-    #[error("the response from {url} is incomplete or damaged: {cause}")]
+    #[error("the response from {url} is damaged or incomplete: {cause}")]
     Body { url: String, cause: String },
     #[error("{url} is larger than {limit} bytes (--max-download-size)")]
     TooLarge { url: String, limit: usize },
