@@ -1,4 +1,6 @@
-//! What the CRD refuses.
+//! What the CRD refuses, and that it accepts the examples.
+
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -114,10 +116,18 @@ async fn a_component_that_got_past_the_schema_stops_no_other() {
     world.install("app", "1h", app("one")).await;
 }
 
+/// A world that has the namespace which the examples name.
+async fn with_freshet_system() -> World {
+    let world = World::new().await;
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "freshet-system"}});
+    world.kube.apply(&namespace).await.unwrap();
+    world
+}
+
 #[tokio::test]
 async fn every_example_is_valid() {
-    let world = World::new().await;
-    world.kube.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "freshet-system"}})).await.unwrap();
+    let world = with_freshet_system().await;
     let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/examples");
     let applied = world
         .kube
@@ -133,4 +143,36 @@ async fn every_example_is_valid() {
         applied.matches("component.freshet.dev/").count(),
         std::fs::read_dir(examples).unwrap().count()
     );
+}
+
+/// Each whole Component that the Markdown files under `path` show, with its file.
+fn components_in(path: &Path) -> Vec<(PathBuf, String)> {
+    const START: &str = "apiVersion: freshet.dev/v1alpha1\n";
+    if path.is_dir() {
+        let entries = std::fs::read_dir(path).unwrap();
+        return entries.flat_map(|entry| components_in(&entry.unwrap().path())).collect();
+    }
+    if path.extension().is_none_or(|extension| extension != "md") {
+        return Vec::new();
+    }
+    // The Git guide has its reader set this variable.
+    let page = std::fs::read_to_string(path).unwrap().replace("$REPO", "https://a.test/fleet.git");
+    let components = page.match_indices(START).map(|(start, _)| {
+        let lines = page[start..].lines().take_while(|line| !["```", "EOF", "---"].contains(line));
+        (path.to_owned(), lines.collect::<Vec<_>>().join("\n"))
+    });
+    components.collect()
+}
+
+#[tokio::test]
+async fn every_component_in_the_manual_is_valid() {
+    let world = with_freshet_system().await;
+    let root = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
+    let components = ["README.md", "docs"].map(|path| components_in(&root.join(path)));
+    assert!(components.iter().all(|found| !found.is_empty()));
+    for (page, text) in components.concat() {
+        let create = ["create", "--dry-run=server", "--validate=strict", "-f", "-"];
+        let answer = world.kube.kubectl(&create, &text).await.unwrap().success();
+        assert!(answer.is_ok(), "{}:\n{text}\n{answer:?}", page.display());
+    }
 }

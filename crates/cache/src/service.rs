@@ -162,7 +162,7 @@ impl CacheService for Cache {
     async fn retain(&self, request: Request<v1::RetainRequest>) -> CallResult<v1::RetainResponse> {
         traced("Retain", request, |v1::RetainRequest { digests }| async move {
             if digests.len() > MAX_PAGE {
-                return Err(Status::invalid_argument("at most 1,000 digests in one call"));
+                return Err(Status::invalid_argument("one call can name at most 1,000 digests"));
             }
             let digests: Result<Vec<Digest>, _> = digests.iter().map(|text| text.parse()).collect();
             let digests = digests?;
@@ -244,8 +244,8 @@ async fn receive<H>(
     let (mut header, mut blob) = (None, None::<BytesMut>);
     loop {
         let message = tokio::time::timeout(IDLE_LIMIT, parts.try_next()).await;
-        let message =
-            message.map_err(|_| Status::deadline_exceeded("the publisher fell silent"))??;
+        let message = message
+            .map_err(|_| Status::deadline_exceeded("the publisher stopped sending the blob"))??;
         match message {
             None => return Ok((header.ok_or_else(malformed)?, blob.map(BytesMut::freeze))),
             Some(Some(Either::Left(first))) if header.is_none() => header = Some(first),

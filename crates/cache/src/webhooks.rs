@@ -72,7 +72,7 @@ async fn receive(
         None => (
             StatusCode::NOT_FOUND,
             "Malformed",
-            "the senders are github, gitlab, registry and generic".into(),
+            "the path must end in github, gitlab, registry or generic".into(),
         ),
         Some(sender)
             if !receiver
@@ -93,7 +93,7 @@ async fn receive(
                 .kind(SpanKind::Server)
                 .with("freshet.sender", sender);
             match span.run(async { receiver.accept(known, &headers, &body) }).await {
-                Ok(0) => (StatusCode::OK, "Ignored", "it is about no source".into()),
+                Ok(0) => (StatusCode::OK, "Ignored", "the webhook matches no source".into()),
                 Ok(sources) => {
                     (StatusCode::ACCEPTED, "Accepted", format!("sources to be fetched: {sources}"))
                 }
@@ -141,7 +141,7 @@ impl Receiver {
                 }
             };
             if tokio::time::timeout_at(deadline, trace.in_scope(order)).await.is_err() {
-                tracing::warn!(%source, "no fetcher took up a webhook");
+                tracing::warn!(%source, "no fetcher answered the request of a webhook");
             }
         }
     }

@@ -183,8 +183,9 @@ reasons! {
         /// A patch or a provider override matches no object. The revision is still applied. The
         /// message names the patch or override.
         NoMatch: NotNeeded in [Patched],
-        /// The source uses a feature that Freshet does not support, such as a Helm delete hook or
-        /// `lookup`. The revision is still applied. The message names the feature.
+        /// The source uses a feature that Freshet does not support, such as a Helm delete hook,
+        /// Helm's `lookup`, or Flux's annotation `reconcile: disabled`. The revision is still
+        /// applied. The message names the feature.
         PartlySupported: NotNeeded in [Supported],
     }
 

@@ -139,7 +139,9 @@ fn open<T>(path: PathBuf, parse: reload::Parse<T>) -> Result<Reloaded<T>, reload
 fn valid_lines(contents: &[Vec<u8>]) -> Vec<String> {
     let mut lines = lines(contents);
     lines.retain(|line| {
-        check(line).inspect_err(|why| tracing::warn!("a line is passed over: {why}")).is_ok()
+        check(line)
+            .inspect_err(|why| tracing::warn!("ignoring a line of a token file: {why}"))
+            .is_ok()
     });
     lines
 }
@@ -147,7 +149,7 @@ fn valid_lines(contents: &[Vec<u8>]) -> Vec<String> {
 pub(crate) fn check(token: &str) -> Result<&str, String> {
     if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(format!(
-            "a token is at least {SHORTEST_TOKEN} ASCII characters, with no space"
+            "a token needs at least {SHORTEST_TOKEN} ASCII characters, and no space"
         ));
     }
     Ok(token)
@@ -179,10 +181,9 @@ impl Authorizer {
                 "NoToken",
                 Status::unauthenticated("this call needs the header `authorization: Bearer TOKEN`"),
             ),
-            Some([]) => (
-                "UnknownToken",
-                Status::unauthenticated("the token is not one that this service takes"),
-            ),
+            Some([]) => {
+                ("UnknownToken", Status::unauthenticated("this service does not accept the token"))
+            }
             Some([role, ..]) => (
                 "Forbidden",
                 Status::permission_denied(format!("a {} token may not call {method}", role.name())),
