@@ -111,16 +111,12 @@ fn identify(body: &Value) -> Result<(ObjectId, String), Problem> {
     mapping(metadata, "metadata.labels")?;
     mapping(metadata, "metadata.annotations")?;
     let name = segment(metadata, "metadata.name")?.ok_or_else(|| {
-        Problem::Missing(
-            if metadata.contains_key(
-                "metadata.name (generateName is not supported, \
-            because Freshet could not find the object again)",
-            ) {
-                "metadata.name (one made from generateName could not be found again)"
-            } else {
-                "metadata.name"
-            },
-        )
+        Problem::Missing(if metadata.contains_key("generateName") {
+            "metadata.name (generateName is not supported, \
+             because Freshet could not find the object again)"
+        } else {
+            "metadata.name"
+        })
     })?;
     let namespace = segment(metadata, "metadata.namespace")?;
     let concealed = Concealed::default();

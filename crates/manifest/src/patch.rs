@@ -144,7 +144,7 @@ impl Change {
                         format!(
                             "operation {number} is not a valid JSON patch operation (RFC \
                             6902): it needs an op, a path that begins with /, \
-                            and the value or from that the op requires"
+                            and the field \"value\" or \"from\" if the op requires one"
                         )
                     })
                 });

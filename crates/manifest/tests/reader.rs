@@ -177,6 +177,11 @@ fn each_bad_input_names_its_cause_and_place() {
             "document 1, line 1: the object has no metadata.name",
         ),
         (
+            "apiVersion: v1\nkind: A\nmetadata: {generateName: a-}".into(),
+            Reason::InvalidObject,
+            "document 1, line 1: the object has no metadata.name (generateName is not supported",
+        ),
+        (
             map("1").into(),
             Reason::InvalidObject,
             "document 1, line 1: metadata.name must be a string",
