@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TextMergeWithOffset};
 
 use crate::root;
@@ -14,6 +14,8 @@ use crate::root;
 const NOT_RUN: &str = "<!-- not run:";
 /// For commands that only read, and whose output settles sooner than a person can type them.
 const REPEATED: &str = "<!-- repeated until the output matches -->";
+/// In an output, stands for any number of lines.
+const GAP: &str = "...";
 
 /// One block of commands.
 #[derive(Debug, PartialEq, Eq)]
@@ -31,24 +33,29 @@ pub struct Step {
 pub fn read(path: &str) -> Result<Vec<Step>> {
     let page =
         fs::read_to_string(root().join(path)).with_context(|| format!("cannot read {path}"))?;
-    Ok(steps(&page))
+    steps(&page).with_context(|| format!("in {path}"))
 }
 
-fn steps(page: &str) -> Vec<Step> {
+fn steps(page: &str) -> Result<Vec<Step>> {
     let mut steps: Vec<Step> = Vec::new();
     let (mut comment, mut awaits_output) = (String::new(), false);
     let mut events = TextMergeWithOffset::new(Parser::new(page).into_offset_iter());
     while let Some((event, range)) = events.next() {
         match event {
-            Event::Html(html) => comment = html.into_string(),
+            Event::Start(Tag::HtmlBlock | Tag::Paragraph) => comment.clear(),
+            Event::Html(line) => comment += &line,
             Event::Start(Tag::Heading { .. }) => awaits_output = false,
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
                 let Some((Event::Text(text), _)) = events.next() else { continue };
                 let comment = std::mem::take(&mut comment);
+                let line = page[..range.start].lines().count() + 1;
+                if matches!(&*language, "bash" | "shell" | "console") {
+                    bail!("line {line}: only a sh block is run, and this is a {language} block");
+                }
                 let is_step = &*language == "sh" && !comment.starts_with(NOT_RUN);
                 if is_step {
                     steps.push(Step {
-                        line: page[..range.start].lines().count() + 1,
+                        line,
                         commands: text.into_string(),
                         output: String::new(),
                         is_repeated: comment.starts_with(REPEATED),
@@ -56,6 +63,7 @@ fn steps(page: &str) -> Vec<Step> {
                 } else if let ("text", true, Some(step)) =
                     (&*language, awaits_output, steps.last_mut())
                 {
+                    ensure!(text.trim() != GAP, "line {line}: the output shows nothing");
                     step.output = text.into_string();
                 }
                 awaits_output = is_step;
@@ -63,36 +71,48 @@ fn steps(page: &str) -> Vec<Step> {
             _ => {}
         }
     }
-    steps
+    Ok(steps)
 }
 
 impl Step {
-    /// Checks that `printed` has each line of the page's output, in order.
+    /// Checks that `printed` is the output that the page shows, if it shows one.
     ///
-    /// The page may leave lines out, and says so with `...`. Ages, trace ids and the width of
-    /// columns may differ.
+    /// The page may leave lines out, and says so with `...`. Ages, trace ids, empty lines and the
+    /// width of columns may differ.
     pub fn check(&self, printed: &str) -> Result<()> {
-        let mut lines = printed.lines().map(comparable);
-        for shown in self.output.lines().filter(|line| !matches!(line.trim(), "" | "...")) {
-            let wanted = comparable(shown);
-            ensure!(
-                lines.any(|line| line == wanted),
-                "the page shows this line:\n{shown}\nbut the commands printed:\n{printed}"
-            );
-        }
+        let lines = |text: &str| -> Vec<String> {
+            text.lines().map(comparable).filter(|line| !line.is_empty()).collect()
+        };
+        ensure!(
+            self.output.is_empty() || agree(&lines(&self.output), &lines(printed)),
+            "the page shows:\n{}\nbut the commands printed:\n{printed}",
+            self.output
+        );
         Ok(())
+    }
+}
+
+fn agree(shown: &[String], printed: &[String]) -> bool {
+    match shown {
+        [] => printed.is_empty(),
+        [gap, rest @ ..] if gap == GAP => {
+            (0..=printed.len()).any(|skipped| agree(rest, &printed[skipped..]))
+        }
+        [line, rest @ ..] => printed.first() == Some(line) && agree(rest, &printed[1..]),
     }
 }
 
 /// The line without what differs from one run to the next.
 fn comparable(line: &str) -> String {
     let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let names_a_source = line.contains("sourceId");
     let parts = line.split_inclusive(|c: char| !c.is_ascii_alphanumeric()).map(|part| {
         let word = part.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
         let is_age = word.starts_with(|c: char| c.is_ascii_digit())
             && word.ends_with(['s', 'm'])
             && word.chars().all(|c| c.is_ascii_digit() || "ms".contains(c));
-        let is_trace_id = word.len() == 32 && word.chars().all(|c| c.is_ascii_hexdigit());
+        let is_trace_id =
+            !names_a_source && word.len() == 32 && word.chars().all(|c| c.is_ascii_hexdigit());
         if is_age || is_trace_id { part.replace(word, "*") } else { part.into() }
     });
     parts.collect()
@@ -110,36 +130,53 @@ mod tests {
     fn an_output_belongs_to_the_commands_before_it() {
         let page = "```sh\na\n```\n\nIt prints:\n\n```text\nA\n```\n\n```sh\nb\n```\n\n\
                     # Next\n\n```text\nnot of b\n```\n";
-        assert_eq!(steps(page), [step(1, "a\n", "A\n"), step(11, "b\n", "")]);
+        assert_eq!(steps(page).unwrap(), [step(1, "a\n", "A\n"), step(11, "b\n", "")]);
     }
 
     #[test]
     fn a_comment_leaves_out_one_block_and_its_output() {
-        let page = "```sh\na\n```\n\n<!-- not run: it needs a network -->\n\n```sh\nb\n```\n\n\
+        let page = "```sh\na\n```\n\n<!-- not run: it needs\na network -->\n\n```sh\nb\n```\n\n\
                     ```text\nB\n```\n\n```sh\nc\n```\n";
-        assert_eq!(steps(page), [step(1, "a\n", ""), step(15, "c\n", "")]);
+        assert_eq!(steps(page).unwrap(), [step(1, "a\n", ""), step(15, "c\n", "")]);
     }
 
     #[test]
     fn a_comment_has_one_block_repeated() {
         let page = format!("{REPEATED}\n\n```sh\na\n```\n\n```sh\nb\n```\n");
-        assert_eq!(Vec::from_iter(steps(&page).iter().map(|it| it.is_repeated)), [true, false]);
+        assert_eq!(
+            Vec::from_iter(steps(&page).unwrap().iter().map(|it| it.is_repeated)),
+            [true, false]
+        );
+    }
+
+    #[test]
+    fn a_comment_does_not_reach_past_a_paragraph() {
+        let page = "<!-- not run: no -->\n\nWords.\n\n```sh\na\n```\n";
+        assert_eq!(steps(page).unwrap(), [step(5, "a\n", "")]);
+    }
+
+    #[test]
+    fn a_block_that_would_check_nothing_is_an_error() {
+        assert!(steps("```bash\na\n```\n").is_err());
+        assert!(steps("```sh\na\n```\n\n```text\n...\n```\n").is_err());
     }
 
     #[test]
     fn ages_trace_ids_and_column_widths_may_differ() {
         let shown = step(1, "", &format!("app  True  5s\n...\n/trace/{}\n", "a".repeat(32)));
-        shown.check(&format!("NAME\napp True 1m2s\nmore\n/trace/{}\n", "0".repeat(32))).unwrap();
+        shown.check(&format!("app True 1m2s\nmore\n/trace/{}\n", "0".repeat(32))).unwrap();
     }
 
     #[test]
-    fn another_word_count_digest_or_order_is_a_difference() {
+    fn another_word_count_digest_order_or_line_is_a_difference() {
         let shown = step(1, "", "1 object of sha256:05c6d877c708\nReady\n");
         for printed in [
             "1 object of sha256:05c6d877c708\nNot ready\n",
             "2 object of sha256:05c6d877c708\nReady\n",
             "1 object of sha256:15c6d877c708\nReady\n",
             "Ready\n1 object of sha256:05c6d877c708\n",
+            "1 object of sha256:05c6d877c708\nWarning\nReady\n",
+            "1 object of sha256:05c6d877c708\nReady\nWarning\n",
         ] {
             assert!(shown.check(printed).is_err(), "{printed}");
         }

@@ -47,12 +47,7 @@ async fn follow(plane: &ControlPlane) -> Result<()> {
     let mut has_read_a_trace = false;
     for step in transcript::read(PAGE)? {
         print!("\n{}", step.commands);
-        let printed = if step.is_repeated {
-            wait_for("the output", async || shell.run(&step).await).await
-        } else {
-            shell.run(&step).await
-        };
-        let printed = printed.with_context(|| format!("{PAGE}:{}", step.line))?;
+        let printed = shell.follow(&step).await.with_context(|| format!("{PAGE}:{}", step.line))?;
         print!("{printed}");
         let link =
             printed.lines().find_map(|line| line.strip_prefix(JAEGER)?.strip_prefix("/trace/"));
@@ -81,7 +76,21 @@ impl Shell {
         Ok(Self { process: Process::start(&steps, "shell", bash)?, steps, count: 0 })
     }
 
-    /// Runs a step once, and returns what it printed.
+    /// Runs a step, checks what it printed, and returns that.
+    async fn follow(&mut self, step: &Step) -> Result<String> {
+        if step.is_repeated {
+            // A failed command has ended the shell, so only a different output is tried again.
+            let attempt = async || match self.run(step).await {
+                Ok(printed) => step.check(&printed).map(|()| Ok(printed)),
+                failed => Ok(failed),
+            };
+            return wait_for("the output", attempt).await?;
+        }
+        let printed = self.run(step).await?;
+        step.check(&printed)?;
+        Ok(printed)
+    }
+
     async fn run(&mut self, step: &Step) -> Result<String> {
         let (start, began) = (self.process.log().len(), Instant::now());
         self.count += 1;
@@ -99,8 +108,6 @@ impl Shell {
             // The page tells its reader to wait for this output.
             wait_for("the background job", async || step.check(&printed())).await?;
         }
-        let printed = printed();
-        step.check(&printed)?;
-        Ok(printed)
+        Ok(printed())
     }
 }
