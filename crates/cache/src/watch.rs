@@ -40,7 +40,7 @@ pub fn stream(
         Err(match task.await {
             Ok(Err(status)) => status,
             Err(error) if error.is_panic() => {
-                tracing::error!("the task of a subscriber panicked; please report it as a bug");
+                tracing::error!("the task of a subscriber panicked; please report this as a bug");
                 Status::internal(
                     "the cache had an internal error on this stream: \
                      resume from the last cursor that you received",

@@ -94,7 +94,10 @@ impl Args {
                 page.line(PLAIN, describe(result).trim_end());
             }
             if response.results.is_empty() {
-                page.line(PLAIN, "nothing to fetch: no Component has a remote source");
+                page.line(
+                    PLAIN,
+                    "nothing to fetch: Freshet tracks no remote source; see freshet status -A",
+                );
             }
             page.line(FAINT, format!("trace: {}", response.trace_id));
         })?;

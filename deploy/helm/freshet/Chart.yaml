@@ -1,6 +1,6 @@
 apiVersion: v2
 name: freshet
-description: Keeps a Kubernetes cluster equal to what a remote source says now
+description: Delivers manifests and Helm charts to Kubernetes, and keeps the cluster in sync with their source
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -44,7 +44,7 @@ pub fn fetched(health: &SourceHealth, findings: &Findings) -> Verdict {
         }
         (SourceHealth::Unknown(fault), _) => Verdict::unknown(fault.reason, &fault.message),
         (SourceHealth::Fine, None) => {
-            Verdict::new(true, Reason::Fetched, "the source gave a usable revision")
+            Verdict::new(true, Reason::Fetched, "the last fetch of the source succeeded")
         }
     }
 }
@@ -106,7 +106,7 @@ pub fn healthy(statuses: &ObjectStatuses, current: &Revision, clock: HealthClock
 
 pub fn drifted(statuses: &ObjectStatuses) -> Verdict {
     let reason = match statuses.drifted.first().map(|(_, first)| first.typed_reason()) {
-        None => return Verdict::new(false, Reason::InSync, "no object has drifted"),
+        None => return Verdict::new(false, Reason::InSync, "no drift needs repair"),
         Some(reason @ (Reason::Reported | Reason::Contested | Reason::Paused)) => reason,
         Some(_) => Reason::RepairFailed,
     };

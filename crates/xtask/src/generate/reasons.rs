@@ -14,7 +14,7 @@ A reason is one word that says why a [Component](../concepts.md#component) is in
 message. The names of reasons are stable, so scripts and alerts can use them.
 
 ```console
-$ kubectl get component app -o jsonpath='{.status.conditions[?(@.type==\"Fetched\")].reason}'
+$ kubectl -n freshet-system get component app -o jsonpath='{.status.conditions[?(@.type==\"Fetched\")].reason}'
 NotFound
 ```
 
@@ -43,7 +43,7 @@ To refresh a Component, give its `freshet.dev/refresh` annotation a new value. A
 failed work at once:
 
 ```sh
-kubectl annotate --overwrite component app freshet.dev/refresh=\"$(date +%s)\"
+kubectl -n freshet-system annotate --overwrite component app freshet.dev/refresh=\"$(date +%s)\"
 ```";
 
 /// Each kind of retry, with its name on the page and its meaning.
