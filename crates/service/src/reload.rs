@@ -63,7 +63,7 @@ impl<T> Reloaded<T> {
                         tracing::info!("reloaded {}", names(&self.paths));
                     }
                     Err(error) => {
-                        tracing::warn!("{error}; the previously loaded content stays in use")
+                        tracing::warn!("{error}; the previously loaded content stays in use");
                     }
                 }
             }

@@ -137,14 +137,14 @@ mod tests {
     fn a_comment_leaves_out_one_block_and_its_output() {
         let page = "```sh\na\n```\n\n<!-- not run: it needs\na network -->\n\n```sh\nb\n```\n\n\
                     ```text\nB\n```\n\n```sh\nc\n```\n";
-        assert_eq!(steps(page).unwrap(), [step(1, "a\n", ""), step(15, "c\n", "")]);
+        assert_eq!(steps(page).unwrap(), [step(1, "a\n", ""), step(16, "c\n", "")]);
     }
 
     #[test]
     fn a_comment_has_one_block_repeated() {
         let page = format!("{REPEATED}\n\n```sh\na\n```\n\n```sh\nb\n```\n");
         assert_eq!(
-            Vec::from_iter(steps(&page).unwrap().iter().map(|it| it.is_repeated)),
+            steps(&page).unwrap().iter().map(|it| it.is_repeated).collect::<Vec<_>>(),
             [true, false]
         );
     }
