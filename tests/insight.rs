@@ -28,6 +28,7 @@ async fn status_and_tree_say_why_it_is_not_ready_and_how_fresh_it_is() {
     let detail = words(&world.says(0, "status app").await);
     for part in [
         format!("is waiting for Deployment {namespace}/web"),
+        "Reason Progressing, in the condition Healthy".into(),
         "last checked".into(),
         format!("Next freshet tree app -n {namespace}"),
     ] {
@@ -53,6 +54,25 @@ async fn status_and_tree_say_why_it_is_not_ready_and_how_fresh_it_is() {
     assert_has(world.says(1, "status --context elsewhere").await, "elsewhere");
     assert_has(world.says(1, "status --kubeconfig /no/such").await, "/no/such");
     assert_has(world.says(0, "suspend app -o json").await, "\"suspended\": [");
+}
+
+#[tokio::test]
+async fn status_names_the_reason_of_an_object_and_a_deletion_that_waits() {
+    let mut world = World::new().await;
+    world.origin.put("/app", manifest(&[config_map("Invalid", "x")]));
+    let mut spec = world.http("/app", "1h");
+    spec["deletionPolicy"] = "Delete".into();
+    world.declare("app", &spec).await;
+    world.condition("app", "Applied", "ApplyFailed").await;
+    let detail = words(&world.says(0, "status app").await);
+    assert_has(&detail, "/Invalid (Invalid): ");
+    assert_has(&detail, "Reason ApplyFailed, in the condition Applied");
+
+    world.stack.reconciler.process.kill();
+    world.kubectl("delete component app --wait=false").await;
+    let detail = words(&world.says(0, "status app").await);
+    assert_has(&detail, "/app Deleting for ");
+    assert_has(&detail, ", waiting for freshet.dev/");
 }
 
 #[tokio::test]

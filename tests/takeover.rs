@@ -342,7 +342,11 @@ async fn crossplane_objects_are_taken_over_and_one_of_a_composition_is_only_disa
             &manifest(&manifests[1..]),
         )
         .await;
-    let said = world.freshet("takeover web composed", "").await.success().unwrap();
+    let said = world
+        .freshet(&format!("takeover {}/web composed", world.namespace), "")
+        .await
+        .success()
+        .unwrap();
     assert_has(&said, "Object web: deleted");
     assert_has(&said, "Object composed: not deleted, because its Namespace would create it again");
     assert!(!world.kube.exists(&paths[0]).await.unwrap());

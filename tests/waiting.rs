@@ -89,6 +89,32 @@ async fn each_way_to_fail_has_its_words_and_its_code() {
 }
 
 #[tokio::test]
+async fn it_outlasts_a_fetcher_that_is_slow_to_return() {
+    let mut world = World::new().await;
+    world.install("app", "1h", app("one")).await;
+    let (two, scratch) = (world.origin.put("/app", app("two")), Scratch::new().unwrap());
+    world.stack.fetcher.process.kill();
+    let waiting = Process::start(&scratch, "wait", world.command("invalidate app --wait")).unwrap();
+    // Longer than the command allows a cache that does not answer.
+    tokio::time::sleep(std::time::Duration::from_secs(7)).await;
+    world.stack.fetcher.restart().await.unwrap();
+    eventually("the end", async || waiting.log().contains(" is at ")).await;
+    assert_has(waiting.log(), &format!("is at {}", &two[..19]));
+}
+
+#[tokio::test]
+async fn a_digest_that_never_arrives_is_not_blamed_on_an_earlier_release() {
+    let world = World::new().await;
+    let one = world.install("app", "1h", app("one")).await;
+    world.origin.put("/app", "a: [");
+    world.says(1, "invalidate app --wait").await;
+    world.origin.reply("/app", Reply::status(404));
+    let said = world.says(1, &format!("invalidate app --wait --timeout 5s --expect {one}")).await;
+    assert_has(&said, "error: timed out waiting for the digest");
+    assert_has(&said, "404");
+}
+
+#[tokio::test]
 async fn a_source_in_the_cluster_is_read_again() {
     let world = World::new().await;
     world.declare("app", &json!({"source": {"inline": app("one")}})).await;

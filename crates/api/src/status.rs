@@ -190,7 +190,8 @@ pub struct RevisionStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 
-    /// The HTTP ETag that this content had when Freshet first fetched it.
+    /// The ETag that this content had when Freshet first fetched it. For a Git source, this is the
+    /// commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etag: Option<String>,
 }

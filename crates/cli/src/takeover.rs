@@ -9,8 +9,8 @@ use crate::output;
 #[derive(clap::Args)]
 #[group(id = "takeover")]
 pub struct Args {
-    /// The Components whose old objects to delete. Each must come from `freshet import`, and its
-    /// Applied condition must be True
+    /// The Components whose old objects to delete, as NAME or NAMESPACE/NAME. Each must come from
+    /// `freshet import`, and its Applied condition must be True
     #[arg(required_unless_present = "all")]
     names: Vec<String>,
 
@@ -44,7 +44,8 @@ impl Args {
         for name in &names {
             // A closed pipe must not leave a takeover half done.
             let mut print_step = |line| drop(output::print(&format!("{line}{suffix}\n")));
-            if let Err(error) = takeover.run(&self.namespace, name, &mut print_step).await {
+            let (namespace, bare_name) = name.split_once('/').unwrap_or((&self.namespace, name));
+            if let Err(error) = takeover.run(namespace, bare_name, &mut print_step).await {
                 eprintln!("error: Component {name}: {}", freshet_service::with_causes(&error));
                 failed += 1;
             }

@@ -25,8 +25,8 @@ const ATTEMPTS: usize = 5;
 pub enum TakeoverError {
     /// The Component does not exist.
     #[error(
-        "there is no such Component; first apply the output of freshet import, \
-         then run freshet takeover -n NAMESPACE NAME"
+        "there is no such Component; first create the Components that freshet import prints, \
+         then run freshet takeover with the name of one"
     )]
     NoComponent,
     /// The Component has no valid `freshet.dev/imported-from` annotation.

@@ -185,6 +185,6 @@ impl CacheLink {
 }
 
 /// A status that the server sent has no source.
-fn is_transport_error(status: &Status) -> bool {
+pub(crate) fn is_transport_error(status: &Status) -> bool {
     std::error::Error::source(status).is_some()
 }

@@ -13,15 +13,18 @@ use freshet_proto::v1::{InvalidateRequest, InvalidateResponse};
 use freshet_proto::{CacheClient, Digest, status_message};
 use freshet_service::Backoff;
 use tokio::time::Instant;
-use tonic::Code;
+use tonic::{Code, Status};
 
-use crate::cache::{CacheError, CacheLink, CacheLocator};
+use crate::cache::{CacheError, CacheLink, CacheLocator, is_transport_error};
 use crate::component::has_local_source;
 use crate::session::{Session, SessionError};
 use crate::wait::{Follower, Healthy, Progress, WaitError};
 
 /// How long a cache that is starting may take to become available.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a fetcher or a reconciler may take to return after a restart. Only a request that waits
+/// for a rollout allows for that.
+const RESTART_TIMEOUT: Duration = Duration::from_mins(1);
 /// A little more than the time for which the reconciler may write before the status shows it.
 const STATUS_DELAY: Duration = Duration::from_secs(3);
 
@@ -112,7 +115,8 @@ impl Invalidation {
         session: Option<&Session>,
     ) -> Result<InvalidateResponse, InvalidateError> {
         let link = self.cache.connect(session).await?;
-        self.call(&link, self.target(session)).await
+        let answer = self.call(&link, self.target(session), STARTUP_TIMEOUT).await;
+        answer.map_err(|status| self.explain(&link, &status))
     }
 
     /// The names of the Components to pass to [`Self::fetch_and_wait`]. Unless the request names a
@@ -122,7 +126,8 @@ impl Invalidation {
             return Ok(vec![name.clone()]);
         }
         let link = self.cache.connect(Some(session)).await?;
-        let results = self.call(&link, self.target(Some(session))).await?.results;
+        let answer = self.call(&link, self.target(Some(session)), RESTART_TIMEOUT).await;
+        let results = answer.map_err(|status| self.explain(&link, &status))?.results;
         let sources = CacheClient::new(&link.endpoint).list_sources().await;
         let mut sources = sources.map_err(|status| link.explain(&status))?;
         sources.retain(|source| results.iter().any(|result| result.source_id == source.source_id));
@@ -161,11 +166,16 @@ impl Invalidation {
         on_progress: &mut impl FnMut(Progress),
     ) -> Result<String, InvalidateError> {
         let link = self.cache.connect(Some(session)).await?;
-        let answer = self.call(&link, Target::Component(follower.name().to_string())).await;
-        // For example, the cache does not know a source whose Secret cannot be read.
-        let mut answer = answer.map_err(|error| match fetch_failure(&follower.component) {
-            Some(cause) => InvalidateError::WithLikelyCause { cause, source: error.into() },
-            None => error,
+        let target = Target::Component(follower.name().to_string());
+        let mut answer = self.call(&link, target, RESTART_TIMEOUT).await.map_err(|status| {
+            let error = self.explain(&link, &status);
+            match fetch_failure(&follower.component) {
+                // For example, the cache does not know a source whose Secret cannot be read.
+                Some(cause) if status.code() == Code::NotFound => {
+                    InvalidateError::WithLikelyCause { cause, source: error.into() }
+                }
+                _ => error,
+            }
         })?;
         let result = answer.results.pop().ok_or(InvalidateError::NoResult)?;
         if !result.error.is_empty() {
@@ -220,40 +230,51 @@ impl Invalidation {
         }
     }
 
-    /// Calls the cache, and calls again for a short time while the cache is unavailable.
+    /// Calls the cache, and calls again while it is unavailable. `patience` is how long the cache
+    /// may answer that a service behind it is unavailable.
     async fn call(
         &self,
         link: &CacheLink,
         target: Target,
-    ) -> Result<InvalidateResponse, InvalidateError> {
+        patience: Duration,
+    ) -> Result<InvalidateResponse, Status> {
         let expected_digest = self.expected.map(|digest| digest.to_string()).unwrap_or_default();
         let request = InvalidateRequest { target: Some(target), expected_digest };
         let client = CacheClient::new(&link.endpoint);
         let mut backoff = Backoff::reconnect();
-        let mut retry_until = self.deadline;
+        // When the cache, and when a service behind it, began to be unavailable.
+        let (mut cache_since, mut service_since) = (None, None);
         loop {
             let began = Instant::now();
             let timeout = self.deadline.saturating_duration_since(began);
             let status = match client.invalidate(request.clone(), timeout).await {
-                Ok(response) => return Ok(response),
-                Err(status) => status,
+                Err(status) if status.code() == Code::Unavailable => status,
+                answer => return answer,
             };
             // A long call that breaks off means a restart, so the time for starting begins again.
-            if retry_until == self.deadline || began.elapsed() > STARTUP_TIMEOUT {
-                retry_until = self.deadline.min(Instant::now() + STARTUP_TIMEOUT);
+            if began.elapsed() > STARTUP_TIMEOUT {
+                (cache_since, service_since) = (None, None);
             }
+            let retry_until = if is_transport_error(&status) {
+                *cache_since.get_or_insert_with(Instant::now) + STARTUP_TIMEOUT
+            } else {
+                cache_since = None;
+                *service_since.get_or_insert_with(Instant::now) + patience
+            };
             let next_try = Instant::now() + backoff.next_delay();
-            let is_by_name = matches!(self.sources, Sources::OfComponent(_));
-            match status.code() {
-                Code::Unavailable if next_try < retry_until => {
-                    tokio::time::sleep_until(next_try).await;
-                }
-                Code::NotFound if is_by_name && self.namespace.is_none() => {
-                    return Err(InvalidateError::NotInDefaultNamespace(status_message(&status)));
-                }
-                _ => return Err(link.explain(&status).into()),
+            if next_try >= self.deadline.min(retry_until) {
+                return Err(status);
             }
+            tokio::time::sleep_until(next_try).await;
         }
+    }
+
+    fn explain(&self, link: &CacheLink, status: &Status) -> InvalidateError {
+        let is_by_name = matches!(self.sources, Sources::OfComponent(_));
+        if status.code() == Code::NotFound && is_by_name && self.namespace.is_none() {
+            return InvalidateError::NotInDefaultNamespace(status_message(status));
+        }
+        link.explain(status).into()
     }
 }
 

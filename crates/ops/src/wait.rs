@@ -105,7 +105,13 @@ pub enum RolloutFailure {
     #[error("the rollout began, and was then rolled back")]
     RolledBack,
     /// An earlier rollback holds the revision back, and an approval would release it.
-    #[error("{message}. To apply the revision anyway: freshet approve {}", .component.arguments())]
+    #[error(
+        "{message}.\nSee why: kubectl -n {} events --for component/{}\n\
+         To apply the revision anyway: freshet approve {}",
+        .component.namespace,
+        .component.name,
+        .component.arguments()
+    )]
     Rejected {
         /// The Component.
         component: ComponentName,

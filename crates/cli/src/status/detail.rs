@@ -1,6 +1,7 @@
 //! One Component as labelled rows: why it is not ready, how fresh it is, and what to do next.
 
 use anstyle::Style;
+use freshet_api::ObjectFailure;
 use freshet_ops::status::{Freshness, LastConfirmedError, Readiness, SourceSummary, StatusReport};
 use jiff::Timestamp;
 
@@ -13,7 +14,15 @@ type Confirmed = Option<Result<Timestamp, LastConfirmedError>>;
 /// Writes every row that has something to say.
 pub fn write_report(page: &mut Page, report: &StatusReport, confirmed: Confirmed) {
     row(page, "Component", PLAIN, report.name.to_string());
+    if let Some(since) = report.deleted_at {
+        let finalizers = report.finalizers.join(", ");
+        row(page, "Deleting", WARNING, format!("for {}, waiting for {finalizers}", age(since)));
+    }
     write_readiness(page, report);
+    for (index, (condition, reason)) in report.reasons.iter().enumerate() {
+        let text = format!("{reason}, in the condition {condition}");
+        row(page, if index == 0 { "Reason" } else { "" }, PLAIN, text);
+    }
     if let Some(applied) = &report.applied {
         let entry = report.applied_entry.as_ref();
         let when = entry.map(|it| format!(", as revision {}, {} ago", it.revision, age(it.time.0)));
@@ -50,8 +59,8 @@ fn write_readiness(page: &mut Page, report: &StatusReport) {
     row(page, "Ready", style, text);
     for failure in &report.failures {
         let namespace = failure.namespace.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
-        let text = format!("{} {namespace}{}: {}", failure.kind, failure.name, failure.message);
-        row(page, "", BAD, text);
+        let ObjectFailure { kind, name, reason, message, .. } = failure;
+        row(page, "", BAD, format!("{kind} {namespace}{name} ({reason}): {message}"));
     }
 }
 
@@ -75,7 +84,8 @@ fn write_freshness(page: &mut Page, freshness: &Freshness, confirmed: Confirmed)
             (GOOD, format!("yes: the applied revision matches the source; {confirmed}"))
         }
         Freshness::Behind(available) => {
-            (WARNING, format!("no: the source has {}; {confirmed}", cells::revision(available)))
+            let available = cells::revision(available);
+            (WARNING, format!("no: the source's {available} is not applied; {confirmed}"))
         }
         Freshness::NotFetched { since, message } => {
             (BAD, format!("no, failing for {}: {message}", age(*since)))
@@ -94,6 +104,7 @@ fn write_warnings(page: &mut Page, report: &StatusReport) {
     for (label, message) in [
         ("Drifted", &report.drift),
         ("Deletions", &report.deletions),
+        ("Kept", &report.kept),
         ("Patches", &report.unmatched_patches),
         ("Ignored", &report.unsupported),
     ] {

@@ -13,8 +13,8 @@ use crate::component::{ComponentName, is_answered};
 
 /// What to do about finalizers and records that an uninstall has left.
 pub const RELEASE_ADVICE: &str = "if you will not reinstall Freshet, run: freshet check --release";
-const INSTALL_ADVICE: &str =
-    "upgrade Freshet's Helm chart, or run: freshet crds | kubectl apply --server-side -f -";
+const INSTALL_ADVICE: &str = "install or upgrade Freshet's Helm chart. Without the chart, run: \
+     freshet crds | kubectl apply --server-side -f -";
 
 /// One thing that a check found.
 #[derive(Debug, Clone, Serialize)]

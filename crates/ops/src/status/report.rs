@@ -1,16 +1,17 @@
 //! What a Component's spec and status mean to a person. No I/O.
 
 use freshet_api::{
-    DRIFTED, FETCHED, HistoryEntry, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision,
-    READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
+    APPLIED, DRIFTED, FETCHED, HEALTHY, HistoryEntry, ObjectFailure, PATCHED, PRUNED, PausedObject,
+    PendingRevision, READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
 };
 use freshet_lifecycle::ObservedComponent;
+use freshet_reason::Reason;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::next_step::{NextStep, next_steps};
 use super::source::SourceSummary;
-use crate::component::{ComponentName, is_answered};
+use crate::component::{ComponentName, is_answered, reason_of};
 
 /// How one Component stands.
 #[derive(Debug, Clone)]
@@ -20,6 +21,12 @@ pub struct StatusReport {
     pub name: ComponentName,
     /// Whether the Component is ready, and why not.
     pub readiness: Readiness,
+    /// The name and the reason of each condition that reports a problem or a wait.
+    pub reasons: Vec<(String, String)>,
+    /// Since when the Component is being deleted.
+    pub deleted_at: Option<Timestamp>,
+    /// The finalizers that a deletion of the Component waits for.
+    pub finalizers: Vec<String>,
     /// The reconciler's one line. `None` until the reconciler has answered the present spec.
     pub summary: Option<String>,
     /// How many objects the wanted revision has.
@@ -42,6 +49,8 @@ pub struct StatusReport {
     pub drift: Option<String>,
     /// The deletions that wait for approval, or have failed.
     pub deletions: Option<String>,
+    /// The objects that have left the source, and are not deleted on purpose.
+    pub kept: Option<String>,
     /// The patches and overrides that match no object.
     pub unmatched_patches: Option<String>,
     /// What the source uses and Freshet ignores.
@@ -103,6 +112,9 @@ impl StatusReport {
         Self {
             name: ComponentName::of(&component),
             readiness: readiness(&component),
+            reasons: reasons(&component),
+            deleted_at: component.deleted_at,
+            finalizers: component.finalizers.clone(),
             summary: status.summary.clone().filter(|_| is_answered(&component)),
             objects: status.objects,
             failures: status.failures.clone(),
@@ -114,6 +126,8 @@ impl StatusReport {
             pending: status.pending_revision.clone(),
             drift: message_if(DRIFTED, "True"),
             deletions: message_if(PRUNED, "False"),
+            kept: message_if(PRUNED, "True")
+                .filter(|_| reason_of(&component, PRUNED) == Some(Reason::Kept)),
             unmatched_patches: message_if(PATCHED, "False"),
             unsupported: message_if(SUPPORTED, "False"),
             paused: status.paused.clone(),
@@ -139,6 +153,26 @@ fn readiness(component: &ObservedComponent) -> Readiness {
     }
 }
 
+/// `Healthy` and `Ready` are left out where they only repeat a reason from the rollout.
+fn reasons(component: &ObservedComponent) -> Vec<(String, String)> {
+    let mut reasons: Vec<(String, String)> = Vec::new();
+    for name in [FETCHED, APPLIED, HEALTHY, READY, UP_TO_DATE, DRIFTED, PRUNED, PATCHED, SUPPORTED]
+    {
+        let problem = component.status.condition(name).filter(|condition| {
+            if name == DRIFTED { condition.status == "True" } else { condition.status != "True" }
+        });
+        let Some(problem) = problem else { continue };
+        let is_repeated = [HEALTHY, READY].contains(&name)
+            && reasons
+                .iter()
+                .any(|(earlier, reason)| earlier != FETCHED && *reason == problem.reason);
+        if !is_repeated {
+            reasons.push((name.into(), problem.reason.clone()));
+        }
+    }
+    reasons
+}
+
 fn freshness(component: &ObservedComponent) -> Option<Freshness> {
     let status = &component.status;
     let fetched = status.condition(FETCHED)?;
@@ -154,7 +188,6 @@ fn freshness(component: &ObservedComponent) -> Option<Freshness> {
 
 #[cfg(test)]
 mod tests {
-    use freshet_reason::Reason;
     use serde_json::json;
 
     use super::*;
@@ -182,6 +215,29 @@ mod tests {
             let suspended = object(&json!({"suspend": true}), &status);
             assert_eq!(StatusReport::of(&suspended).readiness, Readiness::Suspended);
         }
+    }
+
+    #[test]
+    fn each_reason_for_a_problem_is_listed_once() {
+        let conditions = [
+            condition(READY, "False", Reason::ApplyFailed),
+            condition(APPLIED, "False", Reason::ApplyFailed),
+            condition(FETCHED, "False", Reason::NotFound),
+            condition(DRIFTED, "False", Reason::Ready),
+            condition(PRUNED, "True", Reason::Kept),
+        ];
+        let report = StatusReport::of(&object(&json!({}), &json!({"conditions": conditions})));
+        let expected = [(FETCHED, "NotFound"), (APPLIED, "ApplyFailed")];
+        assert_eq!(report.reasons, expected.map(|(name, reason)| (name.into(), reason.into())));
+        assert_eq!(report.kept.as_deref(), Some("why"));
+    }
+
+    #[test]
+    fn one_word_for_two_problems_is_listed_twice() {
+        let conditions =
+            [FETCHED, HEALTHY, READY].map(|it| condition(it, "False", Reason::Timeout));
+        let report = StatusReport::of(&object(&json!({}), &json!({"conditions": conditions})));
+        assert_eq!(report.reasons, [FETCHED, HEALTHY].map(|it| (it.into(), "Timeout".into())));
     }
 
     #[test]

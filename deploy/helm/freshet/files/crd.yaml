@@ -1559,7 +1559,9 @@ spec:
                     description: The SHA-256 digest of the source's content.
                     type: string
                   etag:
-                    description: The HTTP ETag that this content had when Freshet first fetched it.
+                    description: |-
+                      The ETag that this content had when Freshet first fetched it. For a Git source, this is the
+                      commit.
                     nullable: true
                     type: string
                   version:
@@ -1579,7 +1581,9 @@ spec:
                     description: The SHA-256 digest of the source's content.
                     type: string
                   etag:
-                    description: The HTTP ETag that this content had when Freshet first fetched it.
+                    description: |-
+                      The ETag that this content had when Freshet first fetched it. For a Git source, this is the
+                      commit.
                     nullable: true
                     type: string
                   version:
@@ -1870,7 +1874,9 @@ spec:
                     description: The SHA-256 digest of the source's content.
                     type: string
                   etag:
-                    description: The HTTP ETag that this content had when Freshet first fetched it.
+                    description: |-
+                      The ETag that this content had when Freshet first fetched it. For a Git source, this is the
+                      commit.
                     nullable: true
                     type: string
                   version:
