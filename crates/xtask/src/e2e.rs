@@ -91,16 +91,20 @@ async fn keep_cluster(archive: &Path) -> Result<()> {
     let plane = node::start(archive).await?;
     images::tag_as_upstream().await?;
     heading("Staying up until Ctrl-C. In another terminal, as root:");
-    let built = std::env::current_exe()?.with_file_name("");
     println!(
         "nsenter --net --target \"$(pgrep --newest --full 'e2e on-node cluster')\"\n\
          export KUBECONFIG={}\n\
-         export PATH=\"{}:{}\"",
+         export PATH=\"{}\"",
         plane.admin()?.kubeconfig().display(),
-        built.display(),
-        tools::search_path(&["kubectl", "grpcurl", "helm", "kustomize"])?,
+        path_with_freshet(&["kubectl", "grpcurl", "helm", "kustomize"])?,
     );
     Ok(tokio::signal::ctrl_c().await?)
+}
+
+/// A `PATH` with these programs, and the `freshet` command that was built beside this program.
+fn path_with_freshet(programs: &[&str]) -> Result<String> {
+    let built = std::env::current_exe()?.with_file_name("");
+    Ok(format!("{}:{}", built.display(), tools::search_path(programs)?))
 }
 
 /// Prints what may explain a failure on the node.

@@ -71,6 +71,11 @@ fn heading(text: &str) {
     println!("\n== {text}");
 }
 
+/// The words of `text`, with one space between them.
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// The top of the checkout. Asked at run time, since checkouts may share a target folder.
 fn root() -> std::path::PathBuf {
     let own =

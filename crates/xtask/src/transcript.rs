@@ -8,7 +8,7 @@ use std::fs;
 use anyhow::{Context, Result, bail, ensure};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TextMergeWithOffset};
 
-use crate::root;
+use crate::{one_line, root};
 
 /// Leaves the block out. The reason follows.
 const NOT_RUN: &str = "<!-- not run:";
@@ -104,7 +104,7 @@ fn agree(shown: &[String], printed: &[String]) -> bool {
 
 /// The line without what differs from one run to the next.
 fn comparable(line: &str) -> String {
-    let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = one_line(line);
     let names_a_source = line.contains("sourceId");
     let parts = line.split_inclusive(|c: char| !c.is_ascii_alphanumeric()).map(|part| {
         let word = part.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());

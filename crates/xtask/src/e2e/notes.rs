@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use freshet_testbed::{Process, Scratch, tools, wait_for};
+use freshet_testbed::{Process, Scratch, wait_for};
 
-use super::succeed;
+use super::{path_with_freshet, succeed};
 
 /// A terminal of someone who has a kubeconfig and the notes.
 pub struct Terminal {
@@ -61,15 +61,10 @@ impl Terminal {
     pub fn shell(&self, script: &str) -> Result<Command> {
         let mut bash = Command::new("bash");
         bash.args(["-euo", "pipefail", "-c", script]).current_dir(self.scratch.path());
-        // The command that was built beside this program.
-        let built = std::env::current_exe()?.with_file_name("");
-        bash.env(
-            "PATH",
-            format!("{}:{}", built.display(), tools::search_path(&["kubectl", "grpcurl", "helm"])?),
-        )
-        .env("KUBECONFIG", &self.kubeconfig)
-        .env("HOME", self.scratch.path())
-        .env("KUBECACHEDIR", self.scratch.path());
+        bash.env("PATH", path_with_freshet(&["kubectl", "grpcurl", "helm"])?)
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("HOME", self.scratch.path())
+            .env("KUBECACHEDIR", self.scratch.path());
         Ok(bash)
     }
 }

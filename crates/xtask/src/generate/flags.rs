@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::help::{Flag, Help, Note};
-use super::markdown::{Page, code, join, link, prose};
+use super::markdown::{Page, code, join, link, one_of, prose};
 
 const INTRO: &str = "\
 These are all the commands and flags of `freshet`. `freshet COMMAND --help` prints the same text.
@@ -112,10 +112,7 @@ fn write_flags<'a>(page: &mut Page, flags: impl IntoIterator<Item = &'a Flag>) {
         let default = flag.default.as_deref().unwrap_or_default();
         // A long list with no spaces would make the column as wide as the page.
         let separator = if default.contains(' ') { "," } else { ",<br>" };
-        let choices = flag
-            .choices
-            .as_ref()
-            .map(|choices| format!("One of: {}.", join(choices.split(", ").map(code), ", ")));
+        let choices = flag.choices.as_ref().map(|choices| one_of(choices.split(", ").map(code)));
         [
             join(names, "<br>"),
             prose(default).replace(',', separator),

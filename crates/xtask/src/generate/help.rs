@@ -5,6 +5,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::one_line;
+
 /// The help of one command.
 #[derive(Debug, Default)]
 pub struct Help {
@@ -120,10 +122,6 @@ fn take_tag(text: &mut String, name: &str) -> Option<String> {
     let before = text[..start].trim_end().len();
     text.replace_range(before..=start + length, "");
     Some(value)
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Writes Markdown that GitHub shows as intended, whatever characters the text has.
 
+use crate::one_line;
+
 /// A page that is being written, block by block.
 pub struct Page(String);
 
@@ -47,7 +49,7 @@ impl Page {
 
 /// Turns plain text into one line of Markdown. Text between backticks stays code.
 pub fn prose(text: &str) -> String {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = one_line(text);
     let mut markdown = String::new();
     let mut is_code = false;
     let mut previous = ' ';
@@ -91,8 +93,12 @@ pub fn slug(heading: &str) -> String {
 
 /// A sentence that lists the values of a JSON schema's `enum`. Empty if the schema has no `enum`.
 pub fn choices(schema: &serde_json::Value) -> String {
-    let Some(choices) = schema["enum"].as_array() else { return String::new() };
-    format!("One of: {}.", choices.iter().map(literal).collect::<Vec<_>>().join(", "))
+    schema["enum"].as_array().map(|it| one_of(it.iter().map(literal))).unwrap_or_default()
+}
+
+/// A sentence that lists the allowed values, each of which is Markdown.
+pub fn one_of(values: impl IntoIterator<Item = String>) -> String {
+    format!("One of: {}.", join(values, ", "))
 }
 
 /// A value as code, in the way that one would write the value on one line of YAML.
