@@ -236,6 +236,17 @@ mod tests {
     }
 
     #[test]
+    fn a_rejected_revision_names_the_events_and_the_approval() {
+        let held = offered(&[condition(UP_TO_DATE, "False", Reason::RolledBack)]);
+        let WaitVerdict::Failed(failure) = verdict(&held, None) else { panic!("not a failure") };
+        assert_eq!(
+            failure.to_string(),
+            "why.\nSee why: kubectl -n shop events --for component/app\n\
+             To apply the revision anyway: freshet approve app -n shop"
+        );
+    }
+
+    #[test]
     fn an_applied_revision_is_followed_until_its_health_is_known() {
         let health = |value, reason| begun("Applied", &[condition(HEALTHY, value, reason)]);
         assert_eq!(
