@@ -9,6 +9,7 @@
 mod compat;
 mod crd;
 mod customize;
+mod decryption;
 mod helm;
 mod interval;
 mod policy;
@@ -25,6 +26,7 @@ pub use customize::{
     Image, Kustomize, KustomizeImage, KustomizePatch, Patch, PatchTarget, PatchType, Variables,
     VariablesSource,
 };
+pub use decryption::{Decryption, Sops};
 pub use helm::{HelmRelease, ValuesSource};
 pub use interval::Interval;
 pub use policy::{
@@ -38,14 +40,14 @@ pub use provider::{
 };
 pub use reference::{KeyReference, Reference};
 pub use source::{
-    ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, OciSource,
-    Source, Verify,
+    ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource,
+    IncludeCredentials, OciSource, Source, Verify,
 };
 pub use spec::{Component, ComponentSpec, KubeConfig};
 pub use status::{
-    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
-    PATCHED, PRUNED, PausedObject, PendingRevision, READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
-    WriteProgress, is_digest_prefix,
+    APPLIED, Commit, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry,
+    IncludeStatus, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision, READY,
+    RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress, is_digest_prefix,
 };
 
 /// On a Component: each new value makes Freshet fetch the source again, without a conditional

@@ -74,6 +74,13 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<Reference>,
 
+    /// Credentials for includes: remote kustomize bases and files, charts and submodules. An
+    /// include gets the entry with the longest matching `urlPrefix`. With no such entry, an include
+    /// on the source's own host gets `secretRef`, and any other include gets no credentials.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub include_credentials: Vec<IncludeCredentials>,
+
     /// Checksums or a signature that the content must match before Freshet uses the content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
@@ -83,6 +90,19 @@ pub struct Source {
     #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
     #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be at least 1s"))]
     pub interval: Interval,
+}
+
+/// The credentials for the includes under one URL.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IncludeCredentials {
+    /// The beginning of an include's URL, such as `https://git.example.com/platform/`. The prefix
+    /// matches only whole names of hosts and folders.
+    #[schemars(length(min = 1, max = 2048))]
+    pub url_prefix: String,
+
+    /// A Secret with the same keys as the Secret of `source.secretRef`.
+    pub secret_ref: Reference,
 }
 
 /// Assets of a GitHub release.
@@ -200,7 +220,9 @@ pub struct GitSource {
     /// use `secretRef` for credentials.
     #[schemars(
         length(max = 2048),
-        regex(pattern = r"^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$")
+        regex(
+            pattern = r"^(https://([^/?#@:]+@)?[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
+        )
     )]
     pub url: String,
 
@@ -215,6 +237,11 @@ pub struct GitSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
+
+    /// If true, Freshet fetches the submodules that the Component reads. If false, the folder of a
+    /// submodule counts as empty. Defaults to true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submodules: Option<bool>,
 }
 
 /// A chart in a Helm repository or an OCI registry.
@@ -319,6 +346,7 @@ impl Source {
             config_map,
             inline,
             secret_ref,
+            include_credentials: _,
             verify,
             interval,
         } = self;

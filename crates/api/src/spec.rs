@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{
-    ClusterApi, ComponentStatus, DeletionPolicy, DeliveryTool, Dependency, Drift, HelmRelease,
-    Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions, Source, Variables,
+    ClusterApi, ComponentStatus, Decryption, DeletionPolicy, DeliveryTool, Dependency, Drift,
+    HelmRelease, Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions, Source,
+    Variables,
 };
 
 const NEEDS_FILES: &str =
@@ -50,6 +51,23 @@ pub struct ComponentSpec {
     #[schemars(length(max = 1024))]
     pub path: Option<String>,
 
+    /// Files and folders under `path` that Freshet does not read, as patterns of a .gitignore file,
+    /// such as `tests/` or `*.tmpl.yaml`. A file that a kustomization names is still read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 200), inner(length(max = 512)))]
+    pub exclude: Vec<String>,
+
+    /// The name of a file in the source with more patterns, such as .sourceignore. As with
+    /// .gitignore, a file of this name counts for its own folder and the folders below.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub exclude_file: Option<String>,
+
+    /// Decrypts the files of the source that are encrypted. Without this field, Freshet refuses an
+    /// encrypted Secret, generator input or values file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<Decryption>,
+
     /// The release name and the values for a Helm chart. A folder with a Chart.yaml is rendered as
     /// a chart even without this field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -67,12 +85,17 @@ pub struct ComponentSpec {
     pub variables: Option<Variables>,
 
     /// The namespace for objects whose manifest names no namespace. Defaults to the Component's
-    /// namespace. The namespace must exist, unless the source declares it. If the source is not a
-    /// chart and declares exactly one Namespace, Freshet renames that Namespace to
-    /// `targetNamespace` and moves its objects too.
+    /// namespace. The namespace must exist, unless the source declares it or `createNamespace` is
+    /// set. If the source is not a chart and declares exactly one Namespace, Freshet renames that
+    /// Namespace to `targetNamespace` and moves its objects too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
     pub target_namespace: Option<String>,
+
+    /// If true, Freshet creates `targetNamespace` when that namespace does not exist. Freshet never
+    /// changes or deletes a namespace for this field. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub create_namespace: bool,
 
     /// If true, every namespaced object is put into `targetNamespace`, even if its manifest names
     /// another namespace. clusterctl does the same. Defaults to false.

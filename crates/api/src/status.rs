@@ -90,6 +90,11 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<ObjectFailure>,
 
+    /// The files under `path` that Freshet skipped, because they have neither `apiVersion` nor
+    /// `kind`. Lists at most 200 files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped_files: Vec<String>,
+
     /// Deletions that wait for approval. Approve them with `freshet approve --prune`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_prune: Option<HeldPrune>,
@@ -117,9 +122,17 @@ pub struct HeldPrune {
 
 /// A revision that is held back, and what applying it would do.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PendingRevision {
-    /// The SHA-256 digest of the source's content.
+    /// The SHA-256 digest of the whole source.
     pub digest: String,
+    /// The SHA-256 digest of the files that the Component reads from the source, and of its
+    /// includes. A change to any other file of the source leaves this digest as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_digest: Option<String>,
+    /// The commit that has this content. Present only for a Git source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
     /// The version that the source gives for this content, such as a release tag. Absent if the
     /// source gives no version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -180,10 +193,24 @@ impl ComponentStatus {
 }
 
 /// One revision of the source.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct RevisionStatus {
-    /// The SHA-256 digest of the source's content.
+    /// The SHA-256 digest of the whole source.
     pub digest: String,
+
+    /// The SHA-256 digest of the files that the Component reads from the source, and of its
+    /// includes. A change to any other file of the source leaves this digest as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_digest: Option<String>,
+
+    /// The commit that has this content. Present only for a Git source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+
+    /// The remote content that the revision has besides the source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub includes: Vec<IncludeStatus>,
 
     /// The version that the source gives for this content, such as a release tag. Absent if the
     /// source gives no version.
@@ -194,6 +221,35 @@ pub struct RevisionStatus {
     /// commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etag: Option<String>,
+}
+
+/// A Git commit.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Commit {
+    /// The full id of the commit.
+    pub id: String,
+    /// The first line of the commit's message.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subject: String,
+    /// The name of the commit's author.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub author: String,
+}
+
+impl Commit {
+    /// The first 12 digits of the id.
+    pub fn short_id(&self) -> &str {
+        self.id.get(..12).unwrap_or(&self.id)
+    }
+}
+
+/// A remote base or file, a chart or a submodule that is part of a revision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IncludeStatus {
+    /// Where the include comes from, without any query that may hold a credential.
+    pub url: String,
+    /// The SHA-256 digest of the whole include.
+    pub digest: String,
 }
 
 /// An object that could not be written.
@@ -223,8 +279,16 @@ pub struct HistoryEntry {
     /// digest. Two revisions can have the same digest, but not the same number.
     #[serde(default)]
     pub revision: i64,
-    /// The SHA-256 digest of the source's content.
+    /// The SHA-256 digest of the whole source. In the newest entry, this digest follows the source
+    /// for as long as `contentDigest` stays the same.
     pub digest: String,
+    /// The SHA-256 digest of the files that the Component reads from the source, and of its
+    /// includes. A change to any other file of the source leaves this digest as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_digest: Option<String>,
+    /// The commit that began the revision. Present only for a Git source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
     /// The version that the source gives for this content, such as a release tag. Absent if the
     /// source gives no version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -252,9 +316,10 @@ pub struct HistoryEntry {
 }
 
 impl HistoryEntry {
-    /// Whether `name` is this entry's number, its digest, or a prefix of its digest.
+    /// Whether `name` is this entry's number, one of its two digests, or a prefix of one.
     pub fn matches_name(&self, name: &str) -> bool {
-        name == self.revision.to_string() || is_digest_prefix(name, &self.digest)
+        let mut digests = [&self.digest].into_iter().chain(&self.content_digest);
+        name == self.revision.to_string() || digests.any(|digest| is_digest_prefix(name, digest))
     }
 }
 

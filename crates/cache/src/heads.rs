@@ -85,6 +85,8 @@ impl Heads {
 
         let now = Some(SystemTime::now().into());
         let mut head = Head {
+            commit: None,
+            submodules: std::collections::BTreeMap::new(),
             source_id,
             digest: digest.to_string(),
             size,

@@ -192,6 +192,7 @@ impl ObservedSource {
             digest: head.digest.to_string(),
             version: if_set(&head.version),
             etag: if_set(&head.etag),
+            ..RevisionStatus::default()
         })
     }
 }

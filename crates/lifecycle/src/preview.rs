@@ -72,6 +72,8 @@ fn summarize(held: &RenderedRevision, base: Option<&RenderedRevision>) -> Pendin
     let status = held.revision.to_status();
     PendingRevision {
         digest: status.digest,
+        content_digest: status.content_digest,
+        commit: status.commit,
         version: status.version,
         created: count(ChangeKind::Create),
         configured: count(ChangeKind::Configure),

@@ -46,7 +46,7 @@ impl Tree {
     }
 }
 
-fn below<'a, T>(
+pub(crate) fn below<'a, T>(
     map: &'a BTreeMap<String, T>,
     folder: &str,
 ) -> impl Iterator<Item = (&'a String, &'a T)> + use<'a, T> {

@@ -119,6 +119,9 @@ reasons! {
     }
 
     "Reading the spec and rendering" {
+        /// A file is encrypted with SOPS, and `spec.decryption` is not set, or has no key for the
+        /// file, or the file was changed after it was encrypted. The message names the file.
+        DecryptionFailed: OnRefresh in [Fetched],
         /// The Cluster API provider has a lower minor version than the installed provider. A lower
         /// patch version is allowed.
         Downgrade: OnRefresh in [Fetched],
@@ -136,6 +139,9 @@ reasons! {
         /// An archive cannot be unpacked, or has an unsafe path or link. The message names the
         /// file.
         InvalidArchive: OnRefresh in [Fetched],
+        /// A remote base, a chart's dependency or a submodule cannot be used as it is written, or
+        /// the includes form a circle. The message names the file that has the include.
+        InvalidInclude: OnRefresh in [Fetched],
         /// The `metadata.yaml` of a Cluster API provider cannot be read, or does not list the
         /// release series of the provider's version.
         InvalidMetadata: OnRefresh in [Fetched],
@@ -180,6 +186,9 @@ reasons! {
         ReferenceNotAllowed: OnRefresh in [Fetched, Applied],
         /// The provider's Cluster API contract is neither v1beta1 nor v1beta2.
         UnsupportedContract: OnRefresh in [Fetched],
+        /// The Component reads Jsonnet, or a file that is stored in Git LFS. Freshet supports
+        /// neither. The message names the file.
+        UnsupportedFile: OnRefresh in [Fetched],
         /// A patch or a provider override matches no object. The revision is still applied. The
         /// message names the patch or override.
         NoMatch: NotNeeded in [Patched],

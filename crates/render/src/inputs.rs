@@ -35,6 +35,15 @@ pub struct Inputs {
     /// Files that do not look like manifests, but are read because the user named them.
     #[serde(rename = "named", skip_serializing_if = "Vec::is_empty")]
     pub named_files: Vec<String>,
+    /// From `spec.exclude`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
+    /// From `spec.excludeFile`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exclude_file: Option<String>,
+    /// Whether `spec.source.git.submodules` is false.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skips_submodules: bool,
     /// From `spec.helmRelease`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,

@@ -42,6 +42,7 @@ impl Revision {
             digest: self.digest.to_string(),
             version: some(&self.version),
             etag: some(&self.etag),
+            ..RevisionStatus::default()
         }
     }
 

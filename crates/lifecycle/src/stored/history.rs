@@ -95,6 +95,8 @@ impl History {
             revision: number,
             healthy: false,
             digest: status.digest,
+            content_digest: status.content_digest,
+            commit: status.commit,
             version: status.version,
             time: api_time(now),
             cause: cause.into(),

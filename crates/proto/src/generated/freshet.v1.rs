@@ -11,7 +11,7 @@ pub struct Position {
     pub sequence: u64,
 }
 /// What a source held when its origin was last asked.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Head {
     /// The source that this head belongs to.
     #[prost(string, tag = "1")]
@@ -46,6 +46,29 @@ pub struct Head {
     /// The trace in which the head moved to this digest.
     #[prost(string, tag = "11")]
     pub trace_id: ::prost::alloc::string::String,
+    /// The commit that has this content. Set only for a Git source.
+    #[prost(message, optional, tag = "12")]
+    pub commit: ::core::option::Option<Commit>,
+    /// The commit of each Git submodule, by path. The blob and its digest leave submodules out, so a
+    /// change here moves the head too.
+    #[prost(btree_map = "string, string", tag = "13")]
+    pub submodules: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+}
+/// A Git commit.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Commit {
+    /// The full id.
+    #[prost(string, tag = "1")]
+    pub id: ::prost::alloc::string::String,
+    /// The first line of the message, cut to 200 characters.
+    #[prost(string, tag = "2")]
+    pub subject: ::prost::alloc::string::String,
+    /// The author's name, cut to 100 characters.
+    #[prost(string, tag = "3")]
+    pub author: ::prost::alloc::string::String,
 }
 /// Why a fetch failed.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -169,7 +192,7 @@ pub struct Snapshot {
     pub last: bool,
 }
 /// An entry of the log: one source's head moved or expired.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Change {
     /// The source whose head changed.
     #[prost(string, tag = "1")]
@@ -198,7 +221,7 @@ pub struct GetHeadRequest {
     pub source_id: ::prost::alloc::string::String,
 }
 /// The response of GetHead.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct GetHeadResponse {
     /// Unset if the source has none.
     #[prost(message, optional, tag = "1")]
@@ -231,7 +254,7 @@ pub struct ListSourcesResponse {
     pub next_page_token: ::prost::alloc::string::String,
 }
 /// What the cache knows about one source.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct SourceInfo {
     /// Identifies the source.
     #[prost(string, tag = "1")]
@@ -324,7 +347,7 @@ pub struct PublishHeader {
     pub expected_checked_at: ::core::option::Option<::prost_types::Timestamp>,
 }
 /// The response of Publish.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct PublishResponse {
     /// The head after the call.
     #[prost(message, optional, tag = "1")]
@@ -1578,6 +1601,10 @@ pub struct Source {
     /// an order from the cache.
     #[prost(bool, tag = "15")]
     pub standby: bool,
+    /// The ids of the sources that need this source as an include. An invalidation of one of those
+    /// fetches this source too.
+    #[prost(string, repeated, tag = "16")]
+    pub included_by: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// Where the content is.
     #[prost(oneof = "source::Origin", tags = "2, 9, 10, 11, 12, 13")]
     pub origin: ::core::option::Option<source::Origin>,
@@ -1687,6 +1714,13 @@ pub struct GitOrigin {
     /// An exact version is a branch, a tag or a commit. If it is empty, the default branch is used.
     #[prost(message, optional, tag = "2")]
     pub version: ::core::option::Option<Version>,
+    /// The ids of Git blobs that an index of this repository lists. If set, the content is these
+    /// files, each under its id, and never changes.
+    #[prost(string, repeated, tag = "3")]
+    pub objects: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// A commit that has `objects`. It is not part of the source's id.
+    #[prost(string, tag = "4")]
+    pub objects_commit: ::prost::alloc::string::String,
 }
 /// A chart in a Helm repository or an OCI registry.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -73,9 +73,11 @@ fn origin_of(source: &Source, provider: Option<&ClusterApi>) -> Result<Origin, F
             version: version(it.version, it.semver),
             plain_http: it.plain_http,
         }),
-        Source { git: Some(it), .. } => {
-            Origin::Git(v1::GitOrigin { url: it.url, version: version(it.r#ref, it.semver) })
-        }
+        Source { git: Some(it), .. } => Origin::Git(v1::GitOrigin {
+            url: it.url,
+            version: version(it.r#ref, it.semver),
+            ..v1::GitOrigin::default()
+        }),
         Source { helm: Some(it), .. } => Origin::Helm(v1::HelmOrigin {
             repository: it.repository,
             chart: it.chart,

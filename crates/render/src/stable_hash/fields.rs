@@ -5,11 +5,11 @@
 
 use freshet_api::{
     AdditionalDeployment, ClusterApi, ComponentSpec, ConfigMapSource, ContainerOverrides,
-    DeploymentOverrides, GitSource, GithubSource, GitlabSource, HelmRelease, HelmSource,
-    HttpSource, Image, Interval, KeyReference, KubeConfig, Kustomize, KustomizeImage,
+    Decryption, DeploymentOverrides, GitSource, GithubSource, GitlabSource, HelmRelease,
+    HelmSource, HttpSource, Image, Interval, KeyReference, KubeConfig, Kustomize, KustomizeImage,
     KustomizePatch, LeaderElection, Manager, ManagerController, ManagerHealth, ManagerMetrics,
     ManagerWebhook, OciSource, Patch, PatchTarget, PatchType, PodPart, ProviderType, Reference,
-    Revisions, Source, ValuesSource, Variables, VariablesSource, Verify,
+    Revisions, Sops, Source, ValuesSource, Variables, VariablesSource, Verify,
 };
 use freshet_manifest::Variable;
 
@@ -24,6 +24,9 @@ hashed_fields! {
         kube_config: if_set("kubeConfig"),
         path: if_set("path"),
         named_files: if_set("named"),
+        exclude: if_set("exclude"),
+        exclude_file: if_set("excludeFile"),
+        skips_submodules: if_set("skipsSubmodules"),
         release: if_set("release"),
         name: always("name"),
         customization: if_set("tailoring"),
@@ -52,6 +55,9 @@ hashed_fields! {
     ComponentSpec {
         source: always("source"),
         path: if_set("path"),
+        exclude: if_set("exclude"),
+        exclude_file: if_set("excludeFile"),
+        decryption: if_set("decryption"),
         helm_release: if_set("helmRelease"),
         kustomize: if_set("kustomize"),
         variables: if_set("variables"),
@@ -65,6 +71,7 @@ hashed_fields! {
         revision: if_set("revision"),
 
         // These say how a revision is kept. They start no revision, and end no rollback.
+        create_namespace: ignored,
         drift: ignored,
         prune: ignored,
         deletion_policy: ignored,
@@ -76,6 +83,8 @@ hashed_fields! {
     }
     Reference { name: always("name"), namespace: if_set("namespace"), }
     KeyReference { name: always("name"), namespace: if_set("namespace"), key: if_set("key"), }
+    Decryption { sops: always("sops"), }
+    Sops { secret_ref: always("secretRef"), }
     KubeConfig { secret_ref: always("secretRef"), }
     HelmRelease {
         name: if_set("name"),
@@ -97,6 +106,7 @@ hashed_fields! {
         config_map: if_set("configMap"),
         inline: if_set("inline"),
         secret_ref: if_set("secretRef"),
+        include_credentials: ignored,
         verify: if_set("verify"),
         interval: null("interval"),
     }
@@ -122,7 +132,12 @@ hashed_fields! {
         semver: if_set("semver"),
         plain_http: if_set("plainHttp"),
     }
-    GitSource { url: always("url"), r#ref: if_set("ref"), semver: if_set("semver"), }
+    GitSource {
+        url: always("url"),
+        r#ref: if_set("ref"),
+        semver: if_set("semver"),
+        submodules: if_set("submodules"),
+    }
     HelmSource {
         repository: always("repository"),
         chart: always("chart"),

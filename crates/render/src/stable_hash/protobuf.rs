@@ -26,6 +26,7 @@ pub fn identify(source: &Source) -> (&'static str, String) {
         generation: _,
         refresh: _,
         standby: _,
+        included_by: _,
     } = source;
     let (kind, message) = origin.as_ref().map(encode_origin).unwrap_or_default();
     let message = message.optional(14, verify.as_ref().map(encode_verify));
@@ -70,8 +71,12 @@ fn encode_origin(origin: &Origin) -> (&'static str, Message) {
                 .flag(3, *plain_http);
             ("oci", 11, fields)
         }
-        Origin::Git(GitOrigin { url, version }) => {
-            ("git", 12, fields.bytes(1, url).optional(2, version.as_ref().map(encode_version)))
+        Origin::Git(GitOrigin { url, version, objects, objects_commit: _ }) => {
+            let fields = fields
+                .bytes(1, url)
+                .optional(2, version.as_ref().map(encode_version))
+                .repeated(3, objects);
+            ("git", 12, fields)
         }
         Origin::Helm(HelmOrigin { repository, chart, version, plain_http }) => {
             let fields = fields
