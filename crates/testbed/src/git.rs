@@ -59,9 +59,14 @@ impl Repository {
 
     /// Serves the repository at `/app.git`. A request must have exactly this `Authorization` header.
     pub fn serve(&self, origin: &Origin, authorization: Option<&'static str>) {
+        self.serve_at(origin, "/app.git", authorization);
+    }
+
+    /// As [`Self::serve`], at a path such as `/name.git`. One origin can serve many repositories.
+    pub fn serve_at(&self, origin: &Origin, at: &str, authorization: Option<&'static str>) {
         for path in ["/info/refs", "/git-upload-pack"] {
             let root = self.path();
-            origin.handle(&format!("/app.git{path}"), move |request| {
+            origin.handle(&format!("{at}{path}"), move |request| {
                 if request.header("authorization") != authorization {
                     return Reply::status(401).header("WWW-Authenticate", "Basic realm=git");
                 }
@@ -89,12 +94,15 @@ fn backend(root: PathBuf, path: &str, request: &Request) -> Result<Reply> {
     let mut child =
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     child.stdin.take().context("no input")?.write_all(&request.body)?;
-    let output = child.wait_with_output()?.stdout;
+    let mut output = child.wait_with_output()?.stdout;
     let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").context("no headers")?;
     let headers = String::from_utf8_lossy(&output[..end]);
     let kind =
         headers.lines().find_map(|line| line.strip_prefix("Content-Type: ")).context("no type")?;
-    Ok(Reply::ok(&output[end + 4..]).header("Content-Type", kind))
+    let kind = kind.to_owned();
+    // A pack can be large, so it is not copied.
+    output.drain(..end + 4);
+    Ok(Reply::ok(output).header("Content-Type", kind))
 }
 
 /// Lets the user `git` in with one key.

@@ -86,6 +86,8 @@ impl Reply {
 pub struct Exchange {
     pub request: Request,
     pub status: u16,
+    /// The size of the reply's body.
+    pub bytes: usize,
 }
 
 type Handler = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
@@ -211,7 +213,7 @@ async fn answer(
     };
     let handler = lock(state).handlers.get(request.path()).cloned();
     let reply = handler.map_or_else(|| Reply::status(404), |handler| handler(&request));
-    lock(state).log.push(Exchange { request, status: reply.status });
+    lock(state).log.push(Exchange { request, status: reply.status, bytes: reply.body.len() });
 
     tokio::time::sleep(reply.delay).await;
     let length = reply.body.len() + reply.missing;
@@ -222,7 +224,9 @@ async fn answer(
     for (name, value) in &reply.headers {
         write!(head, "{name}: {value}\r\n")?;
     }
-    stream.write_all(&[head.as_bytes(), b"\r\n", &reply.body].concat()).await?;
+    head.push_str("\r\n");
+    stream.write_all(head.as_bytes()).await?;
+    stream.write_all(&reply.body).await?;
     Ok(stream.shutdown().await?)
 }
 
