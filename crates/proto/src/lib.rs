@@ -15,6 +15,7 @@ mod messages;
 mod origin_url;
 mod replicas;
 mod source_id;
+mod version_range;
 
 pub use client::{
     CHUNK_BYTES, CacheClient, chunks, open_attach_stream, open_track_stream, status_message,
@@ -26,6 +27,7 @@ pub use endpoint::{Connection, Endpoint, ServiceUrl};
 pub use origin_url::OriginUrl;
 pub use replicas::Replicas;
 pub use source_id::SourceId;
+pub use version_range::VersionRange;
 
 /// The messages, clients and servers. `cargo xtask generate` writes them from `proto/freshet/v1`.
 #[allow(missing_docs)]

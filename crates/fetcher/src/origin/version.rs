@@ -1,8 +1,8 @@
 //! Selects a version: an exact name, or the newest in a semver range. Ranges have the syntax of
 //! Helm and npm.
 
-use freshet_proto::v1;
-use semver::{Comparator, Op, Prerelease, Version, VersionReq};
+use freshet_proto::{VersionRange, v1};
+use semver::Version;
 
 use crate::error::Error;
 
@@ -23,23 +23,22 @@ impl<'a> VersionSelector<'a> {
 
 pub struct Range<'a> {
     text: &'a str,
-    alternatives: Vec<VersionReq>,
+    versions: VersionRange,
 }
 
 impl<'a> Range<'a> {
     fn parse(text: &'a str) -> Result<Self, Error> {
-        let alternatives = text.split("||").map(requirement).collect::<Option<_>>();
         let wrong = || {
             Error::Source(format!(
                 "semver {text:?} is not a valid range; an example is \">=2.8 <3\""
             ))
         };
-        Ok(Self { text, alternatives: alternatives.ok_or_else(wrong)? })
+        Ok(Self { text, versions: VersionRange::parse(text).ok_or_else(wrong)? })
     }
 
     /// A range matches pre-releases only if it names one, as `>=1.0.0-0` does.
     pub fn takes_prereleases(&self) -> bool {
-        self.alternatives.iter().any(names_prerelease)
+        self.versions.takes_prereleases()
     }
 
     /// The newest item in the range. A name may begin with `v`, and is skipped if it is not a
@@ -53,58 +52,13 @@ impl<'a> Range<'a> {
         let versioned = items.into_iter().filter_map(|item| {
             let name = name(&item);
             let version = Version::parse(name.strip_prefix('v').unwrap_or(&name)).ok()?;
-            self.has(&version).then_some((version, name, item))
+            self.versions.contains(&name).then_some((version, name, item))
         });
         let newest = versioned.max_by(|a, b| (&a.0, &a.1).cmp(&(&b.0, &b.1)));
         newest.map(|found| found.2).ok_or_else(|| {
             Error::Missing(format!("{origin_name} has no version in the range {:?}", self.text))
         })
     }
-
-    fn has(&self, version: &Version) -> bool {
-        self.alternatives.iter().any(|alternative| {
-            let mut alternative = alternative.clone();
-            // The `semver` crate matches a pre-release only if a bound names that same version, so
-            // add such a bound.
-            if names_prerelease(&alternative) {
-                let Version { major, minor, patch, pre, .. } = version.clone();
-                alternative.comparators.push(Comparator {
-                    op: Op::GreaterEq,
-                    major,
-                    minor: Some(minor),
-                    patch: Some(patch),
-                    pre,
-                });
-            }
-            alternative.matches(version)
-        })
-    }
-}
-
-fn names_prerelease(requirement: &VersionReq) -> bool {
-    requirement.comparators.iter().any(|bound| bound.pre != Prerelease::EMPTY)
-}
-
-/// Translates to the syntax of the `semver` crate, which needs commas, allows no `v`, and reads a
-/// bare version as `^`.
-fn requirement(text: &str) -> Option<VersionReq> {
-    let text =
-        text.split_once(" - ").map_or(text.into(), |(low, high)| format!(">={low} <={high}"));
-    let (mut bounds, mut operator) = (Vec::new(), String::new());
-    for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
-        let version = word.trim_start_matches(['<', '>', '=', '~', '^']);
-        operator += &word[..word.len() - version.len()];
-        if !version.is_empty() {
-            let is_bare = operator.is_empty() && !matches!(version, "*" | "x" | "X");
-            bounds.push(format!(
-                "{}{}{}",
-                std::mem::take(&mut operator),
-                if is_bare { "=" } else { "" },
-                version.trim_start_matches('v')
-            ));
-        }
-    }
-    VersionReq::parse(&bounds.join(",")).ok().filter(|_| operator.is_empty())
 }
 
 #[cfg(test)]
@@ -153,8 +107,6 @@ mod tests {
                 .reason(),
             freshet_reason::Reason::NotFound
         );
-        for wrong in ["newest", ">=", "1 ||", "1.2.3.4", "=>1"] {
-            assert!(Range::parse(wrong).is_err(), "{wrong}");
-        }
+        assert!(Range::parse("newest").is_err());
     }
 }
