@@ -599,6 +599,45 @@ spec:
                 - name
                 - type
                 type: object
+              createNamespace:
+                description: |-
+                  If true, Freshet creates `targetNamespace` when that namespace does not exist. Freshet never
+                  changes or deletes a namespace for this field. Defaults to false.
+                type: boolean
+              decryption:
+                description: |-
+                  Decrypts the files of the source that are encrypted. Without this field, Freshet refuses an
+                  encrypted Secret, generator input or values file.
+                nullable: true
+                properties:
+                  sops:
+                    description: Decrypts manifests, generator inputs and values files that SOPS has encrypted.
+                    properties:
+                      secretRef:
+                        description: A Secret with age private keys. Freshet uses every entry whose name ends in .agekey.
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap.
+                            maxLength: 253
+                            pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                            type: string
+                          namespace:
+                            description: |-
+                              The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                              Component in a trusted namespace may name another namespace.
+                            maxLength: 63
+                            nullable: true
+                            pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                required:
+                - sops
+                type: object
               deletionPolicy:
                 default: Orphan
                 description: |-
@@ -723,6 +762,23 @@ spec:
                     - Report
                     type: string
                 type: object
+              exclude:
+                description: |-
+                  Files and folders under `path` that Freshet does not read, as patterns of a .gitignore file,
+                  such as `tests/` or `*.tmpl.yaml`. A file that a kustomization names is still read.
+                items:
+                  maxLength: 512
+                  type: string
+                maxItems: 200
+                type: array
+              excludeFile:
+                description: |-
+                  The name of a file in the source with more patterns, such as .sourceignore. As with
+                  .gitignore, a file of this name counts for its own folder and the folders below.
+                maxLength: 1024
+                minLength: 1
+                nullable: true
+                type: string
               forceNamespace:
                 description: |-
                   If true, every namespaced object is put into `targetNamespace`, even if its manifest names
@@ -1162,12 +1218,18 @@ spec:
                         minLength: 1
                         nullable: true
                         type: string
+                      submodules:
+                        description: |-
+                          If true, Freshet fetches the submodules that the Component reads. If false, the folder of a
+                          submodule counts as empty. Defaults to true.
+                        nullable: true
+                        type: boolean
                       url:
                         description: |-
                           The repository's https or ssh URL, or user@host:path. The URL must not contain a password:
                           use `secretRef` for credentials.
                         maxLength: 2048
-                        pattern: "^(https://[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
+                        pattern: "^(https://([^/?#@:]+@)?[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
                         type: string
                     required:
                     - url
@@ -1327,6 +1389,46 @@ spec:
                     required:
                     - url
                     type: object
+                  includeCredentials:
+                    description: |-
+                      Credentials for includes: remote kustomize bases and files, charts and submodules. An
+                      include gets the entry with the longest matching `urlPrefix`. With no such entry, an include
+                      on the source's own host gets `secretRef`, and any other include gets no credentials.
+                    items:
+                      description: The credentials for the includes under one URL.
+                      properties:
+                        secretRef:
+                          description: A Secret with the same keys as the Secret of `source.secretRef`.
+                          properties:
+                            name:
+                              description: The name of the Secret or ConfigMap.
+                              maxLength: 253
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              type: string
+                            namespace:
+                              description: |-
+                                The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                Component in a trusted namespace may name another namespace.
+                              maxLength: 63
+                              nullable: true
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        urlPrefix:
+                          description: |-
+                            The beginning of an include's URL, such as `https://git.example.com/platform/`. The prefix
+                            matches only whole names of hosts and folders.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - secretRef
+                      - urlPrefix
+                      type: object
+                    maxItems: 50
+                    type: array
                   inline:
                     description: Manifests written directly in the Component, as YAML or JSON text.
                     nullable: true
@@ -1447,9 +1549,9 @@ spec:
               targetNamespace:
                 description: |-
                   The namespace for objects whose manifest names no namespace. Defaults to the Component's
-                  namespace. The namespace must exist, unless the source declares it. If the source is not a
-                  chart and declares exactly one Namespace, Freshet renames that Namespace to
-                  `targetNamespace` and moves its objects too.
+                  namespace. The namespace must exist, unless the source declares it or `createNamespace` is
+                  set. If the source is not a chart and declares exactly one Namespace, Freshet renames that
+                  Namespace to `targetNamespace` and moves its objects too.
                 maxLength: 63
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
@@ -1555,8 +1657,30 @@ spec:
                 description: The last revision for which Freshet wrote every object.
                 nullable: true
                 properties:
+                  commit:
+                    description: The commit that has this content. Present only for a Git source.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The name of the commit's author.
+                        type: string
+                      id:
+                        description: The full id of the commit.
+                        type: string
+                      subject:
+                        description: The first line of the commit's message.
+                        type: string
+                    required:
+                    - id
+                    type: object
+                  contentDigest:
+                    description: |-
+                      The SHA-256 digest of the files that the Component reads from the source, and of its
+                      includes. A change to any other file of the source leaves this digest as it is.
+                    nullable: true
+                    type: string
                   digest:
-                    description: The SHA-256 digest of the source's content.
+                    description: The SHA-256 digest of the whole source.
                     type: string
                   etag:
                     description: |-
@@ -1564,6 +1688,22 @@ spec:
                       commit.
                     nullable: true
                     type: string
+                  includes:
+                    description: The remote content that the revision has besides the source.
+                    items:
+                      description: A remote base or file, a chart or a submodule that is part of a revision.
+                      properties:
+                        digest:
+                          description: The SHA-256 digest of the whole include.
+                          type: string
+                        url:
+                          description: Where the include comes from, without any query that may hold a credential.
+                          type: string
+                      required:
+                      - digest
+                      - url
+                      type: object
+                    type: array
                   version:
                     description: |-
                       The version that the source gives for this content, such as a release tag. Absent if the
@@ -1577,8 +1717,30 @@ spec:
                 description: The newest revision that was fetched from the source, even if the revision cannot be used.
                 nullable: true
                 properties:
+                  commit:
+                    description: The commit that has this content. Present only for a Git source.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The name of the commit's author.
+                        type: string
+                      id:
+                        description: The full id of the commit.
+                        type: string
+                      subject:
+                        description: The first line of the commit's message.
+                        type: string
+                    required:
+                    - id
+                    type: object
+                  contentDigest:
+                    description: |-
+                      The SHA-256 digest of the files that the Component reads from the source, and of its
+                      includes. A change to any other file of the source leaves this digest as it is.
+                    nullable: true
+                    type: string
                   digest:
-                    description: The SHA-256 digest of the source's content.
+                    description: The SHA-256 digest of the whole source.
                     type: string
                   etag:
                     description: |-
@@ -1586,6 +1748,22 @@ spec:
                       commit.
                     nullable: true
                     type: string
+                  includes:
+                    description: The remote content that the revision has besides the source.
+                    items:
+                      description: A remote base or file, a chart or a submodule that is part of a revision.
+                      properties:
+                        digest:
+                          description: The SHA-256 digest of the whole include.
+                          type: string
+                        url:
+                          description: Where the include comes from, without any query that may hold a credential.
+                          type: string
+                      required:
+                      - digest
+                      - url
+                      type: object
+                    type: array
                   version:
                     description: |-
                       The version that the source gives for this content, such as a release tag. Absent if the
@@ -1694,10 +1872,32 @@ spec:
                         Why the revision was applied: `Installed`, `SourceChanged`, `SpecChanged`, `ClusterChanged`
                         or `Rollback`.
                       type: string
+                    commit:
+                      description: The commit that began the revision. Present only for a Git source.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The name of the commit's author.
+                          type: string
+                        id:
+                          description: The full id of the commit.
+                          type: string
+                        subject:
+                          description: The first line of the commit's message.
+                          type: string
+                      required:
+                      - id
+                      type: object
                     configured:
                       description: The number of objects that the revision changed.
                       format: int64
                       type: integer
+                    contentDigest:
+                      description: |-
+                        The SHA-256 digest of the files that the Component reads from the source, and of its
+                        includes. A change to any other file of the source leaves this digest as it is.
+                      nullable: true
+                      type: string
                     created:
                       description: The number of objects that the revision created.
                       format: int64
@@ -1707,7 +1907,9 @@ spec:
                       format: int64
                       type: integer
                     digest:
-                      description: The SHA-256 digest of the source's content.
+                      description: |-
+                        The SHA-256 digest of the whole source. In the newest entry, this digest follows the source
+                        for as long as `contentDigest` stays the same.
                       type: string
                     healthy:
                       default: false
@@ -1790,11 +1992,33 @@ spec:
                   approval, a pin or a rollback holds the revision back.
                 nullable: true
                 properties:
+                  commit:
+                    description: The commit that has this content. Present only for a Git source.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The name of the commit's author.
+                        type: string
+                      id:
+                        description: The full id of the commit.
+                        type: string
+                      subject:
+                        description: The first line of the commit's message.
+                        type: string
+                    required:
+                    - id
+                    type: object
                   configured:
                     description: The number of objects that the revision would change.
                     format: uint
                     minimum: 0.0
                     type: integer
+                  contentDigest:
+                    description: |-
+                      The SHA-256 digest of the files that the Component reads from the source, and of its
+                      includes. A change to any other file of the source leaves this digest as it is.
+                    nullable: true
+                    type: string
                   created:
                     description: The number of objects that the revision would create.
                     format: uint
@@ -1806,7 +2030,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   digest:
-                    description: The SHA-256 digest of the source's content.
+                    description: The SHA-256 digest of the whole source.
                     type: string
                   hooks:
                     default: 0
@@ -1870,8 +2094,30 @@ spec:
                   source or the spec changes, or until you approve the revision.
                 nullable: true
                 properties:
+                  commit:
+                    description: The commit that has this content. Present only for a Git source.
+                    nullable: true
+                    properties:
+                      author:
+                        description: The name of the commit's author.
+                        type: string
+                      id:
+                        description: The full id of the commit.
+                        type: string
+                      subject:
+                        description: The first line of the commit's message.
+                        type: string
+                    required:
+                    - id
+                    type: object
+                  contentDigest:
+                    description: |-
+                      The SHA-256 digest of the files that the Component reads from the source, and of its
+                      includes. A change to any other file of the source leaves this digest as it is.
+                    nullable: true
+                    type: string
                   digest:
-                    description: The SHA-256 digest of the source's content.
+                    description: The SHA-256 digest of the whole source.
                     type: string
                   etag:
                     description: |-
@@ -1879,6 +2125,22 @@ spec:
                       commit.
                     nullable: true
                     type: string
+                  includes:
+                    description: The remote content that the revision has besides the source.
+                    items:
+                      description: A remote base or file, a chart or a submodule that is part of a revision.
+                      properties:
+                        digest:
+                          description: The SHA-256 digest of the whole include.
+                          type: string
+                        url:
+                          description: Where the include comes from, without any query that may hold a credential.
+                          type: string
+                      required:
+                      - digest
+                      - url
+                      type: object
+                    type: array
                   version:
                     description: |-
                       The version that the source gives for this content, such as a release tag. Absent if the
@@ -1892,6 +2154,13 @@ spec:
                 description: Why the rollback in `lastHandledRollback` was refused.
                 nullable: true
                 type: string
+              skippedFiles:
+                description: |-
+                  The files under `path` that Freshet skipped, because they have neither `apiVersion` nor
+                  `kind`. Lists at most 200 files.
+                items:
+                  type: string
+                type: array
               summary:
                 description: The Component's state in one line, as `kubectl get components` shows it.
                 nullable: true
