@@ -13,6 +13,7 @@ mod chart;
 mod check;
 mod commands;
 mod corpus;
+mod create_namespace;
 mod diff;
 mod discovery;
 mod drain;

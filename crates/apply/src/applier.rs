@@ -6,6 +6,7 @@
 //! stopped.
 
 mod apply;
+mod namespace;
 mod prune;
 mod resolve;
 mod statuses;
@@ -21,6 +22,7 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use self::namespace::NamespaceRule;
 use self::prune::Pruner;
 use crate::bundle::DesiredObject;
 use crate::context::ApplyContext;
@@ -43,6 +45,7 @@ pub struct Applier {
     /// The desired objects, as of the last plan.
     objects: BTreeMap<ObjectId, TrackedObject>,
     pruner: Pruner,
+    namespace: NamespaceRule,
     duplicates: Vec<FailedObject>,
     kinds: Vec<WatchedResource>,
     /// The bundle and the discovery generation that `objects` was built from. `None` while a kind
@@ -100,6 +103,7 @@ impl Applier {
             },
             objects: BTreeMap::new(),
             pruner: Pruner::default(),
+            namespace: NamespaceRule::default(),
             duplicates: Vec::new(),
             kinds: Vec::new(),
             resolved: None,

@@ -1,6 +1,7 @@
 //! Carries out the steps of the life cycle. It does the I/O, and decides nothing.
 
 mod hooks;
+mod namespace;
 mod objects;
 mod render;
 

@@ -15,7 +15,7 @@ use crate::live::{LiveSnapshot, LiveView};
 use crate::memory::ObjectMemory;
 use crate::spans::ObjectSpans;
 use crate::write::{Outcome, WriteStep, Writer};
-use crate::{ChangeSet, Failure, Inventory, managed_fields};
+use crate::{ChangeSet, Failure, Inventory, NamespaceNotCreated, managed_fields};
 
 impl Applier {
     /// Runs the plan. A failed write does not stop the others.
@@ -33,9 +33,17 @@ impl Applier {
         let mut changes =
             ChangeSet { unchanged: self.objects.len() - sent, ..ChangeSet::default() };
         written.store(changes.unchanged, Ordering::Relaxed);
+        let no_namespace = self.ensure_namespace(&steps).await;
         if !steps.is_empty() {
             Span::child("write objects")
-                .run(self.write(&steps, inventory, stop, written, &mut changes))
+                .run(self.write(
+                    &steps,
+                    no_namespace.as_ref(),
+                    inventory,
+                    stop,
+                    written,
+                    &mut changes,
+                ))
                 .await;
         }
         self.update_watches(inventory);
@@ -46,6 +54,7 @@ impl Applier {
     async fn write(
         &mut self,
         steps: &[WriteStep],
+        no_namespace: Option<&NamespaceNotCreated>,
         inventory: &mut Inventory,
         stop: &(dyn Fn() -> bool + Sync),
         written: &AtomicUsize,
@@ -55,7 +64,7 @@ impl Applier {
         let mut spans = ObjectSpans::default();
         for stage in steps.chunk_by(|a, b| a.desired.stage == b.desired.stage) {
             let writes: Vec<_> =
-                stage.iter().map(|step| write_unless(stop, &writer, step)).collect();
+                stage.iter().map(|step| write_unless(stop, &writer, step, no_namespace)).collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
             while let Some((step, began, result)) = writes.next().await {
                 if let Some(result) = &result
@@ -106,9 +115,22 @@ async fn write_unless<'a>(
     stop: &(dyn Fn() -> bool + Sync),
     writer: &Writer<'_>,
     step: &'a WriteStep,
+    no_namespace: Option<&NamespaceNotCreated>,
 ) -> (&'a WriteStep, SystemTime, Option<Result<Outcome, Failure>>) {
     let began = SystemTime::now();
-    (step, began, if stop() { None } else { Some(Box::pin(writer.write(step)).await) })
+    if stop() {
+        return (step, began, None);
+    }
+    // New content waits for its namespace. The repair of an object elsewhere does not.
+    let absent = no_namespace.and_then(NamespaceNotCreated::if_absent);
+    if let Some(failure) = absent.filter(|_| step.inspection.is_none()) {
+        return (step, began, Some(Err(failure)));
+    }
+    let result = Box::pin(writer.write(step)).await.map_err(|failure| match no_namespace {
+        Some(no_namespace) => no_namespace.explain(&step.id, failure),
+        None => failure,
+    });
+    (step, began, Some(result))
 }
 
 /// The name of the step's span. `None` for an inspection that wrote nothing.

@@ -91,6 +91,19 @@ impl Client {
         self.write(Method::POST, collection, JSON, body).await
     }
 
+    /// Creates an object as the field manager `freshet-create`. Under [`FIELD_MANAGER`], an owner
+    /// that later applies the object would treat its fields as drift.
+    pub(crate) async fn create_unmanaged(
+        &self,
+        collection: &str,
+        body: &Value,
+    ) -> Result<(), ApiError> {
+        let path = format!("{collection}?fieldManager=freshet-create");
+        self.exchange(Method::POST, &path, JSON, Some((JSON, body.to_string().into())))
+            .await
+            .map(drop)
+    }
+
     /// Replaces the object at `path`.
     pub async fn replace<T: DeserializeOwned>(
         &self,

@@ -4,7 +4,7 @@ use freshet_apply::{Client, Cluster, Hooks, Owner, Policy};
 use freshet_lifecycle::{HookCleanup, HookRequest, ObservedComponent, Outcome, RenderedRevision};
 use freshet_reason::Fault;
 
-use super::Executor;
+use super::{Executor, namespace};
 
 /// Owns what [`Hooks`] borrows.
 struct HookAccess {
@@ -51,7 +51,10 @@ impl Executor {
     ) -> Result<Outcome, Fault> {
         let HookRequest { rendered, hook, mark, has_started, .. } = &request;
         let access = self.hook_access(rendered, component)?;
-        let state = access.hooks().advance(hook, mark, *has_started, component.timeout()).await;
+        let hooks = access.hooks();
+        let advance = hooks.advance(hook, mark, *has_started, component.timeout());
+        let wanted = namespace::to_create(component, &rendered.revision).filter(|_| !has_started);
+        let state = namespace::create_before_hook(&access.client, wanted, hook.id(), advance).await;
         let state = state.map_err(|failure| failure.redact_name(hook.id()).into());
         Ok(Outcome::HookChecked(request, state))
     }

@@ -7,7 +7,7 @@ use freshet_lifecycle::{
 use freshet_reason::Fault;
 use freshet_service::trace::{self, TraceContext};
 
-use super::{Executor, PassContext};
+use super::{Executor, PassContext, namespace};
 use crate::destination::Destination;
 use crate::reconcile_trace;
 
@@ -24,6 +24,7 @@ impl Executor {
         let destination = self.destinations.of(revision)?;
         let applier = self.take_applier(&destination, redactor.clone(), pass.component);
         let applier = self.applier.insert(applier);
+        applier.set_namespace_to_create(namespace::to_create(pass.component, revision));
 
         let plan = applier.plan(bundle, &mut self.record.inventory).await;
         let has_new_content = plan.has_new_content();
