@@ -381,6 +381,41 @@ patches: [{target: {}, patch: "metadata:\n  annotations:\n    freshet.dev/replac
 }
 
 #[tokio::test]
+async fn age_keys_ignored_files_and_submodules_are_carried_over() {
+    let secret = |name: &str, keys: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": "flux-system"}, "stringData": keys});
+    let decrypting = |name: &str| {
+        let spec =
+            format!("path: ./apps/a\ndecryption: {{provider: sops, secretRef: {{name: {name}}}}}");
+        flux(&format!("flux-system/{name}"), "GitRepository", &spec)
+    };
+    for (recurses, submodules) in [(true, Value::Null), (false, false.into())] {
+        let source = format!(
+            r##"{{url: 'https://org@dev.azure.com/org/p/_git/r', recurseSubmodules: {recurses}, ignore: "# not these\n/tests\n*.md\n"}}"##
+        );
+        let objects = [
+            decrypting("age"),
+            decrypting("pgp"),
+            secret("age", json!({"a.agekey": "x", "b.asc": "x"})),
+            secret("pgp", json!({"b.asc": "x"})),
+            flux_source("GitRepository", &source),
+        ];
+        let printed = import(&manifest(&objects), &[]).await;
+        let spec = printed.spec("age");
+        assert_eq!(
+            spec["decryption"],
+            yaml("{sops: {secretRef: {name: age, namespace: flux-system}}}")
+        );
+        assert_eq!(spec["exclude"], json!(["!/apps", "/tests", "*.md"]));
+        assert_eq!(
+            (&spec["source"]["git"]["submodules"], &spec["suspend"]),
+            (&submodules, &Value::Null)
+        );
+        assert_eq!(printed.spec("pgp")["suspend"], true);
+        printed.assert_lists("spec.decryption.secretRef spec.decryption");
+    }
+}
+
+#[tokio::test]
 async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
     let refused = [
         (provider("Infrastructure", "a/unheard", "{}"), "not a well-known provider"),

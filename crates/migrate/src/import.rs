@@ -177,7 +177,8 @@ fn remove_empty_fields(spec: &mut Value) {
         }
     }
     fields.retain(|key, value| {
-        !(value.is_null() || *value == json!([]) || *value == false && key != "enabled")
+        let is_true_by_default = ["enabled", "submodules"].contains(&&**key);
+        !(value.is_null() || *value == json!([]) || *value == false && !is_true_by_default)
     });
 }
 

@@ -1,5 +1,6 @@
 //! Converts Flux's Kustomizations, each with its Git or OCI source.
 
+mod ignore;
 mod source;
 
 use std::collections::BTreeMap;
@@ -8,13 +9,13 @@ use freshet_api::Kustomize;
 use freshet_manifest::{Object, ObjectId, to_yaml};
 use serde_json::{Value, json};
 
+use self::source::FluxSource;
 use super::{ImportContext, escape_placeholders};
 use crate::spec_reader::{Refusal, SpecReader};
 
 /// Fields that change which objects are applied, and that Freshet lacks. If one is set, the
 /// Component starts suspended.
-const UNSUPPORTED: [(&str, &str); 3] = [
-    ("decryption", "Freshet does not decrypt manifests"),
+const UNSUPPORTED: [(&str, &str); 2] = [
     ("patchesStrategicMerge", "move these patches to spec.patches"),
     ("patchesJson6902", "move these patches to spec.patches"),
 ];
@@ -39,7 +40,14 @@ pub(super) fn convert(
         ));
     }
     let namespace = object.id().namespace.as_deref().unwrap_or_default();
-    let (source, mut suspend) = source::of(namespace, reader, context)?;
+    let FluxSource { source, ignore, mut suspend } = source::of(namespace, reader, context)?;
+    let path = reader.text("path")?.filter(|path| !path.trim_matches(['.', '/']).is_empty());
+    let decryption = decryption(namespace, reader, context)?;
+    suspend |= drop_unsupported(
+        reader,
+        "decryption",
+        "Freshet decrypts only with SOPS, and only with age keys from a Secret",
+    );
     for (field, advice) in UNSUPPORTED {
         suspend |= drop_unsupported(reader, field, advice);
     }
@@ -78,7 +86,9 @@ pub(super) fn convert(
     }
     Ok(json!({
         "source": source,
-        "path": reader.text("path")?.filter(|path| !path.trim_matches(['.', '/']).is_empty()),
+        "exclude": ignore::to_exclude(&ignore, path.as_deref().unwrap_or_default()),
+        "path": path,
+        "decryption": decryption,
         "kustomize": kustomize(target.clone(), reader)?,
         "targetNamespace": target,
         "patches": metadata_patch(reader)?,
@@ -99,6 +109,32 @@ fn drop_unsupported(reader: &mut SpecReader, field: &str, advice: &str) -> bool 
         field,
         &format!("{advice}. The Component is suspended; resume it after you have handled this"),
     )
+}
+
+/// Takes `decryption` from the reader, unless it is known to use no age key.
+fn decryption(
+    namespace: &str,
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
+) -> Result<Option<Value>, Refusal> {
+    let secret = reader.peek("decryption.secretRef.name").as_str();
+    let Some(secret) = secret.filter(|_| reader.peek("decryption.provider") == "sops") else {
+        return Ok(None);
+    };
+    let keys = context.input.keys_of_secret(namespace, secret).unwrap_or_default();
+    let (age, others): (Vec<&str>, Vec<&str>) =
+        keys.iter().partition(|key| key.strip_suffix(".agekey").is_some());
+    if age.is_empty() && !others.is_empty() {
+        return Ok(None);
+    }
+    for key in others {
+        let text = format!("the key {key} of its Secret is not used: Freshet takes only age keys");
+        reader.note("decryption.secretRef", text);
+    }
+    let name = reader.required("decryption.secretRef.name")?;
+    reader.drop_because("decryption.serviceAccountName", "Freshet uses no key service of a cloud");
+    reader.discard("decryption");
+    Ok(Some(json!({"sops": {"secretRef": {"name": name, "namespace": namespace}}})))
 }
 
 fn variables(namespace: &str, reader: &mut SpecReader) -> Result<Option<Value>, Refusal> {

@@ -11,12 +11,21 @@ use crate::tool::FLUX_SOURCES;
 const UNUSED_KEYS: [&str; 6] =
     ["bearerToken", "caFile", "certFile", "keyFile", "githubAppID", "githubAppPrivateKey"];
 
-/// Returns the source, and whether the Component must start suspended.
+/// What a Flux source means for the Component.
+pub(super) struct FluxSource {
+    /// `spec.source`.
+    pub source: Value,
+    /// The patterns of the files that Flux leaves out, one on each line.
+    pub ignore: String,
+    /// Whether the Component must start suspended.
+    pub suspend: bool,
+}
+
 pub(super) fn of(
     namespace: &str,
     kustomization: &mut SpecReader,
     context: &ImportContext<'_>,
-) -> Result<(Value, bool), Refusal> {
+) -> Result<FluxSource, Refusal> {
     kustomization.discard("sourceRef.apiVersion");
     let (kind, name) =
         (kustomization.required("sourceRef.kind")?, kustomization.required("sourceRef.name")?);
@@ -63,17 +72,16 @@ pub(super) fn of(
     let mut suspend = false;
     for (field, advice) in [
         ("verify", "Freshet can verify only signatures made with a cosign key"),
-        ("ignore", "every manifest under the path is applied"),
         ("include", "a source cannot include another repository"),
-        ("recurseSubmodules", "Freshet does not fetch submodules"),
         ("layerSelector", "every layer is used"),
         ("ref.semverFilter", "Freshet considers every tag in the semver range"),
         ("suspend", "a source cannot be suspended separately from its Component"),
     ] {
         suspend |= drop_unsupported(&mut reader, field, advice);
     }
+    let ignore = reader.text("ignore")?.unwrap_or_default();
     kustomization.notes.extend(reader.finish());
-    Ok((source, suspend))
+    Ok(FluxSource { source, ignore, suspend })
 }
 
 /// The first of `fields` that is set under `ref`. List them in Flux's order of precedence.
@@ -96,8 +104,10 @@ fn reference(
 fn git(reader: &mut SpecReader) -> Result<Value, Refusal> {
     let url = reader.required("url")?;
     let is_fit = url::Url::parse(&url).is_ok_and(|url| {
+        // Azure DevOps puts the organization there. On another host, the user may be a token.
+        let has_no_login = url.username().is_empty() || url.host_str() == Some("dev.azure.com");
         url.password().is_none()
-            && (url.scheme() == "ssh" || url.scheme() == "https" && url.username().is_empty())
+            && (url.scheme() == "ssh" || url.scheme() == "https" && has_no_login)
     });
     if !is_fit {
         return Err(reader
@@ -108,7 +118,8 @@ fn git(reader: &mut SpecReader) -> Result<Value, Refusal> {
         Some((_, name)) => ("ref", name),
         None => ("ref", "master".into()),
     };
-    Ok(json!({"git": {"url": url, field: value}}))
+    let submodules = reader.take::<bool>("recurseSubmodules")?.filter(|fetches| !fetches);
+    Ok(json!({"git": {"url": url, field: value, "submodules": submodules}}))
 }
 
 fn oci(reader: &mut SpecReader, namespace: &str) -> Result<Value, Refusal> {
