@@ -35,7 +35,8 @@ impl Args {
         };
         let content = match &self.files[..] {
             [folder] if folder.is_dir() => {
-                let mut found = FolderContent::default();
+                let is_checkout = [".git", ".gitmodules"].iter().any(|it| folder.join(it).exists());
+                let mut found = FolderContent { is_checkout, ..FolderContent::default() };
                 found
                     .walk(folder, "")
                     .with_context(|| format!("cannot read {}", folder.display()))?;
@@ -61,6 +62,8 @@ fn read(path: &Path) -> Result<(String, Bytes)> {
 /// The files and the symbolic links under a folder, by relative path. `.git` is left out.
 #[derive(Default)]
 struct FolderContent {
+    /// Whether the folder is a Git checkout. Its submodules are then left out, as in a fetch.
+    is_checkout: bool,
     files: Vec<(String, Bytes)>,
     links: Vec<(String, String)>,
 }
@@ -72,6 +75,9 @@ impl FolderContent {
             let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
             let kind = entry.file_type()?;
             if entry.file_name() == ".git" {
+                continue;
+            }
+            if kind.is_dir() && self.is_checkout && entry.path().join(".git").exists() {
                 continue;
             }
             if kind.is_dir() {

@@ -42,7 +42,7 @@ impl Format {
     /// Prints `value` in this format.
     pub fn print(self, value: &Value) -> Result<()> {
         print(&match self {
-            Self::Json => format!("{value:#}\n"),
+            Self::Json => escape_in_json(&format!("{value:#}\n")),
             Self::Yaml => freshet_manifest::to_yaml(value),
         })
     }
@@ -124,7 +124,9 @@ impl Page {
     /// Appends a table with aligned columns. `headings` are separated by spaces.
     pub fn table(&mut self, headings: &str, rows: impl IntoIterator<Item = Vec<Cell>>) {
         let headings = headings.split(' ').map(|heading| (BOLD, heading.to_owned())).collect();
-        let rows: Vec<Vec<Cell>> = [headings].into_iter().chain(rows).collect();
+        let mut rows: Vec<Vec<Cell>> = [headings].into_iter().chain(rows).collect();
+        // Before the columns are measured, because an escape is longer than its character.
+        rows.iter_mut().flatten().for_each(|(_, text)| *text = escape_controls(text));
         let width =
             |column: usize| rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0);
         let widths: Vec<_> =
@@ -140,11 +142,31 @@ impl Page {
 
 /// Escapes control characters, and the Unicode marks that reorder text and so could disguise a change.
 pub fn escape_controls(text: &str) -> String {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars()
         .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
+}
+
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// JSON escapes only the control characters below a space. The others occur only in its strings.
+fn escape_in_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c > ' ' && is_unsafe(c) {
+            escaped.extend([format!("\\u{:04x}", u32::from(c))]);
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+/// The first `limit` characters of `text`, and an ellipsis if there are more.
+pub fn shorten(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// The time between `time` and now, such as `90s` or `3h`, in the largest unit that fits twice.

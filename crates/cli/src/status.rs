@@ -97,18 +97,26 @@ impl Args {
                 format!("namespace {namespace} has no Components; use -A to list all namespaces");
             return page.line(PLAIN, hint);
         }
-        let rows = components.iter().map(StatusReport::of).map(|report| {
-            let namespace = self.all_namespaces.then_some((PLAIN, report.name.namespace));
-            let columns = [
-                (PLAIN, report.name.name),
-                cells::readiness(&report.readiness),
-                (PLAIN, report.applied.as_ref().map_or("-".into(), cells::revision)),
-                (PLAIN, report.objects.map_or("-".into(), |count| count.to_string())),
-                (PLAIN, report.summary.unwrap_or("not reconciled yet".into())),
+        let reports: Vec<_> = components.iter().map(StatusReport::of).collect();
+        let commit_of = |report: &StatusReport| {
+            Some(report.applied.as_ref()?.commit.as_ref()?.short_id().to_owned())
+        };
+        let has_commits = reports.iter().any(|report| commit_of(report).is_some());
+        let rows = reports.into_iter().map(|report| {
+            let commit = has_commits.then(|| (PLAIN, commit_of(&report).unwrap_or("-".into())));
+            let cells = [
+                self.all_namespaces.then_some((PLAIN, report.name.namespace)),
+                Some((PLAIN, report.name.name)),
+                Some(cells::readiness(&report.readiness)),
+                Some((PLAIN, report.applied.as_ref().map_or("-".into(), cells::revision))),
+                commit,
+                Some((PLAIN, report.objects.map_or("-".into(), |count| count.to_string()))),
+                Some((PLAIN, report.summary.unwrap_or("not reconciled yet".into()))),
             ];
-            namespace.into_iter().chain(columns).collect()
+            cells.into_iter().flatten().collect()
         });
         let namespace = if self.all_namespaces { "NAMESPACE " } else { "" };
-        page.table(&format!("{namespace}NAME READY REVISION OBJECTS STATUS"), rows);
+        let commit = if has_commits { "COMMIT " } else { "" };
+        page.table(&format!("{namespace}NAME READY REVISION {commit}OBJECTS STATUS"), rows);
     }
 }

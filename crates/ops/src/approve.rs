@@ -4,9 +4,7 @@
 //! never covers content that came later. A caller that passes the digest or the id that the user has
 //! read gets an error if something else waits by then.
 
-use freshet_api::{
-    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision, is_digest_prefix,
-};
+use freshet_api::{APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision};
 use freshet_lifecycle::ObservedComponent;
 use freshet_proto::Digest;
 use tokio::time::Instant;
@@ -14,15 +12,16 @@ use tokio::time::Instant;
 use crate::component::{
     ComponentName, Suspended, latest_number, refuse_if_suspended, unique_request,
 };
+use crate::digests::Digests;
 use crate::session::{Session, SessionError};
 use crate::text::short_digest;
-use crate::wait::{Follower, Healthy, Progress, WaitError};
+use crate::wait::{Awaited, Follower, Healthy, Progress, WaitError};
 
 /// An approval that is in place.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Approval {
-    /// The whole digest that is approved.
+    /// The digest that was named, in full. By default it is the digest of the source.
     pub digest: String,
     /// What follows from the approval.
     pub effect: ApprovalEffect,
@@ -121,7 +120,8 @@ pub async fn approve_revision(
     refuse_if_suspended(&component)?;
     let (digest, effect) = choose_revision(&component, digest, if_another_waits)?;
     if effect != ApprovalEffect::AlreadyBegun {
-        session.annotate(&component, APPROVE_ANNOTATION, &unique_request(&digest)).await?;
+        let request = unique_request(&annotation_for(&digest, &effect));
+        session.annotate(&component, APPROVE_ANNOTATION, &request).await?;
     }
     Ok(Approval { digest, effect, component })
 }
@@ -155,8 +155,21 @@ impl Approval {
     ) -> Result<Healthy, WaitError> {
         let latest = latest_number(&self.component);
         let before = if self.effect == ApprovalEffect::AlreadyBegun { latest - 1 } else { latest };
+        let awaited = match (&self.effect, self.component.status.history.first()) {
+            (ApprovalEffect::Releases(pending), _) => Awaited::Known(pending.into()),
+            (ApprovalEffect::AlreadyBegun, Some(latest)) => Awaited::Known(latest.into()),
+            _ => Awaited::named(self.digest),
+        };
         let mut follower = Follower::new(session, self.component, deadline);
-        follower.until_released_is_healthy(&self.digest, before, &mut on_progress).await
+        follower.until_released_is_healthy(awaited, before, &mut on_progress).await
+    }
+}
+
+/// For a waiting revision, its content digest names exactly what was reviewed.
+fn annotation_for(digest: &str, effect: &ApprovalEffect) -> String {
+    match effect {
+        ApprovalEffect::Releases(pending) => Digests::from(pending).exact().into(),
+        _ => digest.into(),
     }
 }
 
@@ -171,14 +184,16 @@ fn choose_revision(
         return Err(ApproveError::Pinned(name));
     }
     let status = &component.status;
-    let is_named = |digest: &str| asked.is_some_and(|asked| is_digest_prefix(asked, digest));
+    let named = |digests: Digests| digests.named(asked?).map(str::to_owned);
 
     let pending = status.pending_revision.as_ref();
-    if let Some(pending) = pending.filter(|pending| asked.is_none() || is_named(&pending.digest)) {
-        return Ok((pending.digest.clone(), ApprovalEffect::Releases(pending.clone())));
+    if let Some(pending) = pending
+        && let Some(digest) = asked.map_or(Some(pending.digest.clone()), |_| named(pending.into()))
+    {
+        return Ok((digest, ApprovalEffect::Releases(pending.clone())));
     }
-    if let Some(latest) = status.history.first().filter(|latest| is_named(&latest.digest)) {
-        return Ok((latest.digest.clone(), ApprovalEffect::AlreadyBegun));
+    if let Some(digest) = status.history.first().and_then(|latest| named(latest.into())) {
+        return Ok((digest, ApprovalEffect::AlreadyBegun));
     }
     let waiting = pending.map(|pending| pending.digest.clone());
     let whole = asked.filter(|asked| asked.parse::<Digest>().is_ok());
@@ -202,7 +217,7 @@ mod tests {
 
     use super::IfAnotherWaits::{ApproveInAdvance, Refuse};
     use super::*;
-    use crate::fixture::{component, digest, history_entry, revision};
+    use crate::fixture::{component, digest, history_entry, revision, with_content};
 
     /// `a` is applied, and `b` waits.
     fn waiting(spec: &Value) -> ObservedComponent {
@@ -253,5 +268,21 @@ mod tests {
         assert!(matches!(refusal(idle), ApproveError::NoRevisionWaits(_)));
         let rolled_back = component(&json!({}), &json!({"rejectedRevision": revision('b')}));
         assert!(matches!(refusal(rolled_back), ApproveError::RejectedNotOffered { .. }));
+    }
+
+    #[test]
+    fn either_digest_approves_exactly_the_content_that_waits() {
+        // Only an include has changed, so both revisions have the digest `a`.
+        let status = json!({
+            "pendingRevision": with_content(revision('a'), '2'),
+            "history": [with_content(history_entry(1, 'a', "Applied"), '1')],
+        });
+        let held = component(&json!({}), &status);
+        for asked in [None, Some("aaaaaa"), Some("222222")] {
+            let (chosen, effect) = choose_revision(&held, asked, Refuse).unwrap();
+            assert_eq!(annotation_for(&chosen, &effect), digest('2'), "{asked:?}");
+        }
+        let begun = choose_revision(&held, Some("111111"), Refuse).unwrap();
+        assert_eq!(begun, (digest('1'), ApprovalEffect::AlreadyBegun));
     }
 }

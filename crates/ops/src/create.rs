@@ -15,7 +15,7 @@ use self::source::{SourceGuess, guess_source};
 use crate::cache::DEFAULT_NAMESPACE;
 use crate::component::ComponentName;
 use crate::session::{Session, SessionError};
-use crate::wait::{Follower, Healthy, Progress, WaitError};
+use crate::wait::{Awaited, Follower, Healthy, Progress, WaitError};
 
 /// What the user said about a Component to create. A field that is `None` is left out of the spec.
 #[derive(Default)]
@@ -154,7 +154,10 @@ impl Created {
         follower.until_fetched().await?;
         while let Some(digest) = follower.offered_digest() {
             on_progress(Progress::Fetched(digest.clone()));
-            if let Some(healthy) = follower.until_healthy(&digest, None, &mut on_progress).await? {
+            let mut awaited = Awaited::named(digest);
+            if let Some(healthy) =
+                follower.until_healthy(&mut awaited, None, &mut on_progress).await?
+            {
                 return Ok(healthy);
             }
         }

@@ -19,7 +19,7 @@ use freshet_render::RenderContext;
 
 use self::compare::{ClusterComparison, Differences, between_revisions, hook_changes};
 pub use self::fields::{Change, ChangeNote, FieldChange};
-use self::select::{DiffSubject, KnownRevisions};
+use self::select::{DiffSubject, KnownRevisions, digests_of};
 use crate::component::ComponentName;
 use crate::record::{DestinationError, RecordError, open_destination, open_record};
 use crate::render::{ComponentError, RenderError, RenderWarning, Renderer};
@@ -166,7 +166,7 @@ pub async fn of_component(
         to: Side::Revision(to.digest.to_string()),
         changes,
         failures,
-        approvable: is_approvable.then(|| to.digest.to_string()),
+        approvable: is_approvable.then(|| digests_of(to).exact().into()),
     })
 }
 
@@ -233,8 +233,11 @@ async fn of_spec(
         limits: &renderer.limits,
         turns_pruning_on,
     };
-    let Differences { changes, failures } =
+    let Differences { mut changes, failures } =
         Box::pin(comparison.run(rendered, record.as_mut())).await;
+    if let Some(namespace) = comparison.created_namespace(&changes).await {
+        changes.insert(0, namespace);
+    }
     let comparison = Comparison {
         component: ComponentName::of(&component),
         from: Side::Cluster,

@@ -64,3 +64,9 @@ pub fn failure(reason: Reason) -> Value {
         "reason": reason.as_str(), "message": "refused",
     })
 }
+
+/// A revision or an entry of the history, with a content digest that repeats `digit`.
+pub fn with_content(mut revision: Value, digit: char) -> Value {
+    revision["contentDigest"] = digest(digit).into();
+    revision
+}

@@ -18,7 +18,7 @@ use tonic::{Code, Status};
 use crate::cache::{CacheError, CacheLink, CacheLocator, is_transport_error};
 use crate::component::has_local_source;
 use crate::session::{Session, SessionError};
-use crate::wait::{Follower, Healthy, Progress, WaitError};
+use crate::wait::{Awaited, Follower, Healthy, Progress, WaitError};
 
 /// How long a cache that is starting may take to become available.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -147,24 +147,26 @@ impl Invalidation {
         loop {
             // Until then, the Component's name still stands for the source of its earlier spec.
             follower.until_fetched().await?;
-            let digest = if has_local_source(&follower.component) {
-                self.read_local(session, &mut follower, &mut on_progress).await?
+            let mut awaited = if has_local_source(&follower.component) {
+                Awaited::named(self.read_local(session, &mut follower, &mut on_progress).await?)
             } else {
                 self.fetch_remote(session, &mut follower, &mut on_progress).await?
             };
-            if let Some(healthy) = follower.until_healthy(&digest, None, &mut on_progress).await? {
+            if let Some(healthy) =
+                follower.until_healthy(&mut awaited, None, &mut on_progress).await?
+            {
                 return Ok(healthy);
             }
         }
     }
 
-    /// Returns the digest from a fetch that begins now.
+    /// Returns the digests from a fetch that begins now.
     async fn fetch_remote(
         &self,
         session: &Session,
         follower: &mut Follower<'_>,
         on_progress: &mut impl FnMut(Progress),
-    ) -> Result<String, InvalidateError> {
+    ) -> Result<Awaited, InvalidateError> {
         let link = self.cache.connect(Some(session)).await?;
         let target = Target::Component(follower.name().to_string());
         let mut answer = self.call(&link, target, RESTART_TIMEOUT).await.map_err(|status| {
@@ -193,7 +195,7 @@ impl Invalidation {
             tokio::time::sleep(STATUS_DELAY).await;
         }
         follower.read_again().await?;
-        Ok(result.digest)
+        Ok(Awaited::named(result.digest))
     }
 
     /// Returns the digest from a read that begins now.

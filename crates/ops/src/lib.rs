@@ -21,6 +21,7 @@ pub mod check;
 mod component;
 pub mod create;
 pub mod diff;
+mod digests;
 #[cfg(test)]
 mod fixture;
 pub mod history;

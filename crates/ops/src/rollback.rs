@@ -12,7 +12,7 @@ use crate::component::{
 };
 use crate::history::RevisionOutcome;
 use crate::session::{Session, SessionError};
-use crate::wait::{Follower, Healthy, Progress, WaitError};
+use crate::wait::{Awaited, Follower, Healthy, Progress, WaitError};
 
 /// A rollback that has begun.
 #[non_exhaustive]
@@ -119,8 +119,8 @@ impl BegunRollback<'_> {
         mut self,
         mut on_progress: impl FnMut(Progress),
     ) -> Result<Healthy, WaitError> {
-        let digest = &self.entry.digest;
-        self.follower.until_released_is_healthy(digest, self.before, &mut on_progress).await
+        let awaited = Awaited::Known((&self.entry).into());
+        self.follower.until_released_is_healthy(awaited, self.before, &mut on_progress).await
     }
 }
 

@@ -1,9 +1,10 @@
 //! Following a Component until a revision is applied and healthy.
 //!
 //! The operations that start a rollout can wait for it. They read the Component again at each
-//! change, and a pure function judges what its status says about one digest. Each new step goes to
+//! change, and a pure function judges what its status says about one revision. Each new step goes to
 //! the caller as a [`Progress`]. The wait ends with [`Healthy`] or with a [`WaitError`].
 
+mod awaited;
 mod follower;
 mod verdict;
 
@@ -11,6 +12,7 @@ use std::fmt;
 
 use freshet_api::HeldPrune;
 
+pub(crate) use self::awaited::Awaited;
 pub(crate) use self::follower::Follower;
 use crate::component::ComponentName;
 use crate::session::SessionError;

@@ -1,7 +1,8 @@
 //! One Component as labelled rows: why it is not ready, how fresh it is, and what to do next.
 
 use anstyle::Style;
-use freshet_api::ObjectFailure;
+use freshet_api::{Commit, ObjectFailure, RevisionStatus};
+use freshet_ops::short_digest;
 use freshet_ops::status::{Freshness, LastConfirmedError, Readiness, SourceSummary, StatusReport};
 use jiff::Timestamp;
 
@@ -19,29 +20,59 @@ pub fn write_report(page: &mut Page, report: &StatusReport, confirmed: Confirmed
         row(page, "Deleting", WARNING, format!("for {}, waiting for {finalizers}", age(since)));
     }
     write_readiness(page, report);
-    for (index, (condition, reason)) in report.reasons.iter().enumerate() {
-        let text = format!("{reason}, in the condition {condition}");
-        row(page, if index == 0 { "Reason" } else { "" }, PLAIN, text);
-    }
+    let reasons = report.reasons.iter();
+    rows(
+        page,
+        "Reason",
+        PLAIN,
+        reasons.map(|(condition, reason)| format!("{reason}, in the condition {condition}")),
+    );
     if let Some(applied) = &report.applied {
         let entry = report.applied_entry.as_ref();
         let when = entry.map(|it| format!(", as revision {}, {} ago", it.revision, age(it.time.0)));
         row(page, "Applied", PLAIN, cells::revision(applied) + &when.unwrap_or_default());
+        write_content(page, applied);
     }
     if let Some(source) = &report.source {
         row(page, "Source", PLAIN, describe_source(source));
     }
     if let Some(freshness) = &report.freshness {
-        write_freshness(page, freshness, confirmed);
+        write_freshness(page, freshness, report.applied.as_ref(), confirmed);
     }
     write_warnings(page, report);
-    for (index, step) in report.next_steps.iter().enumerate() {
-        row(page, if index == 0 { "Next" } else { "" }, PLAIN, step.instruction(&report.name));
-    }
+    rows(page, "Next", PLAIN, report.next_steps.iter().map(|step| step.instruction(&report.name)));
 }
 
 fn row(page: &mut Page, label: &str, style: Style, text: impl AsRef<str>) {
     page.push(BOLD, format!("{label:12}")).line(style, text);
+}
+
+/// One row for each of `texts`, with the label on the first.
+fn rows(page: &mut Page, label: &str, style: Style, texts: impl Iterator<Item = impl AsRef<str>>) {
+    for (index, text) in texts.enumerate() {
+        row(page, if index == 0 { label } else { "" }, style, text);
+    }
+}
+
+fn write_content(page: &mut Page, applied: &RevisionStatus) {
+    rows(page, "Commit", PLAIN, applied.commit.iter().map(describe_commit));
+    // With no commits and no includes, the digest above is enough to tell revisions apart.
+    if applied.commit.is_some() || !applied.includes.is_empty() {
+        rows(page, "Content", PLAIN, applied.content_digest.iter().map(|it| short_digest(it)));
+    }
+    let includes = applied.includes.iter();
+    rows(
+        page,
+        "Includes",
+        PLAIN,
+        includes.map(|it| format!("{} {}", short_digest(&it.digest), it.url)),
+    );
+}
+
+fn describe_commit(commit: &Commit) -> String {
+    let author = (!commit.author.is_empty()).then(|| format!(" ({})", commit.author));
+    format!("{} {}", commit.short_id(), commit.subject).trim_end().to_owned()
+        + &author.unwrap_or_default()
 }
 
 fn write_readiness(page: &mut Page, report: &StatusReport) {
@@ -73,7 +104,12 @@ fn describe_source(source: &SourceSummary) -> String {
     words.join(" ") + &interval.unwrap_or_default()
 }
 
-fn write_freshness(page: &mut Page, freshness: &Freshness, confirmed: Confirmed) {
+fn write_freshness(
+    page: &mut Page,
+    freshness: &Freshness,
+    applied: Option<&RevisionStatus>,
+    confirmed: Confirmed,
+) {
     let confirmed = match confirmed {
         Some(Ok(time)) => format!("last checked {} ago", age(time)),
         Some(Err(error)) => format!("the time of the last check is not known: {error}"),
@@ -83,8 +119,16 @@ fn write_freshness(page: &mut Page, freshness: &Freshness, confirmed: Confirmed)
         Freshness::Current => {
             (GOOD, format!("yes: the applied revision matches the source; {confirmed}"))
         }
+        Freshness::Behind(available)
+            if applied.is_some_and(|it| {
+                it.digest == available.digest && it.includes != available.includes
+            }) =>
+        {
+            (WARNING, format!("no: a change to an include is not applied; {confirmed}"))
+        }
         Freshness::Behind(available) => {
-            let available = cells::revision(available);
+            let commit = available.commit.as_ref().map(|it| format!(" (commit {})", it.short_id()));
+            let available = cells::revision(available) + &commit.unwrap_or_default();
             (WARNING, format!("no: the source's {available} is not applied; {confirmed}"))
         }
         Freshness::NotFetched { since, message } => {
@@ -97,6 +141,9 @@ fn write_freshness(page: &mut Page, freshness: &Freshness, confirmed: Confirmed)
 fn write_warnings(page: &mut Page, report: &StatusReport) {
     if let Some(message) = &report.held_back {
         row(page, "Held back", WARNING, message);
+    }
+    if let Some(commit) = report.pending.as_ref().and_then(|pending| pending.commit.as_ref()) {
+        row(page, "", PLAIN, format!("commit {}", describe_commit(commit)));
     }
     for object in report.pending.iter().flat_map(|pending| &pending.objects) {
         row(page, "", PLAIN, object);
@@ -112,6 +159,7 @@ fn write_warnings(page: &mut Page, report: &StatusReport) {
             row(page, label, WARNING, message);
         }
     }
+    rows(page, "Skipped", PLAIN, report.skipped_files.iter());
     for paused in &report.paused {
         let text = format!("{}, for another {}", paused.object, age(paused.until.0));
         row(page, "Paused", WARNING, text);

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use freshet_apply::{Bundle, ChangeKind, Cluster, DryRunResult, Inventory, Policy, Redactor};
+use freshet_apply::{
+    Bundle, ChangeKind, Cluster, DryRunResult, Inventory, Policy, Redactor, Resource,
+};
 use freshet_lifecycle::{DEFAULT_PROTECTED_KINDS, ObservedComponent};
 use freshet_manifest::{Object, ObjectId};
 use freshet_record::RecordReader;
@@ -72,6 +74,26 @@ impl ClusterComparison<'_> {
             found.changes.extend(deletions(inventory, &wanted, &policy, self.turns_pruning_on));
         }
         found
+    }
+
+    /// The namespace that `createNamespace` would create, unless it is among `changes` already.
+    /// `None` too if the user may not read the namespace.
+    pub async fn created_namespace(&self, changes: &[Change]) -> Option<Change> {
+        let spec = self.component.spec.as_ref().ok().filter(|spec| spec.create_namespace)?;
+        let name = spec.target_namespace.as_ref().unwrap_or(&self.component.namespace);
+        let object = format!("Namespace {name}");
+        if changes.iter().any(|change| change.object == object) {
+            return None;
+        }
+        let path = Resource::NAMESPACES.object(None, name);
+        let live = self.destination.client().get::<Value>(&path).await.ok()?;
+        let note = Some(ChangeNote::CreatedNamespace);
+        live.is_none().then(|| Change {
+            object,
+            verb: ChangeKind::Create,
+            fields: Vec::new(),
+            note,
+        })
     }
 }
 

@@ -52,6 +52,10 @@ pub enum ChangeNote {
     Hook,
     /// The object leaves the source, but its kind is protected or pruning is off.
     KeptUnlessAnnotated,
+    /// The object is the namespace of `spec.createNamespace`.
+    CreatedNamespace,
+    /// The Component is removed, and its `deletionPolicy` leaves the object in the cluster.
+    Orphaned,
 }
 
 impl fmt::Display for ChangeNote {
@@ -59,6 +63,8 @@ impl fmt::Display for ChangeNote {
         f.write_str(match self {
             Self::Hook => "a hook, which runs",
             Self::KeptUnlessAnnotated => "leaves the source, and is kept unless it is annotated",
+            Self::CreatedNamespace => "for createNamespace",
+            Self::Orphaned => "stays in the cluster, because deletionPolicy is not Delete",
         })
     }
 }

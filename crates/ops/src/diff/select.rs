@@ -1,6 +1,6 @@
 //! Which two sides of a live Component are compared. No I/O.
 
-use freshet_api::{FETCHED, UP_TO_DATE, is_digest_prefix};
+use freshet_api::{FETCHED, UP_TO_DATE};
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use freshet_record::RecordReader;
@@ -8,6 +8,7 @@ use freshet_render::Revision;
 
 use super::DiffError;
 use crate::component::{ComponentName, reason_of};
+use crate::digests::Digests;
 
 /// The revisions in a Component's record.
 pub struct KnownRevisions<'a> {
@@ -75,7 +76,7 @@ impl<'a> KnownRevisions<'a> {
     /// Also true while the status does not say what the source has.
     fn is_offered(&self, revision: &Revision) -> bool {
         let offered = self.component.status.available_revision.as_ref();
-        offered.is_none_or(|offered| offered.digest == revision.digest.to_string())
+        offered.is_none_or(|offered| digests_of(revision).is_same(offered))
     }
 
     /// Whether the source has a usable revision that is not the latest one.
@@ -87,8 +88,13 @@ impl<'a> KnownRevisions<'a> {
     }
 
     fn find(&self, name: &str) -> Result<&Revision, DiffError> {
-        let pending = self.pending.as_ref();
-        let pending = pending.filter(|pending| is_digest_prefix(name, &pending.digest.to_string()));
+        // After an unrelated commit, the status has a newer digest than the record.
+        let shown = self.component.status.pending_revision.as_ref().map(Digests::from);
+        let pending = self.pending.as_ref().filter(|pending| {
+            let own = digests_of(pending);
+            own.named(name).is_some()
+                || shown.is_some_and(|shown| shown.named(name).is_some() && own.is_same(shown))
+        });
         let history = &self.component.status.history;
         let past = history.iter().filter(|entry| entry.matches_name(name)).find_map(|entry| {
             self.past.iter().find(|(number, _)| *number == entry.revision).map(|(_, past)| past)
@@ -98,6 +104,10 @@ impl<'a> KnownRevisions<'a> {
             revision: name.into(),
         })
     }
+}
+
+pub fn digests_of(revision: &Revision) -> Digests {
+    (&revision.to_status()).into()
 }
 
 #[cfg(test)]

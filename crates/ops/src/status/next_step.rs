@@ -5,6 +5,7 @@ use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 
 use crate::component::{ComponentName, is_answered, reason_of};
+use crate::digests::Digests;
 use crate::history::RevisionOutcome;
 use crate::text::short_digest;
 
@@ -74,7 +75,7 @@ pub(super) fn next_steps(component: &ObservedComponent) -> Vec<NextStep> {
     if let Some(pending) = &status.pending_revision {
         steps.push(NextStep::ReadDiff);
         if component.revisions().pin.is_none() {
-            steps.push(NextStep::ApproveRevision(pending.digest.clone()));
+            steps.push(NextStep::ApproveRevision(Digests::from(pending).exact().into()));
         }
     }
     if let Some(held) = &status.held_prune {

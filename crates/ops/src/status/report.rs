@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::next_step::{NextStep, next_steps};
 use super::source::SourceSummary;
 use crate::component::{ComponentName, is_answered, reason_of};
+use crate::digests::Digests;
 
 /// How one Component stands.
 #[derive(Debug, Clone)]
@@ -35,7 +36,7 @@ pub struct StatusReport {
     pub failures: Vec<ObjectFailure>,
     /// The last revision of which every object was written.
     pub applied: Option<RevisionStatus>,
-    /// The newest entry of the history that has the applied digest.
+    /// The newest entry of the history that has the applied content.
     pub applied_entry: Option<HistoryEntry>,
     /// `None` if the spec cannot be read.
     pub source: Option<SourceSummary>,
@@ -55,6 +56,8 @@ pub struct StatusReport {
     pub unmatched_patches: Option<String>,
     /// What the source uses and Freshet ignores.
     pub unsupported: Option<String>,
+    /// The files that were skipped, because they are not manifests.
+    pub skipped_files: Vec<String>,
     /// The objects that Freshet leaves alone for now.
     pub paused: Vec<PausedObject>,
     /// What a person can do next, in the order to try it.
@@ -107,8 +110,9 @@ impl StatusReport {
             condition.map(|condition| condition.message.clone())
         };
         let applied = status.applied_revision.as_ref();
-        let applied_entry = applied
-            .and_then(|applied| status.history.iter().find(|entry| entry.digest == applied.digest));
+        let applied_entry = applied.and_then(|applied| {
+            status.history.iter().find(|entry| Digests::from(applied).is_same(*entry))
+        });
         Self {
             name: ComponentName::of(&component),
             readiness: readiness(&component),
@@ -130,6 +134,7 @@ impl StatusReport {
                 .filter(|_| reason_of(&component, PRUNED) == Some(Reason::Kept)),
             unmatched_patches: message_if(PATCHED, "False"),
             unsupported: message_if(SUPPORTED, "False"),
+            skipped_files: status.skipped_files.clone(),
             paused: status.paused.clone(),
             next_steps: next_steps(&component),
         }
@@ -181,8 +186,10 @@ fn freshness(component: &ObservedComponent) -> Option<Freshness> {
         return Some(Freshness::NotFetched { since, message: fetched.message.clone() });
     }
     let available = status.available_revision.as_ref()?;
-    let is_applied =
-        status.applied_revision.as_ref().is_some_and(|applied| applied.digest == available.digest);
+    let is_applied = status
+        .applied_revision
+        .as_ref()
+        .is_some_and(|applied| Digests::from(applied).is_same(available));
     Some(if is_applied { Freshness::Current } else { Freshness::Behind(available.clone()) })
 }
 
@@ -191,7 +198,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixture::{condition, digest, failure, object, revision};
+    use crate::fixture::{condition, digest, failure, object, revision, with_content};
 
     #[test]
     fn readiness_counts_only_an_answer_to_the_present_spec() {
@@ -257,5 +264,21 @@ mod tests {
         );
         let failing = condition(FETCHED, "False", Reason::Unreachable);
         assert!(matches!(freshness(failing, 'a'), Freshness::NotFetched { .. }));
+    }
+
+    #[test]
+    fn freshness_goes_by_the_content_where_both_revisions_have_its_digest() {
+        let is_current = |applied: Value, available: Value| {
+            let status = json!({
+                "conditions": [condition(FETCHED, "True", Reason::Fetched)],
+                "appliedRevision": applied,
+                "availableRevision": available,
+            });
+            StatusReport::of(&object(&json!({}), &status)).freshness == Some(Freshness::Current)
+        };
+        let at = |source, content| with_content(revision(source), content);
+        assert!(is_current(at('a', '1'), at('b', '1')));
+        assert!(!is_current(at('a', '1'), at('a', '2')));
+        assert!(is_current(revision('a'), at('a', '2')));
     }
 }

@@ -7,12 +7,16 @@ use freshet_lifecycle::ObservedComponent;
 use tokio::time::Instant;
 
 use super::verdict::{WaitVerdict, judge};
-use super::{Healthy, Progress, RolloutStep, WaitError};
+use super::{Awaited, Healthy, Progress, RolloutFailure, RolloutStep, WaitError};
 use crate::component::ComponentName;
+use crate::digests::Digests;
 use crate::session::{Changes, Session};
 
 /// A status may report a fault that was fixed a moment ago, so a failure must last this long.
 const FAILURE_GRACE: Duration = Duration::from_secs(1);
+/// How long the status may lack a fetched include. After that the fetch is repeated, because a new
+/// commit may have an include that the first fetch did not know.
+const INCLUDE_GRACE: Duration = Duration::from_secs(10);
 /// How long a running reconciler may take to answer a new spec or a request.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
 
@@ -83,21 +87,26 @@ impl<'a> Follower<'a> {
         .await
     }
 
-    /// `None` if the source moves on to another digest first. See [`judge`] for `released_after`.
+    /// `None` if the source or an include moves on first. See [`judge`] for `released_after`.
     pub async fn until_healthy(
         &mut self,
-        digest: &str,
+        awaited: &mut Awaited,
         released_after: Option<i64>,
         on_progress: &mut impl FnMut(Progress),
     ) -> Result<Option<Healthy>, WaitError> {
-        let mut offered_before = self.offered_digest();
+        let mut offered_before = self.offered();
         let mut failing_since = None;
+        let mut lagging_since = None;
         loop {
-            match judge(&self.component, digest, released_after) {
-                WaitVerdict::Healthy => return Ok(Some(self.healthy(digest))),
+            awaited.learn_from(&self.component.status);
+            let mut look_again_at = None;
+            match judge(&self.component, awaited, released_after) {
+                WaitVerdict::Healthy => return Ok(Some(self.healthy())),
                 WaitVerdict::AwaitsApproval(message) => {
                     let component = self.name();
-                    let digest = digest.into();
+                    let pending =
+                        self.component.status.pending_revision.as_ref().map(Digests::from);
+                    let digest = pending.as_ref().map_or(awaited.digest(), Digests::exact).into();
                     return Err(WaitError::AwaitsApproval { component, digest, message });
                 }
                 WaitVerdict::Failed(failure) => {
@@ -108,38 +117,61 @@ impl<'a> Follower<'a> {
                     self.read_again().await?;
                     continue;
                 }
+                WaitVerdict::IncludeLags => {
+                    let end = *lagging_since.get_or_insert_with(Instant::now) + INCLUDE_GRACE;
+                    if Instant::now() >= end {
+                        return self.refuse_if_unusable().map(|()| None);
+                    }
+                    look_again_at = Some(end).filter(|end| *end < self.deadline);
+                }
                 WaitVerdict::At(step) if self.step.as_ref() != Some(&step) => {
                     self.step = Some(step.clone());
                     on_progress(Progress::Step(step));
                 }
                 WaitVerdict::At(_) | WaitVerdict::NoNews => {}
             }
-            let offered = self.offered_digest();
-            if offered != offered_before && offered.as_deref() != Some(digest) {
+            let offered = self.component.status.available_revision.as_ref();
+            if self.offered() != offered_before && !offered.is_some_and(|it| awaited.is(it)) {
                 return Ok(None);
             }
-            offered_before = offered;
+            offered_before = self.offered();
             failing_since = None;
-            self.next_change(self.deadline).await?;
+            match self.next_change(look_again_at.unwrap_or(self.deadline)).await {
+                Err(WaitError::TimedOut { .. } | WaitError::NotAnswered(_))
+                    if look_again_at.is_some() => {}
+                result => result?,
+            }
         }
     }
 
-    /// For a digest that an approval or a rollback released while `before` was the number of the
-    /// newest revision. Once that digest has begun, a change of the source does not end the wait.
+    /// For a revision that an approval or a rollback released while `before` was the number of the
+    /// newest revision. Once that revision has begun, a change of the source does not end the wait.
     pub async fn until_released_is_healthy(
         &mut self,
-        digest: &str,
+        mut awaited: Awaited,
         before: i64,
         on_progress: &mut impl FnMut(Progress),
     ) -> Result<Healthy, WaitError> {
         loop {
-            if let Some(healthy) = self.until_healthy(digest, Some(before), on_progress).await? {
+            let healthy = self.until_healthy(&mut awaited, Some(before), on_progress).await?;
+            if let Some(healthy) = healthy {
                 return Ok(healthy);
             }
-            if self.component.status.history.first().is_none_or(|latest| latest.digest != digest) {
-                return Err(WaitError::Superseded(digest.into()));
+            if !self.component.status.history.first().is_some_and(|it| awaited.is_entry(it)) {
+                return Err(WaitError::Superseded(awaited.digest().into()));
             }
         }
+    }
+
+    fn refuse_if_unusable(&self) -> Result<(), WaitError> {
+        let fetched = self.component.status.condition(FETCHED);
+        let Some(unusable) = fetched.filter(|it| it.status == "False") else { return Ok(()) };
+        let failure = RolloutFailure::Reported(unusable.message.clone());
+        Err(WaitError::Failed { name: self.name().name, failure })
+    }
+
+    fn offered(&self) -> Option<Digests> {
+        self.component.status.available_revision.as_ref().map(Digests::from)
     }
 
     /// The digest that the source has, according to the status.
@@ -147,10 +179,11 @@ impl<'a> Follower<'a> {
         self.component.status.available_revision.as_ref().map(|offered| offered.digest.clone())
     }
 
-    fn healthy(&self, digest: &str) -> Healthy {
+    fn healthy(&self) -> Healthy {
+        let applied = self.component.status.applied_revision.as_ref();
         Healthy {
             component: self.name(),
-            digest: digest.into(),
+            digest: applied.map(|applied| applied.digest.clone()).unwrap_or_default(),
             objects: self.component.status.objects.unwrap_or(0),
             held_deletions: self.component.status.held_prune.clone(),
         }

@@ -1,19 +1,21 @@
-//! What a Component's status says about one digest. No I/O.
+//! What a Component's status says about one revision. No I/O.
 
 use freshet_api::{APPLIED, FETCHED, HEALTHY, HistoryEntry, READY, UP_TO_DATE};
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::{RolloutFailure, RolloutStep};
+use super::{Awaited, RolloutFailure, RolloutStep};
 use crate::component::ComponentName;
 use crate::history::RevisionOutcome;
 
-/// How far the rollout of one digest has come.
+/// How far the rollout of one revision has come.
 #[derive(Debug, PartialEq, Eq)]
 pub enum WaitVerdict {
     /// The status says nothing about the digest yet.
     NoNews,
+    /// The status has the source's digest, but not yet the includes that were fetched with it.
+    IncludeLags,
     At(RolloutStep),
     Healthy,
     /// With the message of the hold.
@@ -27,27 +29,30 @@ impl WaitVerdict {
     }
 }
 
-/// If an approval or a rollback has just released `digest`, `released_after` is the number of the
+/// If an approval or a rollback has just released `awaited`, `released_after` is the number of the
 /// newest revision before that. The status may then still show the hold, which is ignored.
 pub fn judge(
     component: &ObservedComponent,
-    digest: &str,
+    awaited: &Awaited,
     released_after: Option<i64>,
 ) -> WaitVerdict {
     let status = &component.status;
     let is_released = released_after.is_some();
     let is_awaited =
-        |entry: &HistoryEntry| entry.digest == digest && Some(entry.revision) > released_after;
+        |entry: &HistoryEntry| awaited.is_entry(entry) && Some(entry.revision) > released_after;
     // A condition about an earlier spec says nothing about the present one.
     let condition = |name, value: &str| {
         status
             .condition(name)
             .filter(|it| it.status == value && it.observed_generation == Some(component.generation))
     };
-    let is_offered = status.available_revision.as_ref().is_some_and(|it| it.digest == digest);
+    let offered = status.available_revision.as_ref();
+    if offered.is_some_and(|offered| awaited.lags_in(offered)) && !component.is_suspended() {
+        return WaitVerdict::IncludeLags;
+    }
+    let is_offered = offered.is_some_and(|it| awaited.is(it));
     let is_latest = status.history.first().is_some_and(is_awaited);
-    let is_applied =
-        is_latest && status.applied_revision.as_ref().is_some_and(|it| it.digest == digest);
+    let is_applied = is_latest && status.applied_revision.as_ref().is_some_and(|it| awaited.is(it));
 
     if component.is_suspended() {
         return WaitVerdict::Failed(RolloutFailure::Suspended);
@@ -58,7 +63,7 @@ pub fn judge(
     {
         return WaitVerdict::Failed(RolloutFailure::RolledBack);
     }
-    if let Some(progress) = status.progress.as_ref().filter(|it| it.digest == digest) {
+    if let Some(progress) = status.progress.as_ref().filter(|it| it.digest == awaited.digest()) {
         let step = RolloutStep::Writing { written: progress.written, total: progress.total };
         return WaitVerdict::At(step);
     }
@@ -139,7 +144,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::fixture::{component, condition, digest, failure, history_entry, revision};
+    use crate::fixture::{
+        component, condition, digest, failure, history_entry, revision, with_content,
+    };
 
     /// The source offers `b`, which is revision 2 and has this outcome.
     fn begun(outcome: &str, conditions: &[Value]) -> Value {
@@ -162,7 +169,7 @@ mod tests {
     }
 
     fn verdict(status: &Value, released_after: Option<i64>) -> WaitVerdict {
-        judge(&component(&json!({}), status), &digest('b'), released_after)
+        judge(&component(&json!({}), status), &Awaited::named(digest('b')), released_after)
     }
 
     fn failed() -> WaitVerdict {
@@ -263,5 +270,47 @@ mod tests {
             condition(FETCHED, "False", Reason::InvalidValues),
         ];
         assert_eq!(verdict(&begun("Applied", &conditions), None), failed());
+    }
+
+    /// Ready, with this source and content applied, and with one include that has the content's
+    /// digest.
+    fn ready_at(source: char, content: char) -> Value {
+        let mut applied = with_content(revision(source), content);
+        applied["includes"] = json!([{"url": "https://a.test/base", "digest": digest(content)}]);
+        json!({
+            "availableRevision": applied,
+            "appliedRevision": applied,
+            "history": [with_content(history_entry(2, source, "Applied"), content)],
+            "conditions": [condition(READY, "True", Reason::Ready)],
+        })
+    }
+
+    fn follow(awaited: &mut Awaited, status: &Value) -> WaitVerdict {
+        let component = component(&json!({}), status);
+        awaited.learn_from(&component.status);
+        judge(&component, awaited, None)
+    }
+
+    #[test]
+    fn the_wait_follows_the_content_when_an_unrelated_commit_moves_the_digest() {
+        for name in ['b', '1'] {
+            let mut awaited = Awaited::named(digest(name));
+            let mut before = ready_at('a', '0');
+            before["availableRevision"] = with_content(revision('b'), '1');
+            assert_eq!(follow(&mut awaited, &before), WaitVerdict::NoNews);
+            assert_eq!(follow(&mut awaited, &ready_at('b', '2')), WaitVerdict::NoNews);
+            assert_eq!(follow(&mut awaited, &ready_at('c', '1')), WaitVerdict::Healthy);
+        }
+    }
+
+    #[test]
+    fn a_changed_include_must_be_applied_though_the_digest_already_is() {
+        let includes = Some(vec![digest('2'), digest('f')]);
+        let mut awaited = Awaited::Named { digest: digest('a'), includes };
+        let mut status = ready_at('a', '1');
+        assert_eq!(follow(&mut awaited, &status), WaitVerdict::IncludeLags);
+        status["availableRevision"] = ready_at('a', '2')["availableRevision"].take();
+        assert_eq!(follow(&mut awaited, &status), WaitVerdict::NoNews);
+        assert_eq!(follow(&mut awaited, &ready_at('a', '2')), WaitVerdict::Healthy);
     }
 }

@@ -1,0 +1,74 @@
+//! The revision that a wait is for. No I/O.
+//!
+//! A fetch gives only the digests of a source and its includes. The first revision in the status
+//! that has those digests gives the content digest. From then on, the wait follows that content,
+//! also when an unrelated commit moves the source's digest.
+
+use freshet_api::{ComponentStatus, HistoryEntry, RevisionStatus};
+
+use crate::digests::Digests;
+
+/// The revision that a wait is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Awaited {
+    /// A revision that the status has shown.
+    Known(Digests),
+    /// A revision that the status has not shown yet.
+    Named {
+        /// The digest of the source, or the content digest.
+        digest: String,
+        /// The digests that the includes have now. `None` if any will do.
+        includes: Option<Vec<String>>,
+    },
+}
+
+impl Awaited {
+    /// The revision that has this digest, with any includes.
+    pub fn named(digest: impl Into<String>) -> Self {
+        Self::Named { digest: digest.into(), includes: None }
+    }
+
+    /// The digest to show.
+    pub fn digest(&self) -> &str {
+        match self {
+            Self::Known(Digests { source: digest, .. }) | Self::Named { digest, .. } => digest,
+        }
+    }
+
+    /// Learns the content digest, once the source offers the revision.
+    pub fn learn_from(&mut self, status: &ComponentStatus) {
+        // An old record's revision may have read other files than a new one with its digest does.
+        if matches!(self, Self::Known(Digests { content: None, .. })) {
+            return;
+        }
+        let offered = status.available_revision.as_ref().filter(|offered| self.is(offered));
+        if let Some(offered) = offered.filter(|offered| offered.content_digest.is_some()) {
+            *self = Self::Known(offered.into());
+        }
+    }
+
+    /// Whether `revision` is this one.
+    pub fn is(&self, revision: &RevisionStatus) -> bool {
+        self.has_digest(revision.into()) && !self.lags_in(revision)
+    }
+
+    /// Whether `entry` is about this revision. An entry does not list its includes.
+    pub fn is_entry(&self, entry: &HistoryEntry) -> bool {
+        self.has_digest(entry.into())
+    }
+
+    /// Whether `revision` has the right source, but an include that the fetch did not give. An
+    /// include that was fetched and that the revision lacks is no longer needed.
+    pub fn lags_in(&self, revision: &RevisionStatus) -> bool {
+        let Self::Named { includes: Some(fetched), .. } = self else { return false };
+        self.has_digest(revision.into())
+            && revision.includes.iter().any(|include| !fetched.contains(&include.digest))
+    }
+
+    fn has_digest(&self, other: Digests) -> bool {
+        match self {
+            Self::Known(own) => own.is_same(other),
+            Self::Named { digest, .. } => other.named(digest).is_some(),
+        }
+    }
+}
