@@ -16,10 +16,12 @@ fn path_of(namespace: &str) -> String {
     format!("/api/v1/namespaces/{namespace}")
 }
 
-/// "verb code" of each request for a namespace, other than Freshet's own look at `kube-system`.
+/// "verb code" of each request for a namespace, but not of those that Freshet reads at its start.
 fn requests(audit: &Audit) -> Vec<String> {
     let entries = audit.entries().unwrap().into_iter();
-    let entries = entries.filter(|it| it.resource == "namespaces" && it.name != "kube-system");
+    let entries = entries.filter(|it| {
+        it.resource == "namespaces" && it.name != "kube-system" && !it.name.starts_with("world-")
+    });
     entries.map(|entry| format!("{} {}", entry.verb, entry.code)).collect()
 }
 

@@ -42,6 +42,17 @@ pub(super) fn convert(
     let namespace = object.id().namespace.as_deref().unwrap_or_default();
     let FluxSource { source, ignore, mut suspend } = source::of(namespace, reader, context)?;
     let path = reader.text("path")?.filter(|path| !path.trim_matches(['.', '/']).is_empty());
+    let folder = path.as_deref().unwrap_or_default();
+    let exclude = ignore::to_exclude(&ignore, folder);
+    if ignore::reaches_into_excluded_folder(&exclude, folder) {
+        reader.note(
+            "sourceRef",
+            "the source's ignore brings files back from a folder that it leaves out, \
+            which spec.exclude cannot do. The Component is suspended; \
+            resume it after you have rewritten spec.exclude",
+        );
+        suspend = true;
+    }
     let decryption = decryption(namespace, reader, context)?;
     suspend |= drop_unsupported(
         reader,
@@ -86,7 +97,7 @@ pub(super) fn convert(
     }
     Ok(json!({
         "source": source,
-        "exclude": ignore::to_exclude(&ignore, path.as_deref().unwrap_or_default()),
+        "exclude": exclude,
         "path": path,
         "decryption": decryption,
         "kustomize": kustomize(target.clone(), reader)?,

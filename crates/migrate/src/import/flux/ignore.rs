@@ -16,6 +16,23 @@ pub(super) fn to_exclude(ignore: &str, path: &str) -> Vec<String> {
     patterns
 }
 
+/// Whether a negation may bring a file under `path` back from a folder that is left out as a whole.
+/// Flux allows that. Freshet, like Git, does not.
+pub(super) fn reaches_into_excluded_folder(patterns: &[String], path: &str) -> bool {
+    let depth =
+        |text: &str| text.split('/').filter(|part| !matches!(*part, "" | "." | "!")).count();
+    let anchored_depth = |pattern: &str| {
+        anchor_of(pattern)
+            .filter(|_| !pattern.contains("**"))
+            .map_or(usize::MAX, |_| depth(pattern))
+    };
+    let (negations, exclusions): (Vec<_>, Vec<_>) =
+        patterns.iter().partition(|it| it.starts_with('!'));
+    let deepest = negations.into_iter().map(|it| anchored_depth(it)).max().unwrap_or(0);
+    let is_above = |pattern: &&String| anchored_depth(pattern) < deepest || pattern.ends_with('/');
+    deepest > depth(path).max(1) && exclusions.iter().any(is_above)
+}
+
 /// The first name of a pattern that is anchored. `None` if the pattern matches at any depth.
 fn anchor_of(pattern: &str) -> Option<&str> {
     let pattern = pattern.strip_prefix('!').unwrap_or(pattern).trim_end().trim_end_matches('/');
@@ -37,6 +54,22 @@ mod tests {
             ("/tests", "./", &["/tests"]),
         ] {
             assert_eq!(to_exclude(ignore, path), expected, "{ignore:?}");
+        }
+    }
+
+    #[test]
+    fn a_negation_below_an_excluded_folder_is_noticed() {
+        for (ignore, path, differs) in [
+            ("/*\n!/deploy\n/deploy/**/*.md", "", false),
+            ("/*\n!/deploy/prod", "deploy/prod", false),
+            ("/apps/tests/*\n!/apps/tests/a.yaml", "apps", false),
+            ("*.json\n!a.json", "apps", false),
+            ("/*\n!/deploy/prod", "deploy", true),
+            ("/*\n!*.yaml", "", true),
+            ("tests/\n!a.yaml", "", true),
+        ] {
+            let patterns = to_exclude(ignore, path);
+            assert_eq!(reaches_into_excluded_folder(&patterns, path), differs, "{ignore:?}");
         }
     }
 }
