@@ -1,9 +1,12 @@
 //! Repositories on Git's own HTTP server and on OpenSSH.
 
+use freshet_proto::v1;
+use freshet_proto::v1::invalidate_request::Target;
 use freshet_testbed::{Authority, Origin, Reply, Repository, SshServer};
 use serde_json::{Value, json};
 
-use crate::support::{World, app, assert_has, freshet, noise, refusal, rendered};
+use crate::git_large::{Served, Tracker};
+use crate::support::{World, app, assert_has, freshet, refusal, rendered};
 
 /// The token `hunter2`.
 const TOKEN: &str = "Basic eC1hY2Nlc3MtdG9rZW46aHVudGVyMg==";
@@ -188,10 +191,7 @@ async fn a_redirect_is_followed_without_taking_the_token_elsewhere() {
 #[tokio::test]
 async fn what_cannot_be_used_is_refused() {
     let (repository, origin, keys) = served().await;
-    repository
-        .commit(&[("deploy/app.yaml", &app("one")), ("large", &noise(100_000))])
-        .await
-        .unwrap();
+    commit(&repository, "one").await;
     let spec = git(&origin.url("/app.git"), json!({}));
     assert_has(
         refusal(&spec, &json!({"token": "hunter2"}), &[]).await,
@@ -205,15 +205,49 @@ async fn what_cannot_be_used_is_refused() {
         refusal(&git(repository.path().to_str().unwrap(), json!({})), &keys, &[]).await,
         "a Git URL must be",
     );
-    for flag in ["--max-download-size", "--max-unpacked-size"] {
-        assert_has(refusal(&spec, &keys, &[flag, "20KiB"]).await, flag);
-    }
+    assert_has(refusal(&spec, &keys, &["--max-download-size=10B"]).await, "more than 10 bytes");
     origin.reply("/slow/info/refs", Reply::never());
     assert_has(
         refusal(&git(&origin.url("/slow"), json!({})), &keys, &["--fetch-timeout=500ms"]).await,
         "git did not finish",
     );
-    std::os::unix::fs::symlink("/etc/passwd", repository.path().join("deploy/link.yaml")).unwrap();
-    repository.commit(&[]).await.unwrap();
-    assert_has(refusal(&spec, &keys, &[]).await, "this link points out");
+}
+
+#[tokio::test]
+async fn a_user_name_in_the_url_is_sent_with_the_token_and_never_shown() {
+    const PATH: &str = "/org/My%20Project/_git/repo";
+    let (mut tracker, served) = (Tracker::start(&[], &[]).await, Served::new("a").await);
+    commit(&served.repository, "one").await;
+    // The user `s3cret`, with the token `hunter2`.
+    served.repository.serve_at(&served.origin, PATH, Some("Basic czNjcmV0Omh1bnRlcjI="));
+    let plain = served.origin.url(PATH);
+    let url = plain.replace("//", "//s3cret@");
+    tracker.poll(&served.variant("a", |git| git.url.clone_from(&url))).await.unwrap();
+    assert_eq!(tracker.cache.client().list_sources().await.unwrap()[0].url, plain);
+    for url in [&url, &plain] {
+        assert_eq!(tracker.invalidate(Target::Url(url.clone()), "").await[0].source_id, "a");
+    }
+
+    let branch = Some(v1::Version { exact: "absent".into(), range: String::new() });
+    for (url, version, cause) in [
+        (url.clone(), branch, "has no branch or tag"),
+        (format!("{url}-absent"), None, "is not a Git repository"),
+        (url.replace('@', ":s3cret@"), None, "put the credentials in a Secret"),
+    ] {
+        let source = served.variant("b", |git| (git.url, git.version) = (url, version));
+        assert_has(tracker.poll(&source).await.unwrap_err().message, cause);
+    }
+    let logs = tracker.fetcher.process.log() + &tracker.cache.service.process.log();
+    assert!(logs.contains("has no branch or tag") && !logs.contains("s3cret"), "{logs}");
+}
+
+#[tokio::test]
+async fn an_ssh_url_may_have_an_encoded_space() {
+    let (repository, server) =
+        (Repository::new().await.unwrap(), SshServer::start().await.unwrap());
+    commit(&repository, "one").await;
+    std::os::unix::fs::symlink(".", repository.path().join("My Project")).unwrap();
+    let url = format!("ssh://git@{}{}/My%20Project", server.port, repository.path().display());
+    let keys = json!({"identity": server.identity, "known_hosts": server.known_hosts});
+    assert_eq!(rendered(&git(&url, json!({})), &keys).await, ["app=one"]);
 }

@@ -3,10 +3,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use freshet_proto::Digest;
-use freshet_testbed::{Output, Reply};
+use freshet_proto::v1::invalidate_request::Target;
+use freshet_proto::{Digest, v1};
+use freshet_testbed::{Output, Port, Reply, Scratch};
 use serde_json::{Value, json};
 
+use crate::git_large::{Served, Tracker};
 use crate::support::{LoneCache, World, app, assert_has, eventually, freshet, grpcurl};
 
 const INVALIDATE: &str = "freshet.v1.CacheService/Invalidate";
@@ -46,7 +48,7 @@ async fn grpcurl_beats_a_stuck_etag() {
     let id = &results[0]["sourceId"];
     assert_eq!(
         results,
-        json!([{"sourceId": id, "previousDigest": old, "digest": new, "changed": true, "error": ""}])
+        json!([{"sourceId": id, "previousDigest": old, "digest": new, "changed": true, "error": "", "include": false}])
     );
     world.applied("app", &new).await;
     assert_eq!(world.value("app").await, "two");
@@ -181,4 +183,52 @@ async fn it_is_unavailable_with_no_fetcher_and_while_tracking_is_rebuilt() {
     serve_with_stuck_etag(&world, "two");
     world.stack.reconciler.restart().await.unwrap();
     assert_eq!(world.invalidate("app").await.digest, new);
+}
+
+#[tokio::test]
+async fn the_includes_of_a_source_are_fetched_too_and_need_not_have_its_digest() {
+    const SECRET: &str = "hunter2-hunter2-hunter2";
+    let (port, scratch) = (Port::reserve().unwrap(), Scratch::new().unwrap());
+    let listen = format!("--webhook-listen={port}");
+    let file = scratch.write("secret", SECRET).unwrap();
+    let secret = format!("--webhook-secret-file={}", file.display());
+    let mut tracker = Tracker::start(&[&listen, &secret], &[]).await;
+    let (main, base) = (Served::new("main").await, Served::new("base").await);
+    let commit = main.commit(&[("app.yaml", "main")]).await;
+    base.commit(&[("app.yaml", "base")]).await;
+    let components = vec!["team/app".to_owned()];
+    for include in [main.objects("objects", &commit, &["app.yaml"]).await, base.source.clone()] {
+        let (components, included_by) = (components.clone(), vec!["main".into()]);
+        tracker.poll(&v1::Source { components, included_by, ..include }).await.unwrap();
+    }
+    let source = v1::Source { components, ..main.source.clone() };
+    let digest = tracker.poll(&source).await.unwrap().digest;
+
+    let targets = [
+        (Target::Component("team/app".into()), ""),
+        (Target::Component("team/app".into()), &digest),
+        (Target::Url(main.origin.url("/app.git")), &digest),
+        (Target::SourceId("main".into()), &digest),
+        (Target::All(true), ""),
+    ];
+    for (round, (target, expected)) in targets.into_iter().enumerate() {
+        // This moves the head under the same digest.
+        base.set_submodule("more", &(round + 1).to_string().repeat(40)).await;
+        let results = tracker.invalidate(target, expected).await;
+        let results: Vec<_> =
+            results.iter().map(|it| (&*it.source_id, it.include, it.changed)).collect();
+        assert_eq!(results, [("main", false, false), ("base", true, true)], "{round}");
+    }
+
+    let commit = base.commit(&[("app.yaml", "newer")]).await;
+    let event = json!({"object_kind": "push", "project": {"web_url": main.origin.url("/app")}});
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let hook = client.post(format!("http://{port}/hooks/gitlab")).header("X-Gitlab-Token", SECRET);
+    let answer = hook.body(event.to_string()).timeout(Duration::from_mins(1)).send().await;
+    assert_eq!(answer.unwrap().text().await.unwrap(), "sources to be fetched: 2\n");
+    eventually("the include's new commit", async || {
+        let head = tracker.cache.client().get_head(&"base".parse().unwrap()).await.unwrap().head;
+        head.unwrap().etag == commit
+    })
+    .await;
 }

@@ -21,6 +21,7 @@ mod drift;
 mod election;
 mod formats;
 mod git;
+mod git_large;
 mod health;
 mod helm;
 mod helm_hooks;

@@ -130,8 +130,7 @@ async fn publish(client: &CacheClient, source: &str, version: &str, blob: Bytes)
         version: version.into(),
         etag: format!("\"{version}\""),
         last_modified: "Mon, 01 Apr 2024 00:00:00 GMT".into(),
-        not_modified: false,
-        expected_checked_at: None,
+        ..v1::PublishHeader::default()
     };
     client.publish(header, Some(blob)).await.unwrap().head.unwrap()
 }

@@ -1,7 +1,7 @@
 //! `Publish`: applies the result of a fetch to a source's head.
 //!
-//! A new digest moves the head and logs a change. The same digest updates only the head's times,
-//! version and validators.
+//! A new digest, or a change of Git submodules, moves the head and logs a change. Any other fetch
+//! updates only the head's times, version, validators and commit.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -16,7 +16,7 @@ use tonic::Status;
 use crate::blobs::Blobs;
 use crate::store::{self, Record, Store, Write};
 
-/// The limit for a version or a validator. It keeps a page of heads within one gRPC message.
+/// The limit for a version, a validator, and each field of a commit.
 const MAX_TEXT_BYTES: usize = 1024;
 
 pub struct Heads {
@@ -35,6 +35,7 @@ impl Heads {
         header: PublishHeader,
         blob: Option<Bytes>,
     ) -> Result<PublishResponse, Status> {
+        check_sizes(&header)?;
         let PublishHeader {
             source_id,
             expected,
@@ -44,6 +45,8 @@ impl Heads {
             last_modified,
             not_modified,
             expected_checked_at,
+            commit,
+            submodules,
         } = header;
         let (source, digest): (SourceId, Digest) = (source_id.parse()?, digest.parse()?);
         trace::set("freshet.source_id", source.as_str());
@@ -51,18 +54,21 @@ impl Heads {
         let expected = expected.ok_or_else(|| {
             Status::invalid_argument("set `expected` to the position that GetHead returned")
         })?;
-        if [&version, &etag, &last_modified].iter().any(|text| text.len() > MAX_TEXT_BYTES) {
-            return Err(Status::invalid_argument(
-                "the version, ETag or Last-Modified is longer than 1 KiB",
-            ));
-        }
         let conflict =
             || Status::aborted("the head has moved, or the epoch has changed: fetch again");
         let (position, record) = self.store.get(&source).await?;
         if position != expected {
             return Err(conflict());
         }
-        let unchanged = record.as_ref().map(|r| &r.head).filter(|h| h.digest == digest.to_string());
+        let same_blob = record.as_ref().map(|r| &r.head).filter(|h| h.digest == digest.to_string());
+        // Without a commit, the fetch has not looked at the submodules.
+        let (commit, submodules) = match same_blob {
+            Some(head) if not_modified || commit.is_none() => {
+                (head.commit.clone(), head.submodules.clone())
+            }
+            _ => (commit, submodules),
+        };
+        let unchanged = same_blob.filter(|head| head.submodules == submodules);
         let checked_at = record.as_ref().and_then(|record| record.head.checked_at);
         if unchanged.is_none() && expected_checked_at.is_some() && expected_checked_at != checked_at
         {
@@ -73,7 +79,7 @@ impl Heads {
         }
 
         // Store the blob first, so that a head never names a blob that was not stored.
-        let size = match (blob, unchanged) {
+        let size = match (blob, same_blob) {
             (Some(blob), _) => {
                 let size = blob.len() as u64;
                 self.blobs.put(digest, blob).await?;
@@ -85,8 +91,8 @@ impl Heads {
 
         let now = Some(SystemTime::now().into());
         let mut head = Head {
-            commit: None,
-            submodules: std::collections::BTreeMap::new(),
+            commit,
+            submodules,
             source_id,
             digest: digest.to_string(),
             size,
@@ -163,4 +169,21 @@ impl Heads {
         sequence.inspect(|sequence| trace::set("freshet.sequence", *sequence));
         Ok(sequence)
     }
+}
+
+fn check_sizes(header: &PublishHeader) -> Result<(), Status> {
+    let is_long = |text: &&String| text.len() > MAX_TEXT_BYTES;
+    let mut of_commit = header.commit.iter().flat_map(|it| [&it.id, &it.subject, &it.author]);
+    let submodule_bytes: usize =
+        header.submodules.iter().map(|(path, commit)| path.len() + commit.len()).sum();
+    let problem = if [&header.version, &header.etag, &header.last_modified].iter().any(is_long) {
+        "the version, ETag or Last-Modified is longer than 1 KiB"
+    } else if of_commit.any(|text| is_long(&text)) {
+        "the commit's id, subject or author is longer than 1 KiB"
+    } else if submodule_bytes > Head::MAX_SUBMODULE_BYTES {
+        "the paths and commits of the submodules are larger than 256 KiB"
+    } else {
+        return Ok(());
+    };
+    Err(Status::invalid_argument(problem))
 }

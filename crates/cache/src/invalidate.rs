@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::{Code, Status};
 
 use crate::fetchers::Fetchers;
-use crate::selector::Selector;
+use crate::selector::{Selection, Selector};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(1);
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(1);
@@ -32,7 +32,9 @@ pub async fn invalidate(
     call.selector.set_span_attributes();
     let results = match (&call.selector, request.expected_digest.as_str()) {
         (_, "") => {
-            call.fetch().await?.into_iter().map(|(id, order)| to_result(&id, order)).collect()
+            let Selection { targets, includes, .. } = call.selector.resolve(fetchers)?;
+            let (targets, includes) = tokio::try_join!(call.fetch(targets), call.fetch(includes))?;
+            to_results(targets, includes)
         }
         (Selector::All, _) => {
             return Err(Status::invalid_argument("expected_digest cannot be combined with all"));
@@ -45,6 +47,8 @@ pub async fn invalidate(
     Ok(results)
 }
 
+type Orders = BTreeMap<SourceId, OrderResult>;
+
 struct Invalidation<'a> {
     fetchers: &'a Fetchers,
     selector: Selector,
@@ -54,8 +58,8 @@ struct Invalidation<'a> {
 impl Invalidation<'_> {
     /// Fetches each source once. A fetch that misses the deadline fails without affecting the
     /// others.
-    async fn fetch(&self) -> Result<BTreeMap<SourceId, OrderResult>, Status> {
-        futures::stream::iter(self.selector.resolve(self.fetchers)?)
+    async fn fetch(&self, sources: Vec<SourceId>) -> Result<Orders, Status> {
+        futures::stream::iter(sources)
             .map(|source| async move {
                 let order = timeout_at(self.deadline, self.fetchers.order(&source)).await;
                 let order = order.unwrap_or_else(|_| {
@@ -73,7 +77,13 @@ impl Invalidation<'_> {
             .await
     }
 
-    /// Fetches again and again until every source has the `expected` digest.
+    async fn fetch_targets(&self) -> Result<(Orders, Selection), Status> {
+        let selection = self.selector.resolve(self.fetchers)?;
+        Ok((self.fetch(selection.targets.clone()).await?, selection))
+    }
+
+    /// Fetches again and again until every target has the `expected` digest. Then fetches the
+    /// includes once.
     async fn fetch_until(&self, expected: Digest) -> Result<Vec<InvalidateResult>, Status> {
         let expected = expected.to_string();
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(5));
@@ -82,19 +92,22 @@ impl Invalidation<'_> {
         let mut seen = String::new();
         loop {
             let mut delay = backoff.next_delay();
-            match self.fetch().await {
-                Ok(mut orders) => {
+            match self.fetch_targets().await {
+                Ok((mut orders, Selection { includes, is_ambiguous, .. })) => {
                     for (source, order) in orders.iter_mut().filter(|(_, o)| o.failure.is_none()) {
-                        let first = before
+                        let (first, changed) = before
                             .entry(source.clone())
-                            .or_insert_with(|| order.previous_digest.clone());
+                            .or_insert_with(|| (order.previous_digest.clone(), false));
+                        // Only a change of submodules does not show in the digests.
+                        *changed |= order.changed && order.digest == order.previous_digest;
                         order.previous_digest.clone_from(first);
+                        order.changed = *changed;
                     }
-                    let Some(wrong) = orders.values().find(|order| order.digest != expected) else {
-                        return Ok(orders
-                            .into_iter()
-                            .map(|(id, order)| to_result(&id, order))
-                            .collect());
+                    let has_it = |order: &OrderResult| order.digest == expected;
+                    let is_enough = is_ambiguous && orders.values().any(has_it);
+                    let Some(wrong) = orders.values().find(|order| !is_enough && !has_it(order))
+                    else {
+                        return Ok(to_results(orders, self.fetch(includes).await?));
                     };
                     // Keep the earlier result if the deadline interrupted this fetch: it says more.
                     if seen.is_empty() || Instant::now() < self.deadline {
@@ -122,10 +135,19 @@ impl Invalidation<'_> {
     }
 }
 
-fn to_result(source: &SourceId, order: OrderResult) -> InvalidateResult {
+/// The targets come first.
+fn to_results(targets: Orders, includes: Orders) -> Vec<InvalidateResult> {
+    let targets = targets.into_iter().map(|(id, order)| to_result(&id, order, false));
+    targets.chain(includes.into_iter().map(|(id, order)| to_result(&id, order, true))).collect()
+}
+
+fn to_result(source: &SourceId, order: OrderResult, include: bool) -> InvalidateResult {
     InvalidateResult {
         source_id: source.to_string(),
-        changed: order.failure.is_none() && order.digest != order.previous_digest,
+        include,
+        // A fetcher of the first release does not set `changed`.
+        changed: order.failure.is_none()
+            && (order.changed || order.digest != order.previous_digest),
         error: order.failure.map(|failure| failure.to_string()).unwrap_or_default(),
         previous_digest: order.previous_digest,
         digest: order.digest,

@@ -14,6 +14,7 @@ mod fetchers;
 mod heads;
 mod invalidate;
 mod log_reader;
+mod page;
 mod retention;
 mod rpc;
 mod selector;

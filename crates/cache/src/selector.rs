@@ -1,12 +1,52 @@
 //! Finds the tracked sources that an invalidation or a webhook refers to.
 
+use std::collections::BTreeSet;
+
 use freshet_proto::v1::TrackedSource;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::{Digest, OriginUrl, SourceId};
 use freshet_service::trace;
 use tonic::Status;
 
-use crate::fetchers::Fetchers;
+use crate::fetchers::{Fetchers, Tracked};
+
+/// The sources that a [`Selector`] stands for.
+pub struct Selection {
+    /// The sources that the selector names.
+    pub targets: Vec<SourceId>,
+    /// The includes of the targets. None of them is a target.
+    pub includes: Vec<SourceId>,
+    /// The targets include each other, so any of them may be the source that the caller means.
+    pub is_ambiguous: bool,
+}
+
+impl Selection {
+    /// A selector can match includes too, because an include has the Components of its source and
+    /// may have the same URL. So a match is a target only if no other match includes it.
+    fn of(matches: Vec<SourceId>, tracked: &Tracked) -> Self {
+        let included_by = |sources: &[SourceId]| -> BTreeSet<SourceId> {
+            let sources: BTreeSet<_> = sources.iter().map(SourceId::as_str).collect();
+            let is_included = |row: &TrackedSource| {
+                row.included_by.iter().any(|id| *id != row.source_id && sources.contains(&**id))
+            };
+            let rows = tracked.rows.iter().filter(|(_, row)| !row.immutable && is_included(row));
+            rows.map(|(id, _)| id.clone()).collect()
+        };
+        let included = included_by(&matches);
+        let mut targets: Vec<_> =
+            matches.iter().filter(|id| !included.contains(id)).cloned().collect();
+        let is_ambiguous = targets.is_empty() && !matches.is_empty();
+        if is_ambiguous {
+            targets.clone_from(&matches);
+        }
+        let mut includes = included_by(&targets);
+        includes.extend(matches);
+        for target in &targets {
+            includes.remove(target);
+        }
+        Self { targets, includes: includes.into_iter().collect(), is_ambiguous }
+    }
+}
 
 pub enum Selector {
     Component(String),
@@ -29,7 +69,9 @@ impl Selector {
                 Ok(Self::Url(url.clone(), Digest::of(url)))
             }
             Some(Target::Url(url)) => {
-                Ok(url.parse().map(|url: OriginUrl| Self::Url(url.to_string(), url.digest()))?)
+                // The fetcher leaves out the user name of a Git URL too.
+                let (url, _) = OriginUrl::split_user(&url)?;
+                Ok(Self::Url(url.to_string(), url.digest()))
             }
             Some(Target::SourceId(id)) => Ok(Self::Source(id.parse()?)),
             Some(Target::All(true)) => Ok(Self::All),
@@ -51,8 +93,12 @@ impl Selector {
         }
     }
 
-    pub fn resolve(&self, fetchers: &Fetchers) -> Result<Vec<SourceId>, Status> {
+    pub fn resolve(&self, fetchers: &Fetchers) -> Result<Selection, Status> {
         let tracked = fetchers.tracked();
+        Ok(Selection::of(self.matches(&tracked, fetchers)?, &tracked))
+    }
+
+    fn matches(&self, tracked: &Tracked, fetchers: &Fetchers) -> Result<Vec<SourceId>, Status> {
         // Answer for a known source even if tracking is incomplete, so that a shard without a
         // leader does not block the Components of other shards.
         let is_known = |source: &TrackedSource| match self {
@@ -72,6 +118,7 @@ impl Selector {
             tracked
                 .rows
                 .iter()
+                .filter(|(_, source)| !source.immutable || matches!(self, Self::Source(_)))
                 .filter(|(_, source)| test(source))
                 .map(|(id, _)| id.clone())
                 .collect()
@@ -134,6 +181,39 @@ pub fn repository_key(url: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// The targets and the includes, for sources that are given as their id and `included_by`.
+    fn select(matches: &str, sources: &[(&str, &str)]) -> (String, String, bool) {
+        let mut tracked = Tracked::default();
+        for (id, included_by) in sources {
+            let source = TrackedSource {
+                source_id: (*id).into(),
+                included_by: included_by.split_whitespace().map(Into::into).collect(),
+                ..TrackedSource::default()
+            };
+            tracked.rows.insert(id.parse().unwrap(), source.into());
+        }
+        let matches = matches.split(' ').map(|id| id.parse().unwrap()).collect();
+        let Selection { targets, includes, is_ambiguous } = Selection::of(matches, &tracked);
+        let text = |ids: &[SourceId]| ids.iter().map(SourceId::as_str).collect();
+        (text(&targets), text(&includes), is_ambiguous)
+    }
+
+    #[test]
+    fn a_match_is_a_target_unless_another_match_includes_it() {
+        let sources = [("a", "a"), ("b", "a"), ("c", "b"), ("x", "y"), ("y", "x")];
+        for (matches, targets, includes, is_ambiguous) in [
+            ("a", "a", "b", false),
+            ("a b", "a", "b", false),
+            ("b", "b", "c", false),
+            ("a b c", "a", "bc", false),
+            ("x", "x", "y", false),
+            ("x y", "xy", "", true),
+        ] {
+            let expected = (targets.into(), includes.into(), is_ambiguous);
+            assert_eq!(select(matches, &sources), expected, "{matches}");
+        }
+    }
 
     #[test]
     fn every_address_of_a_repository_has_one_key() {

@@ -26,7 +26,7 @@ use crate::heads::Heads;
 use crate::log_reader::LogReader;
 use crate::rpc::{CallResult, traced};
 use crate::store::Store;
-use crate::{invalidate, watch};
+use crate::{invalidate, page, watch};
 
 const MAX_PAGE: usize = 1000;
 /// How long a publisher may pause between two messages.
@@ -85,7 +85,8 @@ impl CacheService for Cache {
                 Some(head) => self.store.has_blob(head.digest.parse()?).await?,
                 None => false,
             };
-            Ok(v1::GetHeadResponse { head, position: Some(position), blob_held })
+            let max_blob_size = self.args.max_blob_size as u64;
+            Ok(v1::GetHeadResponse { head, position: Some(position), blob_held, max_blob_size })
         })
         .await
     }
@@ -100,8 +101,8 @@ impl CacheService for Cache {
                 size => size.min(MAX_PAGE),
             };
             let all = self.sources().await?.into_values();
-            let mut rest = all.filter(|source| source.source_id > request.page_token);
-            let sources: Vec<_> = rest.by_ref().take(size).collect();
+            let mut rest = all.filter(|source| source.source_id > request.page_token).peekable();
+            let sources = page::take(&mut rest, size);
             let last = rest.next().and(sources.last());
             let next_page_token = last.map(|source| source.source_id.clone()).unwrap_or_default();
             Ok(v1::ListSourcesResponse { sources, next_page_token })
@@ -118,7 +119,8 @@ impl CacheService for Cache {
             let (_, record) = self.store.get(&source).await?;
             let record =
                 record.ok_or_else(|| Status::not_found(format!("source {source} has no head")))?;
-            Ok(v1::ListRevisionsResponse { revisions: record.revisions().cloned().collect() })
+            let revisions = page::take(&mut record.revisions().cloned().peekable(), usize::MAX);
+            Ok(v1::ListRevisionsResponse { revisions })
         })
         .await
     }

@@ -19,6 +19,7 @@ use tonic::Status;
 
 use crate::args::Args;
 use crate::log_reader::{LogEvent, LogReader, PAGE};
+use crate::page;
 use crate::store::Store;
 
 /// The most messages that are buffered for one subscriber.
@@ -118,7 +119,7 @@ impl Subscriber {
         let (position, records) = self.store.snapshot().await?;
         let mut heads = records.into_iter().map(|record| record.head).peekable();
         loop {
-            let page = heads.by_ref().take(PAGE).collect();
+            let page = page::take(&mut heads, PAGE);
             let last = heads.peek().is_none();
             self.send(&position, Event::Snapshot(Snapshot { heads: page, last })).await?;
             if last {

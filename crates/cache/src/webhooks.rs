@@ -120,7 +120,8 @@ impl Receiver {
     ) -> Result<usize, tonic::Status> {
         let Some(selector) = sender.selector(headers, body)? else { return Ok(0) };
         let busy = self.host.drain_guard().ok_or_else(freshet_service::grpc::shutting_down)?;
-        let sources = selector.resolve(&self.fetchers)?;
+        let selection = selector.resolve(&self.fetchers)?;
+        let sources = [selection.targets, selection.includes].concat();
         for source in &sources {
             trace::keep();
             if lock(&self.open).insert(source.clone(), Some(TraceContext::current())).is_none() {

@@ -141,7 +141,7 @@ fn to_json(InvalidateResponse { results, trace_id }: &InvalidateResponse) -> Val
 }
 
 fn describe(result: &InvalidateResult) -> String {
-    let InvalidateResult { source_id, previous_digest, digest, changed, error } = result;
+    let InvalidateResult { source_id, previous_digest, digest, changed, error, .. } = result;
     match (changed, previous_digest.as_str()) {
         _ if !error.is_empty() => format!("{source_id} failed: {error}"),
         (false, _) => format!("{source_id} unchanged: {digest}"),

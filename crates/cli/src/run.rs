@@ -67,6 +67,9 @@ pub struct Args {
     fetcher: freshet_fetcher::Args,
 
     #[command(flatten)]
+    clones: freshet_fetcher::CloneArgs,
+
+    #[command(flatten)]
     reconciler: freshet_reconciler::Args,
 }
 
@@ -111,8 +114,9 @@ impl Args {
                 webhooks,
                 host.clone()
             ),
-            freshet_fetcher::serve(
+            freshet_fetcher::serve_with_clones(
                 self.fetcher.clone(),
+                self.clones.clone(),
                 &self.reconciler.limits.unpack,
                 cache.clone(),
                 fetcher_listener,

@@ -109,6 +109,9 @@ pub struct FetcherArgs {
     fetcher: freshet_fetcher::Args,
 
     #[command(flatten)]
+    clones: freshet_fetcher::CloneArgs,
+
+    #[command(flatten)]
     unpack: flag::UnpackArgs,
 }
 
@@ -117,8 +120,9 @@ impl FetcherArgs {
     pub async fn run(self) -> Result<()> {
         let service = async |host| {
             let listener = self.listener.bind(self.listen, self.cache.security.insecure).await?;
-            Ok(freshet_fetcher::serve(
+            Ok(freshet_fetcher::serve_with_clones(
                 self.fetcher,
+                self.clones,
                 &self.unpack,
                 self.cache.replicas(&self.cache.cache_url, &host).await?,
                 listener,

@@ -1,5 +1,6 @@
 //! The flags of the fetcher.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use freshet_service::flag;
@@ -27,4 +28,27 @@ pub struct Args {
     /// The maximum number of polls per second to one host. Invalidations are not limited
     #[arg(long, env = "FRESHET_MAX_POLL_RATE", default_value_t = 100, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_poll_rate: u32,
+}
+
+/// The flags for the clones of Git repositories that the fetcher keeps.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Fetcher")]
+#[group(id = "clones")]
+#[non_exhaustive]
+pub struct CloneArgs {
+    /// The folder in which to keep clones of Git repositories. Each fetcher needs its own folder.
+    /// No credential is written there [default: a temporary folder]
+    #[arg(long, env = "FRESHET_CLONE_DIR", value_name = "DIR")]
+    pub clone_dir: Option<PathBuf>,
+
+    /// The maximum size of all Git clones together. One clone may take half of this size. To make
+    /// room, the fetcher deletes the clones that were used least recently
+    #[arg(long, env = "FRESHET_MAX_CLONE_DISK", default_value = "8GiB", value_name = "SIZE", value_parser = flag::size)]
+    pub max_clone_disk: usize,
+}
+
+impl Default for CloneArgs {
+    fn default() -> Self {
+        Self { clone_dir: None, max_clone_disk: usize::try_from(8_u64 << 30).unwrap_or(usize::MAX) }
+    }
 }

@@ -59,6 +59,18 @@ pub enum Error {
     Program(#[from] program::RunError),
     #[error("a process that git started was killed by signal {0}")]
     GitChildKilled(u8),
+    #[error("the clone of {url} needs more than {limit} bytes, which is half of --max-clone-disk")]
+    CloneTooLarge { url: String, limit: u64 },
+    #[error("the Git clones that are in use need more than {0} bytes (--max-clone-disk)")]
+    ClonesTooLarge(u64),
+    #[error("the repository is too large to list: it has more than {0}")]
+    IndexTooLarge(&'static str),
+    #[error("cannot write to the folder for Git clones (--clone-dir): {0}")]
+    Disk(std::io::ErrorKind),
+    #[error(
+        "another process uses the folder for Git clones; give each fetcher its own --clone-dir"
+    )]
+    CloneFolderInUse,
     #[error("the fetcher had an internal error on this source; please report this as a bug")]
     Panicked,
     #[error("cannot read the head from the cache: {0}")]
@@ -92,9 +104,12 @@ impl Error {
             Self::Tls { .. } => Reason::TlsError,
             Self::Timeout { .. } => Reason::Timeout,
             Self::Body { .. } => Reason::IncompleteBody,
-            Self::TooLarge { .. } | Self::TooManyRedirects { .. } | Self::CacheLimit(_) => {
-                Reason::LimitExceeded
-            }
+            Self::TooLarge { .. }
+            | Self::TooManyRedirects { .. }
+            | Self::CloneTooLarge { .. }
+            | Self::ClonesTooLarge(_)
+            | Self::IndexTooLarge(_)
+            | Self::CacheLimit(_) => Reason::LimitExceeded,
             Self::Missing(_) => Reason::NotFound,
             Self::Denied(_) => Reason::Unauthorized,
             Self::Protocol(_) => Reason::OriginError,
@@ -104,7 +119,7 @@ impl Error {
             Self::Content(error) => error.typed_reason(),
             Self::Program(error) => error.reason(),
             Self::GitChildKilled(_) => Reason::ProgramKilled,
-            Self::Panicked => Reason::InternalError,
+            Self::Panicked | Self::Disk(_) | Self::CloneFolderInUse => Reason::InternalError,
             Self::Redirect { .. } => Reason::InvalidRedirect,
             Self::Cache(_) | Self::Publish(_) => Reason::CacheUnavailable,
         }

@@ -11,10 +11,12 @@ use freshet_service::trace;
 use tonic::Code;
 
 use crate::error::Error;
-use crate::origin::{Download, OriginClients, SourceMemory, Validators};
+use crate::origin::{OriginClients, Packed, SourceMemory, Validators};
 
 /// How many times a fetch is tried while other fetches keep moving the head.
 const ATTEMPTS: usize = 4;
+/// The default of the cache's `--max-blob-size`, for a cache that does not state its limit.
+const DEFAULT_MAX_BLOB_SIZE: usize = 256 << 20;
 
 /// The result of a fetch that was published.
 #[derive(Debug, Clone)]
@@ -23,6 +25,8 @@ pub struct Fetched {
     pub digest: String,
     /// Empty if there was no head.
     pub previous_digest: String,
+    /// Whether the head moved. A change of submodules moves it under the same digest.
+    pub changed: bool,
     pub downloaded: bool,
     /// Whether the download was unconditional, that is, sent no validators.
     pub refetched: bool,
@@ -30,7 +34,7 @@ pub struct Fetched {
 
 impl Fetched {
     pub fn outcome(&self) -> &'static str {
-        match (self.digest != self.previous_digest, self.downloaded) {
+        match (self.changed, self.downloaded) {
             (true, _) => "Changed",
             (false, true) => "Unchanged",
             (false, false) => "NotModified",
@@ -55,28 +59,45 @@ pub async fn fetch(
 ) -> Result<Fetched, Error> {
     let mut attempts = 1..ATTEMPTS;
     loop {
-        let v1::GetHeadResponse { head, position, blob_held } =
+        let v1::GetHeadResponse { head, position, blob_held, max_blob_size } =
             cache.get_head(id).await.map_err(|status| Error::Cache(status_message(&status)))?;
         let expected = position.unwrap_or_default();
         let previous_digest = head.as_ref().map(|head| head.digest.clone()).unwrap_or_default();
         let expected_checked_at = head.as_ref().and_then(|head| head.checked_at);
-        let known = head.filter(|head| blob_held && !must_refetch(download_age(head)));
+        let previous_submodules = head.as_ref().map(|head| head.submodules.clone());
+        let known = head.filter(|head| {
+            blob_held
+                && (origin.source.is_immutable()
+                    || (!must_refetch(download_age(head)) && is_complete(head, origin.source)))
+        });
         let refetched = known.is_none();
 
-        let (mut header, download) = ask(origin, known).await?;
+        let max_blob_size = match max_blob_size {
+            0 => DEFAULT_MAX_BLOB_SIZE,
+            size => size.try_into().unwrap_or(usize::MAX),
+        };
+        let (mut header, download) = ask(origin, known, max_blob_size).await?;
         (header.source_id, header.expected) = (id.to_string(), Some(expected.clone()));
         header.expected_checked_at = expected_checked_at;
         let (digest, downloaded) = (header.digest.clone(), download.is_some());
         let blob = download.filter(|_| !blob_held || digest != previous_digest);
 
-        if digest != previous_digest {
+        if digest != previous_digest || previous_submodules.as_ref() != Some(&header.submodules) {
             trace::keep();
         }
         match cache.publish(header, blob).await {
             Ok(published) => {
                 let position =
                     Position::new(expected.epoch, published.head.unwrap_or_default().sequence);
-                return Ok(Fetched { position, digest, previous_digest, downloaded, refetched });
+                let changed = published.changed || digest != previous_digest;
+                return Ok(Fetched {
+                    position,
+                    digest,
+                    previous_digest,
+                    changed,
+                    downloaded,
+                    refetched,
+                });
             }
             Err(status) => match status.code() {
                 // Another fetch won. These bytes may be older than its bytes, so ask the origin
@@ -89,38 +110,50 @@ pub async fn fetch(
     }
 }
 
+/// The first release stored a Git head without its commit and its submodules.
+fn is_complete(head: &v1::Head, source: &v1::Source) -> bool {
+    !matches!(source.origin, Some(v1::source::Origin::Git(_)))
+        || head.commit.as_ref().is_some_and(|commit| commit.id == head.etag)
+}
+
 async fn ask(
     origin: &OriginRequest<'_>,
     known: Option<v1::Head>,
+    max_blob_size: usize,
 ) -> Result<(v1::PublishHeader, Option<bytes::Bytes>), Error> {
     let validators = known.as_ref().map(|head| Validators {
         etag: head.etag.clone(),
         last_modified: head.last_modified.clone(),
     });
-    match (
-        origin.clients.fetch(origin.source, origin.memory, validators.as_ref()).await?,
-        known.zip(validators),
-    ) {
-        (Some(Download { content, version, validators }), _) => {
-            Ok((header(Digest::of(&content).to_string(), version, validators), Some(content)))
+    let OriginRequest { clients, source, memory } = origin;
+    match (clients.fetch(source, memory, validators.as_ref(), max_blob_size).await?, known) {
+        (Some(Packed { blob, version, validators, commit, submodules }), _) => {
+            let header = v1::PublishHeader {
+                digest: Digest::of(&blob).to_string(),
+                version,
+                etag: validators.etag,
+                last_modified: validators.last_modified,
+                commit,
+                submodules,
+                ..Default::default()
+            };
+            Ok((header, Some(blob)))
         }
-        (None, Some((head, validators))) => Ok((
-            v1::PublishHeader {
+        (None, Some(head)) => {
+            let header = v1::PublishHeader {
                 not_modified: true,
-                ..header(head.digest, head.version, validators)
-            },
-            None,
-        )),
+                digest: head.digest,
+                version: head.version,
+                etag: head.etag,
+                last_modified: head.last_modified,
+                commit: head.commit,
+                submodules: head.submodules,
+                ..Default::default()
+            };
+            Ok((header, None))
+        }
         (None, None) => Err(Error::unexpected_not_modified()),
     }
-}
-
-fn header(
-    digest: String,
-    version: String,
-    Validators { etag, last_modified }: Validators,
-) -> v1::PublishHeader {
-    v1::PublishHeader { digest, version, etag, last_modified, ..Default::default() }
 }
 
 fn download_age(head: &v1::Head) -> Duration {

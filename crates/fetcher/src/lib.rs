@@ -1,7 +1,9 @@
 //! The fetcher: polls the sources that reconcilers track, and publishes their bytes to the cache.
 //!
-//! The fetcher stores nothing. Each source has a task of its own, so a slow origin delays no other
-//! source. A source passes through these modules:
+//! The fetcher stores only clones of Git repositories, which it can lose at any time. Each source
+//! has a task of its own, so a slow origin delays no other source.
+//!
+//! A source passes through these modules:
 //!
 //! 1. `service` receives the source on a reconciler's `Track` stream.
 //! 2. `sources` starts one `poller` for it, however many streams track it.
@@ -12,6 +14,7 @@
 #![warn(missing_docs)]
 
 mod args;
+mod downloader;
 mod error;
 mod fetch;
 mod inbox;
@@ -34,11 +37,12 @@ use freshet_service::listen::Listener;
 use freshet_service::{ServiceHost, grpc};
 use tonic::service::Routes;
 
-pub use crate::args::Args;
-use crate::origin::{OriginClients, SourceMemory};
+pub use crate::args::{Args, CloneArgs};
+pub use crate::downloader::{Downloaded, Downloader};
+use crate::origin::{GitState, OriginClients};
 pub use crate::web::WebArgs;
 
-/// Serves `FetcherService` until the host shuts down.
+/// Calls [`serve_with_clones`] with the default [`CloneArgs`].
 pub async fn serve(
     args: Args,
     unpack: &UnpackArgs,
@@ -46,8 +50,20 @@ pub async fn serve(
     listener: Listener,
     host: ServiceHost,
 ) -> Result<(), grpc::Error> {
+    serve_with_clones(args, CloneArgs::default(), unpack, caches, listener, host).await
+}
+
+/// Serves `FetcherService` until the host shuts down.
+pub async fn serve_with_clones(
+    args: Args,
+    clones: CloneArgs,
+    unpack: &UnpackArgs,
+    caches: Replicas,
+    listener: Listener,
+    host: ServiceHost,
+) -> Result<(), grpc::Error> {
     let context = poller::PollerContext {
-        clients: OriginClients::new(args.web.clone(), unpack),
+        clients: OriginClients::new(args.web.clone(), unpack, GitState::for_service(clones)),
         cache: CacheClient::with_replicas(caches.clone()),
         rate_limiter: rate_limit::PollRateLimiter::new(args.max_poll_rate),
         metrics: metrics::FetchMetrics::new(host.metrics()),
@@ -73,14 +89,12 @@ pub async fn serve(
 }
 
 /// Downloads a source once, without a cache. Returns the blob and the origin's name for its
-/// version.
+/// version. To download several sources, use one [`Downloader`].
 pub async fn download(
     args: WebArgs,
     unpack: &UnpackArgs,
     source: &v1::Source,
 ) -> Result<(Bytes, String), v1::Failure> {
-    let download =
-        OriginClients::new(args, unpack).fetch(source, &SourceMemory::default(), None).await?;
-    let download = download.ok_or_else(error::Error::unexpected_not_modified)?;
-    Ok((download.content, download.version))
+    let Downloaded { blob, version, .. } = Downloader::new(args, unpack).download(source).await?;
+    Ok((blob, version))
 }

@@ -1,4 +1,4 @@
-//! The kinds of source. Each kind is a module that implements [`Origin`].
+//! The kinds of source. Each kind is a module. All but `git` implement [`Origin`].
 //!
 //! A fetch first asks the origin cheaply whether the head's [`Validators`] still match. It
 //! downloads the files only if they do not. The files are then packed into one blob.
@@ -16,15 +16,17 @@ mod release;
 mod verify;
 mod version;
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use freshet_manifest::{Content, Limits};
 use freshet_proto::v1::source::Origin as Kind;
 use freshet_proto::{Digest, OriginUrl, v1};
-use freshet_service::KeyedSemaphore;
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::git::GitState;
 pub use self::memory::SourceMemory;
 use crate::error::Error;
 use crate::web::{Access, HttpClient, WebArgs};
@@ -43,11 +45,21 @@ impl Validators {
     }
 }
 
-/// The result of a download: at first the files, and later their blob.
-pub struct Download<T = Vec<(String, Bytes)>> {
-    pub content: T,
+/// The files of a source, as the origin has sent them.
+struct Download {
+    content: Vec<(String, Bytes)>,
+    version: String,
+    validators: Validators,
+}
+
+/// The content of a source as one blob, and what the head says about that blob.
+#[derive(Default)]
+pub struct Packed {
+    pub blob: Bytes,
     pub version: String,
     pub validators: Validators,
+    pub commit: Option<v1::Commit>,
+    pub submodules: BTreeMap<String, String>,
 }
 
 #[async_trait]
@@ -59,14 +71,20 @@ trait Origin: Send + Sync {
     async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error>;
 }
 
-fn kind_of(source: &v1::Source) -> Result<&dyn Origin, Error> {
+enum Handler<'a> {
+    Files(&'a dyn Origin),
+    /// Git packs its own blob, because a repository may be too large for the memory.
+    Git(&'a v1::GitOrigin),
+}
+
+fn handler_of(source: &v1::Source) -> Result<Handler<'_>, Error> {
     Ok(match &source.origin {
-        Some(Kind::Http(origin)) => origin,
-        Some(Kind::Github(origin)) => origin,
-        Some(Kind::Gitlab(origin)) => origin,
-        Some(Kind::Oci(origin)) => origin,
-        Some(Kind::Git(origin)) => origin,
-        Some(Kind::Helm(origin)) => origin,
+        Some(Kind::Http(origin)) => Handler::Files(origin),
+        Some(Kind::Github(origin)) => Handler::Files(origin),
+        Some(Kind::Gitlab(origin)) => Handler::Files(origin),
+        Some(Kind::Oci(origin)) => Handler::Files(origin),
+        Some(Kind::Git(origin)) => Handler::Git(origin),
+        Some(Kind::Helm(origin)) => Handler::Files(origin),
         None => {
             return Err(Error::Source(
                 "this fetcher does not support this type of source; upgrade the fetcher".into(),
@@ -78,7 +96,11 @@ fn kind_of(source: &v1::Source) -> Result<&dyn Origin, Error> {
 /// The source's URL without its query, and the digest of the whole URL. Both are empty if the URL
 /// is invalid.
 pub fn url_of(source: &v1::Source) -> (String, String) {
-    let Ok(url) = kind_of(source).and_then(Origin::url) else { return Default::default() };
+    let url = handler_of(source).and_then(|handler| match handler {
+        Handler::Files(origin) => origin.url(),
+        Handler::Git(origin) => git::url(origin),
+    });
+    let Ok(url) = url else { return Default::default() };
     (url.split('?').next().unwrap_or_default().into(), Digest::of(&url).to_string())
 }
 
@@ -92,7 +114,7 @@ pub struct OriginClients {
     web: HttpClient,
     limits: Limits,
     rate_limits: github::RateLimits,
-    git_permits: KeyedSemaphore,
+    git: GitState,
 }
 
 /// The inputs of one fetch of one source.
@@ -104,6 +126,8 @@ struct FetchContext<'a> {
     memory: &'a SourceMemory,
     /// The head's validators. `None` forces a download that bypasses HTTP caches.
     known: Option<&'a Validators>,
+    /// The largest blob that the caller can use.
+    max_blob_size: usize,
 }
 
 impl FetchContext<'_> {
@@ -113,18 +137,13 @@ impl FetchContext<'_> {
 }
 
 impl OriginClients {
-    pub fn new(web: WebArgs, unpack: &UnpackArgs) -> Self {
+    pub fn new(web: WebArgs, unpack: &UnpackArgs, git: GitState) -> Self {
         let limits = Limits {
             unpacked_bytes: unpack.max_unpacked_size,
             files: unpack.max_files,
             ..Limits::default()
         };
-        Self {
-            web: HttpClient::new(web),
-            limits,
-            rate_limits: github::RateLimits::default(),
-            git_permits: KeyedSemaphore::new(git::CONCURRENCY),
-        }
+        Self { web: HttpClient::new(web), limits, rate_limits: github::RateLimits::default(), git }
     }
 
     /// Downloads the source's blob. `None` if `known` still matches.
@@ -133,7 +152,8 @@ impl OriginClients {
         source: &v1::Source,
         memory: &SourceMemory,
         known: Option<&Validators>,
-    ) -> Result<Option<Download<Bytes>>, Error> {
+        max_blob_size: usize,
+    ) -> Result<Option<Packed>, Error> {
         let context = FetchContext {
             clients: self,
             web: &self.web,
@@ -141,16 +161,18 @@ impl OriginClients {
             access: Access::of(source)?,
             memory,
             known,
+            max_blob_size,
         };
-        let Some(Download { content, version, validators }) =
-            kind_of(source)?.fetch(&context).await?
-        else {
+        let origin = match handler_of(source)? {
+            Handler::Files(origin) => origin,
+            Handler::Git(origin) => return Box::pin(git::fetch(origin, &context)).await,
+        };
+        let Some(Download { content, version, validators }) = origin.fetch(&context).await? else {
             return Ok(None);
         };
         let limits = self.limits;
-        let content =
-            blocking(move || Ok(Content::from_files(content, &limits)?.into_blob())).await?;
-        Ok(Some(Download { content, version, validators }))
+        let blob = blocking(move || Ok(Content::from_files(content, &limits)?.into_blob())).await?;
+        Ok(Some(Packed { blob, version, validators, ..Packed::default() }))
     }
 }
 

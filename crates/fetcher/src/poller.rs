@@ -89,6 +89,10 @@ impl Poller {
 
     async fn wait_for_permit(&self) {
         let Some(source) = self.inbox.subscriptions().pop() else { return };
+        // A poll of such a source sends no request, so it must not delay the polls that do.
+        if source.is_immutable() {
+            return;
+        }
         let (url, _) = origin::url_of(&source);
         let host = url
             .split_once("://")
@@ -148,7 +152,7 @@ impl Poller {
         self.context.metrics.fetches.count(fetched.outcome(), 1);
         self.schedule.succeeded(Instant::now(), fetched.refetched);
         self.owes_refetch = false;
-        if self.failure.take().is_some() || fetched.digest != fetched.previous_digest {
+        if self.failure.take().is_some() || fetched.changed {
             tracing::info!(source = %self.id, url, digest = fetched.digest, "fetched");
         }
         fetched

@@ -127,6 +127,7 @@ async fn execute_order(order: Order, sources: Sources, results: mpsc::Sender<Ord
     result.traceparent = trace.unwrap_or_default().traceparent;
     match outcome {
         Some(Ok(fetched)) => {
+            result.changed = fetched.changed;
             (result.previous_digest, result.digest) = (fetched.previous_digest, fetched.digest);
         }
         Some(Err(failure)) => result.failure = Some(failure),

@@ -106,12 +106,16 @@ impl Sources {
         let (url, url_digest) = origin::url_of(newest);
         let components: BTreeSet<_> =
             subscriptions.iter().flat_map(|source| &source.components).collect();
+        let included_by: BTreeSet<_> =
+            subscriptions.iter().flat_map(|source| &source.included_by).collect();
         let tracked = v1::TrackedSource {
             source_id: id.to_string(),
             url,
             url_digest,
             components: components.into_iter().cloned().collect(),
             standby: subscriptions.iter().all(|source| source.standby),
+            included_by: included_by.into_iter().cloned().collect(),
+            immutable: newest.is_immutable(),
         };
         self.tracked.send_modify(|table| drop(table.rows.insert(id.clone(), tracked)));
     }

@@ -26,6 +26,18 @@ impl std::fmt::Debug for v1::Credentials {
     }
 }
 
+impl v1::Head {
+    /// The most bytes that the paths and commits of `submodules` may have together.
+    pub const MAX_SUBMODULE_BYTES: usize = 256 << 10;
+}
+
+impl v1::Source {
+    /// Whether the content can never change, because the source names Git objects by their ids.
+    pub fn is_immutable(&self) -> bool {
+        matches!(&self.origin, Some(v1::source::Origin::Git(git)) if !git.objects.is_empty())
+    }
+}
+
 impl v1::Failure {
     /// The reason, or `None` if a newer peer sent a reason that this build does not know. The
     /// `reason` field still has the name, so show that field to users.

@@ -27,6 +27,20 @@ impl OriginUrl {
         Self::check(self.0.join(location))
     }
 
+    /// Parses a URL that may have a user name, as a Git URL may. Returns the URL without the name,
+    /// and the name in percent-encoding, which is empty if there is none. The name may be a token,
+    /// so never show it.
+    pub fn split_user(text: &str) -> Result<(Self, String), Invalid> {
+        let mut user = String::new();
+        let parsed = Url::parse(text).map(|mut url| {
+            user = url.username().into();
+            // This fails only for a URL that can have no user name.
+            let _ = url.set_username("");
+            url
+        });
+        Ok((Self::check(parsed)?, user))
+    }
+
     fn check(parsed: Result<Url, url::ParseError>) -> Result<Self, Invalid> {
         let mut url = parsed.map_err(|_| Invalid("the URL is malformed"))?;
         if !matches!(url.scheme(), "http" | "https") {

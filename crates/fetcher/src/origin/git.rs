@@ -1,132 +1,285 @@
 //! One commit of a Git repository, fetched with the `git` program. Nothing is checked out, so no
 //! hook or filter runs.
+//!
+//! A poll asks the server for the commit of a ref (`refs`, `client`). A new commit is fetched into
+//! a clone that stays on the disk (`clones`, `repository`), so only new objects are downloaded.
+//! The blob is then read from the clone (`content`). The blob has the commit's files, or else an
+//! index of them. A source with `objects` asks for files of such an index.
 
+mod budget;
 mod client;
+mod clones;
+mod command;
+mod content;
+mod folder;
+mod refs;
 mod remote;
+mod repository;
+mod tree;
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
-use async_trait::async_trait;
+use freshet_manifest::Problem;
 use freshet_proto::v1;
+use freshet_service::KeyedSemaphore;
+use tokio::time::Instant;
 
+use self::budget::MemoryBudget;
 use self::client::GitClient;
+use self::clones::{Clones, Lease};
+use self::refs::{ResolvedRef, is_id};
 use self::remote::Remote;
+use self::repository::Repository;
 use super::version::VersionSelector;
-use super::{Download, FetchContext, Origin, Validators};
+use super::{FetchContext, Packed, Validators, namespace_of};
+use crate::args::CloneArgs;
 use crate::error::Error;
 
 /// The most Git fetches at one time. Each fetch runs several processes.
-pub const CONCURRENCY: usize = 32;
+const CONCURRENCY: usize = 32;
+const SIZE_CHECK: Duration = Duration::from_millis(100);
+/// The etag of every source with `objects`.
+const IMMUTABLE: &str = "objects";
+/// The key in a source's memory for the commit that did not fit into a clone.
+const OVERSIZED: &str = "oversized commit";
 
-/// A ref, and the commit that it has now.
-struct ResolvedRef {
-    name: String,
-    commit: String,
+/// What all Git sources share.
+pub struct GitState {
+    permits: KeyedSemaphore,
+    clones: Clones,
+    budget: MemoryBudget,
 }
 
-#[async_trait]
-impl Origin for v1::GitOrigin {
-    fn url(&self) -> Result<String, Error> {
-        self.url.parse::<Remote>().map(|_| self.url.clone())
+impl GitState {
+    pub fn for_service(args: CloneArgs) -> Self {
+        Self {
+            permits: KeyedSemaphore::new(CONCURRENCY),
+            clones: Clones::new(args.clone_dir, args.max_clone_disk as u64),
+            budget: MemoryBudget::limited(),
+        }
     }
 
-    async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
-        let is_unset = self
-            .version
-            .as_ref()
-            .is_none_or(|version| version.exact.is_empty() && version.range.is_empty());
-        let wanted = if is_unset {
-            VersionSelector::Exact("HEAD")
-        } else {
-            VersionSelector::of(self.version.as_ref())?
-        };
-        if matches!(wanted, VersionSelector::Exact(commit) if is_commit(commit) && context.has_etag(commit))
+    /// A command has no flag for the disk, and keeps every blob until it ends.
+    pub fn for_command() -> Self {
+        Self {
+            permits: KeyedSemaphore::new(CONCURRENCY),
+            clones: Clones::new(None, u64::MAX),
+            budget: MemoryBudget::unlimited(),
+        }
+    }
+}
+
+/// The URL for messages and for the cache. The user name of an HTTPS URL is left out.
+pub(super) fn url(origin: &v1::GitOrigin) -> Result<String, Error> {
+    Ok(match origin.url.parse()? {
+        Remote::Https { url, .. } => url.to_string(),
+        Remote::Ssh { .. } => origin.url.clone(),
+    })
+}
+
+/// Returns the source's blob. `None` if `context.known` still matches.
+pub(super) async fn fetch(
+    origin: &v1::GitOrigin,
+    context: &FetchContext<'_>,
+) -> Result<Option<Packed>, Error> {
+    let fetch = GitFetch { origin, context, state: &context.clients.git, url: url(origin)? };
+    if !origin.objects.is_empty() {
+        if context.has_etag(IMMUTABLE) {
+            return Ok(None);
+        }
+        fetch.check_objects()?;
+        return fetch.read(&Wanted::Objects).await.map(Some);
+    }
+    fetch.state.clones.keep(&origin.url, context.source).await;
+    let found = fetch.resolve().await?;
+    if context.has_etag(&found.commit) {
+        return Ok(None);
+    }
+    // Each retry would download as much as a clone may hold.
+    if context.memory.get::<String>(OVERSIZED).is_some_and(|commit| commit == found.commit) {
+        return Err(fetch.too_large());
+    }
+    let outcome = fetch.read(&Wanted::Commit(&found)).await;
+    if matches!(outcome, Err(Error::CloneTooLarge { .. })) {
+        context.memory.put(OVERSIZED, found.commit);
+    }
+    outcome.map(Some)
+}
+
+enum Wanted<'a> {
+    Commit(&'a ResolvedRef),
+    Objects,
+}
+
+struct GitFetch<'a> {
+    origin: &'a v1::GitOrigin,
+    context: &'a FetchContext<'a>,
+    state: &'a GitState,
+    url: String,
+}
+
+impl GitFetch<'_> {
+    async fn permit(&self) -> impl Sized {
+        self.state.permits.acquire(namespace_of(self.context.source), CONCURRENCY / 2).await
+    }
+
+    async fn client(&self) -> Result<GitClient<'_>, Error> {
+        GitClient::open(self.context, self.origin.url.parse()?).await
+    }
+
+    fn too_large(&self) -> Error {
+        Error::CloneTooLarge { url: self.url.clone(), limit: self.state.clones.limit_of_one() }
+    }
+
+    async fn resolve(&self) -> Result<ResolvedRef, Error> {
+        match refs::wanted(self.origin)? {
+            VersionSelector::Exact(id) if is_id(id) => {
+                Ok(ResolvedRef { name: id.into(), commit: id.into() })
+            }
+            wanted => {
+                let _permit = self.permit().await;
+                refs::find(&mut self.client().await?, wanted, &self.url).await
+            }
+        }
+    }
+
+    fn check_objects(&self) -> Result<(), Error> {
+        let v1::GitOrigin { objects, objects_commit, .. } = self.origin;
+        let max_files = self.context.clients.limits.files;
+        if objects.len() > max_files {
+            Err(Error::Content(Problem::TooManyFiles(max_files).into()))
+        } else if objects.iter().all(|id| is_id(id))
+            && (objects_commit.is_empty() || is_id(objects_commit))
         {
-            return Ok(None);
+            Ok(())
+        } else {
+            Err(Error::Source("the id of a Git object must be 40 lower-case hex digits".into()))
         }
-        let _permit = context
-            .clients
-            .git_permits
-            .acquire(super::namespace_of(context.source), CONCURRENCY / 2)
-            .await;
-        let mut client = GitClient::open(context, self.url.parse()?).await?;
-        let ResolvedRef { name, commit } = find(&mut client, wanted, &self.url).await?;
-        if context.has_etag(&commit) {
-            return Ok(None);
+    }
+
+    /// Reads from the source's clone. Starts again with an empty clone if the old one is damaged,
+    /// or is full of earlier commits.
+    async fn read(&self, wanted: &Wanted<'_>) -> Result<Packed, Error> {
+        // The lease comes first, so that callers who wait for one clone hold no permits.
+        let lease = self.state.clones.lease(&self.origin.url, self.context.source).await?;
+        let _permit = self.permit().await;
+        let repository = Repository::new(lease.path(), self.context.web.args.fetch_timeout)?;
+        let mut is_reused = repository.exists();
+        loop {
+            let outcome = match wanted {
+                Wanted::Commit(found) => self.read_commit(&lease, &repository, found).await,
+                Wanted::Objects => self.read_objects(&lease, &repository).await,
+            };
+            let is_spoilt = match &outcome {
+                Ok(_) => !compact(&lease, &repository).await,
+                Err(Error::CloneTooLarge { .. }) => true,
+                Err(Error::Protocol(_)) => is_reused && repository.is_damaged().await,
+                Err(_) => false,
+            };
+            if is_spoilt {
+                tracing::info!(url = self.url, "deleting a clone that is damaged or too large");
+                lease.clear().await?;
+            } else {
+                lease.tidy().await?;
+            }
+            if outcome.is_ok() || !is_spoilt || !std::mem::take(&mut is_reused) {
+                return outcome;
+            }
         }
-        // The ref may have moved since it was listed, so use the commit that was fetched.
-        let (commit, archive) = client.archive(&name).await?;
-        let version =
-            name.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/").into();
-        Ok(Some(Download {
-            content: vec![(String::new(), archive)],
-            version,
-            validators: Validators::tag(commit),
-        }))
+    }
+
+    async fn read_commit(
+        &self,
+        lease: &Lease<'_>,
+        repository: &Repository,
+        ResolvedRef { name, commit }: &ResolvedRef,
+    ) -> Result<Packed, Error> {
+        repository.create().await?;
+        // For a commit id the server has not been asked yet, and may no longer allow access.
+        let id = if name != commit && repository.has_commit(commit) {
+            commit.clone()
+        } else {
+            // The ref may have moved since it was listed, so use the commit that was fetched.
+            self.download(lease, repository, name).await?
+        };
+        repository.keep(name, &id)?;
+        let commit = repository.describe(&id).await?;
+        let (blob, submodules) = content::of_commit(repository, &id, self.context).await?;
+        Ok(Packed {
+            blob,
+            version: name.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/").into(),
+            validators: Validators::tag(id),
+            commit: Some(commit),
+            submodules,
+        })
+    }
+
+    async fn read_objects(
+        &self,
+        lease: &Lease<'_>,
+        repository: &Repository,
+    ) -> Result<Packed, Error> {
+        let v1::GitOrigin { objects, objects_commit, .. } = self.origin;
+        repository.create().await?;
+        let mut found = repository.find_blobs(objects).await?;
+        if found.is_none() && !objects_commit.is_empty() {
+            match self.download(lease, repository, objects_commit).await {
+                Ok(id) => repository.keep(IMMUTABLE, &id)?,
+                // Some servers give out only the commits of refs.
+                Err(Error::Missing(_)) => {}
+                Err(error) => return Err(error),
+            }
+            found = repository.find_blobs(objects).await?;
+        }
+        if found.is_none() {
+            let wanted = refs::wanted(self.origin)?;
+            let name = refs::find(&mut self.client().await?, wanted, &self.url).await?.name;
+            repository.keep(&name, &self.download(lease, repository, &name).await?)?;
+            found = repository.find_blobs(objects).await?;
+        }
+        let blobs = found.ok_or_else(|| {
+            Error::Missing(format!("{} no longer has all the files that were asked for", self.url))
+        })?;
+        let blob = content::of_objects(repository, blobs, self.context).await?;
+        Ok(Packed { blob, validators: Validators::tag(IMMUTABLE), ..Packed::default() })
+    }
+
+    /// Fetches `name` into the clone, and returns its commit. Gives up when the clone grows too
+    /// large, or has not grown for `--fetch-timeout`.
+    async fn download(
+        &self,
+        lease: &Lease<'_>,
+        repository: &Repository,
+        name: &str,
+    ) -> Result<String, Error> {
+        let limit = self.context.web.args.fetch_timeout;
+        let mut client = self.client().await?;
+        let mut fetch = Box::pin(client.fetch(lease.path(), name));
+        let (mut last_size, mut grown_at) = (lease.measure(), Instant::now());
+        loop {
+            let outcome = tokio::time::timeout(SIZE_CHECK, &mut fetch).await;
+            let size = lease.measure();
+            if size > self.state.clones.limit_of_one() {
+                return Err(self.too_large());
+            }
+            lease.reserve(size).await?;
+            if let Ok(outcome) = outcome {
+                outcome?;
+                return repository.fetched_commit(name).await;
+            } else if size != last_size {
+                (last_size, grown_at) = (size, Instant::now());
+            } else if grown_at.elapsed() > limit {
+                let what = format!("no data came for {limit:?} (--fetch-timeout)");
+                return Err(Error::Timeout { url: self.url.clone(), what });
+            }
+        }
     }
 }
 
-fn is_commit(text: &str) -> bool {
-    text.len() == 40 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-}
-
-/// Accepts a subset of Git's ref names, without any character that is special in a refspec or a
-/// pattern.
-fn is_ref(text: &str) -> bool {
-    !text.starts_with(['-', '+', '/'])
-        && !text.contains("..")
-        && !text.contains("@{")
-        && !text.chars().any(|c| c.is_control() || " ~^:?*[\\".contains(c))
-}
-
-async fn find(
-    client: &mut GitClient<'_>,
-    wanted: VersionSelector<'_>,
-    url: &str,
-) -> Result<ResolvedRef, Error> {
-    let name = match wanted {
-        VersionSelector::Exact(commit) if is_commit(commit) => {
-            return Ok(ResolvedRef { name: commit.into(), commit: commit.into() });
-        }
-        VersionSelector::Exact(name) if is_ref(name) => name,
-        VersionSelector::Exact(name) => {
-            return Err(Error::Source(format!("ref {name:?} is not a valid branch or tag name")));
-        }
-        VersionSelector::Newest(range) => {
-            let tags = refs(&client.list(&["--tags"], &[]).await?)
-                .into_iter()
-                .filter(|(name, _)| is_ref(name));
-            let (name, commit) = range.newest(
-                tags,
-                |(name, _)| name.trim_start_matches("refs/tags/").into(),
-                url,
-            )?;
-            return Ok(ResolvedRef { name, commit });
-        }
-    };
-    // With these flags the server omits other refs, such as those of pull requests.
-    let (flags, candidates): (&[_], _) = if name == "HEAD" || name.starts_with("refs/") {
-        (&[], vec![name.to_owned()])
-    } else {
-        (&["--heads", "--tags"], vec![format!("refs/heads/{name}"), format!("refs/tags/{name}")])
-    };
-    let patterns: Vec<_> =
-        candidates.iter().flat_map(|name| [name.clone(), format!("{name}^{{}}")]).collect();
-    let mut found = refs(&client.list(flags, &patterns).await?)
-        .into_iter()
-        .filter(|(name, _)| candidates.contains(name));
-    match (found.next(), found.next()) {
-        (Some((name, commit)), None) => Ok(ResolvedRef { name, commit }),
-        (None, _) => Err(Error::Missing(format!("{url} has no branch or tag {name}"))),
-        _ => Err(Error::Source(format!(
-            "{name} is both a branch and a tag; use refs/heads/{name} or refs/tags/{name}"
-        ))),
-    }
-}
-
-/// Parses the output of `ls-remote` into the commit of each ref. For an annotated tag, a second
-/// line has the commit.
-fn refs(listing: &str) -> BTreeMap<String, String> {
-    let lines = listing.lines().filter_map(|line| line.split_once('\t'));
-    lines.map(|(id, name)| (name.trim_end_matches("^{}").into(), id.into())).collect()
+/// Merges the clone's packs if that is due. Returns false if the clone cannot be merged.
+async fn compact(lease: &Lease<'_>, repository: &Repository) -> bool {
+    let Some(repack) = repository.due_repack() else { return true };
+    // Without room for the new pack, a later fetch tries again.
+    lease.reserve(lease.measure() + repack.bytes).await.is_err()
+        || repository.repack(&repack).await.is_ok()
 }

@@ -16,7 +16,7 @@ pub struct Head {
     /// The source that this head belongs to.
     #[prost(string, tag = "1")]
     pub source_id: ::prost::alloc::string::String,
-    /// "sha256:" and 64 hex digits. The digest alone decides whether content changed.
+    /// "sha256:" and 64 hex digits. The digest and `submodules` decide whether content changed.
     #[prost(string, tag = "2")]
     pub digest: ::prost::alloc::string::String,
     /// Bytes in the blob.
@@ -50,7 +50,8 @@ pub struct Head {
     #[prost(message, optional, tag = "12")]
     pub commit: ::core::option::Option<Commit>,
     /// The commit of each Git submodule, by path. The blob and its digest leave submodules out, so a
-    /// change here moves the head too.
+    /// change here moves the head too. If they exceed 256 KiB, this is empty and the blob is an index
+    /// that lists them.
     #[prost(btree_map = "string, string", tag = "13")]
     pub submodules: ::prost::alloc::collections::BTreeMap<
         ::prost::alloc::string::String,
@@ -90,7 +91,7 @@ pub struct Failure {
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct InvalidateRequest {
     /// Fetch again and again until this digest arrives; DEADLINE_EXCEEDED if it does not. Not with
-    /// `all`.
+    /// `all`. Includes need not have the digest: they are fetched once, after the digest has arrived.
     #[prost(string, tag = "5")]
     pub expected_digest: ::prost::alloc::string::String,
     /// The sources to fetch.
@@ -144,6 +145,9 @@ pub struct InvalidateResult {
     /// Empty unless the fetch failed: its reason, a colon, and its message.
     #[prost(string, tag = "5")]
     pub error: ::prost::alloc::string::String,
+    /// The source was fetched as an include of another source of this response.
+    #[prost(bool, tag = "6")]
+    pub include: bool,
 }
 /// The request of Watch.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -232,6 +236,9 @@ pub struct GetHeadResponse {
     /// Whether the cache has the head's blob.
     #[prost(bool, tag = "3")]
     pub blob_held: bool,
+    /// The size of the largest blob that Publish takes. 0 from a cache that does not say.
+    #[prost(uint64, tag = "4")]
+    pub max_blob_size: u64,
 }
 /// The request of ListSources.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -298,7 +305,7 @@ pub struct ReadBlobResponse {
     pub chunk: ::prost::bytes::Bytes,
 }
 /// One message of a Publish stream.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct PublishRequest {
     /// The header comes first.
     #[prost(oneof = "publish_request::Part", tags = "1, 2")]
@@ -307,7 +314,7 @@ pub struct PublishRequest {
 /// Nested message and enum types in `PublishRequest`.
 pub mod publish_request {
     /// The header comes first.
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Part {
         /// What the fetch found.
         #[prost(message, tag = "1")]
@@ -318,7 +325,7 @@ pub mod publish_request {
     }
 }
 /// The result of a fetch, without its bytes.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct PublishHeader {
     /// The source that was fetched.
     #[prost(string, tag = "1")]
@@ -345,6 +352,16 @@ pub struct PublishHeader {
     /// then, this fetch may have older bytes, and does not move the head.
     #[prost(message, optional, tag = "8")]
     pub expected_checked_at: ::core::option::Option<::prost_types::Timestamp>,
+    /// Becomes the head's `commit`. If it is unset and the digest is the head's, the head keeps its
+    /// `commit` and its `submodules`.
+    #[prost(message, optional, tag = "9")]
+    pub commit: ::core::option::Option<Commit>,
+    /// Becomes the head's `submodules`. Paths and commits together may have 256 KiB.
+    #[prost(btree_map = "string, string", tag = "10")]
+    pub submodules: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
 }
 /// The response of Publish.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -352,7 +369,7 @@ pub struct PublishResponse {
     /// The head after the call.
     #[prost(message, optional, tag = "1")]
     pub head: ::core::option::Option<Head>,
-    /// Whether the head moved to another digest.
+    /// Whether the head moved to another digest, or to other submodules.
     #[prost(bool, tag = "2")]
     pub changed: bool,
 }
@@ -440,6 +457,12 @@ pub struct TrackedSource {
     /// Another fetcher polls the source.
     #[prost(bool, tag = "5")]
     pub standby: bool,
+    /// The ids of the sources that need this source as an include.
+    #[prost(string, repeated, tag = "6")]
+    pub included_by: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// The content never changes, so only an invalidation by `source_id` selects this source.
+    #[prost(bool, tag = "7")]
+    pub immutable: bool,
 }
 /// The result of the fetch that an order asked for.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -460,6 +483,9 @@ pub struct OrderResult {
     /// several orders.
     #[prost(string, tag = "5")]
     pub traceparent: ::prost::alloc::string::String,
+    /// Whether the fetch moved the head. A change of submodules moves it under the same digest.
+    #[prost(bool, tag = "6")]
+    pub changed: bool,
 }
 /// A message from the cache to a fetcher.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -597,7 +623,7 @@ pub mod cache_service_client {
         ///
         /// It answers only from a fetch, with no validators, that began after the call. An unknown target
         /// is NOT_FOUND. With no fetcher, or while tracking is rebuilt, it is UNAVAILABLE. A call with no
-        /// deadline gets one of 60 seconds.
+        /// deadline gets one of 60 seconds. The includes of each target are fetched too.
         pub async fn invalidate(
             &mut self,
             request: impl tonic::IntoRequest<super::InvalidateRequest>,
@@ -705,7 +731,7 @@ pub mod cache_service_client {
                 .insert(GrpcMethod::new("freshet.v1.CacheService", "ListSources"));
             self.inner.unary(req, path, codec).await
         }
-        /// The recent heads of a source, newest first. NOT_FOUND if it has none.
+        /// The recent heads of a source, newest first, up to 2 MiB of them. NOT_FOUND if it has none.
         pub async fn list_revisions(
             &mut self,
             request: impl tonic::IntoRequest<super::ListRevisionsRequest>,
@@ -759,7 +785,7 @@ pub mod cache_service_client {
         /// Records what a fetch found: a header, then the blob's chunks unless the cache holds it.
         ///
         /// ABORTED if the head is no longer as `expected`, and FAILED_PRECONDITION if the blob is neither
-        /// sent nor held: fetch again. The same digest again moves nothing and logs nothing.
+        /// sent nor held: fetch again. The same digest and submodules again move nothing and log nothing.
         pub async fn publish(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::PublishRequest>,
@@ -877,7 +903,7 @@ pub mod cache_service_server {
         ///
         /// It answers only from a fetch, with no validators, that began after the call. An unknown target
         /// is NOT_FOUND. With no fetcher, or while tracking is rebuilt, it is UNAVAILABLE. A call with no
-        /// deadline gets one of 60 seconds.
+        /// deadline gets one of 60 seconds. The includes of each target are fetched too.
         async fn invalidate(
             &self,
             request: tonic::Request<super::InvalidateRequest>,
@@ -917,7 +943,7 @@ pub mod cache_service_server {
             tonic::Response<super::ListSourcesResponse>,
             tonic::Status,
         >;
-        /// The recent heads of a source, newest first. NOT_FOUND if it has none.
+        /// The recent heads of a source, newest first, up to 2 MiB of them. NOT_FOUND if it has none.
         async fn list_revisions(
             &self,
             request: tonic::Request<super::ListRevisionsRequest>,
@@ -940,7 +966,7 @@ pub mod cache_service_server {
         /// Records what a fetch found: a header, then the blob's chunks unless the cache holds it.
         ///
         /// ABORTED if the head is no longer as `expected`, and FAILED_PRECONDITION if the blob is neither
-        /// sent nor held: fetch again. The same digest again moves nothing and logs nothing.
+        /// sent nor held: fetch again. The same digest and submodules again move nothing and log nothing.
         async fn publish(
             &self,
             request: tonic::Request<tonic::Streaming<super::PublishRequest>>,
@@ -1708,7 +1734,7 @@ pub struct OciOrigin {
 /// One commit of a Git repository.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GitOrigin {
-    /// "<https://host/path",> "ssh://user@host/path" or "user@host:path".
+    /// "<https://host/path",> "<https://user@host/path",> "ssh://user@host/path" or "user@host:path".
     #[prost(string, tag = "1")]
     pub url: ::prost::alloc::string::String,
     /// An exact version is a branch, a tag or a commit. If it is empty, the default branch is used.

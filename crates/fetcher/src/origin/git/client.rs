@@ -1,37 +1,19 @@
 //! Runs `git` for one remote. Git connects only to addresses that the address guard has allowed.
 
+use std::ffi::OsStr;
 use std::net::IpAddr;
 use std::path::Path;
-use std::time::Duration;
 
-use bytes::Bytes;
 use freshet_proto::OriginUrl;
 use freshet_service::program::{self, FailedExit, Program, RunError};
 use freshet_service::trace::{Span, SpanKind};
 use http::HeaderMap;
 
+use super::command;
 use super::remote::Remote;
 use crate::error::Error;
 use crate::origin::{FetchContext, join_url};
 use crate::web::{Access, basic_auth, credential};
-
-const SETTINGS: [(&str, &str); 9] = [
-    ("protocol.allow", "never"),
-    ("protocol.https.allow", "always"),
-    ("protocol.ssh.allow", "always"),
-    // Freshet follows redirects itself, so that the address guard checks each hop.
-    ("http.followRedirects", "false"),
-    ("ssh.variant", "ssh"),
-    ("core.hooksPath", "/dev/null"),
-    // Keep the download as one pack, so that its size can be measured.
-    ("fetch.unpackLimit", "1"),
-    ("gc.auto", "0"),
-    ("maintenance.auto", "false"),
-];
-/// Overrides `.gitattributes`, so that the archive has exactly the commit's files.
-const ATTRIBUTES: &str =
-    "* -export-ignore -export-subst -text -eol -ident -filter -working-tree-encoding\n";
-const SIZE_CHECK: Duration = Duration::from_millis(100);
 
 pub struct GitClient<'a> {
     context: &'a FetchContext<'a>,
@@ -45,12 +27,12 @@ impl<'a> GitClient<'a> {
     pub async fn open(context: &'a FetchContext<'a>, remote: Remote) -> Result<Self, Error> {
         let token =
             credential(context.source, "token").or(credential(context.source, "github-token"));
+        let user = credential(context.source, "username").or(remote.https_user());
         // Git servers take a token as a password.
         let access = match token {
-            Some(token) => context.access.with_authorization(&basic_auth(
-                credential(context.source, "username").unwrap_or(b"x-access-token"),
-                token,
-            ))?,
+            Some(token) => context
+                .access
+                .with_authorization(&basic_auth(user.unwrap_or(b"x-access-token"), token))?,
             None => context.access.clone(),
         };
         Self::with(context, remote, &access).await
@@ -61,11 +43,10 @@ impl<'a> GitClient<'a> {
         remote: Remote,
         access: &Access,
     ) -> Result<Self, Error> {
-        let mut git = Program::find("git", context.web.args.fetch_timeout)?;
-        let mut settings: Vec<_> =
-            SETTINGS.iter().map(|&(key, value)| (key, value.to_owned())).collect();
+        let mut git = command::program(context.web.args.fetch_timeout)?;
+        let mut settings = Vec::new();
         let url = match &remote {
-            Remote::Https(url) => {
+            Remote::Https { url, .. } => {
                 settings.extend(https(context, &mut git, url, access).await?);
                 url.to_string()
             }
@@ -74,65 +55,41 @@ impl<'a> GitClient<'a> {
                 format!("{user}@origin:{path}")
             }
         };
-        // Pass settings in the environment, because every user of the machine can read a command
-        // line.
-        git.set("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (number, (key, value)) in settings.into_iter().enumerate() {
-            git.set(&format!("GIT_CONFIG_KEY_{number}"), key);
-            git.set(&format!("GIT_CONFIG_VALUE_{number}"), value);
-        }
-        for (name, value) in
-            [("GIT_DIR", "repository"), ("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]
-        {
-            git.set(name, value);
-        }
-        git.set("PATH", std::env::var("PATH").unwrap_or_default());
+        command::configure(&mut git, settings);
         Ok(Self { context, git, remote, url })
     }
 
     pub async fn list(&mut self, flags: &[&str], patterns: &[String]) -> Result<String, Error> {
         let patterns: Vec<_> = patterns.iter().map(String::as_str).collect();
-        Ok(String::from_utf8_lossy(&self.call("ls-remote", flags, &patterns).await?).into())
+        let limit = self.context.web.args.fetch_timeout;
+        // With a repository that does not exist, Git does not search the parent folders for one.
+        let listing = self.call(Path::new("none"), "ls-remote", flags, &patterns);
+        Ok(String::from_utf8_lossy(&command::within(limit, listing).await?).into())
     }
 
-    /// Fetches `name`, and returns its commit and a tar archive of its files.
-    pub async fn archive(&mut self, name: &str) -> Result<(String, Bytes), Error> {
-        self.call(
-            "fetch",
-            &["--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules"],
-            &[name],
-        )
-        .await?;
-        self.git.write("repository/info/attributes", ATTRIBUTES.as_bytes())?;
-        let limit = self.context.clients.limits.unpacked_bytes;
-        let local = async |args: &[&str]| match self.git.output(args, b"", limit).await {
-            Err(RunError::Aborted(program::Error::TooLarge(..))) => {
-                Err(Error::Content(freshet_manifest::Problem::TooLarge(limit).into()))
-            }
-            Err(RunError::Failed(_)) => Err(Error::Protocol(format!(
-                "{name} is not a commit, or contains a path that Git refuses"
-            ))),
-            outcome => Ok(outcome?),
-        };
-        let commit = String::from_utf8_lossy(
-            &local(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"]).await?,
-        )
-        .trim()
-        .to_owned();
-        let archive = local(&["archive", "--format=tar", &commit]).await?;
-        Ok((commit, archive.into()))
+    /// Fetches the commit of `name` into `clone`, as its `FETCH_HEAD`. The server leaves out the
+    /// objects of the commits that the clone has.
+    pub async fn fetch(&mut self, clone: &Path, name: &str) -> Result<(), Error> {
+        let flags = ["--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules"];
+        self.call(clone, "fetch", &flags, &[name]).await.map(drop)
     }
 
     /// Runs a command against the remote. After a redirect, runs it again at the new URL.
-    async fn call(&mut self, verb: &str, flags: &[&str], refs: &[&str]) -> Result<Vec<u8>, Error> {
+    async fn call(
+        &mut self,
+        clone: &Path,
+        verb: &str,
+        flags: &[&str],
+        refs: &[&str],
+    ) -> Result<Vec<u8>, Error> {
         let span = Span::child(format!("git {verb}")).kind(SpanKind::Client);
         let call = async {
-            let mut outcome = self.run(verb, flags, refs).await?;
-            if let (Err(exit), Remote::Https(url)) = (&outcome, &self.remote)
+            let mut outcome = self.run(clone, verb, flags, refs).await?;
+            if let (Err(exit), Remote::Https { url, .. }) = (&outcome, &self.remote)
                 && exit.message().contains("returned error: 30")
             {
                 *self = self.follow(url).await?;
-                outcome = self.run(verb, flags, refs).await?;
+                outcome = self.run(clone, verb, flags, refs).await?;
             }
             outcome.map_err(|exit| classify(&exit.message(), exit.code(), self.shown()))
         };
@@ -141,25 +98,15 @@ impl<'a> GitClient<'a> {
 
     async fn run(
         &self,
+        clone: &Path,
         verb: &str,
         flags: &[&str],
         refs: &[&str],
     ) -> Result<Result<Vec<u8>, FailedExit>, Error> {
-        let limit = self.context.web.args.max_download_size;
-        if verb == "fetch" {
-            self.git.output(&["init", "--quiet", "--bare", "--template="], b"", limit).await?;
-        }
-        let args = [&[verb], flags, &["--", &self.url], refs].concat();
-        let packs = self.git.folder().join("repository/objects/pack");
-        let mut run = std::pin::pin!(self.git.output(&args, b"", limit));
-        loop {
-            let outcome = tokio::time::timeout(SIZE_CHECK, &mut run).await;
-            if size_of(&packs) > limit as u64 {
-                return Err(Error::TooLarge { url: self.shown(), limit });
-            } else if let Ok(outcome) = outcome {
-                return split_failure(outcome);
-            }
-        }
+        let words = [&[verb], flags, &["--", &self.url], refs].concat();
+        let mut args = vec![OsStr::new("--git-dir"), clone.as_os_str()];
+        args.extend(words.into_iter().map(OsStr::new));
+        split_failure(self.git.output(&args, b"", self.context.web.args.max_download_size).await)
     }
 
     async fn follow(&self, from: &OriginUrl) -> Result<Self, Error> {
@@ -177,20 +124,17 @@ impl<'a> GitClient<'a> {
         };
         let to: OriginUrl = last.strip_suffix("/info/refs").ok_or_else(elsewhere)?.parse()?;
         if to.expose().origin() == from.expose().origin() {
-            Self::open(self.context, Remote::Https(to)).await
+            let user = self.remote.https_user().unwrap_or_default().into();
+            Self::open(self.context, Remote::Https { url: to, user }).await
         } else {
-            Self::with(
-                self.context,
-                Remote::Https(to.clone()),
-                &self.context.access.for_url(from, &to),
-            )
-            .await
+            let access = self.context.access.for_url(from, &to);
+            Self::with(self.context, Remote::Https { url: to, user: Vec::new() }, &access).await
         }
     }
 
     fn shown(&self) -> String {
         match &self.remote {
-            Remote::Https(url) => url.to_string(),
+            Remote::Https { url, .. } => url.to_string(),
             Remote::Ssh { host, path, .. } => format!("{host}:{path}"),
         }
     }
@@ -202,11 +146,6 @@ fn split_failure(result: Result<Vec<u8>, RunError>) -> Result<Result<Vec<u8>, Fa
         Err(RunError::Failed(exit)) => Ok(Err(exit)),
         result => Ok(Ok(result?)),
     }
-}
-
-fn size_of(folder: &Path) -> u64 {
-    let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
 }
 
 async fn https(
@@ -290,6 +229,8 @@ fn classify(stderr: &str, code: i32, url: String) -> Error {
     let says = |words: &[&str]| words.iter().any(|words| stderr.to_lowercase().contains(words));
     if let Some(signal) = signal_of_child(stderr) {
         Error::GitChildKilled(signal)
+    } else if stderr.lines().any(|line| line.starts_with("fatal: ") && is_disk_full(line)) {
+        Error::Disk(std::io::ErrorKind::StorageFull)
     } else if says(&["host key verification failed"]) {
         Error::Tls { url, cause: "the server's SSH host key is not in known_hosts".into() }
     } else if says(&["load key"]) {
@@ -330,6 +271,10 @@ fn classify(stderr: &str, code: i32, url: String) -> Error {
     }
 }
 
+fn is_disk_full(line: &str) -> bool {
+    !line.contains("remote error") && line.ends_with("No space left on device")
+}
+
 /// Git exits with 128 when a signal ends one of its helpers, such as `index-pack`. Lines from the
 /// server begin with `remote:`, and do not count.
 fn signal_of_child(stderr: &str) -> Option<u8> {
@@ -339,6 +284,8 @@ fn signal_of_child(stderr: &str) -> Option<u8> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use freshet_reason::Reason;
 
     use super::*;
