@@ -47,8 +47,10 @@ services:
 
   fetcher:
     <<: *freshet
-    command: [fetcher, --insecure, --listen=0.0.0.0:7421]
+    command: [fetcher, --insecure, --listen=0.0.0.0:7421, --clone-dir=/var/tmp/clones]
     environment: *settings
+    # Git clones go on a disk. Keys stay in /tmp, which is in memory.
+    volumes: ["clones:/var/tmp"]
     depends_on:
       cache: {condition: service_healthy}
       origin: {condition: service_healthy}
@@ -155,5 +157,6 @@ services:
       crd-served: {condition: service_completed_successfully}
 
 volumes:
+  clones:
   pki:
   etcd:

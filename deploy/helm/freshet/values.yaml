@@ -106,6 +106,9 @@ fetcher:
   # such as 10.0.0.0/8. A Component outside the trusted namespaces needs this to fetch from a
   # private address.
   allowCidrs: []
+  # The most space that clones of Git repositories take in an emptyDir on the node's disk. One
+  # repository may take half of this space.
+  maxCloneDisk: 8GiB
   # The resource requests and limits of the fetcher.
   resources:
     requests: {cpu: 10m, memory: 32Mi}

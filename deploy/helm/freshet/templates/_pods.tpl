@@ -160,6 +160,9 @@ projected:
           volumeMounts:
             - {name: credentials, mountPath: /etc/freshet, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            {{- with $variables.FRESHET_CLONE_DIR }}
+            - {name: git-clones, mountPath: {{ . }}}
+            {{- end }}
             {{- with $own.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -167,6 +170,10 @@ projected:
         - {{ include "freshet.credentials" $files | indent 10 | trim }}
         {{- /* For Git, Helm and kustomize. In memory, so that no key reaches a disk. */}}
         - {name: tmp, emptyDir: {medium: Memory}}
+        {{- if $variables.FRESHET_CLONE_DIR }}
+        {{- /* On the node's disk. The fetcher bounds the size, and writes no credential there. */}}
+        - {name: git-clones, emptyDir: {}}
+        {{- end }}
         {{- with $own.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

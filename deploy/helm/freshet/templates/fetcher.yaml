@@ -3,6 +3,8 @@
   "FRESHET_CA_FILE" "/etc/freshet/cache-ca.crt"
   "FRESHET_TOKEN_FILE" "/etc/freshet/fetcher.token"
   "FRESHET_ACCEPT_TOKEN" "reconciler=/etc/freshet/reconciler.token"
+  "FRESHET_CLONE_DIR" "/var/cache/freshet"
+  "FRESHET_MAX_CLONE_DISK" .Values.fetcher.maxCloneDisk
   "FRESHET_ALLOW_CIDR" (join "," .Values.fetcher.allowCidrs) }}
 {{- $files := dict
   "cache-ca.crt" (list (include "freshet.tlsSecret" (list . "cache")) "ca.crt")
