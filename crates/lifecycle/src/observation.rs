@@ -146,8 +146,9 @@ impl ObservedSource {
     ) -> Self {
         let mut source = Self { id, inputs, head, health, offered: None, is_in_cache: false };
         source.offered = source.head.as_ref().and_then(|head| {
-            let revision = source.revision_of(head.digest, head.version.clone())?;
-            Some(Arc::new(Revision { etag: head.etag.clone(), ..revision }))
+            let mut revision = source.revision_of(head.digest, head.version.clone())?;
+            revision.etag.clone_from(&head.etag);
+            Some(Arc::new(revision))
         });
         source
     }
@@ -171,8 +172,9 @@ impl ObservedSource {
     /// The revision that these bytes would be under the present spec.
     pub(crate) fn revision_of(&self, digest: Digest, version: String) -> Option<Revision> {
         let (source_id, inputs) = self.wanted_inputs()?;
-        let inputs = Box::new(inputs.clone());
-        Some(Revision { source_id: source_id.into(), digest, inputs, version, etag: String::new() })
+        let mut revision = Revision::new(source_id.into(), digest, inputs.clone());
+        revision.version = version;
+        Some(revision)
     }
 
     /// The bytes of `earlier` with the inputs of the present spec. `None` if the source is another.
@@ -181,8 +183,9 @@ impl ObservedSource {
             return Some(earlier.clone());
         }
         let (_, inputs) = self.wanted_inputs().filter(|(id, _)| *id == earlier.source_id)?;
-        let inputs = Box::new(inputs.clone().with_named_files_of(&earlier.inputs));
-        Some(Arc::new(Revision { inputs, ..Revision::clone(earlier) }))
+        let mut revision = Revision::clone(earlier);
+        *revision.inputs = inputs.clone().with_named_files_of(&earlier.inputs);
+        Some(Arc::new(revision))
     }
 
     /// The head as the status shows it. It is known even if the inputs are not.

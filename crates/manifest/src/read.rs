@@ -67,7 +67,12 @@ pub fn read_partial<'a>(
 /// Parses YAML or JSON that is not a manifest, such as a chart's values. Returns the first
 /// document, or null if there is none.
 pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
-    Ok(parse_all(&text::decode(bytes)?, limits, &|_| {})?.into_iter().next().unwrap_or_default())
+    Ok(parse_documents(bytes, limits)?.into_iter().next().unwrap_or_default())
+}
+
+/// As [`parse`], but returns every document.
+pub fn parse_documents(bytes: &[u8], limits: &Limits) -> Result<Vec<Value>, Error> {
+    parse_all(&text::decode(bytes)?, limits, &|_| {})
 }
 
 pub(crate) fn parse_all(text: &str, limits: &Limits, fill: Fill<'_>) -> Result<Vec<Value>, Error> {

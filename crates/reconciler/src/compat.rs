@@ -3,22 +3,25 @@
 
 #![allow(deprecated)]
 
+mod archive;
+
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_api::{ComponentSpec, ComponentStatus, KeyReference, Revisions};
-use freshet_apply::{ApiError, Client, Cluster, Inventory, Owner, Policy, Redactor, Resource};
+use freshet_apply::{ApiError, Client, Cluster, Owner, Policy, Redactor, Resource};
 use freshet_lifecycle::{DEFAULT_PROTECTED_KINDS, ObservedComponent};
 use freshet_manifest::{Limits, Object};
 use freshet_proto::{Digest, SourceId, v1};
-use freshet_record::RecordReader;
 pub use freshet_render::compat::{Problem, Referents};
 use freshet_render::{GeneratedValues, LocalSource, RenderContext};
 #[deprecated(note = "use the item of `freshet_render`")]
-pub use freshet_render::{Inputs, LimitArgs, Revision};
+pub use freshet_render::{Inputs, LimitArgs};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::Value;
+
+pub use self::archive::{Archive, Revision};
 
 /// The earlier form of [`freshet_lifecycle::COMPONENTS`].
 #[deprecated(note = "use `freshet_lifecycle::COMPONENTS`")]
@@ -179,64 +182,6 @@ pub async fn discard_record(
     owner: &Owner,
 ) -> Result<(), ApiError> {
     freshet_record::discard_record(client, namespace, owner).await
-}
-
-/// The earlier form of [`freshet_record::RecordReader`].
-#[deprecated(note = "use `freshet_record::RecordReader`")]
-pub struct Archive(RecordReader);
-
-impl Archive {
-    /// See [`RecordReader::open`].
-    pub async fn open(cluster: &Cluster, namespace: &str, owner: Owner) -> Result<Self, Problem> {
-        Ok(Self(RecordReader::open(cluster, namespace, owner).await?))
-    }
-
-    /// See [`RecordReader::inventory`].
-    pub fn inventory(&self) -> &Inventory {
-        self.0.inventory()
-    }
-
-    /// See [`RecordReader::is_about`].
-    pub fn is_about(&self, cluster: &str) -> bool {
-        self.0.is_about(cluster)
-    }
-
-    /// See [`RecordReader::current`].
-    pub fn latest(&self) -> Option<&Revision> {
-        self.0.current()
-    }
-
-    /// See [`RecordReader::pending`].
-    pub fn pending(&self) -> Option<&Revision> {
-        self.0.pending()
-    }
-
-    /// See [`RecordReader::past`].
-    pub fn past(&self, number: i64) -> Option<&Revision> {
-        self.0.past(number)
-    }
-
-    /// See [`RecordReader::redactor`].
-    pub async fn hidden(&mut self, cluster: &Cluster, args: &LimitArgs) -> Redactor {
-        self.0.redactor(cluster, args).await
-    }
-
-    /// See [`RecordReader::render_context`].
-    pub fn site<'a>(&self, cluster: &'a Cluster, revision: Option<&Revision>) -> Site<'a> {
-        let RenderContext { cluster, version, is_upgrade, is_rollback, generated_values, .. } =
-            self.0.render_context(cluster, revision);
-        Site { cluster, version, is_upgrade, is_rollback, drawn: generated_values }
-    }
-
-    /// See [`RecordReader::render_again`].
-    pub async fn render(
-        &mut self,
-        revision: &Revision,
-        cluster: &Cluster,
-        args: &LimitArgs,
-    ) -> Result<Rendered, Problem> {
-        Ok(Rendered::of(self.0.render_again(revision, cluster, args).await?))
-    }
 }
 
 /// The earlier form of [`freshet_render::RenderContext`].

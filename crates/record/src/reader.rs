@@ -52,6 +52,11 @@ impl RecordReader {
         self.stored.revisions.get(&number).map(|revision| &**revision)
     }
 
+    /// The revisions of the history with their numbers, oldest first.
+    pub fn history(&self) -> impl Iterator<Item = (i64, &Revision)> {
+        self.stored.revisions.iter().map(|(number, revision)| (*number, &**revision))
+    }
+
     /// The source's bytes that have this digest, if the record keeps them.
     pub async fn content(&mut self, digest: Digest) -> Result<Option<Bytes>, Fault> {
         self.store.content(digest).await
@@ -89,6 +94,7 @@ impl RecordReader {
         context.cluster = Some((cluster, cluster.client().clone()));
         context.generated_values = stored.generated_values.clone();
         context.version = revision.map(|it| it.version.clone()).unwrap_or_default();
+        context.is_from_first_release = revision.is_some_and(Revision::is_from_first_release);
         context.is_upgrade = revision
             .map_or(stored.applied().is_some(), |it| stored.is_upgrade(it, &stored.cluster));
         context
@@ -119,7 +125,7 @@ impl RecordReader {
         cluster: &Cluster,
         limits: &LimitArgs,
     ) -> Result<Rendered, Fault> {
-        let content = self.content(revision.digest).await?.ok_or_else(|| {
+        let content = self.content(revision.blob_digest()).await?.ok_or_else(|| {
             let message =
                 format!("the Component's record does not have the content of {}", revision.short());
             Fault::new(Reason::ContentUnavailable, message)

@@ -176,7 +176,7 @@ impl RecordStore {
         output: &RenderOutput,
         limit: usize,
     ) -> Result<bool, Fault> {
-        let key = content_key(output.rendered.revision.digest);
+        let key = content_key(output.rendered.revision.blob_digest());
         let rendered = output.rendered.clone();
         let objects = async {
             let json = blocking(move || serde_json::to_vec(&StoredObjects::of(&rendered))).await?;

@@ -19,6 +19,9 @@ pub struct RenderContext<'a> {
     pub is_upgrade: bool,
     /// Whether this render is for a rollback. A chart then gives its rollback hooks.
     pub is_rollback: bool,
+    /// Whether the first release began this revision. Its content is then the whole source, and
+    /// nothing is refused that the first release applied.
+    pub is_from_first_release: bool,
     /// The values that earlier renders of the chart generated.
     pub generated_values: GeneratedValues,
 }

@@ -1,12 +1,14 @@
 //! Turns a source's files and a Component's inputs into Kubernetes objects.
 //!
-//! A Component becomes objects in three steps:
+//! A Component becomes objects in four steps:
 //!
 //! 1. Get the source's bytes. [`LocalSource`] has them for an inline or ConfigMap source. For any
 //!    other source, [`remote_source`] tells the fetcher where they are.
 //! 2. [`gather_inputs`] reads the spec, and the Secrets and ConfigMaps that it names, into
-//!    [`Inputs`]. The digest of the bytes and the inputs together are a [`Revision`].
-//! 3. [`render`] reads plain manifests or runs Helm or kustomize, and then applies the spec's
+//!    [`Inputs`].
+//! 3. [`read_set`] finds the files that those inputs read, and the [`Include`]s to fetch. The read
+//!    set and the inputs together are a [`Revision`].
+//! 4. [`render`] reads plain manifests or runs Helm or kustomize, and then applies the spec's
 //!    variables, namespace, patches and images.
 //!
 //! This crate writes nothing to a cluster, and remembers nothing between calls. The hashes that
@@ -22,17 +24,21 @@ mod files;
 mod gather;
 mod generated;
 mod helm;
+mod include;
 mod inputs;
 mod keys;
 mod kustomize;
 mod limits;
 mod pipeline;
+mod plan;
 mod post_render;
 mod program;
 pub mod provider;
+mod read_set;
 mod rendered;
 mod revision;
 mod source;
+mod source_files;
 pub mod stable_hash;
 pub mod stored_object;
 #[cfg(test)]
@@ -42,10 +48,13 @@ pub use chart::{Chart, Hook};
 pub use context::RenderContext;
 pub use gather::{ReferenceReader, gather_inputs};
 pub use generated::GeneratedValues;
+pub use include::{Include, IncludedSource, Includes};
 pub use inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
 pub use keys::kubeconfig_in;
 pub use limits::LimitArgs;
 pub use pipeline::render;
+pub use read_set::{Progress, ReadSet, read_set, refuse_lost_objects};
 pub use rendered::{RenderWarnings, Rendered};
-pub use revision::Revision;
+pub use revision::{Revision, RevisionContent};
 pub use source::{LocalSource, credentials_of, remote_source};
+pub use source_files::SourceFiles;

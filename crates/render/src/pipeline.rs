@@ -1,31 +1,28 @@
 //! The steps of a render, in order.
 //!
-//! 1. Unpack the source, and choose how to read `path`: as a chart, a kustomization, a Cluster API
-//!    provider, or plain files.
+//! 1. Make the plan: how `path` is read, and with which files. Run Helm or kustomize if it says so.
 //! 2. Parse the resulting text into objects, with the variables substituted.
 //! 3. Post-render the objects: namespace, provider overrides, patches and images.
 //! 4. Take a chart's hooks out of the objects.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use freshet_manifest::{Content, Object, Tree, is_manifest};
+use freshet_manifest::{Object, Tree};
 use freshet_reason::{Fault, Reason};
 
 use crate::chart::Chart;
 use crate::context::RenderContext;
-use crate::files::{NamedFile, chart_root, is_hidden, kustomization_over};
+use crate::files::NamedFile;
 use crate::helm::{self, HelmOutput};
 use crate::inputs::Inputs;
+use crate::kustomize::Kustomize;
 use crate::limits::LimitArgs;
+use crate::plan::{Layout, Part, Plan};
 use crate::post_render::PostRenderer;
 use crate::program::blocking;
+use crate::provider;
 use crate::rendered::Rendered;
-use crate::{kustomize, provider};
-
-/// The most kustomizations under one `path`. Each is a process that may take `--render-timeout`.
-const MAX_BUILDS: usize = 100;
 
 /// The objects of a source, before they are post-rendered.
 enum SourceObjects {
@@ -33,7 +30,7 @@ enum SourceObjects {
     Chart(HelmOutput),
 }
 
-/// Turns the bytes of a source into objects.
+/// Turns a [read set](crate::read_set), or a whole source that needs no include, into objects.
 ///
 /// The result is all or nothing: one bad document fails the render, and so does a source with no
 /// objects. [`Reason::retry`] tells whether the same render may succeed later.
@@ -48,7 +45,11 @@ pub async fn render(
     // An error here is returned later, so that one message lists the unset variables of both the
     // source and the additional manifests.
     let additional = post_renderer.parse(provider::additional_manifests(inputs)).await;
-    let source = read_source(blob, inputs, context, &post_renderer, args).await?;
+    let mut plan = plan_of(blob, inputs, &context, args).await?;
+    let skipped = std::mem::take(&mut plan.skipped);
+    let jsonnet =
+        plan.jsonnet.first().map(|file| format!("Jsonnet, which is not rendered ({file})"));
+    let source = read_source(plan, inputs, context, &post_renderer, args).await?;
     let (mut objects, helm) = match source {
         SourceObjects::Plain(objects) => (objects, None),
         SourceObjects::Chart(HelmOutput { objects, generated_values, unsupported }) => {
@@ -62,6 +63,8 @@ pub async fn render(
     let is_chart = helm.is_some();
     let (objects, warnings) = blocking(move || post_renderer.finish(objects, is_chart)).await?;
     let mut rendered = Rendered { objects, redactor, warnings, ..Rendered::default() };
+    rendered.warnings.skipped = skipped;
+    rendered.warnings.unsupported.extend(jsonnet);
     if let Some((generated_values, unsupported)) = helm {
         rendered.generated_values = generated_values;
         rendered.warnings.unsupported.extend(unsupported);
@@ -77,89 +80,72 @@ fn refuse_empty(objects: &[Object]) -> Result<(), freshet_manifest::Error> {
     if objects.is_empty() { Err(freshet_manifest::Problem::Empty.into()) } else { Ok(()) }
 }
 
-async fn read_source(
+async fn plan_of(
     blob: Bytes,
+    inputs: &Inputs,
+    context: &RenderContext<'_>,
+    args: &LimitArgs,
+) -> Result<Plan, Fault> {
+    let (inputs, version, limits) = (inputs.clone(), context.version.clone(), args.limits());
+    let is_from_first_release = context.is_from_first_release;
+    blocking(move || Plan::of(blob, &inputs, &version, is_from_first_release, &limits)).await
+}
+
+async fn read_source(
+    plan: Plan,
     inputs: &Inputs,
     context: RenderContext<'_>,
     post_renderer: &PostRenderer,
     args: &LimitArgs,
 ) -> Result<SourceObjects, Fault> {
-    let limits = args.limits();
-    let path = freshet_manifest::join_path("", inputs.path.trim_start_matches('/'))
-        .ok_or_else(|| Fault::new(Reason::InvalidSpec, "spec.path points outside the source"))?;
-    let content = blocking(move || Ok(Content::from_blob(blob, &limits)?)).await?;
-    let missing = |message: &str| Err(Fault::new(Reason::NotInSource, message));
-    let no_chart = "helmRelease is set, but there is no Chart.yaml at the source's path";
-    let overlay = inputs.customization.kustomize.as_deref();
-    let files = match content {
-        Content::File(_) if !path.is_empty() => {
-            return missing("spec.path is set, but the source is a single file, not an archive");
+    let Plan { layout, tree, kustomize_inputs, kustomize_runs_helm, .. } = plan;
+    let files = match layout {
+        Layout::File(bytes) => vec![(None, bytes)],
+        Layout::Chart(root) => {
+            let output = helm::render(tree.into(), &root, inputs, context, post_renderer, args);
+            return output.await.map(SourceObjects::Chart);
         }
-        Content::Tree(tree) if let Some(overlay) = overlay.filter(|_| tree.is_folder(&path)) => {
-            vec![kustomize::build(&tree.into(), &path, Some(overlay), post_renderer, args).await?]
-        }
-        _ if overlay.is_some() => {
-            return missing("spec.kustomize is set, but spec.path is not a folder in the source");
-        }
-        Content::File(_) if inputs.release.is_some() => return missing(no_chart),
-        Content::File(bytes) => vec![(None, bytes)],
-        Content::Tree(tree) => {
-            let components = match &inputs.customization.provider {
-                Some(wanted) => provider::components(&tree, &path, wanted, &context.version)?,
-                None => None,
-            };
-            match (chart_root(&tree, &path), components) {
-                (Some(root), _) => {
-                    let output =
-                        helm::render(tree.into(), &root, inputs, context, post_renderer, args);
-                    return output.await.map(SourceObjects::Chart);
-                }
-                _ if inputs.release.is_some() => return missing(no_chart),
-                (_, Some(files)) => files,
-                _ => manifests_at(&tree.into(), &path, inputs, post_renderer, args).await?,
-            }
+        Layout::Parts(parts) => {
+            let learner = post_renderer.clone();
+            blocking(move || {
+                learner.learn_quotes(kustomize_inputs.iter().map(|bytes| &bytes[..]));
+                Ok(())
+            })
+            .await?;
+            text_of(parts, &tree.into(), kustomize_runs_helm, args).await?
         }
     };
     post_renderer.parse(files).await.map(SourceObjects::Plain)
 }
 
-/// The file at `path`, or every manifest under the folder at `path`, in the byte order of their
-/// names. A folder with a kustomization gives the output of kustomize in place of its files.
-async fn manifests_at(
+/// Each manifest, and the output of kustomize for each kustomization.
+async fn text_of(
+    parts: Vec<Part>,
     tree: &Arc<Tree>,
-    path: &str,
-    inputs: &Inputs,
-    post_renderer: &PostRenderer,
+    kustomize_runs_helm: bool,
     args: &LimitArgs,
 ) -> Result<Vec<NamedFile>, Fault> {
-    if let Some(bytes) = tree.get(path) {
-        return Ok(vec![(Some(path.into()), bytes.clone())]);
-    } else if !tree.is_folder(path) {
-        return Err(Fault::new(Reason::NotInSource, format!("the source has no path {path}")));
-    }
     let mut files = Vec::<NamedFile>::new();
-    let mut built = BTreeSet::new();
-    for (name, bytes) in tree.files_under(path) {
-        let is_named = inputs.named_files.contains(name);
-        if !is_named && is_hidden(name, path) {
-            continue;
-        }
-        match kustomization_over(tree, path, name) {
-            Some(folder) if built.insert(folder) => {
+    let mut prepared = None;
+    for part in parts {
+        match part {
+            Part::Manifest(path) => {
+                let bytes = tree.get(&path).cloned().ok_or_else(crate::program::panicked)?;
+                files.push((Some(path), bytes));
+            }
+            Part::Kustomization(folder) => {
                 let size: usize = files.iter().map(|(_, bytes)| bytes.len()).sum();
-                if built.len() > MAX_BUILDS || size > args.unpack.max_unpacked_size {
-                    let message = format!(
-                        "spec.path has more than {MAX_BUILDS} kustomizations, \
-                         or their output is larger than --max-unpacked-size"
-                    );
+                if size > args.unpack.max_unpacked_size {
+                    let message = "the output of the kustomizations under spec.path \
+                        is larger than --max-unpacked-size";
                     return Err(Fault::new(Reason::LimitExceeded, message));
                 }
-                files.push(kustomize::build(tree, folder, None, post_renderer, args).await?);
+                let kustomize = match prepared.take() {
+                    Some(kustomize) => kustomize,
+                    None => Kustomize::prepare(tree, kustomize_runs_helm, args).await?,
+                };
+                files.push(prepared.insert(kustomize).build(&folder, args).await?);
             }
-            None if is_named || is_manifest(name) => {
-                files.push((Some(name.clone()), bytes.clone()));
-            }
-            _ => {}
         }
     }
     Ok(files)
@@ -167,6 +153,8 @@ async fn manifests_at(
 
 #[cfg(test)]
 mod tests {
+    use freshet_manifest::Content;
+
     use super::*;
     use crate::testing::{default_limits, inputs, tree};
 

@@ -9,12 +9,12 @@ mod overrides;
 
 use bytes::Bytes;
 use freshet_api::Source;
-use freshet_manifest::{Limits, Object, Tree};
+use freshet_manifest::{Limits, Object};
 use freshet_reason::{Fault, Reason};
 use semver::Version;
 
 pub(crate) use self::overrides::customize;
-use crate::files::{NamedFile, chart_root, kustomization_in};
+use crate::files::NamedFile;
 use crate::inputs::{Inputs, Provider};
 use crate::revision::Revision;
 
@@ -34,12 +34,12 @@ pub fn version_in_url(source: &Source) -> Option<&str> {
 }
 
 impl Provider {
-    fn version<'a>(&'a self, of_source: &'a str) -> &'a str {
+    pub(crate) fn version<'a>(&'a self, of_source: &'a str) -> &'a str {
         self.spec.version.as_deref().unwrap_or(of_source)
     }
 
     /// The names that `file` may have, most exact first. The last name is for a ConfigMap's key.
-    fn file_names(&self, file: &str, version: &str) -> Vec<String> {
+    pub(crate) fn file_names(&self, file: &str, version: &str) -> Vec<String> {
         let word = self.spec.r#type.as_kebab_case();
         let name = &self.spec.name;
         // The operator writes `controlplane` for `control-plane`.
@@ -50,49 +50,8 @@ impl Provider {
     }
 }
 
-/// Checks the provider's metadata, and returns its component files at `path`. `None` means that
-/// `path` is a file, a chart or a kustomization, and is read as in any other source.
-pub(crate) fn components(
-    tree: &Tree,
-    path: &str,
-    provider: &Provider,
-    version: &str,
-) -> Result<Option<Vec<NamedFile>>, Fault> {
-    let version = provider.version(version);
-    let is_file = tree.get(path).is_some();
-    let folder = if is_file { path.rsplit_once('/').map_or("", |split| split.0) } else { path };
-    let file = |name: &String| {
-        let path = freshet_manifest::join_path(folder, name)?;
-        let bytes = tree.get(&path)?.clone();
-        Some((Some(path), bytes))
-    };
-    let find = |what| provider.file_names(what, version).iter().find_map(file);
-    if let Some((_, bytes)) = find("metadata") {
-        check_contract(&bytes, version)?;
-    }
-    // The fetcher unpacks a named file that is an archive. Such a file is not found here.
-    let named: Option<Vec<NamedFile>> =
-        provider.files.iter().filter(|name| *name != METADATA).map(file).collect();
-    let found = named.filter(|files| !files.is_empty()).or_else(|| Some(vec![find("components")?]));
-    if is_file || chart_root(tree, path).is_some() {
-        Ok(None)
-    } else if found.is_some() || kustomization_in(tree, folder).is_some() {
-        Ok(found)
-    } else {
-        // A release also has templates of clusters, which must never be applied by a guess.
-        let wanted = provider.spec.r#type.components_file();
-        Err(Fault::new(
-            Reason::NotInSource,
-            format!(
-                "the source has no {wanted} in ./{folder}; \
-                 set spec.path to the provider's components file"
-            ),
-        ))
-    }
-}
-
 /// Checks the contract of the release series of `version`, or else of the newest series.
-fn check_contract(metadata: &Bytes, version: &str) -> Result<(), Fault> {
+pub(crate) fn check_contract(metadata: &Bytes, version: &str) -> Result<(), Fault> {
     let invalid = |why: &dyn ToString| {
         Fault::new(Reason::InvalidMetadata, format!("{METADATA} {}", why.to_string()))
     };
@@ -159,7 +118,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::testing::{inputs, object, tree};
+    use crate::testing::{inputs, object};
 
     const SPEC: &str = "clusterAPI: {type: ControlPlane, name: kubeadm}";
 
@@ -167,11 +126,8 @@ mod tests {
     async fn only_an_earlier_minor_version_is_a_downgrade() {
         let inputs = Box::new(inputs(SPEC).await);
         let revision = |version: &str| Revision {
-            source_id: String::new(),
-            digest: Digest::of(""),
-            inputs: inputs.clone(),
             version: version.into(),
-            etag: String::new(),
+            ..Revision::new(String::new(), Digest::of(""), *inputs.clone())
         };
         for (wanted, reason) in [
             ("v1.9.9", Some(Reason::Downgrade)),
@@ -182,26 +138,6 @@ mod tests {
         ] {
             let result = refuse_downgrade(&revision("v1.10.5"), &revision(wanted));
             assert_eq!(result.err().map(|fault| fault.reason), reason, "{wanted}");
-        }
-    }
-
-    #[tokio::test]
-    async fn the_components_file_is_taken_only_if_its_series_has_a_supported_contract() {
-        let provider = inputs(SPEC).await.customization.provider.unwrap();
-        let metadata = "releaseSeries:
-            - {major: 0, minor: 4, contract: v1alpha4}
-            - {major: 1, minor: 0, contract: v1beta1}";
-        let file = "control-plane-components.yaml";
-        let tree = tree(&[(METADATA, metadata), ("components.yaml", ""), (file, "")]);
-        for (version, expected) in [
-            ("v1.0.3", Ok(file)),
-            ("", Ok(file)),
-            ("v0.4.0", Err(Reason::UnsupportedContract)),
-            ("v1.1.0", Err(Reason::InvalidMetadata)),
-        ] {
-            let found = components(&tree, "", &provider, version).map_err(|fault| fault.reason);
-            let name = found.map(|files| files.unwrap().remove(0).0.unwrap());
-            assert_eq!(name, expected.map(String::from), "{version}");
         }
     }
 

@@ -36,4 +36,7 @@ pub struct RenderWarnings {
     /// The patches and overrides that matched no object.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unmatched: Vec<String>,
+    /// The files that were skipped, because they have neither `apiVersion` nor `kind`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
 }

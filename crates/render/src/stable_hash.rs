@@ -38,8 +38,11 @@ use crate::revision::Revision;
 
 /// Identifies a revision among those of its Component: by source, bytes and inputs.
 pub fn of_revision(revision: &Revision) -> Digest {
-    let Revision { source_id, digest, inputs, version: _, etag: _ } = revision;
-    let parts = [source_id.stable_json(), digest.to_string().stable_json(), inputs.stable_json()];
+    key_of(revision, revision.blob_digest())
+}
+
+fn key_of(Revision { source_id, inputs, .. }: &Revision, bytes: Digest) -> Digest {
+    let parts = [source_id.stable_json(), bytes.to_string().stable_json(), inputs.stable_json()];
     Digest::of(json::array(parts))
 }
 
@@ -47,6 +50,11 @@ impl Revision {
     /// Identifies this revision among those of its Component. The same as [`of_revision`].
     pub fn key(&self) -> Digest {
         of_revision(self)
+    }
+
+    /// Whether `key` is this revision's, or is what the first release stored for the same source.
+    pub fn has_key(&self, key: Digest) -> bool {
+        key == self.key() || key == key_of(self, self.digest)
     }
 }
 

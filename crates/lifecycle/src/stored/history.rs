@@ -202,15 +202,9 @@ mod tests {
     use super::*;
 
     fn revision(content: usize, namespace: &str) -> Revision {
-        let mut inputs = Box::<Inputs>::default();
+        let mut inputs = Inputs::default();
         inputs.target_namespace = namespace.into();
-        Revision {
-            source_id: "a".into(),
-            digest: Digest::of(content.to_le_bytes()),
-            inputs,
-            version: String::new(),
-            etag: String::new(),
-        }
+        Revision::new("a".into(), Digest::of(content.to_le_bytes()), inputs)
     }
 
     fn begin(history: &mut History, before: Option<&Revision>, revision: &Revision) {

@@ -118,13 +118,8 @@ mod tests {
     use crate::fixture::{component, condition, digest, history_entry, revision};
 
     fn stored(digit: char) -> Revision {
-        Revision {
-            source_id: "source".into(),
-            digest: digest(digit).parse().unwrap(),
-            inputs: Box::default(),
-            version: String::new(),
-            etag: String::new(),
-        }
+        let inputs = freshet_render::Inputs::default();
+        Revision::new("source".into(), digest(digit).parse().unwrap(), inputs)
     }
 
     /// The history has `a` and then `b`. The source has `offered`.

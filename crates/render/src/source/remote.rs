@@ -24,24 +24,32 @@ pub fn remote_source(
     public_keys: Option<Secret>,
 ) -> Result<(SourceId, v1::Source), Fault> {
     let source = &spec.source;
-    let interval = source
-        .interval
-        .duration()
-        .ok_or_else(|| invalid("source.interval must be a duration, such as 1m"))?;
     let origin = origin_of(source, spec.cluster_api.as_ref())?;
     let public_keys = public_keys.map(public_keys_in).transpose()?.unwrap_or_default();
     let verify = source.verify.as_ref().map(|verify| v1::Verify {
         checksums: verify.checksums.clone().unwrap_or_default(),
         public_keys: public_keys.into(),
     });
-    let mut remote = v1::Source { origin: Some(origin), verify, trusted, ..v1::Source::default() };
+    let remote = v1::Source { origin: Some(origin), verify, trusted, ..v1::Source::default() };
+    identified(remote, spec, credential)
+}
+
+/// Gives `remote` its id, and the interval of `spec`.
+pub fn identified(
+    mut remote: v1::Source,
+    spec: &ComponentSpec,
+    credential: &str,
+) -> Result<(SourceId, v1::Source), Fault> {
+    let interval = spec.source.interval.duration();
+    let interval =
+        interval.ok_or_else(|| invalid("source.interval must be a duration, such as 1m"))?;
     let id = stable_hash::of_remote_source(&remote, credential);
     remote.source_id = id.to_string();
     remote.interval_millis = interval.as_millis().try_into().unwrap_or(u64::MAX);
     Ok((id, remote))
 }
 
-fn origin_of(source: &Source, provider: Option<&ClusterApi>) -> Result<Origin, Fault> {
+pub fn origin_of(source: &Source, provider: Option<&ClusterApi>) -> Result<Origin, Fault> {
     let mut files = source.files().unwrap_or_default().to_vec();
     files.extend(provider.filter(|_| files.is_empty()).map(|it| it.r#type.components_file()));
     let optional = provider.map(|_| METADATA.to_owned()).filter(|name| !files.contains(name));

@@ -53,13 +53,9 @@ async fn revision_of(spec: &ComponentSpec) -> Revision {
         let trusted = source.secret_ref.is_some();
         remote_source(spec, if trusted { "team/token" } else { "" }, trusted, keys).unwrap().0
     };
-    Revision {
-        source_id: id.to_string(),
-        digest: Digest::of("bytes"),
-        inputs: reader.gather(spec).await.unwrap().into(),
-        version: "v1".into(),
-        etag: "e".into(),
-    }
+    let inputs = reader.gather(spec).await.unwrap();
+    let revision = Revision::new(id.to_string(), Digest::of("bytes"), inputs);
+    Revision { version: "v1".into(), etag: "e".into(), ..revision }
 }
 
 #[tokio::test]

@@ -1,41 +1,50 @@
 //! Confines a program: Landlock limits its files and network, and polling limits its memory.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::process::{Child, Command};
 
 const MEMORY_CHECK: Duration = Duration::from_millis(20);
 
-/// Returns once process `id` holds more than `limit` bytes.
+/// Returns once process `id`, or a process that it has started, holds more than `limit` bytes.
 ///
 /// This polls, because no rlimit stops a single large allocation in a Go program.
 pub async fn exceeds_memory(id: Option<u32>, limit: Option<usize>) {
     let Some((id, limit)) = id.zip(limit) else { return std::future::pending().await };
-    let held = || {
-        let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
-        status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse::<usize>().ok()
-    };
-    while held().is_none_or(|kibibytes| kibibytes <= limit / 1024) {
+    while !family_of(id).into_iter().filter_map(held_kibibytes).any(|held| held > limit / 1024) {
         tokio::time::sleep(MEMORY_CHECK).await;
     }
 }
 
+fn held_kibibytes(id: u32) -> Option<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse().ok()
+}
+
+/// Process `id`, and the children of each of its threads.
+fn family_of(id: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
+    let lists = threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok());
+    let children = lists.collect::<Vec<_>>().join(" ");
+    children.split_whitespace().filter_map(|child| child.parse().ok()).chain([id]).collect()
+}
+
 /// Starts the program from a new thread, because Landlock restricts the calling thread for good.
 #[cfg(target_os = "linux")]
-pub fn spawn(mut command: Command, program: &Path, folder: &Path) -> io::Result<Child> {
+pub fn spawn(mut command: Command, programs: &[PathBuf], folder: &Path) -> io::Result<Child> {
     let runtime = tokio::runtime::Handle::current();
     let start = || {
         let _runtime = runtime.enter();
-        restrict(program, folder).map_err(io::Error::other)?;
+        restrict(programs, folder).map_err(io::Error::other)?;
         command.spawn()
     };
     std::thread::scope(|scope| scope.spawn(start).join()).map_err(|_| io::ErrorKind::Other)?
 }
 
 #[cfg(target_os = "linux")]
-fn restrict(program: &Path, folder: &Path) -> Result<(), landlock::RulesetError> {
+fn restrict(programs: &[PathBuf], folder: &Path) -> Result<(), landlock::RulesetError> {
     use landlock::{
         ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus,
         Scope, path_beneath_rules,
@@ -52,7 +61,7 @@ fn restrict(program: &Path, folder: &Path) -> Result<(), landlock::RulesetError>
         .scope(Scope::from_all(ABI))?
         .create()?
         .add_rules(path_beneath_rules(
-            libraries.into_iter().chain([program]),
+            libraries.into_iter().chain(programs.iter().map(PathBuf::as_path)),
             AccessFs::from_read(ABI),
         ))?
         .add_rules(path_beneath_rules(
@@ -72,6 +81,6 @@ fn restrict(program: &Path, folder: &Path) -> Result<(), landlock::RulesetError>
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn spawn(mut command: Command, _: &Path, _: &Path) -> io::Result<Child> {
+pub fn spawn(mut command: Command, _: &[PathBuf], _: &Path) -> io::Result<Child> {
     command.spawn()
 }

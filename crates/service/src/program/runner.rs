@@ -24,6 +24,8 @@ pub struct Program {
     timeout: Duration,
     /// In bytes. Set only for a confined program.
     memory_limit: Option<usize>,
+    /// The other executables that a confined program may start.
+    children: Vec<PathBuf>,
 }
 
 impl Program {
@@ -34,7 +36,15 @@ impl Program {
             .prefix("freshet-")
             .tempdir()
             .map_err(|error| Error::Io(name, error.kind()))?;
-        Ok(Self { name, path, folder, variables: Vec::new(), timeout, memory_limit: None })
+        Ok(Self {
+            name,
+            path,
+            folder,
+            variables: Vec::new(),
+            timeout,
+            memory_limit: None,
+            children: Vec::new(),
+        })
     }
 
     /// Limits the program to `memory` bytes. If the kernel has Landlock, the program also cannot
@@ -48,6 +58,11 @@ impl Program {
         }
         self.set("GOMEMLIMIT", (memory / 2).to_string());
         self
+    }
+
+    /// Lets a confined program start the executable `name`, under the same limits. Returns its path.
+    pub fn allow_child(&mut self, name: &'static str) -> Result<PathBuf, Error> {
+        Ok(self.children.push_mut(locate(name)?).clone())
     }
 
     /// Sets an environment variable for every later run.
@@ -98,7 +113,10 @@ impl Program {
             .envs(self.variables.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = match self.memory_limit {
-            Some(_) => confine::spawn(command, &self.path, self.folder()),
+            Some(_) => {
+                let programs = [std::slice::from_ref(&self.path), &self.children].concat();
+                confine::spawn(command, &programs, self.folder())
+            }
             None => command.spawn(),
         }
         .map_err(failed)?;

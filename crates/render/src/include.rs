@@ -1,0 +1,225 @@
+//! An include: remote content that a render needs besides its source. No I/O.
+//!
+//! Helm and kustomize stay off the network. Each include is fetched as a source of its own, and its
+//! files are laid beside those of the source.
+
+mod credentials;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use freshet_api::{ComponentSpec, Reference};
+use freshet_proto::v1::source::Origin;
+use freshet_proto::{Digest, OriginUrl, SourceId, v1};
+use freshet_reason::{Fault, Reason};
+use serde::{Deserialize, Serialize};
+
+use crate::source::{identified, origin_of};
+use crate::source_files::SourceFiles;
+
+/// What has been fetched for a render, or why the fetch failed.
+pub type Includes = BTreeMap<Include, Result<SourceFiles, Fault>>;
+
+/// Remote content that a render needs. `Display` and `Debug` leave out what may be a credential.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Include {
+    /// One file.
+    File {
+        /// An HTTP or HTTPS URL.
+        url: String,
+    },
+    /// A kustomize base, or a submodule.
+    Git {
+        /// The repository.
+        url: String,
+        /// A branch, a tag or a commit. Empty for the default branch.
+        reference: String,
+    },
+    /// A chart's dependency, or an entry of `helmCharts`.
+    Chart {
+        /// An HTTP, HTTPS or OCI URL.
+        repository: String,
+        /// The chart's name.
+        name: String,
+        /// A version, or a range of versions.
+        version: String,
+    },
+    /// Files that a listing has only named. The answer has each file under its id.
+    Objects {
+        /// The include whose listing it is. `None` for the source itself.
+        of: Option<Box<Include>>,
+        /// A commit that has the files.
+        commit: String,
+        /// The ids from the listing.
+        ids: Vec<String>,
+    },
+}
+
+/// An include as a revision has it. Records store it, so keep the field names.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct IncludedSource {
+    /// The result of [`Include::key`].
+    pub key: Digest,
+    /// The include, for people.
+    pub url: String,
+    /// The digest of the whole include.
+    pub digest: Digest,
+    /// See [`SourceFiles::commit`].
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub commit: String,
+    /// See [`SourceFiles::submodules`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub submodules: BTreeMap<String, String>,
+}
+
+impl Include {
+    /// Identifies the include. Content digests depend on it, so the result must never change.
+    pub fn key(&self) -> Digest {
+        Digest::of(match self {
+            Self::File { url } => format!("file\0{url}"),
+            Self::Git { url, reference } => format!("git\0{url}\0{reference}"),
+            Self::Chart { repository, name, version } => {
+                format!("chart\0{repository}\0{name}\0{version}")
+            }
+            Self::Objects { of, ids, .. } => {
+                let of = of.as_ref().map(|it| it.key().hex()).unwrap_or_default();
+                format!("objects\0{of}\0{}", ids.join("\0"))
+            }
+        })
+    }
+
+    /// Whether the content can never change, so that it needs no polling and no refresh.
+    pub fn is_immutable(&self) -> bool {
+        matches!(self, Self::Objects { .. })
+    }
+
+    /// The Secret with the credentials for this include, if `spec` has one for its URL.
+    pub fn secret_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Reference> {
+        match self {
+            Self::File { url } | Self::Git { url, .. } => credentials::for_url(url, &spec.source),
+            Self::Chart { repository, name, .. } => {
+                credentials::for_url(&format!("{repository}/{name}"), &spec.source)
+            }
+            Self::Objects { of: Some(of), .. } => of.secret_in(spec),
+            Self::Objects { of: None, .. } => spec.source.secret_ref.as_ref(),
+        }
+    }
+
+    /// The id of the include as a source, and the message for the fetcher, still without
+    /// credentials. The arguments are as for [`remote_source`](crate::remote_source), and
+    /// `credential` names the Secret of [`Self::secret_in`].
+    pub fn remote_source(
+        &self,
+        spec: &ComponentSpec,
+        credential: &str,
+        trusted: bool,
+    ) -> Result<(SourceId, v1::Source), Fault> {
+        let origin = Some(self.origin(spec)?);
+        let source = v1::Source { origin, trusted, ..v1::Source::default() };
+        identified(source, spec, credential)
+    }
+
+    fn origin(&self, spec: &ComponentSpec) -> Result<Origin, Fault> {
+        let exact = |text: &str| v1::Version { exact: text.into(), range: String::new() };
+        Ok(match self {
+            Self::File { url } => {
+                let url = url
+                    .parse::<OriginUrl>()
+                    .map_err(|error| Fault::new(Reason::InvalidInclude, error.to_string()))?;
+                Origin::Http(v1::HttpOrigin { url: url.expose().to_string() })
+            }
+            Self::Git { url, reference } => Origin::Git(v1::GitOrigin {
+                url: url.clone(),
+                version: Some(exact(reference)),
+                ..v1::GitOrigin::default()
+            }),
+            Self::Chart { repository, name, version } => Origin::Helm(v1::HelmOrigin {
+                repository: repository.clone(),
+                chart: name.clone(),
+                version: Some(if semver::Version::parse(version.trim_start_matches('v')).is_ok() {
+                    exact(version)
+                } else {
+                    v1::Version { exact: String::new(), range: version.clone() }
+                }),
+                plain_http: credentials::is_plain_registry(repository, &spec.source),
+            }),
+            Self::Objects { of, commit, ids } => {
+                let listed = match of {
+                    Some(of) => of.origin(spec)?,
+                    None => origin_of(&spec.source, None)?,
+                };
+                let Origin::Git(git) = listed else {
+                    let message = "the content is the index of a Git repository, \
+                        but its origin is not a Git repository";
+                    return Err(Fault::new(Reason::InvalidArchive, message));
+                };
+                Origin::Git(v1::GitOrigin {
+                    objects: ids.clone(),
+                    objects_commit: commit.clone(),
+                    ..git
+                })
+            }
+        })
+    }
+}
+
+impl fmt::Display for Include {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File { url } => f.write_str(&shown(url)),
+            Self::Git { url, reference } if reference.is_empty() => f.write_str(&shown(url)),
+            Self::Git { url, reference } => write!(f, "{}?ref={reference}", shown(url)),
+            Self::Chart { repository, name, version } => {
+                write!(f, "{}/{name}:{version}", shown(repository))
+            }
+            Self::Objects { of: Some(of), .. } => of.fmt(f),
+            Self::Objects { of: None, .. } => f.write_str("the files of the source"),
+        }
+    }
+}
+
+impl fmt::Debug for Include {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// `url` without its user, password and query.
+fn shown(url: &str) -> String {
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let rest = rest.split(['?', '#']).next().unwrap_or_default();
+    let authority = rest.split('/').next().unwrap_or_default();
+    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::spec;
+
+    #[test]
+    fn an_include_is_shown_without_credentials_and_its_key_is_stable() {
+        let file = Include::File { url: "https://me:hunter2@a.test/x@1.yaml?key=hunter2".into() };
+        assert_eq!(format!("{file} {file:?}"), "https://a.test/x@1.yaml https://a.test/x@1.yaml");
+        let git = Include::Git { url: "git@a.test:team/b".into(), reference: "v1".into() };
+        assert_eq!(git.to_string(), "a.test:team/b?ref=v1");
+        assert_eq!(git.key(), Digest::of("git\0git@a.test:team/b\0v1"));
+    }
+
+    #[test]
+    fn an_include_shares_the_id_of_the_same_source_in_a_spec() {
+        let own = spec("source: {git: {url: 'https://a.test/b', ref: v1}}");
+        let include = Include::Git { url: "https://a.test/b".into(), reference: "v1".into() };
+        let id = |commit: &str| {
+            let objects =
+                Include::Objects { of: None, commit: commit.into(), ids: vec!["1".into()] };
+            objects.remote_source(&own, "", true).unwrap().0
+        };
+        let of_spec = crate::remote_source(&own, "", true, None).unwrap().0;
+        assert_eq!(include.remote_source(&spec("{}"), "", true).unwrap().0, of_spec);
+        assert_eq!(id("a"), id("b"), "the same files in a later commit are not fetched again");
+        assert_ne!(id("a"), of_spec);
+    }
+}
