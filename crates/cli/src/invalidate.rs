@@ -129,23 +129,29 @@ impl Args {
 /// The response with the field names that grpcurl prints.
 fn to_json(InvalidateResponse { results, trace_id }: &InvalidateResponse) -> Value {
     let results = results.iter().map(|result| {
-        json!({
+        let mut fields = json!({
             "sourceId": result.source_id,
             "previousDigest": result.previous_digest,
             "digest": result.digest,
             "changed": result.changed,
             "error": result.error,
-        })
+        });
+        if result.include {
+            fields["include"] = true.into();
+        }
+        fields
     });
     json!({"results": results.collect::<Vec<_>>(), "traceId": trace_id})
 }
 
 fn describe(result: &InvalidateResult) -> String {
-    let InvalidateResult { source_id, previous_digest, digest, changed, error, .. } = result;
+    let InvalidateResult { source_id, previous_digest, digest, changed, error, include } = result;
+    let source = if *include { format!("{source_id} (include)") } else { source_id.clone() };
     match (changed, previous_digest.as_str()) {
-        _ if !error.is_empty() => format!("{source_id} failed: {error}"),
-        (false, _) => format!("{source_id} unchanged: {digest}"),
-        (true, "") => format!("{source_id} changed: {digest}"),
-        (true, previous) => format!("{source_id} changed: {digest}, was {previous}"),
+        _ if !error.is_empty() => format!("{source} failed: {error}"),
+        (false, _) => format!("{source} unchanged: {digest}"),
+        (true, "") => format!("{source} changed: {digest}"),
+        (true, previous) if previous == digest => format!("{source} changed a submodule: {digest}"),
+        (true, previous) => format!("{source} changed: {digest}, was {previous}"),
     }
 }

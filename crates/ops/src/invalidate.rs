@@ -9,7 +9,7 @@ use std::time::Duration;
 use freshet_api::{FETCHED, REFRESH_ANNOTATION};
 use freshet_lifecycle::ObservedComponent;
 use freshet_proto::v1::invalidate_request::Target;
-use freshet_proto::v1::{InvalidateRequest, InvalidateResponse};
+use freshet_proto::v1::{InvalidateRequest, InvalidateResponse, InvalidateResult, SourceInfo};
 use freshet_proto::{CacheClient, Digest, status_message};
 use freshet_service::Backoff;
 use tokio::time::Instant;
@@ -18,7 +18,7 @@ use tonic::{Code, Status};
 use crate::cache::{CacheError, CacheLink, CacheLocator, is_transport_error};
 use crate::component::has_local_source;
 use crate::session::{Session, SessionError};
-use crate::wait::{Awaited, Follower, Healthy, Progress, WaitError};
+use crate::wait::{Awaited, Follower, FreshContent, Healthy, Progress, WaitError};
 
 /// How long a cache that is starting may take to become available.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -91,6 +91,9 @@ pub enum InvalidateError {
     /// The fetch failed, with this message.
     #[error("the fetch failed: {0}")]
     FetchFailed(String),
+    /// The fetch of an include failed, with this message.
+    #[error("the fetch of an include failed: {0}")]
+    IncludeFailed(String),
     /// A source in the cluster cannot be used. The text says why.
     #[error("{0}")]
     Unusable(String),
@@ -130,13 +133,18 @@ impl Invalidation {
         let results = answer.map_err(|status| self.explain(&link, &status))?.results;
         let sources = CacheClient::new(&link.endpoint).list_sources().await;
         let mut sources = sources.map_err(|status| link.explain(&status))?;
-        sources.retain(|source| results.iter().any(|result| result.source_id == source.source_id));
-        let names: Vec<_> = sources.into_iter().flat_map(|source| source.components).collect();
+        let is_used = |source: &SourceInfo| {
+            results.iter().any(|result| result.source_id == source.source_id && !result.include)
+        };
+        sources.retain(is_used);
+        let mut names: Vec<_> = sources.into_iter().flat_map(|source| source.components).collect();
+        names.sort();
+        names.dedup();
         if names.is_empty() { Err(InvalidateError::NoComponent) } else { Ok(names) }
     }
 
     /// Fetches the source of one Component again, and waits until those bytes are healthy. If the
-    /// source changes meanwhile, it starts over.
+    /// source or an include changes meanwhile, it starts over.
     pub async fn fetch_and_wait(
         &self,
         session: &Session,
@@ -169,7 +177,7 @@ impl Invalidation {
     ) -> Result<Awaited, InvalidateError> {
         let link = self.cache.connect(Some(session)).await?;
         let target = Target::Component(follower.name().to_string());
-        let mut answer = self.call(&link, target, RESTART_TIMEOUT).await.map_err(|status| {
+        let answer = self.call(&link, target, RESTART_TIMEOUT).await.map_err(|status| {
             let error = self.explain(&link, &status);
             match fetch_failure(&follower.component) {
                 // For example, the cache does not know a source whose Secret cannot be read.
@@ -179,23 +187,40 @@ impl Invalidation {
                 _ => error,
             }
         })?;
-        let result = answer.results.pop().ok_or(InvalidateError::NoResult)?;
+        let mut includes = answer.results;
+        let own = own_source_in(&includes, follower.offered_digest().as_deref());
+        let result = includes.remove(own.ok_or(InvalidateError::NoResult)?);
         if !result.error.is_empty() {
             return Err(InvalidateError::FetchFailed(result.error));
         }
+        let (fetched, failed): (Vec<_>, Vec<_>) =
+            includes.into_iter().partition(|it| it.error.is_empty());
+        let is_new = result.changed || fetched.iter().any(|include| include.changed);
+        let fresh = FreshContent {
+            includes: fetched.into_iter().map(|include| include.digest).collect(),
+            outdated_commits: outdated_commits(&link, &follower.component, &result).await?,
+        };
+        let awaited = Awaited::Named { digest: result.digest.clone(), fresh: Some(fresh) };
         on_progress(Progress::Refetched {
             digest: result.digest.clone(),
-            is_new: result.changed,
+            is_new,
             trace_id: answer.trace_id,
         });
         // The source went back to the applied digest. The revision in between may be half written,
         // and the status may not show that yet.
         let applied = follower.component.status.applied_revision.as_ref();
-        if result.changed && applied.is_some_and(|applied| applied.digest == result.digest) {
+        if is_new && applied.is_some_and(|applied| awaited.is(applied)) {
             tokio::time::sleep(STATUS_DELAY).await;
         }
         follower.read_again().await?;
-        Ok(Awaited::named(result.digest))
+        // A new commit may have dropped the include that fails.
+        let offered = follower.component.status.available_revision.as_ref();
+        match failed.into_iter().next() {
+            Some(include) if offered.is_some_and(|it| awaited.lags_in(it)) && !result.changed => {
+                Err(InvalidateError::IncludeFailed(include.error))
+            }
+            _ => Ok(awaited),
+        }
     }
 
     /// Returns the digest from a read that begins now.
@@ -278,6 +303,35 @@ impl Invalidation {
         }
         link.explain(status).into()
     }
+}
+
+/// The index of the result for the Component's own source. If two Components include each other's
+/// source, the cache marks neither as an include, and the digest in the status decides.
+fn own_source_in(results: &[InvalidateResult], offered: Option<&str>) -> Option<usize> {
+    let is_offered =
+        |it: &InvalidateResult| [Some(&*it.digest), Some(&*it.previous_digest)].contains(&offered);
+    let known = results.iter().position(|result| !result.include && is_offered(result));
+    known.or_else(|| results.iter().position(|result| !result.include))
+}
+
+/// The recent commits that have the digest of `result`, but other submodules than the source has now.
+async fn outdated_commits(
+    link: &CacheLink,
+    component: &ObservedComponent,
+    result: &InvalidateResult,
+) -> Result<Vec<String>, InvalidateError> {
+    let is_git = component.spec.as_ref().is_ok_and(|spec| spec.source.git.is_some());
+    let Some(source) = result.source_id.parse().ok().filter(|_| is_git) else {
+        return Ok(Vec::new());
+    };
+    let heads = match CacheClient::new(&link.endpoint).list_revisions(&source).await {
+        Err(status) if status.code() != Code::NotFound => return Err(link.explain(&status).into()),
+        heads => heads.unwrap_or_default(),
+    };
+    let mut heads = heads.into_iter().filter(|head| head.digest == result.digest);
+    let Some(newest) = heads.next() else { return Ok(Vec::new()) };
+    let outdated = heads.filter(|head| head.submodules != newest.submodules);
+    Ok(outdated.filter_map(|head| Some(head.commit?.id)).collect())
 }
 
 /// The message of the `Fetched` condition, if that is false.

@@ -12,7 +12,7 @@ use std::fmt;
 
 use freshet_api::HeldPrune;
 
-pub(crate) use self::awaited::Awaited;
+pub(crate) use self::awaited::{Awaited, FreshContent};
 pub(crate) use self::follower::Follower;
 use crate::component::ComponentName;
 use crate::session::SessionError;

@@ -17,15 +17,24 @@ pub enum Awaited {
     Named {
         /// The digest of the source, or the content digest.
         digest: String,
-        /// The digests that the includes have now. `None` if any will do.
-        includes: Option<Vec<String>>,
+        /// `None` if any includes will do.
+        fresh: Option<FreshContent>,
     },
+}
+
+/// What a fetch found that the digest of the source does not cover.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct FreshContent {
+    /// The digests that the includes have now.
+    pub includes: Vec<String>,
+    /// The commits that have the same digest as the fetched commit, but other submodules.
+    pub outdated_commits: Vec<String>,
 }
 
 impl Awaited {
     /// The revision that has this digest, with any includes.
     pub fn named(digest: impl Into<String>) -> Self {
-        Self::Named { digest: digest.into(), includes: None }
+        Self::Named { digest: digest.into(), fresh: None }
     }
 
     /// The digest to show.
@@ -60,9 +69,10 @@ impl Awaited {
     /// Whether `revision` has the right source, but an include that the fetch did not give. An
     /// include that was fetched and that the revision lacks is no longer needed.
     pub fn lags_in(&self, revision: &RevisionStatus) -> bool {
-        let Self::Named { includes: Some(fetched), .. } = self else { return false };
-        self.has_digest(revision.into())
-            && revision.includes.iter().any(|include| !fetched.contains(&include.digest))
+        let Self::Named { fresh: Some(fresh), .. } = self else { return false };
+        let is_outdated = revision.includes.iter().any(|it| !fresh.includes.contains(&it.digest))
+            || revision.commit.as_ref().is_some_and(|it| fresh.outdated_commits.contains(&it.id));
+        is_outdated && self.has_digest(revision.into())
     }
 
     fn has_digest(&self, other: Digests) -> bool {

@@ -147,6 +147,7 @@ mod tests {
     use crate::fixture::{
         component, condition, digest, failure, history_entry, revision, with_content,
     };
+    use crate::wait::FreshContent;
 
     /// The source offers `b`, which is revision 2 and has this outcome.
     fn begun(outcome: &str, conditions: &[Value]) -> Value {
@@ -305,8 +306,9 @@ mod tests {
 
     #[test]
     fn a_changed_include_must_be_applied_though_the_digest_already_is() {
-        let includes = Some(vec![digest('2'), digest('f')]);
-        let mut awaited = Awaited::Named { digest: digest('a'), includes };
+        let fresh =
+            FreshContent { includes: vec![digest('2'), digest('f')], ..FreshContent::default() };
+        let mut awaited = Awaited::Named { digest: digest('a'), fresh: Some(fresh) };
         let mut status = ready_at('a', '1');
         assert_eq!(follow(&mut awaited, &status), WaitVerdict::IncludeLags);
         status["availableRevision"] = ready_at('a', '2')["availableRevision"].take();
