@@ -26,10 +26,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  freshet tree podinfo")]
     Tree(tree::Args),
 
-    /// Show what a revision or a Component file would change, field by field
+    /// Show what a revision, a Component file or a pull request would change, field by field
     #[command(after_help = "Examples:\n  freshet diff podinfo\n  \
         freshet diff podinfo --from 3 --to 4\n  \
-        freshet diff -f component.yaml\n\n\
+        freshet diff -f component.yaml\n  \
+        freshet diff -f clusters/ --source . --base ../base -o markdown\n\n\
         The exit codes are those of kubectl diff: 0 for no difference, 1 for a difference, \
         2 for an error.")]
     Diff(diff::Args),
@@ -83,7 +84,8 @@ pub enum Command {
     Check(check::Args),
 
     /// Print the objects that the Components in a file would apply. Needs no cluster
-    #[command(after_help = "Example:\n  freshet render -f component.yaml -o json")]
+    #[command(after_help = "Examples:\n  freshet render -f component.yaml -o json\n  \
+        freshet render -f clusters/production/shop.yaml --source .")]
     Render(render::Args),
 
     /// Convert Cluster API Operator providers, Crossplane Objects and Flux Kustomizations to

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use freshet_manifest::{Limits, Object};
+use freshet_ops::ComponentFiles;
 use freshet_ops::spec::{is_component, read_spec};
 
 /// The content of the file.
@@ -30,13 +31,30 @@ pub fn read_component_file(path: &Path, namespace: &str) -> Result<Vec<Object>> 
     let mut objects = read_objects(path)?;
     freshet_manifest::assign_namespaces_checked(&mut objects, namespace)
         .context(path.display().to_string())?;
-    ensure!(
-        objects.iter().any(is_component),
-        "{} contains no Component (apiVersion: freshet.dev/v1alpha1)",
-        path.display()
-    );
+    ensure!(objects.iter().any(is_component), no_component(path));
     for component in objects.iter().filter(|object| is_component(object)) {
         read_spec(component).with_context(|| component.id().to_string())?;
     }
     Ok(objects)
+}
+
+/// As [`read_component_file`], but `path` may also be a folder, which is searched for Components.
+pub fn read_components(path: &Path, namespace: &str) -> Result<ComponentFiles> {
+    if !path.is_dir() {
+        return read_component_file(path, namespace).map(ComponentFiles::of);
+    }
+    let files = ComponentFiles::read(path, None, namespace)?;
+    if let Some((file, error)) = files.unreadable.first() {
+        return Err(error.clone()).context(path.join(file).display().to_string());
+    }
+    ensure!(files.components().next().is_some(), no_component(path));
+    for (file, component) in files.components() {
+        read_spec(component).with_context(|| format!("{file}: {}", component.id()))?;
+    }
+    Ok(files)
+}
+
+/// The error for a file or a folder that has no Component.
+pub fn no_component(path: &Path) -> String {
+    format!("{} contains no Component (apiVersion: freshet.dev/v1alpha1)", path.display())
 }

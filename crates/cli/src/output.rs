@@ -61,6 +61,13 @@ pub struct Args {
     #[arg(short = 'o', long = "output", value_enum, value_name = "FORMAT")]
     pub format: Option<Format>,
 
+    #[command(flatten)]
+    color: ColorArgs,
+}
+
+/// The flag that chooses the colours.
+#[derive(clap::Args)]
+pub struct ColorArgs {
     /// When to use color. With auto, color is used on a terminal unless NO_COLOR is set
     #[arg(long, value_enum, default_value = "auto", value_name = "WHEN")]
     color: clap::ColorChoice,
@@ -71,7 +78,7 @@ pub fn is_terminal() -> bool {
     std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-impl Args {
+impl ColorArgs {
     /// An empty page, which has colours if the flags and the terminal allow them.
     pub fn page(&self) -> Page {
         let is_coloured = match self.color {
@@ -81,6 +88,13 @@ impl Args {
             choice => choice == clap::ColorChoice::Always,
         };
         Page { text: String::new(), is_coloured }
+    }
+}
+
+impl Args {
+    /// See [`ColorArgs::page`].
+    pub fn page(&self) -> Page {
+        self.color.page()
     }
 
     /// Prints `value` if a format was chosen. Otherwise prints the text that `write_text` makes.

@@ -4,22 +4,30 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use freshet_manifest::Object;
+use freshet_ops::ComponentFiles;
+use freshet_ops::checkout::Checkout;
 use freshet_ops::render::{RenderWarning, Renderer};
 use freshet_render::LimitArgs;
 
 use crate::input;
 use crate::output::{self, Format};
 
+/// The namespace of Components that name none, where there is no kubeconfig to ask.
+pub const DEFAULT_NAMESPACE: &str = "freshet-system";
+
 /// The flags of `freshet render`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file with Components, and the Secrets and ConfigMaps that they refer to. Use - for
-    /// standard input
+    /// A file or a folder with Components, and the Secrets and ConfigMaps that they refer to. Use -
+    /// for standard input
     #[arg(short, long, value_name = "FILE")]
     filename: PathBuf,
 
+    #[command(flatten)]
+    checkout: CheckoutArgs,
+
     /// The namespace for objects in the file that have no namespace
-    #[arg(short, long, default_value = "freshet-system")]
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE)]
     namespace: String,
 
     /// The output format. With json, the objects are printed as one List
@@ -28,6 +36,20 @@ pub struct Args {
 
     #[command(flatten)]
     renderer: RendererArgs,
+}
+
+/// The flags that put a folder in place of a source.
+#[derive(clap::Args)]
+pub struct CheckoutArgs {
+    /// Read this checkout instead of the Components' Git repository. Components with other sources
+    /// keep their own
+    #[arg(long, value_name = "DIR", requires = "filename")]
+    pub source: Option<PathBuf>,
+
+    /// The URL of the Git repository that --source is a checkout of [default: found from the
+    /// checkout's remotes and folders]
+    #[arg(long, value_name = "URL", requires = "source")]
+    pub repository: Option<String>,
 }
 
 /// The limits for fetching and rendering a source in this process.
@@ -43,8 +65,9 @@ pub struct RendererArgs {
 impl Args {
     /// Runs the command.
     pub async fn run(self) -> Result<()> {
-        let file = input::read_component_file(&self.filename, &self.namespace)?;
-        let objects = self.renderer.renderer().render_file(&file, print_warning).await?;
+        let files = input::read_components(&self.filename, &self.namespace)?;
+        let renderer = self.checkout.add_to(self.renderer.renderer(), &files).await?;
+        let objects = renderer.render_files(&files, print_warning).await?;
         let bodies: Vec<_> = objects.into_iter().map(Object::into_body).collect();
         match self.output {
             Format::Json => Format::Json.print(&output::list(&bodies)),
@@ -53,6 +76,15 @@ impl Args {
                 output::print(&documents.join("---\n"))
             }
         }
+    }
+}
+
+impl CheckoutArgs {
+    /// Gives `renderer` the checkout, if there is one.
+    pub async fn add_to(&self, renderer: Renderer, files: &ComponentFiles) -> Result<Renderer> {
+        let Some(folder) = &self.source else { return Ok(renderer) };
+        let checkout = Checkout::open(folder, None).await?;
+        Ok(renderer.with_checkout(checkout, files, self.repository.as_deref())?)
     }
 }
 
@@ -65,5 +97,5 @@ impl RendererArgs {
 
 /// Prints a warning on standard error.
 pub fn print_warning(warning: &RenderWarning) {
-    eprintln!("warning: {warning}");
+    eprintln!("warning: {}", output::escape_controls(&warning.to_string()));
 }

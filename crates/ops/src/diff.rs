@@ -3,8 +3,10 @@
 //! A [`Comparison`] has two sides. The newer side is a revision from the Component's record, or what
 //! the source has now. The older side is another revision, or the cluster. Against the cluster, the
 //! API server's dry run says what a write would change, so defaults and webhooks count. Nothing is
-//! written, and values from Secrets are masked.
+//! written, and values from Secrets are masked. A [`PullRequest`] compares two checkouts, with no
+//! cluster.
 
+mod checkouts;
 mod compare;
 mod fields;
 mod select;
@@ -17,14 +19,15 @@ use freshet_manifest::{Location, Object};
 use freshet_reason::Fault;
 use freshet_render::RenderContext;
 
+pub use self::checkouts::{PullRequest, ReviewedComponent};
 use self::compare::{ClusterComparison, Differences, between_revisions, hook_changes};
 pub use self::fields::{Change, ChangeNote, FieldChange};
 use self::select::{DiffSubject, KnownRevisions, digests_of};
 use crate::component::ComponentName;
+use crate::component_files::ComponentFiles;
 use crate::record::{DestinationError, RecordError, open_destination, open_record};
-use crate::render::{ComponentError, RenderError, RenderWarning, Renderer};
+use crate::render::{ComponentError, RenderError, RenderRequest, RenderWarning, Renderer};
 use crate::session::{Session, SessionError};
-use crate::spec::is_component;
 use crate::text::short_digest;
 
 /// The differences that one Component would make.
@@ -136,8 +139,10 @@ pub async fn of_component(
     let DiffSubject::Revisions { from, to, runs_hooks, is_approvable } = known.select(from, to)?
     else {
         let object = Object::new(object, Location::default()).map_err(Fault::from)?;
+        let request =
+            RenderRequest { component: &object, near: &[], downloads: &renderer.downloads() };
         let (mut comparison, hooks) =
-            Box::pin(of_spec(session, renderer, &object, &[], &mut on_warning)).await?;
+            Box::pin(of_spec(session, renderer, request, &mut on_warning)).await?;
         comparison.changes.extend(hooks);
         return Ok(comparison);
     };
@@ -170,17 +175,18 @@ pub async fn of_component(
     })
 }
 
-/// Compares the cluster with what each Component in `file` would apply. The file may also hold the
-/// Secrets and ConfigMaps that the Components name.
-pub async fn of_file(
+/// Compares the cluster with what each Component in `files` would apply.
+pub async fn of_files(
     session: &Session,
     renderer: &Renderer,
-    file: &[Object],
+    files: &ComponentFiles,
     mut on_warning: impl FnMut(&RenderWarning),
 ) -> Result<Vec<Comparison>, ComponentError<DiffError>> {
     let mut all = Vec::new();
-    for component in file.iter().filter(|object| is_component(object)) {
-        let compared = Box::pin(of_spec(session, renderer, component, file, &mut on_warning)).await;
+    let downloads = &renderer.downloads();
+    for (file, component) in files.components() {
+        let request = RenderRequest { component, near: &files.references_near(file), downloads };
+        let compared = Box::pin(of_spec(session, renderer, request, &mut on_warning)).await;
         let (mut comparison, hooks) =
             compared.map_err(|error| ComponentError::new(component, error))?;
         // With no other difference, the file is taken to be the revision in force.
@@ -192,16 +198,15 @@ pub async fn of_file(
     Ok(all)
 }
 
-/// Compares the cluster with what the source of `object` has now. The hooks are returned apart,
+/// Compares the cluster with what the source of one Component has now. The hooks are returned apart,
 /// because they run only if this is a new revision.
 async fn of_spec(
     session: &Session,
     renderer: &Renderer,
-    object: &Object,
-    file: &[Object],
+    request: RenderRequest<'_>,
     on_warning: &mut impl FnMut(&RenderWarning),
 ) -> Result<(Comparison, Vec<Change>), DiffError> {
-    let mut component = ObservedComponent::new(object.body());
+    let mut component = ObservedComponent::new(request.component.body());
     let kube_config = component.spec.as_ref().ok().and_then(|spec| spec.kube_config.as_ref());
     let secret = kube_config.map(|kube_config| &kube_config.secret_ref);
     let destination = &open_destination(session, secret, &component.namespace).await?;
@@ -224,7 +229,7 @@ async fn of_spec(
         context
     };
     let client = Some(session.client());
-    let rendered = Box::pin(renderer.render(object, file, client, context, on_warning)).await?;
+    let rendered = Box::pin(renderer.render(request, client, context, on_warning)).await?;
     let hooks = hook_changes(&rendered);
     let comparison = ClusterComparison {
         home: &session.cluster,

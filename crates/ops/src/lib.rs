@@ -18,7 +18,9 @@
 pub mod approve;
 pub mod cache;
 pub mod check;
+pub mod checkout;
 mod component;
+mod component_files;
 pub mod create;
 pub mod diff;
 mod digests;
@@ -39,6 +41,7 @@ pub mod tree;
 pub mod wait;
 
 pub use component::{ComponentName, Suspended};
+pub use component_files::ComponentFiles;
 pub use freshet_lifecycle::COMPONENTS;
 pub use record::{DestinationError, RecordError};
 pub use session::{Changes, Session, SessionError};

@@ -1,32 +1,33 @@
 //! Rendering a Component in this process, with no cache and no reconciler.
 //!
-//! The source is fetched straight from its origin. A Secret or a ConfigMap that the spec names is
-//! looked for among the objects of the same file first, and then in the cluster if there is one.
+//! The source and its includes are fetched straight from their origins, unless a checkout stands in
+//! for the source. A Secret or a ConfigMap that the spec names is looked for among the objects of
+//! the same file first, and then in the cluster if there is one.
+
+mod downloads;
+mod reader;
+mod references;
 
 use std::fmt;
 
-use bytes::Bytes;
-use freshet_api::{ComponentSpec, Reference};
-use freshet_apply::{Client, Resource};
+use freshet_apply::Client;
 use freshet_fetcher::WebArgs;
 use freshet_manifest::Object;
-use freshet_proto::Digest;
-use freshet_reason::{Fault, Reason};
-use freshet_render::{
-    LimitArgs, LocalSource, ReferenceReader, RenderContext, Rendered, credentials_of,
-    gather_inputs, remote_source,
-};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use freshet_reason::Fault;
+use freshet_render::{LimitArgs, RenderContext, Rendered};
 
-use crate::spec::{SpecError, is_component, read_spec};
+pub(crate) use self::downloads::Downloads;
+pub(crate) use self::reader::{Content, ContentReader};
+pub(crate) use self::references::FileThenCluster;
+use crate::checkout::{Checkout, CheckoutError, Replaced};
+use crate::component_files::ComponentFiles;
+use crate::spec::{SpecError, read_spec};
 
 /// Fetches and renders sources, within limits.
-#[derive(Debug, Clone)]
 pub struct Renderer {
     web: WebArgs,
     pub(crate) limits: LimitArgs,
+    checkout: Option<(Checkout, Replaced)>,
 }
 
 /// Something that a person should know about a render that went ahead.
@@ -47,21 +48,72 @@ pub enum RenderWarning {
         /// The patch or the override.
         unmatched: String,
     },
+    /// A file was skipped, because it has neither `apiVersion` nor `kind`.
+    Skipped {
+        /// The Component, as `Component namespace/name`.
+        component: String,
+        /// The file's path in the source.
+        file: String,
+    },
+    /// The source uses a feature that Freshet ignores.
+    Unsupported {
+        /// The Component, as `Component namespace/name`.
+        component: String,
+        /// The feature.
+        feature: String,
+    },
+    /// There is a checkout, but it does not stand in for this Component's source.
+    NotFromCheckout {
+        /// The Component, as `Component namespace/name`.
+        component: String,
+    },
+}
+
+impl RenderWarning {
+    /// The warning without the Component's name.
+    pub(crate) fn text(&self) -> String {
+        match self {
+            Self::NotThePinnedRevision { digest, .. } => {
+                format!(
+                    "rendered the source's current content, {digest}, and not the pinned revision"
+                )
+            }
+            Self::NoMatch { unmatched, .. } => format!("nothing matches {unmatched}"),
+            Self::Skipped { file, .. } => {
+                format!("skipped {file}, which has neither apiVersion nor kind")
+            }
+            Self::Unsupported { feature, .. } => format!("Freshet does not support {feature}"),
+            Self::NotFromCheckout { .. } => {
+                "its source is not the checkout's repository, and is used as it is".into()
+            }
+        }
+    }
 }
 
 impl fmt::Display for RenderWarning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotThePinnedRevision { component, digest } => write!(
-                f,
-                "{component}: rendered the source's current content, {digest}, \
-                 and not the pinned revision"
-            ),
-            Self::NoMatch { component, unmatched } => {
-                write!(f, "{component}: nothing matches {unmatched}")
-            }
-        }
+        let (Self::NotThePinnedRevision { component, .. }
+        | Self::NoMatch { component, .. }
+        | Self::Skipped { component, .. }
+        | Self::Unsupported { component, .. }
+        | Self::NotFromCheckout { component }) = self;
+        write!(f, "{component}: {}", self.text())
     }
+}
+
+/// The warnings of a render of `component`.
+pub(crate) fn warnings_of(component: &Object, rendered: &Rendered) -> Vec<RenderWarning> {
+    let name = || component.id().to_string();
+    let found = rendered.warnings.clone();
+    let unmatched = found.unmatched.into_iter();
+    let unmatched =
+        unmatched.map(|unmatched| RenderWarning::NoMatch { component: name(), unmatched });
+    let skipped =
+        found.skipped.into_iter().map(|file| RenderWarning::Skipped { component: name(), file });
+    let unsupported = found.unsupported.into_iter();
+    let unsupported =
+        unsupported.map(|feature| RenderWarning::Unsupported { component: name(), feature });
+    unmatched.chain(skipped).chain(unsupported).collect()
 }
 
 /// Why a Component could not be rendered.
@@ -97,150 +149,88 @@ impl Renderer {
     /// An origin may be on loopback, because the user who names it runs this process.
     pub fn new(mut web: WebArgs, limits: LimitArgs) -> Self {
         web.allow_loopback();
-        Self { web, limits }
+        Self { web, limits, checkout: None }
     }
 
-    /// The objects of every Component in `file`. No cluster is read, and nothing is masked.
-    pub async fn render_file(
+    /// Has `checkout` stand in for its repository among the sources of `files`. `repository` is
+    /// the URL of that repository, if the user has named it.
+    pub fn with_checkout(
+        self,
+        checkout: Checkout,
+        files: &ComponentFiles,
+        repository: Option<&str>,
+    ) -> Result<Self, CheckoutError> {
+        let specs: Vec<_> = files.components().filter_map(|(_, it)| read_spec(it).ok()).collect();
+        let replaced = Replaced::choose(&[&checkout], &specs, repository, true)?;
+        Ok(Self { checkout: Some((checkout, replaced)), ..self })
+    }
+
+    /// The objects of every Component in `files`. No cluster is read, and nothing is masked.
+    pub async fn render_files(
         &self,
-        file: &[Object],
+        files: &ComponentFiles,
         mut on_warning: impl FnMut(&RenderWarning),
     ) -> Result<Vec<Object>, ComponentError<RenderError>> {
+        let downloads = self.downloads();
         let mut objects = Vec::new();
-        for component in file.iter().filter(|object| is_component(object)) {
-            let context = RenderContext::default();
-            let rendered = self.render(component, file, None, context, &mut on_warning).await;
+        for (file, component) in files.components() {
+            let near = files.references_near(file);
+            let request = RenderRequest { component, near: &near, downloads: &downloads };
+            let rendered = self.render(request, None, RenderContext::default(), &mut on_warning);
+            let rendered = Box::pin(rendered).await;
             objects
                 .extend(rendered.map_err(|error| ComponentError::new(component, error))?.objects);
         }
         Ok(objects)
     }
 
+    /// For one operation. A later operation must ask the origins again.
+    pub(crate) fn downloads(&self) -> Downloads {
+        Downloads::new(self.web.clone(), &self.limits)
+    }
+
     /// `client` is for the cluster that the Component is in.
     pub(crate) async fn render(
         &self,
-        component: &Object,
-        file: &[Object],
+        RenderRequest { component, near, downloads }: RenderRequest<'_>,
         client: Option<&Client>,
         mut context: RenderContext<'_>,
         on_warning: &mut impl FnMut(&RenderWarning),
     ) -> Result<Rendered, RenderError> {
         let spec = read_spec(component)?;
         let id = component.id();
-        let namespace = id.namespace.as_deref().unwrap_or_default();
-        let mut references = FileThenCluster { file, namespace, client };
-        let SourceContent { blob, version, keys } = self.fetch(&spec, &mut references).await?;
-        let digest = Digest::of(&blob).to_string();
-        if spec.revision.pin.as_ref().is_some_and(|pin| *pin != digest) {
+        let checkout = self.checkout.as_ref().filter(|(_, replaced)| replaced.covers(&spec.source));
+        if self.checkout.is_some() && checkout.is_none() {
+            on_warning(&RenderWarning::NotFromCheckout { component: id.to_string() });
+        }
+        let reader = ContentReader {
+            spec: &spec,
+            references: FileThenCluster::of(component, near, client),
+            checkout: checkout.map(|(checkout, _)| checkout),
+            tries_without_credentials: checkout.is_some(),
+            downloads,
+            limits: self.limits.limits(),
+        };
+        let Content { read_set, inputs, version, source_digest } = reader.read(&id.name).await?;
+        let digests =
+            [source_digest.unwrap_or(read_set.digest), read_set.digest].map(|it| it.to_string());
+        if spec.revision.pin.as_ref().is_some_and(|pin| !digests.contains(pin)) {
+            let [digest, _] = digests;
             on_warning(&RenderWarning::NotThePinnedRevision { component: id.to_string(), digest });
         }
-        let inputs = gather_inputs(&spec, (namespace, &id.name), &keys, &mut references).await?;
         context.version = version;
-        let rendered = freshet_render::render(blob, &inputs, context, &self.limits).await?;
-        for unmatched in rendered.warnings.unmatched.iter().cloned() {
-            on_warning(&RenderWarning::NoMatch { component: id.to_string(), unmatched });
-        }
+        let rendered =
+            freshet_render::render(read_set.blob, &inputs, context, &self.limits).await?;
+        warnings_of(component, &rendered).iter().for_each(on_warning);
         Ok(rendered)
     }
-
-    async fn fetch(
-        &self,
-        spec: &ComponentSpec,
-        references: &mut FileThenCluster<'_>,
-    ) -> Result<SourceContent, Fault> {
-        let source = &spec.source;
-        if let Some(text) = &source.inline {
-            return Ok(LocalSource::inline(text).into());
-        }
-        if let Some(named) = &source.config_map {
-            let map = references.config_map(&named.reference()).await?;
-            let limits = self.limits.limits();
-            return Ok(LocalSource::from_config_map(map, named.key.as_deref(), &limits)?.into());
-        }
-        let public_keys = source.verify.as_ref().and_then(|it| it.public_key_secret_ref.as_ref());
-        let public_keys = references.optional_secret(public_keys).await?;
-        let (_, mut remote) = remote_source(spec, "", true, public_keys)?;
-        let login = references.optional_secret(source.secret_ref.as_ref()).await?;
-        remote.credentials = login.and_then(|secret| credentials_of(secret, spec));
-        let download = freshet_fetcher::download(self.web.clone(), &self.limits.unpack, &remote);
-        let (blob, version) = download.await.map_err(|failure| {
-            Fault::new(failure.known_reason().unwrap_or(Reason::OriginError), failure.message)
-        })?;
-        Ok(SourceContent { blob, version, keys: Vec::new() })
-    }
 }
 
-struct SourceContent {
-    blob: Bytes,
-    version: String,
-    /// The keys of a ConfigMap source.
-    keys: Vec<String>,
-}
-
-impl From<LocalSource> for SourceContent {
-    fn from(LocalSource { blob, version, keys, .. }: LocalSource) -> Self {
-        Self { blob, version, keys }
-    }
-}
-
-/// Finds the Secrets and ConfigMaps that a spec names.
-struct FileThenCluster<'a> {
-    file: &'a [Object],
-    /// The Component's namespace.
-    namespace: &'a str,
-    client: Option<&'a Client>,
-}
-
-impl FileThenCluster<'_> {
-    async fn optional_secret(&mut self, name: Option<&Reference>) -> Result<Option<Secret>, Fault> {
-        match name {
-            Some(name) => self.secret(name).await.map(Some),
-            None => Ok(None),
-        }
-    }
-
-    async fn find<K: k8s_openapi::Resource + DeserializeOwned>(
-        &self,
-        resource: &Resource,
-        reference: &Reference,
-    ) -> Result<K, Fault> {
-        let namespace = reference.namespace.as_deref().unwrap_or(self.namespace);
-        let name = &reference.name;
-        let described = format!("{} {namespace}/{name}", K::KIND);
-        let in_file = self.file.iter().find(|object| {
-            let id = object.id();
-            id.is("", K::KIND) && id.name == *name && id.namespace.as_deref() == Some(namespace)
-        });
-        let found: Value = match (in_file, self.client) {
-            (Some(object), _) => object.body().clone(),
-            (None, Some(client)) => {
-                let live = client.get(&resource.object(Some(namespace), name)).await?;
-                let absent = || Fault::new(Reason::NotFound, format!("{described} does not exist"));
-                live.ok_or_else(absent)?
-            }
-            (None, None) => {
-                let message = format!(
-                    "freshet render does not read from a cluster; \
-                     put {described} in the same file as the Component"
-                );
-                return Err(Fault::new(Reason::NotFound, message));
-            }
-        };
-        // The parser's own message would quote a value.
-        K::deserialize(found).map_err(|_| {
-            let why = "is not valid: its values must be strings, \
-                and base64-encoded in a Secret's data and a ConfigMap's binaryData";
-            Fault::new(Reason::InvalidValues, format!("{described} {why}"))
-        })
-    }
-}
-
-impl ReferenceReader for FileThenCluster<'_> {
-    async fn secret(&mut self, name: &Reference) -> Result<Secret, Fault> {
-        self.find(&Resource::SECRETS, name).await
-    }
-
-    async fn config_map(&mut self, name: &Reference) -> Result<ConfigMap, Fault> {
-        self.find(&Resource::CONFIG_MAPS, name).await
-    }
+/// One Component to render.
+#[derive(Clone, Copy)]
+pub(crate) struct RenderRequest<'a> {
+    pub component: &'a Object,
+    /// The Secrets and ConfigMaps that came with the Component.
+    pub near: &'a [&'a Object],
+    pub downloads: &'a Downloads,
 }

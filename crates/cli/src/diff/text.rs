@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use freshet_apply::ChangeKind;
-use freshet_ops::diff::{Change, ChangeNote, Comparison, FieldChange};
-use freshet_ops::short_digest;
+use freshet_ops::diff::{Change, ChangeNote, FieldChange};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
+use super::report::Section;
 use crate::output::{BAD, FAINT, GOOD, PLAIN, Page, WARNING};
 
 /// How many unchanged lines are shown before and after a change.
@@ -15,35 +15,72 @@ const CONTEXT_LINES: usize = 2;
 /// A line diff that takes longer is still correct, but may not be the shortest.
 const LINE_DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Names the Component and the two sides.
-pub fn title(Comparison { component, from, to, .. }: &Comparison) -> String {
-    format!("{component}, from {from} to {to}")
+/// What a line under an object is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LineKind {
+    /// The path of a field.
+    Path,
+    /// A line of the old value.
+    Removed,
+    /// A line of the new value.
+    Added,
+    /// A line of both values.
+    Context,
+    /// Stands for lines of both values that are left out.
+    Gap,
 }
 
-/// Writes the title, the changes, and the command that approves them.
-pub fn write_comparison(page: &mut Page, comparison: &Comparison) {
-    page.line(FAINT, format!("# {}", title(comparison)));
-    for change in &comparison.changes {
+impl LineKind {
+    /// The character that begins such a line in a unified diff.
+    pub fn sign(self) -> char {
+        match self {
+            Self::Removed => '-',
+            Self::Added => '+',
+            Self::Path | Self::Context | Self::Gap => ' ',
+        }
+    }
+}
+
+/// Writes the title, the notes, the changes, and the command that approves them.
+pub fn write_section(page: &mut Page, section: &Section) {
+    page.line(FAINT, format!("# {}", section.title));
+    for note in &section.notes {
+        page.line(FAINT, format!("#   {note}"));
+    }
+    for change in &section.changes {
         write_change(page, change);
     }
-    if let Some(digest) = &comparison.approvable {
-        let arguments = comparison.component.arguments();
-        let digest = short_digest(digest);
-        page.line(FAINT, format!("# To apply it: freshet approve {arguments} {digest}"));
+    if let Some(command) = &section.approval {
+        page.line(FAINT, format!("# To apply it: {command}"));
     }
 }
 
-fn write_change(page: &mut Page, Change { object, verb, fields, note, .. }: &Change) {
-    let style = match verb {
+fn write_change(page: &mut Page, change: &Change) {
+    let style = match change.verb {
         ChangeKind::Create => GOOD,
         ChangeKind::Configure => WARNING,
         ChangeKind::Delete => BAD,
     };
-    let note = note.map(|note| format!("  ({})", explain(note))).unwrap_or_default();
-    page.push(style.bold(), format!("{} {object}", verb.sign())).line(FAINT, note);
-    for field in fields {
-        write_field(page, field);
+    page.push(style.bold(), heading_of(change)).line(FAINT, note_of(change));
+    for (kind, text) in change.fields.iter().flat_map(lines_of) {
+        let signed = format!("    {} {text}", kind.sign());
+        match kind {
+            LineKind::Path => page.line(PLAIN, format!("    {text}")),
+            LineKind::Removed => page.line(BAD, signed),
+            LineKind::Added => page.line(GOOD, signed),
+            LineKind::Context | LineKind::Gap => page.line(FAINT, signed),
+        }
     }
+}
+
+/// The sign and the object, such as `+ ConfigMap shop/settings`.
+pub fn heading_of(change: &Change) -> String {
+    format!("{} {}", change.verb.sign(), change.object)
+}
+
+/// What follows the heading. Empty for an ordinary change.
+pub fn note_of(change: &Change) -> String {
+    change.note.map(|note| format!("  ({})", explain(note))).unwrap_or_default()
 }
 
 /// A note's own text is also its value in JSON, where programs may match on it.
@@ -57,10 +94,9 @@ fn explain(note: ChangeNote) -> String {
     }
 }
 
-fn write_field(page: &mut Page, FieldChange { path, before, after, .. }: &FieldChange) {
-    if !path.is_empty() {
-        page.line(PLAIN, format!("    {path}"));
-    }
+/// The field's path, and a line diff of its values.
+pub fn lines_of(FieldChange { path, before, after, .. }: &FieldChange) -> Vec<(LineKind, String)> {
+    let mut shown = Vec::from_iter((!path.is_empty()).then(|| (LineKind::Path, path.clone())));
     let mut before_text = to_lines(before);
     let mut after_text = to_lines(after);
     // Different values look the same if both are masked, or differ only in type or a final newline.
@@ -72,20 +108,18 @@ fn write_field(page: &mut Page, FieldChange { path, before, after, .. }: &FieldC
         TextDiff::configure().timeout(LINE_DIFF_TIMEOUT).diff_lines(&before_text, &after_text);
     for (index, group) in lines.grouped_ops(CONTEXT_LINES).iter().enumerate() {
         if index > 0 {
-            page.line(FAINT, "      …");
+            shown.push((LineKind::Gap, "…".into()));
         }
         for line in group.iter().flat_map(|op| lines.iter_changes(op)) {
-            let (style, sign) = match line.tag() {
-                ChangeTag::Delete => (BAD, '-'),
-                ChangeTag::Insert => (GOOD, '+'),
-                ChangeTag::Equal => (FAINT, ' '),
+            let kind = match line.tag() {
+                ChangeTag::Delete => LineKind::Removed,
+                ChangeTag::Insert => LineKind::Added,
+                ChangeTag::Equal => LineKind::Context,
             };
-            page.line(
-                style,
-                format!("    {sign} {}", line.value().trim_end_matches('\n').replace('\t', "    ")),
-            );
+            shown.push((kind, line.value().trim_end_matches('\n').replace('\t', "    ")));
         }
     }
+    shown
 }
 
 fn to_lines(value: &Value) -> String {

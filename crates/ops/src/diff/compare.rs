@@ -138,16 +138,68 @@ pub fn between_revisions(
     to: Rendered,
     component: &ObservedComponent,
 ) -> Differences {
-    let mut redactor = Redactor::default();
+    let redactor = redactor_of(&from, &to);
+    let pairs = paired([from.objects, to.objects], component).into_iter();
+    let changes = pairs.filter_map(|(id, pair)| Change::between(&id, pair, &redactor));
+    Differences { changes: changes.collect(), failures: Vec::new() }
+}
+
+/// Compares the two sides of a pull request. `orphans` is true if the Component is removed, and
+/// leaves its objects. If anything differs, the hooks run, and those that are the same are named.
+pub fn between_checkouts(
+    [from, to]: [Rendered; 2],
+    component: &Object,
+    orphans: bool,
+) -> Vec<Change> {
+    let component = ObservedComponent::new(component.body());
+    let protected: Vec<_> = DEFAULT_PROTECTED_KINDS.split(',').map(Into::into).collect();
+    let policy = component.policy(redactor_of(&from, &to), &protected);
+    let is_removed = to.objects.is_empty();
+    let hooks = [&from, &to].map(|side| side.chart.hooks().cloned().collect());
+
+    let mut changes = Vec::new();
+    for (id, pair) in paired([from.objects, to.objects], &component) {
+        let is_kept = match pair[0]["metadata"]["annotations"]["freshet.dev/prune"].as_str() {
+            Some(annotation) => annotation != "true",
+            None => policy.protects(&id) || !(policy.prune.enabled || is_removed),
+        };
+        let note = match (pair[1].is_null(), orphans) {
+            (true, true) => Some(ChangeNote::Orphaned),
+            (true, false) => is_kept.then_some(ChangeNote::KeptUnlessAnnotated),
+            (false, _) => None,
+        };
+        changes.extend(Change::between(&id, pair, &policy.hidden).map(|it| Change { note, ..it }));
+    }
+    let mut has_differences = !changes.is_empty();
+    for (id, pair) in paired(hooks, &component).into_iter().filter(|(_, pair)| !pair[1].is_null()) {
+        let change = Change::between(&id, pair, &policy.hidden);
+        has_differences |= change.is_some();
+        let (verb, fields) =
+            change.map_or((ChangeKind::Create, Vec::new()), |it| (it.verb, it.fields));
+        changes.push(Change { object: id.to_string(), verb, fields, note: Some(ChangeNote::Hook) });
+    }
+    changes.retain(|_| has_differences);
+    changes
+}
+
+fn redactor_of(from: &Rendered, to: &Rendered) -> Redactor {
+    let mut redactor = from.redactor.clone();
+    redactor.extend(&to.redactor);
+    redactor
+}
+
+/// The bodies of each object as they would be sent. Null stands for an absent object.
+fn paired(
+    sides: [Vec<Object>; 2],
+    component: &ObservedComponent,
+) -> BTreeMap<ObjectId, [Value; 2]> {
     let mut pairs = BTreeMap::<_, [Value; 2]>::new();
-    for (side, rendered) in [from, to].into_iter().enumerate() {
-        redactor.extend(&rendered.redactor);
-        for (id, body) in Bundle::new(rendered.objects, &component.owner()).bodies() {
+    for (side, objects) in sides.into_iter().enumerate() {
+        for (id, body) in Bundle::new(objects, &component.owner()).bodies() {
             pairs.entry(id.clone()).or_default()[side] = body;
         }
     }
-    let changes = pairs.into_iter().filter_map(|(id, pair)| Change::between(&id, pair, &redactor));
-    Differences { changes: changes.collect(), failures: Vec::new() }
+    pairs
 }
 
 #[cfg(test)]

@@ -1,0 +1,47 @@
+//! What only Git knows about a checkout. A folder need not be a Git repository, and Git need not
+//! be installed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::process::Command;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// The mode of a submodule in Git's index.
+const GITLINK: &str = "160000 ";
+
+/// The URLs of the remotes, but not of those on this machine.
+pub async fn remotes(folder: &Path) -> Vec<String> {
+    let output = run(folder, &["config", "--local", "-z", "--get-regexp", r"^remote\..*\.url$"]);
+    let output = output.await.unwrap_or_default();
+    let urls = output.split('\0').filter_map(|entry| Some(entry.split_once('\n')?.1));
+    urls.filter(|url| url.contains(':') && !url.starts_with("file:")).map(Into::into).collect()
+}
+
+/// The commit of each submodule in the index, by path. `None` if the index cannot be read.
+pub async fn submodules(folder: &Path) -> Option<BTreeMap<String, String>> {
+    let output = run(folder, &["ls-files", "--stage", "-z"]).await?;
+    let links = output.split('\0').filter_map(|entry| {
+        let (fields, path) = entry.strip_prefix(GITLINK)?.split_once('\t')?;
+        Some((path.into(), fields.split(' ').next()?.into()))
+    });
+    Some(links.collect())
+}
+
+async fn run(folder: &Path, arguments: &[&str]) -> Option<String> {
+    // Otherwise Git would answer for a repository further up.
+    if !folder.join(".git").exists() {
+        return None;
+    }
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder);
+    // In a Git hook, these name the hook's repository.
+    for variable in ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
+        git.env_remove(variable);
+    }
+    git.stdin(Stdio::null()).kill_on_drop(true);
+    let output = tokio::time::timeout(TIMEOUT, git.output()).await.ok()?.ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
+}

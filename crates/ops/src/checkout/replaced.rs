@@ -1,0 +1,196 @@
+//! Decides which Components' sources a checkout stands in for.
+//!
+//! The first rule that gives an answer counts:
+//!
+//! 1. the Git repository that the user names;
+//! 2. the repositories among the checkout's remotes;
+//! 3. the one repository for which the checkout has a Component's `path`, as in a fork;
+//! 4. the only repository, if the checkout has no remote;
+//! 5. the only source of any kind, if the checkout would otherwise have no effect.
+
+use std::collections::BTreeSet;
+
+use freshet_api::{ComponentSpec, GitSource, Source};
+use serde_json::json;
+
+use super::{Checkout, CheckoutError};
+
+/// The sources that a checkout stands in for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Replaced {
+    /// These Git repositories, as [`repository_of`] names them. There may be none.
+    Repositories(BTreeSet<String>),
+    /// The only source that the Components have.
+    Everything,
+}
+
+impl Replaced {
+    /// `named` is the URL that the user gave. `must_replace` is false if the checkout also has the
+    /// Components' own files, and so matters even if it is no Component's source.
+    pub fn choose(
+        checkouts: &[&Checkout],
+        specs: &[ComponentSpec],
+        named: Option<&str>,
+        must_replace: bool,
+    ) -> Result<Self, CheckoutError> {
+        let remotes: Vec<_> = checkouts.iter().flat_map(|it| &it.remotes).map(|it| &**it).collect();
+        let has_path = |path: &str| checkouts.iter().any(|checkout| checkout.has(path));
+        Self::decide(specs, named, &remotes, has_path, must_replace)
+    }
+
+    fn decide(
+        specs: &[ComponentSpec],
+        named: Option<&str>,
+        remotes: &[&str],
+        has_path: impl Fn(&str) -> bool,
+        must_replace: bool,
+    ) -> Result<Self, CheckoutError> {
+        let repositories = |is_wanted: &dyn Fn(&ComponentSpec, &str) -> bool| {
+            let of_spec = |spec: &ComponentSpec| {
+                Some(repository_of(&spec.source.git.as_ref()?.url)).filter(|it| is_wanted(spec, it))
+            };
+            specs.iter().filter_map(of_spec).collect::<BTreeSet<_>>()
+        };
+        if let Some(named) = named {
+            let found = repositories(&|_, own| own == repository_of(named));
+            let is_used = !found.is_empty();
+            return is_used
+                .then_some(Self::Repositories(found))
+                .ok_or(CheckoutError::UnusedRepository);
+        }
+        let found = repositories(&|_, own| remotes.iter().any(|url| repository_of(url) == own));
+        if !found.is_empty() {
+            return Ok(Self::Repositories(found));
+        }
+        let mut found = repositories(&|spec, _| folder_of(spec).is_some_and(|it| has_path(&it)));
+        if found.is_empty() && remotes.is_empty() {
+            found = repositories(&|_, _| true);
+        }
+        let sources: BTreeSet<_> = specs.iter().map(|spec| origin_of(&spec.source)).collect();
+        match found.len() {
+            0 if must_replace && sources.len() <= 1 => Ok(Self::Everything),
+            0 if !must_replace => Ok(Self::Repositories(found)),
+            1 => Ok(Self::Repositories(found)),
+            _ => Err(CheckoutError::UnknownRepository),
+        }
+    }
+
+    /// Whether the checkout stands in for `source`.
+    pub fn covers(&self, source: &Source) -> bool {
+        match self {
+            Self::Repositories(all) => {
+                source.git.as_ref().is_some_and(|git| all.contains(&repository_of(&git.url)))
+            }
+            Self::Everything => true,
+        }
+    }
+}
+
+/// Whether a source names a release or a commit, which no pull request changes. A tag is told from
+/// a branch by its name, because a checkout in CI usually has no tags.
+pub fn is_fixed(git: &GitSource) -> bool {
+    let name = git.r#ref.as_deref().unwrap_or_default();
+    let is_commit = name.len() >= 40 && name.chars().all(|c| c.is_ascii_hexdigit());
+    let version = name.strip_prefix('v').unwrap_or(name);
+    let numbers = version.split(['-', '+']).next().unwrap_or_default();
+    let is_version =
+        numbers.contains('.') && numbers.split('.').all(|it| it.parse::<u64>().is_ok());
+    git.semver.is_some() || is_commit || is_version || name.starts_with("refs/tags/")
+}
+
+/// `spec.path`, unless that is the root, which every checkout has.
+fn folder_of(spec: &ComponentSpec) -> Option<String> {
+    let path = spec.path.as_ref()?.trim_start_matches('/');
+    freshet_manifest::join_path("", path).filter(|path| !path.is_empty())
+}
+
+fn origin_of(source: &Source) -> String {
+    let Source { http, github, gitlab, oci, git, helm, config_map, inline, .. } = source;
+    let git = git.as_ref().map(|git| repository_of(&git.url));
+    json!([http, github, gitlab, oci, git, helm, config_map, inline]).to_string()
+}
+
+/// The host and the path, which are the same over HTTPS and SSH.
+fn repository_of(url: &str) -> String {
+    let (authority, path) = match url.split_once("://") {
+        Some((_, rest)) => rest.split_once('/'),
+        None => url.split_once(':'),
+    }
+    .unwrap_or((url, ""));
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    // A server has another port for SSH. Two HTTPS ports are two servers.
+    let host = match host.split_once(':') {
+        Some((name, port)) if url.starts_with("ssh://") || port == "443" => name,
+        _ => host,
+    };
+    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn spec(source: &Value, path: &str) -> ComponentSpec {
+        serde_json::from_value(json!({"source": source, "path": path})).unwrap()
+    }
+
+    fn git(name: &str, path: &str) -> ComponentSpec {
+        spec(&json!({"git": {"url": format!("https://git.test/{name}.git")}}), path)
+    }
+
+    /// Whether each source is replaced by a checkout that has the folder `apps`.
+    fn covered(
+        specs: &[ComponentSpec],
+        named: Option<&str>,
+        remotes: &[&str],
+        must: bool,
+    ) -> Option<Vec<bool>> {
+        let replaced = Replaced::decide(specs, named, remotes, |path| path == "apps", must).ok()?;
+        Some(specs.iter().map(|spec| replaced.covers(&spec.source)).collect())
+    }
+
+    #[test]
+    fn the_named_repository_counts_first_then_a_remote_then_the_paths() {
+        let chart = spec(&json!({"helm": {"repository": "https://a.test", "chart": "a"}}), "");
+        let specs = [git("fleet", "./apps"), git("fleet", "gone"), git("other", "deploy"), chart];
+        let (fleet, other) =
+            (Some(vec![true, true, false, false]), Some(vec![false, false, true, false]));
+        assert_eq!(
+            covered(&specs, Some("git@git.test:other"), &["https://git.test/fleet"], true),
+            other
+        );
+        assert_eq!(covered(&specs, None, &["ssh://git@GIT.test:2222/other.git/"], true), other);
+        assert_eq!(covered(&specs, None, &["https://git.test/fork"], true), fleet);
+        assert_eq!(covered(&specs, Some("https://git.test/fork"), &[], true), None);
+    }
+
+    #[test]
+    fn nothing_is_guessed_between_two_repositories() {
+        for path in ["apps", ""] {
+            assert_eq!(covered(&[git("a", path), git("b", path)], None, &[], false), None);
+        }
+    }
+
+    #[test]
+    fn an_unrelated_source_is_replaced_only_if_the_checkout_has_no_other_purpose() {
+        let archive = spec(&json!({"http": {"url": "https://a.test/a.tgz"}}), "");
+        for only in [git("other", ""), archive] {
+            let specs = [only];
+            for must_replace in [true, false] {
+                let found = covered(&specs, None, &["https://git.test/fleet"], must_replace);
+                assert_eq!(found, Some(vec![must_replace]));
+            }
+        }
+    }
+
+    #[test]
+    fn a_version_or_a_commit_is_fixed_and_a_branch_is_not() {
+        let is_fixed = |name: &str| {
+            is_fixed(&serde_json::from_value(json!({"url": "", "ref": name})).unwrap())
+        };
+        assert!(["v1.2.3", "1.0-rc.1", "refs/tags/a", &"a".repeat(40)].into_iter().all(is_fixed));
+        assert!(!["main", "release-1.2", "1.x", "v2", "cafe"].into_iter().any(is_fixed));
+    }
+}

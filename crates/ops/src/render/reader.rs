@@ -1,0 +1,122 @@
+//! Gets all that one Component's render reads: its source, its inputs and its includes.
+
+use freshet_api::{ComponentSpec, Reference};
+use freshet_manifest::Limits;
+use freshet_proto::{Digest, v1};
+use freshet_reason::{Fault, Reason};
+use freshet_render::{
+    Include, Includes, Inputs, LocalSource, Progress, ReadSet, ReferenceReader, SourceFiles,
+    credentials_of, gather_inputs, read_set, remote_source,
+};
+use futures::future::join_all;
+
+use super::downloads::Downloads;
+use super::references::FileThenCluster;
+use crate::checkout::Checkout;
+
+/// Where the parts of one Component come from.
+pub struct ContentReader<'a> {
+    pub spec: &'a ComponentSpec,
+    pub references: FileThenCluster<'a>,
+    /// What stands in for the source.
+    pub checkout: Option<&'a Checkout>,
+    /// Whether to ask an origin with no credentials if their Secret is absent.
+    pub tries_without_credentials: bool,
+    pub downloads: &'a Downloads,
+    pub limits: Limits,
+}
+
+/// All that a render needs.
+pub struct Content {
+    pub read_set: ReadSet,
+    pub inputs: Inputs,
+    pub version: String,
+    /// The digest of the whole source. `None` for a checkout.
+    pub source_digest: Option<Digest>,
+}
+
+impl ContentReader<'_> {
+    /// `name` is the Component's.
+    pub async fn read(&self, name: &str) -> Result<Content, Fault> {
+        let (source, keys) = self.source().await?;
+        let mut references = self.references;
+        let component = (references.namespace, name);
+        let inputs = gather_inputs(self.spec, component, &keys, &mut references).await?;
+        let mut includes = Includes::new();
+        let read_set = loop {
+            let needs = match read_set(&source, &inputs, &includes, &self.limits)? {
+                Progress::Needs(needs) => needs,
+                Progress::Complete(read_set) => break read_set,
+            };
+            let fetched = join_all(needs.iter().map(|include| self.include(include))).await;
+            includes.extend(needs.into_iter().zip(fetched));
+        };
+        let source_digest = self.checkout.is_none().then_some(source.digest);
+        Ok(Content { read_set, inputs, version: source.version, source_digest })
+    }
+
+    /// The files, and the keys of a ConfigMap source.
+    async fn source(&self) -> Result<(SourceFiles, Vec<String>), Fault> {
+        let source = &self.spec.source;
+        if let Some(checkout) = self.checkout {
+            let mut files = checkout.files();
+            if let Some(git) = &source.git {
+                files.git_url.clone_from(&git.url);
+                files.version = git.r#ref.clone().unwrap_or_default();
+            }
+            return Ok((files, Vec::new()));
+        }
+        let LocalSource { blob, version, keys, .. } = if let Some(text) = &source.inline {
+            LocalSource::inline(text)
+        } else if let Some(named) = &source.config_map {
+            let map = { self.references }.config_map(&named.reference()).await?;
+            LocalSource::from_config_map(map, named.key.as_deref(), &self.limits)?
+        } else {
+            let keys = source.verify.as_ref().and_then(|it| it.public_key_secret_ref.as_ref());
+            let keys = self.references.optional_secret(keys).await?;
+            let secret = source.secret_ref.as_ref();
+            let (_, remote) = remote_source(self.spec, &self.name_of(secret), true, keys)?;
+            return Ok((self.download(remote, secret).await?, Vec::new()));
+        };
+        let digest = Digest::of(&blob);
+        let mut files = SourceFiles::from_blob(blob, digest, &self.limits)?;
+        files.version = version;
+        Ok((files, keys))
+    }
+
+    async fn include(&self, include: &Include) -> Result<SourceFiles, Fault> {
+        if let Some(local) = self.checkout.and_then(|checkout| checkout.answer(include)) {
+            return local;
+        }
+        let secret = include.secret_in(self.spec);
+        let (_, remote) = include.remote_source(self.spec, &self.name_of(secret), true)?;
+        self.download(remote, secret).await
+    }
+
+    async fn download(
+        &self,
+        mut remote: v1::Source,
+        secret: Option<&Reference>,
+    ) -> Result<SourceFiles, Fault> {
+        let login = match self.references.optional_secret(secret).await {
+            Err(absent) if absent.reason == Reason::NotFound && self.tries_without_credentials => {
+                // Another Component may have a Secret of this name, and must not get this failure.
+                remote.source_id.push_str(" without credentials");
+                return self.downloads.get(&remote).await.map_err(|fault| {
+                    let name = self.name_of(secret);
+                    let message = format!("{fault} (asked without the absent Secret {name})");
+                    Fault::new(fault.reason, message)
+                });
+            }
+            login => login?,
+        };
+        remote.credentials = login.and_then(|secret| credentials_of(secret, self.spec));
+        self.downloads.get(&remote).await
+    }
+
+    /// `namespace/name`, or empty for no Secret.
+    fn name_of(&self, secret: Option<&Reference>) -> String {
+        let Some(Reference { namespace, name }) = secret else { return String::new() };
+        format!("{}/{name}", namespace.as_deref().unwrap_or(self.references.namespace))
+    }
+}
