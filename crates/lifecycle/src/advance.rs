@@ -1,10 +1,13 @@
 //! How the state changes at the start of a pass, and with the outcome of each step.
 
-use freshet_reason::{Fault, Reason};
+use std::sync::Arc;
 
+use freshet_reason::{Fault, Reason};
+use freshet_render::Revision;
+
+use crate::approval::is_approved;
 use crate::event::{Event, Notice};
-use crate::hold::is_approved;
-use crate::observation::{Now, Observation, Signal};
+use crate::observation::{HeadContent, Now, Observation, Signal};
 use crate::outcome::{ApplyResult, ContentCopy, Outcome};
 use crate::rendered::RenderOutput;
 use crate::situation::Situation;
@@ -74,6 +77,7 @@ impl State {
             Outcome::DependenciesChecked(result) => self.pass.dependencies = Some(result),
             Outcome::DestinationsFound(found) => self.pass.destinations = found,
 
+            Outcome::ReadSetFound(asked, result) => self.on_read_set_found(asked, result, now),
             Outcome::ObjectsRead(None) => self.current_objects = CurrentObjects::NotInRecord,
             Outcome::ObjectsRead(Some((rendered, content))) => {
                 self.current_objects = CurrentObjects::Loaded { rendered, content };
@@ -135,6 +139,7 @@ impl State {
             self.health_clock = HealthClock::resume(&observation.component.status, entry);
         }
         self.stored = stored;
+        self.resume_following(&observation.component.status);
         self.record = RecordState::Open;
     }
 
@@ -147,6 +152,24 @@ impl State {
         self.preview = None;
         self.gave_up_on = None;
         self.live.statuses = None;
+    }
+
+    fn on_read_set_found(
+        &mut self,
+        asked: Arc<Revision>,
+        result: Result<HeadContent, Fault>,
+        now: Now,
+    ) {
+        match result {
+            Ok(content) => {
+                let mut found = Revision::clone(&asked);
+                content.add_to(&mut found);
+                // One for a pin, and one for the current bytes under a new spec.
+                self.read_sets.truncate(1);
+                self.read_sets.insert(0, (asked, found.into()));
+            }
+            Err(fault) => self.setbacks.add(&asked, fault, now),
+        }
     }
 
     fn on_rendered(
@@ -182,7 +205,7 @@ impl State {
     fn on_begun(&mut self, trace_id: Option<String>, observation: &Observation, now: Now) {
         let Some(rendered) = self.staged.as_ref().map(|it| it.rendered.clone()) else { return };
         if let Some(approval) = &observation.component.approval
-            && is_approved(rendered.revision.digest, Situation::new(self, observation, now))
+            && is_approved(&rendered.revision, Situation::new(self, observation, now))
         {
             self.stored.handled_approvals.insert(approval);
         }

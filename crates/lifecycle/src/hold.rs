@@ -11,10 +11,10 @@
 use std::time::Instant;
 
 use freshet_api::{PendingRevision, RevisionPolicy};
-use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
+use crate::approval::{is_approved, is_in_cluster};
 use crate::component::ObservedComponent;
 use crate::situation::Situation;
 use crate::text::short_digest;
@@ -31,23 +31,21 @@ pub enum Hold {
 }
 
 /// Why `revision`, which the source or the pin gives, must wait. The first rule that applies counts.
-pub fn hold_on(revision: &Revision, situation: Situation<'_>) -> Option<Hold> {
+/// `is_wanted` says whether it is what the spec asks for, which differs only under a pin.
+pub fn hold_on(revision: &Revision, is_wanted: bool, situation: Situation<'_>) -> Option<Hold> {
     let Situation { stored, component, .. } = situation;
-    let digest = revision.digest;
     let rules = component.revisions();
-    let is_approved = is_approved(digest, situation);
-    let is_in_cluster =
-        [stored.applied(), stored.attempted()].iter().flatten().any(|it| it.digest == digest);
+    let is_approved = is_approved(revision, situation);
 
-    if stored.rollback.as_ref().is_some_and(|rollback| !rollback.is_newer(digest)) && !is_approved {
+    if stored.is_rolled_back_from(revision) && !is_approved {
         return Some(Hold::Rollback);
     }
-    if rules.pin.as_ref().is_some_and(|pin| *pin != digest.to_string()) {
+    if rules.pin.is_some() && !is_wanted {
         return Some(Hold::Pin);
     }
     // A pin needs no approval: whoever may set it may also approve.
     let needs_approval = rules.policy == RevisionPolicy::Approve && rules.pin.is_none();
-    if needs_approval && !is_in_cluster && !is_approved {
+    if needs_approval && !is_approved && !is_in_cluster(revision, situation) {
         return Some(Hold::Approval);
     }
     None
@@ -58,13 +56,6 @@ pub fn hold_on(revision: &Revision, situation: Situation<'_>) -> Option<Hold> {
 pub fn may_hold(component: &ObservedComponent) -> bool {
     let rules = component.revisions();
     rules.policy == RevisionPolicy::Approve || rules.pin.is_some()
-}
-
-/// Whether the approval annotation names `digest`, and its value has not been used.
-pub fn is_approved(digest: Digest, situation: Situation<'_>) -> bool {
-    let token = situation.component.approval.as_deref();
-    let unused = token.filter(|token| !situation.stored.handled_approvals.contains(token));
-    unused.and_then(|token| token.split_whitespace().next()) == Some(&digest.to_string())
 }
 
 impl Hold {
@@ -78,6 +69,8 @@ impl Hold {
         situation: Situation<'_>,
     ) -> Option<Fault> {
         let Situation { stored, source, .. } = situation;
+        // The revision as it was first held, so that a commit elsewhere is no news.
+        let held = || Some(stored.pending.as_ref().filter(|_| source.offered.is_some())?.short());
         Some(match self {
             Self::Rollback => {
                 let digest = &stored.rollback.as_ref()?.rejected.digest;
@@ -89,14 +82,14 @@ impl Hold {
                 Fault::new(Reason::RolledBack, message)
             }
             Self::Pin => {
-                let offered = source.offered.as_ref()?.short();
+                let offered = held()?;
                 Fault::new(
                     Reason::Pinned,
                     format!("pinned by spec.revision.pin; the source has {offered}"),
                 )
             }
             Self::Approval => {
-                let digest = short_digest(&pending?.digest);
+                let digest = held()?;
                 let changes = pending?.describe_changes();
                 let message = format!("{digest} awaits approval: it would {changes}");
                 Fault::new(Reason::AwaitingApproval, message)

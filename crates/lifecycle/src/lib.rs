@@ -22,9 +22,11 @@
 #![warn(missing_docs)]
 
 mod advance;
+mod approval;
 mod blocker;
 mod component;
 mod event;
+mod follow;
 mod hold;
 mod hooks;
 mod next;
@@ -51,7 +53,7 @@ mod timer;
 pub use component::{COMPONENTS, FINALIZER, ObservedComponent};
 pub use event::{Event, Notice};
 pub use next::next;
-pub use observation::{Head, Now, Observation, ObservedSource, Signal, SourceHealth};
+pub use observation::{Head, HeadContent, Now, Observation, ObservedSource, Signal, SourceHealth};
 pub use outcome::{ApplyResult, ContentCopy, Outcome};
 pub use policy::DEFAULT_PROTECTED_KINDS;
 pub use rendered::{RenderOutput, RenderedRevision};
@@ -61,4 +63,6 @@ pub use step::{
     ApplyRequest, DeleteRequest, DestinationKey, HookCleanup, HookRequest, PinRequest,
     RenderRequest, RollbackRequest, Step,
 };
-pub use stored::{HandledTokens, History, HookRun, PublishedVersion, Rollback, Stored};
+pub use stored::{
+    BoundApproval, HandledTokens, History, HookRun, PublishedVersion, Rollback, Stored,
+};

@@ -110,6 +110,9 @@ fn work_on_best_candidate(selection: &Selection, situation: Situation<'_>) -> Op
 /// The next step towards putting `revision` in force. `None` once it is in force.
 fn work_on(revision: &Arc<Revision>, situation: Situation<'_>) -> Option<Step> {
     let Situation { state, stored, .. } = situation;
+    if situation.lacks_read_set(revision) {
+        return Some(Step::FindReadSet(revision.clone()));
+    }
     let cluster = situation.cluster_of(revision)?.ok()?;
     let output = state.staged.as_ref().filter(|output| output.rendered.is(revision, cluster));
     let render = || Step::Render(situation.render_request(revision, cluster));

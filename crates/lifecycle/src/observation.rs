@@ -1,12 +1,13 @@
 //! What the reconciler saw at the start of a pass. It does not change during the pass.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use freshet_api::RevisionStatus;
+use freshet_api::{Commit, RevisionStatus};
 use freshet_proto::{Digest, SourceId};
 use freshet_reason::Fault;
-use freshet_render::{Inputs, Revision};
+use freshet_render::{IncludedSource, Inputs, Revision, RevisionContent};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -116,12 +117,48 @@ pub struct Head {
     pub etag: String,
     /// When the cache took the content.
     pub changed_at: Option<Timestamp>,
+    /// The commit of a Git source.
+    pub commit: Option<Commit>,
+    /// The commit of each submodule, by path.
+    pub submodules: BTreeMap<String, String>,
+    /// What the Component's inputs read from it. `None` while that is not known.
+    pub content: Option<HeadContent>,
+}
+
+/// A read set, without its bytes.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct HeadContent {
+    /// The content digest.
+    pub digest: Digest,
+    /// The includes that it has files from.
+    pub includes: Vec<IncludedSource>,
+}
+
+impl HeadContent {
+    /// The read set with this digest and these includes.
+    pub fn new(digest: Digest, includes: Vec<IncludedSource>) -> Self {
+        Self { digest, includes }
+    }
+
+    pub(crate) fn add_to(self, revision: &mut Revision) {
+        revision.content = RevisionContent::ReadSet(self.digest);
+        revision.includes = self.includes;
+    }
 }
 
 impl Head {
     /// A head of which only the digest is known.
     pub fn new(digest: Digest) -> Self {
-        Self { digest, version: String::new(), etag: String::new(), changed_at: None }
+        Self {
+            digest,
+            version: String::new(),
+            etag: String::new(),
+            changed_at: None,
+            commit: None,
+            submodules: BTreeMap::new(),
+            content: None,
+        }
     }
 }
 
@@ -131,7 +168,7 @@ pub struct ObservedSource {
     pub(crate) inputs: Option<Inputs>,
     pub(crate) head: Option<Head>,
     pub(crate) health: SourceHealth,
-    /// The head with the inputs, if both are known.
+    /// The head with the inputs, if both are known and so is what they read.
     pub(crate) offered: Option<Arc<Revision>>,
     pub(crate) is_in_cache: bool,
 }
@@ -145,11 +182,8 @@ impl ObservedSource {
         health: SourceHealth,
     ) -> Self {
         let mut source = Self { id, inputs, head, health, offered: None, is_in_cache: false };
-        source.offered = source.head.as_ref().and_then(|head| {
-            let mut revision = source.revision_of(head.digest, head.version.clone())?;
-            revision.etag.clone_from(&head.etag);
-            Some(Arc::new(revision))
-        });
+        let head = source.head.as_ref().filter(|head| head.content.is_some());
+        source.offered = head.and_then(|head| source.revision_of(head));
         source
     }
 
@@ -169,15 +203,25 @@ impl ObservedSource {
         self.wanted_inputs() == Some((&revision.source_id, &revision.inputs))
     }
 
-    /// The revision that these bytes would be under the present spec.
-    pub(crate) fn revision_of(&self, digest: Digest, version: String) -> Option<Revision> {
+    /// The revision that `head` would be under the present spec.
+    pub(crate) fn revision_of(&self, head: &Head) -> Option<Arc<Revision>> {
         let (source_id, inputs) = self.wanted_inputs()?;
+        let Head { digest, version, etag, commit, submodules, content, changed_at: _ } =
+            head.clone();
         let mut revision = Revision::new(source_id.into(), digest, inputs.clone());
         revision.version = version;
-        Some(revision)
+        revision.etag = etag;
+        revision.commit = commit;
+        revision.submodules = submodules;
+        if let Some(content) = content {
+            content.add_to(&mut revision);
+        }
+        Some(revision.into())
     }
 
     /// The bytes of `earlier` with the inputs of the present spec. `None` if the source is another.
+    ///
+    /// If those inputs may read other files, the read set of the result is still to be found.
     pub(crate) fn with_present_inputs(&self, earlier: &Arc<Revision>) -> Option<Arc<Revision>> {
         if self.has_inputs_of(earlier) {
             return Some(earlier.clone());
@@ -185,6 +229,11 @@ impl ObservedSource {
         let (_, inputs) = self.wanted_inputs().filter(|(id, _)| *id == earlier.source_id)?;
         let mut revision = Revision::clone(earlier);
         *revision.inputs = inputs.clone().with_named_files_of(&earlier.inputs);
+        if earlier.is_from_first_release()
+            || revision.inputs.reading_key() != earlier.inputs.reading_key()
+        {
+            revision.content = RevisionContent::WholeSource;
+        }
         Some(Arc::new(revision))
     }
 
@@ -195,6 +244,7 @@ impl ObservedSource {
             digest: head.digest.to_string(),
             version: if_set(&head.version),
             etag: if_set(&head.etag),
+            commit: head.commit.clone(),
             ..RevisionStatus::default()
         })
     }

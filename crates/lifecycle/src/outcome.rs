@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use freshet_apply::{ChangeSet, HookState, ObjectStatuses, PruneOutcome};
 use freshet_reason::Fault;
+use freshet_render::Revision;
 
+use crate::observation::{Head, HeadContent};
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::{DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest};
 use crate::stored::Stored;
@@ -21,9 +23,9 @@ pub enum Outcome {
     /// The record could not be read or written, so what it has is unknown.
     RecordFailed(Fault),
 
-    /// The version that the source had with the pinned digest, if it ever had that digest. An error
+    /// The head that the source had with the pinned digest, if it ever had that digest. An error
     /// says why the cache could not be asked.
-    PinLocated(PinRequest, Result<Option<String>, String>),
+    PinLocated(PinRequest, Result<Option<Head>, String>),
     /// Whether the target's content is available.
     RollbackPrepared(RollbackRequest, Result<(), Fault>),
     /// The first dependency that is not healthy, as an error.
@@ -31,6 +33,8 @@ pub enum Outcome {
     /// For each destination, the id of its cluster.
     DestinationsFound(Vec<(DestinationKey, Result<String, Fault>)>),
 
+    /// What the revision reads, or why that is not known.
+    ReadSetFound(Arc<Revision>, Result<HeadContent, Fault>),
     /// The current revision's objects, and whether the record has its content too. `None` if the
     /// record lacks the objects.
     ObjectsRead(Option<(Arc<RenderedRevision>, ContentCopy)>),

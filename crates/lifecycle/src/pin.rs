@@ -6,7 +6,7 @@ use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
-use crate::observation::Now;
+use crate::observation::{Head, Now};
 use crate::situation::Situation;
 use crate::state::State;
 use crate::step::PinRequest;
@@ -30,8 +30,8 @@ impl Wanted {
         }
     }
 
-    fn known(revision: Option<Arc<Revision>>) -> Self {
-        revision.map_or(Self::Unknown, Self::Revision)
+    fn known(revision: Option<Arc<Revision>>, situation: Situation<'_>) -> Self {
+        revision.map_or(Self::Unknown, |revision| Self::Revision(situation.as_known(&revision)))
     }
 }
 
@@ -40,7 +40,7 @@ pub fn wanted(situation: Situation<'_>) -> Wanted {
     let (Some(pin), Some(source_id), Some(_)) =
         (component.revisions().pin, &source.id, &source.inputs)
     else {
-        return Wanted::known(source.offered.clone());
+        return Wanted::known(source.offered.clone(), situation);
     };
     let Ok(digest) = pin.parse::<Digest>() else {
         return Wanted::PinMissing(Fault::new(
@@ -48,10 +48,21 @@ pub fn wanted(situation: Situation<'_>) -> Wanted {
             "revision.pin is not a valid digest",
         ));
     };
-    let mut known = stored.revisions.values().rev().chain(&source.offered);
-    if let Some(pinned) = known.find(|it| it.digest == digest && it.source_id == source_id.as_str())
-    {
-        return Wanted::known(source.with_present_inputs(pinned));
+    // The history comes first, so a pin keeps the includes that it was applied with.
+    let followed = stored.history.number_of(&digest.to_string());
+    let past = stored.revisions.iter().rev();
+    let past = past.filter(|(number, it)| it.has_digest(digest) || Some(**number) == followed);
+    let waiting = stored.pending.iter().chain(&source.offered).filter(|it| it.has_digest(digest));
+    let mut known = past.map(|(_, it)| it).chain(waiting);
+    if let Some(pinned) = known.find(|it| it.source_id == source_id.as_str()) {
+        return Wanted::known(source.with_present_inputs(pinned), situation);
+    }
+    // What the source reads as is not known yet, or the source is refused.
+    if let Some(head) = source.head.as_ref().filter(|head| head.digest == digest) {
+        return Wanted::known(
+            source.revision_of(head).filter(|_| !source.health.is_unknown()),
+            situation,
+        );
     }
     if !source.is_in_cache {
         let why = "the cache was not searched, because it does not track this source";
@@ -59,9 +70,7 @@ pub fn wanted(situation: Situation<'_>) -> Wanted {
     }
     let request = PinRequest { source: source_id.clone(), digest };
     match state.pin.as_ref().filter(|(asked, _)| *asked == request) {
-        Some((_, Ok(version))) => {
-            Wanted::known(source.revision_of(digest, version.clone()).map(Arc::new))
-        }
+        Some((_, Ok(head))) => Wanted::known(source.revision_of(head), situation),
         Some((_, Err(setback))) if setback.stands() => Wanted::PinMissing(setback.fault.clone()),
         _ => Wanted::PinToLocate(request),
     }
@@ -71,17 +80,17 @@ impl State {
     pub(crate) fn on_pin_located(
         &mut self,
         request: PinRequest,
-        answer: Result<Option<String>, String>,
+        answer: Result<Option<Head>, String>,
         now: Now,
     ) {
-        let version = match answer {
-            Ok(Some(version)) => Ok(version),
+        let head = match answer {
+            Ok(Some(head)) => Ok(head),
             Ok(None) => Err("the cache does not have it either".into()),
             Err(error) => Err(format!("the request to the cache failed: {error}")),
         };
         let earlier = self.pin.take().filter(|(asked, _)| *asked == request);
         let earlier = earlier.and_then(|(_, answer)| answer.err());
-        let answer = version.map_err(|why| {
+        let answer = head.map_err(|why| {
             Setback::after(earlier.as_ref(), unavailable(request.digest, &why), now)
         });
         self.pin = Some((request, answer));

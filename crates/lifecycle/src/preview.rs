@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use freshet_api::PendingRevision;
+use freshet_api::{PendingRevision, RevisionStatus};
 use freshet_apply::ChangeKind;
 use freshet_reason::Fault;
 use freshet_render::Revision;
@@ -25,7 +25,10 @@ pub fn step(selection: &Selection, situation: Situation<'_>) -> Option<Step> {
     let is_up_to_date = preview_of(held, situation).is_some_and(|preview| {
         preview.base.as_ref() == base && preview.result.as_ref().err().is_none_or(Setback::stands)
     });
-    if is_up_to_date || blocker_of_render(held, situation).is_some() {
+    if is_up_to_date
+        || situation.stored.is_current(held)
+        || blocker_of_render(held, situation).is_some()
+    {
         return None;
     }
     let cluster = situation.cluster_of(held)?.ok()?;
@@ -41,7 +44,19 @@ pub fn result(
     if let Some(blocker) = blocker_of_render(held, situation) {
         return Some(Err(blocker.into_fault()));
     }
-    Some(preview_of(held, situation)?.result.clone().map_err(|setback| setback.fault))
+    // Under a pin, the source may be held though it reads as the current revision does.
+    let changes = match preview_of(held, situation) {
+        _ if situation.stored.is_current(held) => Ok(PendingRevision::default()),
+        preview => preview?.result.clone().map_err(|setback| setback.fault),
+    };
+    let RevisionStatus { digest, content_digest, commit, version, .. } = held.to_status();
+    Some(changes.map(|changes| PendingRevision {
+        digest,
+        content_digest,
+        commit,
+        version,
+        ..changes
+    }))
 }
 
 fn preview_of<'a>(held: &Revision, situation: Situation<'a>) -> Option<&'a Preview> {
@@ -69,16 +84,12 @@ fn summarize(held: &RenderedRevision, base: Option<&RenderedRevision>) -> Pendin
     let hooks = held.chart.hooks().map(|hook| format!("! {}", hook.id()));
     let lines = hooks.chain(changes.iter().map(|(id, kind)| format!("{} {id}", kind.sign())));
     let shorten = |line: String| line.chars().take(MAX_NAME_CHARS).collect();
-    let status = held.revision.to_status();
     PendingRevision {
-        digest: status.digest,
-        content_digest: status.content_digest,
-        commit: status.commit,
-        version: status.version,
         created: count(ChangeKind::Create),
         configured: count(ChangeKind::Configure),
         deleted: count(ChangeKind::Delete),
         hooks: held.chart.hooks().count(),
         objects: lines.take(MAX_NAMED_OBJECTS).map(shorten).collect(),
+        ..PendingRevision::default()
     }
 }

@@ -128,9 +128,7 @@ impl State {
                 dependencies: matches!(self.pass.dependencies, Some(Err(_))),
                 destinations: !self.pass.destinations.is_empty(),
             });
-            let mut retained = self.stored.required_digests();
-            retained.extend(self.stored.history_digests());
-            report.retained = Some(retained);
+            report.retained = Some(self.stored.source_digests());
         }
         if is_reliable && !(is_new_spec && patient_until.is_some()) {
             let is_patient = patient_until.is_some();

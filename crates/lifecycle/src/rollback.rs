@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use freshet_api::is_digest_prefix;
 use freshet_reason::{Fault, Reason};
 use freshet_render::{Revision, stable_hash};
 
@@ -87,7 +88,11 @@ fn find(
     let Situation { stored, component, .. } = situation;
     component.spec.as_ref().map_err(ToString::to_string)?;
     let revision = |number| stored.revisions.get(&number);
-    let number = stored.history.find(target, |a, b| revision(a) == revision(b))?.revision;
+    // A name may be the digest that a revision had before its entry followed the source.
+    let is_named = |number, name: &str| {
+        revision(number).is_some_and(|it| is_digest_prefix(name, &it.digest.to_string()))
+    };
+    let number = stored.history.find(target, |a, b| revision(a) == revision(b), is_named)?.revision;
     let (to, from) = revision(number)
         .zip(stored.current())
         .ok_or("the Component's record no longer has that revision")?;
@@ -101,7 +106,11 @@ fn find(
 
 /// The rollback to revision `number`, and words that describe it.
 fn begin(number: i64, to: &Revision, situation: Situation<'_>) -> Option<(Rollback, String)> {
-    let Situation { stored, component, source, .. } = situation;
+    let Situation { state, stored, component, source, .. } = situation;
+    let offered = match component.revisions().pin {
+        Some(_) => wanted(situation).revision().cloned(),
+        None => source.offered.clone(),
+    };
     let from = stored.current()?;
     let earlier = stored.rollback.as_ref();
     let (source_id, inputs) = source.wanted_inputs().unwrap_or((&from.source_id, &from.inputs));
@@ -109,11 +118,11 @@ fn begin(number: i64, to: &Revision, situation: Situation<'_>) -> Option<(Rollba
         to.follows(from) && (source_id, inputs) == (&*to.source_id, &*to.inputs);
     let rollback = Rollback {
         to: Some(number),
-        rejected: earlier.map_or_else(|| from.to_status(), |it| it.rejected.clone()),
-        offered: wanted(situation)
-            .revision()
-            .map(|it| it.digest)
-            .or(earlier.and_then(|it| it.offered)),
+        rejected: earlier.map_or_else(|| state.status_of(from), |it| it.rejected.clone()),
+        offered: offered.as_ref().map(|it| it.digest).or(earlier.and_then(|it| it.offered)),
+        offered_content: offered
+            .map(|it| it.content_digest())
+            .or(earlier.and_then(|it| it.offered_content)),
         spec: stable_hash::of_spec(component.spec.as_ref().ok()?),
         inputs: (!changes_only_bytes).then(|| stable_hash::of_inputs(source_id, inputs)),
     };

@@ -29,12 +29,15 @@ pub struct Selection {
 pub fn select_revision(situation: Situation<'_>) -> Selection {
     let Situation { stored, source, .. } = situation;
     let wanted = wanted(situation);
-    let hold_on_wanted = wanted.revision().and_then(|revision| hold_on(revision, situation));
+    let hold_on_wanted = wanted.revision().and_then(|revision| hold_on(revision, true, situation));
     let allowed = wanted.revision().filter(|_| hold_on_wanted.is_none());
     let stays_rolled_back = stored.rollback.is_some() && allowed.is_none();
-    let hold = hold_on_wanted
-        .or(stays_rolled_back.then_some(Hold::Rollback))
-        .or_else(|| hold_on(source.offered.as_ref()?, situation));
+    let hold = hold_on_wanted.or(stays_rolled_back.then_some(Hold::Rollback)).or_else(|| {
+        let pin = situation.component.revisions().pin.and_then(|pin| pin.parse().ok());
+        let is_named = pin.is_none_or(|pin| source.offered.iter().any(|it| it.has_digest(pin)));
+        let offered = situation.offered()?;
+        hold_on(&offered, is_named && wanted.revision() == Some(&offered), situation)
+    });
 
     let respecified = respecified(situation);
     let all = [allowed, stored.rollback_target(), respecified.as_ref(), stored.current()];
@@ -54,7 +57,8 @@ fn respecified(situation: Situation<'_>) -> Option<Arc<Revision>> {
     // After a restart, the pre-hooks in the record may be for bytes that the source is about to
     // offer again. Another revision must not begin in between.
     let awaits_source = source.health.is_unknown() && stored.pre_hooks.is_some();
-    source.with_present_inputs(stored.current().filter(|_| is_allowed && !awaits_source)?)
+    let current = stored.current().filter(|_| is_allowed && !awaits_source)?;
+    Some(situation.as_known(&source.with_present_inputs(current)?))
 }
 
 impl Selection {

@@ -1,6 +1,8 @@
 //! The transitions that need no I/O. They run at the start of a pass and after every step, and a
 //! second run changes nothing.
 
+use freshet_render::RevisionContent;
+
 use crate::event::Notice;
 use crate::hold::may_hold;
 use crate::hooks::{self, Hooks};
@@ -8,7 +10,7 @@ use crate::observation::{Now, Observation};
 use crate::rollback;
 use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
-use crate::state::{RecordState, Stage, State};
+use crate::state::{CurrentObjects, RecordState, Stage, State};
 use crate::step::HookPhase;
 use crate::stored::{HandledTokens, Progress, PublishedVersion, Rollout};
 
@@ -26,6 +28,8 @@ impl State {
             return notices;
         }
         self.forget_removed_annotations(observation);
+        self.bind_approval(observation);
+        self.migrate_from_source(observation);
         if self.pass.stage == Stage::Applied {
             notices.extend(self.advance_rollout(now));
         }
@@ -36,6 +40,7 @@ impl State {
             self.set_rollback(None);
             selection = select_revision(Situation::new(self, observation, now));
         }
+        self.follow_source(&selection, observation);
         self.forget_other_revisions(&selection, observation, now);
         notices.extend(self.note_wanted(&selection, observation, now));
         notices
@@ -72,6 +77,21 @@ impl State {
             self.stored.history.set_healthy();
         }
         notice
+    }
+
+    /// If the record lacked the source of a revision of the first release, the source itself may
+    /// still have it.
+    fn migrate_from_source(&mut self, observation: &Observation) {
+        let Some(offered) = &observation.source.offered else { return };
+        let whole = self.stored.current().filter(|it| {
+            it.content == RevisionContent::WholeSource
+                && it.digest == offered.digest
+                && it.follows(offered)
+        });
+        if let Some(whole) = whole.cloned() {
+            self.stored.migrate(&whole, offered.content_digest());
+            self.current_objects = CurrentObjects::Unread;
+        }
     }
 
     fn note_published_version(&mut self, observation: &Observation) -> Option<Notice> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use freshet_reason::Fault;
-use freshet_render::Revision;
+use freshet_render::{Revision, RevisionContent};
 
 use crate::component::ObservedComponent;
 use crate::observation::{Now, Observation, ObservedSource};
@@ -33,6 +33,36 @@ impl<'a> Situation<'a> {
         Self { state, stored: &state.stored, component, source, now }
     }
 
+    /// The revision that the source offers. If that is the current one, it is as the record has it.
+    pub fn offered(self) -> Option<Arc<Revision>> {
+        self.source.offered.as_ref().map(|offered| self.as_known(offered))
+    }
+
+    /// `revision` with its read set if that has been found, and as the record has it if it is the
+    /// current one.
+    pub fn as_known(self, revision: &Arc<Revision>) -> Arc<Revision> {
+        let found = self.state.read_sets.iter().find(|(asked, _)| {
+            self.lacks_read_set(revision)
+                && (asked, &asked.includes) == (revision, &revision.includes)
+        });
+        let revision = found.map_or(revision, |(_, found)| found);
+        let current = self.stored.current().filter(|current| {
+            // The first release read no submodule. The new rules count from the next commit.
+            let is_same_commit = current.is_from_first_release()
+                && current.digest == revision.digest
+                && (revision.includes.is_empty() || current.etag == revision.etag);
+            **current == *revision || is_same_commit && revision.follows(current)
+        });
+        current.unwrap_or(revision).clone()
+    }
+
+    /// Whether the read set of `revision` must be found before it is rendered.
+    pub fn lacks_read_set(self, revision: &Arc<Revision>) -> bool {
+        let mut stored = self.stored.current().into_iter().chain(self.stored.revisions.values());
+        revision.content == RevisionContent::WholeSource
+            && !stored.any(|it| Arc::ptr_eq(it, revision))
+    }
+
     /// The id of the cluster that `revision` goes to. `None` if this pass has not looked it up.
     pub fn cluster_of(self, revision: &Revision) -> Option<Result<&'a str, &'a Fault>> {
         self.state.pass.cluster_of(&DestinationKey::of(&revision.inputs))
@@ -49,7 +79,7 @@ impl<'a> Situation<'a> {
     /// Whether the source's first answer is still expected, as just after a restart.
     pub fn expects_source(self) -> bool {
         let since = self.state.source_unknown_since.map_or(self.now.instant, |(since, _)| since);
-        self.source.head.is_none()
+        self.source.head.as_ref().is_none_or(|head| head.content.is_none())
             && self.source.health.is_unknown()
             && self.now.instant < since + OUTAGE_PATIENCE
     }

@@ -9,15 +9,16 @@ mod pass;
 use std::sync::Arc;
 use std::time::Instant;
 
-use freshet_api::PendingRevision;
+use freshet_api::{PendingRevision, RevisionStatus};
 use freshet_apply::{ChangeSet, ObjectStatuses, PruneOutcome};
+use freshet_proto::Digest;
 use freshet_reason::Fault;
 use freshet_render::Revision;
 use jiff::Timestamp;
 
 pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
-use crate::observation::Now;
+use crate::observation::{Head, Now};
 use crate::outcome::ContentCopy;
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::PinRequest;
@@ -37,7 +38,13 @@ pub struct State {
     /// The last render of a held revision.
     pub(crate) preview: Option<Preview>,
     /// What the cache last said about a pinned digest.
-    pub(crate) pin: Option<(PinRequest, Result<String, Setback>)>,
+    pub(crate) pin: Option<(PinRequest, Result<Head, Setback>)>,
+    /// The last revisions whose read sets were asked for, each with the answer.
+    pub(crate) read_sets: Vec<(Arc<Revision>, Arc<Revision>)>,
+    /// What the source last had with the content of the current revision, and of the one before.
+    pub(crate) followed: Vec<RevisionStatus>,
+    /// The digests that the source has had with the content that waits now, each with that content.
+    pub(crate) offered_digests: Vec<(Digest, Digest)>,
     pub(crate) setbacks: Setbacks,
     /// How the current revision's objects stand.
     pub(crate) live: Live,

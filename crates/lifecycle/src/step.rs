@@ -20,7 +20,7 @@ pub enum Step {
     /// Nothing more can be done now. The pass ends.
     Rest,
 
-    /// Read the record. Answer with `RecordLoaded`.
+    /// Read the record, and [migrate](crate::Stored::migrate) its revisions. Answer with `RecordLoaded`.
     LoadRecord,
     /// If the record's Secret was deleted, write it again. Answer with `RecordChecked`.
     CheckRecord,
@@ -37,6 +37,9 @@ pub enum Step {
     /// Connect to these destinations, and let go of all others. Answer with `DestinationsFound`.
     FindDestinations(Vec<DestinationKey>),
 
+    /// Find what a revision's inputs read from its source, with the includes that it lists as they
+    /// were then. Answer with `ReadSetFound`.
+    FindReadSet(Arc<Revision>),
     /// Read the current revision's objects from the record. Answer with `ObjectsRead`.
     ReadObjects(Arc<Revision>),
     /// Get a revision's content, and render it. Answer with `Rendered`.

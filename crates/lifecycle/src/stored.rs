@@ -6,13 +6,15 @@
 
 mod history;
 mod hook_run;
+mod migration;
 mod published;
 mod rollback;
 mod tokens;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use freshet_api::HistoryEntry;
 use freshet_proto::Digest;
 use freshet_render::{GeneratedValues, Revision};
 use jiff::Timestamp;
@@ -23,7 +25,7 @@ pub(crate) use self::hook_run::HookProgress;
 pub use self::hook_run::HookRun;
 pub use self::published::PublishedVersion;
 pub use self::rollback::Rollback;
-pub use self::tokens::HandledTokens;
+pub use self::tokens::{BoundApproval, HandledTokens};
 use crate::rendered::RenderedRevision;
 
 /// The phase of the current revision.
@@ -83,6 +85,8 @@ pub struct Stored {
     pub handled_rollbacks: HandledTokens,
     /// The values of the approval annotation that were used.
     pub handled_approvals: HandledTokens,
+    /// What the approval annotation stands for, until it is used.
+    pub bound_approval: Option<BoundApproval>,
     /// What the source last had under an exact version.
     pub published: Option<PublishedVersion>,
 }
@@ -145,19 +149,68 @@ impl Stored {
         }
     }
 
-    /// The digests of the content that must stay available, whatever room it takes.
+    /// Whether the record, which has `saved`, must be written. What only follows the source waits
+    /// for the next write.
+    pub fn must_replace(&self, saved: &Self) -> bool {
+        if self == saved {
+            return false;
+        }
+        let mut followed = saved.clone();
+        if let Some(newest) = self.history.newest() {
+            followed.history.follow(&newest.digest, newest.version.clone());
+        }
+        let both = self.published.as_ref().zip(saved.published.as_ref());
+        if both.is_some_and(|(own, saved)| own.is_other_version_than(saved)) {
+            followed.published.clone_from(&self.published);
+        }
+        *self != followed
+    }
+
+    /// The digests of the blobs that must stay available, whatever room they take.
     pub fn required_digests(&self) -> Vec<Digest> {
         let last_good = self.history.last_good().and_then(|it| self.revisions.get(&it.revision));
         [self.applied(), self.attempted(), last_good, self.rollback_target(), self.pending.as_ref()]
             .into_iter()
             .flatten()
-            .map(|revision| revision.digest)
+            .map(|revision| revision.blob_digest())
             .collect()
     }
 
-    /// The digests of the whole history, newest first.
+    /// The digests of the blobs of the whole history, newest first.
     pub fn history_digests(&self) -> impl Iterator<Item = Digest> {
-        self.revisions.values().rev().map(|revision| revision.digest)
+        self.revisions.values().rev().map(|revision| revision.blob_digest())
+    }
+
+    /// Every revision that is stored, newest first. Some come twice.
+    pub fn all_revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        let current = self.current().into_iter().chain(self.applied());
+        self.pending.iter().chain(current).chain(self.revisions.values().rev())
+    }
+
+    /// The digests of the whole sources and includes, from which a read set can be made again.
+    pub(crate) fn source_digests(&self) -> Vec<Digest> {
+        let digests_of = |revision: &'_ Arc<Revision>| {
+            revision
+                .includes
+                .iter()
+                .map(|it| it.digest)
+                .chain([revision.digest])
+                .collect::<Vec<_>>()
+        };
+        Vec::from_iter(self.all_revisions().flat_map(digests_of).collect::<BTreeSet<_>>())
+    }
+
+    /// The newest entry of the history for `revision`.
+    pub(crate) fn entry_of(&self, revision: &Revision) -> Option<&HistoryEntry> {
+        let is_it = |entry: &&HistoryEntry| {
+            self.revisions.get(&entry.revision).is_some_and(|it| **it == *revision)
+        };
+        self.history.0.iter().find(is_it)
+    }
+
+    /// Whether a rollback is in force, and `revision` is nothing newer than what it left.
+    pub(crate) fn is_rolled_back_from(&self, revision: &Revision) -> bool {
+        self.rollback.as_ref().is_some_and(|it| it.covers(revision, self.all_revisions()))
     }
 
     /// Whether a chart sees `revision` as an upgrade. The answer stays the same once it has begun.
@@ -202,7 +255,7 @@ impl Stored {
 
     /// The random values to render `revision` with.
     pub(crate) fn generated_values_for(&self, revision: &Revision) -> &GeneratedValues {
-        let staged = self.staged_values.as_ref().filter(|(key, _)| *key == revision.key());
+        let staged = self.staged_values.as_ref().filter(|(key, _)| revision.has_key(*key));
         staged.map_or(&self.generated_values, |(_, values)| values)
     }
 
@@ -225,7 +278,21 @@ impl Stored {
         let RenderedRevision { revision, cluster, bundle, .. } = rendered;
         let is_rollback = self.is_rollback(revision);
         let before = self.current().cloned();
+        // The same bytes again, by a rollback or with other inputs, keep the digest that they had.
+        let has_same_bytes =
+            |it: &Arc<Revision>| (it.digest, it.content) == (revision.digest, revision.content);
+        let earlier = self
+            .history
+            .0
+            .iter()
+            .find(|it| self.revisions.get(&it.revision).is_some_and(has_same_bytes));
+        let followed = earlier.map(|entry| (entry.digest.clone(), entry.version.clone()));
         let number = self.history.begin(before.as_deref(), revision, now, trace_id, is_rollback);
+        if let Some((digest, version)) =
+            followed.filter(|(it, _)| *it != revision.digest.to_string())
+        {
+            self.history.follow(&digest, version);
+        }
         self.revisions.insert(number, revision.clone());
         self.revisions.retain(|number, _| self.history.has(*number));
 
@@ -237,7 +304,7 @@ impl Stored {
         self.objects = bundle.len();
         self.pre_hooks = None;
         if let Some((_, values)) =
-            self.staged_values.take().filter(|(key, _)| *key == revision.key())
+            self.staged_values.take().filter(|(key, _)| revision.has_key(*key))
         {
             self.generated_values.extend(values);
         }

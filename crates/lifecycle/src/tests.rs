@@ -12,6 +12,7 @@ mod holds;
 mod hooks;
 mod promises;
 mod random;
+mod read_sets;
 mod removal;
 mod rollbacks;
 mod rollouts;

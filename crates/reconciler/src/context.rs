@@ -12,6 +12,7 @@ use crate::args::{Args, Outside};
 use crate::core_providers::CoreProviders;
 use crate::feed::Feed;
 use crate::metrics::ReconcilerMetrics;
+use crate::open_sources::OpenSources;
 use crate::owners::LiveComponents;
 use crate::prune_barrier::PruneBarrier;
 use crate::references::References;
@@ -30,6 +31,7 @@ pub struct Context {
     pub remote_clusters: RemoteClusters,
     pub cache: CacheClient,
     pub feed: Feed,
+    pub open_sources: OpenSources,
     pub references: References,
     pub prune_barrier: PruneBarrier,
     pub core_providers: CoreProviders,
@@ -64,6 +66,7 @@ impl Context {
             references: References::start(&cluster, host).await,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
             remote_clusters: RemoteClusters::new(cluster.clone(), &cluster_id, outside.allowed),
+            open_sources: OpenSources::default(),
             prune_barrier: PruneBarrier::default(),
             core_providers: CoreProviders::default(),
             installs: KeyedSemaphore::new(Semaphore::MAX_PERMITS),

@@ -1,5 +1,6 @@
 //! Carries out the steps of the life cycle. It does the I/O, and decides nothing.
 
+mod content;
 mod hooks;
 mod namespace;
 mod objects;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use freshet_apply::Applier;
 use freshet_lifecycle::{
-    Event, ObservedComponent, Outcome, PinRequest, Report, Signal, Step, Stored,
+    Event, Head, ObservedComponent, Outcome, PinRequest, Report, Signal, Step, Stored,
 };
 use freshet_proto::status_message;
 use freshet_reason::{Fault, Reason};
@@ -22,9 +23,10 @@ use crate::context::Context;
 use crate::dependencies::Dependencies;
 use crate::destination::DestinationResolver;
 use crate::events::EventWriter;
-use crate::feed::Subscription;
+use crate::feed::{Subscription, to_head};
 use crate::metrics::ComponentMetrics;
 use crate::prune_barrier::BarrierMember;
+use crate::read_set::ReadSetFinder;
 use crate::source::ResolvedSource;
 use crate::status::ApplyProgress;
 
@@ -34,6 +36,7 @@ pub struct PassContext<'a> {
     pub component: &'a ObservedComponent,
     pub source: &'a ResolvedSource,
     pub subscription: Option<&'a Subscription>,
+    pub read_sets: &'a ReadSetFinder,
     /// Whether to start no more writes, because there is a newer revision.
     pub is_superseded: &'a (dyn Fn() -> bool + Sync),
     pub progress: &'a ApplyProgress,
@@ -102,7 +105,7 @@ impl Executor {
         let component = pass.component;
         #[warn(clippy::wildcard_enum_match_arm)]
         Ok(match step {
-            Step::LoadRecord => Outcome::RecordLoaded(self.record.load().await?.into()),
+            Step::LoadRecord => Outcome::RecordLoaded(self.load_record(pass).await?.into()),
             Step::CheckRecord => {
                 self.record.restore_if_deleted(stored).await.map(|()| Outcome::RecordChecked)?
             }
@@ -120,9 +123,10 @@ impl Executor {
                 self.destinations.resolve(&component.namespace, keys).await,
             ),
 
+            Step::FindReadSet(revision) => self.find_read_set(revision, pass).await,
             Step::ReadObjects(revision) => self.read_objects(revision, pass).await?,
-            Step::Render(request) => self.render(request, pass).await,
-            Step::Preview(request) => self.preview(request, pass).await?,
+            Step::Render(request) => self.render(request, stored, pass).await,
+            Step::Preview(request) => self.preview(request, stored, pass).await?,
             Step::CheckCertManager(rendered) => self.check_cert_manager(&rendered).await?,
             Step::StoreObjects(output) => self.store_objects(&output).await?,
             Step::Begin(output) => self.begin(&output, stored, pass).await?,
@@ -168,7 +172,7 @@ impl Executor {
             .min()
     }
 
-    async fn locate_pin(&self, request: &PinRequest) -> Result<Option<String>, String> {
+    async fn locate_pin(&self, request: &PinRequest) -> Result<Option<Head>, String> {
         let heads = match self.context.cache.list_revisions(&request.source).await {
             Err(status) if status.code() != tonic::Code::NotFound => {
                 return Err(status_message(&status));
@@ -176,7 +180,7 @@ impl Executor {
             heads => heads.unwrap_or_default(),
         };
         let digest = request.digest.to_string();
-        Ok(heads.into_iter().find(|head| head.digest == digest).map(|head| head.version))
+        Ok(heads.into_iter().find(|head| head.digest == digest).and_then(to_head))
     }
 
     async fn change_finalizer(

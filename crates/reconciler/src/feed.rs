@@ -17,7 +17,7 @@ use freshet_service::sync::lock;
 use freshet_service::{ReadinessCounter, ServiceHost};
 use tokio::sync::Notify;
 
-pub use self::index::{Generation, SourceStatus};
+pub use self::index::{Generation, SourceStatus, to_head};
 use self::index::{MemberId, SourceIndex};
 
 #[derive(Clone, Default)]

@@ -99,7 +99,7 @@ impl Reconciler {
             self.source.retry_now();
         }
         let handled_before = self.source.handled_refresh().cloned();
-        let (resolved, observed) = self.source.resolve(&component).await;
+        let (resolved, observed) = self.source.resolve(&component, self.state.stored()).await;
         let is_unknown = resolved.health.is_unknown();
         let is_source_back =
             std::mem::replace(&mut self.was_source_unknown, is_unknown) && !is_unknown;
@@ -129,6 +129,7 @@ impl Reconciler {
             component,
             source,
             subscription: self.source.subscription(),
+            read_sets: &self.source.read_sets,
             is_superseded: &is_superseded,
             progress: &ApplyProgress::default(),
         };

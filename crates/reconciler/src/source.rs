@@ -1,14 +1,14 @@
 //! Finds out what one Component's source has now, and reads the inputs that go with it.
 //!
-//! The head of a remote source comes from the feed, and its content stays in the cache until a render
-//! needs it. An inline or ConfigMap source passes through no cache. Secrets and ConfigMaps are read
+//! The head of a remote source comes from the feed, and `read_set.rs` finds what the inputs read
+//! from it. An inline or ConfigMap source passes through no cache. Secrets and ConfigMaps are read
 //! again only when their watch reports a change.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_api::{ComponentSpec, ConfigMapSource, Reference};
-use freshet_lifecycle::{Head, ObservedComponent, ObservedSource, SourceHealth};
+use freshet_lifecycle::{Head, ObservedComponent, ObservedSource, SourceHealth, Stored};
 use freshet_proto::{Digest, SourceId};
 use freshet_reason::{Fault, Reason};
 use freshet_render::{
@@ -21,6 +21,9 @@ use tokio::time::Instant;
 
 use crate::context::Context;
 use crate::feed::{Generation, Subscription};
+use crate::includes::{Login, Requester};
+use crate::open_sources::blocking;
+use crate::read_set::{ReadSetFinder, Search};
 use crate::references::{Readers, Referenced};
 use crate::trust::Trust;
 
@@ -31,6 +34,10 @@ pub struct ResolvedSource {
     head: Option<Head>,
     /// The content of an inline or ConfigMap source.
     local: Option<LocalSource>,
+    /// The digest and the bytes of the head's read set, if this pass has just found it.
+    read_set: Option<(Digest, Bytes)>,
+    /// Set while the cache is known to be down.
+    pub outage: Option<Fault>,
     pub health: SourceHealth,
     /// The traces of the fetch that found the head, and of the last fetch if that failed.
     pub traces: [TraceContext; 2],
@@ -38,7 +45,15 @@ pub struct ResolvedSource {
 
 impl ResolvedSource {
     fn new(id: Option<SourceId>, health: SourceHealth) -> Self {
-        Self { id, head: None, local: None, health, traces: Default::default() }
+        Self {
+            id,
+            head: None,
+            local: None,
+            read_set: None,
+            outage: None,
+            health,
+            traces: Default::default(),
+        }
     }
 
     fn failing(id: Option<SourceId>, fault: Fault) -> Self {
@@ -51,13 +66,19 @@ impl ResolvedSource {
         Self { head: Some(head), local: Some(local), ..Self::new(Some(id), SourceHealth::Fine) }
     }
 
-    pub fn has_head(&self, digest: Digest) -> bool {
+    fn has_head(&self, digest: Digest) -> bool {
         self.head.as_ref().is_some_and(|head| head.digest == digest)
     }
 
     /// The bytes with this digest, if they are not in the cache but here.
     pub fn local_content(&self, digest: Digest) -> Option<Bytes> {
-        self.local.as_ref().filter(|local| local.digest == digest).map(|local| local.blob.clone())
+        let local = self.local.as_ref().map(|local| (local.digest, &local.blob));
+        let read_set = self.read_set.as_ref().map(|(digest, blob)| (*digest, blob));
+        local
+            .into_iter()
+            .chain(read_set)
+            .find(|(own, _)| *own == digest)
+            .map(|(_, blob)| blob.clone())
     }
 }
 
@@ -73,6 +94,7 @@ pub struct SourceResolver {
     /// Every pass resolves the source, so a ConfigMap is unpacked only once for each version.
     unpacked: Option<(ConfigMapVersion, Result<LocalSource, Fault>)>,
     subscription: Option<Subscription>,
+    pub read_sets: ReadSetFinder,
     /// A value of the refresh annotation, and the fetch that will answer it.
     requested_refresh: Option<(String, Generation)>,
     handled_refresh: Option<String>,
@@ -81,6 +103,7 @@ pub struct SourceResolver {
 impl SourceResolver {
     pub fn new(context: Arc<Context>, wake: Arc<Notify>, handled_refresh: Option<String>) -> Self {
         Self {
+            read_sets: ReadSetFinder::new(context.clone(), wake.clone()),
             context,
             wake,
             secrets: Readers::default(),
@@ -102,13 +125,17 @@ impl SourceResolver {
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
-        self.secrets.retry_at().into_iter().chain(self.config_maps.retry_at()).min()
+        [self.secrets.retry_at(), self.config_maps.retry_at(), self.read_sets.retry_at()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Makes the next pass read again whatever could not be read.
     pub fn retry_now(&mut self) {
         self.secrets.retry_now();
         self.config_maps.retry_now();
+        self.read_sets.retry_now();
     }
 
     /// Whether the source may have other content than `resolved` by now.
@@ -121,6 +148,7 @@ impl SourceResolver {
     pub async fn resolve(
         &mut self,
         component: &ObservedComponent,
+        stored: &Stored,
     ) -> (ResolvedSource, ObservedSource) {
         let refresh = component.refresh.as_ref().filter(|&it| Some(it) != self.handled_refresh());
         let is_new_refresh = refresh.is_some_and(|value| {
@@ -137,7 +165,26 @@ impl SourceResolver {
         };
         self.secrets.drop_unused();
         self.config_maps.drop_unused();
-        self.follow_subscription(&mut source, refresh, is_new_refresh);
+        if let Some(value) = refresh.filter(|_| is_new_refresh) {
+            let generation = self.subscription.as_ref().map_or(0, Subscription::refresh);
+            self.requested_refresh = Some((value.clone(), generation));
+            self.read_sets.refresh();
+        }
+        let answered = self.follow_subscription(&mut source);
+        self.find_read_set(
+            &mut source,
+            component.spec.as_ref().ok().zip(inputs.as_ref().ok()),
+            stored,
+        )
+        .await;
+        let is_answered = |(_, generation): &mut (String, Generation)| {
+            !source.health.is_unknown()
+                && answered >= *generation
+                && !self.read_sets.is_refreshing()
+        };
+        if let Some((value, _)) = self.requested_refresh.take_if(is_answered) {
+            self.handled_refresh = Some(value);
+        }
         if let Err(fault) = &inputs {
             source.health = SourceHealth::Failing(fault.clone());
         }
@@ -159,36 +206,78 @@ impl SourceResolver {
         let access = Access { context: &context, trust: &trust, spec, wake: &wake, is_refresh };
         let source = self.read_source(component, &access, earlier).await;
         let source = source.unwrap_or_else(|fault| ResolvedSource::failing(None, fault));
+        let logins = self.read_logins(&access).await;
+        let (component_name, source_id) = (component.owner().name, source.id.clone());
+        self.read_sets.includes.requester =
+            Requester { component: component_name, source_id, trusted: trust.trusted, logins };
         let keys = source.local.as_ref().map_or(&[][..], |local| &local.keys);
         let name = (&*component.namespace, &*component.name);
         let inputs = gather_inputs(spec, name, keys, &mut InCluster(self, &access)).await;
         (source, inputs)
     }
 
-    /// Adds what the feed knows about a remote source, and handles the refresh annotation.
-    fn follow_subscription(
-        &mut self,
-        source: &mut ResolvedSource,
-        refresh: Option<&String>,
-        is_new_refresh: bool,
-    ) {
-        let Some(subscription) = &self.subscription else {
-            self.handled_refresh = refresh.cloned().or(self.handled_refresh.take());
-            return;
-        };
-        if let Some(value) = refresh.filter(|_| is_new_refresh) {
-            self.requested_refresh = Some((value.clone(), subscription.refresh()));
+    /// The Secrets that an include may need. One that cannot be read fails only such an include.
+    async fn read_logins(&mut self, access: &Access<'_>) -> Vec<Login> {
+        let Access { spec, trust, .. } = *access;
+        // The source's own Secret has been read in this pass.
+        let own =
+            spec.source.secret_ref.iter().map(|it| (it, Access { is_refresh: false, ..*access }));
+        let named = spec.source.include_credentials.iter().map(|it| (&it.secret_ref, *access));
+        let mut logins = Vec::new();
+        for (reference, access) in own.chain(named).collect::<Vec<_>>() {
+            let secret = access.read(&mut self.secrets, reference).await.and_then(|secret| {
+                let name = format!("{}/{}", trust.namespace_of(reference)?, reference.name);
+                Ok((name, credentials_of(secret, spec)))
+            });
+            logins.push(Login { reference: reference.clone(), secret });
         }
+        logins
+    }
+
+    /// Adds what the feed knows about a remote source. Returns the last request that was answered.
+    fn follow_subscription(&self, source: &mut ResolvedSource) -> Generation {
+        let Some(subscription) = &self.subscription else { return Generation::MAX };
         let status = subscription.status();
-        let is_answered = |(_, generation): &mut (String, Generation)| {
-            !status.health.is_unknown() && status.answered >= *generation
+        source.outage = match &status.health {
+            SourceHealth::Unknown(it) if it.reason == Reason::CacheUnavailable => Some(it.clone()),
+            _ => None,
         };
-        if let Some((value, _)) = self.requested_refresh.take_if(is_answered) {
-            self.handled_refresh = Some(value);
-        }
         source.head = status.head;
         source.health = status.health;
         source.traces = [status.change_trace, status.failure_trace];
+        status.answered
+    }
+
+    /// Adds to the head what the inputs read from it.
+    async fn find_read_set(
+        &mut self,
+        source: &mut ResolvedSource,
+        wanted: Option<(&ComponentSpec, &Inputs)>,
+        stored: &Stored,
+    ) {
+        let (Some(id), Some(head), Some((spec, inputs))) = (&source.id, &mut source.head, wanted)
+        else {
+            return self.read_sets.rest(source.id.as_ref());
+        };
+        let search = Search {
+            spec,
+            head,
+            inputs,
+            blob: source.local.as_ref().map(|local| local.blob.clone()),
+            frozen: &[],
+            subscription: self.subscription.as_ref(),
+            outage: source.outage.as_ref(),
+        };
+        match self.read_sets.in_head(id, search, stored).await {
+            Ok((content, blob)) => {
+                source.read_set = blob.map(|blob| (content.digest, blob));
+                head.changed_at = head.changed_at.max(self.read_sets.includes_changed_at());
+                head.content = Some(content);
+            }
+            // A fault of the source itself says more.
+            Err(health) if source.health == SourceHealth::Fine => source.health = health,
+            Err(_) => {}
+        }
     }
 
     /// For a remote source this only subscribes. The head then comes from the subscription.
@@ -264,16 +353,6 @@ impl SourceResolver {
             Err(fault) => ResolvedSource::failing(Some(id), fault),
         })
     }
-}
-
-/// Runs work on a source's content on a thread of its own.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Fault> {
-    // The panic's own message might quote the content.
-    let message =
-        "the reconciler had an internal error on this content; please report this as a bug";
-    tokio::task::spawn_blocking(work).await.map_err(|_| Fault::new(Reason::InternalError, message))
 }
 
 struct InCluster<'a>(&'a mut SourceResolver, &'a Access<'a>);

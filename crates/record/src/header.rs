@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use freshet_lifecycle::{HandledTokens, History, HookRun, PublishedVersion, Rollback, Stored};
+use freshet_lifecycle::{
+    BoundApproval, HandledTokens, History, HookRun, PublishedVersion, Rollback, Stored,
+};
 use freshet_proto::Digest;
 use freshet_render::{GeneratedValues, Revision};
 use serde::{Deserialize, Serialize};
@@ -38,6 +40,8 @@ pub struct Header {
     spent_approvals: HandledTokens,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     republication: Option<PublishedVersion>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    bound_approval: Option<BoundApproval>,
     #[serde(default)]
     upgraded: bool,
     /// The pre-hooks, and the post-hooks.
@@ -78,6 +82,7 @@ impl Header {
             spent_rollbacks: stored.handled_rollbacks.clone(),
             spent_approvals: stored.handled_approvals.clone(),
             republication: stored.published.clone(),
+            bound_approval: stored.bound_approval.clone(),
             upgraded: stored.began_as_upgrade,
             hooks: [stored.pre_hooks.clone(), stored.post_hooks().cloned()],
             drawn: stored.generated_values.clone(),
@@ -97,6 +102,7 @@ impl Header {
         stored.handled_rollbacks = self.spent_rollbacks;
         stored.handled_approvals = self.spent_approvals;
         stored.published = self.republication;
+        stored.bound_approval = self.bound_approval;
         stored.began_as_upgrade = self.upgraded;
         stored.pre_hooks = pre_hooks;
         stored.generated_values = self.drawn;
@@ -118,7 +124,9 @@ impl Revisions {
 
     /// Whether two states have the same item.
     pub fn are_same(a: &Stored, b: &Stored) -> bool {
-        (&a.revisions, &a.pending) == (&b.revisions, &b.pending)
+        let contents =
+            |stored: &Stored| stored.all_revisions().map(|it| it.content).collect::<Vec<_>>();
+        (&a.revisions, &a.pending) == (&b.revisions, &b.pending) && contents(a) == contents(b)
     }
 }
 

@@ -127,7 +127,7 @@ impl RecordStore {
         let saved = self.saved.as_ref().map_or(&empty, |(saved, _)| saved);
         let has_new_revisions = !Revisions::are_same(saved, stored);
         let has_new_inventory = self.saved.as_ref().is_none_or(|(_, saved)| *saved != digest);
-        let is_unchanged = saved == stored
+        let is_unchanged = !stored.must_replace(saved)
             && match self.saved {
                 Some(_) => !has_new_inventory && !self.items.has_changed,
                 // A Component with nothing to remember needs no record.

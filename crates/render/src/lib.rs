@@ -35,6 +35,7 @@ mod post_render;
 mod program;
 pub mod provider;
 mod read_set;
+mod reading;
 mod rendered;
 mod revision;
 mod source;

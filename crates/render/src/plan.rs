@@ -26,6 +26,7 @@ use freshet_manifest::{Content, Limits, Tree, join_path};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 
+pub use self::chart::reads_files;
 use self::exclude::Exclusions;
 use self::files::{Files, Kind};
 pub use self::kustomization::as_written;
@@ -256,7 +257,7 @@ impl<'a> Walker<'a> {
         };
         if let Some(root) = chart {
             let values = inputs.release.as_ref().map(|release| release.values().to_string());
-            self.chart(&root, &root, values.is_some_and(|it| chart::reads_files(it.as_bytes())))?;
+            self.chart(&root, &root, values.is_some_and(|it| reads_files(it.as_bytes())))?;
             return Ok(Layout::Chart(root));
         }
         Ok(Layout::Parts(match (components, kind) {

@@ -137,6 +137,10 @@ impl Revision {
     /// Enough of the digest, and of the commit, to tell revisions apart in a message.
     pub fn short(&self) -> String {
         let commit = self.commit.as_ref().map(|it| format!(" at commit {}", it.short_id()));
-        format!("sha256:{}{}", &self.digest.hex()[..12], commit.unwrap_or_default())
+        // Two revisions may differ in an include alone.
+        let content = (!self.includes.is_empty())
+            .then(|| format!(" (content sha256:{})", &self.content_digest().hex()[..12]));
+        let (commit, content) = (commit.unwrap_or_default(), content.unwrap_or_default());
+        format!("sha256:{}{commit}{content}", &self.digest.hex()[..12])
     }
 }

@@ -63,8 +63,8 @@ impl Findings {
 
     /// Whether a revision that can be used is not completely written yet.
     pub fn is_rolling_out(&self, situation: Situation<'_>) -> bool {
-        let Situation { stored, source, .. } = situation;
-        let is_behind_source = source.offered.as_ref().is_some_and(|it| !stored.is_current(it));
+        let stored = situation.stored;
+        let is_behind_source = situation.offered().is_some_and(|it| !stored.is_current(&it));
         stored.attempted().is_some()
             || is_behind_source && self.unusable.is_none() && self.selection.hold.is_none()
     }

@@ -5,7 +5,7 @@
 
 use freshet_api::{
     APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PATCHED, PRUNED,
-    PausedObject, READY, SUPPORTED, UP_TO_DATE, WriteProgress,
+    PausedObject, READY, RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress,
 };
 use freshet_apply::{FailedObject, ObjectStatuses};
 use freshet_reason::Reason;
@@ -19,8 +19,7 @@ use crate::event::Event;
 use crate::hold::may_hold;
 use crate::observation::{Now, Observation, api_time};
 use crate::situation::Situation;
-use crate::state::{HealthClock, RecordState};
-use crate::stored::Stored;
+use crate::state::{HealthClock, RecordState, State};
 use crate::text::{short_digest, truncate};
 
 const ORDER: [&str; 9] =
@@ -60,13 +59,9 @@ pub fn derive(
     status.observed_generation = Some(component.generation);
     status.record_namespace = Some(observation.record_namespace.clone());
     status.last_handled_refresh.clone_from(&observation.handled_refresh);
-    // A new ETag on the same bytes is no change.
-    let known = status.available_revision.as_ref().map(|known| &known.digest);
-    if let Some(available) = source.available().filter(|it| Some(&it.digest) != known) {
-        status.available_revision = Some(available);
-    }
+    status.available_revision = available(status.available_revision.take(), situation);
     if state.record == RecordState::Open {
-        copy_stored(&mut status, stored);
+        copy_stored(&mut status, state);
     }
     status
 }
@@ -157,6 +152,8 @@ impl Draft {
             self.set(DRIFTED, conditions::drifted(statuses));
             self.set_or_remove(SUPPORTED, conditions::supported(&rendered.warnings));
             self.set_or_remove(PATCHED, conditions::patched(&rendered.warnings));
+            let skipped = rendered.warnings.skipped.iter().take(MAX_LISTED_OBJECTS);
+            self.status.skipped_files = skipped.map(|it| truncate(it, MAX_FIELD_CHARS)).collect();
             self.status.paused = paused_objects(statuses);
         }
         if let Some(pruned) = &state.live.pruned {
@@ -239,9 +236,30 @@ fn summary(status: &ComponentStatus) -> Option<String> {
     })
 }
 
-fn copy_stored(status: &mut ComponentStatus, stored: &Stored) {
+/// The source's head. What is `shown` stays while the head, or what is read from it, is not known.
+fn available(shown: Option<RevisionStatus>, situation: Situation<'_>) -> Option<RevisionStatus> {
+    let Some(head) = situation.source.available() else { return shown };
+    let read = situation.source.offered.as_ref().map(|offered| {
+        // The source may count as a revision of the first release, which has no includes.
+        let known = situation.as_known(offered);
+        if known == *offered { offered.to_status() } else { known.to_status() }
+    });
+    // A new ETag on the same bytes is no change.
+    let same = shown.filter(|shown| shown.digest == head.digest);
+    let has_new_includes =
+        |shown: &RevisionStatus| read.as_ref().is_some_and(|it| it.includes != shown.includes);
+    let mut available = same.filter(|shown| !has_new_includes(shown)).unwrap_or(head);
+    if let Some(read) = read {
+        available.content_digest = read.content_digest;
+        available.includes = read.includes;
+    }
+    Some(available)
+}
+
+fn copy_stored(status: &mut ComponentStatus, state: &State) {
+    let stored = &state.stored;
     let (token, refusal) = stored.last_rollback_request.clone().unzip();
-    status.applied_revision = stored.applied().map(|revision| revision.to_status());
+    status.applied_revision = stored.applied().map(|revision| state.status_of(revision));
     status.rejected_revision = stored.rollback.as_ref().map(|it| it.rejected.clone());
     status.last_handled_rollback = token;
     status.rollback_error = refusal.flatten().map(|why| truncate(&why, MAX_FIELD_CHARS));

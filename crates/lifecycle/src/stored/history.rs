@@ -2,6 +2,7 @@
 
 use freshet_api::HistoryEntry;
 use freshet_apply::ChangeSet;
+use freshet_proto::Digest;
 use freshet_render::Revision;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,25 @@ impl History {
 
     pub(crate) fn has(&self, number: i64) -> bool {
         self.0.iter().any(|entry| entry.revision == number)
+    }
+
+    /// The number of the newest entry that shows `digest`.
+    pub(crate) fn number_of(&self, digest: &str) -> Option<i64> {
+        self.0.iter().find(|entry| entry.digest == digest).map(|entry| entry.revision)
+    }
+
+    /// The source has this digest and version now, and still the content of the newest entry.
+    pub(crate) fn follow(&mut self, digest: &str, version: Option<String>) {
+        if let Some(entry) = self.0.first_mut() {
+            entry.digest = digest.into();
+            entry.version = version;
+        }
+    }
+
+    pub(crate) fn set_content_digest(&mut self, number: i64, digest: Digest) {
+        for entry in self.0.iter_mut().filter(|entry| entry.revision == number) {
+            entry.content_digest = Some(digest.to_string());
+        }
     }
 
     /// Whether a rollback began the newest revision.
@@ -152,11 +172,12 @@ impl History {
     }
 
     /// The entry that `target` means, or why there is none. `is_same` tells whether two numbers are
-    /// the same revision.
+    /// the same revision, and `is_named` whether a number has a name that its entry does not show.
     pub(crate) fn find(
         &self,
         target: RollbackTarget<'_>,
         is_same: impl Fn(i64, i64) -> bool,
+        is_named: impl Fn(i64, &str) -> bool,
     ) -> Result<&HistoryEntry, String> {
         let is_current = |entry: &HistoryEntry| {
             self.newest().is_some_and(|newest| is_same(entry.revision, newest.revision))
@@ -178,9 +199,17 @@ impl History {
                 good.find(|entry| entry.healthy).ok_or("no earlier revision was healthy".into())
             }
             RollbackTarget::Named(name) => {
-                let named = || self.0.iter().filter(|entry| entry.matches_name(name));
+                let named = || {
+                    self.0
+                        .iter()
+                        .filter(|entry| entry.matches_name(name) || is_named(entry.revision, name))
+                };
                 let first = named().next().ok_or(format!("the history has no revision {name}"))?;
-                if named().any(|entry| entry.digest != first.digest) {
+                if named().any(|entry| {
+                    entry.digest != first.digest
+                        && (entry.content_digest.is_none()
+                            || entry.content_digest != first.content_digest)
+                }) {
                     return Err(format!("several digests begin with {name}; give a longer prefix"));
                 }
                 let earlier = named().find(is_good).or_else(|| named().find(|it| !is_current(it)));
@@ -196,7 +225,6 @@ fn add(count: &mut i64, more: usize) {
 
 #[cfg(test)]
 mod tests {
-    use freshet_proto::Digest;
     use freshet_render::Inputs;
 
     use super::*;
@@ -247,8 +275,11 @@ mod tests {
             history.set_progress(if is_applied { Progress::Applied } else { Progress::Failed });
         }
         let content = |number: i64| contents[usize::try_from(number).unwrap() - 1].0;
-        let find =
-            |target| history.find(target, |a, b| content(a) == content(b)).map(|it| it.revision);
+        let find = |target| {
+            history
+                .find(target, |a, b| content(a) == content(b), |_, _| false)
+                .map(|it| it.revision)
+        };
         assert_eq!(find(RollbackTarget::Previous), Ok(1));
         assert_eq!(find(RollbackTarget::Named("3")), Ok(3));
         assert_eq!(find(RollbackTarget::Named(&history.0[1].digest[7..15])), Ok(4));

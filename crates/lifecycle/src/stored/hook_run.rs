@@ -36,7 +36,7 @@ impl HookRun {
     }
 
     pub(crate) fn is_for(&self, revision: &Revision) -> bool {
-        self.revision == revision.key()
+        revision.has_key(self.revision)
     }
 
     /// Lets a hook that has failed run again. Returns whether there was one.

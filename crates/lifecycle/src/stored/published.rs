@@ -30,6 +30,10 @@ impl PublishedVersion {
         })
     }
 
+    pub(crate) fn is_other_version_than(&self, other: &Self) -> bool {
+        self.version != other.version
+    }
+
     /// A warning, if `before` is the same version with other bytes.
     pub(crate) fn republication_of(&self, before: &Self) -> Option<Event> {
         let Self { source_id, version, digest } = self;

@@ -27,3 +27,12 @@ impl HandledTokens {
         }
     }
 }
+
+/// The content that an approval of a whole source's digest stands for. Records store it, so keep the
+/// field names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BoundApproval {
+    /// The digest of the annotation's value.
+    pub(crate) token: Digest,
+    pub(crate) content: Digest,
+}

@@ -13,6 +13,8 @@
 //! | `crashing` | `app` has failed. |
 //! | `certificate` | There is a Certificate, which needs cert-manager. |
 //! | `v1.2.0` | The version. |
+//! | `+a` | The word is in an include, so the source's digest does not cover it. |
+//! | `#a` | This word and the rest are elsewhere in the source, and are not read. |
 
 use freshet_manifest::{Location, Object};
 use freshet_proto::Digest;
@@ -20,7 +22,7 @@ use freshet_reason::{Fault, Reason};
 use freshet_render::{Hook, Rendered};
 use serde_json::{Value, json};
 
-use crate::Head;
+use crate::{Head, HeadContent};
 
 pub fn has(words: &str, word: &str) -> bool {
     words.split(' ').any(|it| it == word)
@@ -32,7 +34,23 @@ pub fn first_word(words: &str) -> &str {
 
 pub fn head(content: &str) -> Head {
     let version = content.split(' ').find(|word| word.starts_with("v1.")).unwrap_or_default();
-    Head { version: version.into(), ..Head::new(Digest::of(content)) }
+    let content_read = Some(read_set(content));
+    Head { version: version.into(), content: content_read, ..Head::new(source_digest(content)) }
+}
+
+pub fn source_digest(content: &str) -> Digest {
+    Digest::of(content.split(' ').filter(|it| !it.starts_with('+')).collect::<Vec<_>>().join(" "))
+}
+
+/// The words that a render reads.
+pub fn read(content: &str) -> &str {
+    content.split(" #").next().unwrap()
+}
+
+pub fn read_set(content: &str) -> HeadContent {
+    let include = |word| json!({"key": Digest::of(""), "url": "base", "digest": Digest::of(word)});
+    let includes = content.split(' ').filter(|it| it.starts_with('+')).map(include).collect();
+    HeadContent::new(Digest::of(read(content)), serde_json::from_value(includes).unwrap())
 }
 
 /// The words of a revision: those of its content, and then those of its path.

@@ -15,7 +15,7 @@ use super::action::Part;
 use super::content::{self, has, words_in, words_of};
 use super::world::World;
 use crate::{
-    ApplyResult, ContentCopy, FINALIZER, HookRequest, Observation, Outcome, RenderOutput,
+    ApplyResult, ContentCopy, FINALIZER, Head, HookRequest, Observation, Outcome, RenderOutput,
     RenderRequest, RenderedRevision, Step, Stored,
 };
 
@@ -89,15 +89,17 @@ impl World {
             Step::LocatePin(request) => {
                 let mut published = self.published.iter();
                 let found = published.find(|(source, it)| {
-                    *source == request.source && Digest::of(it) == request.digest
+                    *source == request.source && content::source_digest(it) == request.digest
                 });
                 let answer = is_up(self, Part::Cache, Reason::CacheUnavailable);
-                let answer = answer.map(|()| found.map(|(_, it)| content::head(it).version));
+                let answer = answer
+                    .map(|()| found.map(|(_, it)| Head { content: None, ..content::head(it) }));
                 Outcome::PinLocated(request, answer.map_err(|fault| fault.message))
             }
             Step::PrepareRollback(request) => {
                 self.promises.on_rollback();
-                let content = request.target().map_or(Ok(()), |it| self.keep_content(it.digest));
+                let content =
+                    request.target().map_or(Ok(()), |it| self.keep_content(it.blob_digest()));
                 Outcome::RollbackPrepared(request, content)
             }
             Step::CheckDependencies => Outcome::DependenciesChecked(is_up(
@@ -111,11 +113,24 @@ impl World {
                 Outcome::DestinationsFound(keys.into_iter().map(|key| (key, id.clone())).collect())
             }
 
+            Step::FindReadSet(revision) => {
+                let has_same_includes = |it: &str| {
+                    revision.includes.is_empty()
+                        || content::read_set(it).includes == revision.includes
+                };
+                let mut published = self.published.iter().map(|(_, it)| *it);
+                let whole = published.rfind(|it| {
+                    content::source_digest(it) == revision.digest && has_same_includes(it)
+                });
+                let found = content::read_set(whole.unwrap());
+                let result = self.content(found.digest).map(|_| found);
+                Outcome::ReadSetFound(revision, result)
+            }
             Step::ReadObjects(revision) => {
                 let objects =
                     self.process.items.objects.clone().filter(|it| it.revision == revision);
                 let content = self
-                    .keep_content(revision.digest)
+                    .keep_content(revision.blob_digest())
                     .map_or(ContentCopy::Missing, |()| ContentCopy::Kept);
                 Outcome::ObjectsRead(objects.map(|objects| (objects, content)))
             }
@@ -198,9 +213,10 @@ impl World {
         let identity = |it: &Items| {
             (it.inventory.clone(), it.content.clone(), it.objects.as_ref().map(Arc::as_ptr))
         };
-        if new.stored == old.stored && identity(&new.items) == identity(&old.items) {
+        if !new.stored.must_replace(&old.stored) && identity(&new.items) == identity(&old.items) {
             return Ok(true);
         }
+        self.record_writes += 1;
         Ok(!self.down.contains(&Part::Record) && self.request(|world| world.record = Some(new))?)
     }
 
@@ -214,7 +230,11 @@ impl World {
     }
 
     fn content(&self, digest: Digest) -> Result<&'static str, Fault> {
-        let content = self.published.iter().map(|(_, it)| *it).find(|it| Digest::of(it) == digest);
+        let content = self
+            .published
+            .iter()
+            .map(|(_, it)| content::read(it))
+            .find(|it| Digest::of(it) == digest);
         content
             .filter(|it| {
                 self.process.items.content.contains(*it) || !self.down.contains(&Part::Cache)
@@ -228,7 +248,7 @@ impl World {
         observation: &Observation,
     ) -> Result<RenderOutput, Fault> {
         let revision = request.revision.clone();
-        let content = self.content(revision.digest)?;
+        let content = self.content(revision.blob_digest())?;
         let words = words_of(content, &revision.inputs.path);
         self.log.push(format!("render {words}"));
         if self.down.contains(&Part::Helm) {

@@ -1,6 +1,7 @@
 //! Runs the rows of a table. Each row is a [`Case`].
 
 use super::action::Action;
+use super::content;
 use super::world::World;
 use crate::stored::Rollout;
 
@@ -24,6 +25,7 @@ pub fn check(start: &[Action], cases: &[Case]) {
         world.log.clear();
         world.events.clear();
         world.status_writes = 0;
+        world.record_writes = 0;
         when.iter().for_each(|action| world.act(*action));
 
         let facts = facts(&world);
@@ -67,5 +69,15 @@ fn facts(world: &World) -> Vec<String> {
     facts.extend(world.record.as_ref().map(|_| "record".into()));
     facts.extend(world.process.wake_at.map(|_| "timer".into()));
     facts.extend((world.status_writes > 0).then(|| "status write".into()));
+    facts.extend((world.record_writes > 0).then(|| "saved".into()));
+    let source_of = |digest: &str| {
+        let mut published = world.published.iter().map(|(_, content)| *content);
+        published.rfind(|it| content::source_digest(it).to_string() == digest).unwrap_or("?")
+    };
+    let applied = status.applied_revision.as_ref().map(|it| ("applied", &it.digest));
+    let newest = status.history.first().map(|it| ("newest", &it.digest));
+    let waiting = status.pending_revision.as_ref().map(|it| ("waiting", &it.digest));
+    let digests = [applied, newest, waiting].into_iter().flatten();
+    facts.extend(digests.map(|(name, digest)| format!("digest {name} {}.", source_of(digest))));
     facts
 }

@@ -42,6 +42,7 @@ pub struct World {
     /// The reasons of its Events.
     pub events: Vec<Reason>,
     pub status_writes: usize,
+    pub record_writes: usize,
     start: Instant,
     elapsed: Duration,
 }
@@ -85,6 +86,7 @@ impl World {
             log: Vec::new(),
             events: Vec::new(),
             status_writes: 0,
+            record_writes: 0,
             start: Instant::now(),
             elapsed: Duration::ZERO,
         }

@@ -4,17 +4,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_lifecycle::{
-    ContentCopy, Outcome, RenderOutput, RenderRequest, RenderedRevision, RollbackRequest,
-    SourceHealth, Stored,
+    ContentCopy, Outcome, RenderOutput, RenderRequest, RenderedRevision, RollbackRequest, Stored,
 };
-use freshet_proto::status_message;
 use freshet_reason::{Fault, Reason};
 use freshet_render::{RenderContext, Revision};
 use freshet_service::trace::{self, Span};
 
 use super::{Executor, PassContext};
-use crate::feed::Subscription;
-use crate::source::blocking;
+use crate::open_sources::blocking;
 use crate::trust::Trust;
 
 /// How many of the render permits the trusted Components of Freshet's own cluster may have.
@@ -33,7 +30,7 @@ impl Executor {
             return Ok(Outcome::ObjectsRead(None));
         };
         // The objects are enough to go on with. The content is for a later change of the spec.
-        let content = if self.record.has_content(revision.digest) {
+        let content = if self.record.has_content(revision.blob_digest()) {
             ContentCopy::Kept
         } else {
             self.keep_content(&revision, pass).await.map_or(ContentCopy::Missing, copy_of)
@@ -44,9 +41,10 @@ impl Executor {
     pub(super) async fn render(
         &mut self,
         request: RenderRequest,
+        stored: &Stored,
         pass: PassContext<'_>,
     ) -> Outcome {
-        let result = self.load(&request, pass).await;
+        let result = self.load(&request, stored, pass).await;
         if let Err(fault) = &result {
             trace::fail(fault.reason.as_str(), fault);
         }
@@ -56,12 +54,15 @@ impl Executor {
     pub(super) async fn preview(
         &mut self,
         request: RenderRequest,
+        stored: &Stored,
         pass: PassContext<'_>,
     ) -> Result<Outcome, Fault> {
-        let result = self.load(&request, pass).await;
+        let result = self.load(&request, stored, pass).await;
         if let Ok(output) = &result {
             let limit = self.context.args.max_kept_size;
-            self.record.add_content(output.content.clone(), request.revision.digest, limit).await?;
+            self.record
+                .add_content(output.content.clone(), request.revision.blob_digest(), limit)
+                .await?;
         }
         Ok(Outcome::Previewed(request, result))
     }
@@ -117,13 +118,20 @@ impl Executor {
     async fn load(
         &mut self,
         request: &RenderRequest,
+        stored: &Stored,
         pass: PassContext<'_>,
     ) -> Result<RenderOutput, Fault> {
         let revision = &request.revision;
         let span = |name| Span::child(name).with("freshet.digest", revision.digest.to_string());
         let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
         let content = span("read content").try_run(self.content(revision, pass), reason).await?;
-        span("render").try_run(self.run_render(request, content, pass), reason).await
+        let output =
+            span("render").try_run(self.run_render(request, content, pass), reason).await?;
+        // A rollback is meant to remove what came after its target.
+        if !request.is_rollback && !stored.current().is_some_and(|current| current == revision) {
+            self.refuse_lost_objects(&output.rendered.warnings.skipped, stored, pass).await?;
+        }
+        Ok(output)
     }
 
     async fn run_render(
@@ -148,6 +156,7 @@ impl Executor {
         context.version.clone_from(&revision.version);
         context.is_upgrade = request.is_upgrade;
         context.is_rollback = request.is_rollback;
+        context.is_from_first_release = revision.is_from_first_release();
         context.generated_values = request.generated_values.clone();
         let limits = &self.context.args.limits;
         let rendered =
@@ -156,47 +165,6 @@ impl Executor {
         let owner = destination.owner(component);
         blocking(move || RenderOutput::new(revision, destination.id, content, rendered, &owner))
             .await
-    }
-
-    /// Returns false if the content is too large for the record.
-    async fn keep_content(
-        &mut self,
-        revision: &Revision,
-        pass: PassContext<'_>,
-    ) -> Result<bool, Fault> {
-        let content = self.content(revision, pass).await?;
-        self.record.add_content(content, revision.digest, self.context.args.max_kept_size).await
-    }
-
-    /// A revision's bytes: from a local source, the record or the cache.
-    async fn content(
-        &mut self,
-        revision: &Revision,
-        pass: PassContext<'_>,
-    ) -> Result<Bytes, Fault> {
-        let digest = revision.digest;
-        if let Some(content) = pass.source.local_content(digest) {
-            return Ok(content);
-        }
-        if let Some(content) = self.record.content(digest).await? {
-            return Ok(content);
-        }
-        let read = match &pass.source.health {
-            // A call that hangs would keep the current revision from being repaired.
-            SourceHealth::Unknown(outage) if outage.reason == Reason::CacheUnavailable => {
-                Err(tonic::Status::unavailable(&outage.message))
-            }
-            _ => self.context.cache.read_blob(digest).await,
-        };
-        read.map_err(|status| {
-            let is_lost = matches!(status.code(), tonic::Code::NotFound | tonic::Code::DataLoss);
-            if is_lost && pass.source.has_head(digest) {
-                pass.subscription.map(Subscription::refresh);
-            }
-            let why = status_message(&status);
-            let message = format!("cannot get the content of {}: {why}", revision.short());
-            Fault::new(Reason::ContentUnavailable, message)
-        })
     }
 }
 

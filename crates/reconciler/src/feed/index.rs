@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use freshet_api::Commit;
 use freshet_apply::Owner;
 use freshet_lifecycle::{Head, SourceHealth};
 use freshet_proto::v1::track_response::Outcome;
@@ -97,10 +98,16 @@ impl Tracked {
 
     fn merged(&self) -> Option<v1::Source> {
         let sources = || self.members.values().map(|member| &member.source);
+        // One Component may have the same source as its own and as an include.
+        let all = |list: fn(&v1::Source) -> &Vec<String>| {
+            let mut seen = HashSet::new();
+            sources().flat_map(list).filter(|it| seen.insert(*it)).cloned().collect()
+        };
         Some(v1::Source {
             credentials: self.credentials.clone(),
             interval_millis: sources().map(|source| source.interval_millis).min()?,
-            components: sources().flat_map(|source| source.components.clone()).collect(),
+            components: all(|source| &source.components),
+            included_by: all(|source| &source.included_by),
             generation: self.generation,
             refresh: self.refresh,
             ..sources().next()?.clone()
@@ -331,15 +338,20 @@ fn to_entry(
     trace: TraceContext,
     received: Generation,
 ) -> Option<(SourceId, KnownHead)> {
+    let (id, sequence) = (message.source_id.parse().ok()?, message.sequence);
+    Some((id, KnownHead { sequence, head: to_head(message)?, trace, received }))
+}
+
+pub fn to_head(message: v1::Head) -> Option<Head> {
     let changed_at = message.changed_at.and_then(|at| SystemTime::try_from(at).ok());
     let mut head = Head::new(message.digest.parse().ok()?);
     head.version = message.version;
     head.etag = message.etag;
     head.changed_at = changed_at.and_then(|at| at.try_into().ok());
-    Some((
-        message.source_id.parse().ok()?,
-        KnownHead { sequence: message.sequence, head, trace, received },
-    ))
+    head.commit =
+        message.commit.map(|v1::Commit { id, subject, author }| Commit { id, subject, author });
+    head.submodules = message.submodules;
+    Some(head)
 }
 
 /// A newer fetcher may give a reason that this build lacks. The message then names that reason.

@@ -1,0 +1,119 @@
+//! Tracks one Component's includes, each as a source of its own.
+//!
+//! An include is tracked for as long as someone holds its [`Tracked`], and wakes the worker as the
+//! Component's own source does.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use freshet_api::{ComponentSpec, Reference};
+use freshet_lifecycle::{Head, SourceHealth};
+use freshet_proto::{SourceId, v1};
+use freshet_reason::Fault;
+use freshet_render::Include;
+use freshet_service::sync::lock;
+use tokio::sync::Notify;
+
+use crate::feed::{Feed, Subscription};
+
+/// How often the fetcher checks that the cache still has content that never changes.
+const IMMUTABLE_INTERVAL_MILLIS: u64 = 3_600_000;
+
+/// A Secret that the spec names for the source or for its includes.
+pub struct Login {
+    pub reference: Reference,
+    /// The Secret's `namespace/name` and its keys, or why it cannot be read.
+    pub secret: Result<(String, Option<v1::Credentials>), Fault>,
+}
+
+/// On whose behalf includes are fetched.
+#[derive(Default)]
+pub struct Requester {
+    /// `namespace/name` of the Component.
+    pub component: String,
+    pub source_id: Option<SourceId>,
+    pub trusted: bool,
+    pub logins: Vec<Login>,
+}
+
+/// What is known of an include.
+#[derive(Debug, Clone, PartialEq)]
+pub enum IncludeState {
+    /// No fetch has answered yet.
+    Unknown,
+    Failing(Fault),
+    Known(Box<Head>),
+}
+
+pub struct Tracked {
+    subscription: Subscription,
+    /// The generation of the last refresh. The head does not count until that is answered.
+    awaited: AtomicU64,
+}
+
+impl Tracked {
+    pub fn refresh(&self) {
+        self.awaited.store(self.subscription.refresh(), Ordering::Relaxed);
+    }
+
+    pub fn subscription(&self) -> &Subscription {
+        &self.subscription
+    }
+
+    pub fn is_refreshing(&self) -> bool {
+        self.subscription.status().answered < self.awaited.load(Ordering::Relaxed)
+    }
+
+    /// A head that the last fetch could not confirm is not used.
+    pub fn state(&self) -> IncludeState {
+        let status = self.subscription.status();
+        match (status.health, status.head) {
+            (SourceHealth::Failing(fault), _) => IncludeState::Failing(fault),
+            (_, Some(head)) => IncludeState::Known(head.into()),
+            (_, None) => IncludeState::Unknown,
+        }
+    }
+}
+
+pub struct IncludeTracker {
+    feed: Feed,
+    wake: Arc<Notify>,
+    pub requester: Requester,
+    tracked: Mutex<HashMap<SourceId, Weak<Tracked>>>,
+}
+
+impl IncludeTracker {
+    pub fn new(feed: Feed, wake: Arc<Notify>) -> Self {
+        Self { feed, wake, requester: Requester::default(), tracked: Mutex::default() }
+    }
+
+    /// Tracks `include` with the present credentials and interval.
+    pub fn track(&self, include: &Include, spec: &ComponentSpec) -> Result<Arc<Tracked>, Fault> {
+        let Requester { component, source_id, trusted, logins } = &self.requester;
+        let login = include
+            .secret_in(spec)
+            .and_then(|named| logins.iter().find(|it| it.reference == *named));
+        let (name, credentials) =
+            login.map(|it| it.secret.clone()).transpose()?.unwrap_or_default();
+        let (id, mut source) = include.remote_source(spec, &name, *trusted)?;
+        source.credentials = credentials;
+        source.components = vec![component.clone()];
+        source.included_by =
+            source_id.iter().filter(|own| **own != id).map(ToString::to_string).collect();
+        if include.is_immutable() {
+            source.interval_millis = IMMUTABLE_INTERVAL_MILLIS;
+        }
+
+        let mut all = lock(&self.tracked);
+        if let Some(tracked) = all.get(&id).and_then(Weak::upgrade) {
+            tracked.subscription.update(source);
+            return Ok(tracked);
+        }
+        let subscription = self.feed.subscribe(id.clone(), source, self.wake.clone());
+        let tracked = Arc::new(Tracked { subscription, awaited: AtomicU64::new(0) });
+        all.retain(|_, other| other.strong_count() > 0);
+        all.insert(id, Arc::downgrade(&tracked));
+        Ok(tracked)
+    }
+}
