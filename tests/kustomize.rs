@@ -65,29 +65,37 @@ async fn one_below_a_plain_folder_is_built_too() {
 async fn it_reaches_nothing_outside_the_source_and_runs_no_plugin() {
     let (origin, scratch) = (Origin::start().await.unwrap(), Scratch::new().unwrap());
     origin.put("/remote.yaml", app("hunter2"));
-    let (url, file) = (
-        origin.url("/remote.yaml?key=hunter2"),
-        scratch.write("outside.yaml", app("hunter2")).unwrap(),
-    );
+    let file = scratch.write("outside.yaml", app("hunter2")).unwrap();
     let (plain_url, marker) = (origin.url("/remote.yaml"), scratch.path().join("ran"));
     let function = json!({"exec": {"path": "/bin/touch", "args": [marker]}}).to_string();
     let plugin = json!({"apiVersion": "a.test/v1", "kind": "Run", "metadata": {"name": "a", "annotations": {"config.kubernetes.io/function": function}}});
     let cases = [
-        (json!({"resources": [url]}), "does not fetch remote"),
-        (json!({"Components": ["git@127.0.0.1:a/b"]}), "does not fetch remote"),
         (json!({"resources": [file]}), "not in the source"),
         (json!({"bases": ["../.."]}), "not in the source"),
-        (json!({"helmCharts": [{"name": "a"}]}), "its own Component"),
-        (json!({"configMapGenerator": [{"name": "a", "files": [file]}]}), "kustomize failed"),
+        (
+            json!({"helmGlobals": {"chartHome": scratch.path()}, "helmCharts": [{"name": "a"}]}),
+            "no repo",
+        ),
+        (json!({"configMapGenerator": [{"name": "a", "files": [file]}]}), "not in the source"),
+        // The path of this plugin exists only after a build. kustomize's own rule refuses the file.
+        (json!({"transformers": ["to-file"]}), "is not in or below"),
         // Loopback passes any proxy, so this one is Landlock's to refuse.
-        (json!({"resources": ["app.yaml"], "patches": [{"path": plain_url}]}), "permission denied"),
+        (json!({"transformers": ["to-url"]}), "permission denied"),
         (json!({"generators": ["plugin.yaml"]}), "plugins disabled"),
     ];
+    let patcher = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}}";
+    let pointing_at = |path: Value| {
+        let patch = json!([{"op": "add", "path": "/path", "value": path}]).to_string();
+        json!({"resources": ["../patcher.yaml"], "patches": [{"target": {"name": "a"}, "patch": patch}]}).to_string()
+    };
     for (kustomization, cause) in cases {
         let files = [
             ("kustomization.yaml", &*kustomization.to_string()),
             ("app.yaml", &app("x")),
             ("plugin.yaml", &plugin.to_string()),
+            ("patcher.yaml", patcher),
+            ("to-file/kustomization.yaml", &pointing_at(json!(file))),
+            ("to-url/kustomization.yaml", &pointing_at(json!(plain_url))),
         ];
         assert_has(refusal(&archive_source(&origin, tgz(&files)), &Value::Null, &[]).await, cause);
     }

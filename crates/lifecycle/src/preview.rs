@@ -26,7 +26,7 @@ pub fn step(selection: &Selection, situation: Situation<'_>) -> Option<Step> {
         preview.base.as_ref() == base && preview.result.as_ref().err().is_none_or(Setback::stands)
     });
     if is_up_to_date
-        || situation.stored.is_current(held)
+        || changes_nothing(held, situation)
         || blocker_of_render(held, situation).is_some()
     {
         return None;
@@ -44,9 +44,8 @@ pub fn result(
     if let Some(blocker) = blocker_of_render(held, situation) {
         return Some(Err(blocker.into_fault()));
     }
-    // Under a pin, the source may be held though it reads as the current revision does.
     let changes = match preview_of(held, situation) {
-        _ if situation.stored.is_current(held) => Ok(PendingRevision::default()),
+        _ if changes_nothing(held, situation) => Ok(PendingRevision::default()),
         preview => preview?.result.clone().map_err(|setback| setback.fault),
     };
     let RevisionStatus { digest, content_digest, commit, version, .. } = held.to_status();
@@ -57,6 +56,13 @@ pub fn result(
         version,
         ..changes
     }))
+}
+
+/// A pin holds another commit, even one that reads as the current revision does.
+fn changes_nothing(held: &Revision, situation: Situation<'_>) -> bool {
+    let is_pinned = situation.component.revisions().pin.is_some();
+    is_pinned
+        && situation.stored.current().is_some_and(|it| **it == *held && it.digest != held.digest)
 }
 
 fn preview_of<'a>(held: &Revision, situation: Situation<'a>) -> Option<&'a Preview> {

@@ -12,7 +12,7 @@ use freshet_proto::Digest;
 use freshet_reason::Reason;
 
 use super::action::Action;
-use super::content::{first_word, words_in};
+use super::content::{first_word, read, source_digest, words_in};
 use super::world::World;
 use crate::{HookRequest, ObservedComponent, ObservedSource, RenderedRevision};
 
@@ -64,7 +64,8 @@ impl Promises {
     pub fn on_observation(&mut self, component: &ObservedComponent, source: &ObservedSource) {
         let rules = component.revisions();
         let head = source.head.as_ref().filter(|_| rules.policy == RevisionPolicy::Follow);
-        self.allowed.extend(rules.pin.or(head.map(|head| head.digest.to_string())));
+        let content = head.and_then(|head| head.content.as_ref());
+        self.allowed.extend(rules.pin.or(content.map(|it| it.digest.to_string())));
         let timeout = component.timeout().as_secs();
         self.shortest_timeout = Some(self.shortest_timeout.map_or(timeout, |it| it.min(timeout)));
     }
@@ -121,8 +122,13 @@ impl World {
         let component = self.observed();
         assert!(component.deleted_at.is_none(), "a Component that is being deleted writes");
         assert!(!component.is_suspended(), "a suspended Component writes");
-        let digest = rendered.revision.digest.to_string();
-        assert!(self.promises.allowed.contains(&digest), "bytes are written that nobody approved");
+        let is_allowed = |digest: Digest| self.promises.allowed.contains(&digest.to_string());
+        let content = rendered.revision.content_digest();
+        let mut wholes = self.published.iter().filter(|(_, it)| Digest::of(read(it)) == content);
+        assert!(
+            is_allowed(content) || wholes.any(|(_, it)| is_allowed(source_digest(it))),
+            "bytes are written that nobody approved"
+        );
     }
 
     /// `rendered` is the revision that was last sent to the cluster.
@@ -165,8 +171,9 @@ impl World {
             assert!(seconds >= timeout, "a revision has timed out after {seconds}s of {timeout}s");
         }
         if shows(READY, Reason::Ready) {
-            let applied = &status.applied_revision.as_ref().unwrap().digest;
-            let mut published = self.published.iter().map(|(_, content)| *content);
+            let applied =
+                status.applied_revision.as_ref().unwrap().content_digest.as_ref().unwrap();
+            let mut published = self.published.iter().map(|(_, content)| read(content));
             let content = published.find(|it| Digest::of(it).to_string() == *applied).unwrap();
             for name in ["app", first_word(content)] {
                 let live = self.cluster.objects.get(name);

@@ -11,6 +11,10 @@ use super::world::World;
 
 const CONTENT: &[&str] = &[
     "one",
+    "one #a",
+    "base +a pre",
+    "base +b pre",
+    "base +b pre #a",
     "two",
     "three pre",
     "four post",

@@ -42,7 +42,7 @@ fn a_commit_elsewhere_changes_only_the_digests_in_the_status() {
             Case {
                 given: &[Publish("two pre")],
                 when: &[Publish("two pre #a"), EndHook(true)],
-                does: &["write app: two pre", "prune one"],
+                does: &["write app: two pre", "delete one"],
                 shows: &["digest applied two pre #a."],
             },
         ],
@@ -57,7 +57,7 @@ fn a_rollback_restores_the_last_content_that_differed_and_outlasts_commits_elsew
             Case {
                 given: &[],
                 when: &[RollBack("previous")],
-                does: &["render one", "render bad", "write app: one", "prune bad"],
+                does: &["render one", "render bad", "write app: one", "delete bad"],
                 shows: &["digest applied one #a.", "UpToDate RolledBack"],
             },
             Case {
@@ -75,7 +75,7 @@ fn a_rollback_restores_the_last_content_that_differed_and_outlasts_commits_elsew
             Case {
                 given: &[RollBack("previous")],
                 when: &[Publish("good #b")],
-                does: &["render good", "write app: good", "prune one"],
+                does: &["render good", "write app: good", "delete one"],
                 shows: &["no UpToDate"],
             },
         ],
@@ -107,19 +107,19 @@ fn an_approval_is_about_what_is_read() {
             Case {
                 given: &[Publish("two #a"), Publish("two #b"), Publish("two #c")],
                 when: &[Approve("two #b")],
-                does: &["render two", "write app: two", "prune one"],
+                does: &["render two", "write app: two", "delete one"],
                 shows: &["digest applied two #c."],
             },
             Case {
                 given: &[Publish("two #a"), Publish("two #b"), Restart],
                 when: &[Approve("two #a")],
-                does: &["render two", "write app: two", "prune one"],
+                does: &["render two", "write app: two", "delete one"],
                 shows: &["no UpToDate"],
             },
             Case {
                 given: &[Publish("two #a")],
                 when: &[Approve("two")],
-                does: &["render two", "write app: two", "prune one"],
+                does: &["render two", "write app: two", "delete one"],
                 shows: &["no UpToDate"],
             },
             Case {
@@ -203,7 +203,7 @@ fn a_pin_takes_either_digest_and_keeps_its_includes() {
             Case {
                 given: &[Publish("two")],
                 when: &[Pin(Some("one +a"))],
-                does: &["render one +a", "render two", "write app: one +a", "prune two"],
+                does: &["render one +a", "render two", "write app: one +a", "delete two"],
                 shows: &["UpToDate Pinned"],
             },
         ],
