@@ -7,12 +7,16 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 # Each with a shell, and its program on the PATH.
 ARG HELM_IMAGE=alpine/helm:4.2.0
 ARG KUSTOMIZE_IMAGE=registry.k8s.io/kustomize/kustomize:v5.8.1
+ARG SOPS_IMAGE=ghcr.io/getsops/sops:v3.13.1-alpine
 
 FROM ${HELM_IMAGE} AS helm
 RUN cp "$(command -v helm)" /helm
 
 FROM ${KUSTOMIZE_IMAGE} AS kustomize
 RUN cp "$(command -v kustomize)" /kustomize
+
+FROM ${SOPS_IMAGE} AS sops
+RUN cp "$(command -v sops)" /sops
 
 # The workspace with no code in it, which changes only when a manifest does.
 FROM ${BUILDER_IMAGE} AS skeleton
@@ -48,6 +52,7 @@ RUN if ! command -v git || ! command -v ssh; then \
  && echo freshet:x:65532:65532::/tmp:/usr/sbin/nologin >>/etc/passwd
 COPY --from=helm /helm /usr/local/bin/
 COPY --from=kustomize /kustomize /usr/local/bin/
+COPY --from=sops /sops /usr/local/bin/
 COPY LICENSE /usr/share/doc/freshet/LICENSE
 COPY --from=build /freshet /usr/local/bin/freshet
 USER 65532:65532

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::{freshet, gzip, manifest};
 
-/// The variable that has Freshet find Helm and kustomize.
+/// The variable that has Freshet find Helm, kustomize and sops.
 pub fn with_programs() -> (String, String) {
-    ("PATH".into(), tools::search_path(&["helm", "kustomize"]).unwrap())
+    ("PATH".into(), tools::search_path(&["helm", "kustomize", "sops"]).unwrap())
 }
 
 /// Content that begins with `->` is a link.

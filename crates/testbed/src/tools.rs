@@ -9,14 +9,16 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 /// A package, its version, and the programs that are used of it.
-const PINS: [(&str, &str, &[&str]); 18] = [
+const PINS: [(&str, &str, &[&str]); 20] = [
     ("actionlint", "1.7.12", &["actionlint"]),
+    ("age", "1.3.1", &["age-keygen"]),
     ("buf", "1.66.0", &["buf"]),
     ("cargo-deny", "0.19.0", &["cargo-deny"]),
     ("coredns", "1.8.4", &["coredns"]),
     ("cosign", "3.0.4", &["cosign"]),
     ("docker-compose", "2.40.1", &["docker-compose"]),
     ("etcd", "3.4.16", &["etcd", "etcdctl"]),
+    ("go-sops", "3.13.1", &["sops"]),
     ("grpcurl", "1.9.3", &["grpcurl"]),
     ("jaeger", "1.31.0", &["jaeger-all-in-one"]),
     ("kubernetes-client", "1.34.3", &["kubectl"]),

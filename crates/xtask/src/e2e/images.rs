@@ -19,7 +19,7 @@ const BUSYBOX: &str = "busybox:1.37";
 /// A repository, its entry point, and its programs. `libc`, `busybox` and `git` are the script's words.
 const STAND_INS: [(&str, &str, &[&str]); 9] = [
     ("runtime", "[]", &["libc", "busybox", "git"]),
-    ("tools", "[]", &["libc", "busybox", "helm", "kustomize"]),
+    ("tools", "[]", &["libc", "busybox", "helm", "kustomize", "sops"]),
     ("pause", r#"["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"]"#, &["busybox"]),
     ("busybox", "[]", &["busybox"]),
     ("library/redis", "[]", &["busybox", "redis-server", "redis-cli"]),
@@ -72,6 +72,7 @@ pub async fn build(release: bool) -> Result<()> {
             format!("--build-arg=RUNTIME_IMAGE={}", name("runtime")),
             format!("--build-arg=HELM_IMAGE={}", name("tools")),
             format!("--build-arg=KUSTOMIZE_IMAGE={}", name("tools")),
+            format!("--build-arg=SOPS_IMAGE={}", name("tools")),
             format!("--build-arg=PROFILE={}", if release { "release" } else { "dev" }),
             format!("--tag={}", name("freshet")),
         ]);
