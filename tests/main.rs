@@ -60,6 +60,7 @@ mod rollback;
 mod schema;
 mod security;
 mod silence;
+mod sops;
 mod support;
 mod tailoring_parity;
 mod takeover;

@@ -77,15 +77,18 @@ fn mask(message: &str, forms: &[String]) -> String {
     // Go escapes quotes, backslashes and control characters, so match the pieces between them.
     let pieces =
         forms.iter().flat_map(|form| form.split(|c: char| c.is_control() || c == '"' || c == '\\'));
-    let mut pieces: Vec<_> =
-        pieces.map(str::trim).filter(|piece| piece.len() >= MIN_MASKED_BYTES).collect();
+    let is_masked = |piece: &&str| piece.len() >= MIN_MASKED_BYTES && message.contains(piece);
+    let mut pieces: Vec<_> = pieces.map(str::trim).filter(is_masked).collect();
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
     pieces.into_iter().fold(message.to_owned(), |message, piece| message.replace(piece, "***"))
 }
 
 /// A set of secret values, which it removes from messages. Its `Debug` output shows none of them.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Redactor(Arc<Vec<String>>);
+pub struct Redactor {
+    values: Arc<Vec<String>>,
+    is_incomplete: bool,
+}
 
 impl Redactor {
     /// Adds every string and number in `values`. Strings are also added in base64.
@@ -96,22 +99,39 @@ impl Redactor {
             Value::String(text) => {
                 // A parser's error may quote only part of a value, such as the word after a `*`.
                 let words = text.split(|c: char| !c.is_alphanumeric()).map(Into::into);
-                Arc::make_mut(&mut self.0)
+                Arc::make_mut(&mut self.values)
                     .extend([text.clone(), BASE64_STANDARD.encode(text)].into_iter().chain(words));
             }
-            Value::Number(number) => Arc::make_mut(&mut self.0).push(number.to_string()),
+            Value::Number(number) => Arc::make_mut(&mut self.values).push(number.to_string()),
             Value::Null | Value::Bool(_) => {}
         }
     }
 
+    /// Adds `text` as a whole. Unlike with [`Self::add`], its single words are not masked.
+    pub fn add_phrase(&mut self, text: &str) {
+        Arc::make_mut(&mut self.values).push(text.into());
+    }
+
     /// Adds the values of `other`.
     pub fn extend(&mut self, other: &Self) {
-        Arc::make_mut(&mut self.0).extend(other.0.iter().cloned());
+        Arc::make_mut(&mut self.values).extend(other.values.iter().cloned());
+        self.is_incomplete |= other.is_incomplete;
+    }
+
+    /// Notes that live objects may have secret values that this redactor lacks. The note is not
+    /// stored.
+    pub fn mark_incomplete(&mut self) {
+        self.is_incomplete = true;
+    }
+
+    /// Whether no value of a live object may be shown. See [`Self::mark_incomplete`].
+    pub fn is_incomplete(&self) -> bool {
+        self.is_incomplete
     }
 
     /// Returns `message` with each secret value replaced by `***`.
     pub fn redact(&self, message: &str) -> String {
-        mask(message, &self.0)
+        mask(message, &self.values)
     }
 
     pub(crate) fn redact_failure(&self, failure: &Failure) -> Failure {
@@ -138,7 +158,7 @@ impl Failure {
 /// Stored as a list of strings. The list holds secret values, so store it only in a Secret.
 impl Serialize for Redactor {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.as_slice().serialize(serializer)
+        self.values.as_slice().serialize(serializer)
     }
 }
 
@@ -148,7 +168,7 @@ impl<'de> Deserialize<'de> for Redactor {
         let values = Vec::deserialize(deserializer).map_err(|_| {
             serde::de::Error::custom("the values to redact are not a list of strings")
         })?;
-        Ok(Self(Arc::new(values)))
+        Ok(Self { values: Arc::new(values), is_incomplete: false })
     }
 }
 

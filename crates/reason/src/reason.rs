@@ -174,11 +174,11 @@ reasons! {
         /// A patch cannot be parsed or applied. A JSON patch fails if it replaces a path that does
         /// not exist.
         PatchFailed: OnRefresh in [Fetched],
-        /// A signal ended Git (in `Fetched`), or Helm or kustomize (in `Applied`). The message
+        /// A signal ended Git (in `Fetched`), or Helm, kustomize or sops (in `Applied`). The message
         /// names the signal. If `SIGKILL` repeats, check the pod's memory limit.
         ProgramKilled: Soon in [Fetched, Applied],
-        /// `git` or `ssh` (in `Fetched`), or `helm` or `kustomize` (in `Applied`), is not on the
-        /// `PATH`. Install the program. Freshet's image has all four.
+        /// `git` or `ssh` (in `Fetched`), or `helm`, `kustomize` or `sops` (in `Applied`), is not on the
+        /// `PATH`. Install the program. Freshet's image has all five.
         ProgramMissing: Soon in [Fetched, Applied],
         /// The Component refers to an object in another namespace, but the Component is not in a
         /// trusted namespace (`--trusted-namespaces`). Put the object into the Component's

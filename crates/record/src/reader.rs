@@ -63,7 +63,10 @@ impl RecordReader {
     }
 
     /// A redactor for all that live objects may have from Secrets: the values that any revision was
-    /// given, and the forms that the current revision made of them.
+    /// given or has decrypted, and the forms that the current revision made of them.
+    ///
+    /// The redactor is [incomplete](Redactor::is_incomplete) if a revision that may still be live
+    /// cannot be decrypted here.
     pub async fn redactor(&mut self, cluster: &Cluster, limits: &LimitArgs) -> Redactor {
         let mut redactor = Redactor::default();
         let mut has_variables = false;
@@ -74,10 +77,24 @@ impl RecordReader {
                 has_variables = true;
             }
         }
-        if let Some(current) = self.stored.current().filter(|_| has_variables).cloned()
-            && let Ok(rendered) = self.render(&current, cluster, limits).await
-        {
-            redactor.extend(&rendered.redactor);
+        let (current, applied) = (self.stored.current().cloned(), self.stored.applied().cloned());
+        let newest_first = self.stored.revisions.values().rev();
+        let revisions: Vec<_> =
+            current.iter().chain(newest_first).chain(&applied).cloned().collect();
+        // The applied revision has overwritten what the revisions before it wrote, but a paused
+        // object or an ignored field can keep an older value.
+        let mut is_overwritten = false;
+        for (index, revision) in revisions.iter().enumerate() {
+            let is_needed = revision.inputs.can_decrypt()
+                || has_variables && Some(revision) == current.as_ref();
+            if is_needed && !revisions[..index].contains(revision) {
+                match self.render(revision, cluster, limits).await {
+                    Ok(rendered) => redactor.extend(&rendered.redactor),
+                    Err(_) if is_overwritten || !revision.inputs.can_decrypt() => {}
+                    Err(_) => redactor.mark_incomplete(),
+                }
+            }
+            is_overwritten |= Some(revision) == applied.as_ref();
         }
         redactor
     }

@@ -11,9 +11,11 @@ use freshet_reason::{Fault, Reason};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::Value;
 
+use crate::age_keys::AgeKeys;
 use crate::inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
 use crate::keys::Keys;
 use crate::provider::version_in_url;
+use crate::sops;
 
 /// The limit for one layer of values, and for the customization. Inputs are stored in the record,
 /// and a Secret holds at most 1 MiB.
@@ -56,10 +58,20 @@ pub async fn gather_inputs(
         exclude: spec.exclude.clone(),
         exclude_file: spec.exclude_file.clone(),
         skips_submodules: spec.source.git.as_ref().is_some_and(|git| git.submodules == Some(false)),
+        age_keys: age_keys(spec, reader).await?,
         release: release(spec, reader).await?,
         name: name.into(),
         customization: customization(spec, reader).await?,
     })
+}
+
+async fn age_keys(
+    spec: &ComponentSpec,
+    reader: &mut impl ReferenceReader,
+) -> Result<Option<AgeKeys>, Fault> {
+    let Some(decryption) = &spec.decryption else { return Ok(None) };
+    let reference = &decryption.sops.secret_ref;
+    AgeKeys::of(reader.secret(reference).await?, &reference.name).map(Some)
 }
 
 async fn release(
@@ -67,32 +79,50 @@ async fn release(
     reader: &mut impl ReferenceReader,
 ) -> Result<Option<Release>, Fault> {
     let Some(release) = &spec.helm_release else { return Ok(None) };
+    let can_decrypt = spec.decryption.is_some();
     let mut layers = Vec::new();
     for source in &release.values_from {
         if let Some(secret) = &source.secret_ref {
-            layers.push(layer_of(reader.secret(&secret.reference()).await?, secret)?);
+            layers.push(layer_of(reader.secret(&secret.reference()).await?, secret, can_decrypt)?);
         } else if let Some(map) = &source.config_map_ref {
-            layers.push(layer_of(reader.config_map(&map.reference()).await?, map)?);
+            layers.push(layer_of(reader.config_map(&map.reference()).await?, map, can_decrypt)?);
         }
     }
-    layers.push(ValuesLayer { values: release.values.clone(), is_secret: false });
+    layers.push(ValuesLayer { values: release.values.clone(), ..ValuesLayer::default() });
     Ok(Some(Release { name: release.name.clone(), layers }))
 }
 
-fn layer_of<K: Keys>(object: K, reference: &KeyReference) -> Result<ValuesLayer, Fault> {
+/// An encrypted file is decrypted or refused by the render, and not here. So a revision that the
+/// first release began keeps its inputs.
+fn layer_of<K: Keys>(
+    object: K,
+    reference: &KeyReference,
+    can_decrypt: bool,
+) -> Result<ValuesLayer, Fault> {
     let key = reference.key.as_deref().unwrap_or("values.yaml");
     let bytes = object.into_key(&reference.name, key)?;
     let invalid = |why: &dyn ToString| invalid::<K>(&reference.name, key, &why.to_string());
     let limits = Limits { alias_bytes: MAX_BYTES, ..Limits::default() };
-    let values = match freshet_manifest::parse(&bytes, &limits).map_err(|error| invalid(&error))? {
-        values if values.to_string().len() > MAX_BYTES => {
-            return Err(invalid(&"the values are larger than 128 KiB"));
+    let mut layer = ValuesLayer { is_secret: K::IS_SECRET, ..ValuesLayer::default() };
+    if sops::is_encrypted(&bytes, &limits) {
+        layer.origin = Some(format!("key {key} of {} {}", K::KIND, reference.name));
+        if can_decrypt && bytes.len() > MAX_BYTES {
+            return Err(invalid(&"the encrypted values are larger than 128 KiB"));
+        } else if can_decrypt {
+            layer.ciphertext = Some(text_of::<K>(&reference.name, key, &bytes)?);
+            return Ok(layer);
         }
-        Value::Object(values) => values,
-        Value::Null => serde_json::Map::new(),
-        _ => return Err(invalid(&"the values are not a YAML mapping")),
-    };
-    Ok(ValuesLayer { values, is_secret: K::IS_SECRET })
+    }
+    layer.values =
+        match freshet_manifest::parse(&bytes, &limits).map_err(|error| invalid(&error))? {
+            values if values.to_string().len() > MAX_BYTES => {
+                return Err(invalid(&"the values are larger than 128 KiB"));
+            }
+            Value::Object(values) => values,
+            Value::Null => serde_json::Map::new(),
+            _ => return Err(invalid(&"the values are not a YAML mapping")),
+        };
+    Ok(layer)
 }
 
 async fn customization(
@@ -202,6 +232,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::stable_hash;
     use crate::testing::{FakeReader, spec, yaml};
 
     async fn gather(text: &str) -> Result<Inputs, Fault> {
@@ -241,6 +272,20 @@ mod tests {
         assert_eq!(variables["SECOND"].value, "plain");
         assert_eq!(inputs.secret_variables().collect::<Vec<_>>(), ["hunter2", "[hunter2]"]);
         assert!(!format!("{inputs:?}").contains("hunter2"));
+    }
+
+    #[tokio::test]
+    async fn encrypted_values_without_decryption_are_the_inputs_that_the_first_release_stored() {
+        let values = json!({"sops": {"mac": "ENC[AES256_GCM,data:a]"}});
+        let map = json!({"metadata": {}, "data": {"values.yaml": values.to_string()}});
+        let spec = spec("helmRelease: {valuesFrom: [{configMapRef: {name: a}}]}");
+        let inputs = FakeReader(json!({"configMaps": {"a": map}})).gather(&spec).await.unwrap();
+        let layers = [values, json!({})].map(|values| json!({"values": values, "isSecret": false}));
+        let stored =
+            json!({"targetNamespace": "team", "name": "shop", "release": {"layers": layers}});
+        let stored: Inputs = serde_json::from_value(stored).unwrap();
+        assert_eq!(inputs, stored);
+        assert_eq!(stable_hash::of_inputs("", &inputs), stable_hash::of_inputs("", &stored));
     }
 
     #[tokio::test]

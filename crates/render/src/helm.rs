@@ -22,6 +22,7 @@ use crate::inputs::{Inputs, Release};
 use crate::limits::LimitArgs;
 use crate::post_render::PostRenderer;
 use crate::program::{blocking, error_line, prepare, run};
+use crate::sops::{HELM_OUTPUT, Usage};
 
 /// The APIs are spread over several flags, because Linux takes at most 128 KiB in one argument.
 const APIS_PER_FLAG: usize = 200;
@@ -55,7 +56,12 @@ pub async fn render(
         Fault::new(Reason::HelmFailed, format!("helm failed: {error}"))
     };
     let template = || run(&helm, &flags, values_text.as_bytes(), args, refused);
-    let parse = |output| post_renderer.parse(vec![(Some("the output of helm".into()), output)]);
+    // A template may be an encrypted manifest. Helm prints that unchanged, so its MAC still holds.
+    let parse = async |output| {
+        let decryptor = post_renderer.decryptor();
+        let output = decryptor.decrypt_file(HELM_OUTPUT, output, Usage::Manifest).await?;
+        post_renderer.parse(vec![(Some(HELM_OUTPUT.into()), output)]).await
+    };
 
     let first = template().await?;
     if calls.now {

@@ -16,6 +16,8 @@ use freshet_manifest::Variable;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::age_keys::AgeKeys;
+
 /// All that turns a source's bytes into objects. Its `Debug` output has no values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -44,6 +46,9 @@ pub struct Inputs {
     /// Whether `spec.source.git.submodules` is false.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skips_submodules: bool,
+    /// The keys in the Secret that `spec.decryption` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) age_keys: Option<AgeKeys>,
     /// From `spec.helmRelease`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
@@ -58,7 +63,7 @@ impl Inputs {
     /// A redactor for the chart's values that came from Secrets.
     ///
     /// It does not cover variables. A placeholder can transform a variable, so only a render knows
-    /// all forms of its value.
+    /// all forms of its value. Nor does it cover what a render decrypts.
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
         let layers = self.release.iter().flat_map(|release| &release.layers);
@@ -72,6 +77,11 @@ impl Inputs {
     pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
         let variables = self.customization.variables.iter().flat_map(BTreeMap::values);
         variables.filter(|variable| variable.is_secret).map(|variable| &*variable.value)
+    }
+
+    /// Whether a render with these inputs can decrypt files.
+    pub fn can_decrypt(&self) -> bool {
+        self.age_keys.is_some()
     }
 
     /// Whether the Component is a Cluster API provider.
@@ -173,7 +183,7 @@ impl fmt::Debug for Release {
 }
 
 /// The values from one entry of `valuesFrom`, or from `values`.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ValuesLayer {
@@ -181,4 +191,18 @@ pub struct ValuesLayer {
     pub values: Map<String, Value>,
     /// Whether they came from a Secret, and so must not be shown.
     pub is_secret: bool,
+    /// An encrypted values file, which the render decrypts. `values` is then empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) ciphertext: Option<String>,
+    /// For an encrypted values file, what messages call it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<String>,
+}
+
+/// The first release stored no `origin`. Comparing that field would start a new revision.
+impl PartialEq for ValuesLayer {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { values, is_secret, ciphertext, origin: _ } = self;
+        (values, is_secret, ciphertext) == (&other.values, &other.is_secret, &other.ciphertext)
+    }
 }

@@ -16,6 +16,7 @@
 
 #![warn(missing_docs)]
 
+mod age_keys;
 mod chart;
 #[doc(hidden)]
 pub mod compat;
@@ -38,6 +39,7 @@ mod read_set;
 mod reading;
 mod rendered;
 mod revision;
+mod sops;
 mod source;
 mod source_files;
 pub mod stable_hash;

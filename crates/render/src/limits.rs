@@ -23,11 +23,11 @@ pub struct LimitArgs {
     #[arg(long, env = "FRESHET_MAX_PARSED_SIZE", default_value = "384MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_parsed_size: usize,
 
-    /// How long one run of Helm or kustomize may take
+    /// How long one run of Helm or kustomize, or the decryption of a source's files, may take
     #[arg(long, env = "FRESHET_RENDER_TIMEOUT", default_value = "1m", value_name = "DURATION", value_parser = flag::duration)]
     pub render_timeout: std::time::Duration,
 
-    /// The maximum memory that one run of Helm or kustomize may use. Enforced only on Linux
+    /// The maximum memory that one run of Helm, kustomize or sops may use. Enforced only on Linux
     #[arg(long, env = "FRESHET_MAX_RENDER_MEMORY", default_value = "512MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_render_memory: usize,
 

@@ -1,9 +1,10 @@
 //! The steps of a render, in order.
 //!
-//! 1. Make the plan: how `path` is read, and with which files. Run Helm or kustomize if it says so.
-//! 2. Parse the resulting text into objects, with the variables substituted.
-//! 3. Post-render the objects: namespace, provider overrides, patches and images.
-//! 4. Take a chart's hooks out of the objects.
+//! 1. Make the plan: how `path` is read, and with which files.
+//! 2. Decrypt the files that SOPS has encrypted. Run Helm or kustomize if the plan says so.
+//! 3. Parse the resulting text into objects, with the variables substituted.
+//! 4. Post-render the objects: namespace, provider overrides, patches and images.
+//! 5. Take a chart's hooks out of the objects.
 
 use std::sync::Arc;
 
@@ -18,11 +19,12 @@ use crate::helm::{self, HelmOutput};
 use crate::inputs::Inputs;
 use crate::kustomize::Kustomize;
 use crate::limits::LimitArgs;
-use crate::plan::{Layout, Part, Plan};
+use crate::plan::{FileRole, Layout, Part, Plan};
 use crate::post_render::PostRenderer;
 use crate::program::blocking;
 use crate::provider;
 use crate::rendered::Rendered;
+use crate::sops::{Decryptor, Usage};
 
 /// The objects of a source, before they are post-rendered.
 enum SourceObjects {
@@ -40,7 +42,21 @@ pub async fn render(
     context: RenderContext<'_>,
     args: &LimitArgs,
 ) -> Result<Rendered, Fault> {
-    let post_renderer = PostRenderer::new(inputs, &args.limits())?;
+    let decryptor = Decryptor::new(inputs, context.is_from_first_release, args);
+    let rendered = Box::pin(render_with(&decryptor, blob, inputs, context, args)).await;
+    rendered.map_err(|fault| decryptor.redact(fault))
+}
+
+/// An error may quote decrypted text.
+async fn render_with(
+    decryptor: &Decryptor,
+    blob: Bytes,
+    inputs: &Inputs,
+    context: RenderContext<'_>,
+    args: &LimitArgs,
+) -> Result<Rendered, Fault> {
+    let inputs = &decryptor.decrypt_values(inputs).await?;
+    let post_renderer = PostRenderer::new(inputs, decryptor.clone(), &args.limits())?;
     let event = context.hook_event();
     // An error here is returned later, so that one message lists the unset variables of both the
     // source and the additional manifests.
@@ -58,6 +74,7 @@ pub async fn render(
     };
     refuse_empty(&objects)?;
     objects.extend(additional?);
+    let objects = decryptor.finish(objects).await?;
 
     let redactor = post_renderer.redactor();
     let is_chart = helm.is_some();
@@ -98,9 +115,15 @@ async fn read_source(
     post_renderer: &PostRenderer,
     args: &LimitArgs,
 ) -> Result<SourceObjects, Fault> {
-    let Plan { layout, tree, kustomize_inputs, kustomize_runs_helm, .. } = plan;
+    let Plan { layout, tree, roles, kustomize_inputs, kustomize_runs_helm, .. } = plan;
+    let decryptor = post_renderer.decryptor();
+    let usages = roles.into_iter().map(|(path, role)| (path, usage_of(role))).collect();
+    let tree = decryptor.decrypt_tree(tree, usages).await?;
+    let tree = decryptor.decrypt_chart_files(tree).await?;
     let files = match layout {
-        Layout::File(bytes) => vec![(None, bytes)],
+        Layout::File(bytes) => {
+            vec![(None, decryptor.decrypt_file("the source", bytes, Usage::Manifest).await?)]
+        }
         Layout::Chart(root) => {
             let output = helm::render(tree.into(), &root, inputs, context, post_renderer, args);
             return output.await.map(SourceObjects::Chart);
@@ -116,6 +139,14 @@ async fn read_source(
         }
     };
     post_renderer.parse(files).await.map(SourceObjects::Plain)
+}
+
+fn usage_of(role: FileRole) -> Usage {
+    match role {
+        FileRole::Manifest => Usage::Manifest,
+        FileRole::Patch => Usage::Patch,
+        FileRole::GeneratorInput | FileRole::Values => Usage::Data,
+    }
 }
 
 /// Each manifest, and the output of kustomize for each kustomization.
@@ -195,6 +226,19 @@ mod tests {
             let fault = render_files(spec).await.err().unwrap();
             assert_eq!((fault.reason, fault.reason.retry().delays()), (reason, None), "{spec}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_revision_of_the_first_release_is_neither_decrypted_nor_refused() {
+        let text = "{apiVersion: v1, kind: Secret, metadata: {name: a}, \
+            sops: {mac: 'ENC[AES256_GCM,data:a]'}}";
+        let (inputs, limits) = (inputs("{}").await, default_limits());
+        let render = |is_from_first_release| {
+            let context = RenderContext { is_from_first_release, ..RenderContext::default() };
+            render(text.into(), &inputs, context, &limits)
+        };
+        assert!(render(true).await.unwrap().objects[0].body()["sops"].is_object());
+        assert_eq!(render(false).await.err().unwrap().reason, Reason::DecryptionFailed);
     }
 
     #[tokio::test]

@@ -19,6 +19,7 @@ use crate::inputs::Inputs;
 use crate::program::blocking;
 use crate::provider;
 use crate::rendered::RenderWarnings;
+use crate::sops::Decryptor;
 
 /// The annotations that tell Flux to leave an object alone. Freshet applies the object, and warns.
 const FLUX_ONLY: [(&str, &[&str]); 2] = [
@@ -33,13 +34,14 @@ pub struct PostRenderer(Arc<Shared>);
 struct Shared {
     inputs: Inputs,
     limits: Limits,
+    decryptor: Decryptor,
     substitution: Option<Mutex<Substitution>>,
     patches: Vec<Patch>,
 }
 
 impl PostRenderer {
     /// Fails if a patch cannot be parsed.
-    pub fn new(inputs: &Inputs, limits: &Limits) -> Result<Self, Fault> {
+    pub fn new(inputs: &Inputs, decryptor: Decryptor, limits: &Limits) -> Result<Self, Fault> {
         let customization = &inputs.customization;
         let mut substitution = customization
             .variables
@@ -60,7 +62,13 @@ impl PostRenderer {
             patches.push(parsed.map_err(|error| patch_failed(index, &error))?);
         }
         let substitution = substitution.map(Mutex::new);
-        Ok(Self(Shared { inputs: inputs.clone(), limits: *limits, substitution, patches }.into()))
+        let inputs = inputs.clone();
+        Ok(Self(Shared { inputs, limits: *limits, decryptor, substitution, patches }.into()))
+    }
+
+    /// The decryption of this render.
+    pub fn decryptor(&self) -> &Decryptor {
+        &self.0.decryptor
     }
 
     /// Notes which placeholders are quoted in the input of kustomize, which drops the quotes.
@@ -74,18 +82,22 @@ impl PostRenderer {
     pub async fn parse(&self, files: Vec<NamedFile>) -> Result<Vec<Object>, Fault> {
         let shared = self.0.clone();
         blocking(move || {
-            let files = files.iter().map(|(name, bytes)| File { name: name.as_deref(), bytes });
-            Ok(match &shared.substitution {
-                Some(substitution) => lock(substitution).read(files)?,
-                None => freshet_manifest::read_partial(files, &shared.limits)?,
-            })
+            files.iter().try_for_each(|(_, bytes)| shared.decryptor.refuse_unreadable_in(bytes))?;
+            let Some(substitution) = &shared.substitution else {
+                return Ok(freshet_manifest::read_partial(borrowed(&files), &shared.limits)?);
+            };
+            let literals = shared.decryptor.literals();
+            let files: Vec<_> =
+                files.into_iter().map(|(name, bytes)| (name, literals.protect(bytes))).collect();
+            Ok(literals.restore(lock(substitution).read(borrowed(&files))?)?)
         })
         .await
     }
 
-    /// A redactor for all values from Secrets that have been used so far.
+    /// A redactor for all values from Secrets, and all decrypted values, that have been used so far.
     pub fn redactor(&self) -> Redactor {
         let mut redactor = self.0.inputs.redactor();
+        redactor.extend(&self.0.decryptor.redactor());
         if let Some(substitution) = &self.0.substitution {
             lock(substitution).secrets().for_each(|secret| redactor.add(&secret));
         }
@@ -130,6 +142,10 @@ impl PostRenderer {
             .map(|object| apply_flux_annotations(rewrite_images(object, &rules)?, &mut warnings));
         Ok((finished.collect::<Result<_, _>>()?, warnings))
     }
+}
+
+fn borrowed(files: &[NamedFile]) -> impl Iterator<Item = File<'_>> {
+    files.iter().map(|(name, bytes)| File { name: name.as_deref(), bytes })
 }
 
 /// Honours `prune: disabled` of Flux, and warns of the instructions that Freshet does not honour.

@@ -1,4 +1,4 @@
-//! Runs Helm, kustomize or Git on input from a user.
+//! Runs Helm, kustomize, sops or Git on input from a user.
 //!
 //! A [`Program`] has a temporary folder of its own, a cleared environment, a time limit and a limit
 //! on its output. Write the input files, then call [`Program::output`]. A [`RunError`] tells three

@@ -99,8 +99,12 @@ impl Change {
         }
         for field in &mut fields {
             field.path = redactor.redact(&field.path);
-            redact(&mut field.before, redactor);
             redact(&mut field.after, redactor);
+            // What a secret value replaces is probably an earlier one, which may not be known.
+            if redactor.is_incomplete() || field.after == MASK {
+                mask_scalars(&mut field.before);
+            }
+            redact(&mut field.before, redactor);
         }
         (verb == ChangeKind::Delete || !fields.is_empty()).then(|| Self {
             object: id.to_string(),
@@ -145,6 +149,16 @@ fn mask_data(before: &mut Value, after: &mut Value) {
                 None => {}
             }
         }
+    }
+}
+
+fn mask_scalars(value: &mut Value) {
+    match value {
+        Value::Null | Value::Bool(_) => {}
+        Value::String(text) if *text == format!("{MASK} (before)") => {}
+        Value::String(_) | Value::Number(_) => *value = MASK.into(),
+        Value::Array(items) => items.iter_mut().for_each(mask_scalars),
+        Value::Object(fields) => fields.values_mut().for_each(mask_scalars),
     }
 }
 

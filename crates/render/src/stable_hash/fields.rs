@@ -14,6 +14,7 @@ use freshet_api::{
 use freshet_manifest::Variable;
 
 use super::json::{StableJson, hashed_fields};
+use crate::age_keys::AgeKeys;
 use crate::inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
 
 // The inputs.
@@ -27,6 +28,7 @@ hashed_fields! {
         exclude: if_set("exclude"),
         exclude_file: if_set("excludeFile"),
         skips_submodules: if_set("skipsSubmodules"),
+        age_keys: if_set("ageKeys"),
         release: if_set("release"),
         name: always("name"),
         customization: if_set("tailoring"),
@@ -47,7 +49,13 @@ hashed_fields! {
         additional_manifests: always("additionalManifests"),
     }
     Release { name: always("name"), layers: always("layers"), }
-    ValuesLayer { values: always("values"), is_secret: always("isSecret"), }
+    ValuesLayer {
+        values: always("values"),
+        is_secret: always("isSecret"),
+        ciphertext: if_set("ciphertext"),
+        origin: ignored,
+    }
+    AgeKeys { keys: always("keys"), }
 }
 
 // The spec.

@@ -5,7 +5,10 @@ secrets:
   values: {metadata: {}, stringData: {values.yaml: "auth: {password: hunter2}"}}
   variables: {metadata: {}, stringData: {TOKEN: "s3cret\n", ca.crt: skipped}}
   cosign: {metadata: {}, stringData: {a.pub: first, b.pub: second, cosign.key: private}}
+  # The key whose 32 bytes are all 0x42. It protects nothing.
+  age: {metadata: {}, stringData: {a.agekey: AGE-SECRET-KEY-1GFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPQ4EGAEX}}
 configMaps:
+  encrypted: {metadata: {}, data: {values.yaml: "sops: {mac: 'ENC[AES256_GCM,data:a]'}"}}
   values: {metadata: {}, data: {prod.yaml: "replicas: 3"}}
   variables: {metadata: {}, data: {REGION: eu}}
   extra: {metadata: {}, data: {manifests: "kind: ConfigMap\n"}}
@@ -166,8 +169,10 @@ cases:
         assets: [a.yaml, notes.txt, .hidden.yaml]
       secretRef: {name: token, namespace: keys}
       verify: {checksums: checksums.txt}
+      includeCredentials: [{urlPrefix: "https://example.com/", secretRef: {name: token}}]
       interval: 10m
     path: apps/shop
+    createNamespace: true
     helmRelease:
       name: release
       values:
@@ -296,3 +301,42 @@ cases:
     spec: sha256:b9350d5c079ba034b8894b82255644993ea44fa45c40d56746d07cba5d9adcfa
     inputs: sha256:fe109180c16e4613966868a1477b4ed7b6717a387f5af081fdcbd7634face959
     revision: sha256:faf6fa8d63b8953291928b710dfe6d307fa38112e6aa9228cdcb4f9c2c09d49c
+# The first release had none of the fields below.
+- name: exclude
+  spec: {source: {git: {url: "https://example.com/a.git"}}, exclude: [tests/]}
+  hashes:
+    sourceId: git-460d3460b8a8cc1301cb2938d4e191d8
+    spec: sha256:33a05f5874c3523dbcb344d4d64c405c8baa58c20d7c33649b2e9d7807f16494
+    inputs: sha256:60fb2f62cb3b6fb74f9ab0b43166f73bd47eba0a196b3408959dcb44954998fe
+    revision: sha256:a4e181f770be9648327cbd64c9751320f745676957d71b0ff85f1d414b2d5370
+- name: exclude file
+  spec: {source: {git: {url: "https://example.com/a.git"}}, excludeFile: .sourceignore}
+  hashes:
+    sourceId: git-460d3460b8a8cc1301cb2938d4e191d8
+    spec: sha256:920fa21775ac815c9336d867addd4612ce0bcf23e782d0a1238a2f12b93f6118
+    inputs: sha256:8b53b9de0065c874b5038c0c65c8076dc465c59c319fb9cadf15287008bb2eb8
+    revision: sha256:ca6cb0e82837a529b815ff0175b5758acc7490bcb05e43c2deb9b22ff8f2d943
+- name: no submodules
+  spec: {source: {git: {url: "https://example.com/a.git", submodules: false}}}
+  hashes:
+    sourceId: git-460d3460b8a8cc1301cb2938d4e191d8
+    spec: sha256:91271875bd1267f709d7653eebab05e1ec5be83206d5cb2423f57e7edb90c43b
+    inputs: sha256:a5da71b705742e0fa1c7831049f08832b8b39031455d381d3c86819acff4c367
+    revision: sha256:8aec2228aedc26be6ab21831d1649a6782e1470978686ebc4242f442e35072b0
+- name: decryption
+  spec: {source: {inline: "kind: Secret"}, decryption: {sops: {secretRef: {name: age}}}}
+  hashes:
+    sourceId: inline-f5a7d6b32fce060a9d36d5c2984d534f
+    spec: sha256:e90538ecdfe58ccf58dbb7ae10e02cc1019b4832482639e5d496aa4f55278aba
+    inputs: sha256:bc47af6e532a226beb1d6f162fa84c115a76990ea8b120345a54195075bec0af
+    revision: sha256:79aada924ac6637c391d72191174db499545db735f1f70656e986689422b69c2
+- name: encrypted values
+  spec:
+    source: {git: {url: "https://example.com/a.git"}}
+    decryption: {sops: {secretRef: {name: age}}}
+    helmRelease: {valuesFrom: [{configMapRef: {name: encrypted}}]}
+  hashes:
+    sourceId: git-460d3460b8a8cc1301cb2938d4e191d8
+    spec: sha256:a73a77184e22deb070a481aacf91ac411a2b2c50c7eac3d38b7a197c384f61a7
+    inputs: sha256:0cc1df39fb1cfd81df2bd7b7e9151e6d614a21301332bcdd1c16c0dbcc35dae2
+    revision: sha256:7650f9ef87d43ca6a88f9410edf039e91a2689e546f8509d27653f7f069c032e

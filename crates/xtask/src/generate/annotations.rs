@@ -43,7 +43,7 @@ const ON_A_COMPONENT: [Row; 5] = [
     ),
 ];
 
-const ON_AN_OBJECT: [Row; 4] = [
+const ON_AN_OBJECT: [Row; 5] = [
     (
         PAUSE_ANNOTATION,
         "An RFC 3339 time",
@@ -61,6 +61,13 @@ const ON_AN_OBJECT: [Row; 4] = [
         "`\"true\"`",
         "Set this in the manifest. If an immutable field changes, Freshet deletes the object and \
          creates it again. See [Manifests](manifests.md).",
+    ),
+    (
+        "freshet.dev/decrypt",
+        "`\"false\"`",
+        "Set this in the manifest. Freshet applies an encrypted custom resource as it is, and does \
+         not decrypt the files in a Secret's `data`. See \
+         [Encrypted secrets](../guides/encrypted-secrets.md#what-stays-encrypted).",
     ),
     (
         "freshet.dev/substitute",

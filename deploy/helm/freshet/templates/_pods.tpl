@@ -168,7 +168,7 @@ projected:
             {{- end }}
       volumes:
         - {{ include "freshet.credentials" $files | indent 10 | trim }}
-        {{- /* For Git, Helm and kustomize. In memory, so that no key reaches a disk. */}}
+        {{- /* For Git, Helm, kustomize and sops. In memory, so that no key reaches a disk. */}}
         - {name: tmp, emptyDir: {medium: Memory}}
         {{- if $variables.FRESHET_CLONE_DIR }}
         {{- /* On the node's disk. The fetcher bounds the size, and writes no credential there. */}}
