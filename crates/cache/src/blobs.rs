@@ -1,10 +1,13 @@
 //! Stores blobs compressed, and checks them against their digest at every write and read.
+//!
+//! A blob may take half of the cache's memory, so it is never held both plain and compressed.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_lc_rs::digest::{Context, SHA256};
 use bytes::Bytes;
-use freshet_proto::{CHUNK_BYTES, Digest, chunks};
+use freshet_proto::{CHUNK_BYTES, Digest};
 use freshet_reason::Reason;
 use freshet_service::trace::{Span, SpanKind};
 use tokio::sync::Semaphore;
@@ -21,6 +24,21 @@ pub struct Blobs {
     store: Arc<dyn Store>,
     lifetime: Duration,
     permits: Arc<Semaphore>,
+}
+
+/// A blob that has been checked against its digest.
+pub struct StoredBlob {
+    compressed: Vec<Bytes>,
+    /// The size once decompressed.
+    pub size: u64,
+}
+
+impl StoredBlob {
+    /// Decompresses each chunk when it is taken.
+    pub fn into_chunks(self) -> impl Iterator<Item = Result<Bytes, Status>> {
+        let plain = |chunk: Bytes| Ok(zstd::bulk::decompress(&chunk, CHUNK_BYTES)?.into());
+        self.compressed.into_iter().map(plain)
+    }
 }
 
 impl Blobs {
@@ -42,12 +60,12 @@ impl Blobs {
             .await?)
     }
 
-    pub async fn get(&self, digest: Digest) -> Result<Bytes, Status> {
+    pub async fn get(&self, digest: Digest) -> Result<StoredBlob, Status> {
         let _permit = self.permits.acquire().await;
         let Some(compressed) = self.store.get_blob(digest).await? else {
             return Err(Status::not_found(format!("the cache does not hold {digest}")));
         };
-        if let Some(blob) = blocking(move || decompress(digest, &compressed)).await? {
+        if let Some(blob) = blocking(move || verify(digest, compressed)).await? {
             return Ok(blob);
         }
         tracing::warn!(%digest, "dropping a damaged blob");
@@ -74,13 +92,23 @@ fn compress(digest: Digest, blob: Bytes) -> Result<Vec<Bytes>, Status> {
             "the content that was sent does not have the digest {digest}"
         )));
     }
-    chunks(blob).map(|chunk| Ok(zstd::bulk::compress(&chunk, COMPRESSION_LEVEL)?.into())).collect()
+    // From the end, so that the memory of each chunk can be given back. An empty blob has one chunk.
+    let (mut rest, mut compressed) = (Vec::from(blob), Vec::new());
+    for start in (0..rest.len().max(1)).step_by(CHUNK_BYTES).rev() {
+        compressed.push(zstd::bulk::compress(&rest[start..], COMPRESSION_LEVEL)?.into());
+        rest.truncate(start);
+        rest.shrink_to_fit();
+    }
+    compressed.reverse();
+    Ok(compressed)
 }
 
-fn decompress(digest: Digest, compressed: &[Bytes]) -> Option<Bytes> {
-    let mut blob = Vec::new();
-    for chunk in compressed {
-        blob.extend_from_slice(&zstd::bulk::decompress(chunk, CHUNK_BYTES).ok()?);
+fn verify(digest: Digest, compressed: Vec<Bytes>) -> Option<StoredBlob> {
+    let (mut hash, mut size) = (Context::new(&SHA256), 0);
+    for chunk in &compressed {
+        let plain = zstd::bulk::decompress(chunk, CHUNK_BYTES).ok()?;
+        hash.update(&plain);
+        size += plain.len() as u64;
     }
-    (Digest::of(&blob) == digest).then(|| blob.into())
+    (hex::encode(hash.finish()) == digest.hex()).then_some(StoredBlob { compressed, size })
 }

@@ -135,7 +135,7 @@ impl Heads {
     async fn size_of_stored_blob(&self, digest: Digest) -> Result<u64, Status> {
         self.blobs.renew(&[digest]).await?;
         match self.blobs.get(digest).await {
-            Ok(blob) => Ok(blob.len() as u64),
+            Ok(blob) => Ok(blob.size),
             Err(status) if status.code() == tonic::Code::Unavailable => Err(status),
             Err(status) => Err(Status::failed_precondition(format!(
                 "{}: send the content with the call",

@@ -10,7 +10,7 @@ use freshet_proto::v1::cache_service_server::CacheService;
 use freshet_proto::v1::publish_request::Part;
 use freshet_proto::v1::put_blob_request::Part as BlobPart;
 use freshet_proto::v1::{self, attach_response};
-use freshet_proto::{Digest, SourceId, chunks};
+use freshet_proto::{Digest, SourceId};
 use freshet_service::grpc::{self, ResponseStream};
 use freshet_service::metrics::Outcomes;
 use freshet_service::{ReadinessGate, ServiceHost, trace};
@@ -133,7 +133,9 @@ impl CacheService for Cache {
             let digest: Digest = request.digest.parse()?;
             trace::set("freshet.digest", digest.to_string());
             let blob = self.blobs.get(digest).await?;
-            Ok(stream::iter(chunks(blob)).map(|chunk| Ok(v1::ReadBlobResponse { chunk })).boxed())
+            Ok(stream::iter(blob.into_chunks())
+                .map_ok(|chunk| v1::ReadBlobResponse { chunk })
+                .boxed())
         })
         .await
     }
