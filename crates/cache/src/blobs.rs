@@ -93,14 +93,18 @@ fn compress(digest: Digest, blob: Bytes) -> Result<Vec<Bytes>, Status> {
         )));
     }
     // From the end, so that the memory of each chunk can be given back. An empty blob has one chunk.
-    let (mut rest, mut compressed) = (Vec::from(blob), Vec::new());
+    let (mut rest, mut ranges) = (Vec::from(blob), Vec::new());
+    // One large buffer goes back to the system when it is freed. Many small buffers may not.
+    let mut compressed = Vec::with_capacity(zstd::zstd_safe::compress_bound(rest.len()));
     for start in (0..rest.len().max(1)).step_by(CHUNK_BYTES).rev() {
-        compressed.push(zstd::bulk::compress(&rest[start..], COMPRESSION_LEVEL)?.into());
+        let before = compressed.len();
+        compressed.extend(zstd::bulk::compress(&rest[start..], COMPRESSION_LEVEL)?);
+        ranges.push(before..compressed.len());
         rest.truncate(start);
         rest.shrink_to_fit();
     }
-    compressed.reverse();
-    Ok(compressed)
+    let compressed = Bytes::from(compressed);
+    Ok(ranges.into_iter().rev().map(|range| compressed.slice(range)).collect())
 }
 
 fn verify(digest: Digest, compressed: Vec<Bytes>) -> Option<StoredBlob> {
