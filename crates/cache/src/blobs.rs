@@ -1,6 +1,7 @@
 //! Stores blobs compressed, and checks them against their digest at every write and read.
 //!
-//! A blob may take half of the cache's memory, so it is never held both plain and compressed.
+//! A blob may take half of the cache's memory, so the plain bytes are freed as they are
+//! compressed, and a read decompresses one chunk at a time.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -92,7 +93,7 @@ fn compress(digest: Digest, blob: Bytes) -> Result<Vec<Bytes>, Status> {
             "the content that was sent does not have the digest {digest}"
         )));
     }
-    // From the end, so that the memory of each chunk can be given back. An empty blob has one chunk.
+    // From the end, so that the plain bytes can shrink. An empty blob has one chunk.
     let (mut rest, mut ranges) = (Vec::from(blob), Vec::new());
     // One large buffer goes back to the system when it is freed. Many small buffers may not.
     let mut compressed = Vec::with_capacity(zstd::zstd_safe::compress_bound(rest.len()));
