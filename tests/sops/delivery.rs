@@ -89,8 +89,8 @@ async fn no_decrypted_value_is_shown_or_cached() {
     shown += &world.says(2, "diff app").await;
     world.says(0, "approve app").await;
     assert_has(world.condition("app", "Applied", "ApplyFailed").await, "Invalid value: ***");
-    shown +=
-        &format!("{} {}", world.get("app").await, world.freshet("status app", "").await.stdout);
+    shown += &world.get("app").await.to_string();
+    shown += &world.freshet("status app", "").await.stdout;
 
     publish(&world, &spec, chart(&key, "hunter2thethird", "1").await).await;
     let diff = world.says(1, "diff app").await;
@@ -101,8 +101,7 @@ async fn no_decrypted_value_is_shown_or_cached() {
     for words in ["diff app -o json", "diff app --from 1 --to 2"] {
         shown += &world.says(1, words).await;
     }
-    shown +=
-        &format!("{:?} {:?} {}", world.events("app", 3).await, collector.spans(), world.logs());
+    shown += &(world.logs() + &format!("{:?}", (world.events("app", 3).await, collector.spans())));
     assert_no_secret(&shown);
     assert!(!shown.contains("987654"));
 
@@ -112,7 +111,14 @@ async fn no_decrypted_value_is_shown_or_cached() {
           all[key] = is_hash and redis.call('HGETALL', key) or redis.call('DUMP', key)
         end
         return (cjson.encode(all):gsub('[^ -~]', ''))";
-    let stored = world.stack.redis.command(&["EVAL", everything, "0"]).await.unwrap();
+    let redis = &world.stack.redis;
+    let mut stored = redis.command(&["EVAL", everything, "0"]).await.unwrap();
+    // Redis has the blobs compressed.
+    for key in redis.command(&["KEYS", "freshet:blob:*"]).await.unwrap().lines() {
+        let digest = format!("sha256:{}", key.split(['{', '}']).nth(1).unwrap());
+        let blob = world.cache().read_blob(digest.parse().unwrap()).await.unwrap();
+        stored += &String::from_utf8_lossy(&blob);
+    }
     assert_has(&stored, "password: ENC[AES256_GCM,");
     assert_no_secret(&stored);
 }
