@@ -29,6 +29,10 @@ const TOO_MANY_LINKS: &str = "16 MiB of symbolic links";
 const SMALL_LISTING_BYTES: usize = 2 << 20;
 /// What a file counts against `--max-unpacked-size`, besides its path and its contents.
 const FILE_OVERHEAD: usize = 32;
+/// What Git's line before a file has, besides the length of the path. That is room for the file's
+/// header in a blob, and for the blob's own header. It is less than [`FILE_OVERHEAD`], so that the
+/// buffer for Git's output does not double just past the limit.
+const LINE_OVERHEAD: usize = 28;
 /// What an entry adds to an index at most, besides its path and its link's target.
 const INDEX_OVERHEAD: usize = 64;
 
@@ -207,7 +211,7 @@ async fn pack(
 }
 
 /// Returns Git's output, and the range of each file's contents in it. Git puts a line before each
-/// file. That line is padded, so that it is at least 40 bytes longer than the file's path.
+/// file. That line is padded, so that [`pack`] can write the file's path over it.
 async fn read(
     repository: &Repository,
     files: &Files,
@@ -217,19 +221,24 @@ async fn read(
     }
     let (mut input, mut ranges, mut end) = (String::new(), Vec::new(), 0);
     for (path, GitBlob { id, size }) in files {
-        let padding = "x".repeat(path.len() + 1);
+        let padding = "x".repeat(path.len() + LINE_OVERHEAD - format!("{size} \n").len());
         let _ = writeln!(input, "{id} {padding}");
-        let start = end + format!("{id} {size} {padding}\n").len();
+        let start = end + path.len() + LINE_OVERHEAD;
         ranges.push(start..start + size);
         end = start + size + 1;
     }
-    let words = ["cat-file", "--buffer", "--batch=%(objectname) %(objectsize) %(rest)"];
+    let words = ["cat-file", "--buffer", "--batch=%(objectsize) %(rest)"];
     let output = match repository.run(&words, input.as_bytes(), end).await {
         Err(error) if is_too_large(&error) => return Err(unreadable()),
         output => output?,
     };
-    // For an object that it cannot find, Git prints a short line and reports no error.
-    if output.len() == end { Ok((output, ranges)) } else { Err(unreadable()) }
+    // For an object that it cannot find, Git prints another line and reports no error.
+    let is_found = |range: &Range<usize>| output[..range.start].ends_with(b"x\n");
+    if output.len() == end && ranges.iter().all(is_found) {
+        Ok((output, ranges))
+    } else {
+        Err(unreadable())
+    }
 }
 
 /// Gives the bytes of [`Listing::to_index`]. A listing of a million entries would take several times
