@@ -1,6 +1,6 @@
 //! What kind of source a URL stands for. No I/O.
 //!
-//! Links to GitHub and GitLab are recognized by their paths. Any other URL is a Git repository if it
+//! Links to GitHub, GitLab and Azure DevOps are recognized by their paths. Any other URL is a Git repository if it
 //! looks like one, and otherwise a file to download.
 
 use serde_json::{Value, json};
@@ -40,12 +40,15 @@ pub fn guess_source(text: &str) -> Result<SourceGuess, CreateError> {
     }
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ssh"));
     let url = url.ok_or(CreateError::UnsupportedUrl)?;
-    let has_login = url.password().is_some() || url.scheme() != "ssh" && !url.username().is_empty();
-    if has_login {
-        return Err(CreateError::LoginInUrl);
-    }
     let parts: Vec<_> =
         url.path_segments().into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    let is_azure = matches!(parts[..], [.., "_git", _]) && url.query().is_none();
+    // Azure DevOps prints the organization as the user. Any other user may be a token.
+    let is_organization = is_azure && parts.first() == Some(&url.username());
+    let has_user = url.scheme() != "ssh" && !url.username().is_empty() && !is_organization;
+    if url.password().is_some() || has_user {
+        return Err(CreateError::LoginInUrl);
+    }
     let decoded = |part: &str| {
         url::form_urlencoded::parse(part.replace('+', "%2B").as_bytes())
             .map(|it| it.0)
@@ -78,6 +81,7 @@ pub fn guess_source(text: &str) -> Result<SourceGuess, CreateError> {
             guess(json!({"gitlab": gitlab}), &[], package)
         }
         _ if url.scheme() == "ssh"
+            || is_azure
             || last.strip_suffix(".git").is_some()
             || is_github && parts.len() == 2 =>
         {
@@ -145,5 +149,13 @@ mod tests {
                 "{bad}"
             );
         }
+    }
+
+    #[test]
+    fn the_organization_in_a_url_of_azure_devops_is_no_login() {
+        let url = "https://org@dev.azure.com/org/My%20Project/_git/fleet";
+        assert_eq!(guess_source(url).unwrap().source, json!({"git": {"url": url}}));
+        let with_token = guess_source(&url.replace("org@", "hunter2@"));
+        assert!(matches!(with_token, Err(CreateError::LoginInUrl)));
     }
 }
