@@ -121,16 +121,24 @@ async fn a_submodule_is_read_from_its_folder_or_fetched_and_is_never_empty_by_ac
 }
 
 #[tokio::test]
-async fn a_repository_with_more_files_than_the_limit_is_rendered_from_its_origin() {
+async fn a_repository_with_more_files_than_the_limit_is_rendered_and_has_the_digest_of_its_checkout()
+ {
     let (repository, origin, keys) = crate::git::served().await;
     let files = [("app/app.yaml", &*app("one")), ("a", "a"), ("b", "b"), ("c", "c"), ("d", "d")];
+    symlink("a", repository.path().join("link")).unwrap();
     repository.commit(&files).await.unwrap();
     let mut spec = in_fleet("app");
+    spec["revision"] = json!({"pin": format!("sha256:{}", "0".repeat(64))});
     spec["source"]["git"]["url"] = origin.url("/app.git").into();
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": keys});
     let file = [component("app", &spec), manifest(&[secret])].join("---\n");
     let output = freshet(&["render", "-f", "-", "-o", "json", "--max-files=3"], file).await;
     assert_eq!(values(&output), ["one"]);
+
+    // The warning names the digest that the fetcher's code has computed.
+    let path = repository.path();
+    let digest = freshet(&["digest", "--max-files=3", path.to_str().unwrap()], "").await;
+    assert_has(&output.stderr, &format!("current content, {},", digest.success().unwrap().trim()));
 }
 
 #[tokio::test]

@@ -173,7 +173,7 @@ impl Command {
             Self::Render(args) => args.run().await,
             Self::Import(args) => args.run().await,
             Self::Takeover(args) => args.run().await,
-            Self::Digest(args) => args.run(),
+            Self::Digest(args) => args.run().await,
             Self::Ready(args) => args.run().await,
             Self::Crds => output::print(&freshet_manifest::to_yaml(&freshet_api::crd())),
             Self::Cache(args) => args.run().await,

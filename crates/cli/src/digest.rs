@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use freshet_manifest::{Content, Limits};
+use freshet_ops::checkout::index_if_too_large;
 use freshet_proto::Digest;
 use freshet_service::flag::UnpackArgs;
 
@@ -27,12 +28,17 @@ pub struct Args {
 
 impl Args {
     /// Runs the command.
-    pub fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<()> {
         let limits = Limits {
             unpacked_bytes: self.unpack.max_unpacked_size,
             files: self.unpack.max_files,
             ..Limits::default()
         };
+        if let [folder] = &self.files[..]
+            && let Some(index) = index_if_too_large(folder, &limits).await
+        {
+            return output::print(&format!("{}\n", Digest::of(index)));
+        }
         let content = match &self.files[..] {
             [folder] if folder.is_dir() => {
                 let is_checkout = [".git", ".gitmodules"].iter().any(|it| folder.join(it).exists());

@@ -8,6 +8,7 @@
 //! the commit that Git's index names.
 
 mod git;
+mod index;
 mod replaced;
 mod submodules;
 
@@ -20,6 +21,7 @@ use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_render::{Include, SourceFiles};
 
+pub use self::index::index_if_too_large;
 pub(crate) use self::replaced::{Replaced, is_fixed};
 use self::submodules::Submodules;
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use freshet_manifest::{Listing, ListingEntry};
 use tokio::process::Command;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,6 +29,24 @@ pub async fn submodules(folder: &Path) -> Option<BTreeMap<String, String>> {
         Some((path.into(), fields.split(' ').next()?.into()))
     });
     Some(links.collect())
+}
+
+/// The entries of the commit that is checked out, with Git's ids. `None` if a name is not UTF-8.
+pub async fn head(folder: &Path) -> Option<Listing> {
+    let output = run(folder, &["ls-tree", "-r", "-l", "-z", "--full-tree", "HEAD"]).await?;
+    let entries = output.split_terminator('\0').map(|entry| {
+        let (fields, path) = entry.split_once('\t').filter(|_| !entry.contains('\u{fffd}'))?;
+        let entry = match fields.split_whitespace().collect::<Vec<_>>()[..] {
+            ["160000", _, commit, _] => ListingEntry::Submodule(commit.into()),
+            ["120000", ..] => {
+                ListingEntry::Link(folder.join(path).read_link().ok()?.to_str()?.into())
+            }
+            [_, _, id, size] => ListingEntry::Deferred { id: id.into(), size: size.parse().ok()? },
+            _ => return None,
+        };
+        Some((path.to_owned(), entry))
+    });
+    entries.collect()
 }
 
 async fn run(folder: &Path, arguments: &[&str]) -> Option<String> {

@@ -19,13 +19,11 @@ impl Submodules {
         if !file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
             return Self(BTreeMap::new());
         }
-        Self(match git::submodules(folder).await {
-            Some(found) => found.into_iter().map(|(path, commit)| (path, Some(commit))).collect(),
-            None => {
-                let text = fs::read(file).unwrap_or_default();
-                paths_in(&String::from_utf8_lossy(&text)).map(|path| (path, None)).collect()
-            }
-        })
+        if let Some(found) = git::submodules(folder).await {
+            return Self(found.into_iter().map(|(path, commit)| (path, Some(commit))).collect());
+        }
+        let text = fs::read(file).unwrap_or_default();
+        Self(paths_in(&String::from_utf8_lossy(&text)).map(|path| (path, None)).collect())
     }
 
     pub fn has(&self, path: &str) -> bool {
