@@ -9,7 +9,7 @@ use crate::git_large::{Served, Tracker};
 use crate::support::{World, app, assert_has, freshet, refusal, rendered};
 
 /// The token `hunter2`.
-const TOKEN: &str = "Basic eC1hY2Nlc3MtdG9rZW46aHVudGVyMg==";
+pub const TOKEN: &str = "Basic eC1hY2Nlc3MtdG9rZW46aHVudGVyMg==";
 
 pub async fn served() -> (Repository, Origin, Value) {
     let (authority, repository) = (Authority::new().unwrap(), Repository::new().await.unwrap());

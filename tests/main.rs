@@ -13,6 +13,7 @@ mod chart;
 mod check;
 mod checkouts;
 mod commands;
+mod commits;
 mod corpus;
 mod create_namespace;
 mod diff;

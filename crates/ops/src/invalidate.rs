@@ -11,6 +11,7 @@ use freshet_lifecycle::ObservedComponent;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::v1::{InvalidateRequest, InvalidateResponse, InvalidateResult, SourceInfo};
 use freshet_proto::{CacheClient, Digest, status_message};
+use freshet_reason::Reason;
 use freshet_service::Backoff;
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -155,8 +156,13 @@ impl Invalidation {
         loop {
             // Until then, the Component's name still stands for the source of its earlier spec.
             follower.until_fetched().await?;
-            let mut awaited = if has_local_source(&follower.component) {
-                Awaited::named(self.read_local(session, &mut follower, &mut on_progress).await?)
+            let (mut awaited, include_error) = if has_local_source(&follower.component) {
+                (
+                    Awaited::named(
+                        self.read_local(session, &mut follower, &mut on_progress).await?,
+                    ),
+                    None,
+                )
             } else {
                 self.fetch_remote(session, &mut follower, &mut on_progress).await?
             };
@@ -165,16 +171,23 @@ impl Invalidation {
             {
                 return Ok(healthy);
             }
+            // Only now, because the status may have been about to drop the include.
+            let offered = follower.component.status.available_revision.as_ref();
+            if let Some(error) =
+                include_error.filter(|_| offered.is_some_and(|it| awaited.lags_in(it)))
+            {
+                return Err(InvalidateError::IncludeFailed(error));
+            }
         }
     }
 
-    /// Returns the digests from a fetch that begins now.
+    /// Returns the digests from a fetch that begins now, and the error of an include that failed.
     async fn fetch_remote(
         &self,
         session: &Session,
         follower: &mut Follower<'_>,
         on_progress: &mut impl FnMut(Progress),
-    ) -> Result<Awaited, InvalidateError> {
+    ) -> Result<(Awaited, Option<String>), InvalidateError> {
         let link = self.cache.connect(Some(session)).await?;
         let target = Target::Component(follower.name().to_string());
         let answer = self.call(&link, target, RESTART_TIMEOUT).await.map_err(|status| {
@@ -213,14 +226,12 @@ impl Invalidation {
             tokio::time::sleep(STATUS_DELAY).await;
         }
         follower.read_again().await?;
-        // A new commit may have dropped the include that fails.
-        let offered = follower.component.status.available_revision.as_ref();
-        match failed.into_iter().next() {
-            Some(include) if offered.is_some_and(|it| awaited.lags_in(it)) && !result.changed => {
-                Err(InvalidateError::IncludeFailed(include.error))
-            }
-            _ => Ok(awaited),
-        }
+        // An include is no longer tracked once a new commit has dropped it.
+        let is_needed = |error: &String| {
+            error.split_once(':').and_then(|(reason, _)| Reason::parse(reason))
+                != Some(Reason::NotTracked)
+        };
+        Ok((awaited, failed.into_iter().map(|include| include.error).find(is_needed)))
     }
 
     /// Returns the digest from a read that begins now.
