@@ -93,6 +93,19 @@ async fn it_applies_repairs_and_prunes_there_with_that_clusters_own_kinds() {
 }
 
 #[tokio::test]
+async fn the_target_namespace_is_created_there_and_not_here() {
+    let pair = Pair::new().await;
+    let (world, shop) = (&pair.world, pair.world.unique("shop"));
+    world.origin.put("/app", app("one"));
+    let mut spec = pair.spec();
+    spec["targetNamespace"] = shop.clone().into();
+    spec["createNamespace"] = true.into();
+    world.declare("app", &spec).await;
+    pair.has(&format!("{shop}/app"), Some("one")).await;
+    assert!(!world.kube.exists(&format!("/api/v1/namespaces/{shop}")).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_rotation_and_a_restart_write_nothing() {
     let mut pair = Pair::new().await;
     pair.install(app("one")).await;

@@ -37,7 +37,11 @@ impl Args {
     /// Runs the command.
     pub async fn run(self) -> Result<()> {
         let session = self.session.open().await?;
-        if self.prune { self.deletions(&session).await } else { self.revision(&session).await }
+        if self.prune {
+            self.deletions(&session).await
+        } else {
+            Box::pin(self.revision(&session)).await
+        }
     }
 
     async fn revision(&self, session: &Session) -> Result<()> {

@@ -32,7 +32,7 @@ enum DiffFormat {
 pub struct Args {
     /// The Component, as NAME or NAMESPACE/NAME. Shows what its waiting revision would change. If
     /// no revision is waiting, shows how the cluster has drifted
-    #[arg(required_unless_present = "filename")]
+    #[arg(required_unless_present = "filename", conflicts_with_all = ["source", "repository", "base"])]
     name: Option<String>,
 
     /// The old side of the comparison: a digest, a prefix of a digest, or a revision number
@@ -138,7 +138,9 @@ impl Args {
             Some(DiffFormat::Markdown) => output::print(&markdown::of(sections))?,
             None => {
                 let mut page = self.color.page();
-                changed.into_iter().for_each(|section| text::write_section(&mut page, section));
+                for section in changed {
+                    text::write_section(&mut page, section);
+                }
                 output::print(&page.text)?;
             }
         }

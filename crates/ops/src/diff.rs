@@ -17,7 +17,7 @@ use freshet_apply::ApiError;
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_manifest::{Location, Object};
 use freshet_reason::Fault;
-use freshet_render::RenderContext;
+use freshet_render::{RenderContext, Revision};
 
 pub use self::checkouts::{PullRequest, ReviewedComponent};
 use self::compare::{ClusterComparison, Differences, between_revisions, hook_changes};
@@ -165,10 +165,18 @@ pub async fn of_component(
         Box::pin(comparison.run(rendered, Some(&mut record))).await
     };
     changes.extend(hooks);
+    // Two revisions of one state of the source may differ in an include.
+    let needs_content =
+        from.is_some_and(|from| from.digest == to.digest && from.includes != to.includes);
+    let side = |revision: &Revision| {
+        Side::Revision(
+            if needs_content { revision.content_digest() } else { revision.digest }.to_string(),
+        )
+    };
     Ok(Comparison {
         component: ComponentName::of(&component),
-        from: from.map_or(Side::Cluster, |from| Side::Revision(from.digest.to_string())),
-        to: Side::Revision(to.digest.to_string()),
+        from: from.map_or(Side::Cluster, side),
+        to: side(to),
         changes,
         failures,
         approvable: is_approvable.then(|| digests_of(to).exact().into()),

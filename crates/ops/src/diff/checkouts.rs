@@ -6,6 +6,7 @@
 mod pairs;
 mod stand_ins;
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use freshet_api::{ComponentSpec, DeletionPolicy};
@@ -68,9 +69,11 @@ impl PullRequest {
                 has_own_components: false,
             });
         };
-        let is_on_one_side = roots.iter().any(|root| root.join(&place).exists());
+        if !roots.iter().any(|root| root.join(&place).exists()) {
+            return Err(CheckoutError::at(components)(ErrorKind::NotFound.into()));
+        }
         let read = |root: &Path, other| match root.join(&place) {
-            path if is_on_one_side && !path.exists() => Ok(ComponentFiles::default()),
+            path if !path.exists() => Ok(ComponentFiles::default()),
             path => ComponentFiles::read(&path, Some(other), namespace),
         };
         let files = [read(roots[0], roots[1])?, read(roots[1], roots[0])?];
