@@ -156,6 +156,7 @@ impl Invalidation {
         loop {
             // Until then, the Component's name still stands for the source of its earlier spec.
             follower.until_fetched().await?;
+            let offered_before = follower.component.status.available_revision.clone();
             let (mut awaited, include_error) = if has_local_source(&follower.component) {
                 (
                     Awaited::named(
@@ -171,11 +172,9 @@ impl Invalidation {
             {
                 return Ok(healthy);
             }
-            // Only now, because the status may have been about to drop the include.
-            let offered = follower.component.status.available_revision.as_ref();
-            if let Some(error) =
-                include_error.filter(|_| offered.is_some_and(|it| awaited.lags_in(it)))
-            {
+            // A revision that was offered during the wait may not have the include that failed.
+            let is_same = follower.component.status.available_revision == offered_before;
+            if let Some(error) = include_error.filter(|_| is_same) {
                 return Err(InvalidateError::IncludeFailed(error));
             }
         }
