@@ -25,7 +25,7 @@ fn fits(listing: &Listing, limits: &Limits) -> bool {
         match entry {
             // The size stands in for the contents.
             ListingEntry::Deferred { size, .. } => {
-                files.push((path.clone(), size.to_string().into()))
+                files.push((path.clone(), size.to_string().into()));
             }
             ListingEntry::Link(target) => links.push((path.clone(), target.clone())),
             _ => {}
