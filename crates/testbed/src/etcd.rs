@@ -42,6 +42,15 @@ impl Etcd {
         self.call("put", &json!({"key": key, "value": value})).await.map(drop)
     }
 
+    /// The size of all keys and values that were put since etcd started.
+    pub async fn written_bytes(&self) -> Result<f64> {
+        let request = self.client.get(format!("http://{}/metrics", self.address));
+        let metrics = request.send().await?.error_for_status()?.text().await?;
+        let name = "etcd_debugging_mvcc_total_put_size_in_bytes ";
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name));
+        Ok(value.context("etcd has no such metric")?.parse()?)
+    }
+
     async fn call(&self, method: &str, request: &Value) -> Result<Value> {
         let request = self
             .client

@@ -7,6 +7,7 @@ mod objects;
 mod peers;
 mod plot;
 mod reading;
+mod repository;
 mod subscribers;
 mod table;
 
@@ -48,6 +49,10 @@ enum Scene {
     Components,
     /// 100 Components for a minute
     Rest,
+    /// A commit to a Git repository with 200 Components
+    Repository,
+    /// A Git repository of 1 GiB
+    LargeRepository,
     /// 100 and 1,000 subscribers
     Subscribers,
     /// One large file
@@ -93,6 +98,8 @@ impl Scene {
             Self::ManyObjects => objects::ten_thousand(binary, run).await,
             Self::Components => components::install(binary, run).await,
             Self::Rest => components::rest(binary, run).await,
+            Self::Repository => repository::shared(binary, run).await,
+            Self::LargeRepository => repository::large(binary, run).await,
             Self::Subscribers => subscribers::measure(binary, run).await,
             Self::Reading => reading::measure(bundle, run).await,
         }

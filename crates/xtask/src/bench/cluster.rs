@@ -12,8 +12,10 @@ use super::figures::number;
 
 /// The namespace of the objects that are measured.
 pub const NAMESPACE: &str = "bench";
-const COMPONENTS: &str = "/apis/freshet.dev/v1alpha1/components";
+pub const COMPONENTS: &str = "/apis/freshet.dev/v1alpha1/components";
 const CONCURRENCY: usize = 16;
+const OWN_TICKS: usize = 11;
+const CHILDREN_TICKS: usize = 13;
 const WARM_UP: usize = 200;
 /// The allocator keeps what is free for a second.
 const SETTLING: Duration = Duration::from_secs(3);
@@ -67,9 +69,13 @@ pub struct Installation {
 
 impl Installation {
     pub async fn new(binary: &Path) -> Result<Self> {
+        Self::with_variables(binary, Vec::new()).await
+    }
+
+    pub async fn with_variables(binary: &Path, variables: Vec<(String, String)>) -> Result<Self> {
         let cluster = Cluster::new().await?;
         let (user, fetcher) = (cluster.plane.new_user()?, vec!["--allow-cidr=127.0.0.1/32".into()]);
-        let options = StackOptions { fetcher, ..StackOptions::default() };
+        let options = StackOptions { fetcher, variables, ..StackOptions::default() };
         let stack = Stack::start(binary, &user.kubeconfig, &options).await?;
         Ok(Self { stack, origin: Origin::start().await?, audit: user.audit, cluster })
     }
@@ -121,11 +127,14 @@ impl Installation {
 
     /// In seconds, to the hundredth that Linux counts in.
     pub fn processor_time(&self) -> Result<f64> {
-        let ticks = |stat: &str| {
-            let fields = stat.rsplit(')').next()?.split_whitespace();
-            fields.skip(11).take(2).map(|it| it.parse::<usize>().ok()).sum()
-        };
-        Ok(self.sum("stat", ticks)? / 100.0)
+        Ok(self.sum("stat", |stat| ticks(stat, OWN_TICKS))? / 100.0)
+    }
+
+    /// As [`Self::processor_time`], for the programs that the reconciler has run.
+    pub fn program_time(&self) -> Result<f64> {
+        let id = self.stack.reconciler.process.id().context("the reconciler has ended")?;
+        let stat = std::fs::read_to_string(format!("/proc/{id}/stat"))?;
+        Ok(number(ticks(&stat, CHILDREN_TICKS).context("cannot read the time")?) / 100.0)
     }
 
     /// Sums a figure from a file in `/proc` over the three services.
@@ -138,6 +147,12 @@ impl Installation {
         });
         each.into_iter().sum::<Result<usize>>().map(number)
     }
+}
+
+/// The time in user space and in the kernel, from the field `first` after the name in `/proc/ID/stat`.
+fn ticks(stat: &str, first: usize) -> Option<usize> {
+    let fields = stat.rsplit(')').next()?.split_whitespace();
+    fields.skip(first).take(2).map(|it| it.parse::<usize>().ok()).sum()
 }
 
 /// Returns once a second has brought no request.

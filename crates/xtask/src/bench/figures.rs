@@ -34,6 +34,14 @@ pub enum Metric {
     MemoryWithComponents,
     PeakWithObjects,
     PeakWithComponents,
+    RequestsOfCommit,
+    RequestsOfOtherComponent,
+    WrittenByCommit,
+    ProgramTimeOfCommit,
+    LargeRepository,
+    /// In KiB.
+    DownloadOfCommit,
+    PeakWithLargeRepository,
     SlowDelivery(usize),
     Reading,
 }

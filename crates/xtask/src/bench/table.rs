@@ -30,7 +30,7 @@ const fn of_a_tenth(metric: Metric) -> Target {
 
 #[rustfmt::skip]
 #[allow(clippy::enum_glob_use, reason = "the table names nearly all")]
-const ROWS: [(&str, Key, Target); 26] = {
+const ROWS: [(&str, Key, Target); 33] = {
     use Target::{AtMost, FasterThanKubectl, None};
     use Metric::*;
     [
@@ -56,6 +56,13 @@ const ROWS: [(&str, Key, Target); 26] = {
         ("… at 10,000 objects", (Freshet, MemoryWithObjects(10_000)), AtMost(200.0)),
         ("… peak on the way to 1,000 Components", (Freshet, PeakWithComponents), None),
         ("… peak on the way to 10,000 objects", (Freshet, PeakWithObjects), None),
+        ("A commit to one of 200 Components, requests", (Freshet, RequestsOfCommit), None),
+        ("… for any other Component", (Freshet, RequestsOfOtherComponent), AtMost(1.0)),
+        ("… written to etcd", (Freshet, WrittenByCommit), AtMost(2.0)),
+        ("… CPU time of Helm and kustomize", (Freshet, ProgramTimeOfCommit), AtMost(0.0)),
+        ("First apply from a repository of 1 GiB", (Freshet, LargeRepository), None),
+        ("… download for a commit of 1 KiB", (Freshet, DownloadOfCommit), AtMost(64.0)),
+        ("… peak memory", (Freshet, PeakWithLargeRepository), AtMost(512.0)),
         ("Publish to 1,000 subscribers, p99", (Freshet, SlowDelivery(1000)), raw_writes(25.0)),
         ("… beside 100", (Freshet, SlowDelivery(1000)), of_a_tenth(SlowDelivery(100))),
         ("Reading prometheus-operator's bundle", (Freshet, Reading), FasterThanKubectl(10.0)),
@@ -118,17 +125,24 @@ fn unit(metric: Metric) -> &'static str {
         | Metric::Restart
         | Metric::Components(_)
         | Metric::SlowDelivery(_)
+        | Metric::ProgramTimeOfCommit
+        | Metric::LargeRepository
         | Metric::Reading => SECONDS,
         Metric::MemoryWithObjects(_)
         | Metric::MemoryWithComponents
         | Metric::PeakWithObjects
-        | Metric::PeakWithComponents => " MiB",
+        | Metric::PeakWithComponents
+        | Metric::WrittenByCommit
+        | Metric::PeakWithLargeRepository => " MiB",
+        Metric::DownloadOfCommit => " KiB",
         Metric::PercentOfCoreAtRest => "%",
         Metric::RequestsOfChange
         | Metric::WritesOfChange
         | Metric::RequestsAtRest
         | Metric::RequestsOfRestart
         | Metric::WritesOfRestart
+        | Metric::RequestsOfCommit
+        | Metric::RequestsOfOtherComponent
         | Metric::RequestsPerComponent => "",
     }
 }
