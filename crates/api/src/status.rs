@@ -127,7 +127,8 @@ pub struct PendingRevision {
     /// The SHA-256 digest of the whole source.
     pub digest: String,
     /// The SHA-256 digest of the files that the Component reads from the source, and of its
-    /// includes. A change to any other file of the source leaves this digest as it is.
+    /// includes. A change to any other file of the source leaves this digest as it is. Absent if
+    /// the source is one file, because the two digests are then the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content_digest: Option<String>,
     /// The commit that has this content. Present only for a Git source.
