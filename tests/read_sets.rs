@@ -77,7 +77,9 @@ async fn a_commit_to_one_folder_costs_the_others_one_request_and_runs_no_program
     let stored = repo.world.kube.get(&record).await.unwrap().to_string();
     assert!(stored.len() < 100_000, "the records have files that were not read");
     // A render would now fail for want of its program.
-    ["helm", "kustomize"].map(|name| std::fs::remove_file(link(name)).unwrap());
+    for name in ["helm", "kustomize"] {
+        std::fs::remove_file(link(name)).unwrap();
+    }
 
     let audit = repo.world.settle("chart").await;
     let files =

@@ -174,3 +174,47 @@ async fn a_revision_that_awaits_approval() {
     };
     case("approval", before, after).await;
 }
+
+#[tokio::test]
+async fn a_chart_in_git_with_commits_to_other_folders() {
+    let before = async |old: &mut Recording| {
+        let announce =
+            hook(config_map("announce", "x"), "pre-install,pre-upgrade", 0, "hook-succeeded");
+        let files = [
+            ("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"),
+            ("chart/templates/app.yaml", &*crate::helm::showing(".Values.word")),
+            ("chart/templates/hooks.yaml", &*manifest(&[announce])),
+        ];
+        old.sources.repository.commit(&files).await.unwrap();
+        old.world.secret("login", &json!({"ca.crt": old.sources.authority})).await;
+        let git = json!({"url": sources::url("/app.git"), "ref": "main"});
+        let source = json!({"git": git, "secretRef": {"name": "login"}, "interval": "1s"});
+        for file in [
+            ("chart/values.yaml", "word: good"),
+            ("chart/values.yaml", "word: bad"),
+            ("README.md", "one"),
+        ] {
+            let commit = old.sources.repository.commit(&[file]).await.unwrap();
+            old.world.declare("app", &json!({"source": source, "path": "chart"})).await;
+            let has_it = |it: &Value| it["status"]["appliedRevision"]["etag"] == commit;
+            old.world.until(&old.world.component_path("app"), has_it).await;
+        }
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        let audit = new.world.settle("app").await;
+        let commit = new.sources.repository.commit(&[("README.md", "two")]).await.unwrap();
+        let has_it = |it: &Value| it["status"]["appliedRevision"]["commit"]["id"] == commit;
+        let component = new.world.until(&new.world.component_path("app"), has_it).await;
+        assert_eq!(component["status"]["history"][0]["revision"], 3);
+        new.world.settle("app").await;
+        assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
+
+        // The released build made revisions 2 and 3 of the same content.
+        new.world.says(0, "rollback app --wait").await;
+        new.sources.repository.commit(&[("README.md", "three")]).await.unwrap();
+        new.world.settle("app").await;
+        assert_eq!(new.world.value("app").await, "good");
+    };
+    case("monorepo", before, after).await;
+}

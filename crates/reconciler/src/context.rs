@@ -20,6 +20,8 @@ use crate::remote_clusters::RemoteClusters;
 
 /// A render holds the whole tree of a source in memory, so few run at once.
 const CONCURRENT_RENDERS: usize = 4;
+/// The search for a read set parses files too.
+const CONCURRENT_SEARCHES: usize = 4;
 /// When the API server is busy every pass is slow, and a status for each would make it busier.
 const CONCURRENT_PROGRESS_REPORTS: usize = 8;
 
@@ -38,6 +40,8 @@ pub struct Context {
     /// Limits the first installs that run at once, by namespace.
     pub installs: KeyedSemaphore,
     pub renders: KeyedSemaphore,
+    /// Limits the searches for a read set that run at once, by namespace.
+    pub searches: KeyedSemaphore,
     /// Limits the slow passes that show their progress in the status.
     pub progress_reports: Semaphore,
     pub metrics: ReconcilerMetrics,
@@ -71,6 +75,7 @@ impl Context {
             core_providers: CoreProviders::default(),
             installs: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
             renders: KeyedSemaphore::new(CONCURRENT_RENDERS),
+            searches: KeyedSemaphore::new(CONCURRENT_SEARCHES),
             progress_reports: Semaphore::new(CONCURRENT_PROGRESS_REPORTS),
             metrics: ReconcilerMetrics::new(host.metrics()),
             host: host.clone(),

@@ -25,6 +25,7 @@ use crate::feed::Subscription;
 use crate::includes::{IncludeState, IncludeTracker, Tracked};
 use crate::open_sources::blocking;
 
+const SEARCHES_PER_NAMESPACE: usize = 2;
 /// Longer than any pause between two tries of the life cycle.
 const ABANDONED_AFTER: Duration = Duration::from_mins(2);
 
@@ -221,10 +222,13 @@ impl ReadSetFinder {
         source.git_url =
             search.spec.source.git.as_ref().map(|git| git.url.clone()).unwrap_or_default();
         let inputs = Arc::new(search.inputs.clone());
+        let namespace = self.includes.requester.component.split('/').next().unwrap_or_default();
         let mut includes = Includes::new();
         loop {
             let (source, inputs, known) = (source.clone(), inputs.clone(), includes.clone());
+            let permit = self.context.searches.acquire(namespace, SEARCHES_PER_NAMESPACE).await;
             let walked = blocking(move || read_set(&source, &inputs, &known, &limits)).await;
+            drop(permit);
             let needs = match walked.flatten().map_err(NotFound::Refused)? {
                 Progress::Complete(found) => return Ok(found),
                 Progress::Needs(needs) => needs,
