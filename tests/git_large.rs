@@ -321,8 +321,9 @@ async fn a_commit_past_a_limit_is_an_index() {
     served.set_submodule("more", &"1".repeat(40)).await;
     served.commit(&[]).await;
     let id = served.git("rev-parse HEAD:bulk/1").await;
-    // Only the copy that the link stands for takes the commit past each limit.
-    let limits: [(&[_], &[_]); 3] = [
+    // Only the copy that the link stands for takes the commit past each limit but the first.
+    let limits: [(&[_], &[_]); 4] = [
+        (&[], &["--max-download-size=20KB"]),
         (&[], &["--max-files=4"]),
         (&[], &["--max-unpacked-size=70KB"]),
         (&["--max-blob-size=70KB"], &[]),

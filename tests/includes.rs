@@ -169,6 +169,18 @@ async fn moving_a_folder_into_a_submodule_prunes_nothing() {
     assert_eq!(rendered(&spec, &repo.keys).await, ["app=two", "own=x"]);
     spec["source"]["git"]["submodules"] = false.into();
     assert_eq!(rendered(&spec, &repo.keys).await, ["own=x"]);
+
+    std::fs::create_dir(repo.repository.path().join("linked")).unwrap();
+    for (link, target) in [("linked/direct", "../app/more"), ("chained", "linked"), ("all", "app")]
+    {
+        std::os::unix::fs::symlink(target, repo.repository.path().join(link)).unwrap();
+    }
+    for words in ["add linked chained all", "commit --quiet --message=links"] {
+        repo.repository.git(words).await.unwrap();
+    }
+    for path in ["linked", "chained", "all"] {
+        assert_eq!(rendered(&repo.spec(path), &repo.keys).await[0], "app=two", "{path}");
+    }
 }
 
 #[tokio::test]

@@ -41,6 +41,7 @@ const NEEDS_TARGET: &str = "forceNamespace needs targetNamespace";
     validation = Rule::new("!has(self.forceNamespace) || !self.forceNamespace || has(self.targetNamespace)").message(NEEDS_TARGET)
 )]
 #[serde(rename_all = "camelCase")]
+#[allow(clippy::struct_excessive_bools, reason = "each is a field of the CRD")]
 pub struct ComponentSpec {
     /// Where the manifests come from. Set exactly one kind of source.
     pub source: Source,

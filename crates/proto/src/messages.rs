@@ -29,6 +29,9 @@ impl std::fmt::Debug for v1::Credentials {
 impl v1::Head {
     /// The most bytes that the paths and commits of `submodules` may have together.
     pub const MAX_SUBMODULE_BYTES: usize = 256 << 10;
+
+    /// Begins the value of a symbolic link among the submodules. The link's target follows.
+    pub const LINK_PREFIX: &str = "->";
 }
 
 impl v1::Source {

@@ -9,6 +9,7 @@ use freshet_apply::{
 use freshet_manifest::{Health, ObjectId};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
+use freshet_render::Revision;
 use serde_json::json;
 
 use super::action::Part;
@@ -113,19 +114,7 @@ impl World {
                 Outcome::DestinationsFound(keys.into_iter().map(|key| (key, id.clone())).collect())
             }
 
-            Step::FindReadSet(revision) => {
-                let has_same_includes = |it: &str| {
-                    revision.includes.is_empty()
-                        || content::read_set(it).includes == revision.includes
-                };
-                let mut published = self.published.iter().map(|(_, it)| *it);
-                let whole = published.rfind(|it| {
-                    content::source_digest(it) == revision.digest && has_same_includes(it)
-                });
-                let found = content::read_set(whole.unwrap());
-                let result = self.content(found.digest).map(|_| found);
-                Outcome::ReadSetFound(revision, result)
-            }
+            Step::FindReadSet(revision) => self.find_read_set(revision),
             Step::ReadObjects(revision) => {
                 let objects =
                     self.process.items.objects.clone().filter(|it| it.revision == revision);
@@ -192,6 +181,18 @@ impl World {
                 self.set_finalizers(&["example.com/other"])?
             }
         })
+    }
+
+    fn find_read_set(&self, revision: Arc<Revision>) -> Outcome {
+        let has_same_includes = |it: &str| {
+            revision.includes.is_empty() || content::read_set(it).includes == revision.includes
+        };
+        let mut published = self.published.iter().map(|(_, it)| *it);
+        let whole = published
+            .rfind(|it| content::source_digest(it) == revision.digest && has_same_includes(it));
+        let found = content::read_set(whole.unwrap());
+        let result = self.content(found.digest).map(|_| found);
+        Outcome::ReadSetFound(revision, result)
     }
 
     fn load(&mut self) -> Result<Outcome, Crash> {

@@ -49,6 +49,15 @@ pub async fn head(folder: &Path) -> Option<Listing> {
     entries.collect()
 }
 
+/// The compressed size of the files of the commit that is checked out.
+pub async fn stored_size(folder: &Path) -> Option<u64> {
+    run(folder, &["rev-list", "--objects", "--disk-usage", "HEAD^{tree}"])
+        .await?
+        .trim()
+        .parse()
+        .ok()
+}
+
 async fn run(folder: &Path, arguments: &[&str]) -> Option<String> {
     // Otherwise Git would answer for a repository further up.
     if !folder.join(".git").exists() {

@@ -9,12 +9,15 @@ use super::git;
 
 /// What a file counts against the limit on bytes, besides its path and its contents.
 const FILE_OVERHEAD: u64 = 32;
+/// The most compressed bytes that a fetcher with its default flags packs into a blob.
+const MAX_STORED_BYTES: u64 = 80 << 20;
 
 /// The index of the commit that is checked out in `folder`. `None` if the fetcher would pack the
 /// commit's files instead, or if Git cannot list them.
 pub async fn index_if_too_large(folder: &Path, limits: &Limits) -> Option<Bytes> {
     let listing = git::head(folder).await?;
-    if fits(&listing, limits) { None } else { listing.to_index() }
+    let is_small = git::stored_size(folder).await? <= MAX_STORED_BYTES;
+    if is_small && fits(&listing, limits) { None } else { listing.to_index() }
 }
 
 /// Whether the files are within the limits once links are copies, and every link is usable.

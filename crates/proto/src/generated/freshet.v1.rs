@@ -52,6 +52,8 @@ pub struct Head {
     /// The commit of each Git submodule, by path. The blob and its digest leave submodules out, so a
     /// change here moves the head too. If they exceed 256 KiB, this is empty and the blob is an index
     /// that lists them.
+    ///
+    /// A symbolic link that leads into a submodule is listed too, with "->" and its target.
     #[prost(btree_map = "string, string", tag = "13")]
     pub submodules: ::prost::alloc::collections::BTreeMap<
         ::prost::alloc::string::String,

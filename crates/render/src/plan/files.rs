@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_manifest::{Error, Limits, Listing, ListingEntry, Problem, join_path};
+use freshet_proto::v1;
 use freshet_reason::{Fault, Reason};
 
 use super::{Stop, Walk, Walked, below, child, gitmodules, parent, refuse};
@@ -46,7 +47,16 @@ impl Mount {
     fn submodule_at(&self, path: &str) -> Option<&String> {
         match self.listing.get(path) {
             Some(ListingEntry::Submodule(commit)) => Some(commit),
-            _ => self.source.submodules.get(path),
+            _ => self.source.submodules.get(path).filter(|_| self.link_at(path).is_none()),
+        }
+    }
+
+    /// The target of the link at `path`. A blob has no links, but its head lists those that lead into
+    /// a submodule.
+    fn link_at(&self, path: &str) -> Option<&str> {
+        match self.listing.get(path) {
+            Some(ListingEntry::Link(target)) => Some(target),
+            _ => self.source.submodules.get(path)?.strip_prefix(v1::Head::LINK_PREFIX),
         }
     }
 
@@ -58,7 +68,7 @@ impl Mount {
             _ => (path, Some(Kind::File)),
         });
         let submodules = self.source.submodules.keys().filter(|path| below(folder, path).is_some());
-        entries.chain(submodules.map(|path| (path, Some(Kind::Folder))))
+        entries.chain(submodules.map(|path| (path, self.submodule_at(path).map(|_| Kind::Folder))))
     }
 }
 
@@ -283,7 +293,7 @@ impl<'a> Files<'a> {
         };
         let mut hops = 0;
         while let Some((prefix, rest)) = first_detour(&mount, &inner) {
-            if let Some(ListingEntry::Link(target)) = mount.listing.get(prefix) {
+            if let Some(target) = mount.link_at(prefix) {
                 let bad_link =
                     |why| refuse(Reason::InvalidArchive, format!("{}: {why}", self.shown(path)));
                 hops += 1;
@@ -416,7 +426,7 @@ fn top_of(path: &str) -> &str {
 fn first_detour<'a>(mount: &Mount, path: &'a str) -> Option<(&'a str, &'a str)> {
     let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
     ends.map(|end| (&path[..end], path[end..].trim_start_matches('/'))).find(|(prefix, _)| {
-        matches!(mount.listing.get(prefix), Some(ListingEntry::Link(_)))
+        mount.link_at(prefix).is_some()
             || !mount.skips_submodules && mount.submodule_at(prefix).is_some()
     })
 }

@@ -17,8 +17,9 @@ pub fn url_of(text: &str, path: &str, own_url: &str) -> Option<String> {
             }
         }
     }
-    let is_it = |own: &Option<&str>| own.is_some_and(|own| own.trim_end_matches('/') == path);
-    let url = sections.into_iter().rfind(|(own, _)| is_it(own))?.1?;
+    let mut sections = sections.into_iter();
+    let url =
+        sections.rfind(|(own, _)| own.is_some_and(|own| own.trim_end_matches('/') == path))?.1?;
     if url.starts_with("./") || url.starts_with("../") {
         resolve(own_url, url)
     } else {

@@ -2016,7 +2016,8 @@ spec:
                   contentDigest:
                     description: |-
                       The SHA-256 digest of the files that the Component reads from the source, and of its
-                      includes. A change to any other file of the source leaves this digest as it is.
+                      includes. A change to any other file of the source leaves this digest as it is. Absent if
+                      the source is one file, because the two digests are then the same.
                     nullable: true
                     type: string
                   created:

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use freshet_manifest::{Content, Limits, Listing, ListingEntry, Problem, Tree};
+use freshet_manifest::{Content, Limits, Listing, ListingEntry, Problem, Tree, join_path};
 use freshet_proto::v1;
 
 use super::repository::{GitBlob, Repository, is_too_large, unreadable};
@@ -25,6 +25,7 @@ const TOO_MANY_ENTRIES: &str = "1,000,000 files";
 const TOO_MANY_BYTES: &str = "128 MiB of paths and ids";
 const MAX_LINK_BYTES: usize = 16 << 20;
 const TOO_MANY_LINKS: &str = "16 MiB of symbolic links";
+const MAX_LINK_HOPS: usize = 16;
 /// About 20,000 files.
 const SMALL_LISTING_BYTES: usize = 2 << 20;
 /// What a file counts against `--max-unpacked-size`, besides its path and its contents.
@@ -72,13 +73,29 @@ pub async fn of_commit(
         listing => (Arc::new(listing?), None),
     };
     let shared = listing.clone();
-    let Summary { links, submodules, index_bytes } = blocking(move || summarize(&shared)).await?;
+    let Summary { links, mut submodules, index_bytes } =
+        blocking(move || summarize(&shared)).await?;
     let targets = Arc::new(read_targets(repository, links).await?);
 
     let mut limits = context.clients.limits;
     limits.unpacked_bytes = limits.unpacked_bytes.min(context.max_blob_size);
     let shared = (listing.clone(), targets.clone());
-    let files = blocking(move || Ok(plain_files(&shared.0, &shared.1, &limits))).await?;
+    let mut files = blocking(move || Ok(plain_files(&shared.0, &shared.1, &limits))).await?;
+    // The first release refused a larger pack, so nobody relies on such a commit's digest. The margin
+    // is for a clone that is packed less tightly than a download.
+    let max_stored = context.web.args.max_download_size.saturating_mul(5) / 4;
+    if files.as_ref().is_some_and(|files| unpacked_size(files) > max_stored)
+        && stored_size(repository, commit).await? > max_stored
+    {
+        files = None;
+    }
+    if let Some(submodules) = submodules.as_mut().filter(|it| !it.is_empty()) {
+        submodules.extend(links_into(submodules, &listing, &targets));
+    }
+    submodules.take_if(|all| {
+        all.iter().map(|(path, value)| path.len() + value.len()).sum::<usize>()
+            > v1::Head::MAX_SUBMODULE_BYTES
+    });
     let blob = if let Some(files) = files.filter(|_| submodules.is_some()) {
         pack(repository, files, context).await?
     } else {
@@ -140,6 +157,50 @@ async fn read_targets(repository: &Repository, links: BTreeSet<GitBlob>) -> Resu
     let (output, ranges) = read(repository, &links).await?;
     let targets = links.into_iter().zip(ranges);
     Ok(targets.map(|((_, blob), range)| (blob.id, output[range].to_vec())).collect())
+}
+
+/// The compressed size of the commit's files in the clone.
+async fn stored_size(repository: &Repository, commit: &str) -> Result<usize, Error> {
+    let tree = format!("{commit}^{{tree}}");
+    let output =
+        repository.run(&["rev-list", "--objects", "--disk-usage", &tree], b"", 100).await?;
+    String::from_utf8_lossy(&output).trim().parse().map_err(|_| unreadable())
+}
+
+/// The links whose targets are in a submodule or contain one, directly or through another link. A
+/// blob has no copy of those files, so the head lists such a link with the submodules.
+fn links_into(submodules: &Submodules, listing: &[u8], targets: &Targets) -> Submodules {
+    let links = tree::entries(listing).flatten().filter(|entry| entry.kind == EntryKind::Link);
+    let mut left: Vec<_> = links
+        .filter_map(|TreeEntry { path, id, .. }| {
+            let target = str::from_utf8(targets.get(id)?).ok()?;
+            let resolved = join_path(path.rsplit_once('/').map_or("", |it| it.0), target)?;
+            Some((path.into_owned(), target, resolved))
+        })
+        .collect();
+    let mut found = Submodules::new();
+    for _ in 0..MAX_LINK_HOPS {
+        let touches = |paths: &Submodules, target: &str| {
+            let mut above = target.match_indices('/').map(|(at, _)| &target[..at]).chain([target]);
+            let inside = format!("{target}/");
+            above.any(|path| paths.contains_key(path))
+                || paths
+                    .range(inside.clone()..)
+                    .next()
+                    .is_some_and(|(path, _)| path.starts_with(&inside))
+        };
+        let more = left.extract_if(.., |(_, _, resolved)| {
+            touches(submodules, resolved) || touches(&found, resolved)
+        });
+        let more: Vec<_> = more
+            .map(|(path, target, _)| (path, format!("{}{target}", v1::Head::LINK_PREFIX)))
+            .collect();
+        if more.is_empty() {
+            break;
+        }
+        found.extend(more);
+    }
+    found
 }
 
 /// The files of the commit, with links resolved into copies. `None` if the commit needs an index.
