@@ -163,9 +163,22 @@ async fn moving_a_folder_into_a_submodule_prunes_nothing() {
     world.settle("app").await;
     assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
 
-    point_at(module.commit(&[("app.yaml", &app("two"))]).await.unwrap()).await;
-    world.delivers("app", "two").await;
+    // A move awaits approval, even through a change of the spec.
     let mut spec = repo.spec("app");
+    spec["revision"] = json!({"policy": "Approve"});
+    world.declare("app", &spec).await;
+    std::fs::write(repo.repository.path().join("README.md"), "Read me").unwrap();
+    repo.repository.git("add README.md").await.unwrap();
+    repo.repository.git("commit --quiet --message=elsewhere").await.unwrap();
+    world.settle("app").await;
+    point_at(module.commit(&[("app.yaml", &app("two"))]).await.unwrap()).await;
+    world.condition("app", "UpToDate", "AwaitingApproval").await;
+    spec["exclude"] = json!(["*.bak"]);
+    world.declare("app", &spec).await;
+    world.condition("app", "Applied", "Applied").await;
+    assert_eq!(world.value("app").await, "one");
+    world.says(0, "approve app --wait").await;
+    world.delivers("app", "two").await;
     assert_eq!(rendered(&spec, &repo.keys).await, ["app=two", "own=x"]);
     spec["source"]["git"]["submodules"] = false.into();
     assert_eq!(rendered(&spec, &repo.keys).await, ["own=x"]);

@@ -9,6 +9,7 @@ mod recording;
 mod sources;
 mod upgraded;
 
+use freshet_testbed::Repository;
 use serde_json::{Value, json};
 
 use self::recording::Recording;
@@ -217,4 +218,52 @@ async fn a_chart_in_git_with_commits_to_other_folders() {
         assert_eq!(new.world.value("app").await, "good");
     };
     case("monorepo", before, after).await;
+}
+
+#[tokio::test]
+async fn a_submodule_that_the_first_release_passed_over() {
+    let point_at = async |repository: &Repository, commit: String| {
+        for words in [
+            &*format!("update-index --add --cacheinfo 160000,{commit},app/more"),
+            "commit --quiet --message=move",
+        ] {
+            repository.git(words).await.unwrap();
+        }
+    };
+    let before = async |old: &mut Recording| {
+        // The submodule is an earlier commit of the same repository.
+        let repository = &old.sources.repository;
+        let first = repository
+            .commit(&[("more.yaml", &manifest(&[config_map("more", "one")]))])
+            .await
+            .unwrap();
+        let second = repository
+            .commit(&[("more.yaml", &manifest(&[config_map("more", "two")]))])
+            .await
+            .unwrap();
+        let modules = "[submodule \"more\"]\npath = app/more\nurl = ../app.git\n";
+        repository
+            .commit(&[("app/app.yaml", &app("one")), (".gitmodules", modules)])
+            .await
+            .unwrap();
+        point_at(repository, first).await;
+        old.world.secret("login", &json!({"ca.crt": old.sources.authority})).await;
+        let git = json!({"url": sources::url("/app.git"), "ref": "main"});
+        let source = json!({"git": git, "secretRef": {"name": "login"}, "interval": "1s"});
+        old.world.declare("app", &json!({"source": source, "path": "app"})).await;
+        old.world.delivers("app", "one").await;
+        point_at(repository, second).await;
+    };
+    let after = async |new: &mut Upgraded| {
+        // The head has a later commit than the recorded status, so only the writes are compared.
+        new.world.settle("app").await;
+        new.world.stack.reconciler.restart().await.unwrap();
+        new.world.settle("app").await;
+        assert_eq!(new.audit.managed_writes().unwrap(), [""; 0]);
+        let repository = &new.sources.repository;
+        point_at(repository, repository.git("rev-list --max-parents=0 HEAD").await.unwrap()).await;
+        let more = new.world.until(&new.world.path("configmaps", "more"), |_| true).await;
+        assert_eq!(more["data"]["value"], "one");
+    };
+    case("submodule", before, after).await;
 }

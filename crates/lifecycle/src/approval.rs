@@ -54,10 +54,12 @@ fn has_newer_includes(revision: &Revision, known: &Revision) -> bool {
     let has_changed = |new: &freshet_render::IncludedSource| {
         known.includes.iter().any(|old| old.key == new.key && old != new)
     };
-    revision.includes.iter().any(has_changed)
-        || revision.digest == known.digest
-            && !known.is_from_first_release()
-            && revision.submodules != known.submodules
+    // The key of a submodule has its commit, so a submodule that has moved has a new key.
+    let has_moved = |(path, commit): (&String, &String)| {
+        known.submodules.get(path) != Some(commit)
+            && revision.includes.iter().any(|it| it.commit == *commit)
+    };
+    revision.includes.iter().any(has_changed) || revision.submodules.iter().any(has_moved)
 }
 
 impl State {

@@ -107,22 +107,22 @@ fn find(
 /// The rollback to revision `number`, and words that describe it.
 fn begin(number: i64, to: &Revision, situation: Situation<'_>) -> Option<(Rollback, String)> {
     let Situation { state, stored, component, source, .. } = situation;
-    let offered = match component.revisions().pin {
-        Some(_) => wanted(situation).revision().cloned(),
-        None => source.offered.clone(),
-    };
-    let from = stored.current()?;
     let earlier = stored.rollback.as_ref();
+    // The content of the head is not known while an include is failing.
+    let offered = match component.revisions().pin {
+        Some(_) => wanted(situation).revision().map(|it| (it.digest, Some(it.content_digest()))),
+        None => source.head.as_ref().map(|it| (it.digest, it.content.as_ref().map(|it| it.digest))),
+    };
+    let offered = offered.or(earlier.and_then(|it| Some((it.offered?, it.offered_content))));
+    let from = stored.current()?;
     let (source_id, inputs) = source.wanted_inputs().unwrap_or((&from.source_id, &from.inputs));
     let changes_only_bytes =
         to.follows(from) && (source_id, inputs) == (&*to.source_id, &*to.inputs);
     let rollback = Rollback {
         to: Some(number),
         rejected: earlier.map_or_else(|| state.status_of(from), |it| it.rejected.clone()),
-        offered: offered.as_ref().map(|it| it.digest).or(earlier.and_then(|it| it.offered)),
-        offered_content: offered
-            .map(|it| it.content_digest())
-            .or(earlier.and_then(|it| it.offered_content)),
+        offered: offered.map(|(digest, _)| digest),
+        offered_content: offered.and_then(|(_, content)| content),
         spec: stable_hash::of_spec(component.spec.as_ref().ok()?),
         inputs: (!changes_only_bytes).then(|| stable_hash::of_inputs(source_id, inputs)),
     };

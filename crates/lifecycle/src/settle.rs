@@ -30,6 +30,11 @@ impl State {
         self.forget_removed_annotations(observation);
         self.bind_approval(observation);
         self.migrate_from_source(observation);
+        if let Some((rollback, offered)) =
+            self.stored.rollback.as_mut().zip(observation.source.offered.as_ref())
+        {
+            rollback.note_content(offered);
+        }
         if self.pass.stage == Stage::Applied {
             notices.extend(self.advance_rollout(now));
         }
@@ -83,6 +88,7 @@ impl State {
     /// still have it.
     fn migrate_from_source(&mut self, observation: &Observation) {
         let Some(offered) = &observation.source.offered else { return };
+        self.stored.note_submodules(offered);
         let whole = self.stored.current().filter(|it| {
             it.content == RevisionContent::WholeSource
                 && it.digest == offered.digest

@@ -50,7 +50,9 @@ impl<'a> Situation<'a> {
             // The first release read no submodule. The new rules count from the next commit.
             let is_same_commit = current.is_from_first_release()
                 && current.digest == revision.digest
-                && (revision.includes.is_empty() || current.etag == revision.etag);
+                && (revision.includes.is_empty()
+                    || current.submodules.is_empty()
+                    || current.submodules == revision.submodules);
             **current == *revision || is_same_commit && revision.follows(current)
         });
         current.unwrap_or(revision).clone()

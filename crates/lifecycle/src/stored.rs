@@ -152,7 +152,9 @@ impl Stored {
     /// Whether the record, which has `saved`, must be written. What only follows the source waits
     /// for the next write.
     pub fn must_replace(&self, saved: &Self) -> bool {
-        if self == saved {
+        if self.current().map(|it| &it.submodules) != saved.current().map(|it| &it.submodules) {
+            return true;
+        } else if self == saved {
             return false;
         }
         let mut followed = saved.clone();

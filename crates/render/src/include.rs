@@ -99,9 +99,11 @@ impl Include {
     pub fn secret_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Reference> {
         match self {
             Self::File { url } | Self::Git { url, .. } => credentials::for_url(url, &spec.source),
-            Self::Chart { repository, name, .. } => {
+            // Only in a registry is the chart's name a part of the URL that is fetched.
+            Self::Chart { repository, name, .. } if repository.starts_with("oci://") => {
                 credentials::for_url(&format!("{repository}/{name}"), &spec.source)
             }
+            Self::Chart { repository, .. } => credentials::for_url(repository, &spec.source),
             Self::Objects { of: Some(of), .. } => of.secret_in(spec),
             Self::Objects { of: None, .. } => spec.source.secret_ref.as_ref(),
         }
@@ -206,6 +208,23 @@ mod tests {
         let git = Include::Git { url: "git@a.test:team/b".into(), reference: "v1".into() };
         assert_eq!(git.to_string(), "a.test:team/b?ref=v1");
         assert_eq!(git.key(), Digest::of("git\0git@a.test:team/b\0v1"));
+    }
+
+    #[test]
+    fn the_name_of_a_chart_does_not_choose_the_credentials_of_its_repository() {
+        let spec = spec(
+            "source: {inline: '', includeCredentials: [{urlPrefix: 'https://a.test/x/', secretRef: {name: x}}]}",
+        );
+        for (repository, name, has_secret) in
+            [("https://a.test/x", "a", true), ("https://a.test", "x/a", false)]
+        {
+            let chart = Include::Chart {
+                repository: repository.into(),
+                name: name.into(),
+                version: "*".into(),
+            };
+            assert_eq!(chart.secret_in(&spec).is_some(), has_secret, "{repository}");
+        }
     }
 
     #[test]

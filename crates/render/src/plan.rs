@@ -14,6 +14,7 @@ mod folder;
 mod gitmodules;
 mod helm_charts;
 mod kustomization;
+mod kustomize_fields;
 mod overlay;
 mod remote_url;
 #[cfg(test)]

@@ -8,13 +8,26 @@ use std::sync::Arc;
 use freshet_proto::Digest;
 use freshet_render::{Revision, RevisionContent};
 
-use super::{Rollout, Stored};
+use super::{Current, Rollout, Stored};
 
 impl Stored {
     /// One revision whose read set is not known, unless it is among `except`.
     pub fn unmigrated(&self, except: &[Arc<Revision>]) -> Option<Arc<Revision>> {
         let mut all = self.all_revisions();
         all.find(|it| it.content == RevisionContent::WholeSource && !except.contains(it)).cloned()
+    }
+
+    /// The first release knew no submodules. Those that the source has after the upgrade count as the
+    /// current revision's, so that only a later move of one is a new revision.
+    pub(crate) fn note_submodules(&mut self, offered: &Revision) {
+        if let Some(Current { revision, .. }) = &mut self.current
+            && revision.is_from_first_release()
+            && revision.digest == offered.digest
+            && revision.submodules.is_empty()
+            && !offered.includes.is_empty()
+        {
+            Arc::make_mut(revision).submodules.clone_from(&offered.submodules);
+        }
     }
 
     /// Notes the digest of the read set of `revision`, wherever that revision is stored.

@@ -53,6 +53,13 @@ impl Rollback {
         }
     }
 
+    /// If it was not known what the source's head read as, the first answer counts.
+    pub(crate) fn note_content(&mut self, offered: &Revision) {
+        if self.rejected.content_digest.is_some() && self.offered == Some(offered.digest) {
+            self.offered_content.get_or_insert(offered.content_digest());
+        }
+    }
+
     /// Whether a change of the inputs is applied to the bytes that the rollback went back to.
     pub(crate) fn follows_inputs(&self) -> bool {
         self.to.is_none() && self.inputs.is_none()

@@ -78,6 +78,8 @@ pub enum Action {
 pub enum Part {
     Origin,
     Cache,
+    /// An include, without which it is not known what the source reads as.
+    Include,
     /// The Secret that the spec names.
     Secret,
     /// The watch of the objects.

@@ -31,6 +31,7 @@ const PARTS: &[Part] = &[
     Part::Watch,
     Part::Neighbour,
     Part::Cache,
+    Part::Include,
     Part::Cluster,
     Part::Dependency,
     Part::Helm,

@@ -209,3 +209,30 @@ fn a_pin_takes_either_digest_and_keeps_its_includes() {
         ],
     );
 }
+
+#[test]
+fn a_rollback_holds_a_commit_whose_include_was_failing() {
+    check(
+        &[
+            Publish("one"),
+            Publish("bad"),
+            Down(Part::Include),
+            Publish("worse +a"),
+            RollBack("previous"),
+        ],
+        &[
+            Case {
+                given: &[],
+                when: &[Up(Part::Include)],
+                does: &["render worse +a"],
+                shows: &["UpToDate RolledBack"],
+            },
+            Case {
+                given: &[Up(Part::Include)],
+                when: &[Publish("worse +b")],
+                does: &["render worse +b", "write app: worse +b", "delete one"],
+                shows: &["no UpToDate"],
+            },
+        ],
+    );
+}

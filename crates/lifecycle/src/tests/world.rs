@@ -226,6 +226,10 @@ impl World {
         let source = if self.down.contains(&Part::Secret) {
             let fault = Fault::new(Reason::ServerError, "the Secret cannot be read");
             ObservedSource::new(Some(id), None, head, SourceHealth::Failing(fault))
+        } else if self.down.contains(&Part::Include) && !is_unknown {
+            let fault = Fault::new(Reason::OriginError, "an include is down");
+            let head = head.map(|head| Head { content: None, ..head });
+            ObservedSource::new(Some(id), Some(inputs), head, SourceHealth::Failing(fault))
         } else {
             ObservedSource::new(Some(id), Some(inputs), head, health)
         };

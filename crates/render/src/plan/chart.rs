@@ -16,6 +16,7 @@ use crate::include::Include;
 const MAX_DEPENDENCY_DEPTH: usize = 10;
 const MAX_PACKAGE_DEPTH: usize = 3;
 const MAX_PACKAGE_BYTES: usize = 16 << 20;
+const NOT_PACKAGED: &str = ".freshet-not-packaged";
 const IGNORE_FILE: &str = ".helmignore";
 /// Helm uses these and the folders of `CORE_FOLDERS`. A template reaches any other file only
 /// through `.Files`.
@@ -37,11 +38,32 @@ struct ChartFile {
     is_core: bool,
 }
 
+/// Which patterns take files out of a chart.
+#[derive(Clone, Copy, PartialEq)]
+enum Filter {
+    /// The chart at `spec.path`: its `.helmignore`, and what the spec excludes.
+    Spec,
+    /// A chart that a kustomization or another chart names: its `.helmignore`.
+    Helmignore,
+    /// A packaged dependency, to which Helm applies no patterns.
+    Nothing,
+}
+
 /// One entry of `dependencies`.
 struct Dependency {
     name: String,
     repository: String,
     version: String,
+}
+
+impl Dependency {
+    fn is_local(&self) -> bool {
+        self.repository.starts_with("file://")
+    }
+
+    fn allows(&self, version: &str) -> bool {
+        VersionRange::parse(&self.version).is_none_or(|range| range.contains(version))
+    }
 }
 
 impl Walker<'_> {
@@ -50,7 +72,15 @@ impl Walker<'_> {
         if self.files.is_file(&child(path, "Chart.yaml"))? {
             return Ok(Some(path.into()));
         }
-        if path.is_empty() { self.packaged_chart(path) } else { Ok(None) }
+        if !path.is_empty() {
+            return Ok(None);
+        }
+        let packaged = self.packaged_chart(path)?;
+        if packaged.is_none() {
+            // The read set may be one folder with a chart, and must not look like a packaged chart.
+            self.files.note(NOT_PACKAGED, "");
+        }
+        Ok(packaged)
     }
 
     fn packaged_chart(&mut self, folder: &str) -> Walked<Option<String>> {
@@ -77,7 +107,8 @@ impl Walker<'_> {
     /// something outside the chart, such as a value, may use `.Files`.
     pub(super) fn chart(&mut self, from: &str, to: &str, needs_all_files: bool) -> Walked<()> {
         let mut files = Vec::new();
-        self.list_with_dependencies(from, to, &mut Vec::new(), &mut files)?;
+        let filter = if from == to { Filter::Spec } else { Filter::Helmignore };
+        self.list_with_dependencies(from, to, filter, &mut Vec::new(), &mut files)?;
         let (core, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.is_core);
         let mut needs_all_files = needs_all_files || self.files.is_from_first_release;
         for file in core {
@@ -103,6 +134,7 @@ impl Walker<'_> {
         &mut self,
         from: &str,
         to: &str,
+        filter: Filter,
         dependents: &mut Vec<String>,
         files: &mut Vec<ChartFile>,
     ) -> Walked<()> {
@@ -115,7 +147,7 @@ impl Walker<'_> {
                 format!("dependencies are nested more than {MAX_DEPENDENCY_DEPTH} deep at {shown}");
             return refuse(Reason::LimitExceeded, message);
         }
-        let paths = self.list_chart(from)?;
+        let paths = self.list_chart(from, filter)?;
         files.extend(paths.iter().filter_map(|path| {
             let inner = below(from, path)?;
             Some(ChartFile { from: path.clone(), to: child(to, inner), is_core: is_core(inner) })
@@ -133,7 +165,9 @@ impl Walker<'_> {
             if placed.insert(folder.clone()) {
                 let to = child(to, &format!("charts/dependency-{}", placed.len()));
                 let depth = dependents.len();
-                branch(self.list_with_dependencies(&folder, &to, dependents, files))?;
+                let filter =
+                    if dependency.is_local() { Filter::Helmignore } else { Filter::Nothing };
+                branch(self.list_with_dependencies(&folder, &to, filter, dependents, files))?;
                 dependents.truncate(depth);
             }
         }
@@ -142,13 +176,13 @@ impl Walker<'_> {
     }
 
     /// The files of the chart in `root` that are neither ignored nor excluded.
-    fn list_chart(&mut self, root: &str) -> Walked<Vec<String>> {
-        let ignored = self.helmignore(root)?;
+    fn list_chart(&mut self, root: &str, filter: Filter) -> Walked<Vec<String>> {
+        let ignored = if filter == Filter::Nothing { None } else { self.helmignore(root)? };
         let own_ignore_file = child(root, IGNORE_FILE);
         let mut paths = Vec::new();
         let mut folders = vec![root.to_owned()];
         while let Some(folder) = folders.pop() {
-            if folder != root {
+            if folder != root && filter == Filter::Spec {
                 self.exclusions.enter(&folder, &mut self.files)?;
             }
             for (path, kind) in self.files.children(&folder)? {
@@ -156,7 +190,12 @@ impl Walker<'_> {
                     path == own_ignore_file
                         || patterns.excludes(&path, kind == Some(Kind::Folder)) == Some(true)
                 });
-                match if is_ignored { None } else { self.kind_unless_excluded(&path, kind)? } {
+                let kind = match filter {
+                    _ if is_ignored => None,
+                    Filter::Spec => self.kind_unless_excluded(&path, kind)?,
+                    Filter::Helmignore | Filter::Nothing => self.kind_of_listed(&path, kind)?,
+                };
+                match kind {
                     Some(Kind::Folder) => folders.push(path),
                     Some(Kind::File) => paths.push(path),
                     None => {}
@@ -195,12 +234,11 @@ impl Walker<'_> {
         let vendored = self.vendored_names(root, paths)?;
         wanted.retain(|dependency| !vendored.contains(&dependency.name));
         let Some(locked) = self.dependencies_in(root, lock)? else { return Ok(wanted) };
-        for dependency in wanted.iter_mut().filter(|it| !it.repository.starts_with("file://")) {
-            let range = VersionRange::parse(&dependency.version);
+        for dependency in wanted.iter_mut().filter(|it| !it.is_local()) {
             let mut same = locked.iter().filter(|it| it.name == dependency.name);
             let found = same.find(|it| {
                 (it.repository == dependency.repository || !dependency.repository.contains("://"))
-                    && range.as_ref().is_none_or(|range| range.contains(&it.version))
+                    && dependency.allows(&it.version)
             });
             let Some(found) = found else {
                 let message = format!(
@@ -262,10 +300,25 @@ impl Walker<'_> {
             )
         };
         if let Some(path) = repository.strip_prefix("file://") {
-            return match Files::join(root, path) {
-                Some(folder) if self.files.is_file(&child(&folder, "Chart.yaml"))? => Ok(folder),
-                _ => invalid(&format!("is at {path}, where the source has no chart")),
+            let folder = match Files::join(root, path) {
+                Some(folder) if self.files.is_file(&child(&folder, "Chart.yaml"))? => folder,
+                _ => return invalid(&format!("is at {path}, where the source has no chart")),
             };
+            // Helm would render such a chart with no alias, condition or values, and say nothing.
+            let about = freshet_manifest::parse(
+                &self.files.read(&child(&folder, "Chart.yaml"))?,
+                self.limits,
+            )
+            .unwrap_or_default();
+            let (own_name, own_version) = (text_of(&about["name"]), text_of(&about["version"]));
+            if own_name != *name || !dependency.allows(&own_version) {
+                return invalid(&format!(
+                    "must be version {version}, but {path} has {own_name} {own_version}"
+                ));
+            }
+            return Ok(folder);
+        } else if name.is_empty() || name.split('/').any(|part| part == "..") {
+            return invalid("has no valid name");
         }
         if !["https://", "http://", "oci://"].iter().any(|scheme| repository.starts_with(scheme)) {
             return invalid("must have an https, http, oci or file URL as its repository");
@@ -298,7 +351,7 @@ fn is_core(path: &str) -> bool {
 /// Whether a template or a value mentions `.Files`, in any way of writing it.
 pub fn reads_files(text: &[u8]) -> bool {
     let text = String::from_utf8_lossy(text);
-    text.contains(".Files") || text.contains("\"Files")
+    [".Files", "\"Files", "`Files"].iter().any(|form| text.contains(form))
 }
 
 /// A template of a packaged subchart can be called with the context of its parent.

@@ -123,21 +123,29 @@ impl Walker<'_> {
         path: &str,
         listed: Option<Kind>,
     ) -> Walked<Option<Kind>> {
-        let may_be_folder = !name_of(path).contains('.');
-        if listed.is_none() && self.exclusions.excludes(path, may_be_folder) {
+        if listed.is_none() && self.exclusions.excludes(path, !is_document(path)) {
             return Ok(None);
         }
-        let kind = match listed.map_or_else(|| self.files.kind(path), |kind| Ok(Some(kind))) {
-            // A bad link to a file fails only if that file is read.
-            Err(Stop::Failed(fault))
-                if fault.reason == Reason::InvalidArchive && !may_be_folder =>
-            {
-                Some(Kind::File)
-            }
-            Ok(None) if is_manifest(path) => Some(Kind::File),
-            kind => kind?,
-        };
+        let kind = self.kind_of_listed(path, listed)?;
         Ok(kind.filter(|kind| !self.exclusions.excludes(path, *kind == Kind::Folder)))
+    }
+
+    /// A bad link may have stood for a folder, whose objects must not vanish. So it fails here, unless
+    /// its name shows it to be a file. That fails only if it is read.
+    pub(super) fn kind_of_listed(
+        &mut self,
+        path: &str,
+        listed: Option<Kind>,
+    ) -> Walked<Option<Kind>> {
+        match listed.map_or_else(|| self.files.kind(path), |kind| Ok(Some(kind))) {
+            Err(Stop::Failed(fault))
+                if fault.reason == Reason::InvalidArchive && is_document(path) =>
+            {
+                Ok(Some(Kind::File))
+            }
+            Ok(None) if is_manifest(path) => Ok(Some(Kind::File)),
+            kind => kind,
+        }
     }
 
     /// `None` if the file is skipped.
@@ -164,6 +172,12 @@ impl Walker<'_> {
 
 fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
+}
+
+fn is_document(path: &str) -> bool {
+    let extension = path.rsplit_once('.').map(|(_, extension)| extension);
+    is_manifest(path)
+        || matches!(extension, Some("md" | "txt" | "png" | "svg" | "jpg" | "pdf" | "sh"))
 }
 
 fn is_jsonnet(path: &str) -> bool {

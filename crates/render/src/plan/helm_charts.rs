@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::chart::{reads_files, text_of};
 use super::files::Files;
-use super::kustomization::{texts_at, values_at};
+use super::kustomize_fields::{texts_at, values_at};
 use super::{FileRole, Walked, Walker, below, branch, child};
 use crate::include::Include;
 

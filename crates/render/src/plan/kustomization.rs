@@ -12,6 +12,10 @@ use freshet_reason::{Fault, Reason};
 use serde_json::Value;
 
 use super::files::{Files, Kind};
+use super::kustomize_fields::{
+    EDITS, FileFields, IN_GENERATOR, IN_KUSTOMIZATION, IN_TRANSFORMER, PLUGINS, RESOURCES,
+    is_inline, texts_at, to_json, values_at,
+};
 use super::remote_url::{self, Remote, is_url};
 use super::{FileRole, Stop, Walked, Walker, below, branch, child, parent, refuse};
 use crate::include::Include;
@@ -22,34 +26,6 @@ pub const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustom
 const COPIES: &str = ".freshet/";
 const UP: &str = "_up_";
 const MAX_DEPTH: usize = 64;
-
-/// The fields whose entries are manifests or kustomizations.
-const RESOURCES: [&str; 3] = ["resources", "bases", "components"];
-/// The fields whose entries are, or build, the configurations of plugins.
-const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
-
-/// The fields that name a file, as the keys that lead to them. Lists on the way are entered.
-type FileFields = [(&'static [&'static str], Option<FileRole>)];
-const IN_KUSTOMIZATION: &FileFields = &[
-    (&["crds"], None),
-    (&["configurations"], None),
-    (&["openapi", "path"], None),
-    (&["replacements", "path"], None),
-    (&["patches", "path"], Some(FileRole::Patch)),
-    (&["patchesJson6902", "path"], Some(FileRole::Patch)),
-    (&["patchesStrategicMerge"], Some(FileRole::Patch)),
-];
-const IN_GENERATOR: &FileFields = &[
-    (&["files"], Some(FileRole::GeneratorInput)),
-    (&["envs"], Some(FileRole::GeneratorInput)),
-    (&["env"], Some(FileRole::GeneratorInput)),
-];
-const IN_TRANSFORMER: &FileFields = &[
-    (&["path"], Some(FileRole::Patch)),
-    (&["paths"], Some(FileRole::Patch)),
-    (&["replacements", "path"], None),
-    (&["targetFilePath"], None),
-];
 
 /// What the walk has seen of kustomizations.
 #[derive(Default)]
@@ -64,40 +40,25 @@ pub struct Visits {
 
 /// A message about staged files, with their paths as the kustomization has them.
 pub fn as_written(message: &str) -> String {
-    message.replace(&format!("{COPIES}{UP}"), "..").replace(&format!("/{UP}/"), "/../")
-}
-
-/// The values that `keys` lead to. kustomize ignores the case of a key.
-pub fn values_at<'a>(value: &'a mut Value, keys: &[&str]) -> Vec<&'a mut Value> {
-    match (value, keys) {
-        (Value::Array(items), _) => items.iter_mut().flat_map(|it| values_at(it, keys)).collect(),
-        (value, []) => vec![value],
-        (Value::Object(fields), [key, rest @ ..]) => {
-            let named = fields.iter_mut().filter(|(own, _)| own.eq_ignore_ascii_case(key));
-            named.flat_map(|(_, value)| values_at(value, rest)).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-pub fn texts_at<'a>(
-    value: &'a mut Value,
-    keys: &[&str],
-) -> impl Iterator<Item = &'a mut String> + use<'a> {
-    values_at(value, keys).into_iter().filter_map(|value| match value {
-        Value::String(text) if !text.is_empty() => Some(text),
-        _ => None,
-    })
-}
-
-/// Whether an entry is YAML or JSON itself, and not a path.
-fn is_inline(entry: &str) -> bool {
-    entry.contains('\n') || entry.starts_with(['{', '['])
+    message
+        .replace(&format!("{COPIES}charts/"), "charts/")
+        .replace(&format!("{COPIES}{UP}"), "..")
+        .replace(&format!("/{UP}/"), "/../")
 }
 
 impl Walker<'_> {
     pub(super) fn kustomization_in(&mut self, folder: &str) -> Walked<Option<String>> {
-        self.first_file(folder, &NAMES)
+        let Some(first) = self.first_file(folder, &NAMES)? else { return Ok(None) };
+        let others: Vec<_> =
+            NAMES.into_iter().filter(|name| child(folder, name) != first).collect();
+        match self.first_file(folder, &others)? {
+            Some(second) => self.invalid(
+                folder,
+                Reason::KustomizeFailed,
+                &format!("is in two files; remove {first} or {second}"),
+            ),
+            None => Ok(Some(first)),
+        }
     }
 
     pub(super) fn read_for_kustomize(&mut self, path: &str) -> Walked<Bytes> {
@@ -153,6 +114,11 @@ impl Walker<'_> {
     ) -> Walked<()> {
         let folder = parent(file);
         let before = fields.clone();
+        // A patch can give a plugin any path in the folder that it works for.
+        let changes_plugins = EDITS.iter().any(|key| !values_at(&mut fields, &[key]).is_empty());
+        if let Some(configured) = plugins_of.filter(|_| changes_plugins) {
+            branch(self.stage_whole_folder(configured))?;
+        }
         self.kustomize.stack.push(folder.into());
         for key in RESOURCES {
             for entry in texts_at(&mut fields, &[key]) {
@@ -173,7 +139,26 @@ impl Walker<'_> {
         self.helm_charts(folder, &mut fields)?;
         self.kustomize.stack.pop();
         let bytes = original.filter(|_| fields == before);
-        self.stage(file, bytes.unwrap_or_else(|| fields.to_string().into()), None)
+        self.stage(file, bytes.unwrap_or_else(|| to_json(&fields).into()), None)
+    }
+
+    /// Stages the files under `root` that are not staged yet.
+    fn stage_whole_folder(&mut self, root: &str) -> Walked<()> {
+        let mut folders = vec![root.to_owned()];
+        while let Some(folder) = folders.pop() {
+            for (path, kind) in self.files.children(&folder)? {
+                match self.kind_of_listed(&path, kind)? {
+                    Some(Kind::Folder) if path != ".freshet" => folders.push(path),
+                    Some(Kind::File) if !self.staged.contains_key(&path) => {
+                        if let Some(bytes) = branch(self.read_for_kustomize(&path))? {
+                            self.stage(&path, bytes, None)?;
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
     }
 
     fn resource(

@@ -91,7 +91,7 @@ impl Repository<'_> {
         let blob = self.try_read(spec).await.unwrap().blob;
         let Content::Tree(tree) = Content::from_blob(blob, &self.limits).unwrap() else { panic!() };
         let paths = tree.files_under("").map(|(path, _)| path.clone());
-        paths.filter(|path| !path.starts_with(".freshet/")).collect()
+        paths.filter(|path| !path.starts_with(".freshet")).collect()
     }
 
     async fn plan(&self, spec: &str) -> Plan {
@@ -198,6 +198,7 @@ async fn only_what_is_read_can_fail_or_count() {
         ("shared/more/b.yaml", MAP),
         ("outside/a.yaml", "->../../a.yaml"),
         ("dangling/a.yaml", "->b.txt"),
+        ("dotted/conf.d", "->../../shared"),
         ("loop/a", "->b"),
         ("loop/b", "->a"),
         ("self/again", "->."),
@@ -212,6 +213,7 @@ async fn only_what_is_read_can_fail_or_count() {
     for (path, reason, words) in [
         ("outside", Reason::InvalidArchive, "outside/a.yaml: this link points outside"),
         ("dangling", Reason::InvalidArchive, "dangling/a.yaml: the target"),
+        ("dotted", Reason::InvalidArchive, "conf.d: this link points outside"),
         ("loop", Reason::InvalidArchive, "loop of links"),
         ("self", Reason::InvalidArchive, "loop of links"),
         ("lfs", Reason::UnsupportedFile, "lfs/a.yaml is stored in Git LFS"),
@@ -445,7 +447,7 @@ async fn dependencies_come_from_the_lock_and_from_other_folders() {
     let files = [
         ("app/Chart.yaml", chart),
         ("app/charts/x/Chart.yaml", "name: kept"),
-        ("base/Chart.yaml", "name: base"),
+        ("base/Chart.yaml", "{name: base, version: 0.1.0}"),
     ];
     let (current, outdated) = (lock("1.2.0"), lock("2.0.0"));
     for (lock, name) in [(("app/Chart.lock", &*current), "locked"), (("other", ""), "newest")] {
@@ -462,7 +464,9 @@ async fn dependencies_come_from_the_lock_and_from_other_folders() {
     for (repository_url, words) in
         [("file://.", "circle"), ("file://../..", "has no chart"), ("@stable", "must have")]
     {
-        let chart = format!("dependencies: [{{name: a, repository: '{repository_url}'}}]");
+        let chart = format!(
+            "name: a\nversion: 1.0.0\ndependencies: [{{name: a, version: 1.x, repository: '{repository_url}'}}]"
+        );
         repository(&[("app/Chart.yaml", &chart)])
             .refuses("path: app", Reason::InvalidInclude, words)
             .await;
@@ -489,4 +493,69 @@ async fn a_providers_components_are_taken_only_if_its_series_has_a_supported_con
         let found = plan.map(|plan| plan.roles.into_keys().collect()).map_err(|fault| fault.reason);
         assert_eq!(found, expected.map(|file| vec![file.to_owned()]), "{version}");
     }
+}
+
+#[tokio::test]
+async fn a_dependency_in_another_folder_must_have_the_name_and_version_that_are_asked_for() {
+    let chart =
+        "dependencies: [{name: base, version: 0.1.0, alias: web, repository: 'file://../base'}]";
+    for about in ["{name: base, version: 0.2.0}", "{name: other, version: 0.1.0}"] {
+        let files = [("app/Chart.yaml", chart), ("base/Chart.yaml", about)];
+        repository(&files)
+            .refuses("path: app", Reason::InvalidInclude, "must be version 0.1.0")
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn no_pattern_takes_a_template_out_of_a_packaged_dependency() {
+    let dependency = [
+        ("db/Chart.yaml", "name: db"),
+        ("db/.helmignore", "secret.yaml"),
+        ("db/templates/secret.yaml", ""),
+    ];
+    let files = [
+        (".sourceignore", "secret.yaml"),
+        (
+            "app/Chart.yaml",
+            "dependencies: [{name: db, version: 1.0.0, repository: 'https://charts.test'}]",
+        ),
+        ("app/templates/secret.yaml", ""),
+    ];
+    let repository = Repository {
+        remotes: &[("https://charts.test/db:1.0.0", &dependency)],
+        ..repository(&files)
+    };
+    let plan = repository.plan("{path: app, excludeFile: .sourceignore}").await;
+    let secrets = plan
+        .tree
+        .files_under("")
+        .map(|(path, _)| path)
+        .filter(|path| path.ends_with("secret.yaml"));
+    assert_eq!(secrets.collect::<Vec<_>>(), ["app/charts/dependency-1/templates/secret.yaml"]);
+}
+
+#[tokio::test]
+async fn a_read_set_of_one_folder_is_not_taken_for_a_packaged_chart() {
+    let kustomization = "{helmGlobals: {chartHome: ..}, helmCharts: [{name: app}], commonAnnotations: {a: \"\\u007f\"}}";
+    let files =
+        [("README.md", ""), ("app/Chart.yaml", CHART), ("app/kustomization.yaml", kustomization)];
+    let plan = repository(&files).plan("{}").await;
+    assert!(
+        matches!(&plan.layout, Layout::Parts(parts) if *parts == [Part::Kustomization("app".into())])
+    );
+    assert!(!plan.tree.get("app/kustomization.yaml").unwrap().contains(&0x7f));
+}
+
+#[tokio::test]
+async fn a_plugin_that_is_patched_may_read_its_whole_folder() {
+    let files = [
+        ("app/kustomization.yaml", "transformers: [../plugins]"),
+        ("app/named-by-a-patch.yaml", ""),
+        ("plugins/kustomization.yaml", "patches: [{patch: '[]'}]"),
+        ("two/Kustomization", ""),
+        ("two/kustomization.yml", ""),
+    ];
+    assert!(repository(&files).plan("path: app").await.tree.get(files[1].0).is_some());
+    repository(&files).refuses("path: two", Reason::KustomizeFailed, "is in two files").await;
 }
