@@ -74,13 +74,28 @@ fn redact(message: &str, secret: &Value) -> String {
 }
 
 fn mask(message: &str, forms: &[String]) -> String {
-    // Go escapes quotes, backslashes and control characters, so match the pieces between them.
-    let pieces =
-        forms.iter().flat_map(|form| form.split(|c: char| c.is_control() || c == '"' || c == '\\'));
-    let is_masked = |piece: &&str| piece.len() >= MIN_MASKED_BYTES && message.contains(piece);
-    let mut pieces: Vec<_> = pieces.map(str::trim).filter(is_masked).collect();
-    pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
-    pieces.into_iter().fold(message.to_owned(), |message, piece| message.replace(piece, "***"))
+    let may_have_escapes = message.contains(['\\', '%', '+']);
+    let mut found = Vec::new();
+    let mut look_for = |text: &str| {
+        if text.len() >= MIN_MASKED_BYTES && message.contains(text) {
+            found.push(text.to_owned());
+        }
+    };
+    for form in forms {
+        // Go escapes quotes, backslashes and control characters, so match the pieces between them.
+        let pieces = form.split(|c: char| c.is_control() || c == '"' || c == '\\').map(str::trim);
+        let has_short_piece = pieces.clone().any(|it| (1..MIN_MASKED_BYTES).contains(&it.len()));
+        for text in pieces.chain(has_short_piece.then_some(form.trim())) {
+            look_for(text);
+            if may_have_escapes {
+                for escaped in Redactor::escaped_forms(text) {
+                    look_for(&escaped);
+                }
+            }
+        }
+    }
+    found.sort_by_key(|text| std::cmp::Reverse(text.len()));
+    found.into_iter().fold(message.to_owned(), |message, text| message.replace(&text, "***"))
 }
 
 /// A set of secret values, which it removes from messages. Its `Debug` output shows none of them.
@@ -110,6 +125,26 @@ impl Redactor {
     /// Adds `text` as a whole. Unlike with [`Self::add`], its single words are not masked.
     pub fn add_phrase(&mut self, text: &str) {
         Arc::make_mut(&mut self.values).push(text.into());
+    }
+
+    /// How `text` is written inside a JSON string, with and without Go's escapes for HTML, and inside
+    /// a URL. A redactor masks these forms of each of its values.
+    pub fn escaped_forms(text: &str) -> Vec<String> {
+        let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
+        if text.bytes().all(is_unreserved) {
+            return Vec::new();
+        }
+        let quoted = Value::from(text).to_string();
+        let json = &quoted[1..quoted.len() - 1];
+        let for_html = |c| match c {
+            '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => format!("\\u{:04x}", u32::from(c)),
+            _ => c.into(),
+        };
+        let for_url = |byte| {
+            if is_unreserved(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }
+        };
+        let url: String = text.bytes().map(for_url).collect();
+        vec![json.into(), json.chars().map(for_html).collect(), url.replace("%20", "+"), url]
     }
 
     /// Adds the values of `other`.
@@ -212,5 +247,20 @@ mod tests {
         let secret = json!({"data": {"a": "aHVudGVyMg=="}, "stringData": {"b": "first\nsecond", "c": "swordfish"}});
         let message = r#"denied: aHVudGVyMg== hunter2 "first\nsecond" c3dvcmRmaXNo"#;
         assert_eq!(redact(message, &secret), r#"denied: *** *** "***\n***" ***"#);
+    }
+
+    #[test]
+    fn a_value_is_masked_in_json_and_in_a_url() {
+        let mut redactor = Redactor::default();
+        redactor.add(&json!(["p@ss w0rd/+<x>", "a\"b&c"]));
+        for escaped in [
+            "p@ss w0rd/+\\u003cx\\u003e",
+            "p%40ss+w0rd%2F%2B%3Cx%3E",
+            "p%40ss%20w0rd%2F%2B%3Cx%3E",
+            "a\\\"b\\u0026c",
+            "a%22b%26c",
+        ] {
+            assert_eq!(redactor.redact(&format!("u:{escaped}@db")), "u:***@db");
+        }
     }
 }

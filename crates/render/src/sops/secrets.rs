@@ -53,7 +53,10 @@ impl Secrets {
         }
         if !usage.has_objects() {
             secrets.data_values = secrets.values.clone();
-            secrets.phrases.extend(secrets.values.iter().flat_map(|it| base64_inside(it)));
+            let escaped = secrets.values.iter().flat_map(|it| Redactor::escaped_forms(it));
+            for form in escaped.chain(secrets.values.iter().cloned()) {
+                secrets.phrases.extend(base64_inside(&form));
+            }
         }
         secrets
     }
