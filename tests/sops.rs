@@ -1,6 +1,7 @@
 //! Files that the real sops has encrypted, with keys that each test generates.
 
 mod delivery;
+mod interrupted;
 mod pull_request;
 mod rendering;
 

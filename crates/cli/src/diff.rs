@@ -15,6 +15,7 @@ use serde_json::json;
 
 use self::report::Section;
 use crate::exit::{DIFF_FAILED, DIFFERENT, Exit};
+use crate::interrupt::until_signal;
 use crate::output::{ColorArgs, Format};
 use crate::render::{CheckoutArgs, DEFAULT_NAMESPACE, RendererArgs, print_warning};
 use crate::{input, output, session};
@@ -77,6 +78,7 @@ impl Args {
         match Box::pin(self.compare()).await.and_then(|sections| self.print(&sections)) {
             Ok(0) => Ok(()),
             Ok(_) => Err(Exit::silent(DIFFERENT).into()),
+            Err(error) if error.is::<Exit>() => Err(error),
             Err(error) => Err(Exit::with_error(DIFF_FAILED, error).into()),
         }
     }
@@ -92,12 +94,14 @@ impl Args {
         let comparisons = if let Some(path) = &self.filename {
             let files = input::read_components(path, session.namespace())?;
             let renderer = self.checkout.add_to(renderer, &files).await?;
-            diff::of_files(&session, &renderer, &files, print_warning).await?
+            let comparisons = diff::of_files(&session, &renderer, &files, print_warning);
+            until_signal(Box::pin(comparisons)).await??
         } else {
             let name = self.name.as_deref().unwrap_or_default();
             let from = self.from.as_deref();
             let to = self.to.as_deref();
-            vec![diff::of_component(&session, &renderer, name, from, to, print_warning).await?]
+            let comparison = diff::of_component(&session, &renderer, name, from, to, print_warning);
+            vec![until_signal(Box::pin(comparison)).await??]
         };
         Ok(comparisons.into_iter().map(Section::from).collect())
     }
@@ -112,7 +116,8 @@ impl Args {
             PullRequest::open(folders, path, namespace).await?
         };
         let renderer = self.renderer.renderer();
-        let reviewed = request.review(&renderer, self.checkout.repository.as_deref()).await?;
+        let reviewed = request.review(&renderer, self.checkout.repository.as_deref());
+        let reviewed = until_signal(Box::pin(reviewed)).await??;
         ensure!(!reviewed.is_empty(), input::no_component(path));
         Ok(reviewed.into_iter().map(Section::from).collect())
     }

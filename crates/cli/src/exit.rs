@@ -11,6 +11,10 @@ pub const DIFFERENT: u8 = 1;
 pub const DIFF_FAILED: u8 = 2;
 /// The revision that a command waited for needs an approval.
 pub const AWAITS_APPROVAL: u8 = 3;
+/// SIGINT ended a render. A shell reports the same code for a process that the signal kills.
+pub const INTERRUPTED: u8 = 130;
+/// SIGTERM ended a render.
+pub const TERMINATED: u8 = 143;
 
 /// An error that says how the process exits.
 #[derive(Debug, thiserror::Error)]

@@ -15,6 +15,7 @@ mod exit;
 mod history;
 mod import;
 mod input;
+mod interrupt;
 mod invalidate;
 mod output;
 mod pause;

@@ -10,6 +10,7 @@ use freshet_ops::render::{RenderWarning, Renderer};
 use freshet_render::LimitArgs;
 
 use crate::input;
+use crate::interrupt::until_signal;
 use crate::output::{self, Format};
 
 /// The namespace of Components that name none, where there is no kubeconfig to ask.
@@ -67,7 +68,8 @@ impl Args {
     pub async fn run(self) -> Result<()> {
         let files = input::read_components(&self.filename, &self.namespace)?;
         let renderer = self.checkout.add_to(self.renderer.renderer(), &files).await?;
-        let objects = renderer.render_files(&files, print_warning).await?;
+        let objects =
+            until_signal(Box::pin(renderer.render_files(&files, print_warning))).await??;
         let bodies: Vec<_> = objects.into_iter().map(Object::into_body).collect();
         match self.output {
             Format::Json => Format::Json.print(&output::list(&bodies)),
