@@ -492,3 +492,19 @@ async fn the_number_of_encrypted_files_is_limited() {
         "more than 500 encrypted files",
     );
 }
+
+#[tokio::test]
+async fn a_dotenv_that_has_lost_its_metadata_is_refused_for_either_generator() {
+    let key = Key::new().await;
+    let dotenv = key.encrypt("dotenv", &[], "TOKEN=hunter2\n").await;
+    for kind in ["secretGenerator", "configMapGenerator"] {
+        let case = Case::of(&[
+            ("kustomization.yaml", &generator(kind, "envs", "a.env")),
+            ("a.env", dotenv.lines().next().unwrap()),
+        ])
+        .await;
+        for keys in [None, Some(&key.entries())] {
+            assert_has(case.refusal(keys).await, "without the metadata");
+        }
+    }
+}

@@ -47,6 +47,7 @@ impl Decryptor {
         }
         let encrypted = entries(object, "data")
             .chain(entries(object, "stringData"))
+            .chain(config_map_entries(object))
             .find(|(_, bytes)| is_one_encrypted_value(bytes));
         encrypted.map_or(Ok(()), |(key, _)| {
             let message = format!(
@@ -107,6 +108,13 @@ fn entries<'a>(object: &'a Object, field: &'a str) -> impl Iterator<Item = (&'a 
         };
         Some((key.as_str(), bytes))
     })
+}
+
+/// The entries in `data` of a ConfigMap. None of another kind, or of a ConfigMap that opts out.
+fn config_map_entries(object: &Object) -> impl Iterator<Item = (&str, Vec<u8>)> {
+    let applies = object.id().is("", "ConfigMap") && !opts_out(object.body());
+    let all = object.body()["data"].as_object().filter(|_| applies).into_iter().flatten();
+    all.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?.into())))
 }
 
 /// Whether `bytes` are exactly what SOPS writes for one value, with an IV and a tag of full length.
