@@ -1,13 +1,16 @@
 //! Finds the Components in a folder, and the Secrets and ConfigMaps that they name.
 //!
 //! The folder may be a whole repository, so only a file that mentions the right kind is parsed. A
-//! file that mentions a Component and cannot be parsed is reported, and never taken as empty.
+//! file that mentions a Component, or an object that one names, and cannot be parsed is reported,
+//! and never taken as empty.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use freshet_manifest::{File, Limits, Object, assign_namespaces, is_manifest, read_partial};
+use freshet_manifest::{
+    File, Limits, Object, assign_namespaces, is_manifest, join_path, read_partial,
+};
 use serde_json::Value;
 
 use crate::checkout::CheckoutError;
@@ -22,7 +25,7 @@ const MAX_FILE_BYTES: u64 = 32 << 20;
 pub struct ComponentFiles {
     /// The objects, each with the path of its file from the folder.
     pub objects: Vec<(String, Object)>,
-    /// The files that mention a Component and cannot be parsed, each with the error.
+    /// The files that mention such an object and cannot be parsed, each with the error.
     pub unreadable: Vec<(String, freshet_manifest::Error)>,
 }
 
@@ -34,7 +37,8 @@ impl ComponentFiles {
     }
 
     /// Reads a file, or searches a folder. An object with no namespace gets `namespace`. Hidden
-    /// files, the templates of charts, links to folders and the folder `other` are left out.
+    /// files, the templates of charts, the patches of kustomizations, links to folders and the folder
+    /// `other` are left out.
     pub fn read(path: &Path, other: Option<&Path>, namespace: &str) -> Result<Self, CheckoutError> {
         let other = other.and_then(|other| other.canonicalize().ok());
         let path = path.canonicalize().map_err(CheckoutError::at(path))?;
@@ -42,8 +46,7 @@ impl ComponentFiles {
         let mut with_references = Vec::new();
         for (name, file) in manifests_at(&path, other.as_deref())? {
             let bytes = fs::read(&file).map_err(CheckoutError::at(&file))?;
-            // Without its zero bytes, the ASCII text of a file in UTF-16 can be searched too.
-            let text = String::from_utf8_lossy(&bytes).replace('\0', "");
+            let text = searchable(&bytes);
             if text.contains("freshet.dev/v1") && text.contains("Component") {
                 match parse(&bytes, namespace) {
                     Ok(objects) => found.add(&name, objects, is_component),
@@ -62,7 +65,14 @@ impl ComponentFiles {
         };
         for (name, file) in with_references {
             let bytes = fs::read(&file).map_err(CheckoutError::at(&file))?;
-            found.add(&name, parse(&bytes, namespace).unwrap_or_default(), is_named);
+            let is_reported = found.unreadable.iter().any(|(other, _)| *other == name);
+            match parse(&bytes, namespace) {
+                Ok(objects) => found.add(&name, objects, is_named),
+                Err(error) if !is_reported && seems_to_define(&searchable(&bytes), &names) => {
+                    found.unreadable.push((name, error));
+                }
+                Err(_) => {}
+            }
         }
         Ok(found)
     }
@@ -96,6 +106,32 @@ fn parse(bytes: &[u8], namespace: &str) -> Result<Vec<Object>, freshet_manifest:
     Ok(objects)
 }
 
+/// Without its zero bytes, the ASCII text of a file in UTF-16 can be searched too.
+fn searchable(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace('\0', "")
+}
+
+/// Whether text that cannot be parsed has a document with the kind Secret or ConfigMap, and with
+/// one of `names`.
+fn seems_to_define(text: &str, names: &BTreeSet<String>) -> bool {
+    text.split("\n---").any(|document| {
+        let words = document.split(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c));
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        words.windows(2).any(|pair| matches!(pair, ["kind", "Secret" | "ConfigMap"]))
+            && words.windows(2).any(|pair| matches!(pair, ["name", name] if names.contains(*name)))
+    })
+}
+
+/// The files that the kustomization `file` names as patches, as it writes them. A patch looks like
+/// an object, and is only a part of one.
+fn patches_of(file: &Path) -> Vec<String> {
+    let bytes = is_small_file(file).then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+    let kustomization = freshet_manifest::parse(&bytes, &Limits::default()).unwrap_or_default();
+    let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"];
+    let entries = lists.iter().filter_map(|list| kustomization[list].as_array()).flatten();
+    entries.filter_map(|it| it.as_str().or(it["path"].as_str())).map(Into::into).collect()
+}
+
 /// Every reference in a spec has a field `name`.
 fn collect_names(value: &Value, names: &mut BTreeSet<String>) {
     match value {
@@ -117,6 +153,7 @@ fn manifests_at(top: &Path, other: Option<&Path>) -> Result<Vec<(String, PathBuf
         )]);
     }
     let mut files = Vec::new();
+    let mut patches = BTreeSet::new();
     let mut folders = vec![(String::new(), top.to_owned())];
     while let Some((prefix, folder)) = folders.pop() {
         for entry in fs::read_dir(&folder).map_err(CheckoutError::at(&folder))? {
@@ -125,7 +162,12 @@ fn manifests_at(top: &Path, other: Option<&Path>) -> Result<Vec<(String, PathBuf
             let name = entry.file_name().to_string_lossy().into_owned();
             let is_template = name == "templates" && folder.join("Chart.yaml").exists();
             // A kustomization may mention a Component in a patch.
-            if name.starts_with('.') || name.starts_with("kustomization.") || is_template {
+            if name.starts_with("kustomization.") || name == "Kustomization" {
+                let folder = prefix.trim_end_matches('/');
+                patches.extend(patches_of(&path).iter().filter_map(|it| join_path(folder, it)));
+                continue;
+            }
+            if name.starts_with('.') || is_template {
                 continue;
             }
             if entry.file_type().map_err(CheckoutError::at(&path))?.is_dir() {
@@ -135,6 +177,7 @@ fn manifests_at(top: &Path, other: Option<&Path>) -> Result<Vec<(String, PathBuf
             }
         }
     }
+    files.retain(|(name, _)| !patches.contains(name));
     files.sort();
     Ok(files)
 }
