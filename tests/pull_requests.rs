@@ -5,7 +5,7 @@ use std::process::Command;
 use freshet_testbed::{Origin, Output, Scratch};
 use serde_json::{Value, json};
 
-use crate::checkouts::{component, folder, in_fleet};
+use crate::checkouts::{FLEET, component, folder, in_fleet};
 use crate::support::{BINARY, app, assert_has, config_map, manifest, with_programs};
 
 /// The Components are in `clusters`.
@@ -19,7 +19,7 @@ fn command([base, source]: [&Scratch; 2], flags: &[&str]) -> Command {
     command
 }
 
-async fn diff(sides: [&Scratch; 2], flags: &[&str], code: i32) -> Output {
+pub async fn diff(sides: [&Scratch; 2], flags: &[&str], code: i32) -> Output {
     let output = freshet_testbed::run(command(sides, flags), "").await.unwrap();
     assert_eq!(output.code, Some(code), "{output:?}");
     output
@@ -190,4 +190,88 @@ async fn a_base_inside_the_source_is_not_part_of_the_source() {
     command.current_dir(source.path()).args("diff -f . --source . --base base -o json".split(' '));
     let output = freshet_testbed::run(command, "").await.unwrap();
     assert_eq!(changes(&output), ["app Configure ConfigMap app"], "{output:?}");
+}
+
+fn git(checkout: &Scratch, commands: &[&str]) {
+    for arguments in commands {
+        let mut git = Command::new("git");
+        git.current_dir(checkout.path()).args(["-c", "user.name=a", "-c", "user.email=a@a.test"]);
+        let output = git.args(arguments.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_checkout_that_replaces_no_source_says_so() {
+    let spec = json!({"source": in_fleet("")["source"], "exclude": ["clusters/"]});
+    let [base, source] = ["one", "two"].map(|value| {
+        folder(&[("clusters/app.yaml", &component("app", &spec)), ("app.yaml", &app(value))])
+    });
+    git(&source, &["init", "remote add origin https://127.0.0.1:1/fork.git"]);
+    assert_has(diff([&base, &source], &[], 0).await.stderr, "pass --repository");
+    assert_has(diff([&base, &source], &["-o", "markdown"], 0).await.stdout, "pass --repository");
+    let named = diff([&base, &source], &["--repository", FLEET], 1).await;
+    assert!(!named.stdout.contains("--repository"), "{named:?}");
+}
+
+#[tokio::test]
+async fn a_ref_like_a_version_is_compared_if_the_checkout_has_such_a_branch() {
+    let mut spec = in_fleet("app");
+    spec["source"]["git"]["ref"] = "1.28".into();
+    let [base, source] = ["one", "two"].map(|value| {
+        folder(&[("clusters/app.yaml", &component("app", &spec)), ("app/app.yaml", &app(value))])
+    });
+    git(&source, &["init", "commit --allow-empty -m first"]);
+    diff([&base, &source], &[], 0).await;
+    git(&source, &["update-ref refs/remotes/origin/1.28 HEAD"]);
+    assert_has(diff([&base, &source], &[], 1).await.stdout, "+ two");
+}
+
+#[tokio::test]
+async fn a_manifest_that_loses_its_type_is_an_error_as_in_the_cluster() {
+    let side = |other: &str| {
+        folder(&[
+            ("clusters/app.yaml", &component("app", &in_fleet("app"))),
+            ("app/app.yaml", &app("one")),
+            ("app/other.yaml", other),
+        ])
+    };
+    let (whole, typeless) = (side(&manifest(&[config_map("other", "x")])), side("data: {a: b}"));
+    let output = diff([&whole, &typeless], &[], 2).await;
+    assert_has(&output.stderr, "app/other.yaml has neither apiVersion nor kind, but has objects");
+    diff([&side("data: {a: c}"), &typeless], &[], 0).await;
+}
+
+#[tokio::test]
+async fn a_patch_is_no_component_but_a_component_without_a_source_is_an_error() {
+    let side = |kustomization: &str| {
+        folder(&[
+            ("clusters/app.yaml", &component("app", &in_fleet("app"))),
+            ("clusters/prod/patch.yaml", &component("app", &json!({"interval": "1m"}))),
+            ("clusters/prod/kustomization.yaml", kustomization),
+            ("app/app.yaml", &app("one")),
+        ])
+    };
+    let patched = side("patches: [{path: patch.yaml}]");
+    diff([&patched, &side("patchesStrategicMerge: [./patch.yaml]")], &[], 0).await;
+    let output = diff([&patched, &side("resources: [patch.yaml]")], &[], 2).await;
+    assert_has(&output.stderr, "prod/patch.yaml: the spec is not valid");
+}
+
+#[tokio::test]
+async fn a_syntax_error_is_shown_in_the_file_of_a_config_map_that_is_named() {
+    let mut spec = in_fleet("app");
+    spec["variables"] = json!({"from": [{"configMapRef": {"name": "vars"}}]});
+    let map = |name: &str, rest: &str| manifest(&[config_map(name, "x")]) + rest;
+    let side = |rest: &str| {
+        folder(&[
+            ("clusters/app.yaml", &component("app", &spec)),
+            ("clusters/vars.yaml", &map("vars", rest)),
+            ("clusters/unrelated.yaml", &map("unrelated", "\nx: [")),
+            ("app/app.yaml", &app("one")),
+        ])
+    };
+    let output = diff([&side(""), &side("\nx: [")], &[], 2).await;
+    assert_has(&output.stderr, "vars.yaml: ");
+    assert!(!output.stderr.contains("unrelated"), "{output:?}");
 }

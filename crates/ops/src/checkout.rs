@@ -36,6 +36,7 @@ pub struct Checkout {
     submodules: BTreeMap<String, SourceFiles>,
     /// The URLs of the folder's Git remotes.
     remotes: Vec<String>,
+    branches: Vec<String>,
 }
 
 /// Why a checkout cannot be used.
@@ -79,12 +80,17 @@ impl Checkout {
             let files = list(&root, &prefix, other.as_deref(), &mut unlisted).await?;
             submodules.insert(format!("{LOCAL}{prefix}"), files);
         }
-        Ok(Self { remotes: git::remotes(&root).await, root, files, submodules })
+        let (remotes, branches) = tokio::join!(git::remotes(&root), git::branches(&root));
+        Ok(Self { root, files, submodules, remotes, branches })
     }
 
     /// The folder, with no link in its path.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub(crate) fn has_branch(&self, name: &str) -> bool {
+        self.branches.iter().any(|branch| branch == name)
     }
 
     pub(crate) fn files(&self) -> SourceFiles {

@@ -59,5 +59,6 @@ pub use pipeline::render;
 pub use read_set::{Progress, ReadSet, read_set, refuse_lost_objects};
 pub use rendered::{RenderWarnings, Rendered};
 pub use revision::{Revision, RevisionContent};
+pub use sops::without_ciphertext;
 pub use source::{LocalSource, credentials_of, remote_source};
 pub use source_files::SourceFiles;

@@ -16,6 +16,7 @@ mod objects;
 mod policy;
 mod program;
 mod secrets;
+mod stand_in;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -36,6 +37,7 @@ use self::metadata::Metadata;
 pub use self::policy::Usage;
 use self::program::Sops;
 use self::secrets::Secrets;
+pub use self::stand_in::without_ciphertext;
 use crate::age_keys::AgeKeys;
 use crate::inputs::Inputs;
 use crate::limits::LimitArgs;

@@ -21,6 +21,18 @@ pub async fn remotes(folder: &Path) -> Vec<String> {
     urls.filter(|url| url.contains(':') && !url.starts_with("file:")).map(Into::into).collect()
 }
 
+/// The names of the local branches, and of those of the remotes.
+pub async fn branches(folder: &Path) -> Vec<String> {
+    let output =
+        run(folder, &["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"]);
+    let output = output.await.unwrap_or_default();
+    let names = output.lines().filter_map(|name| match name.strip_prefix("refs/remotes/") {
+        Some(rest) => Some(rest.split_once('/')?.1),
+        None => name.strip_prefix("refs/heads/"),
+    });
+    names.map(Into::into).collect()
+}
+
 /// The commit of each submodule in the index, by path. `None` if the index cannot be read.
 pub async fn submodules(folder: &Path) -> Option<BTreeMap<String, String>> {
     let output = run(folder, &["ls-files", "--stage", "-z"]).await?;

@@ -75,6 +75,11 @@ impl Replaced {
         }
     }
 
+    /// Whether the checkout stands in for no source at all.
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Self::Repositories(all) if all.is_empty())
+    }
+
     /// Whether the checkout stands in for `source`.
     pub fn covers(&self, source: &Source) -> bool {
         match self {
@@ -87,14 +92,15 @@ impl Replaced {
 }
 
 /// Whether a source names a release or a commit, which no pull request changes. A tag is told from
-/// a branch by its name, because a checkout in CI usually has no tags.
-pub fn is_fixed(git: &GitSource) -> bool {
+/// a branch by its name, because a checkout in CI usually has no tags, unless `is_branch` knows it.
+pub fn is_fixed(git: &GitSource, is_branch: impl Fn(&str) -> bool) -> bool {
     let name = git.r#ref.as_deref().unwrap_or_default();
     let is_commit = name.len() >= 40 && name.chars().all(|c| c.is_ascii_hexdigit());
     let version = name.strip_prefix('v').unwrap_or(name);
     let numbers = version.split(['-', '+']).next().unwrap_or_default();
-    let is_version =
-        numbers.contains('.') && numbers.split('.').all(|it| it.parse::<u64>().is_ok());
+    let is_version = numbers.contains('.')
+        && numbers.split('.').all(|it| it.parse::<u64>().is_ok())
+        && !is_branch(name);
     git.semver.is_some() || is_commit || is_version || name.starts_with("refs/tags/")
 }
 
@@ -123,7 +129,27 @@ fn repository_of(url: &str) -> String {
         Some((name, port)) if url.starts_with("ssh://") || port == "443" => name,
         _ => host,
     };
-    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
+    let path = path.trim_matches('/').trim_end_matches(".git").replace("%20", " ").to_lowercase();
+    let host = host.to_lowercase();
+    azure_repository(&host, &path).unwrap_or_else(|| format!("{host}/{path}"))
+}
+
+/// Azure DevOps has other hosts and paths for SSH, and still serves those of visualstudio.com.
+fn azure_repository(host: &str, path: &str) -> Option<String> {
+    let mut parts: Vec<_> = path.split('/').collect();
+    if !matches!(host, "dev.azure.com" | "ssh.dev.azure.com" | "vs-ssh.visualstudio.com") {
+        let organization = host.strip_suffix(".visualstudio.com")?;
+        parts.retain(|part| *part != "defaultcollection");
+        parts.insert(0, organization);
+    }
+    let (organization, project, name) = match parts[..] {
+        [organization, project, "_git", name] | ["v3", organization, project, name] => {
+            (organization, project, name)
+        }
+        [organization, "_git", name] => (organization, name, name),
+        _ => return None,
+    };
+    Some(format!("dev.azure.com/{organization}/{project}/_git/{name}"))
 }
 
 #[cfg(test)]
@@ -188,9 +214,26 @@ mod tests {
     #[test]
     fn a_version_or_a_commit_is_fixed_and_a_branch_is_not() {
         let is_fixed = |name: &str| {
-            is_fixed(&serde_json::from_value(json!({"url": "", "ref": name})).unwrap())
+            is_fixed(&serde_json::from_value(json!({"url": "", "ref": name})).unwrap(), |it| {
+                it == "1.28"
+            })
         };
         assert!(["v1.2.3", "1.0-rc.1", "refs/tags/a", &"a".repeat(40)].into_iter().all(is_fixed));
-        assert!(!["main", "release-1.2", "1.x", "v2", "cafe"].into_iter().any(is_fixed));
+        assert!(!["main", "release-1.2", "1.x", "v2", "cafe", "1.28"].into_iter().any(is_fixed));
+    }
+
+    #[test]
+    fn every_url_of_an_azure_repository_is_the_same_repository() {
+        for url in [
+            "https://org@dev.azure.com/org/My%20Project/_git/repo",
+            "git@ssh.dev.azure.com:v3/org/My%20Project/repo",
+            "ssh://git@ssh.dev.azure.com:22/v3/org/My Project/repo",
+            "https://org.visualstudio.com/DefaultCollection/My%20Project/_git/repo",
+            "org@vs-ssh.visualstudio.com:v3/org/My%20Project/repo",
+        ] {
+            assert_eq!(repository_of(url), "dev.azure.com/org/my project/_git/repo", "{url}");
+        }
+        assert_eq!(repository_of("https://dev.azure.com/o/_git/a"), "dev.azure.com/o/a/_git/a");
+        assert_eq!(repository_of("git@git.test:v3/a/b/c"), "git.test/v3/a/b/c");
     }
 }

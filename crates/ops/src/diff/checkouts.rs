@@ -12,7 +12,7 @@ use std::path::Path;
 use freshet_api::{ComponentSpec, DeletionPolicy};
 use freshet_manifest::Object;
 use freshet_reason::Reason;
-use freshet_render::{RenderContext, Rendered};
+use freshet_render::{RenderContext, Rendered, Revision, RevisionContent, refuse_lost_objects};
 use futures::StreamExt;
 
 use self::pairs::{Pair, Version, pair_up};
@@ -28,6 +28,8 @@ use crate::spec::read_spec;
 
 /// The most Components that are compared at once. Each may run Helm or kustomize.
 const CONCURRENCY: usize = 4;
+const NOTHING_REPLACED: &str = "its files are not compared, because the checkout is not known as \
+    the Git repository of any Component; if it is one, pass --repository with that Component's URL";
 
 /// The two sides of a pull request, each as `[base, source]`.
 pub struct PullRequest {
@@ -155,9 +157,17 @@ impl<'a> Reviewer<'a> {
         let refs =
             [&old, &new].map(|side| side.as_ref().and_then(|it| it.spec.source.git.as_ref()));
         let changes_ref = matches!(refs, [Some(old), Some(new)] if old.r#ref != new.r#ref);
+        if self.replaced.is_nothing() && refs.iter().any(Option::is_some) {
+            notes.push(NOTHING_REPLACED.into());
+        }
+        if let (Some(old), Some(new)) = (&old, &new) {
+            notes.extend(new.stand_ins.note_on_references(&old.stand_ins));
+        }
+        let is_branch = |name: &str| self.request.checkouts.iter().any(|it| it.has_branch(name));
         let uses_checkout = |side: &Prepared<'_>| {
             let source = &side.spec.source;
-            let is_fetched = changes_ref || source.git.as_ref().is_some_and(is_fixed);
+            let is_fetched =
+                changes_ref || source.git.as_ref().is_some_and(|git| is_fixed(git, is_branch));
             self.replaced.covers(source) && !(is_fetched && self.request.has_own_components)
         };
         if let (Some(old), Some(new)) = (&old, &new)
@@ -180,6 +190,12 @@ impl<'a> Reviewer<'a> {
             return Ok(Vec::new());
         }
         notes.extend(new.as_ref().or(old.as_ref()).and_then(|side| side.stand_ins.note()));
+        let limits = self.renderer.limits.limits();
+        if let (Some(side), Some(old), Some(new)) = (&new, &old_content, &new_content) {
+            let blobs = [old, new].map(|content| content.read_set.blob.clone());
+            notes.extend(side.stand_ins.note_on_files(blobs, &limits)?);
+        }
+        let earlier = old_content.as_ref().map(|it| (revision_of(it), it.read_set.blob.clone()));
 
         // A chart gets the same context on both sides, so that the context shows as no change.
         let mut context = RenderContext::default();
@@ -191,6 +207,11 @@ impl<'a> Reviewer<'a> {
         context.generated_values =
             before.as_ref().map(|it| it.generated_values.clone()).unwrap_or_default();
         let after = self.render(new.as_ref().zip(new_content), context).await?;
+        if let (Some(_), Some((revision, blob)), Some(after)) = (&before, earlier, &after)
+            && !after.warnings.skipped.is_empty()
+        {
+            refuse_lost_objects(&after.warnings.skipped, &revision, blob, &limits)?;
+        }
 
         let Some(last) = new.as_ref().or(old.as_ref()) else { return Ok(Vec::new()) };
         let warnings = after.iter().flat_map(|it| warnings_of(last.component, it));
@@ -247,6 +268,14 @@ impl Prepared<'_> {
     fn has_same_settings_as(&self, other: &Self) -> bool {
         self.spec == other.spec && self.stand_ins.found == other.stand_ins.found
     }
+}
+
+/// The revision that a cluster would have for `content`.
+fn revision_of(Content { read_set, inputs, version, .. }: &Content) -> Revision {
+    let mut revision = Revision::new(String::new(), read_set.digest, inputs.clone());
+    revision.content = RevisionContent::ReadSet(read_set.digest);
+    revision.version.clone_from(version);
+    revision
 }
 
 /// A base that does not render must not fail the pull request that mends it. Every object then

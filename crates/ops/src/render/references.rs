@@ -33,12 +33,21 @@ impl<'a> FileThenCluster<'a> {
     /// The Secret or ConfigMap among the objects that came with the Component. One that SOPS has
     /// encrypted does not have its values, and so does not count.
     pub fn in_file(&self, kind: &str, reference: &Reference) -> Option<&Object> {
+        self.named(kind, reference, false)
+    }
+
+    /// The object that [`Self::in_file`] leaves out because it is encrypted.
+    pub fn encrypted_in_file(&self, kind: &str, reference: &Reference) -> Option<&Object> {
+        self.named(kind, reference, true)
+    }
+
+    fn named(&self, kind: &str, reference: &Reference, is_encrypted: bool) -> Option<&Object> {
         let namespace = reference.namespace.as_deref().unwrap_or(self.namespace);
         self.file.iter().copied().find(|object| {
             let id = object.id();
             id.is("", kind)
                 && (id.namespace.as_deref(), &id.name) == (Some(namespace), &reference.name)
-                && object.body()["sops"].is_null()
+                && object.body()["sops"].is_null() != is_encrypted
         })
     }
 
@@ -56,6 +65,13 @@ impl<'a> FileThenCluster<'a> {
                 let live = client.get(&resource.object(Some(namespace), name)).await?;
                 let absent = || Fault::new(Reason::NotFound, format!("{described} does not exist"));
                 live.ok_or_else(absent)?
+            }
+            (None, None) if self.encrypted_in_file(K::KIND, reference).is_some() => {
+                let message = format!(
+                    "{described} is encrypted with SOPS, and freshet render does not decrypt \
+                     what -f names; pass a decrypted copy with the Component"
+                );
+                return Err(Fault::new(Reason::NotFound, message));
             }
             (None, None) => {
                 let message = format!(

@@ -4,23 +4,19 @@
 //! |---|---|
 //! | Values | None. The chart gets its other values |
 //! | Variables | A placeholder with no value stays as it is written |
-//! | Age keys | An encrypted value becomes a word that changes whenever its ciphertext does |
+//! | Age keys | An encrypted value becomes one of the same type, made from its ciphertext |
 //! | Public keys | The signature is not checked |
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use freshet_api::{ComponentSpec, KeyReference, Reference};
 use freshet_manifest::{Content, Limits, Variable, is_variable_name};
-use freshet_proto::Digest;
 use freshet_reason::Fault;
-use freshet_render::Inputs;
+use freshet_render::{Inputs, without_ciphertext};
 use serde_json::Value;
 
 use crate::render::FileThenCluster;
-
-/// Begins each value that SOPS has encrypted. The value ends at the next `]`.
-const ENCRYPTED: &str = "ENC[AES256_GCM,";
 
 /// What one side of a Component lacks.
 #[derive(Default)]
@@ -28,6 +24,8 @@ pub struct StandIns {
     /// The Secrets and ConfigMaps that the spec names, and that were found.
     pub found: Vec<Value>,
     absent: BTreeSet<String>,
+    /// Those of the absent objects that are in a file, but encrypted.
+    encrypted: BTreeMap<String, Value>,
     lacks_variables: bool,
     lacks_age_keys: bool,
 }
@@ -41,9 +39,13 @@ impl StandIns {
             let named = secret.map(|it| ("Secret", it)).or(map.map(|it| ("ConfigMap", it)));
             let Some((kind, reference)) = named else { return true };
             let object = references.in_file(kind, reference);
-            match object {
-                Some(object) => own.found.push(object.body().clone()),
-                None => _ = own.absent.insert(format!("{kind} {}", reference.name)),
+            if let Some(object) = object {
+                own.found.push(object.body().clone());
+            } else {
+                let name = format!("{kind} {}", reference.name);
+                let encrypted = references.encrypted_in_file(kind, reference);
+                own.encrypted.extend(encrypted.map(|it| (name.clone(), it.body().clone())));
+                own.absent.insert(name);
             }
             object.is_some()
         };
@@ -77,6 +79,26 @@ impl StandIns {
         (!absent.is_empty()).then(|| format!("rendered without {}", absent.join(", ")))
     }
 
+    /// Names the encrypted Secrets and ConfigMaps that differ from those of `base`.
+    pub fn note_on_references(&self, base: &Self) -> Option<String> {
+        let names = differing([&base.encrypted, &self.encrypted])?;
+        Some(format!("the ciphertext of {names} changes, and its effect is not shown"))
+    }
+
+    /// Names the encrypted files that differ between two blobs, if those are not decrypted.
+    pub fn note_on_files(
+        &self,
+        [old, new]: [Bytes; 2],
+        limits: &Limits,
+    ) -> Result<Option<String>, Fault> {
+        if !self.lacks_age_keys {
+            return Ok(None);
+        }
+        let names = differing([&encrypted_files(old, limits)?, &encrypted_files(new, limits)?]);
+        Ok(names
+            .map(|it| format!("the ciphertext of {it} changes, and stand-ins replace its values")))
+    }
+
     /// Returns the blob to render, and adds the variables that are missing to `inputs`.
     pub fn fill_in(
         &self,
@@ -97,11 +119,13 @@ impl StandIns {
         if !self.lacks_age_keys {
             return Ok(blob);
         }
+        let plain =
+            |bytes: &Bytes| without_ciphertext(bytes, limits).unwrap_or_else(|| bytes.clone());
         let content = match Content::from_blob(blob, limits)? {
-            Content::File(bytes) => Content::File(without_ciphertext(&bytes)),
+            Content::File(bytes) => Content::File(plain(&bytes)),
             Content::Tree(tree) => {
                 let files = tree.files_under("");
-                let files = files.map(|(path, bytes)| (path.clone(), without_ciphertext(bytes)));
+                let files = files.map(|(path, bytes)| (path.clone(), plain(bytes)));
                 Content::of_folder(files.collect(), &[], limits)?
             }
         };
@@ -115,60 +139,28 @@ fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     names.filter(|name| is_variable_name(name))
 }
 
-/// The file without the metadata of SOPS, and with a stand-in for each encrypted value. SOPS keeps
-/// the ciphertext of a value that an edit leaves alone, so the stand-ins show which values change.
-fn without_ciphertext(bytes: &Bytes) -> Bytes {
-    let Some(text) = str::from_utf8(bytes).ok().filter(|text| text.contains(ENCRYPTED)) else {
-        return bytes.clone();
+/// The files of a blob that SOPS has encrypted, by path.
+fn encrypted_files(blob: Bytes, limits: &Limits) -> Result<BTreeMap<String, Bytes>, Fault> {
+    let mut files: BTreeMap<_, _> = match Content::from_blob(blob, limits)? {
+        Content::File(bytes) => [("the source".to_owned(), bytes)].into(),
+        Content::Tree(tree) => {
+            tree.files_under("").map(|(path, bytes)| (path.clone(), bytes.clone())).collect()
+        }
     };
-    let text = without_metadata(text);
-    let mut pieces = text.split(ENCRYPTED);
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (ciphertext, rest) = piece.split_once(']').unwrap_or(("", piece));
-        // The 20 characters are also valid as base64, and as a name.
-        plain.extend(["encrypted", &Digest::of(ciphertext).hex()[..11], rest]);
-    }
-    plain.into()
+    files.retain(|_, bytes| without_ciphertext(bytes, limits).is_some());
+    Ok(files)
 }
 
-/// For each format of SOPS: JSON, YAML, dotenv and INI.
-fn without_metadata(text: &str) -> String {
-    if let Ok(Value::Object(mut fields)) = serde_json::from_str(text) {
-        fields.remove("sops");
-        return Value::Object(fields).to_string();
-    }
-    let mut section = None;
-    let is_content = |line: &&str| {
-        let has_ended = match section {
-            Some("sops:") => !line.starts_with(char::is_whitespace),
-            _ => line.starts_with('['),
-        };
-        let begins = ["sops:", "[sops]"].into_iter().find(|start| line.trim_end() == *start);
-        section = begins.or(section.filter(|_| !has_ended));
-        section.is_none() && !line.starts_with("sops_")
-    };
-    text.split_inclusive('\n').filter(is_content).collect()
+/// The names that only one side has, or whose values differ.
+fn differing<T: PartialEq>([old, new]: [&BTreeMap<String, T>; 2]) -> Option<String> {
+    let names = old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name));
+    let names: BTreeSet<_> = names.map(String::as_str).collect();
+    (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_encrypted_file_keeps_its_keys_in_every_format() {
-        let word = format!("encrypted{}", &Digest::of("data:a").hex()[..11]);
-        for (encrypted, expected) in [
-            ("a: @\nsops:\n  mac: @\n\n  age: []\n---\nb: c\n", "a: @\n---\nb: c\n"),
-            (r#"{"a": "@", "sops": {"mac": "@"}}"#, r#"{"a":"@"}"#),
-            ("A=@\nsops_mac=@\n", "A=@\n"),
-            ("[a]\nb = @\n[sops]\nmac = @\n", "[a]\nb = @\n"),
-            ("sops:\n  enabled: true\n", "sops:\n  enabled: true\n"),
-        ] {
-            let bytes = encrypted.replace('@', "ENC[AES256_GCM,data:a]").into();
-            assert_eq!(without_ciphertext(&bytes), expected.replace('@', &word));
-        }
-    }
 
     #[test]
     fn only_a_placeholder_with_no_default_gets_a_stand_in() {
