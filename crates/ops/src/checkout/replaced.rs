@@ -135,13 +135,18 @@ fn repository_of(url: &str) -> String {
 }
 
 /// Azure DevOps has other hosts and paths for SSH, and still serves those of visualstudio.com.
+/// Its paths are known under any host, because that may be a proxy.
 fn azure_repository(host: &str, path: &str) -> Option<String> {
     let mut parts: Vec<_> = path.split('/').collect();
-    if !matches!(host, "dev.azure.com" | "ssh.dev.azure.com" | "vs-ssh.visualstudio.com") {
-        let organization = host.strip_suffix(".visualstudio.com")?;
-        parts.retain(|part| *part != "defaultcollection");
-        parts.insert(0, organization);
-    }
+    let host = match (host, host.strip_suffix(".visualstudio.com")) {
+        ("ssh.dev.azure.com", _) | (_, Some("vs-ssh")) => "dev.azure.com",
+        (_, Some(organization)) => {
+            parts.retain(|part| *part != "defaultcollection");
+            parts.insert(0, organization);
+            "dev.azure.com"
+        }
+        (_, None) => host,
+    };
     let (organization, project, name) = match parts[..] {
         [organization, project, "_git", name] | ["v3", organization, project, name] => {
             (organization, project, name)
@@ -149,7 +154,7 @@ fn azure_repository(host: &str, path: &str) -> Option<String> {
         [organization, "_git", name] => (organization, name, name),
         _ => return None,
     };
-    Some(format!("dev.azure.com/{organization}/{project}/_git/{name}"))
+    Some(format!("{host}/{organization}/{project}/_git/{name}"))
 }
 
 #[cfg(test)]
@@ -234,6 +239,7 @@ mod tests {
             assert_eq!(repository_of(url), "dev.azure.com/org/my project/_git/repo", "{url}");
         }
         assert_eq!(repository_of("https://dev.azure.com/o/_git/a"), "dev.azure.com/o/a/_git/a");
-        assert_eq!(repository_of("git@git.test:v3/a/b/c"), "git.test/v3/a/b/c");
+        assert_eq!(repository_of("git@git.test:v3/a/b/c"), "git.test/a/b/_git/c");
+        assert_eq!(repository_of("git@git.test:v3/a/b"), "git.test/v3/a/b");
     }
 }
