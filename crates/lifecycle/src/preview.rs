@@ -49,7 +49,7 @@ pub fn result(
         preview => preview?.result.clone().map_err(|setback| setback.fault),
     };
     let RevisionStatus { digest, content_digest, commit, version, .. } = held.to_status();
-    let content_digest = content_digest.filter(|content| *content != digest);
+    let content_digest = content_digest.filter(|content| commit.is_some() || *content != digest);
     Some(changes.map(|changes| PendingRevision {
         digest,
         content_digest,
