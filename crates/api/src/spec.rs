@@ -1,5 +1,8 @@
 //! The top level of a Component's spec. Each larger field has a module of its own.
 
+// On the module, because a derive makes a copy of the struct.
+#![allow(clippy::struct_excessive_bools, reason = "each is a field of the CRD")]
+
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,7 +44,6 @@ const NEEDS_TARGET: &str = "forceNamespace needs targetNamespace";
     validation = Rule::new("!has(self.forceNamespace) || !self.forceNamespace || has(self.targetNamespace)").message(NEEDS_TARGET)
 )]
 #[serde(rename_all = "camelCase")]
-#[allow(clippy::struct_excessive_bools, reason = "each is a field of the CRD")]
 pub struct ComponentSpec {
     /// Where the manifests come from. Set exactly one kind of source.
     pub source: Source,

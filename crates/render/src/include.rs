@@ -12,7 +12,6 @@ use freshet_api::{ComponentSpec, Reference};
 use freshet_proto::v1::source::Origin;
 use freshet_proto::{Digest, OriginUrl, SourceId, v1};
 use freshet_reason::{Fault, Reason};
-use serde::{Deserialize, Serialize};
 
 use crate::source::{identified, origin_of};
 use crate::source_files::SourceFiles;
@@ -54,24 +53,6 @@ pub enum Include {
         /// The ids from the listing.
         ids: Vec<String>,
     },
-}
-
-/// An include as a revision has it. Records store it, so keep the field names.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct IncludedSource {
-    /// The result of [`Include::key`].
-    pub key: Digest,
-    /// The include, for people.
-    pub url: String,
-    /// The digest of the whole include.
-    pub digest: Digest,
-    /// See [`SourceFiles::commit`].
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub commit: String,
-    /// See [`SourceFiles::submodules`].
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub submodules: BTreeMap<String, String>,
 }
 
 impl Include {

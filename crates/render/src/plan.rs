@@ -31,9 +31,10 @@ pub use self::chart::reads_files;
 use self::exclude::Exclusions;
 use self::files::{Files, Kind};
 pub use self::kustomization::as_written;
-use crate::include::{Include, IncludedSource, Includes};
+use crate::include::{Include, Includes};
 use crate::inputs::{Inputs, Provider};
 use crate::provider;
+use crate::revision::IncludedSource;
 use crate::source_files::{SourceContent, SourceFiles};
 
 const NO_CHART: &str = "helmRelease is set, but there is no Chart.yaml at the source's path";

@@ -19,10 +19,10 @@ use freshet_manifest::{Content, Limits};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 
-use crate::include::{Include, IncludedSource, Includes};
+use crate::include::{Include, Includes};
 use crate::inputs::Inputs;
 use crate::plan::{self, Plan, Walk};
-use crate::revision::Revision;
+use crate::revision::{IncludedSource, Revision};
 use crate::source_files::{SourceContent, SourceFiles};
 
 /// How far the search for a read set has come.

@@ -8,7 +8,6 @@ use freshet_api::{Commit, IncludeStatus, RevisionStatus};
 use freshet_proto::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::include::IncludedSource;
 use crate::inputs::Inputs;
 
 /// What a render reads from one state of a source, with the inputs to render it.
@@ -40,6 +39,24 @@ pub struct Revision {
     /// Which bytes stand for the revision.
     #[serde(default, skip_serializing_if = "RevisionContent::is_whole_source")]
     pub content: RevisionContent,
+}
+
+/// An include as a revision has it. Records store it, so keep the field names.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct IncludedSource {
+    /// The result of [`Include::key`](crate::Include::key).
+    pub key: Digest,
+    /// The include, for people.
+    pub url: String,
+    /// The digest of the whole include.
+    pub digest: Digest,
+    /// See [`SourceFiles::commit`](crate::SourceFiles::commit).
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub commit: String,
+    /// See [`SourceFiles::submodules`](crate::SourceFiles::submodules).
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub submodules: BTreeMap<String, String>,
 }
 
 /// Which bytes stand for a revision. Records store it, so keep the names.

@@ -13,7 +13,8 @@ use freshet_proto::v1;
 use freshet_reason::{Fault, Reason};
 
 use super::{Stop, Walk, Walked, below, child, gitmodules, parent, refuse};
-use crate::include::{Include, IncludedSource, Includes};
+use crate::include::{Include, Includes};
+use crate::revision::IncludedSource;
 use crate::source_files::{SourceContent, SourceFiles};
 
 /// Each include is a folder in here, named after its key.
