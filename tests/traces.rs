@@ -88,6 +88,7 @@ async fn one_trace_runs_from_the_caller_to_each_changed_object() {
         format!("{reconcile} > write objects > configure ConfigMap")
     );
     assert_eq!(trace.path("render"), format!("{reconcile} > render"));
+    assert_has(trace.path("ReadBlob"), "append to change log > find read set > ");
     assert_eq!(trace.span("Invalidate").parent_id, CALLER);
     let object = |name| format!("ConfigMap {}/{name}", world.namespace);
     let expected = [
@@ -117,7 +118,7 @@ async fn one_trace_runs_from_the_caller_to_each_changed_object() {
 
     let mut entry = world.applied("app", &digest).await["status"]["history"][0].take();
     entry["time"].take();
-    let counts = json!({"revision": 2, "healthy": true, "digest": digest, "time": null, "cause": "SourceChanged", "outcome": "Applied", "created": 1, "configured": 1, "deleted": 1, "traceId": TRACE});
+    let counts = json!({"revision": 2, "healthy": true, "digest": digest, "contentDigest": digest, "time": null, "cause": "SourceChanged", "outcome": "Applied", "created": 1, "configured": 1, "deleted": 1, "traceId": TRACE});
     assert_eq!(entry, counts);
     assert_eq!(world.trace_of_event("app", &digest[..19]).await, TRACE);
     for service in [&world.stack.cache, &world.stack.fetcher, &world.stack.reconciler] {

@@ -17,6 +17,7 @@ use freshet_render::{
 };
 use freshet_service::Backoff;
 use freshet_service::sync::lock;
+use freshet_service::trace::{Span, TraceContext};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -126,12 +127,13 @@ impl ReadSetFinder {
     }
 
     /// What the head of `source` reads as, with the bytes if they were read just now. Otherwise the
-    /// health to report.
+    /// health to report. The first search of a head goes into the trace of its `change`.
     pub async fn in_head(
         &mut self,
         source: &SourceId,
         search: Search<'_>,
         stored: &Stored,
+        change: &TraceContext,
     ) -> Result<(HeadContent, Option<Bytes>), SourceHealth> {
         lock(&self.for_earlier).take_if(|(_, asked_at)| asked_at.elapsed() > ABANDONED_AFTER);
         let Search { head, inputs, spec, .. } = search;
@@ -145,12 +147,20 @@ impl ReadSetFinder {
             memo.result.clone()
         } else {
             let mut asked = Vec::new();
-            let result = match in_record(source, &search, stored) {
-                Some(content) => Ok(content),
-                None => Box::pin(self.search(&search, &mut asked)).await.map(|found| {
+            let result = if let Some(content) = in_record(source, &search, stored) {
+                Ok(content)
+            } else {
+                let is_new = self.memo.as_ref().is_none_or(|memo| memo.key.1 != head.digest);
+                let searching = Box::pin(self.search(&search, &mut asked));
+                let found = if is_new && !change.is_empty() {
+                    Span::with_parent("find read set", change).run(searching).await
+                } else {
+                    searching.await
+                };
+                found.map(|found| {
                     blob = Some(found.blob);
                     HeadContent::new(found.digest, found.includes)
-                }),
+                })
             };
             self.remember(Memo { key, asked, result: result.clone() });
             result

@@ -268,7 +268,7 @@ impl SourceResolver {
             subscription: self.subscription.as_ref(),
             outage: source.outage.as_ref(),
         };
-        match self.read_sets.in_head(id, search, stored).await {
+        match self.read_sets.in_head(id, search, stored, &source.traces[0]).await {
             Ok((content, blob)) => {
                 source.read_set = blob.map(|blob| (content.digest, blob));
                 head.changed_at = head.changed_at.max(self.read_sets.includes_changed_at());
