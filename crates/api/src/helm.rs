@@ -28,6 +28,27 @@ pub struct HelmRelease {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub values_from: Vec<ValuesSource>,
+
+    /// What happens to the CRDs in the chart's `crds/` folder. Defaults to Create.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crds: Option<CrdPolicy>,
+
+    /// Whether the chart's tests run after each install and upgrade. They must pass for the
+    /// Component to be Healthy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub test: bool,
+}
+
+/// What happens to the CRDs in a chart's `crds/` folder.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CrdPolicy {
+    /// A missing CRD is created and kept current. A CRD that someone else made is left alone.
+    #[default]
+    Create,
+    /// Every CRD is kept current, also one that someone else made.
+    Adopt,
+    /// No CRD is created or changed.
+    Skip,
 }
 
 /// One values file. Set exactly one of `secretRef` and `configMapRef`.

@@ -27,7 +27,7 @@ pub use customize::{
     VariablesSource,
 };
 pub use decryption::{Decryption, Sops};
-pub use helm::{HelmRelease, ValuesSource};
+pub use helm::{CrdPolicy, HelmRelease, ValuesSource};
 pub use interval::Interval;
 pub use policy::{
     AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,

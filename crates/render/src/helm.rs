@@ -5,8 +5,8 @@
 //! talks to the cluster. It is given the cluster's version and APIs as flags.
 
 mod calls;
+mod install_rules;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use freshet_reason::{Fault, Reason};
 use serde_json::{Value, json};
 
 use self::calls::TemplateCalls;
+use self::install_rules::follow_helm_rules;
 use crate::context::RenderContext;
 use crate::generated::{GeneratedValues, RenderPair};
 use crate::inputs::{Inputs, Release};
@@ -163,23 +164,10 @@ async fn read_live(
     Ok(client.get(&path).await.map_err(|error| unread(error.into()))?.unwrap_or_default())
 }
 
-/// Does what `helm install` does and `helm template` does not. If a chart and its subchart have the
-/// same CRD, the first counts. An object with `helm.sh/resource-policy: keep` is never pruned.
-fn follow_helm_rules(mut objects: Vec<Object>) -> Result<Vec<Object>, freshet_manifest::Error> {
-    let mut crds = BTreeSet::new();
-    objects.retain(|object| !object.id().is_crd() || crds.insert(object.id().name.clone()));
-    let keep = |body: &mut Value| {
-        if body["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep" {
-            body["metadata"]["annotations"]["freshet.dev/prune"] = "false".into();
-        }
-    };
-    objects.into_iter().map(|object| object.edited(keep)).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{inputs, object, tree};
+    use crate::testing::{inputs, tree};
 
     #[tokio::test]
     async fn a_chart_that_calls_lookup_is_never_told_of_an_upgrade() {
@@ -193,16 +181,5 @@ mod tests {
             let flags = flags("", &inputs, &context, &TemplateCalls::of(&chart, "")).await.unwrap();
             assert_eq!(flags.contains(&"--is-upgrade".into()), is_told, "{template}");
         }
-    }
-
-    #[test]
-    fn the_first_of_two_crds_counts_and_keep_prevents_pruning() {
-        let crd = |annotations| {
-            object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "a", &annotations)
-        };
-        let both = vec![crd(json!({"helm.sh/resource-policy": "keep"})), crd(Value::Null)];
-        let objects = follow_helm_rules(both).unwrap();
-        assert_eq!(objects.len(), 1);
-        assert_eq!(objects[0].body()["metadata"]["annotations"]["freshet.dev/prune"], "false");
     }
 }

@@ -98,6 +98,8 @@ hashed_fields! {
         name: if_set("name"),
         values: if_set("values"),
         values_from: if_set("valuesFrom"),
+        crds: ignored,
+        test: ignored,
     }
     ValuesSource { secret_ref: if_set("secretRef"), config_map_ref: if_set("configMapRef"), }
 }

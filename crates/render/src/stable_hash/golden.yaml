@@ -175,6 +175,8 @@ cases:
     createNamespace: true
     helmRelease:
       name: release
+      crds: Adopt
+      test: true
       values:
         unset: {a: null, b: false, c: "", d: [], e: {}}
         numbers: [0, -1, 1.5, 1.0e+21, 1.0e-7, 18446744073709551615]

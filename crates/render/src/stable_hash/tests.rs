@@ -19,6 +19,8 @@ const POLICY_FIELDS: &[&str] = &[
     "/deletionPolicy",
     "/dependsOn",
     "/drift",
+    "/helmRelease/crds",
+    "/helmRelease/test",
     "/prune",
     "/revision/policy",
     "/revision/rollbackOnFailure",
