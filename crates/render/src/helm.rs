@@ -6,6 +6,7 @@
 
 mod calls;
 mod install_rules;
+mod output;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +24,6 @@ use crate::inputs::{Inputs, Release};
 use crate::limits::LimitArgs;
 use crate::post_render::PostRenderer;
 use crate::program::{blocking, error_line, prepare, run};
-use crate::sops::{HELM_OUTPUT, Usage};
 
 /// The APIs are spread over several flags, because Linux takes at most 128 KiB in one argument.
 const APIS_PER_FLAG: usize = 200;
@@ -57,12 +57,7 @@ pub async fn render(
         Fault::new(Reason::HelmFailed, format!("helm failed: {error}"))
     };
     let template = || run(&helm, &flags, values_text.as_bytes(), args, refused);
-    // A template may be an encrypted manifest. Helm prints that unchanged, so its MAC still holds.
-    let parse = async |output| {
-        let decryptor = post_renderer.decryptor();
-        let output = decryptor.decrypt_file(HELM_OUTPUT, output, Usage::Manifest).await?;
-        post_renderer.parse(vec![(Some(HELM_OUTPUT.into()), output)]).await
-    };
+    let parse = |text| output::parse(text, post_renderer);
 
     let first = template().await?;
     if calls.now {
