@@ -73,10 +73,10 @@ pub fn is_over(selection: &Selection, situation: Situation<'_>) -> bool {
     let has_moved_on = selection.wanted.revision().is_some_and(|wanted| stored.is_current(wanted))
         && (rollback.to.is_none() || !selection.stays_rolled_back);
     let has_new_spec =
-        component.spec.as_ref().is_ok_and(|spec| stable_hash::of_spec(spec) != rollback.spec);
+        component.spec.as_ref().is_ok_and(|spec| !stable_hash::is_of_spec(rollback.spec, spec));
     let has_new_inputs =
         rollback.inputs.zip(source.wanted_inputs()).is_some_and(|(then, (source_id, inputs))| {
-            then != stable_hash::of_inputs(source_id, inputs)
+            !stable_hash::is_of_inputs(then, source_id, inputs)
         });
     has_moved_on || has_new_spec || has_new_inputs
 }

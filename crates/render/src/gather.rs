@@ -16,6 +16,7 @@ use crate::inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
 use crate::keys::Keys;
 use crate::provider::version_in_url;
 use crate::sops;
+use crate::stable_hash::has_only_policies;
 
 /// The limit for one layer of values, and for the customization. Inputs are stored in the record,
 /// and a Secret holds at most 1 MiB.
@@ -78,7 +79,8 @@ async fn release(
     spec: &ComponentSpec,
     reader: &mut impl ReferenceReader,
 ) -> Result<Option<Release>, Fault> {
-    let Some(release) = &spec.helm_release else { return Ok(None) };
+    let release = spec.helm_release.as_ref().filter(|it| !has_only_policies(it));
+    let Some(release) = release else { return Ok(None) };
     let can_decrypt = spec.decryption.is_some();
     let mut layers = Vec::new();
     for source in &release.values_from {

@@ -19,7 +19,7 @@ use serde_json::{Map, Value};
 use crate::age_keys::AgeKeys;
 
 /// All that turns a source's bytes into objects. Its `Debug` output has no values.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct Inputs {
@@ -97,6 +97,39 @@ impl Inputs {
     }
 }
 
+/// An empty release is the same as none, because a chart is rendered in the same way for both.
+impl PartialEq for Inputs {
+    fn eq(&self, other: &Self) -> bool {
+        let Self {
+            target_namespace,
+            service_account_name,
+            kube_config,
+            path,
+            named_files,
+            exclude,
+            exclude_file,
+            skips_submodules,
+            age_keys,
+            release,
+            name,
+            customization,
+        } = self;
+        let empty = Release::empty();
+        *target_namespace == other.target_namespace
+            && *service_account_name == other.service_account_name
+            && *kube_config == other.kube_config
+            && *path == other.path
+            && *named_files == other.named_files
+            && *exclude == other.exclude
+            && *exclude_file == other.exclude_file
+            && *skips_submodules == other.skips_submodules
+            && *age_keys == other.age_keys
+            && release.as_ref().unwrap_or(&empty) == other.release.as_ref().unwrap_or(&empty)
+            && *name == other.name
+            && *customization == other.customization
+    }
+}
+
 /// The changes that a spec makes to the source's text and objects.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -158,6 +191,11 @@ pub struct Release {
 }
 
 impl Release {
+    /// What `helmRelease: {}` gives.
+    pub(crate) fn empty() -> Self {
+        Self { name: None, layers: vec![ValuesLayer::default()] }
+    }
+
     /// All layers, merged as Helm merges several values files. A null is kept, so that it removes
     /// the chart's default.
     pub fn values(&self) -> Value {

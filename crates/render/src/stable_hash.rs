@@ -22,6 +22,12 @@
 //!   the same way, in the implementation for `Revisions`.
 //!
 //! Give the field no default in the CRD: the API server would set it in every stored Component.
+//!
+//! # An empty `helmRelease`
+//!
+//! `helmRelease: {}` renders a chart as no `helmRelease` does, but has hashes of its own. A policy
+//! field may be added to either. So compare with [`is_of_spec`], [`is_of_inputs`] and
+//! [`Revision::has_key`], which take both forms.
 
 mod fields;
 pub(crate) mod json;
@@ -29,19 +35,19 @@ mod protobuf;
 #[cfg(test)]
 mod tests;
 
-use freshet_api::ComponentSpec;
+use freshet_api::{ComponentSpec, HelmRelease};
 use freshet_proto::{Digest, SourceId, v1};
 
 use self::json::StableJson;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Release};
 use crate::revision::Revision;
 
 /// Identifies a revision among those of its Component: by source, bytes and inputs.
 pub fn of_revision(revision: &Revision) -> Digest {
-    key_of(revision, revision.blob_digest())
+    key_of(&revision.source_id, revision.blob_digest(), &revision.inputs)
 }
 
-fn key_of(Revision { source_id, inputs, .. }: &Revision, bytes: Digest) -> Digest {
+fn key_of(source_id: &str, bytes: Digest, inputs: &Inputs) -> Digest {
     let parts = [source_id.stable_json(), bytes.to_string().stable_json(), inputs.stable_json()];
     Digest::of(json::array(parts))
 }
@@ -54,18 +60,54 @@ impl Revision {
 
     /// Whether `key` is this revision's, or is what the first release stored for the same source.
     pub fn has_key(&self, key: Digest) -> bool {
-        key == self.key() || key == key_of(self, self.digest)
+        let has_it = |inputs: &Inputs| {
+            let digests = [self.blob_digest(), self.digest];
+            digests.into_iter().any(|bytes| key == key_of(&self.source_id, bytes, inputs))
+        };
+        has_it(&self.inputs) || other_form(&self.inputs).is_some_and(|it| has_it(&it))
     }
 }
 
 /// Covers the fields of a spec that say which revision is wanted. A rollback ends when it changes.
 pub fn of_spec(spec: &ComponentSpec) -> Digest {
+    if spec.helm_release.as_ref().is_some_and(has_only_policies) {
+        return of_spec(&ComponentSpec { helm_release: None, ..spec.clone() });
+    }
     Digest::of(spec.stable_json())
+}
+
+/// Whether `hash` is [`of_spec`] of a spec that wants the same revision as `spec`.
+pub fn is_of_spec(hash: Digest, spec: &ComponentSpec) -> bool {
+    let is_with = |helm_release| hash == of_spec(&ComponentSpec { helm_release, ..spec.clone() });
+    hash == of_spec(spec)
+        || spec.helm_release.as_ref().is_none_or(HelmRelease::is_unset)
+            && (is_with(None) || is_with(Some(HelmRelease::default())))
+}
+
+/// Whether `release` sets a field, and only fields that say how a revision is kept.
+pub(crate) fn has_only_policies(release: &HelmRelease) -> bool {
+    release.is_unset() && *release != HelmRelease::default()
 }
 
 /// Covers all of a revision except its bytes, so it changes with the Secrets that a spec names.
 pub fn of_inputs(source_id: &str, inputs: &Inputs) -> Digest {
     Digest::of(json::array([source_id.stable_json(), inputs.stable_json()]))
+}
+
+/// Whether `hash` is [`of_inputs`] of inputs that are equal to `inputs`.
+pub fn is_of_inputs(hash: Digest, source_id: &str, inputs: &Inputs) -> bool {
+    let is_of = |inputs: &Inputs| hash == of_inputs(source_id, inputs);
+    is_of(inputs) || other_form(inputs).is_some_and(|it| is_of(&it))
+}
+
+/// `inputs` with an empty release in place of none, or the reverse.
+fn other_form(inputs: &Inputs) -> Option<Inputs> {
+    let release = match &inputs.release {
+        None => Some(Release::empty()),
+        Some(release) if *release == Release::empty() => None,
+        Some(_) => return None,
+    };
+    Some(Inputs { release, ..inputs.clone() })
 }
 
 /// The id of an inline source whose text has the digest `content`.

@@ -8,7 +8,7 @@ use super::json::hashed_fields;
 use super::*;
 use crate::gather::ReferenceReader;
 use crate::source::{LocalSource, remote_source};
-use crate::testing::{FakeReader, yaml};
+use crate::testing::{FakeReader, spec, yaml};
 
 /// The fields of a spec that start no revision and end no rollback. Each must be set in the golden
 /// case "every field".
@@ -100,6 +100,27 @@ async fn a_policy_field_starts_no_revision_and_ends_no_rollback() {
     }
 }
 
+#[tokio::test]
+async fn a_helm_release_with_only_policies_is_the_same_as_an_empty_one_and_as_none() {
+    let same = ["{}", "helmRelease: {}", "helmRelease: {crds: Skip}", "helmRelease: {test: true}"];
+    for one in same.map(spec) {
+        let earlier = revision_of(&one).await;
+        let inputs = of_inputs(&earlier.source_id, &earlier.inputs);
+        let others = same.map(|text| (text, true));
+        for (text, is_same) in others.into_iter().chain([("helmRelease: {name: a}", false)]) {
+            let later = revision_of(&spec(text)).await;
+            let found = [
+                earlier == later,
+                later.has_key(earlier.key()),
+                is_of_spec(of_spec(&one), &spec(text)),
+                is_of_inputs(inputs, &later.source_id, &later.inputs),
+            ];
+            assert_eq!(found, [is_same; 4], "from {:?} to {text}", one.helm_release);
+        }
+    }
+    assert_eq!(of_spec(&spec("helmRelease: {test: true}")), of_spec(&spec("{}")));
+}
+
 /// The least value that fits `schema`.
 fn minimal(schema: &Value) -> Value {
     match schema["type"].as_str() {
@@ -153,10 +174,11 @@ fn each_field_of_the_crd_changes_the_spec_hash_unless_it_is_a_policy() {
         variations(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]);
     assert!(all.len() > 150, "only {} fields were found", all.len());
     for (path, specs) in all {
-        let [one, other] = specs.map(|spec| of_spec(&serde_json::from_value(spec).unwrap()));
+        let [one, other] = specs.map(|spec| serde_json::from_value(spec).unwrap());
+        let is_same = is_of_spec(of_spec(&one), &other);
         let is_policy =
             POLICY_FIELDS.iter().any(|field| format!("{path}/").starts_with(&format!("{field}/")));
-        assert_eq!(one == other, is_policy, "{path}: fields.rs and POLICY_FIELDS disagree");
+        assert_eq!(is_same, is_policy, "{path}: fields.rs and POLICY_FIELDS disagree");
     }
 }
 
