@@ -790,6 +790,13 @@ spec:
                   a chart even without this field.
                 nullable: true
                 properties:
+                  crds:
+                    description: What happens to the CRDs in a chart's `crds/` folder.
+                    enum:
+                    - Create
+                    - Adopt
+                    - Skip
+                    type: string
                   name:
                     description: |-
                       The Helm release name, which templates see as .Release.Name. Defaults to the Component's
@@ -798,6 +805,11 @@ spec:
                     nullable: true
                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                     type: string
+                  test:
+                    description: |-
+                      Whether the chart's tests run after each install and upgrade. They must pass for the
+                      Component to be Healthy.
+                    type: boolean
                   values:
                     description: Values for the chart. These values override the values from `valuesFrom`.
                     type: object
