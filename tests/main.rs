@@ -26,6 +26,7 @@ mod git;
 mod git_large;
 mod health;
 mod helm;
+mod helm_crds;
 mod helm_hooks;
 mod http_origin;
 mod import;

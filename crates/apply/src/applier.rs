@@ -26,6 +26,7 @@ use self::namespace::NamespaceRule;
 use self::prune::Pruner;
 use crate::bundle::DesiredObject;
 use crate::context::ApplyContext;
+use crate::crds::LeftCopy;
 use crate::decision::{Decision, DecisionInput, Precondition};
 use crate::hash::Hash;
 use crate::inventory::{Entry, join_by_id};
@@ -33,9 +34,10 @@ use crate::live::LiveView;
 use crate::memory::ObjectMemory;
 use crate::peers::Peer;
 use crate::watch_cache::Watch;
-use crate::write::WriteStep;
+use crate::write::{CrdStep, WriteStep};
 use crate::{
-    Bundle, Cluster, FailedObject, Failure, Identity, Inventory, Owner, Owners, Policy, Resource,
+    Bundle, ChartCrds, Cluster, CrdMode, FailedObject, Failure, Identity, Inventory, Owner, Owners,
+    Policy, Resource,
 };
 
 /// Applies, repairs and prunes the objects of one owner in one cluster.
@@ -46,6 +48,9 @@ pub struct Applier {
     objects: BTreeMap<ObjectId, TrackedObject>,
     pruner: Pruner,
     namespace: NamespaceRule,
+    crds: ChartCrds,
+    /// The objects of `crds/` that were newly left as they are, each with the reason.
+    newly_left: Vec<(ObjectId, String)>,
     duplicates: Vec<FailedObject>,
     kinds: Vec<WatchedResource>,
     /// The bundle and the discovery generation that `objects` was built from. `None` while a kind
@@ -68,6 +73,8 @@ struct TrackedObject {
     paused_until: Option<Timestamp>,
     /// The object has new content that cannot be written until its pause ends.
     is_blocked_by_pause: bool,
+    /// The object is from a chart's `crds/` folder, and counts as delivered without a write.
+    is_left: bool,
     memory: ObjectMemory,
 }
 
@@ -104,6 +111,8 @@ impl Applier {
             objects: BTreeMap::new(),
             pruner: Pruner::default(),
             namespace: NamespaceRule::default(),
+            crds: ChartCrds::default(),
+            newly_left: Vec::new(),
             duplicates: Vec::new(),
             kinds: Vec::new(),
             resolved: None,
@@ -121,6 +130,21 @@ impl Applier {
         }
     }
 
+    /// Says which objects of the next bundle are from a chart's `crds/` folder.
+    pub fn set_chart_crds(&mut self, crds: ChartCrds) {
+        if self.crds != crds {
+            lock(&self.peer.crds).clone_from(&crds);
+            self.crds = crds;
+            self.retry_failures();
+        }
+    }
+
+    /// The objects of `crds/` that the last [`Self::apply`] left as they are, each with the reason.
+    /// An object is named once for each copy that the chart brings.
+    pub fn newly_left_crds(&self) -> &[(ObjectId, String)] {
+        &self.newly_left
+    }
+
     /// The cluster that the objects are in.
     pub fn cluster(&self) -> &Cluster {
         &self.context.cluster
@@ -134,7 +158,13 @@ impl Applier {
 
     /// Makes the next pass retry every failed write and deletion, without waiting for its backoff.
     pub fn retry_failures(&mut self) {
-        self.objects.values_mut().for_each(|tracked| tracked.memory.retry_now(Instant::now()));
+        for tracked in self.objects.values_mut() {
+            tracked.memory.retry_now(Instant::now());
+            // No watch of ours shows someone else's CRD, but a change to any CRD leads here.
+            if tracked.is_left {
+                tracked.memory.forget_inspection();
+            }
+        }
         self.postpone_pruning();
     }
 
@@ -169,7 +199,7 @@ impl Applier {
         let time = Timestamp::now();
         let mut steps = Vec::new();
         let new = join_by_id(&self.objects, &inventory.0).filter_map(EitherOrBoth::just_left);
-        let new = new.filter(|(_, tracked)| tracked.kind.is_some());
+        let new = new.filter(|(_, it)| it.kind.is_some() && !self.crds.skips(&it.desired.id));
         inventory.0.extend(new.map(|(id, _)| (id.clone(), Entry::fresh())).collect::<Vec<_>>());
         for pair in join_by_id(&mut self.objects, &mut inventory.0) {
             let (id, tracked, entry) = match pair {
@@ -183,6 +213,12 @@ impl Applier {
                 }
             };
             entry.kept = None;
+            let mode = self.crds.mode_of(&tracked.desired.id);
+            let copy = mode.map(|mode| LeftCopy::new(tracked.desired.hash, mode));
+            tracked.is_left = entry.left.is_some() && entry.left == copy;
+            if mode == Some(CrdMode::Skip) {
+                continue;
+            }
             let Some(WatchedResource { resource, .. }) = tracked.kind.map(|at| &self.kinds[at])
             else {
                 continue;
@@ -209,7 +245,9 @@ impl Applier {
                 memory: &tracked.memory,
             };
             tracked.is_blocked_by_pause = false;
-            let (precondition, inspection) = match input.decide(now, time) {
+            let decision =
+                if tracked.is_left { input.decide_for_left(now) } else { input.decide(now, time) };
+            let (precondition, inspection) = match decision {
                 Decision::Nothing => continue,
                 Decision::Intact => {
                     tracked.memory.on_intact();
@@ -222,7 +260,7 @@ impl Applier {
                 Decision::Send(precondition) => {
                     entry.sent = None;
                     entry.version.clone_from(&tracked.desired.version);
-                    (precondition, None)
+                    (if mode.is_some() { Precondition::Unknown } else { precondition }, None)
                 }
                 Decision::Inspect => {
                     (Precondition::Unknown, Some((view, entry.ours.filter(|_| same_rules))))
@@ -236,6 +274,10 @@ impl Applier {
                 ignored,
                 precondition,
                 inspection,
+                crd: mode.map(|mode| CrdStep {
+                    mode,
+                    has_changed: entry.left.is_some() && !tracked.is_left,
+                }),
             });
         }
         steps.sort_by_key(|step| step.desired.stage);
@@ -254,6 +296,7 @@ impl Applier {
         self.objects = BTreeMap::new();
         self.resolved = None;
         lock(&self.peer.claims).clear();
+        self.set_chart_crds(ChartCrds::default());
     }
 
     /// Tells the other owners which of their objects this owner is waiting for.
@@ -261,9 +304,11 @@ impl Applier {
         let before = lock(&self.peer.claims).clone();
         // A claim stays while the write fails, even if the reason changes.
         let is_claim = |id: &ObjectId, tracked: &TrackedObject| {
-            tracked.failure().is_some_and(|failure| {
+            let is_waiting = tracked.failure().is_some_and(|failure| {
                 failure.typed_reason() == Reason::OwnedByAnother || before.contains(id)
-            })
+            });
+            // The claim on a chart's CRD keeps its owner from deleting it.
+            (is_waiting || tracked.memory.is_left_to_peer) && !self.crds.skips(&tracked.desired.id)
         };
         let claims: HashSet<_> = self
             .objects

@@ -55,6 +55,16 @@ pub struct DecisionInput<'a> {
 }
 
 impl DecisionInput<'_> {
+    /// For an object of a chart's `crds/` folder that was left as it is. It is read again whenever
+    /// it may have changed.
+    pub fn decide_for_left(&self, now: Instant) -> Decision {
+        if self.memory.has_inspected(self.view) || self.memory.is_waiting(self.hash, true, now) {
+            Decision::Nothing
+        } else {
+            Decision::Inspect
+        }
+    }
+
     /// `now` is compared with retry timers, and `time` with the end of a pause.
     pub fn decide(&self, now: Instant, time: Timestamp) -> Decision {
         let is_ours = |state: &LiveState| state.owner.as_deref() == Some(self.owner);

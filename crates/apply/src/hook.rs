@@ -130,10 +130,15 @@ impl Hooks<'_> {
     /// Creates a Namespace or a CRD that hooks may need, unless it exists. The apply that follows
     /// takes ownership of it.
     pub async fn create_prerequisite(&self, object: &Object) -> Result<(), Failure> {
+        let path = self.path_of(object).await?;
+        // A create that the server refuses is still a write to the audit log and to webhooks.
+        if self.client.get::<IgnoredAny>(&path).await?.is_some() {
+            return Ok(());
+        }
         let mut body = object.body().clone();
         strip_server_fields(&mut body);
         body["metadata"]["resourceVersion"] = "1".into();
-        match self.client.apply::<IgnoredAny>(&self.path_of(object).await?, &body).await {
+        match self.client.apply::<IgnoredAny>(&path, &body).await {
             Err(error) if error.code() != Some(409) => Err(error.into()),
             Ok(_) if object.id().is_crd() => {
                 self.client.await_established(&object.id().name).await.map(drop)

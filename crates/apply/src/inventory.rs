@@ -11,6 +11,7 @@ use freshet_manifest::ObjectId;
 use itertools::{EitherOrBoth, merge_join_by};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::crds::LeftCopy;
 use crate::hash::Hash;
 
 /// Every object that one owner has written, or was about to write.
@@ -47,6 +48,9 @@ pub(crate) struct Entry {
     /// Set if the object has left the source, and the last prune kept it on purpose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<KeptBy>,
+    /// Set if the object is from a chart's `crds/` folder, and was left as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left: Option<LeftCopy>,
 }
 
 /// What keeps an object that has left the source.
@@ -57,9 +61,11 @@ pub(crate) enum KeptBy {
 }
 
 impl Inventory {
-    /// Each object with its API version, without the group, sorted by identity.
+    /// Each object with its API version, without the group, sorted by identity. A chart's CRD that
+    /// is someone else's is not among them.
     pub fn objects(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
-        self.0.iter().map(|(id, entry)| (id, entry.version.as_str()))
+        let own = self.0.iter().filter(|(_, entry)| entry.left.is_none() || entry.uid.is_some());
+        own.map(|(id, entry)| (id, entry.version.as_str()))
     }
 
     /// Whether the object left the source in an earlier revision, and pruning kept it on purpose.

@@ -190,6 +190,22 @@ pub fn writers_of(live: &Value, pointers: &[String]) -> BTreeSet<String> {
         .collect()
 }
 
+/// The managers that have written a CRD's versions, which are one field. `None` if we own that field.
+pub fn schema_writers(crd: &Value) -> Option<impl Iterator<Item = FieldManager<'_>>> {
+    let writers = || managers(crd).filter(|it| !it.0["fieldsV1"]["f:spec"]["f:versions"].is_null());
+    (!writers().any(FieldManager::is_ours)).then(writers)
+}
+
+/// Whether someone has told Helm to keep the live object, as with `kubectl annotate`.
+pub fn is_kept_by_hand(live: &Value) -> bool {
+    let key = "helm.sh/resource-policy";
+    let has_set_it = |manager: FieldManager<'_>| {
+        !manager.0["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{key}")].is_null()
+    };
+    live["metadata"]["annotations"][key] == "keep"
+        && managers(live).filter(|manager| !manager.is_ours()).any(has_set_it)
+}
+
 /// Returns `managedFields` in which we own the fields of the `taken` managers. Our next apply then
 /// removes those fields that the manifest does not have. `None` if no manager is taken.
 pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) -> Option<Value> {

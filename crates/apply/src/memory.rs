@@ -31,6 +31,8 @@ pub struct ObjectMemory {
     pub written: Option<LiveSnapshot>,
     /// Drift that was found and not repaired.
     pub drift: Option<Drift>,
+    /// The object is from a chart's `crds/` folder, and was left as it is for another Component.
+    pub is_left_to_peer: bool,
     inspected: Option<FieldHashes>,
     failed_write: Option<Box<FailedWrite>>,
     streak: Option<Box<RepairStreak>>,
@@ -114,7 +116,13 @@ impl ObjectMemory {
         self.streak = None;
     }
 
+    /// Has the next pass inspect the object again.
+    pub fn forget_inspection(&mut self) {
+        self.inspected = None;
+    }
+
     pub fn on_intact(&mut self) {
+        self.is_left_to_peer = false;
         self.failed_write = None;
         self.drift = None;
         self.inspected = None;

@@ -34,6 +34,11 @@ impl Owner {
         Self { name: home.map(|home| format!("{}@{home}", self.name)).unwrap_or(self.name), ..self }
     }
 
+    /// The name in the mark. It stays when the label is removed.
+    pub(crate) fn name_in(object: &Value) -> Option<&str> {
+        object["metadata"]["annotations"][MARK].as_str()
+    }
+
     pub(crate) fn home(&self) -> Option<&str> {
         self.name.split_once('@').map(|(_, home)| home)
     }

@@ -12,6 +12,8 @@ use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
 
+use crate::{ChartCrds, CrdMode};
+
 /// The owners that have objects in one cluster.
 #[derive(Default)]
 pub struct Peers(Mutex<Vec<Weak<Peer>>>);
@@ -25,6 +27,8 @@ pub struct Peer {
     pub claims: Mutex<HashSet<ObjectId>>,
     /// The API groups of this owner's desired objects.
     pub groups: Mutex<HashSet<String>>,
+    /// This owner's objects from a chart's `crds/` folder.
+    pub crds: Mutex<ChartCrds>,
     /// Whether this owner has objects that are no longer desired.
     pub has_candidates: AtomicBool,
 }
@@ -53,6 +57,7 @@ impl Peers {
             retry_requested: false.into(),
             claims: Mutex::default(),
             groups: Mutex::default(),
+            crds: Mutex::default(),
             has_candidates: false.into(),
         });
         let mut all = lock(&self.0);
@@ -67,6 +72,12 @@ impl Peers {
 
     pub(crate) fn claimed(&self) -> HashSet<ObjectId> {
         self.all().iter().flat_map(|peer| lock(&peer.claims).clone()).collect()
+    }
+
+    /// The mode of the owner `uid`, if that owner has the object from a chart's `crds/` folder.
+    pub(crate) fn crd_mode(&self, uid: &str, id: &ObjectId) -> Option<CrdMode> {
+        let all = self.all();
+        all.iter().filter(|peer| peer.uid == uid).find_map(|peer| lock(&peer.crds).mode_of(id))
     }
 
     /// Wakes the owners that may have an object to release.

@@ -18,14 +18,17 @@ use tokio::sync::Mutex;
 use crate::bundle::DesiredObject;
 use crate::change::Drift;
 use crate::context::ApplyContext;
+use crate::crds::{CrdGuard, LeftBecause};
 use crate::decision::Precondition;
 use crate::hash::Hash;
 use crate::live::{LiveView, refuse_if_paused};
-use crate::{ApiError, Failure, Owner, Resource, managed_fields, pointer, redact};
+use crate::{ApiError, CrdMode, Failure, Owner, Resource, managed_fields, pointer, redact};
 
 /// As a resourceVersion, this makes an apply create-only: the server ignores it on creation, and no
 /// existing object has it.
 const ONLY_IF_ABSENT: &str = "1";
+const LAST_APPLIED: &str =
+    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 /// The most applies for one step. A failed precondition or a recovered error each use one.
 const ATTEMPTS: usize = 6;
 
@@ -40,6 +43,15 @@ pub struct WriteStep {
     /// Set for an inspection: the view that caused it, and the fingerprint that our fields should
     /// have.
     pub inspection: Option<(LiveView, Option<Hash>)>,
+    /// Set for an object from a chart's `crds/` folder.
+    pub crd: Option<CrdStep>,
+}
+
+#[derive(Clone, Copy)]
+pub struct CrdStep {
+    pub mode: CrdMode,
+    /// Another copy of the object was left before this one.
+    pub has_changed: bool,
 }
 
 impl WriteStep {
@@ -56,6 +68,11 @@ pub enum Outcome {
     },
     /// Nothing was written: there is no drift, or the drift is only reported.
     NotWritten(Option<Drift>),
+    /// An object of a chart's `crds/` folder stays as it is. It has a UID here if it is ours.
+    Left {
+        why: LeftBecause,
+        own_uid: Option<String>,
+    },
 }
 
 /// The writes of one pass.
@@ -114,7 +131,9 @@ impl<'a> Writer<'a> {
                         if let Some(left) = self.inspect_paused(step, &live, &body) {
                             return Ok(left);
                         }
-                        self.check_may_write(&live, manifest).await?;
+                        if let Some(left) = self.check_holder(step, &live, manifest).await? {
+                            return Ok(left);
+                        }
                         if found.is_none()
                             && let Some(left) = self.inspect(step, &live, &body).await?
                         {
@@ -183,6 +202,8 @@ impl<'a> Writer<'a> {
     ) -> Result<Option<Outcome>, Failure> {
         let Some((_, expected)) = &step.inspection else { return Ok(None) };
         let mut paths = self.additions(live, body);
+        // The hooks of many charts run `kubectl apply` on the chart's own CRDs.
+        paths.retain(|path| step.crd.is_none() || path != LAST_APPLIED);
         let ours_differ = *expected != Some(managed_fields::fingerprint(live, &step.ignored));
         if !self.only_reports(step) {
             return Ok((!ours_differ && paths.is_empty()).then_some(Outcome::NotWritten(None)));
@@ -236,6 +257,31 @@ impl<'a> Writer<'a> {
             Err(error) if error.code() == Some(409) => Ok(None),
             patched => patched.map(Some),
         }
+    }
+
+    /// Fails if the object must not be written. Returns an outcome if it need not be written.
+    async fn check_holder(
+        &self,
+        step: &WriteStep,
+        live: &Value,
+        manifest: &Value,
+    ) -> Result<Option<Outcome>, Failure> {
+        let Some(CrdStep { mode, has_changed }) = step.crd else {
+            return self.check_may_write(live, manifest).await.map(|()| None);
+        };
+        refuse_if_terminating(live)?;
+        let ApplyContext { client, owners, cluster, owner, .. } = self.context;
+        let guard =
+            CrdGuard { client, owners: &**owners, peers: Some(&cluster.peers), mode, has_changed };
+        let Some(why) = guard.check(&step.id, live, manifest).await? else {
+            return refuse_if_paused(live).map(|()| None);
+        };
+        if step.id.is_crd() && crate::establish::is_established(live) != Ok(true) {
+            client.await_established(&step.id.name).await?;
+        }
+        let is_own = Owner::of(live).is_some_and(|other| other.uid == owner.uid);
+        let own_uid = live["metadata"]["uid"].as_str().filter(|_| is_own).map(str::to_owned);
+        Ok(Some(Outcome::Left { why, own_uid }))
     }
 
     async fn check_may_write(&self, live: &Value, manifest: &Value) -> Result<(), Failure> {

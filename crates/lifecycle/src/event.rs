@@ -54,6 +54,12 @@ impl Event {
         messages.into_iter().map(|message| Self::normal(Reason::Repaired, message)).collect()
     }
 
+    /// For the objects of a chart's `crds/` folder that were left as they are, each with the reason.
+    pub fn for_left_crds(left: &[(ObjectId, String)]) -> Option<Self> {
+        let lines = left.iter().map(|(id, why)| format!("{id} is left as it is: {why}"));
+        (!left.is_empty()).then(|| Self::normal(Reason::CrdNotWritten, list(lines)))
+    }
+
     pub(crate) fn for_deletions(pruned: &PruneOutcome) -> Option<Self> {
         let deleted = &pruned.deleted;
         (!deleted.is_empty()).then(|| Self::normal(Reason::Deleted, list(deleted.iter())))

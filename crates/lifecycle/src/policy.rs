@@ -1,7 +1,10 @@
 //! Translates a spec's rules for adoption, drift and pruning for the Kubernetes engine.
 
-use freshet_api::{AddedFields, DeliveryTool, DriftMode, IgnoreRule};
-use freshet_apply::{DriftPolicy, IgnoredFields, Policy, PrunePolicy, Redactor};
+use freshet_api::{AddedFields, CrdPolicy, DeliveryTool, DriftMode, IgnoreRule};
+use freshet_apply::{
+    ChartCrds, CrdMode, DriftPolicy, IgnoredFields, Policy, PrunePolicy, Redactor,
+};
+use freshet_render::Chart;
 
 use crate::component::ObservedComponent;
 
@@ -10,6 +13,17 @@ pub const DEFAULT_PROTECTED_KINDS: &str = "CustomResourceDefinition.apiextension
     PersistentVolume,PersistentVolumeClaim,Cluster.cluster.x-k8s.io,*.controlplane.cluster.x-k8s.io";
 
 impl ObservedComponent {
+    /// What the engine may do with the objects of the chart's `crds/` folder.
+    pub fn chart_crds(&self, chart: &Chart) -> ChartCrds {
+        let policy = self.spec.as_ref().map(|spec| spec.helm_release.as_ref()?.crds);
+        let mode = match policy.map(Option::unwrap_or_default) {
+            Ok(CrdPolicy::Create) => CrdMode::Create,
+            Ok(CrdPolicy::Adopt) => CrdMode::Adopt,
+            Ok(CrdPolicy::Skip) | Err(_) => CrdMode::Skip,
+        };
+        ChartCrds::new(chart.crds.clone(), mode)
+    }
+
     /// What the engine may do for this Component. A spec that cannot be read allows nothing.
     pub fn policy(&self, redactor: Redactor, protected_kinds: &[String]) -> Policy {
         let base =

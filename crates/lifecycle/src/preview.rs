@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use freshet_api::{PendingRevision, RevisionStatus};
-use freshet_apply::ChangeKind;
+use freshet_apply::{ChangeKind, ChartCrds};
 use freshet_reason::Fault;
 use freshet_render::Revision;
 
@@ -78,14 +78,22 @@ pub fn from_render(
     let base = situation.in_force();
     let earlier = preview_of(&revision, situation).and_then(|it| it.result.as_ref().err());
     let result = match result {
-        Ok(output) => Ok(summarize(&output.rendered, base.map(Arc::as_ref))),
+        Ok(output) => {
+            let crds = situation.component.chart_crds(&output.rendered.chart);
+            Ok(summarize(&output.rendered, base.map(Arc::as_ref), &crds))
+        }
         Err(fault) => Err(Setback::after(earlier, fault, situation.now)),
     };
     Preview { revision, base: base.map(|base| base.revision.clone()), result }
 }
 
-fn summarize(held: &RenderedRevision, base: Option<&RenderedRevision>) -> PendingRevision {
-    let changes = held.bundle.changes_from(base.map(|base| &base.bundle));
+fn summarize(
+    held: &RenderedRevision,
+    base: Option<&RenderedRevision>,
+    crds: &ChartCrds,
+) -> PendingRevision {
+    let mut changes = held.bundle.changes_from(base.map(|base| &base.bundle));
+    changes.retain(|(id, _)| !crds.skips(id));
     let count = |kind| changes.iter().filter(|(_, other)| *other == kind).count();
     // Hooks come first, because a hook runs whether or not it has changed.
     let hooks = held.chart.hooks().map(|hook| format!("! {}", hook.id()));

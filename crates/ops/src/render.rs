@@ -12,6 +12,7 @@ use std::fmt;
 
 use freshet_apply::Client;
 use freshet_fetcher::WebArgs;
+use freshet_lifecycle::ObservedComponent;
 use freshet_manifest::Object;
 use freshet_reason::Fault;
 use freshet_render::{LimitArgs, RenderContext, Rendered};
@@ -116,6 +117,12 @@ pub(crate) fn warnings_of(component: &Object, rendered: &Rendered) -> Vec<Render
     unmatched.chain(skipped).chain(unsupported).collect()
 }
 
+/// The objects of `rendered`, without the CRDs that `component` skips.
+pub(crate) fn applied_objects(rendered: Rendered, component: &ObservedComponent) -> Vec<Object> {
+    let crds = component.chart_crds(&rendered.chart);
+    rendered.objects.into_iter().filter(|object| !crds.skips(object.id())).collect()
+}
+
 /// Why a Component could not be rendered.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -178,8 +185,8 @@ impl Renderer {
             let request = RenderRequest { component, near: &near, downloads: &downloads };
             let rendered = self.render(request, None, RenderContext::default(), &mut on_warning);
             let rendered = Box::pin(rendered).await;
-            objects
-                .extend(rendered.map_err(|error| ComponentError::new(component, error))?.objects);
+            let rendered = rendered.map_err(|error| ComponentError::new(component, error))?;
+            objects.extend(applied_objects(rendered, &ObservedComponent::new(component.body())));
         }
         Ok(objects)
     }

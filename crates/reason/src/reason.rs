@@ -336,6 +336,9 @@ reasons! {
         /// The revision is applied, but the source is larger than `--max-kept-size`. The record
         /// does not have the content, so the cache has the only copy.
         ContentNotKept: NotNeeded in [Event],
+        /// Freshet left a CRD of a chart's `crds/` folder as it is, for example because someone else
+        /// made it. The message says why. See `helmRelease.crds`.
+        CrdNotWritten: NotNeeded in [Event],
         /// Freshet deleted objects. The message lists the objects.
         Deleted: NotNeeded in [Event],
         /// Freshet left objects in a cluster and no longer manages them. Either the Component was

@@ -6,9 +6,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use freshet_manifest::Object;
+use freshet_manifest::{Object, ObjectId};
 use serde::{Deserialize, Serialize};
 
+use crate::helm::install_rules::is_hook;
 use crate::stored_object;
 
 /// What a chart has beside its objects. Records store it, so keep the field names.
@@ -26,6 +27,9 @@ pub struct Chart {
     /// the objects too. Empty if there is no pre-hook.
     #[serde(with = "stored_object::list", skip_serializing_if = "Vec::is_empty")]
     pub prerequisites: Vec<Object>,
+    /// Which of the objects are from the `crds/` folder of the chart or of a subchart.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub crds: BTreeSet<ObjectId>,
 }
 
 impl Chart {
@@ -41,9 +45,7 @@ impl Chart {
         event: &str,
         unsupported: &mut BTreeSet<String>,
     ) -> (Self, Vec<Object>) {
-        let (hooks, objects): (Vec<_>, Vec<_>) = all.into_iter().partition(|object| {
-            object.body()["metadata"]["annotations"]["helm.sh/hook"].is_string()
-        });
+        let (hooks, objects): (Vec<_>, Vec<_>) = all.into_iter().partition(is_hook);
         let mut hooks: Vec<_> = hooks.into_iter().map(Hook::new).collect();
         hooks.sort_by_key(|hook| (hook.weight(), hook.object.id().name.clone()));
         let mut chart = Self::default();

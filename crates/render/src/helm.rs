@@ -5,7 +5,7 @@
 //! talks to the cluster. It is given the cluster's version and APIs as flags.
 
 mod calls;
-mod install_rules;
+pub mod install_rules;
 mod output;
 
 use std::sync::Arc;
@@ -17,7 +17,6 @@ use freshet_reason::{Fault, Reason};
 use serde_json::{Value, json};
 
 use self::calls::TemplateCalls;
-use self::install_rules::follow_helm_rules;
 use crate::context::RenderContext;
 use crate::generated::{GeneratedValues, RenderPair};
 use crate::inputs::{Inputs, Release};
@@ -73,7 +72,7 @@ pub async fn render(
         keep_generated_values(renders, values, context, &inputs.target_namespace).await?
     };
     Ok(HelmOutput {
-        objects: follow_helm_rules(objects)?,
+        objects,
         generated_values,
         unsupported: calls
             .lookup

@@ -15,6 +15,7 @@ use freshet_reason::{Fault, Reason};
 use crate::chart::Chart;
 use crate::context::RenderContext;
 use crate::files::NamedFile;
+use crate::helm::install_rules::{follow_first_release_rules, follow_helm_rules, is_from_crds};
 use crate::helm::{self, HelmOutput};
 use crate::inputs::Inputs;
 use crate::kustomize::Kustomize;
@@ -72,12 +73,19 @@ async fn render_with(
             (objects, Some((generated_values, unsupported)))
         }
     };
-    refuse_empty(&objects)?;
+    // Helm has read a chart in full, so a chart with no objects, or with only hooks, is no accident.
+    let is_chart = helm.is_some();
+    if !is_chart {
+        refuse_empty(&objects)?;
+    } else if decryptor.is_for_first_release() {
+        objects = follow_first_release_rules(objects)?;
+    } else {
+        objects = follow_helm_rules(objects, &inputs.target_namespace)?;
+    }
     objects.extend(additional?);
     let objects = decryptor.finish(objects).await?;
 
     let redactor = post_renderer.redactor();
-    let is_chart = helm.is_some();
     let (objects, warnings) = blocking(move || post_renderer.finish(objects, is_chart)).await?;
     let mut rendered = Rendered { objects, redactor, warnings, ..Rendered::default() };
     rendered.warnings.skipped = skipped;
@@ -87,9 +95,14 @@ async fn render_with(
         rendered.warnings.unsupported.extend(unsupported);
         (rendered.chart, rendered.objects) =
             Chart::split(rendered.objects, event, &mut rendered.warnings.unsupported);
+    } else {
+        refuse_empty(&rendered.objects)?;
     }
-    refuse_empty(&rendered.objects)?;
     freshet_manifest::assign_namespaces_checked(&mut rendered.objects, &inputs.target_namespace)?;
+    if is_chart {
+        let crds = rendered.objects.iter().filter(|object| is_from_crds(object));
+        rendered.chart.crds = crds.map(|object| object.id().clone()).collect();
+    }
     Ok(rendered)
 }
 

@@ -71,6 +71,11 @@ impl PostRenderer {
         &self.0.decryptor
     }
 
+    /// The limits for parsing.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
     /// Notes which placeholders are quoted in the input of kustomize, which drops the quotes.
     pub fn learn_quotes<'a>(&self, files: impl Iterator<Item = &'a [u8]>) {
         if let Some(substitution) = &self.0.substitution {

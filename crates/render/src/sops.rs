@@ -96,6 +96,11 @@ impl Decryptor {
         }))
     }
 
+    /// Whether the render follows the rules of the first release.
+    pub fn is_for_first_release(&self) -> bool {
+        self.0.is_off
+    }
+
     /// Returns `inputs` with the encrypted layers of a chart's values decrypted.
     pub async fn decrypt_values(&self, inputs: &Inputs) -> Result<Inputs, Fault> {
         let mut inputs = inputs.clone();

@@ -7,8 +7,9 @@ use freshet_service::trace::{self, Span};
 use futures::StreamExt;
 use tokio::time::Instant;
 
-use super::{Applier, Plan};
+use super::{Applier, Plan, TrackedObject};
 use crate::context::CONCURRENCY;
+use crate::crds::{LeftBecause, LeftCopy};
 use crate::hash::Hash;
 use crate::inventory::Entry;
 use crate::live::{LiveSnapshot, LiveView};
@@ -33,6 +34,7 @@ impl Applier {
         let mut changes =
             ChangeSet { unchanged: self.objects.len() - sent, ..ChangeSet::default() };
         written.store(changes.unchanged, Ordering::Relaxed);
+        self.newly_left.clear();
         let no_namespace = self.ensure_namespace(&steps).await;
         if !steps.is_empty() {
             Span::child("write objects")
@@ -83,8 +85,18 @@ impl Applier {
                 };
                 match result {
                     None => changes.postponed += 1,
+                    Some(Ok(Outcome::Left { why, own_uid })) => {
+                        let view = tracked.view(&step.id, &self.kinds);
+                        changes.unchanged += usize::from(step.inspection.is_none());
+                        if !tracked.is_left {
+                            let message = self.context.policy.hidden.redact(&why.to_string());
+                            self.newly_left.push((step.id.clone(), message));
+                        }
+                        record_left(step, &why, own_uid, &view, entry, tracked);
+                    }
                     Some(Ok(outcome)) => {
                         record_outcome(step, outcome, entry, &mut tracked.memory, changes);
+                        tracked.is_left &= entry.left.is_some();
                     }
                     Some(Err(failure)) => {
                         changes.refusals.push(failure.reason);
@@ -136,12 +148,33 @@ async fn write_unless<'a>(
 /// The name of the step's span. `None` for an inspection that wrote nothing.
 fn verb(step: &WriteStep, result: &Result<Outcome, Failure>) -> Option<&'static str> {
     match result {
-        Ok(Outcome::NotWritten(_)) => None,
+        Ok(Outcome::NotWritten(_) | Outcome::Left { .. }) => None,
         _ if step.inspection.is_some() => Some("repair"),
         Ok(Outcome::Written { created: true, .. }) => Some("create"),
         Ok(Outcome::Written { .. }) => Some("configure"),
         Err(_) => Some("apply"),
     }
+}
+
+/// Records that an object of a chart's `crds/` folder was left as it is.
+fn record_left(
+    step: &WriteStep,
+    why: &LeftBecause,
+    own_uid: Option<String>,
+    view: &LiveView,
+    entry: &mut Entry,
+    tracked: &mut TrackedObject,
+) {
+    *entry = Entry {
+        version: step.desired.version.clone(),
+        uid: own_uid,
+        left: step.crd.map(|crd| LeftCopy::new(step.desired.hash, crd.mode)),
+        fresh: entry.fresh,
+        ..Entry::default()
+    };
+    tracked.is_left = true;
+    tracked.memory.on_inspected(step.inspection.as_ref().map_or(view, |(seen, _)| seen), None);
+    tracked.memory.is_left_to_peer = matches!(why, LeftBecause::OwnedBy(_));
 }
 
 /// Records a successful step in the inventory entry, the object's memory and the change set.
@@ -154,7 +187,7 @@ fn record_outcome(
 ) {
     match (outcome, &step.inspection) {
         (Outcome::NotWritten(drift), Some((view, _))) => memory.on_inspected(view, drift),
-        (Outcome::NotWritten(_), None) => {}
+        (Outcome::NotWritten(_), None) | (Outcome::Left { .. }, _) => {}
         (Outcome::Written { live, created, repaired }, inspection) => {
             let seen = LiveSnapshot::of(&step.id, &live);
             entry.uid = Some(seen.state.uid.clone());
@@ -163,6 +196,7 @@ fn record_outcome(
             entry.ours = Some(managed_fields::fingerprint(&live, &step.ignored));
             entry.ignored = Hash::of_all(&step.ignored);
             entry.failed = false;
+            entry.left = None;
             memory.on_intact();
             // Fields that kubectl still owns after a repair are meant to stay. Do not inspect them
             // again.

@@ -25,7 +25,7 @@ use crate::live::refuse_if_paused;
 use crate::owner::MARK;
 use crate::prune::{PruneCandidate, PruneInput, PruneOutcome, PrunePlan, PruneScope};
 use crate::spans::ObjectSpans;
-use crate::{Failure, Inventory, Owner, Resource, pointer};
+use crate::{Failure, Inventory, Owner, Resource, managed_fields, pointer};
 
 /// What pruning remembers between passes.
 #[derive(Default)]
@@ -258,7 +258,8 @@ impl Applier {
             preconditions: json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}),
             annotation: metadata["annotations"]["freshet.dev/prune"]
                 .as_str()
-                .map(|text| text == "true"),
+                .map(|text| text == "true")
+                .or_else(|| managed_fields::is_kept_by_hand(&live).then_some(false)),
             defines,
             objects,
         }))

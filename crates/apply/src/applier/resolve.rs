@@ -67,9 +67,9 @@ impl Applier {
                 ));
                 continue;
             }
-            let (mut memory, paused_until) = earlier
+            let (mut memory, paused_until, is_left) = earlier
                 .remove(&id)
-                .map(|tracked| (tracked.memory, tracked.paused_until))
+                .map(|tracked| (tracked.memory, tracked.paused_until, tracked.is_left))
                 .unwrap_or_default();
             if let (Err(failure), false) = (&resource, waiting) {
                 self.context.note_failure(&id, &mut memory, desired.hash, failure.clone());
@@ -81,6 +81,7 @@ impl Applier {
                 kind,
                 paused_until,
                 is_blocked_by_pause: false,
+                is_left,
                 memory,
             };
             self.objects.insert(id, tracked);

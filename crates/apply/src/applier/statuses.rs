@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::Applier;
 use crate::inventory::join_by_id;
 use crate::live::LiveView;
-use crate::{Failure, Inventory, ObjectStatuses};
+use crate::{Drift, Failure, Inventory, ObjectStatuses};
 
 impl Applier {
     /// Which objects have failed, drifted, are unhealthy or are paused. Makes no request.
@@ -24,6 +24,17 @@ impl Applier {
             else {
                 continue;
             };
+            if self.crds.skips(&tracked.desired.id) {
+                continue;
+            }
+            if tracked.is_left {
+                let failure = tracked.failure().cloned();
+                let failure = failure.or_else(|| tracked.memory.drift.as_ref().map(reported));
+                if let Some(failure) = failure {
+                    statuses.drifted.push((id.clone(), failure));
+                }
+                continue;
+            }
             statuses.paused.extend(tracked.paused_until.map(|until| (id.clone(), until)));
             let failure = tracked
                 .paused_until
@@ -45,11 +56,7 @@ impl Applier {
                     ),
                 )
             });
-            let reported = tracked
-                .memory
-                .drift
-                .as_ref()
-                .map(|drift| Failure::with_reason(Reason::Reported, drift.to_string()));
+            let reported = tracked.memory.drift.as_ref().map(reported);
             statuses
                 .drifted
                 .extend(failure.or(contested_drift).or(reported).map(|drift| (id.clone(), drift)));
@@ -69,4 +76,8 @@ impl Applier {
         }
         statuses
     }
+}
+
+fn reported(drift: &Drift) -> Failure {
+    Failure::with_reason(Reason::Reported, drift.to_string())
 }

@@ -44,6 +44,10 @@ fn tool_of(manager: FieldManager<'_>) -> Option<&'static str> {
     named.map(|tool| tool.0).or(is_installer.then_some(OPERATOR))
 }
 
+pub fn is_tool(manager: FieldManager<'_>) -> bool {
+    tool_of(manager).is_some()
+}
+
 /// Whether `manager` delivered the object before us, so that adoption takes its fields. A
 /// controller keeps its fields.
 pub fn is_former_manager(manager: FieldManager<'_>, only: Option<&str>) -> bool {

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use async_trait::async_trait;
 use freshet_apply::{
-    Bundle, ChangeKind, Cluster, DryRunResult, Inventory, Policy, Redactor, Resource,
+    ApiError, Bundle, ChangeKind, Client, Cluster, DryRunResult, Inventory, Owner, Owners, Policy,
+    Redactor, Resource,
 };
-use freshet_lifecycle::{DEFAULT_PROTECTED_KINDS, ObservedComponent};
+use freshet_lifecycle::{COMPONENTS, DEFAULT_PROTECTED_KINDS, ObservedComponent};
 use freshet_manifest::{Object, ObjectId};
 use freshet_record::RecordReader;
 use freshet_render::{LimitArgs, Rendered};
@@ -13,6 +15,7 @@ use serde_json::Value;
 
 use super::NotCompared;
 use super::fields::{Change, ChangeNote};
+use crate::render::applied_objects;
 
 /// The objects that differ, and the objects that could not be compared.
 #[derive(Default)]
@@ -55,10 +58,19 @@ impl ClusterComparison<'_> {
         let owner = self.component.owner().with_home_cluster(home_id.as_deref());
         let bundle = Bundle::new(rendered.objects, &owner);
 
+        // An inventory of another cluster says nothing about the objects of this one.
+        let record = record.filter(|it| destination_id.as_ref().is_none_or(|id| it.is_about(id)));
+        let empty = Inventory::default();
+        let inventory = record.as_ref().map_or(&empty, |record| record.inventory());
+        let crds = self.component.chart_crds(&rendered.chart);
+        let owners = NamedComponents(self.home.client());
+        let results = self.destination.dry_run_chart(&bundle, &policy, &crds, inventory, &owners);
+
         let mut found = Differences::default();
         let mut wanted = BTreeSet::new();
-        for DryRunResult { id, outcome, .. } in self.destination.dry_run(&bundle, &policy).await {
+        for DryRunResult { id, outcome, .. } in results.await {
             match outcome {
+                Ok([before, after]) if before == after => {}
                 Ok(pair) => found.changes.extend(Change::between(&id, pair, &policy.hidden)),
                 Err(failure) => {
                     let object = id.to_string();
@@ -67,12 +79,7 @@ impl ClusterComparison<'_> {
             }
             wanted.insert(id);
         }
-        // An inventory of another cluster says nothing about what would be deleted in this one.
-        let record = record.filter(|it| destination_id.as_ref().is_none_or(|id| it.is_about(id)));
-        if let Some(record) = record {
-            let inventory = record.inventory();
-            found.changes.extend(deletions(inventory, &wanted, &policy, self.turns_pruning_on));
-        }
+        found.changes.extend(deletions(inventory, &wanted, &policy, self.turns_pruning_on));
         found
     }
 
@@ -94,6 +101,21 @@ impl ClusterComparison<'_> {
             fields: Vec::new(),
             note,
         })
+    }
+}
+
+/// Looks an owner up by its name. An owner that the user may not read is taken to exist.
+struct NamedComponents<'a>(&'a Client);
+
+#[async_trait]
+impl Owners for NamedComponents<'_> {
+    async fn exists(&self, owner: &Owner) -> Result<bool, ApiError> {
+        let name = owner.name.split('@').next().and_then(|name| name.split_once('/'));
+        let Some((namespace, name)) = name else { return Ok(true) };
+        match self.0.get::<Value>(&COMPONENTS.object(Some(namespace), name)).await {
+            Err(error) if error.code() == Some(403) => Ok(true),
+            found => Ok(found?.is_some_and(|it| it["metadata"]["uid"] == *owner.uid)),
+        }
     }
 }
 
@@ -139,7 +161,7 @@ pub fn between_revisions(
     component: &ObservedComponent,
 ) -> Differences {
     let redactor = redactor_of(&from, &to);
-    let pairs = paired([from.objects, to.objects], component).into_iter();
+    let pairs = paired([from, to].map(|it| applied_objects(it, component)), component).into_iter();
     let changes = pairs.filter_map(|(id, pair)| Change::between(&id, pair, &redactor));
     Differences { changes: changes.collect(), failures: Vec::new() }
 }
@@ -158,7 +180,7 @@ pub fn between_checkouts(
     let hooks = [&from, &to].map(|side| side.chart.hooks().cloned().collect());
 
     let mut changes = Vec::new();
-    for (id, pair) in paired([from.objects, to.objects], &component) {
+    for (id, pair) in paired([from, to].map(|it| applied_objects(it, &component)), &component) {
         let is_kept = match pair[0]["metadata"]["annotations"]["freshet.dev/prune"].as_str() {
             Some(annotation) => annotation != "true",
             None => policy.protects(&id) || !(policy.prune.enabled || is_removed),

@@ -29,7 +29,8 @@ impl Executor {
     ) -> Result<Outcome, Fault> {
         let access = self.hook_access(&request.rendered, component)?;
         let mut result = Ok(());
-        for object in request.prerequisites() {
+        let crds = component.chart_crds(&request.rendered.chart);
+        for object in request.prerequisites().iter().filter(|it| !crds.skips(it.id())) {
             if let Err(failure) = access.hooks().create_prerequisite(object).await {
                 let id = object.id();
                 let reason = failure.typed_reason();

@@ -2,7 +2,8 @@
 
 use freshet_apply::{Applier, PruneOutcome, PruneScope, Redactor};
 use freshet_lifecycle::{
-    ApplyRequest, ApplyResult, DeleteRequest, ObservedComponent, Outcome, RenderedRevision, Stored,
+    ApplyRequest, ApplyResult, DeleteRequest, Event, ObservedComponent, Outcome, RenderedRevision,
+    Stored,
 };
 use freshet_reason::Fault;
 use freshet_service::trace::{self, TraceContext};
@@ -18,13 +19,14 @@ impl Executor {
         stored: &Stored,
         pass: PassContext<'_>,
     ) -> Result<Outcome, Fault> {
-        let RenderedRevision { revision, bundle, redactor, .. } = &*request.rendered;
+        let RenderedRevision { revision, bundle, redactor, chart, .. } = &*request.rendered;
         let digest = revision.digest.to_string();
         trace::set("freshet.digest", digest.clone());
         let destination = self.destinations.of(revision)?;
         let applier = self.take_applier(&destination, redactor.clone(), pass.component);
         let applier = self.applier.insert(applier);
         applier.set_namespace_to_create(namespace::to_create(pass.component, revision));
+        applier.set_chart_crds(pass.component.chart_crds(chart));
 
         let plan = applier.plan(bundle, &mut self.record.inventory).await;
         let has_new_content = plan.has_new_content();
@@ -53,6 +55,9 @@ impl Executor {
             write.await
         };
         self.metrics.count_writes(&changes);
+        if let Some(event) = Event::for_left_crds(applier.newly_left_crds()) {
+            self.events.queue(event, TraceContext::default());
+        }
         let statuses = applier.statuses(&self.record.inventory);
         Ok(Outcome::Applied(ApplyResult::new(changes, statuses, has_new_content)))
     }
