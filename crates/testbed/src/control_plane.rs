@@ -47,8 +47,13 @@ impl ControlPlane {
 
     /// A control plane whose objects [`Etcd::objects`] can read.
     pub async fn start_storing_json() -> Result<Self> {
-        Self::start_with(&[&ON_LOOPBACK[..], &["--storage-media-type=application/json"]].concat())
-            .await
+        Self::start_storing_json_with(&[]).await
+    }
+
+    /// As [`Self::start_storing_json`], with more flags for the API server.
+    pub async fn start_storing_json_with(flags: &[&str]) -> Result<Self> {
+        let json = ["--storage-media-type=application/json"];
+        Self::start_with(&[&ON_LOOPBACK[..], &json, flags].concat()).await
     }
 
     /// `flags` say where the API server listens.

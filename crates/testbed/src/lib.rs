@@ -27,7 +27,7 @@ pub mod workload;
 pub use audit::{Audit, AuditEntry};
 pub use collector::{Collector, SpanRecord};
 pub use control_plane::{ControlPlane, User};
-pub use etcd::Etcd;
+pub use etcd::{Etcd, EtcdChange, EtcdWatch};
 pub use fleet::{Fleet, Replica};
 pub use git::{Repository, SshServer};
 pub use jaeger::Jaeger;

@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod chaos;
+mod compare_helm;
 mod demo;
 mod e2e;
 mod generate;
@@ -29,6 +30,8 @@ enum Task {
     Bench(bench::Args),
     /// Publish, edit and delete at random while things break, and check what Freshet did
     Chaos(chaos::Args),
+    /// Take each chart of a folder through its life with Helm and with Freshet, and compare
+    CompareHelm(compare_helm::Args),
     /// Show new bytes at one URL reach a throwaway cluster
     Demo {
         /// Stay up afterwards, and say what to try
@@ -52,6 +55,7 @@ enum Task {
 async fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Bench(args) => args.run().await,
+        Task::CompareHelm(args) => args.run().await,
         Task::Demo { check_readme: true, .. } => demo::check_readme().await,
         Task::Demo { keep, .. } => demo::run(keep).await,
         Task::E2e(args) => args.run().await,

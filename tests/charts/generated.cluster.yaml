@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: Secret
+metadata: {name: existing, namespace: compare}
+stringData: {token: from-the-cluster}

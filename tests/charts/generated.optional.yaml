@@ -1,0 +1,3 @@
+host: new.example.com
+relay: true
+flags: {k0: new}
