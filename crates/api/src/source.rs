@@ -249,15 +249,20 @@ pub struct GitSource {
 #[x_kube(validation = Rule::new("has(self.version) != has(self.semver)").message(ONE_VERSION))]
 #[serde(rename_all = "camelCase")]
 pub struct HelmSource {
-    /// The http, https or oci URL of the chart repository, without the chart's name.
-    #[schemars(length(max = 2048), regex(pattern = r"^(https?|oci)://[^/?#@]+[^?#]*$"))]
+    /// The http, https or oci URL of the chart repository, without the chart's name. An http or
+    /// https URL may have a query.
+    #[schemars(
+        length(max = 2048),
+        regex(pattern = r"^(https?://[^/?#@]+[^#]*|oci://[^/?#@]+[^?#]*)$")
+    )]
     pub repository: String,
 
     /// The chart's name.
     #[schemars(length(max = 255), regex(pattern = r"^[a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
     pub chart: String,
 
-    /// The exact version of the chart. Set either `version` or `semver`.
+    /// The version of the chart, as for `helm install --version`. Set either `version` or
+    /// `semver`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,

@@ -82,6 +82,14 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn exact_or_range() -> Self {
+        Self::Source("set either an exact version or semver, but not both".into())
+    }
+
+    pub fn invalid_range(text: &str) -> Self {
+        Self::Source(format!("semver {text:?} is not a valid range; an example is \">=2.8 <3\""))
+    }
+
     pub fn unexpected_not_modified() -> Self {
         Self::Protocol(
             "the server answered \"not modified\" to a request that was not conditional".into(),

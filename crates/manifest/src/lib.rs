@@ -13,6 +13,7 @@
 
 mod archive;
 mod blob;
+mod chart_archive;
 mod compat;
 mod content;
 mod error;
@@ -36,6 +37,7 @@ mod variables;
 mod yaml;
 
 pub use archive::is_archive;
+pub use chart_archive::unpack_chart;
 pub use compat::*;
 pub use content::Content;
 pub use error::{Error, Location, Problem};

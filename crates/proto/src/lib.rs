@@ -6,6 +6,7 @@
 
 #![warn(missing_docs)]
 
+mod chart_version;
 mod client;
 mod compat;
 mod cursor;
@@ -17,6 +18,7 @@ mod replicas;
 mod source_id;
 mod version_range;
 
+pub use chart_version::{ChartRange, ChartVersion};
 pub use client::{
     CHUNK_BYTES, CacheClient, chunks, open_attach_stream, open_track_stream, status_message,
 };

@@ -1,4 +1,4 @@
-//! A semver range, in the syntax of Helm and npm.
+//! A semver range for tags and releases. Charts have Helm's rules: see [`crate::ChartRange`].
 
 use semver::{Comparator, Op, Prerelease, Version, VersionReq};
 

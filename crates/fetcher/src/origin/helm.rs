@@ -1,175 +1,135 @@
 //! A chart, from a repository's index or from an OCI registry.
 
-use async_trait::async_trait;
-use freshet_manifest::Limits;
-use freshet_proto::{Digest, v1};
-use serde_json::Value;
+mod index;
+mod package;
+mod registry;
+mod version;
 
+use async_trait::async_trait;
+use freshet_proto::{OriginUrl, v1};
+use http::header::{ACCEPT, ACCEPT_ENCODING};
+use http::{HeaderMap, HeaderValue};
+
+use self::index::Entry;
+use self::package::Encoded;
+use self::version::WantedVersion;
+use super::api::Api;
 use super::conditional::conditions;
-use super::version::VersionSelector;
-use super::{Download, FetchContext, Origin, Validators, blocking, join_url};
+use super::oci::Registry;
+use super::{Download, FetchContext, Origin, Validators, blocking};
 use crate::error::Error;
 use crate::web::Response;
 
-#[derive(Debug, Clone, PartialEq)]
-struct Entry {
-    version: String,
-    url: String,
-    digest: Option<Digest>,
-    created: String,
-}
+/// What Helm accepts for a chart. Some APIs describe the file unless they are asked for these.
+const PACKAGE_TYPES: &str = "application/gzip,application/octet-stream";
 
-impl Entry {
-    /// The validator of a chart, which the cache stores. The creation time counts only if there is
-    /// no digest, because rebuilding an index gives every entry a new time.
-    fn etag(&self) -> String {
-        let fallback = || Digest::of(format!("{} {}", self.url, self.created));
-        self.digest.unwrap_or_else(fallback).to_string()
-    }
-}
-
-fn as_artifact(chart: &v1::HelmOrigin) -> Option<v1::OciOrigin> {
-    let repository = format!(
-        "{}/{}",
-        chart.repository.strip_prefix("oci://")?.trim_end_matches('/'),
-        chart.chart
-    );
-    Some(v1::OciOrigin { repository, version: chart.version.clone(), plain_http: chart.plain_http })
+/// `host/path` of the chart, if the repository is a registry.
+fn in_registry(chart: &v1::HelmOrigin) -> Option<String> {
+    let repository = chart.repository.strip_prefix("oci://")?.trim_end_matches('/');
+    Some(format!("{repository}/{}", chart.chart))
 }
 
 #[async_trait]
 impl Origin for v1::HelmOrigin {
     fn url(&self) -> Result<String, Error> {
-        as_artifact(self).map_or_else(
-            || Ok(self.repository.parse::<freshet_proto::OriginUrl>()?.to_string()),
-            |artifact| artifact.url(),
-        )
+        match in_registry(self) {
+            Some(name) => Ok(format!("oci://{name}")),
+            None => Ok(self.repository.parse::<OriginUrl>()?.expose().to_string()),
+        }
     }
 
     async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
-        if let Some(artifact) = as_artifact(self) {
-            return artifact.fetch(context).await;
+        let wanted = WantedVersion::of(self.version.as_ref())?;
+        if let Some(name) = in_registry(self) {
+            let registry = Registry::new(context, &name, self.plain_http)?;
+            let tag = if wanted.is_tag() {
+                wanted.text.into()
+            } else {
+                let tags = registry.tags().await?;
+                wanted.select_tag(&tags).ok_or_else(|| wanted.missing_in(&name))?
+            };
+            return registry::pull(context, &registry, &self.chart, &tag).await;
         }
-        let (wanted, index) = (
-            VersionSelector::of(self.version.as_ref())?,
-            join_url(&self.repository, "index.yaml")?,
-        );
-        let (chart, limits) = (self.chart.clone(), context.clients.limits);
-        let not_index = Error::Protocol(format!("{index} is not the index of a Helm repository"));
-        let reduce = |response: Response| {
-            blocking(move || entries(&response.into_body()?, &chart, &limits).ok_or(not_index))
-        };
-        let entries = context.document(context, &index, reduce).await?;
-        let origin_name = format!("chart {} of {}", self.chart, self.repository);
-        let entry = match wanted {
-            _ if entries.is_empty() => {
-                return Err(Error::Missing(format!(
-                    "{} has no chart {}",
-                    self.repository, self.chart
-                )));
-            }
-            VersionSelector::Exact(version) => {
-                let found = entries.into_iter().find(|entry| {
-                    entry.version.trim_start_matches('v') == version.trim_start_matches('v')
-                });
-                found.ok_or_else(|| {
-                    Error::Missing(format!("{origin_name} has no version {version}"))
-                })?
-            }
-            VersionSelector::Newest(range) => {
-                range.newest(entries, |entry| entry.version.clone(), &origin_name)?
-            }
-        };
 
+        let repository = Repository { context, url: self.repository.parse()?, chart: &self.chart };
+        let entry = repository.entry(&wanted).await?;
+        let Some(reference) = entry.url.strip_prefix("oci://") else {
+            return repository.download(entry).await;
+        };
+        // The registry is asked at every poll, because a tag can move while the index stays.
+        let (name, reference) = registry::split_reference(reference);
+        let registry = Registry::listed_by(&repository.url, context, name, self.plain_http)?;
+        let reference = reference.unwrap_or(&entry.version);
+        let download = registry::pull(context, &registry, &self.chart, reference).await?;
+        Ok(download.map(|it| Download { version: entry.version.clone(), ..it }))
+    }
+}
+
+/// One chart of a repository that has an index.
+struct Repository<'a> {
+    context: &'a FetchContext<'a>,
+    url: OriginUrl,
+    chart: &'a str,
+}
+
+/// Gives the body as it was sent: see [`Encoded`].
+impl Api for Repository<'_> {
+    async fn get(&self, url: &OriginUrl, mut headers: HeaderMap) -> Result<Response, Error> {
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        let access = self.context.access.for_url(&self.url, url).without_decoding();
+        self.context.web.get(url, &access, headers).await
+    }
+}
+
+impl Repository<'_> {
+    fn origin_name(&self) -> String {
+        format!("chart {} of {}", self.chart, self.url)
+    }
+
+    fn body(&self, url: &OriginUrl, response: Response) -> Result<Encoded, Error> {
+        let limit = self.context.web.args.max_download_size;
+        Ok(Encoded { bytes: response.into_body()?, url: url.to_string(), limit })
+    }
+
+    async fn entry(&self, wanted: &WantedVersion<'_>) -> Result<Entry, Error> {
+        let url = index::resolve(&self.url, "index.yaml")?;
+        let (chart, limits) = (self.chart.to_owned(), self.context.clients.limits);
+        let not_index = Error::Protocol(format!("{url} is not the index of a Helm repository"));
+        let reduce = |response| {
+            let body = self.body(&url, response);
+            blocking(move || index::entries(&body?.decoded()?, &chart, &limits).ok_or(not_index))
+        };
+        let entries = self.context.document(self, &url, reduce).await?;
+        if entries.is_empty() {
+            return Err(Error::Missing(format!("{} has no chart {}", self.url, self.chart)));
+        }
+        // An entry that Helm skips, such as one with no name, counts only if no other fits.
+        let valid = wanted.select(entries.iter().filter(|it| it.is_valid), |it| &it.version);
+        let found = valid.or_else(|| wanted.select(&entries, |it| &it.version));
+        found.cloned().ok_or_else(|| wanted.missing_in(&self.origin_name()))
+    }
+
+    async fn download(&self, entry: Entry) -> Result<Option<Download>, Error> {
         let etag = entry.etag();
-        if context.has_etag(&etag) {
+        if self.context.has_etag(&etag) {
             return Ok(None);
         }
-        let url = index.join(&entry.url)?;
-        let bytes = context
-            .web
-            .get(&url, &context.access.for_url(&index, &url), conditions(None))
-            .await?
-            .into_body()?;
-        if entry.digest.is_some_and(|digest| digest != Digest::of(&bytes)) {
-            return Err(Error::Mismatch(format!(
-                "{} of {origin_name} does not have the digest that the index lists",
-                entry.version
-            )));
-        }
-        Ok(Some(Download {
-            content: vec![(self.chart.clone(), bytes)],
-            version: entry.version,
-            validators: Validators::tag(etag),
-        }))
-    }
-}
-
-/// The versions of `chart`. `None` if the text is not a Helm index.
-fn entries(index: &[u8], chart: &str, limits: &Limits) -> Option<Vec<Entry>> {
-    let read = |text: &[u8]| {
-        freshet_manifest::parse(text, limits).ok().filter(|index| index["entries"].is_object())
-    };
-    let index =
-        section(index, chart).and_then(|text| read(text.as_bytes())).or_else(|| read(index))?;
-    let entry = |listed: &Value| {
-        let digest = listed["digest"]
-            .as_str()
-            .and_then(|hex| format!("sha256:{}", hex.trim_start_matches("sha256:")).parse().ok());
-        let text = |value: &Value| value.as_str().map(str::to_owned);
-        Some(Entry {
-            version: text(&listed["version"])?,
-            url: text(&listed["urls"][0])?,
-            digest,
-            created: listed["created"].to_string(),
+        let name = format!("{} of {}", entry.version, self.origin_name());
+        let url = index::resolve(&self.url, &entry.url).map_err(|why| {
+            Error::Protocol(format!("the index has no usable URL for {name}: {why}"))
+        })?;
+        let mut headers = conditions(None);
+        headers.insert(ACCEPT, HeaderValue::from_static(PACKAGE_TYPES));
+        let body = self.body(&url, self.get(&url, headers).await?)?;
+        let (chart, limits) = (self.chart.to_owned(), self.context.clients.limits);
+        blocking(move || {
+            let package = body.package(entry.digest)?.ok_or_else(|| {
+                Error::Mismatch(format!("{name} does not have the digest that the index lists"))
+            })?;
+            let blob = package::blob_of(&chart, &package, &limits)?;
+            let (content, validators) = (vec![(chart, blob)], Validators::tag(etag));
+            Ok(Some(Download { content, version: entry.version, validators }))
         })
-    };
-    Some(index["entries"][chart].as_array().into_iter().flatten().filter_map(entry).collect())
-}
-
-/// Cuts out the part of an index for `chart`, if the index has Helm's own layout. Parsing a large
-/// index whole takes hundreds of megabytes.
-fn section(index: &[u8], chart: &str) -> Option<String> {
-    let (_, rest) = str::from_utf8(index).ok()?.split_once(&format!("\n  {chart}:\n"))?;
-    let own = rest.split_inclusive('\n').take_while(|line| {
-        line.starts_with("   ") || line.starts_with("  -") || line.trim().is_empty()
-    });
-    Some(format!("entries:\n  {chart}:\n{}", own.collect::<String>()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_etag_of_a_chart_without_a_digest_is_stable() {
-        let index = br#"{"entries": {"b": [{"version": "1.0.0", "urls": ["b.tgz"], "created": "2024-04-01T10:00:00Z"}]}}"#;
-        assert_eq!(
-            entries(index, "b", &Limits::default()).unwrap()[0].etag(),
-            "sha256:4dd2f3b986a490c1b054e859b9a5bbecac4e6b8c84904ee097939dcffd61bd5c"
-        );
-    }
-
-    #[test]
-    fn an_index_is_read_in_any_layout() {
-        let indexes = [
-            "apiVersion: v1\nentries:\n  a:\n  - {version: 9.0.0, urls: [x]}\n  b:\n  - description: |\n      one\n\n      two\n    urls:\n    - b.tgz\n    version: 1.0.0\n  c:\n  - {version: 8.0.0, urls: [x]}\ngenerated: now\n",
-            "entries:\n  a:\n  - &it {version: 1.0.0, urls: [b.tgz]}\n  b:\n  - *it\n",
-            r#"{"entries": {"b": [{"version": "1.0.0", "urls": ["b.tgz"]}, {"version": "2.0.0"}]}}"#,
-        ];
-        for index in indexes {
-            let expected = Entry {
-                version: "1.0.0".into(),
-                url: "b.tgz".into(),
-                digest: None,
-                created: "null".into(),
-            };
-            assert_eq!(
-                entries(index.as_bytes(), "b", &Limits::default()).unwrap(),
-                [expected],
-                "{index}"
-            );
-        }
-        assert_eq!(entries(b"<html>", "b", &Limits::default()), None);
+        .await
     }
 }

@@ -5,9 +5,9 @@ mod registry;
 mod signature;
 
 use async_trait::async_trait;
-use freshet_proto::v1;
+use freshet_proto::{Digest, v1};
 
-use self::registry::{Descriptor, Registry};
+pub(super) use self::registry::{Descriptor, Manifest, Registry};
 use super::verify::Keys;
 use super::version::VersionSelector;
 use super::{Download, FetchContext, Origin, Validators};
@@ -33,38 +33,54 @@ impl Origin for v1::OciOrigin {
                 &self.repository,
             )?,
         };
-        let missing = || Error::Missing(format!("{} has no {tag}", self.repository));
-        let digest = registry.resolve(&tag).await?.ok_or_else(missing)?;
-        if context.has_etag(&digest.to_string()) {
+        let Some((digest, manifest)) = changed_manifest(context, &registry, &tag).await? else {
             return Ok(None);
-        }
-        if let Some(keys) = Keys::of(context.source)? {
-            signature::check(&registry, digest, &keys).await?;
-        }
-        let mut manifest = registry.manifest(&digest.to_string()).await?.ok_or_else(missing)?;
-        if !manifest.manifests.is_empty() {
-            return Err(Error::Source(format!(
-                "{tag} of {} is an index of several manifests, not a single artifact",
-                self.repository
-            )));
-        }
-        manifest.layers.retain(|layer| layer.media_type != PROVENANCE);
-        let limit = context.web.args.max_download_size;
-        if manifest.layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum))
-            > limit as u64
-        {
-            return Err(Error::TooLarge { url: format!("{tag} of {}", self.repository), limit });
-        }
-        let mut content = Vec::new();
-        for (number, layer) in manifest.layers.iter().enumerate() {
-            content.push((name_of(layer, number), registry.blob(layer).await?));
-        }
-        Ok(Some(Download {
-            content,
-            version: tag,
-            validators: Validators::tag(digest.to_string()),
-        }))
+        };
+        download(context, &registry, tag, digest, manifest).await.map(Some)
     }
+}
+
+/// The manifest of `tag` and its digest, with the signature checked. `None` if the head has it.
+pub(super) async fn changed_manifest(
+    context: &FetchContext<'_>,
+    registry: &Registry<'_>,
+    tag: &str,
+) -> Result<Option<(Digest, Manifest)>, Error> {
+    let missing = || Error::Missing(format!("{} has no {tag}", registry.name));
+    let digest = registry.resolve(tag).await?.ok_or_else(missing)?;
+    if context.has_etag(&digest.to_string()) {
+        return Ok(None);
+    }
+    if let Some(keys) = Keys::of(context.source)? {
+        signature::check(registry, digest, &keys).await?;
+    }
+    Ok(Some((digest, registry.manifest(&digest.to_string()).await?.ok_or_else(missing)?)))
+}
+
+/// Downloads the layers of `manifest`, which has `tag` and `digest`.
+pub(super) async fn download(
+    context: &FetchContext<'_>,
+    registry: &Registry<'_>,
+    tag: String,
+    digest: Digest,
+    mut manifest: Manifest,
+) -> Result<Download, Error> {
+    if !manifest.manifests.is_empty() {
+        return Err(Error::Source(format!(
+            "{tag} of {} is an index of several manifests, not a single artifact",
+            registry.name
+        )));
+    }
+    manifest.layers.retain(|layer| layer.media_type != PROVENANCE);
+    let limit = context.web.args.max_download_size;
+    if manifest.layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum)) > limit as u64 {
+        return Err(Error::TooLarge { url: format!("{tag} of {}", registry.name), limit });
+    }
+    let mut content = Vec::new();
+    for (number, layer) in manifest.layers.iter().enumerate() {
+        content.push((name_of(layer, number), registry.blob(layer).await?));
+    }
+    Ok(Download { content, version: tag, validators: Validators::tag(digest.to_string()) })
 }
 
 fn name_of(layer: &Descriptor, number: usize) -> String {

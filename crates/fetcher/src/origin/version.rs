@@ -1,5 +1,4 @@
-//! Selects a version: an exact name, or the newest in a semver range. Ranges have the syntax of
-//! Helm and npm.
+//! Selects a tag or a release: an exact name, or the newest in a semver range.
 
 use freshet_proto::{VersionRange, v1};
 use semver::Version;
@@ -16,7 +15,7 @@ impl<'a> VersionSelector<'a> {
         match version.map(|version| (version.exact.as_str(), version.range.as_str())) {
             Some((exact, "")) if !exact.is_empty() => Ok(Self::Exact(exact)),
             Some(("", range)) if !range.is_empty() => Range::parse(range).map(Self::Newest),
-            _ => Err(Error::Source("set either an exact version or semver, but not both".into())),
+            _ => Err(Error::exact_or_range()),
         }
     }
 }
@@ -28,11 +27,7 @@ pub struct Range<'a> {
 
 impl<'a> Range<'a> {
     fn parse(text: &'a str) -> Result<Self, Error> {
-        let wrong = || {
-            Error::Source(format!(
-                "semver {text:?} is not a valid range; an example is \">=2.8 <3\""
-            ))
-        };
+        let wrong = || Error::invalid_range(text);
         Ok(Self { text, versions: VersionRange::parse(text).ok_or_else(wrong)? })
     }
 

@@ -23,6 +23,8 @@ pub struct ConnectionKey {
     pub authorities: Option<Bytes>,
     /// PEM of a client certificate and its key.
     pub identity: Option<Bytes>,
+    /// Whether a body keeps its `Content-Encoding`.
+    pub keeps_encoding: bool,
 }
 
 impl Access {
@@ -73,6 +75,12 @@ impl Access {
     /// A copy with no `Authorization` header.
     pub fn without_authorization(&self) -> Self {
         Self { authorization: None, ..self.clone() }
+    }
+
+    /// The same access, for a caller that decodes `Content-Encoding` itself.
+    pub fn without_decoding(mut self) -> Self {
+        self.connection.keeps_encoding = true;
+        self
     }
 
     pub fn authorization(&self) -> Option<&[u8]> {

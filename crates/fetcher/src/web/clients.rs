@@ -1,4 +1,5 @@
-//! A pool of `reqwest` clients: one for each combination of TLS settings, trust and proxy use.
+//! A pool of `reqwest` clients: one for each combination of TLS settings, trust, decoding and
+//! proxy use.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
@@ -106,6 +107,7 @@ fn build(connection: &ConnectionKey, route: Route, guard: &AddressGuard) -> Resu
         let builder = ClientBuilder::new()
             .user_agent(concat!("freshet/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
+            .gzip(!connection.keeps_encoding)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(IDLE_TIMEOUT)
             .pool_max_idle_per_host(8);

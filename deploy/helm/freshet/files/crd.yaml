@@ -1362,9 +1362,11 @@ spec:
                         description: If true, Freshet connects to an OCI registry without TLS. Defaults to false.
                         type: boolean
                       repository:
-                        description: The http, https or oci URL of the chart repository, without the chart's name.
+                        description: |-
+                          The http, https or oci URL of the chart repository, without the chart's name. An http or
+                          https URL may have a query.
                         maxLength: 2048
-                        pattern: "^(https?|oci)://[^/?#@]+[^?#]*$"
+                        pattern: "^(https?://[^/?#@]+[^#]*|oci://[^/?#@]+[^?#]*)$"
                         type: string
                       semver:
                         description: |-
@@ -1375,7 +1377,9 @@ spec:
                         nullable: true
                         type: string
                       version:
-                        description: The exact version of the chart. Set either `version` or `semver`.
+                        description: |-
+                          The version of the chart, as for `helm install --version`. Set either `version` or
+                          `semver`.
                         maxLength: 255
                         minLength: 1
                         nullable: true

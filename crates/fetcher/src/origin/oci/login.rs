@@ -12,12 +12,14 @@ use crate::error::Error;
 use crate::origin::FetchContext;
 use crate::web::{Access, Response, basic_auth, credential};
 
-const MEMORY_KEY: &str = "registry login";
+const NO_ENTRY: &str = "has no entry for this registry in its .dockerconfigjson";
 
 pub struct Login {
     /// The source's own credentials.
     own: Access,
     scope: String,
+    /// An index can name several registries, and none may get the token of another.
+    memory_key: String,
 }
 
 impl Login {
@@ -28,13 +30,36 @@ impl Login {
             }
             None => context.access.clone(),
         };
-        Ok(Self { own, scope: format!("repository:{path}:pull") })
+        Ok(Self::with(own, server, path))
+    }
+
+    /// For a registry that the source does not name itself. The registry gets the entry that
+    /// `.dockerconfigjson` has for it, or else `access`.
+    pub fn elsewhere(
+        context: &FetchContext<'_>,
+        access: Access,
+        server: &str,
+        path: &str,
+    ) -> Result<Self, Error> {
+        let config = credential(context.source, ".dockerconfigjson");
+        let own = match config.map(|config| from_docker_config(config, server, path)) {
+            None | Some(Err(Error::Credentials(NO_ENTRY))) => access,
+            Some(header) => access.with_authorization(&header?)?,
+        };
+        Ok(Self::with(own, server, path))
+    }
+
+    fn with(own: Access, server: &str, path: &str) -> Self {
+        let memory_key = format!("login to {server}/{path}");
+        Self { own, scope: format!("repository:{path}:pull"), memory_key }
     }
 
     /// The access from the last login, if the source's credentials are still the same.
     pub fn current(&self, context: &FetchContext<'_>) -> Access {
-        let remembered =
-            context.memory.get::<(Access, Access)>(MEMORY_KEY).filter(|(own, _)| *own == self.own);
+        let remembered = context
+            .memory
+            .get::<(Access, Access)>(&self.memory_key)
+            .filter(|(own, _)| *own == self.own);
         remembered.map_or_else(|| self.own.without_authorization(), |(_, access)| access)
     }
 
@@ -54,7 +79,7 @@ impl Login {
             }
             None => self.own.clone(),
         };
-        context.memory.put(MEMORY_KEY, (self.own.clone(), access.clone()));
+        context.memory.put(&self.memory_key, (self.own.clone(), access.clone()));
         Ok(access)
     }
 
@@ -123,9 +148,7 @@ fn from_docker_config(config: &[u8], server: &str, path: &str) -> Result<Vec<u8>
         };
         wanted.starts_with(&format!("{host}{rest}/")).then_some((rest.len(), entry))
     });
-    let (_, entry) = fitting
-        .max_by_key(|found| found.0)
-        .ok_or(Error::Credentials("has no entry for this registry in its .dockerconfigjson"))?;
+    let (_, entry) = fitting.max_by_key(|found| found.0).ok_or(Error::Credentials(NO_ENTRY))?;
     match ["username", "password", "auth"]
         .map(|key| entry[key].as_str().filter(|text| !text.is_empty()))
     {

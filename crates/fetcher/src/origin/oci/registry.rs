@@ -27,7 +27,7 @@ pub struct Manifest {
     pub manifests: Vec<Descriptor>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {
     #[serde(default)]
@@ -53,6 +53,26 @@ impl<'a> Registry<'a> {
         name: &'a str,
         plain_http: bool,
     ) -> Result<Self, Error> {
+        let (base, server, path) = Self::locate(name, plain_http)?;
+        Ok(Self { context, name, base, login: Login::new(context, server, &path)? })
+    }
+
+    /// A repository that the index at `own` names. See [`Login::elsewhere`] for its credentials.
+    pub fn listed_by(
+        own: &OriginUrl,
+        context: &'a FetchContext<'a>,
+        name: &'a str,
+        plain_http: bool,
+    ) -> Result<Self, Error> {
+        let (base, server, path) = Self::locate(name, plain_http).map_err(|why| {
+            Error::Protocol(format!("the index of {own} has an oci URL that is not usable: {why}"))
+        })?;
+        let login = Login::elsewhere(context, context.access.for_url(own, &base), server, &path)?;
+        Ok(Self { context, name, base, login })
+    }
+
+    /// The URL, the server and the path of a repository.
+    fn locate(name: &str, plain_http: bool) -> Result<(OriginUrl, &str, String), Error> {
         let wrong = || {
             Error::Source(
                 "an OCI repository must be host/path, in lower case and with no tag".into(),
@@ -73,7 +93,7 @@ impl<'a> Registry<'a> {
         };
         let base = format!("{}://{server}/v2/{path}/", if plain_http { "http" } else { "https" })
             .parse()?;
-        Ok(Self { context, name, base, login: Login::new(context, server, &path)? })
+        Ok((base, server, path))
     }
 
     /// The digest that a tag has now. A digest needs no request.

@@ -1,0 +1,88 @@
+//! Turns a download into a chart's files. No I/O.
+
+use std::io::Read;
+
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use freshet_manifest::{Content, Limits, Tree, is_archive, unpack_chart};
+use freshet_proto::Digest;
+
+use crate::error::Error;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// A body as the server sent it, with any `Content-Encoding` still on it.
+///
+/// The header cannot be trusted. Some servers send `gzip` with every `.tgz` file and compress
+/// nothing, and others do compress the file once more. So the bytes decide.
+pub struct Encoded {
+    pub bytes: Bytes,
+    /// For messages.
+    pub url: String,
+    /// The largest size after decoding.
+    pub limit: usize,
+}
+
+impl Encoded {
+    /// The body without one layer of gzip, if it has one.
+    pub fn decoded(&self) -> Result<Bytes, Error> {
+        if !self.bytes.starts_with(&GZIP_MAGIC) {
+            return Ok(self.bytes.clone());
+        }
+        let (url, limit) = (self.url.clone(), self.limit);
+        let mut plain = Vec::new();
+        let decoder = MultiGzDecoder::new(&self.bytes[..]);
+        match decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut plain) {
+            Err(error) => Err(Error::Body { url, cause: error.to_string() }),
+            Ok(size) if size > limit => Err(Error::TooLarge { url, limit }),
+            Ok(_) => Ok(plain.into()),
+        }
+    }
+
+    /// The packaged chart. `None` if it does not have `digest`.
+    pub fn package(self, digest: Option<Digest>) -> Result<Option<Bytes>, Error> {
+        let mut start = [0; 2];
+        let is_gzipped_twice = MultiGzDecoder::new(&self.bytes[..]).read_exact(&mut start).is_ok()
+            && start == GZIP_MAGIC;
+        let fits = |bytes: &Bytes| digest.is_none_or(|digest| digest == Digest::of(bytes));
+        if is_gzipped_twice {
+            Ok(Some(self.decoded()?).filter(fits))
+        } else if fits(&self.bytes) {
+            Ok(Some(self.bytes))
+        } else {
+            // The package may be a plain tar, which only the server compressed.
+            Ok(self.decoded().ok().filter(fits))
+        }
+    }
+}
+
+/// The blob of the packaged chart `name`.
+///
+/// The rules of other archives come first, so that the digest is the one that `freshet digest`
+/// prints. Helm's rules take over where those give no chart.
+pub fn blob_of(name: &str, package: &Bytes, limits: &Limits) -> Result<Bytes, Error> {
+    let usual = Content::from_blob(package.clone(), limits);
+    if !matches!(&usual, Ok(Content::Tree(tree)) if is_one_chart(tree)) {
+        match unpack_chart(package, limits) {
+            Ok(tree) => {
+                let folder = name.rsplit('/').next().unwrap_or(name);
+                let files = tree.files_under("");
+                let files = files.map(|(path, bytes)| (format!("{folder}/{path}"), bytes.clone()));
+                return Ok(Content::of_folder(files.collect(), &[], limits)?.into_blob());
+            }
+            Err(error) if package.starts_with(&GZIP_MAGIC) && !is_archive(package) => {
+                return Err(error.into());
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(usual?.into_blob())
+}
+
+/// Whether the root is a chart, or has nothing but the folder of a chart.
+fn is_one_chart(tree: &Tree) -> bool {
+    let mut tops = tree.files_under("").map(|(path, _)| path.split('/').next().unwrap_or(path));
+    let first = tops.next().unwrap_or_default();
+    tree.get("Chart.yaml").is_some()
+        || tops.all(|top| top == first) && tree.get(&format!("{first}/Chart.yaml")).is_some()
+}
