@@ -28,6 +28,8 @@ mod health;
 mod helm;
 mod helm_crds;
 mod helm_hooks;
+mod helm_loading;
+mod helm_repositories;
 mod http_origin;
 mod import;
 mod includes;

@@ -13,10 +13,13 @@ mod files;
 mod folder;
 mod gitmodules;
 mod helm_charts;
+mod helmignore;
 mod kustomization;
 mod kustomize_fields;
 mod overlay;
 mod remote_url;
+mod schema;
+mod subcharts;
 #[cfg(test)]
 mod tests;
 

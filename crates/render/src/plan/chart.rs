@@ -3,21 +3,25 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use freshet_manifest::{Content, Limits, is_archive};
-use freshet_proto::VersionRange;
+use freshet_manifest::{Limits, is_archive, unpack_chart};
+use freshet_proto::{ChartRange, ChartVersion};
 use freshet_reason::Reason;
 use serde_json::Value;
 
-use super::exclude::Patterns;
 use super::files::{Files, Kind};
+use super::helmignore::Helmignore;
+use super::subcharts::is_subchart;
 use super::{FileRole, Stop, Walked, Walker, below, branch, child, refuse};
 use crate::include::Include;
 
-const MAX_DEPENDENCY_DEPTH: usize = 10;
+pub const MAX_DEPENDENCY_DEPTH: usize = 10;
 const MAX_PACKAGE_DEPTH: usize = 3;
 const MAX_PACKAGE_BYTES: usize = 16 << 20;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const NOT_PACKAGED: &str = ".freshet-not-packaged";
 const IGNORE_FILE: &str = ".helmignore";
+/// Helm adds this rule to those of a chart that it loads from a folder.
+const DEFAULT_IGNORE_RULE: &str = "templates/.?*";
 /// Helm uses these and the folders of `CORE_FOLDERS`. A template reaches any other file only
 /// through `.Files`.
 const CORE_FILES: [&str; 7] = [
@@ -43,10 +47,18 @@ struct ChartFile {
 enum Filter {
     /// The chart at `spec.path`: its `.helmignore`, and what the spec excludes.
     Spec,
+    /// A packaged chart at `spec.path`: only what the spec excludes.
+    SpecAlone,
     /// A chart that a kustomization or another chart names: its `.helmignore`.
     Helmignore,
     /// A packaged dependency, to which Helm applies no patterns.
     Nothing,
+}
+
+impl Filter {
+    fn has_spec(self) -> bool {
+        matches!(self, Self::Spec | Self::SpecAlone)
+    }
 }
 
 /// One entry of `dependencies`.
@@ -62,17 +74,33 @@ impl Dependency {
     }
 
     fn allows(&self, version: &str) -> bool {
-        VersionRange::parse(&self.version).is_none_or(|range| range.contains(version))
+        version == self.version || allows(&self.version, version)
     }
 }
 
+/// Whether `version` is in `range`. A range that is not valid is reported by the fetcher.
+pub fn allows(range: &str, version: &str) -> bool {
+    let version = ChartVersion::parse(version);
+    ChartRange::parse(range).is_none_or(|range| version.is_some_and(|it| range.contains(&it)))
+}
+
+/// A repository's URL without the `/` at its end, unless that belongs to a query.
+pub fn trim_repository(url: &str) -> &str {
+    if url.contains('?') { url } else { url.trim_end_matches('/') }
+}
+
 impl Walker<'_> {
-    /// The folder of the chart, if there is one: `path`, or the only folder of a packaged chart.
+    /// The folder of the chart, if there is one: `path`, the only folder of a packaged chart, or
+    /// the content of a package at `path`.
     pub(super) fn chart_root(&mut self, path: &str) -> Walked<Option<String>> {
         if self.files.is_file(&child(path, "Chart.yaml"))? {
             return Ok(Some(path.into()));
         }
-        if !path.is_empty() {
+        if path.strip_suffix(".tgz").is_some() && self.files.is_file(path)? {
+            let tree = unpack_chart(&self.files.read(path)?, self.limits)
+                .or_else(|error| refuse(error.typed_reason(), format!("./{path}: {error}")))?;
+            return Ok(Some(self.files.mount_archive(path, tree.into())));
+        } else if !path.is_empty() {
             return Ok(None);
         }
         let packaged = self.packaged_chart(path)?;
@@ -97,6 +125,9 @@ impl Walker<'_> {
     /// The folder of a chart from a repository or a registry. `from` refers to the chart.
     pub(super) fn remote_chart(&mut self, include: &Include, from: &str) -> Walked<String> {
         let folder = self.files.mount(include, from, "download", false)?;
+        if self.files.is_file(&child(&folder, "Chart.yaml"))? {
+            return Ok(folder);
+        }
         match self.packaged_chart(&folder)? {
             Some(chart) => Ok(chart),
             None => refuse(Reason::InvalidInclude, format!("{include} is not a packaged chart")),
@@ -107,7 +138,7 @@ impl Walker<'_> {
     /// something outside the chart, such as a value, may use `.Files`.
     pub(super) fn chart(&mut self, from: &str, to: &str, needs_all_files: bool) -> Walked<()> {
         let mut files = Vec::new();
-        let filter = if from == to { Filter::Spec } else { Filter::Helmignore };
+        let filter = if from == to { self.filter_at_path(from) } else { Filter::Helmignore };
         self.list_with_dependencies(from, to, filter, &mut Vec::new(), &mut files)?;
         let (core, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.is_core);
         let mut needs_all_files = needs_all_files || self.files.is_from_first_release;
@@ -118,7 +149,25 @@ impl Walker<'_> {
         for file in others.iter().filter(|_| needs_all_files) {
             branch(self.stage_chart_file(file))?;
         }
-        Ok(())
+        let values = if filter.has_spec() { self.release_values() } else { None };
+        self.bundle_schemas(from, to, values.as_ref())
+    }
+
+    /// The values that Helm will get. `None` if some are still encrypted.
+    fn release_values(&self) -> Option<Value> {
+        let Some(release) = &self.inputs.release else { return Some(Value::Null) };
+        release.layers.iter().all(|layer| layer.ciphertext.is_none()).then(|| release.values())
+    }
+
+    /// The filter for the chart that `spec.path` led to. A chart that is not at that very path is a
+    /// package, except in Git.
+    fn filter_at_path(&self, root: &str) -> Filter {
+        let path = freshet_manifest::join_path("", self.inputs.path.trim_start_matches('/'));
+        match path.as_deref() {
+            Some("") if self.files.is_from_git() => Filter::Spec,
+            Some(path) if path != root => Filter::SpecAlone,
+            _ => Filter::Spec,
+        }
     }
 
     fn stage_chart_file(&mut self, file: &ChartFile) -> Walked<Bytes> {
@@ -154,7 +203,8 @@ impl Walker<'_> {
         }));
         if files.len() > self.limits.files * 2 {
             return Err(super::files::too_many_files(self.limits));
-        } else if self.files.is_from_first_release {
+        } else if self.files.is_from_first_release || filter == Filter::Nothing {
+            // Helm takes a packaged dependency as it is, even if its own `charts/` lacks something.
             return Ok(());
         }
 
@@ -177,22 +227,28 @@ impl Walker<'_> {
 
     /// The files of the chart in `root` that are neither ignored nor excluded.
     fn list_chart(&mut self, root: &str, filter: Filter) -> Walked<Vec<String>> {
-        let ignored = if filter == Filter::Nothing { None } else { self.helmignore(root)? };
+        let ignored = self.helmignore(root, filter)?;
         let own_ignore_file = child(root, IGNORE_FILE);
         let mut paths = Vec::new();
         let mut folders = vec![root.to_owned()];
         while let Some(folder) = folders.pop() {
-            if folder != root && filter == Filter::Spec {
+            if folder != root && filter.has_spec() {
                 self.exclusions.enter(&folder, &mut self.files)?;
             }
             for (path, kind) in self.files.children(&folder)? {
-                let is_ignored = ignored.as_ref().is_some_and(|patterns| {
-                    path == own_ignore_file
-                        || patterns.excludes(&path, kind == Some(Kind::Folder)) == Some(true)
+                // A link that cannot be followed is reported below, unless it is ignored.
+                let is_folder = match kind.map_or_else(|| self.files.kind(&path), |it| Ok(Some(it)))
+                {
+                    Ok(kind) => kind == Some(Kind::Folder),
+                    Err(_) => false,
+                };
+                let is_ignored = ignored.as_ref().is_some_and(|rules| {
+                    let inner = below(root, &path).unwrap_or_default();
+                    path == own_ignore_file || rules.excludes(inner, is_folder)
                 });
                 let kind = match filter {
                     _ if is_ignored => None,
-                    Filter::Spec => self.kind_unless_excluded(&path, kind)?,
+                    Filter::Spec | Filter::SpecAlone => self.kind_unless_excluded(&path, kind)?,
                     Filter::Helmignore | Filter::Nothing => self.kind_of_listed(&path, kind)?,
                 };
                 match kind {
@@ -205,27 +261,46 @@ impl Walker<'_> {
         Ok(paths)
     }
 
-    /// The patterns of `.helmignore`, if they mean the same as in `.gitignore`. They are then
-    /// applied here, so that they do not reach the dependencies. Otherwise Helm gets the file.
-    fn helmignore(&mut self, root: &str) -> Walked<Option<Patterns>> {
-        let path = child(root, IGNORE_FILE);
-        if self.files.is_from_first_release || !self.files.is_file(&path)? {
+    /// The rules of `.helmignore`. They are applied here and Helm does not get the file, so that
+    /// they do not reach the files of a package.
+    fn helmignore(&mut self, root: &str, filter: Filter) -> Walked<Option<Helmignore>> {
+        if self.files.is_from_first_release || filter == Filter::Nothing {
             return Ok(None);
         }
-        let bytes = self.files.read(&path)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let lines = || text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-        let differs = |line: &str| line.contains(['!', '{', '[', '\\']) || line.contains("**");
-        Ok(Patterns::new(root, lines(), &path).ok().filter(|_| !lines().any(differs)))
+        let path = child(root, IGNORE_FILE);
+        let bytes = if self.files.is_file(&path)? { self.files.read(&path)? } else { Bytes::new() };
+        let own = String::from_utf8_lossy(&bytes);
+        let text = match filter {
+            Filter::Spec => own.into_owned(),
+            Filter::Helmignore => format!("{own}\n{DEFAULT_IGNORE_RULE}"),
+            Filter::SpecAlone | Filter::Nothing => String::new(),
+        };
+        Helmignore::parse(&text).map(Some).or_else(|line| {
+            let shown = self.files.shown(&path);
+            let message =
+                format!("{shown}, line {line}: Helm takes no ** and no broken [ ] in a pattern");
+            refuse(Reason::HelmFailed, message)
+        })
+    }
+
+    /// The name of the lock file. `helm dependency update` chooses it by the chart's `apiVersion`.
+    fn lock_name(&mut self, root: &str) -> Walked<&'static str> {
+        let about = self.files.read(&child(root, "Chart.yaml"))?;
+        let about = freshet_manifest::parse(&about, self.limits).unwrap_or_default();
+        let is_v1 = matches!(about["apiVersion"].as_str(), None | Some("v1"));
+        let is_old = is_v1
+            || self.files.is_file(&child(root, "requirements.yaml"))?
+                && !self.files.is_file(&child(root, "Chart.lock"))?;
+        let has_old = self.files.is_file(&child(root, "requirements.lock"))?;
+        Ok(if is_old && has_old { "requirements.lock" } else { "Chart.lock" })
     }
 
     /// The dependencies that `charts/` does not have, each with the version to fetch.
     fn missing_dependencies(&mut self, root: &str, paths: &[String]) -> Walked<Vec<Dependency>> {
-        let (mut wanted, mut lock) = (self.dependencies_in(root, "Chart.yaml")?, "Chart.lock");
-        if wanted.as_ref().is_none_or(Vec::is_empty) {
-            (wanted, lock) =
-                (self.dependencies_in(root, "requirements.yaml")?, "requirements.lock");
-        }
+        let wanted = match self.dependencies_in(root, "requirements.yaml")? {
+            None => self.dependencies_in(root, "Chart.yaml")?,
+            listed => listed,
+        };
         let mut wanted = wanted.unwrap_or_default();
         wanted.retain(|dependency| !dependency.repository.is_empty());
         if wanted.is_empty() {
@@ -233,6 +308,7 @@ impl Walker<'_> {
         }
         let vendored = self.vendored_names(root, paths)?;
         wanted.retain(|dependency| !vendored.contains(&dependency.name));
+        let lock = self.lock_name(root)?;
         let Some(locked) = self.dependencies_in(root, lock)? else { return Ok(wanted) };
         for dependency in wanted.iter_mut().filter(|it| !it.is_local()) {
             let mut same = locked.iter().filter(|it| it.name == dependency.name);
@@ -254,7 +330,7 @@ impl Walker<'_> {
         Ok(wanted)
     }
 
-    /// `None` if there is no such file. Helm reports a file that cannot be parsed.
+    /// `None` if there is no such file, or no such list in it. Helm reports a file that cannot be parsed.
     fn dependencies_in(&mut self, root: &str, name: &str) -> Walked<Option<Vec<Dependency>>> {
         let path = child(root, name);
         if !self.files.is_file(&path)? {
@@ -262,15 +338,15 @@ impl Walker<'_> {
         }
         let file =
             freshet_manifest::parse(&self.files.read(&path)?, self.limits).unwrap_or_default();
-        let entries = file["dependencies"].as_array().into_iter().flatten();
+        let entries = file["dependencies"].as_array();
         let dependency = |entry: &Value| Dependency {
             name: text_of(&entry["name"]),
-            repository: text_of(&entry["repository"]).trim_end_matches('/').into(),
+            repository: trim_repository(&text_of(&entry["repository"])).into(),
             version: Some(text_of(&entry["version"]))
                 .filter(|it| !it.is_empty())
                 .unwrap_or("*".into()),
         };
-        Ok(Some(entries.map(dependency).collect()))
+        Ok(entries.map(|entries| entries.iter().map(dependency).collect()))
     }
 
     /// The names of the charts in `charts/`. Helm takes those whatever their version is.
@@ -280,12 +356,14 @@ impl Walker<'_> {
         let mut is_pending = false;
         for path in paths {
             let Some(inner) = below(&charts, path) else { continue };
-            if !matches!(inner.split_once('/'), None | Some((_, "Chart.yaml"))) {
-                continue;
-            }
+            let is_folder = match inner.split_once('/') {
+                None if is_subchart(inner, false) => false,
+                Some((name, "Chart.yaml")) if is_subchart(name, true) => true,
+                _ => continue,
+            };
             let bytes = branch(self.files.read(path))?;
             is_pending |= bytes.is_none();
-            names.extend(bytes.and_then(|bytes| chart_name(bytes, self.limits)));
+            names.extend(bytes.and_then(|bytes| chart_name(bytes, is_folder, self.limits)));
         }
         if is_pending { Err(Stop::Pending) } else { Ok(names) }
     }
@@ -356,32 +434,24 @@ pub fn reads_files(text: &[u8]) -> bool {
 
 /// A template of a packaged subchart can be called with the context of its parent.
 fn may_read_files(bytes: &Bytes, depth: usize) -> bool {
-    if !is_archive(bytes) {
+    if !is_archive(bytes) && !bytes.starts_with(&GZIP_MAGIC) {
         return reads_files(bytes);
     }
     let limits = Limits { unpacked_bytes: MAX_PACKAGE_BYTES, ..Limits::default() };
-    match Content::from_blob(bytes.clone(), &limits) {
-        Ok(Content::Tree(tree)) if depth < MAX_PACKAGE_DEPTH => {
-            tree.files_under("").any(|(path, bytes)| {
-                path.split_once('/').is_some_and(|(_, inner)| is_core(inner))
-                    && may_read_files(bytes, depth + 1)
-            })
+    match unpack_chart(bytes, &limits) {
+        Ok(tree) if depth < MAX_PACKAGE_DEPTH => {
+            tree.files_under("").any(|(path, it)| is_core(path) && may_read_files(it, depth + 1))
         }
         _ => true,
     }
 }
 
 /// The name in a `Chart.yaml`, or in that of a packaged chart.
-fn chart_name(bytes: Bytes, limits: &Limits) -> Option<String> {
-    let metadata = match Content::from_blob(bytes, limits).ok()? {
-        Content::File(bytes) => bytes,
-        Content::Tree(tree) => {
-            let mut files = tree.files_under("");
-            files
-                .find(|(path, _)| matches!(path.split_once('/'), Some((_, "Chart.yaml"))))?
-                .1
-                .clone()
-        }
+fn chart_name(bytes: Bytes, is_folder: bool, limits: &Limits) -> Option<String> {
+    let metadata = if is_folder {
+        bytes
+    } else {
+        unpack_chart(&bytes, limits).ok()?.get("Chart.yaml")?.clone()
     };
     Some(text_of(&freshet_manifest::parse(&metadata, limits).ok()?["name"]))
 }

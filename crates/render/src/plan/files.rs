@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_manifest::{Error, Limits, Listing, ListingEntry, Problem, join_path};
-use freshet_proto::v1;
+use freshet_proto::{Digest, v1};
 use freshet_reason::{Fault, Reason};
 
 use super::{Stop, Walk, Walked, below, child, gitmodules, parent, refuse};
@@ -239,6 +239,23 @@ impl<'a> Files<'a> {
         }
         self.mounts.insert(folder.clone(), mounted(source, include, depth, skips_submodules));
         Ok(folder)
+    }
+
+    /// Makes `files`, which come from the archive at `path`, appear in a folder, and returns the
+    /// folder.
+    pub fn mount_archive(&mut self, path: &str, files: Listing) -> String {
+        let digest = Digest::of(format!("archive\0{path}"));
+        let folder = format!("{INCLUDES}/{}", &digest.hex()[..16]);
+        let source = SourceFiles::from_listing(files, digest);
+        let listing = source.listing().cloned().unwrap_or_default();
+        let mount = Mount { listing, source, include: None, depth: 0, skips_submodules: true };
+        self.mounts.insert(folder.clone(), mount.into());
+        folder
+    }
+
+    /// Whether the source is a Git repository. A read set does not tell.
+    pub fn is_from_git(&self) -> bool {
+        !self.source.source.git_url.is_empty()
     }
 
     /// Forgets an include that turned out not to be what its URL meant.

@@ -6,7 +6,7 @@
 use freshet_reason::Reason;
 use serde_json::{Map, Value, json};
 
-use super::chart::{reads_files, text_of};
+use super::chart::{reads_files, text_of, trim_repository};
 use super::files::Files;
 use super::kustomize_fields::{texts_at, values_at};
 use super::{FileRole, Walked, Walker, below, branch, child};
@@ -134,7 +134,7 @@ impl Walker<'_> {
                 let is_devel = values_at(chart, &["devel"]).pop().is_some_and(|it| *it == true);
                 let newest = if is_devel { ">0.0.0-0" } else { "*" };
                 let version = if version.is_empty() { newest.into() } else { version };
-                let repository = repo.trim_end_matches('/').into();
+                let repository = trim_repository(&repo).into();
                 self.remote_chart(&Include::Chart { repository, name, version }, folder)?
             }
         };
