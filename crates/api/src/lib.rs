@@ -65,5 +65,8 @@ pub const APPROVE_ANNOTATION: &str = "freshet.dev/approve";
 /// rollback. To repeat it, add a suffix: `previous 2`.
 pub const ROLLBACK_ANNOTATION: &str = "freshet.dev/rollback-to";
 
+/// On a Component: with `true`, deleting the Component runs none of its chart's delete hooks.
+pub const SKIP_DELETE_HOOKS_ANNOTATION: &str = "freshet.dev/skip-delete-hooks";
+
 /// On a managed object: an RFC 3339 time. Freshet does not write to the object until then.
 pub const PAUSE_ANNOTATION: &str = "freshet.dev/pause-until";

@@ -3,18 +3,21 @@
 //! A hook is not in the inventory, and is not watched. An annotation names its owner and its run,
 //! so a run that was interrupted by a restart finds the objects that it created.
 
+mod log;
+
 use std::time::{Duration, SystemTime};
 
-use freshet_manifest::Object;
+use freshet_manifest::{Object, Stage};
 use freshet_reason::Reason;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::bundle::strip_server_fields;
 use crate::spans::ObjectSpans;
-use crate::{Client, Cluster, Failure, Owner, Policy, redact};
+use crate::{ApiError, Client, Cluster, Failure, Inventory, Owner, Policy, redact};
 
-/// The annotation whose value is the owner's UID, a space, and the run.
+/// The annotation whose value is the owner's UID, the run and the owner's name, with spaces between.
+/// The first release wrote no name.
 const MARK: &str = "freshet.dev/hook";
 const TIME_TO_LIVE: &str = "ttlSecondsAfterFinished";
 
@@ -56,10 +59,10 @@ impl Hooks<'_> {
         timeout: Duration,
     ) -> Result<HookState, Failure> {
         let path = self.path_of(hook).await?;
-        let mark = format!("{} {run}", self.owner.uid);
+        let mark = format!("{} {run} {}", self.owner.uid, self.owner.name);
         let live = self.client.get::<Value>(&path).await?;
         match live {
-            Some(live) if live["metadata"]["annotations"][MARK] == mark => {
+            Some(live) if mark_of(&live).take(2).eq([self.owner.uid.as_str(), run]) => {
                 return Ok(state_of(hook, &live, timeout));
             }
             _ if has_started => {
@@ -79,7 +82,8 @@ impl Hooks<'_> {
                         "an object with this name already exists, \
                          and is not a hook of this Component",
                     ));
-                } else if self.policy.protects(hook.id()) || is_managed && !runs_to_completion(hook)
+                } else if self.is_never_deleted(hook)
+                    || !runs_to_completion(hook) && (is_managed || !is_recreated(hook))
                 {
                     return self
                         .write(hook, &mark, &path, None)
@@ -120,7 +124,7 @@ impl Hooks<'_> {
             .client
             .get::<Value>(&path)
             .await?
-            .filter(|live| self.is_own(live) && !self.policy.protects(hook.id()))
+            .filter(|live| self.is_own(live) && !self.is_never_deleted(hook))
         {
             Some(live) => Ok(self.client.delete_if_unchanged(&path, &live["metadata"]).await?),
             None => Ok(()),
@@ -147,23 +151,35 @@ impl Hooks<'_> {
         }
     }
 
+    /// Whether another owner waits to take objects of `inventory`. A Namespace or a CRD does not
+    /// count, because unrelated owners often have the same one.
+    pub fn is_handed_over(&self, inventory: &Inventory) -> bool {
+        let claimed = self.cluster.peers.claimed();
+        let mut objects = inventory.0.keys();
+        objects.any(|id| Stage::of_kind(id) != Stage::Definitions && claimed.contains(id))
+    }
+
     async fn path_of(&self, object: &Object) -> Result<String, Failure> {
         let resource = self.cluster.resource_of(object.api_version(), &object.id().kind).await?;
         Ok(resource.object(object.id().namespace.as_deref(), &object.id().name))
     }
 
-    fn is_own(&self, live: &Value) -> bool {
-        let mark =
-            live["metadata"]["annotations"][MARK].as_str().and_then(|mark| mark.split(' ').next());
-        mark == Some(&self.owner.uid) && Owner::of(live).is_none()
+    /// Deleting a CRD would delete its objects, so Helm never does that for a hook.
+    fn is_never_deleted(&self, hook: &Object) -> bool {
+        hook.id().is_crd() || self.policy.protects(hook.id())
     }
 
-    /// Whether `live` is our hook. With `adopt`, a hook that Helm or a deleted Component left also
-    /// counts.
+    fn is_own(&self, live: &Value) -> bool {
+        mark_of(live).next() == Some(&self.owner.uid) && Owner::of(live).is_none()
+    }
+
+    /// Whether `live` is our hook, or that of a deleted owner with our name. With `adopt`, a hook that
+    /// Helm or any other owner left also counts.
     fn may_replace(&self, live: &Value) -> bool {
         let is_hook = live["metadata"]["annotations"]["helm.sh/hook"].is_string()
             && Owner::of(live).is_none();
-        self.is_own(live) || self.policy.adopt && is_hook
+        let has_our_name = mark_of(live).nth(2) == Some(&self.owner.name);
+        self.is_own(live) || is_hook && (has_our_name || self.policy.adopt)
     }
 
     /// With `version` set to "1", the server creates the object and refuses to update one.
@@ -186,9 +202,8 @@ impl Hooks<'_> {
         if let Some(version) = version {
             body["metadata"]["resourceVersion"] = version.into();
         }
-        let written =
-            redact::guard(hook.id(), &body, async { Ok(self.client.apply(path, &body).await?.0) })
-                .await;
+        let apply = async { Ok(self.client.apply(path, &body).await.map_err(write_failure)?.0) };
+        let written = redact::guard(hook.id(), &body, apply).await;
         let written = written.map_err(|failure| self.policy.hidden.redact_failure(&failure));
         ObjectSpans::default().record(
             "start hook",
@@ -198,6 +213,31 @@ impl Hooks<'_> {
         );
         written
     }
+}
+
+fn mark_of(live: &Value) -> impl Iterator<Item = &str> {
+    live["metadata"]["annotations"][MARK].as_str().into_iter().flat_map(|mark| mark.split(' '))
+}
+
+/// `Terminating` and `NotFound` both say that the hook's namespace takes no object.
+fn write_failure(error: ApiError) -> Failure {
+    let is_terminating =
+        error.code() == Some(403) && error.causes().any(|(field, _)| field == "metadata.namespace");
+    if is_terminating {
+        Failure::with_reason(Reason::Terminating, error.to_string())
+    } else if error.is_unknown_path() {
+        Failure::with_reason(Reason::UnknownKind, error.to_string())
+    } else {
+        error.into()
+    }
+}
+
+/// Whether the delete policy has `before-hook-creation`, which is the default.
+fn is_recreated(hook: &Object) -> bool {
+    let policy = hook.body()["metadata"]["annotations"]["helm.sh/hook-delete-policy"].as_str();
+    policy.is_none_or(|list| {
+        list.split(',').any(|word| word.trim().eq_ignore_ascii_case("before-hook-creation"))
+    })
 }
 
 fn runs_to_completion(hook: &Object) -> bool {
@@ -229,10 +269,20 @@ fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
     });
     match (succeeded, failed) {
         (true, _) => HookState::Succeeded,
-        (_, true) => HookState::Failed("the hook has failed".into()),
+        (_, true) => HookState::Failed(match failure_reason(status) {
+            Some(reason) => format!("the hook has failed with {reason}"),
+            None => "the hook has failed".into(),
+        }),
         _ if age.is_some_and(|age| age > timeout) => {
             HookState::Failed("the hook did not finish within the Component's timeout".into())
         }
         _ => HookState::Running,
     }
+}
+
+/// Such as `BackoffLimitExceeded` for a Job, or `Evicted` for a Pod.
+fn failure_reason(status: &Value) -> Option<&str> {
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    let failed = conditions.find(|condition| condition["type"] == "Failed").unwrap_or(status);
+    failed["reason"].as_str().filter(|reason| (1..=64).contains(&reason.len()))
 }

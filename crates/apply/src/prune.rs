@@ -175,6 +175,12 @@ impl PruneInput<'_> {
                      which is more than prune.maxPercent allows"
                 )
             }
+            PruneScope::Unwanted
+                if self.policy.prune.max_percent < 100
+                    && !self.inventory.0.keys().any(self.is_desired) =>
+            {
+                "the revision has no objects, so every object would be deleted".into()
+            }
             PruneScope::Unwanted | PruneScope::Everything => return None,
         };
         // The id is a hash of UIDs, so an approval does not cover a later object with the same

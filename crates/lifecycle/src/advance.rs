@@ -31,6 +31,11 @@ impl State {
         self.pass = Pass::default();
         self.must_retry_hooks |= trigger == Trigger::Refresh;
         self.fire_timers(trigger, observation.component.is_suspended());
+        // A deletion has one timer of its own, and each of its passes checks on the hook.
+        if observation.component.deleted_at.is_some() {
+            let setbacks = self.setbacks.revisions.iter_mut();
+            setbacks.for_each(|(_, setback)| setback.fire(Trigger::Reconnect));
+        }
         if !matches!(trigger, Trigger::Time(_))
             && let CurrentObjects::Loaded { content: ContentCopy::Missing, .. } =
                 self.current_objects
@@ -98,7 +103,9 @@ impl State {
             Outcome::HooksPrepared(request, result) => {
                 self.on_hooks_prepared(&request, result, now);
             }
-            Outcome::HookChecked(request, result) => self.on_hook_checked(request, result, now),
+            Outcome::HookChecked(request, result) => {
+                events.extend(self.on_hook_checked(request, result, now));
+            }
             Outcome::HooksCleanedUp => self.pass.hook_cleanup = None,
 
             Outcome::Applied(result) => {
@@ -113,6 +120,7 @@ impl State {
                 self.pass.stage = Stage::Pruned;
             }
 
+            Outcome::HandoverChecked(is_taken) => events.extend(self.on_handover_checked(is_taken)),
             Outcome::ObjectsDeleted(pruned) => {
                 events.extend(pruned.as_ref().and_then(Event::for_deletions));
                 self.pass.deletion = Some(removal::result_of(pruned.as_ref()));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use freshet_api::{
     APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, ComponentSpec, ComponentStatus,
-    REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, Revisions,
+    REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, Revisions, SKIP_DELETE_HOOKS_ANNOTATION,
 };
 use freshet_apply::{Owner, Resource};
 use freshet_reason::{Fault, Reason};
@@ -41,6 +41,8 @@ pub struct ObservedComponent {
     pub approval: Option<String>,
     /// The annotation `freshet.dev/rollback-to`.
     pub rollback_to: Option<String>,
+    /// Whether the annotation `freshet.dev/skip-delete-hooks` is `true`.
+    pub(crate) skips_delete_hooks: bool,
     /// `metadata.finalizers`.
     pub finalizers: Vec<String>,
     /// `metadata.deletionTimestamp`.
@@ -68,6 +70,9 @@ impl ObservedComponent {
             approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),
             approval: annotations.remove(APPROVE_ANNOTATION),
             rollback_to: annotations.remove(ROLLBACK_ANNOTATION),
+            skips_delete_hooks: annotations
+                .remove(SKIP_DELETE_HOOKS_ANNOTATION)
+                .is_some_and(|value| value == "true"),
             finalizers: metadata.finalizers.unwrap_or_default(),
             deleted_at: metadata.deletion_timestamp.map(|time| time.0),
             spec: ComponentSpec::deserialize(&object["spec"])

@@ -24,6 +24,7 @@
 mod advance;
 mod approval;
 mod blocker;
+mod chart_tests;
 mod component;
 mod event;
 mod follow;
@@ -64,5 +65,5 @@ pub use step::{
     RenderRequest, RollbackRequest, Step,
 };
 pub use stored::{
-    BoundApproval, HandledTokens, History, HookRun, PublishedVersion, Rollback, Stored,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, Rollback, Stored,
 };

@@ -2,7 +2,7 @@
 //!
 //! A pass first makes sure of the finalizer and the record. It then looks for the best revision that
 //! can be used, and takes that revision as far as it can: render, pre-hooks, begin, apply, post-hooks,
-//! prune. If a revision has to wait, the pass goes on with the next candidate.
+//! prune, tests. If a revision has to wait, the pass goes on with the next candidate.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, RecordState, Save, Stage, State};
 use crate::step::{ApplyRequest, DestinationKey, HookPhase, Step};
-use crate::{preview, removal, rollback};
+use crate::{chart_tests, preview, removal, rollback};
 
 /// What to do next. The same arguments always give the same step.
 pub fn next(state: &State, observation: &Observation, now: Now) -> Step {
@@ -64,7 +64,9 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
         Stage::Applied => finish(situation),
         Stage::Pruned if pass.is_interrupted => None,
         // The end of a rollout, or a rollback, may have changed the candidates.
-        Stage::Pruned => choose().or_else(|| rollback::automatic(selection, situation)),
+        Stage::Pruned => choose()
+            .or_else(|| chart_tests::step(situation))
+            .or_else(|| rollback::automatic(selection, situation)),
     }
 }
 

@@ -68,6 +68,8 @@ pub enum Outcome {
     /// What was deleted. `None` if pruning must wait for another Component.
     Pruned(Option<PruneOutcome>),
 
+    /// Whether another Component takes the objects. `None` if one has not said yet what it wants.
+    HandoverChecked(Option<bool>),
     /// What was deleted. `None` if the deletion must wait for another Component.
     ObjectsDeleted(Option<PruneOutcome>),
     /// Whether the finalizer was added or removed.

@@ -90,7 +90,7 @@ impl State {
         let situation = Situation::new(self, observation, now);
         let component = &observation.component;
         if removal::has_wrong_finalizer(situation) || component.deleted_at.is_some() {
-            return report_removal(shown, situation);
+            return report_removal(shown, observation, situation);
         }
         if situation.in_force().is_none() {
             self.live.statuses = None;
@@ -158,13 +158,20 @@ impl State {
     }
 }
 
-fn report_removal(shown: &ComponentStatus, situation: Situation<'_>) -> Report {
+fn report_removal(
+    shown: &ComponentStatus,
+    observation: &Observation,
+    situation: Situation<'_>,
+) -> Report {
     let Situation { state, component, now, .. } = situation;
     let claims = component.deleted_at.map(|_| Claims::Complete);
     if removal::has_wrong_finalizer(situation) {
         let retry_at = state.setbacks.finalizer.as_ref().and_then(Setback::retry_at);
         let wake_at = retry_at.or_else(|| removal::retry_at(situation));
-        return Report { wake_at, claims, ..Report::default() };
+        let status = removal::hook_fault(situation)
+            .map(|fault| status::awaiting_delete_hook(shown, &fault, observation, now))
+            .filter(|status| status != shown);
+        return Report { status, wake_at, claims, ..Report::default() };
     }
     let status = status::terminating(shown, component.generation, now);
     Report {

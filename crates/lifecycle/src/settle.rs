@@ -3,6 +3,8 @@
 
 use freshet_render::RevisionContent;
 
+use crate::chart_tests;
+use crate::component::ObservedComponent;
 use crate::event::Notice;
 use crate::hold::may_hold;
 use crate::hooks::{self, Hooks};
@@ -17,13 +19,16 @@ use crate::stored::{HandledTokens, Progress, PublishedVersion, Rollout};
 impl State {
     pub(crate) fn settle(&mut self, observation: &Observation, now: Now) -> Vec<Notice> {
         let component = &observation.component;
-        if self.record != RecordState::Open || component.deleted_at.is_some() {
+        if self.record != RecordState::Open {
+            return Vec::new();
+        }
+        if std::mem::take(&mut self.must_retry_hooks) {
+            self.retry_hooks(component.deleted_at.is_some(), now);
+        }
+        if component.deleted_at.is_some() {
             return Vec::new();
         }
         let mut notices = Vec::from_iter(self.note_published_version(observation));
-        if std::mem::take(&mut self.must_retry_hooks) {
-            self.retry_hooks(now);
-        }
         if component.is_suspended() {
             return notices;
         }
@@ -35,8 +40,10 @@ impl State {
         {
             rollback.note_content(offered);
         }
-        if self.pass.stage == Stage::Applied {
-            notices.extend(self.advance_rollout(now));
+        // The chart's tests run after pruning.
+        let may_be_tested = self.pass.stage == Stage::Pruned && self.stored.attempted().is_none();
+        if self.pass.stage == Stage::Applied || may_be_tested {
+            notices.extend(self.advance_rollout(component, now));
         }
 
         let situation = Situation::new(self, observation, now);
@@ -52,7 +59,7 @@ impl State {
     }
 
     /// Moves the current revision on to `Verifying` and to `Settled`.
-    fn advance_rollout(&mut self, now: Now) -> Option<Notice> {
+    fn advance_rollout(&mut self, component: &ObservedComponent, now: Now) -> Option<Notice> {
         let rendered = self.loaded()?.clone();
         let statuses = self.live.statuses.as_ref()?;
         let has_failed_writes = !statuses.failed.is_empty();
@@ -77,7 +84,8 @@ impl State {
             let wanted = self.wanted_since.as_ref().filter(|(it, _)| *it == rendered.revision);
             notice = wanted.map(|(_, since)| Notice::RevisionApplied(now.since(*since)));
         }
-        if self.is_written() && is_healthy {
+        let is_tested = matches!(chart_tests::progress(&rendered, component, self), Hooks::Done);
+        if self.is_written() && is_healthy && is_tested {
             self.stored.set_rollout(Rollout::Settled);
             self.stored.history.set_healthy();
         }

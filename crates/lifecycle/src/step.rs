@@ -68,6 +68,8 @@ pub enum Step {
 
     /// Add the finalizer. Answer with `FinalizerChanged`.
     AddFinalizer,
+    /// Find out whether another Component takes the objects. Answer with `HandoverChecked`.
+    CheckHandover(DeleteRequest),
     /// Delete all objects of a Component that is being deleted. Answer with `ObjectsDeleted`.
     DeleteObjects(DeleteRequest),
     /// Write the Event, if there is one, and remove the finalizer. Answer with `FinalizerChanged`.
@@ -134,11 +136,22 @@ pub struct RenderRequest {
     pub generated_values: GeneratedValues,
 }
 
-/// Whether hooks run before a revision's objects are written, or after.
+/// Which list of a revision's hooks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum HookPhase {
     Pre,
     Post,
+    Test,
+    PreDelete,
+    PostDelete,
+}
+
+impl HookPhase {
+    pub const ROLLOUT: [Self; 3] = [Self::Pre, Self::Post, Self::Test];
+
+    pub fn is_for_deletion(self) -> bool {
+        matches!(self, Self::PreDelete | Self::PostDelete)
+    }
 }
 
 /// One hook of a revision.
@@ -153,15 +166,23 @@ pub struct HookRequest {
     pub mark: String,
     /// Whether the object was seen before, and so must not be created again.
     pub has_started: bool,
+    /// Where the hook runs, and as whom.
+    pub destination: DestinationKey,
     pub(crate) phase: HookPhase,
+    pub(crate) index: usize,
 }
 
 impl HookRequest {
+    /// Whether this is a pre-delete or a post-delete hook.
+    pub fn is_for_deletion(&self) -> bool {
+        self.phase.is_for_deletion()
+    }
+
     /// The objects that must exist before the first hook starts.
     pub fn prerequisites(&self) -> &[Object] {
         match self.phase {
             HookPhase::Pre => &self.rendered.chart.prerequisites,
-            HookPhase::Post => &[],
+            HookPhase::Post | HookPhase::Test | HookPhase::PreDelete | HookPhase::PostDelete => &[],
         }
     }
 }
@@ -172,6 +193,8 @@ impl HookRequest {
 pub struct HookCleanup {
     /// The revision that has the hooks.
     pub rendered: Arc<RenderedRevision>,
+    /// Where the hooks ran, and as whom.
+    pub destination: DestinationKey,
     /// The hook that has ended. Its `ttlSecondsAfterFinished` may now take effect.
     pub ended: Object,
     /// The hooks that their delete policy removes now, in order.

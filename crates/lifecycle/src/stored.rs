@@ -22,7 +22,7 @@ use jiff::Timestamp;
 pub use self::history::History;
 pub(crate) use self::history::{Progress, RollbackTarget};
 pub(crate) use self::hook_run::HookProgress;
-pub use self::hook_run::HookRun;
+pub use self::hook_run::{HookRun, LaterHooks};
 pub use self::published::PublishedVersion;
 pub use self::rollback::Rollback;
 pub use self::tokens::{BoundApproval, HandledTokens};
@@ -64,6 +64,8 @@ pub struct Stored {
     pub began_as_upgrade: bool,
     /// The random values that the revisions up to the current one have generated.
     pub generated_values: GeneratedValues,
+    /// How far the tests and the delete hooks of the current revision have come.
+    pub later_hooks: LaterHooks,
 
     /// How far the pre-hooks of a revision that has not begun have come.
     pub pre_hooks: Option<HookRun>,
@@ -305,6 +307,7 @@ impl Stored {
         self.cluster.clone_from(cluster);
         self.objects = bundle.len();
         self.pre_hooks = None;
+        self.later_hooks = LaterHooks::of(&rendered.chart);
         if let Some((_, values)) =
             self.staged_values.take().filter(|(key, _)| revision.has_key(*key))
         {

@@ -4,7 +4,9 @@
 //! write. The tables each try the transitions of one subject, and `random.rs` tries random sequences.
 
 mod action;
+mod chart_tests;
 mod content;
+mod delete_hooks;
 mod executor;
 mod faults;
 mod health;

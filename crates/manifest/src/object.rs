@@ -4,6 +4,11 @@ use serde_json::{Map, Value};
 
 use crate::{Concealed, Error, Location, ObjectId, Problem};
 
+pub(crate) const ONLY_GENERATE_NAME: Problem = Problem::Missing(
+    "metadata.name (generateName is not supported outside the hooks of a chart, \
+     because Freshet could not find the object again)",
+);
+
 /// One Kubernetes object, whose identity is checked and safe to put in a request path.
 #[derive(Debug, Clone)]
 pub struct Object {
@@ -30,6 +35,12 @@ impl Object {
     /// The object's identity.
     pub fn id(&self) -> &ObjectId {
         &self.id
+    }
+
+    /// Whether this is a Helm hook with `generateName` and no name. Its identity has that prefix as
+    /// the name.
+    pub fn has_generated_name(&self) -> bool {
+        self.body["metadata"]["name"].as_str().is_none_or(str::is_empty)
     }
 
     /// The version without the group: `v1` for `apps/v1`.
@@ -110,14 +121,17 @@ fn identify(body: &Value) -> Result<(ObjectId, String), Problem> {
     let metadata = mapping(top, "metadata")?.ok_or(Problem::Missing("metadata.name"))?;
     mapping(metadata, "metadata.labels")?;
     mapping(metadata, "metadata.annotations")?;
-    let name = segment(metadata, "metadata.name")?.ok_or_else(|| {
-        Problem::Missing(if metadata.contains_key("generateName") {
-            "metadata.name (generateName is not supported, \
-             because Freshet could not find the object again)"
-        } else {
-            "metadata.name"
-        })
-    })?;
+    let is_hook = body["metadata"]["annotations"]["helm.sh/hook"].is_string();
+    let name = match segment(metadata, "metadata.name")? {
+        Some(name) => name,
+        None if !metadata.contains_key("generateName") => {
+            return Err(Problem::Missing("metadata.name"));
+        }
+        None if !is_hook => return Err(ONLY_GENERATE_NAME),
+        None => {
+            segment(metadata, "metadata.generateName")?.ok_or(Problem::Missing("metadata.name"))?
+        }
+    };
     let namespace = segment(metadata, "metadata.namespace")?;
     let concealed = Concealed::default();
     let id = ObjectId { group: group.into(), kind: kind.into(), namespace, name, concealed };

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::limits::Usage;
 use crate::list::{Document, flatten};
+use crate::object::ONLY_GENERATE_NAME;
 use crate::yaml::Fill;
 use crate::{Error, Limits, Object, Problem, json, text, yaml};
 
@@ -84,9 +85,13 @@ pub(crate) fn parse_all(text: &str, limits: &Limits, fill: Fill<'_>) -> Result<V
     Ok(values)
 }
 
+/// Fails unless each object has a name, and an identity of its own.
 pub(crate) fn refuse_duplicates(objects: &[Object]) -> Result<(), Error> {
     let mut seen = HashMap::with_capacity(objects.len());
     for object in objects {
+        if object.has_generated_name() {
+            return Err(ONLY_GENERATE_NAME.at(object.location().clone()));
+        }
         if let Some(first) = seen.insert(object.id(), object.location()) {
             let id = object.id().clone().into();
             let first = first.clone().into();

@@ -224,12 +224,12 @@ reasons! {
         /// A Helm hook failed, or was deleted before it finished. Only a refresh runs the failed
         /// hook again: a timer, a restart or an invalidation does not. A new revision runs its own
         /// hooks.
-        HookFailed: OnRefresh in [Applied],
-        /// A Helm hook has not finished yet.
-        HookRunning: Poll in [Applied],
+        HookFailed: OnRefresh in [Applied, Ready, Event],
+        /// A Helm hook or test has not finished yet.
+        HookRunning: Poll in [Applied, Healthy, Ready],
         /// A Helm hook cannot be created, or an object that is not this Component's has the hook's
         /// name. To replace a hook that Helm left behind, set `spec.adopt`.
-        HookWaiting: Poll in [Applied],
+        HookWaiting: Poll in [Applied, Healthy, Ready],
         /// The kubeconfig of the other cluster is invalid, or uses a feature that Freshet refuses,
         /// such as an exec plugin or a file path.
         InvalidKubeConfig: Soon in [Applied],
@@ -327,6 +327,9 @@ reasons! {
         /// An object has drift. Freshet does not repair the drift, because `drift.mode` is
         /// `Report`.
         Reported: NotNeeded in [Drifted],
+        /// One of the chart's tests failed. The message has the end of its log. Only a refresh runs
+        /// the test again.
+        TestFailed: OnRefresh in [Healthy],
         /// An object has failed: for example a failed Job, a Deployment past its progress deadline,
         /// or a pod in a crash loop. The message names the object.
         Unhealthy: NotNeeded in [Healthy],
@@ -341,6 +344,8 @@ reasons! {
         CrdNotWritten: NotNeeded in [Event],
         /// Freshet deleted objects. The message lists the objects.
         Deleted: NotNeeded in [Event],
+        /// The Component was deleted without its chart's delete hooks. The message says why.
+        HooksSkipped: NotNeeded in [Event],
         /// Freshet left objects in a cluster and no longer manages them. Either the Component was
         /// deleted and the objects could not be deleted, or the Component now delivers to another
         /// cluster.

@@ -139,6 +139,7 @@ impl Executor {
             Step::Prune(scope) => self.prune(scope, component).await,
 
             Step::AddFinalizer => self.change_finalizer(component, true, None).await,
+            Step::CheckHandover(request) => self.check_handover(&request, component)?,
             Step::DeleteObjects(request) => self.delete_objects(&request, component).await?,
             Step::RemoveFinalizer(event) => self.change_finalizer(component, false, event).await,
             Step::Rest | _ => {

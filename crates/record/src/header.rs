@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use freshet_lifecycle::{
-    BoundApproval, HandledTokens, History, HookRun, PublishedVersion, Rollback, Stored,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, Rollback, Stored,
 };
 use freshet_proto::Digest;
 use freshet_render::{GeneratedValues, Revision};
@@ -47,6 +47,8 @@ pub struct Header {
     /// The pre-hooks, and the post-hooks.
     #[serde(default)]
     hooks: [Option<HookRun>; 2],
+    #[serde(default, skip_serializing_if = "LaterHooks::is_empty")]
+    later_hooks: LaterHooks,
     #[serde(default, skip_serializing_if = "GeneratedValues::is_empty")]
     drawn: GeneratedValues,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -85,6 +87,7 @@ impl Header {
             bound_approval: stored.bound_approval.clone(),
             upgraded: stored.began_as_upgrade,
             hooks: [stored.pre_hooks.clone(), stored.post_hooks().cloned()],
+            later_hooks: stored.later_hooks.clone(),
             drawn: stored.generated_values.clone(),
             staged: stored.staged_values.clone(),
             parts,
@@ -105,6 +108,7 @@ impl Header {
         stored.bound_approval = self.bound_approval;
         stored.began_as_upgrade = self.upgraded;
         stored.pre_hooks = pre_hooks;
+        stored.later_hooks = self.later_hooks;
         stored.generated_values = self.drawn;
         stored.staged_values = self.staged;
         stored.revisions = revisions.past.into_iter().map(|(n, it)| (n, it.into())).collect();

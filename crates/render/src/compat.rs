@@ -123,5 +123,5 @@ pub fn split_hooks(
     event: &str,
     unsupported: &mut std::collections::BTreeSet<String>,
 ) -> (Chart, Vec<freshet_manifest::Object>) {
-    Chart::split(all, event, unsupported)
+    Chart::split_as_first_release(all, event, unsupported)
 }

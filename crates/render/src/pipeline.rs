@@ -36,7 +36,7 @@ enum SourceObjects {
 /// Turns a [read set](crate::read_set), or a whole source that needs no include, into objects.
 ///
 /// The result is all or nothing: one bad document fails the render, and so does a source with no
-/// objects. [`Reason::retry`] tells whether the same render may succeed later.
+/// objects, unless it is a chart. [`Reason::retry`] tells whether the same render may succeed later.
 pub async fn render(
     blob: Bytes,
     inputs: &Inputs,
@@ -59,6 +59,8 @@ async fn render_with(
     let inputs = &decryptor.decrypt_values(inputs).await?;
     let post_renderer = PostRenderer::new(inputs, decryptor.clone(), &args.limits())?;
     let event = context.hook_event();
+    let split_hooks =
+        if context.is_from_first_release { Chart::split_as_first_release } else { Chart::split };
     // An error here is returned later, so that one message lists the unset variables of both the
     // source and the additional manifests.
     let additional = post_renderer.parse(provider::additional_manifests(inputs)).await;
@@ -94,7 +96,7 @@ async fn render_with(
         rendered.generated_values = generated_values;
         rendered.warnings.unsupported.extend(unsupported);
         (rendered.chart, rendered.objects) =
-            Chart::split(rendered.objects, event, &mut rendered.warnings.unsupported);
+            split_hooks(rendered.objects, event, &mut rendered.warnings.unsupported);
     } else {
         refuse_empty(&rendered.objects)?;
     }

@@ -14,6 +14,12 @@ impl Client {
         absent_as_none(self.send(Method::GET, path, JSON, None).await)
     }
 
+    /// Reads `path` as plain text.
+    pub(crate) async fn get_text(&self, path: &str) -> Result<String, ApiError> {
+        let (_, bytes) = self.exchange(Method::GET, path, "*/*", None).await?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
     /// Aggregated discovery: every group under `root` (`/api` or `/apis`), with its versions and
     /// kinds.
     pub(crate) async fn discover(&self, root: &str) -> Result<Value, ApiError> {

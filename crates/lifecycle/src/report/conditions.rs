@@ -1,6 +1,7 @@
 //! What each condition says. Every function here derives one condition from the state.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use freshet_apply::{ObjectStatuses, PruneOutcome};
 use freshet_manifest::{Health, ObjectId};
@@ -9,7 +10,10 @@ use freshet_render::{RenderWarnings, Revision};
 
 use super::findings::Findings;
 use super::rights;
+use crate::chart_tests;
+use crate::hooks::Hooks;
 use crate::observation::SourceHealth;
+use crate::rendered::RenderedRevision;
 use crate::situation::Situation;
 use crate::state::HealthClock;
 use crate::text::list;
@@ -101,6 +105,25 @@ pub fn healthy(statuses: &ObjectStatuses, current: &Revision, clock: HealthClock
             Reason::Progressing,
             format!("{digest} is waiting for {}", pairs(&waiting)),
         )
+    }
+}
+
+/// `Healthy` with the chart's tests. They count once the `objects` are healthy.
+pub fn tested(
+    objects: Verdict,
+    rendered: &Arc<RenderedRevision>,
+    Situation { state, stored, component, .. }: Situation<'_>,
+) -> Verdict {
+    match chart_tests::progress(rendered, component, state) {
+        _ if objects.is_true != Some(true) => objects,
+        Hooks::Done => objects,
+        Hooks::Stopped(fault) if fault.reason == Reason::TestFailed => Verdict::failed(&fault),
+        Hooks::Stopped(fault) if stored.attempted().is_none() => {
+            Verdict::unknown(fault.reason, fault.message)
+        }
+        Hooks::Stopped(_) | Hooks::Next(_) => {
+            Verdict::unknown(Reason::HookRunning, "the chart's tests have not run yet")
+        }
     }
 }
 

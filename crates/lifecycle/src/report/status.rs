@@ -8,7 +8,7 @@ use freshet_api::{
     PausedObject, READY, RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress,
 };
 use freshet_apply::{FailedObject, ObjectStatuses};
-use freshet_reason::Reason;
+use freshet_reason::{Fault, Reason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::conditions::{self, Verdict};
@@ -88,6 +88,21 @@ pub fn terminating(shown: &ComponentStatus, generation: i64, now: Now) -> Compon
     not_ready(shown, generation, Reason::Terminating, message, now)
 }
 
+/// The status of a deleted Component that a delete hook keeps.
+pub fn awaiting_delete_hook(
+    shown: &ComponentStatus,
+    fault: &Fault,
+    observation: &Observation,
+    now: Now,
+) -> ComponentStatus {
+    let generation = observation.component.generation;
+    ComponentStatus {
+        summary: Some(truncate(&fault.message, MAX_SUMMARY_CHARS)),
+        last_handled_refresh: observation.handled_refresh.clone(),
+        ..not_ready(shown, generation, fault.reason, &fault.message, now)
+    }
+}
+
 /// The status and the Event for a Component whose worker has panicked. The panic's own message is left
 /// out, because it might quote a secret.
 pub fn panic_report(component: &ObservedComponent, now: Now) -> (ComponentStatus, Event) {
@@ -148,6 +163,7 @@ impl Draft {
         let mut healthy = None;
         if let Some((statuses, rendered)) = state.live.statuses.as_ref().zip(state.loaded()) {
             let verdict = conditions::healthy(statuses, &rendered.revision, state.health_clock);
+            let verdict = conditions::tested(verdict, rendered, situation);
             self.set_healthy(healthy.insert(verdict).clone(), state.health_clock);
             self.set(DRIFTED, conditions::drifted(statuses));
             self.set_or_remove(SUPPORTED, conditions::supported(&rendered.warnings));
@@ -193,7 +209,10 @@ impl Draft {
         let before = self.status.condition(name).filter(|before| before.status == value);
         let only_reads = name == FETCHED || reason == Reason::DependencyNotReady;
         let verbs = if only_reads { "get" } else { rights::TO_DELIVER };
-        let advice = rights::advice([&*message].into_iter(), verbs).map(|it| format!(". {it}"));
+        // A refusal in a hook's log is of the hook's own account.
+        let has_log = matches!(reason, Reason::HookFailed | Reason::TestFailed);
+        let refusals = (!has_log).then_some(&*message);
+        let advice = rights::advice(refusals.into_iter(), verbs).map(|it| format!(". {it}"));
         let condition = Condition {
             type_: name.into(),
             status: value.into(),

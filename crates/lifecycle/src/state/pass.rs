@@ -17,6 +17,8 @@ pub struct Pass {
     pub has_cert_manager: bool,
     /// Writes were left undone because there is a newer revision. Another pass follows at once.
     pub is_interrupted: bool,
+    /// For a Component that is being deleted: whether its delete hooks may begin, or why not.
+    pub handover: Option<Result<(), String>>,
     /// For a Component that is being deleted: whether its objects are gone, or why not.
     pub deletion: Option<Result<(), String>>,
 }

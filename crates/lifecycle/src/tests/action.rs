@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use freshet_api::{APPROVE_ANNOTATION, ROLLBACK_ANNOTATION};
+use freshet_api::{APPROVE_ANNOTATION, ROLLBACK_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION};
 use freshet_proto::Digest;
 use serde_json::{Value, json};
 
@@ -30,6 +30,8 @@ pub enum Action {
     DeleteWithComponent(bool),
     /// Makes the Component a Cluster API provider.
     BeProvider,
+    /// Sets `helmRelease.test`.
+    Test(bool),
 
     /// Approves this content as `freshet approve` does, with a value that is new each time.
     Approve(&'static str),
@@ -39,6 +41,9 @@ pub enum Action {
     RollBack(&'static str),
     RemoveAnnotations,
     Refresh,
+    SkipDeleteHooks,
+    /// Another Component waits to take the objects.
+    AddSuccessor,
     /// Deletes the Component. Another finalizer keeps it for ever.
     Delete,
 
@@ -87,6 +92,8 @@ pub enum Part {
     /// Another Component, which may want the objects that this one deletes.
     Neighbour,
     Cluster,
+    /// The namespace of the hooks, which is being deleted.
+    Namespace,
     Dependency,
     CertManager,
     /// Helm is killed whenever it runs.
@@ -132,6 +139,7 @@ impl World {
                 self.edit(&["deletionPolicy"], if is_on { "Delete" } else { "Orphan" });
             }
             Action::BeProvider => self.edit(&["clusterAPI"], json!({"type": "Core", "name": "a"})),
+            Action::Test(is_on) => self.edit(&["helmRelease", "test"], is_on),
 
             Action::Approve(content) => {
                 self.annotate(APPROVE_ANNOTATION, format!("{} {nonce}", digest(content)));
@@ -140,6 +148,8 @@ impl World {
             Action::RollBack(to) => self.annotate(ROLLBACK_ANNOTATION, format!("{to} {nonce}")),
             Action::RemoveAnnotations => self.metadata()["annotations"] = json!({}),
             Action::Refresh => self.signals.push(Signal::Refreshed),
+            Action::SkipDeleteHooks => self.annotate(SKIP_DELETE_HOOKS_ANNOTATION, "true".into()),
+            Action::AddSuccessor => self.has_successor = true,
             Action::Delete => {
                 let now = self.now().timestamp;
                 let since = &mut self.metadata()["deletionTimestamp"];

@@ -7,6 +7,8 @@
 //! | Word | Meaning |
 //! |---|---|
 //! | `pre`, `post` | There is a hook of that name. It is deleted once it has succeeded. |
+//! | `test`, `pre-delete`, `post-delete` | The same, for that event. |
+//! | `prepared` | The pre-hook comes after the ServiceAccount `account` and the Job `first`. |
 //! | `broken` | The render is refused. |
 //! | `invalid` | The API server refuses `app`. |
 //! | `slow` | `app` is in progress until the test says otherwise. |
@@ -70,15 +72,24 @@ pub fn render(words: &str, is_rollback: bool) -> Result<Rendered, Fault> {
         let metadata = json!({"name": "certificate"});
         rendered.objects.push(object("cert-manager.io/v1", "Certificate", &metadata, words));
     }
+    let hook = |api_version: &str, kind: &str, name: &str| {
+        let annotations = json!({"helm.sh/hook-delete-policy": "hook-succeeded"});
+        let metadata = json!({"name": name, "annotations": annotations});
+        Hook::new(object(api_version, kind, &metadata, words))
+    };
     let hooks = |phase: &str| {
         let name = if is_rollback { format!("{phase}-rollback") } else { phase.into() };
-        let annotations = json!({"helm.sh/hook-delete-policy": "hook-succeeded"});
-        let job =
-            object("batch/v1", "Job", &json!({"name": name, "annotations": annotations}), words);
-        Vec::from_iter(has(words, phase).then(|| Hook::new(job)))
+        Vec::from_iter(has(words, phase).then(|| hook("batch/v1", "Job", &name)))
     };
     rendered.chart.pre_hooks = hooks("pre");
     rendered.chart.post_hooks = hooks("post");
+    rendered.chart.tests = hooks("test");
+    rendered.chart.pre_delete_hooks = hooks("pre-delete");
+    rendered.chart.post_delete_hooks = hooks("post-delete");
+    if has(words, "prepared") {
+        let earlier = [hook("v1", "ServiceAccount", "account"), hook("batch/v1", "Job", "first")];
+        rendered.chart.pre_hooks.splice(..0, earlier);
+    }
     Ok(rendered)
 }
 

@@ -175,6 +175,9 @@ impl World {
             Step::DeleteObjects(_) => {
                 Outcome::ObjectsDeleted(Some(self.prune(PruneScope::Everything)?))
             }
+            Step::CheckHandover(_) => Outcome::HandoverChecked(
+                (!self.down.contains(&Part::Neighbour)).then_some(self.has_successor),
+            ),
             Step::AddFinalizer => self.set_finalizers(&["example.com/other", FINALIZER])?,
             Step::RemoveFinalizer(event) => {
                 self.events.extend(event.map(|event| event.reason));
@@ -270,6 +273,15 @@ impl World {
             },
             _ if request.has_started => HookState::Failed("it was deleted".into()),
             Some(earlier) if earlier.result.is_none() => HookState::Queued,
+            _ if self.down.contains(&Part::Namespace) => {
+                return Ok(Err(Fault::new(Reason::Terminating, "the namespace is being deleted")));
+            }
+            _ if request.hook.id().kind == "ServiceAccount" => {
+                self.log.push(format!("create {name}"));
+                let live = LiveHook { mark: request.mark.clone(), result: Some(true) };
+                self.cluster.hooks.insert(name.clone(), live);
+                HookState::Succeeded
+            }
             _ => {
                 let create = |world: &mut Self| {
                     world.check_hook(request);

@@ -190,3 +190,36 @@ fn a_hook_that_fails_in_another_cluster_stops_no_repair_in_this_one() {
         }],
     );
 }
+
+#[test]
+fn a_failure_deletes_the_earlier_hooks_and_a_refresh_repeats_no_job_that_succeeded() {
+    check(
+        &[Publish("one pre prepared"), EndHook(true)],
+        &[
+            Case {
+                given: &[],
+                when: &[],
+                does: &[],
+                shows: &["hook account", "hook first", "hook pre"],
+            },
+            Case {
+                given: &[],
+                when: &[EndHook(false)],
+                does: &[],
+                shows: &["no hook account", "no hook first", "hook pre"],
+            },
+            Case {
+                given: &[EndHook(false), Restart],
+                when: &[Refresh],
+                does: &["render one pre prepared", "create account", "run pre: one pre prepared"],
+                shows: &["Ready HookRunning"],
+            },
+            Case {
+                given: &[EndHook(false), Refresh, EndHook(false), Refresh],
+                when: &[EndHook(true)],
+                does: &["write app: one pre prepared"],
+                shows: &["Ready Ready", "no hook"],
+            },
+        ],
+    );
+}

@@ -11,7 +11,7 @@ use freshet_manifest::Health;
 use freshet_proto::Digest;
 use freshet_reason::Reason;
 
-use super::action::Action;
+use super::action::{Action, Part};
 use super::content::{first_word, read, source_digest, words_in};
 use super::world::World;
 use crate::{HookRequest, ObservedComponent, ObservedSource, RenderedRevision};
@@ -100,7 +100,12 @@ fn hook_name(request: &HookRequest) -> String {
 
 impl World {
     pub fn check_hook(&mut self, request: &HookRequest) {
-        self.check_is_allowed(&request.rendered);
+        if request.is_for_deletion() {
+            assert!(self.observed().deleted_at.is_some(), "a delete hook runs with no deletion");
+            assert_eq!(self.component["spec"]["deletionPolicy"], "Delete");
+        } else {
+            self.check_is_allowed(&request.rendered);
+        }
         let name = hook_name(request);
         assert!(self.promises.started.insert(name.clone()), "the hook {name} runs twice");
         self.promises.has_cause_to_switch = false;
@@ -136,6 +141,15 @@ impl World {
         let component = self.observed();
         assert!(!component.is_suspended(), "a suspended Component deletes");
         if component.deleted_at.is_some() {
+            let is_skipped = component.skips_delete_hooks
+                || self.has_successor
+                || self.down.contains(&Part::Namespace);
+            for rendered in rendered.iter().filter(|_| !is_skipped) {
+                for hook in &rendered.chart.pre_delete_hooks {
+                    let hook = (key_of(rendered), hook.object.id().name.clone());
+                    assert!(self.promises.succeeded.contains(&hook), "{name} goes before its hook");
+                }
+            }
             let policy = &self.component["spec"]["deletionPolicy"];
             return assert_eq!(policy, "Delete", "{name} is deleted with its Component");
         }

@@ -24,6 +24,7 @@ const CONTENT: &[&str] = &[
     "eight broken",
     "nine invalid",
     "ten crashing",
+    "eleven pre-delete post-delete",
 ];
 const PARTS: &[Part] = &[
     Part::Origin,

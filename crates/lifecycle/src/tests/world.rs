@@ -34,6 +34,8 @@ pub struct World {
     /// The number of requests that still succeed, and what happens to the next.
     pub trouble: Option<(usize, Trouble)>,
     pub is_superseded: bool,
+    /// Another Component waits to take the objects.
+    pub has_successor: bool,
     pub signals: Vec<Signal>,
     pub process: Process,
     pub promises: Promises,
@@ -80,6 +82,7 @@ impl World {
             down: BTreeSet::new(),
             trouble: None,
             is_superseded: false,
+            has_successor: false,
             signals: Vec::new(),
             process: Process::default(),
             promises: Promises::default(),

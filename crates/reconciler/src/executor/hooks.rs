@@ -1,8 +1,12 @@
 //! The steps that start, check and delete a chart's hooks.
 
-use freshet_apply::{Client, Cluster, Hooks, Owner, Policy};
-use freshet_lifecycle::{HookCleanup, HookRequest, ObservedComponent, Outcome, RenderedRevision};
+use freshet_apply::{Client, Cluster, HookState, Hooks, Owner, Policy, Redactor};
+use freshet_lifecycle::{
+    DeleteRequest, DestinationKey, HookCleanup, HookRequest, ObservedComponent, Outcome,
+    RenderedRevision,
+};
 use freshet_reason::Fault;
+use serde_json::Value;
 
 use super::{Executor, namespace};
 
@@ -27,7 +31,8 @@ impl Executor {
         request: HookRequest,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
-        let access = self.hook_access(&request.rendered, component)?;
+        let access =
+            self.hook_access(&request.destination, &request.rendered.redactor, component)?;
         let mut result = Ok(());
         let crds = component.chart_crds(&request.rendered.chart);
         for object in request.prerequisites().iter().filter(|it| !crds.skips(it.id())) {
@@ -50,22 +55,40 @@ impl Executor {
         request: HookRequest,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
-        let HookRequest { rendered, hook, mark, has_started, .. } = &request;
-        let access = self.hook_access(rendered, component)?;
+        let HookRequest { rendered, hook, mark, has_started, destination, .. } = &request;
+        let access = self.hook_access(destination, &rendered.redactor, component)?;
         let hooks = access.hooks();
         let advance = hooks.advance(hook, mark, *has_started, component.timeout());
-        let wanted = namespace::to_create(component, &rendered.revision).filter(|_| !has_started);
-        let state = namespace::create_before_hook(&access.client, wanted, hook.id(), advance).await;
+        let wanted = namespace::to_create(component, &rendered.revision)
+            .filter(|_| !has_started && !request.is_for_deletion());
+        let mut state =
+            namespace::create_before_hook(&access.client, wanted, hook.id(), advance).await;
+        if let Ok(HookState::Failed(why)) = &mut state
+            && let Some(log) = hooks.describe_log(hook, &secrets_of(rendered)).await
+        {
+            *why = format!("{why}. {log}");
+        }
         let state = state.map_err(|failure| failure.redact_name(hook.id()).into());
         Ok(Outcome::HookChecked(request, state))
     }
 
-    pub(super) async fn clean_up_hooks(
+    pub(super) fn check_handover(
         &self,
-        HookCleanup { rendered, ended, to_delete, .. }: &HookCleanup,
+        request: &DeleteRequest,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
-        let access = self.hook_access(rendered, component)?;
+        let access = self.hook_access(&request.destination, &Redactor::default(), component)?;
+        let is_known = self.barrier.may_delete(component, request.source.as_ref(), &self.wake);
+        let is_taken = is_known.then(|| access.hooks().is_handed_over(&self.record.inventory));
+        Ok(Outcome::HandoverChecked(is_taken))
+    }
+
+    pub(super) async fn clean_up_hooks(
+        &self,
+        HookCleanup { rendered, destination, ended, to_delete, .. }: &HookCleanup,
+        component: &ObservedComponent,
+    ) -> Result<Outcome, Fault> {
+        let access = self.hook_access(destination, &rendered.redactor, component)?;
         let name = &access.owner.name;
         if let Err(failure) = access.hooks().restore_ttl(ended).await {
             let id = ended.id();
@@ -87,15 +110,24 @@ impl Executor {
 
     fn hook_access(
         &self,
-        rendered: &RenderedRevision,
+        destination: &DestinationKey,
+        redactor: &Redactor,
         component: &ObservedComponent,
     ) -> Result<HookAccess, Fault> {
-        let destination = self.destinations.of(&rendered.revision)?;
+        let destination = self.destinations.get(destination)?;
         Ok(HookAccess {
             client: destination.client(),
             owner: destination.owner(component),
-            policy: component.policy(rendered.redactor.clone(), &self.context.args.protected_kinds),
+            policy: component.policy(redactor.clone(), &self.context.args.protected_kinds),
             cluster: destination.cluster,
         })
     }
+}
+
+/// The Secrets among the objects and the hooks of a revision.
+fn secrets_of(rendered: &RenderedRevision) -> Vec<Value> {
+    let objects = rendered.bundle.as_sent().filter(|(id, _)| id.is("", "Secret"));
+    let hooks = rendered.chart.all_hooks().filter(|hook| hook.object.id().is("", "Secret"));
+    let objects = objects.filter_map(|(_, body)| serde_json::from_str(body).ok());
+    objects.chain(hooks.map(|hook| hook.object.body().clone())).collect()
 }
