@@ -1,9 +1,12 @@
 //! A chart's hooks. No pod runs here, so the tests say how a Job ends.
 
+mod deletion;
+mod failures;
+
 use serde_json::{Value, json};
 
 use crate::helm::{chart, showing};
-use crate::support::{World, archive_source, assert_has, config_map, crd, manifest};
+use crate::support::{World, archive_source, assert_has, condition, config_map, crd, manifest};
 
 pub fn hook(mut object: Value, events: &str, weight: i32, deletion: &str) -> Value {
     object["metadata"]["annotations"] = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string(), "helm.sh/hook-delete-policy": deletion});
@@ -66,7 +69,7 @@ async fn hooks_run_in_their_order_and_once_for_a_revision() {
     end(&world, "migrate", true).await;
     end(&world, "announce", true).await;
     world.delivers("app", "one").await;
-    assert_has(world.condition("app", "Supported", "PartlySupported").await, "pre-delete hooks");
+    assert!(condition(&world.get("app").await, "Supported").is_null());
     world.stack.reconciler.restart().await.unwrap();
     let audit = world.settle("app").await;
     assert_eq!(
@@ -217,4 +220,59 @@ async fn a_revision_that_waits_changes_nothing_of_the_one_in_force_and_going_bac
         !writes.iter().any(|write| write.contains("initialise") || write.starts_with("delete")),
         "{writes:?}"
     );
+}
+
+#[tokio::test]
+async fn tests_run_once_for_a_revision_and_must_pass() {
+    let mut world = World::new().await;
+    let hooks = [hook(job("check"), "test", 0, "before-hook-creation")];
+    let mut spec = archive_source(&world.origin, release("one", &hooks));
+    spec["helmRelease"] = json!({"test": true});
+    world.declare("app", &spec).await;
+    assert_has(world.condition("app", "Healthy", "HookRunning").await, "/check");
+    end(&world, "check", false).await;
+    assert_has(world.condition("app", "Ready", "TestFailed").await, "/check");
+    world.refresh("app").await;
+    end(&world, "check", true).await;
+    world.condition("app", "Ready", "Ready").await;
+
+    let audit = world.settle("app").await;
+    world.stack.reconciler.restart().await.unwrap();
+    world.settle("app").await;
+    world.origin.put("/download", release("two", &hooks));
+    end(&world, "check", true).await;
+    world.condition("app", "Ready", "Ready").await;
+    assert_eq!(writes(&audit), ["patch app", "delete check", "patch check"]);
+}
+
+#[tokio::test]
+async fn a_chart_may_have_only_hooks_or_nothing_and_hooks_may_have_generated_names() {
+    let mut world = World::new().await;
+    let mut migrate = hook(job(""), "pre-install", 0, "hook-succeeded");
+    migrate["metadata"].as_object_mut().unwrap().remove("name");
+    migrate["metadata"]["generateName"] = "migrate-".into();
+    let hooks = manifest(&[migrate.clone(), migrate]);
+    let only_hooks = chart("1.0.0", &[("templates/hooks.yaml", &hooks)]);
+    world.declare("app", &archive_source(&world.origin, only_hooks)).await;
+    let mut names = Vec::<String>::new();
+    for count in 1..=2 {
+        let all = path_of(&world, "");
+        let jobs = world.until(&all, |list| list["items"][count - 1].is_object()).await;
+        let found = jobs["items"].as_array().unwrap().iter();
+        let mut found = found.map(|job| job["metadata"]["name"].as_str().unwrap().to_owned());
+        names.push(found.find(|name| !names.contains(name)).unwrap());
+        world.stack.reconciler.restart().await.unwrap();
+        end(&world, &names[count - 1], true).await;
+    }
+    assert_has(world.condition("app", "Ready", "Ready").await, "0 objects");
+    assert!(names.iter().all(|name| name.starts_with("migrate-") && name.len() == 13), "{names:?}");
+    let expected = [("patch", 0), ("patch", 1), ("delete", 1), ("delete", 0)];
+    assert_eq!(writes(&world.audit), expected.map(|(verb, at)| format!("{verb} {}", names[at])));
+
+    world.origin.put("/download", release("one", &[]));
+    world.delivers("app", "one").await;
+    world.origin.put("/download", chart("1.0.1", &[]));
+    assert_has(world.condition("app", "Pruned", "Held").await, "no objects");
+    world.approve_prune("app").await;
+    world.gone(&world.path("configmaps", "app")).await;
 }

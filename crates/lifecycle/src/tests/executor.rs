@@ -16,8 +16,8 @@ use super::action::Part;
 use super::content::{self, has, words_in, words_of};
 use super::world::World;
 use crate::{
-    ApplyResult, ContentCopy, FINALIZER, Head, HookRequest, Observation, Outcome, RenderOutput,
-    RenderRequest, RenderedRevision, Step, Stored,
+    ApplyResult, ContentCopy, FINALIZER, Head, HookCleanup, HookRequest, Observation, Outcome,
+    RenderOutput, RenderRequest, RenderedRevision, Step, Stored,
 };
 
 /// The process has died.
@@ -157,12 +157,7 @@ impl World {
                 let state = self.run_hook(&request)?;
                 Outcome::HookChecked(request, state)
             }
-            Step::CleanUpHooks(cleanup) => {
-                for hook in &cleanup.to_delete {
-                    self.request(|world| drop(world.cluster.hooks.remove(&hook.id().name)))?;
-                }
-                Outcome::HooksCleanedUp
-            }
+            Step::CleanUpHooks(cleanup) => self.clean_up_hooks(&cleanup)?,
 
             Step::Apply(request) => self.apply(&request.rendered)?,
             Step::Prune(PruneScope::Unwanted) if self.down.contains(&Part::Neighbour) => {
@@ -296,6 +291,13 @@ impl World {
             }
         }))
         .inspect(|state| self.promises.on_hook_state(request, state.as_ref().ok()))
+    }
+
+    fn clean_up_hooks(&mut self, cleanup: &HookCleanup) -> Result<Outcome, Crash> {
+        for hook in &cleanup.to_delete {
+            self.request(|world| drop(world.cluster.hooks.remove(&hook.id().name)))?;
+        }
+        Ok(Outcome::HooksCleanedUp)
     }
 
     fn apply(&mut self, rendered: &RenderedRevision) -> Result<Outcome, Crash> {

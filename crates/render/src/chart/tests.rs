@@ -86,7 +86,10 @@ fn the_order_is_by_weight_name_and_kind_whatever_the_output_has() {
     ];
     let reversed = ordered.iter().rev().cloned().collect();
     let (chart, _) = Chart::split(reversed, "install", &mut BTreeSet::new());
-    assert_eq!(Vec::from_iter(chart.hooks().map(Object::id)), ordered.each_ref().map(Object::id));
+    assert_eq!(
+        chart.hooks().map(Object::id).collect::<Vec<_>>(),
+        ordered.each_ref().map(Object::id)
+    );
 }
 
 #[test]
