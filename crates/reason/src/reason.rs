@@ -192,7 +192,7 @@ reasons! {
         /// A patch or a provider override matches no object. The revision is still applied. The
         /// message names the patch or override.
         NoMatch: NotNeeded in [Patched],
-        /// The source uses a feature that Freshet does not support, such as a Helm delete hook,
+        /// The source uses a feature that Freshet does not support, such as
         /// Helm's `lookup`, or Flux's annotation `reconcile: disabled`. The revision is still
         /// applied. The message names the feature.
         PartlySupported: NotNeeded in [Supported],
@@ -223,9 +223,10 @@ reasons! {
         DependencyNotReady: Soon in [Applied],
         /// A Helm hook failed, or was deleted before it finished. Only a refresh runs the failed
         /// hook again: a timer, a restart or an invalidation does not. A new revision runs its own
-        /// hooks.
-        HookFailed: OnRefresh in [Applied, Ready, Event],
-        /// A Helm hook or test has not finished yet.
+        /// hooks. The message has the end of the hook's log. In `Ready` alone: a pre-delete hook
+        /// failed, so Freshet deletes no object.
+        HookFailed: OnRefresh in [Applied, Ready],
+        /// A Helm hook has not finished yet. For a test, `Healthy` is `Unknown`.
         HookRunning: Poll in [Applied, Healthy, Ready],
         /// A Helm hook cannot be created, or an object that is not this Component's has the hook's
         /// name. To replace a hook that Helm left behind, set `spec.adopt`.

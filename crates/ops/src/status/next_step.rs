@@ -87,8 +87,10 @@ pub(super) fn next_steps(component: &ObservedComponent) -> Vec<NextStep> {
     if status.failures.iter().any(lacks_rights) {
         steps.push(NextStep::GrantRights);
     }
-    let has_failed =
-        matches!(ready, Some(Reason::ApplyFailed | Reason::Timeout | Reason::Unhealthy));
+    let has_failed = matches!(
+        ready,
+        Some(Reason::ApplyFailed | Reason::TestFailed | Reason::Timeout | Reason::Unhealthy)
+    );
     let mut earlier = status.history.iter().skip(1);
     if has_failed
         && earlier.any(|entry| RevisionOutcome::of(entry) == Some(RevisionOutcome::Applied))

@@ -2,7 +2,7 @@
 
 use freshet_api::{
     APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, PAUSE_ANNOTATION, REFRESH_ANNOTATION,
-    ROLLBACK_ANNOTATION,
+    ROLLBACK_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION,
 };
 
 use super::markdown::{Page, code};
@@ -10,7 +10,7 @@ use super::markdown::{Page, code};
 /// The key, the value and the effect.
 type Row = (&'static str, &'static str, &'static str);
 
-const ON_A_COMPONENT: [Row; 5] = [
+const ON_A_COMPONENT: [Row; 6] = [
     (
         REFRESH_ANNOTATION,
         "Any new value",
@@ -34,6 +34,11 @@ const ON_A_COMPONENT: [Row; 5] = [
         "`previous`, a digest or a revision number",
         "Each value triggers one rollback. To repeat it, add a suffix: `previous 2`. `freshet \
          rollback` sets this annotation. See [Revisions](revisions.md).",
+    ),
+    (
+        SKIP_DELETE_HOOKS_ANNOTATION,
+        "`\"true\"`",
+        "Deleting the Component runs none of its chart's delete hooks. See [Helm charts](helm.md).",
     ),
     (
         "freshet.dev/shard",
