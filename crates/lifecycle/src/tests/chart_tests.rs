@@ -85,7 +85,7 @@ fn a_failed_test_counts_as_an_unhealthy_object_does() {
             Case {
                 given: &[],
                 when: &[RollBackOnFailure(true), Wait(62)],
-                does: &["render one", "write app: one", "delete two"],
+                does: &["render one", "render two test", "write app: one", "delete two"],
                 shows: &["event RolledBack", "Ready Ready"],
             },
         ],
