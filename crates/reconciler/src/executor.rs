@@ -51,6 +51,7 @@ pub struct Executor {
     dependencies: Dependencies,
     /// `None` while no objects are looked after, so that no watch runs for them.
     applier: Option<Applier>,
+    attempt_log: Option<hooks::AttemptLog>,
     barrier: Arc<BarrierMember>,
     pub events: EventWriter,
     pub metrics: ComponentMetrics,
@@ -72,6 +73,7 @@ impl Executor {
             events: EventWriter::new(context.cluster.client().clone()),
             metrics: context.metrics.of(component),
             applier: None,
+            attempt_log: None,
             step_trace: TraceContext::default(),
             wake: wake.clone(),
             context,

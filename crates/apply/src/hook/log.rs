@@ -46,6 +46,17 @@ impl Hooks<'_> {
         Some(format!("Its log cannot be shown: {error}"))
     }
 
+    /// For a Job that restarts its container in place: the restart count of a container that has
+    /// just failed. Kubernetes deletes the pods of such a Job before the Job fails, and their logs too.
+    pub async fn failed_attempt(&self, hook: &Object) -> Option<i64> {
+        if hook.body()["spec"]["template"]["spec"]["restartPolicy"] != "OnFailure" {
+            return None;
+        }
+        let pod = tokio::time::timeout(TIMEOUT, self.pod_of(hook)).await.ok()?.ok()??;
+        let failed = statuses_of(&pod).find(has_failed)?;
+        failed["restartCount"].as_i64().filter(|_| failed["state"]["running"].is_null())
+    }
+
     async fn read_log(
         &self,
         hook: &Object,
@@ -97,17 +108,21 @@ impl Hooks<'_> {
     }
 }
 
+fn statuses_of(pod: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    let lists = ["initContainerStatuses", "containerStatuses"].into_iter();
+    lists.filter_map(|list| pod["status"][list].as_array()).flatten()
+}
+
+fn has_failed(status: &&Value) -> bool {
+    let code = |state: &str| status[state]["terminated"]["exitCode"].as_i64();
+    code("state").or_else(|| code("lastState")).is_some_and(|code| code != 0)
+}
+
 /// The container that has failed, or else one that still runs, or else the first.
 fn container_of(pod: &Value) -> &str {
-    let lists = ["initContainerStatuses", "containerStatuses"];
-    let statuses = lists.iter().filter_map(|list| pod["status"][list].as_array()).flatten();
-    let has_failed = |status: &&Value| {
-        let code = |state: &str| status[state]["terminated"]["exitCode"].as_i64();
-        code("state").or_else(|| code("lastState")).is_some_and(|code| code != 0)
-    };
     // An init container that runs beside the others is a sidecar.
-    let running = || statuses.clone().rfind(|status| status["state"]["running"].is_object());
-    let found = statuses.clone().find(has_failed).or_else(running);
+    let running = || statuses_of(pod).rfind(|status| status["state"]["running"].is_object());
+    let found = statuses_of(pod).find(has_failed).or_else(running);
     found.unwrap_or(&pod["spec"]["containers"][0])["name"].as_str().unwrap_or_default()
 }
 

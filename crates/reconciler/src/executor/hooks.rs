@@ -10,6 +10,13 @@ use serde_json::Value;
 
 use super::{Executor, namespace};
 
+/// The log of the last failed attempt of a running hook, for when its pod is gone.
+pub(super) struct AttemptLog {
+    mark: String,
+    restarts: i64,
+    text: String,
+}
+
 /// Owns what [`Hooks`] borrows.
 struct HookAccess {
     cluster: Cluster,
@@ -51,7 +58,7 @@ impl Executor {
     }
 
     pub(super) async fn run_hook(
-        &self,
+        &mut self,
         request: HookRequest,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
@@ -63,10 +70,25 @@ impl Executor {
             .filter(|_| !has_started && !request.is_for_deletion());
         let mut state =
             namespace::create_before_hook(&access.client, wanted, hook.id(), advance).await;
-        if let Ok(HookState::Failed(why)) = &mut state
-            && let Some(log) = hooks.describe_log(hook, &secrets_of(rendered)).await
-        {
-            *why = format!("{why}. {log}");
+        let earlier = self.attempt_log.take().filter(|log| log.mark == *mark);
+        let read_log = async || hooks.describe_log(hook, &secrets_of(rendered)).await;
+        match &mut state {
+            Ok(HookState::Failed(why)) => {
+                if let Some(log) = read_log().await.or(earlier.map(|log| log.text)) {
+                    *why = format!("{why}. {log}");
+                }
+            }
+            Ok(HookState::Running) => {
+                let is_new = |count: &i64| earlier.as_ref().is_none_or(|it| it.restarts != *count);
+                let mut later = None;
+                if let Some(restarts) = hooks.failed_attempt(hook).await.filter(is_new) {
+                    let log = |text| AttemptLog { mark: mark.clone(), restarts, text };
+                    later = read_log().await.map(log);
+                }
+                self.attempt_log = later.or(earlier);
+            }
+            Ok(HookState::Succeeded) => {}
+            Ok(HookState::Queued) | Err(_) => self.attempt_log = earlier,
         }
         let state = state.map_err(|failure| failure.redact_name(hook.id()).into());
         Ok(Outcome::HookChecked(request, state))
