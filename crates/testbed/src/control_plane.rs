@@ -47,17 +47,25 @@ impl ControlPlane {
 
     /// A control plane whose objects [`Etcd::objects`] can read.
     pub async fn start_storing_json() -> Result<Self> {
-        Self::start_storing_json_with(&[]).await
+        Self::start_storing_json_with(&[], &[]).await
     }
 
-    /// As [`Self::start_storing_json`], with more flags for the API server.
-    pub async fn start_storing_json_with(flags: &[&str]) -> Result<Self> {
+    /// As [`Self::start_storing_json`], with more flags for the API server, and with variables for
+    /// both servers.
+    pub async fn start_storing_json_with(
+        flags: &[&str],
+        variables: &[(&str, &str)],
+    ) -> Result<Self> {
         let json = ["--storage-media-type=application/json"];
-        Self::start_with(&[&ON_LOOPBACK[..], &json, flags].concat()).await
+        Self::launch(&[&ON_LOOPBACK[..], &json, flags].concat(), variables).await
     }
 
     /// `flags` say where the API server listens.
     pub(crate) async fn start_with(flags: &[&str]) -> Result<Self> {
+        Self::launch(flags, &[]).await
+    }
+
+    async fn launch(flags: &[&str], variables: &[(&str, &str)]) -> Result<Self> {
         let (scratch, authority) = (Scratch::new()?, Authority::new()?);
         // The last two are what pods call it.
         let serving = authority.issue_for(&[
@@ -96,9 +104,12 @@ impl ControlPlane {
         plane.scratch.write("tokens.csv", tokens)?;
         plane.kubeconfig_for("admin", &plane.token("admin"))?;
 
-        let etcd = Process::start(&plane.scratch, "etcd", plane.etcd_command()?)?;
-        let mut server =
-            Process::start(&plane.scratch, "kube-apiserver", plane.api_server_command(flags)?)?;
+        let start = |name, mut command: Command| {
+            command.envs(variables.iter().copied());
+            Process::start(&plane.scratch, name, command)
+        };
+        let etcd = start("etcd", plane.etcd_command()?)?;
+        let mut server = start("kube-apiserver", plane.api_server_command(flags)?)?;
         let kube = plane.admin()?;
         server.wait_until(async || kube.get("/api/v1/namespaces/default").await.map(drop)).await?;
         server.wait_until(async || kube.text("/readyz").await.map(drop)).await?;

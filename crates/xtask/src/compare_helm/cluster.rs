@@ -19,8 +19,8 @@ use super::object::{Event, Object, Snapshot};
 pub const NAMESPACE: &str = "compare";
 pub const FRESHET_NAMESPACE: &str = "freshet-system";
 
-/// No pod answers a webhook, and no controller makes ServiceAccounts or removes finalizers. Policies
-/// and quotas take effect after a delay, which would differ between the clusters.
+/// No pod answers a webhook, and no controller makes a ServiceAccount or removes a finalizer.
+/// Policies and quotas take effect after a delay, which would differ between the clusters.
 const NO_ADMISSION: &str = "--disable-admission-plugins=MutatingAdmissionWebhook,\
     ValidatingAdmissionWebhook,ValidatingAdmissionPolicy,ResourceQuota,ServiceAccount,\
     StorageObjectInUseProtection";
@@ -57,7 +57,13 @@ struct Stored {
 
 impl Cluster {
     pub async fn start() -> Result<Self> {
-        let plane = ControlPlane::start_storing_json_with(&[NO_ADMISSION]).await?;
+        // All but the first only save processor time.
+        let flags = [
+            NO_ADMISSION,
+            "--enable-priority-and-fairness=false",
+            "--feature-gates=APIResponseCompression=false",
+        ];
+        let plane = ControlPlane::start_storing_json_with(&flags, &[("GOGC", "400")]).await?;
         // Some charts look this UID up.
         plane.set_cluster_id("00000000-0000-4000-8000-000000000000").await?;
         plane.install_crd().await?;

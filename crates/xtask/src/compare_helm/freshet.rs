@@ -14,7 +14,6 @@ use super::cluster::{Cluster, FRESHET_NAMESPACE, NAMESPACE};
 use super::helm::{Outcome, Package};
 use super::object::text_of;
 
-const POLL: Duration = Duration::from_millis(30);
 /// For one step.
 const DEADLINE: Duration = Duration::from_mins(3);
 /// Without a request for this long, a reconciler that was restarted counts as idle.
@@ -122,7 +121,7 @@ impl Freshet {
                 let summary = &component["status"]["summary"];
                 return Ok(Err(format!("no result within {DEADLINE:?}: {summary}")));
             }
-            sleep(POLL).await;
+            pause(began).await;
         }
     }
 
@@ -195,7 +194,7 @@ impl Freshet {
                 let summary = &self.kube.get(&self.path()).await?["status"]["summary"];
                 return Ok(Err(format!("the Component is there after {DEADLINE:?}: {summary}")));
             }
-            sleep(POLL).await;
+            pause(began).await;
         }
         Ok(Ok(()))
     }
@@ -232,6 +231,12 @@ impl Freshet {
         let collection = "/apis/freshet.dev/v1alpha1/namespaces";
         format!("{collection}/{FRESHET_NAMESPACE}/components/{}", self.name())
     }
+}
+
+/// Between two polls. A slow step is polled less often, to leave it the processor.
+async fn pause(began: Instant) {
+    let (least, most) = (Duration::from_millis(30), Duration::from_millis(250));
+    sleep((began.elapsed() / 10).clamp(least, most)).await;
 }
 
 /// The requests that can change something. A dry run or a review of rights cannot.

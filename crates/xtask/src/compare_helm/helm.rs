@@ -82,6 +82,10 @@ impl Helm {
         let mut helm = self.with_chart("upgrade", package, values)?;
         // Without values, an upgrade would reuse those of the last step.
         helm.args(["--install", "--reset-values", "--timeout=2m", "--hide-notes"]);
+        if self.server_side {
+            // The API server validates as strictly, and Helm's own check is slow.
+            helm.arg("--disable-openapi-validation");
+        }
         helm.arg(format!("--server-side={}", self.server_side));
         outcome(helm).await
     }
