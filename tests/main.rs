@@ -30,6 +30,7 @@ mod helm_crds;
 mod helm_hooks;
 mod helm_loading;
 mod helm_repositories;
+mod helm_values;
 mod http_origin;
 mod import;
 mod includes;

@@ -10,6 +10,7 @@ use crate::support::{Flags, World, app, assert_has, new_plane};
 async fn a_bad_component_is_refused_with_its_cause() {
     let world = World::new().await;
     let http = json!({"url": world.origin.url("/app")});
+    let values_from = |entry: serde_json::Value| json!({"source": {"inline": "x"}, "helmRelease": {"valuesFrom": [entry]}});
     let url = |url: &str| json!({"source": {"http": {"url": url}}});
     let cases = [
         (json!({}), "spec.source: Required"),
@@ -45,6 +46,9 @@ async fn a_bad_component_is_refused_with_its_cause() {
             json!({"source": {"inline": "x"}, "variables": {"from": [{}]}}),
             "exactly one of secretRef",
         ),
+        (values_from(json!({"secretRef": {"name": "a"}, "path": "b"})), "path needs source"),
+        (values_from(json!({"source": {}})), "exactly one of http"),
+        (values_from(json!({"source": {"http": http, "interval": "1ms"}})), "at least 1s"),
         (json!({"source": {"inline": "x"}, "images": [{"from": "a/"}]}), "set to, tag or digest"),
         (
             json!({"source": {"inline": "x"}, "images": [{"from": "a/b:v1", "to": "c"}]}),

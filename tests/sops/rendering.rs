@@ -387,6 +387,28 @@ async fn encrypted_values_from_a_config_map_are_decrypted_and_checked() {
 }
 
 #[tokio::test]
+async fn encrypted_values_files_of_the_chart_and_of_another_source_are_decrypted() {
+    let (key, elsewhere) = (Key::new().await, Origin::start().await.unwrap());
+    let own = key.encrypt("yaml", &[], "a: hunter2-a\n---\nb: hunter2-b").await;
+    let other = key.encrypt("json", &[], r#"{"c": "hunter2-c"}"#).await;
+    let single = key.encrypt("binary", &[], "hunter2-d").await;
+    elsewhere.put("/values.tgz", tgz(&[("other.json", &other), ("single", &single)]));
+    let text = template("Secret", "print .Values.a .Values.b .Values.c .Values.d")
+        + "{{ if .Values.fail }}{{ fail (toJson .Values) }}{{ end }}";
+    let mut case = Case::of(&[CHART, ("templates/a.yaml", &text), ("prod.yaml", &own)]).await;
+    let source = json!({"http": {"url": elsewhere.url("/values.tgz")}});
+    case.spec["helmRelease"] = json!({"valuesFiles": ["prod.yaml"], "valuesFrom": [
+        {"source": source, "path": "other.json"},
+        {"source": source, "path": "single", "targetPath": "d"},
+    ]});
+    let value = case.decrypted(&key).await["app"]["stringData"]["value"].take();
+    assert_eq!(value, "hunter2-ahunter2-bhunter2-chunter2-d");
+    case.assert_refused_without_the_key("./prod.yaml").await;
+    case.spec["helmRelease"]["values"] = json!({"fail": true});
+    assert_has(case.refusal(Some(&key.entries())).await, "helm failed");
+}
+
+#[tokio::test]
 async fn variables_are_substituted_in_a_decrypted_manifest_and_in_no_other_decrypted_value() {
     let key = Key::new().await;
     let password = "hunter2$$a${B}${";

@@ -1,12 +1,11 @@
 //! The part of a spec that says how a Helm chart is rendered.
 
-use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::KeyReference;
 use crate::schema::{DNS_SUBDOMAIN, any_mapping};
+use crate::values::ValuesSource;
 
 /// How a chart is rendered.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,13 +17,19 @@ pub struct HelmRelease {
     #[schemars(length(max = 53), regex(pattern = *DNS_SUBDOMAIN))]
     pub name: Option<String>,
 
-    /// Values for the chart. These values override the values from `valuesFrom`.
+    /// Values for the chart. These values override those from `valuesFiles` and `valuesFrom`.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(schema_with = "any_mapping")]
     pub values: Map<String, Value>,
 
-    /// Values files from Secrets and ConfigMaps. A later file overrides an earlier file. A change
-    /// to a file takes effect at once.
+    /// Values files, as paths from the chart's folder, such as values-prod.yaml. A path that begins
+    /// with a slash starts at the root of the source. A later file overrides an earlier file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50), inner(length(min = 1, max = 1024)))]
+    pub values_files: Vec<String>,
+
+    /// Values from Secrets, ConfigMaps and other sources. They override `valuesFiles`, and a later
+    /// entry overrides an earlier entry. A change to the values is a new revision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub values_from: Vec<ValuesSource>,
@@ -49,18 +54,4 @@ pub enum CrdPolicy {
     Adopt,
     /// No CRD is created or changed.
     Skip,
-}
-
-/// One values file. Set exactly one of `secretRef` and `configMapRef`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[x_kube(validation = Rule::new("has(self.secretRef) != has(self.configMapRef)").message("set exactly one of secretRef and configMapRef"))]
-#[serde(rename_all = "camelCase")]
-pub struct ValuesSource {
-    /// The Secret, and its key, that holds the values file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret_ref: Option<KeyReference>,
-
-    /// The ConfigMap, and its key, that holds the values file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub config_map_ref: Option<KeyReference>,
 }

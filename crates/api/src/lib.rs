@@ -19,6 +19,7 @@ mod schema;
 mod source;
 mod spec;
 mod status;
+mod values;
 
 pub use compat::*;
 pub use crd::{CRD_NAME, crd};
@@ -27,7 +28,7 @@ pub use customize::{
     VariablesSource,
 };
 pub use decryption::{Decryption, Sops};
-pub use helm::{CrdPolicy, HelmRelease, ValuesSource};
+pub use helm::{CrdPolicy, HelmRelease};
 pub use interval::Interval;
 pub use policy::{
     AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,
@@ -49,6 +50,7 @@ pub use status::{
     IncludeStatus, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision, READY,
     RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress, is_digest_prefix,
 };
+pub use values::{ValuesFileSource, ValuesSource};
 
 /// On a Component: each new value makes Freshet fetch the source again, without a conditional
 /// request.

@@ -16,7 +16,9 @@ const ONE_KIND: &str =
     "set exactly one of http, github, gitlab, oci, git, helm, configMap and inline";
 const ONE_VERSION: &str = "set exactly one of version and semver";
 const NEEDS_REMOTE: &str = "secretRef needs a remote source: remove it for configMap and inline";
-const VERIFIABLE: &str = "verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified";
+pub(crate) const VERIFY_RULE: &str = "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) \
+    : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))";
+pub(crate) const VERIFIABLE: &str = "verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified";
 /// An http or https URL with no user, password or query.
 const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
 
@@ -28,10 +30,7 @@ const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
          has(self.configMap), has(self.inline)].exists_one(set, set)"
     ).message(ONE_KIND),
     validation = Rule::new("!has(self.secretRef) || !(has(self.configMap) || has(self.inline))").message(NEEDS_REMOTE),
-    validation = Rule::new(
-        "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) \
-         : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
-    ).message(VERIFIABLE)
+    validation = Rule::new(VERIFY_RULE).message(VERIFIABLE)
 )]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
@@ -339,8 +338,9 @@ impl Source {
         github.or(self.gitlab.as_ref().map(|gitlab| &*gitlab.files))
     }
 
-    /// Checks the CRD's rules across fields. The fetcher checks the single fields.
-    pub(crate) fn validate(&self) -> Result<(), String> {
+    /// Checks the CRD's rules across fields. The fetcher checks the single fields. `field`
+    /// is where the spec has this source.
+    pub(crate) fn validate(&self, field: &str) -> Result<(), String> {
         let Self {
             http,
             github,
@@ -375,10 +375,10 @@ impl Source {
         } else if !can_verify {
             VERIFIABLE
         } else if interval.duration().is_none_or(|interval| interval < Duration::from_secs(1)) {
-            return Err("spec.source.interval: must be a duration of at least 1s".into());
+            return Err(format!("{field}.interval: must be a duration of at least 1s"));
         } else {
             return Ok(());
         };
-        Err(format!("spec.source: {broken}"))
+        Err(format!("{field}: {broken}"))
     }
 }

@@ -11,7 +11,7 @@ use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{
     ClusterApi, ComponentStatus, Decryption, DeletionPolicy, DeliveryTool, Dependency, Drift,
     HelmRelease, Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions, Source,
-    Variables,
+    ValuesFileSource, Variables,
 };
 
 const NEEDS_FILES: &str =
@@ -194,9 +194,18 @@ pub struct KubeConfig {
 }
 
 impl ComponentSpec {
+    /// The other sources that a chart's values come from.
+    pub fn values_sources(&self) -> impl Iterator<Item = &ValuesFileSource> {
+        let entries = self.helm_release.iter().flat_map(|release| &release.values_from);
+        entries.filter_map(|entry| entry.source.as_ref())
+    }
+
     /// Checks the CRD's rules that affect rendering, for use without a cluster.
     pub fn validate(&self) -> Result<(), String> {
-        self.source.validate()?;
+        self.source.validate("spec.source")?;
+        for (index, entry) in self.helm_release.iter().flat_map(|it| &it.values_from).enumerate() {
+            entry.validate(&format!("spec.helmRelease.valuesFrom[{index}]"))?;
+        }
         let is_label = |text: &str| {
             (1..=63).contains(&text.len())
                 && text.trim_matches('-') == text

@@ -121,7 +121,7 @@ impl Checkout {
     }
 
     /// The id of a file is its path from the root.
-    fn read(&self, ids: &[String]) -> Result<SourceFiles, Fault> {
+    pub(crate) fn read(&self, ids: &[String]) -> Result<SourceFiles, Fault> {
         let read = |id: &String| {
             let path = self.root.join(id);
             let bytes = fs::read(&path).map_err(|error| {

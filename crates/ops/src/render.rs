@@ -207,14 +207,20 @@ impl Renderer {
         let spec = read_spec(component)?;
         let id = component.id();
         let checkout = self.checkout.as_ref().filter(|(_, replaced)| replaced.covers(&spec.source));
-        if self.checkout.is_some() && checkout.is_none() {
+        let mut values_checkouts = Vec::new();
+        if let Some((checkout, replaced)) = &self.checkout {
+            values_checkouts.extend(replaced.among_values(&spec).map(|git| (git, checkout)));
+        }
+        let uses_checkout = checkout.is_some() || !values_checkouts.is_empty();
+        if self.checkout.is_some() && !uses_checkout {
             on_warning(&RenderWarning::NotFromCheckout { component: id.to_string() });
         }
         let reader = ContentReader {
             spec: &spec,
             references: FileThenCluster::of(component, near, client),
             checkout: checkout.map(|(checkout, _)| checkout),
-            tries_without_credentials: checkout.is_some(),
+            values_checkouts,
+            tries_without_credentials: uses_checkout,
             downloads,
             limits: self.limits.limits(),
         };

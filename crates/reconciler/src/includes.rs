@@ -13,6 +13,7 @@ use freshet_proto::{SourceId, v1};
 use freshet_reason::Fault;
 use freshet_render::Include;
 use freshet_service::sync::lock;
+use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 
 use crate::feed::{Feed, Subscription};
@@ -35,6 +36,8 @@ pub struct Requester {
     pub source_id: Option<SourceId>,
     pub trusted: bool,
     pub logins: Vec<Login>,
+    /// The Secrets that the spec names for verifying includes.
+    pub public_keys: Vec<(Reference, Result<Secret, Fault>)>,
 }
 
 /// What is known of an include.
@@ -90,13 +93,17 @@ impl IncludeTracker {
 
     /// Tracks `include` with the present credentials and interval.
     pub fn track(&self, include: &Include, spec: &ComponentSpec) -> Result<Arc<Tracked>, Fault> {
-        let Requester { component, source_id, trusted, logins } = &self.requester;
+        let Requester { component, source_id, trusted, logins, public_keys } = &self.requester;
         let login = include
             .secret_in(spec)
             .and_then(|named| logins.iter().find(|it| it.reference == *named));
         let (name, credentials) =
             login.map(|it| it.secret.clone()).transpose()?.unwrap_or_default();
-        let (id, mut source) = include.remote_source(spec, &name, *trusted)?;
+        let keys = include
+            .public_keys_in(spec)
+            .and_then(|named| public_keys.iter().find(|(reference, _)| reference == named));
+        let keys = keys.map(|(_, secret)| secret.clone()).transpose()?;
+        let (id, mut source) = include.remote_source(spec, &name, *trusted, keys)?;
         source.credentials = credentials;
         source.components = vec![component.clone()];
         source.included_by =

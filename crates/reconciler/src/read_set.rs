@@ -60,6 +60,8 @@ struct Asked {
     include: Include,
     tracked: Option<Arc<Tracked>>,
     state: IncludeState,
+    /// Whether the origin says that the include does not exist, and the spec allows that.
+    is_excused: bool,
 }
 
 /// The last search in the source's head.
@@ -210,14 +212,22 @@ impl ReadSetFinder {
 
     fn ask(&self, include: Include, spec: &ComponentSpec) -> Asked {
         match self.includes.track(&include, spec) {
-            Ok(tracked) => Asked { include, state: tracked.state(), tracked: Some(tracked) },
-            Err(fault) => Asked { include, tracked: None, state: IncludeState::Failing(fault) },
+            Ok(tracked) => {
+                let state = tracked.state();
+                let is_excused = matches!(&state, IncludeState::Failing(fault) if include.is_excused(fault, spec));
+                Asked { include, tracked: Some(tracked), state, is_excused }
+            }
+            Err(fault) => {
+                let state = IncludeState::Failing(fault);
+                Asked { include, tracked: None, state, is_excused: false }
+            }
         }
     }
 
     fn is_unchanged(&self, earlier: &Asked, spec: &ComponentSpec) -> bool {
         let now = self.ask(earlier.include.clone(), spec);
         now.state == earlier.state
+            && now.is_excused == earlier.is_excused
             && now.tracked.as_ref().map(Arc::as_ptr) == earlier.tracked.as_ref().map(Arc::as_ptr)
     }
 
@@ -246,6 +256,9 @@ impl ReadSetFinder {
             let first_new = asked.len();
             for include in needs {
                 match search.frozen.iter().find(|it| it.key == include.key()) {
+                    Some(frozen) if frozen.digest == SourceFiles::absent().digest => {
+                        includes.insert(include, Ok(SourceFiles::absent()));
+                    }
                     Some(frozen) => {
                         let files = self.open(&head_of(frozen), None, None, search).await?;
                         includes.insert(include, Ok(files));
@@ -257,12 +270,13 @@ impl ReadSetFinder {
             if let Some(pending) = new.iter().find(|it| it.state == IncludeState::Unknown) {
                 return Err(NotFound::Pending(pending.include.clone()));
             }
-            for Asked { include, tracked, state } in new {
+            for Asked { include, tracked, state, is_excused } in new {
                 let subscription = tracked.as_ref().map(|it| it.subscription());
                 let files = match state {
                     IncludeState::Known(head) => {
                         Ok(self.open(head, None, subscription, search).await?)
                     }
+                    IncludeState::Failing(_) if *is_excused => Ok(SourceFiles::absent()),
                     IncludeState::Failing(fault) => Err(fault.clone()),
                     IncludeState::Unknown => continue,
                 };

@@ -207,9 +207,14 @@ impl SourceResolver {
         let source = self.read_source(component, &access, earlier).await;
         let source = source.unwrap_or_else(|fault| ResolvedSource::failing(None, fault));
         let logins = self.read_logins(&access).await;
-        let (component_name, source_id) = (component.owner().name, source.id.clone());
-        self.read_sets.includes.requester =
-            Requester { component: component_name, source_id, trusted: trust.trusted, logins };
+        let public_keys = self.read_public_keys(&access).await;
+        self.read_sets.includes.requester = Requester {
+            component: component.owner().name,
+            source_id: source.id.clone(),
+            trusted: trust.trusted,
+            logins,
+            public_keys,
+        };
         let keys = source.local.as_ref().map_or(&[][..], |local| &local.keys);
         let name = (&*component.namespace, &*component.name);
         let inputs = gather_inputs(spec, name, keys, &mut InCluster(self, &access)).await;
@@ -222,7 +227,9 @@ impl SourceResolver {
         // The source's own Secret has been read in this pass.
         let own =
             spec.source.secret_ref.iter().map(|it| (it, Access { is_refresh: false, ..*access }));
-        let named = spec.source.include_credentials.iter().map(|it| (&it.secret_ref, *access));
+        let for_values = spec.values_sources().filter_map(|it| it.secret_ref.as_ref());
+        let named = spec.source.include_credentials.iter().map(|it| &it.secret_ref);
+        let named = named.chain(for_values).map(|it| (it, *access));
         let mut logins = Vec::new();
         for (reference, access) in own.chain(named).collect::<Vec<_>>() {
             let secret = access.read(&mut self.secrets, reference).await.and_then(|secret| {
@@ -232,6 +239,22 @@ impl SourceResolver {
             logins.push(Login { reference: reference.clone(), secret });
         }
         logins
+    }
+
+    /// The Secrets that verify the sources of values.
+    async fn read_public_keys(
+        &mut self,
+        access: &Access<'_>,
+    ) -> Vec<(Reference, Result<Secret, Fault>)> {
+        let verifications = access.spec.values_sources().filter_map(|it| it.verify.as_ref());
+        let named: Vec<_> =
+            verifications.filter_map(|it| it.public_key_secret_ref.clone()).collect();
+        let mut all = Vec::new();
+        for reference in named {
+            let secret = access.read(&mut self.secrets, &reference).await;
+            all.push((reference, secret));
+        }
+        all
     }
 
     /// Adds what the feed knows about a remote source. Returns the last request that was answered.

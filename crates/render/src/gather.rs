@@ -3,20 +3,19 @@
 //! The caller supplies the [`ReferenceReader`], and so decides where those objects are read, and
 //! with whose rights.
 
+mod release;
+
 use std::collections::BTreeMap;
 
 use freshet_api::{ClusterApi, ComponentSpec, KeyReference, Reference, Variables};
-use freshet_manifest::{Limits, Variable, is_variable_name};
+use freshet_manifest::{Variable, is_variable_name};
 use freshet_reason::{Fault, Reason};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use serde_json::Value;
 
 use crate::age_keys::AgeKeys;
-use crate::inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
+use crate::inputs::{Customization, Inputs, Provider};
 use crate::keys::Keys;
 use crate::provider::version_in_url;
-use crate::sops;
-use crate::stable_hash::has_only_policies;
 
 /// The limit for one layer of values, and for the customization. Inputs are stored in the record,
 /// and a Secret holds at most 1 MiB.
@@ -60,7 +59,7 @@ pub async fn gather_inputs(
         exclude_file: spec.exclude_file.clone(),
         skips_submodules: spec.source.git.as_ref().is_some_and(|git| git.submodules == Some(false)),
         age_keys: age_keys(spec, reader).await?,
-        release: release(spec, reader).await?,
+        release: release::of(spec, reader).await?,
         name: name.into(),
         customization: customization(spec, reader).await?,
     })
@@ -73,58 +72,6 @@ async fn age_keys(
     let Some(decryption) = &spec.decryption else { return Ok(None) };
     let reference = &decryption.sops.secret_ref;
     AgeKeys::of(reader.secret(reference).await?, &reference.name).map(Some)
-}
-
-async fn release(
-    spec: &ComponentSpec,
-    reader: &mut impl ReferenceReader,
-) -> Result<Option<Release>, Fault> {
-    let release = spec.helm_release.as_ref().filter(|it| !has_only_policies(it));
-    let Some(release) = release else { return Ok(None) };
-    let can_decrypt = spec.decryption.is_some();
-    let mut layers = Vec::new();
-    for source in &release.values_from {
-        if let Some(secret) = &source.secret_ref {
-            layers.push(layer_of(reader.secret(&secret.reference()).await?, secret, can_decrypt)?);
-        } else if let Some(map) = &source.config_map_ref {
-            layers.push(layer_of(reader.config_map(&map.reference()).await?, map, can_decrypt)?);
-        }
-    }
-    layers.push(ValuesLayer { values: release.values.clone(), ..ValuesLayer::default() });
-    Ok(Some(Release { name: release.name.clone(), layers }))
-}
-
-/// An encrypted file is decrypted or refused by the render, and not here. So a revision that the
-/// first release began keeps its inputs.
-fn layer_of<K: Keys>(
-    object: K,
-    reference: &KeyReference,
-    can_decrypt: bool,
-) -> Result<ValuesLayer, Fault> {
-    let key = reference.key.as_deref().unwrap_or("values.yaml");
-    let bytes = object.into_key(&reference.name, key)?;
-    let invalid = |why: &dyn ToString| invalid::<K>(&reference.name, key, &why.to_string());
-    let limits = Limits { alias_bytes: MAX_BYTES, ..Limits::default() };
-    let mut layer = ValuesLayer { is_secret: K::IS_SECRET, ..ValuesLayer::default() };
-    if sops::is_encrypted(&bytes, &limits) {
-        layer.origin = Some(format!("key {key} of {} {}", K::KIND, reference.name));
-        if can_decrypt && bytes.len() > MAX_BYTES {
-            return Err(invalid(&"the encrypted values are larger than 128 KiB"));
-        } else if can_decrypt {
-            layer.ciphertext = Some(text_of::<K>(&reference.name, key, &bytes)?);
-            return Ok(layer);
-        }
-    }
-    layer.values =
-        match freshet_manifest::parse(&bytes, &limits).map_err(|error| invalid(&error))? {
-            values if values.to_string().len() > MAX_BYTES => {
-                return Err(invalid(&"the values are larger than 128 KiB"));
-            }
-            Value::Object(values) => values,
-            Value::Null => serde_json::Map::new(),
-            _ => return Err(invalid(&"the values are not a YAML mapping")),
-        };
-    Ok(layer)
 }
 
 async fn customization(
@@ -291,14 +238,37 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn later_documents_start_a_revision_but_not_after_one_of_the_first_release() {
+        let gather = async |text: &str| {
+            let map = json!({"metadata": {}, "data": {"values.yaml": text}});
+            let spec = spec("helmRelease: {valuesFrom: [{configMapRef: {name: a}}]}");
+            FakeReader(json!({"configMaps": {"a": map}})).gather(&spec).await.unwrap()
+        };
+        let layers =
+            [json!({"a": 1}), json!({})].map(|it| json!({"values": it, "isSecret": false}));
+        let stored =
+            json!({"targetNamespace": "team", "name": "shop", "release": {"layers": layers}});
+        let stored: Inputs = serde_json::from_value(stored).unwrap();
+        let hash = |inputs| stable_hash::of_inputs("", inputs);
+        let (one, two) = (gather("a: 1\n---\n").await, gather("a: 1\n---\nb: 2").await);
+        assert_eq!(hash(&one), hash(&stored));
+        assert_eq!(two, stored);
+        assert!(stable_hash::is_of_inputs(hash(&stored), "", &two));
+        assert_ne!(two, serde_json::from_value(json!(one)).unwrap());
+        assert_ne!(hash(&two), hash(&one));
+    }
+
+    #[tokio::test]
     async fn optional_excuses_an_absent_object_and_not_an_unreadable_object() {
         for (entry, reason) in [
             ("secretRef: {name: absent}, optional: true", None),
             ("secretRef: {name: absent}", Some(Reason::NotFound)),
             ("configMapRef: {name: forbidden}, optional: true", Some(Reason::Forbidden)),
         ] {
-            let result = gather(&format!("variables: {{from: [{{{entry}}}]}}")).await;
-            assert_eq!(result.err().map(|fault| fault.reason), reason, "{entry}");
+            for list in ["variables: {from", "helmRelease: {valuesFrom"] {
+                let result = gather(&format!("{list}: [{{{entry}}}]}}")).await;
+                assert_eq!(result.err().map(|fault| fault.reason), reason, "{list}: {entry}");
+            }
         }
     }
 
@@ -311,6 +281,19 @@ mod tests {
                 Reason::InvalidValues,
             ),
             ("helmRelease: {valuesFrom: [{secretRef: {name: a, key: absent}}]}", Reason::NotFound),
+            (
+                "helmRelease: {valuesFrom: [{secretRef: {name: a, key: list}, optional: true}]}",
+                Reason::InvalidValues,
+            ),
+            (
+                "helmRelease: {valuesFrom: [{secretRef: {name: b}, optional: true, targetPath: a.}]}",
+                Reason::InvalidSpec,
+            ),
+            (
+                "helmRelease: {valuesFrom: [{source: {http: {url: a}, verify: {checksums: b}}}, \
+                 {source: {http: {url: a}, verify: {checksums: c}}}]}",
+                Reason::InvalidSpec,
+            ),
             ("variables: {values: {a-b: c}}", Reason::InvalidSpec),
             (&large, Reason::LimitExceeded),
         ] {

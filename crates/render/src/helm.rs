@@ -50,7 +50,7 @@ pub async fn render(
     let calls = blocking(move || Ok(TemplateCalls::of(&tree, &folder))).await?;
     let flags = flags(root, inputs, &context, &calls).await?;
     let values = inputs.release.as_ref().map_or_else(|| json!({}), Release::values);
-    let values_text = values.to_string();
+    let values_text = crate::values::to_file(&values);
     let refused = |stderr: &str| {
         let error = error_line(&inputs.redactor().redact(stderr));
         Fault::new(Reason::HelmFailed, format!("helm failed: {error}"))

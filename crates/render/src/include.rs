@@ -4,6 +4,7 @@
 //! files are laid beside those of the source.
 
 mod credentials;
+mod values_origin;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,8 +13,10 @@ use freshet_api::{ComponentSpec, Reference};
 use freshet_proto::v1::source::Origin;
 use freshet_proto::{Digest, OriginUrl, SourceId, v1};
 use freshet_reason::{Fault, Reason};
+use k8s_openapi::api::core::v1::Secret;
 
-use crate::source::{identified, origin_of};
+pub use self::values_origin::ValuesOrigin;
+use crate::source::{identified, origin_of, verification};
 use crate::source_files::SourceFiles;
 
 /// What has been fetched for a render, or why the fetch failed.
@@ -44,6 +47,8 @@ pub enum Include {
         /// A version, or a range of versions.
         version: String,
     },
+    /// The source of an entry of `helmRelease.valuesFrom`.
+    Values(ValuesOrigin),
     /// Files that a listing has only named. The answer has each file under its id.
     Objects {
         /// The include whose listing it is. `None` for the source itself.
@@ -64,6 +69,7 @@ impl Include {
             Self::Chart { repository, name, version } => {
                 format!("chart\0{repository}\0{name}\0{version}")
             }
+            Self::Values(origin) => format!("values\0{}", origin.identity()),
             Self::Objects { of, ids, .. } => {
                 let of = of.as_ref().map(|it| it.key().hex()).unwrap_or_default();
                 format!("objects\0{of}\0{}", ids.join("\0"))
@@ -85,23 +91,44 @@ impl Include {
                 credentials::for_url(&format!("{repository}/{name}"), &spec.source)
             }
             Self::Chart { repository, .. } => credentials::for_url(repository, &spec.source),
+            Self::Values(origin) => origin.secret_in(spec),
             Self::Objects { of: Some(of), .. } => of.secret_in(spec),
             Self::Objects { of: None, .. } => spec.source.secret_ref.as_ref(),
         }
     }
 
+    /// The Secret with the public keys that must have signed this include, if `spec` names one.
+    pub fn public_keys_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Reference> {
+        self.values_origin()?.verify_in(spec)?.public_key_secret_ref.as_ref()
+    }
+
+    /// Whether `fault`, the failure of a fetch, only says that an optional file does not exist. The
+    /// include is then [`SourceFiles::absent`].
+    pub fn is_excused(&self, fault: &Fault, spec: &ComponentSpec) -> bool {
+        fault.reason == Reason::NotFound
+            && self.values_origin().is_some_and(|origin| origin.may_be_absent_in(spec))
+    }
+
+    fn values_origin(&self) -> Option<&ValuesOrigin> {
+        if let Self::Values(origin) = self { Some(origin) } else { None }
+    }
+
     /// The id of the include as a source, and the message for the fetcher, still without
-    /// credentials. The arguments are as for [`remote_source`](crate::remote_source), and
-    /// `credential` names the Secret of [`Self::secret_in`].
+    /// credentials. The arguments are as for [`remote_source`](crate::remote_source): `credential`
+    /// names the Secret of [`Self::secret_in`], and `public_keys` is that of [`Self::public_keys_in`].
     pub fn remote_source(
         &self,
         spec: &ComponentSpec,
         credential: &str,
         trusted: bool,
+        public_keys: Option<Secret>,
     ) -> Result<(SourceId, v1::Source), Fault> {
         let origin = Some(self.origin(spec)?);
-        let source = v1::Source { origin, trusted, ..v1::Source::default() };
-        identified(source, spec, credential)
+        let values = self.values_origin();
+        let verify = verification(values.and_then(|it| it.verify_in(spec)), public_keys)?;
+        let interval = values.map_or(&spec.source.interval, |it| it.interval_in(spec));
+        let source = v1::Source { origin, verify, trusted, ..v1::Source::default() };
+        identified(source, interval, credential)
     }
 
     fn origin(&self, spec: &ComponentSpec) -> Result<Origin, Fault> {
@@ -128,6 +155,7 @@ impl Include {
                 }),
                 plain_http: credentials::is_plain_registry(repository, &spec.source),
             }),
+            Self::Values(origin) => origin_of(origin.location(), None)?,
             Self::Objects { of, commit, ids } => {
                 let listed = match of {
                     Some(of) => of.origin(spec)?,
@@ -157,6 +185,7 @@ impl fmt::Display for Include {
             Self::Chart { repository, name, version } => {
                 write!(f, "{}/{name}:{version}", shown(repository))
             }
+            Self::Values(origin) => origin.fmt(f),
             Self::Objects { of: Some(of), .. } => of.fmt(f),
             Self::Objects { of: None, .. } => f.write_str("the files of the source"),
         }
@@ -215,10 +244,10 @@ mod tests {
         let id = |commit: &str| {
             let objects =
                 Include::Objects { of: None, commit: commit.into(), ids: vec!["1".into()] };
-            objects.remote_source(&own, "", true).unwrap().0
+            objects.remote_source(&own, "", true, None).unwrap().0
         };
         let of_spec = crate::remote_source(&own, "", true, None).unwrap().0;
-        assert_eq!(include.remote_source(&spec("{}"), "", true).unwrap().0, of_spec);
+        assert_eq!(include.remote_source(&spec("{}"), "", true, None).unwrap().0, of_spec);
         assert_eq!(id("a"), id("b"), "the same files in a later commit are not fetched again");
         assert_ne!(id("a"), of_spec);
     }

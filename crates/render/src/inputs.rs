@@ -14,9 +14,10 @@ use freshet_api::{ClusterApi, Image, KeyReference, Kustomize, Patch};
 use freshet_apply::Redactor;
 use freshet_manifest::Variable;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::age_keys::AgeKeys;
+use crate::values::{self, ValuesLayer};
 
 /// All that turns a source's bytes into objects. Its `Debug` output has no values.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -68,7 +69,8 @@ impl Inputs {
         let mut redactor = Redactor::default();
         let layers = self.release.iter().flat_map(|release| &release.layers);
         for layer in layers.filter(|layer| layer.is_secret) {
-            layer.values.values().for_each(|value| redactor.add(value));
+            layer.documents().flat_map(|it| it.values()).for_each(|value| redactor.add(value));
+            layer.text.iter().for_each(|text| redactor.add(&text.as_str().into()));
         }
         redactor
     }
@@ -197,19 +199,9 @@ impl Release {
     }
 
     /// All layers, merged as Helm merges several values files. A null is kept, so that it removes
-    /// the chart's default.
+    /// the chart's default. A file of a source, or an encrypted one, counts only inside a render.
     pub fn values(&self) -> Value {
-        fn merge(base: &mut Map<String, Value>, over: &Map<String, Value>) {
-            for (key, value) in over {
-                match (base.get_mut(key), value) {
-                    (Some(Value::Object(base)), Value::Object(over)) => merge(base, over),
-                    _ => drop(base.insert(key.clone(), value.clone())),
-                }
-            }
-        }
-        let mut all = Map::new();
-        self.layers.iter().for_each(|layer| merge(&mut all, &layer.values));
-        all.into()
+        values::merged(&self.layers).into()
     }
 }
 
@@ -217,30 +209,5 @@ impl Release {
 impl fmt::Debug for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.name.fmt(f)
-    }
-}
-
-/// The values from one entry of `valuesFrom`, or from `values`.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ValuesLayer {
-    /// The values, as in a values file.
-    pub values: Map<String, Value>,
-    /// Whether they came from a Secret, and so must not be shown.
-    pub is_secret: bool,
-    /// An encrypted values file, which the render decrypts. `values` is then empty.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) ciphertext: Option<String>,
-    /// For an encrypted values file, what messages call it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) origin: Option<String>,
-}
-
-/// The first release stored no `origin`. Comparing that field would start a new revision.
-impl PartialEq for ValuesLayer {
-    fn eq(&self, other: &Self) -> bool {
-        let Self { values, is_secret, ciphertext, origin: _ } = self;
-        (values, is_secret, ciphertext) == (&other.values, &other.is_secret, &other.ciphertext)
     }
 }

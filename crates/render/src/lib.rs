@@ -46,13 +46,14 @@ pub mod stable_hash;
 pub mod stored_object;
 #[cfg(test)]
 mod testing;
+mod values;
 
 pub use chart::{Chart, Hook};
 pub use context::RenderContext;
 pub use gather::{ReferenceReader, gather_inputs};
 pub use generated::GeneratedValues;
-pub use include::{Include, Includes};
-pub use inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
+pub use include::{Include, Includes, ValuesOrigin};
+pub use inputs::{Customization, Inputs, Provider, Release};
 pub use keys::kubeconfig_in;
 pub use limits::LimitArgs;
 pub use pipeline::render;
@@ -62,3 +63,4 @@ pub use revision::{IncludedSource, Revision, RevisionContent};
 pub use sops::without_ciphertext;
 pub use source::{LocalSource, credentials_of, remote_source};
 pub use source_files::SourceFiles;
+pub use values::ValuesLayer;

@@ -26,6 +26,7 @@ use crate::program::blocking;
 use crate::provider;
 use crate::rendered::Rendered;
 use crate::sops::{Decryptor, Usage};
+use crate::values;
 
 /// The objects of a source, before they are post-rendered.
 enum SourceObjects {
@@ -68,6 +69,8 @@ async fn render_with(
     let skipped = std::mem::take(&mut plan.skipped);
     let jsonnet =
         plan.jsonnet.first().map(|file| format!("Jsonnet, which is not rendered ({file})"));
+    let values_files = std::mem::take(&mut plan.values_files);
+    let inputs = &values::with_files(inputs, values_files, decryptor, args.limits()).await?;
     let source = read_source(plan, inputs, context, &post_renderer, args).await?;
     let (mut objects, helm) = match source {
         SourceObjects::Plain(objects) => (objects, None),

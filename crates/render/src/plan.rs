@@ -22,6 +22,7 @@ mod schema;
 mod subcharts;
 #[cfg(test)]
 mod tests;
+mod values_files;
 
 use std::collections::BTreeMap;
 
@@ -39,6 +40,7 @@ use crate::inputs::{Inputs, Provider};
 use crate::provider;
 use crate::revision::IncludedSource;
 use crate::source_files::{SourceContent, SourceFiles};
+use crate::values::FoundFile;
 
 const NO_CHART: &str = "helmRelease is set, but there is no Chart.yaml at the source's path";
 const NO_FOLDER: &str = "spec.kustomize is set, but spec.path is not a folder in the source";
@@ -58,6 +60,8 @@ pub struct Plan {
     pub skipped: Vec<String>,
     /// The files of Jsonnet beside the manifests.
     pub jsonnet: Vec<String>,
+    /// The files that the layers of a chart's values name.
+    pub values_files: Vec<FoundFile>,
 }
 
 /// How the objects are made.
@@ -176,7 +180,7 @@ impl Plan {
                 return Err(Fault::new(Reason::ContentUnavailable, message));
             }
         };
-        let Walker { staged, roles, kustomize, skipped, jsonnet, .. } = walker;
+        let Walker { staged, roles, kustomize, skipped, jsonnet, values_files, .. } = walker;
         let Content::Tree(tree) = Content::of_folder(Vec::from_iter(staged), &[], limits)? else {
             return Err(crate::program::panicked());
         };
@@ -188,6 +192,7 @@ impl Plan {
             kustomize_runs_helm: kustomize.runs_helm,
             skipped,
             jsonnet,
+            values_files,
         })
     }
 
@@ -208,6 +213,7 @@ struct Walker<'a> {
     kustomize: kustomization::Visits,
     skipped: Vec<String>,
     jsonnet: Vec<String>,
+    values_files: Vec<FoundFile>,
 }
 
 impl<'a> Walker<'a> {
@@ -222,6 +228,7 @@ impl<'a> Walker<'a> {
             kustomize: kustomization::Visits::default(),
             skipped: Vec::new(),
             jsonnet: Vec::new(),
+            values_files: Vec::new(),
         }
     }
 
@@ -262,7 +269,10 @@ impl<'a> Walker<'a> {
         };
         if let Some(root) = chart {
             let values = inputs.release.as_ref().map(|release| release.values().to_string());
-            self.chart(&root, &root, values.is_some_and(|it| reads_files(it.as_bytes())))?;
+            self.read_values_files(&root)?;
+            let needs_all_files = values.is_some_and(|it| reads_files(it.as_bytes()))
+                || self.values_files.iter().any(|file| reads_files(&file.bytes));
+            self.chart(&root, &root, needs_all_files)?;
             return Ok(Layout::Chart(root));
         }
         Ok(Layout::Parts(match (components, kind) {

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::inputs::Inputs;
 use crate::plan::reads_files;
+use crate::values::ValuesFile;
 
 impl Inputs {
     /// Inputs with the same key have the same read set in any source. The key is never stored.
@@ -18,9 +19,16 @@ impl Inputs {
             self.exclude_file,
             self.skips_submodules,
             self.release.as_ref().map(|it| reads_files(it.values().to_string().as_bytes())),
+            self.values_files().map(|(_, file)| file).collect::<Vec<_>>(),
             customization.kustomize.as_ref().map(|overlay| &overlay.components),
             provider.map(|it| (it.spec.r#type, &it.spec.name, &it.spec.version, &it.files)),
         ]);
         Digest::of(parts.to_string())
+    }
+
+    /// The values files that are read from a source, each with the index of its layer.
+    pub(crate) fn values_files(&self) -> impl Iterator<Item = (usize, &ValuesFile)> {
+        let layers = self.release.iter().flat_map(|release| &release.layers).enumerate();
+        layers.filter_map(|(index, layer)| Some((index, layer.file.as_ref()?)))
     }
 }

@@ -28,7 +28,7 @@ use freshet_reason::{Fault, Reason};
 use freshet_service::sync::lock;
 use futures::future::join_all;
 use memchr::memmem;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use self::ciphertext::{Content, may_be_encrypted};
 use self::file::{EncryptedFile, File, refusal};
@@ -83,7 +83,9 @@ impl Decryptor {
             inputs.target_namespace,
             inputs.customization.kustomize,
             release.map(|it| &it.name),
-            layers.map(|layer| &layer.values).collect::<Vec<_>>(),
+            layers
+                .map(|layer| (&layer.values, &layer.later_documents, &layer.text))
+                .collect::<Vec<_>>(),
         ]);
         Self(Arc::new(Shared {
             keys: inputs.age_keys.clone(),
@@ -106,10 +108,11 @@ impl Decryptor {
         let mut inputs = inputs.clone();
         let layers = inputs.release.iter_mut().flat_map(|release| &mut release.layers);
         for layer in layers.filter(|_| !self.0.is_off) {
-            let name = layer.origin.as_deref().unwrap_or("a values file in spec.helmRelease");
+            let origin = layer.origin.clone();
+            let name = origin.as_deref().unwrap_or("a values file in spec.helmRelease");
             if let Some(text) = layer.ciphertext.take() {
                 let plaintext = self.decrypt_file(name, text.into(), Usage::Data).await?;
-                layer.values = values_in(name, &plaintext, &self.0.args.limits())?;
+                layer.read_decrypted(name, &plaintext, &self.0.args.limits())?;
             } else if layer.origin.is_some() {
                 return Err(refusal(name, NO_KEYS));
             } else if layer.values.get("sops").is_some_and(Metadata::is_in) {
@@ -246,16 +249,5 @@ impl Decryptor {
             _ => secrets.redactor().redact(&fault.message),
         };
         Fault::new(fault.reason, message)
-    }
-}
-
-fn values_in(name: &str, plaintext: &[u8], limits: &Limits) -> Result<Map<String, Value>, Fault> {
-    match freshet_manifest::parse(plaintext, limits) {
-        Ok(Value::Object(values)) => Ok(values),
-        Ok(Value::Null) => Ok(Map::new()),
-        _ => {
-            let message = format!("{name}: the decrypted values are not a YAML mapping");
-            Err(Fault::new(Reason::InvalidValues, message))
-        }
     }
 }

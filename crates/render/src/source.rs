@@ -8,4 +8,4 @@ mod remote;
 
 pub use self::local::LocalSource;
 pub use self::remote::{credentials_of, remote_source};
-pub(crate) use self::remote::{identified, origin_of};
+pub(crate) use self::remote::{identified, origin_of, verification};

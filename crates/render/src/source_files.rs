@@ -43,6 +43,11 @@ impl SourceFiles {
         Self::new(SourceContent::Listing(listing.into()), digest)
     }
 
+    /// Stands for an optional include that does not exist. It has no files, and no blob.
+    pub fn absent() -> Self {
+        Self::from_listing(Listing::default(), Digest::of("freshet: an absent include"))
+    }
+
     pub(crate) fn new(content: SourceContent, digest: Digest) -> Self {
         Self {
             content,

@@ -97,7 +97,18 @@ pub fn of_inputs(source_id: &str, inputs: &Inputs) -> Digest {
 /// Whether `hash` is [`of_inputs`] of inputs that are equal to `inputs`.
 pub fn is_of_inputs(hash: Digest, source_id: &str, inputs: &Inputs) -> bool {
     let is_of = |inputs: &Inputs| hash == of_inputs(source_id, inputs);
-    is_of(inputs) || other_form(inputs).is_some_and(|it| is_of(&it))
+    is_of(inputs)
+        || other_form(inputs).is_some_and(|it| is_of(&it))
+        || is_of(&with_first_documents(inputs))
+}
+
+/// `inputs` as the first release gathered them, which read one document of each values file.
+fn with_first_documents(inputs: &Inputs) -> Inputs {
+    let mut inputs = inputs.clone();
+    for layer in inputs.release.iter_mut().flat_map(|release| &mut release.layers) {
+        layer.later_documents.0 = None;
+    }
+    inputs
 }
 
 /// `inputs` with an empty release in place of none, or the reverse.

@@ -4,9 +4,12 @@
 //!
 //! 1. the Git repository that the user names;
 //! 2. the repositories among the checkout's remotes;
-//! 3. the one repository for which the checkout has a Component's `path`, as in a fork;
+//! 3. the one repository for which the checkout has a Component's `path`, as in a fork, or else the
+//!    one for which it has a values file, unless the checkout is a chart;
 //! 4. the only repository, if the checkout has no remote;
 //! 5. the only source of any kind, if the checkout would otherwise have no effect.
+//!
+//! The first three rules also count the repositories that `helmRelease.valuesFrom` names.
 
 use std::collections::BTreeSet;
 
@@ -45,26 +48,36 @@ impl Replaced {
         has_path: impl Fn(&str) -> bool,
         must_replace: bool,
     ) -> Result<Self, CheckoutError> {
-        let repositories = |is_wanted: &dyn Fn(&ComponentSpec, &str) -> bool| {
+        let repositories = |is_wanted: &dyn Fn(&ComponentSpec) -> bool| {
             let of_spec = |spec: &ComponentSpec| {
-                Some(repository_of(&spec.source.git.as_ref()?.url)).filter(|it| is_wanted(spec, it))
+                Some(repository_of(&spec.source.git.as_ref()?.url)).filter(|_| is_wanted(spec))
             };
             specs.iter().filter_map(of_spec).collect::<BTreeSet<_>>()
         };
+        let mut all = repositories(&|_| true);
+        all.extend(specs.iter().flat_map(values_in_git).map(|(git, _)| repository_of(&git.url)));
+        let among = |urls: &[&str]| -> BTreeSet<_> {
+            urls.iter().map(|url| repository_of(url)).filter(|it| all.contains(it)).collect()
+        };
         if let Some(named) = named {
-            let found = repositories(&|_, own| own == repository_of(named));
+            let found = among(&[named]);
             let is_used = !found.is_empty();
             return is_used
                 .then_some(Self::Repositories(found))
                 .ok_or(CheckoutError::UnusedRepository);
         }
-        let found = repositories(&|_, own| remotes.iter().any(|url| repository_of(url) == own));
+        let found = among(remotes);
         if !found.is_empty() {
             return Ok(Self::Repositories(found));
         }
-        let mut found = repositories(&|spec, _| folder_of(spec).is_some_and(|it| has_path(&it)));
+        let mut found = repositories(&|spec| folder_of(spec).is_some_and(|it| has_path(&it)));
+        if found.is_empty() && !has_path("Chart.yaml") {
+            let values = specs.iter().flat_map(values_in_git);
+            let present = values.filter(|(_, path)| inside(path).is_some_and(|it| has_path(&it)));
+            found.extend(present.map(|(git, _)| repository_of(&git.url)));
+        }
         if found.is_empty() && remotes.is_empty() {
-            found = repositories(&|_, _| true);
+            found = repositories(&|_| true);
         }
         let sources: BTreeSet<_> = specs.iter().map(|spec| origin_of(&spec.source)).collect();
         match found.len() {
@@ -89,6 +102,21 @@ impl Replaced {
             Self::Everything => true,
         }
     }
+
+    /// The sources of values in `spec` that the checkout stands in for.
+    pub fn among_values<'a>(&self, spec: &'a ComponentSpec) -> impl Iterator<Item = &'a GitSource> {
+        values_in_git(spec).map(|(git, _)| git).filter(move |git| {
+            matches!(self, Self::Repositories(all) if all.contains(&repository_of(&git.url)))
+        })
+    }
+}
+
+/// The repository and the path of each values file that `spec` takes from Git.
+fn values_in_git(spec: &ComponentSpec) -> impl Iterator<Item = (&GitSource, &str)> {
+    let entries = spec.helm_release.iter().flat_map(|release| &release.values_from);
+    entries.filter_map(|entry| {
+        Some((entry.source.as_ref()?.git.as_ref()?, entry.path.as_deref().unwrap_or("values.yaml")))
+    })
 }
 
 /// Whether a source names a release or a commit, which no pull request changes. A tag is told from
@@ -106,8 +134,12 @@ pub fn is_fixed(git: &GitSource, is_branch: impl Fn(&str) -> bool) -> bool {
 
 /// `spec.path`, unless that is the root, which every checkout has.
 fn folder_of(spec: &ComponentSpec) -> Option<String> {
-    let path = spec.path.as_ref()?.trim_start_matches('/');
-    freshet_manifest::join_path("", path).filter(|path| !path.is_empty())
+    inside(spec.path.as_ref()?)
+}
+
+/// `path`, if it leads to something below the root.
+fn inside(path: &str) -> Option<String> {
+    freshet_manifest::join_path("", path.trim_start_matches('/')).filter(|path| !path.is_empty())
 }
 
 fn origin_of(source: &Source) -> String {

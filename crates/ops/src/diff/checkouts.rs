@@ -9,7 +9,7 @@ mod stand_ins;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use freshet_api::{ComponentSpec, DeletionPolicy};
+use freshet_api::{ComponentSpec, DeletionPolicy, GitSource};
 use freshet_manifest::Object;
 use freshet_reason::Reason;
 use freshet_render::{RenderContext, Rendered, Revision, RevisionContent, refuse_lost_objects};
@@ -157,7 +157,11 @@ impl<'a> Reviewer<'a> {
         let refs =
             [&old, &new].map(|side| side.as_ref().and_then(|it| it.spec.source.git.as_ref()));
         let changes_ref = matches!(refs, [Some(old), Some(new)] if old.r#ref != new.r#ref);
-        if self.replaced.is_nothing() && refs.iter().any(Option::is_some) {
+        let has_values_in_git =
+            |side: &Prepared<'_>| side.spec.values_sources().any(|it| it.git.is_some());
+        let uses_git =
+            refs.iter().any(Option::is_some) || new.as_ref().is_some_and(has_values_in_git);
+        if self.replaced.is_nothing() && uses_git {
             notes.push(NOTHING_REPLACED.into());
         }
         if let (Some(old), Some(new)) = (&old, &new) {
@@ -170,15 +174,17 @@ impl<'a> Reviewer<'a> {
                 changes_ref || source.git.as_ref().is_some_and(|git| is_fixed(git, is_branch));
             self.replaced.covers(source) && !(is_fetched && self.request.has_own_components)
         };
+        let local_values = self.values_in_checkout([old.as_ref(), new.as_ref()], is_branch);
         if let (Some(old), Some(new)) = (&old, &new)
             && !(uses_checkout(old) || uses_checkout(new))
+            && local_values.is_empty()
             && old.has_same_settings_as(new)
         {
             return Ok(Vec::new());
         }
 
         let read = async |side: &Option<Prepared<'_>>| match side {
-            Some(side) => self.read(side, uses_checkout(side)).await.map(Some),
+            Some(side) => self.read(side, uses_checkout(side), &local_values).await.map(Some),
             None => Ok(None),
         };
         let (old_content, new_content) = tokio::join!(read(&old), read(&new));
@@ -236,11 +242,38 @@ impl<'a> Reviewer<'a> {
         })
     }
 
-    async fn read(&self, side: &Prepared<'_>, uses_checkout: bool) -> Result<Content, RenderError> {
+    /// The sources of values that each side reads from its checkout. As for a Component's own source,
+    /// a fixed ref is fetched, and so is a repository whose ref the pull request changes.
+    fn values_in_checkout(
+        &self,
+        sides: [Option<&Prepared<'_>>; 2],
+        is_branch: impl Fn(&str) -> bool,
+    ) -> Vec<GitSource> {
+        let [old, new] = sides.map(|side| -> Vec<_> {
+            side.into_iter().flat_map(|it| self.replaced.among_values(&it.spec)).collect()
+        });
+        let changes_ref = |git: &GitSource| {
+            [&old, &new]
+                .into_iter()
+                .any(|side| !side.contains(&git) && side.iter().any(|other| other.url == git.url))
+        };
+        let is_fetched = |git: &GitSource| {
+            self.request.has_own_components && (changes_ref(git) || is_fixed(git, &is_branch))
+        };
+        old.iter().chain(&new).copied().filter(|git| !is_fetched(git)).cloned().collect()
+    }
+
+    async fn read(
+        &self,
+        side: &Prepared<'_>,
+        uses_checkout: bool,
+        local_values: &[GitSource],
+    ) -> Result<Content, RenderError> {
         let reader = ContentReader {
             spec: &side.spec,
             references: FileThenCluster::of(side.component, &side.references, None),
             checkout: uses_checkout.then_some(side.checkout),
+            values_checkouts: local_values.iter().map(|git| (git, side.checkout)).collect(),
             tries_without_credentials: true,
             downloads: &self.downloads,
             limits: self.renderer.limits.limits(),

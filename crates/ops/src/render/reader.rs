@@ -1,6 +1,6 @@
 //! Gets all that one Component's render reads: its source, its inputs and its includes.
 
-use freshet_api::{ComponentSpec, Reference};
+use freshet_api::{ComponentSpec, GitSource, Reference};
 use freshet_manifest::Limits;
 use freshet_proto::{Digest, v1};
 use freshet_reason::{Fault, Reason};
@@ -20,6 +20,8 @@ pub struct ContentReader<'a> {
     pub references: FileThenCluster<'a>,
     /// What stands in for the source.
     pub checkout: Option<&'a Checkout>,
+    /// What stands in for these sources of values.
+    pub values_checkouts: Vec<(&'a GitSource, &'a Checkout)>,
     /// Whether to ask an origin with no credentials if their Secret is absent.
     pub tries_without_credentials: bool,
     pub downloads: &'a Downloads,
@@ -85,12 +87,42 @@ impl ContentReader<'_> {
     }
 
     async fn include(&self, include: &Include) -> Result<SourceFiles, Fault> {
-        if let Some(local) = self.checkout.and_then(|checkout| checkout.answer(include)) {
+        if let Some(local) = self.in_checkout(include) {
             return local;
         }
         let secret = include.secret_in(self.spec);
-        let (_, remote) = include.remote_source(self.spec, &self.name_of(secret), true)?;
-        self.download(remote, secret).await
+        let keys = self.references.optional_secret(include.public_keys_in(self.spec)).await?;
+        let (_, remote) = include.remote_source(self.spec, &self.name_of(secret), true, keys)?;
+        match self.download(remote, secret).await {
+            // Without its Secret, the origin was not asked as the cluster would ask.
+            Err(fault)
+                if include.is_excused(&fault, self.spec)
+                    && self.references.optional_secret(secret).await.is_ok() =>
+            {
+                Ok(SourceFiles::absent())
+            }
+            result => result,
+        }
+    }
+
+    /// The content of `include`, if a checkout has it.
+    fn in_checkout(&self, include: &Include) -> Option<Result<SourceFiles, Fault>> {
+        let for_values = |include: &Include| {
+            let Include::Values(origin) = include else { return None };
+            let found = self.values_checkouts.iter().find(|(git, _)| origin.git() == Some(*git));
+            found.map(|(_, checkout)| *checkout)
+        };
+        match include {
+            Include::Values(_) => for_values(include).map(|checkout| Ok(checkout.files())),
+            Include::Objects { of: None, .. } => self.checkout?.answer(include),
+            Include::Objects { of: Some(of), ids, .. } if matches!(**of, Include::Values(_)) => {
+                for_values(of).map(|checkout| checkout.read(ids))
+            }
+            _ => {
+                let of_values = self.values_checkouts.first().map(|(_, checkout)| *checkout);
+                self.checkout.or(of_values)?.answer(include)
+            }
+        }
     }
 
     async fn download(

@@ -7,7 +7,23 @@ use url::Url;
 /// The entry of `includeCredentials` with the longest prefix of `url`. Else the source's own Secret,
 /// if `url` is on the source's host.
 pub fn for_url<'a>(url: &str, source: &'a Source) -> Option<&'a Reference> {
-    let url = Address::parse(url)?;
+    for_address(&Address::parse(url)?, source)
+}
+
+/// As [`for_url`], for the URL that `other` is fetched from.
+pub fn for_source<'a>(other: &Source, source: &'a Source) -> Option<&'a Reference> {
+    let mut url = Address::of(other)?;
+    let name: &str = match other {
+        Source { github: Some(it), .. } => &it.repository,
+        Source { gitlab: Some(it), .. } => &it.project,
+        Source { helm: Some(it), .. } if url.scheme == "oci" => &it.chart,
+        _ => "",
+    };
+    url.path.extend(name.split_terminator('/').map(Into::into));
+    for_address(&url, source)
+}
+
+fn for_address<'a>(url: &Address, source: &'a Source) -> Option<&'a Reference> {
     let entries = source.include_credentials.iter().filter_map(|entry| {
         let prefix = Address::parse(&entry.url_prefix).filter(|prefix| url.is_under(prefix))?;
         Some((prefix.path.len(), &entry.secret_ref))

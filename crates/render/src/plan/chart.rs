@@ -247,7 +247,8 @@ impl Walker<'_> {
                     path == own_ignore_file || rules.excludes(inner, is_folder)
                 });
                 let kind = match filter {
-                    _ if is_ignored => None,
+                    // A read set has the includes beside a chart that is at its root.
+                    _ if is_ignored || path == super::files::INCLUDES => None,
                     Filter::Spec | Filter::SpecAlone => self.kind_unless_excluded(&path, kind)?,
                     Filter::Helmignore | Filter::Nothing => self.kind_of_listed(&path, kind)?,
                 };

@@ -18,7 +18,7 @@ use crate::revision::IncludedSource;
 use crate::source_files::{SourceContent, SourceFiles};
 
 /// Each include is a folder in here, named after its key.
-const INCLUDES: &str = ".freshet/includes";
+pub const INCLUDES: &str = ".freshet/includes";
 const MAX_INCLUDES: usize = 200;
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_LINK_HOPS: usize = 16;
@@ -337,8 +337,9 @@ impl<'a> Files<'a> {
         }
         let name = format!("{}/{}", mount.source.digest, gitmodules::NAME);
         let modules = self.bytes_of(mount, gitmodules::NAME, &name)?;
-        let own_url = match &mount.include {
+        let own_url: &str = match &mount.include {
             Some(Include::Git { url, .. }) => url,
+            Some(Include::Values(origin)) => origin.git().map_or("", |git| git.url.as_str()),
             _ => &mount.source.git_url,
         };
         let Some(url) = gitmodules::url_of(&String::from_utf8_lossy(&modules), path, own_url)

@@ -132,6 +132,32 @@ async fn a_content_digest_depends_only_on_what_is_read_and_never_changes() {
 }
 
 #[tokio::test]
+async fn values_files_are_read_by_name_and_do_not_become_files_of_the_chart() {
+    let files = [
+        ("app/Chart.yaml", CHART),
+        ("app/extra.txt", ""),
+        ("app/plain.yaml", "a: 1"),
+        ("prod/files.yaml", "a: '{{ .Files.Get 1 }}'"),
+    ];
+    let read = async |file: &str| {
+        let spec =
+            format!("{{path: app, exclude: [plain.yaml], helmRelease: {{valuesFiles: [{file}]}}}}");
+        repository(&files).read(&spec).await
+    };
+    assert_eq!(read("./plain.yaml").await, ["app/Chart.yaml", "app/plain.yaml"]);
+    for file in ["../prod/files.yaml", "/prod/files.yaml"] {
+        assert_eq!(read(file).await, ["app/Chart.yaml", "app/extra.txt", "prod/files.yaml"]);
+    }
+
+    let remotes = [("https://a.test/b/other:1.0.0", &[("other/values.yaml", files[3].1)][..])];
+    let at_root = Repository { remotes: &remotes, ..repository(&[("Chart.yaml", CHART)]) };
+    let source = "{helm: {repository: 'https://a.test/b', chart: other, version: 1.0.0}}";
+    let plan = at_root.plan(&format!("helmRelease: {{valuesFrom: [{{source: {source}}}]}}")).await;
+    assert_eq!(plan.values_files[0].bytes, files[3].1);
+    assert_eq!(plan.tree.files_under("").map(|it| it.0).collect::<Vec<_>>(), ["Chart.yaml"]);
+}
+
+#[tokio::test]
 async fn a_file_is_skipped_only_if_it_parses_and_nothing_in_it_has_a_type() {
     for (text, is_skipped) in [
         ("{\n\t\"$schema\": \"x\"\n}", true),

@@ -1,6 +1,6 @@
 //! Translates the source of a spec into the message that tells the fetcher what to download.
 
-use freshet_api::{ClusterApi, ComponentSpec, Source};
+use freshet_api::{ClusterApi, ComponentSpec, Interval, Source, Verify};
 use freshet_proto::v1::source::Origin;
 use freshet_proto::{OriginUrl, SourceId, v1};
 use freshet_reason::{Fault, Reason};
@@ -25,22 +25,30 @@ pub fn remote_source(
 ) -> Result<(SourceId, v1::Source), Fault> {
     let source = &spec.source;
     let origin = origin_of(source, spec.cluster_api.as_ref())?;
-    let public_keys = public_keys.map(public_keys_in).transpose()?.unwrap_or_default();
-    let verify = source.verify.as_ref().map(|verify| v1::Verify {
-        checksums: verify.checksums.clone().unwrap_or_default(),
-        public_keys: public_keys.into(),
-    });
+    let verify = verification(source.verify.as_ref(), public_keys)?;
     let remote = v1::Source { origin: Some(origin), verify, trusted, ..v1::Source::default() };
-    identified(remote, spec, credential)
+    identified(remote, &source.interval, credential)
 }
 
-/// Gives `remote` its id, and the interval of `spec`.
+/// `public_keys` is the Secret that `verify` names.
+pub fn verification(
+    verify: Option<&Verify>,
+    public_keys: Option<Secret>,
+) -> Result<Option<v1::Verify>, Fault> {
+    let public_keys = public_keys.map(public_keys_in).transpose()?.unwrap_or_default();
+    Ok(verify.map(|verify| v1::Verify {
+        checksums: verify.checksums.clone().unwrap_or_default(),
+        public_keys: public_keys.into(),
+    }))
+}
+
+/// Gives `remote` its id and its interval.
 pub fn identified(
     mut remote: v1::Source,
-    spec: &ComponentSpec,
+    interval: &Interval,
     credential: &str,
 ) -> Result<(SourceId, v1::Source), Fault> {
-    let interval = spec.source.interval.duration();
+    let interval = interval.duration();
     let interval =
         interval.ok_or_else(|| invalid("source.interval must be a duration, such as 1m"))?;
     let id = stable_hash::of_remote_source(&remote, credential);

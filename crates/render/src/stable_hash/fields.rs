@@ -9,13 +9,15 @@ use freshet_api::{
     HelmSource, HttpSource, Image, Interval, KeyReference, KubeConfig, Kustomize, KustomizeImage,
     KustomizePatch, LeaderElection, Manager, ManagerController, ManagerHealth, ManagerMetrics,
     ManagerWebhook, OciSource, Patch, PatchTarget, PatchType, PodPart, ProviderType, Reference,
-    Revisions, Sops, Source, ValuesSource, Variables, VariablesSource, Verify,
+    Revisions, Sops, Source, ValuesFileSource, ValuesSource, Variables, VariablesSource, Verify,
 };
 use freshet_manifest::Variable;
 
 use super::json::{StableJson, hashed_fields};
 use crate::age_keys::AgeKeys;
-use crate::inputs::{Customization, Inputs, Provider, Release, ValuesLayer};
+use crate::include::ValuesOrigin;
+use crate::inputs::{Customization, Inputs, Provider, Release};
+use crate::values::{LaterDocuments, ValuesFile, ValuesLayer};
 
 // The inputs.
 hashed_fields! {
@@ -54,7 +56,12 @@ hashed_fields! {
         is_secret: always("isSecret"),
         ciphertext: if_set("ciphertext"),
         origin: ignored,
+        later_documents: if_set("laterDocuments"),
+        file: if_set("file"),
+        target_path: if_set("targetPath"),
+        text: if_set("text"),
     }
+    ValuesFile { origin: if_set("origin"), path: always("path"), optional: if_set("optional"), }
     AgeKeys { keys: always("keys"), }
 }
 
@@ -97,11 +104,30 @@ hashed_fields! {
     HelmRelease {
         name: if_set("name"),
         values: if_set("values"),
+        values_files: if_set("valuesFiles"),
         values_from: if_set("valuesFrom"),
         crds: ignored,
         test: ignored,
     }
-    ValuesSource { secret_ref: if_set("secretRef"), config_map_ref: if_set("configMapRef"), }
+    ValuesSource {
+        secret_ref: if_set("secretRef"),
+        config_map_ref: if_set("configMapRef"),
+        source: if_set("source"),
+        path: if_set("path"),
+        target_path: if_set("targetPath"),
+        optional: if_set("optional"),
+    }
+    ValuesFileSource {
+        http: if_set("http"),
+        github: if_set("github"),
+        gitlab: if_set("gitlab"),
+        oci: if_set("oci"),
+        git: if_set("git"),
+        helm: if_set("helm"),
+        secret_ref: ignored,
+        verify: ignored,
+        interval: ignored,
+    }
 }
 
 // `spec.source`.
@@ -277,6 +303,26 @@ impl StableJson for Revisions {
 
     fn is_unset(&self) -> bool {
         self.pin.is_none()
+    }
+}
+
+impl StableJson for LaterDocuments {
+    fn stable_json(&self) -> String {
+        self.0.stable_json()
+    }
+
+    fn is_unset(&self) -> bool {
+        self.0.as_ref().is_none_or(Vec::is_empty)
+    }
+}
+
+impl StableJson for ValuesOrigin {
+    fn stable_json(&self) -> String {
+        self.identity()
+    }
+
+    fn is_unset(&self) -> bool {
+        false
     }
 }
 

@@ -30,6 +30,14 @@ const POLICY_FIELDS: &[&str] = &[
     "/timeout",
 ];
 
+/// More such fields. They are inside a field that the golden case, a spec of the first release,
+/// cannot have.
+const INCLUDE_POLICY_FIELDS: &[&str] = &[
+    "/helmRelease/valuesFrom/0/source/interval",
+    "/helmRelease/valuesFrom/0/source/secretRef",
+    "/helmRelease/valuesFrom/0/source/verify",
+];
+
 fn golden() -> Value {
     yaml(include_str!("golden.yaml"))
 }
@@ -176,8 +184,8 @@ fn each_field_of_the_crd_changes_the_spec_hash_unless_it_is_a_policy() {
     for (path, specs) in all {
         let [one, other] = specs.map(|spec| serde_json::from_value(spec).unwrap());
         let is_same = is_of_spec(of_spec(&one), &other);
-        let is_policy =
-            POLICY_FIELDS.iter().any(|field| format!("{path}/").starts_with(&format!("{field}/")));
+        let mut policies = POLICY_FIELDS.iter().chain(INCLUDE_POLICY_FIELDS);
+        let is_policy = policies.any(|field| format!("{path}/").starts_with(&format!("{field}/")));
         assert_eq!(is_same, is_policy, "{path}: fields.rs and POLICY_FIELDS disagree");
     }
 }

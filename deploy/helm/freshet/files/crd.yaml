@@ -811,15 +811,25 @@ spec:
                       Component to be Healthy.
                     type: boolean
                   values:
-                    description: Values for the chart. These values override the values from `valuesFrom`.
+                    description: Values for the chart. These values override those from `valuesFiles` and `valuesFrom`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  valuesFiles:
+                    description: |-
+                      Values files, as paths from the chart's folder, such as values-prod.yaml. A path that begins
+                      with a slash starts at the root of the source. A later file overrides an earlier file.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 50
+                    type: array
                   valuesFrom:
                     description: |-
-                      Values files from Secrets and ConfigMaps. A later file overrides an earlier file. A change
-                      to a file takes effect at once.
+                      Values from Secrets, ConfigMaps and other sources. They override `valuesFiles`, and a later
+                      entry overrides an earlier entry. A change to the values is a new revision.
                     items:
-                      description: One values file. Set exactly one of `secretRef` and `configMapRef`.
+                      description: One values file, or one value. Set exactly one of `secretRef`, `configMapRef` and `source`.
                       properties:
                         configMapRef:
                           description: The ConfigMap, and its key, that holds the values file.
@@ -847,6 +857,19 @@ spec:
                           required:
                           - name
                           type: object
+                        optional:
+                          description: |-
+                            If true, Freshet skips this entry while its object, key or file does not exist. Defaults to
+                            false.
+                          type: boolean
+                        path:
+                          description: |-
+                            The file in `source`, such as prod/values.yaml. Defaults to values.yaml. A source that is a
+                            single file needs no path.
+                          maxLength: 1024
+                          minLength: 1
+                          nullable: true
+                          type: string
                         secretRef:
                           description: The Secret, and its key, that holds the values file.
                           nullable: true
@@ -873,10 +896,325 @@ spec:
                           required:
                           - name
                           type: object
+                        source:
+                          description: Another source that holds the values file. Freshet fetches that source as an include.
+                          nullable: true
+                          properties:
+                            git:
+                              description: A Git repository.
+                              nullable: true
+                              properties:
+                                ref:
+                                  description: |-
+                                    A branch, a tag, a full ref name or a full commit id. Defaults to the repository's default
+                                    branch.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                semver:
+                                  description: |-
+                                    A version range, such as ">=2.8 <3" or "*". Freshet follows the newest tag in the range. Do
+                                    not set both `semver` and `ref`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                submodules:
+                                  description: |-
+                                    If true, Freshet fetches the submodules that the Component reads. If false, the folder of a
+                                    submodule counts as empty. Defaults to true.
+                                  nullable: true
+                                  type: boolean
+                                url:
+                                  description: |-
+                                    The repository's https or ssh URL, or user@host:path. The URL must not contain a password:
+                                    use `secretRef` for credentials.
+                                  maxLength: 2048
+                                  pattern: "^(https://([^/?#@:]+@)?[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set at most one of ref and semver
+                                rule: "!(has(self.ref) && has(self.semver))"
+                            github:
+                              description: Assets of a GitHub release.
+                              nullable: true
+                              properties:
+                                apiUrl:
+                                  description: |-
+                                    The API URL of GitHub Enterprise. On a self-hosted server, the URL ends in /api/v3. Defaults
+                                    to the API of github.com.
+                                  maxLength: 2048
+                                  nullable: true
+                                  pattern: "^https?://[^/?#@]+[^?#]*$"
+                                  type: string
+                                assets:
+                                  description: |-
+                                    The names of the release assets to fetch. Together they are one revision. Required, unless
+                                    `clusterAPI` is set: the default is then the provider's components file.
+                                  items:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 100
+                                  minItems: 1
+                                  type: array
+                                repository:
+                                  description: The GitHub repository, as owner/name.
+                                  maxLength: 255
+                                  pattern: "^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"
+                                  type: string
+                                semver:
+                                  description: |-
+                                    A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                    Set either `semver` or `version`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                version:
+                                  description: The exact tag of the release, such as v1.2.3. Set either `version` or `semver`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                              required:
+                              - repository
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of version and semver
+                                rule: has(self.version) != has(self.semver)
+                            gitlab:
+                              description: Files of a generic package in GitLab's package registry.
+                              nullable: true
+                              properties:
+                                files:
+                                  description: |-
+                                    The names of the package files to fetch. Together they are one revision. Required, unless
+                                    `clusterAPI` is set: the default is then the provider's components file.
+                                  items:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                  maxItems: 100
+                                  minItems: 1
+                                  type: array
+                                package:
+                                  description: The name of the generic package.
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                project:
+                                  description: The GitLab project, as group/name or as a numeric id.
+                                  maxLength: 1024
+                                  minLength: 1
+                                  type: string
+                                semver:
+                                  description: |-
+                                    A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                    Set either `semver` or `version`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                url:
+                                  description: The URL of the GitLab instance. Defaults to gitlab.com.
+                                  maxLength: 2048
+                                  nullable: true
+                                  pattern: "^https?://[^/?#@]+[^?#]*$"
+                                  type: string
+                                version:
+                                  description: The exact version of the package. Set either `version` or `semver`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                              required:
+                              - package
+                              - project
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of version and semver
+                                rule: has(self.version) != has(self.semver)
+                            helm:
+                              description: A chart in a Helm repository or an OCI registry. `path` starts at that chart's folder.
+                              nullable: true
+                              properties:
+                                chart:
+                                  description: The chart's name.
+                                  maxLength: 255
+                                  pattern: "^[a-zA-Z0-9][-._a-zA-Z0-9]*$"
+                                  type: string
+                                plainHttp:
+                                  description: If true, Freshet connects to an OCI registry without TLS. Defaults to false.
+                                  type: boolean
+                                repository:
+                                  description: |-
+                                    The http, https or oci URL of the chart repository, without the chart's name. An http or
+                                    https URL may have a query.
+                                  maxLength: 2048
+                                  pattern: "^(https?://[^/?#@]+[^#]*|oci://[^/?#@]+[^?#]*)$"
+                                  type: string
+                                semver:
+                                  description: |-
+                                    A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                    Set either `semver` or `version`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                version:
+                                  description: |-
+                                    The version of the chart, as for `helm install --version`. Set either `version` or
+                                    `semver`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                              required:
+                              - chart
+                              - repository
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of version and semver
+                                rule: has(self.version) != has(self.semver)
+                            http:
+                              description: One file or one archive at an HTTP or HTTPS URL.
+                              nullable: true
+                              properties:
+                                url:
+                                  description: The http or https URL of the file or archive.
+                                  maxLength: 8192
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be an http or https URL with no user name or password; use secretRef for credentials
+                                    rule: isURL(self) && self.matches('^https?://[^/?#@]+([/?#]|$)')
+                              required:
+                              - url
+                              type: object
+                            interval:
+                              description: How often Freshet checks this source for new content. Defaults to `spec.source.interval`.
+                              maxLength: 32
+                              nullable: true
+                              pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be at least 1s
+                                rule: duration(self) >= duration('1s')
+                            oci:
+                              description: An artifact in an OCI registry.
+                              nullable: true
+                              properties:
+                                plainHttp:
+                                  description: If true, Freshet connects to the OCI registry without TLS. Defaults to false.
+                                  type: boolean
+                                repository:
+                                  description: The OCI repository, as host/path, without a tag.
+                                  maxLength: 1024
+                                  pattern: "^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"
+                                  type: string
+                                semver:
+                                  description: |-
+                                    A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                    Set either `semver` or `version`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                version:
+                                  description: A tag, or the digest of an OCI manifest. Set either `version` or `semver`.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                              required:
+                              - repository
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of version and semver
+                                rule: has(self.version) != has(self.semver)
+                            secretRef:
+                              description: |-
+                                A Secret with the same keys as the Secret of `spec.source.secretRef`. Without this field, the
+                                source gets credentials as any other include does.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: The name of the Secret or ConfigMap.
+                                  maxLength: 253
+                                  pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                  type: string
+                                namespace:
+                                  description: |-
+                                    The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                    Component in a trusted namespace may name another namespace.
+                                  maxLength: 63
+                                  nullable: true
+                                  pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            verify:
+                              description: Checksums or a signature that the content must match before Freshet uses the content.
+                              nullable: true
+                              properties:
+                                checksums:
+                                  description: |-
+                                    The name of a file of SHA-256 checksums, such as SHA256SUMS. The file must be next to the
+                                    source's files, and must list each of them. For http, github and gitlab sources.
+                                  maxLength: 255
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                publicKeySecretRef:
+                                  description: |-
+                                    A Secret with cosign public keys. Freshet trusts every entry whose name ends in .pub. One of
+                                    the public keys must have signed the checksums file, or the OCI artifact or chart.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The name of the Secret or ConfigMap.
+                                      maxLength: 253
+                                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                      type: string
+                                    namespace:
+                                      description: |-
+                                        The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                        Component in a trusted namespace may name another namespace.
+                                      maxLength: 63
+                                      nullable: true
+                                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of http, github, gitlab, oci, git and helm
+                            rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm)].exists_one(set, set)"
+                          - message: github needs assets, and gitlab needs files
+                            rule: "(!has(self.github) || has(self.github.assets)) && (!has(self.gitlab) || has(self.gitlab.files))"
+                          - message: verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified
+                            rule: "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
+                        targetPath:
+                          description: |-
+                            The one value to set, written as for `helm --set`, such as `auth.password` or
+                            `hosts[0].name`. The whole content of the key or the file becomes that value, as a string.
+                          maxLength: 1024
+                          minLength: 1
+                          nullable: true
+                          type: string
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of secretRef and configMapRef
-                        rule: has(self.secretRef) != has(self.configMapRef)
+                      - message: set exactly one of secretRef, configMapRef and source
+                        rule: "[has(self.secretRef), has(self.configMapRef), has(self.source)].exists_one(set, set)"
+                      - message: path needs source; for a Secret or a ConfigMap, set key
+                        rule: "!has(self.path) || has(self.source)"
                     maxItems: 20
                     type: array
                 type: object

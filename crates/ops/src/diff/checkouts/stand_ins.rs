@@ -54,6 +54,9 @@ impl StandIns {
             release.values_from.retain(|it| {
                 has(whole(&it.secret_ref).as_ref(), whole(&it.config_map_ref).as_ref())
             });
+            for source in release.values_from.iter_mut().filter_map(|it| it.source.as_mut()) {
+                source.verify.take_if(|verify| !has(verify.public_key_secret_ref.as_ref(), None));
+            }
         }
         let mut lacks_variables = false;
         if let Some(variables) = &mut spec.variables {
