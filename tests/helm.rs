@@ -1,4 +1,4 @@
-//! Charts: where they come from, their values, and what they draw at random.
+//! Charts: where they come from, their values, and their limits.
 
 use std::process::Command;
 
@@ -187,72 +187,6 @@ async fn a_chart_sees_the_real_cluster_and_brings_its_crds() {
     world.origin.put("/download", chart("1.0.0", &files[..4]));
     world.delivers("app", &format!("{} true false true", version.as_str().unwrap())).await;
     assert_has(world.condition("app", "Pruned", "Kept").await, "Widget");
-}
-
-#[tokio::test]
-async fn what_a_chart_draws_at_random_outlasts_upgrades_restarts_and_a_lost_record() {
-    let mut world = World::new().await;
-    let secret = r#"{{ $ca := genCAWithKey "a" 1 (genPrivateKey "ecdsa") }}
-apiVersion: v1
-kind: Secret
-metadata: {name: drawn, annotations: {made: {{ now | unixEpoch | quote }}}}
-data:
-  password: {{ randAscii 20 | b64enc }}
-  ca.crt: {{ b64enc $ca.Cert }}
-stringData:
-  config: |
-    level: LEVEL
-    token: {{ randAlphaNum 20 }}
-"#;
-    let release = |value: &str, level| {
-        chart(
-            "1.0.0",
-            &[
-                ("templates/app.yaml", &showing(&format!("{value:?}"))),
-                ("templates/secret.yaml", &secret.replace("LEVEL", level)),
-            ],
-        )
-    };
-    world.declare("app", &archive_source(&world.origin, release("one", "1"))).await;
-    let uid = world.delivers("app", "one").await["metadata"]["uid"].take();
-    let path = world.path("secrets", "drawn");
-    let (first, audit) =
-        (world.kube.get(&path).await.unwrap()["data"].take(), world.audit.from_now());
-
-    world.origin.put("/download", release("two", "1"));
-    world.delivers("app", "two").await;
-    world.settle("app").await;
-    world.stack.reconciler.restart().await.unwrap();
-    world.settle("app").await;
-    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/app"]);
-
-    world.stack.reconciler.process.kill();
-    world.kube.delete(&path).await.unwrap();
-    world.stack.reconciler.restart().await.unwrap();
-    world.until(&path, |secret| secret["data"] == first).await;
-
-    world.stack.reconciler.process.kill();
-    world
-        .kube
-        .delete(&world.path("secrets", &format!("freshet-{}", uid.as_str().unwrap())))
-        .await
-        .unwrap();
-    world.origin.put("/download", release("three", "2"));
-    world.stack.reconciler.restart().await.unwrap();
-    world.delivers("app", "three").await;
-    let last = world.kube.get(&path).await.unwrap()["data"].take();
-    assert_eq!([&last["password"], &last["ca.crt"]], [&first["password"], &first["ca.crt"]]);
-    let config = |data: &Value| {
-        String::from_utf8(
-            base64::Engine::decode(
-                &base64::prelude::BASE64_STANDARD,
-                data["config"].as_str().unwrap(),
-            )
-            .unwrap(),
-        )
-        .unwrap()
-    };
-    assert_eq!(config(&last), config(&first).replace("level: 1", "level: 2"));
 }
 
 #[tokio::test]

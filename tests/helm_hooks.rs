@@ -120,8 +120,7 @@ async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
         hook(widget, "pre-install", 0, ""),
         hook(config_map("taken", "ours"), "pre-install", 1, "hook-succeeded"),
     ]);
-    let template =
-        showing("lookup \"v1\" \"Secret\" \"\" \"\" | len | add (ternary 1 0 .Release.IsUpgrade)");
+    let template = showing("0");
     let files = [
         ("crds/a.yaml", &*manifest(&[crd(&world.group(), "Widget", "widgets", "Namespaced")])),
         ("templates/hooks.yaml", &hooks),
@@ -137,15 +136,6 @@ async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
 
     world.kube.delete(&world.path("configmaps", "taken")).await.unwrap();
     world.delivers("app", "0").await;
-    assert_has(world.condition("app", "Supported", "PartlySupported").await, "lookup");
-    let digest = world.get("app").await["status"]["appliedRevision"]["digest"].take();
-    world.origin.put("/download", chart("1.0.1", &files));
-    world
-        .until(&world.component_path("app"), |component| {
-            component["status"]["appliedRevision"]["digest"] != digest
-        })
-        .await;
-    assert_eq!(world.value("app").await, "0", "a chart that looks up was told of an upgrade");
 }
 
 #[tokio::test]

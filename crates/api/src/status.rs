@@ -296,8 +296,8 @@ pub struct HistoryEntry {
     pub version: Option<String>,
     /// When Freshet began to apply the revision.
     pub time: Time,
-    /// Why the revision was applied: `Installed`, `SourceChanged`, `SpecChanged`, `ClusterChanged`
-    /// or `Rollback`.
+    /// Why the revision was applied: `Installed`, `SourceChanged`, `SpecChanged`, `ClusterChanged`,
+    /// `LookupChanged` or `Rollback`.
     pub cause: String,
     /// The result: `Applying`, `Applied`, `Failed`, `RolledBack` or `Superseded`. `Superseded`
     /// means that a later revision began before this revision was fully written.

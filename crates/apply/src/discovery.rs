@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use freshet_service::sync::lock;
 use serde::Deserialize;
+use tokio::sync::broadcast;
 use tokio::time::Instant;
 
 use crate::resource::{api_root, escape};
@@ -18,6 +19,8 @@ pub struct Discovery {
     /// The key is a group and a version.
     served: Mutex<HashMap<(String, String), CacheEntry>>,
     generation: AtomicU64,
+    /// Announces each group whose APIs may have changed. `None` stands for all groups.
+    pub changes: broadcast::Sender<Option<String>>,
 }
 
 type CacheEntry = Arc<tokio::sync::Mutex<Option<GroupVersion>>>;
@@ -42,7 +45,12 @@ struct ListedResource {
 
 impl Discovery {
     pub fn new(client: Client) -> Self {
-        Self { client, served: Mutex::default(), generation: 0.into() }
+        Self {
+            client,
+            served: Mutex::default(),
+            generation: 0.into(),
+            changes: broadcast::Sender::new(64),
+        }
     }
 
     /// A counter that grows whenever the cache changes. While it is the same, resolved resources
@@ -112,6 +120,8 @@ impl Discovery {
     pub fn forget(&self, group: Option<&str>) {
         lock(&self.served).retain(|(known, _), _| group.is_some_and(|group| group != known));
         self.generation.fetch_add(1, Ordering::SeqCst);
+        // This fails only if nobody listens.
+        let _ = self.changes.send(group.map(Into::into));
     }
 
     async fn fetch(

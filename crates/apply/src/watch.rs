@@ -2,10 +2,16 @@
 //!
 //! They use the process's own rights. They retry after every error, and never return.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 pub use crate::compat::watch_names::News;
 pub use crate::list_watch::WatchEvent;
 use crate::resource::escape;
 use crate::{Cluster, Resource};
+
+/// How long after a change to a CRD the API server may still give its earlier discovery.
+const DISCOVERY_LAG: Duration = Duration::from_secs(5);
 
 impl Cluster {
     /// Watches CRDs and APIServices, and clears the discovery cache of each group that changes.
@@ -30,6 +36,25 @@ impl Cluster {
         };
         let services = Resource::from_static("apiregistration.k8s.io", "v1", "apiservices", false);
         futures::future::join(follow(Resource::CRDS), follow(services)).await;
+    }
+
+    /// Calls `on_change` once at the start, and then whenever the APIs of one of `groups` may have
+    /// changed. [`Self::follow_discovery`] must be running.
+    pub async fn watch_api_groups(self, groups: BTreeSet<String>, on_change: impl Fn()) {
+        let mut changes = self.discovery.changes.subscribe();
+        loop {
+            on_change();
+            let mut next_change = std::pin::pin!(async {
+                // An error means that announcements were missed. The sender lives as long as `self`.
+                while let Ok(Some(group)) = changes.recv().await
+                    && !groups.contains(&group)
+                {}
+            });
+            if tokio::time::timeout(DISCOVERY_LAG, &mut next_change).await.is_err() {
+                on_change();
+                next_change.await;
+            }
+        }
     }
 
     /// Calls `on_change` once the watch has started, and then whenever the object `name` may have

@@ -9,6 +9,7 @@ use crate::approval::is_approved;
 use crate::event::{Event, Notice};
 use crate::observation::{HeadContent, Now, Observation, Signal};
 use crate::outcome::{ApplyResult, ContentCopy, Outcome};
+use crate::recheck::Rechecks;
 use crate::rendered::RenderOutput;
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, HealthClock, Pass, RecordState, Save, Stage, State};
@@ -35,6 +36,9 @@ impl State {
         if observation.component.deleted_at.is_some() {
             let setbacks = self.setbacks.revisions.iter_mut();
             setbacks.for_each(|(_, setback)| setback.fire(Trigger::Reconnect));
+        }
+        if has(Signal::LookupChanged) {
+            self.on_lookup_changed();
         }
         if !matches!(trigger, Trigger::Time(_))
             && let CurrentObjects::Loaded { content: ContentCopy::Missing, .. } =
@@ -88,6 +92,7 @@ impl State {
                 self.current_objects = CurrentObjects::Loaded { rendered, content };
             }
             Outcome::Rendered(request, result) => self.on_rendered(&request, result, now),
+            Outcome::Rechecked(earlier, result) => self.on_rechecked(&earlier, result, now),
             Outcome::Previewed(request, result) => {
                 let situation = Situation::new(self, observation, now);
                 self.preview = Some(preview::from_render(request.revision, result, situation));
@@ -157,6 +162,7 @@ impl State {
         self.setbacks.record = Some(Setback::after(self.setbacks.record.as_ref(), fault, now));
         self.current_objects = CurrentObjects::Unread;
         self.staged = None;
+        self.rechecks = Rechecks::default();
         self.preview = None;
         self.gave_up_on = None;
         self.live.statuses = None;
@@ -221,6 +227,7 @@ impl State {
             self.live.pruned = None;
         }
         self.stored.begin(&rendered, now.timestamp, trace_id);
+        self.rechecks = Rechecks::default();
         self.live.statuses = None;
         self.health_clock = HealthClock::Stopped;
         self.pass.stage = Stage::Begun;

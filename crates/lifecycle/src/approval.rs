@@ -87,7 +87,7 @@ impl State {
     fn note_offered(&mut self, offered: Option<&Revision>) {
         let Some(offered) = offered else { return };
         let pair = (offered.digest, offered.content_digest());
-        let is_waiting = !self.stored.is_current(offered);
+        let is_waiting = !self.stored.current().is_some_and(|current| current.repeats(offered));
         self.offered_digests.retain(|known| is_waiting && known.1 == pair.1 && *known != pair);
         if self.offered_digests.len() == MAX_OFFERED_DIGESTS {
             self.offered_digests.remove(0);

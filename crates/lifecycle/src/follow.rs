@@ -21,7 +21,8 @@ impl State {
         }
         let offered = observation.source.offered.as_ref();
         let pin = observation.component.revisions().pin.and_then(|pin| pin.parse::<Digest>().ok());
-        if let Some(offered) = offered.filter(|it| **it == current && selection.hold.is_none()) {
+        if let Some(offered) = offered.filter(|it| it.repeats(&current) && selection.hold.is_none())
+        {
             let (shown, now) = (self.status_of(&current), offered.to_status());
             // A new ETag or commit on the same bytes is no change.
             if (&shown.digest, &shown.includes) != (&now.digest, &now.includes) {

@@ -36,6 +36,7 @@ mod outcome;
 mod pin;
 mod policy;
 mod preview;
+mod recheck;
 mod removal;
 mod rendered;
 mod report;
@@ -62,8 +63,9 @@ pub use report::{Claims, Report, Watches, applying_status, panic_report};
 pub use state::State;
 pub use step::{
     ApplyRequest, DeleteRequest, DestinationKey, HookCleanup, HookRequest, PinRequest,
-    RenderRequest, RollbackRequest, Step,
+    RecheckRequest, RenderRequest, RollbackRequest, Step,
 };
 pub use stored::{
-    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, Rollback, Stored,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, ReleaseNumbers,
+    Rollback, Stored,
 };

@@ -17,7 +17,7 @@ use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, RecordState, Save, Stage, State};
 use crate::step::{ApplyRequest, DestinationKey, HookPhase, Step};
-use crate::{chart_tests, preview, removal, rollback};
+use crate::{chart_tests, preview, recheck, removal, rollback};
 
 /// What to do next. The same arguments always give the same step.
 pub fn next(state: &State, observation: &Observation, now: Now) -> Step {
@@ -51,6 +51,7 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
     let selection = &select_revision(situation);
     let choose = || {
         prepare(selection, situation)
+            .or_else(|| recheck::step(situation))
             .or_else(|| work_on_best_candidate(selection, situation))
             .or_else(|| preview::step(selection, situation))
     };
@@ -114,6 +115,9 @@ fn work_on(revision: &Arc<Revision>, situation: Situation<'_>) -> Option<Step> {
     let Situation { state, stored, .. } = situation;
     if situation.lacks_read_set(revision) {
         return Some(Step::FindReadSet(revision.clone()));
+    }
+    if let Some(step) = recheck::retry(revision, situation) {
+        return Some(step);
     }
     let cluster = situation.cluster_of(revision)?.ok()?;
     let output = state.staged.as_ref().filter(|output| output.rendered.is(revision, cluster));

@@ -84,6 +84,8 @@ pub enum Signal {
     Reconnected,
     /// The record's Secret may have been deleted.
     RecordDeleted,
+    /// The cluster no longer has what a chart has read from it.
+    LookupChanged,
 }
 
 /// Whether a source can be read.
@@ -228,6 +230,7 @@ impl ObservedSource {
         }
         let (_, inputs) = self.wanted_inputs().filter(|(id, _)| *id == earlier.source_id)?;
         let mut revision = Revision::clone(earlier);
+        revision.repeat = 0;
         *revision.inputs = inputs.clone().with_named_files_of(&earlier.inputs);
         if earlier.is_from_first_release()
             || revision.inputs.reading_key() != earlier.inputs.reading_key()

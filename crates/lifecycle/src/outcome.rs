@@ -40,6 +40,8 @@ pub enum Outcome {
     ObjectsRead(Option<(Arc<RenderedRevision>, ContentCopy)>),
     /// The result of a render.
     Rendered(RenderRequest, Result<RenderOutput, Fault>),
+    /// Whether the render differs from this earlier one.
+    Rechecked(Arc<RenderedRevision>, Result<bool, Fault>),
     /// The result of rendering a held revision.
     Previewed(RenderRequest, Result<RenderOutput, Fault>),
     /// False if the destination is known to lack cert-manager.

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_apply::{Bundle, Owner, Redactor};
-use freshet_render::{Chart, GeneratedValues, RenderWarnings, Rendered, Revision, provider};
+use freshet_render::{
+    Chart, ClusterReads, GeneratedValues, ReleaseRevision, RenderWarnings, Rendered, Revision,
+    provider,
+};
 
 /// A revision's objects and hooks. They are fixed when the revision begins, and the record keeps
 /// them.
@@ -22,6 +25,10 @@ pub struct RenderedRevision {
     pub redactor: Redactor,
     /// What the user should know about the render.
     pub warnings: RenderWarnings,
+    /// What a chart has read from the cluster.
+    pub reads: ClusterReads,
+    /// What a chart was told about its release. It is known only until the revision has begun.
+    pub(crate) release: ReleaseRevision,
 }
 
 impl RenderedRevision {
@@ -34,7 +41,17 @@ impl RenderedRevision {
             chart: Chart::default(),
             redactor: Redactor::default(),
             warnings: RenderWarnings::default(),
+            reads: ClusterReads::default(),
+            release: ReleaseRevision::default(),
         }
+    }
+
+    /// Whether another render of the same revision has other objects or hooks.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        // A release that was adopted as it was has no hooks to compare.
+        let mut hooks = self.chart.hooks().zip(other.chart.hooks());
+        !self.bundle.changes_from(Some(&other.bundle)).is_empty()
+            || hooks.any(|(one, other)| one.body() != other.body())
     }
 
     pub(crate) fn is(&self, revision: &Revision, cluster: &str) -> bool {
@@ -63,11 +80,22 @@ impl RenderOutput {
         result: Rendered,
         owner: &Owner,
     ) -> Self {
-        let Rendered { objects, chart, redactor, warnings, generated_values, .. } = result;
+        let Rendered {
+            objects, chart, redactor, warnings, generated_values, release, reads, ..
+        } = result;
         let needs_cert_manager =
             revision.inputs.is_provider() && provider::needs_cert_manager(&objects);
         let bundle = Bundle::new(objects, owner);
-        let rendered = RenderedRevision { revision, cluster, bundle, chart, redactor, warnings };
+        let rendered = RenderedRevision {
+            revision,
+            cluster,
+            bundle,
+            chart,
+            redactor,
+            warnings,
+            reads,
+            release,
+        };
         Self { rendered: rendered.into(), content, generated_values, needs_cert_manager }
     }
 }

@@ -159,7 +159,8 @@ impl State {
         if self.wanted_since.as_ref().is_some_and(|(known, _)| known == first) {
             return None;
         }
-        let has_only_new_bytes = self.stored.current().is_some_and(|it| first.follows(it));
+        let has_only_new_bytes =
+            self.stored.current().is_some_and(|it| first.follows(it) && !first.repeats(it));
         let published_at = observation.source.head.as_ref().and_then(|head| head.changed_at);
         let since = published_at.filter(|_| has_only_new_bytes).unwrap_or(now.timestamp);
         self.wanted_since = Some((first.clone(), since));

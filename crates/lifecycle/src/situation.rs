@@ -39,7 +39,7 @@ impl<'a> Situation<'a> {
     }
 
     /// `revision` with its read set if that has been found, and as the record has it if it is the
-    /// current one.
+    /// current one. While the current one is to be repeated, the answer is that repeat.
     pub fn as_known(self, revision: &Arc<Revision>) -> Arc<Revision> {
         let found = self.state.read_sets.iter().find(|(asked, _)| {
             self.lacks_read_set(revision)
@@ -53,9 +53,10 @@ impl<'a> Situation<'a> {
                 && (revision.includes.is_empty()
                     || current.submodules.is_empty()
                     || current.submodules == revision.submodules);
-            **current == *revision || is_same_commit && revision.follows(current)
+            current.repeats(revision) || is_same_commit && revision.follows(current)
         });
-        current.unwrap_or(revision).clone()
+        let repeat = current.and(self.state.rechecks.repeat.as_ref()).map(|it| &it.revision);
+        repeat.or(current).unwrap_or(revision).clone()
     }
 
     /// Whether the read set of `revision` must be found before it is rendered.
@@ -87,7 +88,11 @@ impl<'a> Situation<'a> {
     }
 
     pub fn render_request(self, revision: &Arc<Revision>, cluster: &str) -> RenderRequest {
+        let adopts = self.component.spec.as_ref().is_ok_and(|spec| spec.adopt);
         RenderRequest {
+            release_number: self.stored.release_number(Some(revision), cluster),
+            has_begun: self.stored.has_begun(revision, cluster),
+            adopts_release: adopts && self.stored.is_first_in(cluster),
             revision: revision.clone(),
             is_upgrade: self.stored.is_upgrade(revision, cluster),
             is_rollback: self.stored.is_rollback(revision),

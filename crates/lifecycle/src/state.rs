@@ -20,6 +20,7 @@ pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
 use crate::observation::{Head, Now};
 use crate::outcome::ContentCopy;
+use crate::recheck::Rechecks;
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::PinRequest;
 use crate::stored::Stored;
@@ -46,6 +47,7 @@ pub struct State {
     /// The digests that the source has had with the content that waits now, each with that content.
     pub(crate) offered_digests: Vec<(Digest, Digest)>,
     pub(crate) setbacks: Setbacks,
+    pub(crate) rechecks: Rechecks,
     /// How the current revision's objects stand.
     pub(crate) live: Live,
     pub(crate) health_clock: HealthClock,

@@ -44,6 +44,8 @@ pub enum Step {
     ReadObjects(Arc<Revision>),
     /// Get a revision's content, and render it. Answer with `Rendered`.
     Render(RenderRequest),
+    /// Render a revision as it was rendered before, and compare the objects. Answer with `Rechecked`.
+    Recheck(RecheckRequest),
     /// Render a held revision, and copy its content into the record. Answer with `Previewed`.
     Preview(RenderRequest),
     /// Find out whether the destination has cert-manager. Answer with `CertManagerChecked`.
@@ -125,6 +127,7 @@ impl RollbackRequest {
 /// What to render, and how.
 #[derive(Clone)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct RenderRequest {
     /// The revision.
     pub revision: Arc<Revision>,
@@ -134,6 +137,22 @@ pub struct RenderRequest {
     pub is_rollback: bool,
     /// The random values that a chart must keep.
     pub generated_values: GeneratedValues,
+    /// A chart's `.Release.Revision`.
+    pub release_number: u32,
+    /// Whether the revision is the current one in its cluster.
+    pub has_begun: bool,
+    /// Whether the revision goes on from any release that Helm has installed.
+    pub adopts_release: bool,
+}
+
+/// Which render to check, after a change to what it read from the cluster.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RecheckRequest {
+    /// How to render.
+    pub render: RenderRequest,
+    /// What that gave before.
+    pub earlier: Arc<RenderedRevision>,
 }
 
 /// Which list of a revision's hooks.

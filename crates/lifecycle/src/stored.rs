@@ -8,6 +8,7 @@ mod history;
 mod hook_run;
 mod migration;
 mod published;
+mod release_numbers;
 mod rollback;
 mod tokens;
 
@@ -24,6 +25,7 @@ pub(crate) use self::history::{Progress, RollbackTarget};
 pub(crate) use self::hook_run::HookProgress;
 pub use self::hook_run::{HookRun, LaterHooks};
 pub use self::published::PublishedVersion;
+pub use self::release_numbers::ReleaseNumbers;
 pub use self::rollback::Rollback;
 pub use self::tokens::{BoundApproval, HandledTokens};
 use crate::rendered::RenderedRevision;
@@ -66,6 +68,8 @@ pub struct Stored {
     pub generated_values: GeneratedValues,
     /// How far the tests and the delete hooks of the current revision have come.
     pub later_hooks: LaterHooks,
+    /// The values of a chart's `.Release.Revision`.
+    pub release_numbers: ReleaseNumbers,
 
     /// How far the pre-hooks of a revision that has not begun have come.
     pub pre_hooks: Option<HookRun>,
@@ -221,10 +225,37 @@ impl Stored {
     pub fn is_upgrade(&self, revision: &Revision, cluster: &str) -> bool {
         let is_upgrade = if self.is_current(revision) {
             self.began_as_upgrade
+        } else if let Some(number) = self.number_of_rollback_target(revision) {
+            // Helm applies the target as it was rendered then.
+            number > 1
         } else {
-            self.applied().is_some()
+            self.applied().is_some() || self.release_numbers.is_adopted
         };
         self.cluster == cluster && is_upgrade
+    }
+
+    /// A chart's `.Release.Revision` for `revision`, or for a new spec. The answer stays the same once
+    /// the revision has begun.
+    pub fn release_number(&self, revision: Option<&Revision>, cluster: &str) -> u32 {
+        let newest = self.history.newest().and_then(|it| self.release_numbers.of(it.revision));
+        match revision {
+            _ if self.is_first_in(cluster) => 1,
+            Some(revision) if self.is_current(revision) => newest.unwrap_or(1),
+            Some(revision) if self.is_rollback(revision) => {
+                self.number_of_rollback_target(revision).unwrap_or(1)
+            }
+            _ => self.release_numbers.next(),
+        }
+    }
+
+    fn number_of_rollback_target(&self, revision: &Revision) -> Option<u32> {
+        self.rollback_target().filter(|target| ***target == *revision)?;
+        self.release_numbers.of(self.rollback.as_ref()?.to?)
+    }
+
+    /// Whether no revision has begun in the cluster with this id.
+    pub(crate) fn is_first_in(&self, cluster: &str) -> bool {
+        self.current.is_none() || self.cluster != cluster
     }
 
     /// Whether a chart sees `revision` as a rollback. The answer stays the same once it has begun.
@@ -279,7 +310,7 @@ impl Stored {
         now: Timestamp,
         trace_id: Option<String>,
     ) {
-        let RenderedRevision { revision, cluster, bundle, .. } = rendered;
+        let RenderedRevision { revision, cluster, bundle, release, .. } = rendered;
         let is_rollback = self.is_rollback(revision);
         let before = self.current().cloned();
         // The same bytes again, by a rollback or with other inputs, keep the digest that they had.
@@ -301,7 +332,9 @@ impl Stored {
         self.revisions.retain(|number, _| self.history.has(*number));
 
         let previous = self.applied().filter(|_| self.cluster == *cluster).cloned();
-        self.began_as_upgrade = self.is_upgrade(revision, cluster);
+        self.began_as_upgrade = self.is_upgrade(revision, cluster) || release.is_upgrade;
+        let is_first = self.is_first_in(cluster);
+        self.release_numbers.begin(number, *release, is_first, |entry| self.history.has(entry));
         self.current =
             Some(Current { revision: revision.clone(), rollout: Rollout::Applying { previous } });
         self.cluster.clone_from(cluster);

@@ -12,6 +12,7 @@ mod faults;
 mod health;
 mod holds;
 mod hooks;
+mod lookups;
 mod promises;
 mod random;
 mod read_sets;

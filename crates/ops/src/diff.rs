@@ -17,7 +17,7 @@ use freshet_apply::ApiError;
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_manifest::{Location, Object};
 use freshet_reason::Fault;
-use freshet_render::{RenderContext, Revision};
+use freshet_render::{Inputs, RenderContext, Revision};
 
 pub use self::checkouts::{PullRequest, ReviewedComponent};
 use self::compare::{ClusterComparison, Differences, between_revisions, hook_changes};
@@ -229,12 +229,21 @@ async fn of_spec(
         component.uid = live.uid;
     }
 
-    let context = if let Some(record) = &record {
+    let mut as_it_is = None;
+    let context = if let Some(record) = &mut record {
+        as_it_is = record.current_context(destination).await?.zip(record.current().cloned());
         record.render_context(destination, None)
     } else {
         let mut context = RenderContext::default();
         context.cluster = Some((destination, destination.client().clone()));
+        let adopts = component.spec.as_ref().is_ok_and(|spec| spec.adopt);
+        context.adopts_from = adopts.then(|| component.namespace.clone());
         context
+    };
+    // With no change there is no new revision, so a chart must not be shown as one.
+    let context = |content, inputs: &Inputs| match as_it_is {
+        Some((same, it)) if it.content_digest() == content && *it.inputs == *inputs => same,
+        _ => context,
     };
     let client = Some(session.client());
     let rendered = Box::pin(renderer.render(request, client, context, on_warning)).await?;

@@ -14,8 +14,9 @@ use freshet_apply::Client;
 use freshet_fetcher::WebArgs;
 use freshet_lifecycle::ObservedComponent;
 use freshet_manifest::Object;
+use freshet_proto::Digest;
 use freshet_reason::Fault;
-use freshet_render::{LimitArgs, RenderContext, Rendered};
+use freshet_render::{Inputs, LimitArgs, RenderContext, Rendered};
 
 pub(crate) use self::downloads::Downloads;
 pub(crate) use self::reader::{Content, ContentReader};
@@ -183,7 +184,8 @@ impl Renderer {
         for (file, component) in files.components() {
             let near = files.references_near(file);
             let request = RenderRequest { component, near: &near, downloads: &downloads };
-            let rendered = self.render(request, None, RenderContext::default(), &mut on_warning);
+            let rendered =
+                self.render(request, None, |_, _| RenderContext::default(), &mut on_warning);
             let rendered = Box::pin(rendered).await;
             let rendered = rendered.map_err(|error| ComponentError::new(component, error))?;
             objects.extend(applied_objects(rendered, &ObservedComponent::new(component.body())));
@@ -196,12 +198,13 @@ impl Renderer {
         Downloads::new(self.web.clone(), &self.limits)
     }
 
-    /// `client` is for the cluster that the Component is in.
-    pub(crate) async fn render(
+    /// `client` is for the cluster that the Component is in. `context_for` gets the content digest
+    /// and the inputs.
+    pub(crate) async fn render<'a>(
         &self,
         RenderRequest { component, near, downloads }: RenderRequest<'_>,
         client: Option<&Client>,
-        mut context: RenderContext<'_>,
+        context_for: impl FnOnce(Digest, &Inputs) -> RenderContext<'a>,
         on_warning: &mut impl FnMut(&RenderWarning),
     ) -> Result<Rendered, RenderError> {
         let spec = read_spec(component)?;
@@ -231,6 +234,7 @@ impl Renderer {
             let [digest, _] = digests;
             on_warning(&RenderWarning::NotThePinnedRevision { component: id.to_string(), digest });
         }
+        let mut context = context_for(read_set.digest, &inputs);
         context.version = version;
         let rendered =
             freshet_render::render(read_set.blob, &inputs, context, &self.limits).await?;

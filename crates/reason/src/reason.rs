@@ -192,9 +192,9 @@ reasons! {
         /// A patch or a provider override matches no object. The revision is still applied. The
         /// message names the patch or override.
         NoMatch: NotNeeded in [Patched],
-        /// The source uses a feature that Freshet does not support, such as
-        /// Helm's `lookup`, or Flux's annotation `reconcile: disabled`. The revision is still
-        /// applied. The message names the feature.
+        /// The source uses a feature that Freshet does not support, such as Jsonnet or Flux's
+        /// annotation `reconcile: disabled`. The revision is still applied. The message names the
+        /// feature.
         PartlySupported: NotNeeded in [Supported],
     }
 
@@ -258,7 +258,8 @@ reasons! {
         Conflict: Soon in [Failures],
         /// The API server answered HTTP 401 or 403: the Component's ServiceAccount lacks a
         /// permission. The condition's message names the permission. In `Fetched` or `Applied`:
-        /// Freshet cannot read a Secret or ConfigMap that the spec names.
+        /// Freshet cannot read a Secret or ConfigMap that the spec names, or an object that a chart
+        /// looks up.
         Forbidden: UntilMended in [Failures, Fetched, Applied],
         /// The manifest changes an immutable field. To let Freshet delete the object and create it
         /// again, add the annotation `freshet.dev/replace: "true"` to the manifest.

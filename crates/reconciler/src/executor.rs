@@ -24,6 +24,7 @@ use crate::dependencies::Dependencies;
 use crate::destination::DestinationResolver;
 use crate::events::EventWriter;
 use crate::feed::{Subscription, to_head};
+use crate::lookups::LookupWatcher;
 use crate::metrics::ComponentMetrics;
 use crate::prune_barrier::BarrierMember;
 use crate::read_set::ReadSetFinder;
@@ -53,6 +54,7 @@ pub struct Executor {
     applier: Option<Applier>,
     attempt_log: Option<hooks::AttemptLog>,
     barrier: Arc<BarrierMember>,
+    pub lookups: LookupWatcher,
     pub events: EventWriter,
     pub metrics: ComponentMetrics,
     /// The trace of the last step, if that was not the trace of the pass.
@@ -70,6 +72,7 @@ impl Executor {
         Self {
             destinations: DestinationResolver::new(context.clone(), wake.clone()),
             dependencies: Dependencies::new(context.clone(), wake.clone()),
+            lookups: LookupWatcher::new(wake.clone()),
             events: EventWriter::new(context.cluster.client().clone()),
             metrics: context.metrics.of(component),
             applier: None,
@@ -128,6 +131,7 @@ impl Executor {
             Step::FindReadSet(revision) => self.find_read_set(revision, pass).await,
             Step::ReadObjects(revision) => self.read_objects(revision, pass).await?,
             Step::Render(request) => self.render(request, stored, pass).await,
+            Step::Recheck(request) => self.recheck(request, pass).await?,
             Step::Preview(request) => self.preview(request, stored, pass).await?,
             Step::CheckCertManager(rendered) => self.check_cert_manager(&rendered).await?,
             Step::StoreObjects(output) => self.store_objects(&output).await?,
@@ -161,12 +165,14 @@ impl Executor {
         let watches = report.watches?;
         if !watches.objects {
             self.applier = None;
+            self.lookups.release_in_force();
         }
         if !watches.dependencies {
             self.dependencies.release();
         }
         if !watches.destinations {
             self.destinations.release();
+            self.lookups.release_attempt();
         }
         let objects = self.applier.as_ref().and_then(Applier::wake_at);
         [objects, self.dependencies.retry_at(), self.destinations.retry_at()]

@@ -21,6 +21,7 @@ mod events;
 mod executor;
 mod feed;
 mod includes;
+mod lookups;
 mod metrics;
 mod open_sources;
 mod owners;

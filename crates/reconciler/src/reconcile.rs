@@ -111,6 +111,7 @@ impl Reconciler {
             (observation.handled_refresh != handled_before).then_some(Signal::Refreshed),
             (is_reconnected || is_source_back).then_some(Signal::Reconnected),
             self.record_deletion.take_change().then_some(Signal::RecordDeleted),
+            self.executor.lookups.take_change().then_some(Signal::LookupChanged),
         ];
         observation.signals.extend(signals.into_iter().flatten());
         (observation, resolved)

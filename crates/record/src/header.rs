@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use freshet_lifecycle::{
-    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, Rollback, Stored,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, ReleaseNumbers,
+    Rollback, Stored,
 };
 use freshet_proto::Digest;
 use freshet_render::{GeneratedValues, Revision};
@@ -53,6 +54,8 @@ pub struct Header {
     drawn: GeneratedValues,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     staged: Option<(Digest, GeneratedValues)>,
+    #[serde(default, skip_serializing_if = "ReleaseNumbers::is_empty")]
+    release_numbers: ReleaseNumbers,
     /// The items that are not in the root.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<String, Parts>,
@@ -90,6 +93,7 @@ impl Header {
             later_hooks: stored.later_hooks.clone(),
             drawn: stored.generated_values.clone(),
             staged: stored.staged_values.clone(),
+            release_numbers: stored.release_numbers.clone(),
             parts,
         }
     }
@@ -111,6 +115,7 @@ impl Header {
         stored.later_hooks = self.later_hooks;
         stored.generated_values = self.drawn;
         stored.staged_values = self.staged;
+        stored.release_numbers = self.release_numbers;
         stored.revisions = revisions.past.into_iter().map(|(n, it)| (n, it.into())).collect();
         stored.pending = revisions.pending.map(Arc::new);
         stored.restore_current(self.applied.map(Arc::new), self.attempt.map(Arc::new), post_hooks);

@@ -81,6 +81,13 @@ impl RecordReader {
         let newest_first = self.stored.revisions.values().rev();
         let revisions: Vec<_> =
             current.iter().chain(newest_first).chain(&applied).cloned().collect();
+        if let Some(current) = &current
+            && let Ok(Some(json)) = self.store.rendered_item().await
+            && let Some(stored) = StoredObjects::parse(&json, current, &self.stored.cluster)
+        {
+            // It has what a chart has looked up in Secrets.
+            redactor.extend(stored.redactor());
+        }
         // The applied revision has overwritten what the revisions before it wrote, but a paused
         // object or an ignored field can keep an older value.
         let mut is_overwritten = false;
@@ -114,7 +121,27 @@ impl RecordReader {
         context.is_from_first_release = revision.is_some_and(Revision::is_from_first_release);
         context.is_upgrade = revision
             .map_or(stored.applied().is_some(), |it| stored.is_upgrade(it, &stored.cluster));
+        context.release_number = stored.release_number(revision, &stored.cluster);
+        context.has_begun = revision.is_some() && revision == self.current();
         context
+    }
+
+    /// The context for rendering the current revision as it was rendered, but with today's answers
+    /// to what its chart has read from others. `None` if the first release began it.
+    pub async fn current_context<'a>(
+        &mut self,
+        cluster: &'a Cluster,
+    ) -> Result<Option<RenderContext<'a>>, Fault> {
+        let Some(current) = self.stored.current().cloned().filter(|it| !it.is_from_first_release())
+        else {
+            return Ok(None);
+        };
+        let json = self.store.rendered_item().await?;
+        let stored =
+            json.and_then(|json| StoredObjects::parse(&json, &current, &self.stored.cluster));
+        let mut context = self.render_context(cluster, Some(&current));
+        context.earlier_reads = stored.map(StoredObjects::into_reads);
+        Ok(Some(context))
     }
 
     /// The objects of `revision`. Those of the current revision are the stored ones, so they are

@@ -10,7 +10,7 @@ use freshet_apply::{Bundle, Owner, Redactor, restore_object};
 use freshet_lifecycle::RenderedRevision;
 use freshet_manifest::{ObjectId, assign_namespaces_checked};
 use freshet_proto::Digest;
-use freshet_render::{Chart, RenderWarnings, Rendered, Revision};
+use freshet_render::{Chart, ClusterReads, RenderWarnings, Rendered, Revision};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub struct StoredObjects<'a> {
     chart: Cow<'a, Chart>,
     redactor: Cow<'a, Redactor>,
     warnings: Cow<'a, RenderWarnings>,
+    #[serde(default, skip_serializing_if = "ClusterReads::is_empty")]
+    reads: Cow<'a, ClusterReads>,
 }
 
 impl<'a> StoredObjects<'a> {
@@ -35,6 +37,7 @@ impl<'a> StoredObjects<'a> {
             chart: Cow::Borrowed(&rendered.chart),
             redactor: Cow::Borrowed(&rendered.redactor),
             warnings: Cow::Borrowed(&rendered.warnings),
+            reads: Cow::Borrowed(&rendered.reads),
         }
     }
 
@@ -44,6 +47,14 @@ impl<'a> StoredObjects<'a> {
         (stored.revision == revision.key() && stored.cluster == cluster).then_some(stored)
     }
 
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    pub fn into_reads(self) -> ClusterReads {
+        self.reads.into_owned()
+    }
+
     pub fn into_revision(self, revision: Arc<Revision>, owner: &Owner) -> Option<RenderedRevision> {
         let objects = self.objects.into_iter().map(|(id, body)| (id.into_owned(), body));
         let bundle = Bundle::from_sent(objects, owner).ok()?;
@@ -51,6 +62,7 @@ impl<'a> StoredObjects<'a> {
         rendered.chart = self.chart.into_owned();
         rendered.redactor = self.redactor.into_owned();
         rendered.warnings = self.warnings.into_owned();
+        rendered.reads = self.reads.into_owned();
         Some(rendered)
     }
 
@@ -68,6 +80,7 @@ impl<'a> StoredObjects<'a> {
         rendered.chart = self.chart.into_owned();
         rendered.redactor = self.redactor.into_owned();
         rendered.warnings = self.warnings.into_owned();
+        rendered.reads = self.reads.into_owned();
         Some(rendered)
     }
 }

@@ -4,14 +4,16 @@
 
 use freshet_apply::{Client, Cluster};
 
+use crate::cluster_reads::{ClusterReads, ReadLog};
 use crate::generated::GeneratedValues;
 
 /// The circumstances of one render. The default is a first install with no cluster.
 #[derive(Default)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct RenderContext<'a> {
-    /// The destination, and a client with the Component's rights. A chart is told the cluster's
-    /// version and APIs, and keeps the generated values that it finds there.
+    /// The destination, and a client with the Component's rights. A chart reads the cluster with
+    /// that client, and keeps the generated values that it finds there.
     pub cluster: Option<(&'a Cluster, Client)>,
     /// The origin's name for the bytes, such as a tag. It may be empty.
     pub version: String,
@@ -24,15 +26,26 @@ pub struct RenderContext<'a> {
     pub is_from_first_release: bool,
     /// The values that earlier renders of the chart generated.
     pub generated_values: GeneratedValues,
+    /// A chart's `.Release.Revision`. Zero stands for 1.
+    pub release_number: u32,
+    /// Whether the revision has been sent to the cluster before this render.
+    pub has_begun: bool,
+    /// The Component's namespace, if the revision goes on from any release that Helm has installed.
+    pub adopts_from: Option<String>,
+    /// Whether the CRDs in a chart's `crds/` are not installed.
+    pub skips_crds: bool,
+    /// The Component's UID, by which a chart's lookups know the Component's own objects.
+    pub owner_uid: String,
+    /// What an earlier render of this revision read. The chart sees its own objects as it did then.
+    pub earlier_reads: Option<ClusterReads>,
+    /// Gets what a chart reads from the cluster.
+    pub read_log: ReadLog,
 }
 
 impl RenderContext<'_> {
-    /// Helm's name for what happens, as in the hook `pre-upgrade`.
-    pub(crate) fn hook_event(&self) -> &'static str {
-        match self {
-            Self { is_rollback: true, .. } => "rollback",
-            Self { is_upgrade: true, .. } => "upgrade",
-            _ => "install",
-        }
+    /// Whether a chart is rendered by the rules of the first release. A new rollback to one of its
+    /// revisions is not.
+    pub(crate) fn follows_first_release(&self) -> bool {
+        self.is_from_first_release && (self.has_begun || !self.is_rollback)
     }
 }

@@ -1,37 +1,55 @@
 //! Renders a chart with `helm template`.
 //!
-//! Helm runs twice on the same input. A field that differs between the two outputs is random, such
-//! as a generated password, and keeps its earlier value: see [`GeneratedValues`]. Helm itself never
-//! talks to the cluster. It is given the cluster's version and APIs as flags.
+//! Helm reads the cluster through a read-only [proxy](proxy), so `lookup` and `.Capabilities` are as
+//! in `helm install`. It runs more than once on the same input, to find the fields that are random:
+//! see [`GeneratedValues`].
 
+mod actions;
+mod adoption;
 mod calls;
+mod chart_files;
+mod command;
+mod generated;
 pub mod install_rules;
 mod output;
+mod proxy;
+mod release;
+mod rewrite;
+mod secrets;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use freshet_apply::{Client, Cluster, Failure};
+use freshet_apply::Redactor;
 use freshet_manifest::{Object, Tree};
 use freshet_reason::{Fault, Reason};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::calls::TemplateCalls;
+use self::command::{Helm, Output};
+use self::generated::Keeper;
+use self::proxy::Proxy;
+pub use self::release::ReleaseRevision;
+use crate::cluster_reads::{ClusterReads, OwnObjects};
 use crate::context::RenderContext;
-use crate::generated::{GeneratedValues, RenderPair};
+use crate::generated::GeneratedValues;
 use crate::inputs::{Inputs, Release};
 use crate::limits::LimitArgs;
 use crate::post_render::PostRenderer;
-use crate::program::{blocking, error_line, prepare, run};
-
-/// The APIs are spread over several flags, because Linux takes at most 128 KiB in one argument.
-const APIS_PER_FLAG: usize = 200;
+use crate::program::blocking;
 
 /// What a chart gives, before it is post-rendered.
 pub struct HelmOutput {
     /// The hooks are still among them.
     pub objects: Vec<Object>,
+    pub facts: HelmFacts,
+}
+
+/// What a render of a chart has found out, beside its objects.
+pub struct HelmFacts {
     pub generated_values: GeneratedValues,
+    pub release: ReleaseRevision,
+    /// Masks what the chart has read from Secrets.
+    pub redactor: Redactor,
     /// A feature that the chart uses and Freshet does not honour.
     pub unsupported: Option<String>,
 }
@@ -45,135 +63,162 @@ pub async fn render(
     post_renderer: &PostRenderer,
     args: &LimitArgs,
 ) -> Result<HelmOutput, Fault> {
-    let helm = prepare("helm", &tree, [root.to_owned()].into(), args).await?;
-    let folder = root.to_owned();
-    let calls = blocking(move || Ok(TemplateCalls::of(&tree, &folder))).await?;
-    let flags = flags(root, inputs, &context, &calls).await?;
     let values = inputs.release.as_ref().map_or_else(|| json!({}), Release::values);
-    let values_text = crate::values::to_file(&values);
-    let refused = |stderr: &str| {
-        let error = error_line(&inputs.redactor().redact(stderr));
-        Fault::new(Reason::HelmFailed, format!("helm failed: {error}"))
-    };
-    let template = || run(&helm, &flags, values_text.as_bytes(), args, refused);
-    let parse = |text| output::parse(text, post_renderer);
-
-    let first = template().await?;
-    if calls.now {
-        // A timestamp is found only if it differs between the two runs.
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    let second = template().await?;
-    let objects = parse(first.clone()).await?;
-    let (objects, generated_values) = if first == second {
-        (objects, GeneratedValues::default())
-    } else {
-        let renders = [objects, parse(second).await?];
-        keep_generated_values(renders, values, context, &inputs.target_namespace).await?
-    };
-    Ok(HelmOutput {
-        objects,
-        generated_values,
-        unsupported: calls
-            .lookup
-            .then(|| "Helm's lookup function, which always returns an empty result".into()),
-    })
-}
-
-/// The arguments of `helm`. The values go to its standard input, so no other process can see them.
-async fn flags(
-    root: &str,
-    inputs: &Inputs,
-    context: &RenderContext<'_>,
-    calls: &TemplateCalls,
-) -> Result<Vec<String>, Fault> {
-    let mut flags = vec![
-        "template".into(),
-        "--include-crds".into(),
-        "--values=-".into(),
-        format!("--namespace={}", inputs.target_namespace),
-    ];
-    if let Some((cluster, _)) = &context.cluster {
-        let capabilities = cluster.capabilities().await.map_err(|error| {
-            Fault::new(Reason::ServerError, format!("cannot list the cluster's APIs: {error}"))
-        })?;
-        flags.push(format!("--kube-version={}", capabilities.version));
-        let chunks = capabilities.apis.chunks(APIS_PER_FLAG);
-        flags.extend(chunks.map(|apis| format!("--api-versions={}", apis.join(","))));
-    }
-    // In an upgrade, a chart that calls `lookup` expects to find its passwords in the cluster.
-    // `lookup` finds nothing here, so the chart would render empty passwords.
-    if context.is_upgrade && !calls.lookup {
-        flags.push("--is-upgrade".into());
-    }
-    let name = inputs.release.as_ref().and_then(|it| it.name.as_ref()).unwrap_or(&inputs.name);
-    flags.extend(["--".into(), name.clone(), format!("./source/{root}")]);
-    Ok(flags)
-}
-
-/// Returns the first render, with each random field set to the value that it had before. That value
-/// comes from the context or, failing that, from the live object.
-async fn keep_generated_values(
-    [first, second]: [Vec<Object>; 2],
-    chart_values: Value,
-    context: RenderContext<'_>,
-    namespace: &str,
-) -> Result<(Vec<Object>, GeneratedValues), Fault> {
-    let pair = RenderPair::new(
-        first.iter().map(|object| object.body().clone()).collect(),
-        second.into_iter().map(Object::into_body).collect(),
-    )?;
-    let mut previous = context.generated_values;
-    if let Some((cluster, client)) = &context.cluster {
-        for index in pair.objects_unknown_to(&previous) {
-            let live = read_live(cluster, client, &first[index], namespace).await?;
-            pair.learn_from_live(index, &live, &mut previous);
+    let (chart, folder, text) = (tree.clone(), root.to_owned(), values.to_string());
+    let calls = blocking(move || {
+        let mut calls = TemplateCalls::of(&chart, &folder);
+        calls.scan(&text);
+        Ok(calls)
+    });
+    let calls = calls.await?;
+    let proxy = match context.cluster.as_ref().filter(|_| !context.follows_first_release()) {
+        Some((cluster, client)) => {
+            Some(Proxy::start(cluster, client.clone(), context.earlier_reads.clone()).await?)
         }
+        None => None,
+    };
+    let job = Job {
+        tree,
+        root,
+        inputs,
+        values,
+        calls,
+        context: &context,
+        proxy: proxy.as_ref(),
+        post_renderer,
+        args,
+    };
+    let output = job.run().await;
+    if let Some(proxy) = &proxy {
+        let view = proxy.view().await;
+        let own_of =
+            |objects| OwnObjects::new(&context.owner_uid, objects, &inputs.target_namespace);
+        let own = match (&output, &context.earlier_reads) {
+            (Ok(output), _) => own_of(&output.objects),
+            (Err(_), Some(earlier)) => earlier.own_objects(),
+            (Err(_), None) => own_of(&[]),
+        };
+        let named = job.calls.groups.iter().filter(|_| job.calls.api_versions);
+        let groups = view.groups.iter().chain(named).cloned().collect();
+        context.read_log.set(ClusterReads::new(&view.answers, groups, &view.apis, own));
     }
-    let (bodies, generated) = blocking(move || Ok(pair.resolve(&previous, &chart_values))).await?;
-    let objects = first.into_iter().zip(bodies).map(|(it, new)| it.edited(|body| *body = new));
-    Ok((objects.collect::<Result<_, _>>()?, generated))
+    output
 }
 
-/// The live state of `object`. Null if the cluster has no such object.
-async fn read_live(
-    cluster: &Cluster,
-    client: &Client,
-    object: &Object,
-    namespace: &str,
-) -> Result<Value, Fault> {
-    let id = object.id();
-    let unread = |failure: Failure| {
-        let message = format!(
-            "cannot read {id} to reuse the random values that the chart generated: {}",
-            failure.redact_name(id)
-        );
-        Fault::new(Reason::ServerError, message)
-    };
-    let resource = match cluster.resource_of(object.api_version(), &id.kind).await {
-        Err(failure) if failure.typed_reason() == Reason::UnknownKind => return Ok(Value::Null),
-        resource => resource.map_err(unread)?,
-    };
-    let path = resource.object(id.namespace.as_deref().or(Some(namespace)), &id.name);
-    Ok(client.get(&path).await.map_err(|error| unread(error.into()))?.unwrap_or_default())
+/// One render of a chart.
+struct Job<'a> {
+    tree: Arc<Tree>,
+    root: &'a str,
+    inputs: &'a Inputs,
+    values: serde_json::Value,
+    calls: TemplateCalls,
+    context: &'a RenderContext<'a>,
+    proxy: Option<&'a Proxy>,
+    post_renderer: &'a PostRenderer,
+    args: &'a LimitArgs,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{inputs, tree};
-
-    #[tokio::test]
-    async fn a_chart_that_calls_lookup_is_never_told_of_an_upgrade() {
-        let inputs = inputs("{}").await;
-        let context = RenderContext { is_upgrade: true, ..RenderContext::default() };
-        for (template, is_told) in [
-            (r#"{{- $a := (lookup "v1" "Secret" "" "") }}"#, false),
-            ("lookup {{/* lookup */}} {{ .Values.lookup }}", true),
-        ] {
-            let chart = tree(&[("Chart.yaml", ""), ("templates/a.yaml", template)]);
-            let flags = flags("", &inputs, &context, &TemplateCalls::of(&chart, "")).await.unwrap();
-            assert_eq!(flags.contains(&"--is-upgrade".into()), is_told, "{template}");
+impl Job<'_> {
+    async fn run(&self) -> Result<HelmOutput, Fault> {
+        let Self { context, inputs, values, .. } = self;
+        let namespace = &*inputs.target_namespace;
+        let name = inputs.release.as_ref().and_then(|it| it.name.as_ref()).unwrap_or(&inputs.name);
+        let limits = &self.args.limits();
+        // An account that may not read Helm's Secrets can still adopt what Helm has not installed.
+        let (live, refusal) = match release::to_adopt(context, namespace, name, limits).await {
+            Err(fault) if fault.reason == Reason::Forbidden => (None, Some(fault)),
+            live => (live?, None),
+        };
+        let release = match &live {
+            Some(live) => {
+                ReleaseRevision::after(live, live.is_of(&self.tree, self.root, values, limits))
+            }
+            None => ReleaseRevision::of(context),
+        };
+        let helm = self.prepare(name, release).await?;
+        let first = self.first_output(&helm, release).await?;
+        let redactor = match self.proxy {
+            Some(proxy) => secrets::looked_up(&proxy.view().await.answers, &first.text),
+            None => Redactor::default(),
+        };
+        let keeper = Keeper {
+            context,
+            post_renderer: self.post_renderer,
+            chart_values: values,
+            namespace,
+            has_timestamps: self.calls.now,
+            is_change: release.is_upgrade && !release.is_deployed && !context.has_begun,
+        };
+        let kept = keeper.keep(helm, first).await;
+        let (objects, generated_values) =
+            kept.map_err(|it| Fault::new(it.reason, redactor.redact(&it.message)))?;
+        if let Some(refusal) = refusal
+            && release::may_repeat_hooks(&objects, context, namespace).await
+        {
+            return Err(refusal);
         }
+        let unsupported = (self.calls.lookup && context.follows_first_release())
+            .then(|| "Helm's lookup function, which always returns an empty result".into())
+            .or_else(|| {
+                release::left_behind(
+                    live.as_ref().filter(|_| !release.is_deployed)?,
+                    &objects,
+                    limits,
+                )
+            });
+        let facts = HelmFacts { generated_values, release, redactor, unsupported };
+        Ok(HelmOutput { objects, facts })
+    }
+
+    async fn prepare<'a>(
+        &'a self,
+        name: &'a str,
+        release: ReleaseRevision,
+    ) -> Result<Helm<'a>, Fault> {
+        let Self { context, inputs, proxy, args, .. } = *self;
+        let chart = (self.tree.clone(), self.root);
+        let mut helm =
+            Helm::prepare(chart, (&inputs.target_namespace, name), proxy, inputs.redactor(), args)
+                .await?;
+        // In an upgrade, a chart that calls `lookup` expects to find its passwords in the cluster.
+        // With no cluster to look in, the chart would fail or render empty passwords.
+        if release.is_upgrade && (proxy.is_some() || !self.calls.lookup) {
+            helm.add_flag("--is-upgrade");
+        }
+        if context.follows_first_release() {
+            if let Some((cluster, _)) = &context.cluster {
+                helm.describe_cluster(cluster).await?;
+            }
+            return Ok(helm);
+        }
+        if release.number != 1 {
+            helm.set_release_number(release.number)?;
+        }
+        helm.edit_files(|path, text| {
+            path.starts_with("templates/").then(|| rewrite::with_sorted_keys(text))?
+        })
+        .await?;
+        Ok(helm)
+    }
+
+    /// `helm install` creates the CRDs of `crds/` before it renders, so the chart sees their kinds.
+    async fn first_output(
+        &self,
+        helm: &Helm<'_>,
+        release: ReleaseRevision,
+    ) -> Result<Output, Fault> {
+        let output = helm.template(&self.values).await;
+        let TemplateCalls { has_crds, api_versions, lookup, .. } = self.calls;
+        let may_differ =
+            has_crds && (api_versions || lookup) && !release.is_upgrade && !self.context.skips_crds;
+        let is_refused = output.as_ref().err().map(|fault| fault.reason == Reason::HelmFailed);
+        let Some(proxy) = self.proxy.filter(|_| may_differ && is_refused != Some(false)) else {
+            return output;
+        };
+        let Ok(crds) = helm.crds(output.as_ref().ok()).await else { return output };
+        let mut view = proxy.view().await;
+        let added = crds.iter().filter(|crd| view.apis.add(crd)).count();
+        drop(view);
+        if added == 0 { output } else { helm.template(&self.values).await }
     }
 }

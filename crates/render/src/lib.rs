@@ -18,6 +18,7 @@
 
 mod age_keys;
 mod chart;
+mod cluster_reads;
 #[doc(hidden)]
 pub mod compat;
 mod context;
@@ -49,9 +50,11 @@ mod testing;
 mod values;
 
 pub use chart::{Chart, Hook};
+pub use cluster_reads::{ClusterReads, ReadLog};
 pub use context::RenderContext;
 pub use gather::{ReferenceReader, gather_inputs};
 pub use generated::GeneratedValues;
+pub use helm::ReleaseRevision;
 pub use include::{Include, Includes, ValuesOrigin};
 pub use inputs::{Customization, Inputs, Provider, Release};
 pub use keys::kubeconfig_in;

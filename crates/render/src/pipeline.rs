@@ -9,6 +9,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use freshet_apply::Redactor;
 use freshet_manifest::{Object, Tree};
 use freshet_reason::{Fault, Reason};
 
@@ -16,7 +17,7 @@ use crate::chart::Chart;
 use crate::context::RenderContext;
 use crate::files::NamedFile;
 use crate::helm::install_rules::{follow_first_release_rules, follow_helm_rules, is_from_crds};
-use crate::helm::{self, HelmOutput};
+use crate::helm::{self, HelmFacts, HelmOutput};
 use crate::inputs::Inputs;
 use crate::kustomize::Kustomize;
 use crate::limits::LimitArgs;
@@ -45,13 +46,17 @@ pub async fn render(
     args: &LimitArgs,
 ) -> Result<Rendered, Fault> {
     let decryptor = Decryptor::new(inputs, context.is_from_first_release, args);
-    let rendered = Box::pin(render_with(&decryptor, blob, inputs, context, args)).await;
-    rendered.map_err(|fault| decryptor.redact(fault))
+    let mut looked_up = Redactor::default();
+    let rendered =
+        Box::pin(render_with(&decryptor, &mut looked_up, blob, inputs, context, args)).await;
+    rendered.map_err(|it| decryptor.redact(Fault::new(it.reason, looked_up.redact(&it.message))))
 }
 
-/// An error may quote decrypted text.
+/// An error may quote decrypted text, and what a chart has read from Secrets. `looked_up` gets the
+/// latter.
 async fn render_with(
     decryptor: &Decryptor,
+    looked_up: &mut Redactor,
     blob: Bytes,
     inputs: &Inputs,
     context: RenderContext<'_>,
@@ -59,7 +64,7 @@ async fn render_with(
 ) -> Result<Rendered, Fault> {
     let inputs = &decryptor.decrypt_values(inputs).await?;
     let post_renderer = PostRenderer::new(inputs, decryptor.clone(), &args.limits())?;
-    let event = context.hook_event();
+    let (is_rollback, read_log) = (context.is_rollback, context.read_log.clone());
     let split_hooks =
         if context.is_from_first_release { Chart::split_as_first_release } else { Chart::split };
     // An error here is returned later, so that one message lists the unset variables of both the
@@ -74,8 +79,9 @@ async fn render_with(
     let source = read_source(plan, inputs, context, &post_renderer, args).await?;
     let (mut objects, helm) = match source {
         SourceObjects::Plain(objects) => (objects, None),
-        SourceObjects::Chart(HelmOutput { objects, generated_values, unsupported }) => {
-            (objects, Some((generated_values, unsupported)))
+        SourceObjects::Chart(HelmOutput { objects, facts }) => {
+            looked_up.extend(&facts.redactor);
+            (objects, Some(facts))
         }
     };
     // Helm has read a chart in full, so a chart with no objects, or with only hooks, is no accident.
@@ -90,12 +96,16 @@ async fn render_with(
     objects.extend(additional?);
     let objects = decryptor.finish(objects).await?;
 
-    let redactor = post_renderer.redactor();
+    let mut redactor = post_renderer.redactor();
+    redactor.extend(looked_up);
     let (objects, warnings) = blocking(move || post_renderer.finish(objects, is_chart)).await?;
     let mut rendered = Rendered { objects, redactor, warnings, ..Rendered::default() };
     rendered.warnings.skipped = skipped;
     rendered.warnings.unsupported.extend(jsonnet);
-    if let Some((generated_values, unsupported)) = helm {
+    if let Some(HelmFacts { generated_values, release, unsupported, .. }) = helm {
+        let event = release.hook_event(is_rollback);
+        rendered.release = release;
+        rendered.reads = read_log.get();
         rendered.generated_values = generated_values;
         rendered.warnings.unsupported.extend(unsupported);
         (rendered.chart, rendered.objects) =

@@ -7,7 +7,9 @@ use freshet_manifest::Object;
 use serde::{Deserialize, Serialize};
 
 use crate::chart::Chart;
+use crate::cluster_reads::ClusterReads;
 use crate::generated::GeneratedValues;
+use crate::helm::ReleaseRevision;
 
 /// The result of a render. It has no `Debug`, because objects may hold secrets.
 #[derive(Clone, Default)]
@@ -23,6 +25,10 @@ pub struct Rendered {
     pub warnings: RenderWarnings,
     /// The random values that the objects hold. Pass them to the next render.
     pub generated_values: GeneratedValues,
+    /// What a chart was told about its release.
+    pub release: ReleaseRevision,
+    /// What a chart has read from the cluster.
+    pub reads: ClusterReads,
 }
 
 /// What is worth a warning, and stops nothing. Records store it, so keep the field names.

@@ -39,6 +39,15 @@ pub struct Revision {
     /// Which bytes stand for the revision.
     #[serde(default, skip_serializing_if = "RevisionContent::is_whole_source")]
     pub content: RevisionContent,
+    /// How often these bytes and inputs were rolled out again, because what a chart had read from
+    /// the cluster changed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub repeat: u32,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// An include as a revision has it. Records store it, so keep the field names.
@@ -82,7 +91,7 @@ impl RevisionContent {
 /// Another commit, ETag or version with the same read set is the same revision.
 impl PartialEq for Revision {
     fn eq(&self, other: &Self) -> bool {
-        self.content_digest() == other.content_digest() && self.follows(other)
+        self.repeats(other) && self.repeat == other.repeat
     }
 }
 
@@ -99,6 +108,7 @@ impl Revision {
             submodules: BTreeMap::new(),
             includes: Vec::new(),
             content: RevisionContent::WholeSource,
+            repeat: 0,
         }
     }
 
@@ -149,6 +159,17 @@ impl Revision {
     /// Whether the source and the inputs are those of `before`, so that only the bytes can differ.
     pub fn follows(&self, before: &Self) -> bool {
         (&self.source_id, &self.inputs) == (&before.source_id, &before.inputs)
+    }
+
+    /// Whether the bytes and the inputs are those of `other`.
+    pub fn repeats(&self, other: &Self) -> bool {
+        self.content_digest() == other.content_digest() && self.follows(other)
+    }
+
+    /// The next revision with these bytes and inputs.
+    #[must_use]
+    pub fn repeated(&self) -> Self {
+        Self { repeat: self.repeat.wrapping_add(1), ..self.clone() }
     }
 
     /// Enough of the digest, and of the commit, to tell revisions apart in a message.

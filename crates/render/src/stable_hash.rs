@@ -44,12 +44,14 @@ use crate::revision::Revision;
 
 /// Identifies a revision among those of its Component: by source, bytes and inputs.
 pub fn of_revision(revision: &Revision) -> Digest {
-    key_of(&revision.source_id, revision.blob_digest(), &revision.inputs)
+    key_of(revision, revision.blob_digest(), &revision.inputs)
 }
 
-fn key_of(source_id: &str, bytes: Digest, inputs: &Inputs) -> Digest {
+fn key_of(revision: &Revision, bytes: Digest, inputs: &Inputs) -> Digest {
+    let Revision { source_id, repeat, .. } = revision;
     let parts = [source_id.stable_json(), bytes.to_string().stable_json(), inputs.stable_json()];
-    Digest::of(json::array(parts))
+    let repeat = (*repeat > 0).then(|| repeat.to_string());
+    Digest::of(json::array(parts.into_iter().chain(repeat)))
 }
 
 impl Revision {
@@ -62,7 +64,7 @@ impl Revision {
     pub fn has_key(&self, key: Digest) -> bool {
         let has_it = |inputs: &Inputs| {
             let digests = [self.blob_digest(), self.digest];
-            digests.into_iter().any(|bytes| key == key_of(&self.source_id, bytes, inputs))
+            digests.into_iter().any(|bytes| key == key_of(self, bytes, inputs))
         };
         has_it(&self.inputs) || other_form(&self.inputs).is_some_and(|it| has_it(&it))
     }

@@ -22,7 +22,7 @@ impl Client {
 
     /// Aggregated discovery: every group under `root` (`/api` or `/apis`), with its versions and
     /// kinds.
-    pub(crate) async fn discover(&self, root: &str) -> Result<Value, ApiError> {
+    pub async fn discover(&self, root: &str) -> Result<Value, ApiError> {
         self.send(
             Method::GET,
             root,

@@ -7,6 +7,11 @@ use crate::text::list;
 /// The verbs that applying and pruning need.
 pub const TO_DELIVER: &str = "get, create, patch and delete";
 
+/// The verb that the refused read in `text` needs.
+pub fn to_read(text: &str) -> &'static str {
+    if text.contains("\" cannot list ") { "list" } else { "get" }
+}
+
 /// Each ServiceAccount in `text`, with the resource that it was refused.
 fn refusals(text: &str) -> impl Iterator<Item = (&str, String)> {
     text.split("User \"").skip(1).filter_map(|rest| {

@@ -207,8 +207,9 @@ impl Draft {
     fn set(&mut self, name: &str, Verdict { is_true, reason, message }: Verdict) -> &mut Condition {
         let value = is_true.map_or("Unknown", |is_true| if is_true { "True" } else { "False" });
         let before = self.status.condition(name).filter(|before| before.status == value);
-        let only_reads = name == FETCHED || reason == Reason::DependencyNotReady;
-        let verbs = if only_reads { "get" } else { rights::TO_DELIVER };
+        let only_reads =
+            name == FETCHED || matches!(reason, Reason::DependencyNotReady | Reason::Forbidden);
+        let verbs = if only_reads { rights::to_read(&message) } else { rights::TO_DELIVER };
         // A refusal in a hook's log is of the hook's own account.
         let has_log = matches!(reason, Reason::HookFailed | Reason::TestFailed);
         let refusals = (!has_log).then_some(&*message);
@@ -261,7 +262,7 @@ fn available(shown: Option<RevisionStatus>, situation: Situation<'_>) -> Option<
     let read = situation.source.offered.as_ref().map(|offered| {
         // The source may count as a revision of the first release, which has no includes.
         let known = situation.as_known(offered);
-        if known == *offered { offered.to_status() } else { known.to_status() }
+        if known.repeats(offered) { offered.to_status() } else { known.to_status() }
     });
     // A new ETag on the same bytes is no change.
     let same = shown.filter(|shown| shown.digest == head.digest);

@@ -107,6 +107,7 @@ impl History {
             _ if is_rollback => ROLLBACK,
             None => "Installed",
             Some(before) if before == revision => "ClusterChanged",
+            Some(before) if revision.repeats(before) => "LookupChanged",
             Some(before) if revision.follows(before) => "SourceChanged",
             Some(_) => "SpecChanged",
         };

@@ -55,6 +55,8 @@ pub enum Action {
     Healthy(bool),
     /// Someone deletes `app`.
     Drift,
+    /// What the source looks up changes. It adds these words, as the path does.
+    ChangeLookup(&'static str),
     DeleteRecord,
     /// The record loses its objects, and so is like one of the first release. A restart follows.
     AgeRecord,
@@ -171,6 +173,10 @@ impl World {
             }
             Action::Healthy(is_healthy) => self.cluster.is_slow_healthy = is_healthy,
             Action::Drift => drop(self.cluster.objects.remove("app")),
+            Action::ChangeLookup(words) => {
+                self.looked_up = words;
+                self.signals.push(Signal::LookupChanged);
+            }
             Action::DeleteRecord => {
                 self.record = None;
                 self.signals.push(Signal::RecordDeleted);

@@ -14,6 +14,7 @@
 //! | `slow` | `app` is in progress until the test says otherwise. |
 //! | `crashing` | `app` has failed. |
 //! | `certificate` | There is a Certificate, which needs cert-manager. |
+//! | `lookup` | It is a chart that reads the cluster. |
 //! | `v1.2.0` | The version. |
 //! | `+a` | The word is in an include, so the source's digest does not cover it. |
 //! | `#a` | This word and the rest are elsewhere in the source, and are not read. |

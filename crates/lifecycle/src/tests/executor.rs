@@ -127,6 +127,7 @@ impl World {
                 let result = self.render(&request, observation);
                 Outcome::Rendered(request, result)
             }
+            Step::Recheck(request) => self.recheck(request, observation),
             Step::Preview(request) => {
                 let result = self.render(&request, observation);
                 Outcome::Previewed(request, result)
@@ -179,6 +180,12 @@ impl World {
                 self.set_finalizers(&["example.com/other"])?
             }
         })
+    }
+
+    fn recheck(&mut self, request: RecheckRequest, observation: &Observation) -> Outcome {
+        let result = self.render(&request.render, observation);
+        let differs = result.map(|it| it.rendered.differs_from(&request.earlier));
+        Outcome::Rechecked(request.earlier, differs)
     }
 
     fn find_read_set(&self, revision: Arc<Revision>) -> Outcome {
@@ -248,12 +255,21 @@ impl World {
     ) -> Result<RenderOutput, Fault> {
         let revision = request.revision.clone();
         let content = self.content(revision.blob_digest())?;
-        let words = words_of(content, &revision.inputs.path);
-        self.log.push(format!("render {words}"));
+        let mut words = words_of(content, &revision.inputs.path);
+        let looks_up = has(&words, "lookup");
+        if looks_up {
+            words = words_of(&words, self.looked_up);
+        }
+        let number = looks_up.then(|| format!(" as {}", request.release_number));
+        self.log.push(format!("render {words}{}", number.unwrap_or_default()));
         if self.down.contains(&Part::Helm) {
             return Err(Fault::new(Reason::ProgramKilled, "helm was killed"));
         }
-        let rendered = content::render(&words, request.is_rollback)?;
+        let mut rendered = content::render(&words, request.is_rollback)?;
+        if looks_up {
+            rendered.reads = serde_json::from_value(json!({"groups": ["a"]})).unwrap();
+            rendered.release.number = request.release_number;
+        }
         let owner = observation.component.owner();
         Ok(RenderOutput::new(revision, self.cluster.id(), content.into(), rendered, &owner))
     }

@@ -27,6 +27,7 @@ pub struct World {
     /// All that any source has had, oldest first.
     pub published: Vec<(SourceId, &'static str)>,
     pub secret: &'static str,
+    pub looked_up: &'static str,
     pub cluster: Cluster,
     pub other_cluster: Cluster,
     pub record: Option<Record>,
@@ -76,6 +77,7 @@ impl World {
             component: json!({"metadata": metadata, "spec": spec}),
             published: Vec::new(),
             secret: "",
+            looked_up: "",
             cluster: Cluster::new(1),
             other_cluster: Cluster::new(2),
             record: None,

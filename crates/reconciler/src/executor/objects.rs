@@ -23,6 +23,7 @@ impl Executor {
         let digest = revision.digest.to_string();
         trace::set("freshet.digest", digest.clone());
         let destination = self.destinations.of(revision)?;
+        self.lookups.follow(&request.rendered, &destination);
         let applier = self.take_applier(&destination, redactor.clone(), pass.component);
         let applier = self.applier.insert(applier);
         applier.set_namespace_to_create(namespace::to_create(pass.component, revision));

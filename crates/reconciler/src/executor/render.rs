@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use freshet_api::CrdPolicy;
 use freshet_lifecycle::{
-    ContentCopy, Outcome, RenderOutput, RenderRequest, RenderedRevision, RollbackRequest, Stored,
+    ContentCopy, Outcome, RecheckRequest, RenderOutput, RenderRequest, RenderedRevision,
+    RollbackRequest, Stored,
 };
 use freshet_reason::{Fault, Reason};
-use freshet_render::{RenderContext, Revision};
+use freshet_render::{ClusterReads, ReadLog, RenderContext, Revision};
 use freshet_service::trace::{self, Span};
 
 use super::{Executor, PassContext};
@@ -44,11 +46,39 @@ impl Executor {
         stored: &Stored,
         pass: PassContext<'_>,
     ) -> Outcome {
-        let result = self.load(&request, stored, pass).await;
+        let log = ReadLog::default();
+        let result = self.load(&request, &log, stored, pass).await;
         if let Err(fault) = &result {
             trace::fail(fault.reason.as_str(), fault);
         }
+        if let Ok(destination) = self.destinations.of(&request.revision) {
+            self.lookups.follow_attempt(log.get(), &destination);
+        }
         Outcome::Rendered(request, result)
+    }
+
+    pub(super) async fn recheck(
+        &mut self,
+        RecheckRequest { render, earlier, .. }: RecheckRequest,
+        pass: PassContext<'_>,
+    ) -> Result<Outcome, Fault> {
+        let log = ReadLog::default();
+        let differs = async {
+            let content = self.content(&render.revision, pass).await?;
+            let reads = (Some(earlier.reads.clone()), log.clone());
+            let output = self.run_render(&render, content, reads, pass).await?;
+            Ok(output.rendered.differs_from(&earlier))
+        };
+        let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
+        let span = Span::child("render").with("freshet.digest", render.revision.digest.to_string());
+        let result = span.try_run(differs, reason).await;
+        let destination = self.destinations.of(&render.revision)?;
+        if render.has_begun {
+            self.lookups.resume(&earlier, log.get(), &destination);
+        } else {
+            self.lookups.follow_attempt(log.get(), &destination);
+        }
+        Ok(Outcome::Rechecked(earlier, result))
     }
 
     pub(super) async fn preview(
@@ -57,7 +87,7 @@ impl Executor {
         stored: &Stored,
         pass: PassContext<'_>,
     ) -> Result<Outcome, Fault> {
-        let result = self.load(&request, stored, pass).await;
+        let result = self.load(&request, &ReadLog::default(), stored, pass).await;
         if let Ok(output) = &result {
             let limit = self.context.args.max_kept_size;
             self.record
@@ -105,6 +135,7 @@ impl Executor {
         let RenderedRevision { revision, cluster, bundle, .. } = &*output.rendered;
         let is_content_kept =
             self.record.add_revision(output, self.context.args.max_kept_size).await?;
+        self.lookups.release_attempt();
         let mut orphans = 0;
         // In another cluster, nothing is known to be written.
         if stored.cluster != *cluster {
@@ -118,6 +149,7 @@ impl Executor {
     async fn load(
         &mut self,
         request: &RenderRequest,
+        log: &ReadLog,
         stored: &Stored,
         pass: PassContext<'_>,
     ) -> Result<RenderOutput, Fault> {
@@ -125,8 +157,9 @@ impl Executor {
         let span = |name| Span::child(name).with("freshet.digest", revision.digest.to_string());
         let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
         let content = span("read content").try_run(self.content(revision, pass), reason).await?;
-        let output =
-            span("render").try_run(self.run_render(request, content, pass), reason).await?;
+        let output = span("render")
+            .try_run(self.run_render(request, content, (None, log.clone()), pass), reason)
+            .await?;
         // A rollback is meant to remove what came after its target.
         if !request.is_rollback && !stored.current().is_some_and(|current| current == revision) {
             self.refuse_lost_objects(&output.rendered.warnings.skipped, stored, pass).await?;
@@ -138,6 +171,7 @@ impl Executor {
         &self,
         request: &RenderRequest,
         content: Bytes,
+        (earlier_reads, read_log): (Option<ClusterReads>, ReadLog),
         pass: PassContext<'_>,
     ) -> Result<RenderOutput, Fault> {
         let revision = request.revision.clone();
@@ -158,6 +192,14 @@ impl Executor {
         context.is_rollback = request.is_rollback;
         context.is_from_first_release = revision.is_from_first_release();
         context.generated_values = request.generated_values.clone();
+        context.release_number = request.release_number;
+        context.has_begun = request.has_begun;
+        context.adopts_from = request.adopts_release.then(|| component.namespace.clone());
+        let release = component.spec.as_ref().ok().and_then(|spec| spec.helm_release.as_ref());
+        context.skips_crds = release.is_some_and(|it| it.crds == Some(CrdPolicy::Skip));
+        context.owner_uid.clone_from(&component.uid);
+        context.earlier_reads = earlier_reads;
+        context.read_log = read_log;
         let limits = &self.context.args.limits;
         let rendered =
             freshet_render::render(content.clone(), &revision.inputs, context, limits).await?;

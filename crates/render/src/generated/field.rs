@@ -88,7 +88,7 @@ impl Field {
                     self.child(key, Step::Key(key.clone())).compare(&a[key], &b[key], found);
                 }
             }
-            (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
+            (Value::Array(a), Value::Array(b)) if a.len() == b.len() && !is_reordered(a, b) => {
                 for index in (0..a.len()).filter(|&index| a[index] != b[index]) {
                     self.child(index, Step::of(a, index, &b[index]))
                         .compare(&a[index], &b[index], found);
@@ -97,6 +97,12 @@ impl Field {
             _ => found.push(self),
         }
     }
+}
+
+/// Whether two lists have the same elements. If only some of those were kept, the list could have one
+/// element twice.
+fn is_reordered(one: &[Value], other: &[Value]) -> bool {
+    one.iter().all(|it| other.contains(it)) && other.iter().all(|it| one.contains(it))
 }
 
 /// The order of a `Map` depends on a feature of `serde_json`, and the result must not.

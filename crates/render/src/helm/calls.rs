@@ -1,7 +1,9 @@
-//! Finds out whether a chart's templates call `lookup` or `now`.
+//! Finds out whether a chart calls `lookup` or `now`, and which APIs it may ask for.
 //!
 //! This is a search for words between `{{` and `}}`, and not a parser. It also looks into packaged
 //! subcharts, within fixed limits.
+
+use std::collections::BTreeSet;
 
 use freshet_manifest::{Content, Limits, Tree};
 
@@ -11,9 +13,17 @@ const MAX_SUBCHART_DEPTH: usize = 3;
 
 /// The template functions that change how Freshet runs Helm.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct TemplateCalls {
+    /// Whether a template calls `lookup`.
     pub lookup: bool,
     pub now: bool,
+    /// Whether the chart reads `.Capabilities.APIVersions`.
+    pub api_versions: bool,
+    /// Each word that stands where the group does in `group/v1`.
+    pub groups: BTreeSet<String>,
+    /// Whether there is a folder `crds/`.
+    pub has_crds: bool,
     opened_subcharts: usize,
 }
 
@@ -28,7 +38,13 @@ impl TemplateCalls {
     fn scan_chart(&mut self, tree: &Tree, root: &str, depth: usize) {
         for (path, bytes) in tree.files_under(root) {
             if path.contains("templates/") {
-                self.scan_template(&String::from_utf8_lossy(bytes));
+                let text = String::from_utf8_lossy(bytes);
+                self.lookup |= words(&text).any(|word| word == "lookup");
+                self.scan(&text);
+            } else if path.ends_with("values.yaml") {
+                self.scan(&String::from_utf8_lossy(bytes));
+            } else if path.starts_with("crds/") || path.contains("/crds/") {
+                self.has_crds = true;
             } else if depth < MAX_SUBCHART_DEPTH
                 && self.opened_subcharts < MAX_SUBCHARTS
                 && path.contains("charts/")
@@ -43,15 +59,40 @@ impl TemplateCalls {
         }
     }
 
-    fn scan_template(&mut self, text: &str) {
-        let actions = text
-            .split("{{")
-            .skip(1)
-            .filter_map(|rest| rest.split("}}").next())
-            .filter(|action| !action.contains("/*"));
-        for word in actions.flat_map(|action| action.split([' ', '\n', '(', ')', '|', '-'])) {
-            self.lookup |= word == "lookup";
-            self.now |= word == "now";
+    /// Adds what is in a template, or in values that a template may use.
+    pub fn scan(&mut self, text: &str) {
+        self.now |= words(text).any(|word| word == "now");
+        self.api_versions |= text.contains("APIVersions");
+        let is_in_group = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-');
+        for (at, _) in text.match_indices("/v") {
+            let group = &text[text[..at].trim_end_matches(is_in_group).len()..at];
+            if !group.is_empty() && text[at + 2..].starts_with(|c: char| c.is_ascii_digit()) {
+                self.groups.insert(group.into());
+            }
         }
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let actions = text.split("{{").skip(1).filter_map(|rest| rest.split("}}").next());
+    let actions = actions.filter(|action| !action.contains("/*"));
+    actions.flat_map(|action| action.split([' ', '\n', '(', ')', '|', '-']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::tree;
+
+    #[test]
+    fn a_call_is_a_word_in_an_action_and_a_group_stands_before_a_version() {
+        let of = |template| {
+            TemplateCalls::of(&tree(&[("Chart.yaml", ""), ("templates/a.yaml", template)]), "")
+        };
+        assert!(of(r#"{{- $a := (lookup "v1" "Secret" "" "") }}"#).lookup);
+        assert!(!of("lookup {{/* lookup */}} {{ .Values.lookup }}").lookup);
+        let calls = of(r#"{{ .Capabilities.APIVersions.Has "a-b.test/v1beta1/C" }} d/values"#);
+        assert!(calls.api_versions);
+        assert_eq!(Vec::from_iter(calls.groups), ["a-b.test"]);
     }
 }

@@ -33,21 +33,30 @@ fn family_of(id: u32) -> Vec<u32> {
 
 /// Starts the program from a new thread, because Landlock restricts the calling thread for good.
 #[cfg(target_os = "linux")]
-pub fn spawn(mut command: Command, programs: &[PathBuf], folder: &Path) -> io::Result<Child> {
+pub fn spawn(
+    mut command: Command,
+    programs: &[PathBuf],
+    folder: &Path,
+    port: Option<u16>,
+) -> io::Result<Child> {
     let runtime = tokio::runtime::Handle::current();
     let start = || {
         let _runtime = runtime.enter();
-        restrict(programs, folder).map_err(io::Error::other)?;
+        restrict(programs, folder, port).map_err(io::Error::other)?;
         command.spawn()
     };
     std::thread::scope(|scope| scope.spawn(start).join()).map_err(|_| io::ErrorKind::Other)?
 }
 
 #[cfg(target_os = "linux")]
-fn restrict(programs: &[PathBuf], folder: &Path) -> Result<(), landlock::RulesetError> {
+fn restrict(
+    programs: &[PathBuf],
+    folder: &Path,
+    port: Option<u16>,
+) -> Result<(), landlock::RulesetError> {
     use landlock::{
-        ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus,
-        Scope, path_beneath_rules,
+        ABI, Access, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr,
+        RulesetStatus, Scope, path_beneath_rules,
     };
 
     const ABI: ABI = ABI::V6;
@@ -68,6 +77,9 @@ fn restrict(programs: &[PathBuf], folder: &Path) -> Result<(), landlock::Ruleset
             [folder, Path::new("/dev/null")],
             AccessFs::from_all(ABI) & !AccessFs::Execute,
         ))?
+        .add_rules(port.map(|port| {
+            Ok::<_, landlock::RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))
+        }))?
         .restrict_self()?;
     if status.ruleset == RulesetStatus::NotEnforced {
         WARNING.call_once(|| {
@@ -81,6 +93,6 @@ fn restrict(programs: &[PathBuf], folder: &Path) -> Result<(), landlock::Ruleset
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn spawn(mut command: Command, _: &[PathBuf], _: &Path) -> io::Result<Child> {
+pub fn spawn(mut command: Command, _: &[PathBuf], _: &Path, _: Option<u16>) -> io::Result<Child> {
     command.spawn()
 }

@@ -26,6 +26,8 @@ pub struct Program {
     memory_limit: Option<usize>,
     /// The other executables that a confined program may start.
     children: Vec<PathBuf>,
+    /// The TCP port that a confined program may connect to.
+    port: Option<u16>,
 }
 
 impl Program {
@@ -44,6 +46,7 @@ impl Program {
             timeout,
             memory_limit: None,
             children: Vec::new(),
+            port: None,
         })
     }
 
@@ -63,6 +66,11 @@ impl Program {
     /// Lets a confined program start the executable `name`, under the same limits. Returns its path.
     pub fn allow_child(&mut self, name: &'static str) -> Result<PathBuf, Error> {
         Ok(self.children.push_mut(locate(name)?).clone())
+    }
+
+    /// Lets a confined program connect to this TCP port.
+    pub fn allow_port(&mut self, port: u16) {
+        self.port = Some(port);
     }
 
     /// Sets an environment variable for every later run.
@@ -115,7 +123,7 @@ impl Program {
         let mut child = match self.memory_limit {
             Some(_) => {
                 let programs = [std::slice::from_ref(&self.path), &self.children].concat();
-                confine::spawn(command, &programs, self.folder())
+                confine::spawn(command, &programs, self.folder(), self.port)
             }
             None => command.spawn(),
         }

@@ -1,0 +1,99 @@
+//! What happens when the cluster no longer has what a chart has read from it.
+//!
+//! The chart is rendered again as it was then, with only the changed answers. If that gives the same
+//! objects, nothing happens. Otherwise the revision is *repeated*: the same bytes and inputs become a
+//! new revision, which is rolled out as a change of values is.
+
+use std::sync::Arc;
+
+use freshet_reason::Fault;
+use freshet_render::Revision;
+
+use crate::hooks;
+use crate::observation::Now;
+use crate::rendered::RenderedRevision;
+use crate::situation::Situation;
+use crate::state::State;
+use crate::step::{HookPhase, RecheckRequest, Step};
+use crate::timer::Trigger;
+
+/// What is known about such a change. A restart finds it out again.
+#[derive(Default)]
+pub struct Rechecks {
+    /// Whether the revision in force must be checked.
+    pub in_force: bool,
+    /// Whether the render whose pre-hook has failed must be checked. The change may mend that hook.
+    pub staged: bool,
+    /// The repeat of the current revision.
+    pub repeat: Option<Repeat>,
+}
+
+pub struct Repeat {
+    pub revision: Arc<Revision>,
+    /// False while the check fails. The repeat then only carries that fault.
+    pub is_confirmed: bool,
+}
+
+/// The check that a change in the cluster calls for.
+pub fn step(situation: Situation<'_>) -> Option<Step> {
+    let Situation { state, stored, .. } = situation;
+    let staged = state.staged.as_ref().map(|output| &output.rendered).filter(|it| {
+        state.rechecks.staged
+            && !it.reads.is_empty()
+            && situation.cluster_of(&it.revision) == Some(Ok(&it.cluster))
+            && hooks::failure(HookPhase::Pre, &it.revision, stored).is_some()
+    });
+    let in_force =
+        situation.in_force().filter(|it| state.rechecks.in_force && !it.reads.is_empty());
+    staged.or(in_force).map(|it| request(it, situation))
+}
+
+/// If `revision` is a repeat whose check has failed, that check again.
+pub fn retry(revision: &Revision, situation: Situation<'_>) -> Option<Step> {
+    let repeat = situation.state.rechecks.repeat.as_ref();
+    repeat.filter(|it| !it.is_confirmed && *it.revision == *revision)?;
+    Some(request(situation.in_force()?, situation))
+}
+
+fn request(earlier: &Arc<RenderedRevision>, situation: Situation<'_>) -> Step {
+    let render = situation.render_request(&earlier.revision, &earlier.cluster);
+    Step::Recheck(RecheckRequest { render, earlier: earlier.clone() })
+}
+
+impl State {
+    /// A render that has failed may succeed now, and one that has succeeded may differ.
+    pub(crate) fn on_lookup_changed(&mut self) {
+        self.rechecks.in_force = true;
+        self.rechecks.staged = true;
+        self.setbacks.revisions.iter_mut().for_each(|(_, setback)| setback.fire(Trigger::Refresh));
+    }
+
+    /// `result` says whether the render differs now.
+    pub(crate) fn on_rechecked(
+        &mut self,
+        earlier: &RenderedRevision,
+        result: Result<bool, Fault>,
+        now: Now,
+    ) {
+        if !self.stored.has_begun(&earlier.revision, &earlier.cluster) {
+            self.rechecks.staged = false;
+            if result == Ok(true) {
+                self.staged = None;
+                self.stored.pre_hooks = None;
+            }
+            return;
+        }
+        self.rechecks.in_force = false;
+        let revision = Arc::new(earlier.revision.repeated());
+        if result == Ok(false) {
+            self.rechecks.repeat = None;
+            self.stored.pre_hooks.take_if(|run| run.is_for(&revision));
+            return;
+        }
+        let is_confirmed = result.is_ok();
+        if let Err(fault) = result {
+            self.setbacks.add(&revision, fault, now);
+        }
+        self.rechecks.repeat = Some(Repeat { revision, is_confirmed });
+    }
+}

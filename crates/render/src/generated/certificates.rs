@@ -1,0 +1,44 @@
+//! Recognises generated certificates and their keys. No I/O.
+//!
+//! A new certificate is signed by this render's CA, and does not fit a CA that is kept. So a render
+//! keeps either all of its generated certificates or none.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::encoding::reveal;
+
+const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+
+/// The DER of each certificate in `text`, however that is indented, quoted or encoded.
+pub fn all_in(text: &str) -> Vec<Vec<u8>> {
+    let revealed = reveal(text).replace("\\n", "");
+    let bodies = revealed.split(BEGIN).skip(1).filter_map(|rest| rest.split('-').next());
+    let decode = |body: &str| BASE64_STANDARD.decode(body.split_whitespace().collect::<String>());
+    bodies.filter_map(|body| decode(body).ok()).collect()
+}
+
+/// Whether `text` has a certificate or a private key.
+pub fn has_pem(text: &str) -> bool {
+    let revealed = reveal(text);
+    revealed.contains(BEGIN) || revealed.contains("PRIVATE KEY-----")
+}
+
+/// Whether `old` lacks a name that both renders have put into their certificates.
+pub fn lacks_names(old: &str, renders: [&str; 2]) -> bool {
+    let [first, second] = renders.map(names);
+    let old = names(old);
+    first.intersection(&second).any(|name| !old.iter().any(|it| it.contains(name)))
+}
+
+/// The runs of bytes that look like host names. DER has names as plain text.
+fn names(text: &str) -> BTreeSet<String> {
+    let is_in_name = |byte: &u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-' | b'*');
+    let all = all_in(text).concat();
+    let runs = all.split(|byte| !is_in_name(byte));
+    let names = runs.filter(|run| run.len() >= 4 && run.iter().any(u8::is_ascii_lowercase));
+    // The byte after a name may be the tag of a sequence, which reads as a zero.
+    names.map(|run| String::from_utf8_lossy(run).trim_end_matches('0').into()).collect()
+}
