@@ -12,7 +12,7 @@ const DRAFT_7: &str = "http://json-schema.org/draft-07/schema#";
 
 type Files = Vec<(&'static str, Vec<u8>)>;
 
-fn file(path: &'static str, content: impl ToString) -> (&'static str, Vec<u8>) {
+fn file(path: &'static str, content: impl std::fmt::Display) -> (&'static str, Vec<u8>) {
     (path, content.to_string().into())
 }
 
@@ -88,7 +88,7 @@ async fn a_helmignore_takes_out_what_it_takes_out_in_helm() {
         match compared(&origin, &files, &json!({"text": listing})).await {
             Ok(_) => assert!(is_valid, "{rules}"),
             Err(message) => {
-                assert!(!is_valid && message.contains(".helmignore, line 1"), "{message}")
+                assert!(!is_valid && message.contains(".helmignore, line 1"), "{message}");
             }
         }
     }
@@ -257,6 +257,12 @@ async fn the_remote_schemas_of_subcharts_count_while_the_subchart_is_on() {
     ] {
         assert_has(compared(&origin, &files, &values).await.unwrap_err(), words);
     }
+
+    origin.put("/absent.json", "true");
+    let files = [&files[..], &[file("values-on.yaml", "more: {enabled: true}")]].concat();
+    let mut spec = folder_spec(&origin, &files, &json!({}));
+    spec["helmRelease"]["valuesFiles"] = json!(["values-on.yaml"]);
+    assert!(rendered(&spec, &Value::Null).await.contains(&"extra=1".into()));
 }
 
 #[tokio::test]

@@ -153,9 +153,14 @@ impl Walker<'_> {
         self.bundle_schemas(from, to, values.as_ref())
     }
 
-    /// The values that Helm will get. `None` if some are still encrypted.
+    /// The values that Helm will get. `None` if some cannot be read yet.
     fn release_values(&self) -> Option<Value> {
         let Some(release) = &self.inputs.release else { return Some(Value::Null) };
+        let mut release = release.clone();
+        for file in &self.values_files {
+            // The values of an encrypted file are text here, and text turns no subchart off.
+            release.layers.get_mut(file.layer)?.read(&file.bytes, self.limits).ok()?;
+        }
         release.layers.iter().all(|layer| layer.ciphertext.is_none()).then(|| release.values())
     }
 
