@@ -5,13 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::generated::Generated;
-use super::kept::Kept;
+use super::kept::{self, Kept};
 use super::object::{Event, Id, Object, Snapshot, each_difference, text_of};
 use super::report::Findings;
 use super::shape;
 
-/// Stands in a list of hooks for the writes of the other objects.
-const OBJECTS: &str = "write the objects";
 /// A shorter value can be a part of another value by chance.
 const SHORTEST_SHARED_VALUE: usize = 8;
 const SHOWN_CHARACTERS: usize = 120;
@@ -196,31 +194,50 @@ impl Comparison<'_> {
     }
 
     fn hooks(&mut self, now: &Both<Snapshot>) {
-        let mut orders = now.each_ref().map(|snapshot| self.order_of(&snapshot.events));
-        // One tool may have nothing to write, where the other has generated a value again.
-        if !orders.iter().all(|order| order.iter().any(|entry| entry == OBJECTS)) {
-            for order in &mut orders {
-                order.retain(|entry| entry != OBJECTS);
-            }
-        }
-        for order in &mut orders {
-            // The order within one clean-up has no effect.
-            let is_deletion = |entry: &String| entry.starts_with("delete ");
-            order.chunk_by_mut(|a, b| is_deletion(a) && is_deletion(b)).for_each(<[_]>::sort);
-        }
+        let events = [now[0].events.clone(), self.without_repeats(&now[1].events)];
+        let mut orders = events.each_ref().map(|events| self.order_of(events));
+        kept::align_orders(&mut orders);
         if orders[0] != orders[1] {
             let [helm, freshet] = orders.map(|order| order.join(", "));
             self.differ(format!("the hooks differ\nHelm:    {helm}\nFreshet: {freshet}"));
             return;
         }
-        let [helm, freshet] = now.each_ref().map(|snapshot| {
-            snapshot.events.iter().filter_map(|event| match event {
+        let [helm, freshet] = events.each_ref().map(|events| {
+            events.iter().filter_map(|event| match event {
                 Event::HookCreated(hook) if !hook.id.is_protected() => Some(&**hook),
                 _ => None,
             })
         });
         for (helm, freshet) in helm.zip(freshet) {
             self.bodies(&self.generated.id_of(helm), [helm, freshet]);
+        }
+    }
+
+    /// Leaves out each hook that Freshet ran again where Helm reuses the earlier run.
+    fn without_repeats(&mut self, mut events: &[Event]) -> Vec<Event> {
+        let mut left = Vec::new();
+        loop {
+            events = match events {
+                [
+                    Event::HookDeleted(old),
+                    Event::HookCreated(new),
+                    Event::HookEnded(_),
+                    rest @ ..,
+                ] if old.id == new.id
+                    && kept::is_reused_by_helm(&new.body)
+                    && !left.iter().any(
+                        |event| matches!(event, Event::HookCreated(hook) if hook.uid == old.uid),
+                    ) =>
+                {
+                    self.findings.kept.insert(Kept::HooksRunAgain);
+                    rest
+                }
+                [first, rest @ ..] => {
+                    left.push(first.clone());
+                    rest
+                }
+                [] => return left,
+            };
         }
     }
 
@@ -238,9 +255,7 @@ impl Comparison<'_> {
             match verb {
                 _ if id.is_protected() => {}
                 Some(verb) => order.push(format!("{verb} {} {}", id.kind, id.name)),
-                // Helm prunes before the post-hooks, and Freshet after them.
-                None if order.iter().any(|entry| entry == OBJECTS) => {}
-                None => order.push(OBJECTS.to_owned()),
+                None => order.push(kept::OBJECTS.to_owned()),
             }
         }
         order

@@ -14,6 +14,9 @@ pub enum Kept {
     /// Helm 4 cannot create an object with `generateName`, except with `--server-side=false`.
     /// Freshet always can, and is compared with that mode.
     GenerateNameWorks,
+    /// Without `before-hook-creation`, Helm takes the Job or Pod of an earlier run for this run.
+    /// Freshet replaces it, so that each revision runs its hooks.
+    HooksRunAgain,
 }
 
 impl Kept {
@@ -23,6 +26,7 @@ impl Kept {
             Self::ProtectedKindsStay => "protected kinds stay",
             Self::UpgradesCreateCrds => "upgrades create CRDs",
             Self::GenerateNameWorks => "generateName works",
+            Self::HooksRunAgain => "hooks run again",
         }
     }
 
@@ -64,5 +68,28 @@ pub fn is_release_secret(key: &str) -> bool {
 pub fn forget_time_to_live(hook: &mut Value) {
     if let Some(spec) = hook.get_mut("spec").and_then(Value::as_object_mut) {
         spec.remove("ttlSecondsAfterFinished");
+    }
+}
+
+/// Whether Helm leaves the hook of an earlier run in place. See [`Kept::HooksRunAgain`].
+pub fn is_reused_by_helm(hook: &Value) -> bool {
+    let policy = hook["metadata"]["annotations"]["helm.sh/hook-delete-policy"].as_str();
+    policy.is_some_and(|policy| !policy.contains("before-hook-creation"))
+}
+
+/// Stands in a list of hooks for the writes of the other objects.
+pub const OBJECTS: &str = "write the objects";
+
+/// Sets aside what may differ in the order of a step's hooks, with Helm and with Freshet.
+pub fn align_orders(orders: &mut [Vec<String>; 2]) {
+    // Freshet has nothing to write where Helm has only generated a value again.
+    let both_write = orders.iter().all(|order| order.iter().any(|entry| entry == OBJECTS));
+    for order in orders {
+        // Only the first write counts: Helm prunes before the post-hooks, and Freshet after them.
+        let mut is_wanted = both_write;
+        order.retain(|entry| entry != OBJECTS || std::mem::take(&mut is_wanted));
+        // The order within one clean-up has no effect.
+        let is_deletion = |entry: &String| entry.starts_with("delete ");
+        order.chunk_by_mut(|a, b| is_deletion(a) && is_deletion(b)).for_each(<[_]>::sort);
     }
 }

@@ -6,6 +6,7 @@
   (list "ten" "ConfigMap" "pre-upgrade" "10" "before-hook-creation")
   (list "migrate" "Job" "pre-install,pre-upgrade" "2" "")
   (list "announce" "Pod" "post-install,post-upgrade" "0" "before-hook-creation, hook-succeeded")
+  (list "seed" "Job" "post-install,post-upgrade" "1" "hook-failed")
   (list "drain" "Job" "pre-delete" "1" "hook-succeeded")
   (list "farewell" "Pod" "post-delete" "0" "")
   (list "undo" "ConfigMap" "pre-rollback,post-rollback" "0" "")
