@@ -15,9 +15,9 @@ use freshet_proto::{Digest, OriginUrl, SourceId, v1};
 use freshet_reason::{Fault, Reason};
 use k8s_openapi::api::core::v1::Secret;
 
-pub use self::values_origin::ValuesOrigin;
 use crate::source::{identified, origin_of, verification};
 use crate::source_files::SourceFiles;
+use crate::values::ValuesOrigin;
 
 /// What has been fetched for a render, or why the fetch failed.
 pub type Includes = BTreeMap<Include, Result<SourceFiles, Fault>>;

@@ -48,6 +48,7 @@ pub mod stored_object;
 #[cfg(test)]
 mod testing;
 mod values;
+mod values_files;
 
 pub use chart::{Chart, Hook};
 pub use cluster_reads::{ClusterReads, ReadLog};
@@ -55,7 +56,7 @@ pub use context::RenderContext;
 pub use gather::{ReferenceReader, gather_inputs};
 pub use generated::GeneratedValues;
 pub use helm::ReleaseRevision;
-pub use include::{Include, Includes, ValuesOrigin};
+pub use include::{Include, Includes};
 pub use inputs::{Customization, Inputs, Provider, Release};
 pub use keys::kubeconfig_in;
 pub use limits::LimitArgs;
@@ -66,4 +67,4 @@ pub use revision::{IncludedSource, Revision, RevisionContent};
 pub use sops::without_ciphertext;
 pub use source::{LocalSource, credentials_of, remote_source};
 pub use source_files::SourceFiles;
-pub use values::ValuesLayer;
+pub use values::{ValuesLayer, ValuesOrigin};

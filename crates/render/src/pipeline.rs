@@ -27,7 +27,7 @@ use crate::program::blocking;
 use crate::provider;
 use crate::rendered::Rendered;
 use crate::sops::{Decryptor, Usage};
-use crate::values;
+use crate::values_files;
 
 /// The objects of a source, before they are post-rendered.
 enum SourceObjects {
@@ -74,8 +74,8 @@ async fn render_with(
     let skipped = std::mem::take(&mut plan.skipped);
     let jsonnet =
         plan.jsonnet.first().map(|file| format!("Jsonnet, which is not rendered ({file})"));
-    let values_files = std::mem::take(&mut plan.values_files);
-    let inputs = &values::with_files(inputs, values_files, decryptor, args.limits()).await?;
+    let files = std::mem::take(&mut plan.values_files);
+    let inputs = &values_files::read_into(inputs, files, decryptor, args.limits()).await?;
     let source = read_source(plan, inputs, context, &post_renderer, args).await?;
     let (mut objects, helm) = match source {
         SourceObjects::Plain(objects) => (objects, None),

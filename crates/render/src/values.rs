@@ -1,24 +1,21 @@
 //! A chart's values: layers, which merge as Helm merges the files of `-f`.
 //!
 //! A layer from a Secret or a ConfigMap has its content in the inputs. A layer from a source only
-//! names its file, whose bytes are in the read set. [`with_files`] fills those layers in before
+//! names its file, whose bytes are in the read set. `values_files.rs` fills those layers in before
 //! Helm runs.
 
 mod layer;
+mod origin;
 mod target_path;
 
 use std::fmt::Write;
 
 use bytes::Bytes;
-use freshet_manifest::Limits;
-use freshet_reason::{Fault, Reason};
 use serde_json::{Map, Value};
 
 pub use self::layer::{LaterDocuments, ValuesFile, ValuesLayer};
+pub use self::origin::ValuesOrigin;
 pub use self::target_path::TargetPath;
-use crate::inputs::Inputs;
-use crate::program::blocking;
-use crate::sops::{Decryptor, Usage};
 
 pub type Values = Map<String, Value>;
 
@@ -29,33 +26,6 @@ pub struct FoundFile {
     /// What messages call the file.
     pub name: String,
     pub bytes: Bytes,
-}
-
-/// Returns `inputs` with these files decrypted and read into their layers.
-pub async fn with_files(
-    inputs: &Inputs,
-    files: Vec<FoundFile>,
-    decryptor: &Decryptor,
-    limits: Limits,
-) -> Result<Inputs, Fault> {
-    let mut inputs = inputs.clone();
-    for FoundFile { layer, name, bytes } in files {
-        let slot = inputs.release.as_mut().and_then(|release| release.layers.get_mut(layer));
-        let slot = slot.ok_or_else(crate::program::panicked)?;
-        let plaintext = decryptor.decrypt_file(&name, bytes.clone(), Usage::Data).await?;
-        let mut layer = std::mem::take(slot);
-        *slot = blocking(move || {
-            if plaintext == bytes {
-                let invalid = |why| Fault::new(Reason::InvalidValues, format!("{name}: {why}"));
-                layer.read(&bytes, &limits).map_err(invalid)?;
-            } else {
-                layer.read_decrypted(&name, &plaintext, &limits)?;
-            }
-            Ok(layer)
-        })
-        .await?;
-    }
-    Ok(inputs)
 }
 
 /// The last layer is `helmRelease.values`.
@@ -113,6 +83,8 @@ fn merge(base: &mut Values, over: &Values) {
 
 #[cfg(test)]
 mod tests {
+    use freshet_manifest::Limits;
+
     use super::*;
     use crate::testing::yaml;
 

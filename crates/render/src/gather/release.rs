@@ -5,12 +5,11 @@ use freshet_manifest::Limits;
 use freshet_reason::{Fault, Reason};
 
 use super::{MAX_BYTES, ReferenceReader, invalid, text_of};
-use crate::include::ValuesOrigin;
 use crate::inputs::Release;
 use crate::keys::Keys;
 use crate::sops;
 use crate::stable_hash::has_only_policies;
-use crate::values::{TargetPath, ValuesFile, ValuesLayer};
+use crate::values::{TargetPath, ValuesFile, ValuesLayer, ValuesOrigin};
 
 /// The key of a Secret or a ConfigMap, and the file of a source, if the spec names none.
 const DEFAULT_NAME: &str = "values.yaml";

@@ -3,45 +3,16 @@
 //! The include is only where the content is. Its credentials, verification and interval are looked
 //! up in the spec. So a change to those starts no revision, and lets no new bytes past a pin.
 
-use std::cmp::Ordering;
 use std::fmt;
 
 use freshet_api::{
-    ComponentSpec, GitSource, Interval, Reference, Source, ValuesFileSource, ValuesSource, Verify,
+    ComponentSpec, Interval, Reference, Source, ValuesFileSource, ValuesSource, Verify,
 };
-use serde::{Deserialize, Serialize};
 
 use super::{credentials, shown};
-use crate::stable_hash::json::StableJson;
-
-/// Where a values file is fetched from. `Display` leaves out what may be a credential.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ValuesOrigin(Box<Source>);
+use crate::values::ValuesOrigin;
 
 impl ValuesOrigin {
-    pub(crate) fn of(source: &ValuesFileSource) -> Self {
-        Self(source.location().into())
-    }
-
-    /// The repository, if this is a Git source.
-    pub fn git(&self) -> Option<&GitSource> {
-        self.0.git.as_ref()
-    }
-
-    /// The chart's name, if this is a Helm source.
-    pub(crate) fn chart(&self) -> Option<&str> {
-        self.0.helm.as_ref().map(|helm| &*helm.chart)
-    }
-
-    pub(super) fn location(&self) -> &Source {
-        &self.0
-    }
-
-    /// Stored hashes depend on this text.
-    pub(crate) fn identity(&self) -> String {
-        self.0.stable_json()
-    }
-
     /// The entries of `valuesFrom` that have this origin. They share one fetch.
     fn entries_in<'a>(
         &self,
@@ -49,7 +20,7 @@ impl ValuesOrigin {
     ) -> impl Iterator<Item = (&'a ValuesSource, &'a ValuesFileSource)> {
         let entries = spec.helm_release.iter().flat_map(|release| &release.values_from);
         let with_source = entries.filter_map(|entry| Some((entry, entry.source.as_ref()?)));
-        with_source.filter(|(_, source)| source.location() == *self.0)
+        with_source.filter(|(_, source)| source.location() == *self.location())
     }
 
     pub(crate) fn has_conflicting_settings_in(&self, spec: &ComponentSpec) -> bool {
@@ -62,7 +33,7 @@ impl ValuesOrigin {
 
     pub(super) fn secret_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Reference> {
         let own = self.entries_in(spec).find_map(|(_, source)| source.secret_ref.as_ref());
-        own.or_else(|| credentials::for_source(&self.0, &spec.source))
+        own.or_else(|| credentials::for_source(self.location(), &spec.source))
     }
 
     pub(super) fn verify_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Verify> {
@@ -77,7 +48,7 @@ impl ValuesOrigin {
     /// Only the URL of an HTTP source names the file itself. A repository or a registry also answers
     /// "not found" to a wrong login, and under `verify` the absent file may be that of the checksums.
     pub(super) fn may_be_absent_in(&self, spec: &ComponentSpec) -> bool {
-        self.0.http.is_some()
+        self.location().http.is_some()
             && self.entries_in(spec).next().is_some()
             && self.entries_in(spec).all(|(entry, it)| entry.optional && it.verify.is_none())
     }
@@ -85,7 +56,7 @@ impl ValuesOrigin {
 
 impl fmt::Display for ValuesOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (place, separator, versions) = match &*self.0 {
+        let (place, separator, versions) = match self.location() {
             Source { http: Some(it), .. } => return f.write_str(&shown(&it.url)),
             Source { git: Some(it), .. } => (shown(&it.url), "?ref=", [&it.r#ref, &it.semver]),
             Source { oci: Some(it), .. } => (shown(&it.repository), ":", [&it.version, &it.semver]),
@@ -106,23 +77,3 @@ impl fmt::Display for ValuesOrigin {
         }
     }
 }
-
-impl Ord for ValuesOrigin {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.identity().cmp(&other.identity())
-    }
-}
-
-impl PartialOrd for ValuesOrigin {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for ValuesOrigin {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for ValuesOrigin {}

@@ -7,8 +7,8 @@ use freshet_reason::Reason;
 
 use super::files::{Files, Kind};
 use super::{Walked, Walker, branch, child, refuse};
-use crate::include::{Include, ValuesOrigin};
-use crate::values::{FoundFile, ValuesFile};
+use crate::include::Include;
+use crate::values::{FoundFile, ValuesFile, ValuesOrigin};
 
 /// The name in a read set of a source that is a single file.
 const SINGLE_FILE: &str = ".freshet-file";

@@ -15,9 +15,8 @@ use freshet_manifest::Variable;
 
 use super::json::{StableJson, hashed_fields};
 use crate::age_keys::AgeKeys;
-use crate::include::ValuesOrigin;
 use crate::inputs::{Customization, Inputs, Provider, Release};
-use crate::values::{LaterDocuments, ValuesFile, ValuesLayer};
+use crate::values::{LaterDocuments, ValuesFile, ValuesLayer, ValuesOrigin};
 
 // The inputs.
 hashed_fields! {

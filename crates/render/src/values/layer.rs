@@ -5,8 +5,7 @@ use freshet_reason::{Fault, Reason};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{TargetPath, Values};
-use crate::include::ValuesOrigin;
+use super::{TargetPath, Values, ValuesOrigin};
 
 /// The values from one entry of `valuesFiles` or `valuesFrom`, or from `values`.
 #[derive(Clone, Default, Serialize, Deserialize)]
