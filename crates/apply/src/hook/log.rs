@@ -53,7 +53,7 @@ impl Hooks<'_> {
             return None;
         }
         let pod = tokio::time::timeout(TIMEOUT, self.pod_of(hook)).await.ok()?.ok()??;
-        let failed = statuses_of(&pod).find(has_failed)?;
+        let failed = statuses_of(&pod).find(|status| has_failed(status))?;
         failed["restartCount"].as_i64().filter(|_| failed["state"]["running"].is_null())
     }
 
@@ -113,7 +113,7 @@ fn statuses_of(pod: &Value) -> impl DoubleEndedIterator<Item = &Value> {
     lists.filter_map(|list| pod["status"][list].as_array()).flatten()
 }
 
-fn has_failed(status: &&Value) -> bool {
+fn has_failed(status: &Value) -> bool {
     let code = |state: &str| status[state]["terminated"]["exitCode"].as_i64();
     code("state").or_else(|| code("lastState")).is_some_and(|code| code != 0)
 }
@@ -122,7 +122,7 @@ fn has_failed(status: &&Value) -> bool {
 fn container_of(pod: &Value) -> &str {
     // An init container that runs beside the others is a sidecar.
     let running = || statuses_of(pod).rfind(|status| status["state"]["running"].is_object());
-    let found = statuses_of(pod).find(has_failed).or_else(running);
+    let found = statuses_of(pod).find(|status| has_failed(status)).or_else(running);
     found.unwrap_or(&pod["spec"]["containers"][0])["name"].as_str().unwrap_or_default()
 }
 
