@@ -95,6 +95,9 @@ data:
   key: {{ b64enc $ca.Key }}
   other: {{ printf "%s %s %d %s" (tpl .Values.token .) .Values.host (randInt 1 999999999) uuidv4 | b64enc }}
   bytes: {{ randBytes 24 }}
+  signing: {{ genPrivateKey "ecdsa" | b64enc }}
+  long: {{ randAlphaNum (add 32 (len .Values.login) | int) | b64enc }}
+{{ if ne (len $password) 16 }}{{ fail "the length is wrong" }}{{ end }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -129,13 +132,13 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: {{ 
     let (first, _) = change("one", "old.test", "a", "old").await;
     assert_eq!(change("two", "old.test", "a", "old").await.1, ["configmaps/app"]);
 
-    let (last, _) = change("three", "new.test", "b", "new").await;
+    let (last, _) = change("three", "new.test", "bb", "new").await;
     assert_eq!(world.value("flags").await, "a=new b=2 c=3 d=4 e=5 ");
-    for key in ["password", "url", "other"] {
+    for key in ["password", "url", "other", "signing"] {
         assert_eq!(text_in(&last, key), text_in(&first, key).replace("old.test", "new.test"));
     }
     assert_eq!(last["data"]["bytes"], first["data"]["bytes"]);
-    for key in ["users", "crt", "key"] {
+    for key in ["users", "crt", "key", "long"] {
         assert_ne!(last["data"][key], first["data"][key], "{key}");
     }
 }

@@ -79,6 +79,9 @@ async fn an_adopted_release_keeps_its_number_and_counts_on() {
     spec["helmRelease"]["values"] = json!({"step": "five"});
     world.declare("app", &spec).await;
     world.delivers("app", "five 5 true").await;
+    spec["helmRelease"]["name"] = "renamed".into();
+    world.declare("app", &spec).await;
+    world.delivers("app", "five 1 false").await;
 }
 
 #[tokio::test]

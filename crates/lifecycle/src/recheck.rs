@@ -5,8 +5,9 @@
 //! new revision, which is rolled out as a change of values is.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use freshet_reason::Fault;
+use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
 use crate::hooks;
@@ -15,7 +16,12 @@ use crate::rendered::RenderedRevision;
 use crate::situation::Situation;
 use crate::state::State;
 use crate::step::{HookPhase, RecheckRequest, Step};
+use crate::stored::Stored;
 use crate::timer::Trigger;
+
+/// With this many repeats within `QUICK`, a chart with hooks is taken to be in a loop.
+const MAX_QUICK_REPEATS: usize = 5;
+const QUICK: Duration = Duration::from_mins(15);
 
 /// What is known about such a change. A restart finds it out again.
 #[derive(Default)]
@@ -57,7 +63,32 @@ pub fn retry(revision: &Revision, situation: Situation<'_>) -> Option<Step> {
 
 fn request(earlier: &Arc<RenderedRevision>, situation: Situation<'_>) -> Step {
     let render = situation.render_request(&earlier.revision, &earlier.cluster);
-    Step::Recheck(RecheckRequest { render, earlier: earlier.clone() })
+    let has_failed = |phase| hooks::failure(phase, &earlier.revision, situation.stored).is_some();
+    let has_failed_hook = has_failed(HookPhase::Pre) || has_failed(HookPhase::Post);
+    Step::Recheck(RecheckRequest { render, earlier: earlier.clone(), has_failed_hook })
+}
+
+impl RecheckRequest {
+    /// Whether `new` has other objects than the earlier render, or other hooks that are yet to run.
+    pub fn differs_from(&self, new: &RenderedRevision) -> bool {
+        let [old_hooks, new_hooks] = [&self.earlier.chart, &new.chart].map(|chart| {
+            let done = if self.has_failed_hook { 0 } else { chart.hooks().count() };
+            chart.all_hooks().skip(done).map(|hook| hook.object.body())
+        });
+        !new.bundle.changes_from(Some(&self.earlier.bundle)).is_empty() || !old_hooks.eq(new_hooks)
+    }
+}
+
+/// The fault of a chart whose hooks seem to change what it looks up, each time they run.
+fn loop_fault(in_force: &RenderedRevision, stored: &Stored, now: Now) -> Option<Fault> {
+    let runs_programs = in_force.chart.hooks().any(|it| matches!(&*it.id().kind, "Job" | "Pod"));
+    let oldest = stored.history.oldest_of_repeats(MAX_QUICK_REPEATS)?;
+    let message = format!(
+        "{MAX_QUICK_REPEATS} revisions in a row began because an object that the chart looks up \
+         changed, so the chart's hooks may be changing it; to apply the next one, refresh the Component"
+    );
+    (runs_programs && now.since(oldest.time.0) < QUICK)
+        .then(|| Fault::new(Reason::LimitExceeded, message))
 }
 
 impl State {
@@ -91,7 +122,7 @@ impl State {
             return;
         }
         let is_confirmed = result.is_ok();
-        if let Err(fault) = result {
+        if let Some(fault) = result.err().or_else(|| loop_fault(earlier, &self.stored, now)) {
             self.setbacks.add(&revision, fault, now);
         }
         self.rechecks.repeat = Some(Repeat { revision, is_confirmed });

@@ -46,14 +46,6 @@ impl RenderedRevision {
         }
     }
 
-    /// Whether another render of the same revision has other objects or hooks.
-    pub fn differs_from(&self, other: &Self) -> bool {
-        // A release that was adopted as it was has no hooks to compare.
-        let mut hooks = self.chart.hooks().zip(other.chart.hooks());
-        !self.bundle.changes_from(Some(&other.bundle)).is_empty()
-            || hooks.any(|(one, other)| one.body() != other.body())
-    }
-
     pub(crate) fn is(&self, revision: &Revision, cluster: &str) -> bool {
         self.cluster == cluster && *self.revision == *revision
     }

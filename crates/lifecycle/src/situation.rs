@@ -92,7 +92,7 @@ impl<'a> Situation<'a> {
         RenderRequest {
             release_number: self.stored.release_number(Some(revision), cluster),
             has_begun: self.stored.has_begun(revision, cluster),
-            adopts_release: adopts && self.stored.is_first_in(cluster),
+            adopts_release: adopts && self.stored.is_first(revision, cluster),
             revision: revision.clone(),
             is_upgrade: self.stored.is_upgrade(revision, cluster),
             is_rollback: self.stored.is_rollback(revision),

@@ -153,6 +153,9 @@ pub struct RecheckRequest {
     pub render: RenderRequest,
     /// What that gave before.
     pub earlier: Arc<RenderedRevision>,
+    /// Whether a pre-hook or a post-hook has failed. Otherwise those hooks have run, and no longer
+    /// count.
+    pub(crate) has_failed_hook: bool,
 }
 
 /// Which list of a revision's hooks.

@@ -26,6 +26,7 @@ pub(crate) use self::hook_run::HookProgress;
 pub use self::hook_run::{HookRun, LaterHooks};
 pub use self::published::PublishedVersion;
 pub use self::release_numbers::ReleaseNumbers;
+use self::release_numbers::is_same_release;
 pub use self::rollback::Rollback;
 pub use self::tokens::{BoundApproval, HandledTokens};
 use crate::rendered::RenderedRevision;
@@ -229,7 +230,8 @@ impl Stored {
             // Helm applies the target as it was rendered then.
             number > 1
         } else {
-            self.applied().is_some() || self.release_numbers.is_adopted
+            self.applied().is_some_and(|it| is_same_release(it, revision))
+                || self.release_numbers.is_adopted && !self.is_first(revision, cluster)
         };
         self.cluster == cluster && is_upgrade
     }
@@ -239,7 +241,8 @@ impl Stored {
     pub fn release_number(&self, revision: Option<&Revision>, cluster: &str) -> u32 {
         let newest = self.history.newest().and_then(|it| self.release_numbers.of(it.revision));
         match revision {
-            _ if self.is_first_in(cluster) => 1,
+            None if self.current.is_none() => 1,
+            Some(revision) if self.is_first(revision, cluster) => 1,
             Some(revision) if self.is_current(revision) => newest.unwrap_or(1),
             Some(revision) if self.is_rollback(revision) => {
                 self.number_of_rollback_target(revision).unwrap_or(1)
@@ -253,9 +256,10 @@ impl Stored {
         self.release_numbers.of(self.rollback.as_ref()?.to?)
     }
 
-    /// Whether no revision has begun in the cluster with this id.
-    pub(crate) fn is_first_in(&self, cluster: &str) -> bool {
-        self.current.is_none() || self.cluster != cluster
+    /// Whether `revision` is the first of its release: the current one, if any, has another cluster,
+    /// namespace or release name.
+    pub(crate) fn is_first(&self, revision: &Revision, cluster: &str) -> bool {
+        self.cluster != cluster || self.current().is_none_or(|it| !is_same_release(it, revision))
     }
 
     /// Whether a chart sees `revision` as a rollback. The answer stays the same once it has begun.
@@ -333,7 +337,7 @@ impl Stored {
 
         let previous = self.applied().filter(|_| self.cluster == *cluster).cloned();
         self.began_as_upgrade = self.is_upgrade(revision, cluster) || release.is_upgrade;
-        let is_first = self.is_first_in(cluster);
+        let is_first = self.is_first(revision, cluster);
         self.release_numbers.begin(number, *release, is_first, |entry| self.history.has(entry));
         self.current =
             Some(Current { revision: revision.clone(), rollout: Rollout::Applying { previous } });

@@ -145,6 +145,7 @@ impl Job<'_> {
             context,
             post_renderer: self.post_renderer,
             chart_values: values,
+            customization: &inputs.customization,
             namespace,
             has_timestamps: self.calls.now,
             is_change: release.is_upgrade && !release.is_deployed && !context.has_begun,

@@ -19,6 +19,8 @@ const ROLLED_BACK: &str = "RolledBack";
 const SUPERSEDED: &str = "Superseded";
 /// The cause of an entry that a rollback began.
 const ROLLBACK: &str = "Rollback";
+/// The cause of an entry that repeats the one before it.
+const LOOKUP_CHANGED: &str = "LookupChanged";
 
 /// How far the newest revision has come.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,6 +77,12 @@ impl History {
         self.newest().is_some_and(|entry| entry.cause == ROLLBACK)
     }
 
+    /// If the newest `count` entries are all repeats, the oldest of those.
+    pub(crate) fn oldest_of_repeats(&self, count: usize) -> Option<&HistoryEntry> {
+        let repeats = self.0.iter().take_while(|entry| entry.cause == LOOKUP_CHANGED);
+        repeats.take(count).nth(count - 1)
+    }
+
     /// The number under which `digest` was last rolled back.
     pub(crate) fn number_of_rejected(&self, digest: &str) -> Option<i64> {
         let is_it = |entry: &&HistoryEntry| entry.outcome == ROLLED_BACK && entry.digest == digest;
@@ -107,7 +115,7 @@ impl History {
             _ if is_rollback => ROLLBACK,
             None => "Installed",
             Some(before) if before == revision => "ClusterChanged",
-            Some(before) if revision.repeats(before) => "LookupChanged",
+            Some(before) if revision.repeats(before) => LOOKUP_CHANGED,
             Some(before) if revision.follows(before) => "SourceChanged",
             Some(_) => "SpecChanged",
         };

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use freshet_render::ReleaseRevision;
+use freshet_render::{ReleaseRevision, Revision};
 use serde::{Deserialize, Serialize};
 
 /// The values of `.Release.Revision`. Records store it, so keep the field names.
@@ -36,7 +36,7 @@ impl ReleaseNumbers {
         self.rendered.get(&entry).copied()
     }
 
-    /// Counts the revision that begins as `entry`. `is_first` says that it is the first in its cluster.
+    /// Counts the revision that begins as `entry`. `is_first` says that it is the first of its release.
     pub(crate) fn begin(
         &mut self,
         entry: i64,
@@ -55,4 +55,13 @@ impl ReleaseNumbers {
         self.rendered.insert(entry, release.number);
         self.rendered.retain(|entry, _| is_in_history(*entry));
     }
+}
+
+/// Helm knows a release by its namespace and its name.
+pub fn is_same_release(one: &Revision, other: &Revision) -> bool {
+    let [one, other] = [&one.inputs, &other.inputs].map(|inputs| {
+        let name = inputs.release.as_ref().and_then(|it| it.name.as_ref());
+        (&inputs.target_namespace, name.unwrap_or(&inputs.name))
+    });
+    one == other
 }

@@ -184,7 +184,7 @@ impl World {
 
     fn recheck(&mut self, request: RecheckRequest, observation: &Observation) -> Outcome {
         let result = self.render(&request.render, observation);
-        let differs = result.map(|it| it.rendered.differs_from(&request.earlier));
+        let differs = result.map(|it| request.differs_from(&it.rendered));
         Outcome::Rechecked(request.earlier, differs)
     }
 

@@ -1,6 +1,6 @@
 //! A change to what a chart has looked up, and the numbers of a release.
 
-use super::action::Action::*;
+use super::action::Action::{self, *};
 use super::action::Part;
 use super::table::{Case, check};
 
@@ -102,5 +102,38 @@ fn a_rollback_renders_the_number_of_its_target_and_takes_one_itself() {
             ],
             shows: &["Ready Ready"],
         }],
+    );
+}
+
+#[test]
+fn a_chart_whose_hook_keeps_changing_its_lookup_is_stopped() {
+    const LOOP: &[Action] = &[
+        ChangeLookup("a"),
+        EndHook(true),
+        ChangeLookup("b"),
+        EndHook(true),
+        ChangeLookup("c"),
+        EndHook(true),
+        ChangeLookup("d"),
+        EndHook(true),
+        ChangeLookup("e"),
+        EndHook(true),
+        ChangeLookup("f"),
+    ];
+    check(
+        &[&[Publish("one lookup post"), EndHook(true)], LOOP].concat(),
+        &[
+            Case { given: &[], when: &[Wait(600)], does: &[], shows: &["Fetched LimitExceeded"] },
+            Case {
+                given: &[],
+                when: &[Refresh],
+                does: &[
+                    "render one lookup post f as 7",
+                    "write app: one lookup post f",
+                    "run post: one lookup post f",
+                ],
+                shows: &["Fetched Fetched"],
+            },
+        ],
     );
 }

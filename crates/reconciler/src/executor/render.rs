@@ -59,26 +59,27 @@ impl Executor {
 
     pub(super) async fn recheck(
         &mut self,
-        RecheckRequest { render, earlier, .. }: RecheckRequest,
+        request: RecheckRequest,
         pass: PassContext<'_>,
     ) -> Result<Outcome, Fault> {
+        let RecheckRequest { render, earlier, .. } = &request;
         let log = ReadLog::default();
         let differs = async {
             let content = self.content(&render.revision, pass).await?;
             let reads = (Some(earlier.reads.clone()), log.clone());
-            let output = self.run_render(&render, content, reads, pass).await?;
-            Ok(output.rendered.differs_from(&earlier))
+            let output = self.run_render(render, content, reads, pass).await?;
+            Ok(request.differs_from(&output.rendered))
         };
         let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
         let span = Span::child("render").with("freshet.digest", render.revision.digest.to_string());
         let result = span.try_run(differs, reason).await;
         let destination = self.destinations.of(&render.revision)?;
         if render.has_begun {
-            self.lookups.resume(&earlier, log.get(), &destination);
+            self.lookups.resume(earlier, log.get(), &destination);
         } else {
             self.lookups.follow_attempt(log.get(), &destination);
         }
-        Ok(Outcome::Rechecked(earlier, result))
+        Ok(Outcome::Rechecked(request.earlier, result))
     }
 
     pub(super) async fn preview(

@@ -7,15 +7,28 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use memchr::memmem;
 
 use super::encoding::reveal;
 
-const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+const CERTIFICATE: &str = "CERTIFICATE-----";
+const KEY: &str = "PRIVATE KEY-----";
+/// A private key has its public key in it, and so at least this many bytes of its certificate.
+const SHARED_BYTES: usize = 32;
+/// How DER names Ed25519. Such a private key does not have its public key in it.
+const ED25519: &[u8] = &[6, 3, 43, 101, 112];
 
 /// The DER of each certificate in `text`, however that is indented, quoted or encoded.
 pub fn all_in(text: &str) -> Vec<Vec<u8>> {
+    blocks(text, CERTIFICATE)
+}
+
+fn blocks(text: &str, label: &str) -> Vec<Vec<u8>> {
     let revealed = reveal(text).replace("\\n", "");
-    let bodies = revealed.split(BEGIN).skip(1).filter_map(|rest| rest.split('-').next());
+    let bodies = revealed.split("-----BEGIN ").skip(1).filter_map(|rest| {
+        let (kind, body) = rest.split_once(label)?;
+        body.split('-').next().filter(|_| !kind.contains('-'))
+    });
     let decode = |body: &str| BASE64_STANDARD.decode(body.split_whitespace().collect::<String>());
     bodies.filter_map(|body| decode(body).ok()).collect()
 }
@@ -23,7 +36,17 @@ pub fn all_in(text: &str) -> Vec<Vec<u8>> {
 /// Whether `text` has a certificate or a private key.
 pub fn has_pem(text: &str) -> bool {
     let revealed = reveal(text);
-    revealed.contains(BEGIN) || revealed.contains("PRIVATE KEY-----")
+    revealed.contains(CERTIFICATE) || revealed.contains(KEY)
+}
+
+/// Whether `text` has a certificate, or the key of one of `certificates`.
+pub fn belongs_to(text: &str, certificates: &[Vec<u8>]) -> bool {
+    let is_used = |part: &[u8]| certificates.iter().any(|it| memmem::find(it, part).is_some());
+    let is_theirs = |key: &Vec<u8>| {
+        key.windows(SHARED_BYTES).any(is_used)
+            || memmem::find(key, ED25519).is_some() && is_used(ED25519)
+    };
+    !all_in(text).is_empty() || blocks(text, KEY).iter().any(is_theirs)
 }
 
 /// Whether `old` lacks a name that both renders have put into their certificates.

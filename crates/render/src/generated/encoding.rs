@@ -6,6 +6,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_proto::Digest;
 
+use super::bcrypt_hash::rehash;
+
 /// How often base64 is opened inside base64. The `auth` of a pull Secret takes two steps.
 pub const MAX_DEPTH: usize = 3;
 /// A shorter value could be part of a word by chance.
@@ -46,15 +48,27 @@ pub fn reveal(text: &str) -> String {
 
 /// Each value that this render generated, with the earlier value that took its place.
 #[derive(Default)]
-pub struct Replacements(Vec<(String, String)>);
+pub struct Replacements {
+    values: Vec<(String, String)>,
+    /// The same, and what a chart may make of each.
+    forms: Vec<(String, String)>,
+}
 
 impl Replacements {
     pub fn add(&mut self, new: &str, kept: &str) {
         let is_number = new.bytes().all(|byte| byte.is_ascii_digit());
         if new != kept && new.len() >= if is_number { SHORTEST_PART } else { SHORTEST_WORD } {
-            self.0.push((Digest::of(new).hex(), Digest::of(kept).hex()));
-            self.0.push((new.into(), kept.into()));
+            self.forms.push((Digest::of(new).hex(), Digest::of(kept).hex()));
+            self.forms.push((new.into(), kept.into()));
+            self.forms.push((new.to_uppercase(), kept.to_uppercase()));
+            self.forms.push((new.to_lowercase(), kept.to_lowercase()));
+            self.values.push((new.into(), kept.into()));
         }
+    }
+
+    /// Makes a bcrypt hash of a new value stand for the hash of the earlier one.
+    pub fn add_hash(&mut self, hash: &str) {
+        self.forms.extend(rehash(hash, &self.values).map(|kept| (hash.into(), kept)));
     }
 
     /// Puts the earlier values into a text that uses the new ones.
@@ -64,7 +78,7 @@ impl Replacements {
 
     fn apply_at(&self, text: &str, depth: usize) -> String {
         let mut text =
-            self.0.iter().fold(text.to_owned(), |text, (new, kept)| replace(&text, new, kept));
+            self.forms.iter().fold(text.to_owned(), |text, (new, kept)| replace(&text, new, kept));
         let parts: Vec<_> = encoded_parts(&text).filter(|_| depth < MAX_DEPTH).collect();
         for (range, inner) in parts.into_iter().rev() {
             text.replace_range(range, &BASE64_STANDARD.encode(self.apply_at(&inner, depth + 1)));

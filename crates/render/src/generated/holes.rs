@@ -15,9 +15,16 @@ pub struct Hole<'a> {
     pub stand_in: &'a str,
 }
 
-/// The holes of `text`, in order.
+/// The holes of `text`, in order. A part that has only the probe's words, in another order, is none.
 pub fn holes<'a>(text: &str, probe: &'a str) -> Vec<Hole<'a>> {
-    by_words(text, probe).or_else(|| by_lines(text, probe)).unwrap_or_else(|| by_ends(text, probe))
+    if let Some(holes) = by_words(text, probe) {
+        return holes;
+    }
+    let fixed: HashSet<_> = words(probe).map(|word| &probe[word]).collect();
+    let is_random = |part: &str| words(part).any(|word| !fixed.contains(&part[word]));
+    let mut holes = by_lines(text, probe).unwrap_or_else(|| by_ends(text, probe));
+    holes.retain(|hole| is_random(&text[hole.range.clone()]));
+    holes
 }
 
 /// Each run of letters and digits, with the padding of base64.
@@ -120,6 +127,7 @@ mod tests {
             ("key=$%&\nauth=YWJj\n", "key=x5d4f\nauth=eDVkNA==\n", &["$%&", "YWJj"]),
             (&format!("ca: {pem}\nb: Kq3x"), "ca: c5d4f\nb: x5d4f", &[pem, "Kq3x"]),
             ("at: 2027-03-11\nb: Kq3x", "at: 1971-02-03\nb: x5d4f", &["2027-03-11", "Kq3x"]),
+            ("b=2\na=1\nc=Kq3x", "a=1\nb=2\nc=x5d4f", &["Kq3x"]),
             ("fixed", "fixed", &[]),
         ] {
             let found: Vec<_> = holes(text, probe).into_iter().map(|it| &text[it.range]).collect();

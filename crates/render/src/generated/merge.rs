@@ -31,8 +31,8 @@ pub struct Texts<'a> {
 /// Merges the fields of one render.
 pub struct Merger<'a> {
     pub chart_values: &'a Value,
-    /// Whether a hole with this new content and this stand-in must not get its earlier content.
-    pub must_renew: &'a dyn Fn(&str, &str) -> bool,
+    /// Whether a hole with this new content must not get its earlier content.
+    pub must_renew: &'a dyn Fn(&str) -> bool,
     /// What was put in the place of what.
     pub replacements: Replacements,
 }
@@ -64,7 +64,7 @@ impl Merger<'_> {
                 old: &old[twin.range.clone()],
                 old_probe: old_probe.and(Some(twin.stand_in)),
             });
-            is_any_renewed |= (self.must_renew)(fresh, hole.stand_in);
+            is_any_renewed |= (self.must_renew)(fresh);
             merged += &new[copied..hole.range.start];
             merged += &inner.and_then(|inner| self.fill(inner, depth)).unwrap_or(fresh.into());
             copied = hole.range.end;
@@ -85,7 +85,7 @@ impl Merger<'_> {
             Some(old_probe) => old_probe == hole.probe,
             None => !is_outdated_hash(hole.new, hole.old, self.chart_values),
         };
-        (has_same_inputs && !(self.must_renew)(hole.new, hole.probe)).then(|| {
+        (has_same_inputs && !(self.must_renew)(hole.new)).then(|| {
             self.replacements.add(hole.new, hole.old);
             hole.old.into()
         })

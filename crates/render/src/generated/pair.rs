@@ -15,6 +15,8 @@ use crate::stable_hash::json::StableJson;
 pub struct RenderPair {
     pub(super) bodies: Vec<Value>,
     pub(super) fields: Vec<GeneratedField>,
+    /// Stands for the patches and images that are applied to the objects afterwards.
+    pub later_changes: Option<Digest>,
 }
 
 /// One field that differs.
@@ -47,7 +49,9 @@ impl Role {
             matches!(body["kind"].as_str(), Some("Job" | "Pod")) || body["immutable"] == true;
         match field.pointer() {
             "/metadata/name" if is_immutable => Self::ImmutableName,
-            pointer if pointer.contains("/template/metadata/annotations/") => Self::PodAnnotation,
+            pointer if !is_immutable && pointer.contains("/template/metadata/annotations/") => {
+                Self::PodAnnotation
+            }
             _ => Self::Other,
         }
     }
@@ -76,7 +80,7 @@ impl RenderPair {
                 GeneratedField { object, key, field, role, first, second, probe: None }
             }));
         }
-        Ok(Self { bodies: first, fields })
+        Ok(Self { bodies: first, fields, later_changes: None })
     }
 
     /// Whether no field is generated.
@@ -87,7 +91,9 @@ impl RenderPair {
     /// Takes the probe of each field from the objects of the probe.
     pub fn add_probe(&mut self, probe: &[Value]) {
         if has_same_kinds(&self.bodies, probe) {
-            self.fields.iter_mut().for_each(|field| field.probe = field.find_probe(probe));
+            self.fields
+                .iter_mut()
+                .for_each(|field| field.probe = field.find_probe(probe, self.later_changes));
         }
     }
 
@@ -102,7 +108,7 @@ impl RenderPair {
     /// stand-in, such as that of a template which is put together from parts.
     pub fn confirm_probe(&mut self, second: &[Value]) {
         for field in &mut self.fields {
-            let again = field.find_probe(second);
+            let again = field.find_probe(second, self.later_changes);
             field.probe.take_if(|probe| Some(&*probe) != again.as_ref());
         }
     }
@@ -143,11 +149,15 @@ impl RenderPair {
 }
 
 impl GeneratedField {
-    fn find_probe(&self, probe: &[Value]) -> Option<Value> {
+    fn find_probe(&self, probe: &[Value], later_changes: Option<Digest>) -> Option<Value> {
         let body = probe.get(self.object)?;
         let value = body.pointer(self.field.pointer())?;
         Some(match self.role {
-            Role::ImmutableName => json!(Digest::of(body.stable_json())),
+            Role::ImmutableName => json!([
+                Digest::of(body.stable_json()),
+                config_of(probe, self.object),
+                later_changes
+            ]),
             Role::PodAnnotation | Role::Other => value.clone(),
         })
     }
@@ -155,4 +165,17 @@ impl GeneratedField {
 
 fn has_same_kinds(one: &[Value], other: &[Value]) -> bool {
     one.iter().map(|body| &body["kind"]).eq(other.iter().map(|body| &body["kind"]))
+}
+
+/// The digest of the Secrets and ConfigMaps that the object at `index` names.
+pub(super) fn config_of(bodies: &[Value], index: usize) -> Digest {
+    let spec = bodies[index]["spec"].to_string();
+    data_digest(bodies.iter().filter(|body| spec.contains(&body["metadata"]["name"].to_string())))
+}
+
+pub(super) fn data_digest<'a>(bodies: impl Iterator<Item = &'a Value>) -> Digest {
+    let configs =
+        bodies.filter(|body| matches!(body["kind"].as_str(), Some("Secret" | "ConfigMap")));
+    let data = configs.flat_map(|body| [&body["data"], &body["stringData"]]);
+    Digest::of(data.map(Value::stable_json).collect::<String>())
 }

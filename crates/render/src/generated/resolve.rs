@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use freshet_proto::Digest;
 use serde_json::{Value, json};
 
+use super::bcrypt_hash::hashes_in;
 use super::encoding::{Replacements, reveal};
 use super::merge::{Merger, Texts};
-use super::pair::{GeneratedField, RenderPair, Role};
+use super::pair::{GeneratedField, RenderPair, Role, config_of, data_digest};
 use super::{GeneratedValues, certificates};
-use crate::stable_hash::json::StableJson;
 
 /// What a field had in an earlier revision.
 #[derive(Clone, Copy)]
@@ -91,14 +91,13 @@ impl RenderPair {
         };
         let new_names = fields().filter(|(field, earlier)| is_new_name(field, earlier));
         let new_names: Vec<_> = new_names.filter_map(|(field, _)| field.first.as_str()).collect();
-        let probes = self.fields.iter().filter_map(|field| field.probe.as_ref()?.as_str());
-        let has_keys_in_certificates = probes.map(reveal).any(|probe| probe.contains("WithKey"));
-        let must_renew = |fresh: &str, stand_in: &str| {
-            let is_lone_key =
-                || reveal(stand_in).contains("genPrivateKey") && !has_keys_in_certificates;
+        let texts = self.fields.iter().filter_map(|field| field.first.as_str());
+        let renewed: Vec<_> =
+            texts.filter(|_| renews_certificates).flat_map(certificates::all_in).collect();
+        let must_renew = |fresh: &str| {
             // What refers to a new name must follow it.
             fresh.len() > 2 && new_names.iter().any(|name| name.contains(fresh))
-                || renews_certificates && certificates::has_pem(fresh) && !is_lone_key()
+                || renews_certificates && certificates::belongs_to(fresh, &renewed)
         };
         let mut merger =
             Merger { chart_values, must_renew: &must_renew, replacements: Replacements::default() };
@@ -113,6 +112,12 @@ impl RenderPair {
             _ => field.first.clone(),
         });
         let values: Vec<_> = values.collect();
+        for (field, value) in self.fields.iter().zip(&values) {
+            let [fresh, merged] = [&field.first, value].map(|it| reveal(it.as_str().unwrap_or("")));
+            for hash in hashes_in(&fresh).into_iter().filter(|hash| merged.contains(hash)) {
+                merger.replacements.add_hash(hash);
+            }
+        }
         // A part that is new may be another use of a value that is kept.
         let values = values.iter().map(|value| replaced(value, &merger.replacements)).collect();
         (values, merger.replacements)
@@ -180,19 +185,6 @@ fn merge_field(field: &GeneratedField, earlier: Earlier<'_>, merger: &mut Merger
 
 fn replaced(value: &Value, replacements: &Replacements) -> Value {
     value.as_str().map_or_else(|| value.clone(), |text| replacements.apply(text).into())
-}
-
-/// The digest of the Secrets and ConfigMaps that the object at `index` names.
-fn config_of(bodies: &[Value], index: usize) -> Digest {
-    let spec = bodies[index]["spec"].to_string();
-    data_digest(bodies.iter().filter(|body| spec.contains(&body["metadata"]["name"].to_string())))
-}
-
-fn data_digest<'a>(bodies: impl Iterator<Item = &'a Value>) -> Digest {
-    let configs =
-        bodies.filter(|body| matches!(body["kind"].as_str(), Some("Secret" | "ConfigMap")));
-    let data = configs.flat_map(|body| [&body["data"], &body["stringData"]]);
-    Digest::of(data.map(Value::stable_json).collect::<String>())
 }
 
 /// `key` with `[]` in place of each `[2 of 5]`.

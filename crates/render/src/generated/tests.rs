@@ -209,6 +209,28 @@ fn an_order_that_is_random_hides_no_change() {
 }
 
 #[test]
+fn lines_in_a_random_order_are_not_taken_for_each_other() {
+    let chart = |first: &str, drawn: &str| {
+        let mut lines = [first, "k1=bb", "k2=cc"];
+        lines.rotate_left(usize::from(drawn == OLD) + 2 * usize::from(drawn == NEW));
+        secret(&format!("{}\nkey=#", lines.join("\n")), drawn)
+    };
+    let result = upgraded(&|it| chart("k0=old", it), &|it| chart("k0=new", it), [true; 2]);
+    assert_eq!(result, secret("k2=cc\nk0=new\nk1=bb\nkey=#", OLD));
+}
+
+#[test]
+fn a_new_hash_is_of_the_password_that_is_kept() {
+    let with_hash = |drawn: &str| {
+        let hash = bcrypt::hash_with_salt(drawn, 10, [0; 16]).unwrap();
+        let users = format!("me:{}", hash.format_for_version(bcrypt::Version::TwoA));
+        [secret("#", drawn), vec![json!({"kind": "A", "users": users})]].concat()
+    };
+    let result = upgraded(&|it| secret("#", it), &with_hash, [true; 2]);
+    assert!(bcrypt::verify(OLD, &result[1]["users"].as_str().unwrap()[3..]).unwrap());
+}
+
+#[test]
 fn with_nothing_remembered_the_live_value_stays() {
     let chart = |drawn| secret("level: 2\nkey: #", drawn);
     let mut pair = RenderPair::new(chart(NEW), &chart(DRAWS[3])).unwrap();

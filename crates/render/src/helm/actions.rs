@@ -40,6 +40,7 @@ fn read_action(text: &str, mut at: usize, calls: &mut Vec<Call>) -> usize {
     let mut outer = Vec::new();
     let mut is_command_start = true;
     let mut last_end = at;
+    let mut last_token = "";
     loop {
         let rest = text[at..].trim_start();
         at = text.len() - rest.len();
@@ -61,7 +62,10 @@ fn read_action(text: &str, mut at: usize, calls: &mut Vec<Call>) -> usize {
             }
             _ => {}
         }
-        is_command_start = is_keyword || matches!(token, "(" | "|" | "=");
+        is_command_start = is_keyword
+            || matches!(token, "(" | "|" | "=")
+            || matches!(last_token, "template" | "block");
+        last_token = token;
         at += token.len();
         last_end = at;
     }
@@ -114,6 +118,7 @@ mod tests {
             ("{{ else if (genCA \"é|)\\\"\" -1).Cert}}", &["genCA \"é|)\\\"\" -1"]),
             ("{{ date \"06\" now }}", &["date \"06\" now", "now"]),
             ("{{- /* {{ keys . }} */ -}}{{ .Values.keys }}{{ $keys }}{{ \"{{ keys }}\" }}", &[]),
+            ("{{ template \"a\" keys .b }}", &["template", "keys .b"]),
             ("{{ upper \"never closed", &["upper \"never closed"]),
         ] {
             assert_eq!(commands(text), expected, "{text}");

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use freshet_apply::{Client, Cluster, Failure};
 use freshet_manifest::Object;
+use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::command::{Helm, Output};
 use super::{output, rewrite};
 use crate::context::RenderContext;
 use crate::generated::{GeneratedValues, RenderPair};
+use crate::inputs::Customization;
 use crate::post_render::PostRenderer;
 use crate::program::blocking;
 
@@ -21,6 +23,7 @@ pub struct Keeper<'a> {
     pub context: &'a RenderContext<'a>,
     pub post_renderer: &'a PostRenderer,
     pub chart_values: &'a Value,
+    pub customization: &'a Customization,
     pub namespace: &'a str,
     /// Whether the chart calls `now`.
     pub has_timestamps: bool,
@@ -48,6 +51,8 @@ impl Keeper<'_> {
         }
         let bodies = objects.iter().map(|object| object.body().clone()).collect();
         let mut pair = RenderPair::new(bodies, &self.bodies_of(second).await?)?;
+        let Customization { patches, images, .. } = self.customization;
+        pair.later_changes = Some(Digest::of(json!([patches, images]).to_string()));
         let mut previous = self.context.generated_values.clone();
         let is_replay = self.context.follows_first_release();
         if !is_replay && !pair.is_empty() {

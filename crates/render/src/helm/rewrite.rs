@@ -45,9 +45,14 @@ fn sorted_keys(name: &str) -> Option<Replacement> {
 
 fn stand_in(name: &str) -> Option<Replacement> {
     let hashed = |rest: String| Some((format!("list `{name}`"), format!("{HASH} | {rest}")));
+    // A chart may check the length of a password. The format cuts or pads `word` to that length.
+    let of_length = |word| Some((format!("printf `%0[2]*.[2]*[1]s` `{word}`"), "print".into()));
     match name {
-        "randAlphaNum" | "randAlpha" | "randAscii" | "randNumeric" | "uuidv4" | "shuffle"
-        | "bcrypt" | "htpasswd" | "encryptAES" | "genPrivateKey" | "ago" => {
+        "randAlphaNum" => of_length("zq7xk9vj3wq5zx1kv8jq2wz6xk4vq0jz"),
+        "randAlpha" => of_length("qzxkvjwqzvkxjqwzkvxqjzwkqxvzjkqw"),
+        "randAscii" => of_length("kq5zv1xj8wz3qk7vx0jw9zq2kx6vj4qz"),
+        "randNumeric" => of_length("79381642057931864205973816402579"),
+        "uuidv4" | "shuffle" | "bcrypt" | "htpasswd" | "encryptAES" | "genPrivateKey" | "ago" => {
             hashed(format!("printf `x%s{name}`"))
         }
         "randBytes" => hashed(format!("printf `x%s{name}` | b64enc")),
@@ -103,11 +108,11 @@ mod tests {
 
     #[test]
     fn a_stand_in_takes_the_arguments_wherever_the_function_stands() {
-        let probe = with_stand_ins("{{ 8 | randAlpha | b64enc }}{{ bcrypt uuidv4 }}").unwrap();
+        let probe = with_stand_ins("{{ 8 | shuffle | b64enc }}{{ bcrypt uuidv4 }}").unwrap();
         let word = |name| format!("{HASH} | printf `x%s{name}`");
-        let (alpha, uuid, bcrypt) = (word("randAlpha"), word("uuidv4"), word("bcrypt"));
+        let (shuffle, uuid, bcrypt) = (word("shuffle"), word("uuidv4"), word("bcrypt"));
         let expected = format!(
-            "{{{{ 8 | list `randAlpha` | {alpha} | b64enc }}}}\
+            "{{{{ 8 | list `shuffle` | {shuffle} | b64enc }}}}\
              {{{{ list `bcrypt` (list `uuidv4` | {uuid}) | {bcrypt} }}}}"
         );
         assert_eq!(probe, expected);
