@@ -288,3 +288,20 @@ async fn a_remote_schema_is_an_include_and_stays_fresh() {
     let log = origin.log("/word.json");
     assert!(log.iter().all(|it| it.request.headers["user-agent"].starts_with("freshet/")));
 }
+
+#[tokio::test]
+async fn a_value_that_turns_a_subchart_on_brings_its_remote_schema() {
+    let world = World::new().await;
+    world.origin.put("/any.json", "true");
+    let files = vec![
+        file("Chart.yaml", format!("{ABOUT}dependencies: [{{name: sub, condition: sub.enabled}}]")),
+        file("templates/a.yaml", showing(".Values.sub.enabled")),
+        file("charts/sub/Chart.yaml", ABOUT.replace("app", "sub")),
+        file("charts/sub/values.schema.json", json!({"$ref": world.origin.url("/any.json")})),
+    ];
+    for is_on in [false, true] {
+        let values = json!({"sub": {"enabled": is_on}});
+        world.declare("app", &folder_spec(&world.origin, &files, &values)).await;
+        world.delivers("app", &is_on.to_string()).await;
+    }
+}

@@ -69,13 +69,18 @@ async fn delete_hooks_run_once_from_the_record_and_a_failure_deletes_nothing() {
 }
 
 #[tokio::test]
-async fn no_delete_hook_runs_for_a_renamed_component_or_in_a_terminating_namespace() {
+async fn no_delete_hook_runs_for_a_copied_or_renamed_component_or_in_a_terminating_namespace() {
     let world = World::new().await;
     let namespace = world.new_namespace("shop").await;
     let mut spec = deleting(&world, &[hook(job("drain"), "pre-delete,post-delete", 0, "")]);
     spec["targetNamespace"] = json!(namespace);
     world.declare("old", &spec).await;
     world.condition("old", "Ready", "Ready").await;
+    world.declare("copy", &spec).await;
+    world.condition("copy", "Applied", "ApplyFailed").await;
+    world.kube.delete(&world.component_path("copy")).await.unwrap();
+    world.trace_of_event("copy", "belong to someone else").await;
+    world.gone(&world.component_path("copy")).await;
     world.declare("new", &spec).await;
     world.condition("new", "Applied", "ApplyFailed").await;
     world.kube.delete(&world.component_path("old")).await.unwrap();

@@ -128,7 +128,9 @@ impl CrdGuard<'_> {
         let write = Write { mode: self.mode, holder, age, has_changed: self.has_changed };
         match write.decide() {
             Verdict::Leave(why) => Ok(Some(why)),
-            Verdict::Write if age.lacks => self.find_loss(live, copy).await,
+            Verdict::Write if age.lacks || age.adds && schema::keeps_unknown_fields(live) => {
+                self.find_loss(live, copy).await
+            }
             Verdict::Write => Ok(None),
         }
     }

@@ -154,9 +154,8 @@ impl Hooks<'_> {
     /// Whether another owner waits to take objects of `inventory`. A Namespace or a CRD does not
     /// count, because unrelated owners often have the same one.
     pub fn is_handed_over(&self, inventory: &Inventory) -> bool {
-        let claimed = self.cluster.peers.claimed();
-        let mut objects = inventory.0.keys();
-        objects.any(|id| Stage::of_kind(id) != Stage::Definitions && claimed.contains(id))
+        let objects = inventory.0.keys().filter(|id| Stage::of_kind(id) != Stage::Definitions);
+        self.cluster.peers.is_any_claimed(&self.owner.uid, objects)
     }
 
     async fn path_of(&self, object: &Object) -> Result<String, Failure> {

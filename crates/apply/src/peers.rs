@@ -74,6 +74,17 @@ impl Peers {
         self.all().iter().flat_map(|peer| lock(&peer.claims).clone()).collect()
     }
 
+    /// Whether an owner other than `uid` wants one of `objects`.
+    pub(crate) fn is_any_claimed<'a>(
+        &self,
+        uid: &str,
+        mut objects: impl Iterator<Item = &'a ObjectId>,
+    ) -> bool {
+        let mut others = self.all();
+        others.retain(|peer| peer.uid != uid);
+        objects.any(|id| others.iter().any(|peer| lock(&peer.claims).contains(id)))
+    }
+
     /// The mode of the owner `uid`, if that owner has the object from a chart's `crds/` folder.
     pub(crate) fn crd_mode(&self, uid: &str, id: &ObjectId) -> Option<CrdMode> {
         let all = self.all();

@@ -125,7 +125,9 @@ impl State {
                 self.pass.stage = Stage::Pruned;
             }
 
-            Outcome::HandoverChecked(is_taken) => events.extend(self.on_handover_checked(is_taken)),
+            Outcome::HandoverChecked(is_taken) => {
+                events.extend(self.on_handover_checked(is_taken, &observation.component))
+            }
             Outcome::ObjectsDeleted(pruned) => {
                 events.extend(pruned.as_ref().and_then(Event::for_deletions));
                 self.pass.deletion = Some(removal::result_of(pruned.as_ref()));

@@ -15,6 +15,7 @@ use freshet_apply::PruneOutcome;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
+use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::hooks::{self, Hooks};
 use crate::rendered::RenderedRevision;
@@ -230,15 +231,26 @@ fn load_hooks(current: &Arc<Revision>, situation: Situation<'_>) -> Option<Step>
 }
 
 impl State {
-    /// A release that lives on under another Component must not be uninstalled.
-    pub(crate) fn on_handover_checked(&mut self, is_taken: Option<bool>) -> Option<Event> {
+    /// A release that lives on under another Component must not be uninstalled. Nor must one that has
+    /// been someone else's all along.
+    pub(crate) fn on_handover_checked(
+        &mut self,
+        is_taken: Option<bool>,
+        component: &ObservedComponent,
+    ) -> Option<Event> {
         self.pass.handover = Some(is_taken.map(drop).ok_or_else(|| AWAITS_NEIGHBOUR.into()));
-        if is_taken != Some(true) {
+        let owned = [Reason::OwnedByAnother, Reason::OwnedByAnotherTool].map(Reason::as_str);
+        let was_refused = component.status.failures.iter().any(|it| owned.contains(&&*it.reason));
+        let why = if is_taken? {
+            "another Component takes over objects"
+        } else if was_refused && self.stored.applied().is_none() {
+            "objects of the chart belong to someone else"
+        } else {
             return None;
-        }
+        };
         self.stored.later_hooks.has_delete_hooks = false;
         self.pass.save = Save::Now;
-        let message = "the delete hooks do not run, because another Component takes over objects";
+        let message = format!("the delete hooks do not run, because {why}");
         Some(Event::warning(Reason::HooksSkipped, message))
     }
 }

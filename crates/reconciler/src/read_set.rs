@@ -139,7 +139,7 @@ impl ReadSetFinder {
     ) -> Result<(HeadContent, Option<Bytes>), SourceHealth> {
         lock(&self.for_earlier).take_if(|(_, asked_at)| asked_at.elapsed() > ABANDONED_AFTER);
         let Search { head, inputs, spec, .. } = search;
-        let key = (source.clone(), head.digest, head.submodules.clone(), inputs.reading_key());
+        let key = (source.clone(), head.digest, head.submodules.clone(), inputs.read_set_key());
         let is_due = self.retry_at.is_some_and(|at| at <= Instant::now());
         let is_current = |memo: &Memo| {
             memo.key == key && !is_due && memo.asked.iter().all(|it| self.is_unchanged(it, spec))
@@ -355,7 +355,7 @@ fn in_record(source: &SourceId, search: &Search<'_>, stored: &Stored) -> Option<
             == (source.as_str(), head.digest, &head.submodules)
             && it.includes.is_empty()
             && !it.is_from_first_release()
-            && it.inputs.reading_key() == inputs.reading_key()
+            && it.inputs.read_set_key() == inputs.read_set_key()
     })?;
     Some(HeadContent::new(known.content_digest(), Vec::new()))
 }

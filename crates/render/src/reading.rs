@@ -1,14 +1,14 @@
 //! The part of the inputs that decides which files are read.
 
 use freshet_proto::Digest;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::inputs::Inputs;
 use crate::plan::reads_files;
 use crate::values::ValuesFile;
 
 impl Inputs {
-    /// Inputs with the same key have the same read set in any source. The key is never stored.
+    /// Inputs with the same key read the same files of any source. The key is never stored.
     pub fn reading_key(&self) -> Digest {
         let customization = &self.customization;
         let provider = customization.provider.as_ref();
@@ -24,6 +24,19 @@ impl Inputs {
             provider.map(|it| (it.spec.r#type, &it.spec.name, &it.spec.version, &it.files)),
         ]);
         Digest::of(parts.to_string())
+    }
+
+    /// As [`Self::reading_key`], and such inputs have the same includes too. A boolean among a chart's
+    /// values may turn on a subchart, whose schema may refer to a remote one.
+    pub fn read_set_key(&self) -> Digest {
+        fn switches(values: &Value) -> Option<Value> {
+            let inner = values.as_object().into_iter().flatten();
+            let inner: Map<_, _> =
+                inner.filter_map(|(key, it)| Some((key.clone(), switches(it)?))).collect();
+            values.as_bool().map(Value::from).or((!inner.is_empty()).then(|| inner.into()))
+        }
+        let switches = self.release.as_ref().and_then(|release| switches(&release.values()));
+        Digest::of(json!([self.reading_key(), switches]).to_string())
     }
 
     /// The values files that are read from a source, each with the index of its layer.

@@ -76,6 +76,12 @@ pub fn of_version<'a>(crd: &'a Value, name: &str) -> Option<&'a Value> {
     versions(crd).find(|it| it["name"] == name).map(|it| &it["schema"]["openAPIV3Schema"])
 }
 
+/// Whether a stored object may have fields that the CRD does not declare. A copy that only declares
+/// more can then still drop some.
+pub fn keeps_unknown_fields(crd: &Value) -> bool {
+    declarations(crd).iter().any(|path| path.ends_with(" any"))
+}
+
 /// The path of each version, field and enum value, and of each place that takes any field.
 fn declarations(crd: &Value) -> BTreeSet<String> {
     fn collect(schema: &Value, path: String, all: &mut BTreeSet<String>) {

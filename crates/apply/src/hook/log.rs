@@ -142,8 +142,8 @@ fn find_secret_names<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
     }
 }
 
-/// Adds each value, and each word in it that looks like a password, as in a URL. Masking every word
-/// of a configuration file would leave little of the log.
+/// Adds each value, the password of each URL in it, and each word that looks like a password. Masking
+/// every word of a configuration file would leave little of the log.
 fn add_secret(redactor: &mut Redactor, secret: &Value) {
     let texts = |field: &str| {
         secret[field].as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str)
@@ -153,6 +153,10 @@ fn add_secret(redactor: &mut Redactor, secret: &Value) {
         let text = String::from_utf8_lossy(&bytes);
         redactor.add_phrase(&text);
         redactor.add_phrase(&BASE64_STANDARD.encode(&bytes));
+        let logins = text.split("://").skip(1).filter_map(|url| url.split_once('@')).map(|it| it.0);
+        for login in logins.filter(|login| !login.contains(char::is_whitespace)) {
+            redactor.add_phrase(login.split_once(':').map_or("", |(_, password)| password));
+        }
         let words = text.split(|c: char| c.is_whitespace() || ":@=/&?,;'\"".contains(c));
         let is_plain_word = |word: &str| word.chars().all(|c| c.is_lowercase() || c == '_');
         for word in words.filter(|word| word.len() >= SHORTEST_PASSWORD && !is_plain_word(word)) {
@@ -183,10 +187,11 @@ mod tests {
     #[test]
     fn the_end_is_bounded_and_has_no_part_of_a_secret() {
         let mut redactor = Redactor::default();
-        let values = json!({"url": "postgres://app:s3cretPass@database/shop", "pin": "swordfish"});
+        let values =
+            json!({"url": "postgres://app:horse@database/shop?key=s3cretPass", "pin": "swordfish"});
         add_secret(&mut redactor, &json!({"stringData": values}));
-        let log = "s3cretPass is wrong for the database\n\u{1b}c3dvcmRmaXNo\n";
-        assert_eq!(end_of(log, &redactor), "*** is wrong for the database\n***");
+        let log = "s3cretPass or horse is wrong for the database\n\u{1b}c3dvcmRmaXNo\n";
+        assert_eq!(end_of(log, &redactor), "*** or *** is wrong for the database\n***");
 
         let long = format!("swordfish{}", "é".repeat(MAX_SHOWN_CHARS - 2));
         assert!(end_of(&long, &redactor).starts_with("…**é"));

@@ -111,7 +111,7 @@ impl Walker<'_> {
         Ok(packaged)
     }
 
-    fn packaged_chart(&mut self, folder: &str) -> Walked<Option<String>> {
+    pub(super) fn packaged_chart(&mut self, folder: &str) -> Walked<Option<String>> {
         let mut children = self.files.children(folder)?;
         children.remove(".freshet");
         match children.pop_first() {

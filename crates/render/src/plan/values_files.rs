@@ -64,7 +64,8 @@ impl Walker<'_> {
         if self.files.is_file(&single_file)? {
             return Ok(Some((origin.to_string(), self.files.read(&single_file)?)));
         }
-        let folder = origin.chart().map_or_else(|| top.clone(), |chart| child(&top, chart));
+        let packaged = if origin.chart().is_some() { self.packaged_chart(&top)? } else { None };
+        let folder = packaged.unwrap_or_else(|| top.clone());
         let Some(path) = Files::join(&folder, written.trim_start_matches('/')) else {
             return refused(Reason::InvalidSpec, &format!("{written} points outside {origin}"));
         };
