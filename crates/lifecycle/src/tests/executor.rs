@@ -17,7 +17,7 @@ use super::content::{self, has, words_in, words_of};
 use super::world::World;
 use crate::{
     ApplyResult, ContentCopy, FINALIZER, Head, HookCleanup, HookRequest, Observation, Outcome,
-    RenderOutput, RenderRequest, RenderedRevision, Step, Stored,
+    RecheckRequest, RenderOutput, RenderRequest, RenderedRevision, Step, Stored,
 };
 
 /// The process has died.
