@@ -2223,8 +2223,8 @@ spec:
                   properties:
                     cause:
                       description: |-
-                        Why the revision was applied: `Installed`, `SourceChanged`, `SpecChanged`, `ClusterChanged`
-                        or `Rollback`.
+                        Why the revision was applied: `Installed`, `SourceChanged`, `SpecChanged`, `ClusterChanged`,
+                        `LookupChanged` or `Rollback`.
                       type: string
                     commit:
                       description: The commit that began the revision. Present only for a Git source.
