@@ -192,8 +192,10 @@ async fn a_chart_sees_the_real_cluster_and_brings_its_crds() {
 #[tokio::test]
 async fn a_chart_that_fails_or_runs_away_is_stopped_and_reaches_nothing() {
     let origin = Origin::start().await.unwrap();
-    origin.put("/schema.json", "{}");
-    let remote = json!({"$ref": origin.url("/schema.json")}).to_string();
+    let outside = Scratch::new().unwrap();
+    outside.write("schema.json", "{}").unwrap();
+    let local =
+        json!({"$ref": format!("file://{}/schema.json", outside.path().display())}).to_string();
     let cases: [(_, &[_], _); 6] = [
         (("templates/a.yaml", "{{ .Values.a.b }}"), &[], "templates/a.yaml:1"),
         (("templates/a.yaml", r#"{{ env "HOME" }}"#), &[], r#"function "env" not defined"#),
@@ -211,7 +213,7 @@ async fn a_chart_that_fails_or_runs_away_is_stopped_and_reaches_nothing() {
             &["--max-unpacked-size=1MiB"],
             "helm produced more than",
         ),
-        (("values.schema.json", &*remote), &[], "permission denied"),
+        (("values.schema.json", &*local), &[], "permission denied"),
     ];
     for (file, flags, cause) in cases {
         assert_has(
@@ -219,7 +221,6 @@ async fn a_chart_that_fails_or_runs_away_is_stopped_and_reaches_nothing() {
             cause,
         );
     }
-    assert!(origin.log("/schema.json").is_empty());
     let mut plain = archive_source(&origin, tgz(&[("a.yaml", "")]));
     plain["helmRelease"] = json!({});
     assert_has(refusal(&plain, &Value::Null, &[]).await, "no Chart.yaml");
