@@ -160,7 +160,8 @@ fn a_job_that_changes_gets_a_new_name_and_what_names_it_follows() {
 fn certificates_are_all_kept_or_all_new() {
     let chart = |names: &[&str], drawn: &str| {
         let pem = |name: &&str| {
-            let body = encode(&format!("\u{1}{name}\u{1}{}", drawn.to_uppercase()));
+            let body =
+                encode(&format!("\u{1}{name}\u{1}{}", drawn.chars().rev().collect::<String>()));
             let real = format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n");
             encode(&if drawn.starts_with('x') {
                 format!("c{}", Digest::of(name).hex())

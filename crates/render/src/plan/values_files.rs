@@ -64,8 +64,12 @@ impl Walker<'_> {
         if self.files.is_file(&single_file)? {
             return Ok(Some((origin.to_string(), self.files.read(&single_file)?)));
         }
-        let packaged = if origin.chart().is_some() { self.packaged_chart(&top)? } else { None };
-        let folder = packaged.unwrap_or_else(|| top.clone());
+        let folder = match origin.chart() {
+            Some(name) if !self.files.is_file(&child(&top, "Chart.yaml"))? => {
+                self.packaged_chart(&top)?.unwrap_or_else(|| child(&top, name))
+            }
+            _ => top.clone(),
+        };
         let Some(path) = Files::join(&folder, written.trim_start_matches('/')) else {
             return refused(Reason::InvalidSpec, &format!("{written} points outside {origin}"));
         };
