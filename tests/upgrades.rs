@@ -16,6 +16,7 @@ use self::recording::Recording;
 use self::upgraded::Upgraded;
 use crate::health::become_available;
 use crate::helm::chart;
+use crate::helm_generated::text_in;
 use crate::helm_hooks::{end, hook, job};
 use crate::support::{app, config_map, deployment, manifest, noise};
 
@@ -135,6 +136,42 @@ async fn a_chart_with_hooks_and_a_generated_password() {
         );
     };
     case("chart", before, after).await;
+}
+
+#[tokio::test]
+async fn a_chart_that_counts_its_revisions_and_looks_up() {
+    let packaged = |host: &str| {
+        let login = r#"{{ $password := randAlphaNum 24 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {password: {{ $password }}, url: "postgres://app:{{ $password }}@HOST/db"}
+"#;
+        let shown = crate::helm::showing(
+            r#"print .Release.Revision " " .Release.IsUpgrade " " (lookup "v1" "Secret" .Release.Namespace "login" | empty)"#,
+        );
+        let login = login.replace("HOST", host);
+        chart("1.0.0", &[("templates/app.yaml", &shown), ("templates/login.yaml", &login)])
+    };
+    let before = async |old: &mut Recording| {
+        for host in ["one", "two"] {
+            let digest = old.sources.put("/chart.tgz", packaged(host));
+            old.world.declare("app", &http("/chart.tgz")).await;
+            old.world.applied("app", &digest).await;
+        }
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        assert_eq!(new.world.value("app").await, "1 false true");
+        let path = new.world.path("secrets", "login");
+        let password = text_in(&new.world.kube.get(&path).await.unwrap(), "password");
+        new.sources.put("/chart.tgz", packaged("three"));
+        new.world.delivers("app", "2 true false").await;
+        let login = new.world.kube.get(&path).await.unwrap();
+        assert_eq!(text_in(&login, "url"), format!("postgres://app:{password}@three/db"));
+        assert_eq!(text_in(&login, "password"), password);
+    };
+    case("release", before, after).await;
 }
 
 #[tokio::test]

@@ -16,15 +16,20 @@ use crate::store::RecordStore;
 pub struct RecordReader {
     store: RecordStore,
     stored: Stored,
+    owner: Owner,
 }
 
 impl RecordReader {
     /// Reads the record of `owner`. `namespace` is Freshet's own.
     pub async fn open(cluster: &Cluster, namespace: &str, owner: Owner) -> Result<Self, Fault> {
-        let mut store =
-            RecordStore::new(cluster.client().clone(), namespace.into(), owner, BTreeSet::new());
+        let mut store = RecordStore::new(
+            cluster.client().clone(),
+            namespace.into(),
+            owner.clone(),
+            BTreeSet::new(),
+        );
         let stored = store.load().await?;
-        Ok(Self { store, stored })
+        Ok(Self { store, stored, owner })
     }
 
     /// The objects that were written.
@@ -116,6 +121,7 @@ impl RecordReader {
         let stored = &self.stored;
         let mut context = RenderContext::default();
         context.cluster = Some((cluster, cluster.client().clone()));
+        context.owner = Some(self.owner.clone());
         context.generated_values = stored.generated_values.clone();
         context.version = revision.map(|it| it.version.clone()).unwrap_or_default();
         context.is_from_first_release = revision.is_some_and(Revision::is_from_first_release);

@@ -2,7 +2,7 @@
 //!
 //! Nothing here is part of a revision, so a change to the context starts no new revision.
 
-use freshet_apply::{Client, Cluster};
+use freshet_apply::{Client, Cluster, Owner};
 
 use crate::cluster_reads::{ClusterReads, ReadLog};
 use crate::generated::GeneratedValues;
@@ -34,8 +34,8 @@ pub struct RenderContext<'a> {
     pub adopts_from: Option<String>,
     /// Whether the CRDs in a chart's `crds/` are not installed.
     pub skips_crds: bool,
-    /// The Component's UID, by which a chart's lookups know the Component's own objects.
-    pub owner_uid: String,
+    /// The Component's mark, by which a chart's lookups know the Component's own objects.
+    pub owner: Option<Owner>,
     /// What an earlier render of this revision read. The chart sees its own objects as it did then.
     pub earlier_reads: Option<ClusterReads>,
     /// Gets what a chart reads from the cluster.

@@ -11,6 +11,7 @@ mod chart_files;
 mod command;
 mod generated;
 pub mod install_rules;
+mod marks;
 mod output;
 mod proxy;
 mod release;
@@ -27,6 +28,7 @@ use serde_json::json;
 use self::calls::TemplateCalls;
 use self::command::{Helm, Output};
 use self::generated::Keeper;
+use self::marks::ReleaseMarks;
 use self::proxy::Proxy;
 pub use self::release::ReleaseRevision;
 use crate::cluster_reads::{ClusterReads, OwnObjects};
@@ -71,9 +73,15 @@ pub async fn render(
         Ok(calls)
     });
     let calls = calls.await?;
+    let marks = ReleaseMarks {
+        owner: context.owner.clone(),
+        name: inputs.release_name().into(),
+        namespace: inputs.target_namespace.clone(),
+        crd_names: calls.crd_names.clone(),
+    };
     let proxy = match context.cluster.as_ref().filter(|_| !context.follows_first_release()) {
         Some((cluster, client)) => {
-            Some(Proxy::start(cluster, client.clone(), context.earlier_reads.clone()).await?)
+            Some(Proxy::start(cluster, client.clone(), context.earlier_reads.clone(), marks).await?)
         }
         None => None,
     };
@@ -91,8 +99,8 @@ pub async fn render(
     let output = job.run().await;
     if let Some(proxy) = &proxy {
         let view = proxy.view().await;
-        let own_of =
-            |objects| OwnObjects::new(&context.owner_uid, objects, &inputs.target_namespace);
+        let uid = context.owner.as_ref().map_or("", |owner| &owner.uid);
+        let own_of = |objects| OwnObjects::new(uid, objects, &inputs.target_namespace);
         let own = match (&output, &context.earlier_reads) {
             (Ok(output), _) => own_of(&output.objects),
             (Err(_), Some(earlier)) => earlier.own_objects(),
@@ -122,7 +130,7 @@ impl Job<'_> {
     async fn run(&self) -> Result<HelmOutput, Fault> {
         let Self { context, inputs, values, .. } = self;
         let namespace = &*inputs.target_namespace;
-        let name = inputs.release.as_ref().and_then(|it| it.name.as_ref()).unwrap_or(&inputs.name);
+        let name = inputs.release_name();
         let limits = &self.args.limits();
         // An account that may not read Helm's Secrets can still adopt what Helm has not installed.
         let (live, refusal) = match release::to_adopt(context, namespace, name, limits).await {

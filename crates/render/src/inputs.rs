@@ -86,6 +86,11 @@ impl Inputs {
         self.age_keys.is_some()
     }
 
+    /// The name of a chart's release.
+    pub fn release_name(&self) -> &str {
+        self.release.as_ref().and_then(|it| it.name.as_ref()).unwrap_or(&self.name)
+    }
+
     /// Whether the Component is a Cluster API provider.
     pub fn is_provider(&self) -> bool {
         self.customization.provider.is_some()

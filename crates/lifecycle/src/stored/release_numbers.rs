@@ -59,9 +59,6 @@ impl ReleaseNumbers {
 
 /// Helm knows a release by its namespace and its name.
 pub fn is_same_release(one: &Revision, other: &Revision) -> bool {
-    let [one, other] = [&one.inputs, &other.inputs].map(|inputs| {
-        let name = inputs.release.as_ref().and_then(|it| it.name.as_ref());
-        (&inputs.target_namespace, name.unwrap_or(&inputs.name))
-    });
-    one == other
+    let (one, other) = (&one.inputs, &other.inputs);
+    one.target_namespace == other.target_namespace && one.release_name() == other.release_name()
 }

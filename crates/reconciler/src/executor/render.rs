@@ -198,7 +198,7 @@ impl Executor {
         context.adopts_from = request.adopts_release.then(|| component.namespace.clone());
         let release = component.spec.as_ref().ok().and_then(|spec| spec.helm_release.as_ref());
         context.skips_crds = release.is_some_and(|it| it.crds == Some(CrdPolicy::Skip));
-        context.owner_uid.clone_from(&component.uid);
+        context.owner = Some(destination.owner(component));
         context.earlier_reads = earlier_reads;
         context.read_log = read_log;
         let limits = &self.context.args.limits;

@@ -24,6 +24,8 @@ pub struct TemplateCalls {
     pub groups: BTreeSet<String>,
     /// Whether there is a folder `crds/`.
     pub has_crds: bool,
+    /// Each `name` in its files that could be that of a CRD.
+    pub crd_names: BTreeSet<String>,
     opened_subcharts: usize,
 }
 
@@ -45,6 +47,10 @@ impl TemplateCalls {
                 self.scan(&String::from_utf8_lossy(bytes));
             } else if path.starts_with("crds/") || path.contains("/crds/") {
                 self.has_crds = true;
+                let text = String::from_utf8_lossy(bytes);
+                let names = text.lines().filter_map(|line| line.trim().strip_prefix("name: "));
+                let names = names.map(|name| name.trim_matches(['"', '\'', ' ']));
+                self.crd_names.extend(names.filter(|name| name.contains('.')).map(Into::into));
             } else if depth < MAX_SUBCHART_DEPTH
                 && self.opened_subcharts < MAX_SUBCHARTS
                 && path.contains("charts/")

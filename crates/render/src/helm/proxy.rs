@@ -21,6 +21,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex, MutexGuard};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::marks::ReleaseMarks;
 use crate::cluster_reads::{Apis, ClusterReads, Query};
 
 const MAX_LOOKUPS: usize = 2000;
@@ -50,6 +51,7 @@ pub struct ClusterView {
     /// Why a lookup got no answer.
     pub fault: Option<Fault>,
     earlier: Option<ClusterReads>,
+    marks: ReleaseMarks,
 }
 
 impl Proxy {
@@ -58,6 +60,7 @@ impl Proxy {
         cluster: &Cluster,
         client: Client,
         earlier: Option<ClusterReads>,
+        marks: ReleaseMarks,
     ) -> Result<Self, Fault> {
         let own = cluster.client();
         let discovered = tokio::try_join!(own.get::<Value>("/version"), Apis::read(own));
@@ -76,6 +79,7 @@ impl Proxy {
             groups: BTreeSet::new(),
             fault: None,
             earlier,
+            marks,
         }));
         let unbound = |error: std::io::Error| {
             let message = format!("cannot listen on loopback for Helm: {}", error.kind());
@@ -144,9 +148,11 @@ impl ClusterView {
             return Ok(self.resource_list(group, version, &api_version));
         }
         let Some(query) = query_of(&self.apis, group, version, rest) else { return Ok(None) };
-        let objects = self.objects(&query).await?;
+        self.read_once(&query).await?;
+        let found = self.answers.get(&query).into_iter().flatten();
+        let mut objects: Vec<_> = found.map(|it| self.marks.shown(&query.kind, it)).collect();
         if query.name.is_some() {
-            return Ok(objects.first().cloned());
+            return Ok(objects.pop());
         }
         let kind = format!("{}List", query.kind);
         Ok(Some(json!({"apiVersion": api_version, "kind": kind, "metadata": {}, "items": objects})))
@@ -166,7 +172,7 @@ impl ClusterView {
         })
     }
 
-    async fn objects(&mut self, query: &Query) -> Result<&[Value], Fault> {
+    async fn read_once(&mut self, query: &Query) -> Result<(), Fault> {
         if !self.answers.contains_key(query) {
             let mut objects =
                 query.read(&self.client).await.map_err(|it| unanswered(query, &it))?;
@@ -183,7 +189,7 @@ impl ClusterView {
             }
             self.answers.insert(query.clone(), objects);
         }
-        Ok(self.answers.get(query).map_or(&[], Vec::as_slice))
+        Ok(())
     }
 }
 

@@ -224,7 +224,7 @@ impl Seen {
 
     fn remove(&mut self, key: &str) {
         if let Some(Stored { object, .. }) = self.objects.remove(key) {
-            let event = if object.is_hook { Event::HookDeleted } else { Event::Written };
+            let event = if object.is_hook { Event::HookDeleted } else { Event::Deleted };
             self.events.push(event(object));
         }
     }

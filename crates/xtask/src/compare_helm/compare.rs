@@ -195,7 +195,9 @@ impl Comparison<'_> {
 
     fn hooks(&mut self, now: &Both<Snapshot>) {
         let events = [now[0].events.clone(), self.without_repeats(&now[1].events)];
-        let mut orders = events.each_ref().map(|events| self.order_of(events));
+        let is_uninstall = !events[0].iter().any(|it| matches!(it, Event::Written(_)))
+            && events[0].iter().any(is_delete_hook);
+        let mut orders = events.each_ref().map(|events| self.order_of(events, is_uninstall));
         kept::align_orders(&mut orders);
         if orders[0] != orders[1] {
             let [helm, freshet] = orders.map(|order| order.join(", "));
@@ -241,15 +243,17 @@ impl Comparison<'_> {
         }
     }
 
-    /// Objects of protected kinds are left out: Freshet creates them first, and deletes none.
-    fn order_of(&self, events: &[Event]) -> Vec<String> {
+    /// Objects of protected kinds are left out: Freshet creates them first, and deletes none. So is
+    /// pruning, which Helm does before the post-hooks, and Freshet after them.
+    fn order_of(&self, events: &[Event], is_uninstall: bool) -> Vec<String> {
         let mut order = Vec::new();
         for event in events {
             let (verb, object) = match event {
                 Event::HookCreated(hook) => (Some("create"), hook),
                 Event::HookEnded(hook) => (Some("await"), hook),
                 Event::HookDeleted(hook) => (Some("delete"), hook),
-                Event::Written(object) => (None, object),
+                Event::Deleted(_) if !is_uninstall => continue,
+                Event::Written(object) | Event::Deleted(object) => (None, object),
             };
             let id = self.generated.id_of(object);
             match verb {
@@ -260,6 +264,13 @@ impl Comparison<'_> {
         }
         order
     }
+}
+
+fn is_delete_hook(event: &Event) -> bool {
+    let Event::HookCreated(hook) = event else { return false };
+    hook.body["metadata"]["annotations"]["helm.sh/hook"]
+        .as_str()
+        .is_some_and(|it| it.contains("-delete"))
 }
 
 /// Two values for a message, from a little before the place where they begin to differ.

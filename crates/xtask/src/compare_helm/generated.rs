@@ -64,7 +64,9 @@ impl Generated {
 
     /// The values of a field in pairs of renders. Empty unless the field is generated.
     pub fn samples(&self, id: &Id, pointer: &str) -> &[[String; 2]] {
-        let key = (id.kind.clone(), id.name.trim_end_matches('*').into(), pointer.into());
+        // The API server stores a CRD in an older version than charts have.
+        let pointer = pointer.replace("/webhookClientConfig/", "/webhook/clientConfig/");
+        let key = (id.kind.clone(), id.name.trim_end_matches('*').into(), pointer);
         self.fields.get(&key).map_or(&[], Vec::as_slice)
     }
 }

@@ -85,7 +85,7 @@ pub fn align_orders(orders: &mut [Vec<String>; 2]) {
     // Freshet has nothing to write where Helm has only generated a value again.
     let both_write = orders.iter().all(|order| order.iter().any(|entry| entry == OBJECTS));
     for order in orders {
-        // Only the first write counts: Helm prunes before the post-hooks, and Freshet after them.
+        // Only the first write counts.
         let mut is_wanted = both_write;
         order.retain(|entry| entry != OBJECTS || std::mem::take(&mut is_wanted));
         // The order within one clean-up has no effect.

@@ -62,8 +62,10 @@ pub enum Event {
     HookCreated(Arc<Object>),
     HookEnded(Arc<Object>),
     HookDeleted(Arc<Object>),
-    /// An object that is not a hook was created, changed or deleted.
+    /// An object that is not a hook was created or changed.
     Written(Arc<Object>),
+    /// An object that is not a hook was deleted.
+    Deleted(Arc<Object>),
 }
 
 /// A cluster after a step.
