@@ -155,3 +155,38 @@ fn with_subchart(chart: &[u8], subchart: &[u8]) -> Vec<u8> {
     archive.append_data(&mut header, "app/charts/sub-1.0.0.tgz", subchart).unwrap();
     crate::support::gzip(&archive.into_inner().unwrap())
 }
+
+#[tokio::test]
+async fn a_certificate_stays_while_the_ca_that_the_chart_looks_up_does() {
+    let world = World::new().await;
+    let secret = r#"{{ $ca := genCAWithKey "ca" 1 (genPrivateKey "ecdsa") }}
+{{ with (lookup "v1" "Secret" .Release.Namespace .Values.ca).data }}{{ $ca = buildCustomCert .crt .key }}{{ end }}
+{{ $leaf := genSignedCert "leaf" nil nil 1 $ca }}
+apiVersion: v1
+kind: Secret
+metadata: {name: own}
+data: {crt: {{ b64enc $ca.Cert }}, key: {{ b64enc $ca.Key }}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: leaf}
+data: {crt: {{ b64enc $leaf.Cert }}, key: {{ b64enc $leaf.Key }}}
+{{ $other := genCAWithKey "ca" 1 (genPrivateKey "ecdsa") }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: given}
+data: {crt: {{ b64enc $other.Cert }}, key: {{ b64enc $other.Key }}}
+"#;
+    let files = [("templates/app.yaml", &*showing(".Values.step")), ("templates/a.yaml", secret)];
+    let mut spec = archive_source(&world.origin, chart("1.0.0", &files));
+    let mut leaves = Vec::new();
+    for (step, ca) in [("one", "own"), ("two", "own"), ("three", "given")] {
+        spec["helmRelease"]["values"] = json!({"step": step, "ca": ca});
+        world.declare("app", &spec).await;
+        world.delivers("app", step).await;
+        leaves.push(world.kube.get(&world.path("secrets", "leaf")).await.unwrap()["data"].take());
+    }
+    assert_eq!(leaves[0], leaves[1]);
+    assert!(leaves[2]["crt"] != leaves[1]["crt"] && leaves[2]["key"] != leaves[1]["key"]);
+}

@@ -154,10 +154,14 @@ stringData: {password: {{ $password }}, url: "postgres://app:{{ $password }}@HOS
         chart("1.0.0", &[("templates/app.yaml", &shown), ("templates/login.yaml", &login)])
     };
     let before = async |old: &mut Recording| {
-        for host in ["one", "two"] {
-            let digest = old.sources.put("/chart.tgz", packaged(host));
+        for (number, host) in [(1, "one"), (2, "two")] {
+            old.sources.put("/chart.tgz", packaged(host));
             old.world.declare("app", &http("/chart.tgz")).await;
-            old.world.applied("app", &digest).await;
+            let has_it = |it: &Value| {
+                let newest = &it["status"]["history"][0];
+                newest["revision"] == number && newest["healthy"] == true
+            };
+            old.world.until(&old.world.component_path("app"), has_it).await;
         }
     };
     let after = async |new: &mut Upgraded| {

@@ -126,7 +126,7 @@ impl State {
             }
 
             Outcome::HandoverChecked(is_taken) => {
-                events.extend(self.on_handover_checked(is_taken, &observation.component))
+                events.extend(self.on_handover_checked(is_taken, &observation.component));
             }
             Outcome::ObjectsDeleted(pruned) => {
                 events.extend(pruned.as_ref().and_then(Event::for_deletions));

@@ -17,6 +17,8 @@ const KEY: &str = "PRIVATE KEY-----";
 const SHARED_BYTES: usize = 32;
 /// How DER names Ed25519. Such a private key does not have its public key in it.
 const ED25519: &[u8] = &[6, 3, 43, 101, 112];
+/// How DER begins the extension that names the key of the issuer. Its length follows.
+const AUTHORITY_KEY: &[u8] = &[6, 3, 85, 29, 35, 4];
 
 /// The DER of each certificate in `text`, however that is indented, quoted or encoded.
 pub fn all_in(text: &str) -> Vec<Vec<u8>> {
@@ -47,6 +49,22 @@ pub fn belongs_to(text: &str, certificates: &[Vec<u8>]) -> bool {
             || memmem::find(key, ED25519).is_some() && is_used(ED25519)
     };
     !all_in(text).is_empty() || blocks(text, KEY).iter().any(is_theirs)
+}
+
+/// Whether both renders have used one CA, such as one from the values, that has signed nothing in `old`.
+pub fn lacks_issuer(old: &str, renders: [&str; 2]) -> bool {
+    let [first, second] = renders.map(issuers);
+    !first.intersection(&second).all(|issuer| issuers(old).contains(issuer))
+}
+
+/// The authority key identifier of each certificate that has one.
+fn issuers(text: &str) -> BTreeSet<Vec<u8>> {
+    let issuer = |der: &Vec<u8>| {
+        let at = memmem::find(der, AUTHORITY_KEY)? + AUTHORITY_KEY.len();
+        let (length, rest) = der[at..].split_first()?;
+        Some(rest.get(..usize::from(*length))?.to_vec())
+    };
+    all_in(text).iter().filter_map(issuer).collect()
 }
 
 /// Whether `old` lacks a name that both renders have put into their certificates.

@@ -123,7 +123,7 @@ impl RenderPair {
         (values, merger.replacements)
     }
 
-    /// Whether `values` have a certificate of this render, or a kept one with the wrong names.
+    /// Whether `values` have a certificate of this render, or a kept one with the wrong CA or names.
     fn needs_new_certificates(&self, values: &[Value], earlier: &[Option<Earlier<'_>>]) -> bool {
         self.fields.iter().zip(values).zip(earlier).any(|((field, value), earlier)| {
             let [Some(first), Some(second), Some(value)] =
@@ -134,6 +134,7 @@ impl RenderPair {
             let [one, other, kept] = [first, second, value].map(certificates::all_in);
             let is_probed = field.probe.is_some() && earlier.is_some_and(|it| it.probe.is_some());
             one.iter().any(|it| !other.contains(it) && kept.contains(it))
+                || certificates::lacks_issuer(value, [first, second])
                 || !is_probed && certificates::lacks_names(value, [first, second])
         })
     }

@@ -47,6 +47,7 @@ fn stand_in(name: &str) -> Option<Replacement> {
     let hashed = |rest: String| Some((format!("list `{name}`"), format!("{HASH} | {rest}")));
     // A chart may check the length of a password. The format cuts or pads `word` to that length.
     let of_length = |word| Some((format!("printf `%0[2]*.[2]*[1]s` `{word}`"), "print".into()));
+    let certificate = format!("printf `{{Cert: c%[1]s{name}, Key: k%[1]s{name}}}` | fromYaml");
     match name {
         "randAlphaNum" => of_length("zq7xk9vj3wq5zx1kv8jq2wz6xk4vq0jz"),
         "randAlpha" => of_length("qzxkvjwqzvkxjqwzkvxqjzwkqxvzjkqw"),
@@ -60,10 +61,11 @@ fn stand_in(name: &str) -> Option<Replacement> {
         | "genCAWithKey"
         | "genSelfSignedCert"
         | "genSelfSignedCertWithKey"
-        | "genSignedCert"
-        | "genSignedCertWithKey"
-        | "buildCustomCert" => {
-            hashed(format!("printf `{{Cert: c%[1]s{name}, Key: k%[1]s{name}}}` | fromYaml"))
+        | "buildCustomCert" => hashed(certificate),
+        // The fifth argument, the CA, is left out: a chart generates it at install, and then looks it up.
+        "genSignedCert" | "genSignedCertWithKey" => {
+            let key = if name.ends_with("Key") { "%[6]v" } else { "" };
+            Some((format!("printf `%v %v %v %[4]v {key}`"), format!("{HASH} | {certificate}")))
         }
         "randInt" => Some(("add".into(), "mulf 0.5 | int".into())),
         "now" => {
