@@ -7,7 +7,6 @@
 pub(crate) mod rules;
 mod schema;
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use freshet_manifest::ObjectId;
@@ -16,47 +15,11 @@ use serde_json::Value;
 
 use self::rules::{Holder, Verdict, Write};
 pub use self::schema::is_older_crd;
+use crate::crd_mode::CrdMode;
 use crate::hash::Hash;
 use crate::peers::Peers;
 use crate::write::adopt::is_new_to_us;
 use crate::{Client, Failure, Owner, Owners, Resource, managed_fields};
-
-/// What may happen to the objects of `crds/`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum CrdMode {
-    /// Create what is missing, keep the owner's own current, and leave anyone else's.
-    #[default]
-    Create,
-    /// Also take over what someone else made.
-    Adopt,
-    /// Write nothing.
-    Skip,
-}
-
-/// Which objects of a bundle are from a chart's `crds/` folder, and what may happen to them.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ChartCrds {
-    ids: BTreeSet<ObjectId>,
-    mode: CrdMode,
-}
-
-impl ChartCrds {
-    /// `ids` are the identities that the bundle was given.
-    pub fn new(ids: BTreeSet<ObjectId>, mode: CrdMode) -> Self {
-        Self { ids, mode }
-    }
-
-    /// Whether the object is never written.
-    pub fn skips(&self, id: &ObjectId) -> bool {
-        self.mode_of(id) == Some(CrdMode::Skip)
-    }
-
-    /// `None` for an ordinary object.
-    pub(crate) fn mode_of(&self, id: &ObjectId) -> Option<CrdMode> {
-        self.ids.contains(id).then_some(self.mode)
-    }
-}
 
 /// The chart's copy that was not written, and the mode at that time. The inventory stores it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::hooks;
 use crate::observation::Now;
 use crate::rendered::RenderedRevision;
 use crate::situation::Situation;
-use crate::state::State;
+use crate::state::{Repeat, State};
 use crate::step::{HookPhase, RecheckRequest, Step};
 use crate::stored::Stored;
 use crate::timer::Trigger;
@@ -22,23 +22,6 @@ use crate::timer::Trigger;
 /// With this many repeats within `QUICK`, a chart with hooks is taken to be in a loop.
 const MAX_QUICK_REPEATS: usize = 5;
 const QUICK: Duration = Duration::from_mins(15);
-
-/// What is known about such a change. A restart finds it out again.
-#[derive(Default)]
-pub struct Rechecks {
-    /// Whether the revision in force must be checked.
-    pub in_force: bool,
-    /// Whether the render whose pre-hook has failed must be checked. The change may mend that hook.
-    pub staged: bool,
-    /// The repeat of the current revision.
-    pub repeat: Option<Repeat>,
-}
-
-pub struct Repeat {
-    pub revision: Arc<Revision>,
-    /// False while the check fails. The repeat then only carries that fault.
-    pub is_confirmed: bool,
-}
 
 /// The check that a change in the cluster calls for.
 pub fn step(situation: Situation<'_>) -> Option<Step> {

@@ -5,6 +5,7 @@
 
 mod health_clock;
 mod pass;
+mod rechecks;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,9 +19,9 @@ use jiff::Timestamp;
 
 pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
+pub(crate) use self::rechecks::{Rechecks, Repeat};
 use crate::observation::{Head, Now};
 use crate::outcome::ContentCopy;
-use crate::recheck::Rechecks;
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::PinRequest;
 use crate::stored::Stored;

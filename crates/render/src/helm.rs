@@ -30,7 +30,6 @@ use self::command::{Helm, Output};
 use self::generated::Keeper;
 use self::marks::ReleaseMarks;
 use self::proxy::Proxy;
-pub use self::release::ReleaseRevision;
 use crate::cluster_reads::{ClusterReads, OwnObjects};
 use crate::context::RenderContext;
 use crate::generated::GeneratedValues;
@@ -38,6 +37,7 @@ use crate::inputs::{Inputs, Release};
 use crate::limits::LimitArgs;
 use crate::post_render::PostRenderer;
 use crate::program::blocking;
+use crate::release_revision::ReleaseRevision;
 
 /// What a chart gives, before it is post-rendered.
 pub struct HelmOutput {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::chart::Chart;
 use crate::cluster_reads::ClusterReads;
 use crate::generated::GeneratedValues;
-use crate::helm::ReleaseRevision;
+use crate::release_revision::ReleaseRevision;
 
 /// The result of a render. It has no `Debug`, because objects may hold secrets.
 #[derive(Clone, Default)]

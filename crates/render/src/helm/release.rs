@@ -7,23 +7,10 @@ use serde_json::Value;
 use super::adoption::LiveRelease;
 use super::generated::read_live;
 use crate::context::RenderContext;
+use crate::release_revision::ReleaseRevision;
 
 /// How many objects of a release are read, or named in a message.
 const SAMPLE_SIZE: usize = 10;
-
-/// What a chart is told about its release.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ReleaseRevision {
-    /// `.Release.Revision`. Zero for a source that is no chart.
-    pub number: u32,
-    /// `.Release.IsUpgrade`.
-    pub is_upgrade: bool,
-    /// Whether the revision goes on from a release that Helm has installed.
-    pub is_adopted: bool,
-    /// Whether Helm has deployed this very chart with these values, so that no hook may run.
-    pub(crate) is_deployed: bool,
-}
 
 impl ReleaseRevision {
     /// The revision that `context` asks for.

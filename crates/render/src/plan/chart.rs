@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use super::files::{Files, Kind};
 use super::helmignore::Helmignore;
-use super::subcharts::is_subchart;
 use super::{FileRole, Stop, Walked, Walker, below, branch, child, refuse};
 use crate::include::Include;
 
@@ -82,6 +81,11 @@ impl Dependency {
 pub fn allows(range: &str, version: &str) -> bool {
     let version = ChartVersion::parse(version);
     ChartRange::parse(range).is_none_or(|range| version.is_some_and(|it| range.contains(&it)))
+}
+
+/// Whether Helm loads the entry `name` of `charts/` as a chart.
+pub fn is_subchart(name: &str, is_folder: bool) -> bool {
+    !name.starts_with(['_', '.']) && (is_folder || name.strip_suffix(".tgz").is_some())
 }
 
 /// A repository's URL without the `/` at its end, unless that belongs to a query.

@@ -10,7 +10,7 @@ use freshet_manifest::{Limits, unpack_chart};
 use freshet_reason::Reason;
 use serde_json::Value;
 
-use super::chart::{MAX_DEPENDENCY_DEPTH, allows, text_of};
+use super::chart::{MAX_DEPENDENCY_DEPTH, allows, is_subchart, text_of};
 use super::{Walked, Walker, below, branch, child, refuse, schema};
 use crate::include::Include;
 
@@ -26,11 +26,6 @@ struct Pass<'a> {
     from: &'a str,
     /// What all packaged subcharts together may still unpack to.
     limits: Limits,
-}
-
-/// Whether Helm loads the entry `name` of `charts/` as a chart.
-pub fn is_subchart(name: &str, is_folder: bool) -> bool {
-    !name.starts_with(['_', '.']) && (is_folder || name.strip_suffix(".tgz").is_some())
 }
 
 fn files_under(files: &ChartFiles, folder: &str) -> ChartFiles {
