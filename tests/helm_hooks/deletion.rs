@@ -33,6 +33,8 @@ async fn delete_hooks_run_once_from_the_record_and_a_failure_deletes_nothing() {
     world.refresh("app").await;
     end(&world, "drain", true).await;
     world.gone(&world.path("configmaps", "app")).await;
+    // A request that the restart cuts off is sent again, and the audit log would have it twice.
+    world.until(&super::path_of(&world, "sweep"), |_| true).await;
     world.stack.reconciler.restart().await.unwrap();
     end(&world, "sweep", true).await;
     world.gone(&world.component_path("app")).await;
