@@ -39,12 +39,16 @@ fn depth(json: &[u8]) -> usize {
     deepest
 }
 
-/// Encodes the body of an apply. The server parses it as YAML, which refuses some characters that
-/// JSON allows and reads others as line breaks. Those characters are escaped.
+/// Encodes the body of an apply, which the server parses as YAML.
 pub fn for_apply(body: &impl Serialize) -> Option<Bytes> {
-    let json = serde_json::to_string(body).ok()?;
+    Some(escape_for_yaml(serde_json::to_string(body).ok()?).into())
+}
+
+/// `json` for a program that parses it as YAML, as the API server and Helm do. YAML refuses some
+/// characters that JSON allows, and reads others as line breaks. Those characters are escaped.
+pub fn escape_for_yaml(json: String) -> String {
     if json.is_ascii() && !json.contains('\u{7f}') {
-        return Some(json.into());
+        return json;
     }
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
@@ -55,12 +59,12 @@ pub fn for_apply(body: &impl Serialize) -> Option<Bytes> {
             | '\u{feff}'
             | '\u{fffe}'
             | '\u{ffff}' => {
-                write!(safe, "\\u{:04x}", u32::from(c)).ok()?;
+                let _ = write!(safe, "\\u{:04x}", u32::from(c));
             }
             _ => safe.push(c),
         }
     }
-    Some(safe.into())
+    safe
 }
 
 #[cfg(test)]

@@ -59,6 +59,7 @@ pub use dry_run::DryRunResult;
 pub use failure::{FailedObject, Failure};
 pub use hook::{HookState, Hooks};
 pub use inventory::Inventory;
+pub use json::escape_for_yaml;
 pub use namespace::NamespaceNotCreated;
 pub use owner::{Owner, Owners};
 pub use peers::Peers;

@@ -87,8 +87,7 @@ impl RecordReader {
         let revisions: Vec<_> =
             current.iter().chain(newest_first).chain(&applied).cloned().collect();
         if let Some(current) = &current
-            && let Ok(Some(json)) = self.store.rendered_item().await
-            && let Some(stored) = StoredObjects::parse(&json, current, &self.stored.cluster)
+            && let Ok(Some(stored)) = self.stored_objects(current).await
         {
             // It has what a chart has looked up in Secrets.
             redactor.extend(stored.redactor());
@@ -142,9 +141,7 @@ impl RecordReader {
         else {
             return Ok(None);
         };
-        let json = self.store.rendered_item().await?;
-        let stored =
-            json.and_then(|json| StoredObjects::parse(&json, &current, &self.stored.cluster));
+        let stored = self.stored_objects(&current).await?;
         let mut context = self.render_context(cluster, Some(&current));
         context.earlier_reads = stored.map(StoredObjects::into_reads);
         Ok(Some(context))
@@ -159,13 +156,21 @@ impl RecordReader {
         limits: &LimitArgs,
     ) -> Result<Rendered, Fault> {
         if self.current() == Some(revision)
-            && let Some(json) = self.store.rendered_item().await?
-            && let Some(stored) = StoredObjects::parse(&json, revision, &self.stored.cluster)
+            && let Some(stored) = self.stored_objects(revision).await?
             && let Some(rendered) = stored.into_rendered()
         {
             return Ok(rendered);
         }
         self.render_again(revision, cluster, limits).await
+    }
+
+    /// The stored objects, if they are those of `revision`.
+    async fn stored_objects(
+        &mut self,
+        revision: &Revision,
+    ) -> Result<Option<StoredObjects<'static>>, Fault> {
+        let json = self.store.rendered_item().await?;
+        Ok(json.and_then(|json| StoredObjects::parse(&json, revision, &self.stored.cluster)))
     }
 
     /// Renders `revision` from the record's copy of its bytes, even if it is the current one.

@@ -8,8 +8,6 @@ mod layer;
 mod origin;
 mod target_path;
 
-use std::fmt::Write;
-
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
@@ -49,26 +47,6 @@ pub fn merged(layers: &[ValuesLayer]) -> Values {
         }
     }
     all
-}
-
-/// `values` as a file for Helm. Helm reads JSON as YAML, which refuses or changes some characters
-/// that JSON allows in a string, so those are escaped.
-pub fn to_file(values: &Value) -> String {
-    let mut file = String::new();
-    for c in values.to_string().chars() {
-        match c {
-            '\u{7f}'..='\u{9f}'
-            | '\u{2028}'
-            | '\u{2029}'
-            | '\u{feff}'
-            | '\u{fffe}'
-            | '\u{ffff}' => {
-                let _ = write!(file, "\\u{:04x}", u32::from(c));
-            }
-            _ => file.push(c),
-        }
-    }
-    file
 }
 
 /// Two mappings merge. Any other value replaces what is below it.

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use freshet_apply::{Cluster, Redactor};
+use freshet_apply::{Cluster, Redactor, escape_for_yaml};
 use freshet_manifest::{CrdSummary, Tree};
 use freshet_reason::{Fault, Reason};
 use freshet_service::program::{Error, Program, RunError};
@@ -118,8 +118,9 @@ impl<'a> Helm<'a> {
     /// Renders the chart with `values`.
     pub async fn template(&self, values: &Value) -> Result<Output, Fault> {
         let names = ["--".into(), self.release_name.into(), self.chart_folder()];
-        let text =
-            self.run(&[&self.flags[..], &names].concat(), &crate::values::to_file(values)).await?;
+        let text = self
+            .run(&[&self.flags[..], &names].concat(), &escape_for_yaml(values.to_string()))
+            .await?;
         if self.proxy.is_none() {
             return Ok(Output { text, crds_length: 0 });
         }
