@@ -42,6 +42,11 @@ pub struct HelmRelease {
     /// Component to be Healthy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub test: bool,
+
+    /// Whether Argo CD's annotations for hooks, waves and sync options count in this chart, as they
+    /// do in other sources. By default they do not, as with Helm.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub argo_annotations: bool,
 }
 
 /// What happens to the CRDs in a chart's `crds/` folder.

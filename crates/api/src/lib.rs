@@ -10,6 +10,7 @@ mod compat;
 mod crd;
 mod customize;
 mod decryption;
+mod health;
 mod helm;
 mod interval;
 mod policy;
@@ -28,6 +29,7 @@ pub use customize::{
     VariablesSource,
 };
 pub use decryption::{Decryption, Sops};
+pub use health::*;
 pub use helm::{CrdPolicy, HelmRelease};
 pub use interval::Interval;
 pub use policy::{

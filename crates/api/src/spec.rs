@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{
     ClusterApi, ComponentStatus, Decryption, DeletionPolicy, DeliveryTool, Dependency, Drift,
-    HelmRelease, Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions, Source,
-    ValuesFileSource, Variables,
+    HealthChecks, HelmRelease, Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions,
+    Source, ValuesFileSource, Variables,
 };
 
 const NEEDS_FILES: &str =
@@ -165,16 +165,21 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopt_from: Option<DeliveryTool>,
 
+    /// Rules for the health of custom resources, and objects whose health does not count. A change
+    /// starts no revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<HealthChecks>,
+
     /// Components or other objects that must be ready before Freshet applies a new revision. While
-    /// a new revision waits, Freshet still repairs drift. Dependencies do not affect the order of
-    /// deletion.
+    /// a new revision waits, Freshet still repairs drift. Of Components that are deleted
+    /// together, a Component goes before those that it depends on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub depends_on: Vec<Dependency>,
 
     /// How long the objects may take to become healthy, such as 90s or 10m. Each revision gets the
-    /// whole time. The same limit applies to each Helm hook, and to deleting the objects together
-    /// with the Component.
+    /// whole time. The same limit applies to each hook, to the finalizers of a deleted object, and
+    /// to deleting the objects together with the Component.
     #[serde(default = "Interval::default_timeout")]
     #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
     pub timeout: Interval,

@@ -6,6 +6,8 @@
 //! stopped.
 
 mod apply;
+mod causes;
+mod health;
 mod namespace;
 mod prune;
 mod resolve;
@@ -14,7 +16,8 @@ mod statuses;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Weak};
 
-use freshet_manifest::{Health, ObjectId};
+use freshet_health::Health;
+use freshet_manifest::ObjectId;
 use freshet_reason::Reason;
 use freshet_service::sync::lock;
 use itertools::EitherOrBoth;
@@ -22,6 +25,8 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use self::causes::Causes;
+use self::health::HealthTracker;
 use self::namespace::NamespaceRule;
 use self::prune::Pruner;
 use crate::bundle::DesiredObject;
@@ -47,6 +52,8 @@ pub struct Applier {
     /// The desired objects, as of the last plan.
     objects: BTreeMap<ObjectId, TrackedObject>,
     pruner: Pruner,
+    health: HealthTracker,
+    causes: Causes,
     namespace: NamespaceRule,
     crds: ChartCrds,
     /// The objects of `crds/` that were newly left as they are, each with the reason.
@@ -110,6 +117,8 @@ impl Applier {
             },
             objects: BTreeMap::new(),
             pruner: Pruner::default(),
+            health: HealthTracker::default(),
+            causes: Causes::default(),
             namespace: NamespaceRule::default(),
             crds: ChartCrds::default(),
             newly_left: Vec::new(),
@@ -181,7 +190,9 @@ impl Applier {
             .objects
             .values()
             .flat_map(|tracked| [tracked.memory.wake_at(self.planned_at), pause_end(tracked)]);
-        own.chain([self.pruner.retry_at()]).flatten().min()
+        own.chain([self.pruner.retry_at(), self.health.wake_at(), self.causes.wake_at()])
+            .flatten()
+            .min()
     }
 
     /// Decides what to write, and notes that in `inventory`.
@@ -195,6 +206,7 @@ impl Applier {
         self.planned_at = Instant::now();
         self.resolve(bundle, inventory).await;
         self.update_watches(inventory);
+        self.prepare_health(inventory).await;
         let now = self.planned_at;
         let time = Timestamp::now();
         let mut steps = Vec::new();
@@ -282,6 +294,11 @@ impl Applier {
         }
         steps.sort_by_key(|step| step.desired.stage);
         Plan(steps)
+    }
+
+    /// Whether the object is left to someone else, or to a later pass. It then has no status.
+    fn has_no_status(&self, tracked: &TrackedObject, _entry: Option<&Entry>) -> bool {
+        self.crds.skips(&tracked.desired.id)
     }
 
     /// The entries of `inventory` that are not in the bundle.

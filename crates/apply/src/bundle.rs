@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use freshet_manifest::{CrdSummary, Location, Object, ObjectId, Stage};
+use freshet_manifest::{CrdSummary, Dialects, Directives, Location, Object, ObjectId, Stage};
 use freshet_reason::Reason;
 use itertools::Itertools;
 use serde_json::Value;
@@ -48,6 +48,7 @@ pub(crate) struct DesiredObject {
     pub id: ObjectId,
     pub version: String,
     pub stage: Stage,
+    pub directives: Directives,
     pub hash: Hash,
     pub definition: Option<CrdSummary>,
     /// The object is a Job that the cluster deletes once it has finished.
@@ -158,6 +159,7 @@ impl DesiredObject {
         drop_placeholders(&id, &mut body);
         drop_empty_metadata(&mut body);
         let expires = expires(&id, &body);
+        let directives = Directives::of(&body["metadata"], Dialects::default());
         strip_server_fields(&mut body);
         if id.is("", "Secret") {
             fold_string_data(&mut body);
@@ -165,7 +167,16 @@ impl DesiredObject {
         owner.mark(&mut body["metadata"]);
         // Keys are sorted, so a manifest's layout and comments do not change the hash.
         let json: Box<str> = body.to_string().into();
-        Self { id, version, stage, hash: Hash::of(json.as_bytes()), definition, expires, json }
+        Self {
+            id,
+            version,
+            stage,
+            directives,
+            hash: Hash::of(json.as_bytes()),
+            definition,
+            expires,
+            json,
+        }
     }
 
     fn from_sent(id: ObjectId, mut json: Box<str>, owner: &Owner) -> Result<Self, Failure> {
@@ -175,11 +186,21 @@ impl DesiredObject {
         let definition = CrdSummary::of(&object);
         let mut body = object.into_body();
         let expires = expires(&id, &body);
+        let directives = Directives::of(&body["metadata"], Dialects::default());
         if Owner::of(&body).as_ref() != Some(owner) {
             owner.mark(&mut body["metadata"]);
             json = body.to_string().into();
         }
-        Ok(Self { id, version, stage, hash: Hash::of(json.as_bytes()), definition, expires, json })
+        Ok(Self {
+            id,
+            version,
+            stage,
+            directives,
+            hash: Hash::of(json.as_bytes()),
+            definition,
+            expires,
+            json,
+        })
     }
 
     pub fn body(&self) -> Value {

@@ -1,12 +1,12 @@
-//! What a pass did, and the state in which it found the objects.
+//! What a pass did.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-use freshet_manifest::{Health, ObjectId};
+use freshet_manifest::ObjectId;
 use serde_json::Value;
 
-use crate::{FailedObject, Failure, managed_fields};
+use crate::managed_fields;
 
 /// The most paths that a drift message lists.
 const MAX_LISTED_PATHS: usize = 10;
@@ -103,20 +103,4 @@ impl fmt::Display for ChangeSet {
             counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
         f.write_str(&parts.join(", "))
     }
-}
-
-/// The desired objects that need attention. Each list is sorted by identity.
-#[derive(Debug, Clone, Default)]
-pub struct ObjectStatuses {
-    /// Objects whose new content could not be written.
-    pub failed: Vec<FailedObject>,
-    /// Objects whose drift is not repaired, each with the cause.
-    pub drifted: Vec<(ObjectId, Failure)>,
-    /// Objects that are not written, are still progressing, or have failed.
-    pub unhealthy: Vec<(ObjectId, Health)>,
-    /// Paused objects, each with the end of its pause.
-    pub paused: Vec<(ObjectId, jiff::Timestamp)>,
-    /// A watch has not finished its first list, so `drifted`, `unhealthy` and `paused` may be
-    /// incomplete.
-    pub is_partial: bool,
 }

@@ -47,9 +47,20 @@ pub use crate::PruneScope as Scope;
 #[deprecated(note = "use `ServedKind`")]
 pub type Served = crate::ServedKind;
 
-/// The old name of [`crate::ObjectStatuses`].
-#[deprecated(note = "use `ObjectStatuses`")]
-pub type Survey = crate::ObjectStatuses;
+/// [`crate::ObjectStatuses`] with fixed messages. Use that type, whose messages name the cause.
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    /// Objects whose new content could not be written.
+    pub failed: Vec<crate::FailedObject>,
+    /// Objects whose drift is not repaired, each with the cause.
+    pub drifted: Vec<(ObjectId, Failure)>,
+    /// Objects that are not written, are still progressing, or have failed.
+    pub unhealthy: Vec<(ObjectId, freshet_manifest::Health)>,
+    /// Paused objects, each with the end of its pause.
+    pub paused: Vec<(ObjectId, jiff::Timestamp)>,
+    /// A watch has not finished its first list.
+    pub is_partial: bool,
+}
 
 /// The old name of [`crate::Applier`].
 #[deprecated(note = "use `Applier`")]
@@ -89,8 +100,11 @@ impl Applier {
 
     /// The old name of [`Self::statuses`].
     #[deprecated(note = "use `statuses`")]
-    pub fn survey(&self, inventory: &Inventory) -> ObjectStatuses {
-        self.statuses(inventory)
+    pub fn survey(&self, inventory: &Inventory) -> Survey {
+        let ObjectStatuses { failed, drifted, unhealthy, paused, is_partial, .. } =
+            self.statuses(inventory);
+        let unhealthy = unhealthy.into_iter().map(|(id, health)| (id, health.into())).collect();
+        Survey { failed, drifted, unhealthy, paused, is_partial }
     }
 
     /// The old name of [`Self::has_unread_candidates`].

@@ -1,6 +1,7 @@
 //! A small summary of a live object. Watches keep these summaries, and never whole objects.
 
-use freshet_manifest::{Health, ObjectId, job_has_finished};
+use freshet_health::{Health, has_rolled_out, job_has_finished};
+use freshet_manifest::ObjectId;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -27,6 +28,8 @@ pub struct LiveState {
     /// The hash of the set of fields that were written by hand, with kubectl.
     pub manual_fields: Option<Hash>,
     pub health: Health,
+    /// No pod of an earlier template is left.
+    pub has_rolled_out: bool,
     pub deleting: bool,
     pub finished: bool,
     pub paused_until: Option<Timestamp>,
@@ -83,6 +86,7 @@ impl LiveSnapshot {
             },
             manual_fields: managed_fields::manual_fingerprint(live),
             health: Health::of(group, kind, live),
+            has_rolled_out: has_rolled_out(group, kind, live),
             deleting: metadata["deletionTimestamp"].is_string(),
             finished: kind == "Job" && job_has_finished(live),
             paused_until: paused_until(live),

@@ -10,7 +10,7 @@ mod recover;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use freshet_manifest::ObjectId;
+use freshet_manifest::{ApplyMode, ObjectId};
 use freshet_reason::Reason;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -171,8 +171,9 @@ impl<'a> Writer<'a> {
         step.inspection.is_some() && self.context.policy.drift.report_only
     }
 
-    fn additions(&self, live: &Value, body: &Value) -> Vec<String> {
-        if self.context.policy.drift.keep_added {
+    fn additions(&self, step: &WriteStep, live: &Value, body: &Value) -> Vec<String> {
+        if self.context.policy.drift.keep_added || step.desired.directives.apply == ApplyMode::Merge
+        {
             Vec::new()
         } else {
             managed_fields::additions(live, body)
@@ -186,7 +187,7 @@ impl<'a> Writer<'a> {
         view.paused_until(jiff::Timestamp::now())?;
         refuse_if_paused(live).err()?;
         let differs = *expected != Some(managed_fields::fingerprint(live, &step.ignored))
-            || !self.additions(live, body).is_empty();
+            || !self.additions(step, live, body).is_empty();
         Some(Outcome::NotWritten(
             differs.then(|| Drift::Changed { paths: [].into(), managers: [].into() }),
         ))
@@ -201,7 +202,7 @@ impl<'a> Writer<'a> {
         body: &Value,
     ) -> Result<Option<Outcome>, Failure> {
         let Some((_, expected)) = &step.inspection else { return Ok(None) };
-        let mut paths = self.additions(live, body);
+        let mut paths = self.additions(step, live, body);
         // The hooks of many charts run `kubectl apply` on the chart's own CRDs.
         paths.retain(|path| step.crd.is_none() || path != LAST_APPLIED);
         let ours_differ = *expected != Some(managed_fields::fingerprint(live, &step.ignored));
@@ -229,7 +230,7 @@ impl<'a> Writer<'a> {
             managed_fields::take_over(live, |manager| {
                 adopt::is_former_manager(manager, self.context.policy.adopt_from)
             })
-        } else if self.additions(live, body).is_empty() {
+        } else if self.additions(step, live, body).is_empty() {
             None
         } else {
             managed_fields::take_over(live, managed_fields::FieldManager::is_manual)

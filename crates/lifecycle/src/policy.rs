@@ -2,7 +2,7 @@
 
 use freshet_api::{AddedFields, CrdPolicy, DeliveryTool, DriftMode, IgnoreRule};
 use freshet_apply::{
-    ChartCrds, CrdMode, DriftPolicy, IgnoredFields, Policy, PrunePolicy, Redactor,
+    ChartCrds, CrdMode, DriftPolicy, HealthPolicy, IgnoredFields, Policy, PrunePolicy, Redactor,
 };
 use freshet_render::Chart;
 
@@ -22,6 +22,11 @@ impl ObservedComponent {
             Ok(CrdPolicy::Skip) | Err(_) => CrdMode::Skip,
         };
         ChartCrds::new(chart.crds.clone(), mode)
+    }
+
+    /// How the engine judges the objects.
+    pub fn health_policy(&self) -> HealthPolicy {
+        HealthPolicy::default()
     }
 
     /// What the engine may do for this Component. A spec that cannot be read allows nothing.

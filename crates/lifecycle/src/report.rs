@@ -6,6 +6,7 @@
 mod conditions;
 mod events;
 mod findings;
+mod health;
 mod rights;
 mod status;
 

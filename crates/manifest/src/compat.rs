@@ -24,10 +24,44 @@ pub use crate::RelocationScope as Reach;
 #[deprecated(note = "use `ObjectSelector`")]
 pub type Target = crate::ObjectSelector;
 
-/// The old name of [`crate::job_has_finished`].
-#[deprecated(note = "use `job_has_finished`")]
+/// The old name of [`freshet_health::job_has_finished`].
+#[deprecated(note = "use `freshet_health::job_has_finished`")]
 pub fn has_finished(job: &Value) -> bool {
-    crate::job_has_finished(job)
+    freshet_health::job_has_finished(job)
+}
+
+/// [`freshet_health::Health`] with fixed messages. Use that type, whose messages name the cause.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Health {
+    /// The object has reached its desired state.
+    Current,
+    /// The object has not reached its desired state yet.
+    InProgress(&'static str),
+    /// The object is not expected to reach its desired state.
+    Failed(&'static str),
+}
+
+impl Health {
+    /// The verdict of [`freshet_health::Health::of`].
+    #[deprecated(note = "use `freshet_health::Health::of`")]
+    pub fn of(group: &str, kind: &str, object: &Value) -> Self {
+        freshet_health::Health::of(group, kind, object).into()
+    }
+}
+
+impl From<freshet_health::Health> for Health {
+    fn from(health: freshet_health::Health) -> Self {
+        use std::borrow::Cow::{Borrowed, Owned};
+
+        use freshet_health::Health::{Current, Failed, InProgress};
+        match health {
+            Current => Self::Current,
+            InProgress(Borrowed(why)) => Self::InProgress(why),
+            InProgress(Owned(_)) => Self::InProgress("not ready"),
+            Failed(Borrowed(why)) => Self::Failed(why),
+            Failed(Owned(_)) => Self::Failed("the object has failed"),
+        }
+    }
 }
 
 /// The old name of [`crate::join_path`].

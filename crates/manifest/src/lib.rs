@@ -4,7 +4,7 @@
 //! - [`read`] parses YAML or JSON into [`Object`]s, with the same values that kubectl would send.
 //!   [`Substitution`] does the same after replacing `${…}`.
 //! - [`Patch`], [`rewrite_images`] and [`relocate`] edit the objects.
-//! - [`Stage`] orders the objects for applying, and [`Health`] judges a live object.
+//! - [`Stage`] orders the objects for applying, and [`Directives`] reads their annotations.
 //!
 //! Input is not trusted: [`Limits`] bound its cost, and no [`Error`] quotes a value. One bad
 //! document fails the whole input, because applying part of a source would prune the rest.
@@ -16,8 +16,8 @@ mod blob;
 mod chart_archive;
 mod compat;
 mod content;
+mod directives;
 mod error;
-mod health;
 mod identity;
 mod images;
 mod json;
@@ -40,8 +40,8 @@ pub use archive::is_archive;
 pub use chart_archive::unpack_chart;
 pub use compat::*;
 pub use content::Content;
+pub use directives::{ApplyMode, Dialects, Directives};
 pub use error::{Error, Location, Problem};
-pub use health::{Health, job_has_finished};
 pub use identity::{Concealed, ObjectId};
 pub use images::{ImageRule, rewrite_images};
 pub use json::cost as json_cost;

@@ -11,7 +11,8 @@ use std::fmt;
 
 use freshet_api::{ComponentStatus, PAUSE_ANNOTATION};
 use freshet_apply::{Cluster, Failure};
-use freshet_manifest::{Health, ObjectId};
+use freshet_health::Health;
+use freshet_manifest::ObjectId;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use freshet_api::{Dependency, Reference};
 use freshet_apply::Client;
+use freshet_health::Health;
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
-use freshet_manifest::Health;
 use freshet_reason::{Fault, Reason};
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -113,7 +113,7 @@ impl Dependencies {
         let live: Option<Value> = client.get(&path).await.map_err(|error| waiting(&error))?;
         self.retry_at = None;
         let why = match live.as_ref().map(|live| Health::of(&resource.group, kind, live)) {
-            None if must_exist => "the object does not exist",
+            None if must_exist => "the object does not exist".into(),
             None | Some(Health::Current) => return Ok(()),
             Some(Health::InProgress(why) | Health::Failed(why)) => why,
         };

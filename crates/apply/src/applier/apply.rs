@@ -49,6 +49,7 @@ impl Applier {
                 .await;
         }
         self.update_watches(inventory);
+        self.prepare_health(inventory).await;
         self.publish_claims();
         changes
     }

@@ -1,6 +1,6 @@
 //! Reports on the desired objects from the watches and the inventory, with no request.
 
-use freshet_manifest::Health;
+use freshet_health::Health;
 use freshet_reason::Reason;
 use tokio::time::Instant;
 
@@ -24,7 +24,7 @@ impl Applier {
             else {
                 continue;
             };
-            if self.crds.skips(&tracked.desired.id) {
+            if self.has_no_status(tracked, entry) {
                 continue;
             }
             if tracked.is_left {
@@ -45,7 +45,7 @@ impl Applier {
                 statuses
                     .failed
                     .extend(failure.map(|failure| tracked.desired.failed(id.clone(), failure)));
-                statuses.unhealthy.push((id.clone(), Health::InProgress("not applied yet")));
+                statuses.unhealthy.push((id.clone(), Health::InProgress("not applied yet".into())));
                 continue;
             }
             let contested_drift = tracked.memory.contested_drift(Instant::now()).map(|drift| {
@@ -60,18 +60,8 @@ impl Applier {
             statuses
                 .drifted
                 .extend(failure.or(contested_drift).or(reported).map(|drift| (id.clone(), drift)));
-            let health = match tracked.view(id, &self.kinds) {
-                LiveView::Present(state) => state.health,
-                LiveView::Absent(_) if entry.is_some_and(|entry| entry.failed) => {
-                    Health::Failed("the object has failed")
-                }
-                LiveView::Absent(_) if tracked.desired.expires => Health::Current,
-                LiveView::Absent(_) => Health::InProgress("the object does not exist"),
-                LiveView::Unknown => {
-                    statuses.is_partial |= is_partial;
-                    Health::InProgress("Freshet cannot watch the object")
-                }
-            };
+            statuses.is_partial |= is_partial && tracked.view(id, &self.kinds) == LiveView::Unknown;
+            let health = self.health_of(id, tracked, entry);
             statuses.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
         }
         statuses

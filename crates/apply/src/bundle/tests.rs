@@ -36,7 +36,7 @@ fn through_storage(bundle: &Bundle, owner: &Owner) -> Bundle {
 
 fn describe(bundle: &Bundle) -> Vec<String> {
     let describe = |desired: &Arc<DesiredObject>| {
-        let DesiredObject { id, version, stage, hash, definition, expires, json } = &**desired;
+        let DesiredObject { id, version, stage, hash, definition, expires, json, .. } = &**desired;
         format!("{id:?} {version} {stage:?} {hash:?} {definition:?} {expires} {json}")
     };
     bundle.objects.iter().chain(&bundle.definitions).map(describe).collect()

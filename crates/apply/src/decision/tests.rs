@@ -1,6 +1,7 @@
 //! Tests the decisions against a model of a cluster with three objects.
 
-use freshet_manifest::{Health, ObjectId};
+use freshet_health::Health;
+use freshet_manifest::ObjectId;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -50,6 +51,7 @@ fn state((content, ours): (u8, bool)) -> LiveState {
         fingerprint: hash(content),
         manual_fields: None,
         health: Health::Current,
+        has_rolled_out: true,
         deleting: false,
         finished: false,
         paused_until: None,

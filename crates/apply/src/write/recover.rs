@@ -86,7 +86,7 @@ impl Writer<'_> {
             return refuse(
                 "the object's kind is protected, so Freshet never deletes and recreates it",
             );
-        } else if manifest["metadata"]["annotations"]["freshet.dev/replace"] != "true" {
+        } else if !step.desired.directives.replace {
             return refuse(
                 "to let Freshet delete and recreate the object, \
                  annotate its manifest with freshet.dev/replace: \"true\"",

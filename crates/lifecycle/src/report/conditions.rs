@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use freshet_apply::{ObjectStatuses, PruneOutcome};
-use freshet_manifest::{Health, ObjectId};
+use freshet_manifest::ObjectId;
 use freshet_reason::{Fault, Reason};
-use freshet_render::{RenderWarnings, Revision};
+use freshet_render::RenderWarnings;
 
 use super::findings::Findings;
 use super::rights;
@@ -15,7 +15,6 @@ use crate::hooks::Hooks;
 use crate::observation::SourceHealth;
 use crate::rendered::RenderedRevision;
 use crate::situation::Situation;
-use crate::state::HealthClock;
 use crate::text::list;
 
 /// The status, the reason and the message of a condition.
@@ -32,7 +31,7 @@ impl Verdict {
         Self { is_true: Some(is_true), reason, message: message.into() }
     }
 
-    fn unknown(reason: Reason, message: impl Into<String>) -> Self {
+    pub fn unknown(reason: Reason, message: impl Into<String>) -> Self {
         Self { is_true: None, reason, message: message.into() }
     }
 
@@ -79,33 +78,6 @@ pub fn applied(findings: &Findings, situation: Situation<'_>) -> Verdict {
     let message =
         format!("{} of {objects} of {digest} failed: {}", failed.len(), list(details.iter()));
     Verdict::new(false, Reason::ApplyFailed, message)
-}
-
-pub fn healthy(statuses: &ObjectStatuses, current: &Revision, clock: HealthClock) -> Verdict {
-    let mut failed = Vec::new();
-    let mut waiting = Vec::new();
-    for (id, health) in &statuses.unhealthy {
-        match health {
-            Health::Failed(why) => failed.push((id.clone(), why)),
-            Health::InProgress(why) => waiting.push((id.clone(), why)),
-            Health::Current => {}
-        }
-    }
-    let digest = current.short();
-    if !failed.is_empty() {
-        Verdict::new(false, Reason::Unhealthy, format!("{digest} has failed: {}", pairs(&failed)))
-    } else if waiting.is_empty() {
-        Verdict::new(true, Reason::Healthy, "every object is healthy")
-    } else if clock == HealthClock::Overdue {
-        let message =
-            format!("{digest} did not become healthy within the timeout: {}", pairs(&waiting));
-        Verdict::new(false, Reason::Timeout, message)
-    } else {
-        Verdict::unknown(
-            Reason::Progressing,
-            format!("{digest} is waiting for {}", pairs(&waiting)),
-        )
-    }
 }
 
 /// `Healthy` with the chart's tests. They count once the `objects` are healthy.
@@ -184,6 +156,6 @@ pub fn ready(applied: &Verdict, healthy: Option<&Verdict>) -> Verdict {
     }
 }
 
-fn pairs<T: Display>(items: &[(ObjectId, T)]) -> String {
+pub fn pairs<T: Display>(items: &[(ObjectId, T)]) -> String {
     list(items.iter().map(|(id, what)| format!("{id}: {what}")))
 }

@@ -13,7 +13,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::conditions::{self, Verdict};
 use super::findings::Findings;
-use super::rights;
+use super::{health, rights};
 use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::hold::may_hold;
@@ -162,7 +162,7 @@ impl Draft {
         }
         let mut healthy = None;
         if let Some((statuses, rendered)) = state.live.statuses.as_ref().zip(state.loaded()) {
-            let verdict = conditions::healthy(statuses, &rendered.revision, state.health_clock);
+            let verdict = health::healthy(statuses, &rendered.revision, state.health_clock);
             let verdict = conditions::tested(verdict, rendered, situation);
             self.set_healthy(healthy.insert(verdict).clone(), state.health_clock);
             self.set(DRIFTED, conditions::drifted(statuses));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use freshet_api::{ComponentStatus, HEALTHY, HistoryEntry};
 use freshet_apply::ObjectStatuses;
-use freshet_manifest::Health;
+use freshet_health::Health;
 use freshet_reason::Reason;
 use jiff::Timestamp;
 

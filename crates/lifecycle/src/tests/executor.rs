@@ -6,7 +6,8 @@ use std::sync::Arc;
 use freshet_apply::{
     ChangeSet, FailedObject, Failure, HookState, ObjectStatuses, PruneOutcome, PruneScope,
 };
-use freshet_manifest::{Health, ObjectId};
+use freshet_health::Health;
+use freshet_manifest::ObjectId;
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
@@ -49,9 +50,9 @@ impl Cluster {
 
     pub fn health_of(&self, name: &str) -> Health {
         match self.objects.get(name).filter(|_| name == "app") {
-            Some(words) if has(words, "crashing") => Health::Failed("it crashes"),
+            Some(words) if has(words, "crashing") => Health::Failed("it crashes".into()),
             Some(words) if has(words, "slow") && !self.is_slow_healthy => {
-                Health::InProgress("it starts")
+                Health::InProgress("it starts".into())
             }
             _ => Health::Current,
         }

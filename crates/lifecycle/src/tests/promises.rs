@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use freshet_api::{HEALTHY, READY, RevisionPolicy};
 use freshet_apply::HookState;
-use freshet_manifest::Health;
+use freshet_health::Health;
 use freshet_proto::Digest;
 use freshet_reason::Reason;
 

@@ -27,6 +27,7 @@ impl Executor {
         let applier = self.take_applier(&destination, redactor.clone(), pass.component);
         let applier = self.applier.insert(applier);
         applier.set_namespace_to_create(namespace::to_create(pass.component, revision));
+        applier.set_health_policy(pass.component.health_policy());
         applier.set_chart_crds(pass.component.chart_crds(chart));
 
         let plan = applier.plan(bundle, &mut self.record.inventory).await;
@@ -59,7 +60,8 @@ impl Executor {
         if let Some(event) = Event::for_left_crds(applier.newly_left_crds()) {
             self.events.queue(event, TraceContext::default());
         }
-        let statuses = applier.statuses(&self.record.inventory);
+        let mut statuses = applier.statuses(&self.record.inventory);
+        applier.explain(&mut statuses).await;
         Ok(Outcome::Applied(ApplyResult::new(changes, statuses, has_new_content)))
     }
 

@@ -91,6 +91,7 @@ hashed_fields! {
         deletion_policy: ignored,
         adopt: ignored,
         adopt_from: ignored,
+        health: ignored,
         depends_on: ignored,
         timeout: ignored,
         suspend: ignored,
@@ -107,6 +108,7 @@ hashed_fields! {
         values_from: if_set("valuesFrom"),
         crds: ignored,
         test: ignored,
+        argo_annotations: if_set("argoAnnotations"),
     }
     ValuesSource {
         secret_ref: if_set("secretRef"),

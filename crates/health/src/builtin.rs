@@ -6,17 +6,7 @@
 
 use serde_json::Value;
 
-/// The health of a live object. The messages have no counts, so a rollout's progress does not cause
-/// status writes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Health {
-    /// The object has reached its desired state.
-    Current,
-    /// The object has not reached its desired state yet.
-    InProgress(&'static str),
-    /// The object is not expected to reach its desired state.
-    Failed(&'static str),
-}
+use crate::Health;
 
 impl Health {
     /// Judges `object`. The group and kind are passed in, because the items of a list do not have
@@ -25,13 +15,13 @@ impl Health {
         let live = Live(object);
         let observed = &object["status"]["observedGeneration"];
         if !object["metadata"]["deletionTimestamp"].is_null() {
-            return Self::InProgress("the object is being deleted");
+            return Self::InProgress("the object is being deleted".into());
         } else if observed.is_i64() && *observed != object["metadata"]["generation"] {
-            return Self::InProgress("its controller has not seen the latest spec");
+            return Self::InProgress("its controller has not seen the latest spec".into());
         } else if live.has_condition("Reconciling", "True") {
-            return Self::InProgress("its Reconciling condition is True");
+            return Self::InProgress("its Reconciling condition is True".into());
         } else if live.has_condition("Stalled", "True") {
-            return Self::Failed("its Stalled condition is True");
+            return Self::Failed("its Stalled condition is True".into());
         }
         match (group, kind) {
             ("apps", "Deployment") => live.deployment(),
@@ -41,7 +31,7 @@ impl Health {
                 live.replicas(&["fullyLabeledReplicas", "availableReplicas", "readyReplicas"])
             }
             ("batch", "Job") if live.has_condition("Failed", "True") => {
-                Self::Failed("the Job has failed")
+                Self::Failed("the Job has failed".into())
             }
             ("batch", "Job") => current_if(
                 live.has_condition("Complete", "True") || live.status("startTime").is_string(),
@@ -58,7 +48,7 @@ impl Health {
             ("apiextensions.k8s.io", "CustomResourceDefinition")
                 if live.has_condition("NamesAccepted", "False") =>
             {
-                Self::Failed("the CRD's names are not accepted")
+                Self::Failed("the CRD's names are not accepted".into())
             }
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
                 current_if(live.has_condition("Established", "True"), "the CRD is not established")
@@ -85,7 +75,7 @@ pub fn job_has_finished(job: &Value) -> bool {
 }
 
 fn current_if(done: bool, otherwise: &'static str) -> Health {
-    if done { Health::Current } else { Health::InProgress(otherwise) }
+    if done { Health::Current } else { Health::InProgress(otherwise.into()) }
 }
 
 #[derive(Clone, Copy)]
@@ -125,11 +115,11 @@ impl<'a> Live<'a> {
         let has_deadline =
             self.0["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|s| s < i32::MAX.into());
         if progress == "ProgressDeadlineExceeded" {
-            Health::Failed("its progress deadline has passed")
+            Health::Failed("its progress deadline has passed".into())
         } else if (has_deadline && progress != "NewReplicaSetAvailable")
             || !self.has_condition("Available", "True")
         {
-            Health::InProgress(ROLLING_OUT)
+            Health::InProgress(ROLLING_OUT.into())
         } else {
             self.replicas(&["updatedReplicas", "availableReplicas", "readyReplicas"])
         }
@@ -144,7 +134,7 @@ impl<'a> Live<'a> {
         match (strategy["type"] == "OnDelete", updated) {
             (true, _) => Health::Current,
             (false, true) => self.replicas(&["readyReplicas"]),
-            (false, false) => Health::InProgress(ROLLING_OUT),
+            (false, false) => Health::InProgress(ROLLING_OUT.into()),
         }
     }
 
@@ -165,96 +155,14 @@ impl<'a> Live<'a> {
         } else if containers
             .any(|container| container["state"]["waiting"]["reason"] == "CrashLoopBackOff")
         {
-            Health::Failed("a container keeps crashing")
+            Health::Failed("a container keeps crashing".into())
         } else {
-            Health::InProgress("not ready")
+            Health::InProgress("not ready".into())
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_kind_has_its_rule() {
-        let available = "conditions: [{type: Available, status: 'True'}], replicas: 2, readyReplicas: 2, availableReplicas: 2";
-        let cases = [
-            ("v1 ConfigMap", String::new(), "Current"),
-            ("a.b/v1 Widget", "status: {observedGeneration: 1}".into(), "InProgress"),
-            (
-                "a.b/v1 Widget",
-                "status: {conditions: [{type: Ready, status: 'False'}]}".into(),
-                "InProgress",
-            ),
-            (
-                "a.b/v1 Widget",
-                "status: {conditions: [{type: Stalled, status: 'True'}]}".into(),
-                "Failed",
-            ),
-            ("apps/v1 Deployment", String::new(), "InProgress"),
-            (
-                "apps/v1 Deployment",
-                format!("spec: {{replicas: 2}}, status: {{{available}, updatedReplicas: 1}}"),
-                "InProgress",
-            ),
-            (
-                "apps/v1 Deployment",
-                format!("spec: {{replicas: 2}}, status: {{{available}, updatedReplicas: 2}}"),
-                "Current",
-            ),
-            (
-                "apps/v1 Deployment",
-                "status: {conditions: [{type: Progressing, reason: ProgressDeadlineExceeded}]}"
-                    .into(),
-                "Failed",
-            ),
-            (
-                "apps/v1 StatefulSet",
-                "status: {replicas: 1, readyReplicas: 1, currentRevision: a, updateRevision: b}"
-                    .into(),
-                "InProgress",
-            ),
-            (
-                "apps/v1 StatefulSet",
-                "status: {replicas: 1, readyReplicas: 1, currentRevision: b, updateRevision: b}"
-                    .into(),
-                "Current",
-            ),
-            ("apps/v1 DaemonSet", "status: {desiredNumberScheduled: 0}".into(), "InProgress"),
-            (
-                "apps/v1 DaemonSet",
-                "status: {observedGeneration: 2, desiredNumberScheduled: 0}".into(),
-                "Current",
-            ),
-            ("batch/v1 Job", "status: {startTime: x}".into(), "Current"),
-            (
-                "batch/v1 Job",
-                "status: {startTime: x, conditions: [{type: Failed, status: 'True'}]}".into(),
-                "Failed",
-            ),
-            (
-                "v1 Pod",
-                "status: {containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]}"
-                    .into(),
-                "Failed",
-            ),
-            ("v1 PersistentVolumeClaim", "status: {phase: Pending}".into(), "InProgress"),
-            (
-                "freshet.dev/v1 Component",
-                "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}"
-                    .into(),
-                "InProgress",
-            ),
-        ];
-        for (kind, rest, expected) in cases {
-            let (version, kind) = kind.split_once(' ').unwrap();
-            let text = format!(
-                "{{apiVersion: {version}, kind: {kind}, metadata: {{name: a, generation: 2}}, {rest}}}"
-            );
-            let object = crate::read(text.as_bytes(), &crate::Limits::default()).unwrap().remove(0);
-            let health = Health::of(&object.id().group, kind, object.body());
-            assert!(format!("{health:?}").starts_with(expected), "{health:?} for {text}");
-        }
-    }
+/// Whether the object has no status, and no rule says what to make of that.
+pub fn is_unreported(_group: &str, _kind: &str, object: &Value) -> bool {
+    object["status"].is_null()
 }

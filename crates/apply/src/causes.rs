@@ -1,0 +1,1 @@
+//! Finds out why the pods of a workload are not ready.

@@ -1,0 +1,23 @@
+//! The state in which a pass found the objects.
+
+use freshet_health::Health;
+use freshet_manifest::ObjectId;
+
+use crate::{FailedObject, Failure};
+
+/// The desired objects that need attention. Each list is sorted by identity.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ObjectStatuses {
+    /// Objects whose new content could not be written.
+    pub failed: Vec<FailedObject>,
+    /// Objects whose drift is not repaired, each with the cause.
+    pub drifted: Vec<(ObjectId, Failure)>,
+    /// Objects that are not written, are still progressing, or have failed.
+    pub unhealthy: Vec<(ObjectId, Health)>,
+    /// Paused objects, each with the end of its pause.
+    pub paused: Vec<(ObjectId, jiff::Timestamp)>,
+    /// A watch has not finished its first list, so `drifted`, `unhealthy` and `paused` may be
+    /// incomplete.
+    pub is_partial: bool,
+}

@@ -1,0 +1,1 @@
+//! Health rules that users write in CEL.

@@ -1,0 +1,18 @@
+//! Whether a live object has reached the state that its spec asks for. No I/O.
+//!
+//! - [`Health::of`] judges an object by Freshet's own rules.
+//! - [`expression`] has the rules that users write.
+//! - [`pod`] says why the pods of a workload are not ready.
+//! - [`has_rolled_out`] says whether a workload still has pods of an earlier template.
+
+#![warn(missing_docs)]
+
+mod builtin;
+pub mod expression;
+mod health;
+pub mod pod;
+mod rollout;
+
+pub use builtin::{is_unreported, job_has_finished};
+pub use health::Health;
+pub use rollout::has_rolled_out;

@@ -1,0 +1,1 @@
+//! The order in which objects and Components are deleted.

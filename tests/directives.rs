@@ -1,0 +1,1 @@
+//! The annotations that say how an object is written and kept.

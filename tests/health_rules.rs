@@ -1,0 +1,1 @@
+//! A Component's own health rules.

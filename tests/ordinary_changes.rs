@@ -1,0 +1,1 @@
+//! Changes that succeed with kubectl or Helm.

@@ -1,0 +1,1 @@
+//! Waves and hooks in any kind of source.
