@@ -1,168 +1,180 @@
-//! Whether a live object has reached the state that its spec asks for, by the rules of kstatus.
+//! The kinds that Kubernetes itself serves.
 //!
-//! The generic checks come first: deletion, `observedGeneration`, and the `Reconciling` and
-//! `Stalled` conditions. Then a known kind has its own rule, and any other kind is judged by its
-//! `Ready` condition.
+//! The rules follow kstatus, except where kstatus calls an object healthy that does not work, or waits
+//! for an object that will not change. A kind waits only for what every cluster has, so nothing waits for
+//! a load balancer, an ingress controller or metrics.
 
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::Health;
+use crate::object::{Condition, NOT_OBSERVED, Object, current_if, items};
 
-impl Health {
-    /// Judges `object`. The group and kind are passed in, because the items of a list do not have
-    /// them.
-    pub fn of(group: &str, kind: &str, object: &Value) -> Self {
-        let live = Live(object);
-        let observed = &object["status"]["observedGeneration"];
-        if !object["metadata"]["deletionTimestamp"].is_null() {
-            return Self::InProgress("the object is being deleted".into());
-        } else if observed.is_i64() && *observed != object["metadata"]["generation"] {
-            return Self::InProgress("its controller has not seen the latest spec".into());
-        } else if live.has_condition("Reconciling", "True") {
-            return Self::InProgress("its Reconciling condition is True".into());
-        } else if live.has_condition("Stalled", "True") {
-            return Self::Failed("its Stalled condition is True".into());
+/// How long a Pod may be unschedulable before it has failed. An autoscaler needs minutes to add a node.
+const SCHEDULING_TIME: SignedDuration = SignedDuration::from_mins(5);
+
+/// Whether Kubernetes serves the group. CRDs use other groups that end in `k8s.io`.
+pub fn is_builtin(group: &str) -> bool {
+    matches!(group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
+        || matches!(
+            group.strip_suffix(".k8s.io"),
+            Some(
+                "admissionregistration"
+                    | "apiextensions"
+                    | "apiregistration"
+                    | "authentication"
+                    | "authorization"
+                    | "certificates"
+                    | "coordination"
+                    | "discovery"
+                    | "events"
+                    | "flowcontrol.apiserver"
+                    | "internal.apiserver"
+                    | "networking"
+                    | "node"
+                    | "rbac.authorization"
+                    | "resource"
+                    | "scheduling"
+                    | "storage"
+                    | "storagemigration"
+            )
+        )
+}
+
+pub fn judge(group: &str, kind: &str, object: Object) -> Health {
+    // The controller of a budget leaves the generation behind if the pods' owner cannot be scaled.
+    let stays_stale = kind == "PodDisruptionBudget"
+        && object.condition("DisruptionAllowed").reason() == "SyncFailed";
+    if object.is_status_stale() && !stays_stale {
+        return Health::InProgress(NOT_OBSERVED.into());
+    } else if object.condition("Stalled").is_true() {
+        return object.condition("Stalled").failed();
+    } else if object.condition("Reconciling").is_true() {
+        return object.condition("Reconciling").in_progress();
+    }
+    match (group, kind) {
+        ("apps", "Deployment") => workloads::deployment(object),
+        ("apps", "StatefulSet") => workloads::stateful_set(object),
+        ("apps", "DaemonSet") => workloads::daemon_set(object),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => workloads::replica_set(object),
+        ("batch", "Job") => job(object),
+        ("", "Pod") => pod(object),
+        ("", "PersistentVolumeClaim") if object.status("phase") == "Lost" => {
+            Health::Failed("the claim has lost its volume".into())
         }
-        match (group, kind) {
-            ("apps", "Deployment") => live.deployment(),
-            ("apps", "StatefulSet") => live.stateful_set(),
-            ("apps", "DaemonSet") => live.daemon_set(),
-            ("apps", "ReplicaSet") => {
-                live.replicas(&["fullyLabeledReplicas", "availableReplicas", "readyReplicas"])
-            }
-            ("batch", "Job") if live.has_condition("Failed", "True") => {
-                Self::Failed("the Job has failed".into())
-            }
-            ("batch", "Job") => current_if(
-                live.has_condition("Complete", "True") || live.status("startTime").is_string(),
-                "the Job has not started",
-            ),
-            ("", "Pod") => live.pod(),
-            ("", "PersistentVolumeClaim") => {
-                current_if(live.status("phase") == "Bound", "the claim is not bound")
-            }
-            ("", "Service") => current_if(
-                object["spec"]["type"] != "LoadBalancer" || object["spec"]["clusterIP"].is_string(),
-                "the Service has no address",
-            ),
-            ("apiextensions.k8s.io", "CustomResourceDefinition")
-                if live.has_condition("NamesAccepted", "False") =>
-            {
-                Self::Failed("the CRD's names are not accepted".into())
-            }
-            ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-                current_if(live.has_condition("Established", "True"), "the CRD is not established")
-            }
-            ("freshet.dev", "Component") => {
-                let ready = live.condition("Ready");
-                current_if(
-                    ready["status"] == "True"
-                        && ready["observedGeneration"] == object["metadata"]["generation"],
-                    "not ready",
-                )
-            }
-            _ => current_if(
-                !live.has_condition("Ready", "False") && !live.has_condition("Ready", "Unknown"),
-                "not ready",
-            ),
+        ("", "PersistentVolumeClaim") => {
+            current_if(object.status("phase") == "Bound", "the claim is not bound")
         }
+        ("", "PersistentVolume") if object.status("phase") == "Failed" => {
+            Health::Failed("the volume could not be reclaimed".into())
+        }
+        ("", "Namespace") => {
+            current_if(object.status("phase") != "Terminating", "the object is being deleted")
+        }
+        ("", "Service") => current_if(
+            object.spec("type") != "LoadBalancer"
+                || object.spec("clusterIP").as_str().is_some_and(|address| !address.is_empty()),
+            "the Service has no address",
+        ),
+        ("autoscaling", "HorizontalPodAutoscaler") => autoscaler(object),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(object),
+        ("apiregistration.k8s.io", "APIService") => match object.condition("Available") {
+            available if available.is_true() => Health::Current,
+            available if available.exists() => available.in_progress(),
+            _ => Health::InProgress("the API is not available".into()),
+        },
+        ("certificates.k8s.io", "CertificateSigningRequest") => ["Denied", "Failed"]
+            .map(|name| object.condition(name))
+            .into_iter()
+            .find(|condition| condition.is_true())
+            .map_or(Health::Current, Condition::failed),
+        ("flowcontrol.apiserver.k8s.io", "FlowSchema")
+            if object.condition("Dangling").is_true() =>
+        {
+            object.condition("Dangling").in_progress()
+        }
+        _ => match object.condition("Ready") {
+            ready if ready.exists() && !ready.is_true() => ready.in_progress(),
+            _ => Health::Current,
+        },
     }
 }
 
 /// Whether a Job has completed or failed.
 pub fn job_has_finished(job: &Value) -> bool {
-    Live(job).has_condition("Complete", "True") || Live(job).has_condition("Failed", "True")
+    Object(job).condition("Complete").is_true() || Object(job).condition("Failed").is_true()
 }
 
-fn current_if(done: bool, otherwise: &'static str) -> Health {
-    if done { Health::Current } else { Health::InProgress(otherwise.into()) }
-}
-
-#[derive(Clone, Copy)]
-struct Live<'a>(&'a Value);
-
-const ROLLING_OUT: &str = "not all of its pods are updated and ready";
-
-impl<'a> Live<'a> {
-    fn status(self, field: &str) -> &'a Value {
-        &self.0["status"][field]
-    }
-
-    fn count(self, field: &str) -> i64 {
-        self.status(field).as_i64().unwrap_or(0)
-    }
-
-    fn desired_replicas(self) -> i64 {
-        self.0["spec"]["replicas"].as_i64().unwrap_or(1)
-    }
-
-    fn condition(self, name: &str) -> &'a Value {
-        let mut conditions = self.status("conditions").as_array().into_iter().flatten();
-        conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
-    }
-
-    fn has_condition(self, name: &str, status: &str) -> bool {
-        self.condition(name)["status"] == status
-    }
-
-    fn replicas(self, counts: &[&str]) -> Health {
-        let enough = counts.iter().all(|field| self.count(field) >= self.desired_replicas());
-        current_if(enough && self.count("replicas") == self.desired_replicas(), ROLLING_OUT)
-    }
-
-    fn deployment(self) -> Health {
-        let progress = &self.condition("Progressing")["reason"];
-        let has_deadline =
-            self.0["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|s| s < i32::MAX.into());
-        if progress == "ProgressDeadlineExceeded" {
-            Health::Failed("its progress deadline has passed".into())
-        } else if (has_deadline && progress != "NewReplicaSetAvailable")
-            || !self.has_condition("Available", "True")
-        {
-            Health::InProgress(ROLLING_OUT.into())
-        } else {
-            self.replicas(&["updatedReplicas", "availableReplicas", "readyReplicas"])
-        }
-    }
-
-    fn stateful_set(self) -> Health {
-        let strategy = &self.0["spec"]["updateStrategy"];
-        let updated = match strategy["rollingUpdate"]["partition"].as_i64() {
-            Some(partition) => self.count("updatedReplicas") >= self.desired_replicas() - partition,
-            None => self.status("currentRevision") == self.status("updateRevision"),
-        };
-        match (strategy["type"] == "OnDelete", updated) {
-            (true, _) => Health::Current,
-            (false, true) => self.replicas(&["readyReplicas"]),
-            (false, false) => Health::InProgress(ROLLING_OUT.into()),
-        }
-    }
-
-    fn daemon_set(self) -> Health {
-        let counts =
-            ["currentNumberScheduled", "updatedNumberScheduled", "numberAvailable", "numberReady"];
-        let enough =
-            counts.iter().all(|field| self.count(field) >= self.count("desiredNumberScheduled"));
-        current_if(self.status("observedGeneration").is_i64() && enough, ROLLING_OUT)
-    }
-
-    fn pod(self) -> Health {
-        let mut containers = self.status("containerStatuses").as_array().into_iter().flatten();
-        if self.has_condition("Ready", "True")
-            || matches!(self.status("phase").as_str(), Some("Succeeded" | "Failed"))
-        {
-            Health::Current
-        } else if containers
-            .any(|container| container["state"]["waiting"]["reason"] == "CrashLoopBackOff")
-        {
-            Health::Failed("a container keeps crashing".into())
-        } else {
-            Health::InProgress("not ready".into())
-        }
+fn job(job: Object) -> Health {
+    // Kueue suspends a Job until there is room for it, and then runs it.
+    let is_queued = job.0["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string();
+    let is_suspended = (job.spec("suspend") == true && !is_queued) || job.spec("parallelism") == 0;
+    // FailureTarget is final. Failed follows once the pods have ended.
+    if job.condition("Failed").is_true() || job.condition("FailureTarget").is_true() {
+        Health::Failed("the Job has failed".into())
+    } else {
+        current_if(
+            job.condition("Complete").is_true() || (is_suspended && job.count("active") == 0),
+            "the Job has not completed",
+        )
     }
 }
 
-/// Whether the object has no status, and no rule says what to make of that.
-pub fn is_unreported(_group: &str, _kind: &str, object: &Value) -> bool {
-    object["status"].is_null()
+fn pod(pod: Object) -> Health {
+    let is_waiting_for = |reason: &str| {
+        let lists = ["initContainerStatuses", "containerStatuses"];
+        let mut containers = lists.into_iter().flat_map(|list| items(pod.status(list)));
+        containers.any(|container| container["state"]["waiting"]["reason"] == reason)
+    };
+    let scheduled = pod.condition("PodScheduled");
+    if pod.status("phase") == "Failed" {
+        Health::Failed("the Pod has failed".into())
+    } else if pod.status("phase") == "Succeeded" || pod.condition("Ready").is_true() {
+        Health::Current
+    } else if is_waiting_for("CrashLoopBackOff") {
+        Health::Failed("a container keeps crashing".into())
+    } else if is_waiting_for("InvalidImageName") {
+        Health::Failed("the name of an image is invalid".into())
+    } else if scheduled.is_false() && scheduled.reason() == "Unschedulable" {
+        let created = pod.0["metadata"]["creationTimestamp"].as_str().map(str::parse::<Timestamp>);
+        let why = "the Pod cannot be scheduled".into();
+        match created {
+            Some(Ok(time)) if time.duration_until(Timestamp::now()) > SCHEDULING_TIME => {
+                Health::Failed(why)
+            }
+            _ => Health::InProgress(why),
+        }
+    } else {
+        Health::InProgress("not ready".into())
+    }
+}
+
+/// An autoscaler without metrics leaves its target running. One that cannot reach its target is wrong.
+fn autoscaler(autoscaler: Object) -> Health {
+    let able = autoscaler.condition("AbleToScale");
+    let active = autoscaler.condition("ScalingActive");
+    if able.is_false() && able.reason() == "FailedGetScale" {
+        able.in_progress()
+    } else if active.is_false()
+        && matches!(active.reason(), "InvalidSelector" | "AmbiguousSelector")
+    {
+        active.in_progress()
+    } else {
+        Health::Current
+    }
+}
+
+fn definition(crd: Object) -> Health {
+    let established = crd.condition("Established");
+    if crd.condition("NamesAccepted").is_false() {
+        Health::Failed("the CRD's names are not accepted".into())
+    } else if established.is_false() && established.reason() != "Installing" {
+        established.failed()
+    } else {
+        current_if(established.is_true(), "the CRD is not established")
+    }
 }

@@ -10,9 +10,14 @@
 mod builtin;
 pub mod expression;
 mod health;
+mod judge;
+mod object;
 pub mod pod;
 mod rollout;
+#[cfg(test)]
+mod testing;
 
-pub use builtin::{is_unreported, job_has_finished};
+pub use builtin::job_has_finished;
 pub use health::Health;
+pub use judge::is_unreported;
 pub use rollout::has_rolled_out;

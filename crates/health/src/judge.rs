@@ -1,0 +1,44 @@
+//! Chooses the rules for an object.
+
+use serde_json::Value;
+
+use crate::Health;
+use crate::builtin::{self, is_builtin, job_has_finished};
+use crate::object::{NOT_OBSERVED, Object, current_if};
+
+impl Health {
+    /// Judges `object`. The group and kind are passed in, because the items of a list do not have
+    /// them.
+    pub fn of(group: &str, kind: &str, object: &Value) -> Self {
+        // The TTL controller deletes a finished Job in the foreground, which must not hide its result.
+        let has_expired = || {
+            (group, kind) == ("batch", "Job")
+                && !object["spec"]["ttlSecondsAfterFinished"].is_null()
+                && job_has_finished(object)
+        };
+        if !object["metadata"]["deletionTimestamp"].is_null() && !has_expired() {
+            Self::InProgress("the object is being deleted".into())
+        } else if (group, kind) == ("freshet.dev", "Component") {
+            component(Object(object))
+        } else {
+            builtin::judge(group, kind, Object(object))
+        }
+    }
+}
+
+/// Whether the object is a custom resource with no status, and no rule says what to make of that.
+/// [`Health::of`] calls such an object healthy.
+pub fn is_unreported(group: &str, kind: &str, object: &Value) -> bool {
+    !is_builtin(group)
+        && (group, kind) != ("freshet.dev", "Component")
+        && object["status"].as_object().is_none_or(serde_json::Map::is_empty)
+}
+
+fn component(component: Object) -> Health {
+    let ready = component.condition("Ready");
+    if component.is_status_stale() {
+        return Health::InProgress(NOT_OBSERVED.into());
+    }
+    let is_observed = ready.0["observedGeneration"].as_i64() == component.generation();
+    current_if(ready.is_true() && is_observed, "not ready")
+}
