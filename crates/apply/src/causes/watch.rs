@@ -1,0 +1,226 @@
+//! Keeps the cause of one unhealthy workload up to date, and wakes the owner when the cause changes.
+//!
+//! The pods are watched from the start. The Events are watched only once the pods have left the
+//! question open for a while.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
+
+use freshet_health::pod::{Evidence, Workload};
+use freshet_manifest::ObjectId;
+use freshet_service::KeyedSemaphore;
+use freshet_service::sync::lock;
+use futures::FutureExt;
+use jiff::Timestamp;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::report::Report;
+use super::source::Source;
+use crate::Identity;
+use crate::context::ApplyContext;
+use crate::list_watch::{ListWatch, WatchEvent};
+use crate::peers::Peer;
+
+/// Each watch takes a connection, so the process follows at most 256 workloads at once.
+static PERMITS: LazyLock<KeyedSemaphore> = LazyLock::new(|| KeyedSemaphore::new(256));
+/// The share of those in one cluster for the process's own identity.
+const TRUSTED_SHARE: usize = 192;
+/// The share for the accounts of one namespace.
+const TENANT_SHARE: usize = 48;
+/// An ordinary pod has its volumes and its network within this time, so its Events are never read.
+const EVENTS_DELAY: Duration = Duration::from_secs(3);
+/// Changes that come together, as the pods that exist do, give one report.
+const DEBOUNCE: Duration = Duration::from_millis(200);
+
+/// How a watch begins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// With lists, so that the first report is complete. The caller can wait for that report.
+    Listing,
+    /// With no request but the watch. The cause follows a moment later.
+    Watching,
+}
+
+/// The watches for one workload. Dropping this ends them.
+pub struct CauseWatch {
+    /// `None` until the first report.
+    report: watch::Receiver<Option<Report>>,
+    _task: AbortOnDropHandle<Infallible>,
+}
+
+/// What the watches have delivered.
+struct Observed {
+    evidence: Evidence,
+    pods: Access,
+    events: Access,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// The first list is awaited.
+    Pending,
+    Allowed,
+    Forbidden,
+}
+
+struct Follower {
+    stream: ListWatch,
+    start: Start,
+    observed: Mutex<Observed>,
+    changed: Notify,
+    events_wanted: Notify,
+    report: watch::Sender<Option<Report>>,
+    peer: Arc<Peer>,
+}
+
+impl CauseWatch {
+    pub fn start(
+        context: &ApplyContext,
+        peer: Arc<Peer>,
+        id: &ObjectId,
+        workload: Workload,
+        start: Start,
+    ) -> Self {
+        let (pods, events) = (Source::pods(id, &workload), Source::events(id));
+        let (key, share) = match context.client.identity() {
+            Identity::Own => (context.cluster.url().to_owned(), TRUSTED_SHARE),
+            Identity::ServiceAccount { namespace, .. } => (namespace.clone(), TENANT_SHARE),
+        };
+        let access = if start == Start::Listing { Access::Pending } else { Access::Allowed };
+        let observed = Observed { evidence: Evidence::new(workload), pods: access, events: access };
+        let (sender, report) = watch::channel((start == Start::Watching).then(Report::default));
+        let own_stream = context.cluster.list_watch(String::new(), false);
+        let follower = Follower {
+            stream: ListWatch { client: context.client.clone(), ..own_stream },
+            start,
+            observed: observed.into(),
+            changed: Notify::new(),
+            events_wanted: Notify::new(),
+            report: sender,
+            peer,
+        };
+        let task = tokio::spawn(async move {
+            let _permit = if let Some(permit) = PERMITS.acquire(&key, share).now_or_never() {
+                permit
+            } else {
+                follower.publish(Report::default());
+                PERMITS.acquire(&key, share).await
+            };
+            tokio::select! {
+                never = follower.follow_pods(&pods) => never,
+                never = follower.follow_events(&events) => never,
+                never = follower.diagnose() => never,
+            }
+        });
+        Self { report, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Waits for the first report, at most until `deadline`.
+    pub async fn first_report(&mut self, deadline: Instant) {
+        drop(timeout_at(deadline, self.report.wait_for(Option::is_some)).await);
+    }
+
+    pub fn report(&self) -> Report {
+        self.report.borrow().clone().unwrap_or_default()
+    }
+}
+
+impl Follower {
+    async fn follow_pods(&self, source: &Source) -> Infallible {
+        let name = |pod: &serde_json::Value| pod["metadata"]["name"].as_str().map(str::to_owned);
+        let mut listed = HashSet::new();
+        let on_event = |event: WatchEvent<'_>| {
+            let Observed { evidence, pods: access, .. } = &mut *lock(&self.observed);
+            access.update(&event);
+            match event {
+                WatchEvent::Listing => listed.clear(),
+                WatchEvent::Listed(pod) => {
+                    listed.extend(name(pod));
+                    evidence.add_pod(pod);
+                }
+                WatchEvent::ListDone(_) => evidence.retain_pods(|name| listed.contains(name)),
+                WatchEvent::Changed(pod) => evidence.add_pod(pod),
+                WatchEvent::Deleted(pod) => evidence.remove_pod(&name(pod).unwrap_or_default()),
+                WatchEvent::Failed(_) => {}
+            }
+            self.changed.notify_one();
+        };
+        source.follow(&self.stream, self.start == Start::Listing, on_event).await
+    }
+
+    async fn follow_events(&self, source: &Source) -> Infallible {
+        self.events_wanted.notified().await;
+        let on_event = |event: WatchEvent<'_>| {
+            let mut observed = lock(&self.observed);
+            observed.events.update(&event);
+            if let WatchEvent::Listed(event) | WatchEvent::Changed(event) = event {
+                observed.evidence.add_event(event);
+            }
+            self.changed.notify_one();
+        };
+        let lists_first = lock(&self.observed).events == Access::Pending;
+        source.follow(&self.stream, lists_first, on_event).await
+    }
+
+    async fn diagnose(&self) -> Infallible {
+        let mut events_due = None;
+        loop {
+            let is_first = self.report.borrow().is_none();
+            let now = Timestamp::now();
+            let (diagnosis, pods, events) = {
+                let observed = lock(&self.observed);
+                (observed.evidence.diagnose(now), observed.pods, observed.events)
+            };
+            let needs_events = diagnosis.needs_events && pods == Access::Allowed;
+            let delay = if is_first { Duration::ZERO } else { EVENTS_DELAY };
+            events_due = needs_events.then(|| events_due.unwrap_or(Instant::now() + delay));
+            let events_at = events_due.filter(|due| *due > Instant::now());
+            if needs_events && events_at.is_none() {
+                self.events_wanted.notify_one();
+            }
+            let is_waiting = pods == Access::Pending || needs_events && events == Access::Pending;
+            if !(is_first && is_waiting) {
+                self.publish(Report {
+                    // Without a watch, what is known of the pods goes stale.
+                    cause: diagnosis.cause.filter(|_| pods != Access::Forbidden),
+                    is_forbidden: pods == Access::Forbidden
+                        || needs_events && events == Access::Forbidden,
+                });
+            }
+
+            let left = diagnosis.changes_at.and_then(|at| now.duration_until(at).try_into().ok());
+            let changes_at = left.and_then(|left| Instant::now().checked_add(left));
+            match changes_at.into_iter().chain(events_at).min() {
+                Some(due) => drop(timeout_at(due, self.changed.notified()).await),
+                None => self.changed.notified().await,
+            }
+            if !is_first {
+                sleep(DEBOUNCE).await;
+            }
+        }
+    }
+
+    fn publish(&self, report: Report) {
+        let has_changed = self.report.borrow().clone().unwrap_or_default() != report;
+        self.report.send_replace(Some(report));
+        if has_changed {
+            self.peer.wake();
+        }
+    }
+}
+
+impl Access {
+    fn update(&mut self, event: &WatchEvent<'_>) {
+        match event {
+            WatchEvent::Failed(error) if error.code() == Some(403) => *self = Self::Forbidden,
+            WatchEvent::ListDone(_) => *self = Self::Allowed,
+            // Nobody should wait for a server that fails.
+            WatchEvent::Failed(_) if *self == Self::Pending => *self = Self::Allowed,
+            _ => {}
+        }
+    }
+}
