@@ -4,6 +4,7 @@ mod chart;
 mod compose;
 mod images;
 mod notes;
+mod pods;
 mod tutorial;
 
 use std::ffi::OsStr;
@@ -14,7 +15,7 @@ use anyhow::{Context, Result};
 use freshet_testbed::{ControlPlane, Jaeger, Kube, Scratch, node, tools};
 use serde_json::Value;
 
-use crate::heading;
+use crate::{cargo, heading};
 
 const NAMESPACE: &str = "freshet-system";
 
@@ -36,11 +37,17 @@ enum Part {
     Compose,
     /// docs/tutorial.md alone
     Tutorial,
+    /// The causes of unhealthy pods and the order of rollouts alone, with no image of Freshet
+    Pods {
+        /// The binary to test [default: build the checkout]
+        #[arg(long)]
+        freshet: Option<PathBuf>,
+    },
     /// Test nothing, and keep an empty one-node cluster up until Ctrl-C
     Cluster,
     /// What runs in the node's namespaces.
     #[command(hide = true)]
-    OnNode { part: String, images: PathBuf },
+    OnNode { part: String, images: PathBuf, freshet: Option<PathBuf> },
     /// What runs in the stand-in for Jaeger's image. It ignores the real one's flags.
     #[command(hide = true)]
     Jaeger {
@@ -53,13 +60,16 @@ impl Args {
     pub async fn run(self) -> Result<()> {
         // Each part in the list gets a new cluster.
         let (on_node, with_compose): (&[_], _) = match self.part {
-            Some(Part::OnNode { part, images }) => return run_on_node(&part, &images).await,
+            Some(Part::OnNode { part, images, freshet }) => {
+                return run_on_node(&part, &images, freshet).await;
+            }
+            Some(Part::Pods { freshet }) => return run_pods_alone(freshet).await,
             Some(Part::Jaeger { .. }) => return serve_jaeger().await,
             Some(Part::Chart) => (&["chart"], false),
             Some(Part::Tutorial) => (&["tutorial"], false),
             Some(Part::Cluster) => (&["cluster"], false),
             Some(Part::Compose) => (&[], true),
-            None => (&["tutorial", "chart"], true),
+            None => (&["tutorial-and-pods", "chart"], true),
         };
         let program = std::env::current_exe()?;
         check_machine(!on_node.is_empty()).await?;
@@ -79,10 +89,33 @@ impl Args {
     }
 }
 
-async fn run_on_node(part: &str, images: &Path) -> Result<()> {
+async fn run_pods_alone(freshet: Option<PathBuf>) -> Result<()> {
+    check_machine(true).await?;
+    tools::path("redis-server")?;
+    let freshet = freshet.map_or_else(cargo::build_freshet, |path| Ok(path.canonicalize()?))?;
+    let scratch = Scratch::new()?;
+    let archive = images::build_for_pods(&scratch).await?;
+    let args = ["e2e", "on-node", "pods", &archive, &freshet.to_string_lossy()];
+    node::enter(&std::env::current_exe()?, &args).await?;
+    heading("Passed");
+    Ok(())
+}
+
+async fn run_on_node(part: &str, images: &Path, freshet: Option<PathBuf>) -> Result<()> {
+    let freshet = freshet.unwrap_or(std::env::current_exe()?.with_file_name("freshet"));
     match part {
         "chart" => chart::run(images).await,
-        "tutorial" => tutorial::run(images).await,
+        "tutorial" => tutorial::run(images).await.map(drop),
+        "pods" => pods::run_alone(images, &freshet).await,
+        // The tutorial leaves a node on which Freshet is installed.
+        "tutorial-and-pods" => {
+            let plane = tutorial::run(images).await?;
+            let result = pods::run(&plane, &freshet).await;
+            if result.is_err() {
+                show_state(&plane, &plane.admin()?).await;
+            }
+            result
+        }
         _ => keep_cluster(images).await,
     }
 }

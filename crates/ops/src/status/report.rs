@@ -14,6 +14,9 @@ use super::source::SourceSummary;
 use crate::component::{ComponentName, is_answered, reason_of};
 use crate::digests::Digests;
 
+/// Enough for the revision, the workload, its pod and the cause.
+const MAX_HEALTH_SUMMARY_CHARS: usize = 320;
+
 /// How one Component stands.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -119,7 +122,7 @@ impl StatusReport {
             reasons: reasons(&component),
             deleted_at: component.deleted_at,
             finalizers: component.finalizers.clone(),
-            summary: status.summary.clone().filter(|_| is_answered(&component)),
+            summary: summary(&component),
             objects: status.objects,
             failures: status.failures.clone(),
             applied: applied.cloned(),
@@ -139,6 +142,21 @@ impl StatusReport {
             next_steps: next_steps(&component),
         }
     }
+}
+
+/// The status cuts its summary short for `kubectl get`. A summary of unhealthy objects may then lack the
+/// cause, so more of that message is taken from the condition.
+fn summary(component: &ObservedComponent) -> Option<String> {
+    let summary = component.status.summary.as_ref().filter(|_| is_answered(component))?;
+    let health = component.status.condition(HEALTHY).map_or("", |healthy| &healthy.message);
+    let cut = summary.rsplit_once('…').filter(|(kept, _)| health.starts_with(kept));
+    Some(match (cut, health.char_indices().nth(MAX_HEALTH_SUMMARY_CHARS)) {
+        (None, _) => summary.clone(),
+        // A message can have an ellipsis of its own.
+        _ if summary.starts_with(health) => summary.clone(),
+        (Some((_, suffix)), None) => format!("{health}{suffix}"),
+        (Some((_, suffix)), Some((end, _))) => format!("{}…{suffix}", &health[..end]),
+    })
 }
 
 fn readiness(component: &ObservedComponent) -> Readiness {
@@ -222,6 +240,21 @@ mod tests {
             let suspended = object(&json!({"suspend": true}), &status);
             assert_eq!(StatusReport::of(&suspended).readiness, Readiness::Suspended);
         }
+    }
+
+    #[test]
+    fn a_summary_that_was_cut_before_the_cause_is_continued() {
+        let summary = |message: &str, summary: &str| {
+            let mut healthy = condition(HEALTHY, "False", Reason::Timeout);
+            healthy["message"] = message.into();
+            let status = json!({"conditions": [healthy], "summary": summary});
+            StatusReport::of(&object(&json!({}), &status)).summary.unwrap()
+        };
+        assert_eq!(summary("pod a crashed", "pod a…"), "pod a crashed");
+        assert_eq!(summary("pod a crashed", "pod a…; 2 paused"), "pod a crashed; 2 paused");
+        assert_eq!(summary("pod a crashed", "cannot fetch…"), "cannot fetch…");
+        assert_eq!(summary("dial …: refused", "dial …: refused"), "dial …: refused");
+        assert_eq!(summary(&"é".repeat(999), "é…"), "é".repeat(MAX_HEALTH_SUMMARY_CHARS) + "…");
     }
 
     #[test]

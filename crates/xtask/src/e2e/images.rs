@@ -17,7 +17,7 @@ pub const TAG: &str = "e2e";
 const BUSYBOX: &str = "busybox:1.37";
 
 /// A repository, its entry point, and its programs. `libc`, `busybox` and `git` are the script's words.
-const STAND_INS: [(&str, &str, &[&str]); 9] = [
+const STAND_INS: [(&str, &str, &[&str]); 10] = [
     ("runtime", "[]", &["libc", "busybox", "git"]),
     ("tools", "[]", &["libc", "busybox", "helm", "kustomize", "sops"]),
     ("pause", r#"["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"]"#, &["busybox"]),
@@ -27,7 +27,10 @@ const STAND_INS: [(&str, &str, &[&str]); 9] = [
     ("kube-apiserver", "[]", &["libc", "kube-apiserver"]),
     ("kubectl", "[]", &["libc", "kubectl"]),
     ("openssl", "[]", &["busybox", "openssl"]),
+    ("operator", "[]", &["libc", "busybox", "kubectl"]),
 ];
+/// What the node needs for workloads, apart from Freshet itself.
+const FOR_PODS: [&str; 3] = ["pause", "busybox", "operator"];
 
 pub fn name(repository: &str) -> String {
     format!("{REGISTRY}/{repository}:{TAG}")
@@ -35,18 +38,7 @@ pub fn name(repository: &str) -> String {
 
 pub async fn build(release: bool) -> Result<()> {
     let dependencies = cargo::compiled_dependencies()?;
-    heading("Making stand-ins for the upstream images");
-    for (repository, entry_point, programs) in STAND_INS {
-        let mut args = vec![name(repository), entry_point.into()];
-        for &program in programs {
-            args.push(if matches!(program, "libc" | "busybox" | "git") {
-                program.into()
-            } else {
-                path_of(program)?
-            });
-        }
-        make(&args).await?;
-    }
+    make_stand_ins(|_| true).await?;
     // This program receives OTLP for a Jaeger that cannot.
     let scratch = Scratch::new()?;
     let own = scratch.path().join("xtask");
@@ -92,12 +84,38 @@ pub async fn build(release: bool) -> Result<()> {
     Ok(())
 }
 
+async fn make_stand_ins(is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+    heading("Making stand-ins for the upstream images");
+    for (repository, entry_point, programs) in STAND_INS.into_iter().filter(|it| is_wanted(it.0)) {
+        let mut args = vec![name(repository), entry_point.into()];
+        for &program in programs {
+            args.push(if matches!(program, "libc" | "busybox" | "git") {
+                program.into()
+            } else {
+                path_of(program)?
+            });
+        }
+        make(&args).await?;
+    }
+    Ok(())
+}
+
+/// Makes only the images of workloads. Returns the path of their archive.
+pub async fn build_for_pods(scratch: &Scratch) -> Result<String> {
+    make_stand_ins(|repository| FOR_PODS.contains(&repository)).await?;
+    save(scratch, &[]).await
+}
+
 /// Returns the path of the archive.
 pub async fn save_for_node(scratch: &Scratch) -> Result<String> {
+    save(scratch, &["freshet", "library/redis", "jaegertracing/jaeger"]).await
+}
+
+async fn save(scratch: &Scratch, more: &[&str]) -> Result<String> {
     let archive = scratch.path().join("images.tar").display().to_string();
-    let images = ["freshet", "busybox", "library/redis", "jaegertracing/jaeger"].map(name);
-    let args = ["save", "--output", &archive, node::PAUSE_IMAGE].into_iter();
-    output("docker", args.chain(images.iter().map(String::as_str))).await?;
+    let images = FOR_PODS.iter().chain(more).map(|repository| name(repository));
+    let args = ["save".into(), "--output".into(), archive.clone()];
+    output("docker", args.into_iter().chain(images)).await?;
     Ok(archive)
 }
 

@@ -30,7 +30,8 @@ for ((number = 1; ; number++)); do
 done
 "#;
 
-pub async fn run(archive: &Path) -> Result<()> {
+/// Returns the cluster as the tutorial leaves it.
+pub async fn run(archive: &Path) -> Result<ControlPlane> {
     heading("Following the tutorial on a new one-node cluster");
     let plane = node::start(archive).await?;
     images::tag_as_upstream().await?;
@@ -38,7 +39,7 @@ pub async fn run(archive: &Path) -> Result<()> {
     if result.is_err() {
         show_state(&plane, &plane.admin()?).await;
     }
-    result
+    result.map(|()| plane)
 }
 
 async fn follow(plane: &ControlPlane) -> Result<()> {
