@@ -152,7 +152,7 @@ async fn a_tenant_sees_the_cause_only_with_its_own_rights_and_without_its_secret
     let mut web = deployment("web");
     web["spec"]["template"]["spec"]["containers"][0]["image"] = "web:${TAG}".into();
     let mut spec = inline(&[web]);
-    spec["variables"] = json!({"from": [{"kind": "Secret", "name": "values"}]});
+    spec["variables"] = json!({"from": [{"secretRef": {"name": "values"}}]});
     world.declare(&name, &spec).await;
 
     let hint = format!(

@@ -8,7 +8,7 @@ mod source;
 mod watch;
 
 use freshet_health::Health;
-use freshet_health::pod::{Evidence, Workload};
+use freshet_health::pod::{Cause, Evidence, Workload};
 use freshet_manifest::ObjectId;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -49,7 +49,7 @@ pub async fn explain(
         listed = client.list(&events.path, false, |event| evidence.add_event(&event)).await;
     }
     let report = Report {
-        cause: evidence.diagnose(Timestamp::now()).cause,
+        cause: evidence.diagnose(Timestamp::now()).cause.or_else(|| Cause::in_status(live)),
         is_forbidden: listed.is_err_and(|error| error.code() == Some(403)),
     };
     let is_builtin = verdict == Health::of(&id.group, &id.kind, live);

@@ -1,6 +1,9 @@
 //! What can keep a pod from being ready, and the words for it.
 
 use jiff::Timestamp;
+use serde_json::Value;
+
+use super::message;
 
 const MAX_DETAIL_CHARS: usize = 300;
 
@@ -116,6 +119,17 @@ impl From<Problem> for Finding {
 }
 
 impl Cause {
+    /// Why a pod cannot be created, if the workload's own `ReplicaFailure` condition says so.
+    pub fn in_status(workload: &Value) -> Option<Self> {
+        let failure = workload["status"]["conditions"].as_array()?.iter().find(|it| {
+            it["type"] == "ReplicaFailure"
+                && it["status"] == "True"
+                && it["reason"] == "FailedCreate"
+        })?;
+        let detail = message::creation_error(failure["message"].as_str()?);
+        Some(Self { pod: String::new(), problem: Problem::NotCreated { detail } })
+    }
+
     /// One phrase, such as `pod web-0 crashed with exit code 3 in container app (CrashLoopBackOff)`.
     ///
     /// Each name and each message from the cluster passes through `redact`.

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Diagnosis, Evidence, Workload};
+use super::{Cause, Diagnosis, Evidence, Workload};
 
 const IMAGE: &str = "example.com/web:2";
 const NOT_FOUND: &str = r#"rpc error: code = NotFound desc = failed to pull and unpack image "example.com/web:2": failed to resolve reference "example.com/web:2": example.com/web:2: not found"#;
@@ -275,6 +275,9 @@ fn a_refused_pod_is_the_cause_until_a_pod_is_created() {
         assert!(evidence(kind, &[], &[]).diagnose(at(0)).needs_events);
         let expected = format!("a pod cannot be created: {expected} (FailedCreate)");
         assert_eq!(cause(kind, &[], &events), expected);
+        let failure = json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": said});
+        let reported = Cause::in_status(&json!({"status": {"conditions": [failure]}})).unwrap();
+        assert_eq!(reported.describe(str::to_owned), expected);
         assert_eq!(cause(kind, &[pod("a", 11, json!({"ready": true}))], &events), "");
         assert_eq!(cause(kind, &[], &[event(controller, "web-b-1", "FailedCreate", said, 10)]), "");
     }
