@@ -106,7 +106,12 @@ impl Source {
         step: &mut Step,
         on_event: &mut (impl FnMut(WatchEvent<'_>) + Send),
     ) -> Result<(), ApiError> {
-        let path_from = |version: u64| format!("{}&resourceVersion={version}", self.path);
+        let path_from = |version: u64| {
+            // With bookmarks this would be a streaming list, which fails on an older etcd. The server
+            // reads the first value of a parameter, and so not the one that the client adds.
+            let plain = if version == ANY_VERSION { "&allowWatchBookmarks=false" } else { "" };
+            format!("{}&resourceVersion={version}{plain}", self.path)
+        };
         match step {
             Step::Trial => {
                 client.watch(&path_from(ANY_VERSION), true, TRIAL, drop).await?;
