@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::helm::{chart, showing};
 use crate::support::{World, archive_source, assert_has, condition, config_map, crd, manifest};
+use crate::waves::writes;
 
 pub fn hook(mut object: Value, events: &str, weight: i32, deletion: &str) -> Value {
     object["metadata"]["annotations"] = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string(), "helm.sh/hook-delete-policy": deletion});
@@ -41,15 +42,6 @@ pub async fn end(world: &World, name: &str, succeeds: bool) {
         if succeeds { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] };
     let status = json!({"startTime": time, "completionTime": succeeds.then_some(time), "conditions": kinds.map(|kind| json!({"type": kind, "status": "True"}))});
     world.kube.patch(&format!("{path}/status"), "test", &json!({"status": status})).await.unwrap();
-}
-
-fn writes(audit: &freshet_testbed::Audit) -> Vec<String> {
-    let entries = audit
-        .entries()
-        .unwrap()
-        .into_iter()
-        .filter(|entry| entry.is_write() && !entry.is_bookkeeping());
-    entries.map(|entry| format!("{} {}", entry.verb, entry.name)).collect()
 }
 
 #[tokio::test]

@@ -19,6 +19,7 @@ use crate::helm::chart;
 use crate::helm_generated::text_in;
 use crate::helm_hooks::{end, hook, job};
 use crate::support::{app, config_map, deployment, manifest, noise};
+use crate::waves::{ARGO_HOOK, with, writes};
 
 /// Records the case if that is asked for, and then checks its fixture of each release.
 async fn case(
@@ -68,6 +69,38 @@ async fn a_plain_bundle() {
         assert_eq!(audit.managed_writes().unwrap(), ["configmaps/first", "configmaps/second"]);
     };
     case("bundle", before, after).await;
+}
+
+#[tokio::test]
+async fn the_annotations_of_argo_cd_and_flux_count_from_the_next_revision() {
+    let bundle = |value: &str| {
+        let once = "kustomize.toolkit.fluxcd.io/ssa";
+        manifest(&[
+            with(config_map("app", value), "argocd.argoproj.io/sync-wave", "1"),
+            with(config_map("once", value), once, "IfNotPresent"),
+            with(config_map("farewell", "x"), ARGO_HOOK, "PostDelete"),
+            with(config_map("prepare", value), ARGO_HOOK, "PreSync"),
+        ])
+    };
+    let before = async |old: &mut Recording| {
+        let digest = old.sources.put("/app.yaml", bundle("one"));
+        old.world.declare("app", &http("/app.yaml")).await;
+        old.world.applied("app", &digest).await;
+    };
+    let after = async |new: &mut Upgraded| {
+        new.assert_nothing_changes().await;
+        let audit = new.world.settle("app").await;
+        new.world.applied("app", &new.sources.put("/app.yaml", bundle("two"))).await;
+        new.world.settle("app").await;
+        assert_eq!(writes(&audit), ["patch prepare", "patch app", "patch farewell"]);
+        let farewell = new.world.kube.get(&new.world.path("configmaps", "farewell")).await.unwrap();
+        assert!(farewell["metadata"]["labels"]["freshet.dev/owner"].is_null());
+        assert_eq!(
+            [new.world.value("prepare").await, new.world.value("once").await],
+            ["two", "one"]
+        );
+    };
+    case("annotations", before, after).await;
 }
 
 #[tokio::test]

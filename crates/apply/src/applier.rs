@@ -7,17 +7,20 @@
 
 mod apply;
 mod causes;
+mod delete;
+mod foreign;
 mod health;
 mod namespace;
+mod plan;
 mod prune;
 mod resolve;
 mod statuses;
+mod waves;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Weak};
 
-use freshet_health::Health;
-use freshet_manifest::ObjectId;
+use freshet_manifest::{ApplyMode, ObjectId};
 use freshet_reason::Reason;
 use freshet_service::sync::lock;
 use itertools::EitherOrBoth;
@@ -26,22 +29,22 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use self::causes::Causes;
+use self::foreign::ForeignWatches;
 use self::health::HealthTracker;
 use self::namespace::NamespaceRule;
+pub use self::plan::Plan;
 use self::prune::Pruner;
+pub use self::waves::WaveProgress;
 use crate::bundle::DesiredObject;
 use crate::context::ApplyContext;
-use crate::crds::LeftCopy;
-use crate::decision::{Decision, DecisionInput, Precondition};
 use crate::hash::Hash;
 use crate::inventory::{Entry, join_by_id};
 use crate::live::LiveView;
 use crate::memory::ObjectMemory;
 use crate::peers::Peer;
 use crate::watch_cache::Watch;
-use crate::write::{CrdStep, WriteStep};
 use crate::{
-    Bundle, ChartCrds, Cluster, CrdMode, FailedObject, Failure, Identity, Inventory, Owner, Owners,
+    ChartCrds, Cluster, DeletionRules, FailedObject, Failure, Identity, Inventory, Owner, Owners,
     Policy, Resource,
 };
 
@@ -52,6 +55,10 @@ pub struct Applier {
     /// The desired objects, as of the last plan.
     objects: BTreeMap<ObjectId, TrackedObject>,
     pruner: Pruner,
+    deletion_rules: DeletionRules,
+    /// No new content of a later wave is written.
+    last_wave: Option<i32>,
+    foreign: ForeignWatches,
     health: HealthTracker,
     causes: Causes,
     namespace: NamespaceRule,
@@ -82,22 +89,9 @@ struct TrackedObject {
     is_blocked_by_pause: bool,
     /// The object is from a chart's `crds/` folder, and counts as delivered without a write.
     is_left: bool,
+    /// The object has new content, and its wave is not open yet.
+    awaits_wave: bool,
     memory: ObjectMemory,
-}
-
-/// The objects that a pass will write or inspect, in the order of their stages.
-pub struct Plan(Vec<WriteStep>);
-
-impl Plan {
-    /// Whether the plan writes new content. If so, store the inventory before applying the plan.
-    pub fn has_new_content(&self) -> bool {
-        self.0.iter().any(|step| step.inspection.is_none())
-    }
-
-    /// Whether there is nothing to write or inspect.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
 }
 
 impl Applier {
@@ -117,6 +111,9 @@ impl Applier {
             },
             objects: BTreeMap::new(),
             pruner: Pruner::default(),
+            deletion_rules: DeletionRules::default(),
+            last_wave: None,
+            foreign: ForeignWatches::default(),
             health: HealthTracker::default(),
             causes: Causes::default(),
             namespace: NamespaceRule::default(),
@@ -190,115 +187,15 @@ impl Applier {
             .objects
             .values()
             .flat_map(|tracked| [tracked.memory.wake_at(self.planned_at), pause_end(tracked)]);
-        own.chain([self.pruner.retry_at(), self.health.wake_at(), self.causes.wake_at()])
+        own.chain([self.pruner.wake_at(), self.health.wake_at(), self.causes.wake_at()])
             .flatten()
             .min()
     }
 
-    /// Decides what to write, and notes that in `inventory`.
-    ///
-    /// Store the inventory before [`Self::apply`], so that a crash cannot leave an unrecorded
-    /// object.
-    pub async fn plan(&mut self, bundle: &Bundle, inventory: &mut Inventory) -> Plan {
-        if self.peer.take_retry_request() {
-            self.retry_failures();
-        }
-        self.planned_at = Instant::now();
-        self.resolve(bundle, inventory).await;
-        self.update_watches(inventory);
-        self.prepare_health(inventory).await;
-        let now = self.planned_at;
-        let time = Timestamp::now();
-        let mut steps = Vec::new();
-        let new = join_by_id(&self.objects, &inventory.0).filter_map(EitherOrBoth::just_left);
-        let new = new.filter(|(_, it)| it.kind.is_some() && !self.crds.skips(&it.desired.id));
-        inventory.0.extend(new.map(|(id, _)| (id.clone(), Entry::fresh())).collect::<Vec<_>>());
-        for pair in join_by_id(&mut self.objects, &mut inventory.0) {
-            let (id, tracked, entry) = match pair {
-                EitherOrBoth::Both((id, tracked), (_, entry)) => (id, tracked, entry),
-                EitherOrBoth::Left(_) => continue,
-                // An object that has left the source is not repaired, so its content is unknown if
-                // it returns.
-                EitherOrBoth::Right((_, entry)) => {
-                    entry.sent = None;
-                    continue;
-                }
-            };
-            entry.kept = None;
-            let mode = self.crds.mode_of(&tracked.desired.id);
-            let copy = mode.map(|mode| LeftCopy::new(tracked.desired.hash, mode));
-            tracked.is_left = entry.left.is_some() && entry.left == copy;
-            if mode == Some(CrdMode::Skip) {
-                continue;
-            }
-            let Some(WatchedResource { resource, .. }) = tracked.kind.map(|at| &self.kinds[at])
-            else {
-                continue;
-            };
-            let view = tracked.view(id, &self.kinds);
-            if let LiveView::Present(last) | LiveView::Absent(Some(last)) = &view {
-                entry.failed = tracked.desired.expires && matches!(last.health, Health::Failed(_));
-            }
-
-            let was_paused =
-                std::mem::replace(&mut tracked.paused_until, view.paused_until(time)).is_some();
-            if was_paused && tracked.paused_until.is_none() {
-                tracked.memory.reset_drift_checks();
-            }
-            let ignored = self.context.policy.ignored(id);
-            let same_rules = entry.ignored == Hash::of_all(&ignored);
-            let input = DecisionInput {
-                ignored: Hash::of_all(&ignored),
-                hash: tracked.desired.hash,
-                expires: tracked.desired.expires,
-                owner: &self.context.owner.uid,
-                entry,
-                view: &view,
-                memory: &tracked.memory,
-            };
-            tracked.is_blocked_by_pause = false;
-            let decision =
-                if tracked.is_left { input.decide_for_left(now) } else { input.decide(now, time) };
-            let (precondition, inspection) = match decision {
-                Decision::Nothing => continue,
-                Decision::Intact => {
-                    tracked.memory.on_intact();
-                    continue;
-                }
-                Decision::Paused(_) => {
-                    tracked.is_blocked_by_pause = entry.sent != Some(tracked.desired.hash);
-                    continue;
-                }
-                Decision::Send(precondition) => {
-                    entry.sent = None;
-                    entry.version.clone_from(&tracked.desired.version);
-                    (if mode.is_some() { Precondition::Unknown } else { precondition }, None)
-                }
-                Decision::Inspect => {
-                    (Precondition::Unknown, Some((view, entry.ours.filter(|_| same_rules))))
-                }
-            };
-            let desired = tracked.desired.clone();
-            steps.push(WriteStep {
-                id: id.clone(),
-                desired,
-                resource: resource.clone(),
-                ignored,
-                precondition,
-                inspection,
-                crd: mode.map(|mode| CrdStep {
-                    mode,
-                    has_changed: entry.left.is_some() && !tracked.is_left,
-                }),
-            });
-        }
-        steps.sort_by_key(|step| step.desired.stage);
-        Plan(steps)
-    }
-
     /// Whether the object is left to someone else, or to a later pass. It then has no status.
-    fn has_no_status(&self, tracked: &TrackedObject, _entry: Option<&Entry>) -> bool {
-        self.crds.skips(&tracked.desired.id)
+    fn has_no_status(&self, tracked: &TrackedObject, entry: Option<&Entry>) -> bool {
+        let is_left = |it: &Entry| (it.foreign || it.hook) && it.sent == Some(tracked.desired.hash);
+        self.crds.skips(&tracked.desired.id) || tracked.awaits_wave || entry.is_some_and(is_left)
     }
 
     /// The entries of `inventory` that are not in the bundle.
@@ -317,15 +214,21 @@ impl Applier {
     }
 
     /// Tells the other owners which of their objects this owner is waiting for.
-    fn publish_claims(&self) {
+    fn publish_claims(&self, inventory: &Inventory) {
         let before = lock(&self.peer.claims).clone();
         // A claim stays while the write fails, even if the reason changes.
         let is_claim = |id: &ObjectId, tracked: &TrackedObject| {
             let is_waiting = tracked.failure().is_some_and(|failure| {
                 failure.typed_reason() == Reason::OwnedByAnother || before.contains(id)
             });
-            // The claim on a chart's CRD keeps its owner from deleting it.
-            (is_waiting || tracked.memory.is_left_to_peer) && !self.crds.skips(&tracked.desired.id)
+            // An object that we have not written may be another owner's. The claim keeps that owner
+            // from deleting it.
+            let is_unwritten = |it: &Entry| it.foreign || tracked.awaits_wave && it.uid.is_none();
+            let may_be_theirs = (tracked.awaits_wave
+                || tracked.desired.directives.apply == ApplyMode::IfNotPresent)
+                && inventory.0.get(id).is_none_or(is_unwritten);
+            (is_waiting || may_be_theirs || tracked.memory.is_left_to_peer)
+                && !self.crds.skips(&tracked.desired.id)
         };
         let claims: HashSet<_> = self
             .objects

@@ -12,12 +12,15 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use freshet_manifest::{CrdSummary, Dialects, Directives, Location, Object, ObjectId, Stage};
+use freshet_manifest::{
+    CrdSummary, Directives, ForeignAnnotations, Location, Object, ObjectId, Stage,
+};
 use freshet_reason::Reason;
 use itertools::Itertools;
 use serde_json::Value;
 
 use crate::hash::Hash;
+use crate::uses::{self, Uses};
 use crate::{ChangeKind, FailedObject, Failure, Owner, Resource, json};
 
 /// Metadata that `kubectl get -o yaml` leaves in a manifest, and that the server refuses or treats
@@ -49,6 +52,7 @@ pub(crate) struct DesiredObject {
     pub version: String,
     pub stage: Stage,
     pub directives: Directives,
+    pub uses: Uses,
     pub hash: Hash,
     pub definition: Option<CrdSummary>,
     /// The object is a Job that the cluster deletes once it has finished.
@@ -60,9 +64,17 @@ pub(crate) struct DesiredObject {
 impl Bundle {
     /// Normalises `objects`, and marks them as belonging to `owner`.
     pub fn new(objects: Vec<Object>, owner: &Owner) -> Self {
-        Self::of(
-            objects.into_iter().map(|object| Arc::new(DesiredObject::new(object, owner))).collect(),
-        )
+        Self::with_annotations(objects, owner, ForeignAnnotations::None)
+    }
+
+    /// As [`Self::new`], and these annotations of other tools count.
+    pub fn with_annotations(
+        objects: Vec<Object>,
+        owner: &Owner,
+        foreign: ForeignAnnotations,
+    ) -> Self {
+        let desired = objects.into_iter().map(|it| DesiredObject::new(it, owner, foreign));
+        Self::of(desired.collect())
     }
 
     /// Rebuilds a bundle from what [`Self::as_sent`] gave, with the same order and the same hashes.
@@ -72,9 +84,9 @@ impl Bundle {
     pub fn from_sent(
         objects: impl IntoIterator<Item = (ObjectId, impl Into<Box<str>>)>,
         owner: &Owner,
+        foreign: ForeignAnnotations,
     ) -> Result<Self, Failure> {
-        let restore =
-            |(id, json)| DesiredObject::from_sent(id, Into::into(json), owner).map(Arc::new);
+        let restore = |(id, json)| DesiredObject::from_sent(id, Into::into(json), owner, foreign);
         objects.into_iter().map(restore).collect::<Result<_, _>>().map(Self::of)
     }
 
@@ -85,7 +97,9 @@ impl Bundle {
         self.objects.iter().map(|desired| (&desired.id, &*desired.json))
     }
 
-    fn of(objects: Arc<[Arc<DesiredObject>]>) -> Self {
+    fn of(mut objects: Vec<DesiredObject>) -> Self {
+        advance_definitions(&mut objects);
+        let objects: Arc<[_]> = objects.into_iter().map(Arc::new).collect();
         Self {
             definitions: objects
                 .iter()
@@ -150,7 +164,7 @@ impl Bundle {
 }
 
 impl DesiredObject {
-    fn new(object: Object, owner: &Owner) -> Self {
+    fn new(object: Object, owner: &Owner, foreign: ForeignAnnotations) -> Self {
         let id = object.id().clone();
         let version = object.version().into();
         let stage = Stage::of(&object);
@@ -159,7 +173,8 @@ impl DesiredObject {
         drop_placeholders(&id, &mut body);
         drop_empty_metadata(&mut body);
         let expires = expires(&id, &body);
-        let directives = Directives::of(&body["metadata"], Dialects::default());
+        let directives = Directives::of(&body["metadata"], foreign);
+        let uses = uses::of(&id, &body);
         strip_server_fields(&mut body);
         if id.is("", "Secret") {
             fold_string_data(&mut body);
@@ -172,6 +187,7 @@ impl DesiredObject {
             version,
             stage,
             directives,
+            uses,
             hash: Hash::of(json.as_bytes()),
             definition,
             expires,
@@ -179,14 +195,20 @@ impl DesiredObject {
         }
     }
 
-    fn from_sent(id: ObjectId, mut json: Box<str>, owner: &Owner) -> Result<Self, Failure> {
+    fn from_sent(
+        id: ObjectId,
+        mut json: Box<str>,
+        owner: &Owner,
+        foreign: ForeignAnnotations,
+    ) -> Result<Self, Failure> {
         let object = restore_object(&id, &json)?;
         let version = object.version().into();
         let stage = Stage::of(&object);
         let definition = CrdSummary::of(&object);
         let mut body = object.into_body();
         let expires = expires(&id, &body);
-        let directives = Directives::of(&body["metadata"], Dialects::default());
+        let directives = Directives::of(&body["metadata"], foreign);
+        let uses = uses::of(&id, &body);
         if Owner::of(&body).as_ref() != Some(owner) {
             owner.mark(&mut body["metadata"]);
             json = body.to_string().into();
@@ -196,6 +218,7 @@ impl DesiredObject {
             version,
             stage,
             directives,
+            uses,
             hash: Hash::of(json.as_bytes()),
             definition,
             expires,
@@ -242,6 +265,29 @@ pub fn restore_object(id: &ObjectId, json: &str) -> Result<Object, Failure> {
         object.conceal();
     }
     Ok(object)
+}
+
+/// Moves each Namespace and CRD into the first wave that has one of its objects.
+fn advance_definitions(objects: &mut [DesiredObject]) {
+    if objects.iter().all(|it| it.directives.wave == 0) {
+        return;
+    }
+    let mut namespaces = BTreeMap::<String, i32>::new();
+    let mut kinds = BTreeMap::<(String, String), i32>::new();
+    for DesiredObject { id, directives: Directives { wave, .. }, .. } in &*objects {
+        let of_namespace = id.namespace.clone().map(|it| namespaces.entry(it).or_insert(*wave));
+        let of_kind = kinds.entry((id.group.clone(), id.kind.clone())).or_insert(*wave);
+        for first in of_namespace.into_iter().chain([of_kind]) {
+            *first = (*first).min(*wave);
+        }
+    }
+    for object in objects.iter_mut().filter(|it| it.stage == Stage::Definitions) {
+        let first = match &object.definition {
+            Some(crd) => kinds.get(&(crd.group.clone(), crd.kind.clone())),
+            None => namespaces.get(&object.id.name),
+        };
+        object.directives.wave = object.directives.wave.min(first.copied().unwrap_or(i32::MAX));
+    }
 }
 
 fn expires(id: &ObjectId, body: &Value) -> bool {

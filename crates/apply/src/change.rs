@@ -92,6 +92,20 @@ pub struct ChangeSet {
     pub refusals: Vec<&'static str>,
 }
 
+impl ChangeSet {
+    /// Adds what a later apply of the same bundle did, such as that of the next wave.
+    pub fn add(&mut self, later: Self) {
+        // The later apply counts all that was written before as unchanged.
+        self.unchanged = later.unchanged.saturating_sub(self.created + self.configured);
+        self.created += later.created;
+        self.configured += later.configured;
+        self.postponed = later.postponed;
+        self.repairs += later.repairs;
+        self.repaired = later.repaired;
+        self.refusals = later.refusals;
+    }
+}
+
 impl fmt::Display for ChangeSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let counts = [

@@ -38,6 +38,8 @@ impl LeftCopy {
 /// Why an object is left as it is.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum LeftBecause {
+    /// The manifest says to create the object only if it is not present.
+    Present,
     MadeElsewhere,
     OwnedBy(String),
     Upgraded,
@@ -50,6 +52,7 @@ pub(crate) enum LeftBecause {
 impl fmt::Display for LeftBecause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Present => f.write_str("it is present"),
             Self::MadeElsewhere => f.write_str("someone else made it"),
             Self::OwnedBy(name) => write!(f, "it belongs to Component {name}"),
             Self::Upgraded => f.write_str("someone else has upgraded it"),

@@ -7,6 +7,7 @@ mod log;
 
 use std::time::{Duration, SystemTime};
 
+use freshet_health::Health;
 use freshet_manifest::{Object, Stage};
 use freshet_reason::Reason;
 use serde::de::IgnoredAny;
@@ -14,7 +15,7 @@ use serde_json::Value;
 
 use crate::bundle::strip_server_fields;
 use crate::spans::ObjectSpans;
-use crate::{ApiError, Client, Cluster, Failure, Inventory, Owner, Policy, redact};
+use crate::{ApiError, Client, Cluster, FIELD_MANAGER, Failure, Inventory, Owner, Policy, redact};
 
 /// The annotation whose value is the owner's UID, the run and the owner's name, with spaces between.
 /// The first release wrote no name.
@@ -28,7 +29,7 @@ pub enum HookState {
     Queued,
     /// The Job or Pod exists, and has not finished.
     Running,
-    /// The Job or Pod has succeeded. For other kinds, the object exists.
+    /// The Job or Pod has succeeded. For other kinds, the object exists or is healthy.
     Succeeded,
     /// The hook has failed, with this explanation.
     Failed(String),
@@ -85,11 +86,16 @@ impl Hooks<'_> {
                 } else if self.is_never_deleted(hook)
                     || !runs_to_completion(hook) && (is_managed || !is_recreated(hook))
                 {
-                    return self
-                        .write(hook, &mark, &path, None)
-                        .await
-                        .map(|_| HookState::Succeeded);
-                } else if state_of(hook, &earlier, timeout) == HookState::Running {
+                    let live = self.write(hook, &mark, &path, None).await?;
+                    let is_done = runs_to_completion(hook);
+                    return Ok(if is_done {
+                        HookState::Succeeded
+                    } else {
+                        state_of(hook, &live, timeout)
+                    });
+                } else if runs_to_completion(hook)
+                    && state_of(hook, &earlier, timeout) == HookState::Running
+                {
                     return Ok(HookState::Queued);
                 }
                 self.client.delete_if_unchanged(&path, &earlier["metadata"]).await?;
@@ -172,13 +178,16 @@ impl Hooks<'_> {
         mark_of(live).next() == Some(&self.owner.uid) && Owner::of(live).is_none()
     }
 
-    /// Whether `live` is our hook, or that of a deleted owner with our name. With `adopt`, a hook that
-    /// Helm or any other owner left also counts.
+    /// Whether `live` is our hook, an object that we have released, or the same of a deleted owner
+    /// with our name. With `adopt`, a hook that any other tool or owner left also counts.
     fn may_replace(&self, live: &Value) -> bool {
-        let is_hook = live["metadata"]["annotations"]["helm.sh/hook"].is_string()
-            && Owner::of(live).is_none();
-        let has_our_name = mark_of(live).nth(2) == Some(&self.owner.name);
-        self.is_own(live) || is_hook && (has_our_name || self.policy.adopt)
+        let is_hook = ["helm.sh/hook", "argocd.argoproj.io/hook", MARK]
+            .iter()
+            .any(|key| live["metadata"]["annotations"][key].is_string());
+        let name = mark_of(live).nth(2).or_else(|| Owner::name_in(live));
+        let is_free = Owner::of(live).is_none();
+        self.is_own(live)
+            || is_free && (name == Some(&self.owner.name) || is_hook && self.policy.adopt)
     }
 
     /// With `version` set to "1", the server creates the object and refuses to update one.
@@ -233,17 +242,25 @@ fn write_failure(error: ApiError) -> Failure {
 
 /// Whether the delete policy has `before-hook-creation`, which is the default.
 fn is_recreated(hook: &Object) -> bool {
-    let policy = hook.body()["metadata"]["annotations"]["helm.sh/hook-delete-policy"].as_str();
-    policy.is_none_or(|list| {
-        list.split(',').any(|word| word.trim().eq_ignore_ascii_case("before-hook-creation"))
+    let annotations = &hook.body()["metadata"]["annotations"];
+    let of_argo = annotations["argocd.argoproj.io/hook-delete-policy"].as_str();
+    let of_helm = annotations["helm.sh/hook-delete-policy"].as_str();
+    of_helm.or(of_argo.filter(|_| !is_of_helm(hook))).is_none_or(|list| {
+        let mut words = list.split(',').map(|word| word.trim().replace('-', ""));
+        words.any(|word| word.eq_ignore_ascii_case("BeforeHookCreation"))
     })
+}
+
+fn is_of_helm(hook: &Object) -> bool {
+    hook.body()["metadata"]["annotations"]["helm.sh/hook"].is_string()
 }
 
 fn runs_to_completion(hook: &Object) -> bool {
     hook.id().is("batch", "Job") || hook.id().is("", "Pod")
 }
 
-/// A Job or a Pod must finish. An object of any other kind only has to exist.
+/// A Job or a Pod must finish. A hook of Helm of any other kind only has to exist, and so has a claim,
+/// which may wait for the pod of a later hook. Any other hook must be healthy.
 fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
     let status = &live["status"];
     let has = |name: &str| {
@@ -257,12 +274,17 @@ fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
         (has("Complete"), has("Failed"))
     } else if hook.id().is("", "Pod") {
         (status["phase"] == "Succeeded", status["phase"] == "Failed")
-    } else {
+    } else if is_of_helm(hook) || hook.id().is("", "PersistentVolumeClaim") {
         (true, false)
+    } else {
+        let health = Health::of(&hook.id().group, &hook.id().kind, live);
+        (health == Health::Current, matches!(health, Health::Failed(_)))
     };
-    let created = live["metadata"]["creationTimestamp"]
-        .as_str()
-        .and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    // A hook that is written over an earlier one begins with that write.
+    let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let ours = managers.filter(|it| it["manager"] == FIELD_MANAGER && it["operation"] == "Apply");
+    let times = ours.map(|it| &it["time"]).chain([&live["metadata"]["creationTimestamp"]]);
+    let created = times.filter_map(|time| time.as_str()?.parse::<jiff::Timestamp>().ok()).max();
     let age = created.and_then(|created| {
         Duration::try_from(jiff::Timestamp::now().duration_since(created)).ok()
     });

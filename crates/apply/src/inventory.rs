@@ -13,12 +13,14 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::crds::LeftCopy;
 use crate::hash::Hash;
+use crate::uses::Uses;
 
 /// Every object that one owner has written, or was about to write.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Inventory(pub(crate) BTreeMap<ObjectId, Entry>);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a stored fact of its own")]
 pub(crate) struct Entry {
     /// The API version of the last write, without the group.
     pub version: String,
@@ -51,6 +53,26 @@ pub(crate) struct Entry {
     /// Set if the object is from a chart's `crds/` folder, and was left as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left: Option<LeftCopy>,
+    /// The object's wave in the last revision that had it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub wave: i32,
+    /// What the object's pods may need: those of its last complete rollout, and all later ones.
+    #[serde(default, skip_serializing_if = "Uses::is_empty")]
+    pub uses: Uses,
+    /// The object is created only if it is not present, and someone else has made it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub foreign: bool,
+    /// The next revision runs the object as a pre-hook, so this revision leaves it alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hook: bool,
+    /// The object's deletion needed no approval or has got it, and waits for its turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "for serde")]
+fn is_zero(number: &i32) -> bool {
+    *number == 0
 }
 
 /// What keeps an object that has left the source.
@@ -61,10 +83,11 @@ pub(crate) enum KeptBy {
 }
 
 impl Inventory {
-    /// Each object with its API version, without the group, sorted by identity. A chart's CRD that
-    /// is someone else's is not among them.
+    /// Each object with its API version, without the group, sorted by identity. An object that was
+    /// left as someone else made it is not among them.
     pub fn objects(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
-        let own = self.0.iter().filter(|(_, entry)| entry.left.is_none() || entry.uid.is_some());
+        let own =
+            self.0.iter().filter(|(_, it)| it.left.is_none() && !it.foreign || it.uid.is_some());
         own.map(|(id, entry)| (id, entry.version.as_str()))
     }
 
@@ -79,6 +102,18 @@ impl Inventory {
     /// annotation says so.
     pub fn is_kept_by_annotation(&self, id: &ObjectId) -> bool {
         self.0.get(id).is_some_and(|entry| entry.kept == Some(KeptBy::Annotation))
+    }
+
+    /// Notes that a pre-hook is about to take the place of the object, if the inventory has it.
+    pub fn yield_to_hook(&mut self, id: &ObjectId) {
+        if let Some(entry) = self.0.get_mut(id) {
+            entry.hook = true;
+        }
+    }
+
+    /// Takes back every [`Self::yield_to_hook`].
+    pub fn reclaim_from_hooks(&mut self) {
+        self.0.values_mut().for_each(|entry| entry.hook = false);
     }
 
     pub(crate) fn set_kept(&mut self, id: &ObjectId, kept: bool, annotation: Option<bool>) {

@@ -6,11 +6,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use freshet_manifest::{ObjectId, Stage};
+use freshet_manifest::{Directives, ObjectId, Stage};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::hash::Hash;
-use crate::{Failure, Inventory, Policy};
+use crate::live::LiveSnapshot;
+use crate::{Failure, Inventory, Policy, Resource};
 
 /// This many deletions never need approval, whatever share of the inventory they are.
 const FREE_DELETIONS: usize = 5;
@@ -60,13 +62,35 @@ pub struct PruneCandidate {
     pub preconditions: Value,
     /// The value of the `freshet.dev/prune` annotation.
     pub annotation: Option<bool>,
+    /// What Argo CD's annotations say, if they count.
+    pub directives: Directives,
+    /// Set if the object will outlast its deletion.
+    pub finalizers: Option<Box<Finalizers>>,
     /// For a CRD, the group and kind that it defines.
     pub defines: Option<(String, String)>,
     /// For a CRD that blocks another CRD, the number of its custom resources.
     pub objects: Option<usize>,
 }
 
+/// What it takes to wait for a deleted object to go.
+#[derive(Clone)]
+pub struct Finalizers {
+    pub names: String,
+    pub resource: Resource,
+    pub seen: LiveSnapshot,
+    /// When the object was deleted, if it was.
+    pub deleted_at: Option<Timestamp>,
+}
+
 impl PruneCandidate {
+    /// Whether an annotation decides about the object: `false` keeps it.
+    pub fn verdict(&self, scope: PruneScope) -> Option<bool> {
+        let Directives { outlives_manifest, outlives_owner, .. } = self.directives;
+        let stays =
+            if scope == PruneScope::Everything { outlives_owner } else { outlives_manifest };
+        self.annotation.or(stays.then_some(false))
+    }
+
     /// Whether deleting this candidate, whose identity is `id`, would also delete `inner`.
     fn holds(&self, id: &ObjectId, inner: &ObjectId) -> bool {
         id.is("", "Namespace") && inner.namespace.as_ref() == Some(&id.name)
@@ -81,8 +105,10 @@ pub struct PruneInput<'a> {
     pub inventory: &'a Inventory,
     pub is_desired: &'a (dyn Fn(&ObjectId) -> bool + Sync),
     pub candidates: &'a BTreeMap<ObjectId, Result<PruneCandidate, Failure>>,
-    /// The objects that other owners are waiting to take.
+    /// The objects that other owners are waiting to take, and those that are no longer managed.
     pub claimed: &'a HashSet<ObjectId>,
+    /// Whether the object is deleted, and waits for its finalizers.
+    pub is_finalizing: &'a (dyn Fn(&ObjectId) -> bool + Sync),
     /// Gives a message if the candidate is a CRD that blocks a desired CRD.
     pub blocking_message: &'a (dyn Fn(&ObjectId, &PruneCandidate) -> Option<String> + Sync),
 }
@@ -121,8 +147,13 @@ impl PruneInput<'_> {
         }
         if self.scope != PruneScope::Obstacles {
             let going: HashSet<_> = plan.to_delete.iter().map(|(id, _)| id.clone()).collect();
-            let staying =
-                || self.inventory.0.keys().chain(self.claimed).filter(|id| !going.contains(id));
+            let staying = || {
+                self.inventory
+                    .0
+                    .keys()
+                    .chain(self.claimed)
+                    .filter(|id| !going.contains(id) && !(self.is_finalizing)(id))
+            };
             let holders = plan.to_delete.extract_if(.., |(id, candidate)| {
                 Stage::of_kind(id) == Stage::Definitions
                     && staying().any(|inner| candidate.holds(id, inner))
@@ -136,7 +167,10 @@ impl PruneInput<'_> {
     }
 
     fn reason_to_keep(&self, id: &ObjectId, candidate: &PruneCandidate) -> Option<&'static str> {
-        match candidate.annotation {
+        match candidate.verdict(self.scope) {
+            Some(false) if candidate.annotation.is_none() => {
+                Some("its argocd.argoproj.io/sync-options annotation keeps it")
+            }
             Some(false) => Some("its freshet.dev/prune annotation disables pruning"),
             None if self.policy.protects(id) => Some("its kind is protected"),
             None if self.scope != PruneScope::Everything && !self.policy.prune.enabled => {
@@ -147,13 +181,15 @@ impl PruneInput<'_> {
     }
 
     fn hold(&self, to_delete: &[(ObjectId, PruneCandidate)]) -> Option<HeldDeletions> {
+        let is_approved = |id| self.inventory.0.get(id).is_some_and(|entry| entry.approved);
+        let to_delete: Vec<_> = to_delete.iter().filter(|(id, _)| !is_approved(id)).collect();
         if to_delete.is_empty() {
             return None;
         }
         // Unreadable candidates count too. Otherwise a large deletion could pass the limit in small
         // batches.
-        let leaving =
-            to_delete.len() + self.candidates.values().filter(|read| read.is_err()).count();
+        let unread = self.candidates.iter().filter(|(id, read)| read.is_err() && !is_approved(id));
+        let leaving = to_delete.len() + unread.count();
         let before = leaving
             + self
                 .inventory

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use freshet_apply::WaveProgress;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
 use crate::approval::is_approved;
 use crate::event::{Event, Notice};
 use crate::observation::{HeadContent, Now, Observation, Signal};
-use crate::outcome::{ApplyResult, ContentCopy, Outcome};
+use crate::outcome::{ApplyResult, ContentCopy, Outcome, PruneResult};
 use crate::rendered::RenderOutput;
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, HealthClock, Pass, Rechecks, RecordState, Save, Stage, State};
@@ -99,6 +100,9 @@ impl State {
             Outcome::CertManagerChecked(is_installed) => self.on_cert_manager(is_installed, now),
             Outcome::ObjectsStored(content) => self.load_staged(content),
             Outcome::Begun { content, orphans, trace_id } => {
+                let staged = self.staged.as_ref().map(|output| &output.rendered);
+                events
+                    .extend(staged.and_then(|it| Event::for_ignored_annotations(it, &self.stored)));
                 self.on_begun(trace_id, observation, now);
                 self.load_staged(content);
                 events.extend(orphans_event(orphans));
@@ -119,17 +123,21 @@ impl State {
             Outcome::Pruned(None) => self.pass.stage = Stage::Pruned,
             Outcome::Pruned(Some(pruned)) => {
                 events.extend(Event::for_deletions(&pruned));
-                self.stored.history.count_deletions(pruned.deleted.len());
+                self.stored.history.count_deletions(pruned.outcome.deleted.len());
                 self.live.pruned = Some(pruned);
                 self.pass.stage = Stage::Pruned;
             }
 
+            Outcome::DependentsChecked(dependents) => {
+                events.extend(self.on_dependents_checked(&dependents, &observation.component, now));
+            }
             Outcome::HandoverChecked(is_taken) => {
                 events.extend(self.on_handover_checked(is_taken, &observation.component));
             }
             Outcome::ObjectsDeleted(pruned) => {
-                events.extend(pruned.as_ref().and_then(Event::for_deletions));
+                events.extend(pruned.iter().flat_map(Event::for_deletions));
                 self.pass.deletion = Some(removal::result_of(pruned.as_ref()));
+                self.wait_with_deletion(pruned.as_ref().and_then(PruneResult::finalizing), now);
             }
             Outcome::FinalizerChanged(result) => self.on_finalizer(result, observation, now),
         }
@@ -230,6 +238,7 @@ impl State {
         self.stored.begin(&rendered, now.timestamp, trace_id);
         self.rechecks = Rechecks::default();
         self.live.statuses = None;
+        self.live.waves = WaveProgress::default();
         self.health_clock = HealthClock::Stopped;
         self.pass.stage = Stage::Begun;
     }
@@ -242,10 +251,15 @@ impl State {
         }
     }
 
-    fn on_applied(&mut self, ApplyResult { changes, statuses, had_new_content }: ApplyResult) {
+    fn on_applied(&mut self, result: ApplyResult) {
+        let ApplyResult { changes, statuses, waves, had_new_content } = result;
         self.stored.history.count_writes(&changes);
         self.pass.is_interrupted = changes.postponed > 0;
-        if had_new_content || self.pass.stage == Stage::Begun {
+        let earlier_waves = std::mem::replace(&mut self.live.waves, waves);
+        let has_hooks_between = self.stored.post_hooks().is_some() && !had_new_content;
+        if earlier_waves.waiting.is_some() || has_hooks_between {
+            self.live.changes.add(changes);
+        } else if had_new_content || self.pass.stage == Stage::Begun {
             self.live.changes = changes;
         }
         self.live.statuses = Some(statuses);

@@ -16,7 +16,7 @@ use freshet_render::{Hook, Revision};
 use crate::event::Event;
 use crate::observation::Now;
 use crate::rendered::RenderedRevision;
-use crate::state::{Save, State};
+use crate::state::{Save, Stage, State};
 use crate::step::{DestinationKey, HookCleanup, HookPhase, HookRequest, Step};
 use crate::stored::{Current, HookProgress, HookRun, Rollout, Stored};
 
@@ -46,13 +46,7 @@ pub fn progress_in(
         return Hooks::Done;
     }
     let run = run_of(phase, revision, &state.stored);
-    let (done, done_before) = run.map_or((0, 0), |run| (run.done, run.done_before));
-    let is_due = |(index, hook): &(usize, &Hook)| {
-        *index >= done_before || hook.is_deleted_on_success() && !hook.runs_to_completion()
-    };
-    let Some((index, hook)) = all.iter().enumerate().skip(done).find(is_due) else {
-        return Hooks::Done;
-    };
+    let Some((index, hook)) = next_hook(all, run) else { return Hooks::Done };
     let waiting = || state.setbacks.of(revision).map(|setback| setback.fault.clone());
     if let Some(fault) = failure(phase, revision, &state.stored).or_else(waiting) {
         return Hooks::Stopped(fault);
@@ -66,9 +60,19 @@ pub fn progress_in(
         destination,
         phase,
         index,
+        timing: hook.timing,
     };
     let step = if run.is_some() { Step::RunHook } else { Step::PrepareHooks };
     Hooks::Next(step(request).into())
+}
+
+/// The first of `all` that `run` has yet to end, with its index.
+pub fn next_hook<'a>(all: &'a [Hook], run: Option<&HookRun>) -> Option<(usize, &'a Hook)> {
+    let (done, done_before) = run.map_or((0, 0), |run| (run.done, run.done_before));
+    let is_due = |(index, hook): &(usize, &Hook)| {
+        *index >= done_before || hook.is_deleted_on_success() && !hook.runs_to_completion()
+    };
+    all.iter().enumerate().skip(done).find(is_due)
 }
 
 /// The fault of a hook of `revision` that has failed. No timer retries it.
@@ -182,10 +186,12 @@ impl State {
 
     pub(crate) fn on_hook_checked(
         &mut self,
-        HookRequest { rendered, hook, destination, phase, index, .. }: HookRequest,
+        request: HookRequest,
         result: Result<HookState, Fault>,
         now: Now,
     ) -> Option<Event> {
+        let is_between_waves = request.is_between_waves();
+        let HookRequest { rendered, hook, destination, phase, index, .. } = request;
         let run = run_mut(phase, &mut self.stored)?;
         let all = hooks_of(phase, &rendered);
         let id = hook.id();
@@ -241,6 +247,9 @@ impl State {
         self.pass.save = Save::Now;
         if has_succeeded {
             self.note_hook_progress(phase, now);
+            if is_between_waves {
+                self.pass.stage = Stage::Begun;
+            }
         }
         event
     }

@@ -16,6 +16,7 @@
 //! | Which revisions may be applied, and in which order? | `select.rs` |
 //! | Why does a good revision have to wait? | `hold.rs` |
 //! | Why can a revision not begin? | `blocker.rs` |
+//! | When does a wave or a post-hook go on? | `waves.rs` |
 //! | What does an outcome change? | `advance.rs`, and then `settle.rs` |
 //! | What do the conditions say? | `report/conditions.rs` |
 
@@ -26,6 +27,7 @@ mod approval;
 mod blocker;
 mod chart_tests;
 mod component;
+mod dependents;
 mod event;
 mod follow;
 mod hold;
@@ -51,12 +53,14 @@ mod stored;
 mod tests;
 mod text;
 mod timer;
+mod waves;
 
 pub use component::{COMPONENTS, FINALIZER, ObservedComponent};
+pub use dependents::Dependents;
 pub use event::{Event, Notice};
 pub use next::next;
 pub use observation::{Head, HeadContent, Now, Observation, ObservedSource, Signal, SourceHealth};
-pub use outcome::{ApplyResult, ContentCopy, Outcome};
+pub use outcome::{ApplyResult, ContentCopy, Outcome, PruneResult};
 pub use policy::DEFAULT_PROTECTED_KINDS;
 pub use rendered::{RenderOutput, RenderedRevision};
 pub use report::{Claims, Report, Watches, applying_status, panic_report};

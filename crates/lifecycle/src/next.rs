@@ -17,7 +17,7 @@ use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, RecordState, Save, Stage, State};
 use crate::step::{ApplyRequest, DestinationKey, HookPhase, Step};
-use crate::{chart_tests, preview, recheck, removal, rollback};
+use crate::{chart_tests, preview, recheck, removal, rollback, waves};
 
 /// What to do next. The same arguments always give the same step.
 pub fn next(state: &State, observation: &Observation, now: Now) -> Step {
@@ -57,12 +57,18 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
     };
     let apply = |is_new| {
         let rendered = situation.in_force()?.clone();
-        Some(Step::Apply(ApplyRequest { rendered, is_new }))
+        let Situation { state, stored, .. } = situation;
+        let last_wave = waves::last_wave(&rendered, stored);
+        let is_given_up = || {
+            state.staged.is_none() && situation.offered().is_some_and(|it| stored.is_current(&it))
+        };
+        let yields_to_hooks = stored.pre_hooks.is_some() && !is_given_up();
+        Some(Step::Apply(ApplyRequest { rendered, is_new, last_wave, yields_to_hooks }))
     };
     match pass.stage {
         Stage::Choosing => choose().or_else(|| apply(false)),
         Stage::Begun => preview::step(selection, situation).or_else(|| apply(true)),
-        Stage::Applied => finish(situation),
+        Stage::Applied => Some(finish(situation)),
         Stage::Pruned if pass.is_interrupted => None,
         // The end of a rollout, or a rollback, may have changed the candidates.
         Stage::Pruned => choose()
@@ -144,16 +150,12 @@ fn work_on(revision: &Arc<Revision>, situation: Situation<'_>) -> Option<Step> {
 }
 
 /// The steps after the objects were written: the post-hooks, and then pruning.
-fn finish(situation: Situation<'_>) -> Option<Step> {
+fn finish(situation: Situation<'_>) -> Step {
     let Situation { state, stored, .. } = situation;
-    let is_applied = stored.attempted().is_none();
-    if state.is_written()
-        && !is_applied
-        && let Hooks::Next(step) = hooks::progress(HookPhase::Post, situation.in_force()?, state)
-    {
-        return Some(*step);
+    if let Some(step) = waves::post_hook_step(situation) {
+        return step;
     }
     // Objects of the previous revision stay until their replacements are all there.
-    let is_whole = state.is_written() && is_applied;
-    Some(Step::Prune(if is_whole { PruneScope::Unwanted } else { PruneScope::Obstacles }))
+    let is_whole = state.is_written() && stored.attempted().is_none();
+    Step::Prune(if is_whole { PruneScope::Unwanted } else { PruneScope::Obstacles })
 }

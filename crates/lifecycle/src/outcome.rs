@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use freshet_apply::{ChangeSet, HookState, ObjectStatuses, PruneOutcome};
-use freshet_reason::Fault;
+use freshet_apply::{
+    ChangeSet, HookState, ObjectStatuses, PendingDeletions, PruneOutcome, WaveProgress,
+};
+use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
+use crate::dependents::Dependents;
 use crate::observation::{Head, HeadContent};
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::{DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest};
 use crate::stored::Stored;
+use crate::text::pairs;
 
 /// The answer to a [`Step`](crate::Step). It gives the step's request back where that is needed.
 #[non_exhaustive]
@@ -68,12 +72,14 @@ pub enum Outcome {
     /// What was written, and how the objects stand.
     Applied(ApplyResult),
     /// What was deleted. `None` if pruning must wait for another Component.
-    Pruned(Option<PruneOutcome>),
+    Pruned(Option<PruneResult>),
 
+    /// The Components that depend on this one.
+    DependentsChecked(Dependents),
     /// Whether another Component takes the objects. `None` if one has not said yet what it wants.
     HandoverChecked(Option<bool>),
     /// What was deleted. `None` if the deletion must wait for another Component.
-    ObjectsDeleted(Option<PruneOutcome>),
+    ObjectsDeleted(Option<PruneResult>),
     /// Whether the finalizer was added or removed.
     FinalizerChanged(Result<(), Fault>),
 }
@@ -95,12 +101,39 @@ pub enum ContentCopy {
 pub struct ApplyResult {
     pub(crate) changes: ChangeSet,
     pub(crate) statuses: ObjectStatuses,
+    pub(crate) waves: WaveProgress,
     pub(crate) had_new_content: bool,
 }
 
 impl ApplyResult {
     /// `had_new_content` is false if the step only looked for drift.
-    pub fn new(changes: ChangeSet, statuses: ObjectStatuses, had_new_content: bool) -> Self {
-        Self { changes, statuses, had_new_content }
+    pub fn new(
+        changes: ChangeSet,
+        statuses: ObjectStatuses,
+        waves: WaveProgress,
+        had_new_content: bool,
+    ) -> Self {
+        Self { changes, statuses, waves, had_new_content }
+    }
+}
+
+/// The result of deleting objects.
+#[derive(Debug, Clone)]
+pub struct PruneResult {
+    pub(crate) outcome: PruneOutcome,
+    pub(crate) pending: PendingDeletions,
+}
+
+impl PruneResult {
+    /// What was done, and what the other deletions wait for.
+    pub fn new(outcome: PruneOutcome, pending: PendingDeletions) -> Self {
+        Self { outcome, pending }
+    }
+
+    /// Says which objects wait for their finalizers, if any do.
+    pub(crate) fn finalizing(&self) -> Option<Fault> {
+        let objects = &self.pending.finalizing;
+        let message = format!("waiting for the finalizers of {}", pairs(objects));
+        (!objects.is_empty()).then(|| Fault::new(Reason::Finalizing, message))
     }
 }

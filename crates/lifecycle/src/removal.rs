@@ -11,13 +11,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use freshet_api::DeletionPolicy;
-use freshet_apply::PruneOutcome;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
 use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::hooks::{self, Hooks};
+use crate::outcome::PruneResult;
 use crate::rendered::RenderedRevision;
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, RecordState, Save, State};
@@ -65,8 +65,9 @@ pub fn retry_at(situation: Situation<'_>) -> Option<Instant> {
 
 /// `None` once the timeout has run out.
 fn gives_up_at(situation: Situation<'_>) -> Option<Instant> {
-    let Situation { stored, component, now, .. } = situation;
-    let since = stored.later_hooks.deletion_advanced_at.or(component.deleted_at)?;
+    let Situation { state, stored, component, now, .. } = situation;
+    let advanced_at = stored.later_hooks.deletion_advanced_at.max(state.deletion_waited_at);
+    let since = advanced_at.or(component.deleted_at)?;
     now.end_of(since, component.timeout())
 }
 
@@ -85,8 +86,8 @@ fn runs_hooks(Situation { stored, component, .. }: Situation<'_>) -> bool {
 }
 
 /// Whether every object that may be deleted is gone, or why not.
-pub fn result_of(pruned: Option<&PruneOutcome>) -> Result<(), String> {
-    let pruned = pruned.ok_or(AWAITS_NEIGHBOUR)?;
+pub fn result_of(pruned: Option<&PruneResult>) -> Result<(), String> {
+    let pruned = &pruned.ok_or(AWAITS_NEIGHBOUR)?.outcome;
     pruned.refused.first().map_or(Ok(()), |(id, failure)| Err(format!("{id}: {failure}")))
 }
 
@@ -120,6 +121,11 @@ fn finalize(situation: Situation<'_>) -> Option<Step> {
         return Some(Step::CleanUpHooks(cleanup.clone()));
     }
     let Some(current) = stored.current() else { return Some(Step::RemoveFinalizer(None)) };
+    let runs = &stored.later_hooks;
+    let has_begun = runs.pre_delete.is_some() || runs.post_delete.is_some();
+    if !(state.is_past_dependents || has_begun) {
+        return (!state.pass.has_checked_dependents).then_some(Step::CheckDependents);
+    }
     let destination = DestinationKey {
         kube_config: current.inputs.kube_config.clone(),
         // The present spec may name an account with the rights that the last one lacked.
@@ -158,6 +164,7 @@ fn delete_objects(
 ) -> Option<Step> {
     match &situation.state.pass.deletion {
         None => Some(Step::DeleteObjects(request)),
+        Some(_) if situation.state.pass.deletion_wait.is_some() => None,
         Some(Err(why)) => retry_or_leave(why, situation),
         Some(Ok(())) => then(),
     }
@@ -224,7 +231,7 @@ fn load_hooks(current: &Arc<Revision>, situation: Situation<'_>) -> Option<Step>
     if matches!(state.current_objects, CurrentObjects::Unread) {
         Some(Step::ReadObjects(current.clone()))
     } else if let Some(Setback { fault, .. }) = state.setbacks.of(current) {
-        retry_or_leave(&format!("the chart's delete hooks cannot be rendered: {fault}"), situation)
+        retry_or_leave(&format!("the delete hooks cannot be rendered: {fault}"), situation)
     } else {
         Some(Step::Render(situation.render_request(current, &stored.cluster)))
     }
@@ -244,7 +251,7 @@ impl State {
         let why = if is_taken? {
             "another Component takes over objects"
         } else if was_refused && self.stored.applied().is_none() {
-            "objects of the chart belong to someone else"
+            "objects of the source belong to someone else"
         } else {
             return None;
         };

@@ -77,7 +77,7 @@ impl RenderOutput {
         } = result;
         let needs_cert_manager =
             revision.inputs.is_provider() && provider::needs_cert_manager(&objects);
-        let bundle = Bundle::new(objects, owner);
+        let bundle = Bundle::with_annotations(objects, owner, chart.annotations);
         let rendered = RenderedRevision {
             revision,
             cluster,

@@ -169,8 +169,12 @@ fn report_removal(
     if removal::has_wrong_finalizer(situation) {
         let retry_at = state.setbacks.finalizer.as_ref().and_then(Setback::retry_at);
         let wake_at = retry_at.or_else(|| removal::retry_at(situation));
-        let status = removal::hook_fault(situation)
-            .map(|fault| status::awaiting_delete_hook(shown, &fault, observation, now))
+        let status = state
+            .pass
+            .deletion_wait
+            .clone()
+            .or_else(|| removal::hook_fault(situation))
+            .map(|fault| status::awaiting_deletion(shown, &fault, observation, now))
             .filter(|status| status != shown);
         return Report { status, wake_at, claims, ..Report::default() };
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use freshet_api::{PendingRevision, RevisionStatus};
-use freshet_apply::{ChangeSet, ObjectStatuses, PruneOutcome};
+use freshet_apply::{ChangeSet, ObjectStatuses, WaveProgress};
 use freshet_proto::Digest;
 use freshet_reason::Fault;
 use freshet_render::Revision;
@@ -21,7 +21,7 @@ pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
 pub(crate) use self::rechecks::{Rechecks, Repeat};
 use crate::observation::{Head, Now};
-use crate::outcome::ContentCopy;
+use crate::outcome::{ContentCopy, PruneResult};
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::PinRequest;
 use crate::stored::Stored;
@@ -57,6 +57,10 @@ pub struct State {
     pub(crate) gave_up_on: Option<i64>,
     /// A refresh has come, and the failed hooks in the record are not released yet.
     pub(crate) must_retry_hooks: bool,
+    /// When the deletion of the Component last waited for finalizers or for its dependents.
+    pub(crate) deletion_waited_at: Option<Timestamp>,
+    /// Whether the deletion is done with the dependents, and does not look for them again.
+    pub(crate) is_past_dependents: bool,
     /// The resourceVersion at which the finalizer was last changed.
     pub(crate) finalizer_changed_at: Option<String>,
     /// The revision that the source and the spec ask for, and since when.
@@ -74,6 +78,11 @@ impl State {
 
     /// Whether the last apply left no object of the current revision unwritten.
     pub(crate) fn is_written(&self) -> bool {
+        self.has_no_failed_write() && self.live.waves.waiting.is_none()
+    }
+
+    /// Whether the last apply wrote all that did not wait for its wave.
+    pub(crate) fn has_no_failed_write(&self) -> bool {
         let has_no_failure = self.live.statuses.as_ref().is_some_and(|it| it.failed.is_empty());
         has_no_failure && !self.pass.is_interrupted
     }
@@ -123,10 +132,12 @@ pub(crate) struct Preview {
 pub(crate) struct Live {
     /// `None` while the objects are not watched.
     pub statuses: Option<ObjectStatuses>,
-    /// The result of the last write of new content.
+    /// Valid while `statuses` is.
+    pub waves: WaveProgress,
+    /// The result of the last write of new content, with all waves of a revision.
     pub changes: ChangeSet,
     /// The result of the last prune.
-    pub pruned: Option<PruneOutcome>,
+    pub pruned: Option<PruneResult>,
 }
 
 /// The work that has failed or waits, and when to try it again.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use freshet_api::KeyReference;
 use freshet_apply::PruneScope;
-use freshet_manifest::Object;
+use freshet_manifest::{Object, ObjectId};
 use freshet_proto::{Digest, SourceId};
-use freshet_render::{GeneratedValues, Inputs, Revision};
+use freshet_render::{GeneratedValues, HookTiming, Inputs, Revision};
 
 use crate::event::Event;
 use crate::rendered::{RenderOutput, RenderedRevision};
@@ -62,14 +62,16 @@ pub enum Step {
     /// Let a hook that has ended expire, and delete hooks. Answer with `HooksCleanedUp`.
     CleanUpHooks(HookCleanup),
 
-    /// Write the objects that differ from the current revision. If any has new content, save the
-    /// record first. Answer with `Applied`.
+    /// Write the objects that differ from the current revision, wave by wave as far as the lower
+    /// waves are healthy. Before new content, save the record. Answer with `Applied`.
     Apply(ApplyRequest),
     /// Delete objects that the current revision does not have. Answer with `Pruned`.
     Prune(PruneScope),
 
     /// Add the finalizer. Answer with `FinalizerChanged`.
     AddFinalizer,
+    /// Find the Components that depend on this one. Answer with `DependentsChecked`.
+    CheckDependents,
     /// Find out whether another Component takes the objects. Answer with `HandoverChecked`.
     CheckHandover(DeleteRequest),
     /// Delete all objects of a Component that is being deleted. Answer with `ObjectsDeleted`.
@@ -192,6 +194,7 @@ pub struct HookRequest {
     pub destination: DestinationKey,
     pub(crate) phase: HookPhase,
     pub(crate) index: usize,
+    pub(crate) timing: HookTiming,
 }
 
 impl HookRequest {
@@ -204,8 +207,20 @@ impl HookRequest {
     pub fn prerequisites(&self) -> &[Object] {
         match self.phase {
             HookPhase::Pre => &self.rendered.chart.prerequisites,
+            HookPhase::Post if self.is_between_waves() => &self.rendered.chart.prerequisites,
             HookPhase::Post | HookPhase::Test | HookPhase::PreDelete | HookPhase::PostDelete => &[],
         }
+    }
+
+    /// The objects that the current revision may have, and whose place these hooks take.
+    pub fn replaced_objects(&self) -> impl Iterator<Item = &ObjectId> {
+        let chart = &self.rendered.chart;
+        let hooks = chart.pre_hooks.iter().filter(|_| self.phase == HookPhase::Pre);
+        hooks.map(|hook| hook.object.id()).filter(|id| chart.unmanaged.contains(id))
+    }
+
+    pub(crate) fn is_between_waves(&self) -> bool {
+        matches!(self.timing, HookTiming::InWave(_))
     }
 }
 
@@ -229,8 +244,12 @@ pub struct HookCleanup {
 pub struct ApplyRequest {
     /// The current revision.
     pub rendered: Arc<RenderedRevision>,
-    /// Whether it began in this pass.
+    /// Whether it began in this pass, or goes on after a hook.
     pub is_new: bool,
+    /// Later waves wait for a hook.
+    pub last_wave: Option<i32>,
+    /// Whether the pre-hooks of another revision may still be taking the place of objects.
+    pub yields_to_hooks: bool,
 }
 
 /// Where to delete a Component's objects.

@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use freshet_api::HistoryEntry;
+use freshet_manifest::ForeignAnnotations;
 use freshet_proto::Digest;
 use freshet_render::{GeneratedValues, Revision};
 use jiff::Timestamp;
@@ -39,7 +40,7 @@ pub(crate) enum Rollout {
         /// The last revision that was completely written.
         previous: Option<Arc<Revision>>,
     },
-    /// Every object is written, and the post-hooks run. Nothing is pruned.
+    /// The hooks that follow objects have begun. Later waves may wait for them. Nothing is pruned.
     PostHooks { previous: Option<Arc<Revision>>, run: HookRun },
     /// The revision is applied, and what it no longer has is pruned. It has not been healthy yet.
     Verifying,
@@ -69,6 +70,8 @@ pub struct Stored {
     pub generated_values: GeneratedValues,
     /// How far the tests and the delete hooks of the current revision have come.
     pub later_hooks: LaterHooks,
+    /// Whether the current revision is a chart in which Argo CD's annotations do not count.
+    pub ignores_argo_annotations: bool,
     /// The values of a chart's `.Release.Revision`.
     pub release_numbers: ReleaseNumbers,
 
@@ -345,6 +348,7 @@ impl Stored {
         self.objects = bundle.len();
         self.pre_hooks = None;
         self.later_hooks = LaterHooks::of(&rendered.chart);
+        self.ignores_argo_annotations = rendered.chart.annotations == ForeignAnnotations::Flux;
         if let Some((_, values)) =
             self.staged_values.take().filter(|(key, _)| revision.has_key(*key))
         {

@@ -20,4 +20,5 @@ mod removal;
 mod rollbacks;
 mod rollouts;
 mod table;
+mod waves;
 mod world;

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use freshet_manifest::ObjectId;
+
 const MAX_ITEMS: usize = 10;
 const MAX_ITEM_CHARS: usize = 512;
 
@@ -11,6 +13,11 @@ pub fn list<T: Display>(items: impl ExactSizeIterator<Item = T>) -> String {
     let others = (others > 0).then(|| format!("and {others} more"));
     let named = items.take(MAX_ITEMS).map(|item| truncate(&item.to_string(), MAX_ITEM_CHARS));
     named.chain(others).collect::<Vec<_>>().join("; ")
+}
+
+/// [`list`] for objects, each with what there is to say about it.
+pub fn pairs<T: Display>(items: &[(ObjectId, T)]) -> String {
+    list(items.iter().map(|(id, what)| format!("{id}: {what}")))
 }
 
 pub fn truncate(text: &str, chars: usize) -> String {

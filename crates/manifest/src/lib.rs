@@ -40,7 +40,7 @@ pub use archive::is_archive;
 pub use chart_archive::unpack_chart;
 pub use compat::*;
 pub use content::Content;
-pub use directives::{ApplyMode, Dialects, Directives};
+pub use directives::{ApplyMode, Directives, ForeignAnnotations};
 pub use error::{Error, Location, Problem};
 pub use identity::{Concealed, ObjectId};
 pub use images::{ImageRule, rewrite_images};

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::{Concealed, Error, Location, ObjectId, Problem};
 
 pub(crate) const ONLY_GENERATE_NAME: Problem = Problem::Missing(
-    "metadata.name (generateName is not supported outside the hooks of a chart, \
+    "metadata.name (generateName is not supported outside hooks, \
      because Freshet could not find the object again)",
 );
 
@@ -37,7 +37,7 @@ impl Object {
         &self.id
     }
 
-    /// Whether this is a Helm hook with `generateName` and no name. Its identity has that prefix as
+    /// Whether this is a hook with `generateName` and no name. Its identity has that prefix as
     /// the name.
     pub fn has_generated_name(&self) -> bool {
         self.body["metadata"]["name"].as_str().is_none_or(str::is_empty)
@@ -121,7 +121,9 @@ fn identify(body: &Value) -> Result<(ObjectId, String), Problem> {
     let metadata = mapping(top, "metadata")?.ok_or(Problem::Missing("metadata.name"))?;
     mapping(metadata, "metadata.labels")?;
     mapping(metadata, "metadata.annotations")?;
-    let is_hook = body["metadata"]["annotations"]["helm.sh/hook"].is_string();
+    let is_hook = ["helm.sh/hook", "freshet.dev/hook", "argocd.argoproj.io/hook"]
+        .iter()
+        .any(|key| body["metadata"]["annotations"][key].is_string());
     let name = match segment(metadata, "metadata.name")? {
         Some(name) => name,
         None if !metadata.contains_key("generateName") => {

@@ -146,7 +146,7 @@ reasons! {
         /// release series of the provider's version.
         InvalidMetadata: OnRefresh in [Fetched],
         /// A field that identifies an object, such as `kind` or `metadata.name`, is missing or
-        /// invalid. The message names the document and the line.
+        /// invalid, or an annotation such as `freshet.dev/wave` has a wrong value. The message names the document and the line.
         InvalidObject: OnRefresh in [Fetched],
         /// A `${…}` placeholder has invalid syntax. To keep a literal `$`, write `$$`.
         InvalidPlaceholder: OnRefresh in [Fetched],
@@ -203,6 +203,9 @@ reasons! {
         /// `freshet diff`, then run `freshet approve`. `Applied` has this reason only for the first
         /// revision.
         AwaitingApproval: NotNeeded in [UpToDate, Applied],
+        /// A wave waits for the lower waves to be healthy, or a hook waits for the objects. `Healthy`
+        /// names the objects, and `Ready` has its reason.
+        AwaitingHealth: NotNeeded in [Applied],
         /// The Cluster API provider has Certificates, but cert-manager's CRDs are not installed.
         /// Install cert-manager, and Freshet continues.
         CertManagerMissing: Poll in [Applied],
@@ -221,14 +224,14 @@ reasons! {
         /// the core provider. The message names the object. Freshet continues as soon as the object
         /// is ready.
         DependencyNotReady: Soon in [Applied],
-        /// A Helm hook failed, or was deleted before it finished. Only a refresh runs the failed
+        /// A hook failed, or was deleted before it finished. Only a refresh runs the failed
         /// hook again: a timer, a restart or an invalidation does not. A new revision runs its own
         /// hooks. The message has the end of the hook's log. In `Ready` alone: a pre-delete hook
         /// failed, so Freshet deletes no object.
         HookFailed: OnRefresh in [Applied, Ready],
-        /// A Helm hook has not finished yet. For a test, `Healthy` is `Unknown`.
+        /// A hook has not finished yet. For a test, `Healthy` is `Unknown`.
         HookRunning: Poll in [Applied, Healthy, Ready],
-        /// A Helm hook cannot be created, or an object that is not this Component's has the hook's
+        /// A hook cannot be created, or an object that is not this Component's has the hook's
         /// name. To replace a hook that Helm left behind, set `spec.adopt`.
         HookWaiting: Poll in [Applied, Healthy, Ready],
         /// The kubeconfig of the other cluster is invalid, or uses a feature that Freshet refuses,
@@ -251,7 +254,7 @@ reasons! {
     }
 
     "Writing one object" {
-        /// An object that is not this Component's has the name of a Helm hook.
+        /// An object that is not this Component's has the name of a hook.
         AlreadyExists: Soon in [HookMessage],
         /// The API server answered HTTP 409, usually because the object changed while Freshet wrote
         /// it.
@@ -284,8 +287,8 @@ reasons! {
         /// something that it needs to render the revision, such as a Secret.
         ServerError: Soon in [Failures, Fetched, Applied],
         /// In `status.failures`: the object is being deleted, and Freshet creates it again
-        /// afterwards. In `Ready`: the Component is being deleted and another finalizer keeps it.
-        /// Freshet no longer writes the Component's objects.
+        /// afterwards. In `Ready`: the Component is being deleted, and waits for the Components that
+        /// depend on it, or another finalizer keeps it. Freshet no longer writes its objects.
         Terminating: Soon in [Failures, Ready],
         /// The cluster does not serve the object's kind. Install the CRD, and Freshet applies the
         /// object.
@@ -307,6 +310,9 @@ reasons! {
         Contested: NotNeeded in [Drifted],
         /// Freshet could not delete an object that was removed from the source.
         DeleteFailed: Soon in [Pruned],
+        /// Freshet has deleted objects, and waits for their finalizers before it deletes more. The wait
+        /// ends after `spec.timeout`. In `Ready`: the same while the Component is being deleted.
+        Finalizing: NotNeeded in [Pruned, Ready],
         /// `Healthy` is `True`: every object is healthy.
         Healthy: NotNeeded in [Healthy],
         /// Deletions wait for approval, because they exceed `prune.maxPercent`, or because a CRD
@@ -315,6 +321,9 @@ reasons! {
         Held: NotNeeded in [Pruned],
         /// `Drifted` is `False`: no object has drift that is not repaired.
         InSync: NotNeeded in [Drifted],
+        /// An object has left the source, and the old pods of a workload still need it. Freshet deletes
+        /// the object when the workload's rollout is complete.
+        InUse: NotNeeded in [Pruned],
         /// `Pruned` is `True`, but Freshet keeps some objects that were removed from the source,
         /// such as objects of a protected kind. The message lists the objects and says why.
         Kept: NotNeeded in [Pruned],
@@ -338,6 +347,9 @@ reasons! {
     }
 
     "Events only" {
+        /// A chart has annotations of Argo CD, which do not count. To honour them, set
+        /// `helmRelease.argoAnnotations`.
+        AnnotationsIgnored: NotNeeded in [Event],
         /// The revision is applied, but the source is larger than `--max-kept-size`. The record
         /// does not have the content, so the cache has the only copy.
         ContentNotKept: NotNeeded in [Event],
@@ -346,7 +358,10 @@ reasons! {
         CrdNotWritten: NotNeeded in [Event],
         /// Freshet deleted objects. The message lists the objects.
         Deleted: NotNeeded in [Event],
-        /// The Component was deleted without its chart's delete hooks. The message says why.
+        /// A deletion has waited `spec.timeout` for finalizers or for dependent Components, and goes on
+        /// without them. The message names them.
+        DeletionOverdue: NotNeeded in [Event],
+        /// The Component was deleted without its delete hooks. The message says why.
         HooksSkipped: NotNeeded in [Event],
         /// Freshet left objects in a cluster and no longer manages them. Either the Component was
         /// deleted and the objects could not be deleted, or the Component now delivers to another

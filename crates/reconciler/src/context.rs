@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 
 use crate::args::{Args, Outside};
 use crate::core_providers::CoreProviders;
+use crate::dependents::DependentIndex;
 use crate::feed::Feed;
 use crate::metrics::ReconcilerMetrics;
 use crate::open_sources::OpenSources;
@@ -37,6 +38,7 @@ pub struct Context {
     pub references: References,
     pub prune_barrier: PruneBarrier,
     pub core_providers: CoreProviders,
+    pub dependents: DependentIndex,
     /// Limits the first installs that run at once, by namespace.
     pub installs: KeyedSemaphore,
     pub renders: KeyedSemaphore,
@@ -73,6 +75,7 @@ impl Context {
             open_sources: OpenSources::default(),
             prune_barrier: PruneBarrier::default(),
             core_providers: CoreProviders::default(),
+            dependents: DependentIndex::default(),
             installs: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
             renders: KeyedSemaphore::new(CONCURRENT_RENDERS),
             searches: KeyedSemaphore::new(CONCURRENT_SEARCHES),

@@ -40,7 +40,7 @@ struct Controller {
 
 /// Runs until `end`. No worker outlasts this call.
 pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Future<Output = ()>) {
-    let Context { cluster, args, feed, core_providers, .. } = &*context;
+    let Context { cluster, args, feed, core_providers, dependents, .. } = &*context;
     let mut controller = Controller {
         context: context.clone(),
         term: CancellationToken::new(),
@@ -74,7 +74,11 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     controller.tasks.close();
     controller.tasks.wait().await;
     feed.set_complete(false);
-    controller.workers.keys().for_each(|owner| core_providers.remove(&owner.uid));
+    dependents.set_listed(false);
+    for owner in controller.workers.keys() {
+        core_providers.remove(&owner.uid);
+        dependents.remove(owner);
+    }
 }
 
 impl Controller {
@@ -103,6 +107,7 @@ impl Controller {
         for gone in known.filter(|owner| !listed.contains(owner)).cloned().collect::<Vec<_>>() {
             self.retire(gone);
         }
+        self.context.dependents.set_listed(true);
         if self.starting.close() {
             tracing::info!(
                 cluster = self.context.cluster.url(),
@@ -122,15 +127,17 @@ impl Controller {
 
     fn update(&mut self, component: ObservedComponent) {
         let owner = component.owner();
+        let component = Arc::new(component);
         self.context.core_providers.update(&component);
+        self.context.dependents.update(&component);
         if let Some(worker) = self.workers.get(&owner).filter(|worker| !worker.task.is_finished()) {
-            worker.updates.send_replace(component.into());
+            worker.updates.send_replace(component);
             return;
         }
         let context = self.context.clone();
         let found = self.found.remove(&owner).unwrap_or_default();
         let barrier = context.prune_barrier.join(&component).into();
-        let (updates, receiver) = watch::channel(component.into());
+        let (updates, receiver) = watch::channel(component);
         let worker = Worker { context, updates: receiver, barrier };
         let task = self.spawn(Box::pin(worker.run(found, self.starting.token())));
         self.workers.insert(owner, WorkerHandle { updates, task });
@@ -140,6 +147,7 @@ impl Controller {
     fn retire(&mut self, owner: Owner) {
         self.found.remove(&owner);
         self.context.core_providers.remove(&owner.uid);
+        self.context.dependents.remove(&owner);
         let task = self.workers.remove(&owner).map(|worker| worker.task);
         task.iter().for_each(JoinHandle::abort);
         let context = self.context.clone();

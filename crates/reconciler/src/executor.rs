@@ -145,8 +145,20 @@ impl Executor {
             Step::Prune(scope) => self.prune(scope, component).await,
 
             Step::AddFinalizer => self.change_finalizer(component, true, None).await,
+            Step::CheckDependents => {
+                let Context { dependents, core_providers, args, .. } = &*self.context;
+                let inventory = &self.record.inventory;
+                Outcome::DependentsChecked(dependents.of(
+                    component,
+                    inventory,
+                    core_providers,
+                    args,
+                ))
+            }
             Step::CheckHandover(request) => self.check_handover(&request, component)?,
-            Step::DeleteObjects(request) => self.delete_objects(&request, component).await?,
+            Step::DeleteObjects(request) => {
+                self.delete_objects(&request, stored, component).await?
+            }
             Step::RemoveFinalizer(event) => self.change_finalizer(component, false, event).await,
             Step::Rest | _ => {
                 return Err(Fault::new(

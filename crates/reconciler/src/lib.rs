@@ -15,6 +15,7 @@ mod context;
 mod controller;
 mod core_providers;
 mod dependencies;
+mod dependents;
 mod destination;
 mod election;
 mod events;

@@ -50,6 +50,8 @@ pub struct Header {
     hooks: [Option<HookRun>; 2],
     #[serde(default, skip_serializing_if = "LaterHooks::is_empty")]
     later_hooks: LaterHooks,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    ignores_argo_annotations: bool,
     #[serde(default, skip_serializing_if = "GeneratedValues::is_empty")]
     drawn: GeneratedValues,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -91,6 +93,7 @@ impl Header {
             upgraded: stored.began_as_upgrade,
             hooks: [stored.pre_hooks.clone(), stored.post_hooks().cloned()],
             later_hooks: stored.later_hooks.clone(),
+            ignores_argo_annotations: stored.ignores_argo_annotations,
             drawn: stored.generated_values.clone(),
             staged: stored.staged_values.clone(),
             release_numbers: stored.release_numbers.clone(),
@@ -113,6 +116,7 @@ impl Header {
         stored.began_as_upgrade = self.upgraded;
         stored.pre_hooks = pre_hooks;
         stored.later_hooks = self.later_hooks;
+        stored.ignores_argo_annotations = self.ignores_argo_annotations;
         stored.generated_values = self.drawn;
         stored.staged_values = self.staged;
         stored.release_numbers = self.release_numbers;

@@ -57,7 +57,7 @@ impl<'a> StoredObjects<'a> {
 
     pub fn into_revision(self, revision: Arc<Revision>, owner: &Owner) -> Option<RenderedRevision> {
         let objects = self.objects.into_iter().map(|(id, body)| (id.into_owned(), body));
-        let bundle = Bundle::from_sent(objects, owner).ok()?;
+        let bundle = Bundle::from_sent(objects, owner, self.chart.annotations).ok()?;
         let mut rendered = RenderedRevision::new(revision, self.cluster.into_owned(), bundle);
         rendered.chart = self.chart.into_owned();
         rendered.redactor = self.redactor.into_owned();

@@ -1,8 +1,9 @@
-//! A chart's hooks: the objects with the annotation `helm.sh/hook`.
+//! A source's hooks. In a chart, those are also the objects with the annotation `helm.sh/hook`.
 //!
-//! Hooks are taken out of the objects to apply. A revision keeps the hooks of its own event (install,
-//! upgrade or rollback), the delete hooks and the tests, each in the order in which Helm runs them.
+//! Hooks are taken out of the objects to apply. Of Helm's hooks, a revision keeps those of its own
+//! event (install, upgrade or rollback), the delete hooks and the tests, each in Helm's order.
 
+mod annotated;
 mod hook;
 #[cfg(test)]
 mod tests;
@@ -10,14 +11,15 @@ mod tests;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use freshet_manifest::{Object, ObjectId};
+use freshet_manifest::{ForeignAnnotations, Object, ObjectId};
 use serde::{Deserialize, Serialize};
 
-pub use self::hook::Hook;
+pub(crate) use self::annotated::{Annotated, needs_argo_annotations, warn_as_first_release};
+pub use self::hook::{Hook, HookTiming};
 use crate::helm::install_rules::is_hook;
 use crate::stored_object;
 
-/// What a chart has beside its objects. Records store it, so keep the field names.
+/// What a source has beside its objects. Records store it, so keep the field names.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
@@ -25,7 +27,7 @@ pub struct Chart {
     /// The hooks that run before the objects are applied, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pre_hooks: Vec<Hook>,
-    /// The hooks that run after the objects are applied, in order.
+    /// The hooks that run between the waves of the objects or after them, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub post_hooks: Vec<Hook>,
     /// The hooks that run before the objects are deleted with the Component, in order.
@@ -37,13 +39,25 @@ pub struct Chart {
     /// The chart's tests, in order. They are kept whether or not the spec asks for them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<Hook>,
-    /// The chart's Namespaces and CRDs, which must exist before the pre-hooks run. They are among
-    /// the objects too. Empty if there is no pre-hook.
+    /// The Namespaces and CRDs, which must exist before a hook runs. They are among the objects too.
+    /// Empty if every hook comes after all objects.
     #[serde(with = "stored_object::list", skip_serializing_if = "Vec::is_empty")]
     pub prerequisites: Vec<Object>,
     /// Which of the objects are from the `crds/` folder of the chart or of a subchart.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub crds: BTreeSet<ObjectId>,
+    /// The objects that an annotation makes hooks or leaves out. If an earlier revision applied one,
+    /// it is released, and not deleted.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unmanaged: BTreeSet<ObjectId>,
+    /// Which annotations of other tools count in the objects.
+    #[serde(skip_serializing_if = "has_no_foreign_annotations")]
+    pub annotations: ForeignAnnotations,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "for serde")]
+fn has_no_foreign_annotations(foreign: &ForeignAnnotations) -> bool {
+    *foreign == ForeignAnnotations::None
 }
 
 impl Chart {
@@ -116,8 +130,9 @@ impl Chart {
         (chart.with_prerequisites(&objects), objects)
     }
 
-    fn with_prerequisites(mut self, objects: &[Object]) -> Self {
-        if !self.pre_hooks.is_empty() {
+    pub(crate) fn with_prerequisites(mut self, objects: &[Object]) -> Self {
+        let is_in_wave = |hook: &Hook| matches!(hook.timing, HookTiming::InWave(_));
+        if !self.pre_hooks.is_empty() || self.post_hooks.iter().any(is_in_wave) {
             let is_prerequisite =
                 |object: &&Object| object.id().is_crd() || object.id().is("", "Namespace");
             self.prerequisites = objects.iter().filter(is_prerequisite).cloned().collect();

@@ -53,6 +53,9 @@ pub struct Inputs {
     /// From `spec.helmRelease`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
+    /// From `spec.helmRelease.argoAnnotations`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub argo_annotations: bool,
     /// The Component's name, which is the default name of a Helm release.
     pub name: String,
     /// The changes to make to the source's text and objects.
@@ -118,6 +121,7 @@ impl PartialEq for Inputs {
             skips_submodules,
             age_keys,
             release,
+            argo_annotations,
             name,
             customization,
         } = self;
@@ -132,6 +136,7 @@ impl PartialEq for Inputs {
             && *skips_submodules == other.skips_submodules
             && *age_keys == other.age_keys
             && release.as_ref().unwrap_or(&empty) == other.release.as_ref().unwrap_or(&empty)
+            && *argo_annotations == other.argo_annotations
             && *name == other.name
             && *customization == other.customization
     }

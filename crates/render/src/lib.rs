@@ -51,7 +51,7 @@ mod testing;
 mod values;
 mod values_files;
 
-pub use chart::{Chart, Hook};
+pub use chart::{Chart, Hook, HookTiming};
 pub use cluster_reads::{ClusterReads, ReadLog};
 pub use context::RenderContext;
 pub use gather::{ReferenceReader, gather_inputs};

@@ -4,16 +4,16 @@
 //! 2. Decrypt the files that SOPS has encrypted. Run Helm or kustomize if the plan says so.
 //! 3. Parse the resulting text into objects, with the variables substituted.
 //! 4. Post-render the objects: namespace, provider overrides, patches and images.
-//! 5. Take a chart's hooks out of the objects.
+//! 5. Take the hooks out of the objects.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_apply::Redactor;
-use freshet_manifest::{Object, Tree};
+use freshet_manifest::{ForeignAnnotations, Object, Tree};
 use freshet_reason::{Fault, Reason};
 
-use crate::chart::Chart;
+use crate::chart::{Annotated, Chart, needs_argo_annotations, warn_as_first_release};
 use crate::context::RenderContext;
 use crate::files::NamedFile;
 use crate::helm::install_rules::{follow_first_release_rules, follow_helm_rules, is_from_crds};
@@ -102,6 +102,15 @@ async fn render_with(
     let mut rendered = Rendered { objects, redactor, warnings, ..Rendered::default() };
     rendered.warnings.skipped = skipped;
     rendered.warnings.unsupported.extend(jsonnet);
+    if !is_chart {
+        refuse_empty(&rendered.objects)?;
+    }
+    let annotated = if decryptor.is_for_first_release() {
+        warn_as_first_release(&rendered.objects, &mut rendered.warnings.unsupported);
+        Annotated::default()
+    } else {
+        take_annotated(&mut rendered, inputs, is_chart)?
+    };
     if let Some(HelmFacts { generated_values, release, unsupported, .. }) = helm {
         let event = release.hook_event(is_rollback);
         rendered.release = release;
@@ -110,15 +119,37 @@ async fn render_with(
         rendered.warnings.unsupported.extend(unsupported);
         (rendered.chart, rendered.objects) =
             split_hooks(rendered.objects, event, &mut rendered.warnings.unsupported);
-    } else {
-        refuse_empty(&rendered.objects)?;
     }
+    // Only in a chart may a hook have the name of another object.
+    let count = rendered.objects.len();
+    rendered.objects.extend(annotated.named_hooks().filter(|_| !is_chart).cloned());
     freshet_manifest::assign_namespaces_checked(&mut rendered.objects, &inputs.target_namespace)?;
+    rendered.objects.truncate(count);
+    if !decryptor.is_for_first_release() {
+        annotated.add_to(&mut rendered.chart);
+        rendered.chart = rendered.chart.with_prerequisites(&rendered.objects);
+    }
     if is_chart {
         let crds = rendered.objects.iter().filter(|object| is_from_crds(object));
         rendered.chart.crds = crds.map(|object| object.id().clone()).collect();
     }
     Ok(rendered)
+}
+
+fn take_annotated(
+    Rendered { objects, warnings, redactor, .. }: &mut Rendered,
+    inputs: &Inputs,
+    is_chart: bool,
+) -> Result<Annotated, Fault> {
+    let mut foreign = ForeignAnnotations::All;
+    if is_chart && !inputs.argo_annotations {
+        foreign = ForeignAnnotations::Flux;
+        warnings.ignores_argo_annotations = objects.iter().any(needs_argo_annotations);
+    }
+    let mut unsupported = std::collections::BTreeSet::new();
+    let annotated = Annotated::take_from(objects, foreign, &mut unsupported)?;
+    warnings.unsupported.extend(unsupported.iter().map(|it| redactor.redact(it)));
+    Ok(annotated)
 }
 
 fn refuse_empty(objects: &[Object]) -> Result<(), freshet_manifest::Error> {

@@ -21,11 +21,7 @@ use crate::provider;
 use crate::rendered::RenderWarnings;
 use crate::sops::Decryptor;
 
-/// The annotations that tell Flux to leave an object alone. Freshet applies the object, and warns.
-const FLUX_ONLY: [(&str, &[&str]); 2] = [
-    ("kustomize.toolkit.fluxcd.io/reconcile", &["disabled"]),
-    ("kustomize.toolkit.fluxcd.io/ssa", &["ignore", "ifnotpresent"]),
-];
+const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 
 /// The customization of one render. Clones share what the substitution has found.
 #[derive(Clone)]
@@ -142,9 +138,8 @@ impl PostRenderer {
         let rules: Vec<_> = images
             .map(|it| ImageRule { from: it.from, to: it.to, tag: it.tag, digest: it.digest })
             .collect();
-        let finished = objects
-            .into_iter()
-            .map(|object| apply_flux_annotations(rewrite_images(object, &rules)?, &mut warnings));
+        let finished =
+            objects.into_iter().map(|object| keep_as_flux(rewrite_images(object, &rules)?));
         Ok((finished.collect::<Result<_, _>>()?, warnings))
     }
 }
@@ -153,24 +148,11 @@ fn borrowed(files: &[NamedFile]) -> impl Iterator<Item = File<'_>> {
     files.iter().map(|(name, bytes)| File { name: name.as_deref(), bytes })
 }
 
-/// Honours `prune: disabled` of Flux, and warns of the instructions that Freshet does not honour.
-fn apply_flux_annotations(
-    object: Object,
-    warnings: &mut RenderWarnings,
-) -> Result<Object, freshet_manifest::Error> {
-    let says = |key: &str, word: &str| {
-        let values =
-            ["annotations", "labels"].map(|map| object.body()["metadata"][map][key].as_str());
-        values.iter().flatten().any(|value| value.eq_ignore_ascii_case(word))
-    };
-    for (key, words) in FLUX_ONLY {
-        if words.iter().any(|word| says(key, word)) {
-            warnings
-                .unsupported
-                .insert(format!("{key} on {}, which is applied anyway", object.id()));
-        }
-    }
-    if !says("kustomize.toolkit.fluxcd.io/prune", "disabled") {
+/// Honours `prune: disabled` of Flux.
+fn keep_as_flux(object: Object) -> Result<Object, freshet_manifest::Error> {
+    let metadata = &object.body()["metadata"];
+    let values = ["annotations", "labels"].map(|map| metadata[map][FLUX_PRUNE].as_str());
+    if !values.iter().flatten().any(|value| value.eq_ignore_ascii_case("disabled")) {
         return Ok(object);
     }
     object.edited(|body| body["metadata"]["annotations"]["freshet.dev/prune"] = "false".into())
@@ -194,15 +176,9 @@ mod tests {
     use crate::testing::object;
 
     #[test]
-    fn flux_keeps_an_object_from_pruning_and_its_other_instructions_give_a_warning() {
-        let annotations = json!({
-            "kustomize.toolkit.fluxcd.io/prune": "Disabled",
-            "kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent",
-        });
-        let mut warnings = RenderWarnings::default();
-        let map = object("v1", "ConfigMap", "a", &annotations);
-        let map = apply_flux_annotations(map, &mut warnings).unwrap();
+    fn flux_keeps_an_object_from_pruning() {
+        let map = object("v1", "ConfigMap", "a", &json!({FLUX_PRUNE: "Disabled"}));
+        let map = keep_as_flux(map).unwrap();
         assert_eq!(map.body()["metadata"]["annotations"]["freshet.dev/prune"], "false");
-        assert!(warnings.unsupported.first().unwrap().contains("fluxcd.io/ssa on"));
     }
 }

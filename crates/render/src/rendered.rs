@@ -17,7 +17,7 @@ use crate::release_revision::ReleaseRevision;
 pub struct Rendered {
     /// The objects to apply, each in its namespace. Hooks are not among them.
     pub objects: Vec<Object>,
-    /// The hooks. Empty unless the source is a chart.
+    /// The hooks.
     pub chart: Chart,
     /// Removes from a message the values that the objects have from Secrets.
     pub redactor: Redactor,
@@ -45,4 +45,7 @@ pub struct RenderWarnings {
     /// The files that were skipped, because they have neither `apiVersion` nor `kind`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
+    /// Whether a chart has annotations of Argo CD that would matter, and that do not count.
+    #[serde(skip)]
+    pub ignores_argo_annotations: bool,
 }

@@ -31,8 +31,9 @@ impl Applier {
         written: &AtomicUsize,
     ) -> ChangeSet {
         let sent = steps.iter().filter(|step| step.inspection.is_none()).count();
+        let waiting = self.objects.values().filter(|tracked| tracked.awaits_wave).count();
         let mut changes =
-            ChangeSet { unchanged: self.objects.len() - sent, ..ChangeSet::default() };
+            ChangeSet { unchanged: self.objects.len() - sent - waiting, ..ChangeSet::default() };
         written.store(changes.unchanged, Ordering::Relaxed);
         self.newly_left.clear();
         let no_namespace = self.ensure_namespace(&steps).await;
@@ -50,7 +51,8 @@ impl Applier {
         }
         self.update_watches(inventory);
         self.prepare_health(inventory).await;
-        self.publish_claims();
+        self.watch_foreign_objects(inventory);
+        self.publish_claims(inventory);
         changes
     }
 
@@ -66,8 +68,10 @@ impl Applier {
         let writer = Writer::new(&self.context);
         let mut spans = ObjectSpans::default();
         for stage in steps.chunk_by(|a, b| a.desired.stage == b.desired.stage) {
-            let writes: Vec<_> =
-                stage.iter().map(|step| write_unless(stop, &writer, step, no_namespace)).collect();
+            let writes: Vec<_> = stage
+                .iter()
+                .map(|step| write_unless(stop, &writer, &self.context, step, no_namespace))
+                .collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
             while let Some((step, began, result)) = writes.next().await {
                 if let Some(result) = &result
@@ -86,6 +90,14 @@ impl Applier {
                 };
                 match result {
                     None => changes.postponed += 1,
+                    Some(Ok(Outcome::Left { why: LeftBecause::Present, own_uid })) => {
+                        changes.unchanged += usize::from(step.inspection.is_none());
+                        entry.foreign = own_uid.is_none();
+                        entry.uid = own_uid;
+                        entry.sent = Some(step.desired.hash);
+                        let seen = step.inspection.as_ref().map(|(seen, _)| seen);
+                        tracked.memory.on_inspected(seen.unwrap_or(&LiveView::Unknown), None);
+                    }
                     Some(Ok(Outcome::Left { why, own_uid })) => {
                         let view = tracked.view(&step.id, &self.kinds);
                         changes.unchanged += usize::from(step.inspection.is_none());
@@ -127,6 +139,7 @@ impl Applier {
 async fn write_unless<'a>(
     stop: &(dyn Fn() -> bool + Sync),
     writer: &Writer<'_>,
+    context: &crate::context::ApplyContext,
     step: &'a WriteStep,
     no_namespace: Option<&NamespaceNotCreated>,
 ) -> (&'a WriteStep, SystemTime, Option<Result<Outcome, Failure>>) {
@@ -139,7 +152,19 @@ async fn write_unless<'a>(
     if let Some(failure) = absent.filter(|_| step.inspection.is_none()) {
         return (step, began, Some(Err(failure)));
     }
-    let result = Box::pin(writer.write(step)).await.map_err(|failure| match no_namespace {
+    let result = Box::pin(async {
+        if step.desired.directives.apply == freshet_manifest::ApplyMode::IfNotPresent
+            && let Some(live) = context.client.get::<serde_json::Value>(&step.path()).await?
+            && live["metadata"]["deletionTimestamp"].is_null()
+        {
+            let is_own = crate::Owner::of(&live).is_some_and(|it| it.uid == context.owner.uid);
+            let own_uid = live["metadata"]["uid"].as_str().filter(|_| is_own).map(str::to_owned);
+            return Ok(Outcome::Left { why: LeftBecause::Present, own_uid });
+        }
+        writer.write(step).await
+    })
+    .await
+    .map_err(|failure| match no_namespace {
         Some(no_namespace) => no_namespace.explain(&step.id, failure),
         None => failure,
     });
@@ -198,6 +223,7 @@ fn record_outcome(
             entry.ignored = Hash::of_all(&step.ignored);
             entry.failed = false;
             entry.left = None;
+            entry.foreign = false;
             memory.on_intact();
             // Fields that kubectl still owns after a repair are meant to stay. Do not inspect them
             // again.

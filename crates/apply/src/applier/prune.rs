@@ -5,43 +5,72 @@
 //! in the inventory and has our owner mark. The delete request names the UID and resourceVersion
 //! that were read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
 
-use freshet_manifest::{ObjectId, Stage};
+use freshet_manifest::{Directives, ForeignAnnotations, ObjectId};
 use freshet_reason::Reason;
 use freshet_service::Backoff;
-use freshet_service::trace::{self, Span};
+use freshet_service::trace::Span;
 use futures::StreamExt;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Applier;
 use crate::context::CONCURRENCY;
+use crate::deletion::awaited_finalizers;
 use crate::failure::backoff_for;
-use crate::live::refuse_if_paused;
-use crate::owner::MARK;
-use crate::prune::{PruneCandidate, PruneInput, PruneOutcome, PrunePlan, PruneScope};
-use crate::spans::ObjectSpans;
-use crate::{Failure, Inventory, Owner, Resource, managed_fields, pointer};
+use crate::live::{LiveSnapshot, refuse_if_paused};
+use crate::prune::{Finalizers, PruneCandidate, PruneInput, PruneOutcome, PrunePlan, PruneScope};
+use crate::watch_cache::Watch;
+use crate::{DeletionRules, Failure, Inventory, Owner, PendingDeletions, Resource, managed_fields};
 
 /// What pruning remembers between passes.
 #[derive(Default)]
 pub(crate) struct Pruner {
     /// Each candidate as it was read, or why it could not be read, released or deleted.
-    candidates: BTreeMap<ObjectId, Result<PruneCandidate, Failure>>,
+    pub(super) candidates: BTreeMap<ObjectId, Result<PruneCandidate, Failure>>,
+    /// The candidates whose deletion has had to wait. They are read again before it.
+    pub(super) postponed: BTreeSet<ObjectId>,
+    /// The candidates that had finalizers when they were last read.
+    pub(super) with_finalizers: BTreeSet<ObjectId>,
+    /// The deleted objects that are still there. They stay in the inventory.
+    pub(super) finalizing: BTreeMap<ObjectId, Finalizing>,
+    pub(super) pending: PendingDeletions,
     retry: Option<(Instant, Backoff)>,
+    /// When the first wait for finalizers ends.
+    gives_up_at: Option<Instant>,
+}
+
+pub(super) struct Finalizing {
+    pub finalizers: Finalizers,
+    pub watch: std::sync::Arc<Watch>,
 }
 
 impl Pruner {
-    pub fn retry_at(&self) -> Option<Instant> {
+    pub fn wake_at(&self) -> Option<Instant> {
+        self.retry_at().into_iter().chain(self.gives_up_at).min()
+    }
+
+    fn retry_at(&self) -> Option<Instant> {
         self.retry.as_ref().map(|(at, _)| *at)
     }
 }
 
 impl Applier {
+    /// Sets the rules for the next prune.
+    pub fn set_deletion_rules(&mut self, rules: DeletionRules) {
+        if rules.ignores_argo_annotations != self.deletion_rules.ignores_argo_annotations {
+            self.pruner.candidates.clear();
+        }
+        self.deletion_rules = rules;
+    }
+
+    /// What the deletions of the last prune wait for.
+    pub fn pending_deletions(&self) -> &PendingDeletions {
+        &self.pruner.pending
+    }
+
     /// Deletes, keeps or hands over the objects that are in `inventory` and no longer desired.
     ///
     /// Store the inventory afterwards.
@@ -53,45 +82,20 @@ impl Applier {
         self.pruner
             .candidates
             .retain(|id, read| !self.objects.contains_key(id) && (read.is_ok() || !is_due));
-        let has_candidates = self.undesired(inventory).next().is_some();
-        self.peer.has_candidates.store(has_candidates, Ordering::SeqCst);
-        let claimed =
-            if has_candidates { self.context.cluster.peers.claimed() } else { HashSet::new() };
-        // Handing an object over deletes nothing, so it does not wait for a fully written revision.
-        // Otherwise two owners that swap objects would wait for each other.
-        self.read_candidates(inventory, |id| {
-            scope != PruneScope::Obstacles || id.is_crd() || claimed.contains(id)
-        })
-        .await;
-
-        let input = PruneInput {
-            scope,
-            policy: &self.context.policy,
-            inventory,
-            is_desired: &|id| self.objects.contains_key(id),
-            candidates: &self.pruner.candidates,
-            claimed: &claimed,
-            blocking_message: &|id, candidate| self.blocking_message(id, candidate),
-        };
-        let PrunePlan { mut to_delete, released, kept, held } = input.decide();
-        if scope != PruneScope::Obstacles {
-            // An object that could not be read keeps the flag that it had.
-            let kept: HashSet<_> = kept.iter().map(|(id, _)| id).collect();
-            for (id, read) in &self.pruner.candidates {
-                if let Ok(candidate) = read {
-                    inventory.set_kept(id, kept.contains(id), candidate.annotation);
-                }
-            }
+        self.pruner.pending = PendingDeletions::default();
+        self.end_finalizing(inventory);
+        let (mut pruning, has_stale_reads) = self.prune_as_read(inventory, scope).await;
+        if has_stale_reads {
+            let (rest, _) = self.prune_as_read(inventory, scope).await;
+            pruning = PruneOutcome { deleted: [pruning.deleted, rest.deleted].concat(), ..rest };
         }
-        let mut pruning = PruneOutcome { kept, held, ..PruneOutcome::default() };
-        if pruning.held.is_some() {
-            to_delete.clear();
-        }
-        if !(released.is_empty() && to_delete.is_empty()) {
-            pruning.deleted = Span::child("prune objects")
-                .run(self.release_and_delete(&released, to_delete, inventory))
-                .await;
-        }
+        let Pruner { finalizing, pending, postponed, with_finalizers, .. } = &mut self.pruner;
+        postponed.retain(|id| inventory.0.contains_key(id) && !self.objects.contains_key(id));
+        with_finalizers.retain(|id| inventory.0.contains_key(id));
+        let names = finalizing.iter().map(|(id, it)| (id.clone(), it.finalizers.names.clone()));
+        pending.finalizing = names.collect();
+        let waits = self.pruner.finalizing.values().map(|it| self.time_left(&it.finalizers));
+        self.pruner.gives_up_at = waits.min().and_then(|left| Instant::now().checked_add(left));
 
         let failures = self
             .pruner
@@ -113,50 +117,74 @@ impl Applier {
         pruning
     }
 
-    /// Hands over `released`, and deletes `to_delete` in reverse apply order. Returns the deleted
-    /// objects.
-    async fn release_and_delete(
+    /// Reads the unread candidates, decides, and deletes. Also returns whether deletions are due whose
+    /// candidates must be read again first.
+    async fn prune_as_read(
         &mut self,
-        released: &[(ObjectId, PruneCandidate)],
-        mut to_delete: Vec<(ObjectId, PruneCandidate)>,
         inventory: &mut Inventory,
-    ) -> Vec<ObjectId> {
-        let mut deleted = Vec::new();
-        let mut spans = ObjectSpans::default();
-        if !self.release_or_delete(released, inventory, false, &mut spans).await.is_empty() {
-            self.context.cluster.peers.on_release();
+        scope: PruneScope,
+    ) -> (PruneOutcome, bool) {
+        let has_candidates = self.undesired(inventory).next().is_some();
+        self.peer.has_candidates.store(has_candidates, Ordering::SeqCst);
+        let mut claimed =
+            if has_candidates { self.context.cluster.peers.claimed() } else { HashSet::new() };
+        // Only discovery knows that a custom resource has no namespace.
+        let unmanaged = self.deletion_rules.unmanaged.iter().filter(|_| has_candidates);
+        let unmanaged =
+            unmanaged.flat_map(|id| [id.clone(), ObjectId { namespace: None, ..id.clone() }]);
+        claimed.extend(unmanaged.filter(|_| scope != PruneScope::Everything));
+        // Handing an object over deletes nothing, so it does not wait for a fully written revision.
+        // Otherwise two owners that swap objects would wait for each other.
+        self.read_candidates(inventory, |id| {
+            scope != PruneScope::Obstacles || id.is_crd() || claimed.contains(id)
+        })
+        .await;
+
+        let input = PruneInput {
+            scope,
+            policy: &self.context.policy,
+            inventory,
+            is_desired: &|id| self.objects.contains_key(id),
+            candidates: &self.pruner.candidates,
+            claimed: &claimed,
+            is_finalizing: &|id| self.pruner.finalizing.contains_key(id),
+            blocking_message: &|id, candidate| self.blocking_message(id, candidate),
+        };
+        let PrunePlan { mut to_delete, released, kept, held } = input.decide();
+        if held.is_some() {
+            to_delete.clear();
         }
-        to_delete.sort_by_key(|(id, _)| std::cmp::Reverse(Stage::of_kind(id)));
-        for stage in to_delete.chunk_by(|a, b| Stage::of_kind(&a.0) == Stage::of_kind(&b.0)) {
-            // An object of a later stage that could not be deleted may still need the objects of
-            // this stage.
-            if self.failed_candidates().any(|id| Stage::of_kind(id) > Stage::of_kind(&stage[0].0)) {
-                break;
+        if scope != PruneScope::Obstacles {
+            // An object that could not be read keeps the flag that it had.
+            let kept: HashSet<_> = kept.iter().map(|(id, _)| id).collect();
+            for (id, read) in &self.pruner.candidates {
+                if let Ok(candidate) = read {
+                    inventory.set_kept(id, kept.contains(id), candidate.verdict(scope));
+                }
             }
-            deleted.extend(self.release_or_delete(stage, inventory, true, &mut spans).await);
+            for (id, _) in &to_delete {
+                inventory.0.entry(id.clone()).and_modify(|entry| entry.approved = true);
+            }
         }
-        trace::set("freshet.objects.deleted", deleted.len());
-        spans.record_totals();
-        deleted
+        self.release(&released, inventory).await;
+        let (deleted, has_stale_reads) = self.delete_in_turns(to_delete, inventory).await;
+        (PruneOutcome { deleted, kept, held, ..PruneOutcome::default() }, has_stale_reads)
     }
 
     /// Cancels the retry timer of pruning. Call it in a pass that does not prune, or
     /// [`Self::wake_at`] stays in the past.
     pub fn postpone_pruning(&mut self) {
         self.pruner.retry = None;
+        self.pruner.gives_up_at = None;
         self.pruner.candidates.retain(|_, read| read.is_ok());
     }
 
-    /// Whether the inventory has objects that are no longer desired, and that no prune has read
-    /// yet.
+    /// Whether the inventory has objects that are no longer desired, and that a prune must read
+    /// before it deletes them.
     pub fn has_unread_candidates(&self, inventory: &Inventory) -> bool {
-        self.undesired(inventory)
-            .any(|(id, _)| !self.pruner.candidates.get(id).is_some_and(Result::is_ok))
-    }
-
-    /// The candidates that could not be read, released or deleted.
-    fn failed_candidates(&self) -> impl Iterator<Item = &ObjectId> {
-        self.pruner.candidates.iter().filter(|(_, read)| read.is_err()).map(|(id, _)| id)
+        let Pruner { candidates, postponed, finalizing, .. } = &self.pruner;
+        let is_read = |id| candidates.get(id).is_some_and(Result::is_ok) && !postponed.contains(id);
+        self.undesired(inventory).any(|(id, _)| !is_read(id) && !finalizing.contains_key(id))
     }
 
     /// Reads the unread candidates for which `matters` is true. Those that are gone or no longer
@@ -178,6 +206,7 @@ impl Applier {
         }
         let open = self
             .undesired(inventory)
+            .filter(|(id, _)| !self.pruner.finalizing.contains_key(id))
             .filter(|(id, _)| !self.pruner.candidates.contains_key(id) && matters(id));
         let this = &*self;
         let began = Instant::now();
@@ -206,13 +235,24 @@ impl Applier {
         };
         for (id, read) in results {
             match read.transpose().filter(|read| !read.as_ref().is_ok_and(is_desired)) {
-                Some(read) => drop(self.pruner.candidates.insert(id, read)),
+                Some(Ok(PruneCandidate { finalizers: Some(finalizers), .. }))
+                    if finalizers.deleted_at.is_some() =>
+                {
+                    self.await_finalizers(id, *finalizers, inventory);
+                }
+                Some(read) => {
+                    self.pruner.postponed.remove(&id);
+                    if read.as_ref().is_ok_and(|candidate| candidate.finalizers.is_some()) {
+                        self.pruner.with_finalizers.insert(id.clone());
+                    }
+                    self.pruner.candidates.insert(id, read);
+                }
                 None => drop(inventory.0.remove(&id)),
             }
         }
     }
 
-    /// Reads one candidate. `None` if it is gone, is being deleted, or is not ours.
+    /// Reads one candidate. `None` if it is gone, is going by itself, or is not ours.
     async fn read(
         &self,
         id: &ObjectId,
@@ -228,12 +268,26 @@ impl Applier {
         let path = resource.object(id.namespace.as_deref(), &id.name);
         let live: Value = client.get(&path).await?.unwrap_or_default();
         let metadata = &live["metadata"];
-        if Owner::of(&live).is_none_or(|owner| owner.uid != self.context.owner.uid)
-            || metadata["deletionTimestamp"].is_string()
+        let owner = &self.context.owner.uid;
+        let deleted_at = metadata["deletionTimestamp"].as_str().and_then(|it| it.parse().ok());
+        // An owner may deliver itself, and must not wait for its own finalizer.
+        let names = awaited_finalizers(&live).filter(|_| metadata["uid"] != **owner);
+        let finalizers = names.map(|names| {
+            let seen = LiveSnapshot::of(id, &live);
+            Box::new(Finalizers { names, resource: resource.clone(), seen, deleted_at })
+        });
+        if Owner::of(&live).is_none_or(|other| other.uid != *owner)
+            || deleted_at.is_some() && finalizers.is_none()
         {
             return Ok(None);
+        } else if deleted_at.is_none() {
+            refuse_if_paused(&live)?;
         }
-        refuse_if_paused(&live)?;
+        let foreign = if self.deletion_rules.ignores_argo_annotations {
+            ForeignAnnotations::Flux
+        } else {
+            ForeignAnnotations::All
+        };
         let spec = &live["spec"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let defines = id.is_crd().then(|| (text(&spec["group"]), text(&spec["names"]["kind"])));
@@ -260,6 +314,8 @@ impl Applier {
                 .as_str()
                 .map(|text| text == "true")
                 .or_else(|| managed_fields::is_kept_by_hand(&live).then_some(false)),
+            directives: Directives::of(metadata, foreign),
+            finalizers,
             defines,
             objects,
         }))
@@ -288,55 +344,5 @@ impl Applier {
              which also deletes its {count} {kind} objects",
             new.name, old.name
         ))
-    }
-
-    /// Deletes the candidates or, without `delete`, removes our owner label so that another owner
-    /// can take them. Returns those that succeeded.
-    async fn release_or_delete(
-        &mut self,
-        candidates: &[(ObjectId, PruneCandidate)],
-        inventory: &mut Inventory,
-        delete: bool,
-        spans: &mut ObjectSpans,
-    ) -> Vec<ObjectId> {
-        let client = &self.context.client;
-        let requests =
-            candidates.iter().map(|(id, PruneCandidate { path, preconditions, .. })| async move {
-                let began = SystemTime::now();
-                let done = if delete {
-                    client.delete_if_unchanged(path, preconditions).await
-                } else {
-                    let unmark =
-                        json!({"op": "remove", "path": pointer::child("/metadata/labels", MARK)});
-                    client
-                        .patch_if_unchanged::<IgnoredAny>(
-                            path,
-                            &preconditions["resourceVersion"],
-                            unmark,
-                        )
-                        .await
-                        .map(drop)
-                };
-                (id, began, done.map_err(|error| Failure::from(error).redact_name(id)))
-            });
-        let mut results = futures::stream::iter(requests.collect::<Vec<_>>()).buffered(CONCURRENCY);
-        let mut done = Vec::new();
-        while let Some((id, began, result)) = results.next().await {
-            spans.record(
-                if delete { "delete" } else { "release" },
-                id,
-                began,
-                result.as_ref().map(|()| None),
-            );
-            match result {
-                Ok(()) => {
-                    self.pruner.candidates.remove(id);
-                    inventory.0.remove(id);
-                    done.push(id.clone());
-                }
-                Err(failure) => drop(self.pruner.candidates.insert(id.clone(), Err(failure))),
-            }
-        }
-        done
     }
 }

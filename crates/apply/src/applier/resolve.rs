@@ -82,6 +82,7 @@ impl Applier {
                 paused_until,
                 is_blocked_by_pause: false,
                 is_left,
+                awaits_wave: false,
                 memory,
             };
             self.objects.insert(id, tracked);

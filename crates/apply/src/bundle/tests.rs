@@ -31,7 +31,7 @@ fn objects() -> Vec<Object> {
 fn through_storage(bundle: &Bundle, owner: &Owner) -> Bundle {
     let stored = serde_json::to_string(&bundle.as_sent().collect::<Vec<_>>()).unwrap();
     let objects: Vec<(ObjectId, String)> = serde_json::from_str(&stored).unwrap();
-    Bundle::from_sent(objects, owner).unwrap()
+    Bundle::from_sent(objects, owner, ForeignAnnotations::None).unwrap()
 }
 
 fn describe(bundle: &Bundle) -> Vec<String> {
@@ -60,7 +60,12 @@ fn a_stored_body_is_not_normalised_again() {
     let mut body = secret.body().clone();
     owner("1").mark(&mut body["metadata"]);
     let json = format!("{body:#}");
-    let bundle = Bundle::from_sent([(secret.id().clone(), json.as_str())], &owner("1")).unwrap();
+    let bundle = Bundle::from_sent(
+        [(secret.id().clone(), json.as_str())],
+        &owner("1"),
+        ForeignAnnotations::None,
+    )
+    .unwrap();
     assert_eq!(bundle.as_sent().collect::<Vec<_>>(), [(secret.id(), json.as_str())]);
 }
 
@@ -80,4 +85,28 @@ fn a_damaged_body_is_refused_and_not_quoted() {
         let failure = restore_object(objects[3].id(), json).unwrap_err();
         assert_eq!(failure.message, "the stored manifest of W *** is damaged");
     }
+}
+
+#[test]
+fn a_namespace_and_a_crd_are_in_the_first_wave_that_needs_them() {
+    let text = "
+{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: other, annotations: {freshet.dev/wave: '3'}}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.a.test}
+spec: {group: a.test, names: {kind: Widget, plural: widgets}, versions: []}
+---
+{apiVersion: a.test/v1, kind: Widget, metadata: {name: a, annotations: {freshet.dev/wave: '-1'}}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: a, namespace: shop, annotations: {freshet.dev/wave: '-2'}}
+";
+    let objects = freshet_manifest::read(text.as_bytes(), &freshet_manifest::Limits::default());
+    let bundle = Bundle::new(objects.unwrap(), &owner("1"));
+    let waves: Vec<_> = bundle.objects.iter().map(|it| it.directives.wave).collect();
+    assert_eq!(waves, [-2, 3, -1, -1, -2]);
 }

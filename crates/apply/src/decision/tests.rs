@@ -124,6 +124,7 @@ impl Model {
         let is_whole = (0..OBJECTS)
             .all(|n| self.desired[n].is_none() || self.live[n].is_some_and(|(_, ours)| ours));
         let input = PruneInput {
+            is_finalizing: &|_| false,
             scope: if is_whole { PruneScope::Unwanted } else { PruneScope::Obstacles },
             policy: &Policy {
                 prune: PrunePolicy { enabled: true, ..PrunePolicy::default() },

@@ -1,10 +1,8 @@
 //! What each condition says. Every function here derives one condition from the state.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
-use freshet_apply::{ObjectStatuses, PruneOutcome};
-use freshet_manifest::ObjectId;
+use freshet_apply::ObjectStatuses;
 use freshet_reason::{Fault, Reason};
 use freshet_render::RenderWarnings;
 
@@ -13,9 +11,11 @@ use super::rights;
 use crate::chart_tests;
 use crate::hooks::Hooks;
 use crate::observation::SourceHealth;
+use crate::outcome::PruneResult;
 use crate::rendered::RenderedRevision;
 use crate::situation::Situation;
 use crate::text::list;
+pub use crate::text::pairs;
 
 /// The status, the reason and the message of a condition.
 #[derive(Debug, Clone)]
@@ -80,6 +80,16 @@ pub fn applied(findings: &Findings, situation: Situation<'_>) -> Verdict {
     Verdict::new(false, Reason::ApplyFailed, message)
 }
 
+/// `Healthy` while the objects of a wave are still to come.
+pub fn with_waves(written: Verdict, waiting: Option<i32>) -> Verdict {
+    match waiting.filter(|_| written.is_true == Some(true)) {
+        Some(wave) => {
+            Verdict::unknown(Reason::Progressing, format!("wave {wave} is not applied yet"))
+        }
+        None => written,
+    }
+}
+
 /// `Healthy` with the chart's tests. They count once the `objects` are healthy.
 pub fn tested(
     objects: Verdict,
@@ -108,7 +118,8 @@ pub fn drifted(statuses: &ObjectStatuses) -> Verdict {
     Verdict::new(true, reason, pairs(&statuses.drifted))
 }
 
-pub fn pruned(outcome: &PruneOutcome) -> Verdict {
+pub fn pruned(result: &PruneResult) -> Verdict {
+    let PruneResult { outcome, pending } = result;
     if let Some(held) = &outcome.held {
         let message = format!(
             "{}. To approve, annotate the Component with freshet.dev/approve-prune={}. \
@@ -120,6 +131,11 @@ pub fn pruned(outcome: &PruneOutcome) -> Verdict {
         Verdict::new(false, Reason::Held, message)
     } else if !outcome.refused.is_empty() {
         Verdict::new(false, Reason::DeleteFailed, pairs(&outcome.refused))
+    } else if let Some(fault) = result.finalizing() {
+        Verdict::failed(&fault)
+    } else if !pending.in_use.is_empty() {
+        let stays = |(id, user): &_| format!("{id} stays until the rollout of {user} is complete");
+        Verdict::new(false, Reason::InUse, list(pending.in_use.iter().map(stays)))
     } else if outcome.kept.is_empty() {
         Verdict::new(true, Reason::Pruned, "nothing waits to be deleted")
     } else {
@@ -147,15 +163,15 @@ pub fn up_to_date(findings: &Findings, situation: Situation<'_>) -> Option<Verdi
 }
 
 pub fn ready(applied: &Verdict, healthy: Option<&Verdict>) -> Verdict {
-    match healthy.filter(|_| applied.is_true == Some(true)) {
+    let is_up_to_health = |healthy: &&Verdict| {
+        applied.is_true == Some(true)
+            || applied.reason == Reason::AwaitingHealth && healthy.is_true != Some(true)
+    };
+    match healthy.filter(is_up_to_health) {
         Some(Verdict { is_true: Some(true), .. }) => {
             Verdict::new(true, Reason::Ready, &applied.message)
         }
         Some(healthy) => Verdict::new(false, healthy.reason, &healthy.message),
         None => Verdict::new(false, applied.reason, &applied.message),
     }
-}
-
-pub fn pairs<T: Display>(items: &[(ObjectId, T)]) -> String {
-    list(items.iter().map(|(id, what)| format!("{id}: {what}")))
 }

@@ -28,13 +28,17 @@ pub fn between(
         let repeats_hold = after.condition(UP_TO_DATE).is_some_and(|hold| hold.reason == reason);
         let normal = Event::normal(reason, &now.message);
         match (now.type_.as_str(), now.status.as_str(), reason) {
-            (_, _, Reason::Fetching | Reason::NoRevision) => {}
+            (_, _, Reason::Fetching | Reason::NoRevision | Reason::InUse | Reason::Finalizing) => {}
             (APPLIED, ..) if repeats_hold => {}
             (FETCHED, "True", _) => {
                 events.extend(was.filter(|was| was.reason != Reason::Fetching).map(|_| normal));
             }
             (APPLIED, "True", _) => events.extend(applied(&now.message, state)),
-            (APPLIED, _, Reason::DependencyNotReady | Reason::HookRunning)
+            (
+                APPLIED,
+                _,
+                Reason::AwaitingHealth | Reason::DependencyNotReady | Reason::HookRunning,
+            )
             | (PRUNED, _, Reason::Kept) => events.push(normal),
             (UP_TO_DATE, ..) if findings.selection.hold.is_some_and(Hold::has_event) => {
                 events.push(normal);

@@ -4,13 +4,11 @@ use freshet_api::PendingRevision;
 use freshet_reason::Fault;
 
 use crate::blocker::{Blocker, blocker_of};
-use crate::hooks::{self, Hooks};
 use crate::pin::Wanted;
-use crate::preview;
 use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::RecordState;
-use crate::step::HookPhase;
+use crate::{preview, waves};
 
 pub struct Findings {
     pub selection: Selection,
@@ -50,7 +48,7 @@ impl Findings {
         } else if component.is_suspended() {
             None
         } else {
-            missing_pin.or(waiting).or_else(|| post_hook_fault(situation))
+            missing_pin.or(waiting).or_else(|| waves::obstacle(situation))
         };
         Self {
             obstacle,
@@ -67,14 +65,5 @@ impl Findings {
         let is_behind_source = situation.offered().is_some_and(|it| !stored.is_current(&it));
         stored.attempted().is_some()
             || is_behind_source && self.unusable.is_none() && self.selection.hold.is_none()
-    }
-}
-
-fn post_hook_fault(situation: Situation<'_>) -> Option<Fault> {
-    let Situation { state, stored, .. } = situation;
-    let rendered = situation.in_force().filter(|_| stored.attempted().is_some())?;
-    match hooks::progress(HookPhase::Post, rendered, state) {
-        Hooks::Stopped(fault) if state.is_written() => Some(fault),
-        Hooks::Stopped(_) | Hooks::Next(_) | Hooks::Done => None,
     }
 }

@@ -88,8 +88,8 @@ pub fn terminating(shown: &ComponentStatus, generation: i64, now: Now) -> Compon
     not_ready(shown, generation, Reason::Terminating, message, now)
 }
 
-/// The status of a deleted Component that a delete hook keeps.
-pub fn awaiting_delete_hook(
+/// The status of a deleted Component that waits for a hook, for finalizers or for its dependents.
+pub fn awaiting_deletion(
     shown: &ComponentStatus,
     fault: &Fault,
     observation: &Observation,
@@ -163,6 +163,7 @@ impl Draft {
         let mut healthy = None;
         if let Some((statuses, rendered)) = state.live.statuses.as_ref().zip(state.loaded()) {
             let verdict = health::healthy(statuses, &rendered.revision, state.health_clock);
+            let verdict = conditions::with_waves(verdict, state.live.waves.waiting);
             let verdict = conditions::tested(verdict, rendered, situation);
             self.set_healthy(healthy.insert(verdict).clone(), state.health_clock);
             self.set(DRIFTED, conditions::drifted(statuses));
@@ -174,7 +175,7 @@ impl Draft {
         }
         if let Some(pruned) = &state.live.pruned {
             self.set(PRUNED, conditions::pruned(pruned));
-            self.status.held_prune = pruned.held.as_ref().map(|held| HeldPrune {
+            self.status.held_prune = pruned.outcome.held.as_ref().map(|held| HeldPrune {
                 id: held.id.clone(),
                 objects: held.objects.len().try_into().unwrap_or(i64::MAX),
             });
@@ -245,9 +246,11 @@ fn summary(status: &ComponentStatus) -> Option<String> {
         (UP_TO_DATE, "True"),
         (PATCHED, "True"),
     ];
+    // A deletion that waits for a rollout says less than the state of that rollout.
     let wrong = expected
         .iter()
-        .find_map(|(name, good)| status.condition(name).filter(|it| it.status != *good));
+        .filter_map(|(name, good)| status.condition(name).filter(|it| it.status != *good))
+        .min_by_key(|it| it.reason == Reason::InUse || it.reason == Reason::Finalizing);
     let message = truncate(&wrong.or(status.condition(READY))?.message, MAX_SUMMARY_CHARS);
     let names_pause = wrong.is_some_and(|condition| condition.reason == Reason::Paused);
     Some(match status.paused.len() {

@@ -17,6 +17,10 @@ pub struct Pass {
     pub has_cert_manager: bool,
     /// Writes were left undone because there is a newer revision. Another pass follows at once.
     pub is_interrupted: bool,
+    /// For a Component that is being deleted: what it waits for, with no failure.
+    pub deletion_wait: Option<Fault>,
+    /// For a Component that is being deleted: whether this pass has looked for its dependents.
+    pub has_checked_dependents: bool,
     /// For a Component that is being deleted: whether its delete hooks may begin, or why not.
     pub handover: Option<Result<(), String>>,
     /// For a Component that is being deleted: whether its objects are gone, or why not.
@@ -29,7 +33,8 @@ pub enum Stage {
     /// The pass looks for the best revision that can be used.
     #[default]
     Choosing,
-    /// A new revision has become the current one, and nothing of it is written yet.
+    /// A new revision has become the current one, and nothing of it is written yet. Or a hook has
+    /// succeeded, and its next waves are not written yet.
     Begun,
     /// The objects were written, as far as they could be. Post-hooks and pruning follow.
     Applied,

@@ -97,6 +97,12 @@ pub enum Part {
     /// The namespace of the hooks, which is being deleted.
     Namespace,
     Dependency,
+    /// A Component that depends on this one is being deleted, and has not gone.
+    Dependent,
+    /// A Component that depends on this one exists, and is not being deleted.
+    LiveDependent,
+    /// The controller that removes the finalizer of a deleted object.
+    Finalizer,
     CertManager,
     /// Helm is killed whenever it runs.
     Helm,

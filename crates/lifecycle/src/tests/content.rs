@@ -8,6 +8,8 @@
 //! |---|---|
 //! | `pre`, `post` | There is a hook of that name. It is deleted once it has succeeded. |
 //! | `test`, `pre-delete`, `post-delete` | The same, for that event. |
+//! | `late` | There is the ConfigMap `late`, in wave 1. |
+//! | `between`, `smoke` | There is a hook of that name, in wave 0 or once all objects are healthy. |
 //! | `prepared` | The pre-hook comes after the ServiceAccount `account` and the Job `first`. |
 //! | `broken` | The render is refused. |
 //! | `invalid` | The API server refuses `app`. |
@@ -22,7 +24,7 @@
 use freshet_manifest::{Location, Object};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
-use freshet_render::{Hook, Rendered};
+use freshet_render::{Hook, HookTiming, Rendered};
 use serde_json::{Value, json};
 
 use crate::{Head, HeadContent};
@@ -69,6 +71,9 @@ pub fn render(words: &str, is_rollback: bool) -> Result<Rendered, Fault> {
     for name in ["app", first_word(words)] {
         rendered.objects.push(object("v1", "ConfigMap", &json!({"name": name}), words));
     }
+    if has(words, "late") {
+        rendered.objects.push(object("v1", "ConfigMap", &json!({"name": "late"}), words));
+    }
     if has(words, "certificate") {
         let metadata = json!({"name": "certificate"});
         rendered.objects.push(object("cert-manager.io/v1", "Certificate", &metadata, words));
@@ -83,7 +88,13 @@ pub fn render(words: &str, is_rollback: bool) -> Result<Rendered, Fault> {
         Vec::from_iter(has(words, phase).then(|| hook("batch/v1", "Job", &name)))
     };
     rendered.chart.pre_hooks = hooks("pre");
-    rendered.chart.post_hooks = hooks("post");
+    let timings = [HookTiming::InWave(0), HookTiming::AtOnce, HookTiming::WhenHealthy];
+    for (name, timing) in ["between", "post", "smoke"].into_iter().zip(timings) {
+        for mut hook in hooks(name) {
+            hook.timing = timing;
+            rendered.chart.post_hooks.push(hook);
+        }
+    }
     rendered.chart.tests = hooks("test");
     rendered.chart.pre_delete_hooks = hooks("pre-delete");
     rendered.chart.post_delete_hooks = hooks("post-delete");

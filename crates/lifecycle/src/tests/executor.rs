@@ -4,21 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use freshet_apply::{
-    ChangeSet, FailedObject, Failure, HookState, ObjectStatuses, PruneOutcome, PruneScope,
+    ChangeSet, FailedObject, Failure, HookState, ObjectStatuses, PendingDeletions, PruneOutcome,
+    PruneScope, WaveProgress,
 };
 use freshet_health::Health;
 use freshet_manifest::ObjectId;
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::action::Part;
 use super::content::{self, has, words_in, words_of};
 use super::world::World;
 use crate::{
-    ApplyResult, ContentCopy, FINALIZER, Head, HookCleanup, HookRequest, Observation, Outcome,
-    RecheckRequest, RenderOutput, RenderRequest, RenderedRevision, Step, Stored,
+    ApplyRequest, ApplyResult, ContentCopy, Dependents, FINALIZER, Head, HookCleanup, HookRequest,
+    Observation, Outcome, PruneResult, RecheckRequest, RenderOutput, RenderRequest,
+    RenderedRevision, Step, Stored,
 };
 
 /// The process has died.
@@ -161,7 +163,7 @@ impl World {
             }
             Step::CleanUpHooks(cleanup) => self.clean_up_hooks(&cleanup)?,
 
-            Step::Apply(request) => self.apply(&request.rendered)?,
+            Step::Apply(request) => self.apply(&request)?,
             Step::Prune(PruneScope::Unwanted) if self.down.contains(&Part::Neighbour) => {
                 Outcome::Pruned(None)
             }
@@ -172,6 +174,13 @@ impl World {
             Step::DeleteObjects(_) => {
                 Outcome::ObjectsDeleted(Some(self.prune(PruneScope::Everything)?))
             }
+            Step::CheckDependents => Outcome::DependentsChecked(Dependents {
+                deleted: Vec::from_iter(
+                    self.down.contains(&Part::Dependent).then(|| "shop/web".into()),
+                ),
+                has_others: self.down.contains(&Part::LiveDependent),
+                is_partial: false,
+            }),
             Step::CheckHandover(_) => Outcome::HandoverChecked(
                 (!self.down.contains(&Part::Neighbour)).then_some(self.has_successor),
             ),
@@ -317,24 +326,61 @@ impl World {
         Ok(Outcome::HooksCleanedUp)
     }
 
-    fn apply(&mut self, rendered: &RenderedRevision) -> Result<Outcome, Crash> {
+    /// `late` is in wave 1, and all other objects are in wave 0.
+    fn apply(&mut self, request: &ApplyRequest) -> Result<Outcome, Crash> {
+        let rendered = &*request.rendered;
+        let (late, first): (Vec<_>, _) =
+            rendered.bundle.bodies().partition(|it| it.0.name == "late");
+        let mut waves = WaveProgress::default();
+        let Some((mut changes, mut statuses, mut has_new_content)) =
+            self.write_all(&first, rendered)?
+        else {
+            return Ok(record_failed());
+        };
+        let is_done =
+            statuses.unhealthy.is_empty() && statuses.failed.is_empty() && changes.postponed == 0;
+        waves.unfinished = (!is_done).then_some(0);
+        if let Some((id, body)) = late.first() {
+            let is_sent =
+                self.process.items.inventory.get(id) == Some(&Some(words_in(body).into()));
+            if is_sent || is_done && request.last_wave.is_none_or(|last| last >= 1) {
+                let Some((more, later, is_new)) = self.write_all(&late, rendered)? else {
+                    return Ok(record_failed());
+                };
+                changes.postponed += more.postponed;
+                statuses.failed.extend(later.failed);
+                has_new_content |= is_new;
+            } else {
+                waves.waiting = Some(1);
+            }
+        }
+        self.process.items.has_failed_requests =
+            statuses.failed.iter().any(|it| it.failure.typed_reason() == Reason::ServerError);
+        Ok(Outcome::Applied(ApplyResult::new(changes, statuses, waves, has_new_content)))
+    }
+
+    /// Also returns whether there was new content. `None` if the record could not be saved.
+    fn write_all(
+        &mut self,
+        objects: &[(&ObjectId, Value)],
+        rendered: &RenderedRevision,
+    ) -> Result<Option<(ChangeSet, ObjectStatuses, bool)>, Crash> {
         let mut has_new_content = false;
-        for (id, body) in rendered.bundle.bodies() {
+        for &(id, ref body) in objects {
             let written = self.process.items.inventory.entry(id.clone()).or_default();
-            written.take_if(|words| words != words_in(&body));
+            written.take_if(|words| words != words_in(body));
             has_new_content |= written.is_none();
         }
         if has_new_content && !self.save()? {
-            return Ok(record_failed());
+            return Ok(None);
         }
-        self.process.items.has_failed_requests = false;
         let (mut changes, mut statuses) = (ChangeSet::default(), ObjectStatuses::default());
         statuses.is_partial = self.down.contains(&Part::Watch);
         if has_new_content && std::mem::take(&mut self.is_superseded) {
             changes.postponed = rendered.bundle.len();
         }
-        for (id, body) in rendered.bundle.bodies().skip(changes.postponed) {
-            let words = words_in(&body);
+        for &(id, ref body) in objects.iter().skip(changes.postponed) {
+            let words = words_in(body);
             if let Err(failure) = self.write(id, words, rendered, &mut changes)? {
                 statuses.failed.push(FailedObject {
                     id: id.clone(),
@@ -347,7 +393,7 @@ impl World {
             let health = self.cluster.health_of(&id.name);
             statuses.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
         }
-        Ok(Outcome::Applied(ApplyResult::new(changes, statuses, has_new_content)))
+        Ok(Some((changes, statuses, has_new_content)))
     }
 
     fn write(
@@ -367,13 +413,12 @@ impl World {
         };
         let write = |world: &mut Self| {
             world.check_write(rendered);
-            if id.name == "app" {
-                world.log.push(format!("write app: {words}"));
+            if id.name == "app" || id.name == "late" {
+                world.log.push(format!("write {}: {words}", id.name));
             }
             world.cluster.objects.insert(id.name.clone(), words.into());
         };
         if !self.request(write)? {
-            self.process.items.has_failed_requests = true;
             return Ok(Err(Failure::with_reason(Reason::ServerError, "the request failed")));
         }
         *count += 1;
@@ -381,7 +426,13 @@ impl World {
     }
 
     /// No object of this world is ever in the way of another, so `Obstacles` deletes nothing.
-    fn prune(&mut self, scope: PruneScope) -> Result<PruneOutcome, Crash> {
+    fn prune(&mut self, scope: PruneScope) -> Result<PruneResult, Crash> {
+        let mut pending = PendingDeletions::default();
+        if scope == PruneScope::Everything && self.down.contains(&Part::Finalizer) {
+            let ids = self.process.items.inventory.keys().take(1);
+            pending.finalizing = ids.map(|id| (id.clone(), "example.com/backup".into())).collect();
+            return Ok(PruneResult::new(PruneOutcome::default(), pending));
+        }
         let items = self.process.items.clone();
         let wanted: Vec<_> =
             items.objects.iter().flat_map(|it| it.bundle.as_sent()).map(|(id, _)| id).collect();
@@ -408,7 +459,7 @@ impl World {
                 outcome.refused.push((id.clone(), failure));
             }
         }
-        Ok(outcome)
+        Ok(PruneResult::new(outcome, pending))
     }
 
     fn set_finalizers(&mut self, finalizers: &[&str]) -> Result<Outcome, Crash> {

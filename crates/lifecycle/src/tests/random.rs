@@ -25,6 +25,8 @@ const CONTENT: &[&str] = &[
     "nine invalid",
     "ten crashing",
     "eleven pre-delete post-delete",
+    "twelve slow late",
+    "thirteen between late smoke",
 ];
 const PARTS: &[Part] = &[
     Part::Origin,

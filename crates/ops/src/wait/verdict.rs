@@ -79,15 +79,19 @@ pub fn judge(
     if is_applied && condition(READY, "True").is_some() {
         return WaitVerdict::Healthy;
     }
+    // The rest of the revision is written once its first waves are healthy.
+    let awaits_health = |it: &Condition| it.reason == Reason::AwaitingHealth;
+    let is_up_to_health =
+        is_applied || is_latest && condition(APPLIED, "False").is_some_and(awaits_health);
     if let Some(unwritten) = condition(APPLIED, "False").filter(|_| is_latest || is_offered)
         && let Some(verdict) = judge_unwritten(component, unwritten, is_latest)
     {
         return verdict;
     }
-    if is_applied && let Some(unhealthy) = condition(HEALTHY, "False") {
+    if is_up_to_health && let Some(unhealthy) = condition(HEALTHY, "False") {
         return WaitVerdict::failed(unhealthy);
     }
-    if is_applied && let Some(progressing) = condition(HEALTHY, "Unknown") {
+    if is_up_to_health && let Some(progressing) = condition(HEALTHY, "Unknown") {
         return WaitVerdict::At(RolloutStep::AwaitingHealth(progressing.message.clone()));
     }
     match condition(FETCHED, "False") {
@@ -118,7 +122,9 @@ fn judge_unwritten(
     is_latest: bool,
 ) -> Option<WaitVerdict> {
     let has_failed = match Reason::parse(&unwritten.reason) {
-        Some(Reason::NoRevision | Reason::AwaitingApproval) => return None,
+        Some(Reason::NoRevision | Reason::AwaitingApproval | Reason::AwaitingHealth) => {
+            return None;
+        }
         Some(Reason::ApplyFailed) if !is_latest => return None,
         Some(Reason::ApplyFailed) => {
             component.status.failures.iter().any(|failure| needs_a_person(&failure.reason))
@@ -262,6 +268,19 @@ mod tests {
             WaitVerdict::At(RolloutStep::AwaitingHealth("why".into()))
         );
         assert_eq!(verdict(&health("False", Reason::Timeout), None), failed());
+    }
+
+    #[test]
+    fn a_wave_that_fails_ends_the_wait_though_later_waves_are_not_written() {
+        let status = |value, reason| {
+            let waiting = condition(APPLIED, "False", Reason::AwaitingHealth);
+            begun("Applying", &[waiting, condition(HEALTHY, value, reason)])
+        };
+        assert_eq!(
+            verdict(&status("Unknown", Reason::Progressing), None),
+            WaitVerdict::At(RolloutStep::AwaitingHealth("why".into()))
+        );
+        assert_eq!(verdict(&status("False", Reason::Unhealthy), None), failed());
     }
 
     #[test]

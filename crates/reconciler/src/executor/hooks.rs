@@ -1,4 +1,4 @@
-//! The steps that start, check and delete a chart's hooks.
+//! The steps that start, check and delete hooks.
 
 use freshet_apply::{Client, Cluster, HookState, Hooks, Owner, Policy, Redactor};
 use freshet_lifecycle::{
@@ -34,7 +34,7 @@ impl HookAccess {
 
 impl Executor {
     pub(super) async fn prepare_hooks(
-        &self,
+        &mut self,
         request: HookRequest,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
@@ -53,6 +53,9 @@ impl Executor {
                 result = Err(Fault::new(reason, message));
                 break;
             }
+        }
+        if result.is_ok() {
+            request.replaced_objects().for_each(|id| self.record.inventory.yield_to_hook(id));
         }
         Ok(Outcome::HooksPrepared(request, result))
     }

@@ -1,10 +1,13 @@
 //! The steps that write and delete a Component's objects.
 
-use freshet_apply::{Applier, PruneOutcome, PruneScope, Redactor};
+use std::collections::BTreeSet;
+
+use freshet_apply::{Applier, ChangeSet, DeletionRules, PruneScope, Redactor};
 use freshet_lifecycle::{
-    ApplyRequest, ApplyResult, DeleteRequest, Event, ObservedComponent, Outcome, RenderedRevision,
-    Stored,
+    ApplyRequest, ApplyResult, DeleteRequest, Event, ObservedComponent, Outcome, PruneResult,
+    RenderedRevision, Stored,
 };
+use freshet_manifest::ObjectId;
 use freshet_reason::Fault;
 use freshet_service::trace::{self, TraceContext};
 
@@ -30,39 +33,59 @@ impl Executor {
         applier.set_health_policy(pass.component.health_policy());
         applier.set_chart_crds(pass.component.chart_crds(chart));
 
-        let plan = applier.plan(bundle, &mut self.record.inventory).await;
-        let has_new_content = plan.has_new_content();
-        if has_new_content {
-            self.record.save_without_cleanup(stored).await?;
+        applier.set_last_wave(request.last_wave);
+        applier.set_deletion_rules(deletion_rules(chart.unmanaged.clone(), stored, pass.component));
+        if !request.yields_to_hooks {
+            self.record.inventory.reclaim_from_hooks();
         }
-        let is_repair = !(has_new_content || request.is_new || plan.is_empty());
-        let write = async {
-            let inventory = &mut self.record.inventory;
-            let changes =
-                applier.apply(plan, inventory, pass.is_superseded, &pass.progress.written).await;
-            if changes.created + changes.configured + changes.repaired.len() > 0 {
-                trace::keep();
+
+        let mut changes = ChangeSet::default();
+        let mut has_new_content = false;
+        let mut repaired = Vec::new();
+        let waves = loop {
+            let plan = applier.plan(bundle, &mut self.record.inventory).await;
+            let is_new = plan.has_new_content();
+            if is_new {
+                self.record.save_without_cleanup(stored).await?;
             }
-            if !changes.repaired.is_empty() {
-                self.step_trace = TraceContext::current();
+            let is_repair = !(is_new || request.is_new || plan.is_empty());
+            let write = async {
+                let inventory = &mut self.record.inventory;
+                let changes = applier
+                    .apply(plan, inventory, pass.is_superseded, &pass.progress.written)
+                    .await;
+                if changes.created + changes.configured + changes.repaired.len() > 0 {
+                    trace::keep();
+                }
+                if !changes.repaired.is_empty() {
+                    self.step_trace = TraceContext::current();
+                }
+                changes
+            };
+            let mut of_wave = if is_repair {
+                // A repair gets a trace of its own, whichever change the pass may be waiting for.
+                let span =
+                    reconcile_trace::span("repair drift", &TraceContext::default(), pass.component);
+                span.with("freshet.digest", digest.clone()).run(write).await
+            } else {
+                write.await
+            };
+            self.metrics.count_writes(&of_wave);
+            if let Some(event) = Event::for_left_crds(applier.newly_left_crds()) {
+                self.events.queue(event, TraceContext::default());
             }
-            changes
+            has_new_content |= is_new;
+            repaired.append(&mut of_wave.repaired);
+            changes.add(of_wave);
+            let waves = applier.waves(&self.record.inventory);
+            if !waves.can_go_on || changes.postponed > 0 {
+                break waves;
+            }
         };
-        let changes = if is_repair {
-            // A repair gets a trace of its own, whichever change the pass may be waiting for.
-            let span =
-                reconcile_trace::span("repair drift", &TraceContext::default(), pass.component);
-            span.with("freshet.digest", digest).run(write).await
-        } else {
-            write.await
-        };
-        self.metrics.count_writes(&changes);
-        if let Some(event) = Event::for_left_crds(applier.newly_left_crds()) {
-            self.events.queue(event, TraceContext::default());
-        }
+        changes.repaired = repaired;
         let mut statuses = applier.statuses(&self.record.inventory);
         applier.explain(&mut statuses).await;
-        Ok(Outcome::Applied(ApplyResult::new(changes, statuses, has_new_content)))
+        Ok(Outcome::Applied(ApplyResult::new(changes, statuses, waves, has_new_content)))
     }
 
     pub(super) async fn prune(
@@ -84,20 +107,24 @@ impl Executor {
     pub(super) async fn delete_objects(
         &mut self,
         request: &DeleteRequest,
+        stored: &Stored,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
         if !self.barrier.may_delete(component, request.source.as_ref(), &self.wake) {
             return Ok(Outcome::ObjectsDeleted(None));
         }
         let destination = self.destinations.get(&request.destination)?;
-        self.applier = Some(self.take_applier(&destination, Redactor::default(), component));
+        let mut applier = self.take_applier(&destination, Redactor::default(), component);
+        applier.set_deletion_rules(deletion_rules(BTreeSet::new(), stored, component));
+        self.applier = Some(applier);
         Ok(Outcome::ObjectsDeleted(self.run_prune(PruneScope::Everything).await))
     }
 
-    async fn run_prune(&mut self, scope: PruneScope) -> Option<PruneOutcome> {
-        let pruned = self.applier.as_mut()?.prune(&mut self.record.inventory, scope).await;
+    async fn run_prune(&mut self, scope: PruneScope) -> Option<PruneResult> {
+        let applier = self.applier.as_mut()?;
+        let pruned = applier.prune(&mut self.record.inventory, scope).await;
         self.metrics.count_deletions(pruned.deleted.len());
-        Some(pruned)
+        Some(PruneResult::new(pruned, applier.pending_deletions().clone()))
     }
 
     /// The applier for `destination`, with the Component's present rights and policy.
@@ -117,4 +144,16 @@ impl Executor {
         applier.configure(destination.identity.clone(), policy);
         applier
     }
+}
+
+fn deletion_rules(
+    unmanaged: BTreeSet<ObjectId>,
+    stored: &Stored,
+    component: &ObservedComponent,
+) -> DeletionRules {
+    let mut rules = DeletionRules::default();
+    rules.timeout = component.timeout();
+    rules.ignores_argo_annotations = stored.ignores_argo_annotations;
+    rules.unmanaged = unmanaged;
+    rules
 }

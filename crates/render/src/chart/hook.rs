@@ -1,4 +1,4 @@
-//! One hook, and its annotations as Helm reads them.
+//! One hook, and its annotations.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -12,6 +12,7 @@ use crate::stored_object;
 pub const EVENTS: &str = "helm.sh/hook";
 pub const WEIGHT: &str = "helm.sh/hook-weight";
 const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+const ARGO_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 
 /// The kinds in the order in which Helm installs them. Other kinds follow, by their names.
 const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange \
@@ -33,12 +34,39 @@ pub struct Hook {
     /// The object to create.
     #[serde(with = "stored_object")]
     pub object: Object,
+    /// What the hook waits for, beside the hooks before it.
+    #[serde(default, skip_serializing_if = "HookTiming::is_default")]
+    pub timing: HookTiming,
+    /// `None` for a hook of Helm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) wave: Option<i32>,
+}
+
+/// When a hook that follows objects may start. Records store it, so keep the names.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum HookTiming {
+    /// Once the objects of this wave are written, and those of lower waves are healthy. Higher waves
+    /// wait for the hook.
+    InWave(i32),
+    /// As soon as its phase begins. For a post-hook, that is once all objects are written.
+    #[default]
+    AtOnce,
+    /// Once all objects are healthy.
+    WhenHealthy,
+}
+
+impl HookTiming {
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "for serde")]
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Hook {
     /// The hook that creates `object`.
     pub fn new(object: Object) -> Self {
-        Self { object }
+        Self { object, timing: HookTiming::default(), wave: None }
     }
 
     /// The object for the run that `mark` identifies. The name for a `generateName` is derived from
@@ -57,7 +85,7 @@ impl Hook {
 
     /// Whether it is a Job or a Pod. An object of any other kind only has to exist.
     pub fn runs_to_completion(&self) -> bool {
-        self.object.id().is("batch", "Job") || self.object.id().is("", "Pod")
+        runs_to_completion(&self.object)
     }
 
     /// Whether its delete policy has `hook-succeeded`.
@@ -71,7 +99,11 @@ impl Hook {
     }
 
     pub(crate) fn has_delete_policy(&self, policy: &str) -> bool {
+        // Argo CD writes `HookSucceeded` for Helm's `hook-succeeded`.
+        let in_one_word = policy.replace('-', "");
+        let mut of_argo = words(&self.object, ARGO_DELETE_POLICY).filter(|_| self.wave.is_some());
         words(&self.object, DELETE_POLICY).any(|word| word.eq_ignore_ascii_case(policy))
+            || of_argo.any(|word| word.eq_ignore_ascii_case(&in_one_word))
     }
 
     /// By weight, name and kind. Helm takes a hook with `generateName` to have an empty name.
@@ -80,13 +112,26 @@ impl Hook {
     }
 
     fn sort_key(&self) -> (i64, &str, usize, &str) {
-        let metadata = &self.object.body()["metadata"];
-        let weight = &metadata["annotations"][WEIGHT];
-        let weight = weight.as_i64().or_else(|| weight.as_str()?.parse().ok());
+        let name = self.object.body()["metadata"]["name"].as_str().unwrap_or_default();
         let kind = self.object.id().kind.as_str();
-        let rank = KIND_ORDER.split(' ').position(|known| known == kind).unwrap_or(usize::MAX);
-        (weight.unwrap_or(0), metadata["name"].as_str().unwrap_or_default(), rank, kind)
+        (self.weight(), name, rank(kind), kind)
     }
+
+    /// Its wave, or else Helm's weight.
+    pub(super) fn weight(&self) -> i64 {
+        let weight = &self.object.body()["metadata"]["annotations"][WEIGHT];
+        let of_helm = || weight.as_i64().or_else(|| weight.as_str()?.parse().ok());
+        self.wave.map(i64::from).or_else(of_helm).unwrap_or(0)
+    }
+}
+
+pub fn runs_to_completion(object: &Object) -> bool {
+    object.id().is("batch", "Job") || object.id().is("", "Pod")
+}
+
+/// The place of a kind in the order of installation.
+pub fn rank(kind: &str) -> usize {
+    KIND_ORDER.split(' ').position(|known| known == kind).unwrap_or(usize::MAX)
 }
 
 /// Shows only the name, because the body may hold secrets.

@@ -31,6 +31,7 @@ hashed_fields! {
         skips_submodules: if_set("skipsSubmodules"),
         age_keys: if_set("ageKeys"),
         release: if_set("release"),
+        argo_annotations: if_set("argoAnnotations"),
         name: always("name"),
         customization: if_set("tailoring"),
     }

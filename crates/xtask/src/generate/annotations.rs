@@ -38,7 +38,7 @@ const ON_A_COMPONENT: [Row; 6] = [
     (
         SKIP_DELETE_HOOKS_ANNOTATION,
         "`\"true\"`",
-        "Deleting the Component runs none of its chart's delete hooks. See [Helm charts](helm.md).",
+        "Deleting the Component runs none of its delete hooks. See [Helm charts](helm.md).",
     ),
     (
         "freshet.dev/shard",
@@ -48,7 +48,25 @@ const ON_A_COMPONENT: [Row; 6] = [
     ),
 ];
 
-const ON_AN_OBJECT: [Row; 5] = [
+const ON_AN_OBJECT: [Row; 8] = [
+    (
+        "freshet.dev/wave",
+        "A whole number in quotes",
+        "Set this in the manifest. Freshet applies the object once all lower waves are healthy, and \
+         deletes it before them. The default is 0. See [Waves and hooks](order.md).",
+    ),
+    (
+        "freshet.dev/hook",
+        "`pre`, `sync`, `post`, `pre-delete` or `post-delete`",
+        "Set this in the manifest. Freshet creates the object once for each revision, or at the \
+         deletion of the Component. See [Waves and hooks](order.md#hooks).",
+    ),
+    (
+        "freshet.dev/apply",
+        "`IfNotPresent`, `Merge` or `Ignore`",
+        "Set this in the manifest. Freshet only creates the object, keeps fields that were added to \
+         it, or leaves it out. See [Waves and hooks](order.md#objects-that-are-left-alone).",
+    ),
     (
         PAUSE_ANNOTATION,
         "An RFC 3339 time",

@@ -1,0 +1,71 @@
+//! Of Components that are deleted together, those that depend on another go first.
+
+use std::time::Duration;
+
+use freshet_reason::{Fault, Reason};
+
+use crate::component::ObservedComponent;
+use crate::event::Event;
+use crate::observation::Now;
+use crate::state::State;
+use crate::text::list;
+
+/// How long after its own deletion a Component expects that of its dependents. kubectl deletes one
+/// Component after another, and the time of a deletion is rounded down to the second.
+const TOGETHER: Duration = Duration::from_secs(4);
+
+/// The Components that depend on one that is being deleted, and whose objects go with them.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Dependents {
+    /// Those that are being deleted too, each as `namespace/name`.
+    pub deleted: Vec<String>,
+    /// Whether there are others, which may be about to be deleted.
+    pub has_others: bool,
+    /// Whether the Components are still being listed, so that more may be found.
+    pub is_partial: bool,
+}
+
+impl State {
+    pub(crate) fn on_dependents_checked(
+        &mut self,
+        dependents: &Dependents,
+        component: &ObservedComponent,
+        now: Now,
+    ) -> Option<Event> {
+        self.pass.has_checked_dependents = true;
+        let is_within =
+            |period| component.deleted_at.and_then(|at| now.end_of(at, period)).is_some();
+        let names = list(dependents.deleted.iter());
+        let has_deleted = !dependents.deleted.is_empty();
+        let expects_more = dependents.is_partial || dependents.has_others && is_within(TOGETHER);
+        if (has_deleted || expects_more) && is_within(component.timeout()) {
+            let message = if has_deleted {
+                format!(
+                    "waiting for the deletion of the Components that depend on this one: {names}"
+                )
+            } else {
+                "waiting to see whether the Components that depend on this one are deleted too"
+                    .into()
+            };
+            self.wait_with_deletion(Some(Fault::new(Reason::Terminating, message)), now);
+            return None;
+        }
+        self.is_past_dependents = true;
+        has_deleted.then(|| {
+            // The timeout has passed with no fault of this Component, so its deletion gets its own.
+            self.deletion_waited_at = Some(now.timestamp);
+            let message =
+                format!("these dependent Components did not go within the timeout: {names}");
+            Event::warning(Reason::DeletionOverdue, message)
+        })
+    }
+
+    /// A wait has a limit of its own. What comes after it gets the whole timeout.
+    pub(crate) fn wait_with_deletion(&mut self, wait: Option<Fault>, now: Now) {
+        if wait.is_some() {
+            self.deletion_waited_at = Some(now.timestamp);
+        }
+        self.pass.deletion_wait = wait;
+    }
+}
