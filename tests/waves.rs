@@ -44,7 +44,8 @@ pub async fn roll_out(world: &World, name: &str, old: i64) {
 /// "verb name" of each write to a managed object or a hook.
 pub fn writes(audit: &Audit) -> Vec<String> {
     let entries = audit.entries().unwrap().into_iter();
-    let writes = entries.filter(|entry| entry.is_write() && !entry.is_bookkeeping());
+    let writes =
+        entries.filter(|it| it.is_write() && !it.is_bookkeeping() && it.resource != "components");
     writes.map(|entry| format!("{} {}", entry.verb, entry.name)).collect()
 }
 

@@ -651,8 +651,8 @@ spec:
               dependsOn:
                 description: |-
                   Components or other objects that must be ready before Freshet applies a new revision. While
-                  a new revision waits, Freshet still repairs drift. Dependencies do not affect the order of
-                  deletion.
+                  a new revision waits, Freshet still repairs drift. Of Components that are deleted
+                  together, a Component goes before those that it depends on.
                 items:
                   description: |-
                     An object that must be ready first. The object is a Component, unless `apiVersion` and `kind`
@@ -784,12 +784,23 @@ spec:
                   If true, every namespaced object is put into `targetNamespace`, even if its manifest names
                   another namespace. clusterctl does the same. Defaults to false.
                 type: boolean
+              health:
+                description: |-
+                  Rules for the health of custom resources, and objects whose health does not count. A change
+                  starts no revision.
+                nullable: true
+                type: object
               helmRelease:
                 description: |-
                   The release name and the values for a Helm chart. A folder with a Chart.yaml is rendered as
                   a chart even without this field.
                 nullable: true
                 properties:
+                  argoAnnotations:
+                    description: |-
+                      Whether Argo CD's annotations for hooks, waves and sync options count in this chart, as they
+                      do in other sources. By default they do not, as with Helm.
+                    type: boolean
                   crds:
                     description: What happens to the CRDs in a chart's `crds/` folder.
                     enum:
@@ -1914,8 +1925,8 @@ spec:
                 default: "5m"
                 description: |-
                   How long the objects may take to become healthy, such as 90s or 10m. Each revision gets the
-                  whole time. The same limit applies to each Helm hook, and to deleting the objects together
-                  with the Component.
+                  whole time. The same limit applies to each hook, to the finalizers of a deleted object, and
+                  to deleting the objects together with the Component.
                 maxLength: 32
                 pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
                 type: string
