@@ -85,7 +85,7 @@ tests:
         exp_alerts:
           - exp_labels: {component: a/b, condition: Pruned, severity: info}
             exp_annotations:
-              summary: "The Component a/b has deletions that wait for approval or have failed. See the Pruned condition."
+              summary: "The Component a/b has deletions that wait or have failed. See the Pruned condition."
 
   - name: FreshetRepairsRepeat
     interval: 1m

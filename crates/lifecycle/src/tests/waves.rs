@@ -36,7 +36,7 @@ fn a_wave_waits_for_the_lower_waves_and_pruning_waits_for_the_last() {
             Case {
                 given: &[RollBackOnFailure(true)],
                 when: &[Wait(70)],
-                does: &["render one", "write app: one", "delete two"],
+                does: &["render one", "render two slow late", "write app: one", "delete two"],
                 shows: &["UpToDate RolledBack", "Ready Ready"],
             },
         ],

@@ -49,7 +49,7 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "The Component {{ $labels.component }} has deletions that wait for approval or have failed. See the Pruned condition."
+          summary: "The Component {{ $labels.component }} has deletions that wait or have failed. See the Pruned condition."
 
       - alert: FreshetRepairsRepeat
         expr: increase(freshet_repairs_total[30m]) > 10
