@@ -8,16 +8,17 @@ use tokio::time::Instant;
 use crate::bundle::DesiredObject;
 use crate::context::CONCURRENCY;
 use crate::crds::CrdGuard;
+use crate::write::{Probe, sendable};
 use crate::{
-    Bundle, ChartCrds, Cluster, CrdMode, Failure, Inventory, Owners, Policy, managed_fields,
-    pointer, redact,
+    Bundle, ChartCrds, Cluster, CrdMode, Failure, Inventory, Owners, Policy, pointer, redact,
 };
 
 /// What an apply would do to one object.
 pub struct DryRunResult {
     /// The object's identity, without a namespace if its kind is cluster-scoped.
     pub id: ObjectId,
-    /// The live object, which is null if it does not exist, and the object after the apply.
+    /// The live object, which is null if it does not exist, and the object after the apply. If
+    /// the apply would delete the object and create it again, the second has no UID.
     pub outcome: Result<[Value; 2], Failure>,
 }
 
@@ -80,7 +81,7 @@ impl Cluster {
         if mode == Some(CrdMode::Skip) {
             return Ok([Value::Null, Value::Null]);
         }
-        let mut body = desired.body();
+        let mut body = sendable(id, desired.body());
         let Some(resource) =
             self.discovery.resolve(&id.group, &desired.version, &id.kind, began).await?
         else {
@@ -103,18 +104,16 @@ impl Cluster {
             .ignored(id)
             .iter()
             .for_each(|ignored| pointer::carry_over(&mut body, &live, ignored));
-        let dry_run = async { Ok(self.client().dry_run_apply(&path, &body).await?) };
-        let mut after = redact::guard(id, &body, dry_run).await?;
-        // A repair removes added fields by first taking ownership of them. A dry run cannot, so
-        // they are removed here.
-        let added = if policy.drift.keep_added {
-            Vec::new()
-        } else {
-            managed_fields::additions(&after, &body)
+        let probe = Probe {
+            client: self.client(),
+            discovery: self.client(),
+            policy,
+            id,
+            resource: &resource,
+            directives: &desired.directives,
+            may_adopt: true,
         };
-        for pointer in added {
-            pointer::carry_over(&mut after, &Value::Null, &pointer);
-        }
+        let after = redact::guard(id, &body, Box::pin(probe.preview(&live, &body))).await?;
         Ok([live, after])
     }
 }

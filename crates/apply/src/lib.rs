@@ -27,6 +27,7 @@ mod discovery;
 mod dry_run;
 mod establish;
 mod failure;
+mod field_path;
 mod hash;
 mod health_policy;
 mod hook;
@@ -50,6 +51,7 @@ mod statuses;
 mod uses;
 pub mod watch;
 mod watch_cache;
+mod workload;
 mod write;
 
 pub use applier::{Applier, Plan, WaveProgress};

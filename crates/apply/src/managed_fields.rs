@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::FIELD_MANAGER;
+use crate::field_path::{FieldPath, element, unite};
 use crate::hash::Hash;
 use crate::pointer::{child, is_within};
 
@@ -26,6 +27,9 @@ const MANUAL_MANAGERS: [&str; 8] = [
 
 /// This annotation is an instruction to Freshet, so adding it is not drift.
 const PRUNE_ANNOTATION: [&str; 3] = ["f:metadata", "f:annotations", "f:freshet.dev/prune"];
+
+/// Holds a field that has left the manifest and must stay, until someone else writes the field.
+const HANDOVER_MANAGER: &str = "freshet-handover";
 
 /// One entry of `managedFields`.
 #[derive(Clone, Copy)]
@@ -52,6 +56,17 @@ impl<'a> FieldManager<'a> {
     pub fn is_manual(self) -> bool {
         let is_our_patch = self.name() == FIELD_MANAGER && !self.is_ours();
         self.0["subresource"].is_null() && (is_our_patch || MANUAL_MANAGERS.contains(&self.name()))
+    }
+
+    /// Whether the manager writes whole objects or patches. The server counts the defaults that such
+    /// a write brings about among the manager's fields.
+    pub fn is_update(self) -> bool {
+        self.0["operation"] == "Update"
+    }
+
+    /// Whether the manager owns the field, or something in it.
+    pub fn owns(self, path: &FieldPath) -> bool {
+        !path.in_set(&self.0["fieldsV1"]).is_null()
     }
 
     pub fn fields(self) -> Vec<Field<'a>> {
@@ -101,19 +116,6 @@ impl Field<'_> {
         }
         (pointer, at)
     }
-}
-
-/// Finds the list item that a `k:` or `v:` key selects. A key field that the item lacks still
-/// matches, because the server defaults it, as with a port's protocol.
-fn element<'v>(list: &'v Value, key: &str) -> Option<(usize, &'v Value)> {
-    let (form, wanted) = key.split_once(':')?;
-    let wanted: Value = serde_json::from_str(wanted).ok()?;
-    list.as_array()?.iter().enumerate().find(|(_, item)| match (form, wanted.as_object()) {
-        ("k", Some(keys)) => {
-            keys.iter().all(|(name, value)| item.get(name).is_none_or(|own| own == value))
-        }
-        _ => **item == wanted,
-    })
 }
 
 /// The hash of the fields that we own and their values, without those under `ignored`.
@@ -209,18 +211,11 @@ pub fn is_kept_by_hand(live: &Value) -> bool {
 /// Returns `managedFields` in which we own the fields of the `taken` managers. Our next apply then
 /// removes those fields that the manifest does not have. `None` if no manager is taken.
 pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) -> Option<Value> {
-    fn unite(into: &mut Map<String, Value>, set: &Value) {
-        for (key, below) in set.as_object().into_iter().flatten() {
-            if let Value::Object(into) = into.entry(key).or_insert_with(|| json!({})) {
-                unite(into, below);
-            }
-        }
-    }
     let is_taken = |manager: FieldManager<'a>| manager.0["subresource"].is_null() && taken(manager);
     managers(live).any(is_taken).then(|| {
         let (mine, others): (Vec<_>, Vec<_>) =
             managers(live).partition(|&m| m.is_ours() || is_taken(m));
-        let mut set = Map::new();
+        let mut set = json!({});
         let mut entries: Vec<_> = others.into_iter().map(|manager| manager.0.clone()).collect();
         for manager in mine {
             unite(&mut set, &manager.0["fieldsV1"]);
@@ -238,13 +233,57 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
                 entries.push(left);
             }
         }
-        let ours = json!({
-            "manager": FIELD_MANAGER,
-            "operation": "Apply",
-            "apiVersion": live["apiVersion"],
-            "fieldsType": "FieldsV1",
-            "fieldsV1": set,
-        });
-        entries.into_iter().chain([ours]).collect()
+        entries.into_iter().chain([entry(live, FIELD_MANAGER, "Apply", &set)]).collect()
+    })
+}
+
+/// The `fieldsV1` sets of our apply, and of all other managers together.
+pub fn ours_and_theirs(live: &Value) -> [Value; 2] {
+    let mut sets = [json!({}), json!({})];
+    for manager in managers(live) {
+        unite(&mut sets[usize::from(!manager.is_ours())], &manager.0["fieldsV1"]);
+    }
+    sets
+}
+
+/// Makes us the only owner of a field, so that our next apply removes it.
+pub fn claim(live: &mut Value, path: &FieldPath) {
+    disown(live, path, |manager| !manager.is_ours());
+    give(live, path, FIELD_MANAGER, "Apply");
+}
+
+/// Gives a field of ours to another manager, so that our next apply leaves it as it is.
+pub fn hand_over(live: &mut Value, path: &FieldPath) {
+    if managers(live).any(|manager| manager.is_ours() && manager.owns(path)) {
+        disown(live, path, |manager| manager.is_ours());
+        give(live, path, HANDOVER_MANAGER, "Update");
+    }
+}
+
+fn disown(live: &mut Value, path: &FieldPath, from: impl Fn(FieldManager<'_>) -> bool) {
+    for entry in live["metadata"]["managedFields"].as_array_mut().into_iter().flatten() {
+        if from(FieldManager(entry)) {
+            path.remove_from_set(&mut entry["fieldsV1"]);
+        }
+    }
+}
+
+fn give(live: &mut Value, path: &FieldPath, manager: &str, operation: &str) {
+    let new = entry(live, manager, operation, &path.to_set());
+    let mut entries: Vec<_> = managers(live).map(|manager| manager.0.clone()).collect();
+    match entries.iter_mut().find(|it| it["manager"] == manager && it["operation"] == operation) {
+        Some(entry) => unite(&mut entry["fieldsV1"], &new["fieldsV1"]),
+        None => entries.push(new),
+    }
+    live["metadata"]["managedFields"] = entries.into();
+}
+
+fn entry(live: &Value, manager: &str, operation: &str, set: &Value) -> Value {
+    json!({
+        "manager": manager,
+        "operation": operation,
+        "apiVersion": live["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": set,
     })
 }

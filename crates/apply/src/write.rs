@@ -3,18 +3,37 @@
 //! Every apply has a precondition: the object is absent, has a known UID, or has the
 //! resourceVersion that was just read. If the precondition fails, the object is read, its owner is
 //! checked, and the write starts again.
+//!
+//! Server-side apply refuses some changes that kubectl makes, and does harm with others. A write
+//! then has [corrections](correction). `foresee` finds those that must come before the first apply,
+//! and `search` those that get a refused apply through. If there are none, `replace` decides whether
+//! the object is deleted and created again.
 
 pub(crate) mod adopt;
+mod candidates;
+mod correction;
+mod foresee;
+mod merge;
+mod normalize;
+mod probe;
 mod recover;
+mod replace;
+mod search;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use freshet_manifest::{ApplyMode, ObjectId};
+use freshet_manifest::ObjectId;
 use freshet_reason::Reason;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use self::correction::Correction;
+pub(crate) use self::normalize::sendable;
+use self::probe::ONLY_IF_ABSENT;
+pub(crate) use self::probe::Probe;
 use crate::bundle::DesiredObject;
 use crate::change::Drift;
 use crate::context::ApplyContext;
@@ -24,13 +43,10 @@ use crate::hash::Hash;
 use crate::live::{LiveView, refuse_if_paused};
 use crate::{ApiError, CrdMode, Failure, Owner, Resource, managed_fields, pointer, redact};
 
-/// As a resourceVersion, this makes an apply create-only: the server ignores it on creation, and no
-/// existing object has it.
-const ONLY_IF_ABSENT: &str = "1";
 const LAST_APPLIED: &str =
     "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 /// The most applies for one step. A failed precondition or a recovered error each use one.
-const ATTEMPTS: usize = 6;
+const ATTEMPTS: usize = 8;
 
 /// One object to send or inspect.
 pub struct WriteStep {
@@ -88,7 +104,7 @@ impl<'a> Writer<'a> {
     }
 
     pub async fn write(&self, step: &WriteStep) -> Result<Outcome, Failure> {
-        let body = step.desired.body();
+        let body = sendable(&step.id, step.desired.body());
         let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
         let redactor = &self.context.policy.hidden;
         let mut outcome =
@@ -110,15 +126,23 @@ impl<'a> Writer<'a> {
     }
 
     async fn attempts(&self, step: &WriteStep, manifest: &Value) -> Result<Outcome, Failure> {
+        let probe = self.probe(step);
+        let mut manifest = manifest.clone();
         let mut precondition = step.precondition.clone();
         // The object as it was before any of our own patches.
         let mut found = None;
+        // What the refusals so far have called for.
+        let mut learned = Vec::new();
         let mut attempts = 1..ATTEMPTS;
         loop {
             let mut body = manifest.clone();
             let (field, value) = match std::mem::replace(&mut precondition, Precondition::Unknown) {
                 Precondition::Absent => ("resourceVersion", ONLY_IF_ABSENT.into()),
-                Precondition::Uid(uid) if step.ignored.is_empty() => ("uid", uid.into()),
+                Precondition::Uid(uid)
+                    if step.ignored.is_empty() && !probe.needs_foresight(&manifest) =>
+                {
+                    ("uid", uid.into())
+                }
                 _ => match self.context.client.get::<Value>(&step.path()).await? {
                     None if self.only_reports(step) => {
                         return Ok(Outcome::NotWritten(Some(Drift::Deleted)));
@@ -128,23 +152,28 @@ impl<'a> Writer<'a> {
                         step.ignored
                             .iter()
                             .for_each(|ignored| pointer::carry_over(&mut body, &live, ignored));
-                        if let Some(left) = self.inspect_paused(step, &live, &body) {
+                        let mut corrections = probe.foresee(&live, &body).await?;
+                        let added = probe.additions(&live, &body, &corrections);
+                        if let Some(left) = Self::inspect_paused(step, &live, &added) {
                             return Ok(left);
                         }
-                        if let Some(left) = self.check_holder(step, &live, manifest).await? {
+                        if let Some(left) = self.check_holder(step, &live, &manifest).await? {
                             return Ok(left);
                         }
                         if found.is_none()
-                            && let Some(left) = self.inspect(step, &live, &body).await?
+                            && let Some(left) = self.inspect(step, &live, &body, added).await?
                         {
                             return Ok(left);
                         }
-                        let version = self.take_over(step, &live, &body).await?;
+                        corrections.extend(learned.iter().cloned());
+                        let version = self.prepare(step, &live, &body, &corrections).await?;
+                        corrections.iter().for_each(|correction| correction.edit(&mut body));
                         found.get_or_insert(live);
                         ("resourceVersion", version)
                     }
                 },
             };
+            let is_creation = value == ONLY_IF_ABSENT;
             body["metadata"][field] = value;
             match self.context.client.apply::<Value>(&step.path(), &body).await {
                 Ok((live, created)) => {
@@ -162,8 +191,24 @@ impl<'a> Writer<'a> {
                 }
                 Err(error) if attempts.next().is_none() => return Err(error.into()),
                 Err(error) if is_unmet_precondition(&error) => {}
-                Err(error) => self.recover(step, manifest, error).await?,
+                Err(error) if normalize::omit_refused_blanks(&step.id, &mut manifest, &error) => {}
+                Err(error) if error.is_refusal() && is_creation => return Err(error.into()),
+                Err(error) => {
+                    learned = self.recover(step, &manifest, error, field == "uid").await?;
+                }
             }
+        }
+    }
+
+    fn probe<'s>(&'s self, step: &'s WriteStep) -> Probe<'s> {
+        Probe {
+            client: &self.context.client,
+            discovery: self.context.cluster.client(),
+            policy: &self.context.policy,
+            id: &step.id,
+            resource: &step.resource,
+            directives: &step.desired.directives,
+            may_adopt: step.inspection.is_none(),
         }
     }
 
@@ -171,23 +216,14 @@ impl<'a> Writer<'a> {
         step.inspection.is_some() && self.context.policy.drift.report_only
     }
 
-    fn additions(&self, step: &WriteStep, live: &Value, body: &Value) -> Vec<String> {
-        if self.context.policy.drift.keep_added || step.desired.directives.apply == ApplyMode::Merge
-        {
-            Vec::new()
-        } else {
-            managed_fields::additions(live, body)
-        }
-    }
-
     /// Inspects a paused object. Reports drift without paths, because finding them would take a dry
     /// run.
-    fn inspect_paused(&self, step: &WriteStep, live: &Value, body: &Value) -> Option<Outcome> {
+    fn inspect_paused(step: &WriteStep, live: &Value, added: &[String]) -> Option<Outcome> {
         let (view, expected) = step.inspection.as_ref()?;
         view.paused_until(jiff::Timestamp::now())?;
         refuse_if_paused(live).err()?;
         let differs = *expected != Some(managed_fields::fingerprint(live, &step.ignored))
-            || !self.additions(step, live, body).is_empty();
+            || !added.is_empty();
         Some(Outcome::NotWritten(
             differs.then(|| Drift::Changed { paths: [].into(), managers: [].into() }),
         ))
@@ -200,9 +236,9 @@ impl<'a> Writer<'a> {
         step: &WriteStep,
         live: &Value,
         body: &Value,
+        mut paths: Vec<String>,
     ) -> Result<Option<Outcome>, Failure> {
         let Some((_, expected)) = &step.inspection else { return Ok(None) };
-        let mut paths = self.additions(step, live, body);
         // The hooks of many charts run `kubectl apply` on the chart's own CRDs.
         paths.retain(|path| step.crd.is_none() || path != LAST_APPLIED);
         let ours_differ = *expected != Some(managed_fields::fingerprint(live, &step.ignored));
@@ -210,51 +246,46 @@ impl<'a> Writer<'a> {
             return Ok((!ours_differ && paths.is_empty()).then_some(Outcome::NotWritten(None)));
         }
         if ours_differ {
-            paths.extend(pointer::differences(
-                live,
-                &self.context.client.dry_run_apply(&step.path(), body).await?,
-            ));
+            paths.extend(pointer::differences(live, &self.probe(step).preview(live, body).await?));
         }
         Ok(Some(Outcome::NotWritten(Drift::between(live, paths))))
     }
 
-    /// Takes ownership of the fields that this write must remove. Returns the resourceVersion after
-    /// that.
-    async fn take_over(
+    /// Makes the patches that must come before the apply: we take the fields that the apply must
+    /// remove, and give away those that it must leave. Returns the resourceVersion after that.
+    ///
+    /// If the object has changed meanwhile, that version is out of date, and the apply fails too.
+    async fn prepare(
         &self,
         step: &WriteStep,
         live: &Value,
         body: &Value,
+        corrections: &[Correction],
     ) -> Result<Value, Failure> {
-        let entries = if adopt::is_new_to_us(live) && step.inspection.is_none() {
-            managed_fields::take_over(live, |manager| {
-                adopt::is_former_manager(manager, self.context.policy.adopt_from)
-            })
-        } else if self.additions(step, live, body).is_empty() {
-            None
-        } else {
-            managed_fields::take_over(live, managed_fields::FieldManager::is_manual)
-        };
-        let Some(entries) = entries else { return Ok(live["metadata"]["resourceVersion"].clone()) };
-        let patched = self.set(step, live, "/metadata/managedFields", entries).await?;
-        Ok(patched.as_ref().unwrap_or(live)["metadata"]["resourceVersion"].clone())
+        let mut owned = self.probe(step).taken_over(live, body, corrections);
+        corrections.iter().for_each(|correction| correction.reassign(&mut owned));
+        let entries = owned["metadata"]["managedFields"].take();
+        let ownership = (entries != live["metadata"]["managedFields"])
+            .then(|| ("/metadata/managedFields".to_owned(), entries));
+        let patches = corrections.iter().filter_map(|correction| correction.patch(live));
+        let mut version = live["metadata"]["resourceVersion"].clone();
+        for (pointer, value) in ownership.into_iter().chain(patches).collect::<Vec<_>>() {
+            let Some(patched) = self.set(step, &version, &pointer, value).await? else { break };
+            version = patched["metadata"]["resourceVersion"].clone();
+        }
+        Ok(version)
     }
 
-    /// Patches one path. Returns `None` if the object has changed since `live` was read.
+    /// Patches one path. Returns `None` if the object is no longer at `version`.
     async fn set(
         &self,
         step: &WriteStep,
-        live: &Value,
+        version: &Value,
         path: &str,
         value: Value,
     ) -> Result<Option<Value>, ApiError> {
         let operation = json!({"op": "add", "path": path, "value": value});
-        match self
-            .context
-            .client
-            .patch_if_unchanged(&step.path(), &live["metadata"]["resourceVersion"], operation)
-            .await
-        {
+        match self.context.client.patch_if_unchanged(&step.path(), version, operation).await {
             Err(error) if error.code() == Some(409) => Ok(None),
             patched => patched.map(Some),
         }

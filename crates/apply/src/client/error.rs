@@ -65,6 +65,12 @@ impl ApiError {
             .map(|cause| (&*cause.field, &*cause.message))
     }
 
+    /// Whether validation, admission or authorization said no. Other errors say nothing about the
+    /// request's content.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(400 | 403 | 422))
+    }
+
     /// Whether this is a 404 for a resource that is not served, and not for a missing object or
     /// namespace.
     pub(crate) fn is_unknown_path(&self) -> bool {

@@ -46,6 +46,13 @@ impl Client {
         Ok(self.apply_with(path, "&dryRun=All", body).await?.0)
     }
 
+    /// Returns the object as a JSON patch would leave it.
+    pub(crate) async fn dry_run_patch(&self, path: &str, patch: &Value) -> Result<Value, ApiError> {
+        let path = format!("{path}?fieldManager={FIELD_MANAGER}&dryRun=All&fieldValidation=Strict");
+        let body = Some(("application/json-patch+json", patch.to_string().into()));
+        self.send(Method::PATCH, &path, JSON, body).await
+    }
+
     pub(crate) async fn dry_run_create(
         &self,
         collection: &str,

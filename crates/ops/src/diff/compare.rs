@@ -71,7 +71,12 @@ impl ClusterComparison<'_> {
         for DryRunResult { id, outcome, .. } in results.await {
             match outcome {
                 Ok([before, after]) if before == after => {}
-                Ok(pair) => found.changes.extend(Change::between(&id, pair, &policy.hidden)),
+                Ok(pair) => {
+                    let [before, after] = pair.each_ref().map(|it| &it["metadata"]["uid"]);
+                    let note = (before != after).then_some(ChangeNote::Replaced);
+                    let change = Change::between(&id, pair, &policy.hidden);
+                    found.changes.extend(change.map(|it| Change { note, ..it }));
+                }
                 Err(failure) => {
                     let object = id.to_string();
                     found.failures.push(NotCompared { object, fault: failure.into() });

@@ -56,6 +56,8 @@ pub enum ChangeNote {
     CreatedNamespace,
     /// The Component is removed, and its `deletionPolicy` leaves the object in the cluster.
     Orphaned,
+    /// An immutable field changes, so the object is deleted and created again.
+    Replaced,
 }
 
 impl fmt::Display for ChangeNote {
@@ -65,6 +67,7 @@ impl fmt::Display for ChangeNote {
             Self::KeptUnlessAnnotated => "leaves the source, and is kept unless it is annotated",
             Self::CreatedNamespace => "for createNamespace",
             Self::Orphaned => "stays in the cluster, because deletionPolicy is not Delete",
+            Self::Replaced => "deleted and created again",
         })
     }
 }

@@ -1,0 +1,52 @@
+//! What a write can do beside sending the manifest as it is. No I/O.
+
+use serde_json::{Value, json};
+
+use crate::field_path::FieldPath;
+use crate::managed_fields;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Correction {
+    /// The manifest leaves the field blank, and the cluster has filled it in. The blank is not sent.
+    Omit(FieldPath),
+    /// The field cannot change, and this value of it is what the manifest stands for. It is sent.
+    Carry(FieldPath, Value),
+    /// The manifest no longer has a field that must stay, such as a replica count. We stop owning it.
+    HandOver(FieldPath),
+    /// The field is a default that no longer fits. We take it, so that the apply removes it.
+    Clear(FieldPath),
+    /// The manifest empties a mapping of a custom resource. An apply would make the mapping null,
+    /// which the schema refuses, so a patch empties it first.
+    Empty(FieldPath),
+}
+
+impl Correction {
+    /// Changes what is sent.
+    pub fn edit(&self, body: &mut Value) {
+        match self {
+            Self::Omit(path) | Self::HandOver(path) => path.remove(body),
+            Self::Carry(path, value) => path.set(body, value.clone()),
+            Self::Clear(_) | Self::Empty(_) => {}
+        }
+    }
+
+    /// Changes `managedFields`.
+    pub fn reassign(&self, live: &mut Value) {
+        match self {
+            Self::HandOver(path) => managed_fields::hand_over(live, path),
+            Self::Clear(path) => managed_fields::claim(live, path),
+            Self::Omit(_) | Self::Carry(..) | Self::Empty(_) => {}
+        }
+    }
+
+    /// The pointer and the value to patch before the apply.
+    pub fn patch(&self, live: &Value) -> Option<(String, Value)> {
+        let Self::Empty(path) = self else { return None };
+        Some((path.pointer(live)?, json!({})))
+    }
+
+    /// Whether a dry run of the apply alone cannot show the effect.
+    pub fn needs_simulation(&self) -> bool {
+        matches!(self, Self::Clear(_) | Self::Empty(_))
+    }
+}
