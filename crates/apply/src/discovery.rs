@@ -6,18 +6,23 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use freshet_health::Inconclusive;
 use freshet_service::sync::lock;
 use serde::Deserialize;
-use tokio::sync::broadcast;
+use tokio::sync::{OnceCell, broadcast};
 use tokio::time::Instant;
 
 use crate::resource::{api_root, escape};
+use crate::storage_classes::StorageClasses;
 use crate::{ApiError, Client, Resource};
 
 pub struct Discovery {
     client: Client,
     /// The key is a group and a version.
     served: Mutex<HashMap<(String, String), CacheEntry>>,
+    /// The answers of [`Self::may_report_conditions`].
+    conditions: Mutex<HashMap<Resource, Arc<OnceCell<bool>>>>,
+    pub storage_classes: StorageClasses,
     generation: AtomicU64,
     /// Announces each group whose APIs may have changed. `None` stands for all groups.
     pub changes: broadcast::Sender<Option<String>>,
@@ -48,6 +53,8 @@ impl Discovery {
         Self {
             client,
             served: Mutex::default(),
+            conditions: Mutex::default(),
+            storage_classes: StorageClasses::default(),
             generation: 0.into(),
             changes: broadcast::Sender::new(64),
         }
@@ -116,9 +123,27 @@ impl Discovery {
         Ok(found)
     }
 
+    /// Whether the resource's CRD declares `status.conditions`, or cannot be read. The CRD is read
+    /// once, and again after its group has changed.
+    pub async fn may_report_conditions(&self, resource: &Resource) -> bool {
+        let answer = lock(&self.conditions).entry(resource.clone()).or_default().clone();
+        let read = async || {
+            let name = format!("{}.{}", resource.plural, resource.group);
+            match self.client.get(&Resource::CRDS.object(None, &name)).await {
+                Ok(crd) => Ok(crd.is_some_and(|crd: serde_json::Value| {
+                    Inconclusive::declares_conditions(&crd, &resource.version)
+                })),
+                Err(error) if error.code() == Some(403) => Ok(true),
+                Err(error) => Err(error),
+            }
+        };
+        answer.get_or_try_init(read).await.map_or(true, |it| *it)
+    }
+
     /// Clears the cache for one group, or for all groups with `None`.
     pub fn forget(&self, group: Option<&str>) {
         lock(&self.served).retain(|(known, _), _| group.is_some_and(|group| group != known));
+        lock(&self.conditions).retain(|known, _| group.is_some_and(|group| group != known.group));
         self.generation.fetch_add(1, Ordering::SeqCst);
         // This fails only if nobody listens.
         let _ = self.changes.send(group.map(Into::into));

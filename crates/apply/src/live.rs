@@ -1,6 +1,6 @@
 //! A small summary of a live object. Watches keep these summaries, and never whole objects.
 
-use freshet_health::{Health, has_rolled_out, job_has_finished};
+use freshet_health::{Health, Inconclusive, has_rolled_out, job_has_finished};
 use freshet_manifest::ObjectId;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -28,6 +28,8 @@ pub struct LiveState {
     /// The hash of the set of fields that were written by hand, with kubectl.
     pub manual_fields: Option<Hash>,
     pub health: Health,
+    /// Set if another object may overrule `health`.
+    pub inconclusive: Option<Box<Inconclusive>>,
     /// No pod of an earlier template is left.
     pub has_rolled_out: bool,
     pub deleting: bool,
@@ -44,6 +46,14 @@ pub enum LiveView {
     /// state.
     Absent(Option<LiveState>),
     Present(LiveState),
+}
+
+impl LiveState {
+    /// Whether the two differ in nothing but Freshet's own verdict.
+    pub fn is_same_but_for_health(&self, other: &Self) -> bool {
+        let (health, inconclusive) = (other.health.clone(), other.inconclusive.clone());
+        Self { health, inconclusive, ..self.clone() } == *other
+    }
 }
 
 impl LiveView {
@@ -86,6 +96,7 @@ impl LiveSnapshot {
             },
             manual_fields: managed_fields::manual_fingerprint(live),
             health: Health::of(group, kind, live),
+            inconclusive: Inconclusive::of(group, kind, live).map(Box::new),
             has_rolled_out: has_rolled_out(group, kind, live),
             deleting: metadata["deletionTimestamp"].is_string(),
             finished: kind == "Job" && job_has_finished(live),

@@ -12,6 +12,7 @@ use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
 
+use crate::rule_verdicts::RuleVerdicts;
 use crate::{ChartCrds, CrdMode};
 
 /// The owners that have objects in one cluster.
@@ -31,6 +32,8 @@ pub struct Peer {
     pub crds: Mutex<ChartCrds>,
     /// Whether this owner has objects that are no longer desired.
     pub has_candidates: AtomicBool,
+    /// What this owner's health rules say about its objects.
+    pub verdicts: Arc<RuleVerdicts>,
 }
 
 impl Peer {
@@ -53,6 +56,7 @@ impl Peers {
     pub(crate) fn join(&self, uid: String, wake: Arc<Notify>) -> Arc<Peer> {
         let peer = Arc::new(Peer {
             uid,
+            verdicts: Arc::new(RuleVerdicts::new(wake.clone())),
             wake,
             retry_requested: false.into(),
             claims: Mutex::default(),

@@ -15,9 +15,13 @@ pub struct ObjectStatuses {
     pub drifted: Vec<(ObjectId, Failure)>,
     /// Objects that are not written, are still progressing, or have failed.
     pub unhealthy: Vec<(ObjectId, Health)>,
+    /// Objects that count as healthy without having shown it, each with the reason.
+    pub health_notes: Vec<(ObjectId, &'static str)>,
+    /// What is wrong with each health rule that cannot be used, even if no object has its kind.
+    pub invalid_rules: Vec<String>,
     /// Paused objects, each with the end of its pause.
     pub paused: Vec<(ObjectId, jiff::Timestamp)>,
-    /// A watch has not finished its first list, so `drifted`, `unhealthy` and `paused` may be
-    /// incomplete.
+    /// A watch has not finished its first list, or a health rule has not answered, so `drifted`,
+    /// `unhealthy` and `paused` may be incomplete.
     pub is_partial: bool,
 }

@@ -2,7 +2,7 @@
 //!
 //! A watch selects the objects that have an owner label, and keeps a summary of each. When a
 //! summary changes, the watch wakes that object's owner. A watch stops when the last owner drops
-//! it.
+//! it. An object that has a health rule is also [offered](crate::rule_verdicts) to its owner.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, Weak};
 use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
 use serde_json::Value;
+use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Resource;
@@ -23,6 +24,8 @@ pub struct Watches(Mutex<HashMap<Resource, Weak<Watch>>>);
 
 pub struct Watch {
     table: Arc<Mutex<Table>>,
+    /// Notified after each event.
+    progress: Arc<Notify>,
     _task: AbortOnDropHandle<std::convert::Infallible>,
 }
 
@@ -71,6 +74,8 @@ impl Watch {
     ) -> Self {
         let table = Arc::new(Mutex::new(Table::default()));
         let shared = table.clone();
+        let progress = Arc::new(Notify::new());
+        let announced = progress.clone();
         let task = tokio::spawn(async move {
             let reduce = |object: &Value| {
                 let text = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
@@ -84,11 +89,25 @@ impl Watch {
                 let seen = LiveSnapshot::of(&id, object);
                 (id, seen)
             };
+            let offer = |object: &Value| {
+                let (id, seen) = reduce(object);
+                let owner = seen.state.owner.as_ref().and_then(|uid| lock(&shared).peer(uid));
+                if let Some(owner) = owner {
+                    owner.verdicts.offer(&id, &resource.version, object);
+                }
+                (id, seen)
+            };
             let on_event = |event: WatchEvent<'_>| match event {
                 WatchEvent::Listing => lock(&shared).listing.clear(),
-                WatchEvent::Listed(object) => lock(&shared).listing.extend([reduce(object)]),
+                WatchEvent::Listed(object) => {
+                    let listed = offer(object);
+                    lock(&shared).listing.extend([listed]);
+                }
                 WatchEvent::ListDone(version) => lock(&shared).on_listed(version),
-                WatchEvent::Changed(object) => lock(&shared).on_event(reduce(object), false),
+                WatchEvent::Changed(object) => {
+                    let changed = offer(object);
+                    lock(&shared).on_event(changed, false);
+                }
                 WatchEvent::Deleted(object) => lock(&shared).on_event(reduce(object), true),
                 WatchEvent::Failed(error) if error.code() == Some(410) => {}
                 WatchEvent::Failed(error) => {
@@ -100,15 +119,31 @@ impl Watch {
                     }
                 }
             };
-            stream.run(on_event).await
+            let announce = |event: WatchEvent<'_>| {
+                on_event(event);
+                announced.notify_waiters();
+            };
+            stream.run(announce).await
         });
-        Self { table, _task: AbortOnDropHandle::new(task) }
+        Self { table, progress, _task: AbortOnDropHandle::new(task) }
     }
 
     /// Whether the first list is still in progress.
     pub fn is_starting(&self) -> bool {
         let table = lock(&self.table);
         table.reached.is_none() && !table.has_failed
+    }
+
+    /// Waits until the watch has seen the resourceVersion `version`, or has failed.
+    pub async fn reach(&self, version: u64) {
+        loop {
+            let progress = self.progress.notified();
+            let is_over = |table: &Table| table.has_failed || table.reached >= Some(version);
+            if is_over(&lock(&self.table)) {
+                return;
+            }
+            progress.await;
+        }
     }
 
     /// What is known about `id`. `written` is the response to our last write, and is used until the
@@ -148,18 +183,25 @@ impl Table {
             self.gone.clear();
         }
         if deleted && id.is("batch", "Job") {
-            self.gone.insert(id, state.clone());
+            self.gone.insert(id.clone(), state.clone());
         } else {
             self.gone.remove(&id);
         }
         let before = before.map(|before| before.state);
         if deleted || before.as_ref() != Some(&state) {
+            let is_only_health =
+                !deleted && before.as_ref().is_some_and(|it| it.is_same_but_for_health(&state));
             let owners =
                 [state.owner, before.and_then(|before| before.owner)].into_iter().flatten();
             owners
-                .filter_map(|owner| self.peers.get(&owner)?.upgrade())
+                .filter_map(|owner| self.peer(&owner))
+                .filter(|peer| !(is_only_health && peer.verdicts.overrides(&id)))
                 .for_each(|peer| peer.wake());
         }
+    }
+
+    fn peer(&self, uid: &str) -> Option<Arc<Peer>> {
+        self.peers.get(uid)?.upgrade()
     }
 
     /// Returns true for the first failure after a success. Once the server refuses the watch, its

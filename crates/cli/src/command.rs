@@ -4,13 +4,13 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use crate::{
-    approve, check, create, diff, digest, history, import, invalidate, output, pause, ready,
-    render, rollback, run, services, status, suspend, takeover, tree,
+    approve, check, create, diff, digest, health, history, import, invalidate, output, pause,
+    ready, render, rollback, run, services, status, suspend, takeover, tree,
 };
 
 const EXIT_CODES: &str = "Run `freshet COMMAND --help` for the flags and examples of a command.\n\n\
     Exit codes: 0 for success, 1 for a failure, 2 for wrong usage, \
-    3 if a revision awaits approval. `freshet diff` has the exit codes of `kubectl diff`.";
+    3 if a revision awaits approval. `freshet diff` and `freshet health` have their own exit codes.";
 
 /// Delivers manifests and Helm charts to Kubernetes, and keeps the cluster in sync with their source
 #[derive(clap::Parser)]
@@ -25,6 +25,14 @@ pub enum Command {
     /// Show a Component's objects and their health
     #[command(after_help = "Example:\n  freshet tree podinfo")]
     Tree(tree::Args),
+
+    /// Show the health of the objects in files. Needs no cluster
+    #[command(
+        after_help = "Examples:\n  kubectl get certificates -o yaml | freshet health -f -\n  \
+        freshet health -f widget.yaml --component shop.yaml\n\n\
+        The exit code is 0 if every object is healthy, 1 if an object is not, and 2 for an error."
+    )]
+    Health(health::Args),
 
     /// Show what a revision, a Component file or a pull request would change, field by field
     #[command(after_help = "Examples:\n  freshet diff podinfo\n  \
@@ -155,6 +163,7 @@ impl Command {
             Self::Run(args) => Box::pin(args.run()).await,
             Self::Status(args) => args.run().await,
             Self::Tree(args) => args.run().await,
+            Self::Health(args) => args.run().await,
             Self::Diff(args) => args.run().await,
             Self::History(args) => args.run().await,
             Self::Create(args) => args.run().await,

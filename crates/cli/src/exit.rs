@@ -9,6 +9,10 @@ pub const FAILURE: u8 = 1;
 pub const DIFFERENT: u8 = 1;
 /// `freshet diff` failed. As with `kubectl diff`, the code is 2 because 1 means a difference.
 pub const DIFF_FAILED: u8 = 2;
+/// `freshet health` found an object that is not healthy.
+pub const UNHEALTHY: u8 = 1;
+/// `freshet health` could not judge its input.
+pub const NOT_JUDGED: u8 = 2;
 /// The revision that a command waited for needs an approval.
 pub const AWAITS_APPROVAL: u8 = 3;
 /// SIGINT ended a render. A shell reports the same code for a process that the signal kills.

@@ -12,6 +12,7 @@ mod create;
 mod diff;
 mod digest;
 mod exit;
+mod health;
 mod history;
 mod import;
 mod input;

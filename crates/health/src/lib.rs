@@ -10,6 +10,7 @@
 mod builtin;
 pub mod expression;
 mod health;
+mod inconclusive;
 mod judge;
 mod object;
 pub mod pod;
@@ -19,5 +20,6 @@ mod testing;
 
 pub use builtin::job_has_finished;
 pub use health::Health;
+pub use inconclusive::Inconclusive;
 pub use judge::is_unreported;
 pub use rollout::has_rolled_out;

@@ -1,6 +1,6 @@
-//! Translates a spec's rules for adoption, drift and pruning for the Kubernetes engine.
+//! Translates a spec's rules for adoption, drift, health and pruning for the Kubernetes engine.
 
-use freshet_api::{AddedFields, CrdPolicy, DeliveryTool, DriftMode, IgnoreRule};
+use freshet_api::{AddedFields, CrdPolicy, DeliveryTool, DriftMode, HEALTHY, IgnoreRule};
 use freshet_apply::{
     ChartCrds, CrdMode, DriftPolicy, HealthPolicy, IgnoredFields, Policy, PrunePolicy, Redactor,
 };
@@ -26,7 +26,28 @@ impl ObservedComponent {
 
     /// How the engine judges the objects.
     pub fn health_policy(&self) -> HealthPolicy {
-        HealthPolicy::default()
+        let mut policy = HealthPolicy::default();
+        policy.was_healthy = self.status.condition(HEALTHY).is_some_and(|it| it.status == "True");
+        let Ok(spec) = &self.spec else { return policy };
+        policy.timeout = spec.timeout.duration();
+        for rule in spec.health.iter().flat_map(|health| &health.rules) {
+            policy.add_rule(
+                &rule.api_version,
+                rule.kind.as_deref(),
+                &rule.current,
+                rule.in_progress.as_deref(),
+                rule.failed.as_deref(),
+            );
+        }
+        for entry in spec.health.iter().flat_map(|health| &health.ignore) {
+            policy.ignore(
+                entry.group.as_deref(),
+                entry.kind.as_deref(),
+                entry.namespace.as_deref(),
+                entry.name.as_deref(),
+            );
+        }
+        policy
     }
 
     /// What the engine may do for this Component. A spec that cannot be read allows nothing.

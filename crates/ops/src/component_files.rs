@@ -145,7 +145,10 @@ fn collect_names(value: &Value, names: &mut BTreeSet<String>) {
 }
 
 /// The files to look at, each with its path from `top`, in order.
-fn manifests_at(top: &Path, other: Option<&Path>) -> Result<Vec<(String, PathBuf)>, CheckoutError> {
+pub(crate) fn manifests_at(
+    top: &Path,
+    other: Option<&Path>,
+) -> Result<Vec<(String, PathBuf)>, CheckoutError> {
     if !top.is_dir() {
         return Ok(vec![(
             top.file_name().unwrap_or_default().to_string_lossy().into(),

@@ -26,6 +26,7 @@ pub mod diff;
 mod digests;
 #[cfg(test)]
 mod fixture;
+pub mod health;
 pub mod history;
 pub mod invalidate;
 pub mod pause;

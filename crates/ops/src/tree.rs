@@ -6,17 +6,20 @@
 //! The status lists only the first 200 paused objects and the first 200 failed writes. So a pause is
 //! also read from the live object, and no object counts as healthy while the list of failures is full.
 
+mod causes;
+
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use freshet_api::{ComponentStatus, PAUSE_ANNOTATION};
-use freshet_apply::{Cluster, Failure};
+use freshet_apply::{Cluster, Failure, Judgement, Surroundings};
 use freshet_health::Health;
 use freshet_manifest::ObjectId;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::causes::CauseFinder;
 use crate::component::ComponentName;
 use crate::record::{DestinationError, RecordError, open_destination, open_record};
 use crate::session::{Session, SessionError};
@@ -48,7 +51,8 @@ pub struct TreeObject {
     pub name: String,
     /// How the object stands.
     pub health: ObjectHealth,
-    /// Why the object is not healthy, and until when it is paused. It may be empty.
+    /// Why the object is not healthy or counts as healthy, and until when it is paused. It may be
+    /// empty.
     pub message: String,
 }
 
@@ -66,6 +70,17 @@ pub enum ObjectHealth {
     Missing,
     /// The object's kind could not be listed, or it is not known whether its write failed.
     Unknown,
+}
+
+impl ObjectHealth {
+    /// The verdict on a live object, and the words that go with it.
+    pub(crate) fn of(judgement: Judgement) -> (Self, String) {
+        match judgement.health {
+            Health::Current => (Self::Healthy, judgement.note.unwrap_or_default().into()),
+            Health::InProgress(why) => (Self::Progressing, why.into()),
+            Health::Failed(why) => (Self::Failed, why.into()),
+        }
+    }
 }
 
 impl fmt::Display for ObjectHealth {
@@ -92,6 +107,12 @@ pub enum TreeError {
 /// The live objects of one kind, by namespace and name.
 type LiveObjects = HashMap<(Option<String>, String), Value>;
 
+/// A live object, and the verdict on it.
+struct JudgedObject<'a> {
+    object: &'a Value,
+    verdict: (ObjectHealth, String),
+}
+
 /// Reads the objects of one Component.
 pub async fn read(session: &Session, name: &str) -> Result<ObjectTree, TreeError> {
     let component = session.component(name).await?;
@@ -99,16 +120,31 @@ pub async fn read(session: &Session, name: &str) -> Result<ObjectTree, TreeError
     let secret = record.current().and_then(|revision| revision.inputs.kube_config.clone());
     let cluster = open_destination(session, secret.as_ref(), &component.namespace).await?;
 
+    let inventory = record.inventory().clone();
+    let mut causes = CauseFinder::new(record, &cluster);
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    for (id, version) in record.inventory().objects() {
+    for (id, version) in inventory.objects() {
         let api_version = format!("{}/{version}", id.group).trim_start_matches('/').to_owned();
-        kinds.entry((&id.kind, api_version)).or_default().push(id);
+        kinds.entry((&id.kind, api_version, version)).or_default().push(id);
     }
     let selector = component.owner().selector();
+    let policy = component.health_policy();
     let mut objects = Vec::new();
-    for ((kind, api_version), ids) in kinds {
+    for ((kind, api_version, version), ids) in kinds {
         let live = list(&cluster, &api_version, kind, &selector).await;
-        objects.extend(ids.into_iter().map(|id| describe(id, live.as_ref(), &component.status)));
+        for id in ids {
+            let key = (id.namespace.clone(), id.name.clone());
+            let judged = match live.as_ref().map(|all| all.get(&key)) {
+                Ok(Some(object)) => {
+                    let surroundings = Surroundings::Cluster(&cluster);
+                    let mut judgement = policy.judge(id, version, object, surroundings).await;
+                    judgement.health = causes.explain(id, object, judgement.health).await;
+                    Ok(Some(JudgedObject { object, verdict: ObjectHealth::of(judgement) }))
+                }
+                other => other.map(|_| None),
+            };
+            objects.push(describe(id, judged, &component.status));
+        }
     }
     Ok(ObjectTree { component: ComponentName::of(&component), objects })
 }
@@ -137,33 +173,34 @@ async fn list(
 
 fn describe(
     id: &ObjectId,
-    live: Result<&LiveObjects, &Failure>,
+    live: Result<Option<JudgedObject<'_>>, &Failure>,
     status: &ComponentStatus,
 ) -> TreeObject {
     let (namespace, name) = id.redacted_parts();
     let failure = status.failures.iter().find(|failure| {
         failure.kind == id.kind && failure.namespace.as_deref() == namespace && failure.name == name
     });
-    let object = live.map(|all| all.get(&(id.namespace.clone(), id.name.clone())));
-    let live_health = object.map(|found| Some(Health::of(&id.group, &id.kind, found?)));
-    let (health, why) = match (failure, live_health) {
+    let object = live.as_ref().ok().and_then(|found| Some(found.as_ref()?.object));
+    let (health, why) = match (failure, live.map(|found| Some(found?.verdict))) {
         (Some(failure), _) => (ObjectHealth::Failed, failure.message.clone()),
         (_, Err(error)) => (ObjectHealth::Unknown, error.to_string()),
         (_, Ok(None)) => (ObjectHealth::Missing, String::new()),
         // After a failed write, the live object is still the healthy object of an earlier revision.
-        (_, Ok(Some(Health::Current))) if status.failures.len() >= MAX_LISTED_FAILURES => (
-            ObjectHealth::Unknown,
-            format!(
-                "applying this object may have failed; the status lists only the first \
+        (_, Ok(Some((ObjectHealth::Healthy, _))))
+            if status.failures.len() >= MAX_LISTED_FAILURES =>
+        {
+            (
+                ObjectHealth::Unknown,
+                format!(
+                    "applying this object may have failed; the status lists only the first \
                  {MAX_LISTED_FAILURES} failures"
-            ),
-        ),
-        (_, Ok(Some(Health::Current))) => (ObjectHealth::Healthy, String::new()),
-        (_, Ok(Some(Health::InProgress(why)))) => (ObjectHealth::Progressing, why.into()),
-        (_, Ok(Some(Health::Failed(why)))) => (ObjectHealth::Failed, why.into()),
+                ),
+            )
+        }
+        (_, Ok(Some(verdict))) => verdict,
     };
     let listed_pause = status.paused.iter().find(|paused| paused.object == id.to_string());
-    let pause = listed_pause.map(|paused| paused.until.0).or_else(|| paused_until(object.ok()??));
+    let pause = listed_pause.map(|paused| paused.until.0).or_else(|| paused_until(object?));
     let message = match pause {
         Some(until) if why.is_empty() => format!("paused until {until}"),
         Some(until) => format!("paused until {until}; {why}"),
@@ -195,6 +232,9 @@ mod tests {
     fn line(live: Result<&LiveObjects, &Failure>, status: &Value) -> String {
         let id = json!({"group": "", "kind": "ConfigMap", "namespace": "shop", "name": "a"});
         let status = component(&json!({}), status).status;
+        let healthy =
+            |object| JudgedObject { object, verdict: (ObjectHealth::Healthy, String::new()) };
+        let live = live.map(|all| all.values().next().map(healthy));
         let object = describe(&serde_json::from_value(id).unwrap(), live, &status);
         format!("{}: {}", object.health, object.message)
     }

@@ -10,9 +10,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use freshet_api::{Dependency, Reference};
-use freshet_apply::Client;
-use freshet_health::Health;
+use freshet_apply::{Client, HealthPolicy, Resource, Surroundings};
+use freshet_health::{Health, Inconclusive};
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
+use freshet_manifest::{Concealed, ObjectId};
 use freshet_reason::{Fault, Reason};
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -36,6 +37,9 @@ pub struct Dependencies {
     /// The last result, and the generation that it is for.
     unmet: Option<(i64, Fault)>,
     retry_at: Option<Instant>,
+    /// By UID: the end of the wait for a first status. It is kept, so that an API server whose clock
+    /// is ahead does not make the wait longer.
+    status_waits: HashMap<String, Instant>,
 }
 
 impl Dependencies {
@@ -47,6 +51,7 @@ impl Dependencies {
             watches: HashMap::new(),
             unmet: None,
             retry_at: None,
+            status_waits: HashMap::new(),
         }
     }
 
@@ -59,6 +64,7 @@ impl Dependencies {
         self.unmet = None;
         self.retry_at = None;
         self.watches.clear();
+        self.status_waits.clear();
     }
 
     /// Fails with the first dependency that is not healthy. A provider also depends on the core
@@ -112,7 +118,14 @@ impl Dependencies {
         let path = resource.object(Some(namespace), name);
         let live: Option<Value> = client.get(&path).await.map_err(|error| waiting(&error))?;
         self.retry_at = None;
-        let why = match live.as_ref().map(|live| Health::of(&resource.group, kind, live)) {
+        let health = match &live {
+            Some(live) => {
+                let policy = component.health_policy().for_dependencies();
+                Some(self.judge(&policy, &resource, kind, live).await)
+            }
+            None => None,
+        };
+        let why = match health {
             None if must_exist => "the object does not exist".into(),
             None | Some(Health::Current) => return Ok(()),
             Some(Health::InProgress(why) | Health::Failed(why)) => why,
@@ -123,6 +136,41 @@ impl Dependencies {
             None => None,
         };
         Err(cycle.unwrap_or_else(|| waiting(&why)))
+    }
+
+    /// Also arranges for a new check when something other than the object changes the verdict.
+    async fn judge(
+        &mut self,
+        policy: &HealthPolicy,
+        resource: &Resource,
+        kind: &str,
+        live: &Value,
+    ) -> Health {
+        let text = |field: &str| live["metadata"][field].as_str().map(str::to_owned);
+        let id = ObjectId {
+            group: resource.group.to_string(),
+            kind: kind.into(),
+            namespace: text("namespace"),
+            name: text("name").unwrap_or_default(),
+            concealed: Concealed::default(),
+        };
+        let surroundings = Surroundings::Cluster(&self.context.cluster);
+        let judgement = policy.judge(&id, &resource.version, live, surroundings).await;
+        if let Some(wait) = judgement.healthy_in {
+            let known = self.status_waits.entry(text("uid").unwrap_or_default());
+            let until = *known.or_insert(Instant::now() + wait);
+            if until <= Instant::now() {
+                return Health::Current;
+            }
+            self.retry_at = Some(until);
+        }
+        if judgement.health != Health::Current
+            && let Some(Inconclusive::UnusedClaim { class }) =
+                Inconclusive::of(&id.group, kind, live)
+        {
+            self.watch(Resource::STORAGE_CLASSES.collection(None), &class);
+        }
+        judgement.health
     }
 
     fn watch(&mut self, collection: String, name: &str) {

@@ -19,6 +19,7 @@ impl Applier {
             .any(|watch| watch.is_starting());
         let mut statuses =
             ObjectStatuses { failed: self.duplicates.clone(), ..ObjectStatuses::default() };
+        statuses.invalid_rules.clone_from(&self.health.mistakes);
         for pair in join_by_id(&self.objects, &inventory.0) {
             let (Some((id, tracked)), entry) = pair.map_right(|(_, entry)| entry).left_and_right()
             else {
@@ -61,7 +62,12 @@ impl Applier {
                 .drifted
                 .extend(failure.or(contested_drift).or(reported).map(|drift| (id.clone(), drift)));
             statuses.is_partial |= is_partial && tracked.view(id, &self.kinds) == LiveView::Unknown;
-            let health = self.health_of(id, tracked, entry);
+            let judgement = self.judgement_of(id, tracked, entry);
+            statuses.is_partial |= judgement.is_none();
+            let note = judgement.as_ref().and_then(|it| it.note);
+            statuses.health_notes.extend(note.map(|note| (id.clone(), note)));
+            let health =
+                judgement.map_or_else(|| self.health_of(id, tracked, entry), |it| it.health);
             statuses.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
         }
         statuses

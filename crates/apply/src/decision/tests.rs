@@ -51,6 +51,7 @@ fn state((content, ours): (u8, bool)) -> LiveState {
         fingerprint: hash(content),
         manual_fields: None,
         health: Health::Current,
+        inconclusive: None,
         has_rolled_out: true,
         deleting: false,
         finished: false,

@@ -22,7 +22,7 @@ pub fn healthy(statuses: &ObjectStatuses, current: &Revision, clock: HealthClock
     if !failed.is_empty() {
         Verdict::new(false, Reason::Unhealthy, format!("{digest} has failed: {}", pairs(&failed)))
     } else if waiting.is_empty() {
-        Verdict::new(true, Reason::Healthy, "every object is healthy")
+        Verdict::new(true, Reason::Healthy, all_healthy(statuses))
     } else if clock == HealthClock::Overdue {
         let message =
             format!("{digest} did not become healthy within the timeout: {}", pairs(&waiting));
@@ -33,4 +33,11 @@ pub fn healthy(statuses: &ObjectStatuses, current: &Revision, clock: HealthClock
             format!("{digest} is waiting for {}", pairs(&waiting)),
         )
     }
+}
+
+/// A rule can be invalid here only if it judges no object.
+fn all_healthy(statuses: &ObjectStatuses) -> String {
+    let notes = Some(&statuses.health_notes).filter(|it| !it.is_empty()).map(|it| pairs(it));
+    let parts = ["every object is healthy".to_owned()].into_iter();
+    parts.chain(statuses.invalid_rules.iter().cloned()).chain(notes).collect::<Vec<_>>().join("; ")
 }

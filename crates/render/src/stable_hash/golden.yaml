@@ -173,6 +173,9 @@ cases:
       interval: 10m
     path: apps/shop
     createNamespace: true
+    health:
+      rules: [{apiVersion: example.com/v1, kind: Widget, current: "status.up", failed: "status.broken"}]
+      ignore: [{kind: Job, name: nightly}]
     helmRelease:
       name: release
       crds: Adopt

@@ -19,6 +19,7 @@ const POLICY_FIELDS: &[&str] = &[
     "/deletionPolicy",
     "/dependsOn",
     "/drift",
+    "/health",
     "/helmRelease/crds",
     "/helmRelease/test",
     "/prune",

@@ -789,6 +789,81 @@ spec:
                   Rules for the health of custom resources, and objects whose health does not count. A change
                   starts no revision.
                 nullable: true
+                properties:
+                  ignore:
+                    description: |-
+                      Objects that count as healthy once they are applied, whatever they report. An object must
+                      match every field that an entry sets.
+                    items:
+                      description: Selects the objects that match every field that is set, exactly.
+                      properties:
+                        group:
+                          description: The exact API group of the objects, such as apps.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: The exact kind of the objects, such as Deployment.
+                          nullable: true
+                          type: string
+                        name:
+                          description: The exact name of the objects.
+                          nullable: true
+                          type: string
+                        namespace:
+                          description: The exact namespace of the objects.
+                          nullable: true
+                          type: string
+                      type: object
+                    maxItems: 200
+                    type: array
+                  rules:
+                    description: |-
+                      Rules in CEL, as in Flux's healthCheckExprs. A rule replaces Freshet's own rule for its kind,
+                      for the Component's objects and for the objects of `dependsOn`.
+                    items:
+                      description: |-
+                        The health of one kind. Each top-level field of an object, such as `status`, is a variable. The
+                        first true expression of `inProgress`, `failed` and `current` decides. If none is true, the
+                        object is in progress.
+                      properties:
+                        apiVersion:
+                          description: |-
+                            The API version of the objects, such as cert-manager.io/v1. The rule applies to every
+                            version of that group.
+                          maxLength: 320
+                          pattern: "^([^/]+/[^/]+|v[0-9][a-z0-9]*)$"
+                          type: string
+                        current:
+                          description: An expression that is true when the object is healthy, such as `status.phase == 'Up'`.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        failed:
+                          description: An expression that is true when the object has failed.
+                          maxLength: 4096
+                          nullable: true
+                          type: string
+                        inProgress:
+                          description: An expression that is true while the object is in progress.
+                          maxLength: 4096
+                          nullable: true
+                          type: string
+                        kind:
+                          description: |-
+                            The kind of the objects. By default, the rule applies to each kind of the group that has no
+                            rule of its own.
+                          maxLength: 63
+                          nullable: true
+                          type: string
+                      required:
+                      - apiVersion
+                      - current
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a Secret or a ConfigMap cannot have a health rule, because Freshet watches only the metadata of these kinds
+                        rule: self.apiVersion != 'v1' || !has(self.kind) || !(self.kind in ['Secret', 'ConfigMap'])
+                    maxItems: 100
+                    type: array
                 type: object
               helmRelease:
                 description: |-
