@@ -51,10 +51,6 @@ pub fn judge(group: &str, kind: &str, object: Object) -> Health {
         && object.condition("DisruptionAllowed").reason() == "SyncFailed";
     if object.is_status_stale() && !stays_stale {
         return Health::InProgress(NOT_OBSERVED.into());
-    } else if object.condition("Stalled").is_true() {
-        return object.condition("Stalled").failed();
-    } else if object.condition("Reconciling").is_true() {
-        return object.condition("Reconciling").in_progress();
     }
     match (group, kind) {
         ("apps", "Deployment") => workloads::deployment(object),
@@ -110,9 +106,8 @@ pub fn job_has_finished(job: &Value) -> bool {
 }
 
 fn job(job: Object) -> Health {
-    // Kueue suspends a Job until there is room for it, and then runs it.
-    let is_queued = job.0["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string();
-    let is_suspended = (job.spec("suspend") == true && !is_queued) || job.spec("parallelism") == 0;
+    let is_suspended =
+        (job.spec("suspend") == true && !job.is_queued()) || job.spec("parallelism") == 0;
     // FailureTarget is final. Failed follows once the pods have ended.
     if job.condition("Failed").is_true() || job.condition("FailureTarget").is_true() {
         Health::Failed("the Job has failed".into())

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::Health;
 use crate::builtin::{self, is_builtin, job_has_finished};
 use crate::object::{NOT_OBSERVED, Object, current_if};
+use crate::{Health, custom};
 
 impl Health {
     /// Judges `object`. The group and kind are passed in, because the items of a list do not have
@@ -20,8 +20,10 @@ impl Health {
             Self::InProgress("the object is being deleted".into())
         } else if (group, kind) == ("freshet.dev", "Component") {
             component(Object(object))
-        } else {
+        } else if is_builtin(group) {
             builtin::judge(group, kind, Object(object))
+        } else {
+            custom::judge(group, kind, Object(object))
         }
     }
 }
@@ -31,7 +33,8 @@ impl Health {
 pub fn is_unreported(group: &str, kind: &str, object: &Value) -> bool {
     !is_builtin(group)
         && (group, kind) != ("freshet.dev", "Component")
-        && object["status"].as_object().is_none_or(serde_json::Map::is_empty)
+        && !Object(object).has_status()
+        && custom::is_without_rule(group, kind, Object(object))
 }
 
 fn component(component: Object) -> Health {

@@ -8,6 +8,7 @@
 #![warn(missing_docs)]
 
 mod builtin;
+mod custom;
 pub mod expression;
 mod health;
 mod inconclusive;

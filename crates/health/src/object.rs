@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use crate::Health;
 
-const MAX_NAME_LENGTH: usize = 80;
+const MAX_NAME_LENGTH: usize = 100;
 
 pub const NOT_OBSERVED: &str = "its controller has not seen the latest spec";
+pub const NO_STATUS: &str = "its controller has not reported a status";
 pub const ROLLING_OUT: &str = "not all of its pods are updated and ready";
 
 #[derive(Clone, Copy)]
@@ -39,6 +40,16 @@ impl<'a> Object<'a> {
     pub fn is_status_stale(self) -> bool {
         let observed = self.status("observedGeneration").as_i64();
         observed.zip(self.generation()).is_some_and(|(observed, latest)| observed != latest)
+    }
+
+    /// Whether the status holds anything but empty lists and maps.
+    pub fn has_status(self) -> bool {
+        has_content(&self.0["status"])
+    }
+
+    /// Kueue suspends an object until there is room for it, and then runs it.
+    pub fn is_queued(self) -> bool {
+        self.0["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string()
     }
 
     pub fn condition(self, name: &str) -> Condition<'a> {
@@ -82,6 +93,11 @@ impl<'a> Condition<'a> {
         }
     }
 
+    /// The generation that the condition describes. 0 stands for none.
+    pub fn generation(self) -> Option<i64> {
+        integer(&self.0["observedGeneration"]).filter(|generation| *generation > 0)
+    }
+
     pub fn is_true(self) -> bool {
         self.status() == Some(true)
     }
@@ -91,10 +107,13 @@ impl<'a> Condition<'a> {
     }
 
     pub fn describe(self) -> Cow<'static, str> {
-        let status = self.status().map_or("Unknown", |is| if is { "True" } else { "False" });
+        let other = if self.0["status"] == "Degraded" { "Degraded" } else { "Unknown" };
+        let status = self.status().map_or(other, |is| if is { "True" } else { "False" });
         let (name, reason) = (self.name(), self.reason());
         if !is_name(name) {
             format!("one of its conditions is {status}").into()
+        } else if self.0["status"].is_null() {
+            format!("it has the condition {name}").into()
         } else if is_name(reason) && !reason.contains('/') {
             format!("its {name} condition is {status} ({reason})").into()
         } else {
@@ -113,6 +132,45 @@ impl<'a> Condition<'a> {
 
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A number, which some operators write as a string.
+pub fn integer(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
+pub fn has_content(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(has_content),
+        Value::Bool(_) | Value::Number(_) => true,
+    }
+}
+
+/// Whether the conditions in `status` describe a generation before `latest`. `Ready` decides if it names
+/// one. Operators leave conditions that no longer matter behind, so otherwise the newest decides.
+pub fn are_conditions_stale(status: &Value, latest: Option<i64>) -> bool {
+    let newest = || Condition::all(status).filter_map(Condition::generation).max();
+    let observed = Condition::find(status, "Ready").generation().or_else(newest);
+    observed.zip(latest).is_some_and(|(observed, latest)| observed < latest)
+}
+
+/// Names a field of the status, with its value if that is a phase or a flag.
+pub fn describe_field(path: &str, value: &Value) -> Cow<'static, str> {
+    let is_phase = |text: &str| {
+        text.len() <= MAX_NAME_LENGTH
+            && text.bytes().all(|byte| byte.is_ascii_alphabetic() || b" _-".contains(&byte))
+    };
+    let field = if is_name(path) { format!("status.{path}") } else { "status".into() };
+    match value {
+        _ if !has_content(value) => format!("its {field} is not set"),
+        Value::String(text) if is_phase(text) => format!("its {field} is {text}"),
+        Value::Bool(flag) => format!("its {field} is {flag}"),
+        _ => format!("its {field} does not say that it is ready"),
+    }
+    .into()
 }
 
 pub fn current_if(done: bool, otherwise: &'static str) -> Health {

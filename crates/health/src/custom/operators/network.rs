@@ -1,0 +1,126 @@
+//! Gateway API, and other operators that route traffic.
+
+use serde_json::Value;
+
+use crate::Health;
+use crate::custom::rule::Check::{
+    self, Code, Each, FailsIf, General, Heeds, Needs, Reaches, WaitsIf,
+};
+use crate::custom::rule::Test::{All, False, Has, Not, Reason, True};
+use crate::custom::rule::{Rule, Scope, rule, run};
+use crate::object::{Object, are_conditions_stale, items};
+
+pub const RULES: &[Rule] = &[
+    rule("gateway.networking.k8s.io", &["GatewayClass"], &[REFUSED, Needs("Accepted")]),
+    rule("gateway.networking.k8s.io", &["Gateway", "ListenerSet"], GATEWAY),
+    rule(
+        "gateway.networking.k8s.io",
+        &["GRPCRoute", "HTTPRoute", "TCPRoute", "TLSRoute", "UDPRoute"],
+        &[Code(route)],
+    ),
+    rule("gateway.networking.k8s.io", &["BackendLBPolicy", "BackendTLSPolicy"], POLICY),
+    rule("gateway.networking.x-k8s.io", &["XListenerSet"], GATEWAY),
+    rule("gateway.networking.x-k8s.io", &["XBackendTrafficPolicy"], POLICY),
+    rule(
+        "gateway.envoyproxy.io",
+        &[
+            "BackendTrafficPolicy",
+            "ClientTrafficPolicy",
+            "EnvoyExtensionPolicy",
+            "EnvoyPatchPolicy",
+            "SecurityPolicy",
+        ],
+        POLICY,
+    ),
+    // Contour calls a proxy invalid until its Services and its certificate exist.
+    rule(
+        "projectcontour.io",
+        &["HTTPProxy"],
+        &[Heeds("Valid"), Reaches("currentStatus", &["valid"])],
+    ),
+    rule("projectcontour.io", &["ExtensionService"], &[Needs("Valid")]),
+    rule("projectcontour.io", &[], &[General]).status_optional(),
+    rule("networking.istio.io", &[], &[General]).status_optional(),
+    rule("security.istio.io", &[], &[General]).status_optional(),
+    rule("telemetry.istio.io", &[], &[General]).status_optional(),
+    rule(
+        "cilium.io",
+        &["CiliumClusterwideNetworkPolicy", "CiliumNetworkPolicy"],
+        &[FailsIf(False("Valid"))],
+    )
+    .status_optional(),
+    rule(
+        "networking.gke.io",
+        &["ManagedCertificate"],
+        &[Reaches("certificateStatus", &["Active"])],
+    ),
+];
+
+/// Other reasons, such as `ListenersNotValid` and `NoMatchingParent`, pass once another object exists.
+const REFUSED: Check = FailsIf(All(&[
+    False("Accepted"),
+    Reason(
+        "Accepted",
+        &[
+            "Conflicted",
+            "IncompatibleFilters",
+            "Invalid",
+            "NoMatchingListenerHostname",
+            "NotAllowed",
+            "NotAllowedByListeners",
+            "Unsupported",
+            "UnsupportedAddress",
+            "UnsupportedProtocol",
+            "UnsupportedValue",
+            "UnsupportedVersion",
+        ],
+    ),
+]));
+
+const GATEWAY: &[Check] = &[
+    REFUSED,
+    Heeds("Accepted"),
+    Heeds("ResolvedRefs"),
+    Each(
+        "listeners",
+        &[
+            REFUSED,
+            Heeds("Accepted"),
+            Heeds("ResolvedRefs"),
+            WaitsIf(True("Conflicted")),
+            Heeds("Programmed"),
+        ],
+    ),
+    Needs("Programmed"),
+];
+
+/// What a route says of one parent, or a policy of one ancestor.
+const ATTACHMENT: &[Check] = &[
+    REFUSED,
+    Heeds("Accepted"),
+    Heeds("ResolvedRefs"),
+    WaitsIf(True("PartiallyInvalid")),
+    Heeds("Programmed"),
+    Needs("Accepted"),
+];
+
+const POLICY: &[Check] = &[WaitsIf(Not(&Has("ancestors"))), Each("ancestors", ATTACHMENT)];
+
+/// Every Gateway in the spec must have answered. A controller may leave the entry of a former parent
+/// behind, so entries for an earlier generation do not count.
+fn route(route: Object) -> Option<Health> {
+    let entries = || {
+        let all = items(route.status("parents")).iter();
+        all.filter(|entry| !are_conditions_stale(entry, route.generation()))
+    };
+    let has_answered = |parent: &Value| {
+        let is_gateway = parent["kind"].as_str().is_none_or(|kind| kind == "Gateway");
+        !is_gateway || entries().any(|entry| entry["parentRef"]["name"] == parent["name"])
+    };
+    entries().find_map(|status| run(ATTACHMENT, Scope { object: route, status })).or_else(|| {
+        let is_attached =
+            entries().next().is_some() && items(route.spec("parentRefs")).iter().all(has_answered);
+        (!is_attached)
+            .then(|| Health::InProgress("a parent has not accepted the latest spec".into()))
+    })
+}
