@@ -134,6 +134,11 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The items of a list, or the values of a map.
+pub fn members(value: &Value) -> impl Iterator<Item = &Value> {
+    items(value).iter().chain(value.as_object().into_iter().flat_map(serde_json::Map::values))
+}
+
 /// A number, which some operators write as a string.
 pub fn integer(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.parse().ok())
@@ -163,14 +168,22 @@ pub fn describe_field(path: &str, value: &Value) -> Cow<'static, str> {
         text.len() <= MAX_NAME_LENGTH
             && text.bytes().all(|byte| byte.is_ascii_alphabetic() || b" _-".contains(&byte))
     };
-    let field = if is_name(path) { format!("status.{path}") } else { "status".into() };
     match value {
-        _ if !has_content(value) => format!("its {field} is not set"),
-        Value::String(text) if is_phase(text) => format!("its {field} is {text}"),
-        Value::Bool(flag) => format!("its {field} is {flag}"),
-        _ => format!("its {field} does not say that it is ready"),
+        _ if !is_name(path) => describe_unready(path),
+        _ if !has_content(value) => format!("its status.{path} is not set").into(),
+        Value::String(text) if is_phase(text) => format!("its status.{path} is {text}").into(),
+        Value::Bool(flag) => format!("its status.{path} is {flag}").into(),
+        _ => describe_unready(path),
     }
-    .into()
+}
+
+/// Names a field of the status, and leaves out its value.
+pub fn describe_unready(path: &str) -> Cow<'static, str> {
+    if is_name(path) {
+        format!("its status.{path} does not say that it is ready").into()
+    } else {
+        "its status does not say that it is ready".into()
+    }
 }
 
 pub fn current_if(done: bool, otherwise: &'static str) -> Health {

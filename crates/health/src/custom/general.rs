@@ -7,6 +7,8 @@
 mod conditions;
 mod fields;
 
+use std::iter::once;
+
 use serde_json::Value;
 
 use super::words::{self, Words};
@@ -50,25 +52,31 @@ pub fn is_unsettled(status: &Value) -> bool {
     is_down || Condition::all(status).any(has_fault) || fields::is_stopping(status)
 }
 
-/// Judges the parts one level below `status`. A part that has failed may be replaced, so the object waits.
+/// Judges the parts of `status`: its fields, and the items of its lists and maps. A part that has failed may
+/// be replaced, so the object waits.
 fn nested(object: &Value, status: &Value) -> Option<Health> {
     let generation = object["metadata"]["generation"].as_i64();
-    let has_conditions = Condition::all(status).next().is_some();
+    // An operator that has conditions reports in those, and the fields of its parts are details.
+    let reads_fields = Condition::all(status).next().is_none();
+    let judge_part = |name: &str, part: &Value| {
+        let by_fields = || {
+            fields::phase(name, part)
+                .or_else(|| fields::flags(name, part))
+                .or_else(|| fields::counters(&Value::Null, part))
+                .or_else(|| fields::details(name, part))
+        };
+        conditions::judge(part)
+            .or_else(|| (reads_fields && !conditions::is_ready(part)).then(by_fields)?)
+    };
+    let is_stale = |part: &Value| are_conditions_stale(part, generation);
     let mut parts = present_fields(status).filter(|(name, _)| *name != "conditions");
     let health = parts.find_map(|(name, value)| {
-        if value.is_object() {
-            let by_fields = || {
-                let summary = fields::phase(name, value).or_else(|| fields::flags(name, value));
-                summary.or_else(|| fields::details(name, value))
-            };
-            return conditions::judge(value).or_else(|| (!has_conditions).then(by_fields)?);
-        }
-        let is_stale = |item: &&Value| are_conditions_stale(item, generation);
-        let list = items(value);
-        if !list.is_empty() && list.iter().all(|item| is_stale(&item)) {
+        if !items(value).is_empty() && items(value).iter().all(is_stale) {
             return Some(Health::InProgress(NOT_OBSERVED.into()));
         }
-        list.iter().filter(|item| !is_stale(item)).find_map(conditions::judge)
+        let inner = present_fields(value).map(|(_, part)| part).chain(items(value));
+        let mut all = once(value).chain(inner).filter(|part| part.is_object() && !is_stale(part));
+        all.find_map(|part| judge_part(name, part))
     });
     health.map(|health| match health {
         Health::Failed(why) => Health::InProgress(why),

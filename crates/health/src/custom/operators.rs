@@ -9,6 +9,7 @@ mod delivery;
 mod infrastructure;
 mod network;
 mod platform;
+mod reporting;
 
 use super::rule::Check::{self, Heeds, Needs};
 use super::rule::{Rule, rule};
@@ -20,9 +21,16 @@ const READY: &[Check] = &[Needs("Ready")];
 static MANAGED_RESOURCE: Rule = rule("*", &[], &[Heeds("Synced"), Needs("Ready")]);
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [data::RULES, delivery::RULES, infrastructure::RULES, network::RULES, platform::RULES]
-        .into_iter()
-        .flatten()
+    [
+        data::RULES,
+        delivery::RULES,
+        infrastructure::RULES,
+        network::RULES,
+        platform::RULES,
+        reporting::RULES,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub fn find(group: &str, kind: &str, object: Object) -> Option<&'static Rule> {

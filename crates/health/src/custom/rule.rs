@@ -12,7 +12,7 @@ use super::general;
 use crate::Health;
 use crate::object::{
     Condition, NOT_OBSERVED, Object, are_conditions_stale, describe_field, has_content, integer,
-    items,
+    items, members,
 };
 
 type Name = &'static str;
@@ -40,7 +40,7 @@ pub enum Check {
     When(Test, &'static [Check]),
     /// Runs checks that several kinds share.
     Also(&'static [Check]),
-    /// Runs the checks on each item of a list, as if the item were the status.
+    /// Runs the checks on each item of a list or map, as if the item were the status.
     Each(Name, &'static [Check]),
     /// Runs the general rules.
     General,
@@ -129,7 +129,7 @@ impl Check {
             }
             Self::FailsIf(test) => test.holds(scope).then(|| Health::Failed(test.describe(scope))),
             Self::When(test, checks) => test.holds(scope).then(|| run(checks, scope))?,
-            Self::Each(path, checks) => items(scope.field(path)).iter().find_map(|status| {
+            Self::Each(path, checks) => members(scope.field(path)).find_map(|status| {
                 if are_conditions_stale(status, scope.object.generation()) {
                     return Some(Health::InProgress(NOT_OBSERVED.into()));
                 }

@@ -13,34 +13,54 @@ pub const FAILURE: Words = Words(&[
 /// Something is wrong, and may pass.
 #[rustfmt::skip]
 pub const TROUBLE: Words = Words(&[
-    "backoff", "blocked", "broken", "conflict", "conflicted", "crash", "degraded", "disconnected", "err",
-    "errors", "exception", "fail", "failing", "failures", "misconfigured", "missing", "stalled",
-    "unavailable", "unhealthy", "unreachable", "unready", "unschedulable",
+    "backoff", "blocked", "broken", "conflict", "conflicted", "crash", "degraded", "disconnected",
+    "err", "errors", "exception", "expired", "fail", "failing", "failures", "faulted", "lost",
+    "misconfigured", "missing", "stalled", "timeout", "unavailable", "unhealthy", "unreachable",
+    "unready", "unschedulable", "unsuccessful",
 ]);
 
 /// Work is under way.
 #[rustfmt::skip]
 pub const BUSY: Words = Words(&[
     "applying", "bootstrapping", "building", "configuring", "connecting", "creating", "deleting",
-    "deploying", "expanding", "importing", "initialising", "initializing", "inprogress", "installing",
-    "migrating", "modifying", "pausing", "pending", "preparing", "processing", "progress", "progressing",
-    "provisioning", "queued", "reconciling", "recovering", "resizing", "restarting", "restoring",
-    "resuming", "retrying", "rolling", "scaling", "scheduling", "starting", "stopping", "submitted",
-    "suspending", "syncing", "terminating", "updating", "upgrading", "validating", "waiting",
+    "deploying", "expanding", "importing", "initialising", "initializing", "inprogress",
+    "installing", "migrating", "modifying", "pausing", "pending", "preparing", "processing",
+    "progress", "progressing", "provisioning", "queued", "reconciling", "recovering", "resizing",
+    "restarting", "restoring", "resuming", "retrying", "rolling", "scaling", "scheduling",
+    "starting", "stopping", "submitted", "suspending", "syncing", "terminating", "updating",
+    "upgrading", "validating", "wait", "waiting",
 ]);
 
 /// As a whole phase, these say that the object does not work yet.
-pub const UNDECIDED: Words =
-    Words(&["down", "init", "new", "notready", "offline", "outofsync", "red", "unknown", "yellow"]);
+pub const UNDECIDED: Words = Words(&[
+    "down",
+    "init",
+    "initial",
+    "new",
+    "notready",
+    "offline",
+    "outofsync",
+    "red",
+    "unknown",
+    "yellow",
+]);
 
 /// What is wanted has been reached.
 #[rustfmt::skip]
 pub const GOOD: Words = Words(&[
-    "accepted", "admitted", "applied", "available", "bound", "complete", "completed", "configured",
-    "connected", "created", "deployed", "done", "established", "green", "healthy", "initialized",
-    "installed", "ok", "online", "operational", "programmed", "provisioned", "reachable", "ready",
-    "reconciled", "registered", "resolved", "running", "succeeded", "success", "successful", "synced",
-    "synchronized", "valid", "validated",
+    "accepted", "admitted", "applied", "available", "bound", "complete", "completed", "compliant",
+    "configured", "connected", "created", "deployed", "done", "established", "green", "healthy",
+    "initialized", "installed", "ok", "online", "operational", "programmed", "provisioned",
+    "reachable", "ready", "reconciled", "registered", "resolved", "running", "succeeded", "success",
+    "successful", "synced", "synchronized", "valid", "validated",
+]);
+
+/// In a phase, any other word that ends in `ing` says that work is under way.
+#[rustfmt::skip]
+pub const STEADY: Words = Words(&[
+    "accepting", "existing", "following", "functioning", "leading", "listening", "mirroring",
+    "monitoring", "operating", "passing", "polling", "receiving", "replicating", "routing",
+    "running", "serving", "sleeping", "streaming", "watching", "working",
 ]);
 
 /// The object, or a part of it, is turned off on purpose.

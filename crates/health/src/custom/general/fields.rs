@@ -8,19 +8,21 @@ use serde_json::Value;
 use super::{present_fields, worst};
 use crate::Health;
 use crate::custom::words::{
-    self, BUSY, FAILURE, GOOD, NEGATION, RESTING, TROUBLE, UNDECIDED, Words,
+    self, BUSY, FAILURE, GOOD, NEGATION, RESTING, STEADY, TROUBLE, UNDECIDED, Words,
 };
-use crate::object::{ROLLING_OUT, describe_field, has_content};
+use crate::object::{ROLLING_OUT, describe_field, describe_unready, has_content};
 
-const PHASES: [&str; 6] = ["phase", "state", "status", "health", "currentState", "healthStatus"];
+const PHASES: [&str; 7] =
+    ["phase", "state", "status", "health", "currentState", "healthStatus", "compliant"];
 const PHASE_ENDINGS: [&str; 4] = ["Phase", "State", "Status", "Health"];
 const FLAGS: [&str; 7] =
     ["ready", "healthy", "available", "readyToUse", "synced", "valid", "success"];
-const ERRORS: [&str; 8] = [
+const ERRORS: [&str; 9] = [
     "error",
     "errors",
     "errorMessage",
     "errorMsg",
+    "errorReason",
     "errMsg",
     "failureMessage",
     "failureReason",
@@ -36,7 +38,7 @@ const COUNTERS: [(&str, &str); 5] = [
     ("ready", "size"),
 ];
 
-/// A longer value is a sentence, whose words may mean anything.
+/// A longer value is a sentence, of which only the first word is read.
 const MAX_PHASE_WORDS: usize = 6;
 
 fn phases(status: &Value) -> impl Iterator<Item = &str> {
@@ -58,13 +60,13 @@ pub fn is_stopping(status: &Value) -> bool {
 pub fn phase(parent: &str, status: &Value) -> Option<Health> {
     worst(PHASES.into_iter().map(|name| {
         let verdict = classify(status[name].as_str()?)?;
-        Some(verdict(describe_field(&path(parent, name), &status[name])))
+        Some(verdict(describe(parent, name, &status[name])))
     }))
 }
 
 pub fn flags(parent: &str, status: &Value) -> Option<Health> {
     let name = FLAGS.into_iter().find(|name| status[name] == false)?;
-    Some(Health::InProgress(describe_field(&path(parent, name), &status[name])))
+    Some(Health::InProgress(describe(parent, name, &status[name])))
 }
 
 /// A counter that is absent proves nothing, because the kind may not have it.
@@ -98,7 +100,7 @@ pub fn details(parent: &str, status: &Value) -> Option<Health> {
         let text = value.as_str()?;
         let is_phase = PHASE_ENDINGS.into_iter().any(|ending| name.ends_with(ending));
         if is_phase && classify(text).is_some() {
-            return Some(Health::InProgress(describe_field(&path(parent, name), value)));
+            return Some(Health::InProgress(describe(parent, name, value)));
         }
         let (ready, wanted) = text.split_once('/')?;
         let is_short = ready.parse::<u32>().ok()? < wanted.parse().ok()?;
@@ -118,11 +120,12 @@ fn describe_error(parent: &str, name: &str) -> Cow<'static, str> {
 /// The verdict that a phase stands for, unless that is healthy.
 fn classify(phase: &str) -> Option<fn(Cow<'static, str>) -> Health> {
     if words::split(phase).nth(MAX_PHASE_WORDS).is_some() {
-        return None;
+        let is_error = words::split(phase).next().is_some_and(|first| FAILURE.has(first));
+        return is_error.then_some(Health::InProgress);
     }
     let is_negated = NEGATION.is_in(phase);
-    let is_busy = BUSY.is_in(phase);
     let last = words::split(phase).last()?;
+    let is_busy = BUSY.is_in(phase) || is_activity(last);
     if words::names_fault(phase) {
         let has_failed = FAILURE.is_in(phase) && !is_busy && !TROUBLE.is_in(phase);
         Some(if has_failed { Health::Failed } else { Health::InProgress })
@@ -135,6 +138,17 @@ fn classify(phase: &str) -> Option<fn(Cow<'static, str>) -> Health> {
     }
 }
 
-fn path(parent: &str, name: &str) -> String {
-    if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
+fn is_activity(word: &str) -> bool {
+    let ending = word.len().checked_sub(3).and_then(|start| word.get(start..));
+    ending.is_some_and(|ending| ending.eq_ignore_ascii_case("ing")) && !STEADY.has(word)
+}
+
+/// A value with spaces may be free text.
+fn describe(parent: &str, name: &str, value: &Value) -> Cow<'static, str> {
+    let path = if parent.is_empty() { name.into() } else { format!("{parent}.{name}") };
+    if value.as_str().is_some_and(|text| text.contains(' ')) {
+        describe_unready(&path)
+    } else {
+        describe_field(&path, value)
+    }
 }

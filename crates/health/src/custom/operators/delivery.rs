@@ -125,6 +125,16 @@ pub const RULES: &[Rule] = &[
         &["PipelineRun", "TaskRun"],
         &[FailsIf(False("Succeeded")), Needs("Succeeded")],
     ),
+    rule(
+        "serving.kserve.io",
+        &["InferenceService"],
+        &[
+            FailsIf(Is("modelStatus.transitionStatus", &["BlockedByFailedLoad", "InvalidSpec"])),
+            WaitsIf(Is("modelStatus.transitionStatus", &["InProgress"])),
+            HealthyIf(True("Stopped")),
+            Needs("Ready"),
+        ],
+    ),
     // Autoscalers of pods
     rule("keda.sh", &["ScaledJob", "ScaledObject"], &[Needs("Ready"), WaitsIf(True("Fallback"))]),
     rule("autoscaling.k8s.io", &["VerticalPodAutoscaler"], &[FailsIf(True("ConfigUnsupported"))])

@@ -16,8 +16,14 @@ pub const RULES: &[Rule] = &[
     ),
     rule(
         "cluster.x-k8s.io",
-        &["Machine", "MachineDeployment", "MachinePool"],
+        &["Machine", "MachineDeployment"],
         &[Also(CLUSTER_API), Reaches("phase", &["Running"])],
+    ),
+    // A pool is Scaling whenever an autoscaler outside Cluster API sets its size.
+    rule(
+        "cluster.x-k8s.io",
+        &["MachinePool"],
+        &[Also(CLUSTER_API), Reaches("phase", &["Running", "Scaling"])],
     ),
     rule(
         "cluster.x-k8s.io",

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::Health;
 use crate::custom::rule::Check::{
-    self, Code, Each, FailsIf, General, Heeds, Needs, Reaches, WaitsIf,
+    self, Code, Each, FailsIf, General, Heeds, Needs, Reaches, WaitsIf, When,
 };
-use crate::custom::rule::Test::{All, False, Has, Not, Reason, True};
+use crate::custom::rule::Test::{All, False, Has, Is, Not, Reason, True};
 use crate::custom::rule::{Rule, Scope, rule, run};
 use crate::object::{Object, are_conditions_stale, items};
 
@@ -40,6 +40,20 @@ pub const RULES: &[Rule] = &[
     ),
     rule("projectcontour.io", &["ExtensionService"], &[Needs("Valid")]),
     rule("projectcontour.io", &[], &[General]).status_optional(),
+    rule(
+        "gateway.solo.io",
+        &["Gateway", "MatchableHttpGateway", "RouteTable", "VirtualService"],
+        GLOO,
+    ),
+    rule("gateway.solo.io", &["RouteOption", "VirtualHostOption"], GLOO).status_optional(),
+    rule("gloo.solo.io", &["Proxy", "Upstream", "UpstreamGroup"], GLOO).status_optional(),
+    rule("k8s.nginx.org", &["TransportServer", "VirtualServer"], &[Reaches("state", &["Valid"])])
+        .status_optional(),
+    rule(
+        "route.openshift.io",
+        &["Route"],
+        &[WaitsIf(Not(&Has("ingress"))), Each("ingress", &[Needs("Admitted")])],
+    ),
     rule("networking.istio.io", &[], &[General]).status_optional(),
     rule("security.istio.io", &[], &[General]).status_optional(),
     rule("telemetry.istio.io", &[], &[General]).status_optional(),
@@ -105,6 +119,11 @@ const ATTACHMENT: &[Check] = &[
 ];
 
 const POLICY: &[Check] = &[WaitsIf(Not(&Has("ancestors"))), Each("ancestors", ATTACHMENT)];
+
+/// Gloo reports for each of its installations. Early releases have one state, as a number.
+const GLOO: &[Check] = &[Each("statuses", GLOO_STATE), When(Not(&Has("statuses")), GLOO_STATE)];
+const GLOO_STATE: &[Check] =
+    &[FailsIf(Is("state", &["Rejected", "2"])), Reaches("state", &["Accepted", "1"])];
 
 /// Every Gateway in the spec must have answered. A controller may leave the entry of a former parent
 /// behind, so entries for an earlier generation do not count.

@@ -76,7 +76,6 @@ pub const RULES: &[Rule] = &[
         &["Alertmanager", "Prometheus", "PrometheusAgent", "ThanosRuler"],
         &[Heeds("Reconciled"), Needs("Available"), WaitsIf(Differs("updatedReplicas", "replicas"))],
     ),
-    rule("opentelemetry.io", &["OpenTelemetryCollector"], &[General]),
     rule("monitoring.coreos.com", &[], &[General]).status_optional(),
     rule(
         "grafana.integreatly.org",

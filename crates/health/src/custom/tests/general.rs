@@ -74,6 +74,10 @@ fn a_phase_is_read_by_its_words() {
             (Waiting, "Degraded"),
             (Waiting, "FailedRetrying"),
             (Waiting, "red"),
+            (Waiting, "Finalizing"),
+            (Healthy, "Streaming"),
+            (Waiting, "ERROR, the store does not have a secret of that name"),
+            (Healthy, "All is well, and the last error was long ago"),
             (Failed, "Error"),
             (Failed, "CreateFailed"),
         ];
@@ -115,6 +119,9 @@ fn the_parts_of_a_status_are_read_too() {
             Healthy,
             json!({"ancestors": [conditions("Accepted=False@1"), conditions("Accepted=True@2")]}),
         ),
+        (Waiting, json!({"zones": {"a": {"state": "Accepted"}, "b": {"state": "Rejected"}}})),
+        (Waiting, json!({"sets": [{"replicas": 2, "readyReplicas": 1}]})),
+        (Healthy, with(json!({"zones": {"b": {"state": "Rejected"}}}), "Available=True")),
         (Healthy, json!({"history": [conditions("Failed=True")]})),
         (Healthy, with(json!({"members": [conditions("Ready=False")]}), "Ready=True")),
     ];
