@@ -168,6 +168,11 @@ fn operators_say_when_they_are_done_or_have_given_up() {
             conditions("ACK.ResourceSynced=True"),
             conditions("ACK.Terminal=True"),
         ),
+        (
+            "VirtualService.gateway.solo.io",
+            json!({"state": 1}),
+            json!({"statuses": {"a": {"state": "Rejected"}}}),
+        ),
     ] {
         check(
             kind,
