@@ -39,6 +39,7 @@ const CASES: &[(&str, &str, &str, &str)] = &[
     ("v1 Service internal", "spec: {<type: LoadBalancer, externalTrafficPolicy: Local, sessionAffinity: ClientIP,|> ports: [{port: 80}]}", "/spec/ports", "[{port: 80, targetPort: 80, protocol: TCP}]"),
     ("v1 Service external", "spec: {type: <NodePort|ExternalName, externalName: a.example.com>, ports: [{port: 80}]}", "/spec/clusterIP", "null"),
     ("v1 Service exposed", "spec: {type: <ExternalName, externalName: a.example.com|LoadBalancer>, ports: [{port: 80}]}", "/spec/externalTrafficPolicy", "Cluster"),
+    ("v1 Service selecting", "spec: {clusterIP: None, <|selector: {a: b},> ports: [{port: 80}]}", "/spec/ipFamilyPolicy", "SingleStack"),
     ("v1 Service blank", "spec: {<|clusterIP: '',> type: NodePort, ports: [{name: a, port: 80, <|nodePort: null>}, {name: b, port: 81, nodePort: 0}]}", "/spec", KEPT),
     ("v1 PersistentVolumeClaim nulled", "spec: {<|storageClassName: null,> CLAIM}", "/spec/storageClassName", KEPT),
     ("v1 PersistentVolumeClaim blank", "spec: {<|storageClassName: '',> CLAIM}", "/spec/storageClassName", KEPT),
@@ -110,7 +111,9 @@ async fn each_change_goes_through_and_leaves_no_drift() {
     }
     // The second round sends each object again, as any later revision may.
     for round in ["first", "second"] {
-        objects.iter_mut().for_each(|object| object["metadata"]["labels"]["round"] = round.into());
+        for object in &mut objects {
+            object["metadata"]["labels"]["round"] = round.into();
+        }
         deliver(&world, &objects).await;
         for ((head, _, pointer, expected), before) in CASES.iter().zip(&before) {
             let after = live(&world, before).await;
@@ -139,9 +142,11 @@ async fn a_repair_and_an_adoption_get_through_and_anothers_field_stays() {
         ("v1 PersistentVolumeClaim bound", "spec: {volumeName: '', storageClassName: '', CLAIM}"),
         ("apps/v1 StatefulSet partitioned", "spec: {<|updateStrategy: {type: OnDelete},> POD}"),
         ("apps/v1 Deployment adopted", "spec: {<|strategy: {type: Recreate},> PODS, livenessProbe: {<httpGet|tcpSocket>: {port: 1}}}]}}}"),
+        ("batch/v1 Job job", "spec: {template: {metadata: {labels: {a: b}}, spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}"),
+        ("v1 Pod pod", "spec: {containers: [{name: c, image: i, volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v}]}"),
     ]
     .map(|(head, fields)| object(&world, head, fields));
-    let [deployment, claim, set, adopted] = pairs.each_ref().map(|pair| path(&pair[0]));
+    let [deployment, claim, set, adopted, ..] = pairs.each_ref().map(|pair| path(&pair[0]));
     let mut objects = side(&pairs[..3], 0);
     world.install("app", "1h", manifest(&objects)).await;
 
@@ -159,8 +164,9 @@ async fn a_repair_and_an_adoption_get_through_and_anothers_field_stays() {
     world.declare("app", &world.http("/app", "1h")).await;
     world.until(&deployment, |it| it["spec"]["strategy"] == json!({"type": "Recreate"})).await;
 
-    world.feed("apply", &pairs[3][0].to_string()).await;
-    objects.push(pairs[3][1].clone());
+    world.create(object(&world, "v1 ServiceAccount default", "")[0].clone()).await;
+    world.feed("apply", &manifest(&side(&pairs[3..], 0))).await;
+    objects.extend(side(&pairs[3..], 1));
     assert_has(diff(&world, &objects).await, "    + Recreate");
     objects[1]["metadata"]["labels"] = json!({"new": "yes"});
     deliver(&world, &objects).await;

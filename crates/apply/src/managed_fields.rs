@@ -248,21 +248,22 @@ pub fn ours_and_theirs(live: &Value) -> [Value; 2] {
 
 /// Makes us the only owner of a field, so that our next apply removes it.
 pub fn claim(live: &mut Value, path: &FieldPath) {
-    disown(live, path, |manager| !manager.is_ours());
+    disown(live, path, false);
     give(live, path, FIELD_MANAGER, "Apply");
 }
 
 /// Gives a field of ours to another manager, so that our next apply leaves it as it is.
 pub fn hand_over(live: &mut Value, path: &FieldPath) {
     if managers(live).any(|manager| manager.is_ours() && manager.owns(path)) {
-        disown(live, path, |manager| manager.is_ours());
+        disown(live, path, true);
         give(live, path, HANDOVER_MANAGER, "Update");
     }
 }
 
-fn disown(live: &mut Value, path: &FieldPath, from: impl Fn(FieldManager<'_>) -> bool) {
+/// Takes a field from us, or else from all others.
+fn disown(live: &mut Value, path: &FieldPath, from_us: bool) {
     for entry in live["metadata"]["managedFields"].as_array_mut().into_iter().flatten() {
-        if from(FieldManager(entry)) {
+        if FieldManager(entry).is_ours() == from_us {
             path.remove_from_set(&mut entry["fieldsV1"]);
         }
     }

@@ -167,7 +167,9 @@ impl<'a> Writer<'a> {
                         }
                         corrections.extend(learned.iter().cloned());
                         let version = self.prepare(step, &live, &body, &corrections).await?;
-                        corrections.iter().for_each(|correction| correction.edit(&mut body));
+                        for correction in &corrections {
+                            correction.edit(&mut body);
+                        }
                         found.get_or_insert(live);
                         ("resourceVersion", version)
                     }
@@ -263,7 +265,9 @@ impl<'a> Writer<'a> {
         corrections: &[Correction],
     ) -> Result<Value, Failure> {
         let mut owned = self.probe(step).taken_over(live, body, corrections);
-        corrections.iter().for_each(|correction| correction.reassign(&mut owned));
+        for correction in corrections {
+            correction.reassign(&mut owned);
+        }
         let entries = owned["metadata"]["managedFields"].take();
         let ownership = (entries != live["metadata"]["managedFields"])
             .then(|| ("/metadata/managedFields".to_owned(), entries));

@@ -87,7 +87,12 @@ impl<'a> Candidates<'a> {
         };
         let absent = clearing(&|path| path.get(fresh).is_none());
         let different = clearing(&|path| !is_same(path));
-        vec![carried, absent, different]
+        // The server restores some fields that an update lacks, such as a Service's `ipFamilyPolicy`.
+        let named = self.defaults().filter(|path| self.is_named(path) && !is_same(path));
+        let renewed =
+            named.filter_map(|it| Some(Correction::Carry(it.clone(), it.get(fresh)?.clone())));
+        let renewed = carried.iter().cloned().chain(renewed).collect();
+        vec![carried, absent, different, renewed]
     }
 
     /// The set to try if the server does not show a fresh object: the defaults in and beside the

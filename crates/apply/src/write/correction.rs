@@ -9,7 +9,7 @@ use crate::managed_fields;
 pub enum Correction {
     /// The manifest leaves the field blank, and the cluster has filled it in. The blank is not sent.
     Omit(FieldPath),
-    /// The field cannot change, and this value of it is what the manifest stands for. It is sent.
+    /// The manifest stands for this value, but the server does not arrive at it by itself. It is sent.
     Carry(FieldPath, Value),
     /// The manifest no longer has a field that must stay, such as a replica count. We stop owning it.
     HandOver(FieldPath),

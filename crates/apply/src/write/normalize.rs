@@ -50,7 +50,9 @@ pub fn omit_refused_blanks(id: &ObjectId, body: &mut Value, error: &ApiError) ->
         let mut has_omitted = false;
         match value {
             Value::Array(items) => {
-                items.iter_mut().for_each(|item| has_omitted |= omit(item, names, is_refused));
+                for item in items {
+                    has_omitted |= omit(item, names, is_refused);
+                }
             }
             Value::Object(fields) => fields.retain(|name, below| {
                 let names = if names.is_empty() { name.clone() } else { format!("{names}.{name}") };

@@ -54,10 +54,9 @@ pub fn verdict(
     let says_immutable = IMMUTABLE.iter().any(|words| said.contains(words));
     let why = match (creation, obstacle) {
         (None, None) => return Ok(()),
-        (None, Some(why)) => why.into(),
         (Some(_), _) if !says_immutable => return Err(error.clone().into()),
         (Some(creation), _) if creation.code() != Some(403) => return Err(creation.clone().into()),
-        (Some(_), Some(why)) => why.into(),
+        (_, Some(why)) => why.into(),
         (Some(creation), None) => {
             format!("Freshet does not delete the object, because a new one is refused: {creation}")
         }

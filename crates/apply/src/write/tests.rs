@@ -73,7 +73,7 @@ fn a_value_of_ours_stays_only_if_a_new_object_would_get_it_too() {
     let all =
         [Omit(at("spec.filled")), Carry(at("spec.same"), "a".into()), Clear(at("spec.stale"))];
     assert_eq!(candidates.evident()[0], all[..1]);
-    assert_eq!(candidates.compared_with(&fresh), [&all[..2], &all[..], &all[..]]);
+    assert_eq!(candidates.compared_with(&fresh), [&all[..2], &all[..], &all[..], &all[..2]]);
 }
 
 #[test]
