@@ -12,7 +12,9 @@ use crate::e2e::images;
 /// Takes the finalizer off a Widget some time after its deletion. A pod or a right that went with the
 /// Widget would be gone by then.
 const OPERATOR: &str = r#"
-finalize() { kubectl patch widget/one --type=merge -p "{\"metadata\": {\"finalizers\": $1}}"; }
+finalize() {
+  kubectl patch widget/one --field-manager=operator --type=merge -p "{\"metadata\": {\"finalizers\": $1}}"
+}
 until finalize '["example.com/cleanup"]'; do sleep 1; done
 touch /tmp/ready
 until kubectl wait widget/one --for='jsonpath={.metadata.deletionTimestamp}' --timeout=5m; do sleep 1; done
