@@ -169,7 +169,7 @@ async fn a_tenant_sees_the_cause_only_with_its_own_rights_and_without_its_secret
 }
 
 #[tokio::test]
-async fn few_of_many_unhealthy_workloads_are_watched_and_a_cause_comes_first() {
+async fn many_unhealthy_workloads_share_a_watch_and_a_cause_comes_first() {
     let world = World::new().await;
     let names = ["a", "web"].map(Into::into).into_iter().chain((0..30).map(|n| format!("x{n}")));
     let workloads: Vec<_> = names.map(|name| deployment(&name)).collect();
@@ -183,5 +183,5 @@ async fn few_of_many_unhealthy_workloads_are_watched_and_a_cause_comes_first() {
     let reads = reads_of_pods(&world.audit).into_iter().filter(|entry| entry.resource == "pods");
     let selectors: std::collections::BTreeSet<_> =
         reads.map(|entry| entry.uri.split('&').next().unwrap().to_owned()).collect();
-    assert!(selectors.len() <= 10, "{selectors:?}");
+    assert_eq!(selectors.len(), 1, "{selectors:?}");
 }

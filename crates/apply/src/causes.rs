@@ -41,11 +41,12 @@ pub async fn explain(
     else {
         return verdict;
     };
-    let pods = Source::pods(id, &workload);
+    let namespace = id.namespace.as_deref().unwrap_or_default();
+    let pods = Source::pods(namespace, &[&workload]);
     let mut evidence = Evidence::new(workload);
     let mut listed = client.list(&pods.path, false, |pod| evidence.add_pod(&pod)).await;
     if listed.is_ok() && evidence.diagnose(Timestamp::now()).needs_events {
-        let events = Source::events(id);
+        let events = Source::events(namespace);
         listed = client.list(&events.path, false, |event| evidence.add_event(&event)).await;
     }
     let report = Report {

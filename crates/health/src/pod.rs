@@ -10,6 +10,7 @@ mod cause;
 mod container;
 mod evidence;
 mod message;
+mod selector;
 mod summary;
 #[cfg(test)]
 mod tests;

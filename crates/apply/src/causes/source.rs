@@ -1,4 +1,4 @@
-//! Follows the pods of one workload, or the warning Events of its namespace.
+//! Follows the pods of some workloads, or the warning Events of their namespace.
 //!
 //! [`ListWatch`] always begins with a list, and repeats a forbidden request every few seconds. Here an
 //! ordinary rollout should cost one request, and many accounts lack the rights for good.
@@ -7,7 +7,6 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use freshet_health::pod::Workload;
-use freshet_manifest::ObjectId;
 use freshet_service::Backoff;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -48,17 +47,17 @@ impl Step {
 }
 
 impl Source {
-    pub fn pods(id: &ObjectId, workload: &Workload) -> Self {
-        let (parameter, selector) = workload.query();
-        let collection = PODS.collection(id.namespace.as_deref());
+    pub fn pods(namespace: &str, workloads: &[&Workload]) -> Self {
+        let (parameter, selector) = Workload::query(workloads);
+        let collection = PODS.collection(Some(namespace));
         Self {
-            path: format!("{collection}?{parameter}={}", escape(selector)),
+            path: format!("{collection}?{parameter}={}", escape(&selector)),
             tracks_deletions: true,
         }
     }
 
-    pub fn events(id: &ObjectId) -> Self {
-        let collection = Resource::EVENTS.collection(id.namespace.as_deref());
+    pub fn events(namespace: &str) -> Self {
+        let collection = Resource::EVENTS.collection(Some(namespace));
         Self { path: format!("{collection}?fieldSelector=type%3DWarning"), tracks_deletions: false }
     }
 

@@ -1,14 +1,15 @@
-//! Keeps the cause of one unhealthy workload up to date, and wakes the owner when the cause changes.
+//! Keeps the causes of some unhealthy workloads in one namespace up to date, and wakes their owner
+//! when a cause changes.
 //!
-//! The pods are watched from the start. The Events are watched only once the pods have left the
-//! question open for a while.
+//! One watch has the pods of all those workloads. The Events are watched only once the pods have left
+//! the question open for a while.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::convert::Infallible;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use freshet_health::pod::{Evidence, Workload};
+use freshet_health::pod::{Diagnosis, Evidence, Workload};
 use freshet_manifest::ObjectId;
 use freshet_service::KeyedSemaphore;
 use freshet_service::sync::lock;
@@ -25,7 +26,7 @@ use crate::context::ApplyContext;
 use crate::list_watch::{ListWatch, WatchEvent};
 use crate::peers::Peer;
 
-/// Each watch takes a connection, so the process follows at most 256 workloads at once.
+/// Each watch takes a connection, so the process has at most 256 pod watches.
 static PERMITS: LazyLock<KeyedSemaphore> = LazyLock::new(|| KeyedSemaphore::new(256));
 /// The share of those in one cluster for the process's own identity.
 const TRUSTED_SHARE: usize = 192;
@@ -45,16 +46,15 @@ pub enum Start {
     Watching,
 }
 
-/// The watches for one workload. Dropping this ends them.
+/// The watches for some workloads. Dropping this ends them.
 pub struct CauseWatch {
-    /// `None` until the first report.
-    report: watch::Receiver<Option<Report>>,
+    follower: Arc<Follower>,
     _task: AbortOnDropHandle<Infallible>,
 }
 
 /// What the watches have delivered.
 struct Observed {
-    evidence: Evidence,
+    evidence: BTreeMap<ObjectId, Evidence>,
     pods: Access,
     events: Access,
 }
@@ -73,7 +73,8 @@ struct Follower {
     observed: Mutex<Observed>,
     changed: Notify,
     events_wanted: Notify,
-    report: watch::Sender<Option<Report>>,
+    /// `None` until the first report.
+    reports: watch::Sender<Option<BTreeMap<ObjectId, Report>>>,
     peer: Arc<Peer>,
 }
 
@@ -81,33 +82,35 @@ impl CauseWatch {
     pub fn start(
         context: &ApplyContext,
         peer: Arc<Peer>,
-        id: &ObjectId,
-        workload: Workload,
+        namespace: &str,
+        workloads: Vec<(ObjectId, Workload)>,
         start: Start,
     ) -> Self {
-        let (pods, events) = (Source::pods(id, &workload), Source::events(id));
+        let pods = Source::pods(namespace, &workloads.iter().map(|it| &it.1).collect::<Vec<_>>());
+        let events = Source::events(namespace);
         let (key, share) = match context.client.identity() {
             Identity::Own => (context.cluster.url().to_owned(), TRUSTED_SHARE),
             Identity::ServiceAccount { namespace, .. } => (namespace.clone(), TENANT_SHARE),
         };
         let access = if start == Start::Listing { Access::Pending } else { Access::Allowed };
-        let observed = Observed { evidence: Evidence::new(workload), pods: access, events: access };
-        let (sender, report) = watch::channel((start == Start::Watching).then(Report::default));
+        let evidence = workloads.into_iter().map(|(id, it)| (id, Evidence::new(it))).collect();
+        let observed = Observed { evidence, pods: access, events: access };
         let own_stream = context.cluster.list_watch(String::new(), false);
-        let follower = Follower {
+        let follower = Arc::new(Follower {
             stream: ListWatch { client: context.client.clone(), ..own_stream },
             start,
             observed: observed.into(),
             changed: Notify::new(),
             events_wanted: Notify::new(),
-            report: sender,
+            reports: watch::Sender::new((start == Start::Watching).then(BTreeMap::new)),
             peer,
-        };
+        });
+        let shared = follower.clone();
         let task = tokio::spawn(async move {
             let _permit = if let Some(permit) = PERMITS.acquire(&key, share).now_or_never() {
                 permit
             } else {
-                follower.publish(Report::default());
+                follower.publish(BTreeMap::new());
                 PERMITS.acquire(&key, share).await
             };
             tokio::select! {
@@ -116,16 +119,23 @@ impl CauseWatch {
                 never = follower.diagnose() => never,
             }
         });
-        Self { report, _task: AbortOnDropHandle::new(task) }
+        Self { follower: shared, _task: AbortOnDropHandle::new(task) }
     }
 
     /// Waits for the first report, at most until `deadline`.
-    pub async fn first_report(&mut self, deadline: Instant) {
-        drop(timeout_at(deadline, self.report.wait_for(Option::is_some)).await);
+    pub async fn first_report(&self, deadline: Instant) {
+        drop(
+            timeout_at(deadline, self.follower.reports.subscribe().wait_for(Option::is_some)).await,
+        );
     }
 
-    pub fn report(&self) -> Report {
-        self.report.borrow().clone().unwrap_or_default()
+    pub fn report(&self, id: &ObjectId) -> Report {
+        self.follower.report(id)
+    }
+
+    /// Stops looking for the cause of one workload.
+    pub fn release(&self, id: &ObjectId) {
+        lock(&self.follower.observed).evidence.remove(id);
     }
 }
 
@@ -138,14 +148,16 @@ impl Follower {
             access.update(&event);
             match event {
                 WatchEvent::Listing => listed.clear(),
-                WatchEvent::Listed(pod) => {
-                    listed.extend(name(pod));
-                    evidence.add_pod(pod);
+                WatchEvent::Listed(pod) => listed.extend(name(pod)),
+                _ => {}
+            }
+            for evidence in evidence.values_mut() {
+                match event {
+                    WatchEvent::Listed(pod) | WatchEvent::Changed(pod) => evidence.add_pod(pod),
+                    WatchEvent::Deleted(pod) => evidence.remove_pod(&name(pod).unwrap_or_default()),
+                    WatchEvent::ListDone(_) => evidence.retain_pods(|name| listed.contains(name)),
+                    WatchEvent::Listing | WatchEvent::Failed(_) => {}
                 }
-                WatchEvent::ListDone(_) => evidence.retain_pods(|name| listed.contains(name)),
-                WatchEvent::Changed(pod) => evidence.add_pod(pod),
-                WatchEvent::Deleted(pod) => evidence.remove_pod(&name(pod).unwrap_or_default()),
-                WatchEvent::Failed(_) => {}
             }
             self.changed.notify_one();
         };
@@ -158,7 +170,7 @@ impl Follower {
             let mut observed = lock(&self.observed);
             observed.events.update(&event);
             if let WatchEvent::Listed(event) | WatchEvent::Changed(event) = event {
-                observed.evidence.add_event(event);
+                observed.evidence.values_mut().for_each(|evidence| evidence.add_event(event));
             }
             self.changed.notify_one();
         };
@@ -169,13 +181,16 @@ impl Follower {
     async fn diagnose(&self) -> Infallible {
         let mut events_due = None;
         loop {
-            let is_first = self.report.borrow().is_none();
+            let is_first = self.reports.borrow().is_none();
             let now = Timestamp::now();
-            let (diagnosis, pods, events) = {
-                let observed = lock(&self.observed);
-                (observed.evidence.diagnose(now), observed.pods, observed.events)
+            let (diagnoses, pods, events) = {
+                let Observed { evidence, pods, events } = &*lock(&self.observed);
+                let diagnoses = evidence.iter().map(|(id, it)| (id.clone(), it.diagnose(now)));
+                (diagnoses.collect::<Vec<_>>(), *pods, *events)
             };
-            let needs_events = diagnosis.needs_events && pods == Access::Allowed;
+            let next_change = diagnoses.iter().filter_map(|(_, it)| it.changes_at).min();
+            let needs_events =
+                pods == Access::Allowed && diagnoses.iter().any(|(_, it)| it.needs_events);
             let delay = if is_first { Duration::ZERO } else { EVENTS_DELAY };
             events_due = needs_events.then(|| events_due.unwrap_or(Instant::now() + delay));
             let events_at = events_due.filter(|due| *due > Instant::now());
@@ -184,15 +199,16 @@ impl Follower {
             }
             let is_waiting = pods == Access::Pending || needs_events && events == Access::Pending;
             if !(is_first && is_waiting) {
-                self.publish(Report {
+                let report = |diagnosis: Diagnosis| Report {
                     // Without a watch, what is known of the pods goes stale.
                     cause: diagnosis.cause.filter(|_| pods != Access::Forbidden),
                     is_forbidden: pods == Access::Forbidden
-                        || needs_events && events == Access::Forbidden,
-                });
+                        || diagnosis.needs_events && events == Access::Forbidden,
+                };
+                self.publish(diagnoses.into_iter().map(|(id, it)| (id, report(it))).collect());
             }
 
-            let left = diagnosis.changes_at.and_then(|at| now.duration_until(at).try_into().ok());
+            let left = next_change.and_then(|at| now.duration_until(at).try_into().ok());
             let changes_at = left.and_then(|left| Instant::now().checked_add(left));
             match changes_at.into_iter().chain(events_at).min() {
                 Some(due) => drop(timeout_at(due, self.changed.notified()).await),
@@ -204,9 +220,13 @@ impl Follower {
         }
     }
 
-    fn publish(&self, report: Report) {
-        let has_changed = self.report.borrow().clone().unwrap_or_default() != report;
-        self.report.send_replace(Some(report));
+    fn report(&self, id: &ObjectId) -> Report {
+        self.reports.borrow().as_ref().and_then(|all| all.get(id).cloned()).unwrap_or_default()
+    }
+
+    fn publish(&self, reports: BTreeMap<ObjectId, Report>) {
+        let has_changed = reports.iter().any(|(id, report)| self.report(id) != *report);
+        self.reports.send_replace(Some(reports));
         if has_changed {
             self.peer.wake();
         }

@@ -50,7 +50,7 @@ impl Evidence {
         Self { workload, pods: BTreeMap::new(), warnings: BTreeMap::new(), deleted: None }
     }
 
-    /// Takes in a new or changed pod that [`Workload::query`] selects.
+    /// Takes in any new or changed pod of the workload's namespace.
     pub fn add_pod(&mut self, pod: &Value) {
         let name = text(&pod["metadata"]["name"]);
         let Some(mut summary) = PodSummary::of(pod, &self.workload) else {

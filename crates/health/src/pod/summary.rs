@@ -38,6 +38,9 @@ pub enum Stage {
 impl PodSummary {
     /// `None` for a pod of another workload, and for a pod that is on its way out.
     pub fn of(pod: &Value, workload: &Workload) -> Option<Self> {
+        if !workload.selects(pod) {
+            return None;
+        }
         let (metadata, status) = (&pod["metadata"], &pod["status"]);
         let owners = || items(&metadata["ownerReferences"]);
         let is_controlled = workload.kind == "Pod" || owners().any(|it| workload.is_controller(it));

@@ -32,15 +32,16 @@ fn workload(kind: &str, mut spec: Value) -> Workload {
 fn pod(name: &str, created: i64, mut container: Value) -> Value {
     container["name"] = "app".into();
     let ready = if container["ready"] == true { "True" } else { "False" };
+    let labels = json!({"app": "web", "batch.kubernetes.io/controller-uid": "uid"});
     json!({
-        "metadata": {"name": name, "uid": name, "creationTimestamp": time(created)},
+        "metadata": {"name": name, "uid": name, "creationTimestamp": time(created), "labels": labels},
         "spec": pod_spec(),
         "status": {"containerStatuses": [container], "conditions": [{"type": "Ready", "status": ready}]},
     })
 }
 
 fn of_replica_set(mut pod: Value, name: &str) -> Value {
-    pod["metadata"]["labels"] = json!({"pod-template-hash": name.rsplit('-').next()});
+    pod["metadata"]["labels"]["pod-template-hash"] = name.rsplit('-').next().into();
     pod["metadata"]["ownerReferences"] =
         json!([{"kind": "ReplicaSet", "name": name, "controller": true}]);
     pod
@@ -70,8 +71,12 @@ fn event(kind: &str, name: &str, reason: &str, message: &str, seen: i64) -> Valu
 
 fn evidence(kind: &str, pods: &[Value], events: &[Value]) -> Evidence {
     let mut evidence = Evidence::new(workload(kind, json!({})));
-    events.iter().for_each(|event| evidence.add_event(event));
-    pods.iter().for_each(|pod| evidence.add_pod(pod));
+    for event in events {
+        evidence.add_event(event);
+    }
+    for pod in pods {
+        evidence.add_pod(pod);
+    }
     evidence
 }
 
@@ -326,8 +331,8 @@ fn a_job_names_its_first_failed_pod_even_after_deleting_it() {
 #[test]
 fn the_query_selects_as_the_controller_does() {
     let query = |kind, spec| {
-        let workload = workload(kind, spec);
-        format!("{} {}", workload.query().0, workload.query().1)
+        let (parameter, value) = Workload::query(&[&workload(kind, spec)]);
+        format!("{parameter} {value}")
     };
     let expressions = json!([
         {"key": "tier", "operator": "In", "values": ["a", "b"]},
@@ -342,4 +347,28 @@ fn the_query_selects_as_the_controller_does() {
     assert_eq!(query("Job", json!({"manualSelector": true})), "labelSelector app=web");
     assert_eq!(query("Pod", json!({})), "fieldSelector metadata.name=web");
     assert_eq!(Workload::of("apps", "Deployment", "uid", &json!({"spec": 7})), None);
+}
+
+#[test]
+fn workloads_share_a_query_and_each_takes_its_own_pods() {
+    let selecting = |app: &str, expressions: Value| {
+        let labels = json!({"app": app, "team": "shop"});
+        let selector = json!({"matchLabels": labels, "matchExpressions": expressions});
+        workload("StatefulSet", json!({"selector": selector}))
+    };
+    let stable = json!([{"key": "track", "operator": "NotIn", "values": ["canary"]}]);
+    let (web, db) = (selecting("web", stable), selecting("db", json!([])));
+    assert_eq!(Workload::query(&[&web, &db]).1, "app in (db,web),team=shop");
+
+    let takes = |workload: &Workload, track: &str| {
+        let mut pod = pod("a", 0, crashed(1));
+        pod["metadata"]["labels"] = json!({"app": "web", "team": "shop", "track": track});
+        let mut evidence = Evidence::new(workload.clone());
+        evidence.add_pod(&pod);
+        evidence.diagnose(at(0)).cause.is_some()
+    };
+    assert_eq!(
+        [takes(&web, "main"), takes(&web, "canary"), takes(&db, "main")],
+        [true, false, false]
+    );
 }

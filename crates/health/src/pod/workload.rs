@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::container::{items, text};
+use super::selector::Selector;
 
 /// Kubernetes shortens a Deployment's name to this, to make the name of a `ReplicaSet`.
 const MAX_REPLICA_SET_PREFIX: usize = 242;
@@ -15,7 +16,7 @@ pub struct Workload {
     pub(super) uid: String,
     /// How many pods should run, if the spec says so.
     pub(super) replicas: Option<usize>,
-    selector: String,
+    selector: Selector,
     /// The image of each container of the template, by name.
     images: Vec<(Value, Value)>,
     annotations: Value,
@@ -40,15 +41,15 @@ impl Workload {
         let name = text(&object["metadata"]["name"]);
         let selector = match kind {
             _ if !Self::is_kind(group, kind) => return None,
-            "Pod" => format!("metadata.name={name}"),
+            "Pod" => Selector::of_labels(&object["metadata"]["labels"]),
             "Job" if spec["manualSelector"] != true => {
-                format!("batch.kubernetes.io/controller-uid={uid}")
+                Selector::of_labels(&json!({"batch.kubernetes.io/controller-uid": uid}))
             }
-            "ReplicationController" => {
-                let labels = [&spec["selector"], &template["metadata"]["labels"]];
-                label_selector(&json!({"matchLabels": labels.iter().find(|it| it.is_object())}))
+            "ReplicationController" if spec["selector"].is_object() => {
+                Selector::of_labels(&spec["selector"])
             }
-            _ => label_selector(&spec["selector"]),
+            "ReplicationController" => Selector::of_labels(&template["metadata"]["labels"]),
+            _ => Selector::of(&spec["selector"]),
         };
         let replicas = match kind {
             "Pod" => Some(0),
@@ -61,7 +62,7 @@ impl Workload {
             _ => spec["replicas"].as_u64(),
         };
         let images = containers(template).map(|it| (it["name"].clone(), it["image"].clone()));
-        (!selector.is_empty()).then(|| Self {
+        (kind == "Pod" || selector != Selector::default()).then(|| Self {
             kind: kind.into(),
             name: name.into(),
             uid: uid.into(),
@@ -72,9 +73,28 @@ impl Workload {
         })
     }
 
-    /// The name and the value of the query parameter that lists the workload's pods.
-    pub fn query(&self) -> (&'static str, &str) {
-        (if self.kind == "Pod" { "fieldSelector" } else { "labelSelector" }, &self.selector)
+    /// The name and the value of one query parameter that lists the pods of all `workloads`. For
+    /// several workloads it may list other pods too.
+    pub fn query(workloads: &[&Self]) -> (&'static str, String) {
+        match workloads {
+            [pod] if pod.kind == "Pod" => ("fieldSelector", format!("metadata.name={}", pod.name)),
+            _ => {
+                let selectors: Vec<_> = workloads.iter().map(|it| &it.selector).collect();
+                ("labelSelector", Selector::covering(&selectors))
+            }
+        }
+    }
+
+    /// The labels by which the workload selects. Workloads with the same keys share a narrow query.
+    pub fn label_keys(&self) -> Vec<String> {
+        self.selector.labels.keys().cloned().collect()
+    }
+
+    pub(super) fn selects(&self, pod: &Value) -> bool {
+        match &*self.kind {
+            "Pod" => pod["metadata"]["name"] == *self.name,
+            _ => self.selector.matches(&pod["metadata"]["labels"]),
+        }
     }
 
     /// Whether `reference` names the controller that creates the workload's pods.
@@ -100,20 +120,4 @@ impl Workload {
 
 fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     items(&pod["spec"]["initContainers"]).chain(items(&pod["spec"]["containers"]))
-}
-
-fn label_selector(selector: &Value) -> String {
-    let labels = selector["matchLabels"].as_object().into_iter().flatten();
-    let labels = labels.map(|(key, value)| format!("{key}={}", text(value)));
-    let expressions = items(&selector["matchExpressions"]).map(|expression| {
-        let key = text(&expression["key"]);
-        let values = items(&expression["values"]).map(text).collect::<Vec<_>>().join(",");
-        match text(&expression["operator"]) {
-            "In" => format!("{key} in ({values})"),
-            "NotIn" => format!("{key} notin ({values})"),
-            "DoesNotExist" => format!("!{key}"),
-            _ => key.into(),
-        }
-    });
-    labels.chain(expressions).collect::<Vec<_>>().join(",")
 }

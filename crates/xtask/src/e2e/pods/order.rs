@@ -28,7 +28,7 @@ pub async fn migration(harness: &Harness) -> Result<()> {
     let job = harness.workload("Job", "migrate", "until [ -e /gates/migrate ]; do sleep 1; done");
     let mut later = config_map("later", &json!({}));
     later["metadata"]["annotations"] = json!({"freshet.dev/wave": "1"});
-    harness.deliver("migration", &[job.clone()]).await?;
+    harness.deliver("migration", std::slice::from_ref(&job)).await?;
     harness.deliver("waves", &[job, later]).await?;
     let spec = json!({"dependsOn": [{"name": "migration"}]});
     harness.deliver_with("dependent", &[config_map("later", &json!({}))], spec).await?;
