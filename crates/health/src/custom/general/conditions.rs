@@ -73,20 +73,20 @@ fn judge_one(condition: Condition) -> Option<Health> {
         (Polarity::Bad, Some(true)) if name.eq_ignore_ascii_case("failed") || FINAL.is_in(name) => {
             Some(condition.failed())
         }
-        (Polarity::Bad, Some(true)) => Some(condition.in_progress()),
         // As on a Deployment, Progressing may stay true after the rollout.
         (Polarity::Busy, Some(true)) if GOOD.is_in(reason) && !NEGATION.is_in(reason) => None,
-        (Polarity::Busy, Some(true)) => Some(condition.in_progress()),
         (Polarity::Busy, Some(false))
             if reason == "ProgressDeadlineExceeded" || FINAL.is_in(reason) =>
         {
             Some(condition.failed())
         }
-        (Polarity::Good, Some(false) | None) if is_turned_off(reason) => None,
+        (Polarity::Good, Some(false) | None) if is_turned_off(name, reason) => None,
         (Polarity::Good, Some(false)) if is_summary(name) && is_final(reason) => {
             Some(condition.failed())
         }
-        (Polarity::Good, Some(false) | None) => Some(condition.in_progress()),
+        (Polarity::Bad | Polarity::Busy, Some(true)) | (Polarity::Good, Some(false) | None) => {
+            Some(condition.in_progress())
+        }
         (Polarity::Unknown, Some(false)) if words::names_fault(reason) => {
             Some(condition.in_progress())
         }
@@ -111,7 +111,11 @@ fn polarity(name: &str) -> Polarity {
 }
 
 /// Whether the reason says that nobody has asked for what the condition describes.
-fn is_turned_off(reason: &str) -> bool {
+fn is_turned_off(name: &str, reason: &str) -> bool {
+    // In a reason such as `DatabaseStopped`, it may be something else that rests.
+    if is_summary(name) {
+        return RESTING.has(reason);
+    }
     let endings = ["NotApplicable", "NotEnabled", "NotNeeded", "NotRequested", "NotRequired"];
     (RESTING.is_in(reason) && !words::names_fault(reason))
         || endings.into_iter().any(|ending| reason.ends_with(ending))
