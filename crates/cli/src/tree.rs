@@ -28,7 +28,7 @@ pub struct Args {
 impl Args {
     /// Runs the command.
     pub async fn run(self) -> Result<()> {
-        let tree = tree::read(&self.session.open().await?, &self.name).await?;
+        let tree = Box::pin(tree::read(&self.session.open().await?, &self.name)).await?;
         self.output.show(&json!(tree.objects), |page| write_tree(page, &tree))
     }
 }
