@@ -115,6 +115,11 @@ struct JudgedObject<'a> {
 
 /// Reads the objects of one Component.
 pub async fn read(session: &Session, name: &str) -> Result<ObjectTree, TreeError> {
+    // The future is too large for the stack of every caller.
+    Box::pin(read_objects(session, name)).await
+}
+
+async fn read_objects(session: &Session, name: &str) -> Result<ObjectTree, TreeError> {
     let component = session.component(name).await?;
     let record = open_record(session, &component).await?;
     let secret = record.current().and_then(|revision| revision.inputs.kube_config.clone());

@@ -30,7 +30,7 @@ impl<'a> CauseFinder<'a> {
         if self.redactor.is_none()
             && let Some(limits) = default_limits()
         {
-            self.redactor = Some(Box::pin(self.record.redactor(self.cluster, &limits)).await);
+            self.redactor = Some(self.record.redactor(self.cluster, &limits).await);
         }
         match self.redactor.as_ref().filter(|it| !it.is_incomplete()) {
             Some(redactor) => {
