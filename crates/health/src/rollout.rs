@@ -1,7 +1,7 @@
 //! Whether a workload has replaced all pods of its earlier templates.
 //!
-//! This differs from health. A paused Deployment, and a StatefulSet that is updated by hand, are healthy
-//! while their old pods run. A workload whose new pods have all started may be unhealthy later.
+//! This differs from health. A workload that is paused, or is updated by hand, may be healthy while its
+//! old pods run. A workload whose new pods have all started may be unhealthy later.
 
 use serde_json::{Value, json};
 

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use freshet_manifest::ObjectId;
 use freshet_service::trace::{self, Span};
 use futures::StreamExt;
+use itertools::EitherOrBoth;
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -82,7 +83,7 @@ impl Applier {
             return Vec::new();
         }
         let mut users = HashMap::<&str, Vec<&ObjectId>>::new();
-        let desired = join_by_id(&self.objects, &inventory.0).filter_map(|pair| pair.both());
+        let desired = join_by_id(&self.objects, &inventory.0).filter_map(EitherOrBoth::both);
         for ((id, tracked), (_, entry)) in desired {
             for used in entry.uses.difference(&tracked.desired.uses) {
                 users.entry(used).or_default().push(id);

@@ -174,13 +174,7 @@ impl World {
             Step::DeleteObjects(_) => {
                 Outcome::ObjectsDeleted(Some(self.prune(PruneScope::Everything)?))
             }
-            Step::CheckDependents => Outcome::DependentsChecked(Dependents {
-                deleted: Vec::from_iter(
-                    self.down.contains(&Part::Dependent).then(|| "shop/web".into()),
-                ),
-                has_others: self.down.contains(&Part::LiveDependent),
-                is_partial: false,
-            }),
+            Step::CheckDependents => Outcome::DependentsChecked(self.dependents()),
             Step::CheckHandover(_) => Outcome::HandoverChecked(
                 (!self.down.contains(&Part::Neighbour)).then_some(self.has_successor),
             ),
@@ -190,6 +184,12 @@ impl World {
                 self.set_finalizers(&["example.com/other"])?
             }
         })
+    }
+
+    fn dependents(&self) -> Dependents {
+        let deleted = self.down.contains(&Part::Dependent).then(|| "shop/web".into());
+        let has_others = self.down.contains(&Part::LiveDependent);
+        Dependents { deleted: Vec::from_iter(deleted), has_others, is_partial: false }
     }
 
     fn recheck(&mut self, request: RecheckRequest, observation: &Observation) -> Outcome {
