@@ -47,9 +47,17 @@ async fn an_object_that_is_only_created_is_left_alone_while_it_is_present() {
 
     // Without the annotation an object is written again, and one that we created is pruned.
     edit(&world, "ours", &json!({"value": "edited"})).await;
-    world.origin.put("/app", manifest(&[config_map("app", "two"), config_map("ours", "two")]));
+    let once = |name| with(config_map(name, "x"), APPLY, "IfNotPresent");
+    let mut objects = vec![config_map("app", "two"), config_map("ours", "two"), once("precious")];
+    world.origin.put("/app", manifest(&objects));
     world.gone(&world.path("configmaps", "theirs")).await;
     assert_eq!(world.value("ours").await, "two");
+
+    // An annotation that keeps the object counts, though it is never written.
+    objects[2] = with(once("precious"), "freshet.dev/prune", "false");
+    world.applied("app", &world.origin.put("/app", manifest(&objects))).await;
+    world.origin.put("/app", manifest(&objects[..2]));
+    assert_has(world.condition("app", "Pruned", "Kept").await, "/precious");
 }
 
 #[tokio::test]

@@ -113,6 +113,7 @@ async fn argo_cds_hooks_run_at_their_times_and_once_for_a_revision() {
     let mut world = World::new().await;
     let policy = "argocd.argoproj.io/hook-delete-policy";
     let objects = [
+        with(with(config_map("shared", "x"), ARGO_HOOK, "PreSync"), policy, "HookSucceeded"),
         with(with(job("presync"), ARGO_HOOK, "PreSync"), policy, "HookSucceeded"),
         with(with(job("seed"), ARGO_HOOK, "Sync"), ARGO_WAVE, "1"),
         with(job("postsync"), ARGO_HOOK, "PostSync"),
@@ -130,7 +131,7 @@ async fn argo_cds_hooks_run_at_their_times_and_once_for_a_revision() {
         .await;
     world.stack.reconciler.restart().await.unwrap();
     world.settle("app").await;
-    let until_seed = ["patch presync", "delete presync", "patch app", "patch seed"];
+    let until_seed = ["patch shared", "patch presync", "delete presync", "patch app", "patch seed"];
     assert_eq!(writes(&world.audit), until_seed);
 
     let audit = world.audit.from_now();
@@ -143,7 +144,7 @@ async fn argo_cds_hooks_run_at_their_times_and_once_for_a_revision() {
     assert_has(world.condition("app", "Supported", "PartlySupported").await, "SyncFail on Job");
     world.stack.reconciler.restart().await.unwrap();
     world.settle("app").await;
-    assert_eq!(writes(&audit), ["patch web", "patch postsync"]);
+    assert_eq!(writes(&audit), ["patch web", "patch postsync", "delete shared"]);
 
     let audit = world.audit.from_now();
     world.kube.delete(&world.component_path("app")).await.unwrap();
@@ -228,4 +229,28 @@ async fn a_wrong_annotation_refuses_the_revision() {
     world.origin.put("/app", manifest(&twice));
     world.condition("app", "Fetched", "DuplicateObject").await;
     assert_eq!(writes(&world.audit), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_object_of_a_waiting_wave_is_handed_over_only_to_a_component_that_may_read_it() {
+    let world = World::new().await;
+    let tenant = world.new_namespace("tenant").await;
+    let wanted = |name: &str| {
+        let mut map = with(config_map(name, "new"), WAVE, "1");
+        map["metadata"]["namespace"] = world.namespace.clone().into();
+        json!({"source": {"inline": manifest(&[deployment("web"), map])}})
+    };
+    let all = ["app", "moved", "coveted"].map(|name| config_map(name, "old"));
+    declare(&world, &all, &Value::Null).await;
+    world.delivers("app", "old").await;
+    world.declare("next", &wanted("moved")).await;
+    world.declare(&format!("{tenant}/next"), &wanted("coveted")).await;
+    world.condition("next", "Applied", "AwaitingHealth").await;
+    world.condition(&format!("{tenant}/next"), "Applied", "ApplyFailed").await;
+
+    world.origin.put("/app", manifest(&all[..1]));
+    world.gone(&world.path("configmaps", "coveted")).await;
+    assert_eq!(world.value("moved").await, "old");
+    roll_out(&world, "web", 0).await;
+    world.until(&world.path("configmaps", "moved"), |map| map["data"]["value"] == "new").await;
 }

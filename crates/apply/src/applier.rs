@@ -7,6 +7,7 @@
 
 mod apply;
 mod causes;
+mod claims;
 mod delete;
 mod foreign;
 mod health;
@@ -17,11 +18,10 @@ mod resolve;
 mod statuses;
 mod waves;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use freshet_manifest::{ApplyMode, ObjectId};
-use freshet_reason::Reason;
+use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
 use itertools::EitherOrBoth;
 use jiff::Timestamp;
@@ -211,35 +211,6 @@ impl Applier {
         self.resolved = None;
         lock(&self.peer.claims).clear();
         self.set_chart_crds(ChartCrds::default());
-    }
-
-    /// Tells the other owners which of their objects this owner is waiting for.
-    fn publish_claims(&self, inventory: &Inventory) {
-        let before = lock(&self.peer.claims).clone();
-        // A claim stays while the write fails, even if the reason changes.
-        let is_claim = |id: &ObjectId, tracked: &TrackedObject| {
-            let is_waiting = tracked.failure().is_some_and(|failure| {
-                failure.typed_reason() == Reason::OwnedByAnother || before.contains(id)
-            });
-            // An object that we have not written may be another owner's. The claim keeps that owner
-            // from deleting it.
-            let is_unwritten = |it: &Entry| it.foreign || tracked.awaits_wave && it.uid.is_none();
-            let may_be_theirs = (tracked.awaits_wave
-                || tracked.desired.directives.apply == ApplyMode::IfNotPresent)
-                && inventory.0.get(id).is_none_or(is_unwritten);
-            (is_waiting || may_be_theirs || tracked.memory.is_left_to_peer)
-                && !self.crds.skips(&tracked.desired.id)
-        };
-        let claims: HashSet<_> = self
-            .objects
-            .iter()
-            .filter(|(id, tracked)| is_claim(id, tracked))
-            .map(|(id, _)| id.clone())
-            .collect();
-        lock(&self.peer.claims).clone_from(&claims);
-        if !claims.is_subset(&before) {
-            self.context.cluster.peers.on_claim();
-        }
     }
 }
 

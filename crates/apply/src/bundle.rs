@@ -13,7 +13,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_manifest::{
-    CrdSummary, Directives, ForeignAnnotations, Location, Object, ObjectId, Stage,
+    ApplyMode, CrdSummary, Directives, ForeignAnnotations, Location, Object, ObjectId, Stage,
 };
 use freshet_reason::Reason;
 use itertools::Itertools;
@@ -139,6 +139,12 @@ impl Bundle {
         changes.extend(earlier.into_keys().map(|id| (id, ChangeKind::Delete)));
         changes.sort_by_key(|(id, _)| *id);
         changes
+    }
+
+    /// The objects that are created, and then left alone.
+    pub fn only_created(&self) -> impl Iterator<Item = &ObjectId> {
+        let found = self.objects.iter().filter(|it| it.directives.apply == ApplyMode::IfNotPresent);
+        found.map(|desired| &desired.id)
     }
 
     /// Each object as it is sent, parsed.

@@ -56,6 +56,13 @@ pub(crate) struct Entry {
     /// The object's wave in the last revision that had it.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub wave: i32,
+    /// The last manifest said to keep the object when it leaves the source. The live object may not
+    /// say so, because it may never have been updated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outlives_manifest: bool,
+    /// The same for when its owner is deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outlives_owner: bool,
     /// What the object's pods may need: those of its last complete rollout, and all later ones.
     #[serde(default, skip_serializing_if = "Uses::is_empty")]
     pub uses: Uses,

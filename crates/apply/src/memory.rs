@@ -33,6 +33,8 @@ pub struct ObjectMemory {
     pub drift: Option<Drift>,
     /// The object is from a chart's `crds/` folder, and was left as it is for another Component.
     pub is_left_to_peer: bool,
+    /// For an object that is not ours and is not written now. `None` until it has been read.
+    pub has_other_owner: Option<bool>,
     inspected: Option<FieldHashes>,
     failed_write: Option<Box<FailedWrite>>,
     streak: Option<Box<RepairStreak>>,

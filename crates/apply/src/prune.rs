@@ -62,7 +62,7 @@ pub struct PruneCandidate {
     pub preconditions: Value,
     /// The value of the `freshet.dev/prune` annotation.
     pub annotation: Option<bool>,
-    /// What Argo CD's annotations say, if they count.
+    /// What the other annotations say, in the live object or in its last manifest.
     pub directives: Directives,
     /// Set if the object will outlast its deletion.
     pub finalizers: Option<Box<Finalizers>>,
@@ -169,7 +169,7 @@ impl PruneInput<'_> {
     fn reason_to_keep(&self, id: &ObjectId, candidate: &PruneCandidate) -> Option<&'static str> {
         match candidate.verdict(self.scope) {
             Some(false) if candidate.annotation.is_none() => {
-                Some("its argocd.argoproj.io/sync-options annotation keeps it")
+                Some("an annotation such as Prune=false keeps it")
             }
             Some(false) => Some("its freshet.dev/prune annotation disables pruning"),
             None if self.policy.protects(id) => Some("its kind is protected"),

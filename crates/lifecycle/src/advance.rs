@@ -137,7 +137,8 @@ impl State {
             Outcome::ObjectsDeleted(pruned) => {
                 events.extend(pruned.iter().flat_map(Event::for_deletions));
                 self.pass.deletion = Some(removal::result_of(pruned.as_ref()));
-                self.wait_with_deletion(pruned.as_ref().and_then(PruneResult::finalizing), now);
+                let wait = pruned.as_ref().and_then(PruneResult::finalizing);
+                self.wait_with_deletion(wait, &observation.component, now);
             }
             Outcome::FinalizerChanged(result) => self.on_finalizer(result, observation, now),
         }

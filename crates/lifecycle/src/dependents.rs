@@ -7,7 +7,7 @@ use freshet_reason::{Fault, Reason};
 use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::observation::Now;
-use crate::state::State;
+use crate::state::{Save, State};
 use crate::text::list;
 
 /// How long after its own deletion a Component expects that of its dependents. kubectl deletes one
@@ -48,13 +48,13 @@ impl State {
                 "waiting to see whether the Components that depend on this one are deleted too"
                     .into()
             };
-            self.wait_with_deletion(Some(Fault::new(Reason::Terminating, message)), now);
+            self.wait_with_deletion(Some(Fault::new(Reason::Terminating, message)), component, now);
             return None;
         }
         self.is_past_dependents = true;
         has_deleted.then(|| {
             // The timeout has passed with no fault of this Component, so its deletion gets its own.
-            self.deletion_waited_at = Some(now.timestamp);
+            self.restart_deletion_timeout(component, now);
             let message =
                 format!("these dependent Components did not go within the timeout: {names}");
             Event::warning(Reason::DeletionOverdue, message)
@@ -62,10 +62,26 @@ impl State {
     }
 
     /// A wait has a limit of its own. What comes after it gets the whole timeout.
-    pub(crate) fn wait_with_deletion(&mut self, wait: Option<Fault>, now: Now) {
+    pub(crate) fn wait_with_deletion(
+        &mut self,
+        wait: Option<Fault>,
+        component: &ObservedComponent,
+        now: Now,
+    ) {
         if wait.is_some() {
-            self.deletion_waited_at = Some(now.timestamp);
+            self.restart_deletion_timeout(component, now);
         }
         self.pass.deletion_wait = wait;
+    }
+
+    /// The record gets the time only now and then, so that at least half is left after a restart.
+    fn restart_deletion_timeout(&mut self, component: &ObservedComponent, now: Now) {
+        self.deletion_waited_at = Some(now.timestamp);
+        let stored = &mut self.stored.later_hooks.deletion_advanced_at;
+        if stored.or(component.deleted_at).is_some_and(|at| now.since(at) > component.timeout() / 2)
+        {
+            *stored = Some(now.timestamp);
+            self.pass.save = Save::Now;
+        }
     }
 }

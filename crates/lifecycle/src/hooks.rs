@@ -118,7 +118,14 @@ fn run_mut(phase: HookPhase, stored: &mut Stored) -> Option<&mut HookRun> {
 }
 
 /// The hooks that their delete policy removes, now that the hook at `index` has ended.
-fn to_delete(all: &[Hook], run: &HookRun, index: usize, has_succeeded: bool) -> Vec<Object> {
+fn to_delete(
+    phase: HookPhase,
+    rendered: &RenderedRevision,
+    run: &HookRun,
+    index: usize,
+    has_succeeded: bool,
+) -> Vec<Object> {
+    let (all, chart) = (hooks_of(phase, rendered), &rendered.chart);
     let succeeded =
         |count| all.iter().enumerate().take(count).filter(|it| it.1.is_deleted_on_success());
     let hooks: Vec<_> = if !has_succeeded {
@@ -126,7 +133,14 @@ fn to_delete(all: &[Hook], run: &HookRun, index: usize, has_succeeded: bool) -> 
         failed.map(|hook| (index, hook)).into_iter().chain(succeeded(index)).collect()
     } else if index + 1 == all.len() {
         // Not sooner: a later hook may need an earlier one, as a Job needs its ServiceAccount.
-        succeeded(all.len()).rev().collect()
+        let is_needed_later = |hook: &Hook| {
+            phase == HookPhase::Pre && hook.serves_later_phases() && !chart.post_hooks.is_empty()
+        };
+        let of_phase = succeeded(all.len()).rev().filter(|(_, hook)| !is_needed_later(hook));
+        let earlier = chart.pre_hooks.iter().enumerate().filter(|(_, hook)| {
+            phase == HookPhase::Post && hook.serves_later_phases() && hook.is_deleted_on_success()
+        });
+        of_phase.chain(earlier.rev()).collect()
     } else {
         Vec::new()
     };
@@ -241,7 +255,7 @@ impl State {
                 false
             }
         };
-        let to_delete = to_delete(all, run, index, has_succeeded);
+        let to_delete = to_delete(phase, &rendered, run, index, has_succeeded);
         self.pass.hook_cleanup =
             Some(HookCleanup { rendered, destination, ended: hook, to_delete });
         self.pass.save = Save::Now;

@@ -156,6 +156,7 @@ fn finish(situation: Situation<'_>) -> Step {
         return step;
     }
     // Objects of the previous revision stay until their replacements are all there.
-    let is_whole = state.is_written() && stored.attempted().is_none();
+    let is_whole = state.is_written()
+        && (stored.attempted().is_none() || waves::is_stuck_before_hook(situation));
     Step::Prune(if is_whole { PruneScope::Unwanted } else { PruneScope::Obstacles })
 }

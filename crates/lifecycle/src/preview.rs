@@ -93,7 +93,12 @@ fn summarize(
     crds: &ChartCrds,
 ) -> PendingRevision {
     let mut changes = held.bundle.changes_from(base.map(|base| &base.bundle));
-    changes.retain(|(id, _)| !crds.skips(id));
+    let only_created: std::collections::HashSet<_> = held.bundle.only_created().collect();
+    changes.retain(|(id, kind)| {
+        let is_left_alone = held.chart.unmanaged.contains(id) && *kind == ChangeKind::Delete
+            || only_created.contains(id) && *kind == ChangeKind::Configure;
+        !(is_left_alone || crds.skips(id))
+    });
     let count = |kind| changes.iter().filter(|(_, other)| *other == kind).count();
     // Hooks come first, because a hook runs whether or not it has changed.
     let hooks = held.chart.hooks().map(|hook| format!("! {}", hook.id()));

@@ -9,7 +9,7 @@ use freshet_render::HookTiming;
 use crate::hooks::{self, Hooks};
 use crate::rendered::RenderedRevision;
 use crate::situation::Situation;
-use crate::state::State;
+use crate::state::{HealthClock, State};
 use crate::step::{HookPhase, HookRequest, Step};
 use crate::stored::Stored;
 
@@ -26,6 +26,17 @@ pub fn last_wave(rendered: &RenderedRevision, stored: &Stored) -> Option<i32> {
 pub fn post_hook_step(situation: Situation<'_>) -> Option<Step> {
     let Hooks::Next(step) = post_hooks(situation)? else { return None };
     may_run(request_of(&step)?, situation.state).then_some(*step)
+}
+
+/// Whether the objects have not become healthy in time for the next hook, and no rollback will follow.
+/// An object of the revision before may be in their way, as after a rename, so pruning waits no longer.
+pub fn is_stuck_before_hook(situation: Situation<'_>) -> bool {
+    let Situation { state, component, now, .. } = situation;
+    let Some(Hooks::Next(step)) = post_hooks(situation) else { return false };
+    let clock = |statuses| state.health_clock.tick(statuses, component.timeout(), now);
+    request_of(&step).is_some_and(|it| it.timing == HookTiming::WhenHealthy)
+        && state.live.statuses.as_ref().map(clock) == Some(HealthClock::Overdue)
+        && !component.revisions().rollback_on_failure
 }
 
 /// Why the current revision is not applied, though no write has failed.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 const WAVE: &str = "freshet.dev/wave";
 const APPLY: &str = "freshet.dev/apply";
+const PRUNE: &str = "freshet.dev/prune";
 const REPLACE: &str = "freshet.dev/replace";
 const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
@@ -97,9 +98,9 @@ pub struct Directives {
     pub apply: ApplyMode,
     /// Whether the object is deleted and created again when an immutable field changes.
     pub replace: bool,
-    /// Argo CD would not delete the object unasked when it leaves the source.
+    /// Whether the object is kept when it leaves the source.
     pub outlives_manifest: bool,
-    /// Argo CD would not delete the object unasked with its application.
+    /// Whether the object is kept when its owner is deleted.
     pub outlives_owner: bool,
 }
 
@@ -112,16 +113,21 @@ impl Directives {
             let mut options = source.argo_words(ARGO_OPTIONS);
             options.any(|it| wanted.iter().any(|word| word.eq_ignore_ascii_case(it)))
         };
+        let is_kept = |options| source.own(PRUNE).map_or(has_option(options), |it| it != "true");
+        let outlives_manifest = is_kept(&["Prune=false", "Prune=confirm"]);
+        let outlives_owner = is_kept(&["Delete=false", "Delete=confirm"]);
         let is_forced = source.flux(FLUX_FORCE).any(|it| it.eq_ignore_ascii_case("enabled"))
-            || has_option(&["Replace=true", "Force=true"]);
+            || has_option(&["Force=true"])
+            // With this option alone Argo CD deletes nothing, so it does not override one that keeps.
+            || has_option(&["Replace=true"]) && !(outlives_manifest || outlives_owner);
         let mut waves = source.own(WAVE).into_iter().chain(source.argo(ARGO_WAVE));
         let mut modes = source.own(APPLY).into_iter().chain(source.flux(FLUX_APPLY));
         Self {
             wave: waves.find_map(parse_wave).unwrap_or(0),
             apply: modes.find_map(ApplyMode::parse).unwrap_or_default(),
             replace: source.own(REPLACE).map_or(is_forced, |it| it == "true"),
-            outlives_manifest: has_option(&["Prune=false", "Prune=confirm"]),
-            outlives_owner: has_option(&["Delete=false", "Delete=confirm"]),
+            outlives_manifest,
+            outlives_owner,
         }
     }
 
@@ -213,7 +219,7 @@ mod tests {
     fn each_tool_counts_only_where_it_is_asked_for() {
         let annotations = json!({
             ARGO_WAVE: "-3",
-            ARGO_OPTIONS: "ServerSideApply=true, Prune=false,Replace=true",
+            ARGO_OPTIONS: "ServerSideApply=true, Prune=false,Force=true",
             FLUX_APPLY: "ifnotpresent",
         });
         let of_flux = Directives { apply: ApplyMode::IfNotPresent, ..Directives::default() };
@@ -242,6 +248,13 @@ mod tests {
         let found = of(&json!({ARGO_OPTIONS: "Delete=confirm"}), All);
         assert_eq!((found.outlives_manifest, found.outlives_owner), (false, true));
         assert_eq!(check(ARGO_OPTIONS, "Delete=confirm").unwrap().len(), 1);
+    }
+
+    #[test]
+    fn replace_alone_recreates_no_object_that_is_to_be_kept() {
+        let replaces = |options| of(&json!({ARGO_OPTIONS: options}), All).replace;
+        assert!(replaces("Replace=true"));
+        assert!(!replaces("Replace=true,Delete=false"));
     }
 
     #[test]

@@ -147,7 +147,7 @@ fn take_annotated(
         warnings.ignores_argo_annotations = objects.iter().any(needs_argo_annotations);
     }
     let mut unsupported = std::collections::BTreeSet::new();
-    let annotated = Annotated::take_from(objects, foreign, &mut unsupported)?;
+    let annotated = Annotated::take_from(objects, foreign, is_chart, &mut unsupported)?;
     warnings.unsupported.extend(unsupported.iter().map(|it| redactor.redact(it)));
     Ok(annotated)
 }

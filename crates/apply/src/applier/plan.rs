@@ -109,10 +109,13 @@ impl Planner<'_> {
         entry.kept = None;
         entry.approved = false;
         entry.wave = desired.directives.wave;
+        entry.outlives_manifest = desired.directives.outlives_manifest;
+        entry.outlives_owner = desired.directives.outlives_owner;
         let copy = mode.map(|mode| LeftCopy::new(desired.hash, mode));
         tracked.is_left = entry.left.is_some() && entry.left == copy;
         let is_left_alone = (entry.foreign || entry.hook) && entry.sent == Some(desired.hash);
         if mode == Some(CrdMode::Skip) || tracked.awaits_wave || is_left_alone {
+            tracked.paused_until = None;
             return None;
         }
         let resource = &self.kinds[tracked.kind?].resource;

@@ -20,6 +20,7 @@ use super::Applier;
 use crate::context::CONCURRENCY;
 use crate::deletion::awaited_finalizers;
 use crate::failure::backoff_for;
+use crate::inventory::Entry;
 use crate::live::{LiveSnapshot, refuse_if_paused};
 use crate::prune::{Finalizers, PruneCandidate, PruneInput, PruneOutcome, PrunePlan, PruneScope};
 use crate::watch_cache::Watch;
@@ -214,9 +215,7 @@ impl Applier {
             .map(|(id, entry)| async move {
                 (
                     id.clone(),
-                    this.read(id, &entry.version, began)
-                        .await
-                        .map_err(|failure| failure.redact_name(id)),
+                    this.read(id, entry, began).await.map_err(|failure| failure.redact_name(id)),
                 )
             })
             .collect();
@@ -256,12 +255,16 @@ impl Applier {
     async fn read(
         &self,
         id: &ObjectId,
-        version: &str,
+        entry: &Entry,
         since: Instant,
     ) -> Result<Option<PruneCandidate>, Failure> {
         let client = &self.context.client;
-        let Some(resource) =
-            self.context.cluster.discovery.resolve_any(&id.group, version, &id.kind, since).await?
+        let Some(resource) = self
+            .context
+            .cluster
+            .discovery
+            .resolve_any(&id.group, &entry.version, &id.kind, since)
+            .await?
         else {
             return Ok(None);
         };
@@ -288,6 +291,9 @@ impl Applier {
         } else {
             ForeignAnnotations::All
         };
+        let mut directives = Directives::of(metadata, foreign);
+        directives.outlives_manifest |= entry.outlives_manifest;
+        directives.outlives_owner |= entry.outlives_owner;
         let spec = &live["spec"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let defines = id.is_crd().then(|| (text(&spec["group"]), text(&spec["names"]["kind"])));
@@ -314,7 +320,7 @@ impl Applier {
                 .as_str()
                 .map(|text| text == "true")
                 .or_else(|| managed_fields::is_kept_by_hand(&live).then_some(false)),
-            directives: Directives::of(metadata, foreign),
+            directives,
             finalizers,
             defines,
             objects,

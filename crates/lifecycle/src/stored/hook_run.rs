@@ -17,7 +17,8 @@ pub struct LaterHooks {
     pub(crate) pre_delete: Option<HookRun>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) post_delete: Option<HookRun>,
-    /// When a delete hook last started or succeeded, or was released by a refresh.
+    /// When a delete hook last started or succeeded, or was released by a refresh. Or about when the
+    /// deletion last waited for finalizers or dependents.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) deletion_advanced_at: Option<Timestamp>,
 }

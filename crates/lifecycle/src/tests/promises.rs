@@ -159,7 +159,13 @@ impl World {
             assert_eq!(live, Some(words_in(&body)), "{name} is pruned before {id} is written");
             assert_ne!(id.name, name, "a wanted object is pruned");
         }
+        let is_overdue = self.promises.written.as_ref().is_some_and(|(_, since)| {
+            Some((self.now().instant - *since).as_secs() + 1) >= self.promises.shortest_timeout
+        });
         for hook in &rendered.chart.post_hooks {
+            if is_overdue && hook.timing == freshet_render::HookTiming::WhenHealthy {
+                continue;
+            }
             let hook = (key_of(rendered), hook.object.id().name.clone());
             assert!(
                 self.promises.succeeded.contains(&hook),

@@ -98,6 +98,12 @@ fn a_hook_after_the_objects_waits_for_their_health() {
                 shows: &["Ready HookRunning"],
             },
             Case {
+                given: &[],
+                when: &[Wait(70)],
+                does: &["delete one"],
+                shows: &["Ready Timeout", "no hook"],
+            },
+            Case {
                 given: &[Healthy(true), Healthy(false)],
                 when: &[EndHook(true)],
                 does: &["delete one"],
@@ -143,6 +149,12 @@ fn a_deletion_waits_for_dependents_and_finalizers_and_then_goes_on() {
                 when: &[Delete, Wait(70)],
                 does: &[],
                 shows: &["Ready Finalizing", "finalizer"],
+            },
+            Case {
+                given: &[Down(Part::Finalizer), Delete, Wait(70), Down(Part::Neighbour)],
+                when: &[Restart],
+                does: &[],
+                shows: &["finalizer", "no event Orphaned"],
             },
             Case {
                 given: &[Down(Part::Finalizer), Delete, Wait(70)],

@@ -45,6 +45,7 @@ impl Annotated {
     pub fn take_from(
         objects: &mut Vec<Object>,
         foreign: ForeignAnnotations,
+        is_chart: bool,
         unsupported: &mut BTreeSet<String>,
     ) -> Result<Self, Fault> {
         let mut taken = Vec::new();
@@ -68,8 +69,13 @@ impl Annotated {
             } else {
                 None
             };
-            match phases {
-                Some(phases) => taken.push((object, directives.wave, phases)),
+            match phases.or_else(|| if is_chart { None } else { helm_phases(&object, unsupported) })
+            {
+                Some(phases) => {
+                    let weight = hook::words(&object, hook::WEIGHT).find_map(|it| it.parse().ok());
+                    let wave = weight.filter(|_| directives.wave == 0).unwrap_or(directives.wave);
+                    taken.push((object, wave, phases));
+                }
                 None => objects.push(object),
             }
         }
@@ -105,6 +111,10 @@ impl Annotated {
         }
         let Chart { pre_hooks, post_hooks, pre_delete_hooks, post_delete_hooks, .. } = chart;
         for list in [pre_hooks, post_hooks, pre_delete_hooks, post_delete_hooks] {
+            for hook in list.iter_mut().filter(|hook| hook.wave.is_none()) {
+                let wave = Directives::of(&hook.object.body()["metadata"], self.foreign).wave;
+                hook.wave = Some(wave).filter(|wave| *wave != 0);
+            }
             list.sort_by_key(|hook| (hook.timing, hook.weight()));
         }
     }
@@ -157,6 +167,27 @@ fn argo_phases(object: &Object, unsupported: &mut BTreeSet<String>) -> Option<BT
     Some(phases)
 }
 
+/// For a hook of Helm outside a chart, as in the output of `helm template`. A hook for an install or an
+/// upgrade is an ordinary object there, as with kubectl. Any other must not run at install.
+fn helm_phases(object: &Object, unsupported: &mut BTreeSet<String>) -> Option<BTreeSet<Phase>> {
+    let events: Vec<_> = hook::events(object).collect();
+    let id = object.id();
+    if events.is_empty()
+        || events.iter().any(|it| it.ends_with("-install") || it.ends_with("-upgrade"))
+    {
+        let runs_too_soon = !events.is_empty() && hook::runs_to_completion(object);
+        let what = || format!("{} outside a chart on {id}, which is applied anyway", hook::EVENTS);
+        unsupported.extend(runs_too_soon.then(what));
+        return None;
+    }
+    let phase =
+        |event: &String| PHASES.iter().find(|it| it.1 == event && event.ends_with("-delete"));
+    let phases: BTreeSet<_> = events.iter().filter_map(phase).map(|it| it.0).collect();
+    let what = || format!("{} outside a chart on {id}, which is left out", hook::EVENTS);
+    unsupported.extend(phases.is_empty().then(what));
+    Some(phases)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -175,7 +206,7 @@ mod tests {
     /// The chart, the names of the objects that are left, and what is not supported.
     fn split(mut all: Vec<Object>, foreign: ForeignAnnotations) -> (Chart, Vec<String>, String) {
         let mut unsupported = BTreeSet::new();
-        let annotated = Annotated::take_from(&mut all, foreign, &mut unsupported).unwrap();
+        let annotated = Annotated::take_from(&mut all, foreign, true, &mut unsupported).unwrap();
         let (mut chart, objects) = Chart::split(all, "install", &mut unsupported);
         annotated.add_to(&mut chart);
         let names = objects.iter().map(|it| it.id().name.clone()).collect();
@@ -250,11 +281,28 @@ mod tests {
     }
 
     #[test]
+    fn outside_a_chart_no_hook_of_helm_for_another_event_runs_at_install() {
+        let events = ["pre-install,pre-delete", "post-delete", "test", "pre-rollback"];
+        let mut all = Vec::from(events.map(|it| job(it, &json!({hook::EVENTS: it}))));
+        let (mut chart, mut unsupported) = (Chart::default(), BTreeSet::new());
+        let annotated =
+            Annotated::take_from(&mut all, ForeignAnnotations::All, false, &mut unsupported);
+        annotated.unwrap().add_to(&mut chart);
+        assert_eq!(all.iter().map(|it| &it.id().name).collect::<Vec<_>>(), [events[0]]);
+        assert_eq!(names(&chart.post_delete_hooks), ["post-delete"]);
+        assert_eq!((chart.all_hooks().count(), unsupported.len()), (1, 3));
+    }
+
+    #[test]
     fn an_unknown_phase_of_freshets_own_is_refused() {
         for phase in [json!("before"), json!(""), json!("pre,"), json!(true)] {
             let mut all = vec![job("a", &json!({OWN: phase}))];
-            let result =
-                Annotated::take_from(&mut all, ForeignAnnotations::All, &mut BTreeSet::new());
+            let result = Annotated::take_from(
+                &mut all,
+                ForeignAnnotations::All,
+                false,
+                &mut BTreeSet::new(),
+            );
             assert!(
                 result.err().unwrap().message.contains("Job a: the annotation freshet.dev/hook")
             );

@@ -37,7 +37,7 @@ pub struct Hook {
     /// What the hook waits for, beside the hooks before it.
     #[serde(default, skip_serializing_if = "HookTiming::is_default")]
     pub timing: HookTiming,
-    /// `None` for a hook of Helm.
+    /// `None` for a hook that follows the rules of Helm alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) wave: Option<i32>,
 }
@@ -86,6 +86,12 @@ impl Hook {
     /// Whether it is a Job or a Pod. An object of any other kind only has to exist.
     pub fn runs_to_completion(&self) -> bool {
         runs_to_completion(&self.object)
+    }
+
+    /// Whether it stays until the last hook of the rollout has succeeded. Argo CD keeps its hooks that
+    /// long, so a later Job may use an account or a Secret of an earlier phase.
+    pub fn serves_later_phases(&self) -> bool {
+        self.wave.is_some() && !self.runs_to_completion() && !self.object.has_generated_name()
     }
 
     /// Whether its delete policy has `hook-succeeded`.
