@@ -12,6 +12,7 @@
 #![warn(missing_docs)]
 
 mod applier;
+mod at_risk;
 mod bundle;
 pub mod causes;
 mod change;

@@ -1,10 +1,13 @@
 //! A small summary of a live object. Watches keep these summaries, and never whole objects.
 
+use std::sync::Arc;
+
 use freshet_health::{Health, Inconclusive, has_rolled_out, job_has_finished};
 use freshet_manifest::ObjectId;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::at_risk::AtRisk;
 use crate::hash::Hash;
 use crate::{Owner, managed_fields};
 
@@ -33,6 +36,7 @@ pub struct LiveState {
     /// No pod of an earlier template is left.
     pub has_rolled_out: bool,
     pub deleting: bool,
+    pub at_risk: Option<Arc<AtRisk>>,
     pub finished: bool,
     pub paused_until: Option<Timestamp>,
 }
@@ -84,7 +88,7 @@ fn paused_until(object: &Value) -> Option<Timestamp> {
 }
 
 impl LiveSnapshot {
-    pub fn of(ObjectId { group, kind, .. }: &ObjectId, live: &Value) -> Self {
+    pub fn of(id @ ObjectId { group, kind, .. }: &ObjectId, live: &Value) -> Self {
         let metadata = &live["metadata"];
         let state = LiveState {
             uid: metadata["uid"].as_str().unwrap_or_default().into(),
@@ -99,6 +103,7 @@ impl LiveSnapshot {
             inconclusive: Inconclusive::of(group, kind, live).map(Box::new),
             has_rolled_out: has_rolled_out(group, kind, live),
             deleting: metadata["deletionTimestamp"].is_string(),
+            at_risk: AtRisk::of(id, live),
             finished: kind == "Job" && job_has_finished(live),
             paused_until: paused_until(live),
         };

@@ -34,6 +34,7 @@ use self::correction::Correction;
 pub(crate) use self::normalize::sendable;
 use self::probe::ONLY_IF_ABSENT;
 pub(crate) use self::probe::Probe;
+use crate::at_risk::AtRisk;
 use crate::bundle::DesiredObject;
 use crate::change::Drift;
 use crate::context::ApplyContext;
@@ -56,6 +57,8 @@ pub struct WriteStep {
 
     pub ignored: Vec<String>,
     pub precondition: Precondition,
+    /// As the watch shows it. It counts only with [`Precondition::Uid`].
+    pub at_risk: Option<Arc<AtRisk>>,
     /// Set for an inspection: the view that caused it, and the fingerprint that our fields should
     /// have.
     pub inspection: Option<(LiveView, Option<Hash>)>,
@@ -139,7 +142,8 @@ impl<'a> Writer<'a> {
             let (field, value) = match std::mem::replace(&mut precondition, Precondition::Unknown) {
                 Precondition::Absent => ("resourceVersion", ONLY_IF_ABSENT.into()),
                 Precondition::Uid(uid)
-                    if step.ignored.is_empty() && !probe.needs_foresight(&manifest) =>
+                    if step.ignored.is_empty()
+                        && !probe.needs_foresight(step.at_risk.as_deref(), &manifest) =>
                 {
                     ("uid", uid.into())
                 }

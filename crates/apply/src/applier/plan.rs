@@ -153,6 +153,10 @@ impl Planner<'_> {
         } else {
             input.decide(self.now, self.time)
         };
+        let at_risk = match &view {
+            LiveView::Present(state) => state.at_risk.clone(),
+            LiveView::Absent(_) | LiveView::Unknown => None,
+        };
         let (precondition, inspection) = match decision {
             Decision::Nothing => return None,
             Decision::Intact => {
@@ -181,6 +185,7 @@ impl Planner<'_> {
             resource: resource.clone(),
             ignored,
             precondition,
+            at_risk,
             inspection,
             crd: mode.map(|mode| CrdStep { mode, has_changed }),
         })

@@ -54,6 +54,7 @@ fn state((content, ours): (u8, bool)) -> LiveState {
         inconclusive: None,
         has_rolled_out: true,
         deleting: false,
+        at_risk: None,
         finished: false,
         paused_until: None,
     }

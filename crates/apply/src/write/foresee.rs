@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::adopt::is_former_manager;
 use super::correction::Correction;
 use super::probe::Probe;
+use crate::at_risk::AtRisk;
 use crate::field_path::FieldPath;
 use crate::managed_fields::{FieldManager, managers};
 use crate::resource::api_root;
@@ -17,10 +18,10 @@ use crate::{ApiError, Resource};
 
 impl Probe<'_> {
     /// Whether the object must be read before `body` is applied.
-    pub(super) fn needs_foresight(&self, body: &Value) -> bool {
-        workload::may_be_custom(self.id) && body["spec"].is_object()
-            || workload::replicas(self.id).is_some_and(|count| count.get(body).is_none())
-            || self.open_account(body).is_some()
+    pub(super) fn needs_foresight(&self, at_risk: Option<&AtRisk>, body: &Value) -> bool {
+        let account = at_risk.and_then(|it| it.account.as_deref()).zip(self.open_account(body));
+        at_risk.is_some_and(|it| it.loses_count(body))
+            || account.is_some_and(|(had, pod)| had != workload::account(&pod, body))
             || self.names_no_claim(body)
     }
 
