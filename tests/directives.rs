@@ -37,6 +37,7 @@ async fn an_object_that_is_only_created_is_left_alone_while_it_is_present() {
     world.stack.reconciler.restart().await.unwrap();
     world.settle("app").await;
     assert_eq!(writes(&audit), ["patch app"]);
+    world.says(0, "diff app").await;
     assert_eq!([world.value("ours").await, world.value("theirs").await], ["edited", "by hand"]);
 
     for name in ["ours", "theirs"] {

@@ -339,6 +339,7 @@ path: ./apps
 prune: true
 timeout: 1.5h
 force: true
+healthCheckExprs: [{apiVersion: a.test/v1, kind: A, current: status.up}]
 namePrefix: prod-
 components: [../extra]
 deletionPolicy: Delete
@@ -364,6 +365,7 @@ source:
 path: ./apps
 prune: {enabled: true}
 timeout: 1h30m
+health: {rules: [{apiVersion: a.test/v1, kind: A, current: status.up}]}
 deletionPolicy: Delete
 serviceAccountName: deployer
 dependsOn: [{name: base}, {name: team-unseen}]

@@ -77,6 +77,7 @@ async fn a_wave_is_written_once_the_lower_waves_are_healthy_and_is_deleted_befor
     declare(&world, &objects("one"), &json!({"deletionPolicy": "Delete"})).await;
     assert_has(world.condition("app", "Applied", "AwaitingHealth").await, "wave 2 waits");
     assert_has(world.condition("app", "Ready", "Progressing").await, "/database");
+    assert_has(world.freshet("tree app", "").await.stdout, "not applied yet: wave 10 waits");
     world.stack.reconciler.restart().await.unwrap();
     let audit = world.settle("app").await;
     assert_eq!(

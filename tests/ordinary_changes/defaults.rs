@@ -231,3 +231,27 @@ async fn a_webhooks_default_goes_or_stays_as_the_webhook_demands() {
         assert_eq!(live(&world, object).await["data"], json!({"mode": "memory", "id": "default"}));
     }
 }
+
+#[tokio::test]
+async fn a_conversion_webhook_is_dropped_with_the_ca_that_was_injected() {
+    use base64::Engine;
+    let world = World::new().await;
+    let plain = crate::support::crd(&world.group(), "Widget", "widgets", "Namespaced");
+    let mut converted = plain.clone();
+    // With one version and no object, the webhook is never called.
+    let client = json!({"url": world.origin.url("/convert").replace("http:", "https:")});
+    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
+    converted["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+    world.install("app", "1s", manifest(&[converted])).await;
+    let path = freshet_testbed::Kube::path_of(&plain).unwrap();
+    let ca =
+        base64::prelude::BASE64_STANDARD.encode(freshet_testbed::Authority::new().unwrap().pem());
+    let injected = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": ca}}}}});
+    world.kube.patch(&path, "cainjector", &injected).await.unwrap();
+
+    world.applied("app", &world.origin.put("/app", manifest(&[plain]))).await;
+    assert_eq!(
+        world.kube.get(&path).await.unwrap()["spec"]["conversion"],
+        json!({"strategy": "None"})
+    );
+}

@@ -1,6 +1,6 @@
 //! Shows what applying a bundle would change, with the API server's own dry run.
 
-use freshet_manifest::ObjectId;
+use freshet_manifest::{ApplyMode, ObjectId};
 use futures::StreamExt;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -92,6 +92,9 @@ impl Cluster {
         let Some(live) = self.client().get::<Value>(&path).await? else {
             return Ok([Value::Null, body]);
         };
+        if desired.directives.apply == ApplyMode::IfNotPresent {
+            return Ok([live.clone(), live]);
+        }
         if let Some((mode, CrdContext { inventory, owners, .. })) = mode.zip(chart) {
             let left = inventory.0.get(id).and_then(|entry| entry.left);
             let has_changed = left.is_some_and(|left| left.content != desired.hash);

@@ -7,7 +7,7 @@ mod log;
 
 use std::time::{Duration, SystemTime};
 
-use freshet_health::Health;
+use freshet_health::{Health, is_unreported};
 use freshet_manifest::{Object, Stage};
 use freshet_reason::Reason;
 use serde::de::IgnoredAny;
@@ -20,6 +20,8 @@ use crate::{ApiError, Client, Cluster, FIELD_MANAGER, Failure, Inventory, Owner,
 /// The annotation whose value is the owner's UID, the run and the owner's name, with spaces between.
 /// The first release wrote no name.
 const MARK: &str = "freshet.dev/hook";
+/// How long a custom resource of an unknown kind gets for its first status.
+const STATUS_WAIT: Duration = Duration::from_secs(10);
 const TIME_TO_LIVE: &str = "ttlSecondsAfterFinished";
 
 /// How far a hook has come.
@@ -270,16 +272,6 @@ fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
             .flatten()
             .any(|c| c["type"] == name && c["status"] == "True")
     };
-    let (succeeded, failed) = if hook.id().is("batch", "Job") {
-        (has("Complete"), has("Failed"))
-    } else if hook.id().is("", "Pod") {
-        (status["phase"] == "Succeeded", status["phase"] == "Failed")
-    } else if is_of_helm(hook) || hook.id().is("", "PersistentVolumeClaim") {
-        (true, false)
-    } else {
-        let health = Health::of(&hook.id().group, &hook.id().kind, live);
-        (health == Health::Current, matches!(health, Health::Failed(_)))
-    };
     // A hook that is written over an earlier one begins with that write.
     let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
     let ours = managers.filter(|it| it["manager"] == FIELD_MANAGER && it["operation"] == "Apply");
@@ -288,6 +280,19 @@ fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
     let age = created.and_then(|created| {
         Duration::try_from(jiff::Timestamp::now().duration_since(created)).ok()
     });
+    let (succeeded, failed) = if hook.id().is("batch", "Job") {
+        (has("Complete"), has("Failed"))
+    } else if hook.id().is("", "Pod") {
+        (status["phase"] == "Succeeded", status["phase"] == "Failed")
+    } else if is_of_helm(hook) || hook.id().is("", "PersistentVolumeClaim") {
+        (true, false)
+    } else {
+        let (group, kind) = (&hook.id().group, &hook.id().kind);
+        let health = Health::of(group, kind, live);
+        let may_report = is_unreported(group, kind, live)
+            && age.is_none_or(|age| age < STATUS_WAIT.min(timeout / 2));
+        (health == Health::Current && !may_report, matches!(health, Health::Failed(_)))
+    };
     match (succeeded, failed) {
         (true, _) => HookState::Succeeded,
         (_, true) => HookState::Failed(match failure_reason(status) {

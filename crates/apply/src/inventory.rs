@@ -56,6 +56,9 @@ pub(crate) struct Entry {
     /// The object's wave in the last revision that had it.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub wave: i32,
+    /// The object's new content waits for that wave. Only `freshet tree` reads this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_wave: bool,
     /// The last manifest said to keep the object when it leaves the source. The live object may not
     /// say so, because it may never have been updated.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -109,6 +112,16 @@ impl Inventory {
     /// annotation says so.
     pub fn is_kept_by_annotation(&self, id: &ObjectId) -> bool {
         self.0.get(id).is_some_and(|entry| entry.kept == Some(KeptBy::Annotation))
+    }
+
+    /// Whether the object's last manifest says to keep it when it leaves the source.
+    pub fn outlives_manifest(&self, id: &ObjectId) -> bool {
+        self.0.get(id).is_some_and(|entry| entry.outlives_manifest)
+    }
+
+    /// The object's wave, if its new content waits for that wave.
+    pub fn awaited_wave(&self, id: &ObjectId) -> Option<i32> {
+        self.0.get(id).filter(|entry| entry.awaits_wave).map(|entry| entry.wave)
     }
 
     /// Notes that a pre-hook is about to take the place of the object, if the inventory has it.

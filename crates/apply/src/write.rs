@@ -25,7 +25,7 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use freshet_manifest::ObjectId;
+use freshet_manifest::{ApplyMode, ObjectId};
 use freshet_reason::Reason;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -87,7 +87,8 @@ pub enum Outcome {
     },
     /// Nothing was written: there is no drift, or the drift is only reported.
     NotWritten(Option<Drift>),
-    /// An object of a chart's `crds/` folder stays as it is. It has a UID here if it is ours.
+    /// An object that is only created, or is of a chart's `crds/` folder, stays as it is. It has a UID
+    /// here if it is ours.
     Left {
         why: LeftBecause,
         own_uid: Option<String>,
@@ -152,6 +153,11 @@ impl<'a> Writer<'a> {
                         return Ok(Outcome::NotWritten(Some(Drift::Deleted)));
                     }
                     None => ("resourceVersion", ONLY_IF_ABSENT.into()),
+                    Some(live) if step.desired.directives.apply == ApplyMode::IfNotPresent => {
+                        refuse_if_terminating(&live)?;
+                        let why = LeftBecause::Present;
+                        return Ok(Outcome::Left { why, own_uid: self.own_uid(&live) });
+                    }
                     Some(live) => {
                         step.ignored
                             .iter()
@@ -310,7 +316,7 @@ impl<'a> Writer<'a> {
             return self.check_may_write(live, manifest).await.map(|()| None);
         };
         refuse_if_terminating(live)?;
-        let ApplyContext { client, owners, cluster, owner, .. } = self.context;
+        let ApplyContext { client, owners, cluster, .. } = self.context;
         let guard =
             CrdGuard { client, owners: &**owners, peers: Some(&cluster.peers), mode, has_changed };
         let Some(why) = guard.check(&step.id, live, manifest).await? else {
@@ -319,9 +325,13 @@ impl<'a> Writer<'a> {
         if step.id.is_crd() && crate::establish::is_established(live) != Ok(true) {
             client.await_established(&step.id.name).await?;
         }
-        let is_own = Owner::of(live).is_some_and(|other| other.uid == owner.uid);
-        let own_uid = live["metadata"]["uid"].as_str().filter(|_| is_own).map(str::to_owned);
-        Ok(Some(Outcome::Left { why, own_uid }))
+        Ok(Some(Outcome::Left { why, own_uid: self.own_uid(live) }))
+    }
+
+    /// The object's UID, if the object is ours.
+    fn own_uid(&self, live: &Value) -> Option<String> {
+        Owner::of(live).filter(|other| other.uid == self.context.owner.uid)?;
+        live["metadata"]["uid"].as_str().map(str::to_owned)
     }
 
     async fn check_may_write(&self, live: &Value, manifest: &Value) -> Result<(), Failure> {

@@ -31,7 +31,13 @@ pub fn has_rolled_out(group: &str, kind: &str, object: &Value) -> bool {
         }
         // A Job that runs may be from the earlier template.
         ("batch", "CronJob") => status["active"].is_null() || status["active"] == json!([]),
-        _ => Health::of(group, kind, object) == Health::Current,
+        // A custom resource that is paused counts as healthy in the middle of its rollout.
+        _ => {
+            object["spec"]["paused"] != true
+                && (status["updatedReplicas"].is_null()
+                    || count("updatedReplicas") >= count("replicas"))
+                && Health::of(group, kind, object) == Health::Current
+        }
     }
 }
 
@@ -62,6 +68,19 @@ mod tests {
         assert!(!check("Deployment", &json!({"replicas": 2, "paused": true}), &status(2, 2, 0, 2)));
         assert!(!check("Deployment", &spec, &Value::Null));
         assert!(check("Deployment", &json!({"replicas": 0}), &status(2, 0, 0, 0)));
+    }
+
+    #[test]
+    fn a_custom_resource_that_is_paused_or_has_old_pods_has_not_rolled_out() {
+        let check = |paused: bool, updated: i64| {
+            let status = json!({"replicas": 2, "updatedReplicas": updated});
+            has_rolled_out(
+                "a.test",
+                "Fleet",
+                &json!({"spec": {"paused": paused}, "status": status}),
+            )
+        };
+        assert_eq!([check(false, 2), check(true, 2), check(false, 1)], [true, false, false]);
     }
 
     #[test]

@@ -148,7 +148,12 @@ async fn read_objects(session: &Session, name: &str) -> Result<ObjectTree, TreeE
                 }
                 other => other.map(|_| None),
             };
-            objects.push(describe(id, judged, &component.status));
+            let mut object = describe(id, judged, &component.status);
+            if let Some(wave) = inventory.awaited_wave(id) {
+                object.health = ObjectHealth::Progressing;
+                object.message = format!("not applied yet: wave {wave} waits");
+            }
+            objects.push(object);
         }
     }
     Ok(ObjectTree { component: ComponentName::of(&component), objects })

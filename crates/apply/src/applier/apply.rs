@@ -68,10 +68,8 @@ impl Applier {
         let writer = Writer::new(&self.context);
         let mut spans = ObjectSpans::default();
         for stage in steps.chunk_by(|a, b| a.desired.stage == b.desired.stage) {
-            let writes: Vec<_> = stage
-                .iter()
-                .map(|step| write_unless(stop, &writer, &self.context, step, no_namespace))
-                .collect();
+            let writes: Vec<_> =
+                stage.iter().map(|step| write_unless(stop, &writer, step, no_namespace)).collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
             while let Some((step, began, result)) = writes.next().await {
                 if let Some(result) = &result
@@ -139,7 +137,6 @@ impl Applier {
 async fn write_unless<'a>(
     stop: &(dyn Fn() -> bool + Sync),
     writer: &Writer<'_>,
-    context: &crate::context::ApplyContext,
     step: &'a WriteStep,
     no_namespace: Option<&NamespaceNotCreated>,
 ) -> (&'a WriteStep, SystemTime, Option<Result<Outcome, Failure>>) {
@@ -152,19 +149,7 @@ async fn write_unless<'a>(
     if let Some(failure) = absent.filter(|_| step.inspection.is_none()) {
         return (step, began, Some(Err(failure)));
     }
-    let result = Box::pin(async {
-        if step.desired.directives.apply == freshet_manifest::ApplyMode::IfNotPresent
-            && let Some(live) = context.client.get::<serde_json::Value>(&step.path()).await?
-            && live["metadata"]["deletionTimestamp"].is_null()
-        {
-            let is_own = crate::Owner::of(&live).is_some_and(|it| it.uid == context.owner.uid);
-            let own_uid = live["metadata"]["uid"].as_str().filter(|_| is_own).map(str::to_owned);
-            return Ok(Outcome::Left { why: LeftBecause::Present, own_uid });
-        }
-        writer.write(step).await
-    })
-    .await
-    .map_err(|failure| match no_namespace {
+    let result = Box::pin(writer.write(step)).await.map_err(|failure| match no_namespace {
         Some(no_namespace) => no_namespace.explain(&step.id, failure),
         None => failure,
     });

@@ -62,14 +62,17 @@ impl Applier {
                 EitherOrBoth::Left(_) => {}
                 // An object that has left the source is not repaired, so its content is unknown if
                 // it returns.
-                EitherOrBoth::Right((_, entry)) => entry.sent = None,
+                EitherOrBoth::Right((_, entry)) => {
+                    entry.sent = None;
+                    entry.awaits_wave = false;
+                }
             }
         }
         steps.sort_by_key(|step| step.desired.stage);
         Plan(steps)
     }
 
-    /// Marks the objects whose new content must wait for its wave. Each other object gets an entry.
+    /// Marks the objects whose new content must wait for its wave, and gives each object an entry.
     fn admit_open_waves(&mut self, inventory: &mut Inventory) {
         let open = self.open_wave(self.first_unfinished_wave(inventory));
         let mut new = Vec::new();
@@ -81,8 +84,11 @@ impl Applier {
             tracked.awaits_wave = desired.directives.wave > open
                 && !is_skipped
                 && !entry.is_some_and(|(_, entry)| is_delivered(entry));
-            if entry.is_none() && tracked.kind.is_some() && !is_skipped && !tracked.awaits_wave {
-                new.push((id.clone(), Entry::fresh()));
+            if entry.is_none() && tracked.kind.is_some() && !is_skipped {
+                new.push((
+                    id.clone(),
+                    Entry { version: desired.version.clone(), ..Entry::fresh() },
+                ));
             }
         }
         inventory.0.extend(new);
@@ -109,6 +115,7 @@ impl Planner<'_> {
         entry.kept = None;
         entry.approved = false;
         entry.wave = desired.directives.wave;
+        entry.awaits_wave = tracked.awaits_wave;
         entry.outlives_manifest = desired.directives.outlives_manifest;
         entry.outlives_owner = desired.directives.outlives_owner;
         let copy = mode.map(|mode| LeftCopy::new(desired.hash, mode));

@@ -100,7 +100,10 @@ impl Probe<'_> {
             self.first_to_pass(refused, vec![candidates.forbidden()], &mut tried).await?;
         if let Some(Remedy::Correct(corrections, after)) = forbidden {
             let managers = candidates.managers_hit_by(&corrections).iter().join(", ");
-            if managers.is_empty() {
+            // The CA that was injected into a conversion webhook goes with that webhook.
+            let is_injected = self.id.is_crd()
+                && error.causes().all(|(field, _)| field.starts_with("spec.conversion"));
+            if managers.is_empty() || is_injected {
                 return Ok(Remedy::Correct(corrections, after));
             }
             let why = format!("{error}; Freshet does not remove a field that {managers} has set");

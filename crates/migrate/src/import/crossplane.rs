@@ -68,7 +68,7 @@ pub(super) fn convert(
             reader.discard(path);
         }
     }
-    reader.drop_because("readiness", "Freshet checks health with the rules of kstatus");
+    reader.drop_because("readiness", "Freshet has its own health rules; spec.health changes them");
     reader.drop_because("watch", "Freshet watches every object");
     reader.drop_because("connectionDetails", "Freshet writes no connection Secret");
     reader.drop_because("writeConnectionSecretToRef", "the Secret stays, and is no longer updated");

@@ -5,6 +5,7 @@ mod source;
 
 use std::collections::BTreeMap;
 
+use freshet_api::HealthRule;
 use freshet_api::Kustomize;
 use freshet_manifest::{Object, ObjectId, to_yaml};
 use serde_json::{Value, json};
@@ -19,12 +20,11 @@ const UNSUPPORTED: [(&str, &str); 2] = [
     ("patchesStrategicMerge", "move these patches to spec.patches"),
     ("patchesJson6902", "move these patches to spec.patches"),
 ];
-const UNNEEDED: [(&str, &str); 5] = [
+const UNNEEDED: [(&str, &str); 4] = [
     ("interval", "Freshet detects drift with a watch, and the source has its own interval"),
     ("retryInterval", "Freshet retries with an automatic backoff"),
     ("wait", "Freshet always checks the health of every object"),
     ("healthChecks", "Freshet checks the health of the Component's own objects only"),
-    ("healthCheckExprs", "Freshet checks health with the rules of kstatus"),
 ];
 
 pub(super) fn convert(
@@ -108,6 +108,7 @@ pub(super) fn convert(
         "deletionPolicy": deletes.then_some("Delete"),
         "dependsOn": dependencies(object.id(), reader, context)?,
         "serviceAccountName": account,
+        "health": reader.take::<Vec<HealthRule>>("healthCheckExprs")?.map(|it| json!({"rules": it})),
         "timeout": reader.duration("timeout")?,
         "suspend": suspend,
     }))

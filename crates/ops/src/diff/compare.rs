@@ -8,7 +8,7 @@ use freshet_apply::{
     Redactor, Resource,
 };
 use freshet_lifecycle::{COMPONENTS, DEFAULT_PROTECTED_KINDS, ObservedComponent};
-use freshet_manifest::{Object, ObjectId};
+use freshet_manifest::{ApplyMode, Directives, Object, ObjectId};
 use freshet_record::RecordReader;
 use freshet_render::{LimitArgs, Rendered};
 use serde_json::Value;
@@ -56,7 +56,7 @@ impl ClusterComparison<'_> {
             self.home.id().await.ok().filter(|id| Some(id) != destination_id.as_ref())
         };
         let owner = self.component.owner().with_home_cluster(home_id.as_deref());
-        let bundle = Bundle::new(rendered.objects, &owner);
+        let bundle = Bundle::with_annotations(rendered.objects, &owner, rendered.chart.annotations);
 
         // An inventory of another cluster says nothing about the objects of this one.
         let record = record.filter(|it| destination_id.as_ref().is_none_or(|id| it.is_about(id)));
@@ -67,7 +67,8 @@ impl ClusterComparison<'_> {
         let results = self.destination.dry_run_chart(&bundle, &policy, &crds, inventory, &owners);
 
         let mut found = Differences::default();
-        let mut wanted = BTreeSet::new();
+        // An object that has become a hook, or is ignored, is not deleted.
+        let mut wanted = rendered.chart.unmanaged;
         for DryRunResult { id, outcome, .. } in results.await {
             match outcome {
                 Ok([before, after]) if before == after => {}
@@ -138,7 +139,8 @@ fn deletions(
         |id: &ObjectId| inventory.is_kept(id) && (!turns_pruning_on || is_protected(id));
     let leaving = inventory.objects().filter(|(id, _)| !wanted.contains(id) && !stays_kept(id));
     let deletion = |(id, _): (&ObjectId, _)| {
-        let will_be_kept = !policy.prune.enabled || policy.protects(id);
+        let will_be_kept =
+            !policy.prune.enabled || policy.protects(id) || inventory.outlives_manifest(id);
         Change {
             object: id.to_string(),
             verb: ChangeKind::Delete,
@@ -184,10 +186,23 @@ pub fn between_checkouts(
     let is_removed = to.objects.is_empty();
     let hooks = [&from, &to].map(|side| side.chart.hooks().cloned().collect());
 
+    let foreign = [&from, &to].map(|side| side.chart.annotations);
+    let unmanaged = to.chart.unmanaged.clone();
+
     let mut changes = Vec::new();
     for (id, pair) in paired([from, to].map(|it| applied_objects(it, &component)), &component) {
+        let [before, after] =
+            [0, 1].map(|side| Directives::of(&pair[side]["metadata"], foreign[side]));
+        if unmanaged.contains(&id) || after.apply == ApplyMode::IfNotPresent && !pair[0].is_null() {
+            continue;
+        }
         let is_kept = match pair[0]["metadata"]["annotations"]["freshet.dev/prune"].as_str() {
             Some(annotation) => annotation != "true",
+            None if is_removed && before.outlives_owner
+                || !is_removed && before.outlives_manifest =>
+            {
+                true
+            }
             None => policy.protects(&id) || !(policy.prune.enabled || is_removed),
         };
         let note = match (pair[1].is_null(), orphans) {
