@@ -185,3 +185,20 @@ async fn many_unhealthy_workloads_share_a_watch_and_a_cause_comes_first() {
         reads.map(|entry| entry.uri.split('&').next().unwrap().to_owned()).collect();
     assert_eq!(selectors.len(), 1, "{selectors:?}");
 }
+
+#[tokio::test]
+async fn a_hook_that_is_stuck_names_its_cause() {
+    let world = World::new().await;
+    let namespace = &world.namespace;
+    let mut hook = crate::waves::with(crate::helm_hooks::job("web"), "freshet.dev/hook", "pre");
+    hook["spec"]["template"] = deployment("web")["spec"]["template"].take();
+    hook["spec"]["template"]["spec"]["restartPolicy"] = "Never".into();
+    hook["spec"]["manualSelector"] = true.into();
+    hook["spec"]["selector"] = json!({"matchLabels": {"app": "web"}});
+    world.declare("app", &inline(&[hook])).await;
+    world.condition("app", "Ready", "HookRunning").await;
+    create_pod(&world, namespace, "none").await;
+    set_container(&world, namespace, pull_error()).await;
+    let words = "/web to finish: pod web-a cannot pull image none";
+    world.until(&world.component_path("app"), |it| it["status"].to_string().contains(words)).await;
+}

@@ -5,7 +5,8 @@ use freshet_manifest::ObjectId;
 
 use crate::{FailedObject, Failure};
 
-/// The desired objects that need attention. Each list is sorted by identity.
+/// The desired objects that need attention. Each list is sorted by identity, except that
+/// [`Applier::explain`](crate::Applier::explain) puts the verdicts with a cause first.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct ObjectStatuses {

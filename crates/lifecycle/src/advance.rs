@@ -114,6 +114,7 @@ impl State {
             Outcome::HookChecked(request, result) => {
                 events.extend(self.on_hook_checked(request, result, now));
             }
+            Outcome::HookStuck(request, cause) => self.on_hook_stuck(&request, &cause, now),
             Outcome::HooksCleanedUp => self.pass.hook_cleanup = None,
 
             Outcome::Applied(result) => {

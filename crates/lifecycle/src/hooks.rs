@@ -268,6 +268,15 @@ impl State {
         event
     }
 
+    pub(crate) fn on_hook_stuck(&mut self, request: &HookRequest, cause: &str, now: Now) {
+        let message = format!("waiting for the hook {} to finish: {cause}", request.hook.id());
+        self.setbacks.add(
+            &request.rendered.revision,
+            Fault::new(Reason::HookRunning, message),
+            now,
+        );
+    }
+
     /// Lets the hooks that have failed run again. A failed post-delete hook ends the Component.
     pub(crate) fn retry_hooks(&mut self, is_deleted: bool, now: Now) {
         let phases = if is_deleted { &[HookPhase::PreDelete][..] } else { &HookPhase::ROLLOUT };

@@ -66,6 +66,8 @@ pub enum Outcome {
     HooksPrepared(HookRequest, Result<(), Fault>),
     /// The state of a hook, or why it could not be started or read.
     HookChecked(HookRequest, Result<HookState, Fault>),
+    /// A hook that was seen before still runs, and this keeps its pod from getting on.
+    HookStuck(HookRequest, String),
     /// The clean-up was tried. A failure stops nothing.
     HooksCleanedUp,
 

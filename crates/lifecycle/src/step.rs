@@ -57,7 +57,7 @@ pub enum Step {
 
     /// Create the Namespaces and CRDs that hooks may need. Answer with `HooksPrepared`.
     PrepareHooks(HookRequest),
-    /// Start one hook, or check on it. Answer with `HookChecked`.
+    /// Start one hook, or check on it. Answer with `HookChecked` or `HookStuck`.
     RunHook(HookRequest),
     /// Let a hook that has ended expire, and delete hooks. Answer with `HooksCleanedUp`.
     CleanUpHooks(HookCleanup),

@@ -1,4 +1,4 @@
-//! Explains a failed hook with the end of its log.
+//! Explains a hook that is stuck or has failed, with the cause in its pod and the end of its log.
 //!
 //! A log can hold any secret that the pod can read. So the Secrets that the pod names are read too,
 //! and their values are masked. If one cannot be read, the log is not shown.
@@ -8,16 +8,19 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use freshet_health::Health;
 use freshet_manifest::Object;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{Hooks, runs_to_completion};
 use crate::resource::escape;
-use crate::{ApiError, Redactor, Resource};
+use crate::{ApiError, Redactor, Resource, causes};
 
 const PODS: Resource = Resource::from_static("", "v1", "pods", true);
 /// For all requests together, so that a node that does not answer delays the failure only briefly.
 const TIMEOUT: Duration = Duration::from_secs(10);
+const FIRST_SECONDS: SignedDuration = SignedDuration::from_secs(3);
 const LINES: usize = 20;
 const MAX_READ_BYTES: usize = 256 << 10;
 const MAX_SHOWN_CHARS: usize = 2000;
@@ -44,6 +47,28 @@ impl Hooks<'_> {
         let error: String =
             redactor.redact(&error.to_string()).chars().take(MAX_ERROR_CHARS).collect();
         Some(format!("Its log cannot be shown: {error}"))
+    }
+
+    /// Why the pod of a Job or a Pod that has not ended does not get on, such as a pull error. A hook
+    /// that is only a few seconds old costs no list of pods.
+    pub async fn describe_cause(&self, hook: &Object) -> Option<String> {
+        let describe = async {
+            let path = self.path_of(Some(hook).filter(|it| runs_to_completion(it))?).await.ok()?;
+            let live: Value = self.client.get(&path).await.ok()??;
+            let created: Timestamp =
+                live["metadata"]["creationTimestamp"].as_str()?.parse().ok()?;
+            let (id, redactor) = (hook.id(), &self.policy.hidden);
+            let symptom = Health::of(&id.group, &id.kind, &live);
+            if Timestamp::now().duration_since(created) < FIRST_SECONDS {
+                return None;
+            }
+            match causes::explain(self.client, id, &live, redactor, symptom.clone()).await {
+                same if same == symptom => None,
+                Health::InProgress(why) | Health::Failed(why) => Some(why.into()),
+                Health::Current => None,
+            }
+        };
+        tokio::time::timeout(TIMEOUT, describe).await.ok()?
     }
 
     /// For a Job that restarts its container in place: the restart count of a container that has

@@ -77,6 +77,9 @@ impl Executor {
         let read_log = async || hooks.describe_log(hook, &secrets_of(rendered)).await;
         match &mut state {
             Ok(HookState::Failed(why)) => {
+                if let Some(cause) = hooks.describe_cause(hook).await {
+                    *why = format!("{why}: {cause}");
+                }
                 if let Some(log) = read_log().await.or(earlier.map(|log| log.text)) {
                     *why = format!("{why}. {log}");
                 }
@@ -89,6 +92,9 @@ impl Executor {
                     later = read_log().await.map(log);
                 }
                 self.attempt_log = later.or(earlier);
+                if *has_started && let Some(cause) = hooks.describe_cause(hook).await {
+                    return Ok(Outcome::HookStuck(request, cause));
+                }
             }
             Ok(HookState::Succeeded) => {}
             Ok(HookState::Queued) | Err(_) => self.attempt_log = earlier,
