@@ -174,6 +174,63 @@ async fn a_dependency_is_judged_by_the_rules_and_gets_time_for_its_first_status(
 }
 
 #[tokio::test]
+async fn status_churn_in_dependencies_costs_no_request() {
+    let world = with_widgets(false).await;
+    let group = world.group();
+    let on = |name| json!({"apiVersion": format!("{group}/v1"), "kind": "Widget", "name": name});
+    for name in ["first", "second"] {
+        world.create(widget(&group, name)).await;
+        report(&world, name, json!({"phase": "Pending"})).await;
+    }
+    let spec = json!({"source": {"inline": app("one")}, "dependsOn": [on("first"), on("second")]});
+    world.declare("app", &spec).await;
+    let waits_for = async |words: &str| {
+        let says = |it: &Value| it["status"].to_string().contains(words);
+        world.until(&world.component_path("app"), says).await;
+    };
+    waits_for("first: its status.phase is Pending").await;
+    report(&world, "first", json!({"phase": "Running"})).await;
+    waits_for("second: its status.phase is Pending").await;
+    // The new watch has listed once it shows a change.
+    report(&world, "second", json!({"phase": "Starting"})).await;
+    waits_for("second: its status.phase is Starting").await;
+
+    let audit = world.settle("app").await;
+    for beat in 0..20 {
+        report(&world, "first", json!({"beat": beat})).await;
+        report(&world, "second", json!({"beat": beat})).await;
+    }
+    report(&world, "second", json!({"phase": "Running"})).await;
+    world.delivers("app", "one").await;
+    let requests = audit.requests().unwrap();
+    let reads = requests.iter().filter(|it| it.contains("/widgets/second")).count();
+    // One for the last change, and at most one for the start of the watch.
+    assert!((1..=2).contains(&reads), "{requests:?}");
+}
+
+#[tokio::test]
+async fn a_status_from_before_a_change_does_not_open_the_next_wave() {
+    let world = with_widgets(false).await;
+    let spec = |value: &str| {
+        let mut changing = widget(&world.group(), "w");
+        changing["spec"] = json!({"value": value});
+        let mut late = config_map("app", value);
+        late["metadata"]["annotations"] = json!({"freshet.dev/wave": "1"});
+        json!({"source": {"inline": manifest(&[changing, late])}})
+    };
+    world.declare("app", &spec("one")).await;
+    world.delivers("app", "one").await;
+    report(&world, "w", json!({"phase": "Running"})).await;
+
+    world.declare("app", &spec("two")).await;
+    let message = "may still describe the earlier spec";
+    let waiting = healthy_says(&world, "app", "Progressing", message).await;
+    assert_has(&condition(&waiting, "Applied").to_string(), "wave 1");
+    // This controller has nothing new to say.
+    world.delivers("app", "two").await;
+}
+
+#[tokio::test]
 async fn an_object_with_no_status_waits_once_and_only_if_its_crd_declares_conditions() {
     let mut world = with_widgets(true).await;
     let group = world.group();

@@ -115,6 +115,11 @@ impl HealthPolicy {
         })
     }
 
+    /// Whether one of the owner's rules judges the object.
+    pub fn has_rule_for(&self, id: &ObjectId) -> bool {
+        self.rule_for(id).is_some()
+    }
+
     pub(crate) fn rule_for(&self, id: &ObjectId) -> Option<&Arc<KindRule>> {
         let find = |kind| self.rules.iter().find(|rule| rule.is_for(&id.group, kind));
         let of_group = || find(None).filter(|_| !is_watched_by_metadata(&id.group, &id.kind));

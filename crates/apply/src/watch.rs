@@ -5,8 +5,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use freshet_health::{Health, Inconclusive};
+use freshet_manifest::ObjectId;
+use serde_json::Value;
+
 pub use crate::compat::watch_names::News;
 pub use crate::list_watch::WatchEvent;
+use crate::live::is_watched_by_metadata;
 use crate::resource::escape;
 use crate::{Cluster, Resource};
 
@@ -65,9 +70,7 @@ impl Cluster {
         name: Option<String>,
         on_change: impl Fn() + Send + Sync,
     ) {
-        let selector =
-            name.map(|name| format!("metadata.name%3D{}", escape(&name))).unwrap_or_default();
-        let stream = self.list_watch(format!("{collection}?fieldSelector={selector}"), true);
+        let stream = self.list_watch(named(&collection, name.as_deref()), true);
         stream
             .run(|event| {
                 if matches!(
@@ -78,6 +81,36 @@ impl Cluster {
                 }
             })
             .await;
+    }
+
+    /// As [`Self::watch_for_changes`], but only for the changes that may alter Freshet's own verdict on
+    /// the object.
+    pub async fn watch_health(
+        self,
+        collection: String,
+        id: ObjectId,
+        on_change: impl Fn() + Send + Sync,
+    ) {
+        let ObjectId { group, kind, name, .. } = &id;
+        let summarize = |object: &Value| {
+            let uid = object["metadata"]["uid"].clone();
+            Some((uid, Health::of(group, kind, object), Inconclusive::of(group, kind, object)))
+        };
+        let mut last = None;
+        let on_event = |event: WatchEvent<'_>| match event {
+            WatchEvent::Listing => last = None,
+            WatchEvent::Listed(object) => last = summarize(object),
+            WatchEvent::ListDone(_) => on_change(),
+            WatchEvent::Changed(object) => {
+                if std::mem::replace(&mut last, summarize(object)) != last {
+                    on_change();
+                }
+            }
+            WatchEvent::Deleted(_) => on_change(),
+            WatchEvent::Failed(_) => {}
+        };
+        let metadata_only = is_watched_by_metadata(group, kind);
+        self.list_watch(named(&collection, Some(name)), metadata_only).run(on_event).await;
     }
 
     /// Watches a resource in all namespaces. Errors are logged, and not passed to the callback.
@@ -105,4 +138,10 @@ impl Cluster {
         };
         self.list_watch(path, metadata_only).run(log_failures).await;
     }
+}
+
+/// The path that lists the object `name`, or all of `collection`.
+fn named(collection: &str, name: Option<&str>) -> String {
+    let selector = name.map(|name| format!("metadata.name%3D{}", escape(name)));
+    format!("{collection}?fieldSelector={}", selector.unwrap_or_default())
 }

@@ -14,7 +14,9 @@ mod words;
 use serde_json::Value;
 
 use crate::Health;
-use crate::object::{NO_STATUS, NOT_OBSERVED, Object, are_conditions_stale, integer};
+use crate::object::{
+    Condition, NO_STATUS, NOT_OBSERVED, Object, are_conditions_stale, integer, items,
+};
 use rule::Scope;
 
 const PAUSE_FIELDS: [&str; 4] = ["suspend", "suspended", "pause", "paused"];
@@ -36,12 +38,16 @@ pub fn judge(group: &str, kind: &str, object: Object) -> Health {
         return Health::Current;
     }
     let is_paused = is_paused(object);
-    if is_stale(object) && !is_paused {
+    let will_report = !is_paused || rule.is_some_and(|rule| rule.reports_when_paused);
+    if will_report && rule.is_none_or(|rule| rule.has_own_generation) && is_stale(object) {
         return Health::InProgress(NOT_OBSERVED.into());
+    }
+    if will_report && rule.is_some() && !object.has_status() {
+        return Health::InProgress(NO_STATUS.into());
     }
     let health = match rule {
         _ if object.condition("Stalled").is_true() => object.condition("Stalled").failed(),
-        Some(_) if !object.has_status() => Health::InProgress(NO_STATUS.into()),
+        Some(_) if !object.has_status() => Health::Current,
         Some(rule) => rule::run(rule.checks, Scope::of(object)).unwrap_or(Health::Current),
         None => general::judge(object.0, &object.0["status"]).unwrap_or(Health::Current),
     };
@@ -58,6 +64,16 @@ pub fn judge(group: &str, kind: &str, object: Object) -> Health {
 
 pub fn is_without_rule(group: &str, kind: &str, object: Object) -> bool {
     operators::find(group, kind, object).is_none()
+}
+
+/// Whether the status says which generation it describes.
+pub fn names_generation(group: &str, kind: &str, object: Object) -> bool {
+    let status = &object.0["status"];
+    let parts = status.as_object().into_iter().flat_map(|it| it.values()).flat_map(items);
+    let mut conditions = parts.chain([status]).flat_map(Condition::all);
+    operators::find(group, kind, object).is_none_or(|rule| rule.has_own_generation)
+        && (integer(object.status("observedGeneration")).is_some()
+            || conditions.any(|condition| condition.generation().is_some()))
 }
 
 fn is_stale(object: Object) -> bool {

@@ -37,6 +37,14 @@ pub fn is_unreported(group: &str, kind: &str, object: &Value) -> bool {
         && custom::is_without_rule(group, kind, Object(object))
 }
 
+/// Whether the object is a custom resource whose status does not say which spec it describes. Just after
+/// a change, such a status is still that of the earlier spec.
+pub fn has_undated_status(group: &str, kind: &str, object: &Value) -> bool {
+    !is_builtin(group)
+        && Object(object).has_status()
+        && !custom::names_generation(group, kind, Object(object))
+}
+
 fn component(component: Object) -> Health {
     let ready = component.condition("Ready");
     if component.is_status_stale() {

@@ -19,8 +19,8 @@ mod rollout;
 #[cfg(test)]
 mod testing;
 
-pub use builtin::job_has_finished;
+pub use builtin::{is_builtin, job_has_finished};
 pub use health::Health;
 pub use inconclusive::Inconclusive;
-pub use judge::is_unreported;
+pub use judge::{has_undated_status, is_unreported};
 pub use rollout::has_rolled_out;

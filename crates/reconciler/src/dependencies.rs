@@ -1,7 +1,7 @@
 //! Checks `dependsOn`: the objects that must be healthy before a new revision begins.
 //!
-//! A dependency that is not healthy is watched until it is. So a Component that waits makes no
-//! request.
+//! The first dependency that is not healthy is watched until it is. So a Component that waits makes no
+//! request until the verdict changes. A dependency that has a user's rule is read after each change.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
@@ -32,14 +32,22 @@ pub struct Dependencies {
     context: Arc<Context>,
     wake: Arc<Notify>,
     has_changed: Arc<AtomicBool>,
-    /// By path. A watch only wakes the worker. The object is then read with the Component's rights.
-    watches: HashMap<String, AbortOnDropHandle<()>>,
+    /// A watch only wakes the worker. The object is then read with the Component's rights.
+    watches: HashMap<Watched, AbortOnDropHandle<()>>,
     /// The last result, and the generation that it is for.
     unmet: Option<(i64, Fault)>,
     retry_at: Option<Instant>,
     /// By UID: the end of the wait for a first status. It is kept, so that an API server whose clock
     /// is ahead does not make the wait longer.
     status_waits: HashMap<String, Instant>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Watched {
+    /// Each change to the object of this collection and name.
+    Changes(String, String),
+    /// The changes to Freshet's own verdict on an object of this collection.
+    Health(String, ObjectId),
 }
 
 impl Dependencies {
@@ -118,11 +126,16 @@ impl Dependencies {
         let path = resource.object(Some(namespace), name);
         let live: Option<Value> = client.get(&path).await.map_err(|error| waiting(&error))?;
         self.retry_at = None;
+        let id = ObjectId {
+            group: resource.group.to_string(),
+            kind: kind.into(),
+            namespace: resource.namespaced.then(|| namespace.to_owned()),
+            name: name.clone(),
+            concealed: Concealed::default(),
+        };
+        let policy = component.health_policy().for_dependencies();
         let health = match &live {
-            Some(live) => {
-                let policy = component.health_policy().for_dependencies();
-                Some(self.judge(&policy, &resource, kind, live).await)
-            }
+            Some(live) => Some(self.judge(&policy, &id, &resource, live).await),
             None => None,
         };
         let why = match health {
@@ -130,7 +143,20 @@ impl Dependencies {
             None | Some(Health::Current) => return Ok(()),
             Some(Health::InProgress(why) | Health::Failed(why)) => why,
         };
-        self.watch(resource.collection(Some(namespace)), name);
+        let class = match live.as_ref().and_then(|live| Inconclusive::of(&id.group, kind, live)) {
+            Some(Inconclusive::UnusedClaim { class }) => {
+                Some(Watched::Changes(Resource::STORAGE_CLASSES.collection(None), class))
+            }
+            _ => None,
+        };
+        let collection = resource.collection(Some(namespace));
+        // The status of a Component also changes when a cycle begins or ends further on.
+        let object = if resource == COMPONENTS || policy.has_rule_for(&id) {
+            Watched::Changes(collection, id.name)
+        } else {
+            Watched::Health(collection, id)
+        };
+        self.watch([object].into_iter().chain(class).collect());
         let cycle = match live.filter(|_| resource == COMPONENTS) {
             Some(live) => find_cycle(&component.owner().name, live, client).await,
             None => None,
@@ -138,53 +164,49 @@ impl Dependencies {
         Err(cycle.unwrap_or_else(|| waiting(&why)))
     }
 
-    /// Also arranges for a new check when something other than the object changes the verdict.
+    /// Also arranges for a new check when time changes the verdict.
     async fn judge(
         &mut self,
         policy: &HealthPolicy,
+        id: &ObjectId,
         resource: &Resource,
-        kind: &str,
         live: &Value,
     ) -> Health {
-        let text = |field: &str| live["metadata"][field].as_str().map(str::to_owned);
-        let id = ObjectId {
-            group: resource.group.to_string(),
-            kind: kind.into(),
-            namespace: text("namespace"),
-            name: text("name").unwrap_or_default(),
-            concealed: Concealed::default(),
-        };
         let surroundings = Surroundings::Cluster(&self.context.cluster);
-        let judgement = policy.judge(&id, &resource.version, live, surroundings).await;
+        let judgement = policy.judge(id, &resource.version, live, surroundings).await;
         if let Some(wait) = judgement.healthy_in {
-            let known = self.status_waits.entry(text("uid").unwrap_or_default());
+            let known = self.status_waits.entry(live["metadata"]["uid"].to_string());
             let until = *known.or_insert(Instant::now() + wait);
             if until <= Instant::now() {
                 return Health::Current;
             }
             self.retry_at = Some(until);
         }
-        if judgement.health != Health::Current
-            && let Some(Inconclusive::UnusedClaim { class }) =
-                Inconclusive::of(&id.group, kind, live)
-        {
-            self.watch(Resource::STORAGE_CLASSES.collection(None), &class);
-        }
         judgement.health
     }
 
-    fn watch(&mut self, collection: String, name: &str) {
-        let has_changed = self.has_changed.clone();
-        let wake = self.wake.clone();
-        let on_change = move || {
-            has_changed.store(true, Ordering::SeqCst);
-            wake.notify_one();
-        };
-        let cluster = self.context.cluster.clone();
-        self.watches.entry(format!("{collection}/{name}")).or_insert_with(|| {
-            let watch = cluster.watch_for_changes(collection, Some(name.into()), on_change);
-            AbortOnDropHandle::new(tokio::spawn(watch))
-        });
+    /// Runs these watches, and no others.
+    fn watch(&mut self, wanted: Vec<Watched>) {
+        self.watches.retain(|watched, _| wanted.contains(watched));
+        for watched in wanted {
+            let has_changed = self.has_changed.clone();
+            let wake = self.wake.clone();
+            let on_change = move || {
+                has_changed.store(true, Ordering::SeqCst);
+                wake.notify_one();
+            };
+            let cluster = self.context.cluster.clone();
+            self.watches.entry(watched.clone()).or_insert_with(|| {
+                AbortOnDropHandle::new(match watched {
+                    Watched::Changes(collection, name) => {
+                        tokio::spawn(cluster.watch_for_changes(collection, Some(name), on_change))
+                    }
+                    Watched::Health(collection, id) => {
+                        tokio::spawn(cluster.watch_health(collection, id, on_change))
+                    }
+                })
+            });
+        }
     }
 }
 

@@ -106,6 +106,11 @@ impl Applier {
                         record_left(step, &why, own_uid, &view, entry, tracked);
                     }
                     Some(Ok(outcome)) => {
+                        if let Outcome::Written { live, created: false, .. } = &outcome
+                            && step.inspection.is_none()
+                        {
+                            self.health.on_changed(&step.id, live);
+                        }
                         record_outcome(step, outcome, entry, &mut tracked.memory, changes);
                         tracked.is_left &= entry.left.is_some();
                     }

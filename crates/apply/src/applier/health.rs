@@ -2,13 +2,14 @@
 //!
 //! The watches have Freshet's own verdict on each object. Three things can replace that verdict: the
 //! owner's policy, the CRD of an object with no status, and the storage class of a pending claim.
-//! [`Applier::prepare_health`] gathers those, and makes a request only for what is new to it.
+//! [`Applier::prepare_health`] gathers those, and makes a request only for what is new to it. Just after
+//! a change, a status that names no generation does not count at all.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_health::{Health, Inconclusive};
+use freshet_health::{Health, Inconclusive, has_undated_status};
 use freshet_manifest::ObjectId;
 use freshet_service::Backoff;
 use futures::StreamExt;
@@ -29,6 +30,9 @@ use crate::{HealthPolicy, Inventory, Resource};
 /// starts another pass.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// How long a controller gets to react to a change, if its status does not say which spec it describes.
+const REACTION_TIME: Duration = Duration::from_secs(3);
+
 /// What judging remembers between passes.
 #[derive(Default)]
 pub(super) struct HealthTracker {
@@ -38,6 +42,8 @@ pub(super) struct HealthTracker {
     /// When the last preparation ended. Verdicts are as of then, so that they agree within a pass.
     prepared_at: Option<Instant>,
     unreported: HashMap<ObjectId, Unreported>,
+    /// The objects that were just changed, each with the time from which its status counts again.
+    changed: HashMap<ObjectId, Instant>,
     /// Held while a claim is pending that no pod has asked for.
     classes: Option<Arc<ClassWatch>>,
     failed_reads: Option<FailedReads>,
@@ -62,7 +68,16 @@ impl HealthTracker {
     pub fn wake_at(&self) -> Option<Instant> {
         let waits = self.unreported.values().filter_map(|it| it.until);
         let waits = waits.filter(|until| Some(*until) > self.prepared_at);
-        waits.chain(self.failed_reads.as_ref().map(|it| it.retry_at)).min()
+        let retry = self.failed_reads.as_ref().map(|it| it.retry_at);
+        waits.chain(self.changed.values().copied()).chain(retry).min()
+    }
+
+    /// Notes that new content was written to an existing object, which is now `live`.
+    pub fn on_changed(&mut self, id: &ObjectId, live: &Value) {
+        if has_undated_status(&id.group, &id.kind, live) {
+            let wait = REACTION_TIME.min(self.policy.status_wait());
+            self.changed.insert(id.clone(), Instant::now() + wait);
+        }
     }
 }
 
@@ -79,7 +94,9 @@ impl Applier {
         self.health.mistakes = self.health.policy.mistakes().await;
         self.await_verdicts(inventory).await;
         self.follow_inconclusive().await;
-        self.health.prepared_at = Some(Instant::now());
+        let now = Instant::now();
+        self.health.changed.retain(|_, until| *until > now);
+        self.health.prepared_at = Some(now);
     }
 
     /// The verdict on an object whose content is written. Makes no request.
@@ -121,6 +138,10 @@ impl Applier {
         state: LiveState,
     ) -> Option<Judgement> {
         let health = &self.health;
+        if health.changed.contains_key(id) {
+            let why = "its status may still describe the earlier spec";
+            return Some(Judgement::of(Health::InProgress(why.into())));
+        }
         if health.policy.rule_for(id).is_some() {
             let unread = || Some(health.failed_reads.as_ref()?.causes.get(id)?.clone().into());
             let verdict = self.peer.verdicts.verdict(id, &needed_version(tracked, state));

@@ -2,7 +2,7 @@
 //!
 //! A kind with a rule waits for its status, so list only kinds whose controller always writes one, or use
 //! `status_optional`. Use `FailsIf` only for a state that needs a person. An error that is usual while
-//! other objects are still being created must wait, because a failure can start a rollback.
+//! other objects are still being created must wait, because a failure ends `--wait` at once.
 
 mod data;
 mod delivery;

@@ -24,6 +24,10 @@ pub struct Rule {
     /// No kind stands for every kind.
     pub kinds: Names,
     pub checks: &'static [Check],
+    /// Whether `status.observedGeneration` is about the object's own generation.
+    pub has_own_generation: bool,
+    /// Whether the controller goes on reporting while the object is paused.
+    pub reports_when_paused: bool,
     exemption: Option<Test>,
 }
 
@@ -76,7 +80,14 @@ pub struct Scope<'a> {
 }
 
 pub const fn rule(group: Name, kinds: Names, checks: &'static [Check]) -> Rule {
-    Rule { group, kinds, checks, exemption: None }
+    Rule {
+        group,
+        kinds,
+        checks,
+        has_own_generation: true,
+        reports_when_paused: false,
+        exemption: None,
+    }
 }
 
 impl Rule {
@@ -89,6 +100,16 @@ impl Rule {
     /// For a kind that reports only in some setups, or only when something is wrong.
     pub const fn status_optional(self) -> Self {
         self.unless(Test::Not(&Test::Has("")))
+    }
+
+    pub const fn without_own_generation(mut self) -> Self {
+        self.has_own_generation = false;
+        self
+    }
+
+    pub const fn reporting_when_paused(mut self) -> Self {
+        self.reports_when_paused = true;
+        self
     }
 
     pub fn is_for(&self, group: &str, kind: &str) -> bool {

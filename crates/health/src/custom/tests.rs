@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::testing::Is::{Failed, Healthy, Waiting};
 use crate::testing::{check, conditions, judge, object, verdict, with};
-use crate::{Health, is_unreported};
+use crate::{Health, has_undated_status, is_unreported};
 
 const WIDGET: &str = "Widget.example.com";
 const RELEASE: &str = "HelmRelease.helm.toolkit.fluxcd.io";
@@ -66,6 +66,18 @@ fn a_status_of_an_earlier_spec_is_neither_healthy_nor_failed() {
     }
     let unnumbered = json!({"status": with(json!({"observedGeneration": 4}), "Ready=True@4")});
     assert_eq!(verdict(WIDGET, &unnumbered), Healthy);
+}
+
+#[test]
+fn a_status_is_undated_if_no_part_of_it_names_a_generation() {
+    let is_undated =
+        |status: Value| has_undated_status("example.com", "Widget", &object(&json!({}), &status));
+    assert!(is_undated(conditions("Ready=True")));
+    assert!(is_undated(json!({"observedGeneration": "7fcc96c7b7"})));
+    assert!(!is_undated(Value::Null));
+    assert!(!is_undated(conditions("Ready=True@2")));
+    assert!(!is_undated(json!({"observedGeneration": 1})));
+    assert!(!is_undated(json!({"parents": [conditions("Accepted=True@1")]})));
 }
 
 #[test]

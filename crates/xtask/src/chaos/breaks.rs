@@ -59,7 +59,7 @@ impl Break {
             ]],
             Self::Orphans => &[[
                 "apply/src/applier/prune.rs",
-                "if pruning.held.is_some() {",
+                "if held.is_some() {",
                 "if scope != PruneScope::Everything {",
             ]],
             Self::Stale => {

@@ -22,6 +22,7 @@ pub const RULES: &[Rule] = &[
             )),
             Reaches("phase", &["Cluster in healthy state"]),
             Heeds("Ready"),
+            WaitsIf(Below("readyInstances", "spec.instances")),
         ],
     ),
     rule(

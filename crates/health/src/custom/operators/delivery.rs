@@ -9,7 +9,7 @@ use crate::custom::rule::{Rule, rule};
 
 pub const RULES: &[Rule] = &[
     // Argo
-    rule("argoproj.io", &["Rollout"], ROLLOUT),
+    rule("argoproj.io", &["Rollout"], ROLLOUT).reporting_when_paused(),
     rule(
         "argoproj.io",
         &["AnalysisRun", "Experiment", "Workflow"],
@@ -32,6 +32,10 @@ pub const RULES: &[Rule] = &[
             WaitsIf(Listed("ComparisonError")),
             WaitsIf(Listed("SyncError")),
             WaitsIf(Is("operationState.phase", &["Running", "Terminating"])),
+            WaitsIf(All(&[
+                Is("operationState.phase", &["Failed", "Error"]),
+                Not(&Is("sync.status", &["Synced"])),
+            ])),
             Reaches("health.status", &["Healthy", "Suspended"]),
         ],
     ),

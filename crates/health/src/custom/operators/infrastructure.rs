@@ -96,7 +96,7 @@ pub const RULES: &[Rule] = &[
             Needs("ACK.ResourceSynced"),
         ],
     ),
-    // KubeVirt
+    // KubeVirt. A machine reports the generation with which its instance was started.
     rule(
         "kubevirt.io",
         &["VirtualMachine"],
@@ -112,7 +112,8 @@ pub const RULES: &[Rule] = &[
             When(Has("printableStatus"), &[Reaches("printableStatus", &["Running", "Migrating"])]),
             Needs("Ready"),
         ],
-    ),
+    )
+    .without_own_generation(),
     rule(
         "kubevirt.io",
         &["VirtualMachineInstance"],

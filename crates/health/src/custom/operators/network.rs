@@ -63,6 +63,13 @@ pub const RULES: &[Rule] = &[
         &[FailsIf(False("Valid"))],
     )
     .status_optional(),
+    // A pool reports its numbers of addresses in conditions that are Unknown.
+    rule(
+        "cilium.io",
+        &["CiliumLoadBalancerIPPool"],
+        &[WaitsIf(True("cilium.io/PoolConflict")), WaitsIf(True("io.cilium/conflict"))],
+    )
+    .status_optional(),
     rule(
         "networking.gke.io",
         &["ManagedCertificate"],
@@ -134,7 +141,7 @@ fn route(route: Object) -> Option<Health> {
     };
     let has_answered = |parent: &Value| {
         let is_gateway = parent["kind"].as_str().is_none_or(|kind| kind == "Gateway");
-        !is_gateway || entries().any(|entry| entry["parentRef"]["name"] == parent["name"])
+        !is_gateway || entries().any(|entry| is_same_parent(route, &entry["parentRef"], parent))
     };
     entries().find_map(|status| run(ATTACHMENT, Scope { object: route, status })).or_else(|| {
         let is_attached =
@@ -142,4 +149,15 @@ fn route(route: Object) -> Option<Health> {
         (!is_attached)
             .then(|| Health::InProgress("a parent has not accepted the latest spec".into()))
     })
+}
+
+/// Some controllers leave the listener out of their answer, which then stands for every listener.
+fn is_same_parent(route: Object, answered: &Value, wanted: &Value) -> bool {
+    let own = route.0["metadata"]["namespace"].as_str();
+    let is_left_out_or_same = |field: &str| {
+        answered[field].is_null() || wanted[field].is_null() || answered[field] == wanted[field]
+    };
+    answered["name"] == wanted["name"]
+        && answered["namespace"].as_str().or(own) == wanted["namespace"].as_str().or(own)
+        && ["sectionName", "port"].into_iter().all(is_left_out_or_same)
 }

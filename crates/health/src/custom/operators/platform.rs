@@ -1,11 +1,13 @@
 //! Operators for certificates, secrets, identity, policy and monitoring.
 
 use super::READY;
+use crate::Health;
 use crate::custom::rule::Check::{
-    Each, FailsIf, General, HealthyIf, Heeds, Needs, Reaches, WaitsIf, When,
+    Code, Each, FailsIf, General, HealthyIf, Heeds, Needs, Reaches, WaitsIf, When,
 };
 use crate::custom::rule::Test::{Differs, False, Has, Is, Not, Reason, True};
 use crate::custom::rule::{Rule, rule};
+use crate::object::{NOT_OBSERVED, Object};
 
 pub const RULES: &[Rule] = &[
     // cert-manager. A certificate that is being renewed still works.
@@ -35,11 +37,8 @@ pub const RULES: &[Rule] = &[
     ),
     rule("trust.cert-manager.io", &["Bundle"], &[Needs("Synced")]),
     // Secrets
-    rule(
-        "external-secrets.io",
-        &["ClusterSecretStore", "ExternalSecret", "PushSecret", "SecretStore"],
-        READY,
-    ),
+    rule("external-secrets.io", &["ExternalSecret"], &[Needs("Ready"), Code(external_secret)]),
+    rule("external-secrets.io", &["ClusterSecretStore", "PushSecret", "SecretStore"], READY),
     rule(
         "external-secrets.io",
         &["ClusterExternalSecret", "ClusterPushSecret"],
@@ -62,7 +61,7 @@ pub const RULES: &[Rule] = &[
     rule(
         "kyverno.io",
         &["ClusterPolicy", "Policy"],
-        &[HealthyIf(Is("ready", &["true"])), Needs("Ready")],
+        &[Heeds("Ready"), HealthyIf(Is("ready", &["true"])), Needs("Ready")],
     ),
     rule("kyverno.io", &["CleanupPolicy", "ClusterCleanupPolicy"], &[General]).status_optional(),
     rule(
@@ -102,3 +101,17 @@ pub const RULES: &[Rule] = &[
         ],
     ),
 ];
+
+/// `syncedResourceVersion` begins with the generation that was synced. A Secret that is written only
+/// once is not synced again after a change.
+fn external_secret(secret: Object) -> Option<Health> {
+    let (synced, _) = secret.status("syncedResourceVersion").as_str()?.split_once('-')?;
+    let interval = secret.spec("refreshInterval").as_str();
+    let has_no_interval =
+        interval.is_some_and(|it| !it.contains(|digit| matches!(digit, '1'..='9')));
+    let is_written_once = secret.spec("target")["immutable"] == true
+        || secret.spec("refreshPolicy") == "CreatedOnce"
+        || (has_no_interval && secret.spec("refreshPolicy") != "OnChange");
+    (!is_written_once && synced.parse::<i64>().ok()? < secret.generation()?)
+        .then(|| Health::InProgress(NOT_OBSERVED.into()))
+}

@@ -71,6 +71,10 @@ fn a_rollout_is_judged_by_its_phase_or_else_by_its_pods() {
         (Waiting, pods(3)),
     ];
     check("Rollout.argoproj.io", &json!({"replicas": 2}), &rows);
+
+    let paused = |generation: &str| json!({"phase": "Paused", "observedGeneration": generation});
+    let rows = [(Waiting, Value::Null), (Waiting, paused("1")), (Healthy, paused("2"))];
+    check("Rollout.argoproj.io", &json!({"paused": true}), &rows);
 }
 
 #[test]
@@ -94,8 +98,8 @@ fn a_virtual_machine_may_be_stopped_on_purpose() {
         &json!({"runStrategy": "Halted"}),
         &[(Healthy, stopped.clone())],
     );
-    let rows =
-        [(Waiting, stopped), (Healthy, with(json!({"printableStatus": "Running"}), "Ready=True"))];
+    let running = json!({"printableStatus": "Running", "observedGeneration": 1});
+    let rows = [(Waiting, stopped), (Healthy, with(running, "Ready=True"))];
     check("VirtualMachine.kubevirt.io", &json!({"running": true}), &rows);
 }
 
@@ -180,4 +184,61 @@ fn operators_say_when_they_are_done_or_have_given_up() {
             &[(Healthy, done), (Failed, failed), (Waiting, json!({"id": "a"}))],
         );
     }
+}
+
+#[test]
+fn a_route_needs_an_answer_for_each_namespace_and_listener() {
+    let answers = |parents: &[Value]| {
+        let entry = |parent: &Value| with(json!({"parentRef": parent}), "Accepted=True");
+        json!({"parents": parents.iter().map(entry).collect::<Value>()})
+    };
+    let listener = |name| json!({"name": "a", "namespace": "edge", "sectionName": name});
+    let rows = [
+        (Waiting, answers(&[listener("http")])),
+        (Waiting, answers(&[json!({"name": "a", "namespace": "inner"})])),
+        (Healthy, answers(&[listener("http"), listener("https")])),
+        (Healthy, answers(&[json!({"name": "a", "namespace": "edge"})])),
+    ];
+    let spec = json!({"parentRefs": [listener("http"), listener("https")]});
+    check("HTTPRoute.gateway.networking.k8s.io", &spec, &rows);
+}
+
+#[test]
+fn an_external_secret_waits_for_the_sync_of_its_spec_if_there_will_be_one() {
+    let kind = "ExternalSecret.external-secrets.io";
+    let synced = |version: &str| with(json!({"syncedResourceVersion": version}), "Ready=True");
+    let rows = [(Waiting, synced("1-9f")), (Healthy, synced("2-9f"))];
+    check(kind, &json!({"refreshInterval": "1h0m0s"}), &rows);
+    check(kind, &json!({"refreshInterval": "0s", "refreshPolicy": "OnChange"}), &rows);
+    for once in [
+        json!({"refreshInterval": "0s"}),
+        json!({"refreshPolicy": "CreatedOnce"}),
+        json!({"target": {"immutable": true}}),
+    ] {
+        check(kind, &once, &[(Healthy, synced("1-9f"))]);
+    }
+}
+
+#[test]
+fn a_good_summary_does_not_hide_what_is_missing() {
+    let postgres =
+        |ready: i64| json!({"phase": "Cluster in healthy state", "readyInstances": ready});
+    let rows = [(Waiting, postgres(2)), (Healthy, postgres(3))];
+    check("Cluster.postgresql.cnpg.io", &json!({"instances": 3}), &rows);
+
+    let failed_sync = |sync: &str| json!({"health": {"status": "Healthy"}, "operationState": {"phase": "Failed"}, "sync": {"status": sync}});
+    let rows = [(Waiting, failed_sync("OutOfSync")), (Healthy, failed_sync("Synced"))];
+    check("Application.argoproj.io", &json!({}), &rows);
+
+    let rows = [(Waiting, with(json!({"ready": true}), "Ready=False"))];
+    check("ClusterPolicy.kyverno.io", &json!({}), &rows);
+}
+
+#[test]
+fn an_address_pool_of_cilium_is_healthy_unless_it_conflicts() {
+    let rows = [
+        (Healthy, conditions("cilium.io/PoolConflict=False cilium.io/IPsAvailable=Unknown")),
+        (Waiting, conditions("cilium.io/PoolConflict=True")),
+    ];
+    check("CiliumLoadBalancerIPPool.cilium.io", &json!({}), &rows);
 }
