@@ -125,6 +125,32 @@ async fn await_admission(world: &World, object: &Value, words: &str) {
     .await;
 }
 
+/// An admission policy for the world's ConfigMaps and Deployments, once it is in force. Each rule is an expression,
+/// and the reason of its refusal.
+async fn enforce(world: &World, rules: &[(&str, &str)]) {
+    let probe = ("object.metadata.name != 'probe'", "Invalid");
+    let validations: Vec<_> = (rules.iter().chain([&probe]))
+        .map(|(rule, reason)| json!({"expression": rule, "reason": reason, "message": "not today"}))
+        .collect();
+    let constraints = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": world.namespace}},
+        "resourceRules": yaml("[{apiGroups: ['', apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps, deployments]}]"),
+    });
+    for (kind, spec) in [
+        ("Policy", json!({"matchConstraints": constraints, "validations": validations})),
+        ("PolicyBinding", json!({"policyName": world.namespace, "validationActions": ["Deny"]})),
+    ] {
+        let object = json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": format!("ValidatingAdmission{kind}"),
+            "metadata": {"name": world.namespace},
+            "spec": spec,
+        });
+        world.kube.apply(&object).await.unwrap();
+    }
+    await_admission(world, &versions(world, "v1 ConfigMap probe", "")[0], "not today").await;
+}
+
 /// Restarts the reconciler, which must then write no object.
 async fn assert_at_rest(world: &mut World) {
     let audit = world.settle("app").await;

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{await_admission, define, diff, failures, live, path, publish, side, versions, yaml};
+use super::{
+    assert_at_rest, await_admission, define, deliver, diff, enforce, failures, live, path, publish,
+    side, versions,
+};
 use crate::support::{World, assert_has, manifest};
 
 const OFFER: &str = "annotate its manifest with freshet.dev/replace";
@@ -40,32 +43,6 @@ fn annotated(mut objects: Vec<Value>) -> Vec<Value> {
     objects
 }
 
-/// An admission policy for the world's ConfigMaps, once it is in force. Each rule is an expression,
-/// and the reason of its refusal.
-async fn enforce(world: &World, rules: &[(&str, &str)]) {
-    let probe = ("object.metadata.name != 'probe'", "Invalid");
-    let validations: Vec<_> = (rules.iter().chain([&probe]))
-        .map(|(rule, reason)| json!({"expression": rule, "reason": reason, "message": "not today"}))
-        .collect();
-    let constraints = json!({
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": world.namespace}},
-        "resourceRules": yaml("[{apiGroups: [''], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps]}]"),
-    });
-    for (kind, spec) in [
-        ("Policy", json!({"matchConstraints": constraints, "validations": validations})),
-        ("PolicyBinding", json!({"policyName": world.namespace, "validationActions": ["Deny"]})),
-    ] {
-        let object = json!({
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": format!("ValidatingAdmission{kind}"),
-            "metadata": {"name": world.namespace},
-            "spec": spec,
-        });
-        world.kube.apply(&object).await.unwrap();
-    }
-    await_admission(world, &versions(world, "v1 ConfigMap probe", "")[0], "not today").await;
-}
-
 fn deletions(world: &World) -> Vec<String> {
     let entries = world.audit.entries().unwrap().into_iter();
     entries.filter(|it| it.verb == "delete" && !it.is_bookkeeping()).map(|it| it.name).collect()
@@ -76,7 +53,7 @@ async fn each_kind_is_offered_the_annotation_and_is_replaced_with_it() {
     let world = World::new().await;
     define(&world, "Widget", WIDGET, "{}").await;
     world.create(versions(&world, "v1 ServiceAccount default", "")[0].clone()).await;
-    let same = |key| format!("oldObject == null || object.data.?{key} == oldObject.data.?{key}");
+    let same = |key| format!("oldObject == null || object.?data.?{key} == oldObject.?data.?{key}");
     enforce(&world, &[(&same("fixed"), "Forbidden"), (&same("set"), "Invalid")]).await;
     let pairs: Vec<_> = CASES.iter().map(|(head, fields)| versions(&world, head, fields)).collect();
     world.install("app", "1h", manifest(&side(&pairs, 0))).await;
@@ -110,6 +87,12 @@ async fn nothing_is_deleted_for_another_fault_or_if_it_could_not_come_back() {
     let world = World::new().await;
     let cases = [
         ("v1 ConfigMap frozen", "data: {a: <a|b>}", "frozen Forbidden: "),
+        ("v1 ConfigMap frozen-too", "immutable: true, data: {a: <a|b>}", "not today"),
+        (
+            "rbac.authorization.k8s.io/v1 RoleBinding own",
+            "roleRef: {kind: Role, name: <a|b>}, subjects: [{kind: Group, name: freshet}]",
+            "own account",
+        ),
         ("v1 ConfigMap banned", "immutable: true, data: {a: <a|banned>}", "not today"),
         ("v1 ConfigMap typo", "immutable: true, data: {<a|'a b'>: a}", "typo Invalid: "),
         ("v1 Secret counted", "immutable: true, stringData: {a: <a|b>}", "exceeded quota"),
@@ -137,14 +120,14 @@ async fn nothing_is_deleted_for_another_fault_or_if_it_could_not_come_back() {
     world.create(versions(&world, "v1 Service rival", rival)[0].clone()).await;
     world.install("app", "1h", manifest(&annotated(side(&pairs, 0)))).await;
 
-    let freeze = ("oldObject == null || object.metadata.name != 'frozen'", "Forbidden");
+    let freeze = ("oldObject == null || !object.metadata.name.startsWith('frozen')", "Forbidden");
     enforce(&world, &[freeze, ("object.?data.?a.orValue('') != 'banned'", "Forbidden")]).await;
     let [mut quota, _] = versions(&world, "v1 ResourceQuota quota", "spec: {hard: {secrets: 1}}");
     quota["metadata"]["namespace"] = namespace.into();
     world.kube.apply(&quota).await.unwrap();
     let full = json!({"status": {"hard": {"secrets": 1}, "used": {"secrets": 1}}});
     world.kube.patch(&format!("{}/status", path(&quota)), "test", &full).await.unwrap();
-    let mut another = pairs[3][0].clone();
+    let mut another = pairs[5][0].clone();
     another["metadata"]["name"] = "another".into();
     await_admission(&world, &another, "exceeded quota").await;
 
@@ -152,8 +135,55 @@ async fn nothing_is_deleted_for_another_fault_or_if_it_could_not_come_back() {
     let failed = failures(&world, "app", |lines| lines.len() == cases.len()).await;
     for (head, _, words) in cases {
         let name = head.rsplit(' ').next().unwrap();
-        assert_has(failed.iter().find(|line| line.starts_with(name)).unwrap(), words);
+        assert_has(
+            failed.iter().find(|line| line.starts_with(&format!("{name} "))).unwrap(),
+            words,
+        );
     }
     world.settle("app").await;
     assert_eq!(deletions(&world), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_custom_resource_is_replaced_neither_for_a_repair_nor_for_argos_replace_alone() {
+    let world = World::new().await;
+    let grows = "{type: object, properties: {size: {type: integer}}, \
+                 x-kubernetes-validations: [{rule: self.size >= oldSelf.size, message: it only grows}]}";
+    define(&world, "Disk", grows, "{}").await;
+    let [enlarged, _] = versions(&world, "custom Disk enlarged", "spec: {size: 2}");
+    let options = "metadata: {annotations: {argocd.argoproj.io/sync-options: Replace=true}}";
+    let [large, small] =
+        versions(&world, "custom Disk argo", &format!("{options}, spec: {{size: <2|1>}}"));
+    let enlarged = annotated(vec![enlarged]).remove(0);
+    world.install("app", "1h", manifest(&[enlarged.clone(), large])).await;
+
+    let larger = json!({"spec": {"size": 3}});
+    world.kube.patch(&path(&enlarged), "kubectl-edit", &larger).await.unwrap();
+    let says = |it: &Value| it["status"].to_string().contains("to undo a manual change");
+    world.until(&world.component_path("app"), says).await;
+    publish(&world, &[enlarged, small]).await;
+    failures(&world, "app", |lines| {
+        lines.iter().any(|it| it.starts_with("argo") && it.contains(OFFER))
+    })
+    .await;
+    assert_eq!(deletions(&world), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_workload_with_no_count_comes_back_at_its_size() {
+    let mut world = World::new().await;
+    let pair = annotated(
+        versions(&world, "apps/v1 StatefulSet set", "spec: {serviceName: <a|b>, POD}").into(),
+    );
+    world.install("app", "1h", manifest(&pair[..1])).await;
+    let scale = format!("{}/scale", path(&pair[0]));
+    world.kube.patch(&scale, "autoscaler", &json!({"spec": {"replicas": 6}})).await.unwrap();
+    deliver(&world, &pair[1..]).await;
+    assert_eq!(deletions(&world), ["set"]);
+    assert_eq!(live(&world, &pair[1]).await["spec"]["replicas"], 6);
+    assert_at_rest(&mut world).await;
+
+    world.kube.patch(&scale, "autoscaler", &json!({"spec": {"replicas": 7}})).await.unwrap();
+    world.settle("app").await;
+    assert_eq!(live(&world, &pair[1]).await["spec"]["replicas"], 7);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_at_rest, define, deliver, diff, live, path, side, versions};
+use super::{assert_at_rest, define, deliver, diff, enforce, live, path, side, versions};
 use crate::support::{World, manifest};
 
 const SCALE: &str =
@@ -116,4 +116,31 @@ async fn the_count_stays_on_adoption_and_if_it_leaves_while_the_reconciler_is_do
             break;
         }
     }
+}
+
+#[tokio::test]
+async fn the_count_goes_if_the_kind_allows_none_beside_its_own_autoscaling() {
+    let mut world = World::new().await;
+    let schema = "{type: object, properties: {replicas: {type: integer}, auto: {type: boolean}}, \
+                  x-kubernetes-validations: [{rule: '!has(self.replicas) || !has(self.auto)'}]}";
+    let scale = "{scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}}";
+    define(&world, "Pool", schema, scale).await;
+    let pair = versions(&world, "custom Pool pool", "spec: {<replicas: 6|auto: true>}");
+    world.install("app", "1h", manifest(&pair[..1])).await;
+    diff(&world, &pair[1..]).await;
+    deliver(&world, &pair[1..]).await;
+    assert_eq!(live(&world, &pair[1]).await["spec"], json!({"auto": true}));
+    assert_at_rest(&mut world).await;
+}
+
+#[tokio::test]
+async fn the_count_stays_if_admission_refuses_the_old_content() {
+    let mut world = World::new().await;
+    let fields = "metadata: {labels: {<old|new>: a}}, spec: {<replicas: 6,|> POD}";
+    let pair = versions(&world, "apps/v1 Deployment web", fields);
+    world.install("app", "1h", manifest(&pair[..1])).await;
+    enforce(&world, &[("!object.metadata.?labels.?old.hasValue()", "Forbidden")]).await;
+    deliver(&world, &pair[1..]).await;
+    assert_eq!(count(&live(&world, &pair[1]).await), 6);
+    assert_at_rest(&mut world).await;
 }

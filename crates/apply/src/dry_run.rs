@@ -114,7 +114,7 @@ impl Cluster {
             id,
             resource: &resource,
             directives: &desired.directives,
-            may_adopt: true,
+            is_repair: false,
         };
         let after = redact::guard(id, &body, Box::pin(probe.preview(&live, &body))).await?;
         Ok([live, after])

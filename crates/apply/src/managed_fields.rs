@@ -237,10 +237,11 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
     })
 }
 
-/// The `fieldsV1` sets of our apply, and of all other managers together.
+/// The `fieldsV1` sets of our apply, and of all other managers together. A field that we have handed
+/// over and nobody has taken is in neither.
 pub fn ours_and_theirs(live: &Value) -> [Value; 2] {
     let mut sets = [json!({}), json!({})];
-    for manager in managers(live) {
+    for manager in managers(live).filter(|manager| manager.name() != HANDOVER_MANAGER) {
         unite(&mut sets[usize::from(!manager.is_ours())], &manager.0["fieldsV1"]);
     }
     sets

@@ -10,7 +10,7 @@ pub const ACCOUNT_FIELDS: [&str; 2] = ["serviceAccountName", "serviceAccount"];
 
 /// Whether Kubernetes itself defines the kind's API group.
 pub fn is_built_in(id: &ObjectId) -> bool {
-    !id.group.contains('.') || id.group.ends_with(".k8s.io")
+    freshet_health::is_builtin(&id.group)
 }
 
 /// Whether a CRD may define the kind. The group of a CRD has a dot.

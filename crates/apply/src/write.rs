@@ -176,7 +176,17 @@ impl<'a> Writer<'a> {
                             return Ok(left);
                         }
                         corrections.extend(learned.iter().cloned());
-                        let version = self.prepare(step, &live, &body, &corrections).await?;
+                        let version = match self.prepare(step, &live, &body, &corrections).await {
+                            // Admission judges the old content in that patch, and may refuse what
+                            // the manifest mends.
+                            Err(error)
+                                if error.is_refusal()
+                                    && Correction::carry_instead(&mut corrections, &live) =>
+                            {
+                                live["metadata"]["resourceVersion"].clone()
+                            }
+                            version => version?,
+                        };
                         for correction in &corrections {
                             correction.edit(&mut body);
                         }
@@ -206,7 +216,7 @@ impl<'a> Writer<'a> {
                 Err(error) if normalize::omit_refused_blanks(&step.id, &mut manifest, &error) => {}
                 Err(error) if error.is_refusal() && is_creation => return Err(error.into()),
                 Err(error) => {
-                    learned = self.recover(step, &manifest, error, field == "uid").await?;
+                    learned = self.recover(step, &mut manifest, error, field == "uid").await?;
                 }
             }
         }
@@ -220,7 +230,7 @@ impl<'a> Writer<'a> {
             id: &step.id,
             resource: &step.resource,
             directives: &step.desired.directives,
-            may_adopt: step.inspection.is_none(),
+            is_repair: step.inspection.is_some(),
         }
     }
 
@@ -273,7 +283,7 @@ impl<'a> Writer<'a> {
         live: &Value,
         body: &Value,
         corrections: &[Correction],
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, ApiError> {
         let mut owned = self.probe(step).taken_over(live, body, corrections);
         for correction in corrections {
             correction.reassign(&mut owned);

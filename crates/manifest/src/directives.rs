@@ -98,6 +98,9 @@ pub struct Directives {
     pub apply: ApplyMode,
     /// Whether the object is deleted and created again when an immutable field changes.
     pub replace: bool,
+    /// As `replace`, but only for a kind of Kubernetes itself. An operator may delete data with a custom
+    /// resource.
+    pub replace_built_in: bool,
     /// Whether the object is kept when it leaves the source.
     pub outlives_manifest: bool,
     /// Whether the object is kept when its owner is deleted.
@@ -117,15 +120,18 @@ impl Directives {
         let outlives_manifest = is_kept(&["Prune=false", "Prune=confirm"]);
         let outlives_owner = is_kept(&["Delete=false", "Delete=confirm"]);
         let is_forced = source.flux(FLUX_FORCE).any(|it| it.eq_ignore_ascii_case("enabled"))
-            || has_option(&["Force=true"])
-            // With this option alone Argo CD deletes nothing, so it does not override one that keeps.
-            || has_option(&["Replace=true"]) && !(outlives_manifest || outlives_owner);
+            || has_option(&["Force=true"]);
+        // With this option alone Argo CD deletes nothing, so it does not override one that keeps.
+        let is_replaced = has_option(&["Replace=true"]) && !(outlives_manifest || outlives_owner);
         let mut waves = source.own(WAVE).into_iter().chain(source.argo(ARGO_WAVE));
         let mut modes = source.own(APPLY).into_iter().chain(source.flux(FLUX_APPLY));
         Self {
             wave: waves.find_map(parse_wave).unwrap_or(0),
             apply: modes.find_map(ApplyMode::parse).unwrap_or_default(),
             replace: source.own(REPLACE).map_or(is_forced, |it| it == "true"),
+            replace_built_in: source
+                .own(REPLACE)
+                .map_or(is_forced || is_replaced, |it| it == "true"),
             outlives_manifest,
             outlives_owner,
         }
@@ -251,10 +257,14 @@ mod tests {
     }
 
     #[test]
-    fn replace_alone_recreates_no_object_that_is_to_be_kept() {
-        let replaces = |options| of(&json!({ARGO_OPTIONS: options}), All).replace;
-        assert!(replaces("Replace=true"));
-        assert!(!replaces("Replace=true,Delete=false"));
+    fn replace_alone_recreates_no_custom_resource_and_no_object_that_is_to_be_kept() {
+        let replaces = |options| {
+            let directives = of(&json!({ARGO_OPTIONS: options}), All);
+            (directives.replace_built_in, directives.replace)
+        };
+        assert_eq!(replaces("Replace=true"), (true, false));
+        assert_eq!(replaces("Replace=true,Force=true"), (true, true));
+        assert_eq!(replaces("Replace=true,Delete=false"), (false, false));
     }
 
     #[test]

@@ -64,6 +64,14 @@ impl Client {
             .map(drop)
     }
 
+    /// The `UserInfo` with which the server sees this client.
+    pub(crate) async fn user(&self) -> Result<Value, ApiError> {
+        let review = serde_json::json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let reviews = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let review: Value = self.create(reviews, &review).await?;
+        Ok(review["status"]["userInfo"].clone())
+    }
+
     /// Deletes the object only if it has the UID and resourceVersion of `metadata`.
     pub async fn delete_if_unchanged(&self, path: &str, metadata: &Value) -> Result<(), ApiError> {
         let preconditions = serde_json::json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});

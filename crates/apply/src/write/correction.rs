@@ -45,6 +45,17 @@ impl Correction {
         Some((path.pointer(live)?, json!({})))
     }
 
+    /// If all of `corrections` are hand-overs, has them send the live values and keep the fields ours.
+    /// Returns whether it has.
+    pub fn carry_instead(corrections: &mut Vec<Self>, live: &Value) -> bool {
+        let carry = |correction: &Self| {
+            let Self::HandOver(path) = correction else { return None };
+            Some(Self::Carry(path.clone(), path.get(live)?.clone()))
+        };
+        let carried: Option<Vec<_>> = corrections.iter().map(carry).collect();
+        carried.filter(|it| !it.is_empty()).map(|it| *corrections = it).is_some()
+    }
+
     /// Whether a dry run of the apply alone cannot show the effect.
     pub fn needs_simulation(&self) -> bool {
         matches!(self, Self::Clear(_) | Self::Empty(_))

@@ -63,6 +63,8 @@ impl Probe<'_> {
         Ok(count.filter(would_reset).and_then(|path| match path.get(live)?.as_u64()? {
             // A HorizontalPodAutoscaler does not scale up from 0, so the default has to.
             0 => Some(Correction::Omit(path)),
+            // This is the default, so there is nothing to keep.
+            1 if workload::replicas(self.id).is_some() => Some(Correction::Omit(path)),
             _ => Some(Correction::HandOver(path)),
         }))
     }
@@ -103,7 +105,8 @@ impl Probe<'_> {
 
     /// The pod's spec, if the manifest has no `serviceAccountName` and the account can change.
     fn open_account(&self, body: &Value) -> Option<FieldPath> {
-        let can_change = self.directives.replace || !matches!(&*self.id.kind, "Job" | "Pod");
+        let can_change =
+            self.directives.replace_built_in || !matches!(&*self.id.kind, "Job" | "Pod");
         let is_open = |pod: &FieldPath| {
             let name = pod.field(ACCOUNT_FIELDS[0]).get(body);
             name.and_then(Value::as_str).is_none_or(str::is_empty)

@@ -3,6 +3,7 @@
 //! This happens at each write, and so changes neither the stored objects nor their hashes.
 
 use freshet_manifest::ObjectId;
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::candidates::{is_within, named_fields};
@@ -18,14 +19,37 @@ pub fn sendable(id: &ObjectId, mut body: Value) -> Value {
     }
     let pod = workload::pod_spec(id).and_then(|path| path.pointer(&body));
     if let Some(Value::Object(pod)) = pod.and_then(|pointer| body.pointer_mut(&pointer)) {
+        drop_repeats(pod.get_mut("imagePullSecrets"));
+        if let Some(Value::Array(aliases)) = pod.get_mut("hostAliases") {
+            merge_aliases(aliases);
+        }
         let lists = pod.iter_mut().filter(|it| matches!(&**it.0, "containers" | "initContainers"));
         for container in lists.filter_map(|(_, list)| list.as_array_mut()).flatten() {
             if let Some(Value::Array(env)) = container.get_mut("env") {
                 drop_overridden(env);
             }
+            drop_repeats(container.get_mut("ports"));
         }
     }
     body
+}
+
+/// An apply refuses a list that has an item twice.
+fn drop_repeats(list: Option<&mut Value>) {
+    if let Some(Value::Array(items)) = list {
+        *items = items.drain(..).unique_by(Value::to_string).collect();
+    }
+}
+
+/// An apply takes one entry for each address.
+fn merge_aliases(aliases: &mut Vec<Value>) {
+    for mut alias in std::mem::take(aliases) {
+        let earlier = aliases.iter_mut().find(|it| it["ip"] == alias["ip"]);
+        match (earlier.and_then(|it| it.get_mut("hostnames")), alias.get_mut("hostnames")) {
+            (Some(Value::Array(names)), Some(Value::Array(more))) => names.append(more),
+            _ => aliases.push(alias),
+        }
+    }
 }
 
 /// An apply refuses a variable that is listed twice, while a container gets the last value. An

@@ -25,8 +25,8 @@ pub struct Probe<'a> {
     pub id: &'a ObjectId,
     pub resource: &'a Resource,
     pub directives: &'a Directives,
-    /// False for a repair, which takes no field from a former tool.
-    pub may_adopt: bool,
+    /// A repair takes no field from a former tool, and replaces no custom resource.
+    pub is_repair: bool,
 }
 
 impl Probe<'_> {
@@ -60,7 +60,7 @@ impl Probe<'_> {
         body: &Value,
         corrections: &[Correction],
     ) -> Value {
-        let entries = if self.may_adopt && adopt::is_new_to_us(live) {
+        let entries = if !self.is_repair && adopt::is_new_to_us(live) {
             managed_fields::take_over(live, |manager| {
                 adopt::is_former_manager(manager, self.policy.adopt_from)
             })

@@ -1,11 +1,12 @@
 //! Recovers from a failed apply that another write can fix.
 
+use freshet_manifest::ObjectId;
 use serde_json::Value;
 
 use super::correction::Correction;
 use super::search::{Refused, Remedy};
 use super::{WriteStep, Writer};
-use crate::{ApiError, Failure, pointer};
+use crate::{ApiError, Failure, pointer, workload};
 
 /// Phrases with which the server says that `managedFields` names a version that is no longer
 /// served.
@@ -13,11 +14,11 @@ const STALE_VERSION: [&str; 3] = ["invalid group/version", "no corresponding typ
 
 impl Writer<'_> {
     /// Tries to remove the cause of `error`. `Ok` means that the apply should be tried again, with
-    /// those corrections. `was_unread` says that no read came before the apply.
+    /// those corrections. If the object was deleted, `manifest` gets its replica count. `was_unread` says that no read came before the apply.
     pub(super) async fn recover(
         &self,
         step: &WriteStep,
-        manifest: &Value,
+        manifest: &mut Value,
         error: ApiError,
         was_unread: bool,
     ) -> Result<Vec<Correction>, Failure> {
@@ -63,9 +64,11 @@ impl Writer<'_> {
                 }
                 match self.context.client.delete_if_unchanged(&step.path(), &live["metadata"]).await
                 {
-                    Err(error) if error.code() != Some(409) => Err(error.into()),
-                    _ => Ok(Vec::new()),
+                    Ok(()) => keep_replicas(&step.id, &live, manifest),
+                    Err(error) if error.code() == Some(409) => {}
+                    Err(error) => return Err(error.into()),
                 }
+                Ok(Vec::new())
             }
         }
     }
@@ -79,5 +82,14 @@ impl Writer<'_> {
         self.set(step, &metadata["resourceVersion"], "/metadata/managedFields", entries.into())
             .await?;
         Ok(())
+    }
+}
+
+/// A workload whose manifest has no count comes back at the size that it had.
+fn keep_replicas(id: &ObjectId, live: &Value, manifest: &mut Value) {
+    if let Some(path) = workload::replicas(id).filter(|path| path.get(manifest).is_none())
+        && let Some(count) = path.get(live).filter(|count| count.as_u64() > Some(1))
+    {
+        path.set(manifest, count.clone());
     }
 }

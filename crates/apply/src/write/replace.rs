@@ -1,4 +1,4 @@
-//! Decides whether an object is deleted and created again, and says why not. No I/O.
+//! Decides whether an object is deleted and created again, and says why not.
 //!
 //! A change counts as one of an immutable field if the server refuses it as an update, and accepts
 //! it as a new object. The words of the refusal do not matter.
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::probe::Probe;
 use super::search::Refused;
-use crate::{ApiError, Failure, Identity, Owner, Policy};
+use crate::{ApiError, Failure, Owner, Policy, workload};
 
 /// Phrases with which Kubernetes says that a field cannot change. They only choose the reason of a
 /// failure when a quota or a missing right keeps the server from judging a new object.
@@ -30,13 +30,27 @@ const OFFER: &str = "to let Freshet delete and recreate the object, \
 
 impl Probe<'_> {
     /// `creation` is the refusal of a new object, if there is one.
-    pub(super) fn check_may_replace(
+    pub(super) async fn check_may_replace(
         &self,
         &Refused { live, body, error, .. }: &Refused<'_>,
         creation: Option<&ApiError>,
     ) -> Result<(), Failure> {
-        let obstacle = obstacle(self.id, live, self.policy, self.client.identity())
-            .or((!self.directives.replace).then_some(OFFER))
+        let is_built_in = workload::is_built_in(self.id);
+        let is_asked =
+            if is_built_in { self.directives.replace_built_in } else { self.directives.replace };
+        let is_binding =
+            self.id.group == "rbac.authorization.k8s.io" && live["subjects"].is_array();
+        let is_own_binding = is_binding && is_asked && binds(live, &self.client.user().await?);
+        let obstacle = obstacle(self.id, live, self.policy)
+            // Such as a volume that someone has enlarged.
+            .or((self.is_repair && !is_built_in).then_some(
+                "Freshet does not delete and recreate a custom resource to undo a manual change",
+            ))
+            .or((!is_asked).then_some(OFFER))
+            .or(is_own_binding.then_some(
+                "it binds this Component's own account, which might then lack the right to create it \
+                 again; give the binding a new name",
+            ))
             .or(is_foreign(live, body).then_some(
                 "the object does not belong to this Component yet, \
                  so Freshet does not delete and recreate it",
@@ -72,12 +86,7 @@ pub fn verdict(
 }
 
 /// What forbids the deletion, whatever the manifest says.
-pub fn obstacle(
-    id: &ObjectId,
-    live: &Value,
-    policy: &Policy,
-    identity: &Identity,
-) -> Option<&'static str> {
+fn obstacle(id: &ObjectId, live: &Value, policy: &Policy) -> Option<&'static str> {
     let claims =
         ObjectId { group: String::new(), kind: "PersistentVolumeClaim".into(), ..id.clone() };
     let owns_claims = id.is("apps", "StatefulSet")
@@ -89,21 +98,27 @@ pub fn obstacle(
             "its claims would be deleted with it, so Freshet does not delete and recreate it; \
              set persistentVolumeClaimRetentionPolicy.whenDeleted to Retain first",
         )
-    } else if id.group == "rbac.authorization.k8s.io" && binds(live, identity) {
-        Some(
-            "it binds this Component's own account, which might then lack the right to create it \
-             again; give the binding a new name",
-        )
     } else {
         None
     }
 }
 
-fn binds(binding: &Value, identity: &Identity) -> bool {
-    let Identity::ServiceAccount { namespace, name } = identity else { return false };
+/// Whether the binding is for `user`, which is a `UserInfo`. A binding for everyone does not count.
+pub fn binds(binding: &Value, user: &Value) -> bool {
     binding["subjects"].as_array().into_iter().flatten().any(|subject| {
+        let name = subject["name"].as_str().unwrap_or_default();
         let home = subject.get("namespace").unwrap_or(&binding["metadata"]["namespace"]);
-        subject["kind"] == "ServiceAccount" && subject["name"] == *name && home == namespace
+        match subject["kind"].as_str() {
+            Some("ServiceAccount") => {
+                let home = home.as_str().unwrap_or_default();
+                user["username"] == format!("system:serviceaccount:{home}:{name}")
+            }
+            Some("Group") => {
+                let mut groups = user["groups"].as_array().into_iter().flatten();
+                name != "system:authenticated" && groups.any(|group| group == name)
+            }
+            _ => user["username"] == name,
+        }
     })
 }
 

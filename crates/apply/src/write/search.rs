@@ -11,8 +11,8 @@ use super::normalize::omit_refused_blanks;
 use super::probe::Probe;
 use crate::{ApiError, Failure, pointer};
 
-/// The most corrections in one set. Each costs a dry run, to see whether it is needed.
-const MAX_CORRECTIONS: usize = 32;
+/// The most corrections in a set that passes. Each costs a dry run, to see whether it is needed.
+const MAX_CORRECTIONS: usize = 128;
 
 pub enum Remedy {
     /// The apply passes with these corrections, and gives this object.
@@ -46,6 +46,12 @@ impl Probe<'_> {
                 Err(error) => return Err(error.into()),
             }
         };
+        // A write would hand the count over, and then clear it if the kind allows none here.
+        if foreseen.iter().any(|it| matches!(it, Correction::HandOver(_)))
+            && let Ok(after) = self.trial(live, &body, &[], false).await
+        {
+            return Ok(after);
+        }
         let owned = self.taken_over(live, &body, &foreseen);
         let is_assumed = owned != *live;
         let refused =
@@ -81,7 +87,8 @@ impl Probe<'_> {
             return Err(creation.unwrap_or_else(|| error.clone()).into());
         }
         // A missing right or a freeze refuses an update whatever it changes.
-        if refusal_of(self.touch().await)?.is_some_and(|it| it.to_string() == error.to_string()) {
+        let freeze = refusal_of(self.touch().await)?;
+        if freeze.as_ref().is_some_and(|it| it.to_string() == error.to_string()) {
             return Err(error.clone().into());
         }
         let sets = match self.fresh(live, body).await {
@@ -102,6 +109,7 @@ impl Probe<'_> {
             let managers = candidates.managers_hit_by(&corrections).iter().join(", ");
             // The CA that was injected into a conversion webhook goes with that webhook.
             let is_injected = self.id.is_crd()
+                && error.causes().next().is_some()
                 && error.causes().all(|(field, _)| field.starts_with("spec.conversion"));
             if managers.is_empty() || is_injected {
                 return Ok(Remedy::Correct(corrections, after));
@@ -109,7 +117,10 @@ impl Probe<'_> {
             let why = format!("{error}; Freshet does not remove a field that {managers} has set");
             return Err(Failure::with_reason(Reason::Invalid, why));
         }
-        self.check_may_replace(refused, creation.as_ref())?;
+        self.check_may_replace(refused, creation.as_ref()).await?;
+        if let Some(freeze) = freeze {
+            return Err(freeze.into());
+        }
         // Nothing is deleted for a refusal that has ended meanwhile.
         let again = self.passes(refused, &[]).await?;
         Ok(again.map_or(Remedy::Replace, |after| Remedy::Correct(Vec::new(), after)))
@@ -124,13 +135,16 @@ impl Probe<'_> {
         tried: &mut Vec<Vec<Correction>>,
     ) -> Result<Option<Remedy>, ApiError> {
         for mut set in sets {
-            if tried.contains(&set) || set.len() > MAX_CORRECTIONS {
+            if tried.contains(&set) {
                 continue;
             }
             let Some(mut after) = self.passes(refused, &set).await? else {
                 tried.push(set);
                 continue;
             };
+            if set.len() > MAX_CORRECTIONS {
+                return Err(refused.error.clone());
+            }
             for at in (0..set.len()).rev() {
                 let mut fewer = set.clone();
                 fewer.remove(at);

@@ -8,9 +8,9 @@ use super::candidates::Candidates;
 use super::correction::Correction::{Carry, Clear, HandOver, Omit};
 use super::merge::merged;
 use super::normalize::{omit_refused_blanks, sendable};
-use super::replace::{obstacle, verdict};
+use super::replace::{binds, verdict};
+use crate::ApiError;
 use crate::field_path::{FieldPath, unite};
-use crate::{ApiError, Identity, Policy};
 
 fn id(group: &str, kind: &str) -> ObjectId {
     serde_json::from_value(json!({"group": group, "kind": kind, "name": "a"})).unwrap()
@@ -145,13 +145,21 @@ fn only_a_change_that_a_new_object_may_have_is_a_reason_to_delete() {
 }
 
 #[test]
-fn the_binding_of_the_components_own_account_is_not_replaced() {
-    let subjects = json!([{"kind": "ServiceAccount", "name": "deployer"}]);
-    let live = json!({"metadata": {"namespace": "shop"}, "subjects": subjects});
-    let id = id("rbac.authorization.k8s.io", "RoleBinding");
-    for (namespace, is_kept) in [("shop", true), ("other", false)] {
-        let account =
-            Identity::ServiceAccount { namespace: namespace.into(), name: "deployer".into() };
-        assert_eq!(obstacle(&id, &live, &Policy::default(), &account).is_some(), is_kept);
+fn a_binding_may_name_an_account_in_three_ways() {
+    let user = json!({
+        "username": "system:serviceaccount:shop:deployer",
+        "groups": ["system:serviceaccounts:shop", "system:authenticated"],
+    });
+    for (kind, name, expected) in [
+        ("ServiceAccount", "deployer", true),
+        ("ServiceAccount", "web", false),
+        ("User", "system:serviceaccount:shop:deployer", true),
+        ("User", "deployer", false),
+        ("Group", "system:serviceaccounts:shop", true),
+        ("Group", "system:authenticated", false),
+    ] {
+        let subjects = json!([{"kind": kind, "name": name}]);
+        let binding = json!({"metadata": {"namespace": "shop"}, "subjects": subjects});
+        assert_eq!(binds(&binding, &user), expected, "{kind} {name}");
     }
 }
