@@ -139,9 +139,13 @@ fn route(route: Object) -> Option<Health> {
         let all = items(route.status("parents")).iter();
         all.filter(|entry| !are_conditions_stale(entry, route.generation()))
     };
+    // A Gateway answers once for each listener that the spec names, or once for all.
     let has_answered = |parent: &Value| {
-        let is_gateway = parent["kind"].as_str().is_none_or(|kind| kind == "Gateway");
-        !is_gateway || entries().any(|entry| is_same_parent(route, &entry["parentRef"], parent))
+        let is_same = |other: &&Value| is_same_gateway(route, parent, other);
+        let answers = || entries().map(|entry| &entry["parentRef"]).filter(is_same);
+        parent["kind"].as_str().is_some_and(|kind| kind != "Gateway")
+            || answers().any(|it| it["sectionName"].is_null() && it["port"].is_null())
+            || answers().count() >= items(route.spec("parentRefs")).iter().filter(is_same).count()
     };
     entries().find_map(|status| run(ATTACHMENT, Scope { object: route, status })).or_else(|| {
         let is_attached =
@@ -151,13 +155,8 @@ fn route(route: Object) -> Option<Health> {
     })
 }
 
-/// Some controllers leave the listener out of their answer, which then stands for every listener.
-fn is_same_parent(route: Object, answered: &Value, wanted: &Value) -> bool {
+fn is_same_gateway(route: Object, one: &Value, other: &Value) -> bool {
     let own = route.0["metadata"]["namespace"].as_str();
-    let is_left_out_or_same = |field: &str| {
-        answered[field].is_null() || wanted[field].is_null() || answered[field] == wanted[field]
-    };
-    answered["name"] == wanted["name"]
-        && answered["namespace"].as_str().or(own) == wanted["namespace"].as_str().or(own)
-        && ["sectionName", "port"].into_iter().all(is_left_out_or_same)
+    let [here, there] = [one, other].map(|it| it["namespace"].as_str().or(own));
+    one["name"] == other["name"] && here.zip(there).is_none_or(|(here, there)| here == there)
 }
