@@ -225,7 +225,7 @@ async fn a_status_from_before_a_change_does_not_open_the_next_wave() {
     world.declare("app", &spec("two")).await;
     let message = "may still describe the earlier spec";
     let waiting = healthy_says(&world, "app", "Progressing", message).await;
-    assert_has(&condition(&waiting, "Applied").to_string(), "wave 1");
+    assert_has(condition(&waiting, "Applied").to_string(), "wave 1");
     // This controller has nothing new to say.
     world.delivers("app", "two").await;
 }

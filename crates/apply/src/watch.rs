@@ -100,13 +100,12 @@ impl Cluster {
         let on_event = |event: WatchEvent<'_>| match event {
             WatchEvent::Listing => last = None,
             WatchEvent::Listed(object) => last = summarize(object),
-            WatchEvent::ListDone(_) => on_change(),
+            WatchEvent::ListDone(_) | WatchEvent::Deleted(_) => on_change(),
             WatchEvent::Changed(object) => {
                 if std::mem::replace(&mut last, summarize(object)) != last {
                     on_change();
                 }
             }
-            WatchEvent::Deleted(_) => on_change(),
             WatchEvent::Failed(_) => {}
         };
         let metadata_only = is_watched_by_metadata(group, kind);

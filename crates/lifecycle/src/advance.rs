@@ -10,7 +10,7 @@ use crate::approval::is_approved;
 use crate::event::{Event, Notice};
 use crate::observation::{HeadContent, Now, Observation, Signal};
 use crate::outcome::{ApplyResult, ContentCopy, Outcome, PruneResult};
-use crate::rendered::RenderOutput;
+use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, HealthClock, Pass, Rechecks, RecordState, Save, Stage, State};
 use crate::step::RenderRequest;
@@ -101,8 +101,7 @@ impl State {
             Outcome::ObjectsStored(content) => self.load_staged(content),
             Outcome::Begun { content, orphans, trace_id } => {
                 let staged = self.staged.as_ref().map(|output| &output.rendered);
-                events
-                    .extend(staged.and_then(|it| Event::for_ignored_annotations(it, &self.stored)));
+                events.extend(staged.and_then(|it| ignored_annotations_event(it, &self.stored)));
                 self.on_begun(trace_id, observation, now);
                 self.load_staged(content);
                 events.extend(orphans_event(orphans));
@@ -123,7 +122,7 @@ impl State {
             }
             Outcome::Pruned(None) => self.pass.stage = Stage::Pruned,
             Outcome::Pruned(Some(pruned)) => {
-                events.extend(Event::for_deletions(&pruned));
+                events.extend(pruned.events());
                 self.stored.history.count_deletions(pruned.outcome.deleted.len());
                 self.live.pruned = Some(pruned);
                 self.pass.stage = Stage::Pruned;
@@ -136,7 +135,7 @@ impl State {
                 events.extend(self.on_handover_checked(is_taken, &observation.component));
             }
             Outcome::ObjectsDeleted(pruned) => {
-                events.extend(pruned.iter().flat_map(Event::for_deletions));
+                events.extend(pruned.iter().flat_map(PruneResult::events));
                 self.pass.deletion = Some(removal::result_of(pruned.as_ref()));
                 let wait = pruned.as_ref().and_then(PruneResult::finalizing);
                 self.wait_with_deletion(wait, &observation.component, now);
@@ -289,4 +288,12 @@ fn orphans_event(objects: usize) -> Option<Event> {
          {objects} objects are left in the previous cluster"
     );
     (objects > 0).then(|| Event::warning(Reason::Orphaned, message))
+}
+
+/// Once for each Component, because many charts have these annotations beside those of Helm.
+fn ignored_annotations_event(rendered: &RenderedRevision, stored: &Stored) -> Option<Event> {
+    let message = "the chart has annotations of Argo CD for hooks, waves or sync options; \
+        they count only with helmRelease.argoAnnotations";
+    (rendered.warnings.ignores_argo_annotations && !stored.ignores_argo_annotations)
+        .then(|| Event::normal(Reason::AnnotationsIgnored, message))
 }

@@ -7,24 +7,13 @@ use freshet_reason::{Fault, Reason};
 use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::observation::Now;
+use crate::outcome::Dependents;
 use crate::state::{Save, State};
 use crate::text::list;
 
 /// How long after its own deletion a Component expects that of its dependents. kubectl deletes one
 /// Component after another, and the time of a deletion is rounded down to the second.
 const TOGETHER: Duration = Duration::from_secs(4);
-
-/// The Components that depend on one that is being deleted, and whose objects go with them.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Dependents {
-    /// Those that are being deleted too, each as `namespace/name`.
-    pub deleted: Vec<String>,
-    /// Whether there are others, which may be about to be deleted.
-    pub has_others: bool,
-    /// Whether the Components are still being listed, so that more may be found.
-    pub is_partial: bool,
-}
 
 impl State {
     pub(crate) fn on_dependents_checked(

@@ -6,10 +6,7 @@ use freshet_apply::Drift;
 use freshet_manifest::ObjectId;
 use freshet_reason::Reason;
 
-use crate::outcome::PruneResult;
-use crate::rendered::RenderedRevision;
-use crate::stored::Stored;
-use crate::text::{list, pairs};
+use crate::text::list;
 
 /// A pass that repairs more objects than this says so in one Event.
 const MAX_SEPARATE_REPAIRS: usize = 10;
@@ -61,29 +58,6 @@ impl Event {
     pub fn for_left_crds(left: &[(ObjectId, String)]) -> Option<Self> {
         let lines = left.iter().map(|(id, why)| format!("{id} is left as it is: {why}"));
         (!left.is_empty()).then(|| Self::normal(Reason::CrdNotWritten, list(lines)))
-    }
-
-    pub(crate) fn for_deletions(PruneResult { outcome, pending }: &PruneResult) -> Vec<Self> {
-        let overdue = (!pending.overdue.is_empty()).then(|| {
-            let objects = pairs(&pending.overdue);
-            let message = format!("these finalizers did not end within the timeout: {objects}");
-            Self::warning(Reason::DeletionOverdue, message)
-        });
-        let deleted = &outcome.deleted;
-        let deleted =
-            (!deleted.is_empty()).then(|| Self::normal(Reason::Deleted, list(deleted.iter())));
-        overdue.into_iter().chain(deleted).collect()
-    }
-
-    /// Once for each Component, because many charts have these annotations beside those of Helm.
-    pub(crate) fn for_ignored_annotations(
-        rendered: &RenderedRevision,
-        stored: &Stored,
-    ) -> Option<Self> {
-        let message = "the chart has annotations of Argo CD for hooks, waves or sync options; \
-            they count only with helmRelease.argoAnnotations";
-        (rendered.warnings.ignores_argo_annotations && !stored.ignores_argo_annotations)
-            .then(|| Self::normal(Reason::AnnotationsIgnored, message))
     }
 }
 

@@ -56,11 +56,10 @@ mod timer;
 mod waves;
 
 pub use component::{COMPONENTS, FINALIZER, ObservedComponent};
-pub use dependents::Dependents;
 pub use event::{Event, Notice};
 pub use next::next;
 pub use observation::{Head, HeadContent, Now, Observation, ObservedSource, Signal, SourceHealth};
-pub use outcome::{ApplyResult, ContentCopy, Outcome, PruneResult};
+pub use outcome::{ApplyResult, ContentCopy, Dependents, Outcome, PruneResult};
 pub use policy::DEFAULT_PROTECTED_KINDS;
 pub use rendered::{RenderOutput, RenderedRevision};
 pub use report::{Claims, Report, Watches, applying_status, panic_report};

@@ -8,12 +8,12 @@ use freshet_apply::{
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
-use crate::dependents::Dependents;
+use crate::event::Event;
 use crate::observation::{Head, HeadContent};
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::{DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest};
 use crate::stored::Stored;
-use crate::text::pairs;
+use crate::text::{list, pairs};
 
 /// The answer to a [`Step`](crate::Step). It gives the step's request back where that is needed.
 #[non_exhaustive]
@@ -98,6 +98,18 @@ pub enum ContentCopy {
     Missing,
 }
 
+/// The Components that depend on one that is being deleted, and whose objects go with them.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Dependents {
+    /// Those that are being deleted too, each as `namespace/name`.
+    pub deleted: Vec<String>,
+    /// Whether there are others, which may be about to be deleted.
+    pub has_others: bool,
+    /// Whether the Components are still being listed, so that more may be found.
+    pub is_partial: bool,
+}
+
 /// The result of writing the current revision.
 #[derive(Debug, Clone)]
 pub struct ApplyResult {
@@ -130,6 +142,19 @@ impl PruneResult {
     /// What was done, and what the other deletions wait for.
     pub fn new(outcome: PruneOutcome, pending: PendingDeletions) -> Self {
         Self { outcome, pending }
+    }
+
+    pub(crate) fn events(&self) -> Vec<Event> {
+        let Self { outcome, pending } = self;
+        let overdue = (!pending.overdue.is_empty()).then(|| {
+            let objects = pairs(&pending.overdue);
+            let message = format!("these finalizers did not end within the timeout: {objects}");
+            Event::warning(Reason::DeletionOverdue, message)
+        });
+        let deleted = &outcome.deleted;
+        let deleted =
+            (!deleted.is_empty()).then(|| Event::normal(Reason::Deleted, list(deleted.iter())));
+        overdue.into_iter().chain(deleted).collect()
     }
 
     /// Says which objects wait for their finalizers, if any do.

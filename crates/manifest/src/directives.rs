@@ -91,6 +91,7 @@ impl ApplyMode {
 /// The instructions in the annotations of one object.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "each comes from an annotation of its own")]
 pub struct Directives {
     /// The object is written once all lower waves are healthy.
     pub wave: i32,
@@ -98,8 +99,8 @@ pub struct Directives {
     pub apply: ApplyMode,
     /// Whether the object is deleted and created again when an immutable field changes.
     pub replace: bool,
-    /// As `replace`, but only for a kind of Kubernetes itself. An operator may delete data with a custom
-    /// resource.
+    /// As `replace`, but only for a kind of Kubernetes itself. An operator may delete data with a
+    /// custom resource.
     pub replace_built_in: bool,
     /// Whether the object is kept when it leaves the source.
     pub outlives_manifest: bool,

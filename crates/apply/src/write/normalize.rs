@@ -36,7 +36,7 @@ pub fn sendable(id: &ObjectId, mut body: Value) -> Value {
 
 /// An apply refuses a list that has an item twice.
 fn drop_repeats(list: Option<&mut Value>) {
-    if let Some(Value::Array(items)) = list {
+    if let Some(items) = list.and_then(Value::as_array_mut) {
         *items = items.drain(..).unique_by(Value::to_string).collect();
     }
 }
