@@ -237,11 +237,19 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
     })
 }
 
-/// The `fieldsV1` sets of our apply, and of all other managers together. A field that we have handed
-/// over and nobody has taken is in neither.
+/// The `fieldsV1` sets of our apply, and of all other managers together.
 pub fn ours_and_theirs(live: &Value) -> [Value; 2] {
+    split(managers(live))
+}
+
+/// As [`ours_and_theirs`], but a field that we have handed over and nobody has taken is in neither.
+pub fn ours_and_taken(live: &Value) -> [Value; 2] {
+    split(managers(live).filter(|manager| manager.name() != HANDOVER_MANAGER))
+}
+
+fn split<'a>(managers: impl Iterator<Item = FieldManager<'a>>) -> [Value; 2] {
     let mut sets = [json!({}), json!({})];
-    for manager in managers(live).filter(|manager| manager.name() != HANDOVER_MANAGER) {
+    for manager in managers {
         unite(&mut sets[usize::from(!manager.is_ours())], &manager.0["fieldsV1"]);
     }
     sets

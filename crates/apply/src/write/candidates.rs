@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::correction::Correction;
 use crate::ApiError;
 use crate::field_path::{FieldPath, element, members};
-use crate::managed_fields::{FieldManager, managers, ours_and_theirs};
+use crate::managed_fields::{FieldManager, managers, ours_and_taken};
 
 /// Fields that the cluster assigns once if a manifest has none. A manifest that stops naming a
 /// value accepts the present one.
@@ -53,7 +53,7 @@ pub struct Candidates<'a> {
 impl<'a> Candidates<'a> {
     pub fn new(id: &'a ObjectId, live: &'a Value, body: &'a Value, error: &ApiError) -> Self {
         let mut this = Self { id, live, body, named: named_fields(error), differences: Vec::new() };
-        let [ours, theirs] = ours_and_theirs(live);
+        let [ours, theirs] = ours_and_taken(live);
         let fields = live.as_object().into_iter().flatten();
         for (name, value) in fields.filter(|it| !matches!(&**it.0, "metadata" | "status")) {
             let key = format!("f:{name}");
