@@ -119,7 +119,8 @@ async fn what_flux_was_told_to_keep_is_kept_and_what_it_was_told_to_skip_is_repo
     let world = World::new().await;
     let (mut kept, mut skipped) = (config_map("kept", "x"), config_map("skipped", "x"));
     kept["metadata"]["labels"] = json!({"kustomize.toolkit.fluxcd.io/prune": "disabled"});
-    skipped["metadata"]["annotations"] = json!({"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"});
+    skipped["metadata"]["annotations"] =
+        json!({"kustomize.toolkit.fluxcd.io/reconcile": "disabled"});
     world.install("app", "1s", manifest(&[kept, skipped])).await;
     assert_has(
         world.condition("app", "Supported", "PartlySupported").await,

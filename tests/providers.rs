@@ -296,6 +296,11 @@ async fn capi_core_and_capa_install_into_their_own_namespace_and_another_and_are
     let install_core = async |world: &World, namespace| {
         world.condition("capi", "Applied", "Applied").await;
         make_available(world, namespace, "capi-controller-manager").await;
+        let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}});
+        for object in ["issuers/capi-selfsigned-issuer", "certificates/capi-serving-cert"] {
+            let path = format!("/apis/cert-manager.io/v1/namespaces/{namespace}/{object}/status");
+            world.kube.patch(&path, "cert-manager", &ready).await.unwrap();
+        }
     };
     let audit = world.audit.from_now();
     world.declare("capi", &specs[0].1).await;

@@ -230,7 +230,13 @@ mod tests {
             FLUX_APPLY: "ifnotpresent",
         });
         let of_flux = Directives { apply: ApplyMode::IfNotPresent, ..Directives::default() };
-        let of_both = Directives { wave: -3, replace: true, outlives_manifest: true, ..of_flux };
+        let of_both = Directives {
+            wave: -3,
+            replace: true,
+            replace_built_in: true,
+            outlives_manifest: true,
+            ..of_flux
+        };
         assert_eq!(of(&annotations, All), of_both);
         assert_eq!(of(&annotations, Flux), of_flux);
         assert_eq!(of(&annotations, ForeignAnnotations::None), Directives::default());
