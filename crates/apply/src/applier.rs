@@ -187,14 +187,12 @@ impl Applier {
             .objects
             .values()
             .flat_map(|tracked| [tracked.memory.wake_at(self.planned_at), pause_end(tracked)]);
-        own.chain([self.pruner.wake_at(), self.health.wake_at(), self.causes.wake_at()])
-            .flatten()
-            .min()
+        own.chain([self.pruner.wake_at(), self.health.wake_at()]).flatten().min()
     }
 
     /// Whether the object is left to someone else, or to a later pass. It then has no status.
     fn has_no_status(&self, tracked: &TrackedObject, entry: Option<&Entry>) -> bool {
-        let is_left = |it: &Entry| (it.foreign || it.hook) && it.sent == Some(tracked.desired.hash);
+        let is_left = |it: &Entry| it.is_left_alone(tracked.desired.hash);
         self.crds.skips(&tracked.desired.id) || tracked.awaits_wave || entry.is_some_and(is_left)
     }
 

@@ -14,8 +14,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::bundle::strip_server_fields;
+use crate::managed_fields::{FieldManager, managers};
 use crate::spans::ObjectSpans;
-use crate::{ApiError, Client, Cluster, FIELD_MANAGER, Failure, Inventory, Owner, Policy, redact};
+use crate::{ApiError, Client, Cluster, Failure, Inventory, Owner, Policy, redact};
 
 /// The annotation whose value is the owner's UID, the run and the owner's name, with spaces between.
 /// The first release wrote no name.
@@ -273,9 +274,8 @@ fn state_of(hook: &Object, live: &Value, timeout: Duration) -> HookState {
             .any(|c| c["type"] == name && c["status"] == "True")
     };
     // A hook that is written over an earlier one begins with that write.
-    let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let ours = managers.filter(|it| it["manager"] == FIELD_MANAGER && it["operation"] == "Apply");
-    let times = ours.map(|it| &it["time"]).chain([&live["metadata"]["creationTimestamp"]]);
+    let ours = managers(live).filter(|it| it.is_ours());
+    let times = ours.map(FieldManager::time).chain([&live["metadata"]["creationTimestamp"]]);
     let created = times.filter_map(|time| time.as_str()?.parse::<jiff::Timestamp>().ok()).max();
     let age = created.and_then(|created| {
         Duration::try_from(jiff::Timestamp::now().duration_since(created)).ok()

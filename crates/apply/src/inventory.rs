@@ -156,6 +156,11 @@ impl Entry {
     pub fn fresh() -> Self {
         Self { fresh: true, ..Self::default() }
     }
+
+    /// Whether the content `hash` counts as sent, and the object is left to its maker or to a hook.
+    pub fn is_left_alone(&self, hash: Hash) -> bool {
+        (self.foreign || self.hook) && self.sent == Some(hash)
+    }
 }
 
 impl Serialize for Inventory {

@@ -100,9 +100,7 @@ impl Surroundings<'_> {
                 })
             }
             Self::Objects(objects) => {
-                let is_crd =
-                    |it: &&Object| it.id().is("apiextensions.k8s.io", "CustomResourceDefinition");
-                let mut crds = objects.iter().filter(is_crd).map(Object::body);
+                let mut crds = objects.iter().filter(|it| it.id().is_crd()).map(Object::body);
                 crds.find(|it| {
                     it["spec"]["group"] == id.group && it["spec"]["names"]["kind"] == id.kind
                 })

@@ -35,6 +35,17 @@ pub enum WatchEvent<'a> {
     Failed(&'a ApiError),
 }
 
+impl<'a> WatchEvent<'a> {
+    /// What one line of a watch reports. `None` for a bookmark.
+    pub(crate) fn of_line(line: &'a Value) -> Option<Self> {
+        match line["type"].as_str()? {
+            "ADDED" | "MODIFIED" => Some(Self::Changed(&line["object"])),
+            "DELETED" => Some(Self::Deleted(&line["object"])),
+            _ => None,
+        }
+    }
+}
+
 pub struct ListWatch {
     pub client: Client,
     /// The collection's path, with a query.
@@ -94,10 +105,8 @@ impl ListWatch {
         );
         let on_line = |event: Value| {
             let object = &event["object"];
-            match event["type"].as_str() {
-                Some("ADDED" | "MODIFIED") => on_event(WatchEvent::Changed(object)),
-                Some("DELETED") => on_event(WatchEvent::Deleted(object)),
-                _ => {}
+            if let Some(change) = WatchEvent::of_line(&event) {
+                on_event(change);
             }
             *version = text(object);
         };

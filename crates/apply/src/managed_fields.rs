@@ -47,6 +47,11 @@ impl<'a> FieldManager<'a> {
         self.0["manager"].as_str().unwrap_or_default()
     }
 
+    /// When the manager last changed one of its fields.
+    pub fn time(self) -> &'a Value {
+        &self.0["time"]
+    }
+
     pub fn is_ours(self) -> bool {
         self.name() == FIELD_MANAGER && self.0["operation"] == "Apply"
     }

@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use self::program::{EvaluationError, Program};
 use crate::Health;
+use crate::object::{NOT_OBSERVED, Object};
 
 /// The stack of the thread that compiles or evaluates. The limits on length and depth keep both far
 /// below it, whatever stack the caller has left.
@@ -66,12 +67,10 @@ impl Rule {
     ///
     /// This blocks until the expressions end or have spent their budget.
     pub fn judge(&self, object: &Value) -> Health {
-        let metadata = &object["metadata"];
-        let observed = object["status"]["observedGeneration"].as_i64();
-        if !metadata["deletionTimestamp"].is_null() {
+        if !object["metadata"]["deletionTimestamp"].is_null() {
             Health::InProgress("the object is being deleted".into())
-        } else if observed.zip(metadata["generation"].as_i64()).is_some_and(|(a, b)| a != b) {
-            Health::InProgress("its controller has not seen the latest spec".into())
+        } else if Object(object).is_status_stale() {
+            Health::InProgress(NOT_OBSERVED.into())
         } else {
             isolated(|| self.evaluate(object)).unwrap_or_else(|| {
                 Health::InProgress("its health rule could not be evaluated".into())

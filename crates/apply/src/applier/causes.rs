@@ -43,12 +43,6 @@ struct Watched {
 }
 
 impl Causes {
-    /// When to look again if no watch reports a change. The watches keep their own time.
-    #[expect(clippy::unused_self)]
-    pub fn wake_at(&self) -> Option<Instant> {
-        None
-    }
-
     fn note_redactor(&mut self, redactor: &Redactor) {
         if self.redactors.front() != Some(redactor) {
             self.redactors.push_front(redactor.clone());

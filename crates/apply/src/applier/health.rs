@@ -5,6 +5,7 @@
 //! [`Applier::prepare_health`] gathers those, and makes a request only for what is new to it. Just after
 //! a change, a status that names no generation does not count at all.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,6 +33,10 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// How long a controller gets to react to a change, if its status does not say which spec it describes.
 const REACTION_TIME: Duration = Duration::from_secs(3);
+
+/// The verdict while a watch or a rule has yet to answer.
+pub(super) const NOT_JUDGED: Health =
+    Health::InProgress(Cow::Borrowed("its health is being checked"));
 
 /// What judging remembers between passes.
 #[derive(Default)]
@@ -106,8 +111,7 @@ impl Applier {
         tracked: &TrackedObject,
         entry: Option<&Entry>,
     ) -> Health {
-        let not_judged = || Health::InProgress("its health is being checked".into());
-        self.judgement_of(id, tracked, entry).map_or_else(not_judged, |it| it.health)
+        self.judgement_of(id, tracked, entry).map_or(NOT_JUDGED, |it| it.health)
     }
 
     /// `None` while a watch or a rule has yet to answer. The answer starts a pass.

@@ -120,8 +120,7 @@ impl Planner<'_> {
         entry.outlives_owner = desired.directives.outlives_owner;
         let copy = mode.map(|mode| LeftCopy::new(desired.hash, mode));
         tracked.is_left = entry.left.is_some() && entry.left == copy;
-        let is_left_alone = (entry.foreign || entry.hook) && entry.sent == Some(desired.hash);
-        if mode == Some(CrdMode::Skip) || tracked.awaits_wave || is_left_alone {
+        if mode == Some(CrdMode::Skip) || tracked.awaits_wave || entry.is_left_alone(desired.hash) {
             tracked.paused_until = None;
             return None;
         }
@@ -145,9 +144,10 @@ impl Planner<'_> {
         }
 
         let ignored = self.context.policy.ignored(id);
-        let same_rules = entry.ignored == Hash::of_all(&ignored);
+        let ignored_hash = Hash::of_all(&ignored);
+        let same_rules = entry.ignored == ignored_hash;
         let input = DecisionInput {
-            ignored: Hash::of_all(&ignored),
+            ignored: ignored_hash,
             hash: desired.hash,
             expires: desired.expires,
             owner: &self.context.owner.uid,

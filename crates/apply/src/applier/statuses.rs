@@ -5,6 +5,7 @@ use freshet_reason::Reason;
 use tokio::time::Instant;
 
 use super::Applier;
+use super::health::NOT_JUDGED;
 use crate::inventory::join_by_id;
 use crate::live::LiveView;
 use crate::{Drift, Failure, Inventory, ObjectStatuses};
@@ -66,8 +67,7 @@ impl Applier {
             statuses.is_partial |= judgement.is_none();
             let note = judgement.as_ref().and_then(|it| it.note);
             statuses.health_notes.extend(note.map(|note| (id.clone(), note)));
-            let health =
-                judgement.map_or_else(|| self.health_of(id, tracked, entry), |it| it.health);
+            let health = judgement.map_or(NOT_JUDGED, |it| it.health);
             statuses.unhealthy.extend((health != Health::Current).then(|| (id.clone(), health)));
         }
         statuses

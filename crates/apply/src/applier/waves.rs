@@ -52,10 +52,9 @@ impl Applier {
             let (id, tracked) = tracked.filter(|(_, it)| !self.crds.skips(&it.desired.id))?;
             let is_done = entry.is_some_and(|it| {
                 it.left.is_some()
+                    || it.is_left_alone(tracked.desired.hash)
                     || it.sent == Some(tracked.desired.hash)
-                        && (it.foreign
-                            || it.hook
-                            || self.health_of(id, tracked, entry) == Health::Current)
+                        && self.health_of(id, tracked, entry) == Health::Current
             });
             (!is_done).then_some(tracked.desired.directives.wave)
         });

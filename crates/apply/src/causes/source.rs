@@ -127,10 +127,8 @@ impl Source {
                 let path = path_from(*version);
                 let on_line = |event: Value| {
                     let object = &event["object"];
-                    match event["type"].as_str() {
-                        Some("ADDED" | "MODIFIED") => on_event(WatchEvent::Changed(object)),
-                        Some("DELETED") => on_event(WatchEvent::Deleted(object)),
-                        _ => {}
+                    if let Some(change) = WatchEvent::of_line(&event) {
+                        on_event(change);
                     }
                     // The objects that exist come first, as additions and in no order of versions.
                     *is_complete |= event["type"] != "ADDED";

@@ -14,7 +14,8 @@ const STALE_VERSION: [&str; 3] = ["invalid group/version", "no corresponding typ
 
 impl Writer<'_> {
     /// Tries to remove the cause of `error`. `Ok` means that the apply should be tried again, with
-    /// those corrections. If the object was deleted, `manifest` gets its replica count. `was_unread` says that no read came before the apply.
+    /// those corrections. If the object was deleted, `manifest` gets its replica count.
+    /// `was_unread` says that no read came before the apply.
     pub(super) async fn recover(
         &self,
         step: &WriteStep,
