@@ -124,6 +124,28 @@ async fn a_damaged_blob_is_never_applied_and_is_fetched_again() {
 }
 
 #[tokio::test]
+async fn a_failed_read_of_a_blob_is_repeated_when_its_head_returns_in_a_new_epoch() {
+    let world = World::new().await;
+    let digest = world.install("app", "1h", app("one")).await;
+    world.stack.redis.command(&["HSET", &blobs(&world).await[0], "0", "garbage"]).await.unwrap();
+    // The origin confirms the head, and fails every download.
+    world
+        .origin
+        .handle("/app", |request| Reply::status(if request.is_conditional() { 304 } else { 503 }));
+    let mut spec = world.http("/app", "1h");
+    spec["targetNamespace"] = world.new_namespace("second").await.into();
+    world.declare("second", &spec).await;
+    world.condition("second", "Fetched", "OriginError").await;
+
+    // The reconciler puts the blob back once it has seen the new epoch, which has no head.
+    world.stack.redis.command(&["FLUSHALL"]).await.unwrap();
+    eventually("the blob", async || blobs(&world).await.len() == 1).await;
+    world.origin.put("/app", app("one"));
+    world.invalidate("app").await;
+    world.applied("second", &digest).await;
+}
+
+#[tokio::test]
 async fn bytes_that_are_nowhere_are_reported_and_no_others_stand_in() {
     let mut world =
         World::with(Flags { reconciler: &["--max-kept-size=1B"], ..Flags::default() }).await;

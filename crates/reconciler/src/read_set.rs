@@ -140,9 +140,15 @@ impl ReadSetFinder {
         lock(&self.for_earlier).take_if(|(_, asked_at)| asked_at.elapsed() > ABANDONED_AFTER);
         let Search { head, inputs, spec, .. } = search;
         let key = (source.clone(), head.digest, head.submodules.clone(), inputs.read_set_key());
-        let is_due = self.retry_at.is_some_and(|at| at <= Instant::now());
+        // A pass with no head stops the timer, so a failed read with no timer is due too.
+        let is_due = |memo: &Memo| {
+            matches!(memo.result, Err(NotFound::Unavailable(_)))
+                && self.retry_at.is_none_or(|at| at <= Instant::now())
+        };
         let is_current = |memo: &Memo| {
-            memo.key == key && !is_due && memo.asked.iter().all(|it| self.is_unchanged(it, spec))
+            memo.key == key
+                && !is_due(memo)
+                && memo.asked.iter().all(|it| self.is_unchanged(it, spec))
         };
         let mut blob = None;
         let result = if let Some(memo) = self.memo.as_ref().filter(|memo| is_current(memo)) {
