@@ -199,6 +199,5 @@ async fn a_hook_that_is_stuck_names_its_cause() {
     world.condition("app", "Ready", "HookRunning").await;
     create_pod(&world, namespace, "none").await;
     set_container(&world, namespace, pull_error()).await;
-    let words = "/web to finish: pod web-a cannot pull image none";
-    world.until(&world.component_path("app"), |it| it["status"].to_string().contains(words)).await;
+    world.status_has("app", "/web to finish: pod web-a cannot pull image none").await;
 }

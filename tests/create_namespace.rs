@@ -141,9 +141,7 @@ async fn a_tenant_uses_a_namespace_that_exists_and_is_told_of_one_that_does_not(
         .await;
     let expected =
         format!("the namespace {absent} does not exist, and {account} may not create it");
-    world
-        .until(&world.component_path(&name), |it| it["status"].to_string().contains(&expected))
-        .await;
+    world.status_has(&name, &expected).await;
     assert!(!world.kube.exists(&path_of(&absent)).await.unwrap());
     let entries = audit.entries().unwrap();
     let mut asked = entries.iter().filter(|entry| entry.resource == "namespaces");

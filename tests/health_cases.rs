@@ -9,10 +9,9 @@ use crate::support::{World, app, assert_has, condition, corpus, crd, manifest};
 const TIME: &str = "2024-04-01T10:00:00Z";
 
 fn job(name: &str, suspend: bool) -> Value {
-    let pod =
-        json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "c", "image": "none"}]}});
-    let spec = json!({"suspend": suspend, "template": pod});
-    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec})
+    let mut job = crate::helm_hooks::job(name);
+    job["spec"]["suspend"] = suspend.into();
+    job
 }
 
 /// Waits until the Component's `Healthy` condition has `words`, and checks that it is not ready then.

@@ -184,16 +184,12 @@ async fn status_churn_in_dependencies_costs_no_request() {
     }
     let spec = json!({"source": {"inline": app("one")}, "dependsOn": [on("first"), on("second")]});
     world.declare("app", &spec).await;
-    let waits_for = async |words: &str| {
-        let says = |it: &Value| it["status"].to_string().contains(words);
-        world.until(&world.component_path("app"), says).await;
-    };
-    waits_for("first: its status.phase is Pending").await;
+    world.status_has("app", "first: its status.phase is Pending").await;
     report(&world, "first", json!({"phase": "Running"})).await;
-    waits_for("second: its status.phase is Pending").await;
+    world.status_has("app", "second: its status.phase is Pending").await;
     // The new watch has listed once it shows a change.
     report(&world, "second", json!({"phase": "Starting"})).await;
-    waits_for("second: its status.phase is Starting").await;
+    world.status_has("app", "second: its status.phase is Starting").await;
 
     let audit = world.settle("app").await;
     for beat in 0..20 {

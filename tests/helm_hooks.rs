@@ -119,11 +119,7 @@ async fn a_hook_takes_no_object_of_another_and_may_use_the_charts_crds() {
         ("templates/app.yaml", &template),
     ];
     world.declare("app", &archive_source(&world.origin, chart("1.0.0", &files))).await;
-    world
-        .until(&world.component_path("app"), |component| {
-            component["status"].to_string().contains("is not a hook of this Component")
-        })
-        .await;
+    world.status_has("app", "is not a hook of this Component").await;
     assert_eq!(world.value("taken").await, "theirs");
 
     world.kube.delete(&world.path("configmaps", "taken")).await.unwrap();

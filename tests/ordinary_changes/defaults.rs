@@ -160,9 +160,7 @@ async fn a_repair_and_an_adoption_get_through_and_anothers_field_stays() {
     world.kube.patch(&claim, "binder", &json!({"spec": {"volumeName": "v"}})).await.unwrap();
     let rolling = json!({"spec": {"strategy": {"type": "RollingUpdate"}}});
     world.kube.patch(&deployment, "dashboard", &rolling).await.unwrap();
-    let drifted = world
-        .until(&world.component_path("app"), |it| it["status"].to_string().contains("by dashboard"))
-        .await;
+    let drifted = world.status_has("app", "by dashboard").await;
     assert!(!condition(&drifted, "Drifted").to_string().contains("/bound"), "{drifted}");
     world.declare("app", &world.http("/app", "1h")).await;
     world.until(&deployment, |it| it["spec"]["strategy"] == json!({"type": "Recreate"})).await;

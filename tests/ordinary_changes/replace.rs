@@ -159,8 +159,7 @@ async fn a_custom_resource_is_replaced_neither_for_a_repair_nor_for_argos_replac
 
     let larger = json!({"spec": {"size": 3}});
     world.kube.patch(&path(&enlarged), "kubectl-edit", &larger).await.unwrap();
-    let says = |it: &Value| it["status"].to_string().contains("to undo a manual change");
-    world.until(&world.component_path("app"), says).await;
+    world.status_has("app", "to undo a manual change").await;
     publish(&world, &[enlarged, small]).await;
     failures(&world, "app", |lines| {
         lines.iter().any(|it| it.starts_with("argo") && it.contains(OFFER))

@@ -139,8 +139,7 @@ async fn an_encrypted_name_is_concealed() {
     world.secret("sops-age", &key.entries()).await;
     let encrypted = key.encrypt("yaml", &[], secret("hunter2-name", "hunter2") + "type: 5").await;
     world.declare("app", &with_decryption(json!({"source": {"inline": encrypted}}))).await;
-    let failing = |it: &Value| it["status"].to_string().contains("Secret ***");
-    let component = world.until(&world.component_path("app"), failing).await;
+    let component = world.status_has("app", "Secret ***").await;
     assert_no_secret(&format!("{component} {:?} {}", world.events("app", 1).await, world.logs()));
 }
 

@@ -246,6 +246,11 @@ impl<S: Services> World<S> {
         wait_for(path, check).await.unwrap()
     }
 
+    /// The Component, once `words` stand anywhere in its status.
+    pub async fn status_has(&self, name: &str, words: &str) -> Value {
+        self.until(&self.component_path(name), |it| it["status"].to_string().contains(words)).await
+    }
+
     /// The Component, once `digest` is applied for its present spec.
     pub async fn applied(&self, name: &str, digest: &str) -> Value {
         self.until(&self.component_path(name), |component| {
