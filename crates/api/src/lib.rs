@@ -49,8 +49,8 @@ pub use source::{
 pub use spec::{Component, ComponentSpec, KubeConfig};
 pub use status::{
     APPLIED, Commit, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry,
-    IncludeStatus, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision, READY,
-    RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress, is_digest_prefix,
+    IncludeStatus, LostRecord, ObjectFailure, PATCHED, PRUNED, PausedObject, PendingRevision,
+    READY, RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress, is_digest_prefix,
 };
 pub use values::{ValuesFileSource, ValuesSource};
 
@@ -71,6 +71,10 @@ pub const ROLLBACK_ANNOTATION: &str = "freshet.dev/rollback-to";
 
 /// On a Component: with `true`, deleting the Component runs none of its chart's delete hooks.
 pub const SKIP_DELETE_HOOKS_ANNOTATION: &str = "freshet.dev/skip-delete-hooks";
+
+/// On a Component, set by Freshet: `namespace/name/uid`, which names the Component's record. A restored
+/// Component has a new UID, and finds its record by this annotation.
+pub const RECORD_ANNOTATION: &str = "freshet.dev/record";
 
 /// On a managed object: an RFC 3339 time. Freshet does not write to the object until then.
 pub const PAUSE_ANNOTATION: &str = "freshet.dev/pause-until";

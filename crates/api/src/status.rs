@@ -77,6 +77,16 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record_namespace: Option<String>,
 
+    /// Names the Component's record, as the freshet.dev/record annotation does. The record stays the
+    /// same if someone removes or changes that annotation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
+
+    /// Present only while the Component waits for its record to be restored, or for an approval to
+    /// go on without the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_record: Option<LostRecord>,
+
     /// The last value of the freshet.dev/refresh annotation for which Freshet fetched the source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_refresh: Option<String>,
@@ -108,6 +118,16 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+/// The wait for a record that is lost.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LostRecord {
+    /// The value that the freshet.dev/approve annotation had when the wait began. Only another value
+    /// ends the wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_approval: Option<String>,
 }
 
 /// Deletions that wait for approval.

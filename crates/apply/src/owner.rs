@@ -10,10 +10,13 @@ use crate::ApiError;
 /// The key of the label that has the owner's UID, and of the annotation that has its name.
 pub(crate) const MARK: &str = "freshet.dev/owner";
 
+/// The annotation with which a restored owner names the UID that it had: `namespace/name/uid`.
+pub(crate) const RECORD: &str = "freshet.dev/record";
+
 /// Who a set of objects belongs to.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Owner {
-    /// The owner's UID.
+    /// The owner's UID. An owner that was restored from a backup keeps the UID that it first had.
     pub uid: String,
     /// `namespace/name`. In a cluster other than the owner's own, `namespace/name@<id of the
     /// owner's cluster>`.
@@ -32,6 +35,18 @@ impl Owner {
     #[must_use]
     pub fn with_home_cluster(self, home: Option<&str>) -> Self {
         Self { name: home.map(|home| format!("{}@{home}", self.name)).unwrap_or(self.name), ..self }
+    }
+
+    /// Whether `object` is this owner itself, as it was created or as it was restored.
+    pub fn is(&self, object: &Value) -> bool {
+        let name = self.name.split('@').next().unwrap_or_default();
+        let record = format!("{name}/{}", self.uid);
+        let metadata = &object["metadata"];
+        let own_name = [&metadata["namespace"], &metadata["name"]].map(Value::as_str);
+        metadata["uid"] == *self.uid
+            || name.split_once('/').is_some_and(|(a, b)| own_name == [Some(a), Some(b)])
+                && [&metadata["annotations"][RECORD], &object["status"]["record"]]
+                    .contains(&&record.into())
     }
 
     /// The name in the mark. It stays when the label is removed.

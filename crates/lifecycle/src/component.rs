@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use freshet_api::{
     APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, ComponentSpec, ComponentStatus,
-    REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, Revisions, SKIP_DELETE_HOOKS_ANNOTATION,
+    RECORD_ANNOTATION, REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, Revisions,
+    SKIP_DELETE_HOOKS_ANNOTATION,
 };
 use freshet_apply::{Owner, Resource};
 use freshet_reason::{Fault, Reason};
@@ -41,6 +42,8 @@ pub struct ObservedComponent {
     pub approval: Option<String>,
     /// The annotation `freshet.dev/rollback-to`.
     pub rollback_to: Option<String>,
+    /// The annotation `freshet.dev/record`.
+    pub record: Option<String>,
     /// Whether the annotation `freshet.dev/skip-delete-hooks` is `true`.
     pub(crate) skips_delete_hooks: bool,
     /// `metadata.finalizers`.
@@ -70,6 +73,7 @@ impl ObservedComponent {
             approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),
             approval: annotations.remove(APPROVE_ANNOTATION),
             rollback_to: annotations.remove(ROLLBACK_ANNOTATION),
+            record: annotations.remove(RECORD_ANNOTATION),
             skips_delete_hooks: annotations
                 .remove(SKIP_DELETE_HOOKS_ANNOTATION)
                 .is_some_and(|value| value == "true"),
@@ -109,9 +113,30 @@ impl ObservedComponent {
         self.spec.as_ref().ok().and_then(|spec| spec.timeout.duration()).unwrap_or_default()
     }
 
-    /// How the Component's objects and record are marked.
+    /// How the Component's objects and record are marked. A restored Component has the UID that it had
+    /// in the backup.
+    ///
+    /// Anyone who can write a Component can name any UID. So nothing is done under an earlier UID unless
+    /// a record has both that UID and this name.
     pub fn owner(&self) -> Owner {
-        Owner { uid: self.uid.clone(), name: format!("{}/{}", self.namespace, self.name) }
+        let name = format!("{}/{}", self.namespace, self.name);
+        let is_uid = |text: &&str| {
+            (1..=36).contains(&text.len())
+                && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+        };
+        let mut named = [&self.status.record, &self.record].into_iter().flatten();
+        let uid = named.find_map(|it| it.strip_prefix(&name)?.strip_prefix('/').filter(is_uid));
+        Owner { uid: uid.unwrap_or(&self.uid).into(), name }
+    }
+
+    /// Whether the Component says that it had another UID before a restore.
+    pub fn is_restored(&self) -> bool {
+        self.owner().uid != self.uid
+    }
+
+    /// The value of the annotation `freshet.dev/record` that names the record of `owner`.
+    pub fn record_mark(owner: &Owner) -> String {
+        format!("{}/{}", owner.name, owner.uid)
     }
 
     /// The Component's path on the API server.

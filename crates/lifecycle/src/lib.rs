@@ -69,6 +69,6 @@ pub use step::{
     RecheckRequest, RenderRequest, RollbackRequest, Step,
 };
 pub use stored::{
-    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, ReleaseNumbers,
-    Rollback, Stored,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, PublishedVersion,
+    ReleaseNumbers, Rollback, Stored,
 };

@@ -6,6 +6,7 @@
 
 mod history;
 mod hook_run;
+mod loss;
 mod migration;
 mod published;
 mod release_numbers;
@@ -25,6 +26,7 @@ pub use self::history::History;
 pub(crate) use self::history::{Progress, RollbackTarget};
 pub(crate) use self::hook_run::HookProgress;
 pub use self::hook_run::{HookRun, LaterHooks};
+pub use self::loss::Loss;
 pub use self::published::PublishedVersion;
 pub use self::release_numbers::ReleaseNumbers;
 use self::release_numbers::is_same_release;
@@ -99,6 +101,8 @@ pub struct Stored {
     pub bound_approval: Option<BoundApproval>,
     /// What the source last had under an exact version.
     pub published: Option<PublishedVersion>,
+    /// Set if an earlier record was lost, until a revision is applied again.
+    pub loss: Option<Loss>,
 }
 
 impl Stored {
@@ -227,6 +231,10 @@ impl Stored {
 
     /// Whether a chart sees `revision` as an upgrade. The answer stays the same once it has begun.
     pub fn is_upgrade(&self, revision: &Revision, cluster: &str) -> bool {
+        // The release is installed, so its install hooks must not run on its data again.
+        if self.applied().is_none() && self.loss.is_some_and(|loss| loss.was_applied) {
+            return true;
+        }
         let is_upgrade = if self.is_current(revision) {
             self.began_as_upgrade
         } else if let Some(number) = self.number_of_rollback_target(revision) {
@@ -244,6 +252,7 @@ impl Stored {
     pub fn release_number(&self, revision: Option<&Revision>, cluster: &str) -> u32 {
         let newest = self.history.newest().and_then(|it| self.release_numbers.of(it.revision));
         match revision {
+            _ if self.current.is_none() && self.loss.is_some_and(|loss| loss.was_applied) => 2,
             None if self.current.is_none() => 1,
             Some(revision) if self.is_first(revision, cluster) => 1,
             Some(revision) if self.is_current(revision) => newest.unwrap_or(1),

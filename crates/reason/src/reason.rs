@@ -242,8 +242,15 @@ reasons! {
         /// The source has another digest than `revision.pin`. To follow the source again, remove
         /// the pin.
         Pinned: NotNeeded in [UpToDate],
-        /// Freshet cannot read or write the Secrets of the Component's record, so nothing is
-        /// applied. The message has the API server's error.
+        /// The Component's record is being restored, and some of its Secrets have not arrived yet.
+        RecordIncomplete: Poll in [Applied],
+        /// The Component had a record, and that record is gone or is older than the status. In
+        /// `Applied`: a hold or a rollback may have been in force, so nothing is applied. Restore the
+        /// record, or run `freshet approve` to go on without it.
+        RecordLost: NotNeeded in [Applied, Event],
+        /// Freshet cannot read or write the Secrets of the Component's record, so no new revision
+        /// begins and no hook starts. If the record can be read, drift is still repaired. The message
+        /// has the API server's error.
         RecordUnavailable: Soon in [Applied],
         /// The Component's record is damaged, or a newer Freshet wrote the record. Nothing is
         /// applied. The message says what to do.
@@ -321,6 +328,9 @@ reasons! {
         Held: NotNeeded in [Pruned],
         /// `Drifted` is `False`: no object has drift that is not repaired.
         InSync: NotNeeded in [Drifted],
+        /// `Drifted` or `Healthy` is `Unknown`, because Freshet does not watch the objects now. `Applied`
+        /// says why.
+        NotChecked: NotNeeded in [Drifted, Healthy],
         /// An object has left the source, and the old pods of a workload still need it. Freshet deletes
         /// the object when the workload's rollout is complete.
         InUse: NotNeeded in [Pruned],
@@ -363,10 +373,15 @@ reasons! {
         DeletionOverdue: NotNeeded in [Event],
         /// The Component was deleted without its delete hooks. The message says why.
         HooksSkipped: NotNeeded in [Event],
-        /// Freshet left objects in a cluster and no longer manages them. Either the Component was
-        /// deleted and the objects could not be deleted, or the Component now delivers to another
-        /// cluster.
+        /// Freshet left objects in a cluster and no longer manages them. The Component was deleted and
+        /// the objects could not be deleted, or it now delivers to another cluster, or its record was
+        /// lost.
         Orphaned: NotNeeded in [Event],
+        /// The Component was restored from a backup, and goes on from its record.
+        Restored: NotNeeded in [Event],
+        /// A webhook or an admission policy of the Component refused the new revision, which drops,
+        /// relaxes or repairs it. Freshet made that change first.
+        Unblocked: NotNeeded in [Event],
         /// Freshet repaired drift. The message names the object, the paths and the field managers.
         Repaired: NotNeeded in [Event],
         /// The source has new bytes under the same exact version, such as v1.2.3. Freshet treats

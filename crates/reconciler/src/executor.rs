@@ -112,7 +112,8 @@ impl Executor {
         Ok(match step {
             Step::LoadRecord => Outcome::RecordLoaded(self.load_record(pass).await?.into()),
             Step::CheckRecord => {
-                self.record.restore_if_deleted(stored).await.map(|()| Outcome::RecordChecked)?
+                self.record.forget_deleted().await?;
+                self.record.save(stored).await.map(|()| Outcome::RecordChecked)?
             }
             Step::SaveRecord => self.record.save(stored).await.map(|()| Outcome::RecordSaved)?,
 

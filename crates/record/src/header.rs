@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use freshet_lifecycle::{
-    BoundApproval, HandledTokens, History, HookRun, LaterHooks, PublishedVersion, ReleaseNumbers,
-    Rollback, Stored,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, PublishedVersion,
+    ReleaseNumbers, Rollback, Stored,
 };
 use freshet_proto::Digest;
 use freshet_render::{GeneratedValues, Revision};
@@ -58,6 +58,8 @@ pub struct Header {
     staged: Option<(Digest, GeneratedValues)>,
     #[serde(default, skip_serializing_if = "ReleaseNumbers::is_empty")]
     release_numbers: ReleaseNumbers,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    loss: Option<Loss>,
     /// The items that are not in the root.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<String, Parts>,
@@ -97,6 +99,7 @@ impl Header {
             drawn: stored.generated_values.clone(),
             staged: stored.staged_values.clone(),
             release_numbers: stored.release_numbers.clone(),
+            loss: stored.loss,
             parts,
         }
     }
@@ -120,6 +123,7 @@ impl Header {
         stored.generated_values = self.drawn;
         stored.staged_values = self.staged;
         stored.release_numbers = self.release_numbers;
+        stored.loss = self.loss;
         stored.revisions = revisions.past.into_iter().map(|(n, it)| (n, it.into())).collect();
         stored.pending = revisions.pending.map(Arc::new);
         stored.restore_current(self.applied.map(Arc::new), self.attempt.map(Arc::new), post_hooks);

@@ -19,12 +19,16 @@
 mod finalizer;
 mod header;
 mod items;
+mod marker;
+mod provenance;
 mod reader;
 mod rendered;
 mod secrets;
 mod store;
 
 pub use finalizer::set_finalizer;
+pub use marker::mark_component;
+pub use provenance::restored_without_holder;
 pub use reader::RecordReader;
 pub use secrets::{discard_record, list_records, record_namespaces};
 pub use store::RecordStore;

@@ -170,7 +170,7 @@ impl RecordReader {
         revision: &Revision,
     ) -> Result<Option<StoredObjects<'static>>, Fault> {
         let json = self.store.rendered_item().await?;
-        Ok(json.and_then(|json| StoredObjects::parse(&json, revision, &self.stored.cluster)))
+        Ok(json.and_then(|json| StoredObjects::parse(&json, revision)))
     }
 
     /// Renders `revision` from the record's copy of its bytes, even if it is the current one.

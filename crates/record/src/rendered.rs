@@ -41,10 +41,11 @@ impl<'a> StoredObjects<'a> {
         }
     }
 
-    /// `None` if the item is damaged, or is for another revision or cluster.
-    pub fn parse(json: &[u8], revision: &Revision, cluster: &str) -> Option<Self> {
+    /// `None` if the item is damaged, or is for another revision. The header says which cluster has the
+    /// objects, because a restore may have moved them.
+    pub fn parse(json: &[u8], revision: &Revision) -> Option<Self> {
         let stored: Self = serde_json::from_slice(json).ok()?;
-        (stored.revision == revision.key() && stored.cluster == cluster).then_some(stored)
+        (stored.revision == revision.key()).then_some(stored)
     }
 
     pub fn redactor(&self) -> &Redactor {
@@ -55,10 +56,15 @@ impl<'a> StoredObjects<'a> {
         self.reads.into_owned()
     }
 
-    pub fn into_revision(self, revision: Arc<Revision>, owner: &Owner) -> Option<RenderedRevision> {
+    pub fn into_revision(
+        self,
+        revision: Arc<Revision>,
+        cluster: String,
+        owner: &Owner,
+    ) -> Option<RenderedRevision> {
         let objects = self.objects.into_iter().map(|(id, body)| (id.into_owned(), body));
         let bundle = Bundle::from_sent(objects, owner, self.chart.annotations).ok()?;
-        let mut rendered = RenderedRevision::new(revision, self.cluster.into_owned(), bundle);
+        let mut rendered = RenderedRevision::new(revision, cluster, bundle);
         rendered.chart = self.chart.into_owned();
         rendered.redactor = self.redactor.into_owned();
         rendered.warnings = self.warnings.into_owned();
@@ -122,35 +128,34 @@ mod tests {
         })
     }
 
-    fn parse(item: &Value, content: &str, cluster: &str) -> Option<StoredObjects<'static>> {
-        StoredObjects::parse(item.to_string().as_bytes(), &revision(content), cluster)
+    fn parse(item: &Value, content: &str) -> Option<StoredObjects<'static>> {
+        StoredObjects::parse(item.to_string().as_bytes(), &revision(content))
     }
 
     #[test]
     fn the_item_is_written_back_as_it_was_read() {
-        let stored = parse(&item(), "one", "home").unwrap();
-        let rendered = stored.into_revision(revision("one"), &owner()).unwrap();
+        let stored = parse(&item(), "one").unwrap();
+        let rendered = stored.into_revision(revision("one"), "home".into(), &owner()).unwrap();
         assert_eq!(json!(StoredObjects::of(&rendered)), item());
     }
 
     #[test]
     fn a_reader_gets_the_objects_in_their_namespaces() {
-        let rendered = parse(&item(), "one", "home").unwrap().into_rendered().unwrap();
+        let rendered = parse(&item(), "one").unwrap().into_rendered().unwrap();
         assert_eq!(rendered.objects[0].id().to_string(), "ConfigMap shop/app");
         assert_eq!(rendered.chart.hooks().count(), 1);
     }
 
     #[test]
-    fn the_objects_of_another_revision_or_cluster_are_not_used() {
-        assert!(parse(&item(), "two", "home").is_none());
-        assert!(parse(&item(), "one", "another").is_none());
+    fn the_objects_of_another_revision_are_not_used() {
+        assert!(parse(&item(), "two").is_none());
     }
 
     #[test]
     fn one_damaged_object_makes_the_whole_item_unusable() {
         let mut item = item();
         item["objects"][0][1] = "{".into();
-        let stored = parse(&item, "one", "home").unwrap();
-        assert!(stored.into_revision(revision("one"), &owner()).is_none());
+        let stored = parse(&item, "one").unwrap();
+        assert!(stored.into_revision(revision("one"), "home".into(), &owner()).is_none());
     }
 }

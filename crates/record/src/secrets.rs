@@ -10,13 +10,16 @@ use freshet_apply::{ApiError, Client, Owner, Resource};
 use freshet_proto::Digest;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
 use kube::core::PartialObjectMeta;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-/// As a label it has the Component's UID, and as an annotation the Component's name.
-const MARK: &str = "freshet.dev/record-of";
+use crate::provenance::{HOLDER, MARK, Provenance, SECRET_UID, owner_in, root_name};
+
+/// How long a restored record waits for its Component.
+const RESTORE_PATIENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// How much of a Secret's 1 MiB is used.
 pub const SECRET_BYTES: usize = 960 << 10;
 const PART_KEY: &str = "part";
@@ -40,22 +43,28 @@ pub async fn list_records(
     namespace: &str,
     only: Option<&Owner>,
 ) -> Result<HashMap<Owner, BTreeSet<String>>, ApiError> {
-    let selector = only.map_or_else(|| MARK.into(), |owner| format!("{MARK}={}", owner.uid));
-    let collection = Resource::SECRETS.collection(Some(namespace));
     let mut found: HashMap<_, BTreeSet<_>> = HashMap::new();
-    for metadata in client.list_metadata(&collection, &selector).await? {
-        let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-        let owner = Owner {
-            uid: text(&metadata["labels"][MARK]),
-            name: text(&metadata["annotations"][MARK]),
-        };
-        let name = text(&metadata["name"]);
-        // A copy that someone has made has the label too.
-        if name.starts_with(&root_name(&owner)) {
-            found.entry(owner).or_default().insert(name);
-        }
+    for (name, metadata) in list_secrets(client, namespace, only).await? {
+        found.entry(owner_in(&metadata)).or_default().insert(name);
     }
     Ok(found)
+}
+
+/// The name and the metadata of each Secret.
+async fn list_secrets(
+    client: &Client,
+    namespace: &str,
+    only: Option<&Owner>,
+) -> Result<Vec<(String, serde_json::Value)>, ApiError> {
+    let selector = only.map_or_else(|| MARK.into(), |owner| format!("{MARK}={}", owner.uid));
+    let collection = Resource::SECRETS.collection(Some(namespace));
+    let named = client.list_metadata(&collection, &selector).await?.into_iter().filter_map(|it| {
+        let (owner, name) = (owner_in(&it), it["name"].as_str()?.to_owned());
+        // A copy that someone has made has the label too.
+        (name.starts_with(&root_name(&owner)) && only.is_none_or(|only| *only == owner))
+            .then_some((name, it))
+    });
+    Ok(named.collect())
 }
 
 /// The namespaces that have a record.
@@ -64,28 +73,42 @@ pub async fn record_namespaces(client: &Client) -> Result<BTreeSet<String>, ApiE
     Ok(all.iter().filter_map(|it| it["namespace"].as_str().map(Into::into)).collect())
 }
 
-/// Deletes the record of a Component that is gone.
+/// Deletes the record of a Component that is gone. A restored record stays for a week, because its
+/// Component may be restored after it.
 pub async fn discard_record(
     client: &Client,
     namespace: &str,
     owner: &Owner,
 ) -> Result<(), ApiError> {
-    for name in list_records(client, namespace, Some(owner)).await?.into_values().flatten() {
-        client.delete(&Resource::SECRETS.object(Some(namespace), &name)).await?;
+    let secrets = list_secrets(client, namespace, Some(owner)).await?;
+    let is_awaited = |(_, metadata): &(String, _)| {
+        Provenance::of(metadata).is_restored_within(RESTORE_PATIENCE, Timestamp::now())
+    };
+    let root = secrets.iter().find(|(name, _)| *name == root_name(owner));
+    if root.map_or_else(|| secrets.iter().any(is_awaited), is_awaited) {
+        return Ok(());
+    }
+    // The root goes last, because it says whether restored parts were in use.
+    for (name, metadata) in secrets.iter().filter(|it| Some(*it) != root).chain(root) {
+        let path = Resource::SECRETS.object(Some(namespace), name);
+        client.delete_if_unchanged(&path, metadata).await?;
     }
     Ok(())
-}
-
-fn root_name(owner: &Owner) -> String {
-    format!("freshet-{}", owner.uid)
 }
 
 pub struct Secrets {
     client: Client,
     namespace: String,
     owner: Owner,
-    /// The resourceVersion of the root, as it was last read or written.
+    /// The UID and the resourceVersion of the root, as it was last read or written.
+    uid: Option<String>,
     version: Option<String>,
+    /// Of the root as it was last read or written.
+    pub provenance: Provenance,
+    /// The `metadata.uid` of the Component, for the next root.
+    pub holder: Option<String>,
+    /// Someone else has written the root since it was last read.
+    pub is_stale: bool,
     /// The parts that may exist.
     known_parts: BTreeSet<String>,
 }
@@ -98,7 +121,17 @@ impl Secrets {
         mut found: BTreeSet<String>,
     ) -> Self {
         found.remove(&root_name(&owner));
-        Self { client, namespace, owner, version: None, known_parts: found }
+        Self {
+            client,
+            namespace,
+            owner,
+            uid: None,
+            version: None,
+            provenance: Provenance::default(),
+            holder: None,
+            is_stale: false,
+            known_parts: found,
+        }
     }
 
     pub fn root_name(&self) -> String {
@@ -110,10 +143,34 @@ impl Secrets {
         format!("{}/{}", self.namespace, self.root_name())
     }
 
+    /// A root that has the owner's UID and another name is someone else's, and counts as absent.
     pub async fn read_root(&mut self) -> Result<Option<Data>, ApiError> {
         let root: Option<Secret> = self.client.get(&self.path(&self.root_name())).await?;
-        self.version = root.as_ref().and_then(|root| root.metadata.resource_version.clone());
+        let root = root.filter(|root| owner_in(&serde_json::json!(root.metadata)) == self.owner);
+        self.note_root(root.as_ref().map(|root| root.metadata.clone()).unwrap_or_default());
         Ok(root.map(|root| root.data.unwrap_or_default()))
+    }
+
+    /// Finds out which of the record's Secrets exist. Returns whether the root does.
+    pub async fn list(&mut self) -> Result<bool, ApiError> {
+        let secrets = list_secrets(&self.client, &self.namespace, Some(&self.owner)).await?;
+        self.known_parts = secrets.into_iter().map(|(name, _)| name).collect();
+        let has_root = self.known_parts.remove(&self.root_name());
+        if !has_root {
+            self.note_root(ObjectMeta::default());
+        }
+        Ok(has_root)
+    }
+
+    pub fn has_root(&self) -> bool {
+        self.version.is_some()
+    }
+
+    fn note_root(&mut self, metadata: ObjectMeta) {
+        self.provenance = Provenance::of(&serde_json::json!(metadata));
+        self.uid = metadata.uid;
+        self.version = metadata.resource_version;
+        self.is_stale = false;
     }
 
     /// `named` are the parts that the new root names.
@@ -121,11 +178,15 @@ impl Secrets {
         let name = self.root_name();
         let mut root = self.secret(&name, data);
         root.metadata.resource_version.clone_from(&self.version);
-        let written: PartialObjectMeta<Secret> = match self.version {
-            Some(_) => self.client.replace(&self.path(&name), &root).await?,
-            None => self.client.create(&self.collection(), &root).await?,
+        let notes = [(SECRET_UID, &self.uid), (HOLDER, &self.holder)];
+        let notes = notes.into_iter().filter_map(|(key, value)| Some((key.into(), value.clone()?)));
+        root.metadata.annotations.get_or_insert_default().extend(notes);
+        let written: Result<PartialObjectMeta<Secret>, _> = match self.version {
+            Some(_) => self.client.replace(&self.path(&name), &root).await,
+            None => self.client.create(&self.collection(), &root).await,
         };
-        self.version = written.metadata.resource_version;
+        self.is_stale |= written.as_ref().is_err_and(|error| error.code() == Some(409));
+        self.note_root(written?.metadata);
         self.known_parts.extend(self.all_names(named));
         Ok(())
     }
@@ -186,7 +247,7 @@ impl Secrets {
         .map(drop)
     }
 
-    fn all_names(&self, named: &[&Parts]) -> BTreeSet<String> {
+    pub fn all_names(&self, named: &[&Parts]) -> BTreeSet<String> {
         named.iter().flat_map(|parts| self.names(parts)).collect()
     }
 

@@ -1,7 +1,9 @@
 //! Loads and saves one Component's record.
 //!
-//! The store remembers what the record has, so a save with no change makes no request. After any
-//! error that is unknown: call [`RecordStore::load`] again.
+//! The store remembers what the record has, so a save with no change makes no request. A save that has
+//! failed can be repeated, unless the store [is stale](RecordStore::is_stale).
+
+mod recovery;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -88,6 +90,7 @@ impl RecordStore {
         self.items.inline = root;
         self.items.parts = std::mem::take(&mut header.parts);
 
+        self.require_restored_parts().await?;
         let inventory = self.items.get(INVENTORY).await?.ok_or_else(damaged)?;
         self.inventory = serde_json::from_slice(&inventory).map_err(|_| damaged())?;
         let revisions = match self.items.get(REVISIONS).await? {
@@ -97,17 +100,6 @@ impl RecordStore {
         let stored = header.into_stored(revisions);
         self.saved = Some((stored.clone(), Digest::of(&inventory)));
         Ok(stored)
-    }
-
-    /// Writes the record again if someone has deleted its root.
-    pub async fn restore_if_deleted(&mut self, stored: &Stored) -> Result<(), Fault> {
-        if self.saved.is_some()
-            && self.items.secrets.read_root().await.map_err(unavailable)?.is_none()
-        {
-            self.saved = None;
-            self.save(stored).await?;
-        }
-        Ok(())
     }
 
     /// Stores `stored`, the inventory and the items that were added, and deletes unused parts.
@@ -184,14 +176,18 @@ impl RecordStore {
         };
         let content = self.compress_if_new(&key, output.content.clone(), limit);
         let (content, objects) = tokio::try_join!(content, objects)?;
-        self.items.remove(RENDERED);
-        match (content, Some(objects).filter(|objects| objects.len() <= limit)) {
+        let objects = Some(objects).filter(|objects| objects.len() <= limit);
+        let has_objects = objects.is_some();
+        match (content, objects) {
             (Some(content), Some(objects)) => {
                 self.items.put_both([(&key, content), (RENDERED, objects)]).await?;
             }
             (Some(content), None) => self.items.put(&key, content).await?,
             (None, Some(objects)) => self.items.put(RENDERED, objects).await?,
             (None, None) => {}
+        }
+        if !has_objects {
+            self.items.remove(RENDERED);
         }
         Ok(self.items.contains(&key))
     }
@@ -221,7 +217,7 @@ impl RecordStore {
     ) -> Result<Option<RenderedRevision>, Fault> {
         let Some(json) = self.rendered_item().await? else { return Ok(None) };
         blocking(move || {
-            StoredObjects::parse(&json, &revision, &cluster)?.into_revision(revision, &owner)
+            StoredObjects::parse(&json, &revision)?.into_revision(revision, cluster, &owner)
         })
         .await
     }

@@ -150,8 +150,18 @@ impl Client {
         path: &str,
         patch: &Value,
     ) -> Result<T, ApiError> {
+        self.merge_patch_as("freshet-cli", path, patch).await
+    }
+
+    /// Applies a merge patch as the field manager `manager`.
+    pub async fn merge_patch_as<T: DeserializeOwned>(
+        &self,
+        manager: &'static str,
+        path: &str,
+        patch: &Value,
+    ) -> Result<T, ApiError> {
         let body = Some(("application/merge-patch+json", patch.to_string().into()));
-        self.send(Method::PATCH, &format!("{path}?fieldManager=freshet-cli"), JSON, body).await
+        self.send(Method::PATCH, &format!("{path}?fieldManager={manager}"), JSON, body).await
     }
 
     /// Applies one JSON patch operation. Fails with a conflict unless the object is at

@@ -1,0 +1,109 @@
+//! A record whose Secrets were restored from a backup, or were deleted.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use freshet_lifecycle::RenderedRevision;
+use freshet_reason::{Fault, Reason};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use super::{LEVEL, RecordStore, compress};
+use crate::items::{INVENTORY, RENDERED, REVISIONS, blocking, internal, unavailable};
+use crate::rendered::StoredObjects;
+
+/// How long a restored root waits for its parts. A backup can lack a part that was deleted while the
+/// backup ran.
+const PARTS_PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+
+impl RecordStore {
+    /// Whether the record existed when it was last read or written.
+    pub fn exists(&self) -> bool {
+        self.items.secrets.has_root()
+    }
+
+    /// Whether someone else has written the record, so that it must be loaded before the next save.
+    pub fn is_stale(&self) -> bool {
+        self.items.secrets.is_stale
+    }
+
+    /// The `metadata.uid` of the Component that has the record. `None` if no Component names the record.
+    pub fn holder(&self) -> Option<&str> {
+        self.items.secrets.provenance.holder.as_deref()
+    }
+
+    /// Whether a restore has created the record, and it was not saved since.
+    pub fn is_restored(&self) -> bool {
+        self.items.secrets.provenance.restored_at.is_some()
+    }
+
+    /// Sets the holder for the next write.
+    pub fn set_holder(&mut self, uid: &str) {
+        self.items.secrets.holder = Some(uid.into());
+    }
+
+    /// Makes the next save write the root, even if nothing has changed.
+    pub fn touch(&mut self) {
+        self.items.has_changed = true;
+    }
+
+    /// The names of the Secrets that the record needs.
+    pub fn secret_names(&self) -> BTreeSet<String> {
+        let mut names = self.items.secrets.all_names(&Vec::from_iter(self.items.parts.values()));
+        names.insert(self.name());
+        names
+    }
+
+    /// Finds the Secrets that someone has deleted. The next save writes the state and the inventory again.
+    /// Returns whether other items are lost, which the caller may be able to add again.
+    pub async fn forget_deleted(&mut self) -> Result<bool, Fault> {
+        if self.saved.is_none() {
+            return Ok(false);
+        }
+        let has_root = self.items.secrets.list().await.map_err(unavailable)?;
+        let lost = self.missing_items();
+        if !has_root || lost.iter().any(|key| [INVENTORY, REVISIONS].contains(&&**key)) {
+            self.saved = None;
+        }
+        for key in &lost {
+            self.items.remove(key);
+        }
+        Ok(!lost.is_empty())
+    }
+
+    /// Adds the objects of the current revision, unless the record has them or they are larger than `limit`.
+    pub async fn add_objects(
+        &mut self,
+        rendered: Arc<RenderedRevision>,
+        limit: usize,
+    ) -> Result<(), Fault> {
+        if self.items.contains(RENDERED) {
+            return Ok(());
+        }
+        let json = blocking(move || serde_json::to_vec(&StoredObjects::of(&rendered))).await?;
+        let objects = compress(json.map_err(internal)?, LEVEL).await?;
+        if objects.len() > limit { Ok(()) } else { self.items.put(RENDERED, objects).await }
+    }
+
+    /// A restore creates Secrets in any order, so a root may come before its parts.
+    pub(super) async fn require_restored_parts(&mut self) -> Result<(), Fault> {
+        let provenance = &self.items.secrets.provenance;
+        let is_recent = provenance.is_restored_within(PARTS_PATIENCE, Timestamp::now());
+        if provenance.restored_at.is_none() || self.items.parts.is_empty() {
+            return Ok(());
+        }
+        self.items.secrets.list().await.map_err(unavailable)?;
+        if !is_recent || self.missing_items().is_empty() {
+            return Ok(());
+        }
+        let root = self.items.secrets.location();
+        let message = format!(
+            "the record in Secret {root} is restored, and Freshet waits up to 10 minutes for the \
+             record's other Secrets"
+        );
+        Err(Fault::new(Reason::RecordIncomplete, message))
+    }
+
+    fn missing_items(&self) -> Vec<String> {
+        self.items.parts.keys().filter(|key| !self.items.is_present(key)).cloned().collect()
+    }
+}
