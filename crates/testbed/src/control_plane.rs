@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
-use crate::{Audit, Authority, Etcd, Kube, Port, Process, Scratch, tools, wait_for};
+use crate::{Audit, Authority, Etcd, Kube, Port, Process, Scratch, run, tools, wait_for};
 
 /// How many users there are for the product, each of which the audit log tells apart.
 const USERS: usize = 500;
@@ -38,6 +38,17 @@ pub struct User {
     pub name: String,
     pub kubeconfig: PathBuf,
     pub audit: Audit,
+}
+
+/// All that etcd held at one revision. The file is removed with this.
+pub struct EtcdSnapshot {
+    folder: tempfile::TempDir,
+}
+
+impl EtcdSnapshot {
+    fn file(&self) -> PathBuf {
+        self.folder.path().join("snapshot.db")
+    }
 }
 
 impl ControlPlane {
@@ -202,6 +213,54 @@ impl ControlPlane {
         let server = self.processes.first_mut().context("it has not started")?;
         server.restart()?;
         server.wait_until(async || kube.text("/readyz").await.map(drop)).await
+    }
+
+    /// Saves etcd with `etcdctl snapshot save`.
+    pub async fn snapshot_etcd(&self) -> Result<EtcdSnapshot> {
+        let snapshot = EtcdSnapshot { folder: tempfile::tempdir_in(self.scratch.path())? };
+        let mut save = Command::new(tools::path("etcdctl")?);
+        save.arg(format!("--endpoints=http://{}", self.ports[1]));
+        save.args(["snapshot", "save"]).arg(snapshot.file());
+        run(save, "").await?.success()?;
+        Ok(snapshot)
+    }
+
+    /// Stops the API server, takes etcd back to `snapshot`, and starts the API server again. The
+    /// ports stay, and the revision goes back.
+    pub async fn restore_etcd(&mut self, snapshot: &EtcdSnapshot) -> Result<()> {
+        self.processes.first_mut().context("it has not started")?.kill();
+        self.replace_etcd(snapshot).await?;
+        self.restart_api_server().await
+    }
+
+    /// As [`Self::restore_etcd`], but the API server keeps running. Its clients keep their
+    /// connections, and its watch cache keeps what etcd has lost.
+    pub async fn restore_etcd_under_api_server(&mut self, snapshot: &EtcdSnapshot) -> Result<()> {
+        self.replace_etcd(snapshot).await?;
+        let kube = self.admin()?;
+        wait_for("the API server to reach etcd", async || {
+            kube.get("/api/v1/namespaces/default").await
+        })
+        .await
+        .map(drop)
+    }
+
+    async fn replace_etcd(&mut self, snapshot: &EtcdSnapshot) -> Result<()> {
+        let [data, restored] = ["etcd", "etcd.restored"].map(|name| self.scratch.path().join(name));
+        let peer = &self.ports[2];
+        let mut restore = Command::new(tools::path("etcdctl")?);
+        restore.args(["snapshot", "restore"]).arg(snapshot.file()).arg("--data-dir").arg(&restored);
+        restore.arg(format!("--initial-advertise-peer-urls=http://{peer}"));
+        restore.arg(format!("--initial-cluster=default=http://{peer}"));
+        run(restore, "").await?.success()?;
+
+        let client = self.etcd()?;
+        let etcd = self.processes.get_mut(1).context("it has not started")?;
+        etcd.kill();
+        std::fs::remove_dir_all(&data)?;
+        std::fs::rename(restored, data)?;
+        etcd.restart()?;
+        etcd.wait_until(async || client.revision().await.map(drop)).await
     }
 
     pub fn new_user(&self) -> Result<User> {

@@ -99,6 +99,12 @@ impl Etcd {
         rows.iter().map(read).collect()
     }
 
+    /// The revision of the last write.
+    pub async fn revision(&self) -> Result<u64> {
+        let answer = self.call("range", &json!({"key": BASE64_STANDARD.encode("/")})).await?;
+        Ok(answer["header"]["revision"].as_str().context("etcd named no revision")?.parse()?)
+    }
+
     /// Stores JSON, which an API server reads whatever format it writes itself.
     pub async fn put(&self, key: &str, object: &Value) -> Result<()> {
         let [key, value] = [key, &object.to_string()].map(|text| BASE64_STANDARD.encode(text));

@@ -117,6 +117,20 @@ impl Kube {
         self.send(Method::PATCH, &path, "application/apply-patch+yaml", body).await
     }
 
+    /// Creates an object as the field manager `manager`. It is `false` if the object exists.
+    pub async fn create(&self, object: &Value, manager: &str) -> Result<bool> {
+        let path = Self::path_of(object)?;
+        let (collection, _) = path.rsplit_once('/').context("it has no collection")?;
+        let request =
+            self.client.post(format!("{}{collection}?fieldManager={manager}", self.server));
+        let request = request.header(CONTENT_TYPE, "application/json").body(object.to_string());
+        let response = request.send().await?;
+        let (status, text) = (response.status(), response.text().await?);
+        let exists = status == 409 && text.contains("AlreadyExists");
+        ensure!(status.is_success() || exists, "{path}: {status}: {text}");
+        Ok(!exists)
+    }
+
     /// The changes from now on, for up to ten minutes.
     pub async fn watch(&self, collection: &str) -> Result<Watch> {
         let version = version_of(&self.get(&format!("{collection}?limit=1")).await?)?;

@@ -3,6 +3,7 @@
 //! Whatever is started here ends with its [`Scratch`], or with this process, however that ends.
 
 mod audit;
+mod backup;
 mod collector;
 mod control_plane;
 mod etcd;
@@ -25,8 +26,9 @@ mod wait;
 pub mod workload;
 
 pub use audit::{Audit, AuditEntry};
+pub use backup::Backup;
 pub use collector::{Collector, SpanRecord};
-pub use control_plane::{ControlPlane, User};
+pub use control_plane::{ControlPlane, EtcdSnapshot, User};
 pub use etcd::{Etcd, EtcdChange, EtcdWatch};
 pub use fleet::{Fleet, Replica};
 pub use git::{Repository, SshServer};
