@@ -12,7 +12,7 @@ use crate::support::{
 
 const LOOPBACK: &[&str] = &["--allow-cidr=127.0.0.1/32"];
 
-async fn far_plane() -> &'static ControlPlane {
+pub async fn far_plane() -> &'static ControlPlane {
     static PLANE: OnceCell<ControlPlane> = OnceCell::const_new();
     PLANE.get_or_init(async || ControlPlane::start().await.unwrap()).await
 }

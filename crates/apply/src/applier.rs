@@ -16,6 +16,7 @@ mod plan;
 mod prune;
 mod resolve;
 mod statuses;
+mod unblock;
 mod waves;
 
 use std::collections::BTreeMap;

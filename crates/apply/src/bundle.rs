@@ -20,6 +20,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::hash::Hash;
+use crate::owner::{RECORD, can_own};
 use crate::uses::{self, Uses};
 use crate::{ChangeKind, FailedObject, Failure, Owner, Resource, json};
 
@@ -185,6 +186,11 @@ impl DesiredObject {
         if id.is("", "Secret") {
             fold_string_data(&mut body);
         }
+        // A manifest that was exported from a cluster must not choose the record of a Component.
+        let annotations = body.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+        if let Some(annotations) = annotations.filter(|_| can_own(&id)) {
+            annotations.remove(RECORD);
+        }
         owner.mark(&mut body["metadata"]);
         // Keys are sorted, so a manifest's layout and comments do not change the hash.
         let json: Box<str> = body.to_string().into();
@@ -201,7 +207,7 @@ impl DesiredObject {
         }
     }
 
-    fn from_sent(
+    pub fn from_sent(
         id: ObjectId,
         mut json: Box<str>,
         owner: &Owner,

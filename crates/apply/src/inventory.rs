@@ -72,12 +72,22 @@ pub(crate) struct Entry {
     /// The object is created only if it is not present, and someone else has made it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub foreign: bool,
-    /// The next revision runs the object as a pre-hook, so this revision leaves it alone.
+    /// The next revision runs the object as a pre-hook, or has had to change it first. So this revision
+    /// leaves it alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hook: bool,
     /// The object's deletion needed no approval or has got it, and waits for its turn.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approved: bool,
+    /// The owner was restored from a backup, and the object has not been seen or written since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
+    /// The object is a Job that had completed before a restore. It is left alone until its content changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub completed: bool,
+    /// The object is an owner itself, and its `freshet.dev/record` annotation had this value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
 }
 
 #[expect(clippy::trivially_copy_pass_by_ref, reason = "for serde")]
@@ -136,6 +146,20 @@ impl Inventory {
         self.0.values_mut().for_each(|entry| entry.hook = false);
     }
 
+    /// Notes that the owner was restored from a backup. `was_healthy` says that its Jobs had completed. A
+    /// backup leaves such Jobs out, and they must not run again on the restored data.
+    pub fn note_restore(&mut self, was_healthy: bool) {
+        for (id, entry) in &mut self.0 {
+            entry.restored = true;
+            entry.completed |= was_healthy && id.is("batch", "Job") && entry.sent.is_some();
+        }
+    }
+
+    /// Whether the inventory has the object.
+    pub fn contains(&self, id: &ObjectId) -> bool {
+        self.0.contains_key(id)
+    }
+
     pub(crate) fn set_kept(&mut self, id: &ObjectId, kept: bool, annotation: Option<bool>) {
         if let Some(entry) = self.0.get_mut(id) {
             let by = if annotation == Some(false) { KeptBy::Annotation } else { KeptBy::Policy };
@@ -159,7 +183,7 @@ impl Entry {
 
     /// Whether the content `hash` counts as sent, and the object is left to its maker or to a hook.
     pub fn is_left_alone(&self, hash: Hash) -> bool {
-        (self.foreign || self.hook) && self.sent == Some(hash)
+        (self.foreign || self.hook || self.completed) && self.sent == Some(hash)
     }
 }
 

@@ -11,6 +11,7 @@
 
 #![warn(missing_docs)]
 
+mod admission;
 mod applier;
 mod at_risk;
 mod bundle;
@@ -58,6 +59,7 @@ mod watch_cache;
 mod workload;
 mod write;
 
+pub use admission::AdmissionRefusal;
 pub use applier::{Applier, Plan, WaveProgress};
 pub use bundle::{Bundle, restore_object};
 pub use change::{ChangeKind, ChangeSet, Drift};

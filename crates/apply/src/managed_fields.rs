@@ -28,6 +28,9 @@ const MANUAL_MANAGERS: [&str; 8] = [
 /// This annotation is an instruction to Freshet, so adding it is not drift.
 const PRUNE_ANNOTATION: [&str; 3] = ["f:metadata", "f:annotations", "f:freshet.dev/prune"];
 
+/// A Component sets this annotation on itself, and a restore with kubectl brings it back.
+const RECORD_ANNOTATION: [&str; 3] = ["f:metadata", "f:annotations", "f:freshet.dev/record"];
+
 /// Holds a field that has left the manifest and must stay, until someone else writes the field.
 const HANDOVER_MANAGER: &str = "freshet-handover";
 
@@ -175,8 +178,9 @@ pub fn additions(live: &Value, body: &Value) -> Vec<String> {
     {
         field.0[0] = "f:data";
     }
-    let added =
-        owned.iter().filter(|field| field.0 != PRUNE_ANNOTATION && field.find(body).1.is_none());
+    let is_instruction =
+        |field: &Field<'_>| field.0 == PRUNE_ANNOTATION || field.0 == RECORD_ANNOTATION;
+    let added = owned.iter().filter(|field| !is_instruction(field) && field.find(body).1.is_none());
     added
         .map(|field| field.find(live))
         .filter(|(_, value)| value.is_some())
@@ -240,6 +244,19 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
         }
         entries.into_iter().chain([entry(live, FIELD_MANAGER, "Apply", &set)]).collect()
     })
+}
+
+/// Returns `managedFields` without the `dropped` managers. Their fields stay, and have no owner. We own
+/// `label`, because an empty list would change nothing. `None` if no manager is dropped.
+pub fn drop_managers<'a>(
+    live: &'a Value,
+    dropped: impl Fn(FieldManager<'a>) -> bool,
+    label: &str,
+) -> Option<Value> {
+    let ours = json!({"f:metadata": {"f:labels": {format!("f:{label}"): {}}}});
+    let others = managers(live).filter(|it| !dropped(*it)).map(|it| it.0.clone());
+    let entries = others.chain([entry(live, FIELD_MANAGER, "Apply", &ours)]);
+    managers(live).any(&dropped).then(|| entries.collect())
 }
 
 /// The `fieldsV1` sets of our apply, and of all other managers together.

@@ -3,6 +3,7 @@
 //! All Components share one field manager, so `managedFields` cannot tell them apart.
 
 use async_trait::async_trait;
+use freshet_manifest::ObjectId;
 use serde_json::Value;
 
 use crate::ApiError;
@@ -12,6 +13,18 @@ pub(crate) const MARK: &str = "freshet.dev/owner";
 
 /// The annotation with which a restored owner names the UID that it had: `namespace/name/uid`.
 pub(crate) const RECORD: &str = "freshet.dev/record";
+
+/// Whether the object is of the kind that owners have.
+pub(crate) fn can_own(id: &ObjectId) -> bool {
+    id.is("freshet.dev", "Component")
+}
+
+/// The record that `live` names, if it is an owner that had another UID before a restore.
+pub(crate) fn earlier_record(id: &ObjectId, live: &Value) -> Option<String> {
+    let uid = live["metadata"]["uid"].as_str()?;
+    let record = live["metadata"]["annotations"][RECORD].as_str()?;
+    (can_own(id) && !record.ends_with(uid)).then(|| record.into())
+}
 
 /// Who a set of objects belongs to.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

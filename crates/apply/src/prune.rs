@@ -139,7 +139,7 @@ impl PruneInput<'_> {
                 plan.released.push(both());
             } else if self.scope == PruneScope::Obstacles {
                 plan.to_delete.extend((self.blocking_message)(id, candidate).map(|_| both()));
-            } else if let Some(why) = self.reason_to_keep(id, candidate) {
+            } else if let Some(why) = Self::reason_to_keep(self.scope, self.policy, id, candidate) {
                 plan.kept.push((id.clone(), why));
             } else {
                 plan.to_delete.push(both());
@@ -166,14 +166,19 @@ impl PruneInput<'_> {
         plan
     }
 
-    fn reason_to_keep(&self, id: &ObjectId, candidate: &PruneCandidate) -> Option<&'static str> {
-        match candidate.verdict(self.scope) {
+    pub fn reason_to_keep(
+        scope: PruneScope,
+        policy: &Policy,
+        id: &ObjectId,
+        candidate: &PruneCandidate,
+    ) -> Option<&'static str> {
+        match candidate.verdict(scope) {
             Some(false) if candidate.annotation.is_none() => {
                 Some("an annotation such as Prune=false keeps it")
             }
             Some(false) => Some("its freshet.dev/prune annotation disables pruning"),
-            None if self.policy.protects(id) => Some("its kind is protected"),
-            None if self.scope != PruneScope::Everything && !self.policy.prune.enabled => {
+            None if policy.protects(id) => Some("its kind is protected"),
+            None if scope != PruneScope::Everything && !policy.prune.enabled => {
                 Some("pruning is disabled")
             }
             _ => None,

@@ -18,6 +18,7 @@ mod normalize;
 mod probe;
 mod recover;
 mod replace;
+mod restored;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ use self::correction::Correction;
 pub(crate) use self::normalize::sendable;
 use self::probe::ONLY_IF_ABSENT;
 pub(crate) use self::probe::Probe;
+pub(crate) use self::restored::Restored;
 use crate::at_risk::AtRisk;
 use crate::bundle::DesiredObject;
 use crate::change::Drift;
@@ -64,6 +66,7 @@ pub struct WriteStep {
     pub inspection: Option<(LiveView, Option<Hash>)>,
     /// Set for an object from a chart's `crds/` folder.
     pub crd: Option<CrdStep>,
+    pub restored: Option<Restored>,
 }
 
 #[derive(Clone, Copy)]
@@ -170,6 +173,9 @@ impl<'a> Writer<'a> {
                         if let Some(left) = self.check_holder(step, &live, &manifest).await? {
                             return Ok(left);
                         }
+                        if self.disown_restorer(step, &live).await? && attempts.next().is_some() {
+                            continue;
+                        }
                         if found.is_none()
                             && let Some(left) = self.inspect(step, &live, &body, added).await?
                         {
@@ -197,6 +203,9 @@ impl<'a> Writer<'a> {
             };
             let is_creation = value == ONLY_IF_ABSENT;
             body["metadata"][field] = value;
+            if let Some(restored) = step.restored.as_ref().filter(|_| is_creation) {
+                restored.prepare_creation(&mut body);
+            }
             match self.context.client.apply::<Value>(&step.path(), &body).await {
                 Ok((live, created)) => {
                     let repaired = step.inspection.as_ref().and_then(|_| match &found {
@@ -298,6 +307,15 @@ impl<'a> Writer<'a> {
             version = patched["metadata"]["resourceVersion"].clone();
         }
         Ok(version)
+    }
+
+    /// Returns whether the object must be read again.
+    async fn disown_restorer(&self, step: &WriteStep, live: &Value) -> Result<bool, ApiError> {
+        let entries =
+            restored::without_restorer(live, &self.context.owner, step.restored.is_some());
+        let Some(entries) = entries.filter(|_| !self.only_reports(step)) else { return Ok(false) };
+        let version = &live["metadata"]["resourceVersion"];
+        self.set(step, version, "/metadata/managedFields", entries).await.map(|_| true)
     }
 
     /// Patches one path. Returns `None` if the object is no longer at `version`.

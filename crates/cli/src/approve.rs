@@ -78,6 +78,7 @@ fn describe(effect: &ApprovalEffect) -> String {
         ApprovalEffect::Releases(pending) => {
             format!(": Freshet will {}", pending.describe_changes())
         }
+        ApprovalEffect::EndsWaitForRecord => ": Freshet will go on without the lost record".into(),
         ApprovalEffect::AlreadyBegun => ", but its rollout has already begun".into(),
         ApprovalEffect::InAdvance { waiting: Some(waiting) } => {
             format!(" in advance; the revision that awaits approval is {}", short_digest(waiting))

@@ -12,7 +12,7 @@ use crate::observation::{HeadContent, Now, Observation, Signal};
 use crate::outcome::{ApplyResult, ContentCopy, Outcome, PruneResult};
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::situation::Situation;
-use crate::state::{CurrentObjects, HealthClock, Pass, Rechecks, RecordState, Save, Stage, State};
+use crate::state::{CurrentObjects, HealthClock, Pass, Rechecks, Save, Stage, State};
 use crate::step::RenderRequest;
 use crate::stored::Stored;
 use crate::timer::{Setback, Trigger};
@@ -36,6 +36,7 @@ impl State {
         if observation.component.deleted_at.is_some() {
             let setbacks = self.setbacks.revisions.iter_mut();
             setbacks.for_each(|(_, setback)| setback.fire(Trigger::Reconnect));
+            self.setbacks.write = None;
         }
         if has(Signal::LookupChanged) {
             self.on_lookup_changed();
@@ -47,18 +48,7 @@ impl State {
             self.current_objects = CurrentObjects::Unread;
         }
 
-        let may_retry = !self.setbacks.record.as_ref().is_some_and(Setback::stands);
-        match self.record {
-            RecordState::Failed { generation }
-                if may_retry || generation != observation.component.generation =>
-            {
-                self.record = RecordState::Unread;
-            }
-            RecordState::Open if has(Signal::RecordDeleted) => {
-                self.record = RecordState::MaybeDeleted;
-            }
-            _ => {}
-        }
+        self.retry_record(observation);
         self.settle(observation, now)
     }
 
@@ -75,7 +65,9 @@ impl State {
         let mut events = Vec::new();
         match outcome {
             Outcome::RecordLoaded(stored) => self.on_record_loaded(*stored, observation),
-            Outcome::RecordChecked => self.record = RecordState::Open,
+            Outcome::RecordAbsent => events.extend(self.on_record_absent(&observation.component)),
+            Outcome::RecordChecked => self.on_record_checked(),
+            Outcome::RecordNotSaved(fault) => self.on_record_not_saved(fault, observation, now),
             Outcome::RecordSaved => self.pass.save = Save::Done,
             Outcome::RecordFailed(fault) => self.on_record_failed(fault, observation, now),
 
@@ -106,6 +98,11 @@ impl State {
                 self.load_staged(content);
                 events.extend(orphans_event(orphans));
             }
+            Outcome::NotBegun(fault) => {
+                if let Some(output) = &self.staged {
+                    self.setbacks.add(&output.rendered.revision, fault, now);
+                }
+            }
 
             Outcome::HooksPrepared(request, result) => {
                 self.on_hooks_prepared(&request, result, now);
@@ -126,6 +123,12 @@ impl State {
                 self.stored.history.count_deletions(pruned.outcome.deleted.len());
                 self.live.pruned = Some(pruned);
                 self.pass.stage = Stage::Pruned;
+            }
+            Outcome::Unblocked(request, changed) => {
+                events.extend(self.on_unblocked(request, &changed))
+            }
+            Outcome::OrphansFound(objects, is_complete) => {
+                events.extend(self.on_orphans_found(&objects, is_complete, &observation.component));
             }
 
             Outcome::DependentsChecked(dependents) => {
@@ -151,31 +154,13 @@ impl State {
         let pin = self.pin.as_mut().and_then(|(_, answer)| answer.as_mut().err());
         // A fault that is not tried again must stay in the status.
         let deliveries = revisions.chain(preview).chain(pin).filter(|_| !is_suspended);
-        deliveries.chain(&mut self.setbacks.record).for_each(|setback| setback.fire(trigger));
+        deliveries
+            .chain(&mut self.setbacks.record)
+            .chain(&mut self.setbacks.write)
+            .for_each(|setback| setback.fire(trigger));
         // A change of the finalizer mostly fails because the Component has changed meanwhile. That
         // change starts a pass, so every pass may try again.
         self.setbacks.finalizer.iter_mut().for_each(|setback| setback.fire(Trigger::Reconnect));
-    }
-
-    fn on_record_loaded(&mut self, stored: Stored, observation: &Observation) {
-        if let (HealthClock::Stopped, Some(entry)) = (self.health_clock, stored.history.newest()) {
-            self.health_clock = HealthClock::resume(&observation.component.status, entry);
-        }
-        self.stored = stored;
-        self.resume_following(&observation.component.status);
-        self.record = RecordState::Open;
-    }
-
-    /// The state may now have what the record lacks, so the life cycle starts again from the record.
-    fn on_record_failed(&mut self, fault: Fault, observation: &Observation, now: Now) {
-        self.record = RecordState::Failed { generation: observation.component.generation };
-        self.setbacks.record = Some(Setback::after(self.setbacks.record.as_ref(), fault, now));
-        self.current_objects = CurrentObjects::Unread;
-        self.staged = None;
-        self.rechecks = Rechecks::default();
-        self.preview = None;
-        self.gave_up_on = None;
-        self.live.statuses = None;
     }
 
     fn on_read_set_found(
@@ -242,6 +227,7 @@ impl State {
         self.live.waves = WaveProgress::default();
         self.health_clock = HealthClock::Stopped;
         self.pass.stage = Stage::Begun;
+        self.pass.has_unsaved_revision = true;
     }
 
     /// The staged objects become those of the current revision.
@@ -265,6 +251,7 @@ impl State {
         }
         self.live.statuses = Some(statuses);
         self.pass.stage = Stage::Applied;
+        self.pass.has_unsaved_revision = false;
     }
 
     fn on_finalizer(&mut self, result: Result<(), Fault>, observation: &Observation, now: Now) {

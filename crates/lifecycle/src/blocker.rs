@@ -43,6 +43,9 @@ pub fn blocker_of(
     // The current revision can have a failed pre-hook only from an attempt in another cluster.
     let cluster = situation.cluster_of(revision).and_then(Result::ok).unwrap_or(&stored.cluster);
     let failure = hooks::failure(HookPhase::Pre, revision, stored);
+    // A revision is rendered all the same, because it may have the cure for what refuses the record.
+    let is_staged = state.staged.as_ref().is_some_and(|it| *it.rendered.revision == *revision);
+    let failure = failure.or_else(|| state.unwritable().filter(|_| is_staged).cloned());
     failure.filter(|_| !stored.has_begun(revision, cluster)).map(Blocker::Waiting)
 }
 

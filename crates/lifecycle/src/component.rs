@@ -119,14 +119,19 @@ impl ObservedComponent {
     /// Anyone who can write a Component can name any UID. So nothing is done under an earlier UID unless
     /// a record has both that UID and this name.
     pub fn owner(&self) -> Owner {
-        let name = format!("{}/{}", self.namespace, self.name);
+        let uid = self.record_uid().unwrap_or(&self.uid).into();
+        Owner { uid, name: format!("{}/{}", self.namespace, self.name) }
+    }
+
+    /// The UID of the record that the Component names. A copy with another name names none.
+    pub fn record_uid(&self) -> Option<&str> {
         let is_uid = |text: &&str| {
             (1..=36).contains(&text.len())
                 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
         };
+        let prefix = format!("{}/{}/", self.namespace, self.name);
         let mut named = [&self.status.record, &self.record].into_iter().flatten();
-        let uid = named.find_map(|it| it.strip_prefix(&name)?.strip_prefix('/').filter(is_uid));
-        Owner { uid: uid.unwrap_or(&self.uid).into(), name }
+        named.find_map(|it| it.strip_prefix(&prefix).filter(is_uid))
     }
 
     /// Whether the Component says that it had another UID before a restore.

@@ -36,6 +36,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// Says that a restored Component has found its record.
+    pub fn for_restore() -> Self {
+        Self::normal(Reason::Restored, "the Component was restored, and goes on from its record")
+    }
+
     pub(crate) fn normal(reason: Reason, message: impl Into<String>) -> Self {
         Self { is_warning: false, reason, message: message.into() }
     }

@@ -48,7 +48,10 @@ pub fn progress_in(
     let run = run_of(phase, revision, &state.stored);
     let Some((index, hook)) = next_hook(all, run) else { return Hooks::Done };
     let waiting = || state.setbacks.of(revision).map(|setback| setback.fault.clone());
-    if let Some(fault) = failure(phase, revision, &state.stored).or_else(waiting) {
+    let unwritable = || state.unwritable().cloned();
+    if let Some(fault) =
+        failure(phase, revision, &state.stored).or_else(unwritable).or_else(waiting)
+    {
         return Hooks::Stopped(fault);
     }
     let mark = run.map(|run| run.mark(index)).unwrap_or_default();

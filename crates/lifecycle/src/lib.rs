@@ -32,6 +32,7 @@ mod event;
 mod follow;
 mod hold;
 mod hooks;
+mod lost;
 mod next;
 mod observation;
 mod outcome;
@@ -39,6 +40,7 @@ mod pin;
 mod policy;
 mod preview;
 mod recheck;
+mod record;
 mod removal;
 mod rendered;
 mod report;
@@ -53,6 +55,7 @@ mod stored;
 mod tests;
 mod text;
 mod timer;
+mod unblock;
 mod waves;
 
 pub use component::{COMPONENTS, FINALIZER, ObservedComponent};
@@ -66,7 +69,7 @@ pub use report::{Claims, Report, Watches, applying_status, panic_report};
 pub use state::State;
 pub use step::{
     ApplyRequest, DeleteRequest, DestinationKey, HookCleanup, HookRequest, PinRequest,
-    RecheckRequest, RenderRequest, RollbackRequest, Step,
+    RecheckRequest, RenderRequest, RollbackRequest, Saving, Step, UnblockRequest,
 };
 pub use stored::{
     BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, PublishedVersion,

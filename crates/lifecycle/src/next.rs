@@ -16,8 +16,8 @@ use crate::pin::Wanted;
 use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, RecordState, Save, Stage, State};
-use crate::step::{ApplyRequest, DestinationKey, HookPhase, Step};
-use crate::{chart_tests, preview, recheck, removal, rollback, waves};
+use crate::step::{ApplyRequest, DestinationKey, HookPhase, Saving, Step};
+use crate::{chart_tests, lost, preview, recheck, removal, rollback, unblock, waves};
 
 /// What to do next. The same arguments always give the same step.
 pub fn next(state: &State, observation: &Observation, now: Now) -> Step {
@@ -30,8 +30,11 @@ pub fn next(state: &State, observation: &Observation, now: Now) -> Step {
     }
     match state.record {
         RecordState::Unread => Step::LoadRecord,
-        RecordState::MaybeDeleted => Step::CheckRecord,
-        RecordState::Failed { .. } => Step::Rest,
+        RecordState::InDoubt => Step::CheckRecord,
+        RecordState::Failed { .. } | RecordState::Lost(_) => Step::Rest,
+        RecordState::Open if state.unwritable().is_some() => {
+            deliver(situation).unwrap_or(Step::Rest)
+        }
         RecordState::Open => match state.pass.save {
             Save::Now => Step::SaveRecord,
             Save::AtEnd => deliver(situation).unwrap_or(Step::SaveRecord),
@@ -53,6 +56,7 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
         prepare(selection, situation)
             .or_else(|| recheck::step(situation))
             .or_else(|| work_on_best_candidate(selection, situation))
+            .or_else(|| unblock::staged(situation))
             .or_else(|| preview::step(selection, situation))
     };
     let apply = |is_new| {
@@ -62,16 +66,23 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
         let is_given_up = || {
             state.staged.is_none() && situation.offered().is_some_and(|it| stored.is_current(&it))
         };
-        let yields_to_hooks = stored.pre_hooks.is_some() && !is_given_up();
-        Some(Step::Apply(ApplyRequest { rendered, is_new, last_wave, yields_to_hooks }))
+        let yields_to_hooks =
+            stored.pre_hooks.is_some() && !is_given_up() || state.unblocked_for.is_some();
+        let saving = match state.unwritable() {
+            _ if pass.has_unsaved_revision => Saving::Required,
+            Some(_) => Saving::Skipped,
+            None => Saving::IfPossible,
+        };
+        Some(Step::Apply(ApplyRequest { rendered, is_new, last_wave, yields_to_hooks, saving }))
     };
     match pass.stage {
         Stage::Choosing => choose().or_else(|| apply(false)),
         Stage::Begun => preview::step(selection, situation).or_else(|| apply(true)),
-        Stage::Applied => Some(finish(situation)),
+        Stage::Applied => unblock::attempted(situation).or_else(|| Some(finish(situation))),
         Stage::Pruned if pass.is_interrupted => None,
         // The end of a rollout, or a rollback, may have changed the candidates.
         Stage::Pruned => choose()
+            .or_else(|| lost::step(situation))
             .or_else(|| chart_tests::step(situation))
             .or_else(|| rollback::automatic(selection, situation)),
     }

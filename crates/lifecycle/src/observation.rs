@@ -82,8 +82,10 @@ pub enum Signal {
     Refreshed,
     /// The API server or a service answers again. Whatever waits for a retry is tried now.
     Reconnected,
-    /// The record's Secret may have been deleted.
+    /// One of the record's Secrets may have been deleted.
     RecordDeleted,
+    /// A record that could not be loaded may have been created or changed.
+    RecordArrived,
     /// The cluster no longer has what a chart has read from it.
     LookupChanged,
 }

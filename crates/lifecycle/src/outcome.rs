@@ -5,26 +5,33 @@ use std::sync::Arc;
 use freshet_apply::{
     ChangeSet, HookState, ObjectStatuses, PendingDeletions, PruneOutcome, WaveProgress,
 };
+use freshet_manifest::ObjectId;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
 use crate::event::Event;
 use crate::observation::{Head, HeadContent};
 use crate::rendered::{RenderOutput, RenderedRevision};
-use crate::step::{DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest};
+use crate::step::{
+    DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest, UnblockRequest,
+};
 use crate::stored::Stored;
 use crate::text::{list, pairs};
 
 /// The answer to a [`Step`](crate::Step). It gives the step's request back where that is needed.
 #[non_exhaustive]
 pub enum Outcome {
-    /// What the record has. For a Component with no record, that is the default.
+    /// What the record has.
     RecordLoaded(Box<Stored>),
+    /// There is no record.
+    RecordAbsent,
     /// The record exists.
     RecordChecked,
     /// The record has the whole stored state.
     RecordSaved,
-    /// The record could not be read or written, so what it has is unknown.
+    /// The record could not be written. The same save can be tried again.
+    RecordNotSaved(Fault),
+    /// The record could not be used, and must be loaded again.
     RecordFailed(Fault),
 
     /// The head that the source had with the pinned digest, if it ever had that digest. An error
@@ -62,6 +69,9 @@ pub enum Outcome {
         trace_id: Option<String>,
     },
 
+    /// The record did not take the new revision, and is as it was.
+    NotBegun(Fault),
+
     /// Whether the prerequisites of the hooks exist.
     HooksPrepared(HookRequest, Result<(), Fault>),
     /// The state of a hook, or why it could not be started or read.
@@ -75,6 +85,10 @@ pub enum Outcome {
     Applied(ApplyResult),
     /// What was deleted. `None` if pruning must wait for another Component.
     Pruned(Option<PruneResult>),
+    /// The objects that were changed.
+    Unblocked(UnblockRequest, Vec<ObjectId>),
+    /// The objects, as an Event may name them, and whether every kind could be searched.
+    OrphansFound(Vec<String>, bool),
 
     /// The Components that depend on this one.
     DependentsChecked(Dependents),

@@ -96,6 +96,14 @@ fn leave(why: &str) -> Step {
     Step::RemoveFinalizer(Some(Event::warning(Reason::Orphaned, message)))
 }
 
+/// An owner mark can be forged, so it is not enough to delete an object.
+fn leave_unknown(component: &ObservedComponent) -> Step {
+    leave(&format!(
+        "its record is lost. The objects have the label {}",
+        component.owner().selector()
+    ))
+}
+
 fn retry_or_leave(why: &str, situation: Situation<'_>) -> Option<Step> {
     gives_up_at(situation).is_none().then(|| leave(why))
 }
@@ -113,6 +121,10 @@ fn finalize(situation: Situation<'_>) -> Option<Step> {
             return retry_or_leave(&setback.fault.message, situation);
         }
         (RecordState::Unread, _) => return Some(Step::LoadRecord),
+        (RecordState::Lost(_), _) => return Some(leave_unknown(component)),
+        _ if stored.loss.is_some() && stored.current().is_none() => {
+            return Some(leave_unknown(component));
+        }
         _ => {}
     }
     if state.pass.save == Save::Now {

@@ -18,6 +18,7 @@ use freshet_reason::Reason;
 
 use self::findings::Findings;
 pub use self::status::{applying_status, panic_report};
+use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::hold::Hold;
 use crate::observation::{Now, Observation};
@@ -46,6 +47,9 @@ pub struct Report {
     pub watches: Option<Watches>,
     /// The content that the cache should keep. `None` if the record is not open.
     pub retained: Option<Vec<Digest>>,
+    /// Whether to remove the annotation that names a record, once the status is written. The Component
+    /// then starts afresh under its own UID.
+    pub disowns_record: bool,
     /// Whether a change is still under way, so that the next pass continues this trace.
     pub is_unfinished: bool,
 }
@@ -96,8 +100,9 @@ impl State {
         if situation.in_force().is_none() {
             self.live.statuses = None;
         }
-        if self.record == RecordState::Open {
+        if matches!(self.record, RecordState::Open | RecordState::Lost(_)) {
             self.setbacks.record = None;
+            self.setbacks.write.take_if(|setback| !setback.stands());
         }
         // The watch that has not answered yet starts a pass when it does.
         let is_partial = self.live.statuses.as_ref().is_some_and(|statuses| statuses.is_partial);
@@ -136,8 +141,17 @@ impl State {
             let status = status::derive(shown, &findings, is_patient, observation, situation);
             report.events = events::between(shown, &status, &findings, self);
             report.status = Some(status).filter(|status| status != shown);
+            report.disowns_record = self.must_disown_record(observation);
+            // An upgrade adds this field only to a status that is written anyway.
+            if let Some(status) = report.status.as_mut().filter(|_| self.has_own_record()) {
+                status.record = Some(ObservedComponent::record_mark(&component.owner()));
+            }
         }
         report
+    }
+
+    fn has_own_record(&self) -> bool {
+        self.record == RecordState::Open && self.stored.current().is_some()
     }
 
     /// Until when it goes unreported that nothing is known about the source.
@@ -189,10 +203,11 @@ fn report_removal(
 
 fn retry_at(findings: &Findings, situation: Situation<'_>) -> Option<Instant> {
     let Situation { state, component, now, .. } = situation;
+    let write_at = state.setbacks.write.as_ref().and_then(Setback::retry_at);
     if state.record != RecordState::Open {
         return state.setbacks.record.as_ref().and_then(Setback::retry_at);
     } else if component.is_suspended() {
-        return None;
+        return write_at;
     } else if state.pass.is_interrupted {
         return Some(now.instant);
     }
@@ -201,7 +216,11 @@ fn retry_at(findings: &Findings, situation: Situation<'_>) -> Option<Instant> {
     let pin = state.pin.as_ref().and_then(|(_, answer)| answer.as_ref().err());
     let retries = revisions.chain(preview).chain(pin).filter_map(Setback::retry_at);
     let hold_ends_at = findings.selection.hold.and_then(Hold::ends_at);
-    retries.chain(hold_ends_at).chain(rollback::deadline(&findings.selection, situation)).min()
+    retries
+        .chain(write_at)
+        .chain(hold_ends_at)
+        .chain(rollback::deadline(&findings.selection, situation))
+        .min()
 }
 
 fn claims(findings: &Findings, situation: Situation<'_>) -> Claims {

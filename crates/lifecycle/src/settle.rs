@@ -19,6 +19,7 @@ use crate::stored::{HandledTokens, Progress, PublishedVersion, Rollout};
 impl State {
     pub(crate) fn settle(&mut self, observation: &Observation, now: Now) -> Vec<Notice> {
         let component = &observation.component;
+        self.settle_loss(observation);
         if self.record != RecordState::Open {
             return Vec::new();
         }
@@ -137,6 +138,8 @@ impl State {
         let held = selection.held(Situation::new(self, observation, now)).cloned();
         self.setbacks.revisions.retain(|(revision, _)| selection.candidates.contains(revision));
         self.staged.take_if(|output| !selection.candidates.contains(&output.rendered.revision));
+        self.unblocked_for
+            .take_if(|it| !selection.candidates.contains(it) || self.stored.is_current(it));
         self.preview.take_if(|preview| Some(&preview.revision) != held.as_ref());
         if component.revisions().pin.is_none() {
             self.pin = None;

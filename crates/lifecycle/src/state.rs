@@ -20,10 +20,11 @@ use jiff::Timestamp;
 pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
 pub(crate) use self::rechecks::{Rechecks, Repeat};
+use crate::lost::Wait;
 use crate::observation::{Head, Now};
 use crate::outcome::{ContentCopy, PruneResult};
 use crate::rendered::{RenderOutput, RenderedRevision};
-use crate::step::PinRequest;
+use crate::step::{HookCleanup, PinRequest};
 use crate::stored::Stored;
 use crate::timer::Setback;
 
@@ -67,6 +68,12 @@ pub struct State {
     pub(crate) wanted_since: Option<(Arc<Revision>, Timestamp)>,
     /// Since when nothing is known about the source, and for which generation.
     pub(crate) source_unknown_since: Option<(Instant, i64)>,
+    /// The revision for which objects were changed before it began, to get past admission.
+    pub(crate) unblocked_for: Option<Arc<Revision>>,
+    /// The clean-up of a hook whose end could not be saved yet.
+    pub(crate) deferred_cleanup: Option<HookCleanup>,
+    /// After the record was lost: the digest that was applied, if no other objects were left then.
+    pub(crate) tidy_digest: Option<String>,
     pub(crate) pass: Pass,
 }
 
@@ -74,6 +81,11 @@ impl State {
     /// What the record should have.
     pub fn stored(&self) -> &Stored {
         &self.stored
+    }
+
+    /// Why the record cannot be written now. The current revision is still repaired.
+    pub(crate) fn unwritable(&self) -> Option<&Fault> {
+        self.setbacks.write.as_ref().filter(|it| it.stands()).map(|it| &it.fault)
     }
 
     /// Whether the last apply left no object of the current revision unwritten.
@@ -100,8 +112,10 @@ pub(crate) enum RecordState {
     #[default]
     Unread,
     Open,
-    /// The record is open, and its Secret may have been deleted.
-    MaybeDeleted,
+    /// The record is open, and may lack something: a Secret may have been deleted, or a write has failed.
+    InDoubt,
+    /// The Component has had a record, and waits for it or for a person.
+    Lost(Wait),
     /// Nothing is done until the retry, or until the spec has another generation.
     Failed {
         generation: i64,
@@ -143,7 +157,10 @@ pub(crate) struct Live {
 /// The work that has failed or waits, and when to try it again.
 #[derive(Default)]
 pub(crate) struct Setbacks {
+    /// Loading the record.
     pub record: Option<Setback>,
+    /// Writing the record.
+    pub write: Option<Setback>,
     pub finalizer: Option<Setback>,
     /// At most one for each revision that may be applied.
     pub revisions: Vec<(Arc<Revision>, Setback)>,

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use freshet_api::KeyReference;
-use freshet_apply::PruneScope;
+use freshet_apply::{AdmissionRefusal, PruneScope};
 use freshet_manifest::{Object, ObjectId};
 use freshet_proto::{Digest, SourceId};
 use freshet_render::{GeneratedValues, HookTiming, Inputs, Revision};
@@ -20,12 +20,14 @@ pub enum Step {
     /// Nothing more can be done now. The pass ends.
     Rest,
 
-    /// Read the record, and [migrate](crate::Stored::migrate) its revisions. Answer with `RecordLoaded`.
+    /// Read the record, and [migrate](crate::Stored::migrate) its revisions. Answer with `RecordLoaded` or
+    /// `RecordAbsent`.
     LoadRecord,
-    /// If the record's Secret was deleted, write it again. Answer with `RecordChecked`.
+    /// Write the record again if one of its Secrets was deleted, or if the last write has failed. Answer
+    /// with `RecordChecked` or `RecordNotSaved`.
     CheckRecord,
     /// Store [`State::stored`](crate::State::stored) and the inventory, unless the record already
-    /// has both. Answer with `RecordSaved`.
+    /// has both. Answer with `RecordSaved` or `RecordNotSaved`.
     SaveRecord,
 
     /// Ask the cache whether the source ever had the pinned digest. Answer with `PinLocated`.
@@ -52,7 +54,7 @@ pub enum Step {
     CheckCertManager(Arc<RenderedRevision>),
     /// Add the current revision's objects to a record that lacks them. Answer with `ObjectsStored`.
     StoreObjects(RenderOutput),
-    /// Add a new revision's content and objects to the record. Answer with `Begun`.
+    /// Add a new revision's content and objects to the record. Answer with `Begun` or `NotBegun`.
     Begin(RenderOutput),
 
     /// Create the Namespaces and CRDs that hooks may need. Answer with `HooksPrepared`.
@@ -67,6 +69,11 @@ pub enum Step {
     Apply(ApplyRequest),
     /// Delete objects that the current revision does not have. Answer with `Pruned`.
     Prune(PruneScope),
+    /// Make the revision's change to the admission rule that has refused a write. Answer with `Unblocked`.
+    Unblock(UnblockRequest),
+    /// Find the objects that have the Component's mark, and that the inventory lacks. Answer with
+    /// `OrphansFound`.
+    FindOrphans(Arc<RenderedRevision>),
 
     /// Add the finalizer. Answer with `FinalizerChanged`.
     AddFinalizer,
@@ -248,8 +255,32 @@ pub struct ApplyRequest {
     pub is_new: bool,
     /// Later waves wait for a hook.
     pub last_wave: Option<i32>,
-    /// Whether the pre-hooks of another revision may still be taking the place of objects.
+    /// Whether another revision, which has not begun, may still be taking the place of objects: with its
+    /// pre-hooks, or to get past admission.
     pub yields_to_hooks: bool,
+    /// Whether to save the record first.
+    pub saving: Saving,
+}
+
+/// Whether the record is saved before objects are written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Saving {
+    /// The record does not have the revision yet. If the save fails, nothing is written.
+    Required,
+    /// Before new content. The record has the revision, so a failure stops nothing.
+    IfPossible,
+    /// The record cannot be written now.
+    Skipped,
+}
+
+/// Which revision an admission rule keeps out.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct UnblockRequest {
+    /// The revision.
+    pub rendered: Arc<RenderedRevision>,
+    /// The rule.
+    pub refusal: AdmissionRefusal,
 }
 
 /// Where to delete a Component's objects.

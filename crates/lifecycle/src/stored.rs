@@ -155,6 +155,18 @@ impl Stored {
         }
     }
 
+    /// Whether the current revision has been healthy.
+    pub fn is_settled(&self) -> bool {
+        self.rollout() == Some(&Rollout::Settled)
+    }
+
+    /// After a restore, the objects of Freshet's own cluster are in the cluster with the id `home`.
+    pub fn note_restore(&mut self, home: &str) {
+        if self.current().is_some_and(|it| it.inputs.kube_config.is_none()) {
+            home.clone_into(&mut self.cluster);
+        }
+    }
+
     /// How far the post-hooks of the current revision have come.
     pub fn post_hooks(&self) -> Option<&HookRun> {
         match self.rollout()? {

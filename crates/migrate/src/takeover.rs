@@ -111,8 +111,10 @@ impl<'a> Takeover<'a> {
             self.change(path, &id, |old| disable_deletion(tool, old), AfterEdit::Keep).await?;
             say(format!("{id}: cleanup disabled, so deleting this object deletes nothing else"));
         }
-        let is_ours =
-            |it: &ScannedObject| it.component.as_deref() == component["metadata"]["uid"].as_str();
+        let is_ours = |it: &ScannedObject| {
+            let name = format!("{namespace}/{name}");
+            it.component.clone().is_some_and(|uid| Owner { uid, name }.is(&component))
+        };
         for scanned in &self.objects {
             let is_owned = old_uid.is_some_and(|uid| scanned.old_owners.contains(uid));
             if is_owned || is_ours(scanned) && scanned.tools.contains(&tool.delivery_tool()) {

@@ -4,7 +4,9 @@
 //! never covers content that came later. A caller that passes the digest or the id that the user has
 //! read gets an error if something else waits by then.
 
-use freshet_api::{APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision};
+use freshet_api::{
+    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision, is_digest_prefix,
+};
 use freshet_lifecycle::ObservedComponent;
 use freshet_proto::Digest;
 use tokio::time::Instant;
@@ -34,6 +36,8 @@ pub struct Approval {
 pub enum ApprovalEffect {
     /// This waiting revision goes ahead.
     Releases(PendingRevision),
+    /// The Component's record is lost, and the Component goes on without it.
+    EndsWaitForRecord,
     /// The newest revision has the digest already, so nothing was written.
     AlreadyBegun,
     /// The digest goes ahead when the source has it. A pipeline can approve before it publishes.
@@ -154,7 +158,12 @@ impl Approval {
         mut on_progress: impl FnMut(Progress),
     ) -> Result<Healthy, WaitError> {
         let latest = latest_number(&self.component);
-        let before = if self.effect == ApprovalEffect::AlreadyBegun { latest - 1 } else { latest };
+        let before = match self.effect {
+            ApprovalEffect::AlreadyBegun => latest - 1,
+            // The history starts again.
+            ApprovalEffect::EndsWaitForRecord => 0,
+            _ => latest,
+        };
         let awaited = match (&self.effect, self.component.status.history.first()) {
             (ApprovalEffect::Releases(pending), _) => Awaited::Known(pending.into()),
             (ApprovalEffect::AlreadyBegun, Some(latest)) => Awaited::Known(latest.into()),
@@ -180,10 +189,20 @@ fn choose_revision(
     if_another_waits: IfAnotherWaits,
 ) -> Result<(String, ApprovalEffect), ApproveError> {
     let name = ComponentName::of(component);
-    if component.revisions().pin.is_some() {
+    let status = &component.status;
+    if status.lost_record.is_some() {
+        let offered = status.available_revision.as_ref().map(|it| it.digest.clone());
+        let Some(wanted) = component.revisions().pin.or(offered) else {
+            return Err(ApproveError::NoRevisionWaits(name));
+        };
+        return if asked.is_none_or(|asked| is_digest_prefix(asked, &wanted)) {
+            Ok((wanted, ApprovalEffect::EndsWaitForRecord))
+        } else {
+            Err(ApproveError::AnotherRevisionWaits { component: name, waiting: wanted })
+        };
+    } else if component.revisions().pin.is_some() {
         return Err(ApproveError::Pinned(name));
     }
-    let status = &component.status;
     let named = |digests: Digests| digests.named(asked?).map(str::to_owned);
 
     let pending = status.pending_revision.as_ref();

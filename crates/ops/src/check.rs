@@ -160,7 +160,7 @@ async fn orphaned_records(
     let mut orphans = Vec::new();
     for namespace in record_namespaces(session.client()).await? {
         for owner in list_records(session.client(), &namespace, None).await?.into_keys() {
-            if components.iter().all(|component| component.uid != owner.uid) {
+            if components.iter().all(|component| component.owner() != owner) {
                 orphans.push((namespace.clone(), owner));
             }
         }

@@ -226,7 +226,8 @@ async fn of_spec(
     if let Some(live) = live.filter(|live| live.status.record_namespace.is_some()) {
         record = Some(open_record(session, &live).await?);
         turns_pruning_on = prunes(&component) && !prunes(&live);
-        component.uid = live.uid;
+        component.uid = live.owner().uid;
+        (component.record, component.status.record) = (None, None);
     }
 
     let mut as_it_is = None;

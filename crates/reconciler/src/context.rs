@@ -16,6 +16,7 @@ use crate::metrics::ReconcilerMetrics;
 use crate::open_sources::OpenSources;
 use crate::owners::LiveComponents;
 use crate::prune_barrier::PruneBarrier;
+use crate::record_watch::UnheldRecords;
 use crate::references::References;
 use crate::remote_clusters::RemoteClusters;
 
@@ -36,6 +37,7 @@ pub struct Context {
     pub feed: Feed,
     pub open_sources: OpenSources,
     pub references: References,
+    pub unheld_records: UnheldRecords,
     pub prune_barrier: PruneBarrier,
     pub core_providers: CoreProviders,
     pub dependents: DependentIndex,
@@ -68,8 +70,10 @@ impl Context {
             cluster.id().await
         })
         .await;
+        let unheld_records = UnheldRecords::new(args.namespace.clone());
         Self {
-            references: References::start(&cluster, host).await,
+            references: References::start(&cluster, host, unheld_records.clone()).await,
+            unheld_records,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
             remote_clusters: RemoteClusters::new(cluster.clone(), &cluster_id, outside.allowed),
             open_sources: OpenSources::default(),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use freshet_apply::Owner;
 use freshet_apply::watch::WatchEvent;
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
-use freshet_record::{discard_record, list_records};
+use freshet_record::{discard_record, list_records, mark_component};
 use freshet_service::ReadinessGate;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -19,6 +19,7 @@ use crate::context::{Context, until_it_works};
 use crate::worker::Worker;
 
 struct WorkerHandle {
+    owner: Owner,
     updates: watch::Sender<Arc<ObservedComponent>>,
     task: JoinHandle<Option<()>>,
 }
@@ -29,9 +30,10 @@ struct Controller {
     term: CancellationToken,
     tasks: TaskTracker,
     watching: ReadinessGate,
-    workers: HashMap<Owner, WorkerHandle>,
+    /// By the `metadata.uid` of the Component.
+    workers: HashMap<String, WorkerHandle>,
     /// The Components that the present list has returned so far.
-    listed: HashSet<Owner>,
+    listed: HashSet<String>,
     /// Records that were there at the start, until a worker takes them.
     found: HashMap<Owner, BTreeSet<String>>,
     /// Workers that have not tracked their source yet.
@@ -75,9 +77,9 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     controller.tasks.wait().await;
     feed.set_complete(false);
     dependents.set_listed(false);
-    for owner in controller.workers.keys() {
-        core_providers.remove(&owner.uid);
-        dependents.remove(owner);
+    for (uid, worker) in &controller.workers {
+        core_providers.remove(uid);
+        dependents.remove(&Owner { uid: uid.clone(), ..worker.owner.clone() });
     }
 }
 
@@ -89,11 +91,11 @@ impl Controller {
     fn on_event(&mut self, event: &WatchEvent<'_>) {
         match event {
             WatchEvent::Changed(object) => self.update(ObservedComponent::new(object)),
-            WatchEvent::Deleted(object) => self.retire(ObservedComponent::new(object).owner()),
+            WatchEvent::Deleted(object) => self.retire(&ObservedComponent::new(object).uid),
             WatchEvent::Listing => self.listed.clear(),
             WatchEvent::Listed(object) => {
                 let component = ObservedComponent::new(object);
-                self.listed.insert(component.owner());
+                self.listed.insert(component.uid.clone());
                 self.update(component);
             }
             WatchEvent::ListDone(_) => self.on_listed(),
@@ -103,9 +105,13 @@ impl Controller {
 
     fn on_listed(&mut self) {
         let listed = std::mem::take(&mut self.listed);
-        let known = self.workers.keys().chain(self.found.keys());
-        for gone in known.filter(|owner| !listed.contains(owner)).cloned().collect::<Vec<_>>() {
-            self.retire(gone);
+        for gone in
+            self.workers.keys().filter(|uid| !listed.contains(*uid)).cloned().collect::<Vec<_>>()
+        {
+            self.retire(&gone);
+        }
+        for owner in std::mem::take(&mut self.found).into_keys() {
+            self.discard_after(None, owner);
         }
         self.context.dependents.set_listed(true);
         if self.starting.close() {
@@ -126,30 +132,51 @@ impl Controller {
     }
 
     fn update(&mut self, component: ObservedComponent) {
-        let owner = component.owner();
+        let (uid, owner) = (component.uid.clone(), component.owner());
+        // A Component gets another owner UID when it finds its restored record, or gives that record up.
+        if self.workers.get(&uid).is_some_and(|worker| worker.owner != owner) {
+            self.retire(&uid);
+        }
         let component = Arc::new(component);
         self.context.core_providers.update(&component);
         self.context.dependents.update(&component);
-        if let Some(worker) = self.workers.get(&owner).filter(|worker| !worker.task.is_finished()) {
+        if let Some(worker) = self.workers.get(&uid).filter(|worker| !worker.task.is_finished()) {
             worker.updates.send_replace(component);
             return;
         }
         let context = self.context.clone();
-        let found = self.found.remove(&owner).unwrap_or_default();
+        let found = self.found.remove(&owner);
+        let earlier = context.unheld_records.owner_of(&component).filter(|_| found.is_none());
         let barrier = context.prune_barrier.join(&component).into();
-        let (updates, receiver) = watch::channel(component);
+        let (updates, receiver) = watch::channel(component.clone());
         let worker = Worker { context, updates: receiver, barrier };
-        let task = self.spawn(Box::pin(worker.run(found, self.starting.token())));
-        self.workers.insert(owner, WorkerHandle { updates, task });
+        let starting = self.starting.token();
+        let task = self.spawn(Box::pin(async move {
+            let Some(earlier) = earlier else {
+                return worker.run(found.unwrap_or_default(), starting).await;
+            };
+            drop(starting);
+            let client = worker.context.cluster.client();
+            until_it_works("give a Component its record", || {
+                mark_component(client, &component, Some(&earlier))
+            })
+            .await;
+            // The watch shows the annotation, and another worker takes this one's place.
+            std::future::pending().await
+        }));
+        self.workers.insert(uid, WorkerHandle { owner, updates, task });
     }
 
     /// The Component's objects stay. Its record is deleted, unless it has only left the selector.
-    fn retire(&mut self, owner: Owner) {
-        self.found.remove(&owner);
-        self.context.core_providers.remove(&owner.uid);
-        self.context.dependents.remove(&owner);
-        let task = self.workers.remove(&owner).map(|worker| worker.task);
-        task.iter().for_each(JoinHandle::abort);
+    fn retire(&mut self, uid: &str) {
+        let Some(WorkerHandle { owner, task, .. }) = self.workers.remove(uid) else { return };
+        self.context.core_providers.remove(uid);
+        self.context.dependents.remove(&Owner { uid: uid.into(), ..owner.clone() });
+        task.abort();
+        self.discard_after(Some(task), owner);
+    }
+
+    fn discard_after(&self, task: Option<JoinHandle<Option<()>>>, owner: Owner) {
         let context = self.context.clone();
         self.spawn(async move {
             if let Some(task) = task {

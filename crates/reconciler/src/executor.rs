@@ -4,13 +4,16 @@ mod content;
 mod hooks;
 mod namespace;
 mod objects;
+mod orphans;
+mod record;
 mod render;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use freshet_apply::Applier;
 use freshet_lifecycle::{
-    Event, Head, ObservedComponent, Outcome, PinRequest, Report, Signal, Step, Stored,
+    Event, Head, ObservedComponent, Outcome, PinRequest, RenderedRevision, Report, Signal, Step,
+    Stored,
 };
 use freshet_proto::status_message;
 use freshet_reason::{Fault, Reason};
@@ -28,6 +31,7 @@ use crate::lookups::LookupWatcher;
 use crate::metrics::ComponentMetrics;
 use crate::prune_barrier::BarrierMember;
 use crate::read_set::ReadSetFinder;
+use crate::record_watch::RecordWatch;
 use crate::source::ResolvedSource;
 use crate::status::ApplyProgress;
 
@@ -48,6 +52,13 @@ pub struct Executor {
     context: Arc<Context>,
     wake: Arc<Notify>,
     record: RecordStore,
+    pub record_watch: RecordWatch,
+    /// The last write of the record has failed.
+    has_failed_write: bool,
+    /// Someone has deleted Secrets with content or objects, and those are not written again yet.
+    lacks_items: bool,
+    /// The revision that was last applied.
+    in_force: Weak<RenderedRevision>,
     destinations: DestinationResolver,
     dependencies: Dependencies,
     /// `None` while no objects are looked after, so that no watch runs for them.
@@ -69,7 +80,12 @@ impl Executor {
         barrier: Arc<BarrierMember>,
         wake: &Arc<Notify>,
     ) -> Self {
+        let (references, namespace) = (context.references.clone(), context.args.namespace.clone());
         Self {
+            record_watch: RecordWatch::new(references, namespace, record.name(), wake.clone()),
+            has_failed_write: false,
+            lacks_items: false,
+            in_force: Weak::new(),
             destinations: DestinationResolver::new(context.clone(), wake.clone()),
             dependencies: Dependencies::new(context.clone(), wake.clone()),
             lookups: LookupWatcher::new(wake.clone()),
@@ -97,7 +113,9 @@ impl Executor {
 
     pub async fn execute(&mut self, step: Step, stored: &Stored, pass: PassContext<'_>) -> Outcome {
         // On the heap, so that the pass does not keep room for its largest step.
-        Box::pin(self.try_execute(step, stored, pass)).await.unwrap_or_else(Outcome::RecordFailed)
+        let result = Box::pin(self.try_execute(step, stored, pass)).await;
+        self.has_failed_write |= result.is_err();
+        result.unwrap_or_else(Outcome::RecordFailed)
     }
 
     /// An error means that the record could not be used.
@@ -110,12 +128,9 @@ impl Executor {
         let component = pass.component;
         #[warn(clippy::wildcard_enum_match_arm)]
         Ok(match step {
-            Step::LoadRecord => Outcome::RecordLoaded(self.load_record(pass).await?.into()),
-            Step::CheckRecord => {
-                self.record.forget_deleted().await?;
-                self.record.save(stored).await.map(|()| Outcome::RecordChecked)?
-            }
-            Step::SaveRecord => self.record.save(stored).await.map(|()| Outcome::RecordSaved)?,
+            Step::LoadRecord => self.open_record(pass).await?,
+            Step::CheckRecord => self.check_record(stored, pass).await?,
+            Step::SaveRecord => self.save_record(stored).await?,
 
             Step::LocatePin(request) => {
                 let answer = self.locate_pin(&request).await;
@@ -133,10 +148,10 @@ impl Executor {
             Step::ReadObjects(revision) => self.read_objects(revision, pass).await?,
             Step::Render(request) => self.render(request, stored, pass).await,
             Step::Recheck(request) => self.recheck(request, pass).await?,
-            Step::Preview(request) => self.preview(request, stored, pass).await?,
+            Step::Preview(request) => self.preview(request, stored, pass).await,
             Step::CheckCertManager(rendered) => self.check_cert_manager(&rendered).await?,
-            Step::StoreObjects(output) => self.store_objects(&output).await?,
-            Step::Begin(output) => self.begin(&output, stored, pass).await?,
+            Step::StoreObjects(output) => self.store_objects(&output).await,
+            Step::Begin(output) => self.begin(&output, stored, pass).await,
 
             Step::PrepareHooks(request) => self.prepare_hooks(request, component).await?,
             Step::RunHook(request) => self.run_hook(request, component).await?,
@@ -144,6 +159,8 @@ impl Executor {
 
             Step::Apply(request) => self.apply(&request, stored, pass).await?,
             Step::Prune(scope) => self.prune(scope, component).await,
+            Step::Unblock(request) => self.unblock(request, stored, component).await?,
+            Step::FindOrphans(rendered) => self.find_orphans(&rendered, component).await?,
 
             Step::AddFinalizer => self.change_finalizer(component, true, None).await,
             Step::CheckDependents => {
@@ -176,6 +193,7 @@ impl Executor {
             self.barrier.set(claims.clone());
         }
         let watches = report.watches?;
+        self.record_watch.follow(self.record.secret_names());
         if !watches.objects {
             self.applier = None;
             self.lookups.release_in_force();

@@ -30,6 +30,7 @@ mod prune_barrier;
 mod read_set;
 mod reconcile;
 mod reconcile_trace;
+mod record_watch;
 mod references;
 mod remote_clusters;
 mod source;

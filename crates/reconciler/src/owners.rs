@@ -19,7 +19,7 @@ impl LiveComponents {
         };
         let path = COMPONENTS.object(Some(namespace), name.split('@').next().unwrap_or(name));
         let found: Option<Value> = self.0.get(&path).await?;
-        Ok(found.is_some_and(|component| component["metadata"]["uid"] == *owner.uid))
+        Ok(found.is_some_and(|component| owner.is(&component)))
     }
 
     async fn is_listed(&self, owner: &Owner) -> Result<bool, ApiError> {

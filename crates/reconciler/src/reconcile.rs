@@ -8,7 +8,6 @@ use freshet_reason::Reason;
 use freshet_record::RecordStore;
 use freshet_service::Backoff;
 use freshet_service::trace;
-use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -18,7 +17,6 @@ use crate::context::Context;
 use crate::executor::{Executor, PassContext};
 use crate::prune_barrier::BarrierMember;
 use crate::reconcile_trace::ReconcileTrace;
-use crate::references::Interest;
 use crate::source::{ResolvedSource, SourceResolver};
 use crate::status::{ApplyProgress, StatusWriter, now};
 
@@ -32,7 +30,6 @@ pub struct Reconciler {
     state: State,
     source: SourceResolver,
     was_source_unknown: bool,
-    record_deletion: Interest,
     executor: Executor,
     status: StatusWriter,
     status_retries: Backoff,
@@ -49,17 +46,15 @@ impl Reconciler {
         wake: &Arc<Notify>,
     ) -> Self {
         let component = updates.borrow().clone();
-        let handled_refresh = component.status.last_handled_refresh.clone();
-        let namespace = &context.args.namespace;
+        // A restore brings the annotation back without the status. That is no request to run failed hooks.
+        let is_copy = component.is_restored() && component.status.observed_generation.is_none();
+        let handled_refresh =
+            if is_copy { &component.refresh } else { &component.status.last_handled_refresh };
+        let handled_refresh = handled_refresh.clone();
         Self {
             state: State::default(),
             source: SourceResolver::new(context.clone(), wake.clone(), handled_refresh),
             was_source_unknown: false,
-            record_deletion: context.references.on_deletion::<Secret>(
-                namespace,
-                &record.name(),
-                wake,
-            ),
             executor: Executor::new(context.clone(), component, record, barrier, wake),
             status: StatusWriter::new(context.cluster.client().clone()),
             status_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
@@ -110,10 +105,10 @@ impl Reconciler {
         let signals = [
             (observation.handled_refresh != handled_before).then_some(Signal::Refreshed),
             (is_reconnected || is_source_back).then_some(Signal::Reconnected),
-            self.record_deletion.take_change().then_some(Signal::RecordDeleted),
             self.executor.lookups.take_change().then_some(Signal::LookupChanged),
         ];
-        observation.signals.extend(signals.into_iter().flatten());
+        let of_record = self.executor.record_watch.take_signals();
+        observation.signals.extend(signals.into_iter().chain(of_record).flatten());
         (observation, resolved)
     }
 
@@ -165,18 +160,23 @@ impl Reconciler {
         }
         self.executor.events.flush(component).await;
 
-        let written = match report.status {
+        // The annotation comes first, so a backup of a Component that says `Ready` leads to its record.
+        let marked = self.executor.mark_component(component, false).await;
+        let mut written = match report.status {
             Some(status) => self.status.write(component, status).await,
             None => Ok(()),
         };
-        let mut status_retry_at = None;
-        match written {
-            Ok(()) => {
-                self.status_retries.reset();
-                for event in report.events {
-                    self.executor.events.write(component, event).await;
-                }
+        if written.is_ok() {
+            for event in report.events {
+                self.executor.events.write(component, event).await;
             }
+            if report.disowns_record {
+                written = self.executor.mark_component(component, true).await;
+            }
+        }
+        let mut status_retry_at = None;
+        match written.and(marked) {
+            Ok(()) => self.status_retries.reset(),
             // The Component is gone, and the watch is about to say so.
             Err(error) if error.code() == Some(404) && component.deleted_at.is_some() => {}
             Err(error) => {

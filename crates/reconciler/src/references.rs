@@ -18,6 +18,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
+use crate::record_watch::UnheldRecords;
+
 /// A kind that a spec can refer to.
 pub trait Referenced: k8s_openapi::Resource + Clone + DeserializeOwned + Send + 'static {
     const RESOURCE: Resource;
@@ -45,23 +47,28 @@ struct ChangeFlag {
 
 impl References {
     /// Returns once both watches run, so that no change falls between a read and its watch.
-    pub async fn start(cluster: &Cluster, host: &ServiceHost) -> Self {
+    pub async fn start(cluster: &Cluster, host: &ServiceHost, records: UnheldRecords) -> Self {
         let references = Self::default();
         let listed = [
-            references.watch::<Secret>(cluster, host),
-            references.watch::<ConfigMap>(cluster, host),
+            references.watch::<Secret>(cluster, host, Some(records)),
+            references.watch::<ConfigMap>(cluster, host, None),
         ];
         futures::future::join_all(listed).await;
         references
     }
 
-    fn watch<K: Referenced>(&self, cluster: &Cluster, host: &ServiceHost) -> oneshot::Receiver<()> {
+    fn watch<K: Referenced>(
+        &self,
+        cluster: &Cluster,
+        host: &ServiceHost,
+        records: Option<UnheldRecords>,
+    ) -> oneshot::Receiver<()> {
         let (listed, first_list) = oneshot::channel::<()>();
         let references = self.clone();
         let cluster = cluster.clone();
         let mut listed = Some(listed);
         host.spawn(async move {
-            let on_event = |event: WatchEvent<'_>| match event {
+            let mut on_event = |event: WatchEvent<'_>| match event {
                 WatchEvent::Changed(object) => references.on_change(K::KIND, object, false),
                 WatchEvent::Deleted(object) => references.on_change(K::KIND, object, true),
                 WatchEvent::ListDone(_) => {
@@ -72,6 +79,10 @@ impl References {
                     flags.for_each(|flag| raise(flag, true));
                 }
                 WatchEvent::Listing | WatchEvent::Listed(_) | WatchEvent::Failed(_) => {}
+            };
+            let on_event = |event: WatchEvent<'_>| {
+                records.iter().for_each(|records| records.on_secret(&event));
+                on_event(event);
             };
             cluster.watch(&K::RESOURCE, "", true, on_event).await;
         });
@@ -92,6 +103,16 @@ impl References {
         wake: &Arc<Notify>,
     ) -> Interest {
         self.interest((K::KIND, namespace.into(), name.into()), true, wake.clone())
+    }
+
+    /// Notifies `wake` when the object may have been created, changed or deleted.
+    pub fn on_change_of<K: Referenced>(
+        &self,
+        namespace: &str,
+        name: &str,
+        wake: &Arc<Notify>,
+    ) -> Interest {
+        self.interest((K::KIND, namespace.into(), name.into()), false, wake.clone())
     }
 
     fn interest(&self, key: Key, deletions_only: bool, wake: Arc<Notify>) -> Interest {

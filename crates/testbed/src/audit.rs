@@ -40,6 +40,7 @@ impl AuditEntry {
     /// Whether it is about a status, an Event, a Lease or a record, and not about a managed object.
     pub fn is_bookkeeping(&self) -> bool {
         matches!(&*self.resource, "components/status" | "events" | "leases")
+            || self.resource == "components" && self.uri.ends_with("fieldManager=freshet-record")
             || self.resource == "secrets" && self.name.starts_with("freshet-")
     }
 }

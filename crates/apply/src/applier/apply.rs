@@ -214,6 +214,9 @@ fn record_outcome(
             entry.failed = false;
             entry.left = None;
             entry.foreign = false;
+            entry.restored = false;
+            entry.completed = false;
+            entry.record = crate::owner::earlier_record(&step.id, &live);
             memory.on_intact();
             // Fields that kubectl still owns after a repair are meant to stay. Do not inspect them
             // again.

@@ -13,7 +13,7 @@ use crate::decision::{Decision, DecisionInput, Precondition};
 use crate::hash::Hash;
 use crate::inventory::{Entry, join_by_id};
 use crate::live::LiveView;
-use crate::write::{CrdStep, WriteStep};
+use crate::write::{CrdStep, Restored, WriteStep};
 use crate::{Bundle, CrdMode, Inventory};
 
 /// The objects that a pass will write or inspect, in the order of their stages.
@@ -167,6 +167,7 @@ impl Planner<'_> {
         let (precondition, inspection) = match decision {
             Decision::Nothing => return None,
             Decision::Intact => {
+                entry.restored = false;
                 tracked.memory.on_intact();
                 return None;
             }
@@ -177,8 +178,9 @@ impl Planner<'_> {
             Decision::Send(precondition) => {
                 entry.sent = None;
                 entry.version.clone_from(&desired.version);
-                let must_read =
-                    mode.is_some() || desired.directives.apply == ApplyMode::IfNotPresent;
+                let must_read = mode.is_some()
+                    || entry.restored
+                    || desired.directives.apply == ApplyMode::IfNotPresent;
                 (if must_read { Precondition::Unknown } else { precondition }, None)
             }
             Decision::Inspect => {
@@ -195,6 +197,7 @@ impl Planner<'_> {
             at_risk,
             inspection,
             crd: mode.map(|mode| CrdStep { mode, has_changed }),
+            restored: Restored::of(id, entry),
         })
     }
 }

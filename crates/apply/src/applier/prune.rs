@@ -252,7 +252,7 @@ impl Applier {
     }
 
     /// Reads one candidate. `None` if it is gone, is going by itself, or is not ours.
-    async fn read(
+    pub(super) async fn read(
         &self,
         id: &ObjectId,
         entry: &Entry,
@@ -274,7 +274,7 @@ impl Applier {
         let owner = &self.context.owner.uid;
         let deleted_at = metadata["deletionTimestamp"].as_str().and_then(|it| it.parse().ok());
         // An owner may deliver itself, and must not wait for its own finalizer.
-        let names = awaited_finalizers(&live).filter(|_| metadata["uid"] != **owner);
+        let names = awaited_finalizers(&live).filter(|_| !self.context.owner.is(&live));
         let finalizers = names.map(|names| {
             let seen = LiveSnapshot::of(id, &live);
             Box::new(Finalizers { names, resource: resource.clone(), seen, deleted_at })

@@ -43,12 +43,17 @@ impl Findings {
             || selection.stays_rolled_back
             || missing_pin.is_some()
             || subject.is_some_and(|revision| source.has_inputs_of(revision));
-        let obstacle = if state.record != RecordState::Open {
+        let obstacle = if let RecordState::Lost(wait) = &state.record {
+            Some(wait.fault(component))
+        } else if state.record != RecordState::Open {
             state.setbacks.record.as_ref().map(|setback| setback.fault.clone())
         } else if component.is_suspended() {
             None
         } else {
-            missing_pin.or(waiting).or_else(|| waves::obstacle(situation))
+            missing_pin
+                .or(waiting)
+                .or_else(|| state.unwritable().cloned())
+                .or_else(|| waves::obstacle(situation))
         };
         Self {
             obstacle,

@@ -42,7 +42,9 @@ pub fn derive(
     if !is_patient {
         draft.set(FETCHED, conditions::fetched(&source.health, findings));
     }
-    if !component.is_suspended() {
+    if component.is_suspended() {
+        draft.set_unchecked(DRIFTED, "the Component is suspended");
+    } else {
         // After a restart, a newer revision is unknown until the source answers, and so is whatever
         // held or blocked it. What the status says of that stays meanwhile.
         let awaits_source =
@@ -60,8 +62,13 @@ pub fn derive(
     status.record_namespace = Some(observation.record_namespace.clone());
     status.last_handled_refresh.clone_from(&observation.handled_refresh);
     status.available_revision = available(status.available_revision.take(), situation);
-    if state.record == RecordState::Open {
-        copy_stored(&mut status, state);
+    match &state.record {
+        RecordState::Open => copy_stored(&mut status, state),
+        RecordState::Lost(wait) => {
+            status.lost_record = Some(wait.status.clone());
+            status.record.take_if(|_| wait.is_over(observation));
+        }
+        RecordState::Unread | RecordState::InDoubt | RecordState::Failed { .. } => {}
     }
     status
 }
@@ -172,6 +179,13 @@ impl Draft {
             let skipped = rendered.warnings.skipped.iter().take(MAX_LISTED_OBJECTS);
             self.status.skipped_files = skipped.map(|it| truncate(it, MAX_FIELD_CHARS)).collect();
             self.status.paused = paused_objects(statuses);
+        } else {
+            for name in [HEALTHY, DRIFTED] {
+                self.set_unchecked(
+                    name,
+                    "the objects are not watched now; the Applied condition says why",
+                );
+            }
         }
         if let Some(pruned) = &state.live.pruned {
             self.set(PRUNED, conditions::pruned(pruned));
@@ -182,12 +196,23 @@ impl Draft {
         }
         let failed = state.live.statuses.iter().flat_map(|statuses| &statuses.failed);
         self.status.failures = failed.take(MAX_LISTED_OBJECTS).map(object_failure).collect();
-        if awaits_source && self.status.condition(APPLIED).is_some_and(|it| it.status == "False") {
+        let is_as_before = state.record == RecordState::Open && self.status.lost_record.is_none();
+        if awaits_source
+            && is_as_before
+            && self.status.condition(APPLIED).is_some_and(|it| it.status == "False")
+        {
             return;
         }
         let applied = conditions::applied(findings, situation);
         self.set(READY, conditions::ready(&applied, healthy.as_ref()));
         self.set(APPLIED, applied);
+    }
+
+    /// Withdraws what a condition says about objects that are no longer watched.
+    fn set_unchecked(&mut self, name: &str, why: &str) {
+        if self.status.condition(name).is_some() {
+            self.set(name, Verdict::unknown(Reason::NotChecked, why));
+        }
     }
 
     /// While objects are in progress, the transition time is when the timeout began.
@@ -284,6 +309,7 @@ fn copy_stored(status: &mut ComponentStatus, state: &State) {
     let (token, refusal) = stored.last_rollback_request.clone().unzip();
     status.applied_revision = stored.applied().map(|revision| state.status_of(revision));
     status.rejected_revision = stored.rollback.as_ref().map(|it| it.rejected.clone());
+    status.lost_record = None;
     status.last_handled_rollback = token;
     status.rollback_error = refusal.flatten().map(|why| truncate(&why, MAX_FIELD_CHARS));
     status.history.clone_from(&stored.history.0);

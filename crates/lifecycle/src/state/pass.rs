@@ -2,12 +2,19 @@
 
 use freshet_reason::Fault;
 
-use crate::step::{DestinationKey, HookCleanup};
+use crate::step::{DestinationKey, HookCleanup, UnblockRequest};
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Pass {
     pub stage: Stage,
     pub save: Save,
+    /// The current revision has just begun, and the record does not have it yet.
+    pub has_unsaved_revision: bool,
+    /// The record was loaded again after a failure.
+    pub has_reloaded: bool,
+    /// What this pass has tried against admission rules.
+    pub unblocked: Vec<UnblockRequest>,
     /// What remains to be done for a hook that has ended.
     pub hook_cleanup: Option<HookCleanup>,
     /// `None` until the dependencies are checked.

@@ -9,6 +9,4 @@ use serde::{Deserialize, Serialize};
 pub struct Loss {
     /// A revision was applied, so the next one is an upgrade.
     pub(crate) was_applied: bool,
-    /// The cluster may have objects with the Component's mark that the next revision does not have.
-    pub(crate) may_leave_objects: bool,
 }

@@ -20,7 +20,7 @@ use super::world::World;
 use crate::{
     ApplyRequest, ApplyResult, ContentCopy, Dependents, FINALIZER, Head, HookCleanup, HookRequest,
     Observation, Outcome, PruneResult, RecheckRequest, RenderOutput, RenderRequest,
-    RenderedRevision, Step, Stored,
+    RenderedRevision, Saving, Step, Stored,
 };
 
 /// The process has died.
@@ -88,7 +88,7 @@ impl World {
             Step::LoadRecord => self.load()?,
             Step::CheckRecord if self.save()? => Outcome::RecordChecked,
             Step::SaveRecord if self.save()? => Outcome::RecordSaved,
-            Step::CheckRecord | Step::SaveRecord => record_failed(),
+            Step::CheckRecord | Step::SaveRecord => Outcome::RecordNotSaved(record_fault()),
 
             Step::LocatePin(request) => {
                 let mut published = self.published.iter();
@@ -174,6 +174,13 @@ impl World {
             Step::DeleteObjects(_) => {
                 Outcome::ObjectsDeleted(Some(self.prune(PruneScope::Everything)?))
             }
+            Step::Unblock(request) => Outcome::Unblocked(request, Vec::new()),
+            Step::FindOrphans(_) => {
+                let known = &self.process.items.inventory;
+                let left =
+                    self.cluster.objects.keys().filter(|it| known.keys().all(|id| id.name != **it));
+                Outcome::OrphansFound(left.cloned().collect(), true)
+            }
             Step::CheckDependents => Outcome::DependentsChecked(self.dependents()),
             Step::CheckHandover(_) => Outcome::HandoverChecked(
                 (!self.down.contains(&Part::Neighbour)).then_some(self.has_successor),
@@ -216,7 +223,11 @@ impl World {
         }
         let Record { stored, items } = self.record.clone().unwrap_or_default();
         self.process.items = Items { has_failed_requests: false, ..items };
-        Ok(Outcome::RecordLoaded(stored.into()))
+        Ok(if self.record.is_some() {
+            Outcome::RecordLoaded(stored.into())
+        } else {
+            Outcome::RecordAbsent
+        })
     }
 
     /// Returns whether the record is known to have everything.
@@ -332,8 +343,13 @@ impl World {
         let (late, first): (Vec<_>, _) =
             rendered.bundle.bodies().partition(|it| it.0.name == "late");
         let mut waves = WaveProgress::default();
+        for (id, _) in &late {
+            self.process.items.inventory.entry((*id).clone()).or_default();
+        }
+        let later_saving =
+            if request.saving == Saving::Skipped { Saving::Skipped } else { Saving::IfPossible };
         let Some((mut changes, mut statuses, mut has_new_content)) =
-            self.write_all(&first, rendered)?
+            self.write_all(&first, rendered, request.saving)?
         else {
             return Ok(record_failed());
         };
@@ -344,7 +360,8 @@ impl World {
             let is_sent =
                 self.process.items.inventory.get(id) == Some(&Some(words_in(body).into()));
             if is_sent || is_done && request.last_wave.is_none_or(|last| last >= 1) {
-                let Some((more, later, is_new)) = self.write_all(&late, rendered)? else {
+                let Some((more, later, is_new)) = self.write_all(&late, rendered, later_saving)?
+                else {
                     return Ok(record_failed());
                 };
                 changes.postponed += more.postponed;
@@ -364,6 +381,7 @@ impl World {
         &mut self,
         objects: &[(&ObjectId, Value)],
         rendered: &RenderedRevision,
+        saving: Saving,
     ) -> Result<Option<(ChangeSet, ObjectStatuses, bool)>, Crash> {
         let mut has_new_content = false;
         for &(id, ref body) in objects {
@@ -371,7 +389,9 @@ impl World {
             written.take_if(|words| words != words_in(body));
             has_new_content |= written.is_none();
         }
-        if has_new_content && !self.save()? {
+        if saving == Saving::IfPossible && has_new_content {
+            self.save()?;
+        } else if saving == Saving::Required && !self.save()? {
             return Ok(None);
         }
         let (mut changes, mut statuses) = (ChangeSet::default(), ObjectStatuses::default());
@@ -473,5 +493,9 @@ fn server_error() -> Fault {
 }
 
 fn record_failed() -> Outcome {
-    Outcome::RecordFailed(Fault::new(Reason::RecordUnavailable, "the request failed"))
+    Outcome::RecordFailed(record_fault())
+}
+
+fn record_fault() -> Fault {
+    Fault::new(Reason::RecordUnavailable, "the request failed")
 }

@@ -120,7 +120,7 @@ impl Owners for NamedComponents<'_> {
         let Some((namespace, name)) = name else { return Ok(true) };
         match self.0.get::<Value>(&COMPONENTS.object(Some(namespace), name)).await {
             Err(error) if error.code() == Some(403) => Ok(true),
-            found => Ok(found?.is_some_and(|it| it["metadata"]["uid"] == *owner.uid)),
+            found => Ok(found?.is_some_and(|it| owner.is(&it))),
         }
     }
 }

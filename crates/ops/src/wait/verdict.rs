@@ -38,6 +38,9 @@ pub fn judge(
 ) -> WaitVerdict {
     let status = &component.status;
     let is_released = released_after.is_some();
+    if is_released && status.lost_record.is_some() {
+        return WaitVerdict::NoNews;
+    }
     let is_awaited =
         |entry: &HistoryEntry| awaited.is_entry(entry) && Some(entry.revision) > released_after;
     // A condition about an earlier spec says nothing about the present one.

@@ -55,6 +55,7 @@ impl Executor {
             }
         }
         if result.is_ok() {
+            self.record.set_holder(&component.uid);
             request.replaced_objects().for_each(|id| self.record.inventory.yield_to_hook(id));
         }
         Ok(Outcome::HooksPrepared(request, result))

@@ -1,11 +1,12 @@
 //! The steps that write and delete a Component's objects.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use freshet_apply::{Applier, ChangeSet, DeletionRules, PruneScope, Redactor};
 use freshet_lifecycle::{
     ApplyRequest, ApplyResult, DeleteRequest, Event, ObservedComponent, Outcome, PruneResult,
-    RenderedRevision, Stored,
+    RenderedRevision, Saving, Stored, UnblockRequest,
 };
 use freshet_manifest::ObjectId;
 use freshet_reason::Fault;
@@ -42,11 +43,20 @@ impl Executor {
         let mut changes = ChangeSet::default();
         let mut has_new_content = false;
         let mut repaired = Vec::new();
+        let mut saving = request.saving;
+        self.in_force = Arc::downgrade(&request.rendered);
         let waves = loop {
             let plan = applier.plan(bundle, &mut self.record.inventory).await;
             let is_new = plan.has_new_content();
-            if is_new {
-                self.record.save_without_cleanup(stored).await?;
+            if saving == Saving::Required || saving == Saving::IfPossible && is_new {
+                saving = match self.record.save_without_cleanup(stored).await {
+                    Ok(()) => Saving::IfPossible,
+                    Err(fault) if saving == Saving::Required || self.record.is_stale() => {
+                        return Err(fault);
+                    }
+                    // The save at the end of the pass reports the failure.
+                    Err(_) => Saving::Skipped,
+                };
             }
             let is_repair = !(is_new || request.is_new || plan.is_empty());
             let write = async {
@@ -102,6 +112,31 @@ impl Executor {
             return Outcome::Pruned(None);
         }
         Outcome::Pruned(self.run_prune(scope).await)
+    }
+
+    pub(super) async fn unblock(
+        &mut self,
+        request: UnblockRequest,
+        stored: &Stored,
+        component: &ObservedComponent,
+    ) -> Result<Outcome, Fault> {
+        let RenderedRevision { revision, bundle, redactor, .. } = &*request.rendered;
+        let destination = self.destinations.of(revision)?;
+        // An applier of its own, because the revision may have another account than the one in force.
+        let in_force = self.applier.take();
+        let mut applier = self.take_applier(&destination, redactor.clone(), component);
+        self.applier = in_force;
+        applier.set_deletion_rules(deletion_rules(BTreeSet::new(), stored, component));
+        let result = applier.unblock(bundle, &request.refusal, &mut self.record.inventory).await;
+        let changed = result.unwrap_or_else(|failure| {
+            let (name, why) = (component.owner().name, redactor.redact(&failure.message));
+            tracing::warn!(component = name, "cannot change what refuses the new revision: {why}");
+            Vec::new()
+        });
+        if let Some(applier) = self.applier.as_mut().filter(|_| !changed.is_empty()) {
+            applier.retry_all();
+        }
+        Ok(Outcome::Unblocked(request, changed))
     }
 
     pub(super) async fn delete_objects(

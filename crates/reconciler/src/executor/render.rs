@@ -87,15 +87,19 @@ impl Executor {
         request: RenderRequest,
         stored: &Stored,
         pass: PassContext<'_>,
-    ) -> Result<Outcome, Fault> {
+    ) -> Outcome {
         let result = self.load(&request, &ReadLog::default(), stored, pass).await;
         if let Ok(output) = &result {
             let limit = self.context.args.max_kept_size;
-            self.record
-                .add_content(output.content.clone(), request.revision.blob_digest(), limit)
-                .await?;
+            let digest = request.revision.blob_digest();
+            // A person must be able to approve the revision that would let the record be written again.
+            if let Err(fault) = self.record.add_content(output.content.clone(), digest, limit).await
+            {
+                let name = pass.component.owner().name;
+                tracing::warn!(component = name, "cannot keep the held revision: {fault}");
+            }
         }
-        Ok(Outcome::Previewed(request, result))
+        Outcome::Previewed(request, result)
     }
 
     /// The cache may be emptied before the target begins, so the record gets its content first.
@@ -108,6 +112,9 @@ impl Executor {
             Some(target) => self.keep_content(target, pass).await.map(drop),
             None => Ok(()),
         };
+        // The content is at hand, and the rollback may be what lets the record be written again.
+        let result = result
+            .or_else(|it| if it.reason == Reason::RecordUnavailable { Ok(()) } else { Err(it) });
         Outcome::RollbackPrepared(request, result)
     }
 
@@ -121,10 +128,10 @@ impl Executor {
         Ok(Outcome::CertManagerChecked(!is_absent))
     }
 
-    pub(super) async fn store_objects(&mut self, output: &RenderOutput) -> Result<Outcome, Fault> {
-        let is_content_kept =
-            self.record.add_revision(output, self.context.args.max_kept_size).await?;
-        Ok(Outcome::ObjectsStored(copy_of(is_content_kept)))
+    pub(super) async fn store_objects(&mut self, output: &RenderOutput) -> Outcome {
+        // The objects are repaired from memory, even if the record does not take them.
+        let added = self.record.add_revision(output, self.context.args.max_kept_size).await;
+        Outcome::ObjectsStored(added.map_or(ContentCopy::Missing, copy_of))
     }
 
     pub(super) async fn begin(
@@ -132,10 +139,14 @@ impl Executor {
         output: &RenderOutput,
         stored: &Stored,
         pass: PassContext<'_>,
-    ) -> Result<Outcome, Fault> {
+    ) -> Outcome {
         let RenderedRevision { revision, cluster, bundle, .. } = &*output.rendered;
         let is_content_kept =
-            self.record.add_revision(output, self.context.args.max_kept_size).await?;
+            match self.record.add_revision(output, self.context.args.max_kept_size).await {
+                Ok(is_kept) => is_kept,
+                Err(fault) => return Outcome::NotBegun(fault),
+            };
+        self.record.set_holder(&pass.component.uid);
         self.lookups.release_attempt();
         let mut orphans = 0;
         // In another cluster, nothing is known to be written.
@@ -144,7 +155,7 @@ impl Executor {
             orphans = std::mem::take(&mut self.record.inventory).objects().count();
         }
         pass.progress.start(revision.digest, bundle.len());
-        Ok(Outcome::Begun { content: copy_of(is_content_kept), orphans, trace_id: trace::id() })
+        Outcome::Begun { content: copy_of(is_content_kept), orphans, trace_id: trace::id() }
     }
 
     async fn load(
