@@ -155,7 +155,7 @@ async fn a_pinned_chart_moves_to_a_new_cluster_and_runs_no_job_again() {
     new.condition("app", "UpToDate", "Pinned").await;
     new.condition("app", "Ready", "Ready").await;
     new.kube.delete(&new.path("configmaps", "app")).await.unwrap();
-    new.delivers("app", &value).await;
+    new.until(&new.path("configmaps", "app"), |it| it["data"]["value"] == value).await;
     assert!(new.audit.entries().unwrap().iter().all(|it| it.resource != "jobs" || !it.is_write()));
 }
 

@@ -56,7 +56,7 @@ impl RecordStore {
     /// Finds the Secrets that someone has deleted. The next save writes the state and the inventory again.
     /// Returns whether other items are lost, which the caller may be able to add again.
     pub async fn forget_deleted(&mut self) -> Result<bool, Fault> {
-        if self.saved.is_none() {
+        if self.saved.is_none() && self.items.parts.is_empty() {
             return Ok(false);
         }
         let has_root = self.items.secrets.list().await.map_err(unavailable)?;
