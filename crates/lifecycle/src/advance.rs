@@ -192,6 +192,10 @@ impl State {
                 let values = std::mem::take(&mut output.generated_values);
                 self.stored.keep_generated_values(&request.revision, values);
                 self.staged = Some(output);
+                // A later render of the current revision must not have this one made again.
+                if let Some(fault) = self.unwritable().filter(|_| !request.has_begun).cloned() {
+                    self.setbacks.add(&request.revision, fault, now);
+                }
                 self.pass.has_cert_manager = false;
             }
             Err(fault) => self.setbacks.add(&request.revision, fault, now),

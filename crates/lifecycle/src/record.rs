@@ -7,7 +7,7 @@
 //! | Refuses a revision that has just begun | It is loaded again, so the revision before is the current one |
 //! | Is gone | See `lost.rs` |
 
-use freshet_reason::Fault;
+use freshet_reason::{Fault, Reason};
 
 use crate::observation::{Now, Observation, Signal};
 use crate::state::{CurrentObjects, HealthClock, Pass, Rechecks, RecordState, State};
@@ -50,7 +50,11 @@ impl State {
     /// The setback stays until the end of the pass, so that another failure lengthens the delay.
     pub(crate) fn on_record_checked(&mut self) {
         self.record = RecordState::Open;
-        self.setbacks.write.iter_mut().for_each(|setback| setback.fire(Trigger::Reconnect));
+        let waiting = self.setbacks.revisions.iter_mut().map(|(_, setback)| setback);
+        let waiting = waiting.filter(|it| it.fault.reason == Reason::RecordUnavailable);
+        waiting
+            .chain(&mut self.setbacks.write)
+            .for_each(|setback| setback.fire(Trigger::Reconnect));
         self.pass.hook_cleanup = self.deferred_cleanup.take();
     }
 

@@ -16,6 +16,7 @@ mod lookups;
 mod promises;
 mod random;
 mod read_sets;
+mod records;
 mod removal;
 mod rollbacks;
 mod rollouts;

@@ -58,6 +58,8 @@ pub enum Action {
     /// What the source looks up changes. It adds these words, as the path does.
     ChangeLookup(&'static str),
     DeleteRecord,
+    /// The record is deleted while no process runs.
+    LoseRecord,
     /// The record loses its objects, and so is like one of the first release. A restart follows.
     AgeRecord,
     /// The record loses its copies of the source's bytes. A restart follows.
@@ -107,6 +109,8 @@ pub enum Part {
     /// Helm is killed whenever it runs.
     Helm,
     Record,
+    /// Writes of the record alone.
+    RecordWrites,
 }
 
 /// What happens to a request.
@@ -186,6 +190,10 @@ impl World {
             Action::DeleteRecord => {
                 self.record = None;
                 self.signals.push(Signal::RecordDeleted);
+            }
+            Action::LoseRecord => {
+                self.record = None;
+                self.restart();
             }
             Action::AgeRecord => {
                 self.record.iter_mut().for_each(|record| record.items.objects = None);

@@ -244,7 +244,8 @@ impl World {
             return Ok(true);
         }
         self.record_writes += 1;
-        Ok(!self.down.contains(&Part::Record) && self.request(|world| world.record = Some(new))?)
+        let is_refused = [Part::Record, Part::RecordWrites].iter().any(|it| self.down.contains(it));
+        Ok(!is_refused && self.request(|world| world.record = Some(new))?)
     }
 
     fn add_revision(&mut self, output: &RenderOutput) {

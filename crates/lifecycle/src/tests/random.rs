@@ -39,6 +39,7 @@ const PARTS: &[Part] = &[
     Part::Dependency,
     Part::Helm,
     Part::Record,
+    Part::RecordWrites,
 ];
 
 fn action() -> impl Strategy<Value = Action> {
