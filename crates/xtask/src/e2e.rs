@@ -3,8 +3,10 @@
 mod chart;
 mod compose;
 mod images;
+mod moving;
 mod notes;
 mod pods;
+mod shell;
 mod tutorial;
 
 use std::ffi::OsStr;
@@ -37,6 +39,8 @@ enum Part {
     Compose,
     /// docs/tutorial.md alone
     Tutorial,
+    /// docs/guides/backup.md: the tutorial, and a move to a second cluster. It is not part of the whole
+    Move,
     /// The causes of unhealthy pods and the order of rollouts alone, with no image of Freshet
     Pods {
         /// The binary to test [default: build the checkout]
@@ -67,6 +71,7 @@ impl Args {
             Some(Part::Jaeger { .. }) => return serve_jaeger().await,
             Some(Part::Chart) => (&["chart"], false),
             Some(Part::Tutorial) => (&["tutorial"], false),
+            Some(Part::Move) => (&["move-out", "move-in"], false),
             Some(Part::Cluster) => (&["cluster"], false),
             Some(Part::Compose) => (&[], true),
             None => (&["tutorial-and-pods", "chart"], true),
@@ -106,6 +111,8 @@ async fn run_on_node(part: &str, images: &Path, freshet: Option<PathBuf>) -> Res
     match part {
         "chart" => chart::run(images).await,
         "tutorial" => tutorial::run(images).await.map(drop),
+        "move-out" => moving::leave(images).await,
+        "move-in" => moving::arrive(images).await,
         "pods" => pods::run_alone(images, &freshet).await,
         // The tutorial leaves a node on which Freshet is installed.
         "tutorial-and-pods" => {

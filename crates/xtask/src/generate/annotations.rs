@@ -1,8 +1,8 @@
 //! The annotations and labels that users set, for the page of the CRD.
 
 use freshet_api::{
-    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, PAUSE_ANNOTATION, REFRESH_ANNOTATION,
-    ROLLBACK_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION,
+    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, PAUSE_ANNOTATION, RECORD_ANNOTATION,
+    REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION,
 };
 
 use super::markdown::{Page, code};
@@ -10,7 +10,7 @@ use super::markdown::{Page, code};
 /// The key, the value and the effect.
 type Row = (&'static str, &'static str, &'static str);
 
-const ON_A_COMPONENT: [Row; 6] = [
+const ON_A_COMPONENT: [Row; 7] = [
     (
         REFRESH_ANNOTATION,
         "Any new value",
@@ -39,6 +39,12 @@ const ON_A_COMPONENT: [Row; 6] = [
         SKIP_DELETE_HOOKS_ANNOTATION,
         "`\"true\"`",
         "Deleting the Component runs none of its delete hooks. See [Helm charts](helm.md).",
+    ),
+    (
+        RECORD_ANNOTATION,
+        "`NAMESPACE/NAME/UID`",
+        "Freshet sets this annotation. With it, a restored Component finds its record. See \
+         [Back up, restore and move](../guides/backup.md).",
     ),
     (
         "freshet.dev/shard",
