@@ -283,6 +283,9 @@ async fn a_watch_whose_version_has_expired_loses_nothing() {
     assert!(audit.entries().unwrap().iter().any(
         |entry| entry.verb == "list" && entry.uri.contains("configmaps?labelSelector=freshet")
     ));
+    // The restart is not taken for a restore of etcd.
+    assert!(!world.logs().contains("reading everything again"));
+    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/app"]);
 }
 
 #[tokio::test]

@@ -24,6 +24,7 @@ mod discovery;
 mod drain;
 mod drift;
 mod election;
+mod etcd_restore;
 mod formats;
 mod git;
 mod git_large;

@@ -2,14 +2,17 @@
 //!
 //! Every request has a deadline and an [`Identity`]. The number of requests in flight is limited,
 //! so that one tenant cannot block the others. A [`Fence`] stops writes when the process no longer
-//! holds the leader Lease.
+//! holds the leader Lease. While the server's storage may have gone back, requests wait for a check
+//! of its [`Continuity`].
 
 mod collection;
+mod continuity;
 mod error;
 mod fence;
 mod metrics;
 mod pool;
 mod verbs;
+mod witness;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,10 +26,12 @@ use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
+pub(crate) use self::continuity::{Continuity, Phase};
 pub use self::error::ApiError;
 pub use self::fence::Fence;
 use self::metrics::RequestMetrics;
 pub(crate) use self::pool::Pool;
+pub(crate) use self::witness::{Role, Stamp, Witness};
 use crate::json;
 
 /// The field manager of every server-side apply, for all owners.
@@ -70,6 +75,9 @@ pub struct Client {
     /// of records and statuses do not wait behind those.
     in_flight_for_owners: Arc<KeyedSemaphore>,
     pub(crate) fence: Fence,
+    pub(crate) continuity: Arc<Continuity>,
+    /// Whether a doubt about the continuity holds this client's requests back.
+    awaits_checks: bool,
     pub(crate) request_metrics: RequestMetrics,
     /// Becomes false when a request gets no answer or a 401, and true when one gets any other
     /// answer.
@@ -84,6 +92,8 @@ impl Client {
             in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
             in_flight_for_owners: KeyedSemaphore::new(OWNERS_CONCURRENCY).into(),
             fence: Fence::default(),
+            continuity: Arc::default(),
+            awaits_checks: true,
             request_metrics: RequestMetrics::default(),
             is_reachable: watch::Sender::new(true),
         }
@@ -101,6 +111,7 @@ impl Client {
     pub fn unfenced(&self) -> Self {
         Self {
             fence: Fence::default(),
+            awaits_checks: false,
             in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
             ..self.clone()
         }
@@ -121,12 +132,27 @@ impl Client {
         self.is_reachable.subscribe()
     }
 
+    /// Has the server checked for a restore, and waits for the result. Call it when an object that only
+    /// this process writes is not as it was left.
+    pub async fn check_for_restore(&self) -> Result<(), ApiError> {
+        self.continuity.doubt();
+        self.continuity.admit().await
+    }
+
+    /// Makes later requests open new connections.
+    pub(crate) fn reconnect(&self) {
+        self.pool.renew();
+    }
+
     /// Sends one request, and counts it. `method` is the label for the metric.
     async fn dispatch(
         &self,
         method: &str,
         request: Request<kube::client::Body>,
     ) -> Result<Response<kube::client::Body>, ApiError> {
+        if self.awaits_checks {
+            self.continuity.admit().await?;
+        }
         let kube = self.pool.get();
         let began = Instant::now();
         let is_write = request.method() != Method::GET;
@@ -157,7 +183,7 @@ impl Client {
     ///
     /// All connections are dropped: whatever made one hang has probably affected the idle ones too.
     pub fn on_timeout(&self, after: Duration) -> ApiError {
-        self.pool.renew();
+        self.reconnect();
         self.note_reachable(false);
         ApiError::Timeout(after)
     }
@@ -184,6 +210,9 @@ impl Client {
                 let (head, answer) = self.dispatch(method.as_str(), request).await?.into_parts();
                 let answer = self.read(answer).await?;
                 if head.status.is_success() {
+                    if matches!(method, Method::POST | Method::PUT | Method::PATCH) {
+                        self.continuity.witness_write(path, &answer);
+                    }
                     return Ok((head.status, answer));
                 }
                 match retry_after(&head) {

@@ -141,6 +141,13 @@ impl Cluster {
         Arc::ptr_eq(&self.watches, &other.watches)
     }
 
+    /// A handle that shares no watch of objects with this one. It does not count as a clone, so its
+    /// users drop what they remember of the cluster.
+    #[must_use]
+    pub fn with_new_watches(self) -> Self {
+        Self { watches: Arc::default(), ..self }
+    }
+
     /// Uses `peers`. Several kubeconfigs can reach one cluster, and their owners must see each
     /// other's claims.
     #[must_use]
@@ -232,6 +239,7 @@ impl Cluster {
             path,
             metadata_only,
             timeout: self.watch_timeout,
+            is_heartbeat: false,
         }
     }
 

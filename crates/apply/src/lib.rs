@@ -49,6 +49,7 @@ mod policy;
 mod prune;
 mod redact;
 mod resource;
+mod restore;
 mod rule_verdicts;
 mod spans;
 mod statuses;

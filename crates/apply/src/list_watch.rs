@@ -9,12 +9,16 @@
 //! - It sends requests through a `kube::Api`. Those requests would bypass the deadlines, the limits
 //!   on response size and the request metrics of [`Client`].
 
+mod stale_cache;
+
 use std::convert::Infallible;
 use std::time::Duration;
 
 use freshet_service::Backoff;
 use serde_json::Value;
+use tokio::time::Instant;
 
+use crate::client::{Role, Stamp};
 use crate::live::version_of;
 use crate::resource::escape;
 use crate::{ApiError, Client};
@@ -53,18 +57,52 @@ pub struct ListWatch {
     pub metadata_only: bool,
     /// How long one watch request lasts. A hung request is abandoned soon after this time.
     pub timeout: Duration,
+    /// Whether this is the watch by which [restores](crate::restore) are noticed.
+    pub is_heartbeat: bool,
 }
 
 impl ListWatch {
+    /// After a restore of the server's storage, begins again with a list.
     pub async fn run(&self, mut on_event: impl FnMut(WatchEvent<'_>) + Send) -> Infallible {
+        let mut fresh_starts = self.client.continuity.fresh_starts.subscribe();
+        let mut on_event = |event: WatchEvent<'_>| {
+            self.witness(&event);
+            on_event(event);
+        };
+        loop {
+            let was_restored = *fresh_starts.borrow_and_update() > 0;
+            tokio::select! {
+                biased;
+                _ = fresh_starts.changed() => {}
+                never = self.follow(was_restored, &mut on_event) => match never {},
+            }
+        }
+    }
+
+    fn witness(&self, event: &WatchEvent<'_>) {
+        let (object, role) = match event {
+            WatchEvent::Listed(object) | WatchEvent::Changed(object) => {
+                (object, self.is_heartbeat.then_some(Role::Heartbeat))
+            }
+            WatchEvent::Deleted(object) => (object, Some(Role::Deletion)),
+            _ => return,
+        };
+        self.client.continuity.witness(&self.path, role, || Stamp::of(object));
+    }
+
+    async fn follow(
+        &self,
+        was_restored: bool,
+        on_event: &mut (impl FnMut(WatchEvent<'_>) + Send),
+    ) -> Infallible {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
         // Connection attempts put no load on a server that is down, so they have a shorter backoff.
         let mut reconnects = Backoff::reconnect();
         let mut version = None;
         loop {
-            let began = tokio::time::Instant::now();
+            let began = Instant::now();
             let mut is_unreachable = false;
-            if let Err(error) = self.step(&mut version, &mut on_event).await {
+            if let Err(error) = self.step(&mut version, was_restored, on_event).await {
                 // After a lost connection, the watch resumes. After an error response, such as 410,
                 // it lists again.
                 version.take_if(|_| error.code().is_some());
@@ -85,18 +123,14 @@ impl ListWatch {
     async fn step(
         &self,
         version: &mut Option<String>,
+        was_restored: bool,
         on_event: &mut (impl FnMut(WatchEvent<'_>) + Send),
     ) -> Result<(), ApiError> {
-        let text =
-            |object: &Value| object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
         if version.is_none() {
-            on_event(WatchEvent::Listing);
-            let last = self
-                .client
-                .list(&self.path, self.metadata_only, |item| on_event(WatchEvent::Listed(&item)))
-                .await?;
-            on_event(WatchEvent::ListDone(version_of(&last)));
-            *version = text(&last);
+            if was_restored {
+                Box::pin(self.poll_while_cache_is_ahead(on_event)).await?;
+            }
+            *version = self.list(on_event).await?;
         }
         let path = format!(
             "{}&resourceVersion={}",
@@ -104,12 +138,37 @@ impl ListWatch {
             escape(version.as_deref().unwrap_or_default())
         );
         let on_line = |event: Value| {
-            let object = &event["object"];
             if let Some(change) = WatchEvent::of_line(&event) {
                 on_event(change);
             }
-            *version = text(object);
+            *version = version_text(&event["object"]);
         };
-        self.client.watch(&path, self.metadata_only, self.timeout, on_line).await
+        let began = Instant::now();
+        let result = self.client.watch(&path, self.metadata_only, self.timeout, on_line).await;
+        let is_broken = match &result {
+            // The server is given the timeout in whole seconds.
+            Ok(()) => began.elapsed() < Duration::from_secs(self.timeout.as_secs()).mul_f32(0.95),
+            Err(error) => error.code().is_none_or(|code| code == 410 || code >= 500),
+        };
+        if is_broken {
+            self.client.continuity.on_broken_watch(self.is_heartbeat);
+        }
+        result
     }
+
+    /// Returns the list's resourceVersion.
+    async fn list(
+        &self,
+        on_event: &mut (impl FnMut(WatchEvent<'_>) + Send),
+    ) -> Result<Option<String>, ApiError> {
+        on_event(WatchEvent::Listing);
+        let on_item = |item: Value| on_event(WatchEvent::Listed(&item));
+        let last = self.client.list(&self.path, self.metadata_only, on_item).await?;
+        on_event(WatchEvent::ListDone(version_of(&last)));
+        Ok(version_text(&last))
+    }
+}
+
+fn version_text(object: &Value) -> Option<String> {
+    object["metadata"]["resourceVersion"].as_str().map(str::to_owned)
 }

@@ -15,7 +15,7 @@ use freshet_service::{ReadinessGate, flag};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::observer::LeaseObserver;
@@ -198,7 +198,11 @@ impl Candidate {
     /// `None` if another reconciler holds the Lease.
     async fn renew(&mut self) -> Result<Option<Instant>, ApiError> {
         match self.write(true).await {
-            Err(error) if matches!(error.code(), Some(404 | 409)) => self.read().await?,
+            Err(error) if matches!(error.code(), Some(404 | 409)) => {
+                // The Lease may have gone back with the rest of etcd. Another write would hide that.
+                drop(timeout(RETRY, self.client.check_for_restore()).await);
+                self.read().await?;
+            }
             written => return written.map(Some),
         }
         // Someone has edited or deleted the Lease, or an earlier renewal got no answer.

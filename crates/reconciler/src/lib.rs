@@ -33,6 +33,7 @@ mod reconcile_trace;
 mod record_watch;
 mod references;
 mod remote_clusters;
+mod restores;
 mod source;
 mod status;
 mod trust;
@@ -47,11 +48,13 @@ use freshet_service::ServiceHost;
 use freshet_service::metrics::Sample;
 use freshet_service::metrics::catalog::LEADER;
 use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
 
 pub use crate::args::{Args, Outside};
 pub use crate::compat::*;
 use crate::context::Context;
 use crate::election::Candidate;
+use crate::restores::Restores;
 
 /// Reconciles until the host shuts down.
 pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: ServiceHost) {
@@ -63,11 +66,15 @@ pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: ServiceHo
         vec![Sample::flag([("shard", &shard)], shown.load(Ordering::Relaxed))]
     });
     let shutdown = host.shutdown();
+    let restores = Restores::follow(cluster.clone().with_watch_timeout(args.watch_timeout), &host);
     let start = Context::start(args, cluster, outside, &host);
     let Some(context) = shutdown.run_until_cancelled(start).await.map(Arc::new) else { return };
     let lead = async |end: Pin<&mut (dyn Future<Output = _> + Send)>| {
         is_leading.store(true, Ordering::Relaxed);
-        controller::run(context.clone(), watching.clone(), end).await;
+        let control = |stop: CancellationToken| {
+            controller::run(context.clone(), watching.clone(), stop.cancelled_owned())
+        };
+        restores.run_afresh_after_each(control, end).await;
         is_leading.store(false, Ordering::Relaxed);
     };
     if !context.args.election.leader_elect {

@@ -71,7 +71,7 @@ impl RemoteClusters {
         known.retain(|_, remote| remote.strong_count() > 0);
         let remote = known.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let status = Arc::<ProbeStatus>::default();
-            let task = tokio::spawn(probe(cluster, status.clone(), self.peers.clone(), tenant));
+            let task = tokio::spawn(follow(cluster, status.clone(), self.peers.clone(), tenant));
             RemoteCluster { status, _probe: AbortOnDropHandle::new(task) }.into()
         });
         known.insert(key, Arc::downgrade(&remote));
@@ -101,8 +101,12 @@ impl ProbeStatus {
 
     /// The first message for a reason stays, so that a status is not written for each variation.
     fn set(&self, connection: Connection) {
-        let gist = |it: &Connection| it.as_ref().map(|it| it.0.clone()).map_err(|it| it.reason);
-        if self.connection.borrow().as_ref().map(gist) != Some(gist(&connection)) {
+        let is_same = match (&*self.connection.borrow(), &connection) {
+            (Some(Ok(old)), Ok(new)) => old.0 == new.0 && old.1.shares_connections_with(&new.1),
+            (Some(Err(old)), Err(new)) => old.reason == new.reason,
+            _ => false,
+        };
+        if !is_same {
             self.connection.send_replace(Some(connection));
             let subscribers = lock(&self.subscribers);
             subscribers.iter().filter_map(Weak::upgrade).for_each(|wake| wake.notify_one());
@@ -110,9 +114,28 @@ impl ProbeStatus {
     }
 }
 
+/// Probes the cluster. After a restore of its etcd, the Components get a handle with new watches, and
+/// so compare each object with their records again.
+async fn follow(cluster: Cluster, status: Arc<ProbeStatus>, peers: PeersByCluster, tenant: Tenant) {
+    let restored = Notify::new();
+    let probes = async {
+        loop {
+            tokio::select! {
+                () = probe(cluster.clone().with_new_watches(), &status, &peers, &tenant) => {}
+                () = restored.notified() => {}
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        never = cluster.follow_restores(|| async { restored.notify_one() }) => match never {},
+        () = probes => {}
+    }
+}
+
 /// Reads the cluster's id at first, and again whenever a request has had no answer: the cluster may
 /// have been rebuilt.
-async fn probe(cluster: Cluster, status: Arc<ProbeStatus>, peers: PeersByCluster, tenant: Tenant) {
+async fn probe(cluster: Cluster, status: &ProbeStatus, peers: &PeersByCluster, tenant: &Tenant) {
     let client = cluster.client();
     let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(4));
     loop {
@@ -127,7 +150,7 @@ async fn probe(cluster: Cluster, status: Arc<ProbeStatus>, peers: PeersByCluster
         });
         let connection = id.map(|id| {
             let key = (id.clone(), tenant.clone());
-            let mut all = lock(&peers);
+            let mut all = lock(peers);
             all.retain(|_, peers| peers.strong_count() > 0);
             let peers = all.get(&key).and_then(Weak::upgrade).unwrap_or_default();
             all.insert(key, Arc::downgrade(&peers));

@@ -76,6 +76,11 @@ impl Outcomes {
     pub fn count(&self, outcome: &'static str, times: usize) {
         self.0.get_or_create(&[("outcome", outcome)]).inc_by(times as u64);
     }
+
+    /// Registers a counter that was created before the registry was available.
+    pub fn register(&self, metrics: &Metrics, name: &str, help: &str) {
+        metrics.register(name, help, self.0.clone());
+    }
 }
 
 /// A histogram of durations, with buckets from 5 ms to 5 minutes.

@@ -6,6 +6,7 @@ use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::Value;
 
+use super::verbs::absent_as_none;
 use super::{ApiError, Client, JSON, decode, retry_after, transport};
 use crate::resource::escape;
 
@@ -40,6 +41,16 @@ impl Client {
         let mut items = Vec::new();
         self.list(&path, false, |item| items.push(item)).await?;
         Ok(items)
+    }
+
+    /// The object at `path`, with only its metadata. Returns `None` for a 404.
+    pub(crate) async fn get_metadata(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        absent_as_none(self.send(Method::GET, path, METADATA, None).await)
+    }
+
+    /// One list request, for only the metadata of the objects.
+    pub(crate) async fn metadata_page(&self, path: &str) -> Result<Value, ApiError> {
+        self.send(Method::GET, path, METADATA_LIST, None).await
     }
 
     /// Lists page by page. `path` must already have a query. Returns the last page without its

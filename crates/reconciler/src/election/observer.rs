@@ -24,7 +24,9 @@ impl LeaseObserver {
         if let Some(Lease { metadata, spec }) = lease {
             let spec = spec.clone().unwrap_or_default();
             if spec.holder_identity.is_none_or(|holder| holder.is_empty() || holder == own) {
-                self.held = None;
+                // Nor does a holder know that a restore of etcd has brought an earlier Lease back.
+                let number = |version: &Option<String>| version.as_ref()?.parse::<u64>().ok();
+                self.held.take_if(|(held, _)| number(held) <= number(&metadata.resource_version));
             } else if self
                 .held
                 .as_ref()
@@ -70,5 +72,8 @@ mod tests {
         assert_eq!(free_at(11, None), 25);
         assert_eq!(free_at(12, Some(("3", ""))), 12);
         assert_eq!(free_at(13, Some(("4", "me"))), 13);
+        assert_eq!(free_at(14, Some(("9", "other"))), 29);
+        assert_eq!(free_at(15, Some(("4", "me"))), 29, "etcd was restored");
+        assert_eq!(free_at(16, Some(("3", ""))), 29);
     }
 }

@@ -185,6 +185,14 @@ metrics! {
         labels: &[],
         help: "The time from a request until the API server's response begins",
     }
+    STORAGE_RESTORES {
+        name: "freshet_storage_restores",
+        kind: Counter,
+        service: Reconciler,
+        labels: &[("outcome", "`Restored`, or `Unknown` if the API server could not rule a restore out")],
+        help: "Times that a cluster's etcd went back to an earlier state, so that the reconciler \
+               read that cluster again",
+    }
     LEADER {
         name: "freshet_leader",
         kind: Gauge,
