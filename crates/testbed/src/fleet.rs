@@ -14,7 +14,7 @@ use crate::{Audit, ControlPlane, Proxy, RedisGroup, Service, StackOptions, Topol
 pub struct Replica {
     pub service: Service,
     pub link: Proxy,
-    /// A fetcher's own proxies to the caches. Empty for the other services.
+    /// A fetcher's own proxies to the caches, or those of a cache to Redis.
     pub uplinks: Vec<Proxy>,
 }
 
@@ -34,6 +34,25 @@ impl Fleet {
         plane: &ControlPlane,
         topology: Topology,
         options: &StackOptions,
+    ) -> Result<Self> {
+        Self::launch(binary, plane, topology, options, false).await
+    }
+
+    /// On Redis with Sentinel. Each cache has uplinks: first to the servers, then to the Sentinels.
+    pub async fn start_with_redis_proxies(
+        binary: &Path,
+        plane: &ControlPlane,
+        options: &StackOptions,
+    ) -> Result<Self> {
+        Self::launch(binary, plane, Topology::Sentinel, options, true).await
+    }
+
+    async fn launch(
+        binary: &Path,
+        plane: &ControlPlane,
+        topology: Topology,
+        options: &StackOptions,
+        has_redis_proxies: bool,
     ) -> Result<Self> {
         let redis = RedisGroup::start(topology).await?;
         let mut fleet = Self {
@@ -56,8 +75,14 @@ impl Fleet {
             })
         };
         for _ in 0..2 {
-            let own = [format!("--redis-url={}", fleet.redis.url())];
-            fleet.caches.push(serve("cache", options.command(binary, "cache", &own)).await?);
+            let (url, uplinks) = if has_redis_proxies {
+                fleet.redis.proxies().await?
+            } else {
+                (fleet.redis.url(), Vec::new())
+            };
+            let own = [format!("--redis-url={url}")];
+            let cache = serve("cache", options.command(binary, "cache", &own)).await?;
+            fleet.caches.push(Replica { uplinks, ..cache });
         }
         for _ in 0..2 {
             let uplinks =

@@ -1,6 +1,7 @@
 //! A TCP proxy that can stall, cut or refuse connections.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -20,6 +21,14 @@ enum Fault {
     Partition,
 }
 
+#[derive(Clone)]
+enum Mode {
+    Plain,
+    Tunnel,
+    /// Each text in an answer that equals the first of a pair becomes the second.
+    Rewriting(Arc<[[String; 2]]>),
+}
+
 /// Passes TCP on to a server, until it is told to fail.
 pub struct Proxy {
     pub port: Port,
@@ -29,15 +38,26 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn start(server: SocketAddr) -> Result<Self> {
-        Self::start_with(server, false).await
+        Self::start_with(server, Mode::Plain).await
     }
 
     /// An HTTPS proxy that answers every `CONNECT` with a tunnel to `server`, whatever host it names.
     pub async fn start_tunnel(server: SocketAddr) -> Result<Self> {
-        Self::start_with(server, true).await
+        Self::start_with(server, Mode::Tunnel).await
     }
 
-    async fn start_with(server: SocketAddr, is_tunnel: bool) -> Result<Self> {
+    /// A proxy for a Redis Sentinel, whose answers name the port of a proxy in place of each
+    /// server's. `ports` has pairs of a server's port and its proxy's.
+    pub(crate) async fn start_for_sentinel(
+        sentinel: SocketAddr,
+        ports: impl IntoIterator<Item = [u16; 2]>,
+    ) -> Result<Self> {
+        let bulk_string = |port: u16| format!("${}\r\n{port}\r\n", port.to_string().len());
+        let pairs = ports.into_iter().map(|pair| pair.map(bulk_string));
+        Self::start_with(sentinel, Mode::Rewriting(pairs.collect())).await
+    }
+
+    async fn start_with(server: SocketAddr, mode: Mode) -> Result<Self> {
         let (port, fault) = (Port::reserve()?, watch::Sender::new(Fault::None));
         let (listener, faults) = (TcpListener::bind(port.address()).await?, fault.clone());
         let accept = tokio::spawn(async move {
@@ -45,7 +65,7 @@ impl Proxy {
             while let Ok((client, _)) = listener.accept().await {
                 while connections.try_join_next().is_some() {}
                 if *faults.borrow() != Fault::Down {
-                    connections.spawn(pass(client, server, is_tunnel, faults.subscribe()));
+                    connections.spawn(pass(client, server, mode.clone(), faults.subscribe()));
                 }
             }
         });
@@ -76,22 +96,45 @@ impl Proxy {
 async fn pass(
     mut client: TcpStream,
     server: SocketAddr,
-    is_tunnel: bool,
+    mode: Mode,
     mut fault: watch::Receiver<Fault>,
 ) -> Result<()> {
-    if is_tunnel {
+    if matches!(mode, Mode::Tunnel) {
         accept_connect(&mut client).await?;
     }
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     if *fault.borrow() != Fault::Partition {
         tokio::select! {
-            copied = tokio::io::copy_bidirectional(&mut client, &mut server) => return Ok(copied.map(drop)?),
+            copied = copy(&mut client, &mut server, &mode) => return copied,
             changed = fault.changed() => changed?,
         }
     }
     fault.wait_for(|fault| !matches!(fault, Fault::Hang | Fault::Partition)).await?;
     Ok(())
+}
+
+async fn copy(client: &mut TcpStream, server: &mut TcpStream, mode: &Mode) -> Result<()> {
+    let Mode::Rewriting(pairs) = mode else {
+        return Ok(tokio::io::copy_bidirectional(client, server).await.map(drop)?);
+    };
+    let ((mut requests, mut to_client), (mut answers, mut to_server)) =
+        (client.split(), server.split());
+    // A Sentinel writes each short answer at once, so no text lies across two reads.
+    let rewrite = async {
+        let mut bytes = Vec::with_capacity(64 << 10);
+        while answers.read_buf(&mut bytes).await? > 0 {
+            let answer = String::from_utf8_lossy(&bytes).into_owned();
+            let answer = pairs.iter().fold(answer, |text, [old, new]| text.replace(old, new));
+            to_client.write_all(answer.as_bytes()).await?;
+            bytes.clear();
+        }
+        Ok(())
+    };
+    tokio::select! {
+        copied = tokio::io::copy(&mut requests, &mut to_server) => Ok(copied.map(drop)?),
+        rewritten = rewrite => rewritten,
+    }
 }
 
 async fn accept_connect(client: &mut TcpStream) -> Result<()> {

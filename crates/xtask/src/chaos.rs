@@ -1,45 +1,56 @@
 //! `cargo xtask chaos`: random work and random faults, in rounds. After each round everything is
-//! healed, and the cluster must converge; then again with one replica out.
+//! healed, and the cluster must converge; then again with one replica out. After each round and each
+//! restore, the reconcilers must fall silent.
 //!
 //! The seed fixes what is done in which order. The timing of the processes differs in each run.
 
 mod breaks;
 mod faults;
+mod kinds;
+mod refusal;
+mod restore;
+mod silence;
 mod verify;
+mod work;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use freshet_testbed::{Audit, AuditEntry};
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use freshet_testbed::Audit;
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use serde_json::json;
-use tokio::task::{AbortHandle, JoinSet};
 
 use self::breaks::Break;
 use self::faults::Faults;
+use self::kinds::FaultKind;
+use self::restore::Saved;
+use self::work::Work;
 use crate::ha_stack::{HEAD, HaStack};
 use crate::{cargo, heading};
 
-const COMPONENTS: usize = 6;
-const PARTS: usize = 8;
 const FAULTS_IN_A_ROUND: usize = 40;
 const STEP: Duration = Duration::from_millis(100);
 const STEPS_FOR_A_FAULT: usize = 5;
+/// The most faults between a backup and its restore.
+const OLDEST_BACKUP: usize = 12;
 const TIMEOUT: Duration = Duration::from_mins(1);
-const SILENCE: Duration = Duration::from_secs(6);
+const SILENCE_AFTER_A_ROUND: Duration = Duration::from_secs(6);
+const SILENCE_AFTER_A_RESTORE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, default_value_t = 1)]
     seed: u64,
 
-    /// Each takes about half a second
+    /// Each takes a little over a second, on average. Every kind is used, if there are enough
     #[arg(long, default_value_t = 80)]
     faults: usize,
+
+    /// Use only these kinds of fault, separated by commas [default: all]
+    #[arg(long, value_delimiter = ',')]
+    kinds: Vec<FaultKind>,
 
     /// Build a copy of Freshet with this mistake in it, and pass only if the run finds it
     #[arg(long = "break", value_name = "MISTAKE")]
@@ -54,9 +65,9 @@ struct Run {
     stack: HaStack,
     random: StdRng,
     faults: Faults,
-    invalidations: JoinSet<()>,
-    /// The latest invalidation of each Component.
-    invalidating: BTreeMap<String, AbortHandle>,
+    work: Work,
+    /// A copy of the cluster, and how many faults are still to come before it is restored.
+    saved: Option<(Saved, usize)>,
 }
 
 impl Args {
@@ -65,19 +76,14 @@ impl Args {
             Some(path) => path.canonicalize()?,
             None => self.mistake.map_or_else(cargo::build_freshet, Break::build)?,
         };
-        heading(&format!(
-            "Seed {}: two of each service, Redis with Sentinel, {COMPONENTS} Components",
-            self.seed
-        ));
+        heading(&format!("Seed {}: two of each service, and Redis with Sentinel", self.seed));
+        let mut random = StdRng::seed_from_u64(self.seed);
+        let kinds = if self.kinds.is_empty() { FaultKind::value_variants() } else { &self.kinds };
+        let faults = kinds::draw(kinds, self.faults, &mut random)?;
         let stack = HaStack::start(&binary, &["--lease-duration=3s"]).await?;
-        let mut run = Run {
-            stack,
-            random: StdRng::seed_from_u64(self.seed),
-            faults: Faults::default(),
-            invalidations: JoinSet::new(),
-            invalidating: BTreeMap::new(),
-        };
-        match (run.play(self.faults).await, self.mistake) {
+        let mut run =
+            Run { stack, random, faults: Faults::default(), work: Work::default(), saved: None };
+        match (run.play(&faults).await, self.mistake) {
             (Ok(()), None) => heading("Passed"),
             (Err(error), None) => {
                 run.show_logs();
@@ -93,39 +99,21 @@ impl Args {
 }
 
 impl Run {
-    async fn play(&mut self, faults: usize) -> Result<()> {
-        for _ in 0..COMPONENTS {
-            self.create().await?;
-        }
-        self.stack.converge(TIMEOUT).await?;
-        for done in (0..faults).step_by(FAULTS_IN_A_ROUND) {
-            let count = FAULTS_IN_A_ROUND.min(faults - done);
-            for step in 0..count * STEPS_FOR_A_FAULT {
-                self.faults.advance(&mut self.stack).await?;
-                if step % STEPS_FOR_A_FAULT == 0 {
-                    self.faults.inject(&mut self.stack, &mut self.random).await?;
-                }
-                self.work(step == 0).await?;
-                tokio::time::sleep(STEP).await;
+    async fn play(&mut self, faults: &[FaultKind]) -> Result<()> {
+        let (began, mut done) = (Instant::now(), 0);
+        self.work.set_up(&mut self.stack).await?;
+        for round in faults.chunks(FAULTS_IN_A_ROUND) {
+            let outcome = self.round(round).await;
+            // A wrong write is often the reason why the cluster has not converged.
+            if let Err(wrong) = self.verify() {
+                return Err(match outcome {
+                    Ok(_) => wrong,
+                    Err(error) => error.context(wrong),
+                });
             }
-            self.faults.heal_all(&mut self.stack).await?;
-            self.verify()?;
-            let took = self.stack.converge(TIMEOUT).await?;
-            let fault = self.faults.disable_one(&mut self.stack, &mut self.random).await?;
-            self.stack
-                .live_components()
-                .into_iter()
-                .try_for_each(|name| self.publish(name, |_, _| {}))?;
-            let again =
-                self.stack.converge(TIMEOUT).await.with_context(|| format!("during {fault}"))?;
-            self.faults.heal_all(&mut self.stack).await?;
-            println!(
-                "{:5} faults: converged {took:.1?} after the last was mended, and in {again:.1?} during {fault}",
-                done + count
-            );
-            self.invalidations.abort_all();
+            done += round.len();
+            println!("{done:5} faults after {:.0?}: {}", began.elapsed(), outcome?);
         }
-        self.check_silence().await?;
         let publishes: usize = self.stack.timelines.values().map(|it| it.releases.len()).sum();
         println!("faults: {}", self.faults);
         println!(
@@ -136,90 +124,99 @@ impl Run {
         Ok(())
     }
 
-    /// Half of the Components are polled each second. The others are fetched only when invalidated.
-    async fn create(&mut self) -> Result<()> {
-        let number = self.stack.timelines.len();
-        self.stack.create(&format!("app{number}"), ["1s", "1h"][number % 2], PARTS / 2).await
-    }
-
-    async fn work(&mut self, replaces: bool) -> Result<()> {
-        let Some(name) = self.stack.live_components().choose(&mut self.random).cloned() else {
-            return Ok(());
-        };
-        let mut part = || self.random.random_range(0..PARTS).to_string();
-        let (first, second, third) = (part(), part(), part());
-        let path = HaStack::path_of(&format!("{name}.{first}"));
-        match self.random.random_range(0..10) {
-            _ if replaces => {
-                self.invalidating.remove(&name).inspect(AbortHandle::abort);
-                self.stack.delete(&name).await?;
-                self.create().await?;
+    /// Returns how soon the cluster converged, in words.
+    async fn round(&mut self, faults: &[FaultKind]) -> Result<String> {
+        for (index, &kind) in faults.iter().enumerate() {
+            self.inject(kind).await?;
+            if index == 0 {
+                Work::replace(&mut self.stack, &mut self.random).await?;
             }
-            0..3 => {
-                self.publish(name, |objects, number| {
-                    objects.extend([(first, number), (second, number)]);
-                    objects.remove(&third);
-                })?;
+            for _ in 0..STEPS_FOR_A_FAULT {
+                self.work.step(&mut self.stack, &mut self.random).await?;
+                tokio::time::sleep(STEP).await;
+                self.faults.advance(&mut self.stack).await?;
             }
-            // The object may not exist.
-            3 => drop(
-                self.stack
-                    .kube
-                    .patch(
-                        &path,
-                        "kubectl-edit",
-                        &json!({"data": {"revision": "by hand", "added": "x"}}),
-                    )
-                    .await,
-            ),
-            4 => drop(self.stack.kube.delete(&path).await),
-            5 if first == second => {
-                drop(self.stack.kube.delete(&HaStack::path_of(&format!("{name}.{HEAD}"))).await);
+            match &mut self.saved {
+                Some((_, 0)) => self.restore().await?,
+                Some((_, left)) => *left -= 1,
+                None => {}
             }
-            _ => {}
         }
-        while self.invalidations.try_join_next().is_some() {}
+        self.restore().await?;
+        let took = self.heal().await?;
+
+        let fault = self.faults.disable_one(&mut self.stack, &mut self.random).await?;
+        self.work.publish_all(&mut self.stack)?;
+        let again =
+            self.stack.converge(TIMEOUT).await.with_context(|| format!("during {fault}"))?;
+        self.heal().await?;
+        self.work.abandon_invalidations();
+        silence::check(&self.stack.fleet.audits, SILENCE_AFTER_A_ROUND).await?;
+        Ok(format!(
+            "converged {took:.1?} after the last was mended, and in {again:.1?} during {fault}"
+        ))
+    }
+
+    async fn inject(&mut self, kind: FaultKind) -> Result<()> {
+        match kind {
+            FaultKind::RefuseRecords => {
+                self.heal().await?;
+                self.faults.count(kind);
+                refusal::begin(&mut self.stack, &mut self.work, &mut self.random).await?;
+                self.faults.prolong_refusal(&mut self.random);
+            }
+            FaultKind::RestoreEtcd | FaultKind::RestoreBackup => {
+                self.restore().await?;
+                self.faults.count(kind);
+                let saved = if kind == FaultKind::RestoreEtcd {
+                    Saved::etcd(&self.stack).await?
+                } else {
+                    Saved::backup(&self.stack).await?
+                };
+                self.saved = Some((saved, self.random.random_range(0..OLDEST_BACKUP)));
+                if self.random.random_bool(0.5) {
+                    Work::replace(&mut self.stack, &mut self.random).await?;
+                }
+            }
+            _ => self.faults.inject(&mut self.stack, kind, &mut self.random).await?,
+        }
         Ok(())
     }
 
-    fn publish(
-        &mut self,
-        name: String,
-        change: impl FnOnce(&mut BTreeMap<String, usize>, usize),
-    ) -> Result<()> {
-        self.stack.publish(&name, change);
-        let invalidation = self.invalidations.spawn(self.stack.invalidate(&name)?);
-        self.invalidating.insert(name, invalidation).inspect(AbortHandle::abort);
+    /// Restores the copy of the cluster, if there is one. Freshet must then go on with no help: no
+    /// process is restarted, and nothing is published.
+    async fn restore(&mut self) -> Result<()> {
+        let Some((saved, _)) = self.saved.take() else { return Ok(()) };
+        // Half of the restores meet a cluster at rest, and undo an approval.
+        if self.random.random_bool(0.5) {
+            self.faults.heal_all(&mut self.stack).await?;
+            self.work.approve(&mut self.stack).await?;
+            self.heal().await?;
+        }
+        let what = saved.restore(&mut self.stack, &mut self.faults, &mut self.random).await?;
+        for name in self.stack.live_components() {
+            // The object may be missing from the copy.
+            drop(work::edit_by_hand(&self.stack, &name, HEAD).await);
+        }
+        let checked = async {
+            let took = self.stack.converge(TIMEOUT).await?;
+            silence::check(&self.stack.fleet.audits, SILENCE_AFTER_A_RESTORE).await.map(|()| took)
+        };
+        let took = checked.await.with_context(|| format!("after {what}"))?;
+        println!("      converged {took:.1?} after {what}");
         Ok(())
+    }
+
+    /// Ends all faults, and returns how long the cluster then took to converge.
+    async fn heal(&mut self) -> Result<Duration> {
+        self.faults.heal_all(&mut self.stack).await?;
+        self.stack.converge(TIMEOUT).await
     }
 
     fn verify(&self) -> Result<verify::WriteCounts> {
         let logs =
             self.stack.fleet.audits.iter().map(Audit::entries).collect::<Result<Vec<_>>>()?;
         verify::history(&self.stack.timelines, &logs)
-    }
-
-    async fn check_silence(&self) -> Result<()> {
-        // The Events of the last pass follow its status.
-        tokio::time::sleep(SILENCE / 2).await;
-        let audits: Vec<_> = self.stack.fleet.audits.iter().map(Audit::from_now).collect();
-        tokio::time::sleep(SILENCE).await;
-        for audit in audits {
-            let writes: Vec<_> = audit
-                .entries()?
-                .into_iter()
-                .filter(AuditEntry::is_write)
-                .filter(|it| it.resource != "leases")
-                .map(|it| it.uri)
-                .collect();
-            ensure!(
-                writes.is_empty(),
-                "it is not silent: {} writes, such as {}",
-                writes.len(),
-                writes[0]
-            );
-        }
-        Ok(())
     }
 
     fn show_logs(&self) {

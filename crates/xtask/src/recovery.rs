@@ -89,7 +89,7 @@ async fn measure(stack: &mut HaStack, failure: Failure, index: usize) -> Result<
         Failure::LeaderDies => kill(&mut fleet.reconcilers[leader]),
     }
     for name in stack.live_components() {
-        stack.publish(&name, |_, _| {});
+        stack.publish(&name, |_, _| {})?;
     }
     if matches!(
         failure,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 
-use crate::{Port, Redis, wait_for};
+use crate::{Port, Proxy, Redis, wait_for};
 
 const NAME: &str = "main";
 const HEADS: &str = "freshet:{heads}:state";
@@ -73,6 +73,23 @@ impl RedisGroup {
             Topology::Sentinel => format!("redis+sentinel://{}/{NAME}", hosts(&self.sentinels)),
             Topology::Cluster => format!("redis+cluster://{}", hosts(&self.servers)),
         }
+    }
+
+    /// For one client of a group with Sentinels: a proxy to each server and then to each Sentinel,
+    /// and a URL with which the client uses only those.
+    pub(crate) async fn proxies(&self) -> Result<(String, Vec<Proxy>)> {
+        let mut proxies =
+            try_join_all(self.servers.iter().map(|it| Proxy::start(it.port.address()))).await?;
+        let ports = || {
+            self.servers.iter().zip(&proxies).map(|(it, proxy)| [it.port(), proxy.port.number()])
+        };
+        let sentinels = self.sentinels.iter();
+        let sentinels =
+            try_join_all(sentinels.map(|it| Proxy::start_for_sentinel(it.port.address(), ports())))
+                .await?;
+        let hosts: Vec<_> = sentinels.iter().map(|it| it.port.to_string()).collect();
+        proxies.extend(sentinels);
+        Ok((format!("redis+sentinel://{}/{NAME}", hosts.join(",")), proxies))
     }
 
     /// The index of the server that has the heads.

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use freshet_testbed::{Process, Proxy, Replica};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
+use super::kinds::FaultKind;
+use super::refusal;
 use crate::ha_stack::HaStack;
 
 /// A server may be frozen.
@@ -24,23 +26,7 @@ enum FaultTarget {
     Reconciler(usize),
     Redis(usize),
     Origin,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum FaultKind {
-    Kill,
-    Terminate,
-    Freeze,
-    Partition,
-    /// A fetcher, from the caches.
-    Isolate,
-    Refuse,
-    Empty,
-    FailOver,
-    /// It comes back at once, with what it last saved.
-    Rewind,
-    DamageBlob,
-    EvictBlobs,
+    Records,
 }
 
 #[derive(Default)]
@@ -48,7 +34,7 @@ pub struct Faults {
     step: usize,
     /// The faults in force, each with the step at which it is healed.
     open: BTreeMap<FaultTarget, (FaultKind, usize)>,
-    done: Vec<(FaultTarget, FaultKind, usize)>,
+    done: Vec<(Option<FaultTarget>, FaultKind, usize)>,
     /// Commands that no Redis took.
     in_vain: usize,
 }
@@ -58,7 +44,7 @@ fn member(stack: &mut HaStack, victim: FaultTarget) -> Option<&mut Replica> {
         FaultTarget::Cache(index) => stack.fleet.caches.get_mut(index),
         FaultTarget::Fetcher(index) => stack.fleet.fetchers.get_mut(index),
         FaultTarget::Reconciler(index) => stack.fleet.reconcilers.get_mut(index),
-        FaultTarget::Redis(_) | FaultTarget::Origin => None,
+        FaultTarget::Redis(_) | FaultTarget::Origin | FaultTarget::Records => None,
     }
 }
 
@@ -80,35 +66,47 @@ async fn send_to_every_redis(stack: &HaStack, command: &[&str]) -> bool {
     is_taken
 }
 
+/// In steps. Most faults are brief. Some outlast the Lease, and a few the keep-alive.
+fn duration(random: &mut StdRng) -> usize {
+    match random.random_range(0..20) {
+        0 => 95,
+        1..5 => random.random_range(35..50),
+        _ => random.random_range(1..15),
+    }
+}
+
 impl Faults {
-    pub async fn inject(&mut self, stack: &mut HaStack, random: &mut StdRng) -> Result<()> {
-        use FaultKind::{
-            DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Isolate, Kill, Partition, Refuse,
-            Rewind, Terminate,
+    /// Begins a fault of a process or a connection, at a random place and for a random time.
+    pub async fn inject(
+        &mut self,
+        stack: &mut HaStack,
+        harm: FaultKind,
+        random: &mut StdRng,
+    ) -> Result<()> {
+        use FaultKind::{CutRedis, Freeze, Isolate, Kill, Partition, Refuse, Terminate};
+        use FaultTarget::{Cache, Fetcher, Origin, Reconciler, Redis};
+        let index = random.random_range(0..2);
+        let victims: &[_] = match harm {
+            Kill | Freeze => &[Cache(index), Fetcher(index), Reconciler(index), Redis(index)],
+            Terminate | Partition => &[Cache(index), Fetcher(index), Reconciler(index)],
+            Refuse => &[Cache(index), Fetcher(index), Reconciler(index), Origin, Origin],
+            Isolate => &[Fetcher(index)],
+            CutRedis => &[Cache(index)],
+            _ => &[Redis(index)],
         };
-        let (index, of_services) =
-            (random.random_range(0..2), &[Kill, Terminate, Freeze, Partition, Refuse][..]);
-        let (victim, harms) = match random.random_range(0..13) {
-            0..3 => (FaultTarget::Cache(index), of_services),
-            3..6 => (
-                FaultTarget::Fetcher(index),
-                &[Kill, Terminate, Freeze, Partition, Isolate, Refuse][..],
-            ),
-            6..9 => (FaultTarget::Reconciler(index), of_services),
-            9..12 => (
-                FaultTarget::Redis(index),
-                &[Kill, Freeze, Empty, FailOver, Rewind, Rewind, DamageBlob, EvictBlobs][..],
-            ),
-            _ => (FaultTarget::Origin, &[Refuse][..]),
-        };
-        let harm = harms[random.random_range(0..harms.len())];
-        // Most are brief. Some outlast the Lease, and a few the keep-alive.
-        let steps = match random.random_range(0..20) {
-            0 => 95,
-            1..5 => random.random_range(35..50),
-            _ => random.random_range(1..15),
-        };
-        self.begin(stack, victim, harm, steps).await
+        let victim = victims[random.random_range(0..victims.len())];
+        self.begin(stack, victim, harm, duration(random)).await
+    }
+
+    /// Lets a refusal of record writes, which has begun, go on for a random time.
+    pub fn prolong_refusal(&mut self, random: &mut StdRng) {
+        let until = self.step + duration(random);
+        self.open.insert(FaultTarget::Records, (FaultKind::RefuseRecords, until));
+    }
+
+    /// Counts a fault of the whole cluster.
+    pub fn count(&mut self, harm: FaultKind) {
+        self.done.push((None, harm, self.step));
     }
 
     /// Takes one replica out until it is healed. The other replica must do its work.
@@ -121,10 +119,11 @@ impl Faults {
             random.random_range(0..2),
             [FaultKind::Kill, FaultKind::Freeze, FaultKind::Partition][random.random_range(0..3)],
         );
-        let (victim, harm) = match random.random_range(0..4) {
+        let (victim, harm) = match random.random_range(0..5) {
             0 => (FaultTarget::Cache(index), harm),
             1 => (FaultTarget::Fetcher(index), harm),
             2 => (FaultTarget::Fetcher(index), FaultKind::Isolate),
+            3 => (FaultTarget::Cache(index), FaultKind::CutRedis),
             _ => (FaultTarget::Reconciler(stack.fleet.leader().await?), harm),
         };
         self.begin(stack, victim, harm, 0).await.map(|()| format!("{harm:?} {victim:?}"))
@@ -138,11 +137,11 @@ impl Faults {
         steps: usize,
     ) -> Result<()> {
         use FaultKind::{
-            DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Isolate, Kill, Partition, Refuse,
-            Rewind, Terminate,
+            CutRedis, DamageBlob, Empty, EvictBlobs, FailOver, Freeze, Isolate, Kill, Partition,
+            Refuse, RefuseRecords, RestoreBackup, RestoreEtcd, Rewind, Terminate,
         };
         self.heal(stack, victim).await?;
-        self.done.push((victim, harm, self.step));
+        self.done.push((Some(victim), harm, self.step));
         self.open.insert(victim, (harm, self.step + steps));
         match harm {
             Kill => process(stack, victim).into_iter().for_each(Process::kill),
@@ -152,6 +151,16 @@ impl Faults {
             Partition => member(stack, victim).into_iter().for_each(|it| it.link.partition()),
             Isolate => {
                 member(stack, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::partition);
+            }
+            CutRedis => {
+                // In turn: all is silent, all is refused, and only the Sentinels answer.
+                let (turn, servers) = (self.done.len() % 3, stack.fleet.redis.servers.len());
+                let uplinks = member(stack, victim).map_or(&[][..], |it| &it.uplinks);
+                match turn {
+                    0 => uplinks.iter().for_each(Proxy::partition),
+                    1 => uplinks.iter().for_each(Proxy::down),
+                    _ => uplinks.iter().take(servers).for_each(Proxy::partition),
+                }
             }
             Refuse if victim == FaultTarget::Origin => stack.origin.stop().await,
             Refuse => member(stack, victim).into_iter().for_each(|it| it.link.down()),
@@ -166,6 +175,7 @@ impl Faults {
             }
             // It is refused while one is under way, or no replica is fit.
             FailOver => self.in_vain += usize::from(stack.fleet.redis.fail_over().await.is_err()),
+            RefuseRecords | RestoreEtcd | RestoreBackup => bail!("{harm:?} has no one victim"),
         }
         Ok(())
     }
@@ -203,7 +213,8 @@ impl Faults {
             Some(FaultKind::Freeze) => {
                 process(stack, victim).map_or(Ok(()), |it| it.signal("CONT"))?;
             }
-            Some(FaultKind::Isolate) => {
+            Some(FaultKind::RefuseRecords) => refusal::end(stack).await?,
+            Some(FaultKind::Isolate | FaultKind::CutRedis) => {
                 member(stack, victim).iter().flat_map(|it| &it.uplinks).for_each(Proxy::cut);
             }
             Some(FaultKind::Refuse) if victim == FaultTarget::Origin => {
@@ -222,7 +233,10 @@ impl Faults {
     pub fn recent(&self) -> String {
         let last = &self.done[self.done.len().saturating_sub(20)..];
         last.iter()
-            .map(|(victim, harm, step)| format!("step {step}: {harm:?} {victim:?}"))
+            .map(|(victim, harm, step)| match victim {
+                Some(victim) => format!("step {step}: {harm:?} {victim:?}"),
+                None => format!("step {step}: {harm:?}"),
+            })
             .collect::<Vec<_>>()
             .join("\n")
     }
