@@ -1,5 +1,7 @@
 //! etcd and kube-apiserver, with a separate user for each test.
 
+mod restore;
+
 use std::fmt::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -11,7 +13,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
-use crate::{Audit, Authority, Etcd, Kube, Port, Process, Scratch, run, tools, wait_for};
+pub use self::restore::{EtcdSnapshot, Standby};
+use crate::{Audit, Authority, Etcd, Kube, Port, Process, Scratch, tools, wait_for};
 
 /// How many users there are for the product, each of which the audit log tells apart.
 const USERS: usize = 500;
@@ -22,6 +25,9 @@ const ON_LOOPBACK: [&str; 3] = [
     "--endpoint-reconciler-type=none",
 ];
 
+/// The API server, and etcd.
+type Servers = [Process; 2];
+
 /// etcd and kube-apiserver.
 pub struct ControlPlane {
     processes: Vec<Process>,
@@ -31,6 +37,8 @@ pub struct ControlPlane {
     /// Makes the tokens unknown to other users of the machine.
     secret: String,
     next_user: AtomicUsize,
+    flags: Vec<String>,
+    variables: Vec<(String, String)>,
 }
 
 /// A cluster administrator whose requests are in the audit log.
@@ -38,17 +46,6 @@ pub struct User {
     pub name: String,
     pub kubeconfig: PathBuf,
     pub audit: Audit,
-}
-
-/// All that etcd held at one revision. The file is removed with this.
-pub struct EtcdSnapshot {
-    folder: tempfile::TempDir,
-}
-
-impl EtcdSnapshot {
-    fn file(&self) -> PathBuf {
-        self.folder.path().join("snapshot.db")
-    }
 }
 
 impl ControlPlane {
@@ -106,6 +103,8 @@ impl ControlPlane {
             authority: authority.pem(),
             secret: freshet_proto::Digest::of(signing.key).hex(),
             next_user: AtomicUsize::new(1),
+            flags: flags.iter().map(|&flag| flag.into()).collect(),
+            variables: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
             scratch,
         };
         let mut tokens = format!("{},admin,admin,system:masters\n", plane.token("admin"));
@@ -115,16 +114,8 @@ impl ControlPlane {
         plane.scratch.write("tokens.csv", tokens)?;
         plane.kubeconfig_for("admin", &plane.token("admin"))?;
 
-        let start = |name, mut command: Command| {
-            command.envs(variables.iter().copied());
-            Process::start(&plane.scratch, name, command)
-        };
-        let etcd = start("etcd", plane.etcd_command()?)?;
-        let mut server = start("kube-apiserver", plane.api_server_command(flags)?)?;
+        plane.processes = plane.start_servers(&plane.ports).await?.into();
         let kube = plane.admin()?;
-        server.wait_until(async || kube.get("/api/v1/namespaces/default").await.map(drop)).await?;
-        server.wait_until(async || kube.text("/readyz").await.map(drop)).await?;
-        plane.processes = vec![server, etcd];
         kube.apply(&json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
             "kind": "ClusterRoleBinding",
@@ -134,6 +125,19 @@ impl ControlPlane {
         }))
         .await?;
         Ok(plane)
+    }
+
+    async fn start_servers(&self, ports: &[Port; 3]) -> Result<Servers> {
+        let start = |name, mut command: Command| {
+            command.envs(self.variables.iter().cloned());
+            Process::start(&self.scratch, name, command)
+        };
+        let etcd = start("etcd", etcd_command(ports)?)?;
+        let mut server = start("kube-apiserver", api_server_command(ports, &self.flags)?)?;
+        let kube = self.admin_at(&ports[0])?;
+        server.wait_until(async || kube.get("/api/v1/namespaces/default").await.map(drop)).await?;
+        server.wait_until(async || kube.text("/readyz").await.map(drop)).await?;
+        Ok([server, etcd])
     }
 
     pub async fn install_crd(&self) -> Result<()> {
@@ -146,8 +150,12 @@ impl ControlPlane {
 
     /// A client of the test's own, which the audit log leaves out.
     pub fn admin(&self) -> Result<Kube> {
+        self.admin_at(&self.ports[0])
+    }
+
+    fn admin_at(&self, port: &Port) -> Result<Kube> {
         Kube::new(
-            self.url(),
+            format!("https://{port}"),
             &self.authority,
             &self.token("admin"),
             self.scratch.path().join("admin.kubeconfig"),
@@ -215,54 +223,6 @@ impl ControlPlane {
         server.wait_until(async || kube.text("/readyz").await.map(drop)).await
     }
 
-    /// Saves etcd with `etcdctl snapshot save`.
-    pub async fn snapshot_etcd(&self) -> Result<EtcdSnapshot> {
-        let snapshot = EtcdSnapshot { folder: tempfile::tempdir_in(self.scratch.path())? };
-        let mut save = Command::new(tools::path("etcdctl")?);
-        save.arg(format!("--endpoints=http://{}", self.ports[1]));
-        save.args(["snapshot", "save"]).arg(snapshot.file());
-        run(save, "").await?.success()?;
-        Ok(snapshot)
-    }
-
-    /// Stops the API server, takes etcd back to `snapshot`, and starts the API server again. The
-    /// ports stay, and the revision goes back.
-    pub async fn restore_etcd(&mut self, snapshot: &EtcdSnapshot) -> Result<()> {
-        self.processes.first_mut().context("it has not started")?.kill();
-        self.replace_etcd(snapshot).await?;
-        self.restart_api_server().await
-    }
-
-    /// As [`Self::restore_etcd`], but the API server keeps running. Its clients keep their
-    /// connections, and its watch cache keeps what etcd has lost.
-    pub async fn restore_etcd_under_api_server(&mut self, snapshot: &EtcdSnapshot) -> Result<()> {
-        self.replace_etcd(snapshot).await?;
-        let kube = self.admin()?;
-        wait_for("the API server to reach etcd", async || {
-            kube.get("/api/v1/namespaces/default").await
-        })
-        .await
-        .map(drop)
-    }
-
-    async fn replace_etcd(&mut self, snapshot: &EtcdSnapshot) -> Result<()> {
-        let [data, restored] = ["etcd", "etcd.restored"].map(|name| self.scratch.path().join(name));
-        let peer = &self.ports[2];
-        let mut restore = Command::new(tools::path("etcdctl")?);
-        restore.args(["snapshot", "restore"]).arg(snapshot.file()).arg("--data-dir").arg(&restored);
-        restore.arg(format!("--initial-advertise-peer-urls=http://{peer}"));
-        restore.arg(format!("--initial-cluster=default=http://{peer}"));
-        run(restore, "").await?.success()?;
-
-        let client = self.etcd()?;
-        let etcd = self.processes.get_mut(1).context("it has not started")?;
-        etcd.kill();
-        std::fs::remove_dir_all(&data)?;
-        std::fs::rename(restored, data)?;
-        etcd.restart()?;
-        etcd.wait_until(async || client.revision().await.map(drop)).await
-    }
-
     pub fn new_user(&self) -> Result<User> {
         self.new_user_at(self.address())
     }
@@ -319,45 +279,48 @@ impl ControlPlane {
         });
         self.scratch.write(&format!("{user}.kubeconfig"), config.to_string())
     }
+}
 
-    fn etcd_command(&self) -> Result<Command> {
-        let [_, client, peer] = &self.ports;
-        let mut etcd = Command::new(tools::path("etcd")?);
-        etcd.args(["--data-dir=etcd", "--unsafe-no-fsync"]).args([
-            format!("--listen-client-urls=http://{client}"),
-            format!("--advertise-client-urls=http://{client}"),
-            format!("--listen-peer-urls=http://{peer}"),
-            format!("--initial-advertise-peer-urls=http://{peer}"),
-            format!("--initial-cluster=default=http://{peer}"),
+fn data_dir([_, client, _]: &[Port; 3]) -> String {
+    format!("etcd-{}", client.number())
+}
+
+fn etcd_command(ports: &[Port; 3]) -> Result<Command> {
+    let [_, client, peer] = ports;
+    let mut etcd = Command::new(tools::path("etcd")?);
+    etcd.args(["--data-dir", &data_dir(ports), "--unsafe-no-fsync"]).args([
+        format!("--listen-client-urls=http://{client}"),
+        format!("--advertise-client-urls=http://{client}"),
+        format!("--listen-peer-urls=http://{peer}"),
+        format!("--initial-advertise-peer-urls=http://{peer}"),
+        format!("--initial-cluster=default=http://{peer}"),
+    ]);
+    Ok(etcd)
+}
+
+fn api_server_command([own, etcd, _]: &[Port; 3], flags: &[String]) -> Result<Command> {
+    let mut server = Command::new(tools::path("kube-apiserver")?);
+    server
+        .arg(format!("--secure-port={}", own.number()))
+        .arg(format!("--etcd-servers=http://{etcd}"))
+        .args(flags)
+        .args([
+            "--tls-cert-file=serving.crt",
+            "--tls-private-key-file=serving.key",
+            "--service-account-issuer=https://localhost",
+            "--service-account-key-file=accounts.crt",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--allow-privileged",
+            // Without it the server dials the Service addresses of webhooks, which are not ours.
+            "--enable-aggregator-routing",
+            "--audit-policy-file=audit-policy.json",
+            "--audit-log-path=audit.log",
+            "--audit-log-maxsize=10000",
         ]);
-        Ok(etcd)
-    }
-
-    fn api_server_command(&self, flags: &[&str]) -> Result<Command> {
-        let [own, etcd, _] = &self.ports;
-        let mut server = Command::new(tools::path("kube-apiserver")?);
-        server
-            .arg(format!("--secure-port={}", own.number()))
-            .arg(format!("--etcd-servers=http://{etcd}"))
-            .args(flags)
-            .args([
-                "--tls-cert-file=serving.crt",
-                "--tls-private-key-file=serving.key",
-                "--service-account-issuer=https://localhost",
-                "--service-account-key-file=accounts.crt",
-                "--service-account-signing-key-file=accounts.key",
-                "--service-cluster-ip-range=10.96.0.0/16",
-                "--token-auth-file=tokens.csv",
-                "--authorization-mode=RBAC",
-                "--allow-privileged",
-                // Without it the server dials the Service addresses of webhooks, which are not ours.
-                "--enable-aggregator-routing",
-                "--audit-policy-file=audit-policy.json",
-                "--audit-log-path=audit.log",
-                "--audit-log-maxsize=10000",
-            ]);
-        Ok(server)
-    }
+    Ok(server)
 }
 
 fn user_name(number: usize) -> String {

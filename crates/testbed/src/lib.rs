@@ -28,7 +28,7 @@ pub mod workload;
 pub use audit::{Audit, AuditEntry};
 pub use backup::Backup;
 pub use collector::{Collector, SpanRecord};
-pub use control_plane::{ControlPlane, EtcdSnapshot, User};
+pub use control_plane::{ControlPlane, EtcdSnapshot, Standby, User};
 pub use etcd::{Etcd, EtcdChange, EtcdWatch};
 pub use fleet::{Fleet, Replica};
 pub use git::{Repository, SshServer};

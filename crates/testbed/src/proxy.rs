@@ -33,7 +33,8 @@ enum Mode {
 pub struct Proxy {
     pub port: Port,
     fault: watch::Sender<Fault>,
-    _server: AbortOnDropHandle<()>,
+    server: watch::Sender<SocketAddr>,
+    _accept: AbortOnDropHandle<()>,
 }
 
 impl Proxy {
@@ -60,16 +61,27 @@ impl Proxy {
     async fn start_with(server: SocketAddr, mode: Mode) -> Result<Self> {
         let (port, fault) = (Port::reserve()?, watch::Sender::new(Fault::None));
         let (listener, faults) = (TcpListener::bind(port.address()).await?, fault.clone());
+        let (server, servers) = watch::channel(server);
         let accept = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
                 while connections.try_join_next().is_some() {}
                 if *faults.borrow() != Fault::Down {
-                    connections.spawn(pass(client, server, mode.clone(), faults.subscribe()));
+                    connections.spawn(pass(
+                        client,
+                        *servers.borrow(),
+                        mode.clone(),
+                        faults.subscribe(),
+                    ));
                 }
             }
         });
-        Ok(Self { port, fault, _server: AbortOnDropHandle::new(accept) })
+        Ok(Self { port, fault, server, _accept: AbortOnDropHandle::new(accept) })
+    }
+
+    /// New connections go to `server`.
+    pub fn redirect(&self, server: SocketAddr) {
+        self.server.send_replace(server);
     }
 
     /// Open connections fall silent and stay open. New ones work.

@@ -14,7 +14,9 @@ use anyhow::Result;
 use freshet_proto::v1::InvalidateRequest;
 use freshet_proto::v1::invalidate_request::Target;
 use freshet_proto::{CacheClient, Digest};
-use freshet_testbed::{Audit, ControlPlane, Fleet, Kube, Origin, Port, Reply, StackOptions, tools};
+use freshet_testbed::{
+    Audit, ControlPlane, Fleet, Kube, Origin, Port, Reply, StackOptions, Standby, tools,
+};
 use serde_json::{Value, json};
 
 use self::compare::Objects;
@@ -65,6 +67,14 @@ impl HaStack {
             dead_port: Port::reserve()?,
             plane,
         })
+    }
+
+    /// Replaces the control plane, as behind a load balancer.
+    pub fn switch_to(&mut self, standby: Standby) -> Result<()> {
+        self.plane.switch_to(standby)?;
+        self.fleet.reconcilers.iter().for_each(|it| it.link.redirect(self.plane.address()));
+        self.kube = self.plane.admin()?;
+        Ok(())
     }
 
     pub fn live_components(&self) -> Vec<String> {

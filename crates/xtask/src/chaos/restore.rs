@@ -62,12 +62,21 @@ impl Saved {
         match self.copy {
             ClusterCopy::Etcd(snapshot) => {
                 let before = stack.plane.etcd()?.revision().await?;
-                go_back(stack, self.time);
-                stack.plane.restore_etcd(&snapshot).await?;
+                // An outage ends the leader's term, and a new leader reads everything anyway.
+                let has_outage = random.random_bool(0.25);
+                if has_outage {
+                    go_back(stack, self.time);
+                    stack.plane.restore_etcd(&snapshot).await?;
+                } else {
+                    let standby = stack.plane.start_standby(&snapshot).await?;
+                    go_back(stack, self.time);
+                    stack.switch_to(standby)?;
+                }
                 let lost = before.saturating_sub(stack.plane.etcd()?.revision().await?);
                 faults.heal_all(stack).await?;
                 refusal::end(stack).await?;
-                Ok(format!("etcd went back about {lost} revisions"))
+                let outage = if has_outage { "an" } else { "no" };
+                Ok(format!("etcd went back about {lost} revisions, with {outage} outage"))
             }
             ClusterCopy::Backup(mut backup) => {
                 faults.heal_all(stack).await?;

@@ -16,7 +16,7 @@ use crate::ha_stack::{HEAD, HOOK, HaStack, Hold, Intent, JOBS};
 
 /// These follow their sources, and are deleted and replaced in the course of a run.
 const PLAIN_COMPONENTS: usize = 4;
-const PLAIN: &str = "app";
+const PLAIN: &str = "plain";
 const APPROVED: &str = "approved";
 const CHART: &str = "chart";
 const PINNED: &str = "pinned";
