@@ -27,7 +27,7 @@ use self::faults::Faults;
 use self::kinds::FaultKind;
 use self::restore::Saved;
 use self::work::Work;
-use crate::ha_stack::{HEAD, HaStack};
+use crate::ha_stack::HaStack;
 use crate::{cargo, heading};
 
 const FAULTS_IN_A_ROUND: usize = 40;
@@ -183,28 +183,20 @@ impl Run {
         Ok(())
     }
 
-    /// Restores the copy of the cluster, if there is one. Freshet must then go on with no help: no
-    /// process is restarted, and nothing is published.
+    /// Restores the copy of the cluster, if there is one.
     async fn restore(&mut self) -> Result<()> {
         let Some((saved, _)) = self.saved.take() else { return Ok(()) };
         // Half of the restores meet a cluster at rest, and undo an approval.
-        if self.random.random_bool(0.5) {
+        let is_at_rest = self.random.random_bool(0.5);
+        if is_at_rest {
             self.faults.heal_all(&mut self.stack).await?;
             self.work.approve(&mut self.stack).await?;
             self.heal().await?;
         }
-        let what = saved.restore(&mut self.stack, &mut self.faults, &mut self.random).await?;
-        for name in self.stack.live_components() {
-            // The object may be missing from the copy.
-            drop(work::edit_by_hand(&self.stack, &name, HEAD).await);
-        }
-        let checked = async {
-            let took = self.stack.converge(TIMEOUT).await?;
-            silence::check(&self.stack.fleet.audits, SILENCE_AFTER_A_RESTORE).await.map(|()| took)
-        };
-        let took = checked.await.with_context(|| format!("after {what}"))?;
+        let (what, took) =
+            saved.restore(&mut self.stack, &mut self.faults, &mut self.random, is_at_rest).await?;
         println!("      converged {took:.1?} after {what}");
-        Ok(())
+        silence::check(&self.stack.fleet.audits, SILENCE_AFTER_A_RESTORE).await
     }
 
     /// Ends all faults, and returns how long the cluster then took to converge.

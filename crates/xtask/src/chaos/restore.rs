@@ -3,7 +3,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use freshet_testbed::{Backup, EtcdSnapshot};
 use rand::RngExt;
 use rand::rngs::StdRng;
@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 
 use super::faults::Faults;
 use super::{TIMEOUT, refusal, work};
-use crate::ha_stack::{COMPONENTS, CONFIG_MAPS, HaStack, JOBS, SECRETS, converge, record_owner};
+use crate::ha_stack::{
+    COMPONENTS, CONFIG_MAPS, HEAD, HaStack, JOBS, SECRETS, converge, record_owner,
+};
 
 /// Once in a backup's restore, Freshet gets up to so many milliseconds with a part of the objects.
 const LONGEST_PAUSE: u64 = 2000;
@@ -52,52 +54,107 @@ impl Saved {
         Ok(Self { time, copy: ClusterCopy::Backup(backup) })
     }
 
-    /// Restores the copy, and ends all faults. Returns what it did, in words.
+    /// Restores the copy and ends all faults. Each Component then gets a manual edit, and the cluster
+    /// must converge with no help. Returns what was done, in words, and how long Freshet took.
     pub async fn restore(
         self,
         stack: &mut HaStack,
         faults: &mut Faults,
         random: &mut StdRng,
-    ) -> Result<String> {
-        match self.copy {
+        is_at_rest: bool,
+    ) -> Result<(String, Duration)> {
+        let server = match random.random_range(0..4) {
+            0 => ApiServer::Restarted,
+            // Its admission would never see the end of a refusal.
+            1 if is_at_rest => ApiServer::Running,
+            _ => ApiServer::Replaced,
+        };
+        let keeps_stale_cache =
+            server == ApiServer::Running && matches!(self.copy, ClusterCopy::Etcd(_));
+        let what = match self.copy {
             ClusterCopy::Etcd(snapshot) => {
-                let before = stack.plane.etcd()?.revision().await?;
-                // An outage ends the leader's term, and a new leader reads everything anyway.
-                let has_outage = random.random_bool(0.25);
-                if has_outage {
-                    go_back(stack, self.time);
-                    stack.plane.restore_etcd(&snapshot).await?;
-                } else {
-                    let standby = stack.plane.start_standby(&snapshot).await?;
-                    go_back(stack, self.time);
-                    stack.switch_to(standby)?;
-                }
-                let lost = before.saturating_sub(stack.plane.etcd()?.revision().await?);
+                let what = restore_etcd(stack, &snapshot, self.time, server).await?;
                 faults.heal_all(stack).await?;
                 refusal::end(stack).await?;
-                let outage = if has_outage { "an" } else { "no" };
-                Ok(format!("etcd went back about {lost} revisions, with {outage} outage"))
+                what
             }
-            ClusterCopy::Backup(mut backup) => {
+            ClusterCopy::Backup(backup) => {
                 faults.heal_all(stack).await?;
-                let [sees_deletion, sees_restore, has_managers] = random.random::<[bool; 3]>();
-                set_running(stack, sees_deletion).await?;
-                delete_all(stack, sees_deletion).await?;
-                set_running(stack, sees_restore).await?;
-                go_back(stack, self.time);
-                backup.restores_managed_fields = has_managers;
-                create_all(stack, backup, random, sees_restore).await?;
-                set_running(stack, true).await?;
-                let state = |runs| if runs { "running" } else { "down" };
-                Ok(format!(
-                    "all was deleted with Freshet {}, and restored {} managed fields with Freshet {}",
-                    state(sees_deletion),
-                    if has_managers { "with" } else { "without" },
-                    state(sees_restore),
-                ))
+                restore_backup(stack, backup, self.time, random).await?
             }
+        };
+        for name in stack.live_components() {
+            // The object may be missing from the copy.
+            drop(work::edit_by_hand(stack, &name, HEAD).await);
+        }
+        let took = stack.converge(TIMEOUT).await.with_context(|| format!("after {what}"))?;
+        if keeps_stale_cache {
+            stack.plane.restart_api_server().await?;
+            stack.fleet.leader().await?;
+        }
+        Ok((what, took))
+    }
+}
+
+/// What becomes of the API server when etcd is restored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum ApiServer {
+    /// The outage ends the leader's term, and a new leader reads everything anyway.
+    Restarted,
+    /// Another has started from the snapshot, so there is next to no outage.
+    Replaced,
+    /// No connection breaks, and its watch cache is ahead of etcd.
+    Running,
+}
+
+async fn restore_etcd(
+    stack: &mut HaStack,
+    snapshot: &EtcdSnapshot,
+    time: SystemTime,
+    server: ApiServer,
+) -> Result<String> {
+    let before = stack.plane.etcd()?.revision().await?;
+    // The model goes back when the requests stop reaching the old etcd.
+    match server {
+        ApiServer::Restarted => {
+            go_back(stack, time);
+            stack.plane.restore_etcd(snapshot).await?;
+        }
+        ApiServer::Replaced => {
+            let standby = stack.plane.start_standby(snapshot).await?;
+            go_back(stack, time);
+            stack.switch_to(standby)?;
+        }
+        ApiServer::Running => {
+            stack.plane.restore_etcd_under_api_server(snapshot).await?;
+            go_back(stack, time);
         }
     }
+    let after = stack.plane.etcd()?.revision().await?;
+    Ok(format!("etcd went from revision {before} to {after} (API server: {server:?})"))
+}
+
+async fn restore_backup(
+    stack: &mut HaStack,
+    mut backup: Backup,
+    time: SystemTime,
+    random: &mut StdRng,
+) -> Result<String> {
+    let [sees_deletion, sees_restore, has_managers] = random.random::<[bool; 3]>();
+    set_running(stack, sees_deletion).await?;
+    delete_all(stack, sees_deletion).await?;
+    set_running(stack, sees_restore).await?;
+    go_back(stack, time);
+    backup.restores_managed_fields = has_managers;
+    create_all(stack, backup, random, sees_restore).await?;
+    set_running(stack, true).await?;
+    let state = |runs| if runs { "running" } else { "down" };
+    Ok(format!(
+        "all was deleted with Freshet {}, and restored {} managed fields with Freshet {}",
+        state(sees_deletion),
+        if has_managers { "with" } else { "without" },
+        state(sees_restore),
+    ))
 }
 
 fn go_back(stack: &mut HaStack, time: SystemTime) {
