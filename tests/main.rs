@@ -69,6 +69,7 @@ mod records;
 mod redis_failover;
 mod releases;
 mod remote_clusters;
+mod remote_memory;
 mod replicas;
 mod requests;
 mod restarts;

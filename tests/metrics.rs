@@ -106,7 +106,12 @@ async fn a_change_and_a_repair_are_counted_and_timed() {
         let served = served(&service.admin("/metrics").await.unwrap().1);
         let mut documented = documented(heading);
         // These appear only after an event that this test does not cause.
-        let rare = ["freshet_webhooks_total", "freshet_refused_calls_total", "freshet_spans_total"];
+        let rare = [
+            "freshet_webhooks_total",
+            "freshet_refused_calls_total",
+            "freshet_spans_total",
+            "freshet_remote_memory_bytes",
+        ];
         documented.retain(|name, _| served.contains_key(name) || !rare.contains(&&**name));
         assert_eq!(served, documented, "{heading}");
     }

@@ -5,6 +5,8 @@
 //! holds the leader Lease. While the server's storage may have gone back, requests wait for a check
 //! of its [`Continuity`].
 
+mod body;
+mod budget;
 mod collection;
 mod continuity;
 mod error;
@@ -14,6 +16,7 @@ mod pool;
 mod verbs;
 mod witness;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -22,15 +25,16 @@ use freshet_service::address_guard::AddressRefused;
 use freshet_service::{Backoff, KeyedSemaphore, root_cause};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
+pub(crate) use self::budget::{Account, Charge, Meter, footprint, json_footprint};
+pub use self::budget::{CutOff, RemoteMemory};
 pub(crate) use self::continuity::{Continuity, Phase};
 pub use self::error::ApiError;
 pub use self::fence::Fence;
 use self::metrics::RequestMetrics;
-pub(crate) use self::pool::Pool;
+pub(crate) use self::pool::{Pool, ResponseLimits};
 pub(crate) use self::witness::{Role, Stamp, Witness};
 use crate::json;
 
@@ -75,6 +79,8 @@ pub struct Client {
     /// of records and statuses do not wait behind those.
     in_flight_for_owners: Arc<KeyedSemaphore>,
     pub(crate) fence: Fence,
+    /// Where the memory for what the server sends is charged.
+    pub(crate) account: Account,
     pub(crate) continuity: Arc<Continuity>,
     /// Whether a doubt about the continuity holds this client's requests back.
     awaits_checks: bool,
@@ -92,6 +98,7 @@ impl Client {
             in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
             in_flight_for_owners: KeyedSemaphore::new(OWNERS_CONCURRENCY).into(),
             fence: Fence::default(),
+            account: Account::default(),
             continuity: Arc::default(),
             awaits_checks: true,
             request_metrics: RequestMetrics::default(),
@@ -115,6 +122,10 @@ impl Client {
             in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
             ..self.clone()
         }
+    }
+
+    pub(crate) fn limits(&self) -> &ResponseLimits {
+        &self.pool.limits
     }
 
     pub(crate) fn identity(&self) -> &Identity {
@@ -166,15 +177,6 @@ impl Client {
         if is_write { self.fence.guard(send).await } else { send.await }
     }
 
-    async fn read(&self, body: kube::client::Body) -> Result<Bytes, ApiError> {
-        let bytes = Limited::new(body, self.pool.limits.bytes)
-            .collect()
-            .await
-            .map_err(|error| transport(&*error))?
-            .to_bytes();
-        self.pool.limits.check(&bytes).map(|()| bytes)
-    }
-
     fn note_reachable(&self, now: bool) {
         self.is_reachable.send_if_modified(|before| std::mem::replace(before, now) != now);
     }
@@ -204,7 +206,7 @@ impl Client {
             }
         };
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
-        let attempts = async {
+        let attempts = pin!(async {
             loop {
                 let request = self.request(method.clone(), path, accept, body.clone())?;
                 let (head, answer) = self.dispatch(method.as_str(), request).await?.into_parts();
@@ -220,7 +222,8 @@ impl Client {
                     None => return Err(ApiError::from_response(head.status, &answer)),
                 }
             }
-        };
+        });
+        let attempts = self.account.run(attempts);
         tokio::time::timeout(TIMEOUT, attempts).await.map_err(|_| self.on_timeout(TIMEOUT))?
     }
 

@@ -21,7 +21,9 @@ use crate::live::is_watched_by_metadata;
 use crate::owner::MARK;
 use crate::peers::{Peer, Peers};
 use crate::watch_cache::{Watch, Watches};
-use crate::{ApiError, Client, Failure, Fence, Identity, Resource, kubeconfig, redact};
+use crate::{
+    ApiError, Client, CutOff, Failure, Fence, Identity, RemoteMemory, Resource, kubeconfig, redact,
+};
 
 /// Why no client could be made for the process's own cluster.
 #[derive(Debug, thiserror::Error)]
@@ -121,6 +123,25 @@ impl Cluster {
         Ok(remote.with_watch_timeout(self.watch_timeout))
     }
 
+    /// Charges what the server makes this process keep to the budget of `namespace`. Call it before
+    /// the handle is used or cloned.
+    #[must_use]
+    pub fn with_budget(mut self, memory: &RemoteMemory, namespace: &str) -> Self {
+        self.client.account = memory.open_account(namespace);
+        self.discovery = Discovery::new(self.client.clone()).into();
+        self
+    }
+
+    /// Waits until the server has sent more than its budget allows. From then on every request fails.
+    pub async fn until_cut_off(&self) -> CutOff {
+        self.client.account.until_cut_off().await
+    }
+
+    /// Allows requests again after a cut-off.
+    pub fn reopen(&self) {
+        self.client.account.reopen();
+    }
+
     fn new(config: kube::Config, guard: Option<AddressGuard>) -> Result<Self, Box<kube::Error>> {
         let url = config.cluster_url.to_string();
         let default_namespace = config.default_namespace.clone();
@@ -194,8 +215,7 @@ impl Cluster {
 
     /// Reads the cluster's version and APIs.
     pub async fn capabilities(&self) -> Result<Capabilities, ApiError> {
-        let version = self.client.get::<Value>("/version").await?.unwrap_or_default();
-        let version = version["gitVersion"].as_str().ok_or(ApiError::Malformed)?.into();
+        let version = self.read_name("/version", "/gitVersion").await?;
         let served = self.served_kinds().await?;
         let with_kinds = served.iter().map(|it| format!("{}/{}", it.api_version(), it.kind));
         let apis: BTreeSet<_> =
@@ -207,12 +227,18 @@ impl Cluster {
     pub async fn served_kinds(&self) -> Result<Vec<ServedKind>, ApiError> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect();
-        let mut all = Vec::new();
+        let (mut all, limits) = (Vec::new(), self.client.limits());
         for root in ["/api", "/apis"] {
             let groups = self.client.discover(root).await?;
             for group in groups["items"].as_array().ok_or(ApiError::Malformed)? {
                 for version in group["versions"].as_array().into_iter().flatten() {
                     let listed = version["resources"].as_array().into_iter().flatten();
+                    // Each kind gets a copy of both names.
+                    limits.check_name(&group["metadata"]["name"])?;
+                    limits.check_name(&version["version"])?;
+                    if all.len() + listed.clone().count() > limits.kinds {
+                        return Err(ApiError::TooLarge);
+                    }
                     all.extend(listed.filter(|it| it["responseKind"]["kind"].is_string()).map(
                         |it| ServedKind {
                             kind: text(&it["responseKind"]["kind"]),
@@ -280,11 +306,15 @@ impl Cluster {
     /// The UID of `kube-system`. It differs between clusters, even if one was rebuilt at the same
     /// address.
     pub async fn id(&self) -> Result<String, ApiError> {
-        let namespace: Option<Value> =
-            self.client.get(&Resource::NAMESPACES.object(None, "kube-system")).await?;
-        namespace
-            .and_then(|n| Some(n["metadata"]["uid"].as_str()?.into()))
-            .ok_or(ApiError::Malformed)
+        self.read_name(&Resource::NAMESPACES.object(None, "kube-system"), "/metadata/uid").await
+    }
+
+    /// The short text at `pointer` in the answer for `path`.
+    async fn read_name(&self, path: &str, pointer: &str) -> Result<String, ApiError> {
+        let answer = self.client.get::<Value>(path).await?.unwrap_or_default();
+        let name = answer.pointer(pointer).ok_or(ApiError::Malformed)?;
+        self.client.limits().check_name(name)?;
+        name.as_str().map(Into::into).ok_or(ApiError::Malformed)
     }
 
     /// Applies one object with no owner mark, so it is never repaired or pruned.

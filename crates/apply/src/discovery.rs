@@ -12,9 +12,15 @@ use serde::Deserialize;
 use tokio::sync::{OnceCell, broadcast};
 use tokio::time::Instant;
 
+use crate::client::{Charge, footprint};
 use crate::resource::{api_root, escape};
 use crate::storage_classes::StorageClasses;
 use crate::{ApiError, Client, Resource};
+
+/// How many versions of a group are searched for a kind.
+const MAX_VERSIONS: usize = 32;
+/// A version is a DNS label.
+const LONGEST_VERSION: usize = 63;
 
 pub struct Discovery {
     client: Client,
@@ -34,6 +40,7 @@ type CacheEntry = Arc<tokio::sync::Mutex<Option<GroupVersion>>>;
 struct GroupVersion {
     requested_at: Instant,
     kinds: Result<HashMap<String, Resource>, ApiError>,
+    _charge: Charge,
 }
 
 #[derive(Deserialize)]
@@ -88,10 +95,10 @@ impl Discovery {
             }
             _ => {
                 self.generation.fetch_add(1, Ordering::SeqCst);
-                GroupVersion {
-                    requested_at: Instant::now(),
-                    kinds: self.fetch(group, version).await,
-                }
+                let requested_at = Instant::now();
+                let kinds = self.fetch(group, version).await;
+                let charge = self.client.account.charge(|| footprint(&(group, version, &kinds)));
+                GroupVersion { requested_at, kinds, _charge: charge }
             }
         };
         Ok(entry.insert(served).kinds.as_ref().map_err(Clone::clone)?.get(kind).cloned())
@@ -107,20 +114,25 @@ impl Discovery {
     ) -> Result<Option<Resource>, ApiError> {
         let found = self.resolve(group, version, kind, since).await?;
         if found.is_none() && !group.is_empty() {
-            let listed: serde_json::Value =
-                self.client.get(&format!("/apis/{}", escape(group))).await?.unwrap_or_default();
-            for other in listed["versions"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|v| v["version"].as_str())
-            {
-                if let Some(found) = self.resolve(group, other, kind, since).await? {
+            for other in self.versions_of(group).await? {
+                if let Some(found) = self.resolve(group, &other, kind, since).await? {
                     return Ok(Some(found));
                 }
             }
         }
         Ok(found)
+    }
+
+    async fn versions_of(&self, group: &str) -> Result<Vec<String>, ApiError> {
+        let listed: serde_json::Value =
+            self.client.get(&format!("/apis/{}", escape(group))).await?.unwrap_or_default();
+        let all = listed["versions"].as_array().into_iter().flatten();
+        let names = all.filter_map(|it| it["version"].as_str());
+        Ok(names
+            .filter(|it| it.len() <= LONGEST_VERSION)
+            .take(MAX_VERSIONS)
+            .map(Into::into)
+            .collect())
     }
 
     /// Whether the resource's CRD declares `status.conditions`, or cannot be read. The CRD is read
@@ -156,6 +168,9 @@ impl Discovery {
     ) -> Result<HashMap<String, Resource>, ApiError> {
         let list: Option<ResourceList> = self.client.get(&api_root(group, version)).await?;
         let listed = list.and_then(|list| list.resources).unwrap_or_default();
+        // Each kind gets a copy of both names.
+        let _copies = self.client.account.charge(|| listed.len() * (group.len() + version.len()));
+        self.client.account.check()?;
         let kinds = listed.into_iter().filter(|listed| !listed.name.contains('/')).map(|listed| {
             let group = group.to_owned().into();
             let version = version.to_owned().into();

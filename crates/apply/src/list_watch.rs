@@ -40,6 +40,14 @@ pub enum WatchEvent<'a> {
 }
 
 impl<'a> WatchEvent<'a> {
+    /// The object that the event is about.
+    pub(crate) fn object(&self) -> Option<&'a Value> {
+        match *self {
+            Self::Listed(object) | Self::Changed(object) | Self::Deleted(object) => Some(object),
+            Self::Listing | Self::ListDone(_) | Self::Failed(_) => None,
+        }
+    }
+
     /// What one line of a watch reports. `None` for a bookmark.
     pub(crate) fn of_line(line: &'a Value) -> Option<Self> {
         match line["type"].as_str()? {
@@ -105,7 +113,7 @@ impl ListWatch {
             if let Err(error) = self.step(&mut version, was_restored, on_event).await {
                 // After a lost connection, the watch resumes. After an error response, such as 410,
                 // it lists again.
-                version.take_if(|_| error.code().is_some());
+                version.take_if(|_| error.ends_watch());
                 is_unreachable = matches!(error, ApiError::Transport(_));
                 on_event(WatchEvent::Failed(&error));
             }

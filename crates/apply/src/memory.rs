@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::Failure;
 use crate::change::Drift;
+use crate::client::{Account, Charge, footprint};
 use crate::failure::backoff_for;
 use crate::hash::Hash;
 use crate::live::{LiveSnapshot, LiveView};
@@ -38,6 +39,7 @@ pub struct ObjectMemory {
     inspected: Option<FieldHashes>,
     failed_write: Option<Box<FailedWrite>>,
     streak: Option<Box<RepairStreak>>,
+    charge: Charge,
 }
 
 struct FailedWrite {
@@ -65,6 +67,14 @@ fn field_hashes(view: &LiveView) -> FieldHashes {
 }
 
 impl ObjectMemory {
+    /// Charges what is kept of the server's answers. Call it after each write or inspection.
+    pub fn charge_to(&mut self, account: &Account) {
+        let failure = self.failed_write.as_ref().map(|it| &it.failure);
+        let repaired = self.streak.as_ref().map(|it| &it.last);
+        self.charge =
+            account.charge(|| footprint(&(&self.written, &self.drift, failure, repaired)));
+    }
+
     pub fn has_inspected(&self, view: &LiveView) -> bool {
         self.inspected == Some(field_hashes(view))
     }

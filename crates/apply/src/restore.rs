@@ -167,6 +167,7 @@ async fn check(client: &Client, witness: &Witness) -> Result<Verdict, ApiError> 
         return Ok(verdict(is_kept));
     }
 
+    drop(present);
     let then = format!("{named}&resourceVersion={version}&resourceVersionMatch=Exact");
     match client.metadata_page(&then).await {
         Ok(then) => Ok(verdict(

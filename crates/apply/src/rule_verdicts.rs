@@ -13,6 +13,7 @@ use freshet_service::sync::lock;
 use serde_json::Value;
 use tokio::sync::Notify;
 
+use crate::client::{Account, Charge, json_footprint};
 use crate::health_policy::KindRule;
 use crate::live::version_of;
 
@@ -48,7 +49,7 @@ pub struct ObjectVersion {
 struct Slot {
     by: Override,
     offered: Option<ObjectVersion>,
-    waiting: Option<Value>,
+    waiting: Option<(Value, Charge)>,
     verdict: Option<(ObjectVersion, Health)>,
     /// A pass had to do without a verdict, so the next verdict wakes the owner even if it is the same.
     is_missed: bool,
@@ -83,18 +84,30 @@ impl RuleVerdicts {
     }
 
     /// Takes a state that a watch of the API version `version` has seen.
-    pub fn offer(self: &Arc<Self>, id: &ObjectId, version: &str, object: &Value) {
+    pub fn offer(
+        self: &Arc<Self>,
+        id: &ObjectId,
+        version: &str,
+        object: &Value,
+        account: &Account,
+    ) {
         self.enqueue(
             id,
-            object,
+            (object, account),
             version_of(object),
             |slot| matches!(&slot.by, Override::Rule(_, own) if own == version),
         );
     }
 
     /// Takes a state that was read after `needed` was known, unless a watch has brought one since.
-    pub fn offer_read(self: &Arc<Self>, id: &ObjectId, needed: &ObjectVersion, object: &Value) {
-        self.enqueue(id, object, version_of(object).max(needed.version), |slot| {
+    pub fn offer_read(
+        self: &Arc<Self>,
+        id: &ObjectId,
+        needed: &ObjectVersion,
+        object: &Value,
+        account: &Account,
+    ) {
+        self.enqueue(id, (object, account), version_of(object).max(needed.version), |slot| {
             !slot.offered.as_ref().is_some_and(|it| it.covers(needed))
         });
     }
@@ -132,7 +145,7 @@ impl RuleVerdicts {
     fn enqueue(
         self: &Arc<Self>,
         id: &ObjectId,
-        object: &Value,
+        (object, account): (&Value, &Account),
         version: u64,
         is_wanted: impl FnOnce(&Slot) -> bool,
     ) {
@@ -140,7 +153,8 @@ impl RuleVerdicts {
         let Some(slot) = table.slots.get_mut(id).filter(|slot| is_wanted(slot)) else { return };
         let uid = object["metadata"]["uid"].as_str().unwrap_or_default().into();
         slot.offered = Some(ObjectVersion { uid, version });
-        if slot.waiting.replace(object.clone()).is_none() {
+        let charge = account.charge(|| json_footprint(object));
+        if slot.waiting.replace((object.clone(), charge)).is_none() {
             table.queue.push_back(id.clone());
         }
         if !std::mem::replace(&mut table.is_evaluating, true) {
@@ -156,7 +170,7 @@ impl RuleVerdicts {
 
     /// Returns false if no state was waiting.
     async fn evaluate_next(&self) -> bool {
-        let (id, rule, version, of, object) = {
+        let (id, rule, version, of, (object, _charge)) = {
             let table = &mut *lock(&self.table);
             let Some(id) = table.queue.pop_front() else {
                 table.is_evaluating = false;
@@ -208,7 +222,8 @@ mod tests {
         let wakes_for = async |version: u64, ready: u32| {
             let metadata = json!({"uid": "u", "resourceVersion": version.to_string()});
             let evaluated = verdicts.evaluated.notified();
-            verdicts.offer(&id, "v1", &json!({"metadata": metadata, "status": {"ready": ready}}));
+            let object = json!({"metadata": metadata, "status": {"ready": ready}});
+            verdicts.offer(&id, "v1", &object, &Account::default());
             evaluated.await;
             wake.notified().now_or_never().is_some()
         };

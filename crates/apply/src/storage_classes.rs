@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Resource;
+use crate::client::{Meter, json_footprint};
 use crate::list_watch::{ListWatch, WatchEvent};
 use crate::peers::Peer;
 
@@ -45,7 +46,18 @@ impl StorageClasses {
         let watch = running.upgrade().unwrap_or_else(|| {
             let table = Arc::new(Mutex::new(Table::default()));
             let shared = table.clone();
-            let run = async move { stream.run(|event| lock(&shared).on_event(&event)).await };
+            let run = async move {
+                let mut meter = Meter::new(&stream.client.account);
+                let on_event = |event: WatchEvent<'_>| {
+                    let mut table = lock(&shared);
+                    table.on_event(&event);
+                    meter.update(
+                        || event.object().map_or(0, json_footprint),
+                        &(&table.waiting, &table.listing),
+                    );
+                };
+                stream.run(on_event).await
+            };
             Arc::new(ClassWatch { table, _task: AbortOnDropHandle::new(tokio::spawn(run)) })
         });
         *running = Arc::downgrade(&watch);

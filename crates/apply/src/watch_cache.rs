@@ -13,11 +13,12 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Resource;
+use crate::client::{Charge, footprint};
 use crate::discovery::Discovery;
 use crate::list_watch::{ListWatch, WatchEvent};
-use crate::live::{LiveSnapshot, LiveState, LiveView};
+use crate::live::{LiveSnapshot, LiveView};
 use crate::peers::Peer;
+use crate::{ApiError, Resource};
 
 #[derive(Default)]
 pub struct Watches(Mutex<HashMap<Resource, Weak<Watch>>>);
@@ -31,16 +32,21 @@ pub struct Watch {
 
 #[derive(Default)]
 struct Table {
-    objects: HashMap<ObjectId, LiveSnapshot>,
+    objects: HashMap<ObjectId, Summary>,
     /// The last state of each deleted Job, because a Job that finished must not run again.
-    gone: HashMap<ObjectId, LiveState>,
+    gone: HashMap<ObjectId, Summary>,
     /// The objects of a list that is still in progress.
-    listing: HashMap<ObjectId, LiveSnapshot>,
+    listing: HashMap<ObjectId, Summary>,
     /// The resourceVersion that the table has reached. `None` while the table cannot be trusted.
     reached: Option<u64>,
     has_failed: bool,
     /// The owners to wake, by UID.
     peers: HashMap<String, Weak<Peer>>,
+}
+
+struct Summary {
+    seen: LiveSnapshot,
+    _charge: Charge,
 }
 
 /// The most deleted Jobs that are remembered. A forgotten Job counts as finished.
@@ -77,6 +83,7 @@ impl Watch {
         let progress = Arc::new(Notify::new());
         let announced = progress.clone();
         let task = tokio::spawn(async move {
+            let account = &stream.client.account;
             let reduce = |object: &Value| {
                 let text = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
                 let id = ObjectId {
@@ -87,18 +94,25 @@ impl Watch {
                     concealed: freshet_manifest::Concealed::default(),
                 };
                 let seen = LiveSnapshot::of(&id, object);
-                (id, seen)
+                let charge = account.charge(|| {
+                    let names = [&id.group, &id.kind, &id.name].into_iter().chain(&id.namespace);
+                    // A table is at least a quarter full.
+                    let slots = 3 * size_of::<(ObjectId, Summary)>();
+                    names.map(String::len).sum::<usize>() + slots + footprint(&seen)
+                });
+                (id, Summary { seen, _charge: charge })
             };
             let offer = |object: &Value| {
-                let (id, seen) = reduce(object);
-                let owner = seen.state.owner.as_ref().and_then(|uid| lock(&shared).peer(uid));
+                let (id, summary) = reduce(object);
+                let owner =
+                    summary.seen.state.owner.as_ref().and_then(|uid| lock(&shared).peer(uid));
                 if let Some(owner) = owner {
-                    owner.verdicts.offer(&id, &resource.version, object);
+                    owner.verdicts.offer(&id, &resource.version, object, account);
                 }
-                (id, seen)
+                (id, summary)
             };
             let on_event = |event: WatchEvent<'_>| match event {
-                WatchEvent::Listing => lock(&shared).listing.clear(),
+                WatchEvent::Listing => lock(&shared).listing = HashMap::new(),
                 WatchEvent::Listed(object) => {
                     let listed = offer(object);
                     lock(&shared).listing.extend([listed]);
@@ -114,7 +128,7 @@ impl Watch {
                     if error.code() == Some(404) {
                         discovery.forget(Some(&resource.group));
                     }
-                    if lock(&shared).on_failure(error.code().is_some()) {
+                    if lock(&shared).on_failure(error) {
                         tracing::warn!("cannot watch {kind} objects: {error}");
                     }
                 }
@@ -153,8 +167,8 @@ impl Watch {
         match (table.reached, written) {
             (Some(reached), _) if written.is_none_or(|written| reached >= written.version) => {
                 match table.objects.get(id) {
-                    Some(seen) => LiveView::Present(seen.state.clone()),
-                    None => LiveView::Absent(table.gone.get(id).cloned()),
+                    Some(it) => LiveView::Present(it.seen.state.clone()),
+                    None => LiveView::Absent(table.gone.get(id).map(|it| it.seen.state.clone())),
                 }
             }
             (reached, Some(written)) if reached.is_some() || !table.has_failed => {
@@ -173,21 +187,26 @@ impl Table {
         self.wake_all();
     }
 
-    fn on_event(&mut self, (id, seen): (ObjectId, LiveSnapshot), deleted: bool) {
-        self.reached = self.reached.max(Some(seen.version));
+    fn on_event(&mut self, (id, summary): (ObjectId, Summary), deleted: bool) {
+        self.reached = self.reached.max(Some(summary.seen.version));
         self.has_failed = false;
-        let state = seen.state.clone();
-        let before =
-            if deleted { self.objects.remove(&id) } else { self.objects.insert(id.clone(), seen) };
-        if self.gone.len() >= MAX_GONE {
-            self.gone.clear();
-        }
-        if deleted && id.is("batch", "Job") {
-            self.gone.insert(id.clone(), state.clone());
+        let state = summary.seen.state.clone();
+        self.gone.remove(&id);
+        let before = if deleted {
+            if id.is("batch", "Job") {
+                if self.gone.len() >= MAX_GONE {
+                    self.gone = HashMap::new();
+                }
+                self.gone.insert(id.clone(), summary);
+            }
+            self.objects.remove(&id)
         } else {
-            self.gone.remove(&id);
+            self.objects.insert(id.clone(), summary)
+        };
+        if self.objects.len() < self.objects.capacity() / 4 {
+            self.objects.shrink_to_fit();
         }
-        let before = before.map(|before| before.state);
+        let before = before.map(|before| before.seen.state);
         if deleted || before.as_ref() != Some(&state) {
             let is_only_health =
                 !deleted && before.as_ref().is_some_and(|it| it.is_same_but_for_health(&state));
@@ -206,8 +225,12 @@ impl Table {
 
     /// Returns true for the first failure after a success. Once the server refuses the watch, its
     /// objects are unknown, and not absent.
-    fn on_failure(&mut self, refused: bool) -> bool {
-        let was_trusted = self.reached.take_if(|_| refused).is_some();
+    fn on_failure(&mut self, error: &ApiError) -> bool {
+        let was_trusted = self.reached.take_if(|_| error.ends_watch()).is_some();
+        self.listing = HashMap::new();
+        if matches!(error, ApiError::TooLarge) {
+            self.objects = HashMap::new();
+        }
         let is_new = !std::mem::replace(&mut self.has_failed, true);
         if is_new || was_trusted {
             self.wake_all();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_apply::{ApiError, Cluster};
+use freshet_apply::{ApiError, Cluster, RemoteMemory};
 use freshet_proto::CacheClient;
 use freshet_service::{Backoff, KeyedSemaphore, ServiceHost};
 use tokio::sync::Semaphore;
@@ -75,7 +75,12 @@ impl Context {
             references: References::start(&cluster, host, unheld_records.clone()).await,
             unheld_records,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
-            remote_clusters: RemoteClusters::new(cluster.clone(), &cluster_id, outside.allowed),
+            remote_clusters: RemoteClusters::new(
+                cluster.clone(),
+                &cluster_id,
+                outside.allowed,
+                RemoteMemory::new(args.max_remote_memory, host.metrics()),
+            ),
             open_sources: OpenSources::default(),
             prune_barrier: PruneBarrier::default(),
             core_providers: CoreProviders::default(),

@@ -2,19 +2,23 @@
 //! watches.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use freshet_apply::{ApiError, Cluster, Peers};
+use freshet_apply::{ApiError, Cluster, Peers, RemoteMemory};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_service::Backoff;
 use freshet_service::address_guard::{AddressGuard, IpNet};
 use freshet_service::sync::lock;
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The first pause after a cluster was cut off, and the longest.
+const CUT_OFF_PAUSES: (Duration, Duration) = (Duration::from_mins(1), Duration::from_mins(10));
 
 /// A namespace that is not trusted. It shares nothing with other namespaces, because its kubeconfig
 /// may lead to a server that lies.
@@ -30,6 +34,7 @@ pub struct RemoteClusters {
     /// By the digest of the kubeconfig.
     known: Mutex<HashMap<(Digest, Tenant), Weak<RemoteCluster>>>,
     peers: PeersByCluster,
+    memory: RemoteMemory,
 }
 
 /// One other cluster. It is probed until this is dropped.
@@ -46,9 +51,9 @@ struct ProbeStatus {
 }
 
 impl RemoteClusters {
-    pub fn new(home: Cluster, id: &str, allowed: Vec<IpNet>) -> Self {
+    pub fn new(home: Cluster, id: &str, allowed: Vec<IpNet>, memory: RemoteMemory) -> Self {
         let peers = Mutex::new([((id.into(), None), Arc::downgrade(home.peers()))].into()).into();
-        Self { home, allowed: allowed.into(), known: Mutex::default(), peers }
+        Self { home, allowed: allowed.into(), known: Mutex::default(), peers, memory }
     }
 
     /// Tells the Components of every cluster, Freshet's own too, that objects may now be free to take.
@@ -70,8 +75,12 @@ impl RemoteClusters {
         let mut known = lock(&self.known);
         known.retain(|_, remote| remote.strong_count() > 0);
         let remote = known.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let cluster = match &tenant {
+                Some(namespace) => cluster.with_budget(&self.memory, namespace),
+                None => cluster,
+            };
             let status = Arc::<ProbeStatus>::default();
-            let task = tokio::spawn(follow(cluster, status.clone(), self.peers.clone(), tenant));
+            let task = tokio::spawn(supervise(cluster, status.clone(), self.peers.clone(), tenant));
             RemoteCluster { status, _probe: AbortOnDropHandle::new(task) }.into()
         });
         known.insert(key, Arc::downgrade(&remote));
@@ -107,29 +116,66 @@ impl ProbeStatus {
             _ => false,
         };
         if !is_same {
-            self.connection.send_replace(Some(connection));
-            let subscribers = lock(&self.subscribers);
-            subscribers.iter().filter_map(Weak::upgrade).for_each(|wake| wake.notify_one());
+            self.replace(connection);
         }
+    }
+
+    fn replace(&self, connection: Connection) {
+        self.connection.send_replace(Some(connection));
+        let subscribers = lock(&self.subscribers);
+        subscribers.iter().filter_map(Weak::upgrade).for_each(|wake| wake.notify_one());
+    }
+}
+
+/// Follows the cluster, and leaves it alone for a while whenever it is cut off. Its Components then drop
+/// their watches, which frees the memory.
+async fn supervise(
+    cluster: Cluster,
+    status: Arc<ProbeStatus>,
+    peers: PeersByCluster,
+    tenant: Tenant,
+) {
+    let mut pauses = Backoff::new(CUT_OFF_PAUSES.0, CUT_OFF_PAUSES.1);
+    loop {
+        let began = Instant::now();
+        let why = tokio::select! {
+            biased;
+            why = cluster.until_cut_off() => why,
+            never = follow(&cluster, &status, &peers, &tenant) => match never {},
+        };
+        let message = format!("cannot use the cluster at {}: {why}", cluster.url());
+        tracing::warn!(namespace = tenant, "{message}");
+        status.replace(Err(Fault::new(Reason::ClusterUnreachable, message)));
+        cluster.forget_discovery();
+        if began.elapsed() > CUT_OFF_PAUSES.1 {
+            pauses.reset();
+        }
+        pauses.wait().await;
+        cluster.reopen();
     }
 }
 
 /// Probes the cluster. After a restore of its etcd, the Components get a handle with new watches, and
 /// so compare each object with their records again.
-async fn follow(cluster: Cluster, status: Arc<ProbeStatus>, peers: PeersByCluster, tenant: Tenant) {
+async fn follow(
+    cluster: &Cluster,
+    status: &ProbeStatus,
+    peers: &PeersByCluster,
+    tenant: &Tenant,
+) -> Infallible {
     let restored = Notify::new();
     let probes = async {
         loop {
             tokio::select! {
-                () = probe(cluster.clone().with_new_watches(), &status, &peers, &tenant) => {}
+                () = probe(cluster.clone().with_new_watches(), status, peers, tenant) => {}
                 () = restored.notified() => {}
             }
         }
     };
     tokio::select! {
         biased;
-        never = cluster.follow_restores(|| async { restored.notify_one() }) => match never {},
-        () = probes => {}
+        never = cluster.follow_restores(|| async { restored.notify_one() }) => never,
+        never = probes => never,
     }
 }
 

@@ -124,6 +124,7 @@ impl Applier {
                         );
                     }
                 }
+                tracked.memory.charge_to(&self.context.client.account);
                 written.store(
                     changes.unchanged + changes.created + changes.configured,
                     Ordering::Relaxed,

@@ -237,7 +237,7 @@ impl Applier {
         while let Some((id, version, result)) = reads.next().await {
             let cause = match result {
                 Ok(Some(object)) => {
-                    self.peer.verdicts.offer_read(&id, &version, &object);
+                    self.peer.verdicts.offer_read(&id, &version, &object, &client.account);
                     continue;
                 }
                 Ok(None) => "the object does not exist".into(),

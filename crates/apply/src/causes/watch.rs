@@ -22,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::report::Report;
 use super::source::Source;
 use crate::Identity;
+use crate::client::{Meter, json_footprint};
 use crate::context::ApplyContext;
 use crate::list_watch::{ListWatch, WatchEvent};
 use crate::peers::Peer;
@@ -30,7 +31,7 @@ use crate::peers::Peer;
 static PERMITS: LazyLock<KeyedSemaphore> = LazyLock::new(|| KeyedSemaphore::new(256));
 /// The share of those in one cluster for the process's own identity.
 const TRUSTED_SHARE: usize = 192;
-/// The share for the accounts of one namespace.
+/// The share for the accounts and the clusters of one namespace.
 const TENANT_SHARE: usize = 48;
 /// An ordinary pod has its volumes and its network within this time, so its Events are never read.
 const EVENTS_DELAY: Duration = Duration::from_secs(3);
@@ -57,6 +58,7 @@ struct Observed {
     evidence: BTreeMap<ObjectId, Evidence>,
     pods: Access,
     events: Access,
+    meter: Meter,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,13 +90,16 @@ impl CauseWatch {
     ) -> Self {
         let pods = Source::pods(namespace, &workloads.iter().map(|it| &it.1).collect::<Vec<_>>());
         let events = Source::events(namespace);
-        let (key, share) = match context.client.identity() {
-            Identity::Own => (context.cluster.url().to_owned(), TRUSTED_SHARE),
-            Identity::ServiceAccount { namespace, .. } => (namespace.clone(), TENANT_SHARE),
+        let account = &context.client.account;
+        let (key, share) = match (context.client.identity(), account.tenant()) {
+            (Identity::ServiceAccount { namespace, .. }, _) => (namespace.clone(), TENANT_SHARE),
+            (Identity::Own, Some(tenant)) => (tenant.to_owned(), TENANT_SHARE),
+            (Identity::Own, None) => (context.cluster.url().to_owned(), TRUSTED_SHARE),
         };
         let access = if start == Start::Listing { Access::Pending } else { Access::Allowed };
         let evidence = workloads.into_iter().map(|(id, it)| (id, Evidence::new(it))).collect();
-        let observed = Observed { evidence, pods: access, events: access };
+        let observed =
+            Observed { evidence, pods: access, events: access, meter: Meter::new(account) };
         let own_stream = context.cluster.list_watch(String::new(), false);
         let follower = Arc::new(Follower {
             stream: ListWatch { client: context.client.clone(), ..own_stream },
@@ -143,8 +148,9 @@ impl Follower {
     async fn follow_pods(&self, source: &Source) -> Infallible {
         let name = |pod: &serde_json::Value| pod["metadata"]["name"].as_str().map(str::to_owned);
         let mut listed = HashSet::new();
+        let mut listed_meter = Meter::new(&self.stream.client.account);
         let on_event = |event: WatchEvent<'_>| {
-            let Observed { evidence, pods: access, .. } = &mut *lock(&self.observed);
+            let Observed { evidence, pods: access, meter, .. } = &mut *lock(&self.observed);
             access.update(&event);
             match event {
                 WatchEvent::Listing => listed.clear(),
@@ -159,6 +165,9 @@ impl Follower {
                     WatchEvent::Listing | WatchEvent::Failed(_) => {}
                 }
             }
+            let size = || event.object().map_or(0, json_footprint);
+            listed_meter.update(size, &listed);
+            meter.update(|| size() * evidence.len(), evidence);
             self.changed.notify_one();
         };
         source.follow(&self.stream, self.start == Start::Listing, on_event).await
@@ -170,7 +179,9 @@ impl Follower {
             let mut observed = lock(&self.observed);
             observed.events.update(&event);
             if let WatchEvent::Listed(event) | WatchEvent::Changed(event) = event {
-                observed.evidence.values_mut().for_each(|evidence| evidence.add_event(event));
+                let Observed { evidence, meter, .. } = &mut *observed;
+                evidence.values_mut().for_each(|evidence| evidence.add_event(event));
+                meter.update(|| json_footprint(event) * evidence.len(), evidence);
             }
             self.changed.notify_one();
         };
@@ -184,7 +195,7 @@ impl Follower {
             let is_first = self.reports.borrow().is_none();
             let now = Timestamp::now();
             let (diagnoses, pods, events) = {
-                let Observed { evidence, pods, events } = &*lock(&self.observed);
+                let Observed { evidence, pods, events, .. } = &*lock(&self.observed);
                 let diagnoses = evidence.iter().map(|(id, it)| (id.clone(), it.diagnose(now)));
                 (diagnoses.collect::<Vec<_>>(), *pods, *events)
             };

@@ -1,13 +1,13 @@
 //! List and watch requests.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
-use http_body_util::BodyExt;
 use serde_json::Value;
 
 use super::verbs::absent_as_none;
-use super::{ApiError, Client, JSON, decode, retry_after, transport};
+use super::{ApiError, Client, JSON, retry_after};
 use crate::resource::escape;
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -71,8 +71,13 @@ impl Client {
             let count = page["items"].as_array().map_or(0, Vec::len).max(limit);
             room = room.checked_sub(count).ok_or(ApiError::TooLarge)?;
             if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                items.into_iter().for_each(&mut on_item);
+                for item in items {
+                    self.pool.limits.check_metadata(&item)?;
+                    on_item(item);
+                    self.account.check()?;
+                }
             }
+            self.pool.limits.check_metadata(&page)?;
             match page["metadata"]["continue"].as_str() {
                 Some(next) if !next.is_empty() => token = next.into(),
                 _ => return Ok(page),
@@ -94,8 +99,8 @@ impl Client {
         );
         let request =
             self.request(Method::GET, &path, if metadata_only { METADATA } else { JSON }, None)?;
-        let watch = async {
-            let (head, mut body) = self.dispatch("WATCH", request).await?.into_parts();
+        let watch = pin!(async {
+            let (head, body) = self.dispatch("WATCH", request).await?.into_parts();
             if let Some(pause) = retry_after(&head) {
                 // The caller resumes from the same resourceVersion, without a new list.
                 tokio::time::sleep(pause.min(timeout)).await;
@@ -103,29 +108,15 @@ impl Client {
             } else if !head.status.is_success() {
                 return Err(ApiError::from_response(head.status, &self.read(body).await?));
             }
-            let mut line = Vec::new();
-            while let Some(frame) = body.frame().await {
-                let bytes = frame.map_err(|e| transport(&e))?.into_data().unwrap_or_default();
-                for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-                    line.extend_from_slice(piece);
-                    if line.len() > self.pool.limits.bytes {
-                        return Err(ApiError::TooLarge);
-                    } else if line.ends_with(b"\n") {
-                        self.pool.limits.check(&line)?;
-                        on_event(to_event(&std::mem::take(&mut line))?);
-                    }
-                }
-            }
-            Ok(())
-        };
-        tokio::time::timeout(timeout + WATCH_GRACE, watch)
+            self.read_events(body, |event| refuse_error(event).map(&mut on_event)).await
+        });
+        tokio::time::timeout(timeout + WATCH_GRACE, self.account.run(watch))
             .await
             .map_err(|_| self.on_timeout(timeout + WATCH_GRACE))?
     }
 }
 
-fn to_event(line: &[u8]) -> Result<Value, ApiError> {
-    let event: Value = decode(line)?;
+fn refuse_error(event: Value) -> Result<Value, ApiError> {
     if event["type"] != "ERROR" {
         return Ok(event);
     }

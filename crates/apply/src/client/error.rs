@@ -71,6 +71,11 @@ impl ApiError {
         matches!(self.code(), Some(400 | 403 | 422))
     }
 
+    /// Whether a watch that fails with this error needs a new list, and cannot resume.
+    pub(crate) fn ends_watch(&self) -> bool {
+        matches!(self, Self::Status(_) | Self::TooLarge)
+    }
+
     /// Whether this is a 404 for a resource that is not served, and not for a missing object or
     /// namespace.
     pub(crate) fn is_unknown_path(&self) -> bool {

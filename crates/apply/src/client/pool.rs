@@ -9,10 +9,14 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
+use serde_json::Value;
 
 use super::ApiError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// With an untrusted server: the most bytes that one connection buffers, and the most idle connections.
+const UNTRUSTED_BUFFER: usize = 64 << 10;
+const UNTRUSTED_IDLE: usize = 16;
 
 pub struct Pool {
     config: kube::Config,
@@ -33,12 +37,49 @@ pub struct ResponseLimits {
     pub page: usize,
     /// The number of objects in a list.
     pub listed: usize,
+    /// The number of kinds that the server serves.
+    pub kinds: usize,
+    /// The length of a name, a UID or a resourceVersion.
+    name: usize,
 }
 
 impl ResponseLimits {
-    const TRUSTED: Self = Self { bytes: 256 << 20, parsed: None, page: 100, listed: usize::MAX };
-    const UNTRUSTED: Self =
-        Self { bytes: 8 << 20, parsed: Some(48 << 20), page: 10, listed: 50_000 };
+    const TRUSTED: Self = Self {
+        bytes: 256 << 20,
+        parsed: None,
+        page: 100,
+        listed: usize::MAX,
+        kinds: usize::MAX,
+        name: usize::MAX,
+    };
+    const UNTRUSTED: Self = Self {
+        bytes: 8 << 20,
+        parsed: Some(48 << 20),
+        page: 10,
+        listed: 50_000,
+        kinds: 10_000,
+        name: 512,
+    };
+
+    /// Refuses text that is too long to be a name. A name is copied wherever its object is mentioned.
+    pub fn check_name(&self, name: &Value) -> Result<(), ApiError> {
+        if name.as_str().is_some_and(|it| it.len() > self.name) {
+            Err(ApiError::TooLarge)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Checks the names in the metadata of an object, or of a list.
+    pub fn check_metadata(&self, object: &Value) -> Result<(), ApiError> {
+        let metadata = &object["metadata"];
+        // The token of a page has a namespace and a name, in Base64.
+        let for_token = Self { name: self.name.saturating_mul(8), ..*self };
+        for_token.check_name(&metadata["continue"])?;
+        ["name", "namespace", "uid", "resourceVersion"]
+            .into_iter()
+            .try_for_each(|field| self.check_name(&metadata[field]))
+    }
 
     pub fn check(&self, json: &[u8]) -> Result<(), ApiError> {
         if self.parsed.is_some_and(|most| freshet_manifest::json_cost(json) > most) {
@@ -88,6 +129,10 @@ fn build(
     guard: Option<AddressGuard>,
 ) -> Result<kube::Client, Box<kube::Error>> {
     let Some(guard) = guard else { return Ok(config.clone().try_into()?) };
+    let mut http = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
+    if !guard.is_trusted() {
+        http.http1_max_buf_size(UNTRUSTED_BUFFER).pool_max_idle_per_host(UNTRUSTED_IDLE);
+    }
     let resolver = tower::service_fn(move |name: Name| {
         let found = guard.clone().look_up(name.as_str().into());
         Box::pin(async move { found.await.map(Vec::into_iter) })
@@ -95,7 +140,7 @@ fn build(
     let mut tcp = HttpConnector::new_with_resolver(resolver);
     tcp.enforce_http(false);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+    let http = http
         .pool_timer(TokioTimer::new())
         .build(config.rustls_https_connector_with_connector(tcp)?);
     let service = tower::ServiceBuilder::new()

@@ -185,6 +185,14 @@ metrics! {
         labels: &[],
         help: "The time from a request until the API server's response begins",
     }
+    REMOTE_MEMORY {
+        name: "freshet_remote_memory_bytes",
+        kind: Gauge,
+        service: Reconciler,
+        labels: &[("namespace", "a namespace that is not trusted, and delivers to other clusters")],
+        help: "The estimated memory for the namespace's other clusters, which `--max-remote-memory` \
+               limits",
+    }
     STORAGE_RESTORES {
         name: "freshet_storage_restores",
         kind: Counter,
