@@ -102,6 +102,17 @@ fn selects(selector: &Value, labels: &Value) -> bool {
 const PARTS: [&str; 6] = ["cache", "fetcher", "jaeger", "reconciler", "redis", "test"];
 
 #[tokio::test]
+async fn a_budget_becomes_the_variable_of_its_flag() {
+    let budgets = json!({"storedSize": "1GiB", "components": 0, "fetches": 2_000_000});
+    let yaml = template(&json!({"reconciler": {"budgets": budgets}})).await.success().unwrap();
+    let objects = freshet_manifest::read(yaml.as_bytes(), &Limits::default()).unwrap();
+    let chart = Rendered(objects.into_iter().map(freshet_manifest::Object::into_body).collect());
+    let variables = ["STORED_SIZE", "COMPONENTS", "FETCHES", "INCLUDES"]
+        .map(|name| chart.variable("reconciler", &format!("FRESHET_BUDGET_{name}")).as_str());
+    assert_eq!(variables, [Some("1GiB"), Some("0"), Some("2000000"), None]);
+}
+
+#[tokio::test]
 async fn each_pod_holds_only_the_credentials_that_it_needs() {
     let chart = Rendered::new(&json!({"tokens": {"existingSecrets": {"ci": null}}})).await;
     assert_eq!(chart.names("Secret").len(), 7);

@@ -111,6 +111,8 @@ async fn a_change_and_a_repair_are_counted_and_timed() {
             "freshet_refused_calls_total",
             "freshet_spans_total",
             "freshet_remote_memory_bytes",
+            "freshet_budget_used",
+            "freshet_budget_refusals_total",
         ];
         documented.retain(|name, _| served.contains_key(name) || !rare.contains(&&**name));
         assert_eq!(served, documented, "{heading}");

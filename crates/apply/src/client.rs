@@ -13,6 +13,8 @@ mod error;
 mod fence;
 mod metrics;
 mod pool;
+mod queue;
+mod replay;
 mod verbs;
 mod witness;
 
@@ -22,7 +24,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use freshet_service::address_guard::AddressRefused;
-use freshet_service::{Backoff, KeyedSemaphore, root_cause};
+use freshet_service::{Backoff, root_cause};
+use futures::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
 use serde::de::DeserializeOwned;
@@ -35,6 +38,9 @@ pub use self::error::ApiError;
 pub use self::fence::Fence;
 use self::metrics::RequestMetrics;
 pub(crate) use self::pool::{Pool, ResponseLimits};
+use self::queue::InFlight;
+pub use self::queue::RequestQueue;
+pub use self::replay::Replay;
 pub(crate) use self::witness::{Role, Stamp, Witness};
 use crate::json;
 
@@ -44,14 +50,6 @@ pub const FIELD_MANAGER: &str = "freshet";
 /// A little longer than the API server's own timeout, so that the server's error is the one
 /// reported.
 const TIMEOUT: Duration = Duration::from_secs(65);
-/// The most requests in flight that the process makes for itself.
-const OWN_CONCURRENCY: usize = 32;
-/// The most requests in flight on behalf of all owners together.
-const OWNERS_CONCURRENCY: usize = 256;
-/// The share of `OWNERS_CONCURRENCY` for requests with the process's own identity.
-const TRUSTED_CONCURRENCY: usize = 192;
-/// The share of `OWNERS_CONCURRENCY` for the accounts of one namespace.
-const TENANT_CONCURRENCY: usize = 48;
 
 const JSON: &str = "application/json";
 
@@ -74,10 +72,9 @@ pub enum Identity {
 pub struct Client {
     pool: Arc<Pool>,
     identity: Identity,
-    in_flight: Arc<KeyedSemaphore>,
-    /// A separate limit for requests on an owner's behalf, which a slow webhook can delay. Writes
-    /// of records and statuses do not wait behind those.
-    in_flight_for_owners: Arc<KeyedSemaphore>,
+    in_flight: InFlight,
+    /// Set if reads are sent only once.
+    pub(crate) replay: Option<Replay>,
     pub(crate) fence: Fence,
     /// Where the memory for what the server sends is charged.
     pub(crate) account: Account,
@@ -95,8 +92,8 @@ impl Client {
         Self {
             pool: pool.into(),
             identity: Identity::Own,
-            in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
-            in_flight_for_owners: KeyedSemaphore::new(OWNERS_CONCURRENCY).into(),
+            in_flight: InFlight::new(),
+            replay: None,
             fence: Fence::default(),
             account: Account::default(),
             continuity: Arc::default(),
@@ -109,19 +106,19 @@ impl Client {
     /// A client with another identity. It shares the connections, because impersonation is a
     /// request header.
     pub(crate) fn acting_as(&self, identity: Identity) -> Self {
-        Self { identity, in_flight: self.in_flight_for_owners.clone(), ..self.clone() }
+        Self { identity, in_flight: self.in_flight.for_owner(), ..self.clone() }
+    }
+
+    /// A client whose requests do not wait behind the records and statuses of a namespace.
+    pub(crate) fn for_discovery(self) -> Self {
+        Self { in_flight: self.in_flight.for_discovery(), ..self }
     }
 
     /// A client for the leader Lease: the fence does not stop it, and it waits behind no other
     /// request.
     #[must_use]
     pub fn unfenced(&self) -> Self {
-        Self {
-            fence: Fence::default(),
-            awaits_checks: false,
-            in_flight: KeyedSemaphore::new(OWN_CONCURRENCY).into(),
-            ..self.clone()
-        }
+        Self { fence: Fence::default(), awaits_checks: false, in_flight: InFlight::new(), ..self.clone() }
     }
 
     pub(crate) fn limits(&self) -> &ResponseLimits {
@@ -190,8 +187,7 @@ impl Client {
         ApiError::Timeout(after)
     }
 
-    /// Sends a request and reads the response. Retries only after a 429, which means that the
-    /// server did not process the request.
+    /// Gets the response to a request: from the replay if that has it, and otherwise from the server.
     async fn exchange(
         &self,
         method: Method,
@@ -199,12 +195,26 @@ impl Client {
         accept: &str,
         body: Body,
     ) -> Result<(StatusCode, Bytes), ApiError> {
-        let _permit = match &self.identity {
-            Identity::Own => self.in_flight.acquire("", TRUSTED_CONCURRENCY).await,
-            Identity::ServiceAccount { namespace, .. } => {
-                self.in_flight.acquire(namespace, TENANT_CONCURRENCY).await
-            }
+        let Some(replay) = self.replay.as_ref().filter(|_| method == Method::GET) else {
+            return self.ask_server(method, path, accept, body).await;
         };
+        let key = format!("{:?} {accept} {path}", self.identity);
+        let client = Self { replay: None, ..self.clone() };
+        let (path, accept) = (path.to_owned(), accept.to_owned());
+        let request = async move { client.ask_server(method, &path, &accept, body).await };
+        replay.read(key, request.boxed()).await
+    }
+
+    /// Sends a request and reads the response. Retries only after a 429, which means that the
+    /// server did not process the request.
+    async fn ask_server(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Body,
+    ) -> Result<(StatusCode, Bytes), ApiError> {
+        let _permit = self.in_flight.acquire(&self.identity).await;
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
         let attempts = pin!(async {
             loop {

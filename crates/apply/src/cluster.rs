@@ -22,7 +22,7 @@ use crate::owner::MARK;
 use crate::peers::{Peer, Peers};
 use crate::watch_cache::{Watch, Watches};
 use crate::{
-    ApiError, Client, CutOff, Failure, Fence, Identity, RemoteMemory, Resource, kubeconfig, redact,
+    ApiError, Client, CutOff, Failure, Fence, Identity, RemoteMemory, Replay, Resource, kubeconfig, redact,
 };
 
 /// Why no client could be made for the process's own cluster.
@@ -174,6 +174,15 @@ impl Cluster {
     #[must_use]
     pub fn with_peers(self, peers: Arc<Peers>) -> Self {
         Self { peers, ..self }
+    }
+
+    /// A handle for one piece of work, all of whose reads go through `replay`. It does not share the
+    /// discovery cache, where the work could wait for another's request.
+    #[must_use]
+    pub fn with_replay(mut self, replay: Replay) -> Self {
+        self.client.replay = Some(replay);
+        self.discovery = Discovery::new(self.client.clone()).into();
+        self
     }
 
     /// The owners that have objects in this cluster.

@@ -58,7 +58,7 @@ struct ListedResource {
 impl Discovery {
     pub fn new(client: Client) -> Self {
         Self {
-            client,
+            client: client.for_discovery(),
             served: Mutex::default(),
             conditions: Mutex::default(),
             storage_classes: StorageClasses::default(),

@@ -71,6 +71,9 @@ pub struct Args {
 
     #[command(flatten)]
     reconciler: freshet_reconciler::Args,
+
+    #[command(flatten)]
+    budgets: freshet_reconciler::BudgetArgs,
 }
 
 impl Args {
@@ -123,8 +126,9 @@ impl Args {
                 host.clone()
             ),
             async {
-                freshet_reconciler::run(
+                freshet_reconciler::run_with_budgets(
                     self.reconciler.clone(),
+                    self.budgets.clone(),
                     cluster,
                     Outside {
                         caches: cache.clone(),

@@ -156,6 +156,9 @@ pub struct ReconcilerArgs {
 
     #[command(flatten)]
     reconciler: freshet_reconciler::Args,
+
+    #[command(flatten)]
+    budgets: freshet_reconciler::BudgetArgs,
 }
 
 impl ReconcilerArgs {
@@ -165,8 +168,9 @@ impl ReconcilerArgs {
             let caches = self.cache.replicas(&self.cache.cache_url, &host).await?;
             let fetchers = self.cache.replicas(&self.fetcher_url, &host).await?;
             let cluster = Cluster::from_environment(None, None).await?;
-            freshet_reconciler::run(
+            freshet_reconciler::run_with_budgets(
                 self.reconciler,
+                self.budgets,
                 cluster,
                 Outside { caches, fetchers, allowed: self.allow_cidr },
                 host,

@@ -65,7 +65,7 @@ pub use observation::{Head, HeadContent, Now, Observation, ObservedSource, Signa
 pub use outcome::{ApplyResult, ContentCopy, Dependents, Outcome, PruneResult};
 pub use policy::DEFAULT_PROTECTED_KINDS;
 pub use rendered::{RenderOutput, RenderedRevision};
-pub use report::{Claims, Report, Watches, applying_status, panic_report};
+pub use report::{Claims, Report, Watches, applying_status, panic_report, refusal_report};
 pub use state::State;
 pub use step::{
     ApplyRequest, DeleteRequest, DestinationKey, HookCleanup, HookRequest, PinRequest,

@@ -17,7 +17,7 @@ use freshet_proto::{Digest, SourceId};
 use freshet_reason::Reason;
 
 use self::findings::Findings;
-pub use self::status::{applying_status, panic_report};
+pub use self::status::{applying_status, panic_report, refusal_report};
 use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::hold::Hold;

@@ -206,6 +206,9 @@ reasons! {
         /// A wave waits for the lower waves to be healthy, or a hook waits for the objects. `Healthy`
         /// names the objects, and `Ready` has its reason.
         AwaitingHealth: NotNeeded in [Applied],
+        /// The Component's namespace has used up one of its budgets. The message names the budget
+        /// and its flag. What is applied is still repaired, and Freshet continues when there is room.
+        BudgetExceeded: Soon in [Fetched, Applied],
         /// The Cluster API provider has Certificates, but cert-manager's CRDs are not installed.
         /// Install cert-manager, and Freshet continues.
         CertManagerMissing: Poll in [Applied],

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use freshet_apply::{ApiError, Cluster, RemoteMemory};
 use freshet_proto::CacheClient;
-use freshet_service::{Backoff, KeyedSemaphore, ServiceHost};
+use freshet_service::{Backoff, KeyedPermit, KeyedSemaphore, ServiceHost};
 use tokio::sync::Semaphore;
 
 use crate::args::{Args, Outside};
+use crate::budgets::{BudgetArgs, Budgets};
 use crate::core_providers::CoreProviders;
 use crate::dependents::DependentIndex;
 use crate::feed::Feed;
@@ -19,16 +20,18 @@ use crate::prune_barrier::PruneBarrier;
 use crate::record_watch::UnheldRecords;
 use crate::references::References;
 use crate::remote_clusters::RemoteClusters;
+use crate::render_turns::RenderTurns;
 
-/// A render holds the whole tree of a source in memory, so few run at once.
-const CONCURRENT_RENDERS: usize = 4;
-/// The search for a read set parses files too.
+/// The search for a read set parses files, so few run at once.
 const CONCURRENT_SEARCHES: usize = 4;
+/// How many records and ConfigMaps a namespace unpacks at once. Each takes a thread.
+const LOADS_PER_NAMESPACE: usize = 16;
 /// When the API server is busy every pass is slow, and a status for each would make it busier.
 const CONCURRENT_PROGRESS_REPORTS: usize = 8;
 
 pub struct Context {
     pub args: Args,
+    pub budgets: Budgets,
     pub cluster: Cluster,
     pub cluster_id: String,
     pub owners: Arc<LiveComponents>,
@@ -43,7 +46,10 @@ pub struct Context {
     pub dependents: DependentIndex,
     /// Limits the first installs that run at once, by namespace.
     pub installs: KeyedSemaphore,
-    pub renders: KeyedSemaphore,
+    /// Limits the passes that are about to start, by namespace.
+    pub pass_starts: KeyedSemaphore,
+    loads: KeyedSemaphore,
+    pub renders: RenderTurns,
     /// Limits the searches for a read set that run at once, by namespace.
     pub searches: KeyedSemaphore,
     /// Limits the slow passes that show their progress in the status.
@@ -54,7 +60,13 @@ pub struct Context {
 
 impl Context {
     /// Waits for the API server. The cache and the fetcher may come later.
-    pub async fn start(args: Args, cluster: Cluster, outside: Outside, host: &ServiceHost) -> Self {
+    pub async fn start(
+        args: Args,
+        budgets: BudgetArgs,
+        cluster: Cluster,
+        outside: Outside,
+        host: &ServiceHost,
+    ) -> Self {
         let cluster = cluster.with_watch_timeout(args.watch_timeout);
         cluster.register_metrics(host.metrics());
         host.spawn(cluster.clone().follow_discovery());
@@ -72,6 +84,7 @@ impl Context {
         .await;
         let unheld_records = UnheldRecords::new(args.namespace.clone());
         Self {
+            budgets: Budgets::new(budgets, host.metrics()),
             references: References::start(&cluster, host, unheld_records.clone()).await,
             unheld_records,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
@@ -86,7 +99,9 @@ impl Context {
             core_providers: CoreProviders::default(),
             dependents: DependentIndex::default(),
             installs: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
-            renders: KeyedSemaphore::new(CONCURRENT_RENDERS),
+            pass_starts: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
+            loads: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
+            renders: RenderTurns::new(),
             searches: KeyedSemaphore::new(CONCURRENT_SEARCHES),
             progress_reports: Semaphore::new(CONCURRENT_PROGRESS_REPORTS),
             metrics: ReconcilerMetrics::new(host.metrics()),
@@ -97,6 +112,11 @@ impl Context {
             cache,
             feed,
         }
+    }
+
+    /// Waits until `namespace` may unpack one more record or ConfigMap.
+    pub async fn load_turn(&self, namespace: &str) -> KeyedPermit {
+        self.loads.acquire(namespace, LOADS_PER_NAMESPACE).await
     }
 }
 

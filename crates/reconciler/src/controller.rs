@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::context::{Context, until_it_works};
+use crate::trust::Trust;
 use crate::worker::Worker;
 
 struct WorkerHandle {
@@ -72,6 +73,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     // This comes first. Otherwise the cache would take each source that a stopping worker drops
     // for one that no Component uses.
     feed.set_complete(false);
+    context.budgets.set_listed(false);
     controller.term.cancel();
     controller.tasks.close();
     controller.tasks.wait().await;
@@ -114,6 +116,7 @@ impl Controller {
             self.discard_after(None, owner);
         }
         self.context.dependents.set_listed(true);
+        self.context.budgets.set_listed(true);
         if self.starting.close() {
             tracing::info!(
                 cluster = self.context.cluster.url(),
@@ -150,20 +153,20 @@ impl Controller {
         let barrier = context.prune_barrier.join(&component).into();
         let (updates, receiver) = watch::channel(component.clone());
         let worker = Worker { context, updates: receiver, barrier };
-        let starting = self.starting.token();
-        let task = self.spawn(Box::pin(async move {
-            let Some(earlier) = earlier else {
-                return worker.run(found.unwrap_or_default(), starting).await;
-            };
-            drop(starting);
-            let client = worker.context.cluster.client();
-            until_it_works("give a Component its record", || {
-                mark_component(client, &component, Some(&earlier))
-            })
-            .await;
-            // The watch shows the annotation, and another worker takes this one's place.
-            std::future::pending().await
-        }));
+        let task = match earlier {
+            None => {
+                self.spawn(Box::pin(worker.run(found.unwrap_or_default(), self.starting.token())))
+            }
+            Some(earlier) => self.spawn(Box::pin(async move {
+                let client = worker.context.cluster.client();
+                until_it_works("give a Component its record", || {
+                    mark_component(client, &component, Some(&earlier))
+                })
+                .await;
+                // The watch shows the annotation, and another worker takes this one's place.
+                std::future::pending().await
+            })),
+        };
         self.workers.insert(uid, WorkerHandle { owner, updates, task });
     }
 
@@ -178,7 +181,9 @@ impl Controller {
 
     fn discard_after(&self, task: Option<JoinHandle<Option<()>>>, owner: Owner) {
         let context = self.context.clone();
-        self.spawn(async move {
+        let namespace = owner.name.split('/').next().unwrap_or_default();
+        let queue = Trust::of(namespace, &context.args).request_queue();
+        self.spawn(queue.run(async move {
             if let Some(task) = task {
                 let _ = task.await;
             }
@@ -190,6 +195,6 @@ impl Controller {
                 discard_record(context.cluster.client(), &context.args.namespace, &owner).await
             })
             .await;
-        });
+        }));
     }
 }

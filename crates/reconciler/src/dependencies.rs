@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use freshet_api::{Dependency, Reference};
-use freshet_apply::{Client, HealthPolicy, Resource, Surroundings};
+use freshet_apply::{Client, HealthPolicy, RequestQueue, Resource, Surroundings};
 use freshet_health::{Health, Inconclusive};
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_manifest::{Concealed, ObjectId};
@@ -197,12 +197,13 @@ impl Dependencies {
             };
             let cluster = self.context.cluster.clone();
             self.watches.entry(watched.clone()).or_insert_with(|| {
+                let queue = RequestQueue::current();
                 AbortOnDropHandle::new(match watched {
-                    Watched::Changes(collection, name) => {
-                        tokio::spawn(cluster.watch_for_changes(collection, Some(name), on_change))
-                    }
+                    Watched::Changes(collection, name) => tokio::spawn(
+                        queue.run(cluster.watch_for_changes(collection, Some(name), on_change)),
+                    ),
                     Watched::Health(collection, id) => {
-                        tokio::spawn(cluster.watch_health(collection, id, on_change))
+                        tokio::spawn(queue.run(cluster.watch_health(collection, id, on_change)))
                     }
                 })
             });

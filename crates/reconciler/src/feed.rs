@@ -10,6 +10,7 @@ mod retention;
 mod tracking;
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use freshet_apply::{Cluster, Owner};
 use freshet_proto::{CacheClient, Digest, Replicas, SourceId, v1};
@@ -19,6 +20,11 @@ use tokio::sync::Notify;
 
 pub use self::index::{Generation, SourceStatus, to_head};
 use self::index::{MemberId, SourceIndex};
+use crate::budgets::{Budgets, PollClaim};
+
+/// Changes that follow each other within this time reach the fetchers together. A source's message
+/// names all its Components, so it must not be built for each of a thousand that join.
+const ANNOUNCE_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Default)]
 pub struct Feed(Arc<Mutex<SourceIndex>>);
@@ -56,7 +62,17 @@ impl Feed {
         host.spawn(
             retention::Retention { feed: feed.clone(), cache, cluster, namespace, lost }.run(),
         );
+        host.spawn(feed.clone().announce_changes());
         feed
+    }
+
+    async fn announce_changes(self) {
+        let changed = lock(&self.0).changed();
+        loop {
+            changed.notified().await;
+            lock(&self.0).announce();
+            tokio::time::sleep(ANNOUNCE_PAUSE).await;
+        }
     }
 
     /// Whether every Component that existed at the start of this term has subscribed.
@@ -65,9 +81,22 @@ impl Feed {
     }
 
     /// `source` has this Component's settings. The index merges those of all subscribers.
-    pub fn subscribe(&self, id: SourceId, source: v1::Source, wake: Arc<Notify>) -> Subscription {
+    pub fn subscribe(
+        &self,
+        id: SourceId,
+        mut source: v1::Source,
+        wake: Arc<Notify>,
+        budgets: &Budgets,
+    ) -> Subscription {
+        let tenant = source.components.first().filter(|_| !source.trusted);
+        let mut polls = tenant
+            .and_then(|component| component.split('/').next())
+            .map(|namespace| PollClaim::new(budgets.clone(), namespace, id.clone(), wake.clone()));
+        if let Some(polls) = &mut polls {
+            source.interval_millis = polls.ask(source.interval_millis);
+        }
         let member = lock(&self.0).join(&id, source, wake);
-        Subscription { feed: self.clone(), id, member }
+        Subscription { feed: self.clone(), id, member, polls: polls.map(|it| Box::new(it.into())) }
     }
 }
 
@@ -76,6 +105,8 @@ pub struct Subscription {
     feed: Feed,
     id: SourceId,
     member: MemberId,
+    /// `None` in a trusted namespace.
+    polls: Option<Box<Mutex<PollClaim>>>,
 }
 
 impl Subscription {
@@ -83,14 +114,22 @@ impl Subscription {
         &self.id
     }
 
-    pub fn update(&self, source: v1::Source) {
+    /// Whether the source is polled less often than was asked for, because of the namespace's budget.
+    pub fn is_slowed(&self) -> bool {
+        self.polls.as_ref().is_some_and(|polls| lock(polls).is_refused)
+    }
+
+    pub fn update(&self, mut source: v1::Source) {
+        if let Some(polls) = &self.polls {
+            source.interval_millis = lock(polls).ask(source.interval_millis);
+        }
         lock(&self.feed.0).update(&self.id, self.member, source);
     }
 
     /// Asks for an unconditional fetch. Once it has ended, [`SourceStatus::answered`] is at least the
     /// returned generation.
     pub fn refresh(&self) -> Generation {
-        lock(&self.feed.0).refresh(&self.id)
+        lock(&self.feed.0).refresh(&self.id, self.member)
     }
 
     /// Makes the cache keep these blobs, even if they are no longer recent heads.

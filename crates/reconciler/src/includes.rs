@@ -16,6 +16,7 @@ use freshet_service::sync::lock;
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 
+use crate::budgets::{Budgets, IncludeAccount, IncludeClaim};
 use crate::feed::{Feed, Subscription};
 
 /// How often the fetcher checks that the cache still has content that never changes.
@@ -53,6 +54,7 @@ pub struct Tracked {
     subscription: Subscription,
     /// The generation of the last refresh. The head does not count until that is answered.
     awaited: AtomicU64,
+    _claim: Option<IncludeClaim>,
 }
 
 impl Tracked {
@@ -81,17 +83,28 @@ impl Tracked {
 
 pub struct IncludeTracker {
     feed: Feed,
+    budgets: Budgets,
+    /// `None` in a trusted namespace, and before the first pass.
+    pub account: Option<IncludeAccount>,
     wake: Arc<Notify>,
     pub requester: Requester,
     tracked: Mutex<HashMap<SourceId, Weak<Tracked>>>,
 }
 
 impl IncludeTracker {
-    pub fn new(feed: Feed, wake: Arc<Notify>) -> Self {
-        Self { feed, wake, requester: Requester::default(), tracked: Mutex::default() }
+    pub fn new(feed: Feed, budgets: Budgets, wake: Arc<Notify>) -> Self {
+        let (requester, tracked) = Default::default();
+        Self { feed, budgets, account: None, wake, requester, tracked }
     }
 
-    /// Tracks `include` with the present credentials and interval.
+    /// Whether an include is polled less often than the spec says.
+    pub fn is_any_slowed(&self) -> bool {
+        let all = lock(&self.tracked);
+        all.values().filter_map(Weak::upgrade).any(|tracked| tracked.subscription.is_slowed())
+    }
+
+    /// Tracks `include` with the present credentials and interval. The reason `Fetching` means that
+    /// it is not known yet whether the namespace has room for it.
     pub fn track(&self, include: &Include, spec: &ComponentSpec) -> Result<Arc<Tracked>, Fault> {
         let Requester { component, source_id, trusted, logins, public_keys } = &self.requester;
         let login = include
@@ -117,8 +130,10 @@ impl IncludeTracker {
             tracked.subscription.update(source);
             return Ok(tracked);
         }
-        let subscription = self.feed.subscribe(id.clone(), source, self.wake.clone());
-        let tracked = Arc::new(Tracked { subscription, awaited: AtomicU64::new(0) });
+        let claim = self.account.as_ref().map(|it| it.claim(include.key(), &id)).transpose()?;
+        let subscription =
+            self.feed.subscribe(id.clone(), source, self.wake.clone(), &self.budgets);
+        let tracked = Arc::new(Tracked { subscription, awaited: AtomicU64::new(0), _claim: claim });
         all.retain(|_, other| other.strong_count() > 0);
         all.insert(id, Arc::downgrade(&tracked));
         Ok(tracked)

@@ -10,6 +10,7 @@
 #![warn(missing_docs)]
 
 mod args;
+mod budgets;
 mod compat;
 mod context;
 mod controller;
@@ -33,6 +34,7 @@ mod reconcile_trace;
 mod record_watch;
 mod references;
 mod remote_clusters;
+mod render_turns;
 mod restores;
 mod source;
 mod status;
@@ -51,13 +53,25 @@ use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::args::{Args, Outside};
+pub use crate::budgets::BudgetArgs;
 pub use crate::compat::*;
 use crate::context::Context;
 use crate::election::Candidate;
 use crate::restores::Restores;
 
-/// Reconciles until the host shuts down.
+/// Reconciles until the host shuts down, with the default budgets.
 pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: ServiceHost) {
+    run_with_budgets(args, BudgetArgs::default(), cluster, outside, host).await;
+}
+
+/// Reconciles until the host shuts down.
+pub async fn run_with_budgets(
+    args: Args,
+    budgets: BudgetArgs,
+    cluster: Cluster,
+    outside: Outside,
+    host: ServiceHost,
+) {
     let watching = host.readiness_gate("Components");
     let is_leading = Arc::new(AtomicBool::new(false));
     let shown = is_leading.clone();
@@ -67,7 +81,7 @@ pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: ServiceHo
     });
     let shutdown = host.shutdown();
     let restores = Restores::follow(cluster.clone().with_watch_timeout(args.watch_timeout), &host);
-    let start = Context::start(args, cluster, outside, &host);
+    let start = Context::start(args, budgets, cluster, outside, &host);
     let Some(context) = shutdown.run_until_cancelled(start).await.map(Arc::new) else { return };
     let lead = async |end: Pin<&mut (dyn Future<Output = _> + Send)>| {
         is_leading.store(true, Ordering::Relaxed);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use freshet_apply::Cluster;
+use freshet_apply::{Cluster, RequestQueue};
 use freshet_lifecycle::RenderedRevision;
 use freshet_render::ClusterReads;
 use freshet_service::Backoff;
@@ -101,12 +101,12 @@ impl LookupWatcher {
         }
         let (wake, has_changed) = (self.wake.clone(), self.has_changed.clone());
         let (destination, earliest) = (destination.clone(), self.last_change.map(|it| it.1));
-        Some(AbortOnDropHandle::new(tokio::spawn(async move {
+        Some(AbortOnDropHandle::new(tokio::spawn(RequestQueue::current().run(async move {
             sleep_until(earliest.unwrap_or_else(Instant::now)).await;
             wait_for_change(&reads, &destination).await;
             has_changed.store(true, Ordering::SeqCst);
             wake.notify_one();
-        })))
+        }))))
     }
 }
 

@@ -21,6 +21,7 @@ use freshet_service::trace::{Span, TraceContext};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::budgets::IncludeAccount;
 use crate::context::Context;
 use crate::feed::Subscription;
 use crate::includes::{IncludeState, IncludeTracker, Tracked};
@@ -87,7 +88,7 @@ pub struct ReadSetFinder {
 impl ReadSetFinder {
     pub fn new(context: Arc<Context>, wake: Arc<Notify>) -> Self {
         Self {
-            includes: IncludeTracker::new(context.feed.clone(), wake),
+            includes: IncludeTracker::new(context.feed.clone(), context.budgets.clone(), wake),
             context,
             memo: None,
             last_good: Vec::new(),
@@ -203,13 +204,22 @@ impl ReadSetFinder {
 
     fn remember(&mut self, memo: Memo) {
         self.retry_at = None;
-        match memo.result {
+        let account = self.includes.account.as_ref();
+        match &memo.result {
             Ok(_) => {
+                account.inspect(|it| it.release());
                 self.last_good = memo.asked.iter().filter_map(|it| it.tracked.clone()).collect();
                 self.backoff.reset();
             }
             Err(NotFound::Unavailable(_)) => {
                 self.retry_at = Some(Instant::now() + self.backoff.next_delay());
+            }
+            // The refused include may replace one that is no longer needed.
+            Err(NotFound::Refused(fault))
+                if fault.reason == Reason::BudgetExceeded
+                    && account.is_some_and(IncludeAccount::make_room) =>
+            {
+                self.last_good.clear();
             }
             Err(NotFound::Pending(_) | NotFound::Refused(_)) => {}
         }
@@ -224,7 +234,10 @@ impl ReadSetFinder {
                 Asked { include, tracked: Some(tracked), state, is_excused }
             }
             Err(fault) => {
-                let state = IncludeState::Failing(fault);
+                let state = match fault.reason {
+                    Reason::Fetching => IncludeState::Unknown,
+                    _ => IncludeState::Failing(fault),
+                };
                 Asked { include, tracked: None, state, is_excused: false }
             }
         }

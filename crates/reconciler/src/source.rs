@@ -4,6 +4,8 @@
 //! from it. An inline or ConfigMap source passes through no cache. Secrets and ConfigMaps are read
 //! again only when their watch reports a change.
 
+mod budgets;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -154,6 +156,7 @@ impl SourceResolver {
         let is_new_refresh = refresh.is_some_and(|value| {
             self.requested_refresh.as_ref().is_none_or(|(requested, _)| requested != value)
         });
+        self.reserve_includes(component, stored);
         let earlier = self.subscription.take();
         let (mut source, inputs) = match &component.spec {
             Ok(_) if component.deleted_at.is_some() => {
@@ -185,6 +188,7 @@ impl SourceResolver {
         if let Some((value, _)) = self.requested_refresh.take_if(is_answered) {
             self.handled_refresh = Some(value);
         }
+        self.show_refused_interval(component, &mut source.health);
         if let Err(fault) = &inputs {
             source.health = SourceHealth::Failing(fault.clone());
         }
@@ -343,7 +347,12 @@ impl SourceResolver {
                 same.update(remote);
                 same
             }
-            _ => self.context.feed.subscribe(id.clone(), remote, self.wake.clone()),
+            _ => self.context.feed.subscribe(
+                id.clone(),
+                remote,
+                self.wake.clone(),
+                &self.context.budgets,
+            ),
         });
         Ok(ResolvedSource::new(Some(id), SourceHealth::Fine))
     }
@@ -368,6 +377,7 @@ impl SourceResolver {
             same
         } else {
             let limits = self.context.args.limits.limits();
+            let _turn = self.context.load_turn(namespace).await;
             blocking(move || LocalSource::from_config_map(config_map, key.as_deref(), &limits))
                 .await?
         };

@@ -4,7 +4,7 @@
 //! as a ServiceAccount of its own namespace, and may refer to no other namespace.
 
 use freshet_api::Reference;
-use freshet_apply::Identity;
+use freshet_apply::{Identity, RequestQueue};
 use freshet_reason::{Fault, Reason};
 
 use crate::args::Args;
@@ -20,6 +20,11 @@ impl<'a> Trust<'a> {
         let trusted =
             args.trusted_namespaces.as_deref().unwrap_or(std::slice::from_ref(&args.namespace));
         Self { namespace, trusted: trusted.iter().any(|trusted| trusted == namespace) }
+    }
+
+    /// Where the requests wait that the reconciler makes as itself for these Components.
+    pub fn request_queue(&self) -> RequestQueue {
+        RequestQueue::of(self.namespace, self.trusted)
     }
 
     pub fn identity(&self, service_account: Option<&str>) -> Identity {

@@ -3,6 +3,8 @@
 //! A worker that panics is reported in the log, in an Event and in `Ready`. It then starts again from
 //! the record, as after a restart. Other Components are not affected.
 
+mod admission;
+
 use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -21,10 +23,13 @@ use crate::events::EventWriter;
 use crate::prune_barrier::BarrierMember;
 use crate::reconcile::{Reconciler, SLOW_PASS};
 use crate::status::{StatusWriter, now};
+use crate::trust::Trust;
 
 /// How many first installs of one namespace run at once, not counting slow ones. More would only take
 /// memory, and queue at the API server.
 const CONCURRENT_INSTALLS: usize = 32;
+/// How many passes of one namespace start before other tasks have run.
+const CONCURRENT_STARTS: usize = 4;
 /// A wake-up time that has already passed must not make a busy loop.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
 
@@ -37,11 +42,29 @@ pub struct Worker {
 impl Worker {
     /// Runs until the Component is gone. `found` are the names of its record's Secrets. `starting` is
     /// dropped once its source is tracked.
-    pub async fn run(self, found: BTreeSet<String>, starting: TaskTrackerToken) {
-        let mut starting = Some(starting);
-        let backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
-        let work = || self.run_passes(found.clone(), starting.take());
-        restart_on_panic(work, || self.report_panic(), backoff).await;
+    pub fn run(
+        self,
+        found: BTreeSet<String>,
+        starting: TaskTrackerToken,
+    ) -> impl Future<Output = ()> {
+        let component = self.updates.borrow().clone();
+        let ObservedComponent { namespace, uid, .. } = &*component;
+        let trust = Trust::of(namespace, &self.context.args);
+        // Before the task runs, so that the budgets know every Component when the list ends.
+        let budgets = (!trust.trusted).then_some(&self.context.budgets);
+        let claim = budgets.map(|it| it.claim_component(namespace, !found.is_empty()));
+        let record =
+            budgets.filter(|_| !found.is_empty()).map(|it| it.expect_record(namespace, uid));
+        trust.request_queue().run(async move {
+            let _record = record;
+            let mut starting = Some(starting);
+            if let Some(claim) = &claim {
+                Box::pin(self.wait_for_admission(claim, &mut starting)).await;
+            }
+            let backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
+            let work = || self.run_passes(found.clone(), starting.take());
+            restart_on_panic(work, || self.report_panic(), backoff).await;
+        })
     }
 
     async fn run_passes(&self, found: BTreeSet<String>, mut starting: Option<TaskTrackerToken>) {
@@ -67,6 +90,10 @@ impl Worker {
             } else {
                 None
             };
+            // One change can wake a thousand workers. All other tasks run between their passes.
+            let turn = context.pass_starts.acquire(&namespace, CONCURRENT_STARTS).await;
+            tokio::task::yield_now().await;
+            drop(turn);
             let Some(drain_guard) = context.host.drain_guard() else { break };
             let component = updates.borrow_and_update().clone();
             let is_reconnected = reconnected_at.take_if(|at| *at <= Instant::now()).is_some();

@@ -27,11 +27,12 @@ impl KeyedSemaphore {
     /// Waits for a permit. At most `per_key` callers with this `key` hold a permit or queue for the
     /// total limit. Pass the same `per_key` at every call for one key.
     pub async fn acquire(&self, key: &str, per_key: usize) -> KeyedPermit {
-        let own = self.semaphore(key, per_key).acquire_owned().await.ok();
+        let own = self.of_key(key, per_key).acquire_owned().await.ok();
         KeyedPermit { _permits: [own, self.all.clone().acquire_owned().await.ok()] }
     }
 
-    fn semaphore(&self, key: &str, per_key: usize) -> Arc<Semaphore> {
+    /// The semaphore of `key` alone. Its permits do not count towards the total.
+    pub fn of_key(&self, key: &str, per_key: usize) -> Arc<Semaphore> {
         let mut by_key = lock(&self.by_key);
         by_key.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let semaphore = Arc::new(Semaphore::new(per_key));

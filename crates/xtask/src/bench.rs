@@ -10,6 +10,7 @@ mod reading;
 mod repository;
 mod subscribers;
 mod table;
+mod tenants;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -47,6 +48,8 @@ enum Scene {
     ManyObjects,
     /// 100 and 1,000 Components
     Components,
+    /// One tenant beside another with 1,000 Components
+    Tenants,
     /// 100 Components for a minute
     Rest,
     /// A commit to a Git repository with 200 Components
@@ -65,7 +68,8 @@ impl Args {
         let bundle = scenes.contains(&Scene::Reading).then(|| reading::find(self.bundle.clone()));
         let bundle = bundle.transpose()?.unwrap_or_default();
         // The floor and the subscribers run in this process, on the same cores as all else.
-        if cfg!(debug_assertions) {
+        let measures_only_binary = self.binary.is_some() && scenes == [Scene::Tenants];
+        if cfg!(debug_assertions) && !measures_only_binary {
             return rerun_optimized();
         }
         let binary = match &self.binary {
@@ -97,6 +101,7 @@ impl Scene {
             Self::Objects => objects::thousand(binary, run).await,
             Self::ManyObjects => objects::ten_thousand(binary, run).await,
             Self::Components => components::install(binary, run).await,
+            Self::Tenants => tenants::measure(binary, run).await,
             Self::Rest => components::rest(binary, run).await,
             Self::Repository => repository::shared(binary, run).await,
             Self::LargeRepository => repository::large(binary, run).await,

@@ -141,6 +141,18 @@ reconciler:
   # Component in one of these namespaces is a cluster administrator. Defaults to the release's
   # namespace.
   trustedNamespaces: []
+  # What each namespace that is not trusted may use. An empty value means the default of the flag.
+  budgets:
+    # The size of the namespace's records, such as 256MiB (`--budget-stored-size`).
+    storedSize: ""
+    # The number of Components (`--budget-components`).
+    components: ""
+    # The number of different includes (`--budget-includes`).
+    includes: ""
+    # The polls in a minute of all sources and includes (`--budget-fetches`).
+    fetches: ""
+    # The time for renders in an hour, such as 30m (`--budget-render-time`).
+    renderTime: ""
   # Annotations for the reconciler's ServiceAccount.
   serviceAccountAnnotations: {}
   # The resource requests and limits of the reconciler.

@@ -54,7 +54,7 @@ impl Applier {
         let stream = self.context.cluster.list_watch(format!("{collection}?fieldSelector="), true);
         let missing = Arc::new(Mutex::new(Names::new()));
         let (watched, shared, peer) = (names.clone(), missing.clone(), Arc::downgrade(&self.peer));
-        let task = tokio::spawn(async move {
+        let task = tokio::spawn(crate::RequestQueue::current().run(async move {
             let name_of =
                 |object: &Value| watched.get(object["metadata"]["name"].as_str()?).cloned();
             let mut unlisted = Names::new();
@@ -74,7 +74,7 @@ impl Applier {
                 }
             };
             stream.run(on_event).await
-        });
+        }));
         ForeignWatch { names, missing, _task: AbortOnDropHandle::new(task) }
     }
 }

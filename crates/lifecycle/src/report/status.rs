@@ -120,6 +120,20 @@ pub fn panic_report(component: &ObservedComponent, now: Now) -> (ComponentStatus
     (status, Event::warning(reason, message))
 }
 
+/// The status and the Event for a Component that is not reconciled at all, because of `fault`. `None` if
+/// the status that is `shown` already says so.
+pub fn refusal_report(
+    shown: &ComponentStatus,
+    generation: i64,
+    fault: &Fault,
+    now: Now,
+) -> Option<(ComponentStatus, Event)> {
+    let mut draft = Draft { status: shown.clone(), generation, now };
+    draft.set(APPLIED, Verdict::new(false, fault.reason, &fault.message));
+    let status = not_ready(&draft.status, generation, fault.reason, &fault.message, now);
+    (status != *shown).then(|| (status, Event::warning(fault.reason, &fault.message)))
+}
+
 fn not_ready(
     shown: &ComponentStatus,
     generation: i64,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_api::CrdPolicy;
+use freshet_apply::Replay;
 use freshet_lifecycle::{
     ContentCopy, Outcome, RecheckRequest, RenderOutput, RenderRequest, RenderedRevision,
     RollbackRequest, Stored,
@@ -11,13 +12,21 @@ use freshet_lifecycle::{
 use freshet_reason::{Fault, Reason};
 use freshet_render::{ClusterReads, ReadLog, RenderContext, Revision};
 use freshet_service::trace::{self, Span};
+use futures::FutureExt;
 
 use super::{Executor, PassContext};
 use crate::open_sources::blocking;
+use crate::render_turns::Renderer;
 use crate::trust::Trust;
 
-/// How many of the render permits the trusted Components of Freshet's own cluster may have.
-const TRUSTED_RENDERS: usize = 3;
+#[derive(Clone, Copy)]
+struct RenderJob<'a> {
+    request: &'a RenderRequest,
+    log: &'a ReadLog,
+    earlier_reads: Option<&'a ClusterReads>,
+    /// Whether the namespace's budget of render time may refuse it.
+    is_growth: bool,
+}
 
 impl Executor {
     pub(super) async fn read_objects(
@@ -27,10 +36,10 @@ impl Executor {
     ) -> Result<Outcome, Fault> {
         let destination = self.destinations.of(&revision)?;
         let owner = destination.owner(pass.component);
-        let Some(rendered) = self.record.objects(revision.clone(), destination.id, owner).await?
-        else {
-            return Ok(Outcome::ObjectsRead(None));
-        };
+        let turn = self.context.load_turn(&pass.component.namespace).await;
+        let rendered = self.record.objects(revision.clone(), destination.id, owner).await?;
+        drop(turn);
+        let Some(rendered) = rendered else { return Ok(Outcome::ObjectsRead(None)) };
         // The objects are enough to go on with. The content is for a later change of the spec.
         let content = if self.record.has_content(revision.blob_digest()) {
             ContentCopy::Kept
@@ -65,9 +74,17 @@ impl Executor {
         let RecheckRequest { render, earlier, .. } = &request;
         let log = ReadLog::default();
         let differs = async {
+            // A check of the current revision may give a new one. A failed check of any other
+            // revision is not repeated, so that is never refused.
+            let job = RenderJob {
+                is_growth: render.has_begun,
+                request: render,
+                log: &log,
+                earlier_reads: Some(&earlier.reads),
+            };
+            self.check_render_time(job, pass)?;
             let content = self.content(&render.revision, pass).await?;
-            let reads = (Some(earlier.reads.clone()), log.clone());
-            let output = self.run_render(render, content, reads, pass).await?;
+            let output = self.run_render(job, content, pass).await?;
             Ok(request.differs_from(&output.rendered))
         };
         let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
@@ -168,10 +185,12 @@ impl Executor {
         let revision = &request.revision;
         let span = |name| Span::child(name).with("freshet.digest", revision.digest.to_string());
         let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
+        let is_growth = !(request.has_begun || request.is_rollback);
+        let job = RenderJob { request, log, earlier_reads: None, is_growth };
+        // Before the content is read, so that a retry that is refused makes no request.
+        self.check_render_time(job, pass)?;
         let content = span("read content").try_run(self.content(revision, pass), reason).await?;
-        let output = span("render")
-            .try_run(self.run_render(request, content, (None, log.clone()), pass), reason)
-            .await?;
+        let output = span("render").try_run(self.run_render(job, content, pass), reason).await?;
         // A rollback is meant to remove what came after its target.
         if !request.is_rollback && !stored.current().is_some_and(|current| current == revision) {
             self.refuse_lost_objects(&output.rendered.warnings.skipped, stored, pass).await?;
@@ -179,23 +198,47 @@ impl Executor {
         Ok(output)
     }
 
+    fn check_render_time(&self, job: RenderJob<'_>, pass: PassContext<'_>) -> Result<(), Fault> {
+        if job.is_growth {
+            self.context.budgets.check_render_time(&pass.component.namespace)?;
+        }
+        Ok(())
+    }
+
     async fn run_render(
         &self,
-        request: &RenderRequest,
+        job: RenderJob<'_>,
         content: Bytes,
-        (earlier_reads, read_log): (Option<ClusterReads>, ReadLog),
+        pass: PassContext<'_>,
+    ) -> Result<RenderOutput, Fault> {
+        let namespace = &pass.component.namespace;
+        let is_trusted = Trust::of(namespace, &self.context.args).trusted;
+        let is_remote = job.request.revision.inputs.kube_config.is_some();
+        let remote = is_remote.then(|| pass.component.destination());
+        let content = &content;
+        let attempt = |replay| {
+            async move {
+                // The renders before this one in the queue may have used up the time.
+                self.check_render_time(job, pass)?;
+                let _clock = (!is_trusted).then(|| self.context.budgets.start_render(namespace));
+                self.attempt_render(job, content.clone(), replay, pass).await
+            }
+            .boxed()
+        };
+        self.context.renders.run(&Renderer { namespace, is_trusted, remote }, attempt).await
+    }
+
+    async fn attempt_render(
+        &self,
+        RenderJob { request, log, earlier_reads, .. }: RenderJob<'_>,
+        content: Bytes,
+        replay: Replay,
         pass: PassContext<'_>,
     ) -> Result<RenderOutput, Fault> {
         let revision = request.revision.clone();
         let component = pass.component;
-        let destination = self.destinations.of(&revision)?;
-        // A render may wait for its cluster. So no tenant, and no other cluster, gets all permits.
-        let (key, limit) = match Trust::of(&component.namespace, &self.context.args).trusted {
-            true if revision.inputs.kube_config.is_none() => (String::new(), TRUSTED_RENDERS),
-            true => (component.destination(), 1),
-            false => (component.namespace.clone(), 1),
-        };
-        let _permit = self.context.renders.acquire(&key, limit).await;
+        let mut destination = self.destinations.of(&revision)?;
+        destination.cluster = destination.cluster.with_replay(replay);
 
         let mut context = RenderContext::default();
         context.cluster = Some((&destination.cluster, destination.client()));
@@ -210,8 +253,8 @@ impl Executor {
         let release = component.spec.as_ref().ok().and_then(|spec| spec.helm_release.as_ref());
         context.skips_crds = release.is_some_and(|it| it.crds == Some(CrdPolicy::Skip));
         context.owner = Some(destination.owner(component));
-        context.earlier_reads = earlier_reads;
-        context.read_log = read_log;
+        context.earlier_reads = earlier_reads.cloned();
+        context.read_log = log.clone();
         let limits = &self.context.args.limits;
         let rendered =
             freshet_render::render(content.clone(), &revision.inputs, context, limits).await?;

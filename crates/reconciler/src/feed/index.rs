@@ -4,6 +4,9 @@
 //! offered a head only once a fetch that began after it subscribed has confirmed that head, or an
 //! earlier one, in the cache's present epoch.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -54,6 +57,9 @@ pub struct SourceIndex {
     /// By [`Service`].
     outages: [Option<Fault>; 2],
     wanted: watch::Sender<Wanted>,
+    /// The sources whose rows in `wanted` are out of date.
+    unannounced: HashSet<SourceId>,
+    changed: Arc<Notify>,
     /// The fetchers that answer, once for each stream to them.
     fetchers: Vec<Arc<str>>,
     /// The fetchers that reach no cache.
@@ -88,12 +94,18 @@ struct Tracked {
 struct Member {
     source: v1::Source,
     retained: Option<(Owner, Vec<Digest>)>,
+    /// The generation of its last request: when it joined, or asked for a refresh.
+    asked: Generation,
     wake: Arc<Notify>,
 }
 
 impl Tracked {
     fn wake(&self) {
         self.members.values().for_each(|member| member.wake.notify_one());
+    }
+
+    fn outcome(&self) -> (Option<v1::Position>, Option<v1::Failure>) {
+        (self.confirmed.as_ref().map(|(_, position)| position.clone()), self.failure.clone())
     }
 
     fn merged(&self) -> Option<v1::Source> {
@@ -122,15 +134,16 @@ impl SourceIndex {
         let tracked = self.sources.entry(id.clone()).or_default();
         tracked.generation = self.generation;
         tracked.credentials.clone_from(&source.credentials);
-        tracked.members.insert(self.generation, Member { source, retained: None, wake });
-        self.announce(id);
+        let member = Member { source, retained: None, asked: self.generation, wake };
+        tracked.members.insert(self.generation, member);
+        self.on_changed(id);
         self.generation
     }
 
-    pub fn update(&mut self, id: &SourceId, member: MemberId, source: v1::Source) {
+    pub fn update(&mut self, id: &SourceId, joined: MemberId, source: v1::Source) {
         let Some(tracked) = self.sources.get_mut(id) else { return };
         let Some(member) =
-            tracked.members.get_mut(&member).filter(|member| member.source != source)
+            tracked.members.get_mut(&joined).filter(|member| member.source != source)
         else {
             return;
         };
@@ -139,18 +152,19 @@ impl SourceIndex {
         member.source = source;
         if rotated {
             tracked.credentials.clone_from(&member.source.credentials);
-            self.refresh(id);
+            self.refresh(id, joined);
         }
-        self.announce(id);
+        self.on_changed(id);
     }
 
-    pub fn refresh(&mut self, id: &SourceId) -> Generation {
+    pub fn refresh(&mut self, id: &SourceId, member: MemberId) -> Generation {
         self.generation += 1;
         if let Some(tracked) = self.sources.get_mut(id) {
             tracked.generation = self.generation;
             tracked.refresh = self.generation;
+            tracked.members.entry(member).and_modify(|it| it.asked = self.generation);
         }
-        self.announce(id);
+        self.on_changed(id);
         self.generation
     }
 
@@ -166,10 +180,11 @@ impl SourceIndex {
         if let Some(tracked) = self.sources.get_mut(id) {
             tracked.members.remove(&member);
         }
-        self.announce(id);
+        self.on_changed(id);
     }
 
     pub fn set_complete(&mut self, complete: bool) {
+        self.announce();
         self.wanted.send_modify(|wanted| wanted.complete = complete);
     }
 
@@ -218,7 +233,7 @@ impl SourceIndex {
             .cloned()
     }
 
-    fn announce(&mut self, id: &SourceId) {
+    fn on_changed(&mut self, id: &SourceId) {
         let fetcher = self.fetcher_of(id);
         if let Some(tracked) = self.sources.get_mut(id).filter(|it| it.fetcher.0 != fetcher) {
             // A new source has had no fetcher, so its generation is already new.
@@ -228,14 +243,11 @@ impl SourceIndex {
             }
             tracked.fetcher = (fetcher.clone(), tracked.generation);
         }
-        if let Some(source) = self.sources.get(id).and_then(Tracked::merged) {
-            self.wanted.send_modify(|wanted| {
-                drop(wanted.rows.insert(id.clone(), (fetcher, source.into())));
-            });
-        } else {
+        if self.sources.get(id).is_some_and(|tracked| tracked.members.is_empty()) {
             self.sources.remove(id);
-            self.wanted.send_modify(|wanted| drop(wanted.rows.remove(id)));
         }
+        self.unannounced.insert(id.clone());
+        self.changed.notify_one();
     }
 }
 
@@ -243,6 +255,23 @@ impl SourceIndex {
 impl SourceIndex {
     pub fn wanted(&self) -> watch::Receiver<Wanted> {
         self.wanted.subscribe()
+    }
+
+    /// Is notified when there is something to [announce](Self::announce).
+    pub fn changed(&self) -> Arc<Notify> {
+        self.changed.clone()
+    }
+
+    /// Brings what the fetchers are told up to date.
+    pub fn announce(&mut self) {
+        for id in std::mem::take(&mut self.unannounced) {
+            let tracked = self.sources.get(&id);
+            let row = tracked.and_then(|it| Some((it.fetcher.0.clone(), it.merged()?.into())));
+            self.wanted.send_modify(|wanted| match row {
+                Some(row) => drop(wanted.rows.insert(id, row)),
+                None => drop(wanted.rows.remove(&id)),
+            });
+        }
     }
 
     /// The blobs to keep, each with a Component whose record may have a copy.
@@ -274,7 +303,8 @@ impl SourceIndex {
         } else {
             self.detached.remove(instance);
         }
-        self.sources.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.announce(id));
+        self.sources.keys().cloned().collect::<Vec<_>>().iter().for_each(|id| self.on_changed(id));
+        self.announce();
     }
 
     pub fn take_epoch_mismatch(&mut self) -> bool {
@@ -319,7 +349,8 @@ impl SourceIndex {
         if answer.generation < tracked.fetcher.1.max(tracked.answered) {
             return;
         }
-        tracked.answered = answer.generation;
+        let answered_before = std::mem::replace(&mut tracked.answered, answer.generation);
+        let before = tracked.outcome();
         match outcome {
             Outcome::Confirmed(position) => {
                 self.has_epoch_mismatch = position.epoch != self.epoch;
@@ -329,7 +360,10 @@ impl SourceIndex {
             Outcome::Failure(failure) => tracked.failure = Some(failure),
             Outcome::Detached(_) => {}
         }
-        tracked.wake();
+        // Each Component that joins causes a fetch. Its answer must not wake all the others.
+        let is_news = tracked.outcome() != before;
+        let concerned = tracked.members.values().filter(|it| is_news || it.asked > answered_before);
+        concerned.for_each(|member| member.wake.notify_one());
     }
 }
 

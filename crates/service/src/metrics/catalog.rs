@@ -43,6 +43,11 @@ macro_rules! metrics {
 
 const COMPONENT: (&str, &str) = ("component", "namespace/name");
 const SOURCE_ID: (&str, &str) = ("source_id", "the id of the source");
+const TENANT: (&str, &str) = ("tenant", "a namespace that is not trusted");
+const BUDGET: (&str, &str) = (
+    "budget",
+    "`stored_bytes`, `components`, `includes`, `fetches_per_minute` or `render_seconds`",
+);
 
 metrics! {
     FETCHES {
@@ -200,6 +205,27 @@ metrics! {
         labels: &[("outcome", "`Restored`, or `Unknown` if the API server could not rule a restore out")],
         help: "Times that a cluster's etcd went back to an earlier state, so that the reconciler \
                read that cluster again",
+    }
+    BUDGET_USED {
+        name: "freshet_budget_used",
+        kind: Gauge,
+        service: Reconciler,
+        labels: &[TENANT, BUDGET],
+        help: "How much of a budget the namespace uses",
+    }
+    BUDGET_LIMIT {
+        name: "freshet_budget_limit",
+        kind: Gauge,
+        service: Reconciler,
+        labels: &[BUDGET],
+        help: "The budget of each namespace that is not trusted",
+    }
+    BUDGET_REFUSALS {
+        name: "freshet_budget_refusals",
+        kind: Counter,
+        service: Reconciler,
+        labels: &[TENANT, BUDGET],
+        help: "How often work was refused because it would exceed a budget. Each retry counts",
     }
     LEADER {
         name: "freshet_leader",

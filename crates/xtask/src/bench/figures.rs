@@ -30,6 +30,11 @@ pub enum Metric {
     WritesOfRestart,
     Components(usize),
     RequestsPerComponent,
+    /// The slowest first apply of one tenant while another is busy.
+    FirstApplyBeside(Crowd),
+    RepairBeside(Crowd),
+    /// How long the busy tenant takes.
+    Busy(Crowd),
     MemoryWithObjects(usize),
     MemoryWithComponents,
     PeakWithObjects,
@@ -44,6 +49,15 @@ pub enum Metric {
     PeakWithLargeRepository,
     SlowDelivery(usize),
     Reading,
+}
+
+/// What happens to the 1,000 Components of one tenant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Crowd {
+    Created,
+    Changed,
+    /// Changed while the reconciler was down.
+    Restarted,
 }
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! The figures beside their targets, in Markdown. What was not measured is left out.
 
 use super::figures::Tool::{Floor, Freshet, Helm, Kubectl};
-use super::figures::{Figures, Key, Metric, Spread, Tool};
+use super::figures::{Crowd, Figures, Key, Metric, Spread, Tool};
 
 pub const PEERS: [(Tool, &str); 4] =
     [(Floor, "The floor"), (Freshet, "Freshet"), (Kubectl, "kubectl"), (Helm, "Helm")];
@@ -30,7 +30,7 @@ const fn of_a_tenth(metric: Metric) -> Target {
 
 #[rustfmt::skip]
 #[allow(clippy::enum_glob_use, reason = "the table names nearly all")]
-const ROWS: [(&str, Key, Target); 33] = {
+const ROWS: [(&str, Key, Target); 42] = {
     use Target::{AtMost, FasterThanKubectl, None};
     use Metric::*;
     [
@@ -50,6 +50,15 @@ const ROWS: [(&str, Key, Target); 33] = {
         ("1,000 Components of 4 objects", (Freshet, Components(1000)), of_floor(3.0, Components(1000))),
         ("… beside 100", (Freshet, Components(1000)), of_a_tenth(Components(100))),
         ("… requests for each", (Freshet, RequestsPerComponent), None),
+        ("1,000 Components of one tenant are created", (Freshet, Busy(Crowd::Created)), None),
+        ("… another tenant's slowest first apply", (Freshet, FirstApplyBeside(Crowd::Created)), AtMost(2.0)),
+        ("… and slowest repair", (Freshet, RepairBeside(Crowd::Created)), AtMost(2.0)),
+        ("They all change through one source", (Freshet, Busy(Crowd::Changed)), None),
+        ("… another tenant's slowest first apply", (Freshet, FirstApplyBeside(Crowd::Changed)), AtMost(2.0)),
+        ("… and slowest repair", (Freshet, RepairBeside(Crowd::Changed)), AtMost(2.0)),
+        ("They all change, and the reconciler starts", (Freshet, Busy(Crowd::Restarted)), None),
+        ("… another tenant's slowest first apply", (Freshet, FirstApplyBeside(Crowd::Restarted)), AtMost(2.0)),
+        ("… and slowest repair", (Freshet, RepairBeside(Crowd::Restarted)), AtMost(2.0)),
         ("Memory, idle", (Freshet, MemoryWithObjects(0)), AtMost(60.0)),
         ("… at 3,000 objects", (Freshet, MemoryWithObjects(3000)), AtMost(100.0)),
         ("… at 1,000 Components", (Freshet, MemoryWithComponents), AtMost(150.0)),
@@ -124,6 +133,9 @@ fn unit(metric: Metric) -> &'static str {
         | Metric::SlowRepair
         | Metric::Restart
         | Metric::Components(_)
+        | Metric::FirstApplyBeside(_)
+        | Metric::RepairBeside(_)
+        | Metric::Busy(_)
         | Metric::SlowDelivery(_)
         | Metric::ProgramTimeOfCommit
         | Metric::LargeRepository

@@ -10,6 +10,11 @@
   "FRESHET_ALLOW_CIDR" (join "," $.Values.reconciler.allowCidrs)
   "FRESHET_LEADER_ELECT" (ternary "true" "" $elects)
   "FRESHET_SHARD" $shard }}
+{{- range $name, $value := $.Values.reconciler.budgets }}
+{{- /* Helm reads a number as a float, and would print a million as 1e+06. */}}
+{{- $text := ternary $value (toString (int64 $value)) (kindIs "string" $value) }}
+{{- $_ := set $variables (printf "FRESHET_BUDGET_%s" (snakecase $name | upper)) $text }}
+{{- end }}
 {{- $files := dict
   "cache-ca.crt" (list (include "freshet.tlsSecret" (list $ "cache")) "ca.crt")
   "fetcher-ca.crt" (list (include "freshet.tlsSecret" (list $ "fetcher")) "ca.crt")

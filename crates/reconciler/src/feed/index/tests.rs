@@ -1,0 +1,38 @@
+use futures::FutureExt;
+
+use super::*;
+
+#[test]
+fn an_answer_wakes_only_the_members_for_which_it_changes_something() {
+    let (mut index, id) = (SourceIndex::default(), "source".parse::<SourceId>().unwrap());
+    let wakes: [Arc<Notify>; 2] = Default::default();
+    let woken_by = |index: &mut SourceIndex, generation, outcome| {
+        let (source_id, outcome) = (id.to_string(), Some(outcome));
+        index.on_answer(v1::TrackResponse { source_id, generation, outcome });
+        wakes.each_ref().map(|wake| wake.notified().now_or_never().is_some())
+    };
+    let at = |sequence| Outcome::Confirmed(v1::Position { epoch: String::new(), sequence });
+
+    let first = index.join(&id, v1::Source::default(), wakes[0].clone());
+    assert_eq!(woken_by(&mut index, first, at(1)), [true, false]);
+    let second = index.join(&id, v1::Source::default(), wakes[1].clone());
+    assert_eq!(woken_by(&mut index, second, at(1)), [false, true]);
+    let refresh = index.refresh(&id, first);
+    assert_eq!(woken_by(&mut index, refresh, at(1)), [true, false]);
+    assert_eq!(woken_by(&mut index, refresh, at(2)), [true, true]);
+    let failure = Outcome::Failure(v1::Failure::default());
+    assert_eq!(woken_by(&mut index, refresh, failure), [true, true]);
+    assert_eq!(woken_by(&mut index, refresh, at(2)), [true, true]);
+}
+
+#[test]
+fn a_complete_table_has_every_source_that_was_joined() {
+    let (mut index, id) = (SourceIndex::default(), "source".parse::<SourceId>().unwrap());
+    let wanted = index.wanted();
+    let member = index.join(&id, v1::Source::default(), Arc::default());
+    index.set_complete(true);
+    assert!(wanted.borrow().complete && wanted.borrow().rows.contains_key(&id));
+    index.leave(&id, member);
+    index.announce();
+    assert!(wanted.borrow().rows.is_empty());
+}
