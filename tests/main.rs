@@ -14,6 +14,7 @@ mod causes;
 mod chart;
 mod check;
 mod checkouts;
+mod claims;
 mod commands;
 mod commits;
 mod corpus;

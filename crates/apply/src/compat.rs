@@ -193,6 +193,12 @@ impl Failure {
 }
 
 impl Hooks<'_> {
+    /// Whether another owner claims objects of `inventory`. It does not check that owner's rights.
+    #[deprecated(note = "use `check_handover`")]
+    pub fn is_handed_over(&self, inventory: &Inventory) -> bool {
+        self.claims_on(inventory).iter().any(|claim| !claim.is_refused())
+    }
+
     /// The old name of [`Self::restore_ttl`].
     #[deprecated(note = "use `restore_ttl`")]
     pub async fn release(&self, hook: &Object) -> Result<(), Failure> {

@@ -5,6 +5,7 @@
 
 mod log;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use freshet_health::{Health, is_unreported};
@@ -14,6 +15,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::bundle::strip_server_fields;
+use crate::claim::{CheckedClaims, Claim};
 use crate::managed_fields::{FieldManager, managers};
 use crate::spans::ObjectSpans;
 use crate::{ApiError, Client, Cluster, Failure, Inventory, Owner, Policy, redact};
@@ -160,11 +162,21 @@ impl Hooks<'_> {
         }
     }
 
-    /// Whether another owner waits to take objects of `inventory`. A Namespace or a CRD does not
-    /// count, because unrelated owners often have the same one.
-    pub fn is_handed_over(&self, inventory: &Inventory) -> bool {
-        let objects = inventory.0.keys().filter(|id| Stage::of_kind(id) != Stage::Definitions);
-        self.cluster.peers.is_any_claimed(&self.owner.uid, objects)
+    /// Whether another owner waits to take objects of `inventory`, and has the rights for that. An
+    /// error means that this is not known.
+    pub async fn check_handover(&self, inventory: &Inventory) -> Result<bool, Failure> {
+        let checked = CheckedClaims::of(self.claims_on(inventory), &self.cluster.discovery).await;
+        match checked.unknown.into_iter().next() {
+            Some((_, failure)) if checked.valid.is_empty() => Err(failure),
+            _ => Ok(!checked.valid.is_empty()),
+        }
+    }
+
+    /// A Namespace or a CRD does not count, because unrelated owners often have the same one.
+    pub(crate) fn claims_on(&self, inventory: &Inventory) -> Vec<Arc<Claim>> {
+        self.cluster.peers.claims(&self.owner.uid, |id| {
+            inventory.0.contains_key(id) && Stage::of_kind(id) != Stage::Definitions
+        })
     }
 
     async fn path_of(&self, object: &Object) -> Result<String, Failure> {

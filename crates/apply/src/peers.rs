@@ -2,9 +2,9 @@
 //!
 //! An owner *claims* an object that it wants and that another owner has. When the object leaves the
 //! other owner's source, that owner *releases* it by removing the owner label, and wakes the
-//! claimant.
+//! claimant. Before that, it [checks](crate::claim) that the claimant could take the object.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -12,8 +12,13 @@ use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
 
+use crate::claim::Claim;
 use crate::rule_verdicts::RuleVerdicts;
-use crate::{ChartCrds, CrdMode};
+use crate::{ChartCrds, CrdMode, Identity};
+
+/// For one object, how many accounts of one namespace have their claims checked. So a tenant's many
+/// Components cannot keep the object's owner busy.
+const ACCOUNTS_CHECKED: usize = 4;
 
 /// The owners that have objects in one cluster.
 #[derive(Default)]
@@ -25,7 +30,7 @@ pub struct Peer {
     wake: Arc<Notify>,
     retry_requested: AtomicBool,
     /// The objects that this owner wants and another owner has.
-    pub claims: Mutex<HashSet<ObjectId>>,
+    pub claims: Mutex<HashMap<ObjectId, Arc<Claim>>>,
     /// The API groups of this owner's desired objects.
     pub groups: Mutex<HashSet<String>>,
     /// This owner's objects from a chart's `crds/` folder.
@@ -74,19 +79,24 @@ impl Peers {
         lock(&self.0).iter().filter_map(Weak::upgrade).collect()
     }
 
-    pub(crate) fn claimed(&self) -> HashSet<ObjectId> {
-        self.all().iter().flat_map(|peer| lock(&peer.claims).clone()).collect()
-    }
-
-    /// Whether an owner other than `uid` wants one of `objects`.
-    pub(crate) fn is_any_claimed<'a>(
-        &self,
-        uid: &str,
-        mut objects: impl Iterator<Item = &'a ObjectId>,
-    ) -> bool {
-        let mut others = self.all();
-        others.retain(|peer| peer.uid != uid);
-        objects.any(|id| others.iter().any(|peer| lock(&peer.claims).contains(id)))
+    /// The claims of owners other than `uid` on the objects for which `matters` is true. None of
+    /// them counts until it is checked.
+    pub(crate) fn claims(&self, uid: &str, matters: impl Fn(&ObjectId) -> bool) -> Vec<Arc<Claim>> {
+        let mut claims = Vec::new();
+        for peer in self.all().iter().filter(|peer| peer.uid != uid) {
+            claims.extend(lock(&peer.claims).values().filter(|it| matters(it.id())).cloned());
+        }
+        let mut accounts = HashMap::<_, Vec<String>>::new();
+        claims.retain(|claim| {
+            let Identity::ServiceAccount { namespace, name } = claim.identity() else {
+                return true;
+            };
+            let names = accounts.entry((claim.id().clone(), namespace.clone())).or_default();
+            let is_checked = names.len() < ACCOUNTS_CHECKED && !names.contains(name);
+            names.extend(is_checked.then(|| name.clone()));
+            is_checked
+        });
+        claims
     }
 
     /// The mode of the owner `uid`, if that owner has the object from a chart's `crds/` folder.

@@ -92,7 +92,7 @@ impl PruneCandidate {
     }
 
     /// Whether deleting this candidate, whose identity is `id`, would also delete `inner`.
-    fn holds(&self, id: &ObjectId, inner: &ObjectId) -> bool {
+    pub fn holds(&self, id: &ObjectId, inner: &ObjectId) -> bool {
         id.is("", "Namespace") && inner.namespace.as_ref() == Some(&id.name)
             || self.defines.as_ref().is_some_and(|(group, kind)| inner.is(group, kind))
     }

@@ -173,7 +173,7 @@ impl Executor {
                     args,
                 ))
             }
-            Step::CheckHandover(request) => self.check_handover(&request, component)?,
+            Step::CheckHandover(request) => self.check_handover(&request, component).await?,
             Step::DeleteObjects(request) => {
                 self.delete_objects(&request, stored, component).await?
             }

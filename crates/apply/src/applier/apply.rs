@@ -52,7 +52,7 @@ impl Applier {
         self.update_watches(inventory);
         self.prepare_health(inventory).await;
         self.watch_foreign_objects(inventory);
-        self.publish_claims(inventory).await;
+        self.publish_claims(inventory, &steps).await;
         changes
     }
 

@@ -128,7 +128,7 @@ impl Applier {
         let has_candidates = self.undesired(inventory).next().is_some();
         self.peer.has_candidates.store(has_candidates, Ordering::SeqCst);
         let mut claimed =
-            if has_candidates { self.context.cluster.peers.claimed() } else { HashSet::new() };
+            if has_candidates { self.claimed_candidates(inventory).await } else { HashSet::new() };
         // Only discovery knows that a custom resource has no namespace.
         let unmanaged = self.deletion_rules.unmanaged.iter().filter(|_| has_candidates);
         let unmanaged =
@@ -141,17 +141,14 @@ impl Applier {
         })
         .await;
 
-        let input = PruneInput {
-            scope,
-            policy: &self.context.policy,
-            inventory,
-            is_desired: &|id| self.objects.contains_key(id),
-            candidates: &self.pruner.candidates,
-            claimed: &claimed,
-            is_finalizing: &|id| self.pruner.finalizing.contains_key(id),
-            blocking_message: &|id, candidate| self.blocking_message(id, candidate),
-        };
-        let PrunePlan { mut to_delete, released, kept, held } = input.decide();
+        let mut plan = self.decide(inventory, scope, &claimed);
+        if scope != PruneScope::Obstacles
+            && let Some(inside) = self.claimed_inside(&plan.to_delete).await
+        {
+            claimed.extend(inside);
+            plan = self.decide(inventory, scope, &claimed);
+        }
+        let PrunePlan { mut to_delete, released, kept, held } = plan;
         if held.is_some() {
             to_delete.clear();
         }
@@ -170,6 +167,25 @@ impl Applier {
         self.release(&released, inventory).await;
         let (deleted, has_stale_reads) = self.delete_in_turns(to_delete, inventory).await;
         (PruneOutcome { deleted, kept, held, ..PruneOutcome::default() }, has_stale_reads)
+    }
+
+    fn decide(
+        &self,
+        inventory: &Inventory,
+        scope: PruneScope,
+        claimed: &HashSet<ObjectId>,
+    ) -> PrunePlan {
+        let input = PruneInput {
+            scope,
+            policy: &self.context.policy,
+            inventory,
+            is_desired: &|id| self.objects.contains_key(id),
+            candidates: &self.pruner.candidates,
+            claimed,
+            is_finalizing: &|id| self.pruner.finalizing.contains_key(id),
+            blocking_message: &|id, candidate| self.blocking_message(id, candidate),
+        };
+        input.decide()
     }
 
     /// Cancels the retry timer of pruning. Call it in a pass that does not prune, or

@@ -104,14 +104,18 @@ impl Executor {
         Ok(Outcome::HookChecked(request, state))
     }
 
-    pub(super) fn check_handover(
+    pub(super) async fn check_handover(
         &self,
         request: &DeleteRequest,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
         let access = self.hook_access(&request.destination, &Redactor::default(), component)?;
         let is_known = self.barrier.may_delete(component, request.source.as_ref(), &self.wake);
-        let is_taken = is_known.then(|| access.hooks().is_handed_over(&self.record.inventory));
+        let is_taken = if is_known {
+            access.hooks().check_handover(&self.record.inventory).await.ok()
+        } else {
+            None
+        };
         Ok(Outcome::HandoverChecked(is_taken))
     }
 

@@ -1,0 +1,127 @@
+//! One owner's claim on an object that another owner has, and the check that it may take the object.
+//!
+//! Anyone who can read an object can claim it. So a claim counts only once a dry run, as the
+//! claimant, has shown that the claimant could take the object. A dry run passes authorization and
+//! admission as a real write does.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use freshet_manifest::ObjectId;
+use futures::StreamExt;
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::bundle::DesiredObject;
+use crate::discovery::Discovery;
+use crate::owner::MARK;
+use crate::{ApiError, Client, Failure, Identity, Owner, pointer};
+
+/// How long one check may delay the owner that has the object.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// The most checks that one owner has in flight.
+const CONCURRENCY: usize = 16;
+
+/// A claim on one object.
+pub struct Claim {
+    id: ObjectId,
+    desired: Arc<DesiredObject>,
+    /// The claimant's UID.
+    uid: String,
+    /// Has the claimant's rights.
+    client: Client,
+    /// Whether the claimant could take the object. It is asked once, and only if it matters.
+    is_valid: OnceLock<bool>,
+}
+
+impl Claim {
+    pub fn new(id: ObjectId, desired: Arc<DesiredObject>, owner: &Owner, client: Client) -> Self {
+        let is_administrator = *client.identity() == Identity::Own && owner.home().is_none();
+        let is_valid = if is_administrator { true.into() } else { OnceLock::new() };
+        Self { id, desired, uid: owner.uid.clone(), client, is_valid }
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.id
+    }
+
+    pub fn identity(&self) -> &Identity {
+        self.client.identity()
+    }
+
+    /// Whether the claim was made for this manifest, with this account.
+    pub fn is_for(&self, desired: &DesiredObject, identity: &Identity) -> bool {
+        self.desired.hash == desired.hash && self.identity() == identity
+    }
+
+    /// Whether a check has found that the claimant could not take the object.
+    pub fn is_refused(&self) -> bool {
+        self.is_valid.get() == Some(&false)
+    }
+
+    /// Whether the claimant could take the object. An error means that this is not known.
+    async fn check(&self, discovery: &Discovery, since: Instant) -> Result<bool, ApiError> {
+        if let Some(&is_valid) = self.is_valid.get() {
+            return Ok(is_valid);
+        }
+        let is_valid = tokio::time::timeout(TIMEOUT, self.dry_run(discovery, since)).await;
+        let is_valid = is_valid.map_err(|_| ApiError::Timeout(TIMEOUT))??;
+        Ok(*self.is_valid.get_or_init(|| is_valid))
+    }
+
+    async fn dry_run(&self, discovery: &Discovery, since: Instant) -> Result<bool, ApiError> {
+        let Self { id, desired, .. } = self;
+        // A CRD in the claimant's own source could map the kind to a resource that it may write.
+        let resource = discovery.resolve_any(&id.group, &desired.version, &id.kind, since).await?;
+        let Some(resource) = resource else { return Ok(false) };
+        let path = resource.object(id.namespace.as_deref(), &id.name);
+        // The claimant's other requests must not delay this one. A dry run needs no fence.
+        let client = self.client.unfenced();
+        let label = pointer::child("/metadata/labels", MARK);
+        let mark = json!([{"op": "add", "path": label, "value": self.uid}]);
+        match client.dry_run_patch(&path, &mark).await {
+            Ok(_) => Ok(true),
+            // Admission judges the old content in that patch, and may refuse what the manifest mends.
+            Err(error) if error.is_refusal() => {
+                Ok(client.dry_run_apply(&path, &desired.body()).await.is_ok())
+            }
+            Err(error) if matches!(error.code(), Some(401 | 404 | 405)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// What the checks of some claims have found.
+#[derive(Default)]
+pub struct CheckedClaims {
+    /// The objects that a claimant could take.
+    pub valid: Vec<ObjectId>,
+    /// The objects with a claim that could not be checked. Another claim on them may be valid.
+    pub unknown: Vec<(ObjectId, Failure)>,
+}
+
+impl CheckedClaims {
+    /// Checks those of `claims` that have not been checked before.
+    pub async fn of(claims: Vec<Arc<Claim>>, discovery: &Discovery) -> Self {
+        let since = Instant::now();
+        let checks: Vec<_> = claims
+            .iter()
+            .map(|claim| async move { (claim.id.clone(), claim.check(discovery, since).await) })
+            .collect();
+        let results: Vec<_> =
+            futures::stream::iter(checks).buffer_unordered(CONCURRENCY).collect().await;
+        let mut checked = Self::default();
+        for (id, result) in results {
+            match result {
+                Ok(is_valid) => checked.valid.extend(is_valid.then_some(id)),
+                Err(error) => {
+                    let message =
+                        format!("cannot check whether another Component may take it over: {error}");
+                    let failure = Failure::with_reason(error.typed_reason(), message);
+                    checked.unknown.push((id.clone(), failure.redact_name(&id)));
+                }
+            }
+        }
+        checked
+    }
+}
