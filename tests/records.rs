@@ -4,9 +4,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::support::{World, app, assert_has, config_map, eventually, manifest, noise};
+use crate::helm::{chart, showing};
+use crate::support::{
+    World, app, archive_source, assert_has, config_map, eventually, manifest, noise,
+};
 
-async fn records(world: &World) -> Vec<String> {
+pub async fn records(world: &World) -> Vec<String> {
     let list = world.kube.get(&world.path("secrets", "")).await.unwrap();
     list["items"]
         .as_array()
@@ -16,15 +19,33 @@ async fn records(world: &World) -> Vec<String> {
         .collect()
 }
 
-async fn root(world: &World, name: &str) -> String {
+pub async fn root(world: &World, name: &str) -> String {
     world.path(
         "secrets",
         &format!("freshet-{}", world.get(name).await["metadata"]["uid"].as_str().unwrap()),
     )
 }
 
+/// The Secrets that a backup of the records has.
+pub async fn backup(world: &World) -> Vec<Value> {
+    let path = world.path("secrets", "") + "?labelSelector=freshet.dev/record-of";
+    serde_json::from_value(world.kube.get(&path).await.unwrap()["items"].take()).unwrap()
+}
+
+/// The bytes of the data of all records.
+pub async fn stored_bytes(world: &World) -> usize {
+    let secrets = backup(world).await;
+    let data = secrets.iter().flat_map(|it| it["data"].as_object().unwrap().values());
+    let size = |text: &str| text.trim_end_matches('=').len() * 3 / 4;
+    data.map(|it| size(it.as_str().unwrap())).sum()
+}
+
 async fn header(world: &World) -> Value {
-    let stored = world.kube.get(&root(world, "app").await).await.unwrap();
+    header_of(world, "app").await
+}
+
+pub async fn header_of(world: &World, name: &str) -> Value {
+    let stored = world.kube.get(&root(world, name).await).await.unwrap();
     let json = BASE64_STANDARD.decode(stored["data"]["record.json"].as_str().unwrap()).unwrap();
     serde_json::from_slice(&json).unwrap()
 }
@@ -68,6 +89,36 @@ async fn old_content_goes_and_so_does_the_record_but_not_the_objects() {
     world.stack.reconciler.restart().await.unwrap();
     eventually("the other to go", async || records(&world).await.is_empty()).await;
     assert!(world.value("unseen").await == "x" && !world.value("app").await.is_empty());
+}
+
+#[tokio::test]
+async fn large_values_are_upgraded_and_rolled_back_and_the_history_has_them_once() {
+    let mut world = World::new().await;
+    let mut from = Vec::new();
+    for n in 0..5 {
+        let values = format!("file{n}: {}", noise(110 << 10));
+        world.secret(&format!("values{n}"), &json!({"values.yaml": values})).await;
+        from.push(json!({"secretRef": {"name": format!("values{n}"), "key": "values.yaml"}}));
+    }
+    let template = showing(r#"printf "%s %d" .Values.word (len .Values.file4)"#);
+    let mut spec =
+        archive_source(&world.origin, chart("1.0.0", &[("templates/a.yaml", &template)]));
+    let mut sizes = Vec::new();
+    for word in ["one", "two", "three"] {
+        spec["helmRelease"] = json!({"valuesFrom": from, "values": {"word": word}});
+        world.declare("app", &spec).await;
+        world.delivers("app", &format!("{word} 112640")).await;
+        sizes.push(stored_bytes(&world).await);
+    }
+    assert!(sizes[2] < sizes[0] + (16 << 10), "{sizes:?}");
+    assert_eq!(header(&world).await["format"], 2);
+
+    let audit = world.settle("app").await;
+    world.stack.reconciler.restart().await.unwrap();
+    world.settle("app").await;
+    assert!(!audit.entries().unwrap().iter().any(|it| it.is_write() && it.resource == "secrets"));
+    world.says(0, "rollback app --to 1 --wait").await;
+    assert_eq!(world.value("app").await, "one 112640");
 }
 
 #[tokio::test]

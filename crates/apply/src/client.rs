@@ -11,6 +11,7 @@ mod collection;
 mod continuity;
 mod error;
 mod fence;
+mod metadata;
 mod metrics;
 mod pool;
 mod queue;

@@ -10,7 +10,9 @@ use std::error::Error;
 use freshet_api::CRD_NAME;
 use freshet_apply::{ApiError, Owner, Resource};
 use freshet_lifecycle::ObservedComponent;
-use freshet_record::{discard_record, list_records, record_namespaces, set_finalizer};
+use freshet_record::{
+    discard_record, discard_unused_parts, list_records, record_namespaces, set_finalizer,
+};
 use serde_json::Value;
 
 pub use self::findings::{Finding, Level};
@@ -96,6 +98,9 @@ pub async fn release(session: &Session, cache: &CacheLocator) -> Result<Vec<Find
             "deleted the record of {}, a Component that no longer exists",
             owner.name
         )));
+    }
+    for namespace in record_namespaces(session.client()).await? {
+        discard_unused_parts(session.client(), &namespace).await?;
     }
     if done.is_empty() {
         done.push(Finding::ok("nothing is left to release"));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use freshet_apply::{ApiError, Cluster, RemoteMemory};
 use freshet_proto::CacheClient;
+use freshet_record::RecordIndex;
 use freshet_service::{Backoff, KeyedPermit, KeyedSemaphore, ServiceHost};
 use tokio::sync::Semaphore;
 
@@ -21,6 +22,7 @@ use crate::record_watch::UnheldRecords;
 use crate::references::References;
 use crate::remote_clusters::RemoteClusters;
 use crate::render_turns::RenderTurns;
+use crate::storage_budget::TenantStorage;
 
 /// The search for a read set parses files, so few run at once.
 const CONCURRENT_SEARCHES: usize = 4;
@@ -39,6 +41,7 @@ pub struct Context {
     pub cache: CacheClient,
     pub feed: Feed,
     pub open_sources: OpenSources,
+    pub records: RecordIndex,
     pub references: References,
     pub unheld_records: UnheldRecords,
     pub prune_barrier: PruneBarrier,
@@ -83,9 +86,14 @@ impl Context {
         })
         .await;
         let unheld_records = UnheldRecords::new(args.namespace.clone());
+        let budgets = Budgets::new(budgets, host.metrics());
+        let storage = TenantStorage { args: args.clone(), budgets: budgets.clone() };
+        let records = RecordIndex::new(args.namespace.clone(), storage);
+        let followers = (unheld_records.clone(), records.clone());
         Self {
-            budgets: Budgets::new(budgets, host.metrics()),
-            references: References::start(&cluster, host, unheld_records.clone()).await,
+            budgets,
+            references: References::start(&cluster, host, followers).await,
+            records,
             unheld_records,
             owners: Arc::new(LiveComponents(cluster.client().clone())),
             remote_clusters: RemoteClusters::new(

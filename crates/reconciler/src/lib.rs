@@ -38,6 +38,7 @@ mod render_turns;
 mod restores;
 mod source;
 mod status;
+mod storage_budget;
 mod trust;
 mod worker;
 
@@ -46,6 +47,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use freshet_apply::Cluster;
+use freshet_record::sweep_shared_parts;
 use freshet_service::ServiceHost;
 use freshet_service::metrics::Sample;
 use freshet_service::metrics::catalog::LEADER;
@@ -88,7 +90,11 @@ pub async fn run_with_budgets(
         let control = |stop: CancellationToken| {
             controller::run(context.clone(), watching.clone(), stop.cancelled_owned())
         };
-        restores.run_afresh_after_each(control, end).await;
+        let sweep = sweep_shared_parts(context.cluster.client().clone(), context.records.clone());
+        tokio::select! {
+            () = restores.run_afresh_after_each(control, end) => {}
+            () = sweep => {}
+        }
         is_leading.store(false, Ordering::Relaxed);
     };
     if !context.args.election.leader_elect {

@@ -11,6 +11,7 @@ use std::time::Duration;
 use freshet_apply::watch::WatchEvent;
 use freshet_apply::{Client, Cluster, Identity, Resource};
 use freshet_reason::{Fault, Reason};
+use freshet_record::RecordIndex;
 use freshet_service::sync::lock;
 use freshet_service::{Backoff, ServiceHost};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -47,7 +48,11 @@ struct ChangeFlag {
 
 impl References {
     /// Returns once both watches run, so that no change falls between a read and its watch.
-    pub async fn start(cluster: &Cluster, host: &ServiceHost, records: UnheldRecords) -> Self {
+    pub async fn start(
+        cluster: &Cluster,
+        host: &ServiceHost,
+        records: (UnheldRecords, RecordIndex),
+    ) -> Self {
         let references = Self::default();
         let listed = [
             references.watch::<Secret>(cluster, host, Some(records)),
@@ -61,7 +66,7 @@ impl References {
         &self,
         cluster: &Cluster,
         host: &ServiceHost,
-        records: Option<UnheldRecords>,
+        records: Option<(UnheldRecords, RecordIndex)>,
     ) -> oneshot::Receiver<()> {
         let (listed, first_list) = oneshot::channel::<()>();
         let references = self.clone();
@@ -81,7 +86,10 @@ impl References {
                 WatchEvent::Listing | WatchEvent::Listed(_) | WatchEvent::Failed(_) => {}
             };
             let on_event = |event: WatchEvent<'_>| {
-                records.iter().for_each(|records| records.on_secret(&event));
+                if let Some((unheld, index)) = &records {
+                    unheld.on_secret(&event);
+                    index.on_event(&event);
+                }
                 on_event(event);
             };
             cluster.watch(&K::RESOURCE, "", true, on_event).await;

@@ -74,7 +74,8 @@ impl Worker {
         let client = context.cluster.client();
         let owner = updates.borrow().owner();
         let namespace = updates.borrow().namespace.clone();
-        let record = RecordStore::new(client.clone(), context.args.namespace.clone(), owner, found);
+        let record = RecordStore::new(client.clone(), context.args.namespace.clone(), owner, found)
+            .with_index(&context.records, wake.clone());
         let mut reconciler =
             Reconciler::new(context.clone(), updates.clone(), record, barrier.clone(), &wake);
         let mut reachability = client.reachability();

@@ -1,7 +1,7 @@
-//! The JSON of format 1: the header, and the `revisions` item.
+//! The JSON of the state: the fields of the header, and the `revisions` item.
 //!
 //! A new field needs a default that means "as before", and is left out while it has that default. Any
-//! other change needs a new [`FORMAT`], with a migration from this one.
+//! other change needs a new [format](crate::format), with a migration from the earlier ones.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,15 +14,10 @@ use freshet_proto::Digest;
 use freshet_render::{GeneratedValues, Revision};
 use serde::{Deserialize, Serialize};
 
-use crate::secrets::Parts;
-
-pub const FORMAT: u64 = 1;
-
-/// `record.json`: all of [`Stored`] that is small, and where the large items are.
+/// `record.json`: all of [`Stored`] but the revisions of the history.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Header {
-    format: u64,
     cluster: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     applied: Option<Revision>,
@@ -60,9 +55,6 @@ pub struct Header {
     release_numbers: ReleaseNumbers,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     loss: Option<Loss>,
-    /// The items that are not in the root.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub parts: BTreeMap<String, Parts>,
 }
 
 /// The `revisions` item. Each revision has its inputs, which would make the header too large.
@@ -78,9 +70,8 @@ fn copy(revision: &Arc<Revision>) -> Revision {
 }
 
 impl Header {
-    pub fn of(stored: &Stored, parts: BTreeMap<String, Parts>) -> Self {
+    pub fn of(stored: &Stored) -> Self {
         Self {
-            format: FORMAT,
             cluster: stored.cluster.clone(),
             applied: stored.applied().map(copy),
             attempt: stored.attempted().map(copy),
@@ -100,7 +91,6 @@ impl Header {
             staged: stored.staged_values.clone(),
             release_numbers: stored.release_numbers.clone(),
             loss: stored.loss,
-            parts,
         }
     }
 
@@ -139,6 +129,10 @@ impl Revisions {
         }
     }
 
+    pub fn without_pending(self) -> Self {
+        Self { pending: None, ..self }
+    }
+
     /// Whether two states have the same item.
     pub fn are_same(a: &Stored, b: &Stored) -> bool {
         let contents =
@@ -166,7 +160,6 @@ mod tests {
         let values: GeneratedValues = serde_json::from_value(values).unwrap();
         assert!(!values.is_empty());
         json!({
-            "format": 1,
             "cluster": "uid",
             "applied": revision("one"),
             "attempt": revision("two"),
@@ -187,15 +180,13 @@ mod tests {
             ],
             "drawn": values,
             "staged": [one, values],
-            "parts": {"inventory": {"hash": "0123456789abcdef", "count": 2}},
         })
     }
 
     fn reopened(header: &Value, revisions: &Value) -> (Value, Value) {
         let header: Header = serde_json::from_value(header.clone()).unwrap();
-        let parts = header.parts.clone();
         let stored = header.into_stored(serde_json::from_value(revisions.clone()).unwrap());
-        (json!(Header::of(&stored, parts)), json!(Revisions::of(&stored)))
+        (json!(Header::of(&stored)), json!(Revisions::of(&stored)))
     }
 
     #[test]
@@ -207,7 +198,7 @@ mod tests {
     #[test]
     fn a_header_with_nothing_applied_gains_no_field() {
         let header = json!({
-            "format": 1, "cluster": "", "objects": 0, "history": [], "upgraded": false,
+            "cluster": "", "objects": 0, "history": [], "upgraded": false,
             "hooks": [null, null],
         });
         assert_eq!(reopened(&header, &json!({})).0, header);

@@ -1,164 +1,261 @@
-//! Where each item of a record is: inline in the root, or in parts.
+//! Reads and writes the items of one record, and its root.
 //!
-//! The root is written far more often than content changes, so only small items are inline.
+//! A save works on a copy of the [`Layout`], which replaces the original once the root is written. So a
+//! failed write changes nothing here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use bytes::Bytes;
 use freshet_apply::ApiError;
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_service::trace::{Span, SpanKind};
-use k8s_openapi::ByteString;
 
-use crate::secrets::{Data, Parts, SECRET_BYTES, Secrets};
-
-pub const HEADER: &str = "record.json";
-pub const INVENTORY: &str = "inventory";
-pub const REVISIONS: &str = "revisions";
-pub const RENDERED: &str = "rendered";
-
-const INLINE_INVENTORY_BYTES: usize = 512 << 10;
-const INLINE_RENDERED_BYTES: usize = 128 << 10;
-/// For the `revisions` item, and for each content.
-const INLINE_OTHER_BYTES: usize = 32 << 10;
-/// Content is inline only while all of those items together stay under this.
-const ALL_INLINE_OTHER_BYTES: usize = 128 << 10;
-
-pub fn content_key(digest: Digest) -> String {
-    format!("content-{}", digest.hex())
-}
+use crate::compression::{INVENTORY_LEVEL, blocking, compress, compress_far, decompress};
+use crate::format::{self, Fields};
+use crate::layout::{INVENTORY, Layout, OVERFLOW, Place, RENDERED};
+use crate::names::SharedItem;
+use crate::secrets::Secrets;
+use crate::shared::SharedParts;
 
 pub struct Items {
     pub secrets: Secrets,
-    pub inline: Data,
-    pub parts: BTreeMap<String, Parts>,
-    /// Whether the stored root lacks a change to the items.
+    pub shared: SharedParts,
+    pub layout: Layout,
+    /// Whether the stored root may lack a change to the items.
     pub has_changed: bool,
+    /// The names of the parts that were listed, read or written. An item whose part is missing stays in
+    /// the layout, because a restore may still bring the part.
+    present: BTreeSet<String>,
+    /// The bytes of the shared items that must be looked at again once a root names them.
+    unconfirmed: BTreeMap<Digest, Bytes>,
+}
+
+/// A content or `rendered` that is ready to be added.
+pub struct NewItem {
+    pub key: String,
+    pub place: Place,
+    compressed: Bytes,
 }
 
 impl Items {
-    pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, inline: Data::new(), parts: BTreeMap::new(), has_changed: false }
+    /// `found` are the names of the record's own Secrets.
+    pub fn new(secrets: Secrets, shared: SharedParts, found: BTreeSet<String>) -> Self {
+        let (layout, unconfirmed) = Default::default();
+        Self { secrets, shared, layout, has_changed: false, present: found, unconfirmed }
     }
 
-    pub fn contains(&self, key: &str) -> bool {
-        self.inline.contains_key(key) || self.parts.contains_key(key)
+    /// Starts again from the layout of the stored root.
+    pub fn reset(&mut self, layout: Layout) {
+        for name in layout.shared().flat_map(|(_, item)| item.names()) {
+            if self.shared.index.as_ref().is_none_or(|index| index.has_secret(&name)) {
+                self.present.insert(name);
+            } else {
+                self.present.remove(&name);
+            }
+        }
+        self.layout = layout;
+        self.has_changed = false;
+        self.unconfirmed.clear();
     }
 
-    /// Whether the item is inline, or its parts are known to exist.
+    /// Finds out which parts exist. Returns whether the root does.
+    pub async fn list(&mut self) -> Result<bool, Fault> {
+        let mut present = self.secrets.list().await.map_err(unavailable)?;
+        for item in Vec::from_iter(self.layout.shared().map(|(_, item)| item)) {
+            if self.shared.exists(item).await.map_err(unavailable)? {
+                present.extend(item.names());
+            }
+        }
+        let has_root = present.remove(&self.secrets.root_name());
+        self.present = present;
+        Ok(has_root)
+    }
+
+    /// The names of all parts.
+    pub fn names(&self) -> BTreeSet<String> {
+        self.layout.places.values().flat_map(|place| self.names_at(place)).collect()
+    }
+
+    /// Whether the item is inline, or all that it needs is known to exist.
     pub fn is_present(&self, key: &str) -> bool {
-        self.inline.contains_key(key)
-            || self.parts.get(key).is_some_and(|it| self.secrets.knows(it))
+        let has = |key: &str| {
+            let names = self.layout.places.get(key).map(|place| self.names_at(place));
+            names.is_some_and(|names| names.iter().all(|name| self.present.contains(name)))
+        };
+        has(key) && (key != RENDERED || self.layout.base_key().is_none_or(|base| has(&base)))
+    }
+
+    /// Notes what a read of the item has shown.
+    pub fn set_present(&mut self, key: &str, is_present: bool) {
+        match self.layout.places.get(key).map(|place| self.names_at(place)) {
+            Some(names) if is_present => self.present.extend(names),
+            // No restore can mend an inline item.
+            Some(names) if names.is_empty() => self.remove(key),
+            Some(names) => self.present.retain(|name| !names.contains(name)),
+            None => {}
+        }
     }
 
     /// The uncompressed item. `None` if it is absent or damaged.
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
-        let compressed = match self.parts.get(key) {
-            Some(parts) => self.secrets.read_parts(parts).await.map_err(unavailable)?,
-            None => self.inline.get(key).map(|bytes| bytes.0.clone()),
+        let Some(compressed) = self.compressed(key).await? else { return Ok(None) };
+        let Some(packing) = self.layout.packing.clone().filter(|_| key == RENDERED) else {
+            return blocking(move || decompress(&compressed, &[])).await;
         };
-        let Some(compressed) = compressed else { return Ok(None) };
-        blocking(move || zstd::decode_all(&compressed[..]).ok()).await
+        let base = match self.layout.base_key() {
+            Some(key) => self.compressed(&key).await?,
+            None => None,
+        };
+        let unpack = move || {
+            let base = if packing.base.is_some() { decompress(&base?, &[])? } else { Vec::new() };
+            packing.unpack(&compressed, &base)
+        };
+        blocking(unpack).await
     }
 
-    /// Adds a compressed item. Parts are written now, and an inline item with the next root.
-    pub async fn put(&mut self, key: &str, compressed: Vec<u8>) -> Result<(), Fault> {
-        if compressed.len() > self.inline_limit(key) {
-            return self.put_in_parts(key, &compressed).await;
+    /// As [`Self::get`], for an item of the state.
+    pub async fn get_state(&mut self, key: &'static str) -> Result<Option<Vec<u8>>, Fault> {
+        let json = self.get(key).await?;
+        if let Some(json) = &json {
+            self.layout.digests.insert(key, Digest::of(json));
+            self.set_present(key, true);
         }
-        self.remove(key);
-        self.inline.insert(key.into(), ByteString(compressed));
-        self.has_changed = true;
-        Ok(())
+        Ok(json)
     }
 
-    /// Adds two items. If neither is inline, they share a part where they fit.
-    pub async fn put_both(&mut self, items: [(&str, Vec<u8>); 2]) -> Result<(), Fault> {
-        let needs_parts = items.iter().all(|(key, bytes)| bytes.len() > self.inline_limit(key));
-        let fit = items.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() <= SECRET_BYTES;
-        let [(first_key, first), (second_key, second)] = items;
-        if !(needs_parts && fit) {
-            self.put(first_key, first).await?;
-            return self.put(second_key, second).await;
+    /// Decides where a content or `rendered` goes.
+    pub async fn place(&self, key: &str, compressed: Vec<u8>) -> Result<NewItem, Fault> {
+        let key = key.to_owned();
+        if self.layout.fits_inline(&key, compressed.len()) {
+            return Ok(NewItem { key, place: Place::Inline(compressed), compressed: Bytes::new() });
         }
-        let shared = self.secrets.write_shared_part([first, second]).await.map_err(unavailable)?;
-        for (key, parts) in [first_key, second_key].into_iter().zip(shared) {
-            self.set_parts(key, parts);
+        let hash = move || {
+            let place = Place::Shared(SharedItem::of(&compressed));
+            NewItem { key, place, compressed: compressed.into() }
+        };
+        blocking(hash).await
+    }
+
+    /// Adds all of `items`, or none. Parts are written now, and an inline item with the next root.
+    pub async fn add(&mut self, items: Vec<NewItem>) -> Result<(), Fault> {
+        for NewItem { place, compressed, .. } in &items {
+            if let Place::Shared(item) = place {
+                self.shared.ensure(*item, compressed).await.map_err(unavailable)?;
+            }
         }
+        for NewItem { key, place, compressed } in items {
+            if let Place::Shared(item) = &place {
+                self.present.extend(item.names());
+                self.unconfirmed.insert(item.digest, compressed);
+            }
+            self.has_changed |= self.layout.places.get(&key) != Some(&place);
+            self.layout.places.insert(key, place);
+        }
+        let named = self.layout.usage(|_| true).shared;
+        self.unconfirmed.retain(|digest, _| named.contains_key(digest));
         Ok(())
     }
 
     pub fn remove(&mut self, key: &str) {
-        self.has_changed |= self.contains(key);
-        self.inline.remove(key);
-        self.parts.remove(key);
+        self.has_changed |= self.layout.contains(key);
+        self.layout.retain(|other| other != key);
     }
 
-    pub fn retain(&mut self, keys: &[String]) {
-        self.inline.retain(|key, _| keys.contains(key));
-        self.parts.retain(|key, _| keys.contains(key));
-    }
-
-    /// Moves the objects to a part if a header of this size would not fit beside them.
-    pub async fn make_room(&mut self, header_bytes: usize) -> Result<bool, Fault> {
-        let inline_bytes: usize = self.inline.values().map(|bytes| bytes.0.len()).sum();
-        let is_full = inline_bytes + header_bytes > SECRET_BYTES;
-        let Some(rendered) = self.inline.get(RENDERED).filter(|_| is_full).cloned() else {
-            return Ok(false);
+    /// Puts an item of the state into `next`, unless `next` has these bytes.
+    pub async fn put_state(
+        &mut self,
+        next: &mut Layout,
+        key: &'static str,
+        json: Vec<u8>,
+    ) -> Result<(), Fault> {
+        let digest = Digest::of(&json);
+        if next.digests.get(key) == Some(&digest) && self.is_present(key) {
+            return Ok(());
+        }
+        // Revisions have their inputs, which are mostly equal and may be large.
+        let pack = move || match key {
+            INVENTORY => compress(&json, INVENTORY_LEVEL),
+            _ => compress_far(&json, &[]),
         };
-        self.put_in_parts(RENDERED, &rendered.0).await.map(|()| true)
+        let compressed = blocking(pack).await??;
+        let place = if next.fits_inline(key, compressed.len()) {
+            Place::Inline(compressed)
+        } else {
+            self.write_own(&compressed).await?
+        };
+        next.places.insert(key.into(), place);
+        next.digests.insert(key, digest);
+        Ok(())
     }
 
-    pub async fn write_root(&mut self, header: Vec<u8>) -> Result<(), Fault> {
-        let mut root = self.inline.clone();
-        root.insert(HEADER.into(), ByteString(header));
-        let parts: Vec<_> = self.parts.values().collect();
+    /// Writes a root that has the header `fields` and the items of `next`, and that fits in a Secret.
+    pub async fn write_root(&mut self, mut next: Layout, mut fields: Fields) -> Result<(), Fault> {
+        match format::take_overflow(&mut fields) {
+            Some(json) => self.put_state(&mut next, OVERFLOW, json).await?,
+            None => next.retain(|key| key != OVERFLOW),
+        }
+        let header = loop {
+            let header = format::encode(&fields, &next)?;
+            next.header_bytes = header.len();
+            let Some((key, compressed)) = next.item_to_move() else { break header };
+            next.places.insert(key, self.write_own(&compressed).await?);
+        };
+        let parts: Vec<_> = next.own().map(|(_, parts)| parts).collect();
+        let usage = next.usage(|_| true);
+        let write = self.secrets.write_root(next.root(header), &parts, &usage);
         let span = Span::child("save record").kind(SpanKind::Client);
-        let written = span
-            .try_run(self.secrets.write_root(root, &parts), |error| error.typed_reason().as_str());
-        written.await.map_err(unavailable)?;
+        if let Err(error) = span.try_run(write, |error| error.typed_reason().as_str()).await {
+            // With no refusal, the root may have been written.
+            self.has_changed |= error.code().is_none_or(|code| code >= 500);
+            return Err(unavailable(error));
+        }
+        self.layout = next;
         self.has_changed = false;
+        let names = self.names();
+        self.present.retain(|name| names.contains(name));
+        self.unconfirmed.retain(|digest, _| usage.shared.contains_key(digest));
+        Ok(())
+    }
+
+    /// Makes sure that no shard is deleting a shared item that the stored root has begun to name.
+    pub async fn confirm_shared(&mut self) -> Result<(), Fault> {
+        while let Some((&digest, bytes)) = self.unconfirmed.first_key_value() {
+            let item = SharedItem { digest, bytes: bytes.len() };
+            self.shared.ensure(item, bytes).await.map_err(unavailable)?;
+            self.unconfirmed.remove(&digest);
+        }
         Ok(())
     }
 
     /// Call this only while the stored root has all changes.
     pub async fn delete_unused_parts(&mut self) {
-        self.secrets.delete_other_parts(&self.parts.values().collect::<Vec<_>>()).await;
+        let named: Vec<_> = self.layout.own().map(|(_, parts)| parts).collect();
+        self.secrets.delete_other_parts(&named).await;
     }
 
-    fn inline_limit(&self, key: &str) -> usize {
-        match key {
-            INVENTORY => INLINE_INVENTORY_BYTES,
-            RENDERED => INLINE_RENDERED_BYTES,
-            REVISIONS => INLINE_OTHER_BYTES,
-            _ => {
-                let others =
-                    self.inline.iter().filter(|it| ![INVENTORY, RENDERED].contains(&&**it.0));
-                let used = others.map(|(_, bytes)| bytes.0.len()).sum();
-                ALL_INLINE_OTHER_BYTES.saturating_sub(used).min(INLINE_OTHER_BYTES)
-            }
+    async fn compressed(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
+        match self.layout.places.get(key) {
+            None => Ok(None),
+            Some(Place::Inline(bytes)) => Ok(Some(bytes.clone())),
+            Some(Place::Own(parts)) => self.secrets.read_parts(parts).await.map_err(unavailable),
+            Some(Place::Shared(item)) => self.shared.read(*item).await.map_err(unavailable),
         }
     }
 
-    async fn put_in_parts(&mut self, key: &str, compressed: &[u8]) -> Result<(), Fault> {
+    async fn write_own(&mut self, compressed: &[u8]) -> Result<Place, Fault> {
         let parts = self.secrets.write_parts(compressed).await.map_err(unavailable)?;
-        self.set_parts(key, parts);
-        Ok(())
+        self.present.extend(self.secrets.names(&parts));
+        Ok(Place::Own(parts))
     }
 
-    fn set_parts(&mut self, key: &str, parts: Parts) {
-        self.inline.remove(key);
-        self.parts.insert(key.into(), parts);
-        self.has_changed = true;
+    fn names_at(&self, place: &Place) -> Vec<String> {
+        match place {
+            Place::Inline(_) => Vec::new(),
+            Place::Own(parts) => self.secrets.names(parts),
+            Place::Shared(item) => item.names().collect(),
+        }
     }
-}
-
-/// Runs work that may take long on a thread of its own.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Fault> {
-    // The panic's own message might quote a secret.
-    tokio::task::spawn_blocking(work).await.map_err(|_| internal("the task stopped unexpectedly"))
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "for map_err")]
@@ -167,8 +264,4 @@ pub fn unavailable(error: ApiError) -> Fault {
         Reason::RecordUnavailable,
         format!("cannot read or write the Component's record: {error}"),
     )
-}
-
-pub fn internal(error: impl std::fmt::Display) -> Fault {
-    Fault::new(Reason::InternalError, format!("cannot encode the Component's record: {error}"))
 }

@@ -1,4 +1,4 @@
-//! The Secrets of one record.
+//! The Secrets that belong to one record alone.
 //!
 //! The root, `freshet-<uid>`, is replaced by compare-and-swap. A part, `freshet-<uid>-<hash>-<n>`, is
 //! named by its content. It is written before the root that names it, and deleted after the first
@@ -16,14 +16,13 @@ use kube::core::PartialObjectMeta;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use crate::names::{PART_KEY, SECRET_BYTES, SECRET_TYPE, SMALLEST_PART_BYTES};
 use crate::provenance::{HOLDER, MARK, Provenance, SECRET_UID, owner_in, root_name};
+use crate::shared::SharedParts;
+use crate::usage::Usage;
 
 /// How long a restored record waits for its Component.
 const RESTORE_PATIENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// How much of a Secret's 1 MiB is used.
-pub const SECRET_BYTES: usize = 960 << 10;
-const PART_KEY: &str = "part";
-const SECOND_KEY: &str = "second";
 
 pub type Data = BTreeMap<String, ByteString>;
 
@@ -32,12 +31,23 @@ pub type Data = BTreeMap<String, ByteString>;
 pub struct Parts {
     hash: String,
     pub count: usize,
-    /// The item's key in each part, if it shares the part with another item.
+    /// The item's key in each part, if an earlier release put two items into one part.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     key: Option<String>,
+    /// Earlier releases did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    bytes: Option<usize>,
 }
 
-/// The names of the Secrets of all records in `namespace`, or of one Component's record.
+impl Parts {
+    /// The item's size, or the least that it can be.
+    pub fn bytes(&self) -> usize {
+        self.bytes.unwrap_or(self.count.saturating_sub(1) * SECRET_BYTES + SMALLEST_PART_BYTES)
+    }
+}
+
+/// The names of the Secrets of all records in `namespace`, or of one Component's record. Shared parts are
+/// not among them.
 pub async fn list_records(
     client: &Client,
     namespace: &str,
@@ -73,8 +83,8 @@ pub async fn record_namespaces(client: &Client) -> Result<BTreeSet<String>, ApiE
     Ok(all.iter().filter_map(|it| it["namespace"].as_str().map(Into::into)).collect())
 }
 
-/// Deletes the record of a Component that is gone. A restored record stays for a week, because its
-/// Component may be restored after it.
+/// Deletes the record of a Component that is gone, with the shared parts that no other record names. A
+/// restored record stays for a week, because its Component may be restored after it.
 pub async fn discard_record(
     client: &Client,
     namespace: &str,
@@ -93,7 +103,12 @@ pub async fn discard_record(
         let path = Resource::SECRETS.object(Some(namespace), name);
         client.delete_if_unchanged(&path, metadata).await?;
     }
-    Ok(())
+    let named = root.and_then(|(_, metadata)| Usage::of_root(metadata)).unwrap_or_default().shared;
+    if named.is_empty() {
+        return Ok(());
+    }
+    let shared = SharedParts::new(client.clone(), namespace.into());
+    shared.delete_unnamed(|item| named.contains_key(&item)).await
 }
 
 pub struct Secrets {
@@ -151,15 +166,19 @@ impl Secrets {
         Ok(root.map(|root| root.data.unwrap_or_default()))
     }
 
-    /// Finds out which of the record's Secrets exist. Returns whether the root does.
-    pub async fn list(&mut self) -> Result<bool, ApiError> {
+    /// The names of the record's Secrets that exist.
+    pub async fn list(&mut self) -> Result<BTreeSet<String>, ApiError> {
         let secrets = list_secrets(&self.client, &self.namespace, Some(&self.owner)).await?;
-        self.known_parts = secrets.into_iter().map(|(name, _)| name).collect();
-        let has_root = self.known_parts.remove(&self.root_name());
-        if !has_root {
+        let names: BTreeSet<_> = secrets.into_iter().map(|(name, _)| name).collect();
+        self.known_parts.clone_from(&names);
+        if !self.known_parts.remove(&self.root_name()) {
             self.note_root(ObjectMeta::default());
         }
-        Ok(has_root)
+        Ok(names)
+    }
+
+    pub fn owner(&self) -> &Owner {
+        &self.owner
     }
 
     pub fn has_root(&self) -> bool {
@@ -174,13 +193,18 @@ impl Secrets {
     }
 
     /// `named` are the parts that the new root names.
-    pub async fn write_root(&mut self, data: Data, named: &[&Parts]) -> Result<(), ApiError> {
+    pub async fn write_root(
+        &mut self,
+        data: Data,
+        named: &[&Parts],
+        usage: &Usage,
+    ) -> Result<(), ApiError> {
         let name = self.root_name();
         let mut root = self.secret(&name, data);
         root.metadata.resource_version.clone_from(&self.version);
         let notes = [(SECRET_UID, &self.uid), (HOLDER, &self.holder)];
         let notes = notes.into_iter().filter_map(|(key, value)| Some((key.into(), value.clone()?)));
-        root.metadata.annotations.get_or_insert_default().extend(notes);
+        root.metadata.annotations.get_or_insert_default().extend(notes.chain(usage.annotations()));
         let written: Result<PartialObjectMeta<Secret>, _> = match self.version {
             Some(_) => self.client.replace(&self.path(&name), &root).await,
             None => self.client.create(&self.collection(), &root).await,
@@ -203,20 +227,11 @@ impl Secrets {
 
     pub async fn write_parts(&mut self, bytes: &[u8]) -> Result<Parts, ApiError> {
         let count = bytes.len().div_ceil(SECRET_BYTES);
-        let parts = Parts { hash: hash_of(bytes), count, key: None };
+        let parts = Parts { hash: hash_of(bytes), count, key: None, bytes: Some(bytes.len()) };
         for (name, chunk) in self.names(&parts).into_iter().zip(bytes.chunks(SECRET_BYTES)) {
             self.write_part(name, [(PART_KEY.into(), ByteString(chunk.into()))].into()).await?;
         }
         Ok(parts)
-    }
-
-    /// Writes two items into one part, which saves a request. They must fit in [`SECRET_BYTES`].
-    pub async fn write_shared_part(&mut self, items: [Vec<u8>; 2]) -> Result<[Parts; 2], ApiError> {
-        let first = Parts { hash: hash_of(&items.concat()), count: 1, key: None };
-        let second = Parts { key: Some(SECOND_KEY.into()), ..first.clone() };
-        let data = [PART_KEY, SECOND_KEY].map(String::from).into_iter().zip(items.map(ByteString));
-        self.write_part(self.name(&first, 0), data.collect()).await?;
-        Ok([first, second])
     }
 
     /// `None` if a part is missing.
@@ -231,27 +246,28 @@ impl Secrets {
         Ok(Some(bytes))
     }
 
-    /// Whether all of these parts were listed or written by this process. It makes no request.
-    pub fn knows(&self, parts: &Parts) -> bool {
-        self.names(parts).iter().all(|name| self.known_parts.contains(name))
-    }
-
     async fn write_part(&mut self, name: String, data: Data) -> Result<(), ApiError> {
         let part = self.secret(&name, data);
         let path = self.path(&name);
-        self.known_parts.insert(name);
+        let may_exist = !self.known_parts.insert(name);
         match self.client.create::<IgnoredAny>(&self.collection(), &part).await {
-            Err(error) if error.code() == Some(409) => self.client.replace(&path, &part).await,
+            // A full quota refuses the creation even of a part that exists.
+            Err(error) if error.code() == Some(409) || error.code() == Some(403) && may_exist => {
+                self.client
+                    .replace::<IgnoredAny>(&path, &part)
+                    .await
+                    .map_err(|again| if again.code() == Some(404) { error } else { again })
+            }
             created => created,
         }
         .map(drop)
     }
 
-    pub fn all_names(&self, named: &[&Parts]) -> BTreeSet<String> {
+    fn all_names(&self, named: &[&Parts]) -> BTreeSet<String> {
         named.iter().flat_map(|parts| self.names(parts)).collect()
     }
 
-    fn names(&self, parts: &Parts) -> Vec<String> {
+    pub fn names(&self, parts: &Parts) -> Vec<String> {
         (0..parts.count).map(|index| self.name(parts, index)).collect()
     }
 
@@ -274,7 +290,7 @@ impl Secrets {
             annotations: Some([(MARK.into(), self.owner.name.clone())].into()),
             ..ObjectMeta::default()
         };
-        let type_ = Some("freshet.dev/record".into());
+        let type_ = Some(SECRET_TYPE.into());
         Secret { metadata, type_, data: Some(data), ..Secret::default() }
     }
 }

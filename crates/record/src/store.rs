@@ -3,6 +3,8 @@
 //! The store remembers what the record has, so a save with no change makes no request. A save that has
 //! failed can be repeated, unless the store [is stale](RecordStore::is_stale).
 
+mod additions;
+mod budget;
 mod recovery;
 
 use std::collections::BTreeSet;
@@ -10,46 +12,63 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_apply::{Client, Inventory, Owner};
-use freshet_lifecycle::{RenderOutput, RenderedRevision, Stored};
+use freshet_lifecycle::{RenderedRevision, Stored};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
+use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
 
-use crate::header::{FORMAT, Header, Revisions};
-use crate::items::{
-    HEADER, INVENTORY, Items, RENDERED, REVISIONS, blocking, content_key, internal, unavailable,
-};
+use self::budget::Allowance;
+use crate::compression::{blocking, internal};
+use crate::format::{self, Fields, NEWEST_FORMAT, Unreadable};
+use crate::header::{Header, Revisions};
+use crate::index::{IndexEntry, RecordIndex};
+use crate::items::{Items, unavailable};
+use crate::layout::{INVENTORY, Layout, OVERFLOW, RENDERED, REVISIONS, content_key};
 use crate::rendered::StoredObjects;
 use crate::secrets::Secrets;
-
-/// How many Secrets the content of older revisions may take.
-const MAX_OLDER_PARTS: usize = 10;
-const LEVEL: i32 = 3;
-/// An inventory is mostly hashes, in which a longer search finds nothing.
-const INVENTORY_LEVEL: i32 = 1;
+use crate::shared::SharedParts;
 
 /// Reads and writes one Component's record.
 pub struct RecordStore {
     /// The objects that were written. Each save stores it.
     pub inventory: Inventory,
     items: Items,
-    /// The state and the digest of the inventory that the record has. `None` if there is no record.
-    saved: Option<(Stored, Digest)>,
+    /// The state that the record has. `None` if there is no record.
+    saved: Option<Stored>,
     has_unused_parts: bool,
+    /// The shared items that a stored root has named since the last cleanup.
+    once_named: BTreeSet<Digest>,
+    allowance: Allowance,
 }
 
 impl RecordStore {
     /// A store for the record of `owner` in `namespace`. It makes no request.
     ///
-    /// `found` is what [`list_records`](crate::survey_records) gave. Parts among them that a crash
+    /// `found` is what [`list_records`](crate::list_records) gave. Parts among them that a crash
     /// has left behind are deleted after the next write.
     pub fn new(client: Client, namespace: String, owner: Owner, found: BTreeSet<String>) -> Self {
+        let shared = SharedParts::new(client.clone(), namespace.clone());
+        let secrets = Secrets::new(client, namespace, owner, found.clone());
         Self {
             inventory: Inventory::default(),
-            items: Items::new(Secrets::new(client, namespace, owner, found)),
+            items: Items::new(secrets, shared, found),
             saved: None,
             has_unused_parts: false,
+            once_named: BTreeSet::new(),
+            allowance: Allowance::default(),
         }
+    }
+
+    /// Counts the record against the budget of its Component's namespace. `wake` is notified when a save
+    /// is due, because another record needs the room of this one's history.
+    #[must_use]
+    pub fn with_index(mut self, index: &RecordIndex, wake: Arc<Notify>) -> Self {
+        let owner = self.items.secrets.owner().clone();
+        self.allowance.entry = Some(IndexEntry::new(index.clone(), owner, wake));
+        self.items.shared.index = Some(index.clone());
+        self
     }
 
     /// The name of the root Secret.
@@ -62,44 +81,59 @@ impl RecordStore {
         let root = self.items.secrets.read_root().await.map_err(unavailable)?;
         self.inventory = Inventory::default();
         self.saved = None;
-        self.items.retain(&[]);
-        self.items.has_changed = false;
-        let Some(mut root) = root else { return Ok(Stored::default()) };
-
-        let location = self.items.secrets.location();
-        let unreadable = |why: &str| {
-            Fault::new(Reason::RecordUnreadable, format!("the record in Secret {location} {why}"))
+        self.has_unused_parts = false;
+        self.items.reset(Layout::default());
+        let stored = match root {
+            Some(root) => {
+                let (fields, layout) = format::decode(root).map_err(|why| self.unreadable(&why))?;
+                self.items.reset(layout);
+                let stored = self.read_state(fields).await?;
+                self.saved = Some(stored.clone());
+                stored
+            }
+            None => Stored::default(),
         };
-        let damaged = || {
-            unreadable(
-                "is damaged; delete the Secret, and Freshet will find the Component's objects \
-                 again by their freshet.dev/owner label",
-            )
-        };
-        let header = root.remove(HEADER).ok_or_else(damaged)?;
-        let header: serde_json::Value = serde_json::from_slice(&header.0).map_err(|_| damaged())?;
-        let format = &header["format"];
-        if *format != FORMAT {
-            let why = format!(
-                "has format {format}, but this version of Freshet reads format {FORMAT}; \
-                 run a newer Freshet"
-            );
-            return Err(unreadable(&why));
-        }
-        let mut header: Header = serde_json::from_value(header).map_err(|_| damaged())?;
-        self.items.inline = root;
-        self.items.parts = std::mem::take(&mut header.parts);
-
-        self.require_restored_parts().await?;
-        let inventory = self.items.get(INVENTORY).await?.ok_or_else(damaged)?;
-        self.inventory = serde_json::from_slice(&inventory).map_err(|_| damaged())?;
-        let revisions = match self.items.get(REVISIONS).await? {
-            Some(json) => serde_json::from_slice(&json).map_err(|_| damaged())?,
-            None => Revisions::default(),
-        };
-        let stored = header.into_stored(revisions);
-        self.saved = Some((stored.clone(), Digest::of(&inventory)));
+        self.on_stored();
         Ok(stored)
+    }
+
+    async fn read_state(&mut self, mut fields: Fields) -> Result<Stored, Fault> {
+        self.require_restored_parts().await?;
+        let inventory = self.read_json(INVENTORY).await?;
+        self.inventory = inventory.ok_or_else(|| self.unreadable(&Unreadable::Damaged))?;
+        if self.items.layout.contains(OVERFLOW) {
+            let overflow: Option<Fields> = self.read_json(OVERFLOW).await?;
+            fields.extend(overflow.ok_or_else(|| self.unreadable(&Unreadable::Damaged))?);
+        }
+        let revisions = self.read_json(REVISIONS).await?.unwrap_or_default();
+        let header: Header = serde_json::from_value(fields.into())
+            .map_err(|_| self.unreadable(&Unreadable::Damaged))?;
+        Ok(header.into_stored(revisions))
+    }
+
+    async fn read_json<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Option<T>, Fault> {
+        let json = self.items.get_state(key).await?;
+        let parsed = json.map(|json| serde_json::from_slice(&json)).transpose();
+        parsed.map_err(|_| self.unreadable(&Unreadable::Damaged))
+    }
+
+    fn unreadable(&self, why: &Unreadable) -> Fault {
+        let why = match why {
+            Unreadable::Damaged => {
+                "is damaged; delete the Secret, and Freshet will find the Component's \
+                                    objects again by their freshet.dev/owner label"
+                    .into()
+            }
+            Unreadable::Format(format) => format!(
+                "has format {format}, in a form that this version of Freshet does not know; it reads \
+                 formats up to {NEWEST_FORMAT}, so run a newer Freshet"
+            ),
+        };
+        let location = self.items.secrets.location();
+        Fault::new(Reason::RecordUnreadable, format!("the record in Secret {location} {why}"))
     }
 
     /// Stores `stored`, the inventory and the items that were added, and deletes unused parts.
@@ -107,6 +141,7 @@ impl RecordStore {
         self.save_without_cleanup(stored).await?;
         if std::mem::take(&mut self.has_unused_parts) {
             self.items.delete_unused_parts().await;
+            self.release_shared_items().await;
         }
         Ok(())
     }
@@ -114,82 +149,75 @@ impl RecordStore {
     /// As [`Self::save`], for when objects wait to be written. The next save deletes unused parts.
     pub async fn save_without_cleanup(&mut self, stored: &Stored) -> Result<(), Fault> {
         let inventory = serde_json::to_vec(&self.inventory).map_err(internal)?;
-        let digest = Digest::of(&inventory);
-        let empty = Stored::default();
-        let saved = self.saved.as_ref().map_or(&empty, |(saved, _)| saved);
-        let has_new_revisions = !Revisions::are_same(saved, stored);
-        let has_new_inventory = self.saved.as_ref().is_none_or(|(_, saved)| *saved != digest);
-        let is_unchanged = !stored.must_replace(saved)
-            && match self.saved {
-                Some(_) => !has_new_inventory && !self.items.has_changed,
-                // A Component with nothing to remember needs no record.
-                None => true,
-            };
-        if is_unchanged {
-            return Ok(());
+        let must_write = match &self.saved {
+            Some(saved) => {
+                stored.must_replace(saved)
+                    || self.items.has_changed
+                    || self.items.layout.digests.get(INVENTORY) != Some(&Digest::of(&inventory))
+                    || self.must_make_room(stored)
+            }
+            // A Component with nothing to remember needs no record.
+            None if !stored.must_replace(&Stored::default()) => return Ok(()),
+            None => true,
+        };
+        if must_write {
+            self.write(stored, inventory).await?;
         }
-        if has_new_revisions {
-            let json = serde_json::to_vec(&Revisions::of(stored)).map_err(internal)?;
-            self.items.put(REVISIONS, compress(json, LEVEL).await?).await?;
+        self.items.confirm_shared().await
+    }
+
+    async fn write(&mut self, stored: &Stored, inventory: Vec<u8>) -> Result<(), Fault> {
+        self.admit_staged_values(stored)?;
+        let mut next = self.items.layout.clone();
+        let is_lost = !self.items.is_present(REVISIONS)
+            && (!stored.revisions.is_empty() || stored.pending.is_some());
+        if is_lost || !Revisions::are_same(self.saved_state().unwrap_or(&Stored::default()), stored)
+        {
+            let mut revisions = Revisions::of(stored);
+            if !self.has_room_for_held(stored) {
+                revisions = revisions.without_pending();
+            }
+            let json = serde_json::to_vec(&revisions).map_err(internal)?;
+            self.items.put_state(&mut next, REVISIONS, json).await?;
         }
-        if has_new_inventory {
-            self.items.put(INVENTORY, compress(inventory, INVENTORY_LEVEL).await?).await?;
-        }
-        self.items.retain(&self.keys_to_keep(stored));
-        let mut header = self.header(stored)?;
-        if self.items.make_room(header.len()).await? {
-            header = self.header(stored)?;
-        }
-        self.items.write_root(header).await?;
-        self.saved = Some((stored.clone(), digest));
+        self.items.put_state(&mut next, INVENTORY, inventory).await?;
+        let keys = self.keys_to_keep(&next, stored);
+        next.retain(|key| keys.iter().any(|it| it == key));
+        let fields = serde_json::to_value(Header::of(stored)).and_then(serde_json::from_value);
+        self.items.write_root(next, fields.map_err(internal)?).await?;
+        self.saved = Some(stored.clone());
         self.has_unused_parts = true;
+        self.on_stored();
         Ok(())
     }
 
-    /// Adds a source's bytes. The next save keeps them if a revision has this digest. Returns false
-    /// if, compressed, they are larger than `limit`.
-    pub async fn add_content(
-        &mut self,
-        content: Bytes,
-        digest: Digest,
-        limit: usize,
-    ) -> Result<bool, Fault> {
-        let key = content_key(digest);
-        if let Some(compressed) = self.compress_if_new(&key, content, limit).await? {
-            self.items.put(&key, compressed).await?;
-        }
-        Ok(self.items.contains(&key))
+    /// The layout is now that of the stored root.
+    fn on_stored(&mut self) {
+        self.once_named.extend(self.items.layout.shared().map(|(_, item)| item.digest));
+        self.allowance.on_stored(&self.items.layout);
+        self.publish_usage();
     }
 
-    /// Adds the content and the objects of the revision that is, or is about to be, the current one.
-    /// Each is left out if it is larger than `limit`. Returns whether the record has the content.
-    pub async fn add_revision(
-        &mut self,
-        output: &RenderOutput,
-        limit: usize,
-    ) -> Result<bool, Fault> {
-        let key = content_key(output.rendered.revision.blob_digest());
-        let rendered = output.rendered.clone();
-        let objects = async {
-            let json = blocking(move || serde_json::to_vec(&StoredObjects::of(&rendered))).await?;
-            compress(json.map_err(internal)?, LEVEL).await
-        };
-        let content = self.compress_if_new(&key, output.content.clone(), limit);
-        let (content, objects) = tokio::try_join!(content, objects)?;
-        let objects = Some(objects).filter(|objects| objects.len() <= limit);
-        let has_objects = objects.is_some();
-        match (content, objects) {
-            (Some(content), Some(objects)) => {
-                self.items.put_both([(&key, content), (RENDERED, objects)]).await?;
+    /// Deletes the shared items that this record was the last to name.
+    async fn release_shared_items(&mut self) {
+        let named = self.items.layout.usage(|_| true).shared.into_keys().collect();
+        let released = &std::mem::replace(&mut self.once_named, named) - &self.once_named;
+        let shared = &self.items.shared;
+        let deleted = match &self.allowance.entry {
+            _ if released.is_empty() => Ok(()),
+            Some(entry) => {
+                let parts = released.iter().flat_map(|item| entry.parts_if_unnamed(*item));
+                shared.delete_if_unnamed(parts.collect()).await
             }
-            (Some(content), None) => self.items.put(&key, content).await?,
-            (None, Some(objects)) => self.items.put(RENDERED, objects).await?,
-            (None, None) => {}
+            None => shared.delete_unnamed(|item| released.contains(&item)).await,
+        };
+        if let Err(error) = deleted {
+            tracing::debug!("the sweep will delete the parts that no record uses: {error}");
         }
-        if !has_objects {
-            self.items.remove(RENDERED);
-        }
-        Ok(self.items.contains(&key))
+    }
+
+    fn saved_state(&self) -> Option<&Stored> {
+        self.saved.as_ref()
     }
 
     /// Whether the record is known to have these bytes. It makes no request.
@@ -201,10 +229,8 @@ impl RecordStore {
     pub async fn content(&mut self, digest: Digest) -> Result<Option<Bytes>, Fault> {
         let key = content_key(digest);
         let content = self.items.get(&key).await?.filter(|bytes| Digest::of(bytes) == digest);
-        if content.is_none() {
-            // The content can now be added again.
-            self.items.remove(&key);
-        }
+        // Content that is missing can be added again.
+        self.items.set_present(&key, content.is_some());
         Ok(content.map(Bytes::from))
     }
 
@@ -225,44 +251,4 @@ impl RecordStore {
     pub(crate) async fn rendered_item(&self) -> Result<Option<Vec<u8>>, Fault> {
         self.items.get(RENDERED).await
     }
-
-    fn header(&self, stored: &Stored) -> Result<Vec<u8>, Fault> {
-        serde_json::to_vec(&Header::of(stored, self.items.parts.clone())).map_err(internal)
-    }
-
-    async fn compress_if_new(
-        &self,
-        key: &str,
-        content: Bytes,
-        limit: usize,
-    ) -> Result<Option<Vec<u8>>, Fault> {
-        if self.items.contains(key) {
-            return Ok(None);
-        }
-        Ok(Some(compress(content, LEVEL).await?).filter(|compressed| compressed.len() <= limit))
-    }
-
-    /// The items that are always kept, and the content of older revisions as far as there is room.
-    fn keys_to_keep(&self, stored: &Stored) -> Vec<String> {
-        let required = stored.required_digests().into_iter().map(content_key);
-        let mut keys: Vec<_> =
-            required.chain([INVENTORY, REVISIONS, RENDERED].map(Into::into)).collect();
-        let mut room = MAX_OLDER_PARTS;
-        for key in stored.history_digests().map(content_key) {
-            let parts = self.items.parts.get(&key).map_or(0, |parts| parts.count);
-            if parts <= room && !keys.contains(&key) {
-                room -= parts;
-                keys.push(key);
-            }
-        }
-        keys
-    }
-}
-
-async fn compress(bytes: impl AsRef<[u8]> + Send + 'static, level: i32) -> Result<Vec<u8>, Fault> {
-    let mut compressed =
-        blocking(move || zstd::bulk::compress(bytes.as_ref(), level)).await?.map_err(internal)?;
-    // The buffer had room for the worst case, and an inline item stays in memory.
-    compressed.shrink_to_fit();
-    Ok(compressed)
 }

@@ -75,9 +75,6 @@ impl Executor {
         }
         self.record.save(stored).await?;
         if self.lacks_items {
-            if let Some(rendered) = self.in_force.upgrade() {
-                self.record.add_objects(rendered, self.context.args.max_kept_size).await?;
-            }
             for revision in stored.all_revisions() {
                 if !self.record.has_content(revision.blob_digest())
                     && let Err(fault) = self.keep_content(revision, pass).await
@@ -86,6 +83,10 @@ impl Executor {
                 {
                     return Err(fault);
                 }
+            }
+            // Large objects are stored as their difference from the content, so they come second.
+            if let Some(rendered) = self.in_force.upgrade() {
+                self.record.add_objects(rendered, self.context.args.max_kept_size).await?;
             }
             self.record.save(stored).await?;
             self.lacks_items = false;

@@ -1,15 +1,12 @@
 //! A record whose Secrets were restored from a backup, or were deleted.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use freshet_lifecycle::RenderedRevision;
 use freshet_reason::{Fault, Reason};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::{LEVEL, RecordStore, compress};
-use crate::items::{INVENTORY, RENDERED, REVISIONS, blocking, internal, unavailable};
-use crate::rendered::StoredObjects;
+use super::RecordStore;
+use crate::layout::STATE;
 
 /// How long a restored root waits for its parts. A backup can lack a part that was deleted while the
 /// backup ran.
@@ -48,50 +45,32 @@ impl RecordStore {
 
     /// The names of the Secrets that the record needs.
     pub fn secret_names(&self) -> BTreeSet<String> {
-        let mut names = self.items.secrets.all_names(&Vec::from_iter(self.items.parts.values()));
+        let mut names = self.items.names();
         names.insert(self.name());
         names
     }
 
     /// Finds the Secrets that someone has deleted. The next save writes the state and the inventory again.
-    /// Returns whether other items are lost, which the caller may be able to add again.
+    /// Returns whether other items are lost, which the caller may be able to add again. The record goes
+    /// on naming those, because a restore may bring them back.
     pub async fn forget_deleted(&mut self) -> Result<bool, Fault> {
-        if self.saved.is_none() && self.items.parts.is_empty() {
+        if self.saved.is_none() && self.items.names().is_empty() {
             return Ok(false);
         }
-        let has_root = self.items.secrets.list().await.map_err(unavailable)?;
+        let has_root = self.items.list().await?;
         let lost = self.missing_items();
-        if !has_root || lost.iter().any(|key| [INVENTORY, REVISIONS].contains(&&**key)) {
-            self.saved = None;
-        }
-        for key in &lost {
-            self.items.remove(key);
-        }
+        self.items.has_changed |= !has_root || lost.iter().any(|key| STATE.contains(&&**key));
         Ok(!lost.is_empty())
-    }
-
-    /// Adds the objects of the current revision, unless the record has them or they are larger than `limit`.
-    pub async fn add_objects(
-        &mut self,
-        rendered: Arc<RenderedRevision>,
-        limit: usize,
-    ) -> Result<(), Fault> {
-        if self.items.contains(RENDERED) {
-            return Ok(());
-        }
-        let json = blocking(move || serde_json::to_vec(&StoredObjects::of(&rendered))).await?;
-        let objects = compress(json.map_err(internal)?, LEVEL).await?;
-        if objects.len() > limit { Ok(()) } else { self.items.put(RENDERED, objects).await }
     }
 
     /// A restore creates Secrets in any order, so a root may come before its parts.
     pub(super) async fn require_restored_parts(&mut self) -> Result<(), Fault> {
         let provenance = &self.items.secrets.provenance;
         let is_recent = provenance.is_restored_within(PARTS_PATIENCE, Timestamp::now());
-        if provenance.restored_at.is_none() || self.items.parts.is_empty() {
+        if provenance.restored_at.is_none() || self.items.names().is_empty() {
             return Ok(());
         }
-        self.items.secrets.list().await.map_err(unavailable)?;
+        self.items.list().await?;
         if !is_recent || self.missing_items().is_empty() {
             return Ok(());
         }
@@ -104,6 +83,6 @@ impl RecordStore {
     }
 
     fn missing_items(&self) -> Vec<String> {
-        self.items.parts.keys().filter(|key| !self.items.is_present(key)).cloned().collect()
+        self.items.layout.places.keys().filter(|key| !self.items.is_present(key)).cloned().collect()
     }
 }
