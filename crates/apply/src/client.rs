@@ -119,7 +119,12 @@ impl Client {
     /// request.
     #[must_use]
     pub fn unfenced(&self) -> Self {
-        Self { fence: Fence::default(), awaits_checks: false, in_flight: InFlight::new(), ..self.clone() }
+        Self {
+            fence: Fence::default(),
+            awaits_checks: false,
+            in_flight: InFlight::new(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn limits(&self) -> &ResponseLimits {

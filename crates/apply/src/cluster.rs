@@ -22,7 +22,8 @@ use crate::owner::MARK;
 use crate::peers::{Peer, Peers};
 use crate::watch_cache::{Watch, Watches};
 use crate::{
-    ApiError, Client, CutOff, Failure, Fence, Identity, RemoteMemory, Replay, Resource, kubeconfig, redact,
+    ApiError, Client, CutOff, Failure, Fence, Identity, RemoteMemory, Replay, Resource, kubeconfig,
+    redact,
 };
 
 /// Why no client could be made for the process's own cluster.

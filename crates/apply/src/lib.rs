@@ -65,7 +65,9 @@ pub use admission::AdmissionRefusal;
 pub use applier::{Applier, Plan, WaveProgress};
 pub use bundle::{Bundle, restore_object};
 pub use change::{ChangeKind, ChangeSet, Drift};
-pub use client::{ApiError, Client, CutOff, FIELD_MANAGER, Fence, Identity, RemoteMemory, Replay, RequestQueue};
+pub use client::{
+    ApiError, Client, CutOff, FIELD_MANAGER, Fence, Identity, RemoteMemory, Replay, RequestQueue,
+};
 pub use cluster::{Capabilities, Cluster, ConnectError, ServedKind};
 pub use compat::*;
 pub use crd_mode::{ChartCrds, CrdMode};

@@ -6,7 +6,6 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use bytes::Bytes;
 use freshet_proto::v1::{Change, Head, Position, PublishHeader, PublishResponse};
 use freshet_proto::{Digest, SourceId};
 use freshet_reason::Reason;
@@ -14,6 +13,7 @@ use freshet_service::trace::{self, Span, SpanKind, TraceContext};
 use tonic::Status;
 
 use crate::blobs::Blobs;
+use crate::incoming::Incoming;
 use crate::store::{self, Record, Store, Write};
 
 /// The limit for a version, a validator, and each field of a commit.
@@ -33,7 +33,7 @@ impl Heads {
     pub async fn publish(
         &self,
         header: PublishHeader,
-        blob: Option<Bytes>,
+        blob: Option<Incoming>,
     ) -> Result<PublishResponse, Status> {
         check_sizes(&header)?;
         let PublishHeader {
@@ -56,6 +56,12 @@ impl Heads {
         })?;
         let conflict =
             || Status::aborted("the head has moved, or the epoch has changed: fetch again");
+        // Store the blob first, so that a head never names a blob that was not stored. An upload
+        // may be slow, so the head is read only after it.
+        let sent_size = match blob {
+            Some(blob) => Some(self.blobs.put(digest, blob).await?),
+            None => None,
+        };
         let (position, record) = self.store.get(&source).await?;
         if position != expected {
             return Err(conflict());
@@ -78,13 +84,8 @@ impl Heads {
             return Err(Status::invalid_argument("not_modified needs the digest of the head"));
         }
 
-        // Store the blob first, so that a head never names a blob that was not stored.
-        let size = match (blob, same_blob) {
-            (Some(blob), _) => {
-                let size = blob.len() as u64;
-                self.blobs.put(digest, blob).await?;
-                size
-            }
+        let size = match (sent_size, same_blob) {
+            (Some(size), _) => size,
             (None, Some(head)) if self.store.has_blob(digest).await? => head.size,
             (None, _) => self.size_of_stored_blob(digest).await?,
         };
@@ -134,8 +135,8 @@ impl Heads {
 
     async fn size_of_stored_blob(&self, digest: Digest) -> Result<u64, Status> {
         self.blobs.renew(&[digest]).await?;
-        match self.blobs.get(digest).await {
-            Ok(blob) => Ok(blob.size),
+        match self.blobs.check(digest).await {
+            Ok(size) => Ok(size),
             Err(status) if status.code() == tonic::Code::Unavailable => Err(status),
             Err(status) => Err(Status::failed_precondition(format!(
                 "{}: send the content with the call",

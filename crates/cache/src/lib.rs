@@ -12,6 +12,7 @@ mod args;
 mod blobs;
 mod fetchers;
 mod heads;
+mod incoming;
 mod invalidate;
 mod log_reader;
 mod page;

@@ -3,19 +3,17 @@
 use std::collections::BTreeMap;
 use std::future::ready;
 use std::sync::Arc;
-use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
 use freshet_proto::v1::cache_service_server::CacheService;
 use freshet_proto::v1::publish_request::Part;
 use freshet_proto::v1::put_blob_request::Part as BlobPart;
 use freshet_proto::v1::{self, attach_response};
-use freshet_proto::{Digest, SourceId};
+use freshet_proto::{BLOB_SIZE_HEADER, Digest, SourceId};
 use freshet_service::grpc::{self, ResponseStream};
 use freshet_service::metrics::Outcomes;
 use freshet_service::{ReadinessGate, ServiceHost, trace};
 use futures::future::{Either, try_join_all};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -23,14 +21,13 @@ use crate::args::Args;
 use crate::blobs::Blobs;
 use crate::fetchers::Fetchers;
 use crate::heads::Heads;
+use crate::incoming::Incoming;
 use crate::log_reader::LogReader;
 use crate::rpc::{CallResult, traced};
 use crate::store::Store;
 use crate::{invalidate, page, watch};
 
 const MAX_PAGE: usize = 1000;
-/// How long a publisher may pause between two messages.
-const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Cache {
     pub args: Args,
@@ -129,15 +126,17 @@ impl CacheService for Cache {
         &self,
         request: Request<v1::ReadBlobRequest>,
     ) -> CallResult<Self::ReadBlobStream> {
-        traced("ReadBlob", request, |request| async move {
+        let blob = traced("ReadBlob", request, |request| async move {
             let digest: Digest = request.digest.parse()?;
             trace::set("freshet.digest", digest.to_string());
-            let blob = self.blobs.get(digest).await?;
-            Ok(stream::iter(blob.into_chunks())
-                .map_ok(|chunk| v1::ReadBlobResponse { chunk })
-                .boxed())
-        })
-        .await
+            self.blobs.get(digest).await
+        });
+        let blob = blob.await?.into_inner();
+        let size = blob.max_size().into();
+        let chunks = blob.into_chunks().map_ok(|chunk| v1::ReadBlobResponse { chunk });
+        let mut response = Response::new(chunks.boxed());
+        response.metadata_mut().insert(BLOB_SIZE_HEADER, size);
+        Ok(response)
     }
 
     async fn publish(
@@ -149,7 +148,7 @@ impl CacheService for Cache {
                 Part::Header(header) => Some(Either::Left(header)),
                 Part::Chunk(chunk) => Some(Either::Right(chunk)),
             });
-            let (header, blob) = receive(parts, self.args.max_blob_size).await?;
+            let (header, blob) = Incoming::begin(parts, self.args.max_blob_size).await?;
             self.heads.publish(header, blob).await
         })
         .await;
@@ -192,8 +191,8 @@ impl CacheService for Cache {
                 BlobPart::Digest(digest) => Some(Either::Left(digest)),
                 BlobPart::Chunk(chunk) => Some(Either::Right(chunk)),
             });
-            let (digest, blob) = receive(parts, self.args.max_blob_size).await?;
-            self.blobs.put(digest.parse()?, blob.unwrap_or_default()).await?;
+            let (digest, blob) = Incoming::begin(parts, self.args.max_blob_size).await?;
+            self.blobs.put(digest.parse()?, blob.unwrap_or_else(Incoming::empty)).await?;
             Ok(v1::PutBlobResponse {})
         })
         .await
@@ -236,34 +235,5 @@ impl Cache {
             source.head = Some(record.head);
         }
         Ok(sources)
-    }
-}
-
-/// Reads an upload: one header, then the chunks of an optional blob.
-async fn receive<H>(
-    mut parts: impl Stream<Item = Result<Option<Either<H, Bytes>>, Status>> + Unpin,
-    max_size: usize,
-) -> Result<(H, Option<Bytes>), Status> {
-    let malformed = || Status::invalid_argument("send one header, then chunks");
-    let (mut header, mut blob) = (None, None::<BytesMut>);
-    loop {
-        let message = tokio::time::timeout(IDLE_LIMIT, parts.try_next()).await;
-        let message = message
-            .map_err(|_| Status::deadline_exceeded("the publisher stopped sending the blob"))??;
-        match message {
-            None => return Ok((header.ok_or_else(malformed)?, blob.map(BytesMut::freeze))),
-            Some(Some(Either::Left(first))) if header.is_none() => header = Some(first),
-            Some(Some(Either::Right(chunk))) if header.is_some() => {
-                let blob = blob.get_or_insert_default();
-                if blob.len() + chunk.len() > max_size {
-                    let why = format!(
-                        "the blob is larger than {max_size} bytes (the cache's --max-blob-size)"
-                    );
-                    return Err(Status::out_of_range(why));
-                }
-                blob.extend_from_slice(&chunk);
-            }
-            Some(_) => return Err(malformed()),
-        }
     }
 }

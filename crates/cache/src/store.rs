@@ -97,6 +97,30 @@ fn entry_from_stored(sequence: u64, bytes: &[u8]) -> Result<Entry, Error> {
     Ok((sequence, change))
 }
 
+/// Names a blob that is written chunk by chunk, and is not checked against its digest yet.
+#[derive(Debug, Clone, Copy)]
+pub struct Upload {
+    digest: Digest,
+    id: u64,
+}
+
+impl Upload {
+    /// A new upload, which is apart from all others of the same blob.
+    pub fn new(digest: Digest) -> Self {
+        Self { digest, id: rand::random() }
+    }
+
+    /// The digest that the blob is said to have.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// Where the default methods of [`Store`] keep a chunk.
+    fn digest_of_chunk(&self, index: u32) -> Digest {
+        Digest::of(format!("upload {} {index}", self.id))
+    }
+}
+
 fn new_epoch() -> String {
     format!("{:016x}", rand::random::<u64>())
 }
@@ -142,6 +166,51 @@ pub trait Store: Send + Sync {
 
     /// A blob's chunks. `None` if the blob is missing, incomplete or expired.
     async fn get_blob(&self, digest: Digest) -> Result<Option<Vec<Bytes>>, Error>;
+
+    /// One chunk of a blob, and how many chunks the blob has. `None` if the blob or the chunk is
+    /// missing. The default reads the whole blob.
+    async fn get_chunk(&self, digest: Digest, index: u32) -> Result<Option<(Bytes, u32)>, Error> {
+        let chunks = self.get_blob(digest).await?.unwrap_or_default();
+        Ok(chunks.get(index as usize).cloned().zip(chunks.len().try_into().ok()))
+    }
+
+    /// Adds a chunk to an upload. The upload expires if it is not continued within `lifetime`.
+    async fn put_chunk(
+        &self,
+        upload: Upload,
+        index: u32,
+        chunk: Bytes,
+        lifetime: Duration,
+    ) -> Result<(), Error> {
+        self.put_blob(upload.digest_of_chunk(index), vec![chunk], lifetime).await
+    }
+
+    /// Makes the `count` chunks of an upload its blob, for `lifetime`. Returns false, and changes no
+    /// blob, if a chunk has been lost. The default holds the whole blob in memory.
+    async fn finish_upload(
+        &self,
+        upload: Upload,
+        count: u32,
+        lifetime: Duration,
+    ) -> Result<bool, Error> {
+        let mut chunks = Vec::new();
+        for index in 0..count {
+            let Some(chunk) = self.get_blob(upload.digest_of_chunk(index)).await? else {
+                return Ok(false);
+            };
+            chunks.extend(chunk);
+        }
+        self.put_blob(upload.digest, chunks, lifetime).await?;
+        self.drop_upload(upload, count).await.map(|()| true)
+    }
+
+    /// Deletes an upload that has up to `count` chunks.
+    async fn drop_upload(&self, upload: Upload, count: u32) -> Result<(), Error> {
+        for index in 0..count {
+            self.drop_blob(upload.digest_of_chunk(index)).await?;
+        }
+        Ok(())
+    }
 
     /// Whether [`Self::get_blob`] would find the blob.
     async fn has_blob(&self, digest: Digest) -> Result<bool, Error>;

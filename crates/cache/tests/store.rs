@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
-use freshet_cache::store::{Embedded, Error, Record, Redis, RedisArgs, Store, Write};
+use freshet_cache::store::{Embedded, Error, Record, Redis, RedisArgs, Store, Upload, Write};
 use freshet_proto::v1::{Change, Head, Position};
 use freshet_proto::{Digest, SourceId};
 use freshet_testbed::wait_for;
@@ -42,6 +42,7 @@ contract!(
     waiting_ends_with_a_commit_or_with_patience,
     blobs_come_back_whole_until_dropped,
     blobs_expire_unless_renewed,
+    an_upload_replaces_its_blob_only_once_it_is_whole,
 );
 
 fn id(name: &str) -> SourceId {
@@ -168,6 +169,29 @@ async fn blobs_come_back_whole_until_dropped(store: &dyn Store) -> Result<()> {
     );
     store.drop_blob(digest).await?;
     assert_eq!((store.has_blob(digest).await?, store.get_blob(digest).await?), (false, None));
+    Ok(())
+}
+
+async fn an_upload_replaces_its_blob_only_once_it_is_whole(store: &dyn Store) -> Result<()> {
+    let (digest, old) = (Digest::of("a"), vec![Bytes::from("old"); 4]);
+    let chunks: Vec<Bytes> = ["a", "b", "c"].map(Bytes::from).into();
+    store.put_blob(digest, old.clone(), LONG).await?;
+    let [whole, dropped] = [Upload::new(digest), Upload::new(digest)];
+    for (index, chunk) in (0..).zip(&chunks) {
+        store.put_chunk(whole, index, chunk.clone(), LONG).await?;
+        store.put_chunk(dropped, index, "other".into(), LONG).await?;
+        if index == 1 {
+            store.drop_upload(dropped, 2).await?;
+        }
+    }
+    assert!(!store.finish_upload(dropped, 3, LONG).await?);
+    assert_eq!(store.get_blob(digest).await?, Some(old));
+
+    assert!(store.finish_upload(whole, 3, LONG).await? && store.has_blob(digest).await?);
+    assert_eq!(store.get_blob(digest).await?, Some(chunks));
+    assert_eq!(store.get_chunk(digest, 1).await?, Some(("b".into(), 3)));
+    assert_eq!(store.get_chunk(digest, 3).await?, None);
+    assert_eq!(store.get_chunk(Digest::of("b"), 0).await?, None);
     Ok(())
 }
 

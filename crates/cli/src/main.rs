@@ -15,6 +15,7 @@ mod exit;
 mod health;
 mod history;
 mod import;
+mod init;
 mod input;
 mod interrupt;
 mod invalidate;
@@ -42,13 +43,19 @@ use crate::exit::Exit;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+fn main() -> ExitCode {
+    if init::is_process_one() { init::supervise().unwrap_or_else(report) } else { run() }
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn run() -> ExitCode {
     // Without a default provider, kube and redis would panic if a second provider were linked in.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let Err(error) = Box::pin(command::Command::parse().run()).await else {
-        return ExitCode::SUCCESS;
-    };
+    let outcome = Box::pin(command::Command::parse().run()).await;
+    outcome.map_or_else(report, |()| ExitCode::SUCCESS)
+}
+
+fn report(error: anyhow::Error) -> ExitCode {
     let Exit { code, error } = Exit::of(error);
     if let Some(error) = error {
         let lines = freshet_service::with_causes(error.as_ref());

@@ -41,6 +41,9 @@ impl Args {
         name: &'static str,
         service: impl AsyncFnOnce(ServiceHost) -> Result<()>,
     ) -> Result<()> {
+        // By default the allocator keeps freed memory for seconds. A service frees large buffers
+        // faster than that, and the container's limit would count them all.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
         self.logs.start(name);
         match self.run_until_signal(name, service).await {
             Err(error) if self.logs.log_format == LogFormat::Json => {

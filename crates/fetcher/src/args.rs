@@ -36,8 +36,9 @@ pub struct Args {
 #[group(id = "clones")]
 #[non_exhaustive]
 pub struct CloneArgs {
-    /// The folder in which to keep clones of Git repositories. Each fetcher needs its own folder.
-    /// No credential is written there [default: a temporary folder]
+    /// The folder in which to keep clones of Git repositories, and downloads until they are
+    /// unpacked. It should be on a disk. Each fetcher needs its own folder. No credential is written
+    /// there [default: a temporary folder]
     #[arg(long, env = "FRESHET_CLONE_DIR", value_name = "DIR")]
     pub clone_dir: Option<PathBuf>,
 

@@ -8,7 +8,7 @@ use freshet_service::flag::UnpackArgs;
 
 use crate::error::Error;
 use crate::origin::{GitState, OriginClients, Packed, SourceMemory};
-use crate::web::WebArgs;
+use crate::web::{Spool, WebArgs};
 
 /// Downloads sources without a cache. Downloads share connections and Git clones. The clones are in
 /// a temporary folder, which is deleted when this value is dropped.
@@ -34,7 +34,14 @@ pub struct Downloaded {
 impl Downloader {
     /// Creates no folder until a Git source is downloaded.
     pub fn new(args: WebArgs, unpack: &UnpackArgs) -> Self {
-        Self { clients: OriginClients::new(args, unpack, GitState::for_command()) }
+        Self {
+            clients: OriginClients::new(
+                args,
+                unpack,
+                GitState::for_command(),
+                Spool::for_command(),
+            ),
+        }
     }
 
     /// Asks the source's origin, and downloads the content.
@@ -42,6 +49,10 @@ impl Downloader {
         let packed = self.clients.fetch(source, &SourceMemory::default(), None, usize::MAX).await?;
         let Packed { blob, version, commit, submodules, .. } =
             packed.ok_or_else(Error::unexpected_not_modified)?;
+        let blob = match &blob.parts[..] {
+            [whole] => whole.clone(),
+            parts => parts.concat().into(),
+        };
         Ok(Downloaded { blob, version, commit, submodules })
     }
 }

@@ -65,7 +65,7 @@ pub enum Error {
     ClonesTooLarge(u64),
     #[error("the repository is too large to list: it has more than {0}")]
     IndexTooLarge(&'static str),
-    #[error("cannot write to the folder for Git clones (--clone-dir): {0}")]
+    #[error("cannot write to the folder for Git clones and downloads (--clone-dir): {0}")]
     Disk(std::io::ErrorKind),
     #[error(
         "another process uses the folder for Git clones; give each fetcher its own --clone-dir"

@@ -10,8 +10,9 @@ use freshet_proto::{CacheClient, Digest, SourceId, status_message};
 use freshet_service::trace;
 use tonic::Code;
 
+use crate::blocking::blocking;
 use crate::error::Error;
-use crate::origin::{OriginClients, Packed, SourceMemory, Validators};
+use crate::origin::{Blob, OriginClients, Packed, SourceMemory, Validators};
 
 /// How many times a fetch is tried while other fetches keep moving the head.
 const ATTEMPTS: usize = 4;
@@ -85,7 +86,7 @@ pub async fn fetch(
         if digest != previous_digest || previous_submodules.as_ref() != Some(&header.submodules) {
             trace::keep();
         }
-        match cache.publish(header, blob).await {
+        match cache.publish_parts(header, blob.as_ref().map(|it| it.parts.clone())).await {
             Ok(published) => {
                 let position =
                     Position::new(expected.epoch, published.head.unwrap_or_default().sequence);
@@ -120,7 +121,7 @@ async fn ask(
     origin: &OriginRequest<'_>,
     known: Option<v1::Head>,
     max_blob_size: usize,
-) -> Result<(v1::PublishHeader, Option<bytes::Bytes>), Error> {
+) -> Result<(v1::PublishHeader, Option<Blob>), Error> {
     let validators = known.as_ref().map(|head| Validators {
         etag: head.etag.clone(),
         last_modified: head.last_modified.clone(),
@@ -128,8 +129,10 @@ async fn ask(
     let OriginRequest { clients, source, memory } = origin;
     match (clients.fetch(source, memory, validators.as_ref(), max_blob_size).await?, known) {
         (Some(Packed { blob, version, validators, commit, submodules }), _) => {
+            let (digest, blob) =
+                blocking(move || Ok((Digest::of_parts(&blob.parts), blob))).await?;
             let header = v1::PublishHeader {
-                digest: Digest::of(&blob).to_string(),
+                digest: digest.to_string(),
                 version,
                 etag: validators.etag,
                 last_modified: validators.last_modified,

@@ -1,7 +1,7 @@
 //! The fetcher: polls the sources that reconcilers track, and publishes their bytes to the cache.
 //!
-//! The fetcher stores only clones of Git repositories, which it can lose at any time. Each source
-//! has a task of its own, so a slow origin delays no other source.
+//! The fetcher stores only clones of Git repositories and running downloads, and can lose both at
+//! any time. Each source has a task of its own, so a slow origin delays no other source.
 //!
 //! A source passes through these modules:
 //!
@@ -14,6 +14,7 @@
 #![warn(missing_docs)]
 
 mod args;
+mod blocking;
 mod downloader;
 mod error;
 mod fetch;
@@ -40,6 +41,7 @@ use tonic::service::Routes;
 pub use crate::args::{Args, CloneArgs};
 pub use crate::downloader::{Downloaded, Downloader};
 use crate::origin::{GitState, OriginClients};
+use crate::web::Spool;
 pub use crate::web::WebArgs;
 
 /// Calls [`serve_with_clones`] with the default [`CloneArgs`].
@@ -62,8 +64,9 @@ pub async fn serve_with_clones(
     listener: Listener,
     host: ServiceHost,
 ) -> Result<(), grpc::Error> {
+    let spool = Spool::for_service(clones.clone_dir.clone(), unpack.max_unpacked_size);
     let context = poller::PollerContext {
-        clients: OriginClients::new(args.web.clone(), unpack, GitState::for_service(clones)),
+        clients: OriginClients::new(args.web.clone(), unpack, GitState::for_service(clones), spool),
         cache: CacheClient::with_replicas(caches.clone()),
         rate_limiter: rate_limit::PollRateLimiter::new(args.max_poll_rate),
         metrics: metrics::FetchMetrics::new(host.metrics()),

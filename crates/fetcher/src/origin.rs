@@ -5,6 +5,7 @@
 
 mod api;
 mod conditional;
+mod files;
 mod git;
 mod github;
 mod gitlab;
@@ -19,17 +20,18 @@ mod version;
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use freshet_manifest::{Content, Limits};
+use freshet_manifest::Limits;
 use freshet_proto::v1::source::Origin as Kind;
 use freshet_proto::{Digest, OriginUrl, v1};
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::files::Blob;
 pub use self::git::GitState;
 pub use self::memory::SourceMemory;
+use crate::blocking::blocking;
 use crate::error::Error;
-use crate::web::{Access, HttpClient, WebArgs};
+use crate::web::{Access, HttpClient, Spool, WebArgs};
 
 /// Values that let an origin answer "not modified" without a download. An empty value is absent.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -45,9 +47,9 @@ impl Validators {
     }
 }
 
-/// The files of a source, as the origin has sent them.
+/// What an origin has sent, as one blob.
 struct Download {
-    content: Vec<(String, Bytes)>,
+    blob: Blob,
     version: String,
     validators: Validators,
 }
@@ -55,7 +57,7 @@ struct Download {
 /// The content of a source as one blob, and what the head says about that blob.
 #[derive(Default)]
 pub struct Packed {
-    pub blob: Bytes,
+    pub blob: Blob,
     pub version: String,
     pub validators: Validators,
     pub commit: Option<v1::Commit>,
@@ -67,7 +69,7 @@ trait Origin: Send + Sync {
     /// The URL by which `Invalidate` and webhooks know the source.
     fn url(&self) -> Result<String, Error>;
 
-    /// Downloads the files. `None` if the origin says that `context.known` still matches.
+    /// Downloads and unpacks the files. `None` if the origin says that `context.known` still matches.
     async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error>;
 }
 
@@ -137,13 +139,18 @@ impl FetchContext<'_> {
 }
 
 impl OriginClients {
-    pub fn new(web: WebArgs, unpack: &UnpackArgs, git: GitState) -> Self {
+    pub fn new(web: WebArgs, unpack: &UnpackArgs, git: GitState, spool: Spool) -> Self {
         let limits = Limits {
             unpacked_bytes: unpack.max_unpacked_size,
             files: unpack.max_files,
             ..Limits::default()
         };
-        Self { web: HttpClient::new(web), limits, rate_limits: github::RateLimits::default(), git }
+        Self {
+            web: HttpClient::new(web, spool),
+            limits,
+            rate_limits: github::RateLimits::default(),
+            git,
+        }
     }
 
     /// Downloads the source's blob. `None` if `known` still matches.
@@ -156,7 +163,7 @@ impl OriginClients {
     ) -> Result<Option<Packed>, Error> {
         let context = FetchContext {
             clients: self,
-            web: &self.web,
+            web: &self.web.for_fetch(namespace_of(source)),
             source,
             access: Access::of(source)?,
             memory,
@@ -167,25 +174,11 @@ impl OriginClients {
             Handler::Files(origin) => origin,
             Handler::Git(origin) => return Box::pin(git::fetch(origin, &context)).await,
         };
-        let Some(Download { content, version, validators }) = origin.fetch(&context).await? else {
+        let Some(Download { blob, version, validators }) = origin.fetch(&context).await? else {
             return Ok(None);
         };
-        let limits = self.limits;
-        let blob = blocking(move || Ok(Content::from_files(content, &limits)?.into_blob())).await?;
         Ok(Some(Packed { blob, version, validators, ..Packed::default() }))
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    // A panic's own message might quote the input.
-    let failed = |_| {
-        Error::Protocol(
-            "the fetcher had an internal error on this content; please report this as a bug".into(),
-        )
-    };
-    tokio::task::spawn_blocking(work).await.map_err(failed)?
 }
 
 /// Percent-encodes a user's text for one segment of a path, or one value of a query.

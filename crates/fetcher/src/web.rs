@@ -5,13 +5,15 @@
 //! credentials are not sent to another origin.
 
 mod access;
+mod body;
 mod clients;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use bytes::{Bytes, BytesMut};
-use freshet_proto::OriginUrl;
+use aws_lc_rs::digest::{Context, SHA256};
+use freshet_proto::{Digest, OriginUrl};
 use freshet_service::address_guard::{self, AddressRefused, IpNet};
 use freshet_service::trace::{self, Span, SpanKind};
 use freshet_service::{flag, root_cause};
@@ -20,11 +22,14 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde::de::DeserializeOwned;
 
 pub use self::access::{Access, basic_auth, credential};
+use self::body::SpoolShare;
+pub use self::body::{Allowance, Body, Spool};
 use self::clients::Clients;
 use crate::error::Error;
 
 /// The cap on `Retry-After`, so that a wrong value cannot stop the polling of a source for good.
 pub const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
+const MAX_REFUSAL_BYTES: usize = 16 << 10;
 
 /// The flags for downloads.
 #[derive(Debug, Clone, clap::Args)]
@@ -57,8 +62,9 @@ impl WebArgs {
 }
 
 pub struct HttpClient {
-    pub args: WebArgs,
-    clients: Clients,
+    pub args: Arc<WebArgs>,
+    pub spool: Arc<SpoolShare>,
+    clients: Arc<Clients>,
 }
 
 /// The response at the end of the redirects.
@@ -68,8 +74,11 @@ pub struct Response {
     /// The URL that gave this response.
     pub last: OriginUrl,
     url: String,
-    /// The whole content. For a 403, the first chunk of the body.
-    body: Bytes,
+    /// The whole content. For a 403, the start of the body.
+    body: Body,
+    hash: Context,
+    /// Set if the body was left unread, because it is large and the fetch has no turn yet.
+    needs_turn: bool,
 }
 
 impl Response {
@@ -84,7 +93,7 @@ impl Response {
 
     /// Whether the body contains `words`, which must be in lower case.
     pub fn says(&self, words: &str) -> bool {
-        String::from_utf8_lossy(&self.body).to_lowercase().contains(words)
+        String::from_utf8_lossy(self.body.tail()).to_lowercase().contains(words)
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
@@ -101,26 +110,37 @@ impl Response {
             .map(|(url, _)| url.into())
     }
 
-    pub fn into_body(self) -> Result<Bytes, Error> {
+    pub fn into_body(self) -> Result<Body, Error> {
+        Ok(self.into_body_and_digest()?.0)
+    }
+
+    pub fn into_body_and_digest(self) -> Result<(Body, Digest), Error> {
         if self.is_content() {
-            return Ok(self.body);
+            return Ok((self.body, hex::encode(self.hash.finish()).parse()?));
         }
         Err(Error::Status { retry_after: self.retry_after(), url: self.url, status: self.status })
     }
 
-    pub fn into_json<T: DeserializeOwned>(self) -> Result<T, Error> {
+    pub async fn into_json<T: DeserializeOwned>(self) -> Result<T, Error> {
         // The parser's message would quote the body.
         let wrong = Error::Protocol(format!(
             "the response from {} is not the JSON that this API should return",
             self.url
         ));
-        serde_json::from_slice(&self.into_body()?).map_err(|_| wrong)
+        serde_json::from_slice(&self.into_body()?.read().await?).map_err(|_| wrong)
     }
 }
 
 impl HttpClient {
-    pub fn new(args: WebArgs) -> Self {
-        Self { clients: Clients::new(&args.allow_cidr), args }
+    pub fn new(args: WebArgs, spool: Spool) -> Self {
+        let spool = SpoolShare::new(spool.into(), "").into();
+        Self { clients: Clients::new(&args.allow_cidr).into(), args: args.into(), spool }
+    }
+
+    /// A client for one fetch, whose bodies count for `namespace`. It shares the connections.
+    pub fn for_fetch(&self, namespace: &str) -> Self {
+        let spool = self.spool.for_namespace(namespace).into();
+        Self { args: self.args.clone(), spool, clients: self.clients.clone() }
     }
 
     pub async fn get(
@@ -142,12 +162,20 @@ impl HttpClient {
     ) -> Result<Response, Error> {
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         let limit = self.args.fetch_timeout;
-        tokio::time::timeout(limit, self.follow(method, url, access, headers)).await.map_err(
-            |_| Error::Timeout {
-                url: url.to_string(),
-                what: format!("the download took more than {limit:?} (--fetch-timeout)"),
-            },
-        )?
+        loop {
+            let response = self.follow(method.clone(), url, access, headers.clone());
+            let response =
+                tokio::time::timeout(limit, response).await.map_err(|_| Error::Timeout {
+                    url: url.to_string(),
+                    what: format!("the download took more than {limit:?} (--fetch-timeout)"),
+                })??;
+            if !response.needs_turn {
+                return Ok(response);
+            }
+            // The origin would not keep the connection open, so ask again after the wait.
+            drop(response);
+            self.spool.wait_for_turn().await;
+        }
     }
 
     /// The allowed addresses of `host`, for a program such as Git that makes its own connections.
@@ -229,11 +257,19 @@ impl HttpClient {
         url: String,
     ) -> Result<Response, Error> {
         let (status, headers) = (raw.status(), raw.headers().clone());
-        let mut response =
-            Response { status, headers, last: last.clone(), url: url.clone(), body: Bytes::new() };
+        let mut response = Response {
+            status,
+            headers,
+            last: last.clone(),
+            url: url.clone(),
+            body: Body::new(self.spool.clone()),
+            hash: Context::new(&SHA256),
+            needs_turn: false,
+        };
         if !response.is_content() || method == Method::HEAD {
             if status == StatusCode::FORBIDDEN {
-                response.body = raw.chunk().await.ok().flatten().unwrap_or_default();
+                let start = raw.chunk().await.ok().flatten().unwrap_or_default();
+                response.body.push(&start[..start.len().min(MAX_REFUSAL_BYTES)]).await?;
             }
             return Ok(response);
         }
@@ -241,14 +277,20 @@ impl HttpClient {
         if raw.content_length().is_some_and(|length| length > limit as u64) {
             return Err(Error::TooLarge { url, limit });
         }
-        let mut body = BytesMut::new();
+        let declared = raw.content_length().and_then(|it| it.try_into().ok()).unwrap_or(0);
         loop {
+            if !self.spool.admits(response.body.len().max(declared)) {
+                return Ok(Response { needs_turn: true, ..response });
+            }
             match raw.chunk().await {
-                Ok(None) => return Ok(Response { body: body.freeze(), ..response }),
-                Ok(Some(chunk)) if body.len() + chunk.len() > limit => {
+                Ok(None) => return Ok(response),
+                Ok(Some(chunk)) if response.body.len() + chunk.len() > limit => {
                     return Err(Error::TooLarge { url, limit });
                 }
-                Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+                Ok(Some(chunk)) => {
+                    response.hash.update(&chunk);
+                    response.body.push(&chunk).await?;
+                }
                 Err(error) if error.is_timeout() => return Err(classify(error, &url)),
                 Err(error) => {
                     return Err(Error::Body {

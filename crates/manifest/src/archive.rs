@@ -8,6 +8,7 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
+use crate::buffer::read_past;
 use crate::tree::{Builder, DAMAGED};
 use crate::{Error, Problem, blob, text};
 
@@ -113,11 +114,7 @@ fn unpack_zip(bytes: &[u8], tree: &mut Builder<'_>) -> Result<(), Error> {
         }
         // The declared size cannot be trusted, so limit the bytes that are read.
         let mut data = Vec::new();
-        entry
-            .by_ref()
-            .take(tree.remaining_bytes() as u64 + 1)
-            .read_to_end(&mut data)
-            .map_err(damaged)?;
+        read_past(&mut entry, tree.remaining_bytes(), &mut data).map_err(damaged)?;
         if entry.is_symlink() {
             tree.link(&path, name(&data)?)?;
         } else {

@@ -4,7 +4,7 @@
 //! the size as 8 bytes in big-endian order, and the contents. So the digest depends on paths and
 //! contents, and not on how the origin packed them.
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, Bytes};
 
 use crate::tree::{Builder, DAMAGED};
 use crate::{Error, Problem, Tree};
@@ -13,14 +13,16 @@ use crate::{Error, Problem, Tree};
 pub(crate) const MAGIC: &[u8] = b"\0freshet-files-1\n";
 
 pub(crate) fn pack(tree: &Tree) -> Bytes {
-    let mut blob = MAGIC.to_vec();
-    for (path, bytes) in tree.files_under("") {
-        blob.extend(path.as_bytes());
-        blob.put_u8(0);
-        blob.put_u64(bytes.len() as u64);
-        blob.extend_from_slice(bytes);
-    }
-    blob.into()
+    parts(tree).concat().into()
+}
+
+/// The blob in parts, which share the contents of the files with `tree`.
+pub(crate) fn parts(tree: &Tree) -> Vec<Bytes> {
+    let files = tree.files_under("").flat_map(|(path, bytes)| {
+        let header = [path.as_bytes(), &[0], &(bytes.len() as u64).to_be_bytes()].concat();
+        [header.into(), bytes.clone()]
+    });
+    std::iter::once(Bytes::from_static(MAGIC)).chain(files).collect()
 }
 
 pub(crate) fn unpack(mut blob: Bytes, tree: &mut Builder<'_>) -> Result<(), Error> {

@@ -1,11 +1,12 @@
 //! Unpacks a packaged chart by Helm's rules, which take more than those of other archives.
 
 use std::collections::BTreeMap;
-use std::io::{Cursor, Read};
+use std::io::Cursor;
 
 use bytes::Bytes;
 use flate2::bufread::GzDecoder;
 
+use crate::buffer::read_past;
 use crate::text::GZIP_MAGIC;
 use crate::tree::{Builder, DAMAGED};
 use crate::{Error, Limits, Problem, Tree};
@@ -50,9 +51,8 @@ pub fn unpack_chart(package: &[u8], limits: &Limits) -> Result<Tree, Error> {
 fn gunzip(mut rest: &[u8], limits: &Limits) -> Result<Bytes, Problem> {
     let mut plain = Vec::new();
     loop {
-        let room = (limits.unpacked_bytes - plain.len()) as u64;
-        let mut member = GzDecoder::new(&mut rest).take(room.saturating_add(1));
-        member.read_to_end(&mut plain).map_err(|_| Problem::Archive(DAMAGED))?;
+        read_past(GzDecoder::new(&mut rest), limits.unpacked_bytes, &mut plain)
+            .map_err(|_| Problem::Archive(DAMAGED))?;
         if plain.len() > limits.unpacked_bytes {
             return Err(Problem::TooLarge(limits.unpacked_bytes));
         } else if rest.first() != GZIP_MAGIC.first() {

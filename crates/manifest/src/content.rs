@@ -60,4 +60,12 @@ impl Content {
             Self::Tree(tree) => blob::pack(&tree),
         }
     }
+
+    /// The bytes of [`Self::into_blob`] in parts, for which no file is copied.
+    pub fn into_blob_parts(self) -> Vec<Bytes> {
+        match self {
+            Self::File(bytes) => vec![bytes],
+            Self::Tree(tree) => blob::parts(&tree),
+        }
+    }
 }

@@ -13,6 +13,7 @@
 
 mod archive;
 mod blob;
+mod buffer;
 mod chart_archive;
 mod compat;
 mod content;

@@ -1,10 +1,10 @@
 //! Turns bytes into text. Handles gzip, byte-order marks and UTF-16.
 
 use std::borrow::Cow;
-use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
 
+use crate::buffer::read_past;
 use crate::{Error, Limits, Location, Problem};
 
 pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -14,9 +14,7 @@ pub fn unpack<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Cow<'a, [u8]>, Pro
         return Ok(bytes.into());
     }
     let mut unpacked = Vec::new();
-    MultiGzDecoder::new(bytes)
-        .take((limits.unpacked_bytes as u64).saturating_add(1))
-        .read_to_end(&mut unpacked)
+    read_past(MultiGzDecoder::new(bytes), limits.unpacked_bytes, &mut unpacked)
         .map_err(|_| Problem::Encoding("the gzip data is damaged or incomplete"))?;
     if unpacked.len() > limits.unpacked_bytes {
         return Err(Problem::TooLarge(limits.unpacked_bytes));

@@ -9,13 +9,17 @@ use bytes::{Bytes, BytesMut};
 use freshet_service::sync::lock;
 use freshet_service::trace::TraceContext;
 use futures::Stream;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tonic::{Code, Request, Response, Status, Streaming};
 
 use crate::v1::cache_service_client::CacheServiceClient;
 use crate::v1::fetcher_service_client::FetcherServiceClient;
 use crate::v1::publish_request::Part;
 use crate::v1::put_blob_request::Part as BlobPart;
-use crate::{Connection, Digest, Endpoint, INSTANCE_HEADER, Replicas, SHARD_HEADER, SourceId, v1};
+use crate::{
+    BLOB_SIZE_HEADER, Connection, Digest, Endpoint, INSTANCE_HEADER, Replicas, SHARD_HEADER,
+    SourceId, v1,
+};
 
 /// Blobs travel in pieces of this size, well under gRPC's limit of 4 MiB a message.
 pub const CHUNK_BYTES: usize = 1 << 20;
@@ -23,6 +27,18 @@ pub const CHUNK_BYTES: usize = 1 << 20;
 /// For a small call, and for opening a stream.
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const BLOB_TIMEOUT: Duration = Duration::from_mins(2);
+/// Each transfer takes a few chunks of the cache's memory. So a client runs only this many reads at
+/// once, and this many uploads of more than one chunk.
+const CONCURRENT_TRANSFERS: usize = 16;
+
+/// The result of [`CacheClient::read_blob_if`].
+#[derive(Debug)]
+pub enum BlobRead {
+    /// The blob, checked against its digest.
+    Blob(Bytes),
+    /// The blob has up to this size, which the caller has declined.
+    Declined(usize),
+}
 
 /// A client for the cache. It uses one replica until that replica fails, and then tries the others.
 /// Every call is safe to repeat.
@@ -31,6 +47,7 @@ pub struct CacheClient {
     replicas: Replicas,
     /// The current replica comes first.
     connections: Arc<Mutex<VecDeque<(Endpoint, GrpcClient)>>>,
+    transfers: Arc<Semaphore>,
 }
 
 type GrpcClient = CacheServiceClient<Connection>;
@@ -43,7 +60,11 @@ impl CacheClient {
 
     /// A client that fails over between `replicas`.
     pub fn with_replicas(replicas: Replicas) -> Self {
-        Self { replicas, connections: Arc::default() }
+        Self {
+            replicas,
+            connections: Arc::default(),
+            transfers: Semaphore::new(CONCURRENT_TRANSFERS).into(),
+        }
     }
 
     fn connections(&self) -> Vec<(Endpoint, GrpcClient)> {
@@ -139,10 +160,33 @@ impl CacheClient {
 
     /// Downloads a blob, and checks it against `digest`.
     pub async fn read_blob(&self, digest: Digest) -> Result<Bytes, Status> {
+        match self.read_blob_if(digest, |_| true).await? {
+            BlobRead::Blob(blob) => Ok(blob),
+            BlobRead::Declined(_) => Err(Status::cancelled("the blob was declined")),
+        }
+    }
+
+    /// As [`Self::read_blob`], but first asks `accepts` with the most bytes that the blob has.
+    ///
+    /// `accepts` cannot wait, because a stream that is not read stalls the others on its connection.
+    pub async fn read_blob_if(
+        &self,
+        digest: Digest,
+        accepts: impl Fn(usize) -> bool,
+    ) -> Result<BlobRead, Status> {
+        let accepts = &accepts;
         let read = |mut cache: GrpcClient| async move {
             let request = traced(v1::ReadBlobRequest { digest: digest.to_string() });
-            let mut stream = cache.read_blob(request).await?.into_inner();
-            let mut blob = BytesMut::new();
+            let response = cache.read_blob(request).await?;
+            // A cache of an earlier release states no size.
+            let size = response.metadata().get(BLOB_SIZE_HEADER);
+            let size = size.and_then(|size| size.to_str().ok()?.parse().ok()).unwrap_or(0);
+            if !accepts(size) {
+                return Ok(Response::new(BlobRead::Declined(size)));
+            }
+            let (mut stream, mut blob) = (response.into_inner(), Vec::new());
+            blob.try_reserve_exact(size)
+                .map_err(|_| Status::resource_exhausted("there is no memory for the blob"))?;
             while let Some(message) = stream.message().await? {
                 blob.extend_from_slice(&message.chunk);
             }
@@ -151,8 +195,9 @@ impl CacheClient {
                     "the content that the cache sent does not have the digest {digest}"
                 )));
             }
-            Ok(Response::new(blob.freeze()))
+            Ok(Response::new(BlobRead::Blob(blob.into())))
         };
+        let _turn = self.transfers.acquire().await;
         self.call(BLOB_TIMEOUT, read).await
     }
 
@@ -162,17 +207,25 @@ impl CacheClient {
         header: v1::PublishHeader,
         blob: Option<Bytes>,
     ) -> Result<v1::PublishResponse, Status> {
+        self.publish_parts(header, blob.map(|blob| vec![blob])).await
+    }
+
+    /// As [`Self::publish`], for a blob that is in memory in several parts.
+    pub async fn publish_parts(
+        &self,
+        header: v1::PublishHeader,
+        blob: Option<Vec<Bytes>>,
+    ) -> Result<v1::PublishResponse, Status> {
         let timeout = if blob.is_some() { BLOB_TIMEOUT } else { CALL_TIMEOUT };
-        let parts: Vec<_> = std::iter::once(Part::Header(header))
-            .chain(blob.into_iter().flat_map(chunks).map(Part::Chunk))
-            .map(|part| v1::PublishRequest { part: Some(part) })
-            .collect();
-        let request = || traced(futures::stream::iter(parts.clone()));
+        let size = blob.iter().flatten().map(Bytes::len).sum();
+        let _turn = self.turn_to_upload(size).await;
+        let request = || traced(publish_messages(header.clone(), blob.clone()));
         self.call(timeout, |mut cache| async move { cache.publish(request()).await }).await
     }
 
     /// Uploads a blob that the cache has lost. No head changes.
     pub async fn put_blob(&self, digest: Digest, blob: Bytes) -> Result<(), Status> {
+        let _turn = self.turn_to_upload(blob.len()).await;
         let parts: Vec<_> = std::iter::once(BlobPart::Digest(digest.to_string()))
             .chain(chunks(blob).map(BlobPart::Chunk))
             .map(|part| v1::PutBlobRequest { part: Some(part) })
@@ -181,6 +234,11 @@ impl CacheClient {
         self.call(BLOB_TIMEOUT, |mut cache| async move { cache.put_blob(request()).await })
             .await
             .map(drop)
+    }
+
+    /// The deadline of an upload starts after this wait.
+    async fn turn_to_upload(&self, size: usize) -> Option<SemaphorePermit<'_>> {
+        if size > CHUNK_BYTES { self.transfers.acquire().await.ok() } else { None }
     }
 
     /// Renews the lifetime of blobs. Returns the new lifetime, and the digests that the cache
@@ -237,6 +295,52 @@ pub fn chunks(blob: Bytes) -> impl Iterator<Item = Bytes> {
         .map(move |start| blob.slice(start..blob.len().min(start + CHUNK_BYTES)))
 }
 
+fn publish_messages(
+    header: v1::PublishHeader,
+    blob: Option<Vec<Bytes>>,
+) -> impl Stream<Item = v1::PublishRequest> + Send + 'static {
+    let (mut header, mut chunks) = (Some(Part::Header(header)), blob.map(Rechunked::new));
+    futures::stream::iter(std::iter::from_fn(move || {
+        let part = header.take().or_else(|| chunks.as_mut()?.next().map(Part::Chunk))?;
+        Some(v1::PublishRequest { part: Some(part) })
+    }))
+}
+
+/// Gives what [`chunks`] gives for the parts joined, and copies one chunk at a time.
+struct Rechunked {
+    parts: VecDeque<Bytes>,
+    left: usize,
+    is_first: bool,
+}
+
+impl Rechunked {
+    fn new(parts: Vec<Bytes>) -> Self {
+        Self { left: parts.iter().map(Bytes::len).sum(), parts: parts.into(), is_first: true }
+    }
+}
+
+impl Iterator for Rechunked {
+    type Item = Bytes;
+
+    fn next(&mut self) -> Option<Bytes> {
+        if !std::mem::take(&mut self.is_first) && self.left == 0 {
+            return None;
+        }
+        let size = self.left.min(CHUNK_BYTES);
+        self.left -= size;
+        if let Some(part) = self.parts.front_mut().filter(|part| part.len() >= size) {
+            return Some(part.split_to(size));
+        }
+        let mut chunk = BytesMut::with_capacity(size);
+        while chunk.len() < size {
+            let part = self.parts.front_mut()?;
+            chunk.extend_from_slice(&part.split_to(part.len().min(size - chunk.len())));
+            self.parts.pop_front_if(|part| part.is_empty());
+        }
+        Some(chunk.freeze())
+    }
+}
+
 /// The text to show for a status: the server's message, or why the server was not reached.
 pub fn status_message(status: &Status) -> String {
     match status.source() {
@@ -258,5 +362,21 @@ async fn within<T>(
     match tokio::time::timeout(timeout, call).await {
         Ok(answer) => answer.map(Response::into_inner),
         Err(_) => Err(Status::deadline_exceeded(format!("no response within {timeout:?}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blob_in_parts_has_the_chunks_and_the_digest_of_the_whole_blob() {
+        for sizes in [&[][..], &[0], &[3, 0, 5], &[CHUNK_BYTES], &[1, 2 * CHUNK_BYTES, 0, 7, 0]] {
+            let parts: Vec<Bytes> =
+                (1..).zip(sizes).map(|(it, size)| vec![it; *size].into()).collect();
+            let whole = Bytes::from(parts.concat());
+            assert_eq!(Digest::of_parts(&parts), Digest::of(&whole));
+            assert!(Rechunked::new(parts).eq(chunks(whole)), "{sizes:?}");
+        }
     }
 }

@@ -19,6 +19,11 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Hashes the bytes of all `parts`, one after another.
+    pub fn of_parts(parts: &[impl AsRef<[u8]>]) -> Self {
+        Self(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
+    }
+
     /// The 64 hex digits without the prefix, as `sha256sum` prints them.
     pub fn hex(&self) -> String {
         hex::encode(self.0)

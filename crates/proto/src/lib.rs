@@ -20,7 +20,8 @@ mod version_range;
 
 pub use chart_version::{ChartRange, ChartVersion};
 pub use client::{
-    CHUNK_BYTES, CacheClient, chunks, open_attach_stream, open_track_stream, status_message,
+    BlobRead, CHUNK_BYTES, CacheClient, chunks, open_attach_stream, open_track_stream,
+    status_message,
 };
 #[allow(deprecated)]
 pub use compat::{CACHE_UNAVAILABLE, attach, describe, track};
@@ -45,6 +46,8 @@ pub const DESCRIPTORS: &[u8] = include_bytes!("generated/descriptors.bin");
 pub const SHARD_HEADER: &str = "freshet-shard";
 /// The response header of `Track` that identifies the fetcher's process.
 pub const INSTANCE_HEADER: &str = "freshet-instance";
+/// The response header of `ReadBlob` with the blob's size in bytes, rounded up to a chunk at most.
+pub const BLOB_SIZE_HEADER: &str = "freshet-blob-size";
 
 /// The error for a field or a flag with an invalid value. The message does not quote the value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

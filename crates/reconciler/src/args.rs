@@ -46,11 +46,6 @@ pub struct Args {
     #[arg(long, env = "FRESHET_MAX_KEPT_SIZE", default_value = "8MiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_kept_size: usize,
 
-    /// The maximum memory for the other clusters of one namespace that is not trusted: their
-    /// connections, and what their watches have sent. All such namespaces together may use twice this
-    #[arg(long, env = "FRESHET_MAX_REMOTE_MEMORY", default_value = "128MiB", value_name = "SIZE", value_parser = flag::size)]
-    pub max_remote_memory: usize,
-
     /// The limits of a render.
     #[command(flatten)]
     pub limits: LimitArgs,

@@ -86,6 +86,7 @@ impl Context {
         })
         .await;
         let unheld_records = UnheldRecords::new(args.namespace.clone());
+        let remote_memory = RemoteMemory::new(budgets.max_remote_memory, host.metrics());
         let budgets = Budgets::new(budgets, host.metrics());
         let storage = TenantStorage { args: args.clone(), budgets: budgets.clone() };
         let records = RecordIndex::new(args.namespace.clone(), storage);
@@ -100,9 +101,9 @@ impl Context {
                 cluster.clone(),
                 &cluster_id,
                 outside.allowed,
-                RemoteMemory::new(args.max_remote_memory, host.metrics()),
+                remote_memory,
             ),
-            open_sources: OpenSources::default(),
+            open_sources: OpenSources::new(args.limits.unpack.max_unpacked_size),
             prune_barrier: PruneBarrier::default(),
             core_providers: CoreProviders::default(),
             dependents: DependentIndex::default(),

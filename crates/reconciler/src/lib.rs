@@ -27,6 +27,7 @@ mod lookups;
 mod metrics;
 mod open_sources;
 mod owners;
+mod pass_memory;
 mod prune_barrier;
 mod read_set;
 mod reconcile;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use freshet_api::ComponentSpec;
 use freshet_lifecycle::{Head, HeadContent, SourceHealth, Stored};
-use freshet_proto::{Digest, SourceId, status_message};
+use freshet_proto::{BlobRead, Digest, SourceId, status_message};
 use freshet_reason::{Fault, Reason};
 use freshet_render::{
     Include, IncludedSource, Includes, Inputs, Progress, ReadSet, SourceFiles, read_set,
@@ -26,6 +26,7 @@ use crate::context::Context;
 use crate::feed::Subscription;
 use crate::includes::{IncludeState, IncludeTracker, Tracked};
 use crate::open_sources::blocking;
+use crate::pass_memory::PassMemory;
 
 const SEARCHES_PER_NAMESPACE: usize = 2;
 /// Longer than any pause between two tries of the life cycle.
@@ -76,6 +77,7 @@ struct Memo {
 pub struct ReadSetFinder {
     context: Arc<Context>,
     pub includes: IncludeTracker,
+    pub memory: PassMemory,
     memo: Option<Memo>,
     /// The includes of the last search that ended well. They stay tracked through one that does not.
     last_good: Vec<Arc<Tracked>>,
@@ -89,6 +91,7 @@ impl ReadSetFinder {
     pub fn new(context: Arc<Context>, wake: Arc<Notify>) -> Self {
         Self {
             includes: IncludeTracker::new(context.feed.clone(), context.budgets.clone(), wake),
+            memory: PassMemory::new(context.open_sources.budget.clone()),
             context,
             memo: None,
             last_good: Vec::new(),
@@ -129,15 +132,15 @@ impl ReadSetFinder {
         }
     }
 
-    /// What the head of `source` reads as, with the bytes if they were read just now. Otherwise the
-    /// health to report. The first search of a head goes into the trace of its `change`.
+    /// What the head of `source` reads as, or else the health to report. The first search of a head
+    /// goes into the trace of its `change`.
     pub async fn in_head(
         &mut self,
         source: &SourceId,
         search: Search<'_>,
         stored: &Stored,
         change: &TraceContext,
-    ) -> Result<(HeadContent, Option<Bytes>), SourceHealth> {
+    ) -> Result<HeadContent, SourceHealth> {
         lock(&self.for_earlier).take_if(|(_, asked_at)| asked_at.elapsed() > ABANDONED_AFTER);
         let Search { head, inputs, spec, .. } = search;
         let key = (source.clone(), head.digest, head.submodules.clone(), inputs.read_set_key());
@@ -151,7 +154,6 @@ impl ReadSetFinder {
                 && !is_due(memo)
                 && memo.asked.iter().all(|it| self.is_unchanged(it, spec))
         };
-        let mut blob = None;
         let result = if let Some(memo) = self.memo.as_ref().filter(|memo| is_current(memo)) {
             memo.result.clone()
         } else {
@@ -167,7 +169,7 @@ impl ReadSetFinder {
                     searching.await
                 };
                 found.map(|found| {
-                    blob = Some(found.blob);
+                    self.memory.keep(found.digest, found.blob);
                     HeadContent::new(found.digest, found.includes)
                 })
             };
@@ -175,7 +177,7 @@ impl ReadSetFinder {
             result
         };
         match result {
-            Ok(content) => Ok((content, blob)),
+            Ok(content) => Ok(content),
             Err(NotFound::Refused(fault)) => Err(SourceHealth::Failing(fault)),
             Err(other) => Err(SourceHealth::Unknown(other.into_fault(Reason::Fetching))),
         }
@@ -311,14 +313,15 @@ impl ReadSetFinder {
         subscription: Option<&Subscription>,
         search: &Search<'_>,
     ) -> Result<SourceFiles, NotFound> {
-        let read = async {
-            match blob {
-                Some(blob) => Ok(blob),
-                None => read_blob(&self.context, head.digest, subscription, search.outage).await,
+        let Self { context, memory, .. } = self;
+        let read = || async {
+            match &blob {
+                Some(blob) => Ok(BlobRead::Blob(blob.clone())),
+                None => read_blob(context, head.digest, memory, subscription, search.outage).await,
             }
         };
         let opened =
-            self.context.open_sources.open(head.digest, read, self.context.args.limits.limits());
+            context.open_sources.open(head.digest, read, context.args.limits.limits(), memory);
         let mut files = opened.await.map_err(|fault| match fault.reason {
             Reason::ContentUnavailable => NotFound::Unavailable(fault),
             _ => NotFound::Refused(fault),
@@ -342,16 +345,18 @@ impl NotFound {
     }
 }
 
-/// Reads a blob from the cache. If the cache has lost the head of `subscription`, that is fetched again.
+/// Reads a blob from the cache, if `memory` covers it. If the cache has lost the head of
+/// `subscription`, that is fetched again.
 pub async fn read_blob(
     context: &Context,
     digest: Digest,
+    memory: &PassMemory,
     subscription: Option<&Subscription>,
     outage: Option<&Fault>,
-) -> Result<Bytes, Fault> {
+) -> Result<BlobRead, Fault> {
     let read = match outage {
         Some(outage) => Err(tonic::Status::unavailable(&outage.message)),
-        None => context.cache.read_blob(digest).await,
+        None => context.cache.read_blob_if(digest, |size| memory.try_cover(digest, size)).await,
     };
     read.map_err(|status| {
         let is_lost = matches!(status.code(), tonic::Code::NotFound | tonic::Code::DataLoss);

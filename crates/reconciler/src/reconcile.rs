@@ -74,11 +74,13 @@ impl Reconciler {
         is_reconnected: bool,
         starting: Option<TaskTrackerToken>,
     ) -> Option<Instant> {
+        self.source.read_sets.memory.start(&component.namespace);
         let (observation, source) = self.observe(component, is_reconnected).await;
         drop(starting);
         let span = self.trace.span(&observation.component, &source.traces);
         span.run(async {
             Box::pin(self.decide_and_act(&observation, &source)).await;
+            self.source.read_sets.memory.end();
             self.report(&observation).await
         })
         .await
@@ -137,6 +139,8 @@ impl Reconciler {
                 let step = next(state, observation, now());
                 if matches!(step, Step::Rest) {
                     break;
+                } else if matches!(step, Step::Apply(_) | Step::Prune(_)) {
+                    pass.read_sets.memory.release();
                 }
                 let outcome = executor.execute(step, state.stored(), pass).await;
                 pass_on(state.advance(outcome, observation, now()), executor);

@@ -36,8 +36,6 @@ pub struct ResolvedSource {
     head: Option<Head>,
     /// The content of an inline or ConfigMap source.
     local: Option<LocalSource>,
-    /// The digest and the bytes of the head's read set, if this pass has just found it.
-    read_set: Option<(Digest, Bytes)>,
     /// Set while the cache is known to be down.
     pub outage: Option<Fault>,
     pub health: SourceHealth,
@@ -47,15 +45,7 @@ pub struct ResolvedSource {
 
 impl ResolvedSource {
     fn new(id: Option<SourceId>, health: SourceHealth) -> Self {
-        Self {
-            id,
-            head: None,
-            local: None,
-            read_set: None,
-            outage: None,
-            health,
-            traces: Default::default(),
-        }
+        Self { id, head: None, local: None, outage: None, health, traces: Default::default() }
     }
 
     fn failing(id: Option<SourceId>, fault: Fault) -> Self {
@@ -74,13 +64,7 @@ impl ResolvedSource {
 
     /// The bytes with this digest, if they are not in the cache but here.
     pub fn local_content(&self, digest: Digest) -> Option<Bytes> {
-        let local = self.local.as_ref().map(|local| (local.digest, &local.blob));
-        let read_set = self.read_set.as_ref().map(|(digest, blob)| (*digest, blob));
-        local
-            .into_iter()
-            .chain(read_set)
-            .find(|(own, _)| *own == digest)
-            .map(|(_, blob)| blob.clone())
+        self.local.as_ref().filter(|local| local.digest == digest).map(|local| local.blob.clone())
     }
 }
 
@@ -296,8 +280,7 @@ impl SourceResolver {
             outage: source.outage.as_ref(),
         };
         match self.read_sets.in_head(id, search, stored, &source.traces[0]).await {
-            Ok((content, blob)) => {
-                source.read_set = blob.map(|blob| (content.digest, blob));
+            Ok(content) => {
                 head.changed_at = head.changed_at.max(self.read_sets.includes_changed_at());
                 head.content = Some(content);
             }

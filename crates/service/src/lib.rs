@@ -6,7 +6,7 @@
 //! | Serving gRPC | [`listen`], [`auth`], [`grpc`] |
 //! | Calling another service | [`dial`], [`replication`], [`Backoff`] |
 //! | Logs, metrics and traces | [`telemetry`], [`metrics`], [`trace`] |
-//! | Limits on what a tenant can cause | [`address_guard`], [`program`], [`KeyedSemaphore`] |
+//! | Limits on what a tenant can cause | [`address_guard`], [`program`], [`KeyedSemaphore`], [`MemoryBudget`] |
 //! | Configuration | [`flag`], [`reload`] |
 
 #![warn(missing_docs)]
@@ -22,6 +22,7 @@ pub mod grpc;
 mod host;
 mod keyed_semaphore;
 pub mod listen;
+mod memory_budget;
 pub mod metrics;
 pub mod program;
 pub mod reload;
@@ -37,3 +38,4 @@ pub use cause::{innermost_cause, root_cause, with_causes};
 pub use compat::{Busy, Gate, Host, Lanes, Tally, guard, mirror, tls};
 pub use host::{DrainGuard, ReadinessCounter, ReadinessGate, ServiceHost};
 pub use keyed_semaphore::{KeyedPermit, KeyedSemaphore};
+pub use memory_budget::{MemoryBudget, Reservation};

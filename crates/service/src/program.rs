@@ -6,6 +6,7 @@
 
 mod confine;
 mod error;
+mod memory;
 mod runner;
 
 pub use self::error::{Error, FailedExit, RunError};

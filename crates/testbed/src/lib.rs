@@ -4,6 +4,7 @@
 
 mod audit;
 mod backup;
+mod burst;
 mod collector;
 mod control_plane;
 mod etcd;
@@ -11,6 +12,7 @@ mod fleet;
 mod git;
 mod jaeger;
 mod kube;
+mod memory_cap;
 pub mod node;
 mod origin;
 mod pki;
@@ -27,6 +29,7 @@ pub mod workload;
 
 pub use audit::{Audit, AuditEntry};
 pub use backup::Backup;
+pub use burst::{Burst, SourceKind, Sources};
 pub use collector::{Collector, SpanRecord};
 pub use control_plane::{ControlPlane, EtcdSnapshot, Standby, User};
 pub use etcd::{Etcd, EtcdChange, EtcdWatch};
@@ -34,6 +37,7 @@ pub use fleet::{Fleet, Replica};
 pub use git::{Repository, SshServer};
 pub use jaeger::Jaeger;
 pub use kube::{Kube, Watch};
+pub use memory_cap::MemoryCap;
 pub use origin::{Exchange, Origin, Reply, Request};
 pub use pki::{Authority, KeyPairPem};
 pub use port::Port;

@@ -217,16 +217,23 @@ async fn answer(
 
     tokio::time::sleep(reply.delay).await;
     let length = reply.body.len() + reply.missing;
-    let mut head = format!(
-        "HTTP/1.1 {} Test\r\nConnection: close\r\nContent-Length: {length}\r\n",
-        reply.status
-    );
+    let is_chunked = reply.headers.iter().any(|(name, _)| *name == "Transfer-Encoding");
+    let mut head = format!("HTTP/1.1 {} Test\r\nConnection: close\r\n", reply.status);
+    if !is_chunked {
+        write!(head, "Content-Length: {length}\r\n")?;
+    }
     for (name, value) in &reply.headers {
         write!(head, "{name}: {value}\r\n")?;
     }
     head.push_str("\r\n");
+    if is_chunked {
+        write!(head, "{length:x}\r\n")?;
+    }
     stream.write_all(head.as_bytes()).await?;
     stream.write_all(&reply.body).await?;
+    if is_chunked {
+        stream.write_all(b"\r\n0\r\n\r\n").await?;
+    }
     Ok(stream.shutdown().await?)
 }
 

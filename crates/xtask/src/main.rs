@@ -9,6 +9,7 @@ mod e2e;
 mod generate;
 mod ha_stack;
 mod lint;
+mod memory;
 mod recovery;
 mod transcript;
 
@@ -47,6 +48,8 @@ enum Task {
     Generate,
     /// Run every linter, and check that generated files are current
     Lint,
+    /// Deliver many large sources at once, with each service under the chart's memory limit
+    Memory(memory::Args),
     /// Measure how soon the cluster converges after each kind of failure
     Recovery(recovery::Args),
 }
@@ -62,6 +65,7 @@ async fn main() -> ExitCode {
         Task::Generate => generate::write(),
         Task::Lint => lint::run(),
         Task::Chaos(args) => args.run().await,
+        Task::Memory(args) => args.run().await,
         Task::Recovery(args) => args.run().await,
     };
     if let Err(error) = result {

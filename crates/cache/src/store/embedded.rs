@@ -14,7 +14,7 @@ use redb::{
 };
 use tokio::sync::watch;
 
-use super::{Entry, Error, FORMAT, Record, Store, Write, entry_from_stored, new_epoch};
+use super::{Entry, Error, FORMAT, Record, Store, Upload, Write, entry_from_stored, new_epoch};
 
 /// `format` and `sequence`.
 const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
@@ -130,6 +130,11 @@ fn is_alive(expiry: &impl ReadableTable<&'static str, u128>, blob: &str) -> Resu
 fn remove_blob(transaction: &WriteTransaction, blob: &str) -> Result<(), Error> {
     transaction.open_table(EXPIRY)?.remove(blob)?;
     Ok(transaction.open_table(CHUNKS)?.retain_in((blob, 0)..=(blob, u32::MAX), |_, _| false)?)
+}
+
+/// An upload is stored as a blob is, under a name that no digest has.
+fn name_of(upload: Upload) -> String {
+    format!("upload-{:016x}", upload.id)
 }
 
 fn append(transaction: &WriteTransaction, change: &[u8], log_length: u64) -> Result<u64, Error> {
@@ -261,6 +266,67 @@ impl Store for Embedded {
             rows.map(|row| Ok(Some(Bytes::copy_from_slice(row?.1.value())))).collect()
         })
         .await
+    }
+
+    async fn get_chunk(&self, digest: Digest, index: u32) -> Result<Option<(Bytes, u32)>, Error> {
+        self.read(move |read| {
+            let blob = digest.hex();
+            if !is_alive(&read.open_table(EXPIRY)?, &blob)? {
+                return Ok(None);
+            }
+            let table = read.open_table(CHUNKS)?;
+            let last = table.range((&*blob, 0)..=(&*blob, u32::MAX))?.next_back().transpose()?;
+            let chunk = table.get((&*blob, index))?.map(|it| Bytes::copy_from_slice(it.value()));
+            Ok(chunk.zip(last.map(|(key, _)| key.value().1.saturating_add(1))))
+        })
+        .await
+    }
+
+    async fn put_chunk(
+        &self,
+        upload: Upload,
+        index: u32,
+        chunk: Bytes,
+        lifetime: Duration,
+    ) -> Result<(), Error> {
+        self.write(move |transaction| {
+            let name = name_of(upload);
+            transaction.open_table(CHUNKS)?.insert((&*name, index), &chunk[..])?;
+            transaction.open_table(EXPIRY)?.insert(&*name, millis_from_now(lifetime))?;
+            Ok(())
+        })
+        .await
+    }
+
+    async fn finish_upload(
+        &self,
+        upload: Upload,
+        count: u32,
+        lifetime: Duration,
+    ) -> Result<bool, Error> {
+        self.write(move |transaction| {
+            let (name, blob) = (name_of(upload), upload.digest.hex());
+            let found =
+                transaction.open_table(CHUNKS)?.range((&*name, 0)..(&*name, count))?.count();
+            if found != count as usize {
+                return Ok(false);
+            }
+            remove_blob(transaction, &blob)?;
+            let (mut table, mut expiry) =
+                (transaction.open_table(CHUNKS)?, transaction.open_table(EXPIRY)?);
+            for index in 0..count {
+                let chunk = table.remove((&*name, index))?.ok_or(Error::Damaged)?.value().to_vec();
+                table.insert((&*blob, index), &chunk[..])?;
+            }
+            expiry.remove(&*name)?;
+            expiry.insert(&*blob, millis_from_now(lifetime))?;
+            Ok(true)
+        })
+        .await
+    }
+
+    async fn drop_upload(&self, upload: Upload, _: u32) -> Result<(), Error> {
+        self.write(move |transaction| remove_blob(transaction, &name_of(upload))).await
     }
 
     async fn has_blob(&self, digest: Digest) -> Result<bool, Error> {

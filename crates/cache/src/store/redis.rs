@@ -1,7 +1,8 @@
 //! The store on Redis. `state.lua` describes the keys of the heads and the log.
 //!
 //! A blob is one Redis hash, so that it expires and is evicted as a whole. The hash has a field for
-//! each chunk. Its field `chunks` has their number, and is written last.
+//! each chunk. Its field `chunks` has their number, and is written last. An upload is such a hash
+//! under a key of its own, and is renamed when it is complete.
 
 mod client;
 mod connection;
@@ -24,13 +25,19 @@ use redis::{FromRedisValue, Pipeline, Script, ToRedisArgs, Value};
 use self::client::ReconnectingClient;
 use self::server::Server;
 pub use self::server::{ConfigError, RedisArgs};
-use super::{Entry, Error, FORMAT, Record, Store, Write, entry_from_stored, new_epoch};
+use super::{Entry, Error, FORMAT, Record, Store, Upload, Write, entry_from_stored, new_epoch};
 
 // The hash tag keeps these two in one slot of a Redis Cluster.
 const STATE: &str = "freshet:{heads}:state";
 const LOG: &str = "freshet:{heads}:log";
 const CHUNK_COUNT: &str = "chunks";
 const SCRIPT: &str = include_str!("redis/state.lua");
+/// Its keys are the upload and the blob. Its arguments are the number of chunks and the lifetime.
+const FINISH_UPLOAD: &str = "
+    if redis.call('HLEN', KEYS[1]) ~= tonumber(ARGV[1]) then return 0 end
+    redis.call('HSET', KEYS[1], 'chunks', ARGV[1])
+    redis.call('RENAME', KEYS[1], KEYS[2])
+    return redis.call('PEXPIRE', KEYS[2], ARGV[2])";
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a blocking read may exceed its timeout before the server counts as frozen.
 const BLOCK_GRACE: Duration = Duration::from_secs(3);
@@ -97,6 +104,11 @@ fn set_span_attributes(operation: &str, key: &str) {
 
 fn blob_key(digest: Digest) -> String {
     format!("freshet:blob:{{{}}}", digest.hex())
+}
+
+/// The hash tag keeps an upload in the slot of its blob.
+fn upload_key(upload: Upload) -> String {
+    format!("freshet:upload:{{{}}}:{:016x}", upload.digest.hex(), upload.id)
 }
 
 fn millis(duration: Duration) -> i64 {
@@ -208,6 +220,49 @@ impl Store for Redis {
         Ok(count.and_then(|count| {
             (0..count).map(|index| fields.remove(&index.to_string()).map(Bytes::from)).collect()
         }))
+    }
+
+    async fn get_chunk(&self, digest: Digest, index: u32) -> Result<Option<(Bytes, u32)>, Error> {
+        let key = blob_key(digest);
+        let (chunk, count): (Option<Vec<u8>>, Option<Vec<u8>>) =
+            self.pipeline(redis::pipe().hget(&key, index).hget(&key, CHUNK_COUNT)).await?;
+        Ok(chunk.map(Bytes::from).zip(count.and_then(|bytes| number(&bytes))))
+    }
+
+    async fn put_chunk(
+        &self,
+        upload: Upload,
+        index: u32,
+        chunk: Bytes,
+        lifetime: Duration,
+    ) -> Result<(), Error> {
+        let (key, mut write) = (upload_key(upload), redis::pipe());
+        write
+            .atomic()
+            .hset(&key, index, &chunk[..])
+            .ignore()
+            .pexpire(&key, millis(lifetime))
+            .ignore();
+        drop(chunk);
+        self.pipeline(&write).await
+    }
+
+    async fn finish_upload(
+        &self,
+        upload: Upload,
+        count: u32,
+        lifetime: Duration,
+    ) -> Result<bool, Error> {
+        let key = blob_key(upload.digest);
+        set_span_attributes("HSET", &key);
+        let mut finish = redis::cmd("EVAL");
+        finish.arg((FINISH_UPLOAD, 2, upload_key(upload), key, count, millis(lifetime)));
+        let call = |mut redis| async move { finish.query_async(&mut redis).await };
+        self.calls.run(CALL_TIMEOUT, call).await
+    }
+
+    async fn drop_upload(&self, upload: Upload, _: u32) -> Result<(), Error> {
+        self.pipeline(redis::pipe().unlink(upload_key(upload)).ignore()).await
     }
 
     async fn has_blob(&self, digest: Digest) -> Result<bool, Error> {

@@ -70,7 +70,7 @@ impl FetchContext<'_> {
             let url = join_url(base, &format!("{path}per_page={PAGE_SIZE}&page={number}"))?;
             let reduce = |response: Response| async {
                 let (has_next, mut items) =
-                    (response.next_page().is_some(), response.into_json::<Vec<T>>()?);
+                    (response.next_page().is_some(), response.into_json::<Vec<T>>().await?);
                 items.iter_mut().for_each(&trim);
                 // A full last page still gives 304 after a new page is added, so ask for the next.
                 Ok((has_next || items.len() == PAGE_SIZE, items))

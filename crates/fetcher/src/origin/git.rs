@@ -6,7 +6,6 @@
 //! The blob is then read from the clone (`content`). The blob has the commit's files, or else an
 //! index of them. A source with `objects` asks for files of such an index.
 
-mod budget;
 mod client;
 mod clones;
 mod command;
@@ -24,7 +23,6 @@ use freshet_proto::v1;
 use freshet_service::KeyedSemaphore;
 use tokio::time::Instant;
 
-use self::budget::MemoryBudget;
 use self::client::GitClient;
 use self::clones::{Clones, Lease};
 use self::refs::{ResolvedRef, is_id};
@@ -47,7 +45,6 @@ const OVERSIZED: &str = "oversized commit";
 pub struct GitState {
     permits: KeyedSemaphore,
     clones: Clones,
-    budget: MemoryBudget,
 }
 
 impl GitState {
@@ -55,17 +52,12 @@ impl GitState {
         Self {
             permits: KeyedSemaphore::new(CONCURRENCY),
             clones: Clones::new(args.clone_dir, args.max_clone_disk as u64),
-            budget: MemoryBudget::limited(),
         }
     }
 
-    /// A command has no flag for the disk, and keeps every blob until it ends.
+    /// A command has no flag for the disk.
     pub fn for_command() -> Self {
-        Self {
-            permits: KeyedSemaphore::new(CONCURRENCY),
-            clones: Clones::new(None, u64::MAX),
-            budget: MemoryBudget::unlimited(),
-        }
+        Self { permits: KeyedSemaphore::new(CONCURRENCY), clones: Clones::new(None, u64::MAX) }
     }
 }
 

@@ -77,7 +77,7 @@ impl Origin for v1::GithubOrigin {
                             self.repository
                         )));
                     }
-                    let mut release = response.into_json()?;
+                    let mut release = response.into_json().await?;
                     trim(&mut release);
                     Ok(release)
                 };

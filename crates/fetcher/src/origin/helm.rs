@@ -6,6 +6,8 @@ mod registry;
 mod version;
 
 use async_trait::async_trait;
+use bytes::Bytes;
+use freshet_manifest::Limits;
 use freshet_proto::{OriginUrl, v1};
 use http::header::{ACCEPT, ACCEPT_ENCODING};
 use http::{HeaderMap, HeaderValue};
@@ -16,9 +18,9 @@ use self::version::WantedVersion;
 use super::api::Api;
 use super::conditional::conditions;
 use super::oci::Registry;
-use super::{Download, FetchContext, Origin, Validators, blocking};
+use super::{Blob, Download, FetchContext, Origin, Validators};
 use crate::error::Error;
-use crate::web::Response;
+use crate::web::{Allowance, Response};
 
 /// What Helm accepts for a chart. Some APIs describe the file unless they are asked for these.
 const PACKAGE_TYPES: &str = "application/gzip,application/octet-stream";
@@ -86,18 +88,30 @@ impl Repository<'_> {
         format!("chart {} of {}", self.chart, self.url)
     }
 
-    fn body(&self, url: &OriginUrl, response: Response) -> Result<Encoded, Error> {
-        let limit = self.context.web.args.max_download_size;
-        Ok(Encoded { bytes: response.into_body()?, url: url.to_string(), limit })
+    /// Makes an [`Encoded`] of the bytes that `url` has sent.
+    fn encoding(&self, url: &OriginUrl) -> impl Fn(Bytes, Allowance) -> Encoded + use<> {
+        let (url, limit) = (url.to_string(), self.context.web.args.max_download_size);
+        move |bytes, allowance| Encoded { bytes, url: url.clone(), limit, allowance }
     }
 
     async fn entry(&self, wanted: &WantedVersion<'_>) -> Result<Entry, Error> {
         let url = index::resolve(&self.url, "index.yaml")?;
         let (chart, limits) = (self.chart.to_owned(), self.context.clients.limits);
-        let not_index = Error::Protocol(format!("{url} is not the index of a Helm repository"));
-        let reduce = |response| {
-            let body = self.body(&url, response);
-            blocking(move || index::entries(&body?.decoded()?, &chart, &limits).ok_or(not_index))
+        let not_index = format!("{url} is not the index of a Helm repository");
+        let encoded = self.encoding(&url);
+        let parse = move |bytes, allowance: Allowance| {
+            let text = encoded(bytes, allowance.half()).decoded()?;
+            let limits =
+                Limits { parsed_bytes: allowance.half().cap(limits.parsed_bytes), ..limits };
+            match index::entries(&text, &chart, &limits) {
+                Ok(Some(entries)) => Ok(entries),
+                Err(error) if allowance.is_trial() => Err(error.into()),
+                _ => Err(Error::Protocol(not_index.clone())),
+            }
+        };
+        let most = limits.parsed_bytes.saturating_add(self.context.web.args.max_download_size);
+        let reduce = |response: Response| async move {
+            Ok(response.into_body()?.process(most, parse).await?.0)
         };
         let entries = self.context.document(self, &url, reduce).await?;
         if entries.is_empty() {
@@ -120,16 +134,15 @@ impl Repository<'_> {
         })?;
         let mut headers = conditions(None);
         headers.insert(ACCEPT, HeaderValue::from_static(PACKAGE_TYPES));
-        let body = self.body(&url, self.get(&url, headers).await?)?;
-        let (chart, limits) = (self.chart.to_owned(), self.context.clients.limits);
-        blocking(move || {
-            let package = body.package(entry.digest)?.ok_or_else(|| {
+        let (body, encoded) = (self.get(&url, headers).await?.into_body()?, self.encoding(&url));
+        let (chart, digest) = (self.chart.to_owned(), entry.digest);
+        let unpack = move |bytes, limits: &Limits, allowance| {
+            let package = encoded(bytes, allowance).package(digest)?.ok_or_else(|| {
                 Error::Mismatch(format!("{name} does not have the digest that the index lists"))
             })?;
-            let blob = package::blob_of(&chart, &package, &limits)?;
-            let (content, validators) = (vec![(chart, blob)], Validators::tag(etag));
-            Ok(Some(Download { content, version: entry.version, validators }))
-        })
-        .await
+            package::content_of(&chart, &package, limits, allowance)
+        };
+        let blob = Blob::unpacked_from(body, self.context.clients.limits, unpack).await?;
+        Ok(Some(Download { blob, version: entry.version, validators: Validators::tag(etag) }))
     }
 }

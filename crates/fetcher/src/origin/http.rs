@@ -1,7 +1,6 @@
 //! One file or archive at a URL.
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use freshet_proto::{OriginUrl, v1};
 use http::StatusCode;
 use http::header::{LAST_MODIFIED, PRAGMA};
@@ -9,9 +8,11 @@ use percent_encoding::percent_decode_str;
 
 use super::api::Api;
 use super::conditional::{conditions, header, validators};
+use super::files::Files;
 use super::verify::{self, ProofFiles};
 use super::{Download, FetchContext, Origin, escape};
 use crate::error::Error;
+use crate::web::Body;
 
 #[async_trait]
 impl Origin for v1::HttpOrigin {
@@ -33,9 +34,12 @@ impl Origin for v1::HttpOrigin {
         }
         let name = percent_decode_str(url.expose().path().rsplit('/').next().unwrap_or_default());
         let validators = validators(&response.headers);
-        let content = vec![(name.decode_utf8_lossy().into(), response.into_body()?)];
-        verify::files(context.source, &content, &SiblingFiles { context, url: &url }).await?;
-        Ok(Some(Download { content, version: String::new(), validators }))
+        let mut files = Files::new(context.web);
+        files.add(name.decode_utf8_lossy().into(), response.into_body_and_digest()?).await?;
+        verify::files(context.source, &files.digests(), &SiblingFiles { context, url: &url })
+            .await?;
+        let blob = files.into_blob(context.clients.limits).await?;
+        Ok(Some(Download { blob, version: String::new(), validators }))
     }
 }
 
@@ -46,7 +50,7 @@ struct SiblingFiles<'a> {
 }
 
 impl ProofFiles for SiblingFiles<'_> {
-    async fn read(&self, name: &str) -> Result<Option<Bytes>, Error> {
+    async fn read(&self, name: &str) -> Result<Option<Body>, Error> {
         let response = self.context.get(&self.url.join(&escape(name)?)?, conditions(None)).await?;
         // An object store answers 403 for a missing file if the caller may not list the bucket.
         (!matches!(response.status.as_u16(), 403 | 404)).then(|| response.into_body()).transpose()

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use freshet_proto::{Digest, v1};
 
 pub(super) use self::registry::{Descriptor, Manifest, Registry};
+use super::files::Files;
 use super::verify::Keys;
 use super::version::VersionSelector;
 use super::{Download, FetchContext, Origin, Validators};
@@ -72,15 +73,27 @@ pub(super) async fn download(
         )));
     }
     manifest.layers.retain(|layer| layer.media_type != PROVENANCE);
+    check_size(context, registry, &tag, &manifest.layers)?;
+    let mut files = Files::new(context.web);
+    for (number, layer) in manifest.layers.iter().enumerate() {
+        files.add(name_of(layer, number), (registry.blob(layer).await?, layer.digest)).await?;
+    }
+    let blob = files.into_blob(context.clients.limits).await?;
+    Ok(Download { blob, version: tag, validators: Validators::tag(digest.to_string()) })
+}
+
+/// Refuses layers that are together larger than one download may be.
+pub(super) fn check_size(
+    context: &FetchContext<'_>,
+    registry: &Registry<'_>,
+    tag: &str,
+    layers: &[Descriptor],
+) -> Result<(), Error> {
     let limit = context.web.args.max_download_size;
-    if manifest.layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum)) > limit as u64 {
+    if layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum)) > limit as u64 {
         return Err(Error::TooLarge { url: format!("{tag} of {}", registry.name), limit });
     }
-    let mut content = Vec::new();
-    for (number, layer) in manifest.layers.iter().enumerate() {
-        content.push((name_of(layer, number), registry.blob(layer).await?));
-    }
-    Ok(Download { content, version: tag, validators: Validators::tag(digest.to_string()) })
+    Ok(())
 }
 
 fn name_of(layer: &Descriptor, number: usize) -> String {

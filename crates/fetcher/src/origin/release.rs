@@ -1,15 +1,16 @@
 //! Downloads the named assets of one release. GitHub and GitLab share this code.
 
-use bytes::Bytes;
 use freshet_proto::{Digest, OriginUrl};
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue};
 use serde_json::json;
 
 use super::api::Api;
+use super::files::Files;
 use super::verify::{self, ProofFiles};
 use super::{Download, FetchContext, Validators};
 use crate::error::Error;
+use crate::web::Body;
 
 pub struct Asset {
     pub name: String,
@@ -58,38 +59,37 @@ impl<A: Api> Release<'_, A> {
                 limit,
             });
         }
-        let mut content = Vec::new();
+        let mut files = Files::new(context.web);
         for asset in assets() {
-            content.push((asset.name.clone(), self.download(asset).await?));
+            files.add(asset.name.clone(), self.download(asset).await?).await?;
         }
-        verify::files(context.source, &content, &self).await?;
-        Ok(Some(Download { content, version: self.version, validators: Validators::tag(etag) }))
+        verify::files(context.source, &files.digests(), &self).await?;
+        let blob = files.into_blob(context.clients.limits).await?;
+        Ok(Some(Download { blob, version: self.version, validators: Validators::tag(etag) }))
     }
 
     fn find(&self, name: &str) -> Option<&Asset> {
         self.assets.iter().rfind(|asset| asset.name == name)
     }
 
-    async fn download(&self, asset: &Asset) -> Result<Bytes, Error> {
+    async fn download(&self, asset: &Asset) -> Result<(Body, Digest), Error> {
         let headers =
             HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/octet-stream"))]);
-        let bytes = self.api.get(&asset.url, headers).await?.into_body()?;
-        if bytes.len() as u64 != asset.size
-            || asset.digest.is_some_and(|digest| digest != Digest::of(&bytes))
-        {
+        let (body, actual) = self.api.get(&asset.url, headers).await?.into_body_and_digest()?;
+        if body.len() as u64 != asset.size || asset.digest.is_some_and(|digest| digest != actual) {
             return Err(Error::Mismatch(format!(
                 "{} does not have the size or the digest that {} of {} lists",
                 asset.name, self.version, self.origin_name
             )));
         }
-        Ok(bytes)
+        Ok((body, actual))
     }
 }
 
 impl<A: Api> ProofFiles for Release<'_, A> {
-    async fn read(&self, name: &str) -> Result<Option<Bytes>, Error> {
+    async fn read(&self, name: &str) -> Result<Option<Body>, Error> {
         match self.find(name) {
-            Some(asset) => self.download(asset).await.map(Some),
+            Some(asset) => Ok(Some(self.download(asset).await?.0)),
             None => Ok(None),
         }
     }

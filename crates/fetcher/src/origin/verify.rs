@@ -5,21 +5,23 @@ use aws_lc_rs::signature::{
 };
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use bytes::Bytes;
 use freshet_proto::{Digest, v1};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::web::Body;
 
 /// The suffixes that turn the name of the checksums file into the name of its signature.
 const SIGNATURES: [&str; 3] = [".sig", ".bundle", ".sigstore.json"];
+/// In base64. The longest signature, of RSA with 8192 bits, has less than half.
+const MAX_SIGNATURE_BYTES: usize = 4096;
 
 /// Reads the checksums and signatures that are published beside a source's files.
 pub trait ProofFiles: Sync {
     /// `None` if there is no such file.
-    fn read(&self, name: &str) -> impl Future<Output = Result<Option<Bytes>, Error>> + Send;
+    fn read(&self, name: &str) -> impl Future<Output = Result<Option<Body>, Error>> + Send;
 }
 
 /// The names of the checksums and signatures that [`files`] may read.
@@ -33,7 +35,7 @@ pub fn names(source: &v1::Source) -> Vec<String> {
 /// Checks `files` as the source's `verify` says. Does nothing if `verify` is not set.
 pub async fn files(
     source: &v1::Source,
-    files: &[(String, Bytes)],
+    files: &[(&str, Digest)],
     folder: &impl ProofFiles,
 ) -> Result<(), Error> {
     let Some(v1::Verify { checksums: name, .. }) = &source.verify else { return Ok(()) };
@@ -44,9 +46,10 @@ pub async fn files(
     if let Some(keys) = Keys::of(source)? {
         check_signature(&keys, name, &sums, folder).await?;
     }
+    let sums = sums.read().await?;
     let sums = String::from_utf8_lossy(&sums);
-    for (file, bytes) in files {
-        let (listed, actual) = (listed(&sums, file, files.len() == 1), Digest::of(bytes).hex());
+    for (file, digest) in files {
+        let (listed, actual) = (listed(&sums, file, files.len() == 1), digest.hex());
         if listed.is_empty() {
             return Err(Error::Mismatch(format!("{name} has no SHA-256 for {file}")));
         } else if !listed.iter().all(|sum| sum.eq_ignore_ascii_case(&actual)) {
@@ -61,24 +64,31 @@ pub async fn files(
 async fn check_signature(
     keys: &Keys,
     name: &str,
-    sums: &[u8],
+    sums: &Body,
     folder: &impl ProofFiles,
 ) -> Result<(), Error> {
     let mut why = format!("{name} has no signature: there is no {name}{}", SIGNATURES.join(" or "));
     for end in SIGNATURES {
         let Some(file) = folder.read(&format!("{name}{end}")).await? else { continue };
-        let (bundle, text) = (
-            serde_json::from_slice::<Value>(&file).unwrap_or_default(),
-            String::from_utf8_lossy(&file),
-        );
-        let signature =
-            bundle["messageSignature"]["signature"].as_str().or(bundle["base64Signature"].as_str());
-        if keys.signed(sums, signature.unwrap_or(&text)) {
+        let signature = signature_in(&file.read().await?);
+        if keys.signed(&sums.read().await?, &signature) {
             return Ok(());
         }
         why = format!("{name}{end} is not a signature of {name} by any key in publicKeySecretRef");
     }
     Err(Error::Unsigned(why))
+}
+
+/// The signature in a bundle, or else the file's text. Empty if that is too long for a signature.
+fn signature_in(file: &[u8]) -> String {
+    let (bundle, text) =
+        (serde_json::from_slice::<Value>(file).unwrap_or_default(), String::from_utf8_lossy(file));
+    let signature =
+        bundle["messageSignature"]["signature"].as_str().or(bundle["base64Signature"].as_str());
+    Some(signature.unwrap_or(&text).trim())
+        .filter(|it| it.len() <= MAX_SIGNATURE_BYTES)
+        .unwrap_or_default()
+        .into()
 }
 
 /// The checksums of `file`, in the format of `sha256sum` with or without `--tag`. A line may have a

@@ -9,6 +9,7 @@ const COMPONENTS: u64 = 5_000;
 const INCLUDES: u64 = 10_000;
 const FETCHES: u64 = 120_000;
 const RENDER_TIME: &str = "30m";
+const REMOTE_MEMORY: &str = "128MiB";
 
 /// What each namespace that is not trusted may use.
 #[derive(Debug, Clone, clap::Args)]
@@ -38,6 +39,11 @@ pub struct BudgetArgs {
     /// budget in an hour
     #[arg(long, env = "FRESHET_BUDGET_RENDER_TIME", default_value = RENDER_TIME, value_name = "DURATION", value_parser = flag::duration)]
     pub budget_render_time: Duration,
+
+    /// The maximum memory for the other clusters of the namespace: their
+    /// connections, and what their watches have sent. All such namespaces together may use twice this
+    #[arg(long, env = "FRESHET_MAX_REMOTE_MEMORY", default_value = REMOTE_MEMORY, value_name = "SIZE", value_parser = flag::size)]
+    pub max_remote_memory: usize,
 }
 
 impl Default for BudgetArgs {
@@ -48,6 +54,7 @@ impl Default for BudgetArgs {
             budget_includes: INCLUDES,
             budget_fetches: FETCHES,
             budget_render_time: flag::duration(RENDER_TIME).unwrap_or(Duration::MAX),
+            max_remote_memory: flag::size(REMOTE_MEMORY).unwrap_or(usize::MAX),
         }
     }
 }

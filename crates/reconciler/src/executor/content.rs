@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use freshet_lifecycle::{Head, HeadContent, Outcome, Stored};
-use freshet_proto::Digest;
+use freshet_proto::{BlobRead, Digest};
 use freshet_reason::{Fault, Reason};
 use freshet_render::{ReadSet, Revision, refuse_lost_objects};
 
 use super::{Executor, PassContext};
 use crate::open_sources::blocking;
+use crate::pass_memory::SMALL_BYTES;
 use crate::read_set::{Search, read_blob};
 
 impl Executor {
@@ -61,13 +62,13 @@ impl Executor {
         if let Some(content) = self.blob_at_hand(digest, pass).await? {
             return Ok(content);
         } else if digest == revision.digest {
-            return read_blob(
-                &self.context,
-                digest,
-                pass.subscription,
-                pass.source.outage.as_ref(),
-            )
-            .await;
+            let (memory, outage) = (&pass.read_sets.memory, pass.source.outage.as_ref());
+            loop {
+                match read_blob(&self.context, digest, memory, pass.subscription, outage).await? {
+                    BlobRead::Blob(blob) => return Ok(blob),
+                    BlobRead::Declined(size) => memory.cover(digest, size).await,
+                }
+            }
         }
         let found = self.read_set_of(revision, pass).await?;
         if found.digest != digest {
@@ -126,7 +127,16 @@ impl Executor {
         digest: Digest,
         pass: PassContext<'_>,
     ) -> Result<Option<Bytes>, Fault> {
-        match pass.source.local_content(digest) {
+        let memory = &pass.read_sets.memory;
+        if let Some(content) = pass.source.local_content(digest).or(memory.read_set(digest)) {
+            return Ok(Some(content));
+        }
+        // The record does not state the size. Small content is not worth reading twice.
+        let Some(content) = self.record.content(digest).await? else { return Ok(None) };
+        let size = content.len();
+        let kept = Some(content).filter(|_| size <= SMALL_BYTES || memory.try_cover(digest, size));
+        memory.cover(digest, size).await;
+        match kept {
             Some(content) => Ok(Some(content)),
             None => self.record.content(digest).await,
         }

@@ -1,35 +1,9 @@
-//! Confines a program: Landlock limits its files and network, and polling limits its memory.
+//! Confines a program: Landlock limits its files and network.
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use tokio::process::{Child, Command};
-
-const MEMORY_CHECK: Duration = Duration::from_millis(20);
-
-/// Returns once process `id`, or a process that it has started, holds more than `limit` bytes.
-///
-/// This polls, because no rlimit stops a single large allocation in a Go program.
-pub async fn exceeds_memory(id: Option<u32>, limit: Option<usize>) {
-    let Some((id, limit)) = id.zip(limit) else { return std::future::pending().await };
-    while !family_of(id).into_iter().filter_map(held_kibibytes).any(|held| held > limit / 1024) {
-        tokio::time::sleep(MEMORY_CHECK).await;
-    }
-}
-
-fn held_kibibytes(id: u32) -> Option<usize> {
-    let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
-    status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse().ok()
-}
-
-/// Process `id`, and the children of each of its threads.
-fn family_of(id: u32) -> Vec<u32> {
-    let threads = std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-    let lists = threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok());
-    let children = lists.collect::<Vec<_>>().join(" ");
-    children.split_whitespace().filter_map(|child| child.parse().ok()).chain([id]).collect()
-}
 
 /// Starts the program from a new thread, because Landlock restricts the calling thread for good.
 #[cfg(target_os = "linux")]

@@ -12,8 +12,11 @@ use tokio::process::Command;
 
 use super::confine;
 use super::error::{Error, RunError};
+use super::memory::{self, Excess};
 
 const MAX_STDERR_BYTES: usize = 64 << 10;
+/// Past this size, the buffer for the output gets its whole limit, so that it is not copied again.
+const LARGE_OUTPUT_BYTES: usize = 4 << 20;
 
 /// An executable and its temporary working folder. Dropping this value deletes the folder.
 pub struct Program {
@@ -52,6 +55,9 @@ impl Program {
 
     /// Limits the program to `memory` bytes. If the kernel has Landlock, the program also cannot
     /// use TCP, or files outside its folder.
+    ///
+    /// All confined programs together get a quarter more than `memory`. To keep that limit, a run
+    /// may be killed and started again, so it must be safe to repeat.
     #[must_use]
     pub fn confined(mut self, memory: usize) -> Self {
         self.memory_limit = Some(memory);
@@ -110,6 +116,24 @@ impl Program {
         input: &[u8],
         max_output: usize,
     ) -> Result<Vec<u8>, RunError> {
+        let mut priority = None;
+        loop {
+            if let Some(output) = self.attempt(args, input, max_output, priority.is_some()).await? {
+                return Ok(output);
+            }
+            tracing::debug!(program = self.name, "running a program again when there is memory");
+            priority = Some(memory::priority().await);
+        }
+    }
+
+    /// `None` if the run was evicted to leave memory for other runs.
+    async fn attempt(
+        &self,
+        args: &[impl AsRef<OsStr>],
+        input: &[u8],
+        max_output: usize,
+        has_priority: bool,
+    ) -> Result<Option<Vec<u8>>, RunError> {
         let failed = |error: io::Error| Error::Io(self.name, error.kind());
         let mut command = Command::new(&self.path);
         command.args(args).current_dir(self.folder()).process_group(0).kill_on_drop(true);
@@ -128,7 +152,7 @@ impl Program {
             None => command.spawn(),
         }
         .map_err(failed)?;
-        let over_memory = confine::exceeds_memory(child.id(), self.memory_limit);
+        let excess = memory::watch(child.id(), self.memory_limit, has_priority);
         let mut group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -166,8 +190,11 @@ impl Program {
             }
         };
         tokio::select! {
-            outcome = all => outcome,
-            () = over_memory => Err(Error::Memory(self.name).into()),
+            outcome = all => outcome.map(Some),
+            excess = excess => match excess {
+                Excess::Own => Err(Error::Memory(self.name).into()),
+                Excess::Shared => Ok(None),
+            },
             () = tokio::time::sleep(self.timeout) => Err(Error::Timeout(self.name, self.timeout).into()),
         }
     }
@@ -182,8 +209,14 @@ pub fn locate(name: &'static str) -> Result<PathBuf, Error> {
 }
 
 async fn read(from: impl AsyncRead + Unpin, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    from.take(limit as u64).read_to_end(&mut bytes).await.map(|_| bytes)
+    let (mut from, mut bytes) = (from.take(limit as u64), Vec::new());
+    while from.read_buf(&mut bytes).await? > 0 {
+        if bytes.len() >= LARGE_OUTPUT_BYTES {
+            // The unused part takes no memory. If the system refuses, the buffer grows as usual.
+            let _ = bytes.try_reserve_exact(limit - bytes.len());
+        }
+    }
+    Ok(bytes)
 }
 
 /// Kills the process group when dropped.
@@ -270,6 +303,26 @@ mod tests {
             Err(RunError::Aborted(Error::Timeout(..)))
         ));
         assert!(matches!(Program::find("no-such-program", Duration::ZERO), Err(Error::Missing(_))));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn runs_that_hold_too_much_together_start_again_and_all_succeed() {
+        let confined =
+            |_| Program::find("bash", Duration::from_mins(1)).unwrap().confined(32 << 20);
+        let programs: Vec<_> = (0..8).map(confined).collect();
+        // Each holds its memory until the test lets it end. A second start leaves a file.
+        let script = "[ -e first ] && : >again; : >first; printf -v text %6000000s; \
+            until [ -e end ]; do :; done; echo done";
+        let runs = futures::future::join_all(programs.iter().map(|it| bash(it, script)));
+        let end = async {
+            while !programs.iter().any(|it| it.folder().join("again").exists()) {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            programs.iter().try_for_each(|it| it.write("end", b"")).unwrap();
+        };
+        let (outputs, _) = tokio::join!(runs, tokio::time::timeout(Duration::from_mins(1), end));
+        assert!(outputs.into_iter().all(|output| output.unwrap() == "done\n"));
     }
 
     #[cfg(target_os = "linux")]

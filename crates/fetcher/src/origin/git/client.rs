@@ -12,7 +12,7 @@ use http::HeaderMap;
 use super::command;
 use super::remote::Remote;
 use crate::error::Error;
-use crate::origin::{FetchContext, join_url};
+use crate::origin::{FetchContext, join_url, namespace_of};
 use crate::web::{Access, basic_auth, credential};
 
 pub struct GitClient<'a> {
@@ -111,9 +111,9 @@ impl<'a> GitClient<'a> {
 
     async fn follow(&self, from: &OriginUrl) -> Result<Self, Error> {
         let probe = join_url(&from.to_string(), "info/refs?service=git-upload-pack")?;
-        let last = self
-            .context
-            .web
+        // A turn for a large answer must end here: this fetch later waits for Git's permits.
+        let web = self.context.web.for_fetch(namespace_of(self.context.source));
+        let last = web
             .get(&probe, &self.context.access.without_authorization(), HeaderMap::new())
             .await?
             .last

@@ -12,11 +12,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use freshet_manifest::{Content, Limits, Listing, ListingEntry, Problem, Tree, join_path};
 use freshet_proto::v1;
+use freshet_service::Reservation;
 
 use super::repository::{GitBlob, Repository, is_too_large, unreadable};
 use super::tree::{self, EntryKind, TreeEntry};
 use crate::error::Error;
-use crate::origin::{FetchContext, blocking};
+use crate::origin::{Blob, FetchContext, blocking};
 
 const MAX_ENTRIES: usize = 1_000_000;
 /// For the listing that Git prints, and for the index.
@@ -57,17 +58,17 @@ pub async fn of_commit(
     repository: &Repository,
     commit: &str,
     context: &FetchContext<'_>,
-) -> Result<(Bytes, Submodules), Error> {
-    let budget = &context.clients.git.budget;
+) -> Result<(Blob, Submodules), Error> {
     let words = ["ls-tree", "-r", "-l", "-z", "--full-tree", commit];
-    let (listing, _turn) = match repository.run(&words, b"", SMALL_LISTING_BYTES).await {
+    let (listing, held) = match repository.run(&words, b"", SMALL_LISTING_BYTES).await {
         Err(error) if is_too_large(&error) => {
-            let turn = budget.large_listing().await;
+            // The size is not known in advance, so take all the memory that one source can get.
+            let all = context.web.spool.reserve(usize::MAX).await;
             match repository.run(&words, b"", MAX_LISTING_BYTES).await {
                 Err(error) if is_too_large(&error) => {
                     return Err(Error::IndexTooLarge(TOO_MANY_BYTES));
                 }
-                listing => (Arc::new(listing?), Some(turn)),
+                listing => (Arc::new(listing?), Some(all)),
             }
         }
         listing => (Arc::new(listing?), None),
@@ -97,11 +98,13 @@ pub async fn of_commit(
             > v1::Head::MAX_SUBMODULE_BYTES
     });
     let blob = if let Some(files) = files.filter(|_| submodules.is_some()) {
-        pack(repository, files, context).await?
+        let reservation = reserve(held, unpacked_size(&files), context).await;
+        pack(repository, files, reservation).await?
     } else {
         // The listing and its parsed entries take twice as much again.
-        let reservation = budget.reserve(3 * index_bytes).await;
-        blocking(move || Ok(reservation.hold(index(&listing, &targets)?))).await?
+        let reservation = reserve(held, 3 * index_bytes, context).await;
+        blocking(move || Ok(Blob::new(vec![index(&listing, &targets)?.into()], reservation)))
+            .await?
     };
     Ok((blob, submodules.unwrap_or_default()))
 }
@@ -111,13 +114,26 @@ pub async fn of_objects(
     repository: &Repository,
     blobs: Vec<GitBlob>,
     context: &FetchContext<'_>,
-) -> Result<Bytes, Error> {
+) -> Result<Blob, Error> {
     let files: Files = blobs.into_iter().map(|blob| (blob.id.clone(), blob)).collect();
     let limit = context.clients.limits.unpacked_bytes;
     if unpacked_size(&files) > limit {
         return Err(Error::Content(Problem::TooLarge(limit).into()));
     }
-    pack(repository, files, context).await
+    let reservation = context.web.spool.reserve(unpacked_size(&files)).await;
+    pack(repository, files, reservation).await
+}
+
+/// A fetch that holds a reservation must not wait for another.
+async fn reserve(
+    held: Option<Reservation>,
+    bytes: usize,
+    context: &FetchContext<'_>,
+) -> Reservation {
+    match held {
+        Some(held) => held,
+        None => context.web.spool.reserve(bytes).await,
+    }
 }
 
 fn summarize(listing: &[u8]) -> Result<Summary, Error> {
@@ -247,14 +263,13 @@ fn unpacked_size(files: &Files) -> usize {
 async fn pack(
     repository: &Repository,
     files: Files,
-    context: &FetchContext<'_>,
-) -> Result<Bytes, Error> {
-    let reservation = context.clients.git.budget.reserve(unpacked_size(&files)).await;
+    reservation: Reservation,
+) -> Result<Blob, Error> {
     let (mut blob, ranges) = read(repository, &files).await?;
     blocking(move || {
         let magic = Content::Tree(Tree::default()).into_blob();
         if files.is_empty() {
-            return Ok(magic);
+            return Ok(Blob::new(vec![magic], reservation));
         }
         blob[..magic.len()].copy_from_slice(&magic);
         let mut end = magic.len();
@@ -266,7 +281,7 @@ async fn pack(
             end += contents.len();
         }
         blob.truncate(end);
-        Ok(reservation.hold(blob))
+        Ok(Blob::new(vec![blob.into()], reservation))
     })
     .await
 }

@@ -1,6 +1,6 @@
 //! Reads the entries of one chart from a repository's index. No I/O.
 
-use freshet_manifest::Limits;
+use freshet_manifest::{Limits, Problem};
 use freshet_proto::{Digest, OriginUrl};
 use serde_json::Value;
 
@@ -59,14 +59,23 @@ fn is_valid(listed: &Value) -> bool {
         && items("dependencies").all(|it| it["alias"].as_str().is_none_or(is_alias))
 }
 
-/// The versions of `chart`. `None` if the text is not a Helm index.
-pub fn entries(index: &[u8], chart: &str, limits: &Limits) -> Option<Vec<Entry>> {
-    let read = |text: &[u8]| freshet_manifest::parse(text, limits).ok();
-    let own = section(index, chart).and_then(|text| read(text.as_bytes()));
-    let index = own.filter(|own| own["entries"][chart].is_array()).or_else(|| read(index))?;
+/// The versions of `chart`. `None` if the text is not a Helm index. An error means that parsing the
+/// text takes more memory than `limits` allow.
+pub fn entries(
+    index: &[u8],
+    chart: &str,
+    limits: &Limits,
+) -> Result<Option<Vec<Entry>>, freshet_manifest::Error> {
+    let read = |text: &[u8]| match freshet_manifest::parse(text, limits) {
+        Err(error) if matches!(error.problem, Problem::TooDense(_)) => Err(error),
+        parsed => Ok(parsed.unwrap_or_default()),
+    };
+    let own = section(index, chart).map(|text| read(text.as_bytes())).transpose()?;
+    let index =
+        own.filter(|own| own["entries"][chart].is_array()).map_or_else(|| read(index), Ok)?;
     let listed = index["entries"][chart].as_array().into_iter().flatten();
-    (index["entries"].is_object() || index["apiVersion"] == "v1" && index["kind"].is_null())
-        .then(|| listed.filter_map(Entry::of).collect())
+    Ok((index["entries"].is_object() || index["apiVersion"] == "v1" && index["kind"].is_null())
+        .then(|| listed.filter_map(Entry::of).collect()))
 }
 
 /// Cuts out the part of an index for `chart`, if the index has Helm's own layout. Parsing a large
@@ -100,7 +109,7 @@ mod tests {
     use super::*;
 
     fn read(index: &str) -> Option<Vec<Entry>> {
-        entries(index.as_bytes(), "b", &Limits::default())
+        entries(index.as_bytes(), "b", &Limits::default()).unwrap()
     }
 
     #[test]

@@ -6,8 +6,10 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use freshet_manifest::{Content, Limits, Tree, is_archive, unpack_chart};
 use freshet_proto::Digest;
+use freshet_reason::Reason;
 
 use crate::error::Error;
+use crate::web::Allowance;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -21,6 +23,7 @@ pub struct Encoded {
     pub url: String,
     /// The largest size after decoding.
     pub limit: usize,
+    pub allowance: Allowance,
 }
 
 impl Encoded {
@@ -29,7 +32,7 @@ impl Encoded {
         if !self.bytes.starts_with(&GZIP_MAGIC) {
             return Ok(self.bytes.clone());
         }
-        let (url, limit) = (self.url.clone(), self.limit);
+        let (url, limit) = (self.url.clone(), self.allowance.cap(self.limit));
         let mut plain = Vec::new();
         let decoder = MultiGzDecoder::new(&self.bytes[..]);
         match decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut plain) {
@@ -51,32 +54,45 @@ impl Encoded {
             Ok(Some(self.bytes))
         } else {
             // The package may be a plain tar, which only the server compressed.
-            Ok(self.decoded().ok().filter(fits))
+            match self.decoded() {
+                Err(error @ Error::TooLarge { .. }) if self.allowance.is_trial() => Err(error),
+                decoded => Ok(decoded.ok().filter(fits)),
+            }
         }
     }
 }
 
-/// The blob of the packaged chart `name`.
+/// The files of the packaged chart `name`.
 ///
 /// The rules of other archives come first, so that the digest is the one that `freshet digest`
 /// prints. Helm's rules take over where those give no chart.
-pub fn blob_of(name: &str, package: &Bytes, limits: &Limits) -> Result<Bytes, Error> {
-    let usual = Content::from_blob(package.clone(), limits);
-    if !matches!(&usual, Ok(Content::Tree(tree)) if is_one_chart(tree)) {
-        match unpack_chart(package, limits) {
-            Ok(tree) => {
-                let folder = name.rsplit('/').next().unwrap_or(name);
-                let files = tree.files_under("");
-                let files = files.map(|(path, bytes)| (format!("{folder}/{path}"), bytes.clone()));
-                return Ok(Content::of_folder(files.collect(), &[], limits)?.into_blob());
-            }
-            Err(error) if package.starts_with(&GZIP_MAGIC) && !is_archive(package) => {
-                return Err(error.into());
-            }
-            Err(_) => {}
-        }
+pub fn content_of(
+    name: &str,
+    package: &Bytes,
+    limits: &Limits,
+    allowance: Allowance,
+) -> Result<Content, Error> {
+    let usual = || Ok(Content::from_blob(package.clone(), limits)?);
+    // Which rules apply must not depend on the allowance.
+    let needs_more =
+        |error: &Error| allowance.is_trial() && error.reason() == Reason::LimitExceeded;
+    // The first result is dropped here, so that the files are not in memory twice.
+    match usual() {
+        Ok(Content::Tree(tree)) if is_one_chart(&tree) => return Ok(Content::Tree(tree)),
+        Err(error) if needs_more(&error) => return Err(error),
+        _ => {}
     }
-    Ok(usual?.into_blob())
+    match unpack_chart(package, limits).map_err(Error::from) {
+        Ok(tree) => {
+            let folder = name.rsplit('/').next().unwrap_or(name);
+            let files = tree.files_under("");
+            let files = files.map(|(path, bytes)| (format!("{folder}/{path}"), bytes.clone()));
+            Ok(Content::of_folder(files.collect(), &[], limits)?)
+        }
+        Err(error) if needs_more(&error) => Err(error),
+        Err(error) if package.starts_with(&GZIP_MAGIC) && !is_archive(package) => Err(error),
+        Err(_) => usual(),
+    }
 }
 
 /// Whether the root is a chart, or has nothing but the folder of a chart.

@@ -1,9 +1,11 @@
 //! A chart in an OCI registry, which the source or an entry of an index names.
 
+use freshet_manifest::Limits;
+
 use super::package;
 use crate::error::Error;
 use crate::origin::oci::{self, Descriptor, Manifest, Registry};
-use crate::origin::{Download, FetchContext, blocking};
+use crate::origin::{Blob, Download, FetchContext, Validators};
 
 /// The media types of the layer with the packaged chart. Early versions of Helm wrote the second.
 const CHART_LAYERS: [&str; 2] =
@@ -35,16 +37,13 @@ pub async fn pull(
     let Some(layer) = chart_layer(registry, &manifest).await? else {
         return oci::download(context, registry, tag, digest, manifest).await.map(Some);
     };
-    let only = Manifest { layers: vec![layer], manifests: Vec::new() };
-    let mut download = oci::download(context, registry, tag, digest, only).await?;
-    let (name, limits) = (name.to_owned(), context.clients.limits);
-    blocking(move || {
-        for (_, bytes) in &mut download.content {
-            *bytes = package::blob_of(&name, bytes, &limits)?;
-        }
-        Ok(Some(download))
-    })
-    .await
+    oci::check_size(context, registry, &tag, std::slice::from_ref(&layer))?;
+    let (body, name) = (registry.blob(&layer).await?, name.to_owned());
+    let unpack = move |bytes, limits: &Limits, allowance| {
+        package::content_of(&name, &bytes, limits, allowance)
+    };
+    let blob = Blob::unpacked_from(body, context.clients.limits, unpack).await?;
+    Ok(Some(Download { blob, version: tag, validators: Validators::tag(digest.to_string()) }))
 }
 
 /// `None` for an artifact that Helm did not push.

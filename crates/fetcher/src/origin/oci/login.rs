@@ -107,7 +107,7 @@ impl Login {
             .append_pair("scope", &self.scope);
         let url: OriginUrl = url.as_str().parse()?;
         let response: Value =
-            context.web.get(&url, &self.own, HeaderMap::new()).await?.into_json()?;
+            context.web.get(&url, &self.own, HeaderMap::new()).await?.into_json().await?;
         let token = response["token"].as_str().or(response["access_token"].as_str());
         let access = token.and_then(|token| {
             self.own.with_authorization(format!("Bearer {token}").as_bytes()).ok()

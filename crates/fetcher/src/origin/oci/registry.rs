@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
 use freshet_proto::{Digest, OriginUrl};
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -12,7 +11,7 @@ use super::login::Login;
 use crate::error::Error;
 use crate::origin::api::{MAX_PAGES, too_many_pages};
 use crate::origin::{FetchContext, escape};
-use crate::web::Response;
+use crate::web::{Body, Response};
 
 const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
@@ -114,7 +113,7 @@ impl<'a> Registry<'a> {
         // The header is optional.
         self.find(Method::GET, &path)
             .await?
-            .map(|response| response.into_body().map(Digest::of))
+            .map(|response| Ok(response.into_body_and_digest()?.1))
             .transpose()
     }
 
@@ -125,11 +124,11 @@ impl<'a> Registry<'a> {
         else {
             return Ok(None);
         };
-        let bytes = response.into_body()?;
+        let (body, actual) = response.into_body_and_digest()?;
         if let Ok(digest) = reference.parse() {
-            self.check(digest, &bytes)?;
+            self.check(digest, actual)?;
         }
-        let manifest = serde_json::from_slice(&bytes)
+        let manifest = serde_json::from_slice(&body.read().await?)
             .ok()
             .filter(|manifest: &Manifest| manifest.layers.len() <= MAX_LAYERS);
         let wrong = || {
@@ -142,19 +141,19 @@ impl<'a> Registry<'a> {
         manifest.map(Some).ok_or_else(wrong)
     }
 
-    pub async fn blob(&self, layer: &Descriptor) -> Result<Bytes, Error> {
-        let bytes = self
+    pub async fn blob(&self, layer: &Descriptor) -> Result<Body, Error> {
+        let (body, actual) = self
             .send(Method::GET, &self.base.join(&format!("blobs/{}", layer.digest))?)
             .await?
-            .into_body()?;
-        self.check(layer.digest, &bytes)?;
-        if bytes.len() as u64 != layer.size {
+            .into_body_and_digest()?;
+        self.check(layer.digest, actual)?;
+        if body.len() as u64 != layer.size {
             return Err(Error::Mismatch(format!(
                 "{} of {} does not have the size that its manifest lists",
                 layer.digest, self.name
             )));
         }
-        Ok(bytes)
+        Ok(body)
     }
 
     pub async fn tags(&self) -> Result<Vec<String>, Error> {
@@ -166,7 +165,7 @@ impl<'a> Registry<'a> {
         for _ in 0..MAX_PAGES {
             let response = self.send(Method::GET, &url).await?;
             let next = response.next_page();
-            all.extend(response.into_json::<Page>()?.tags.unwrap_or_default());
+            all.extend(response.into_json::<Page>().await?.tags.unwrap_or_default());
             let Some(next) = next else { return Ok(all) };
             url = url.join(&next)?;
         }
@@ -181,14 +180,14 @@ impl<'a> Registry<'a> {
             .await?
             .filter(Response::is_content)
         {
-            Some(response) => Some(response.into_json()?),
+            Some(response) => Some(response.into_json().await?),
             None => self.manifest(&format!("sha256-{}", digest.hex())).await?,
         };
         Ok(index.map(|index| index.manifests).unwrap_or_default())
     }
 
-    fn check(&self, digest: Digest, bytes: &[u8]) -> Result<(), Error> {
-        if Digest::of(bytes) == digest {
+    fn check(&self, digest: Digest, actual: Digest) -> Result<(), Error> {
+        if actual == digest {
             return Ok(());
         }
         Err(Error::Mismatch(format!("{} returned content that does not match {digest}", self.name)))

@@ -31,7 +31,7 @@ async fn has_bundle(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Res
         if let Some(bundle) = layers
             .iter()
             .find(|layer| layer.media_type.starts_with("application/vnd.dev.sigstore.bundle"))
-            && keys.signed_in_bundle(&registry.blob(bundle).await?, digest)
+            && keys.signed_in_bundle(&registry.blob(bundle).await?.read().await?, digest)
         {
             return Ok(true);
         }
@@ -48,7 +48,7 @@ async fn has_tag(registry: &Registry<'_>, digest: Digest, keys: &Keys) -> Result
         let Some(signature) = layer.annotations.get("dev.cosignproject.cosign/signature") else {
             continue;
         };
-        let payload = registry.blob(layer).await?;
+        let payload = registry.blob(layer).await?.read().await?;
         let about = serde_json::from_slice::<Value>(&payload).unwrap_or_default();
         // Without this, the signature of any other artifact could be copied here.
         if about["critical"]["image"]["docker-manifest-digest"] == digest.to_string()
