@@ -11,6 +11,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use freshet_service::Backoff;
+use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::client::{Continuity, Phase, Role, Stamp, Witness};
@@ -143,9 +144,8 @@ async fn check(client: &Client, witness: &Witness) -> Result<Verdict, ApiError> 
     // A read of one object always reaches etcd. A list may come from the server's watch cache.
     match client.get_metadata(&format!("{collection}/{}", escape(name))).await {
         Ok(live) => {
-            if let Some(is_kept) =
-                witness.is_confirmed_by(live.and_then(|it| Stamp::of(&it)).as_ref())
-            {
+            let live = live.and_then(|metadata| Stamp::deserialize(metadata).ok());
+            if let Some(is_kept) = witness.is_confirmed_by(live.as_ref()) {
                 return Ok(verdict(is_kept));
             }
         }

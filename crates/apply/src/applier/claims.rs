@@ -94,7 +94,7 @@ impl Applier {
         (!valid.is_empty() || !unknown.is_empty()).then_some(valid)
     }
 
-    async fn check_claims(&self, matters: impl Fn(&ObjectId) -> bool) -> CheckedClaims {
+    pub(super) async fn check_claims(&self, matters: impl Fn(&ObjectId) -> bool) -> CheckedClaims {
         let cluster = &self.context.cluster;
         let claims = cluster.peers.claims(&self.context.owner.uid, matters);
         CheckedClaims::of(claims, &cluster.discovery).await

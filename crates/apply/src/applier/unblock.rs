@@ -83,8 +83,8 @@ impl Applier {
         let Some(entry) = inventory.0.get(id) else { return Ok(false) };
         let Some(candidate) = self.read(id, entry, Instant::now()).await? else { return Ok(false) };
         let (client, policy) = (&self.context.client, &self.context.policy);
-        let is_claimed = self.context.cluster.peers.claimed().contains(id);
-        if is_claimed
+        let claims = self.check_claims(|claimed| claimed == id).await;
+        if !(claims.valid.is_empty() && claims.unknown.is_empty())
             || PruneInput::reason_to_keep(PruneScope::Unwanted, policy, id, &candidate).is_some()
         {
             return Ok(false);

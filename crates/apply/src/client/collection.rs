@@ -6,11 +6,10 @@ use std::time::Duration;
 use http::{Method, StatusCode};
 use serde_json::Value;
 
-use super::verbs::absent_as_none;
+use super::metadata::METADATA;
 use super::{ApiError, Client, JSON, retry_after};
 use crate::resource::escape;
 
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 /// How long after `timeoutSeconds` the server may take to end a watch, before the watch counts as
 /// hung.
@@ -41,11 +40,6 @@ impl Client {
         let mut items = Vec::new();
         self.list(&path, false, |item| items.push(item)).await?;
         Ok(items)
-    }
-
-    /// The object at `path`, with only its metadata. Returns `None` for a 404.
-    pub(crate) async fn get_metadata(&self, path: &str) -> Result<Option<Value>, ApiError> {
-        absent_as_none(self.send(Method::GET, path, METADATA, None).await)
     }
 
     /// One list request, for only the metadata of the objects.

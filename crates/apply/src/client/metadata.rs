@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ApiError, Body, Client};
 
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 impl Client {
     /// The metadata of the object at `path`. `None` if there is no such object.

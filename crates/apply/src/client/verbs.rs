@@ -204,7 +204,7 @@ impl Client {
     }
 }
 
-pub(super) fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(error) if error.code() == Some(404) => Ok(None),
         result => result.map(Some),
