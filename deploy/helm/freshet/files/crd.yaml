@@ -2399,6 +2399,19 @@ spec:
                 description: The last value of the freshet.dev/rollback-to annotation that Freshet handled.
                 nullable: true
                 type: string
+              lostRecord:
+                description: |-
+                  Present only while the Component waits for its record to be restored, or for an approval to
+                  go on without the record.
+                nullable: true
+                properties:
+                  earlierApproval:
+                    description: |-
+                      The value that the freshet.dev/approve annotation had when the wait began. Only another value
+                      ends the wait.
+                    nullable: true
+                    type: string
+                type: object
               objects:
                 description: The number of objects in the desired revision.
                 format: int64
@@ -2523,6 +2536,12 @@ spec:
                 - total
                 - written
                 type: object
+              record:
+                description: |-
+                  Names the Component's record, as the freshet.dev/record annotation does. The record stays the
+                  same if someone removes or changes that annotation.
+                nullable: true
+                type: string
               recordNamespace:
                 description: |-
                   The namespace of the Component's record: the Secrets in which Freshet stores what it
