@@ -141,17 +141,17 @@ reconciler:
   # Component in one of these namespaces is a cluster administrator. Defaults to the release's
   # namespace.
   trustedNamespaces: []
-  # What each namespace that is not trusted may use. An empty value means the default of the flag.
   budgets:
-    # The size of the namespace's records, such as 256MiB (`--budget-stored-size`).
+    # The size of one untrusted namespace's records, such as 256MiB. Empty means the default of
+    # `--budget-stored-size`.
     storedSize: ""
-    # The number of Components (`--budget-components`).
+    # The number of its Components. Empty means the default of `--budget-components`.
     components: ""
-    # The number of different includes (`--budget-includes`).
+    # The number of its different includes. Empty means the default of `--budget-includes`.
     includes: ""
-    # The polls in a minute of all sources and includes (`--budget-fetches`).
+    # Its polls in a minute, of all sources and includes. Empty means the default of `--budget-fetches`.
     fetches: ""
-    # The time for renders in an hour, such as 30m (`--budget-render-time`).
+    # Its time for renders in an hour, such as 30m. Empty means the default of `--budget-render-time`.
     renderTime: ""
   # Annotations for the reconciler's ServiceAccount.
   serviceAccountAnnotations: {}
