@@ -185,7 +185,7 @@ pub struct ComponentSpec {
     pub timeout: Interval,
 
     /// If true, Freshet stops all writes to the Component's objects. The source is still fetched,
-    /// and only the Fetched condition is kept current. Defaults to false.
+    /// and only the Fetched condition is kept current. Drifted is Unknown. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
 }

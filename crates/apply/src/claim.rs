@@ -79,13 +79,18 @@ impl Claim {
         let client = self.client.unfenced();
         let label = pointer::child("/metadata/labels", MARK);
         let mark = json!([{"op": "add", "path": label, "value": self.uid}]);
-        match client.dry_run_patch(&path, &mark).await {
-            Ok(_) => Ok(true),
+        let answer = match client.dry_run_patch(&path, &mark).await {
             // Admission judges the old content in that patch, and may refuse what the manifest mends.
             Err(error) if error.is_refusal() => {
-                Ok(client.dry_run_apply(&path, &desired.body()).await.is_ok())
+                client.dry_run_apply(&path, &desired.body()).await.map(drop)
             }
-            Err(error) if matches!(error.code(), Some(401 | 404 | 405)) => Ok(false),
+            answer => answer.map(drop),
+        };
+        match answer {
+            Ok(()) => Ok(true),
+            Err(error) if error.is_refusal() || matches!(error.code(), Some(401 | 404 | 405)) => {
+                Ok(false)
+            }
             Err(error) => Err(error),
         }
     }

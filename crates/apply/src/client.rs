@@ -221,6 +221,8 @@ impl Client {
         body: Body,
     ) -> Result<(StatusCode, Bytes), ApiError> {
         let _permit = self.in_flight.acquire(&self.identity).await;
+        // The requests that have the turns may be waiting for a check.
+        let _turn = if self.awaits_checks { self.account.turn().await } else { None };
         let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
         let attempts = pin!(async {
             loop {

@@ -11,6 +11,7 @@ use freshet_manifest::ObjectId;
 use itertools::{EitherOrBoth, merge_join_by};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::bundle::Bundle;
 use crate::crds::LeftCopy;
 use crate::hash::Hash;
 use crate::uses::Uses;
@@ -82,6 +83,9 @@ pub(crate) struct Entry {
     /// The owner was restored from a backup, and the object has not been seen or written since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restored: bool,
+    /// The object is a Job that was not seen to succeed since it was written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
     /// The object is a Job that had completed before a restore. It is left alone until its content changes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub completed: bool,
@@ -146,12 +150,34 @@ impl Inventory {
         self.0.values_mut().for_each(|entry| entry.hook = false);
     }
 
-    /// Notes that the owner was restored from a backup. `was_healthy` says that its Jobs had completed. A
-    /// backup leaves such Jobs out, and they must not run again on the restored data.
+    /// Notes that the owner was restored from a backup. `was_healthy` says that all its Jobs had completed.
+    /// A backup leaves completed Jobs out, and they must not run again on the restored data.
     pub fn note_restore(&mut self, was_healthy: bool) {
         for (id, entry) in &mut self.0 {
             entry.restored = true;
-            entry.completed |= was_healthy && id.is("batch", "Job") && entry.sent.is_some();
+            let has_succeeded = was_healthy || !(entry.unfinished || entry.failed);
+            entry.completed |= has_succeeded && id.is("batch", "Job") && entry.sent.is_some();
+        }
+    }
+
+    /// Keeps the completed Jobs left alone when their owner's mark changes, as it does in another cluster
+    /// once Freshet has moved. `before` has the objects as they were stored, and `now` with the new mark.
+    /// `is_applied` says that all of them were written.
+    pub fn note_new_mark<'a>(
+        &mut self,
+        before: impl Iterator<Item = (&'a ObjectId, &'a str)>,
+        now: &Bundle,
+        is_applied: bool,
+    ) {
+        let before: BTreeMap<_, _> = before.collect();
+        for desired in now.objects.iter() {
+            let old = || before.get(&desired.id).map(|body| Hash::of(body.as_bytes()));
+            if let Some(entry) = self.0.get_mut(&desired.id)
+                && entry.completed
+                && (is_applied || entry.sent == old())
+            {
+                entry.sent = Some(desired.hash);
+            }
         }
     }
 

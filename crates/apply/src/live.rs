@@ -60,6 +60,13 @@ impl LiveState {
     }
 }
 
+impl LiveState {
+    /// Whether the object is a Job that has completed.
+    pub(crate) fn has_succeeded(&self) -> bool {
+        self.finished && self.health == Health::Current
+    }
+}
+
 impl LiveView {
     /// The end of the object's pause, if that is after `time`.
     pub fn paused_until(&self, time: Timestamp) -> Option<Timestamp> {

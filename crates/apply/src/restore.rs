@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use freshet_service::Backoff;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::client::{Continuity, Phase, Role, Stamp, Witness};
@@ -59,6 +60,7 @@ impl Cluster {
         let client = self.client().unfenced();
         let continuity = Observing(&client.continuity);
         continuity.0.enter(Phase::Trusted);
+        let mut pauses = Backoff::new(Duration::from_millis(500), Duration::from_mins(1));
         loop {
             let verdict = tokio::select! {
                 never = heartbeat::follow(self) => match never {},
@@ -73,8 +75,13 @@ impl Cluster {
                 cluster = self.url(),
                 "the cluster's storage {what}; reading everything again"
             );
-            client.request_metrics.restores.count(outcome, 1);
             let _stopped = stop().await;
+            if client.account.tenant().is_some() {
+                // A tenant's server can go back as often as it likes.
+                pauses.wait().await;
+            } else {
+                client.request_metrics.restores.count(outcome, 1);
+            }
             client.reconnect();
             self.forget_discovery();
             continuity.0.start_afresh();
@@ -128,11 +135,18 @@ async fn check_all(client: &Client, deadline: Duration) -> Result<Verdict, Check
         // A load balancer answers 5xx for a server that is away, and so does a broken extension.
         let is_built_in = matches!(witness.role, Role::Heartbeat | Role::BuiltIn);
         let is_refusal = |code| code != 401 && (code < 500 || !is_built_in);
-        return Err(if answered > 0 || error.code().is_some_and(is_refusal) {
-            CheckError::Refused(error)
-        } else {
-            CheckError::Unavailable(error)
-        });
+        // A CRD can have a group of Kubernetes, and a conversion webhook that is down.
+        let serves_others = async || {
+            let version = timeout(deadline, client.get::<IgnoredAny>("/version"));
+            witness.role != Role::Heartbeat && version.await.is_ok_and(|it| it.is_ok())
+        };
+        return Err(
+            if answered > 0 || error.code().is_some_and(is_refusal) || serves_others().await {
+                CheckError::Refused(error)
+            } else {
+                CheckError::Unavailable(error)
+            },
+        );
     }
     Ok(Verdict::Intact)
 }

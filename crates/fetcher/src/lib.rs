@@ -1,7 +1,7 @@
 //! The fetcher: polls the sources that reconcilers track, and publishes their bytes to the cache.
 //!
 //! The fetcher stores only clones of Git repositories and running downloads, and can lose both at
-//! any time. Each source has a task of its own, so a slow origin delays no other source.
+//! any time. Each source has a task of its own, so a slow origin delays no small source.
 //!
 //! A source passes through these modules:
 //!

@@ -22,8 +22,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde::de::DeserializeOwned;
 
 pub use self::access::{Access, basic_auth, credential};
-use self::body::SpoolShare;
-pub use self::body::{Allowance, Body, Spool};
+pub use self::body::{Allowance, Body, Spool, SpoolShare};
 use self::clients::Clients;
 use crate::error::Error;
 

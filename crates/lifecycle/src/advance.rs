@@ -18,6 +18,9 @@ use crate::stored::Stored;
 use crate::timer::{Setback, Trigger};
 use crate::{preview, removal};
 
+/// A larger revision that its budget refuses does not wait in memory. Each retry renders it again.
+const MAX_REFUSED_BYTES: usize = 256 << 10;
+
 impl State {
     /// Starts a pass. Work whose retry is due may be tried again in it.
     pub fn start_pass(&mut self, observation: &Observation, now: Now) -> Vec<Notice> {
@@ -99,9 +102,11 @@ impl State {
                 events.extend(orphans_event(orphans));
             }
             Outcome::NotBegun(fault) => {
+                let is_refused = fault.reason == Reason::BudgetExceeded;
                 if let Some(output) = &self.staged {
                     self.setbacks.add(&output.rendered.revision, fault, now);
                 }
+                self.staged.take_if(|it| is_refused && it.content.len() > MAX_REFUSED_BYTES);
             }
 
             Outcome::HooksPrepared(request, result) => {

@@ -46,6 +46,8 @@ pub struct ObservedComponent {
     pub record: Option<String>,
     /// Whether the annotation `freshet.dev/skip-delete-hooks` is `true`.
     pub(crate) skips_delete_hooks: bool,
+    /// Whether the Component has an owner mark, because another Component delivers it.
+    pub is_managed: bool,
     /// `metadata.finalizers`.
     pub finalizers: Vec<String>,
     /// `metadata.deletionTimestamp`.
@@ -77,6 +79,7 @@ impl ObservedComponent {
             skips_delete_hooks: annotations
                 .remove(SKIP_DELETE_HOOKS_ANNOTATION)
                 .is_some_and(|value| value == "true"),
+            is_managed: Owner::of(object).is_some(),
             finalizers: metadata.finalizers.unwrap_or_default(),
             deleted_at: metadata.deletion_timestamp.map(|time| time.0),
             spec: ComponentSpec::deserialize(&object["spec"])

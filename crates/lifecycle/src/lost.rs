@@ -24,7 +24,7 @@ use crate::text::{list, short_digest};
 #[derive(Debug, PartialEq)]
 pub struct Wait {
     pub status: LostRecord,
-    /// There is a record, but it is from before a rollback that the status shows.
+    /// There is a record, but it is from before the newest revision that the status shows.
     is_outdated: bool,
 }
 
@@ -53,8 +53,10 @@ impl Wait {
         let ObservedComponent { namespace, name, .. } = component;
         let secret = format!("freshet-{}", component.owner().uid);
         let what = if self.is_outdated {
+            let newest =
+                if component.status.rejected_revision.is_some() { "rollback" } else { "revision" };
             format!(
-                "the record in Secret {secret} is from before the rollback that the status shows"
+                "the record in Secret {secret} is from before the {newest} that the status shows"
             )
         } else if component.is_restored() {
             format!(
@@ -137,12 +139,15 @@ impl State {
         Some(Event::warning(Reason::RecordLost, message))
     }
 
-    /// A record that is restored from an older backup than its Component must not end a rollback.
+    /// A record that is restored from an older backup than its Component must not end a rollback, and must
+    /// not take the objects back to its own revision.
     pub(crate) fn wait_if_outdated(&mut self, component: &ObservedComponent) {
         let status = &component.status;
-        let newest = self.stored.history.newest().map(|it| it.revision);
-        if status.rejected_revision.is_some()
-            && status.history.first().map(|it| it.revision) > newest
+        let (shown, recorded) = (status.history.first(), self.stored.history.newest());
+        // The record that follows a lost one counts from 1 again, and has the later time.
+        if shown.is_some_and(|shown| {
+            recorded.is_none_or(|it| shown.revision > it.revision && shown.time >= it.time)
+        }) && (recorded.is_some() || self.stored.loss.is_none())
         {
             self.record = RecordState::Lost(Wait::new(component, true));
         }

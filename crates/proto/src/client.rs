@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::error::Error;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use freshet_service::sync::lock;
@@ -48,6 +48,8 @@ pub struct CacheClient {
     /// The current replica comes first.
     connections: Arc<Mutex<VecDeque<(Endpoint, GrpcClient)>>>,
     transfers: Arc<Semaphore>,
+    /// When a read last found no replica that works, and why.
+    last_outage: Arc<Mutex<Option<(Instant, Status)>>>,
 }
 
 type GrpcClient = CacheServiceClient<Connection>;
@@ -64,6 +66,7 @@ impl CacheClient {
             replicas,
             connections: Arc::default(),
             transfers: Semaphore::new(CONCURRENT_TRANSFERS).into(),
+            last_outage: Arc::default(),
         }
     }
 
@@ -197,8 +200,18 @@ impl CacheClient {
             }
             Ok(Response::new(BlobRead::Blob(blob.into())))
         };
+        let asked_at = Instant::now();
         let _turn = self.transfers.acquire().await;
-        self.call(BLOB_TIMEOUT, read).await
+        // Otherwise a long queue would wait for a cache that hangs again and again.
+        if let Some((_, status)) = lock(&self.last_outage).clone().filter(|(at, _)| *at > asked_at)
+        {
+            return Err(status);
+        }
+        let outcome = self.call(BLOB_TIMEOUT, read).await;
+        if let Some(status) = outcome.as_ref().err().filter(|status| is_outage(status)) {
+            *lock(&self.last_outage) = Some((Instant::now(), status.clone()));
+        }
+        outcome
     }
 
     /// Records the result of a fetch. Pass no `blob` if the cache is known to have it.

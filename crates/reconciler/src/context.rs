@@ -26,7 +26,7 @@ use crate::storage_budget::TenantStorage;
 
 /// The search for a read set parses files, so few run at once.
 const CONCURRENT_SEARCHES: usize = 4;
-/// How many records and ConfigMaps a namespace unpacks at once. Each takes a thread.
+/// How many records a namespace unpacks at once. Each takes a thread.
 const LOADS_PER_NAMESPACE: usize = 16;
 /// When the API server is busy every pass is slow, and a status for each would make it busier.
 const CONCURRENT_PROGRESS_REPORTS: usize = 8;

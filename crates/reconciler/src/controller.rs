@@ -5,11 +5,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use freshet_apply::Owner;
+use freshet_api::CRD_NAME;
 use freshet_apply::watch::WatchEvent;
+use freshet_apply::{ApiError, Client, Owner, Resource};
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
-use freshet_record::{discard_record, list_records, mark_component};
+use freshet_record::{discard_record_unless_awaited, list_records, mark_component};
 use freshet_service::ReadinessGate;
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -184,17 +186,31 @@ impl Controller {
         let namespace = owner.name.split('/').next().unwrap_or_default();
         let queue = Trust::of(namespace, &context.args).request_queue();
         self.spawn(queue.run(async move {
+            let was_seen = task.is_some();
             if let Some(task) = task {
                 let _ = task.await;
             }
-            until_it_works("delete the record of a Component", || async {
+            let discard = || async {
                 if context.owners.exists_by_name(&owner).await? {
-                    return Ok(());
+                    return Ok(None);
                 }
                 context.remote_clusters.on_owner_gone();
-                discard_record(context.cluster.client(), &context.args.namespace, &owner).await
-            })
-            .await;
+                let (client, namespace) = (context.cluster.client(), &context.args.namespace);
+                let crd_created_at = if was_seen { None } else { crd_created_at(client).await? };
+                discard_record_unless_awaited(client, namespace, &owner, crd_created_at).await
+            };
+            while let Some(wait) = until_it_works("delete the record of a Component", discard).await
+            {
+                tokio::time::sleep(wait).await;
+            }
         }));
+    }
+}
+
+/// `None` if the reconciler may not read the CRD of Components.
+async fn crd_created_at(client: &Client) -> Result<Option<Timestamp>, ApiError> {
+    match client.get_metadata(&Resource::CRDS.object(None, CRD_NAME)).await {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        crd => Ok(crd?.and_then(|it| it["creationTimestamp"].as_str()?.parse().ok())),
     }
 }

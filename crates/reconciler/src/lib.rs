@@ -23,6 +23,7 @@ mod events;
 mod executor;
 mod feed;
 mod includes;
+mod local_content;
 mod lookups;
 mod metrics;
 mod open_sources;

@@ -3,8 +3,12 @@
 //! A pass that holds nothing waits its turn. A pass that needs more, as for an include, cannot only
 //! wait: all passes might hold a part of the budget, and wait for the rest. So one pass at a time may
 //! *overdraw*. It waits for no more memory, and so it ends, and frees what the others wait for.
+//!
+//! A pass that waits for a cluster or for its turn to render gives its memory up, and reads the content again.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use freshet_proto::Digest;
@@ -16,11 +20,15 @@ use tokio::sync::OwnedMutexGuard;
 const COPIES: usize = 3;
 /// A pass may hold content up to this size while it has no reservation.
 pub const SMALL_BYTES: usize = 256 << 10;
+/// How long a pass keeps its memory while it waits for something else.
+const IDLE_TIME: Duration = Duration::from_millis(100);
 
 /// What all passes share.
 pub struct ContentBudget {
     budget: MemoryBudget,
     overdraft: Arc<tokio::sync::Mutex<()>>,
+    /// Has one clone for each pass that waits for memory.
+    waiting: Arc<()>,
 }
 
 /// The memory of one Component's present pass.
@@ -42,7 +50,11 @@ struct Held {
 
 impl ContentBudget {
     pub fn new(bytes: usize) -> Self {
-        Self { budget: MemoryBudget::new(bytes), overdraft: Arc::default() }
+        Self {
+            budget: MemoryBudget::new(bytes),
+            overdraft: Arc::default(),
+            waiting: Arc::default(),
+        }
     }
 }
 
@@ -79,6 +91,7 @@ impl PassMemory {
             let held = lock(&self.held);
             (held.namespace.clone(), !held.reservations.is_empty())
         };
+        let _waiting = self.shared.waiting.clone();
         tokio::select! {
             biased;
             reservation = self.shared.budget.reserve(&namespace, cost(size)) => {
@@ -95,8 +108,10 @@ impl PassMemory {
     /// the budget by itself, the memory for the sources is released.
     pub fn keep(&self, digest: Digest, blob: Bytes) {
         let mut held = lock(&self.held);
-        if let Some(own) = self.shared.budget.try_reserve(&held.namespace, cost(blob.len())) {
-            (held.reservations, held.overdraft, held.covered) = (vec![own], None, Vec::new());
+        let own = self.shared.budget.try_reserve(&held.namespace, cost(blob.len()));
+        if own.is_some() || blob.len() <= SMALL_BYTES {
+            (held.reservations, held.overdraft, held.covered) =
+                (Vec::from_iter(own), None, Vec::new());
         }
         held.covered.push(digest);
         held.read_set = Some((digest, blob));
@@ -114,6 +129,21 @@ impl PassMemory {
         (held.reservations, held.overdraft, held.covered) = Default::default();
     }
 
+    /// Waits for `work`, which needs no content. If that is slow, the memory is released.
+    pub async fn release_if_slow<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Ok(result) = tokio::time::timeout(IDLE_TIME, &mut work).await {
+            return result;
+        }
+        self.release();
+        work.await
+    }
+
+    /// Whether this pass has memory, and another waits for some.
+    pub fn is_wanted(&self) -> bool {
+        Arc::strong_count(&self.shared.waiting) > 1 && !lock(&self.held).reservations.is_empty()
+    }
+
     /// Ends the pass.
     pub fn end(&self) {
         *lock(&self.held) = Held::default();
@@ -126,8 +156,6 @@ fn cost(size: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use std::pin::pin;
-
     use futures::FutureExt;
 
     use super::*;

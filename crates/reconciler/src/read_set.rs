@@ -25,6 +25,7 @@ use crate::budgets::IncludeAccount;
 use crate::context::Context;
 use crate::feed::Subscription;
 use crate::includes::{IncludeState, IncludeTracker, Tracked};
+use crate::local_content::LocalContent;
 use crate::open_sources::blocking;
 use crate::pass_memory::PassMemory;
 
@@ -39,6 +40,8 @@ pub struct Search<'a> {
     pub inputs: &'a Inputs,
     /// The source's blob, if it need not come from the cache.
     pub blob: Option<Bytes>,
+    /// The same, for an inline or ConfigMap source.
+    pub local: Option<&'a LocalContent>,
     /// The includes to take as they were, and not as they are now.
     pub frozen: &'a [IncludedSource],
     /// Is refreshed if the cache has lost the blob of its head.
@@ -315,9 +318,10 @@ impl ReadSetFinder {
     ) -> Result<SourceFiles, NotFound> {
         let Self { context, memory, .. } = self;
         let read = || async {
-            match &blob {
-                Some(blob) => Ok(BlobRead::Blob(blob.clone())),
-                None => read_blob(context, head.digest, memory, subscription, search.outage).await,
+            match (&blob, search.local.filter(|it| it.source.digest == head.digest)) {
+                (Some(blob), _) => Ok(BlobRead::Blob(blob.clone())),
+                (_, Some(local)) => local.read(memory).await,
+                _ => read_blob(context, head.digest, memory, subscription, search.outage).await,
             }
         };
         let opened =

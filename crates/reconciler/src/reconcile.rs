@@ -142,7 +142,22 @@ impl Reconciler {
                 } else if matches!(step, Step::Apply(_) | Step::Prune(_)) {
                     pass.read_sets.memory.release();
                 }
-                let outcome = executor.execute(step, state.stored(), pass).await;
+                let needs_no_content = matches!(
+                    step,
+                    Step::CheckDependencies
+                        | Step::FindDestinations(_)
+                        | Step::CheckCertManager(_)
+                        | Step::PrepareHooks(_)
+                        | Step::RunHook(_)
+                        | Step::CleanUpHooks(_)
+                        | Step::Unblock(_)
+                );
+                let work = executor.execute(step, state.stored(), pass);
+                let outcome = if needs_no_content {
+                    pass.read_sets.memory.release_if_slow(work).await
+                } else {
+                    work.await
+                };
                 pass_on(state.advance(outcome, observation, now()), executor);
             }
             ended.cancel();

@@ -65,7 +65,8 @@ impl RecordWatch {
 #[derive(Clone)]
 pub struct UnheldRecords {
     namespace: String,
-    found: Arc<Mutex<HashMap<String, Owner>>>,
+    /// Each with whether the present list has yet to return it.
+    found: Arc<Mutex<HashMap<String, (Owner, bool)>>>,
 }
 
 impl UnheldRecords {
@@ -77,7 +78,13 @@ impl UnheldRecords {
         let (metadata, exists) = match event {
             WatchEvent::Changed(it) | WatchEvent::Listed(it) => (&it["metadata"], true),
             WatchEvent::Deleted(it) => (&it["metadata"], false),
-            _ => return,
+            WatchEvent::Listing => {
+                return lock(&self.found).values_mut().for_each(|(_, unlisted)| *unlisted = true);
+            }
+            WatchEvent::ListDone(_) => {
+                return lock(&self.found).retain(|_, (_, unlisted)| !*unlisted);
+            }
+            WatchEvent::Failed(_) => return,
         };
         let Some(name) =
             metadata["name"].as_str().filter(|_| metadata["namespace"] == *self.namespace)
@@ -85,7 +92,7 @@ impl UnheldRecords {
             return;
         };
         match restored_without_holder(metadata).filter(|_| exists) {
-            Some(owner) => lock(&self.found).insert(name.into(), owner),
+            Some(owner) => lock(&self.found).insert(name.into(), (owner, false)),
             None => lock(&self.found).remove(name),
         };
     }
@@ -95,7 +102,8 @@ impl UnheldRecords {
         let own = component.owner();
         let is_new = component.record_uid().is_none() && component.deleted_at.is_none();
         let found = lock(&self.found);
-        let mut named = found.values().filter(|it| is_new && it.name == own.name);
+        let mut named =
+            found.values().map(|(owner, _)| owner).filter(|it| is_new && it.name == own.name);
         let only = named.next().filter(|_| named.next().is_none())?;
         (*only != own).then(|| only.clone())
     }

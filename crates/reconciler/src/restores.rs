@@ -1,6 +1,6 @@
 //! Starts the controller afresh when the storage of Freshet's own cluster has gone back.
 //!
-//! The records, the statuses and the objects have all gone back together. So nothing that a worker
+//! The records, the statuses and this cluster's objects have gone back together. So nothing that a worker
 //! remembers still holds, and the workers begin as they do after a restart of the process.
 
 use std::sync::Arc;

@@ -8,13 +8,12 @@ mod budgets;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use freshet_api::{ComponentSpec, ConfigMapSource, Reference};
 use freshet_lifecycle::{Head, ObservedComponent, ObservedSource, SourceHealth, Stored};
 use freshet_proto::{Digest, SourceId};
 use freshet_reason::{Fault, Reason};
 use freshet_render::{
-    Inputs, LocalSource, ReferenceReader, credentials_of, gather_inputs, remote_source, stable_hash,
+    Inputs, ReferenceReader, credentials_of, gather_inputs, remote_source, stable_hash,
 };
 use freshet_service::trace::TraceContext;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -24,7 +23,7 @@ use tokio::time::Instant;
 use crate::context::Context;
 use crate::feed::{Generation, Subscription};
 use crate::includes::{Login, Requester};
-use crate::open_sources::blocking;
+use crate::local_content::LocalContent;
 use crate::read_set::{ReadSetFinder, Search};
 use crate::references::{Readers, Referenced};
 use crate::trust::Trust;
@@ -35,7 +34,7 @@ pub struct ResolvedSource {
     id: Option<SourceId>,
     head: Option<Head>,
     /// The content of an inline or ConfigMap source.
-    local: Option<LocalSource>,
+    local: Option<LocalContent>,
     /// Set while the cache is known to be down.
     pub outage: Option<Fault>,
     pub health: SourceHealth,
@@ -52,9 +51,9 @@ impl ResolvedSource {
         Self::new(id, SourceHealth::Failing(fault))
     }
 
-    fn local(id: SourceId, local: LocalSource) -> Self {
-        let mut head = Head::new(local.digest);
-        head.version.clone_from(&local.version);
+    fn local(id: SourceId, local: LocalContent) -> Self {
+        let mut head = Head::new(local.source.digest);
+        head.version.clone_from(&local.source.version);
         Self { head: Some(head), local: Some(local), ..Self::new(Some(id), SourceHealth::Fine) }
     }
 
@@ -62,9 +61,9 @@ impl ResolvedSource {
         self.head.as_ref().is_some_and(|head| head.digest == digest)
     }
 
-    /// The bytes with this digest, if they are not in the cache but here.
-    pub fn local_content(&self, digest: Digest) -> Option<Bytes> {
-        self.local.as_ref().filter(|local| local.digest == digest).map(|local| local.blob.clone())
+    /// The content with this digest, if it is not in the cache but here.
+    pub fn local_content(&self, digest: Digest) -> Option<&LocalContent> {
+        self.local.as_ref().filter(|local| local.source.digest == digest)
     }
 }
 
@@ -78,7 +77,7 @@ pub struct SourceResolver {
     secrets: Readers<Secret>,
     config_maps: Readers<ConfigMap>,
     /// Every pass resolves the source, so a ConfigMap is unpacked only once for each version.
-    unpacked: Option<(ConfigMapVersion, Result<LocalSource, Fault>)>,
+    unpacked: Option<(ConfigMapVersion, Result<LocalContent, Fault>)>,
     subscription: Option<Subscription>,
     pub read_sets: ReadSetFinder,
     /// A value of the refresh annotation, and the fetch that will answer it.
@@ -203,7 +202,7 @@ impl SourceResolver {
             logins,
             public_keys,
         };
-        let keys = source.local.as_ref().map_or(&[][..], |local| &local.keys);
+        let keys = source.local.as_ref().map_or(&[][..], |local| &local.source.keys);
         let name = (&*component.namespace, &*component.name);
         let inputs = gather_inputs(spec, name, keys, &mut InCluster(self, &access)).await;
         (source, inputs)
@@ -274,7 +273,8 @@ impl SourceResolver {
             spec,
             head,
             inputs,
-            blob: source.local.as_ref().map(|local| local.blob.clone()),
+            blob: None,
+            local: source.local.as_ref(),
             frozen: &[],
             subscription: self.subscription.as_ref(),
             outage: source.outage.as_ref(),
@@ -304,8 +304,9 @@ impl SourceResolver {
         }
         self.unpacked = None;
         if let Some(text) = &source.inline {
-            let local = LocalSource::inline(text);
-            return Ok(ResolvedSource::local(stable_hash::of_inline_source(local.digest), local));
+            let local = LocalContent::inline(text);
+            let id = stable_hash::of_inline_source(local.source.digest);
+            return Ok(ResolvedSource::local(id, local));
         }
 
         let credential = match &source.secret_ref {
@@ -360,9 +361,7 @@ impl SourceResolver {
             same
         } else {
             let limits = self.context.args.limits.limits();
-            let _turn = self.context.load_turn(namespace).await;
-            blocking(move || LocalSource::from_config_map(config_map, key.as_deref(), &limits))
-                .await?
+            LocalContent::of_config_map(config_map, key, limits, &self.read_sets.memory).await
         };
         Ok(match self.unpacked.insert((version, local)).1.clone() {
             Ok(local) => ResolvedSource::local(id, local),

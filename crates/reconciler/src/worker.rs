@@ -7,17 +7,19 @@ mod admission;
 
 use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use freshet_lifecycle::{Claims, ObservedComponent, panic_report};
 use freshet_record::RecordStore;
 use freshet_service::Backoff;
+use freshet_service::sync::lock;
 use futures::FutureExt;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::budgets::ComponentClaim;
 use crate::context::Context;
 use crate::events::EventWriter;
 use crate::prune_barrier::BarrierMember;
@@ -52,7 +54,9 @@ impl Worker {
         let trust = Trust::of(namespace, &self.context.args);
         // Before the task runs, so that the budgets know every Component when the list ends.
         let budgets = (!trust.trusted).then_some(&self.context.budgets);
-        let claim = budgets.map(|it| it.claim_component(namespace, !found.is_empty()));
+        let claim = budgets.map(|it| {
+            it.claim_component(namespace, !found.is_empty(), Arc::downgrade(&self.barrier))
+        });
         let record =
             budgets.filter(|_| !found.is_empty()).map(|it| it.expect_record(namespace, uid));
         trust.request_queue().run(async move {
@@ -62,12 +66,18 @@ impl Worker {
                 Box::pin(self.wait_for_admission(claim, &mut starting)).await;
             }
             let backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
-            let work = || self.run_passes(found.clone(), starting.take());
+            let claim = Mutex::new(claim);
+            let work = || self.run_passes(found.clone(), starting.take(), &claim);
             restart_on_panic(work, || self.report_panic(), backoff).await;
         })
     }
 
-    async fn run_passes(&self, found: BTreeSet<String>, mut starting: Option<TaskTrackerToken>) {
+    async fn run_passes(
+        &self,
+        found: BTreeSet<String>,
+        mut starting: Option<TaskTrackerToken>,
+        claim: &Mutex<Option<ComponentClaim>>,
+    ) {
         let Self { context, barrier, .. } = self;
         let mut updates = self.updates.clone();
         let wake = Arc::new(Notify::new());
@@ -97,6 +107,7 @@ impl Worker {
             drop(turn);
             let Some(drain_guard) = context.host.drain_guard() else { break };
             let component = updates.borrow_and_update().clone();
+            lock(claim).take_if(|_| component.deleted_at.is_some());
             let is_reconnected = reconnected_at.take_if(|at| *at <= Instant::now()).is_some();
             // On the heap, so that a sleeping worker does not keep the room for a pass.
             let mut pass =

@@ -51,6 +51,11 @@ pub fn decompress(compressed: &[u8], base: &[u8]) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+/// The size of the bytes in `compressed`, if its header has that.
+pub fn stated_size(compressed: &[u8]) -> Option<usize> {
+    zstd::zstd_safe::get_frame_content_size(compressed).ok()??.try_into().ok()
+}
+
 /// Runs work that may take long on a thread of its own.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,

@@ -4,19 +4,25 @@
 //! failed write changes nothing here.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use freshet_apply::ApiError;
-use freshet_proto::Digest;
+use freshet_proto::{BlobRead, Digest};
 use freshet_reason::{Fault, Reason};
 use freshet_service::trace::{Span, SpanKind};
 
-use crate::compression::{INVENTORY_LEVEL, blocking, compress, compress_far, decompress};
+use crate::compression::{
+    INVENTORY_LEVEL, blocking, compress, compress_far, decompress, stated_size,
+};
 use crate::format::{self, Fields};
 use crate::layout::{INVENTORY, Layout, OVERFLOW, Place, RENDERED};
 use crate::names::SharedItem;
 use crate::secrets::Secrets;
 use crate::shared::SharedParts;
+
+/// No shard deletes a new part this soon. A sweep waits twice as long.
+const LEFT_ALONE_FOR: Duration = Duration::from_secs(15);
 
 pub struct Items {
     pub secrets: Secrets,
@@ -27,8 +33,9 @@ pub struct Items {
     /// The names of the parts that were listed, read or written. An item whose part is missing stays in
     /// the layout, because a restore may still bring the part.
     present: BTreeSet<String>,
-    /// The bytes of the shared items that must be looked at again once a root names them.
-    unconfirmed: BTreeMap<Digest, Bytes>,
+    /// The bytes of the shared items that must be looked at again once a root names them, and when
+    /// this store began to create each.
+    unconfirmed: BTreeMap<Digest, (Bytes, Option<Instant>)>,
 }
 
 /// A content or `rendered` that is ready to be added.
@@ -114,6 +121,19 @@ impl Items {
         blocking(unpack).await
     }
 
+    /// As [`Self::get`] for a content, which is inflated only if `accepts` its size.
+    pub async fn get_if(
+        &self,
+        key: &str,
+        accepts: impl Fn(usize) -> bool,
+    ) -> Result<Option<BlobRead>, Fault> {
+        let Some(compressed) = self.compressed(key).await? else { return Ok(None) };
+        match stated_size(&compressed) {
+            Some(size) if !accepts(size) => Ok(Some(BlobRead::Declined(size))),
+            _ => blocking(move || Some(BlobRead::Blob(decompress(&compressed, &[])?.into()))).await,
+        }
+    }
+
     /// As [`Self::get`], for an item of the state.
     pub async fn get_state(&mut self, key: &'static str) -> Result<Option<Vec<u8>>, Fault> {
         let json = self.get(key).await?;
@@ -139,15 +159,19 @@ impl Items {
 
     /// Adds all of `items`, or none. Parts are written now, and an inline item with the next root.
     pub async fn add(&mut self, items: Vec<NewItem>) -> Result<(), Fault> {
+        let (began, mut created) = (Instant::now(), Vec::new());
         for NewItem { place, compressed, .. } in &items {
-            if let Place::Shared(item) = place {
-                self.shared.ensure(*item, compressed).await.map_err(unavailable)?;
+            if let Place::Shared(item) = place
+                && self.shared.ensure(*item, compressed).await.map_err(unavailable)?
+            {
+                created.push(*item);
             }
         }
         for NewItem { key, place, compressed } in items {
             if let Place::Shared(item) = &place {
                 self.present.extend(item.names());
-                self.unconfirmed.insert(item.digest, compressed);
+                let created_at = created.contains(item).then_some(began);
+                self.unconfirmed.insert(item.digest, (compressed, created_at));
             }
             self.has_changed |= self.layout.places.get(&key) != Some(&place);
             self.layout.places.insert(key, place);
@@ -220,9 +244,11 @@ impl Items {
 
     /// Makes sure that no shard is deleting a shared item that the stored root has begun to name.
     pub async fn confirm_shared(&mut self) -> Result<(), Fault> {
-        while let Some((&digest, bytes)) = self.unconfirmed.first_key_value() {
-            let item = SharedItem { digest, bytes: bytes.len() };
-            self.shared.ensure(item, bytes).await.map_err(unavailable)?;
+        while let Some((&digest, (bytes, created_at))) = self.unconfirmed.first_key_value() {
+            if created_at.is_none_or(|at| at.elapsed() > LEFT_ALONE_FOR) {
+                let item = SharedItem { digest, bytes: bytes.len() };
+                self.shared.ensure(item, bytes).await.map_err(unavailable)?;
+            }
             self.unconfirmed.remove(&digest);
         }
         Ok(())

@@ -44,6 +44,6 @@ pub use index::{RecordIndex, StorageBudget};
 pub use marker::mark_component;
 pub use provenance::restored_without_holder;
 pub use reader::RecordReader;
-pub use secrets::{discard_record, list_records, record_namespaces};
+pub use secrets::{discard_record, discard_record_unless_awaited, list_records, record_namespaces};
 pub use shared::{discard_unused_parts, sweep_shared_parts};
 pub use store::RecordStore;

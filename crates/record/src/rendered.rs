@@ -48,6 +48,17 @@ impl<'a> StoredObjects<'a> {
         (stored.revision == revision.key()).then_some(stored)
     }
 
+    /// Each object as it was stored.
+    pub fn bodies(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
+        self.objects.iter().map(|(id, body)| (&**id, &**body))
+    }
+
+    /// The objects, with the mark of `owner`.
+    pub fn bundle(&self, owner: &Owner) -> Option<Bundle> {
+        let objects = self.bodies().map(|(id, body)| (id.clone(), body));
+        Bundle::from_sent(objects, owner, self.chart.annotations).ok()
+    }
+
     pub fn redactor(&self) -> &Redactor {
         &self.redactor
     }
@@ -62,9 +73,7 @@ impl<'a> StoredObjects<'a> {
         cluster: String,
         owner: &Owner,
     ) -> Option<RenderedRevision> {
-        let objects = self.objects.into_iter().map(|(id, body)| (id.into_owned(), body));
-        let bundle = Bundle::from_sent(objects, owner, self.chart.annotations).ok()?;
-        let mut rendered = RenderedRevision::new(revision, cluster, bundle);
+        let mut rendered = RenderedRevision::new(revision, cluster, self.bundle(owner)?);
         rendered.chart = self.chart.into_owned();
         rendered.redactor = self.redactor.into_owned();
         rendered.warnings = self.warnings.into_owned();

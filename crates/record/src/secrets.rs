@@ -5,6 +5,7 @@
 //! root that does not. So a crash always leaves one whole state.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
 
 use freshet_apply::{ApiError, Client, Owner, Resource};
 use freshet_proto::Digest;
@@ -21,7 +22,7 @@ use crate::provenance::{HOLDER, MARK, Provenance, SECRET_UID, owner_in, root_nam
 use crate::shared::SharedParts;
 use crate::usage::Usage;
 
-/// How long a restored record waits for its Component.
+/// How long a record waits for a restore to bring its Component.
 const RESTORE_PATIENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub type Data = BTreeMap<String, ByteString>;
@@ -83,21 +84,46 @@ pub async fn record_namespaces(client: &Client) -> Result<BTreeSet<String>, ApiE
     Ok(all.iter().filter_map(|it| it["namespace"].as_str().map(Into::into)).collect())
 }
 
-/// Deletes the record of a Component that is gone, with the shared parts that no other record names. A
-/// restored record stays for a week, because its Component may be restored after it.
+/// Deletes the record of a Component that is gone, with the shared parts that no other record names.
 pub async fn discard_record(
     client: &Client,
     namespace: &str,
     owner: &Owner,
 ) -> Result<(), ApiError> {
+    discard(client, namespace, owner, &list_secrets(client, namespace, Some(owner)).await?).await
+}
+
+/// As [`discard_record`], unless a restore may still bring the Component. Then it returns how long to wait.
+///
+/// That is so for a week after the record was restored, or after the CRD of Components was created anew, at
+/// `crd_created_at`. A restore passes over a Secret that has outlasted the CRD.
+pub async fn discard_record_unless_awaited(
+    client: &Client,
+    namespace: &str,
+    owner: &Owner,
+    crd_created_at: Option<Timestamp>,
+) -> Result<Option<Duration>, ApiError> {
     let secrets = list_secrets(client, namespace, Some(owner)).await?;
-    let is_awaited = |(_, metadata): &(String, _)| {
-        Provenance::of(metadata).is_restored_within(RESTORE_PATIENCE, Timestamp::now())
+    let awaited_since = |(_, metadata): &(String, serde_json::Value)| {
+        let created_at = metadata["creationTimestamp"].as_str().and_then(|it| it.parse().ok());
+        Provenance::of(metadata).restored_at.max(crd_created_at.filter(|at| Some(*at) > created_at))
     };
     let root = secrets.iter().find(|(name, _)| *name == root_name(owner));
-    if root.map_or_else(|| secrets.iter().any(is_awaited), is_awaited) {
-        return Ok(());
+    let since = root.map_or_else(|| secrets.iter().filter_map(awaited_since).max(), awaited_since);
+    let left = since.map(|since| RESTORE_PATIENCE - Timestamp::now().duration_since(since));
+    match left.filter(SignedDuration::is_positive) {
+        Some(left) => Ok(Some(left.unsigned_abs())),
+        None => discard(client, namespace, owner, &secrets).await.map(|()| None),
     }
+}
+
+async fn discard(
+    client: &Client,
+    namespace: &str,
+    owner: &Owner,
+    secrets: &[(String, serde_json::Value)],
+) -> Result<(), ApiError> {
+    let root = secrets.iter().find(|(name, _)| *name == root_name(owner));
     // The root goes last, because it says whether restored parts were in use.
     for (name, metadata) in secrets.iter().filter(|it| Some(*it) != root).chain(root) {
         let path = Resource::SECRETS.object(Some(namespace), name);

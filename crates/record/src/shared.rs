@@ -10,7 +10,8 @@
 //! - To use an item, write the root that names it, and then see that each part is there and is not marked.
 //!
 //! So either the deleter sees the root, or the user sees the mark and removes it. A user that crashes
-//! before it looks has written no object from the item yet, and adds the item again after its restart.
+//! before it looks has written no object from the item yet, and adds the item again after its restart. A user
+//! that has just created the parts need not look, because a part that no root has named is left alone at first.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -71,15 +72,26 @@ impl SharedParts {
     }
 
     /// Creates the parts that are missing, and keeps the others from being deleted. Call it before the
-    /// first root that names the item, and again after that root.
-    pub async fn ensure(&self, item: SharedItem, bytes: &[u8]) -> Result<(), ApiError> {
+    /// first root that names the item, and again after that root. Returns whether it has created every part.
+    pub async fn ensure(&self, item: SharedItem, bytes: &[u8]) -> Result<bool, ApiError> {
         let _turn = match &self.index {
             Some(index) => Some(index.writers().acquire(&item.digest.hex(), 1).await),
             None => None,
         };
         let is_damaged = lock(&self.damaged).contains(&item.digest);
+        let mut is_all_new = true;
         for (name, chunk) in item.names().zip(bytes.chunks(SECRET_BYTES)) {
             let path = self.path(&name);
+            if self.index.as_ref().is_some_and(|index| !index.has_secret(&name)) {
+                let part = secret(name.clone(), chunk);
+                match self.client.create::<IgnoredAny>(&self.collection(), &part).await {
+                    Ok(_) => continue,
+                    // The watch lags. A full quota refuses the creation even of a part that exists.
+                    Err(error) if matches!(error.code(), Some(403 | 409)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            is_all_new = false;
             let mut found = self.client.get_metadata(&path).await?;
             if found.as_ref().is_some_and(|it| it["annotations"][DELETING].is_string()) {
                 found = self.client.annotate(&path, DELETING, None).await?;
@@ -96,7 +108,7 @@ impl SharedParts {
             }
         }
         lock(&self.damaged).remove(&item.digest);
-        Ok(())
+        Ok(is_all_new)
     }
 
     /// Deletes the parts that no root names, of the items for which `matters` is true.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use freshet_apply::{Client, Inventory, Owner};
 use freshet_lifecycle::{RenderedRevision, Stored};
-use freshet_proto::Digest;
+use freshet_proto::{BlobRead, Digest};
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 use serde::de::DeserializeOwned;
@@ -123,8 +123,8 @@ impl RecordStore {
     fn unreadable(&self, why: &Unreadable) -> Fault {
         let why = match why {
             Unreadable::Damaged => {
-                "is damaged; delete the Secret, and Freshet will find the Component's \
-                                    objects again by their freshet.dev/owner label"
+                "is damaged; restore the Secret from a backup, or delete it and lose the Component's \
+                 history and its list of objects to prune"
                     .into()
             }
             Unreadable::Format(format) => format!(
@@ -227,11 +227,26 @@ impl RecordStore {
 
     /// The bytes that have this digest. `None` if they are absent or damaged.
     pub async fn content(&mut self, digest: Digest) -> Result<Option<Bytes>, Fault> {
+        Ok(match self.content_if(digest, |_| true).await? {
+            Some(BlobRead::Blob(content)) => Some(content),
+            Some(BlobRead::Declined(_)) | None => None,
+        })
+    }
+
+    /// As [`Self::content`], but first asks `accepts` with the size of the bytes.
+    pub async fn content_if(
+        &mut self,
+        digest: Digest,
+        accepts: impl Fn(usize) -> bool,
+    ) -> Result<Option<BlobRead>, Fault> {
         let key = content_key(digest);
-        let content = self.items.get(&key).await?.filter(|bytes| Digest::of(bytes) == digest);
+        let mut read = self.items.get_if(&key, accepts).await?;
+        read.take_if(
+            |read| matches!(read, BlobRead::Blob(bytes) if Digest::of(&**bytes) != digest),
+        );
         // Content that is missing can be added again.
-        self.items.set_present(&key, content.is_some());
-        Ok(content.map(Bytes::from))
+        self.items.set_present(&key, read.is_some());
+        Ok(read)
     }
 
     /// The stored objects of `revision` in `cluster`. `None` if they are absent or damaged.

@@ -217,6 +217,7 @@ fn record_outcome(
             entry.foreign = false;
             entry.restored = false;
             entry.completed = false;
+            entry.unfinished = step.id.is("batch", "Job") && !seen.state.has_succeeded();
             entry.record = crate::owner::earlier_record(&step.id, &live);
             memory.on_intact();
             // Fields that kubectl still owns after a repair are meant to stay. Do not inspect them

@@ -28,12 +28,13 @@ struct Found {
 
 impl Applier {
     /// Drops, relaxes or repairs the rule of `refusal`, as far as `bundle` does that. Returns the objects
-    /// that it has changed.
+    /// that it has changed. `may_delete` is false while another owner may be about to claim the rule.
     pub async fn unblock(
         &self,
         bundle: &Bundle,
         refusal: &AdmissionRefusal,
         inventory: &mut Inventory,
+        may_delete: bool,
     ) -> Result<Vec<ObjectId>, Failure> {
         let ids = inventory.objects().map(|(id, _)| id).filter(|id| refusal.may_be_in(id));
         let mut changed = Vec::new();
@@ -49,29 +50,32 @@ impl Applier {
                 _ => continue,
             };
             let Some(desired) = desired else {
-                if self.remove_rule(&found, refusal, bundle, inventory).await? {
+                if self.remove_rule(&found, refusal, bundle, inventory, may_delete).await? {
                     inventory.yield_to_hook(&id);
                     changed.push(id);
                 }
                 continue;
             };
-            match refusal.change(&found.live, desired.body()) {
-                Change::Relaxes(body) if is_new(desired, &id, inventory) => {
-                    let (json, owner) = (body.to_string().into(), &self.context.owner);
-                    let part = DesiredObject::from_sent(id, json, owner, ForeignAnnotations::None)?;
-                    changed.extend(self.write_first(found, part.into(), inventory).await?);
+            let webhook = refusal.webhook_in(&found.live).cloned().unwrap_or_default();
+            if let Change::Relaxes(body) = refusal.change(&found.live, desired.body())
+                && is_new(desired, &id, inventory)
+            {
+                let (json, owner) = (body.to_string().into(), &self.context.owner);
+                let part = DesiredObject::from_sent(id, json, owner, ForeignAnnotations::None)?;
+                // What differs may be a field of another controller, which the write leaves as it is.
+                if let Some(id) = self.write_first(found, part.into(), inventory).await? {
+                    changed.push(id);
+                    continue;
                 }
-                _ if matches!(refusal, AdmissionRefusal::WebhookDown(_)) => {
-                    let webhook = refusal.webhook_in(&found.live).unwrap_or(&Value::Null);
-                    changed.extend(self.mend_server(webhook, bundle, inventory).await?);
-                }
-                _ => {}
+            }
+            if matches!(refusal, AdmissionRefusal::WebhookDown(_)) {
+                changed.extend(self.mend_server(&webhook, bundle, inventory).await?);
             }
         }
         Ok(changed)
     }
 
-    /// Deletes the object if a prune would. If that prune would need an approval, a webhook that is down is
+    /// Deletes the object if a prune would. If that prune would have to wait, a webhook that is down is
     /// only made to fail open. Returns whether the object was changed.
     async fn remove_rule(
         &self,
@@ -79,12 +83,14 @@ impl Applier {
         refusal: &AdmissionRefusal,
         bundle: &Bundle,
         inventory: &Inventory,
+        may_delete: bool,
     ) -> Result<bool, Failure> {
         let Some(entry) = inventory.0.get(id) else { return Ok(false) };
         let Some(candidate) = self.read(id, entry, Instant::now()).await? else { return Ok(false) };
         let (client, policy) = (&self.context.client, &self.context.policy);
         let claims = self.check_claims(|claimed| claimed == id).await;
         if !(claims.valid.is_empty() && claims.unknown.is_empty())
+            || self.deletion_rules.unmanaged.iter().any(|it| is_same(it, id))
             || PruneInput::reason_to_keep(PruneScope::Unwanted, policy, id, &candidate).is_some()
         {
             return Ok(false);
@@ -92,9 +98,9 @@ impl Applier {
         let before = inventory.0.iter().filter(|(_, entry)| !entry.fresh && entry.kept.is_none());
         let leaving = before.clone().filter(|(id, _)| desired_in(bundle, id).is_none()).count();
         let max_percent = policy.prune.max_percent;
-        if !(needs_approval(leaving, before.count(), max_percent)
-            || bundle.is_empty() && max_percent < 100)
-        {
+        let is_held = needs_approval(leaving, before.count(), max_percent)
+            || bundle.is_empty() && max_percent < 100;
+        if may_delete && !is_held {
             client.delete_if_unchanged(&candidate.path, &candidate.preconditions).await?;
             return Ok(true);
         }
@@ -178,13 +184,15 @@ impl Applier {
     }
 }
 
-/// A bundle gives a namespace to a cluster-scoped object whose scope only discovery knows.
 fn desired_in<'a>(bundle: &'a Bundle, id: &ObjectId) -> Option<&'a Arc<DesiredObject>> {
-    bundle.objects.iter().find(|it| {
-        it.id.name == id.name
-            && it.id.is(&id.group, &id.kind)
-            && (id.namespace.is_none() || it.id.namespace == id.namespace)
-    })
+    bundle.objects.iter().find(|it| is_same(&it.id, id))
+}
+
+/// A render gives a namespace to a cluster-scoped object whose scope only discovery knows.
+fn is_same(rendered: &ObjectId, id: &ObjectId) -> bool {
+    rendered.name == id.name
+        && rendered.is(&id.group, &id.kind)
+        && (id.namespace.is_none() || rendered.namespace == id.namespace)
 }
 
 fn is_new(desired: &DesiredObject, id: &ObjectId, inventory: &Inventory) -> bool {

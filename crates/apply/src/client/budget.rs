@@ -15,7 +15,7 @@ use freshet_service::metrics::catalog::REMOTE_MEMORY;
 use freshet_service::metrics::{Metrics, Sample};
 use freshet_service::sync::lock;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::ApiError;
@@ -24,6 +24,10 @@ use super::ApiError;
 const CONNECTION_BYTES: usize = 96 << 10;
 /// What a cluster takes with no request open: its TLS settings and its idle connections.
 const CLUSTER_BYTES: usize = 512 << 10;
+/// The requests in flight of one cluster, and the fraction of the budget for those of all clusters. More
+/// requests wait, so that a large rollout is not cut off.
+const REQUESTS_PER_CLUSTER: usize = 48;
+const REQUESTS_FRACTION: usize = 4;
 /// All namespaces together may use this many budgets.
 const SHARED_BUDGETS: usize = 2;
 /// Beyond that, a namespace still gets this fraction of its budget.
@@ -44,6 +48,7 @@ struct Budget {
     limit: usize,
     used: AtomicUsize,
     total: Arc<AtomicUsize>,
+    requests: Semaphore,
     /// When all that has been read is paid for.
     paid_at: Mutex<Instant>,
 }
@@ -54,6 +59,7 @@ pub struct Account(Option<Arc<LimitedAccount>>);
 
 struct LimitedAccount {
     budget: Arc<Budget>,
+    requests: Semaphore,
     cut_off: watch::Sender<Option<CutOff>>,
 }
 
@@ -107,12 +113,16 @@ impl RemoteMemory {
                 limit: self.limit,
                 used: 0.into(),
                 total: self.total.clone(),
+                requests: Semaphore::new(
+                    (self.limit / REQUESTS_FRACTION / CONNECTION_BYTES).max(1),
+                ),
                 paid_at: Instant::now().into(),
             })
         });
         all.insert(namespace.into(), Arc::downgrade(&budget));
         let cut_off = watch::Sender::new(budget.take(CLUSTER_BYTES));
-        Account(Some(LimitedAccount { budget, cut_off }.into()))
+        let requests = Semaphore::new(REQUESTS_PER_CLUSTER);
+        Account(Some(LimitedAccount { budget, requests, cut_off }.into()))
     }
 }
 
@@ -184,6 +194,12 @@ impl Account {
             return why;
         }
         std::future::pending().await
+    }
+
+    /// Waits until one more request that is not a watch may begin.
+    pub async fn turn(&self) -> Option<[SemaphorePermit<'_>; 2]> {
+        let LimitedAccount { requests, budget, .. } = &**self.0.as_ref()?;
+        Some([requests.acquire().await.ok()?, budget.requests.acquire().await.ok()?])
     }
 
     /// Runs one request, which takes a connection, unless the cluster is cut off before it ends.
@@ -287,6 +303,8 @@ fn as_float(bytes: usize) -> f64 {
 mod tests {
     use std::pin::pin;
 
+    use futures::FutureExt;
+
     use super::*;
 
     const LIMIT: usize = 32 << 20;
@@ -309,6 +327,17 @@ mod tests {
 
         drop((held, charge, first, second, other));
         assert_eq!(memory.total.load(Ordering::Relaxed), 0);
+    }
+
+    #[tokio::test]
+    async fn a_rollout_to_many_clusters_waits_and_cuts_none_off() {
+        let memory = memory();
+        let clusters: Vec<_> = (0..20).map(|_| memory.open_account("a")).collect();
+        let requests = clusters.iter().flat_map(|it| [it; 200]).map(async |cluster| {
+            let _turn = cluster.turn().await;
+            cluster.run(pin!(tokio::task::yield_now().map(Ok))).await
+        });
+        assert!(futures::future::join_all(requests).await.iter().all(Result::is_ok));
     }
 
     #[tokio::test]

@@ -14,13 +14,14 @@ mod folder;
 mod refs;
 mod remote;
 mod repository;
+mod room;
 mod tree;
 
 use std::time::Duration;
 
 use freshet_manifest::Problem;
 use freshet_proto::v1;
-use freshet_service::KeyedSemaphore;
+use freshet_service::{KeyedPermit, KeyedSemaphore};
 use tokio::time::Instant;
 
 use self::client::GitClient;
@@ -28,6 +29,7 @@ use self::clones::{Clones, Lease};
 use self::refs::{ResolvedRef, is_id};
 use self::remote::Remote;
 use self::repository::Repository;
+use self::room::Room;
 use super::version::VersionSelector;
 use super::{FetchContext, Packed, Validators, namespace_of};
 use crate::args::CloneArgs;
@@ -111,7 +113,7 @@ struct GitFetch<'a> {
 }
 
 impl GitFetch<'_> {
-    async fn permit(&self) -> impl Sized {
+    async fn permit(&self) -> KeyedPermit {
         self.state.permits.acquire(namespace_of(self.context.source), CONCURRENCY / 2).await
     }
 
@@ -154,13 +156,15 @@ impl GitFetch<'_> {
     async fn read(&self, wanted: &Wanted<'_>) -> Result<Packed, Error> {
         // The lease comes first, so that callers who wait for one clone hold no permits.
         let lease = self.state.clones.lease(&self.origin.url, self.context.source).await?;
-        let _permit = self.permit().await;
+        let mut room = Room::new(&self.context.web.spool, self.permit().await);
         let repository = Repository::new(lease.path(), self.context.web.args.fetch_timeout)?;
         let mut is_reused = repository.exists();
         loop {
             let outcome = match wanted {
-                Wanted::Commit(found) => self.read_commit(&lease, &repository, found).await,
-                Wanted::Objects => self.read_objects(&lease, &repository).await,
+                Wanted::Commit(found) => {
+                    self.read_commit(&lease, &repository, found, &mut room).await
+                }
+                Wanted::Objects => self.read_objects(&lease, &repository, &mut room).await,
             };
             let is_spoilt = match &outcome {
                 Ok(_) => !compact(&lease, &repository).await,
@@ -185,6 +189,7 @@ impl GitFetch<'_> {
         lease: &Lease<'_>,
         repository: &Repository,
         ResolvedRef { name, commit }: &ResolvedRef,
+        room: &mut Room<'_>,
     ) -> Result<Packed, Error> {
         repository.create().await?;
         // For a commit id the server has not been asked yet, and may no longer allow access.
@@ -196,7 +201,7 @@ impl GitFetch<'_> {
         };
         repository.keep(name, &id)?;
         let commit = repository.describe(&id).await?;
-        let (blob, submodules) = content::of_commit(repository, &id, self.context).await?;
+        let (blob, submodules) = content::of_commit(repository, &id, self.context, room).await?;
         Ok(Packed {
             blob,
             version: name.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/").into(),
@@ -210,6 +215,7 @@ impl GitFetch<'_> {
         &self,
         lease: &Lease<'_>,
         repository: &Repository,
+        room: &mut Room<'_>,
     ) -> Result<Packed, Error> {
         let v1::GitOrigin { objects, objects_commit, .. } = self.origin;
         repository.create().await?;
@@ -232,7 +238,7 @@ impl GitFetch<'_> {
         let blobs = found.ok_or_else(|| {
             Error::Missing(format!("{} no longer has all the files that were asked for", self.url))
         })?;
-        let blob = content::of_objects(repository, blobs, self.context).await?;
+        let blob = content::of_objects(repository, blobs, self.context, room).await?;
         Ok(Packed { blob, validators: Validators::tag(IMMUTABLE), ..Packed::default() })
     }
 

@@ -1,6 +1,6 @@
 //! Downloaded bytes, which wait on the disk until there is memory to work on them.
 //!
-//! A download takes no reservation, so a slow origin keeps no other source waiting, and no deadline
+//! A download takes no reservation, so a slow origin keeps no other source from memory, and no deadline
 //! runs while a source waits for memory. The work on a [`Body`] needs no network, and takes one
 //! reservation for all that it needs.
 
@@ -94,6 +94,11 @@ impl SpoolShare {
     /// Waits for memory. The caller must hold no other reservation.
     pub async fn reserve(&self, bytes: usize) -> Reservation {
         self.spool.budget.reserve(&self.namespace, bytes).await
+    }
+
+    /// As [`Self::reserve`], but `None` in place of waiting.
+    pub fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
+        self.spool.budget.try_reserve(&self.namespace, bytes)
     }
 
     /// Whether a body of this size may be downloaded now. If not, call [`Self::wait_for_turn`].

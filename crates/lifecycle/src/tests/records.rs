@@ -61,7 +61,7 @@ fn a_lost_record_waits_where_a_hold_may_have_been_in_force() {
             Case {
                 given: &[],
                 when: LOSE,
-                does: &["render two", "write app: two"],
+                does: &["render two"],
                 shows: &["Ready Ready", "event RecordLost", "no event Orphaned"],
             },
             Case {

@@ -5,11 +5,14 @@
 //! all Components are listed.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Weak;
 
+use freshet_lifecycle::Claims;
 use freshet_service::sync::lock;
 use tokio::sync::watch;
 
 use super::{Budget, Budgets};
+use crate::prune_barrier::BarrierMember;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Admission {
@@ -30,7 +33,24 @@ pub struct Ledger {
 struct Namespace {
     admitted: u32,
     /// By ticket.
-    waiting: BTreeMap<u64, watch::Sender<Admission>>,
+    waiting: BTreeMap<u64, Waiting>,
+}
+
+struct Waiting {
+    admission: watch::Sender<Admission>,
+    barrier: Weak<BarrierMember>,
+}
+
+impl Waiting {
+    /// A deletion must not wait for a refused Component. But the one that makes the room must wait for the
+    /// Component that gets it, which may be the same under a new name.
+    fn decide(&self, admission: Admission) {
+        if let Some(barrier) = self.barrier.upgrade() {
+            let is_refused = admission == Admission::Refused;
+            barrier.set(if is_refused { Claims::Complete } else { Claims::Unknown });
+        }
+        self.admission.send_replace(admission);
+    }
 }
 
 impl Namespace {
@@ -39,7 +59,7 @@ impl Namespace {
             && let Some((_, next)) = self.waiting.pop_first()
         {
             self.admitted += 1;
-            next.send_replace(Admission::Admitted);
+            next.decide(Admission::Admitted);
         }
     }
 }
@@ -53,22 +73,26 @@ pub struct ComponentClaim {
 }
 
 impl Budgets {
-    pub fn claim_component(&self, namespace: &str, has_record: bool) -> ComponentClaim {
+    pub fn claim_component(
+        &self,
+        namespace: &str,
+        has_record: bool,
+        barrier: Weak<BarrierMember>,
+    ) -> ComponentClaim {
         let mut ledger = lock(&self.components);
         ledger.last_ticket += 1;
         let (ticket, is_listed) = (ledger.last_ticket, ledger.is_listed);
-        let (sender, admission) = watch::channel(match (has_record, is_listed) {
-            (true, _) => Admission::Admitted,
-            (false, true) => Admission::Refused,
-            (false, false) => Admission::Undecided,
-        });
+        let (sender, admission) =
+            watch::channel(if has_record { Admission::Admitted } else { Admission::Undecided });
         self.edit_components(&mut ledger, namespace, |own| {
             if has_record {
                 own.admitted += 1;
             } else {
-                own.waiting.insert(ticket, sender);
+                own.waiting.insert(ticket, Waiting { admission: sender, barrier });
             }
         });
+        let waiting = ledger.namespaces.get(namespace).and_then(|own| own.waiting.get(&ticket));
+        waiting.filter(|_| is_listed).inspect(|it| it.decide(Admission::Refused));
         ComponentClaim { budgets: self.clone(), namespace: namespace.into(), ticket, admission }
     }
 
@@ -80,7 +104,7 @@ impl Budgets {
         for (namespace, own) in &mut ledger.namespaces {
             own.admit_up_to(self.limits.budget_components);
             for refused in own.waiting.values() {
-                refused.send_replace(Admission::Refused);
+                refused.decide(Admission::Refused);
             }
             self.set_used(namespace, Budget::Components, own.admitted.into());
         }
@@ -111,7 +135,7 @@ impl ComponentClaim {
         self.budgets.edit_components(&mut ledger, &self.namespace, |own| {
             if let Some(waiting) = own.waiting.remove(&self.ticket) {
                 own.admitted += 1;
-                waiting.send_replace(Admission::Admitted);
+                waiting.decide(Admission::Admitted);
             }
         });
     }
@@ -140,19 +164,20 @@ mod tests {
     #[test]
     fn those_with_a_record_come_first_whatever_the_order_of_the_list() {
         let budgets = Budgets::with(|limits| limits.budget_components = 2);
-        let mut claims: Vec<_> =
-            [false, false, true, true, true].map(|it| budgets.claim_component("a", it)).into();
+        let mut claims: Vec<_> = [false, false, true, true, true]
+            .map(|it| budgets.claim_component("a", it, Weak::new()))
+            .into();
         assert_eq!(admissions(&claims), [Undecided, Undecided, Admitted, Admitted, Admitted]);
         budgets.set_listed(true);
         assert_eq!(admissions(&claims), [Refused, Refused, Admitted, Admitted, Admitted]);
-        assert_eq!(admissions(&[budgets.claim_component("b", false)]), [Admitted]);
+        assert_eq!(admissions(&[budgets.claim_component("b", false, Weak::new())]), [Admitted]);
 
         claims.pop();
         assert_eq!(admissions(&claims), [Refused, Refused, Admitted, Admitted]);
         claims.pop();
         assert_eq!(admissions(&claims), [Admitted, Refused, Admitted]);
         claims.remove(1);
-        assert_eq!(admissions(&[budgets.claim_component("a", false)]), [Refused]);
+        assert_eq!(admissions(&[budgets.claim_component("a", false, Weak::new())]), [Refused]);
         claims.clear();
         assert!(lock(&budgets.components).namespaces.is_empty());
         assert!(lock(&budgets.accounts).is_empty());

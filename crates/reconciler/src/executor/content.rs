@@ -75,6 +75,7 @@ impl Executor {
             let message = format!("the cache no longer has the files of {}", revision.short());
             return Err(Fault::new(Reason::ContentUnavailable, message));
         }
+        pass.read_sets.memory.keep(digest, found.blob.clone());
         Ok(found.blob)
     }
 
@@ -114,6 +115,7 @@ impl Executor {
             head: &head,
             inputs: &revision.inputs,
             blob: self.blob_at_hand(revision.digest, pass).await?,
+            local: None,
             frozen: &revision.includes,
             subscription: pass.subscription,
             outage: pass.source.outage.as_ref(),
@@ -128,17 +130,22 @@ impl Executor {
         pass: PassContext<'_>,
     ) -> Result<Option<Bytes>, Fault> {
         let memory = &pass.read_sets.memory;
-        if let Some(content) = pass.source.local_content(digest).or(memory.read_set(digest)) {
+        if let Some(content) = memory.read_set(digest) {
             return Ok(Some(content));
         }
-        // The record does not state the size. Small content is not worth reading twice.
-        let Some(content) = self.record.content(digest).await? else { return Ok(None) };
-        let size = content.len();
-        let kept = Some(content).filter(|_| size <= SMALL_BYTES || memory.try_cover(digest, size));
-        memory.cover(digest, size).await;
-        match kept {
-            Some(content) => Ok(Some(content)),
-            None => self.record.content(digest).await,
+        loop {
+            let read = if let Some(local) = pass.source.local_content(digest) {
+                Some(local.read(memory).await?)
+            } else {
+                let _turn = self.context.load_turn(&pass.component.namespace).await;
+                let accepts = |size| size <= SMALL_BYTES || memory.try_cover(digest, size);
+                self.record.content_if(digest, accepts).await?
+            };
+            match read {
+                None => return Ok(None),
+                Some(BlobRead::Blob(content)) => return Ok(Some(content)),
+                Some(BlobRead::Declined(size)) => memory.cover(digest, size).await,
+            }
         }
     }
 }

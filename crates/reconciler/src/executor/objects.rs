@@ -120,14 +120,16 @@ impl Executor {
         stored: &Stored,
         component: &ObservedComponent,
     ) -> Result<Outcome, Fault> {
-        let RenderedRevision { revision, bundle, redactor, .. } = &*request.rendered;
+        let RenderedRevision { revision, bundle, redactor, chart, .. } = &*request.rendered;
         let destination = self.destinations.of(revision)?;
         // An applier of its own, because the revision may have another account than the one in force.
         let in_force = self.applier.take();
         let mut applier = self.take_applier(&destination, redactor.clone(), component);
         self.applier = in_force;
-        applier.set_deletion_rules(deletion_rules(BTreeSet::new(), stored, component));
-        let result = applier.unblock(bundle, &request.refusal, &mut self.record.inventory).await;
+        applier.set_deletion_rules(deletion_rules(chart.unmanaged.clone(), stored, component));
+        let may_delete = self.barrier.may_delete(component, None, &self.wake);
+        let inventory = &mut self.record.inventory;
+        let result = applier.unblock(bundle, &request.refusal, inventory, may_delete).await;
         let changed = result.unwrap_or_else(|failure| {
             let (name, why) = (component.owner().name, redactor.redact(&failure.message));
             tracing::warn!(component = name, "cannot change what refuses the new revision: {why}");

@@ -19,14 +19,20 @@ impl Executor {
         let owner = component.owner();
         let has_new_holder = self.record.holder().unwrap_or(&owner.uid) != component.uid;
         if has_new_holder {
-            stored.note_restore(&self.context.cluster_id);
-            self.record.inventory.note_restore(stored.is_settled());
+            let home = &*self.context.cluster_id;
+            stored.note_restore(home);
+            let mark = owner.with_home_cluster(Some(home).filter(|home| *home != stored.cluster));
+            self.record.note_restore(&stored, mark).await?;
             self.events.queue(Event::for_restore(), TraceContext::default());
         }
-        if has_new_holder || self.record.holder().is_some() {
+        // After an upgrade, a Component names its record from its next revision on. One that is held may
+        // never have another. The annotation is a write, which an upgrade must not make to a managed object.
+        let is_held = stored.rollback.is_some() || component.revisions().pin.is_some();
+        let cannot_wait = is_held && !component.is_managed && self.record.holder().is_none();
+        if has_new_holder || cannot_wait || self.record.holder().is_some() {
             self.record.set_holder(&component.uid);
         }
-        if has_new_holder || self.record.is_restored() {
+        if has_new_holder || cannot_wait || self.record.is_restored() {
             self.record.touch();
         }
         Ok(Outcome::RecordLoaded(stored.into()))

@@ -82,14 +82,10 @@ impl Executor {
                 log: &log,
                 earlier_reads: Some(&earlier.reads),
             };
-            self.check_render_time(job, pass)?;
-            let content = self.content(&render.revision, pass).await?;
-            let output = self.run_render(job, content, pass).await?;
+            let output = self.run_render(job, pass).await?;
             Ok(request.differs_from(&output.rendered))
         };
-        let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
-        let span = Span::child("render").with("freshet.digest", render.revision.digest.to_string());
-        let result = span.try_run(differs, reason).await;
+        let result = differs.await;
         let destination = self.destinations.of(&render.revision)?;
         if render.has_begun {
             self.lookups.resume(earlier, log.get(), &destination);
@@ -105,15 +101,18 @@ impl Executor {
         stored: &Stored,
         pass: PassContext<'_>,
     ) -> Outcome {
-        let result = self.load(&request, &ReadLog::default(), stored, pass).await;
+        let mut result = self.load(&request, &ReadLog::default(), stored, pass).await;
         if let Ok(output) = &result {
             let limit = self.context.args.max_kept_size;
             let digest = request.revision.blob_digest();
-            // A person must be able to approve the revision that would let the record be written again.
-            if let Err(fault) = self.record.add_content(output.content.clone(), digest, limit).await
-            {
-                let name = pass.component.owner().name;
-                tracing::warn!(component = name, "cannot keep the held revision: {fault}");
+            match self.record.add_content(output.content.clone(), digest, limit).await {
+                Ok(_) => {}
+                Err(fault) if fault.reason == Reason::BudgetExceeded => result = Err(fault),
+                // A person must be able to approve the revision that would let the record be written again.
+                Err(fault) => {
+                    let name = pass.component.owner().name;
+                    tracing::warn!(component = name, "cannot keep the held revision: {fault}");
+                }
             }
         }
         Outcome::Previewed(request, result)
@@ -183,14 +182,9 @@ impl Executor {
         pass: PassContext<'_>,
     ) -> Result<RenderOutput, Fault> {
         let revision = &request.revision;
-        let span = |name| Span::child(name).with("freshet.digest", revision.digest.to_string());
-        let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
         let is_growth = !(request.has_begun || request.is_rollback);
         let job = RenderJob { request, log, earlier_reads: None, is_growth };
-        // Before the content is read, so that a retry that is refused makes no request.
-        self.check_render_time(job, pass)?;
-        let content = span("read content").try_run(self.content(revision, pass), reason).await?;
-        let output = span("render").try_run(self.run_render(job, content, pass), reason).await?;
+        let output = self.run_render(job, pass).await?;
         // A rollback is meant to remove what came after its target.
         if !request.is_rollback && !stored.current().is_some_and(|current| current == revision) {
             self.refuse_lost_objects(&output.rendered.warnings.skipped, stored, pass).await?;
@@ -206,26 +200,33 @@ impl Executor {
     }
 
     async fn run_render(
-        &self,
+        &mut self,
         job: RenderJob<'_>,
-        content: Bytes,
         pass: PassContext<'_>,
     ) -> Result<RenderOutput, Fault> {
+        let (context, revision) = (self.context.clone(), &job.request.revision);
+        let span = |name| Span::child(name).with("freshet.digest", revision.digest.to_string());
+        let reason: fn(&Fault) -> &'static str = |fault| fault.reason.as_str();
         let namespace = &pass.component.namespace;
-        let is_trusted = Trust::of(namespace, &self.context.args).trusted;
-        let is_remote = job.request.revision.inputs.kube_config.is_some();
-        let remote = is_remote.then(|| pass.component.destination());
-        let content = &content;
-        let attempt = |replay| {
-            async move {
-                // The renders before this one in the queue may have used up the time.
-                self.check_render_time(job, pass)?;
-                let _clock = (!is_trusted).then(|| self.context.budgets.start_render(namespace));
-                self.attempt_render(job, content.clone(), replay, pass).await
+        let is_trusted = Trust::of(namespace, &context.args).trusted;
+        let remote = revision.inputs.kube_config.is_some().then(|| pass.component.destination());
+        let renderer = Renderer { namespace, is_trusted, remote };
+        let mut render = context.renders.begin(renderer, &pass.read_sets.memory).await;
+        loop {
+            let queued = render.queue().await?;
+            // Before the content is read, so that a retry that is refused makes no request.
+            self.check_render_time(job, pass)?;
+            let content =
+                span("read content").try_run(self.content(revision, pass), reason).await?;
+            let attempt = |replay| {
+                let clock = (!is_trusted).then(|| context.budgets.start_render(namespace));
+                let attempt = self.attempt_render(job, content, replay, pass);
+                span("render").try_run(attempt, reason).inspect(|_| drop(clock)).boxed()
+            };
+            if let Some(result) = render.attempt(queued, attempt).await {
+                return result;
             }
-            .boxed()
-        };
-        self.context.renders.run(&Renderer { namespace, is_trusted, remote }, attempt).await
+        }
     }
 
     async fn attempt_render(

@@ -1,7 +1,7 @@
 //! A Component that is beyond its namespace's budget of Components.
 //!
 //! Its worker runs no pass, so the Component gets no record, no finalizer and no fetch. The worker only
-//! keeps the refusal in the status, and looks out for a record that is restored from a backup.
+//! keeps the refusal in the status, and looks out for a record that the Component already has.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -38,8 +38,6 @@ impl Worker {
             return;
         }
         *starting = None;
-        // A deletion must not wait for a Component that waits for the room that the deletion makes.
-        self.barrier.set(Claims::Complete);
 
         let Context { cluster, budgets, references, args, metrics, .. } = &*self.context;
         let mut updates = self.updates.clone();
@@ -51,16 +49,17 @@ impl Worker {
             RecordStore::new(client, args.namespace.clone(), first.owner(), BTreeSet::new());
         let wake = Arc::new(Notify::new());
         let root = references.on_change_of::<Secret>(&args.namespace, &record.name(), &wake);
-        let mut must_read_record = first.is_restored();
-        let metrics = metrics.of(first);
+        let mut must_read_record = first.is_restored() || !first.status.history.is_empty();
+        let metrics = metrics.of(first.clone());
         let mut retries = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
         loop {
             if root.take_change() || must_read_record {
                 let loaded = record.load().await;
                 must_read_record = loaded.is_err_and(|it| it.reason == Reason::RecordUnavailable);
                 // A tenant can name the record of a Component that it has just deleted, but cannot
-                // make that record a restored one.
-                if record.is_restored() {
+                // make that record a restored one. Its own record may be from another shard.
+                let is_own = record.holder().unwrap_or(&first.owner().uid) == first.uid;
+                if record.is_restored() || record.exists() && is_own {
                     claim.admit();
                 }
             }

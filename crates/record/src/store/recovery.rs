@@ -2,11 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use freshet_apply::Owner;
+use freshet_lifecycle::Stored;
 use freshet_reason::{Fault, Reason};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::RecordStore;
+use crate::compression::blocking;
 use crate::layout::STATE;
+use crate::rendered::StoredObjects;
 
 /// How long a restored root waits for its parts. A backup can lack a part that was deleted while the
 /// backup ran.
@@ -31,6 +35,26 @@ impl RecordStore {
     /// Whether a restore has created the record, and it was not saved since.
     pub fn is_restored(&self) -> bool {
         self.items.secrets.provenance.restored_at.is_some()
+    }
+
+    /// Notes in the inventory that the record is restored. `owner` is the mark that the objects get now.
+    pub async fn note_restore(&mut self, stored: &Stored, owner: Owner) -> Result<(), Fault> {
+        self.inventory.note_restore(stored.is_settled());
+        // Only in another cluster does the mark name Freshet's own.
+        let remote = stored.current().filter(|it| it.inputs.kube_config.is_some());
+        let Some(revision) = remote.cloned() else { return Ok(()) };
+        let Some(json) = self.rendered_item().await? else { return Ok(()) };
+        let (mut inventory, is_applied) = (self.inventory.clone(), stored.attempted().is_none());
+        let note = move || {
+            if let Some(objects) = StoredObjects::parse(&json, &revision)
+                && let Some(bundle) = objects.bundle(&owner)
+            {
+                inventory.note_new_mark(objects.bodies(), &bundle, is_applied);
+            }
+            inventory
+        };
+        self.inventory = blocking(note).await?;
+        Ok(())
     }
 
     /// Sets the holder for the next write.

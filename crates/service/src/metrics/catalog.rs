@@ -204,7 +204,7 @@ metrics! {
         service: Reconciler,
         labels: &[("outcome", "`Restored`, or `Unknown` if the API server could not rule a restore out")],
         help: "Times that a cluster's etcd went back to an earlier state, so that the reconciler \
-               read that cluster again",
+               read that cluster again. The clusters of tenants are not counted",
     }
     BUDGET_USED {
         name: "freshet_budget_used",

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use freshet_proto::v1;
 use freshet_service::Reservation;
 
 use super::repository::{GitBlob, Repository, is_too_large, unreadable};
+use super::room::Room;
 use super::tree::{self, EntryKind, TreeEntry};
 use crate::error::Error;
 use crate::origin::{Blob, FetchContext, blocking};
@@ -58,20 +60,38 @@ pub async fn of_commit(
     repository: &Repository,
     commit: &str,
     context: &FetchContext<'_>,
+    room: &mut Room<'_>,
 ) -> Result<(Blob, Submodules), Error> {
+    loop {
+        match try_commit(repository, commit, context, room).await? {
+            Break(read) => return Ok(read),
+            Continue(bytes) => room.wait_for(bytes).await,
+        }
+    }
+}
+
+/// Continues with the bytes of memory that it must wait for.
+async fn try_commit(
+    repository: &Repository,
+    commit: &str,
+    context: &FetchContext<'_>,
+    room: &mut Room<'_>,
+) -> Result<ControlFlow<(Blob, Submodules), usize>, Error> {
     let words = ["ls-tree", "-r", "-l", "-z", "--full-tree", commit];
-    let (listing, held) = match repository.run(&words, b"", SMALL_LISTING_BYTES).await {
+    let listing = match repository.run(&words, b"", SMALL_LISTING_BYTES).await {
         Err(error) if is_too_large(&error) => {
             // The size is not known in advance, so take all the memory that one source can get.
-            let all = context.web.spool.reserve(usize::MAX).await;
+            if !room.has(usize::MAX).await {
+                return Ok(Continue(usize::MAX));
+            }
             match repository.run(&words, b"", MAX_LISTING_BYTES).await {
                 Err(error) if is_too_large(&error) => {
                     return Err(Error::IndexTooLarge(TOO_MANY_BYTES));
                 }
-                listing => (Arc::new(listing?), Some(all)),
+                listing => Arc::new(listing?),
             }
         }
-        listing => (Arc::new(listing?), None),
+        listing => Arc::new(listing?),
     };
     let shared = listing.clone();
     let Summary { links, mut submodules, index_bytes } =
@@ -97,16 +117,20 @@ pub async fn of_commit(
         all.iter().map(|(path, value)| path.len() + value.len()).sum::<usize>()
             > v1::Head::MAX_SUBMODULE_BYTES
     });
-    let blob = if let Some(files) = files.filter(|_| submodules.is_some()) {
-        let reservation = reserve(held, unpacked_size(&files), context).await;
+    files.take_if(|_| submodules.is_none());
+    // Beside an index, the listing and its parsed entries take twice as much again.
+    let bytes = files.as_ref().map_or(3 * index_bytes, unpacked_size);
+    if !room.has(bytes).await {
+        return Ok(Continue(bytes));
+    }
+    let reservation = room.take();
+    let blob = if let Some(files) = files {
         pack(repository, files, reservation).await?
     } else {
-        // The listing and its parsed entries take twice as much again.
-        let reservation = reserve(held, 3 * index_bytes, context).await;
         blocking(move || Ok(Blob::new(vec![index(&listing, &targets)?.into()], reservation)))
             .await?
     };
-    Ok((blob, submodules.unwrap_or_default()))
+    Ok(Break((blob, submodules.unwrap_or_default())))
 }
 
 /// A blob with each of `blobs` under its id. They must be in order.
@@ -114,26 +138,17 @@ pub async fn of_objects(
     repository: &Repository,
     blobs: Vec<GitBlob>,
     context: &FetchContext<'_>,
+    room: &mut Room<'_>,
 ) -> Result<Blob, Error> {
     let files: Files = blobs.into_iter().map(|blob| (blob.id.clone(), blob)).collect();
     let limit = context.clients.limits.unpacked_bytes;
     if unpacked_size(&files) > limit {
         return Err(Error::Content(Problem::TooLarge(limit).into()));
     }
-    let reservation = context.web.spool.reserve(unpacked_size(&files)).await;
-    pack(repository, files, reservation).await
-}
-
-/// A fetch that holds a reservation must not wait for another.
-async fn reserve(
-    held: Option<Reservation>,
-    bytes: usize,
-    context: &FetchContext<'_>,
-) -> Reservation {
-    match held {
-        Some(held) => held,
-        None => context.web.spool.reserve(bytes).await,
+    if !room.has(unpacked_size(&files)).await {
+        room.wait_for(unpacked_size(&files)).await;
     }
+    pack(repository, files, room.take()).await
 }
 
 fn summarize(listing: &[u8]) -> Result<Summary, Error> {
