@@ -115,7 +115,23 @@ async fn a_component_beyond_the_budget_waits_for_room_and_those_that_are_applied
         world.kube.delete(&world.component_path(&tenant.name(name))).await.unwrap();
         world.gone(&world.path("configmaps", &tenant.name(name))).await;
     }
-    world.condition(&tenant.name("a"), "Ready", "Ready").await;
+    // It is admitted, and finds no record for its forged history.
+    world.condition(&tenant.name("a"), "Applied", "RecordLost").await;
+}
+
+#[tokio::test]
+async fn a_rename_at_the_budget_deletes_no_object() {
+    let tenant = Tenant::with(&["--budget-components=1"]).await;
+    let world = &tenant.world;
+    tenant.publish("old", "one");
+    tenant.declare("old", "1h").await;
+    world.condition(&tenant.name("old"), "Ready", "Ready").await;
+    world.declare(&tenant.name("new"), &world.http("/old", "1h")).await;
+    tenant.is_refused("new", "Ready", "--budget-components").await;
+    world.kube.delete(&world.component_path(&tenant.name("old"))).await.unwrap();
+    world.condition(&tenant.name("new"), "Ready", "Ready").await;
+    let entries = world.audit.entries().unwrap();
+    assert!(entries.iter().all(|it| it.verb != "delete" || it.resource != "configmaps"));
 }
 
 #[tokio::test]

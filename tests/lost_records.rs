@@ -99,6 +99,24 @@ async fn a_record_from_before_a_rollback_does_not_end_it() {
 }
 
 #[tokio::test]
+async fn an_older_record_takes_no_object_back() {
+    let mut world = World::new().await;
+    world.install("app", "1s", app("one")).await;
+    world.settle("app").await;
+    let older = back_up(&world).await;
+    world.applied("app", &world.origin.put("/app", app("two"))).await;
+    let audit = world.settle("app").await;
+    lose_records(&mut world).await;
+    restore(&world, &older, "Secret").await;
+    world.stack.reconciler.restart().await.unwrap();
+    assert_has(world.condition("app", "Applied", "RecordLost").await, "from before the revision");
+    world.settle("app").await;
+    assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
+    world.says(0, "approve app --wait").await;
+    assert_eq!(world.value("app").await, "two");
+}
+
+#[tokio::test]
 async fn a_running_reconciler_writes_the_record_again_when_its_namespace_is_deleted() {
     let other = format!("apps-{}", rand::random::<u32>());
     let flags = [&*format!("--trusted-namespaces={other}")];

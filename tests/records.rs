@@ -190,15 +190,7 @@ async fn a_forged_status_is_put_right_and_moves_nothing() {
 #[tokio::test]
 async fn nothing_is_applied_without_a_record_and_trying_ends_with_the_offer() {
     let world = World::new().await;
-    let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": {"secrets": "0"}}});
-    world.create(quota).await;
-    // With no controller to count, the quota is enforced only once it has a status.
-    let counted = json!({"status": {"hard": {"secrets": "0"}, "used": {"secrets": "0"}}});
-    let status = format!("{}/status", world.path("resourcequotas", "none"));
-    world.kube.patch(&status, "test", &counted).await.unwrap();
-    let probe = ["-n", &world.namespace, "create", "secret", "generic", "a", "--dry-run=server"];
-    eventually("the quota", async || world.kube.kubectl(&probe, "").await.unwrap().code != Some(0))
-        .await;
+    crate::unwritable_records::fill_secret_quota(&world).await;
     world.origin.put("/app", app("one"));
     world.declare("app", &world.http("/app", "1s")).await;
     world.condition("app", "Applied", "RecordUnavailable").await;

@@ -55,7 +55,7 @@ async fn a_change_a_repair_and_a_restart_among_a_thousand_objects() {
         let mut change =
             vec!["create secrets", "update secrets", "patch configmaps", "update secrets"];
         // The history is full, so the oldest bytes go.
-        change.extend((revision == 11).then_some("delete secrets"));
+        change.extend(["patch secrets", "delete secrets"].iter().filter(|_| revision == 11));
         change.push("create events");
         assert_eq!(count.end(&world, 1).await, change, "{revision}");
     }
@@ -96,6 +96,7 @@ async fn one_more_component_of_four_objects() {
         "create events",
         "create secrets",
         "get secrets",
+        "patch components",
         "patch configmaps",
         "patch deployments",
         "patch serviceaccounts",

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::helm::{chart, showing};
 use crate::helm_hooks::{end, hook, job};
 use crate::support::{
-    BINARY, Flags, World, app, archive_source, assert_has, config_map, eventually, manifest, noise,
+    BINARY, Flags, World, app, archive_source, assert_has, config_map, deployment, eventually,
+    manifest, new_plane, noise,
 };
 
 /// The ConfigMaps, then the records, then the Components.
@@ -73,7 +74,9 @@ async fn a_rollback_outlasts_restores_in_any_order() {
         }
         destroy(&world, &backup, &["Component", "ConfigMap"]).await;
         if is_running {
-            eventually("the record to go", async || records(&world).await.is_empty()).await;
+            // A shared part that was restored stays for an hour.
+            let is_part = |it: &Value| it["data"]["record.json"].is_null();
+            eventually("the root to go", async || records(&world).await.iter().all(is_part)).await;
         }
         destroy(&world, &backup, &["Secret"]).await;
         let audit = world.audit.from_now();
@@ -157,6 +160,61 @@ async fn a_pinned_chart_moves_to_a_new_cluster_and_runs_no_job_again() {
     new.kube.delete(&new.path("configmaps", "app")).await.unwrap();
     new.until(&new.path("configmaps", "app"), |it| it["data"]["value"] == value).await;
     assert!(new.audit.entries().unwrap().iter().all(|it| it.resource != "jobs" || !it.is_write()));
+}
+
+#[tokio::test]
+async fn a_move_runs_no_job_again_in_a_remote_cluster_even_if_the_rollout_is_not_healthy() {
+    let flags = || Flags { reconciler: &["--allow-cidr=127.0.0.1/32"], ..Flags::default() };
+    let (mut old, far) = (World::with(flags()).await, crate::remote_clusters::far_plane().await);
+    let (kube, user) = (far.admin().unwrap(), far.new_user().unwrap());
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": old.namespace}});
+    kube.apply(&namespace).await.unwrap();
+    old.secret("far", &json!({"value": far.embedded(&user).unwrap()})).await;
+    let objects =
+        [job("seed"), job("running"), deployment("never-ready"), config_map("app", "one")];
+    let mut spec = json!({"source": {"inline": manifest(&objects)}});
+    spec["kubeConfig"] = json!({"secretRef": {"name": "far"}});
+    old.declare("app", &spec).await;
+    old.condition("app", "Applied", "Applied").await;
+    let home = std::mem::replace(&mut old.kube, kube.clone());
+    end(&old, "seed", true).await;
+    old.kube = home;
+    old.until(&old.component_path("app"), |it| !it["status"].to_string().contains("seed")).await;
+    old.settle("app").await;
+    let backup = back_up(&old).await;
+    old.stack.reconciler.process.kill();
+    let jobs = ["seed", "running"]
+        .map(|name| format!("/apis/batch/v1/namespaces/{}/jobs/{name}", old.namespace));
+    for path in &jobs {
+        kube.delete(&format!("{path}?propagationPolicy=Background")).await.unwrap();
+    }
+
+    let plane = new_plane().await;
+    let user = plane.new_user().unwrap();
+    let mut new =
+        World::start(BINARY.as_ref(), &plane, &user, old.namespace.clone(), flags()).await;
+    backup.restore(&new.kube).await.unwrap();
+    eventually("the Job that had not ended", async || kube.exists(&jobs[1]).await.unwrap()).await;
+    new.settle("app").await;
+    assert!(!kube.exists(&jobs[0]).await.unwrap());
+
+    // The records outlast the CRD, so the restore passes over them. The reconciler starts before it ends.
+    let backup = back_up(&new).await;
+    new.stack.reconciler.process.kill();
+    // Creation times have whole seconds.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    new.kubectl("delete crd components.freshet.dev").await;
+    plane.install_crd().await.unwrap();
+    let audit = new.audit.from_now();
+    new.stack.reconciler.restart().await.unwrap();
+    let has_read_crd =
+        async || audit.entries().unwrap().iter().any(|it| it.name == "components.freshet.dev");
+    eventually("a look at the CRD", has_read_crd).await;
+    new.install("other", "1h", manifest(&[config_map("other", "x")])).await;
+    restore(&new, &backup, "Component").await;
+    new.condition("app", "Applied", "Applied").await;
+    assert!(!kube.exists(&jobs[0]).await.unwrap());
 }
 
 #[tokio::test]

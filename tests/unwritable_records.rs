@@ -58,7 +58,7 @@ async fn deliver_and_break(world: &World, rules: &[Value]) {
 
 #[tokio::test]
 async fn a_dead_webhook_is_dropped_or_relaxed_before_the_rest() {
-    let world = World::new().await;
+    let mut world = World::new().await;
     world.install("app", "1s", app("plain")).await;
     let both = [dead_webhook(&world, "Fail", &["secrets", "configmaps"])];
 
@@ -72,6 +72,14 @@ async fn a_dead_webhook_is_dropped_or_relaxed_before_the_rest() {
     deliver_and_break(&world, &[dead_webhook(&world, "Fail", &["configmaps"])]).await;
     world.origin.put("/app", app("without"));
     world.delivers("app", "without").await;
+    world.gone(&webhook_path(&world)).await;
+
+    // The reconciler starts while the webhook is down.
+    deliver_and_break(&world, &both).await;
+    world.stack.reconciler.process.kill();
+    world.origin.put("/app", app("restarted"));
+    world.stack.reconciler.restart().await.unwrap();
+    world.delivers("app", "restarted").await;
     world.gone(&webhook_path(&world)).await;
 
     deliver_and_break(&world, &both).await;
@@ -131,6 +139,22 @@ async fn a_webhook_whose_deletion_needs_approval_only_fails_open() {
     );
     world.approve_prune("app").await;
     world.gone(&webhook_path(&world)).await;
+}
+
+#[tokio::test]
+async fn a_webhook_that_the_revision_leaves_to_others_is_not_deleted_and_once_gone_is_not_put_back()
+{
+    let world = World::new().await;
+    world.install("app", "1s", app("plain")).await;
+    let mut webhook = dead_webhook(&world, "Fail", &["secrets", "configmaps"]);
+    deliver_and_break(&world, std::slice::from_ref(&webhook)).await;
+    webhook["metadata"]["annotations"] = json!({"argocd.argoproj.io/hook": "Skip"});
+    world.origin.put("/app", manifest(&[webhook, config_map("app", "released")]));
+    world.condition("app", "Applied", "RecordUnavailable").await;
+    assert!(world.kube.exists(&webhook_path(&world)).await.unwrap());
+    world.kube.delete(&webhook_path(&world)).await.unwrap();
+    world.delivers("app", "released").await;
+    assert!(!world.kube.exists(&webhook_path(&world)).await.unwrap());
 }
 
 #[tokio::test]

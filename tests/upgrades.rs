@@ -224,6 +224,8 @@ async fn a_rollback_in_force() {
     let after = async |new: &mut Upgraded| {
         new.assert_nothing_changes().await;
         assert_eq!(new.world.value("app").await, "good");
+        let annotations = new.world.get("app").await["metadata"]["annotations"].take();
+        assert!(annotations["freshet.dev/record"].is_string(), "a restore needs it: {annotations}");
         new.sources.put("/app.yaml", app("fixed"));
         new.world.delivers("app", "fixed").await;
     };
