@@ -8,19 +8,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use freshet_manifest::ObjectId;
-use futures::StreamExt;
 use serde_json::json;
-use tokio::time::Instant;
 
 use crate::bundle::DesiredObject;
-use crate::discovery::Discovery;
 use crate::owner::MARK;
-use crate::{ApiError, Client, Failure, Identity, Owner, pointer};
+use crate::{ApiError, Client, Identity, Owner, Resource, pointer};
 
 /// How long one check may delay the owner that has the object.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// The most checks that one owner has in flight.
-const CONCURRENCY: usize = 16;
 
 /// A claim on one object.
 pub struct Claim {
@@ -45,6 +40,10 @@ impl Claim {
         &self.id
     }
 
+    pub fn version(&self) -> &str {
+        &self.desired.version
+    }
+
     pub fn identity(&self) -> &Identity {
         self.client.identity()
     }
@@ -60,19 +59,24 @@ impl Claim {
     }
 
     /// Whether the claimant could take the object. An error means that this is not known.
-    async fn check(&self, discovery: &Discovery, since: Instant) -> Result<bool, ApiError> {
+    ///
+    /// `resource` is what discovery gives for the kind. A CRD in the claimant's own source could map the kind
+    /// to a resource that the claimant may write.
+    pub async fn check(
+        &self,
+        resource: impl Future<Output = Result<Option<Resource>, ApiError>>,
+    ) -> Result<bool, ApiError> {
         if let Some(&is_valid) = self.is_valid.get() {
             return Ok(is_valid);
         }
-        let is_valid = tokio::time::timeout(TIMEOUT, self.dry_run(discovery, since)).await;
+        let dry_run = async { self.dry_run(resource.await?).await };
+        let is_valid = tokio::time::timeout(TIMEOUT, dry_run).await;
         let is_valid = is_valid.map_err(|_| ApiError::Timeout(TIMEOUT))??;
         Ok(*self.is_valid.get_or_init(|| is_valid))
     }
 
-    async fn dry_run(&self, discovery: &Discovery, since: Instant) -> Result<bool, ApiError> {
+    async fn dry_run(&self, resource: Option<Resource>) -> Result<bool, ApiError> {
         let Self { id, desired, .. } = self;
-        // A CRD in the claimant's own source could map the kind to a resource that it may write.
-        let resource = discovery.resolve_any(&id.group, &desired.version, &id.kind, since).await?;
         let Some(resource) = resource else { return Ok(false) };
         let path = resource.object(id.namespace.as_deref(), &id.name);
         // The claimant's other requests must not delay this one. A dry run needs no fence.
@@ -93,40 +97,5 @@ impl Claim {
             }
             Err(error) => Err(error),
         }
-    }
-}
-
-/// What the checks of some claims have found.
-#[derive(Default)]
-pub struct CheckedClaims {
-    /// The objects that a claimant could take.
-    pub valid: Vec<ObjectId>,
-    /// The objects with a claim that could not be checked. Another claim on them may be valid.
-    pub unknown: Vec<(ObjectId, Failure)>,
-}
-
-impl CheckedClaims {
-    /// Checks those of `claims` that have not been checked before.
-    pub async fn of(claims: Vec<Arc<Claim>>, discovery: &Discovery) -> Self {
-        let since = Instant::now();
-        let checks: Vec<_> = claims
-            .iter()
-            .map(|claim| async move { (claim.id.clone(), claim.check(discovery, since).await) })
-            .collect();
-        let results: Vec<_> =
-            futures::stream::iter(checks).buffer_unordered(CONCURRENCY).collect().await;
-        let mut checked = Self::default();
-        for (id, result) in results {
-            match result {
-                Ok(is_valid) => checked.valid.extend(is_valid.then_some(id)),
-                Err(error) => {
-                    let message =
-                        format!("cannot check whether another Component may take it over: {error}");
-                    let failure = Failure::with_reason(error.typed_reason(), message);
-                    checked.unknown.push((id.clone(), failure.redact_name(&id)));
-                }
-            }
-        }
-        checked
     }
 }

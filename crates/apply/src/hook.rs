@@ -15,7 +15,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::bundle::strip_server_fields;
-use crate::claim::{CheckedClaims, Claim};
+use crate::checked_claims::CheckedClaims;
+use crate::claim::Claim;
 use crate::managed_fields::{FieldManager, managers};
 use crate::spans::ObjectSpans;
 use crate::{ApiError, Client, Cluster, Failure, Inventory, Owner, Policy, redact};

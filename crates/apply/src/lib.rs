@@ -17,6 +17,7 @@ mod at_risk;
 mod bundle;
 pub mod causes;
 mod change;
+mod checked_claims;
 mod claim;
 mod client;
 mod cluster;

@@ -15,18 +15,10 @@ use crate::event::Event;
 use crate::hold::may_hold;
 use crate::observation::Observation;
 use crate::situation::Situation;
-use crate::state::{RecordState, Stage, State};
+use crate::state::{RecordState, Stage, State, Wait};
 use crate::step::Step;
 use crate::stored::{Loss, Stored};
 use crate::text::{list, short_digest};
-
-/// The wait for a record, or for a person.
-#[derive(Debug, PartialEq)]
-pub struct Wait {
-    pub status: LostRecord,
-    /// There is a record, but it is from before the newest revision that the status shows.
-    is_outdated: bool,
-}
 
 impl Wait {
     fn new(component: &ObservedComponent, is_outdated: bool) -> Self {

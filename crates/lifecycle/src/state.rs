@@ -20,7 +20,6 @@ use jiff::Timestamp;
 pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
 pub(crate) use self::rechecks::{Rechecks, Repeat};
-use crate::lost::Wait;
 use crate::observation::{Head, Now};
 use crate::outcome::{ContentCopy, PruneResult};
 use crate::rendered::{RenderOutput, RenderedRevision};
@@ -120,6 +119,14 @@ pub(crate) enum RecordState {
     Failed {
         generation: i64,
     },
+}
+
+/// The wait for a record, or for a person.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Wait {
+    pub status: freshet_api::LostRecord,
+    /// There is a record, but it is from before the newest revision that the status shows.
+    pub is_outdated: bool,
 }
 
 #[derive(Default)]

@@ -18,11 +18,11 @@ use crate::metrics::ReconcilerMetrics;
 use crate::open_sources::OpenSources;
 use crate::owners::LiveComponents;
 use crate::prune_barrier::PruneBarrier;
-use crate::record_watch::UnheldRecords;
 use crate::references::References;
 use crate::remote_clusters::RemoteClusters;
 use crate::render_turns::RenderTurns;
 use crate::storage_budget::TenantStorage;
+use crate::unheld_records::UnheldRecords;
 
 /// The search for a read set parses files, so few run at once.
 const CONCURRENT_SEARCHES: usize = 4;

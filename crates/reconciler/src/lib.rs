@@ -42,6 +42,7 @@ mod source;
 mod status;
 mod storage_budget;
 mod trust;
+mod unheld_records;
 mod worker;
 
 use std::pin::{Pin, pin};

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
-use crate::record_watch::UnheldRecords;
+use crate::unheld_records::UnheldRecords;
 
 /// A kind that a spec can refer to.
 pub trait Referenced: k8s_openapi::Resource + Clone + DeserializeOwned + Send + 'static {

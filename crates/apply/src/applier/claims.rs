@@ -14,7 +14,8 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use super::{Applier, TrackedObject};
-use crate::claim::{CheckedClaims, Claim};
+use crate::checked_claims::CheckedClaims;
+use crate::claim::Claim;
 use crate::context::CONCURRENCY;
 use crate::prune::PruneCandidate;
 use crate::write::WriteStep;

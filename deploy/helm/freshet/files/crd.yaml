@@ -1984,7 +1984,7 @@ spec:
               suspend:
                 description: |-
                   If true, Freshet stops all writes to the Component's objects. The source is still fetched,
-                  and only the Fetched condition is kept current. Defaults to false.
+                  and only the Fetched condition is kept current. Drifted is Unknown. Defaults to false.
                 type: boolean
               targetNamespace:
                 description: |-
