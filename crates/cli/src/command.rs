@@ -168,7 +168,7 @@ impl Command {
             Self::History(args) => args.run().await,
             Self::Create(args) => args.run().await,
             Self::Approve(args) => args.run().await,
-            Self::Rollback(args) => args.run().await,
+            Self::Rollback(args) => Box::pin(args.run()).await,
             Self::Pause(args) => args.run().await,
             Self::Check(args) => args.run().await,
             Self::Invalidate(args) => Box::pin(args.run()).await,

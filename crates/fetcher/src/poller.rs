@@ -135,7 +135,8 @@ impl Poller {
             let must_refetch =
                 |age| self.schedule.must_refetch(Instant::now(), age) || self.owes_refetch;
             let result =
-                catch_panic(fetch(&self.id, &origin, &self.context.cache, must_refetch)).await;
+                catch_panic(Box::pin(fetch(&self.id, &origin, &self.context.cache, must_refetch)))
+                    .await;
             self.context.metrics.durations.observe(began.elapsed());
             match result {
                 Ok(fetched) => Ok(self.succeeded(fetched, &url)),

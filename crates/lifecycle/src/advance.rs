@@ -130,7 +130,7 @@ impl State {
                 self.pass.stage = Stage::Pruned;
             }
             Outcome::Unblocked(request, changed) => {
-                events.extend(self.on_unblocked(request, &changed))
+                events.extend(self.on_unblocked(request, &changed));
             }
             Outcome::OrphansFound(objects, is_complete) => {
                 events.extend(self.on_orphans_found(&objects, is_complete, &observation.component));

@@ -31,7 +31,7 @@ impl State {
                 self.record = RecordState::Unread;
             }
             RecordState::Open if has(Signal::RecordDeleted) || may_write => {
-                self.record = RecordState::InDoubt
+                self.record = RecordState::InDoubt;
             }
             _ => {}
         }

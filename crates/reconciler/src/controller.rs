@@ -166,7 +166,7 @@ impl Controller {
                 })
                 .await;
                 // The watch shows the annotation, and another worker takes this one's place.
-                std::future::pending().await
+                std::future::pending::<()>().await;
             })),
         };
         self.workers.insert(uid, WorkerHandle { owner, updates, task });

@@ -86,12 +86,12 @@ pub async fn run_with_budgets(
     });
     let shutdown = host.shutdown();
     let restores = Restores::follow(cluster.clone().with_watch_timeout(args.watch_timeout), &host);
-    let start = Context::start(args, budgets, cluster, outside, &host);
+    let start = Box::pin(Context::start(args, budgets, cluster, outside, &host));
     let Some(context) = shutdown.run_until_cancelled(start).await.map(Arc::new) else { return };
     let lead = async |end: Pin<&mut (dyn Future<Output = _> + Send)>| {
         is_leading.store(true, Ordering::Relaxed);
         let control = |stop: CancellationToken| {
-            controller::run(context.clone(), watching.clone(), stop.cancelled_owned())
+            Box::pin(controller::run(context.clone(), watching.clone(), stop.cancelled_owned()))
         };
         let sweep = sweep_shared_parts(context.cluster.client().clone(), context.records.clone());
         tokio::select! {

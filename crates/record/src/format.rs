@@ -55,7 +55,8 @@ pub enum Unreadable {
 /// Takes the large fields out of a header that is too large, whichever fields those are. Returns the JSON
 /// of the `overflow` item.
 pub fn take_overflow(fields: &mut Fields) -> Option<Vec<u8>> {
-    let sizes = Vec::from_iter(fields.iter().map(|(key, it)| (key.clone(), it.to_string().len())));
+    let sizes =
+        fields.iter().map(|(key, it)| (key.clone(), it.to_string().len())).collect::<Vec<_>>();
     if sizes.iter().map(|(_, bytes)| bytes).sum::<usize>() <= MAX_HEADER_BYTES {
         return None;
     }

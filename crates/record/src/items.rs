@@ -69,7 +69,7 @@ impl Items {
     /// Finds out which parts exist. Returns whether the root does.
     pub async fn list(&mut self) -> Result<bool, Fault> {
         let mut present = self.secrets.list().await.map_err(unavailable)?;
-        for item in Vec::from_iter(self.layout.shared().map(|(_, item)| item)) {
+        for item in self.layout.shared().map(|(_, item)| item).collect::<Vec<_>>() {
             if self.shared.exists(item).await.map_err(unavailable)? {
                 present.extend(item.names());
             }

@@ -121,7 +121,8 @@ impl SharedParts {
     /// Deletes those of `parts` that no root names, and that no restore has just created.
     pub async fn delete_if_unnamed(&self, parts: Vec<SharedPart>) -> Result<(), ApiError> {
         let now = Timestamp::now();
-        let kept = BTreeSet::from_iter(parts.iter().filter(|it| it.is_kept(now)).map(|it| it.item));
+        let kept =
+            parts.iter().filter(|it| it.is_kept(now)).map(|it| it.item).collect::<BTreeSet<_>>();
         let mut marked = Vec::new();
         let mut last_mark = None;
         for part in parts.into_iter().filter(|part| !kept.contains(&part.item)) {

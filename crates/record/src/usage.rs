@@ -34,7 +34,8 @@ impl Usage {
     }
 
     pub fn annotations(&self) -> impl Iterator<Item = (String, String)> + use<> {
-        let items = Vec::from_iter(self.shared.iter().map(|(it, bytes)| format!("{it}={bytes}")));
+        let items =
+            self.shared.iter().map(|(it, bytes)| format!("{it}={bytes}")).collect::<Vec<_>>();
         let shared = (!items.is_empty()).then(|| (SHARED_ITEMS.into(), items.join(",")));
         [(OWN_BYTES.into(), self.own.to_string())].into_iter().chain(shared)
     }

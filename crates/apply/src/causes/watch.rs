@@ -180,7 +180,9 @@ impl Follower {
             observed.events.update(&event);
             if let WatchEvent::Listed(event) | WatchEvent::Changed(event) = event {
                 let Observed { evidence, meter, .. } = &mut *observed;
-                evidence.values_mut().for_each(|evidence| evidence.add_event(event));
+                for evidence in evidence.values_mut() {
+                    evidence.add_event(event);
+                }
                 meter.update(|| json_footprint(event) * evidence.len(), evidence);
             }
             self.changed.notify_one();

@@ -142,15 +142,7 @@ impl World {
                 self.add_revision(&output);
                 Outcome::ObjectsStored(ContentCopy::Kept)
             }
-            Step::Begin(output) => {
-                self.promises.on_work(&output.rendered);
-                self.add_revision(&output);
-                let mut orphans = 0;
-                if self.process.state.stored().cluster != output.rendered.cluster {
-                    orphans = std::mem::take(&mut self.process.items.inventory).len();
-                }
-                Outcome::Begun { content: ContentCopy::Kept, orphans, trace_id: None }
-            }
+            Step::Begin(output) => self.begin(&output),
 
             Step::PrepareHooks(request) => {
                 self.promises.on_work(&request.rendered);
@@ -175,12 +167,7 @@ impl World {
                 Outcome::ObjectsDeleted(Some(self.prune(PruneScope::Everything)?))
             }
             Step::Unblock(request) => Outcome::Unblocked(request, Vec::new()),
-            Step::FindOrphans(_) => {
-                let known = &self.process.items.inventory;
-                let left =
-                    self.cluster.objects.keys().filter(|it| known.keys().all(|id| id.name != **it));
-                Outcome::OrphansFound(left.cloned().collect(), true)
-            }
+            Step::FindOrphans(_) => Outcome::OrphansFound(self.orphans(), true),
             Step::CheckDependents => Outcome::DependentsChecked(self.dependents()),
             Step::CheckHandover(_) => Outcome::HandoverChecked(
                 (!self.down.contains(&Part::Neighbour)).then_some(self.has_successor),
@@ -191,6 +178,22 @@ impl World {
                 self.set_finalizers(&["example.com/other"])?
             }
         })
+    }
+
+    fn begin(&mut self, output: &RenderOutput) -> Outcome {
+        self.promises.on_work(&output.rendered);
+        self.add_revision(output);
+        let mut orphans = 0;
+        if self.process.state.stored().cluster != output.rendered.cluster {
+            orphans = std::mem::take(&mut self.process.items.inventory).len();
+        }
+        Outcome::Begun { content: ContentCopy::Kept, orphans, trace_id: None }
+    }
+
+    fn orphans(&self) -> Vec<String> {
+        let known = &self.process.items.inventory;
+        let objects = self.cluster.objects.keys();
+        objects.filter(|it| known.keys().all(|id| id.name != **it)).cloned().collect()
     }
 
     fn dependents(&self) -> Dependents {

@@ -206,12 +206,14 @@ impl Table {
         let mut account = self.accounts.get(namespace_of(owner))?.clone();
         account.replace(&self.records.get(owner)?.usage(), usage);
         let others = self.records.iter().filter_map(|(other, it)| Some((other, it.open.as_ref()?)));
-        let mut others = Vec::from_iter(others.filter(|(other, open)| {
-            *other != owner
-                && namespace_of(other) == namespace_of(owner)
-                && open.usage != open.required
-                && open.asked_at.is_none_or(|at| now < at + HISTORY_WAIT)
-        }));
+        let mut others = others
+            .filter(|(other, open)| {
+                *other != owner
+                    && namespace_of(other) == namespace_of(owner)
+                    && open.usage != open.required
+                    && open.asked_at.is_none_or(|at| now < at + HISTORY_WAIT)
+            })
+            .collect::<Vec<_>>();
         let bytes = |usage: &Usage| usage.own + usage.shared.values().sum::<usize>();
         // Those that were asked already come first, and then the longest histories.
         others.sort_by_cached_key(|(_, open)| {
@@ -247,10 +249,12 @@ mod tests {
         }
     }
 
-    fn metadata(name: &str, suffix: &str, usage: Option<Usage>) -> Value {
+    fn metadata(name: &str, suffix: &str, usage: Option<&Usage>) -> Value {
         let owner = owner(name);
-        let notes =
-            usage.iter().flat_map(Usage::annotations).chain([(MARK.into(), owner.name.clone())]);
+        let notes = usage
+            .into_iter()
+            .flat_map(Usage::annotations)
+            .chain([(MARK.into(), owner.name.clone())]);
         let annotations: BTreeMap<_, _> = notes.collect();
         json!({"name": root_name(&owner) + suffix, "labels": {MARK: owner.uid}, "annotations": annotations})
     }
@@ -276,7 +280,7 @@ mod tests {
     fn metadata_gives_the_count_and_a_shared_item_counts_once_in_each_namespace() {
         let mut table = Table::default();
         for (name, items) in [("a/one", "xy"), ("a/two", "yz"), ("b/one", "x")] {
-            table.insert(&metadata(name, "", Some(usage(items))), NOW);
+            table.insert(&metadata(name, "", Some(&usage(items))), NOW);
         }
         for suffix in ["", "-hash-0", "-hash-1"] {
             table.insert(&metadata("c/old", suffix, None), NOW);

@@ -134,7 +134,7 @@ impl RecordStore {
     ) -> [Growth; 2] {
         let layout = &self.items.layout;
         let needed = |contents: &[Digest], has_objects: bool| {
-            let keys = Vec::from_iter(contents.iter().copied().map(content_key));
+            let keys = contents.iter().copied().map(content_key).collect::<Vec<_>>();
             layout.usage(|key| {
                 STATE.contains(&key)
                     || has_objects && key == RENDERED
@@ -153,7 +153,7 @@ impl RecordStore {
                 Purpose::Revision(it) => ([Some(it.revision.blob_digest()), held], false),
             };
             let with = |some: [Option<Digest>; 2], more: &[Digest]| {
-                Vec::from_iter(some.into_iter().flatten().chain(more.iter().copied()))
+                some.into_iter().flatten().chain(more.iter().copied()).collect::<Vec<_>>()
             };
             Growth {
                 before: needed(&with([current, held], earlier), true),

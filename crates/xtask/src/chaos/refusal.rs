@@ -20,9 +20,9 @@ pub async fn begin(stack: &mut HaStack, work: &mut Work, random: &mut StdRng) ->
     let (is_quota, restarts) = (random.random_bool(0.5), random.random_bool(0.25));
     let in_force = stack.list(CONFIG_MAPS).await?;
     if is_quota {
-        fill_quota(stack).await?
+        fill_quota(stack).await?;
     } else {
-        add_dead_webhook(stack).await?
+        add_dead_webhook(stack).await?;
     }
     wait_for_admission(stack, false).await?;
 
@@ -57,7 +57,8 @@ pub async fn begin(stack: &mut HaStack, work: &mut Work, random: &mut StdRng) ->
             let Some(wanted) = timeline.wanted() else { continue };
             let head = format!("{name}.{HEAD}");
             let data = &found.get(&head).with_context(|| format!("{head} is missing"))?["data"];
-            let is_new = data["revision"] == wanted.objects[HEAD].to_string();
+            let revision = wanted.objects[HEAD].to_string();
+            let is_new = data["revision"] == revision;
             let is_repaired = *data == in_force[&head]["data"] || is_quota && is_new;
             ensure!(is_repaired, "{head} has {data}");
         }
