@@ -4,6 +4,7 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use freshet_api::RECORD_ANNOTATION;
 use freshet_testbed::{Backup, EtcdSnapshot};
 use rand::RngExt;
 use rand::rngs::StdRng;
@@ -47,6 +48,16 @@ impl Saved {
         let mut backup = Backup::take(&stack.kube, &collections).await?;
         let live = stack.live_components();
         backup.objects.retain(|it| owner(it).is_none_or(|name| live.iter().any(|it| it == name)));
+        // One that does not name its record yet is rightly a first install, and its record waits a week.
+        let is_unmarked = |it: &&Value| {
+            it["kind"] == "Component" && it["metadata"]["annotations"][RECORD_ANNOTATION].is_null()
+        };
+        let unmarked: Vec<_> =
+            backup.objects.iter().filter(is_unmarked).filter_map(owner).map(String::from).collect();
+        backup.objects.retain(|it| {
+            it["kind"] == "Component"
+                || owner(it).is_none_or(|name| !unmarked.iter().any(|it| it == name))
+        });
         // Restored, a field that was added by hand is Velero's, and rightly stays.
         for data in backup.objects.iter_mut().filter_map(|it| it.get_mut("data")?.as_object_mut()) {
             data.remove(work::ADDED);
