@@ -17,6 +17,8 @@ const COUNT: usize = 1000;
 /// The busy tenant comes first in a list of all Components.
 const CROWD: &str = "crowd";
 const OTHER: &str = "other";
+/// Each edit is to another object, because Freshet slows down in a fight over one object.
+const EDITED: usize = 200;
 /// Between two first applies, and between two edits.
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -25,7 +27,9 @@ pub async fn measure(binary: &Path, run: &mut Run) -> Result<()> {
     for object in [CROWD, OTHER].into_iter().flat_map(tenant) {
         freshet.cluster.kube.apply(&object).await?;
     }
-    first_apply(&freshet, "edited").await?;
+    let to_edit = (0..EDITED).map(|n| manifest("edited").replace("${NAME}", &format!("edited{n}")));
+    first_apply(&freshet, "edited", to_edit.collect::<Vec<_>>().join("---\n")).await?;
+    let edits = Cell::new(0);
     let crowd: Vec<_> = (0..COUNT)
         .map(|index| component(&freshet, CROWD, &format!("app{index}"), "shared"))
         .collect();
@@ -59,9 +63,12 @@ pub async fn measure(binary: &Path, run: &mut Run) -> Result<()> {
             Ok(())
         };
         let first_applies = slowest(&took, async |round| {
-            first_apply(&freshet, &format!("{phase:?}{round}").to_lowercase()).await
+            let name = format!("{phase:?}{round}").to_lowercase();
+            first_apply(&freshet, &name, manifest(&name)).await
         });
-        let repairs = slowest(&took, async |_| repair(&freshet.cluster.kube).await);
+        let repairs = slowest(&took, async |_| {
+            repair(&freshet.cluster.kube, edits.replace(edits.get() + 1) % EDITED).await
+        });
         let ((), (), first_apply, repair) =
             tokio::try_join!(create, applied, first_applies, repairs)?;
         run.time(Freshet, Metric::Busy(phase), took.get().unwrap_or_default());
@@ -85,9 +92,9 @@ async fn slowest(
 }
 
 /// From the creation of a Component with a source of its own until a watch shows it as applied.
-async fn first_apply(freshet: &Installation, name: &str) -> Result<Duration> {
+async fn first_apply(freshet: &Installation, name: &str, source: String) -> Result<Duration> {
     let kube = &freshet.cluster.kube;
-    let digest = freshet.origin.put(&format!("/{name}"), manifest(name));
+    let digest = freshet.origin.put(&format!("/{name}"), source);
     let (mut watch, began) = (kube.watch(&components(OTHER)).await?, Instant::now());
     kube.apply(&component(freshet, OTHER, name, name)).await?;
     while watch.next().await?["status"]["appliedRevision"]["digest"] != digest {}
@@ -95,10 +102,11 @@ async fn first_apply(freshet: &Installation, name: &str) -> Result<Duration> {
 }
 
 /// From an edit until a watch shows that it is undone.
-async fn repair(kube: &Kube) -> Result<Duration> {
+async fn repair(kube: &Kube, number: usize) -> Result<Duration> {
     let maps = format!("/api/v1/namespaces/{OTHER}/configmaps");
     let (mut watch, began) = (kube.watch(&maps).await?, Instant::now());
-    kube.patch(&format!("{maps}/edited"), "kubectl-edit", &json!({"data": {"value": ""}})).await?;
+    kube.patch(&format!("{maps}/edited{number}"), "kubectl-edit", &json!({"data": {"value": ""}}))
+        .await?;
     for value in ["", "edited"] {
         while watch.next().await?["data"]["value"] != value {}
     }
