@@ -1,6 +1,7 @@
 //! How the state changes at the start of a pass, and with the outcome of each step.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use freshet_apply::WaveProgress;
 use freshet_reason::{Fault, Reason};
@@ -67,7 +68,8 @@ impl State {
         }
         let mut events = Vec::new();
         match outcome {
-            Outcome::RecordLoaded(stored) => self.on_record_loaded(*stored, observation),
+            Outcome::RecordLoaded(stored) => self.on_record_loaded(*stored, false, observation),
+            Outcome::RecordRestored(stored) => self.on_record_loaded(*stored, true, observation),
             Outcome::RecordAbsent => events.extend(self.on_record_absent(&observation.component)),
             Outcome::RecordChecked => self.on_record_checked(),
             Outcome::RecordNotSaved(fault) => self.on_record_not_saved(fault, observation, now),
@@ -89,6 +91,9 @@ impl State {
             Outcome::Rendered(request, result) => self.on_rendered(&request, result, now),
             Outcome::Rechecked(earlier, result) => self.on_rechecked(&earlier, result, now),
             Outcome::Previewed(request, result) => {
+                let is_refused =
+                    result.as_ref().is_err_and(|it| it.reason == Reason::BudgetExceeded);
+                let now = if is_refused { after_refusal(now) } else { now };
                 let situation = Situation::new(self, observation, now);
                 self.preview = Some(preview::from_render(request.revision, result, situation));
             }
@@ -101,13 +106,7 @@ impl State {
                 self.load_staged(content);
                 events.extend(orphans_event(orphans));
             }
-            Outcome::NotBegun(fault) => {
-                let is_refused = fault.reason == Reason::BudgetExceeded;
-                if let Some(output) = &self.staged {
-                    self.setbacks.add(&output.rendered.revision, fault, now);
-                }
-                self.staged.take_if(|it| is_refused && it.content.len() > MAX_REFUSED_BYTES);
-            }
+            Outcome::NotBegun(fault) => self.on_not_begun(fault, now),
 
             Outcome::HooksPrepared(request, result) => {
                 self.on_hooks_prepared(&request, result, now);
@@ -207,6 +206,15 @@ impl State {
         }
     }
 
+    fn on_not_begun(&mut self, fault: Fault, now: Now) {
+        let Some(output) = &self.staged else { return };
+        let revision = output.rendered.revision.clone();
+        let is_dropped =
+            fault.reason == Reason::BudgetExceeded && output.content.len() > MAX_REFUSED_BYTES;
+        self.staged.take_if(|_| is_dropped);
+        self.setbacks.add(&revision, fault, if is_dropped { after_refusal(now) } else { now });
+    }
+
     /// Without cert-manager a provider's webhooks never answer, and so refuse every change.
     fn on_cert_manager(&mut self, is_installed: bool, now: Now) {
         self.pass.has_cert_manager = is_installed;
@@ -276,6 +284,11 @@ impl State {
             }
         }
     }
+}
+
+/// When the delay begins for a retry that renders again. Retries must not use up the render time.
+fn after_refusal(now: Now) -> Now {
+    Now::new(now.instant + Duration::from_mins(2), now.timestamp)
 }
 
 fn orphans_event(objects: usize) -> Option<Event> {

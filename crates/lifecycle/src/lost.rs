@@ -133,8 +133,14 @@ impl State {
 
     /// A record that is restored from an older backup than its Component must not end a rollback, and must
     /// not take the objects back to its own revision.
-    pub(crate) fn wait_if_outdated(&mut self, component: &ObservedComponent) {
+    ///
+    /// A record that is no copy has gone back with etcd, and so have the objects. A status that was written
+    /// just then can still be ahead, which matters only for a rollback.
+    pub(crate) fn wait_if_outdated(&mut self, component: &ObservedComponent, is_copy: bool) {
         let status = &component.status;
+        if !is_copy && status.rejected_revision.is_none() {
+            return;
+        }
         let (shown, recorded) = (status.history.first(), self.stored.history.newest());
         // The record that follows a lost one counts from 1 again, and has the later time.
         if shown.is_some_and(|shown| {

@@ -23,6 +23,8 @@ use crate::text::{list, pairs};
 pub enum Outcome {
     /// What the record has.
     RecordLoaded(Box<Stored>),
+    /// The same, for a record that a restore has created.
+    RecordRestored(Box<Stored>),
     /// There is no record.
     RecordAbsent,
     /// The record exists.

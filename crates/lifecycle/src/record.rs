@@ -37,14 +37,19 @@ impl State {
         }
     }
 
-    pub(crate) fn on_record_loaded(&mut self, stored: Stored, observation: &Observation) {
+    pub(crate) fn on_record_loaded(
+        &mut self,
+        stored: Stored,
+        is_copy: bool,
+        observation: &Observation,
+    ) {
         if let (HealthClock::Stopped, Some(entry)) = (self.health_clock, stored.history.newest()) {
             self.health_clock = HealthClock::resume(&observation.component.status, entry);
         }
         self.stored = stored;
         self.resume_following(&observation.component.status);
         self.record = RecordState::Open;
-        self.wait_if_outdated(&observation.component);
+        self.wait_if_outdated(&observation.component, is_copy);
     }
 
     /// The setback stays until the end of the pass, so that another failure lengthens the delay.

@@ -6,6 +6,7 @@
 //! gets the answers that it already had from its [`Replay`].
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use freshet_reason::{Fault, Reason};
 use freshet_service::sync::lock;
 use freshet_service::{KeyedPermit, KeyedSemaphore};
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::pass_memory::PassMemory;
 
@@ -23,6 +24,8 @@ const TURNS: usize = 4;
 const TRUSTED_TURNS: usize = 3;
 /// How long the first attempt may wait for its cluster in all. That doubles up to the second figure.
 const PATIENCE: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(2));
+/// How long the read of one render's content may hold up its queue.
+const READ_TIME: Duration = Duration::from_millis(500);
 /// How often a render is checked for whether it waits.
 const TICK: Duration = Duration::from_millis(50);
 /// Together they have waited for a minute.
@@ -65,8 +68,21 @@ pub struct Render<'a> {
 
 /// The place at the head of a namespace's queue.
 pub struct Queued {
-    _permit: KeyedPermit,
+    permit: Option<KeyedPermit>,
     waiting: Arc<()>,
+}
+
+impl Queued {
+    /// Waits for the content. If that is slow, as for a large source that waits for memory, the next render
+    /// of the queue goes ahead.
+    pub async fn read<T>(&mut self, content: impl Future<Output = T>) -> T {
+        let mut content = pin!(content);
+        if let Ok(read) = timeout(READ_TIME, &mut content).await {
+            return read;
+        }
+        self.permit = None;
+        content.await
+    }
 }
 
 impl RenderTurns {
@@ -126,7 +142,7 @@ impl Render<'_> {
         let waiting = self.turns.note_waiting(key);
         let queue = format!("{namespace} {}", remote.is_some());
         let permit = self.memory.release_if_slow(self.turns.queues.acquire(&queue, limit)).await;
-        Ok(Queued { _permit: permit, waiting })
+        Ok(Queued { permit: Some(permit), waiting })
     }
 
     /// Runs `work` in a turn. It must read the cluster through the replay that it is given. `None` if it has
@@ -211,6 +227,19 @@ mod tests {
                 _ = async { turns.begin(renderer(), &second).await.queue().await } => panic!("{remote:?}"),
                 () = other.cover(content, usize::MAX) => other.end(),
             }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_render_that_waits_for_its_content_lets_the_next_go_ahead() {
+        let (turns, memory) = (RenderTurns::new(), PassMemory::new(ContentBudget::new(0).into()));
+        let renderer = || Renderer { namespace: "a", is_trusted: false, remote: None };
+        let (large, small) =
+            (turns.begin(renderer(), &memory).await, turns.begin(renderer(), &memory).await);
+        let mut queued = large.queue().await.unwrap();
+        tokio::select! {
+            () = queued.read(sleep(Duration::from_mins(1))) => panic!("the queue is held up"),
+            next = small.queue() => assert!(next.is_ok()),
         }
     }
 

@@ -21,7 +21,8 @@ use crate::names::SharedItem;
 use crate::secrets::Secrets;
 use crate::shared::SharedParts;
 
-/// No shard deletes a new part this soon. A sweep waits twice as long.
+/// A sweep leaves a new part alone for twice this time. Only a record that names the same bytes and drops them
+/// again in that time could delete the part, and a missing part is written again.
 const LEFT_ALONE_FOR: Duration = Duration::from_secs(15);
 
 pub struct Items {

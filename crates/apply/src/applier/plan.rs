@@ -207,7 +207,7 @@ fn note_live_state(tracked: &TrackedObject, view: &LiveView, entry: &mut Entry) 
     let desired = &tracked.desired;
     if let LiveView::Present(last) | LiveView::Absent(Some(last)) = view {
         entry.failed = desired.expires && matches!(last.health, Health::Failed(_));
-        entry.unfinished &= !last.has_succeeded();
+        entry.unfinished = desired.id.is("batch", "Job") && !last.has_succeeded();
     }
     if entry.uses == desired.uses {
         return;

@@ -35,7 +35,9 @@ impl Executor {
         if has_new_holder || cannot_wait || self.record.is_restored() {
             self.record.touch();
         }
-        Ok(Outcome::RecordLoaded(stored.into()))
+        let loaded =
+            if self.record.is_restored() { Outcome::RecordRestored } else { Outcome::RecordLoaded };
+        Ok(loaded(stored.into()))
     }
 
     pub(super) async fn save_record(&mut self, stored: &Stored) -> Result<Outcome, Fault> {

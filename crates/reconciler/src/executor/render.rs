@@ -213,11 +213,11 @@ impl Executor {
         let renderer = Renderer { namespace, is_trusted, remote };
         let mut render = context.renders.begin(renderer, &pass.read_sets.memory).await;
         loop {
-            let queued = render.queue().await?;
+            let mut queued = render.queue().await?;
             // Before the content is read, so that a retry that is refused makes no request.
             self.check_render_time(job, pass)?;
-            let content =
-                span("read content").try_run(self.content(revision, pass), reason).await?;
+            let read = span("read content").try_run(self.content(revision, pass), reason);
+            let content = queued.read(read).await?;
             let attempt = |replay| {
                 let clock = (!is_trusted).then(|| context.budgets.start_render(namespace));
                 let attempt = self.attempt_render(job, content, replay, pass);
