@@ -123,6 +123,52 @@ async fn a_rollback_outlasts_restores_in_any_order() {
 }
 
 #[tokio::test]
+async fn an_object_that_the_restore_brings_late_keeps_what_others_gave_it() {
+    let world = World::new().await;
+    world.install("app", "1s", app("one")).await;
+    let path = world.path("configmaps", "app");
+    world.kube.patch(&path, "certgen", &json!({"data": {"ca": "patched"}})).await.unwrap();
+    world.settle("app").await;
+    let mut backup = back_up(&world).await;
+    backup.restores_managed_fields = true;
+    destroy(&world, &backup, &["Component", "ConfigMap"]).await;
+    eventually("the record to go", async || records(&world).await.is_empty()).await;
+    for kind in ["Secret", "Component"] {
+        restore(&world, &backup, kind).await;
+    }
+    world.status_has("app", "the object does not exist").await;
+    restore(&world, &backup, "ConfigMap").await;
+    world.condition("app", "Ready", "Ready").await;
+    assert_eq!(world.kube.get(&path).await.unwrap()["data"]["ca"], "patched");
+}
+
+#[tokio::test]
+async fn an_older_backup_takes_no_object_back_that_has_survived() {
+    let mut world = World::new().await;
+    let source = |value| manifest(&[config_map("app", value), config_map("edited", "x")]);
+    let one = world.install("app", "1s", source("one")).await;
+    world.settle("app").await;
+    let older = back_up(&world).await;
+    world.applied("app", &world.origin.put("/app", source("two"))).await;
+    world.settle("app").await;
+    world.stack.reconciler.process.kill();
+    destroy(&world, &older, &["Component", "Secret"]).await;
+    let edited = world.path("configmaps", "edited");
+    world.kube.patch(&edited, "kubectl-edit", &json!({"data": {"value": "y"}})).await.unwrap();
+    world.origin.put("/app", "no manifest");
+    older.restore(&world.kube).await.unwrap();
+    world.stack.reconciler.restart().await.unwrap();
+    let drift = world.condition("app", "Drifted", "Reported").await;
+    assert_has(drift, "/data/value changed by a revision after the backup");
+    world.until(&edited, |it| it["data"]["value"] == "x").await;
+    assert_eq!(world.value("app").await, "two");
+
+    // The source says that the backup's revision is the right one.
+    assert_eq!(world.origin.put("/app", source("one")), one);
+    world.until(&world.path("configmaps", "app"), |it| it["data"]["value"] == "one").await;
+}
+
+#[tokio::test]
 async fn a_pinned_chart_moves_to_a_new_cluster_and_runs_no_job_again() {
     let mut old = World::new().await;
     let jobs = [hook(job("prepare"), "pre-install", 0, "hook-succeeded"), job("seed")];

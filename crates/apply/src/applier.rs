@@ -15,6 +15,7 @@ mod namespace;
 mod plan;
 mod prune;
 mod resolve;
+mod restore_wait;
 mod statuses;
 mod unblock;
 mod waves;
@@ -35,6 +36,7 @@ use self::health::HealthTracker;
 use self::namespace::NamespaceRule;
 pub use self::plan::Plan;
 use self::prune::Pruner;
+use self::restore_wait::RestoreWait;
 pub use self::waves::WaveProgress;
 use crate::bundle::DesiredObject;
 use crate::context::ApplyContext;
@@ -61,6 +63,7 @@ pub struct Applier {
     last_wave: Option<i32>,
     foreign: ForeignWatches,
     health: HealthTracker,
+    restore_wait: RestoreWait,
     causes: Causes,
     namespace: NamespaceRule,
     crds: ChartCrds,
@@ -109,6 +112,7 @@ impl Applier {
                 owner,
                 owners,
                 policy: Policy::default(),
+                keeps_later_content: false,
             },
             objects: BTreeMap::new(),
             pruner: Pruner::default(),
@@ -116,6 +120,7 @@ impl Applier {
             last_wave: None,
             foreign: ForeignWatches::default(),
             health: HealthTracker::default(),
+            restore_wait: RestoreWait::default(),
             causes: Causes::default(),
             namespace: NamespaceRule::default(),
             crds: ChartCrds::default(),
@@ -134,6 +139,14 @@ impl Applier {
             self.context.policy = policy;
             self.objects.values_mut().for_each(|tracked| tracked.memory.reset_drift_checks());
             self.retry_all();
+        }
+    }
+
+    /// Whether to leave a restored owner's objects as they are, if Freshet has written other content to them
+    /// since the backup. That counts as drift.
+    pub fn keep_later_content(&mut self, keeps: bool) {
+        if std::mem::replace(&mut self.context.keeps_later_content, keeps) != keeps {
+            self.objects.values_mut().for_each(|tracked| tracked.memory.reset_drift_checks());
         }
     }
 
@@ -188,7 +201,9 @@ impl Applier {
             .objects
             .values()
             .flat_map(|tracked| [tracked.memory.wake_at(self.planned_at), pause_end(tracked)]);
-        own.chain([self.pruner.wake_at(), self.health.wake_at()]).flatten().min()
+        own.chain([self.pruner.wake_at(), self.health.wake_at(), self.restore_wait.wake_at()])
+            .flatten()
+            .min()
     }
 
     /// Whether the object is left to someone else, or to a later pass. It then has no status.

@@ -14,4 +14,6 @@ pub(crate) struct ApplyContext {
     pub owner: Owner,
     pub owners: Arc<dyn Owners>,
     pub policy: Policy,
+    /// See [`Applier::keep_later_content`](crate::Applier::keep_later_content).
+    pub keeps_later_content: bool,
 }

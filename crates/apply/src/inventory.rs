@@ -160,9 +160,9 @@ impl Inventory {
         }
     }
 
-    /// Keeps the completed Jobs left alone when their owner's mark changes, as it does in another cluster
-    /// once Freshet has moved. `before` has the objects as they were stored, and `now` with the new mark.
-    /// `is_applied` says that all of them were written.
+    /// Notes that the owner's mark changes, as it does in another cluster once Freshet has moved. That is no
+    /// new content, so the objects are repaired, and no Job runs again. `before` has the objects as they were stored,
+    /// and `now` with the new mark. `is_applied` says that all of them were written.
     pub fn note_new_mark<'a>(
         &mut self,
         before: impl Iterator<Item = (&'a ObjectId, &'a str)>,
@@ -173,10 +173,10 @@ impl Inventory {
         for desired in now.objects.iter() {
             let old = || before.get(&desired.id).map(|body| Hash::of(body.as_bytes()));
             if let Some(entry) = self.0.get_mut(&desired.id)
-                && entry.completed
+                && entry.sent.is_some_and(|sent| sent != desired.hash)
                 && (is_applied || entry.sent == old())
             {
-                entry.sent = Some(desired.hash);
+                (entry.sent, entry.fingerprint, entry.ours) = (Some(desired.hash), None, None);
             }
         }
     }

@@ -22,7 +22,11 @@ const ACCOUNTS_CHECKED: usize = 4;
 
 /// The owners that have objects in one cluster.
 #[derive(Default)]
-pub struct Peers(Mutex<Vec<Weak<Peer>>>);
+pub struct Peers {
+    all: Mutex<Vec<Weak<Peer>>>,
+    /// When one of them last saw a restore bring an object.
+    pub last_restored_at: Mutex<Option<tokio::time::Instant>>,
+}
 
 /// The part of an applier that other appliers and the watches can reach.
 pub struct Peer {
@@ -69,14 +73,14 @@ impl Peers {
             crds: Mutex::default(),
             has_candidates: false.into(),
         });
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.all);
         all.retain(|peer| peer.strong_count() > 0);
         all.push(Arc::downgrade(&peer));
         peer
     }
 
     fn all(&self) -> Vec<Arc<Peer>> {
-        lock(&self.0).iter().filter_map(Weak::upgrade).collect()
+        lock(&self.all).iter().filter_map(Weak::upgrade).collect()
     }
 
     /// The claims of owners other than `uid` on the objects for which `matters` is true. None of

@@ -273,6 +273,12 @@ impl<'a> Writer<'a> {
         // The hooks of many charts run `kubectl apply` on the chart's own CRDs.
         paths.retain(|path| step.crd.is_none() || path != LAST_APPLIED);
         let ours_differ = *expected != Some(managed_fields::fingerprint(live, &step.ignored));
+        if ours_differ && step.restored.is_some() && self.context.keeps_later_content {
+            let repaired = self.probe(step).preview(live, body).await?;
+            if let Some(drift) = restored::later_content(live, &repaired) {
+                return Ok(Some(Outcome::NotWritten(Some(drift))));
+            }
+        }
         if !self.only_reports(step) {
             return Ok((!ours_differ && paths.is_empty()).then_some(Outcome::NotWritten(None)));
         }

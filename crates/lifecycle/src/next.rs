@@ -63,9 +63,9 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
         let rendered = situation.in_force()?.clone();
         let Situation { state, stored, .. } = situation;
         let last_wave = waves::last_wave(&rendered, stored);
-        let is_given_up = || {
-            state.staged.is_none() && situation.offered().is_some_and(|it| stored.is_current(&it))
-        };
+        let is_offered = || situation.offered().is_some_and(|it| stored.is_current(&it));
+        let is_given_up = || state.staged.is_none() && is_offered();
+        let may_be_outdated = stored.is_from_backup && !is_offered();
         let yields_to_hooks =
             stored.pre_hooks.is_some() && !is_given_up() || state.unblocked_for.is_some();
         let saving = match state.unwritable() {
@@ -73,7 +73,14 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
             Some(_) => Saving::Skipped,
             None => Saving::IfPossible,
         };
-        Some(Step::Apply(ApplyRequest { rendered, is_new, last_wave, yields_to_hooks, saving }))
+        Some(Step::Apply(ApplyRequest {
+            rendered,
+            is_new,
+            last_wave,
+            yields_to_hooks,
+            may_be_outdated,
+            saving,
+        }))
     };
     match pass.stage {
         Stage::Choosing => choose().or_else(|| apply(false)),

@@ -258,6 +258,8 @@ pub struct ApplyRequest {
     /// Whether another revision, which has not begun, may still be taking the place of objects: with its
     /// pre-hooks, or to get past admission.
     pub yields_to_hooks: bool,
+    /// Whether a later revision may have been applied since the backup that this one is from.
+    pub may_be_outdated: bool,
     /// Whether to save the record first.
     pub saving: Saving,
 }

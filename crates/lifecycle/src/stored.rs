@@ -103,6 +103,8 @@ pub struct Stored {
     pub published: Option<PublishedVersion>,
     /// Set if an earlier record was lost, until a revision is applied again.
     pub loss: Option<Loss>,
+    /// Whether the current revision began before a restore. A later one may have been applied.
+    pub is_from_backup: bool,
 }
 
 impl Stored {
@@ -162,6 +164,7 @@ impl Stored {
 
     /// After a restore, the objects of Freshet's own cluster are in the cluster with the id `home`.
     pub fn note_restore(&mut self, home: &str) {
+        self.is_from_backup = true;
         if self.current().is_some_and(|it| it.inputs.kube_config.is_none()) {
             home.clone_into(&mut self.cluster);
         }
@@ -368,6 +371,7 @@ impl Stored {
         self.cluster.clone_from(cluster);
         self.objects = bundle.len();
         self.pre_hooks = None;
+        self.is_from_backup = false;
         self.later_hooks = LaterHooks::of(&rendered.chart);
         self.ignores_argo_annotations = rendered.chart.annotations == ForeignAnnotations::Flux;
         if let Some((_, values)) =

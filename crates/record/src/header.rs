@@ -55,6 +55,8 @@ pub struct Header {
     release_numbers: ReleaseNumbers,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     loss: Option<Loss>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    from_backup: bool,
 }
 
 /// The `revisions` item. Each revision has its inputs, which would make the header too large.
@@ -91,6 +93,7 @@ impl Header {
             staged: stored.staged_values.clone(),
             release_numbers: stored.release_numbers.clone(),
             loss: stored.loss,
+            from_backup: stored.is_from_backup,
         }
     }
 
@@ -114,6 +117,7 @@ impl Header {
         stored.staged_values = self.staged;
         stored.release_numbers = self.release_numbers;
         stored.loss = self.loss;
+        stored.is_from_backup = self.from_backup;
         stored.revisions = revisions.past.into_iter().map(|(n, it)| (n, it.into())).collect();
         stored.pending = revisions.pending.map(Arc::new);
         stored.restore_current(self.applied.map(Arc::new), self.attempt.map(Arc::new), post_hooks);

@@ -68,6 +68,14 @@ impl Applier {
                 }
             }
         }
+        let is_missing = |step: &WriteStep| {
+            step.restored.is_some() && matches!(step.inspection, Some((LiveView::Absent(_), _)))
+        };
+        let missing = steps.iter().filter(|step| is_missing(step)).count();
+        let last_arrival = &self.context.cluster.peers.last_restored_at;
+        if self.restore_wait.holds(missing, last_arrival, self.planned_at) {
+            steps.retain(|step| !is_missing(step));
+        }
         steps.sort_by_key(|step| step.desired.stage);
         Plan(steps)
     }

@@ -1,5 +1,7 @@
 //! Writes to objects that a restore from a backup has created, or is about to create. No I/O.
 
+use std::collections::BTreeSet;
+
 use freshet_manifest::ObjectId;
 use serde_json::Value;
 
@@ -7,6 +9,7 @@ use super::adopt::is_new_to_us;
 use crate::inventory::Entry;
 use crate::managed_fields::{self, FieldManager};
 use crate::owner::{MARK, Owner, RECORD, can_own};
+use crate::{Drift, pointer};
 
 /// What a write knows while its object has not been seen since its owner was restored.
 #[derive(Clone)]
@@ -39,4 +42,21 @@ pub fn without_restorer(live: &Value, owner: &Owner, is_restore: bool) -> Option
     Owner::of(live).filter(|other| other.uid == owner.uid && is_new_to_us(live))?;
     let is_restorer = |it: FieldManager<'_>| it.owns_label(MARK) && (is_restore || !it.is_manual());
     managed_fields::drop_managers(live, is_restorer, MARK)
+}
+
+/// The fields of `live` that are ours, and that a repair would change all the same. Whoever else changes a field
+/// takes it from us, so Freshet wrote these, for a revision that came after the backup.
+pub fn later_content(live: &Value, repaired: &Value) -> Option<Drift> {
+    let mark = pointer::child("/metadata/annotations", MARK);
+    let ours =
+        managed_fields::managers(live).filter(|it| it.is_ours()).flat_map(FieldManager::fields);
+    let differing = ours.filter_map(|field| {
+        let (path, value) = field.find(live);
+        // Others may have keys in a mapping.
+        let value = value.filter(|value| !value.is_object() && path != mark)?;
+        (field.find(repaired).1 != Some(value)).then_some(path)
+    });
+    let paths: BTreeSet<_> = differing.collect();
+    let managers = ["a revision after the backup".into()].into();
+    (!paths.is_empty()).then_some(Drift::Changed { paths, managers })
 }

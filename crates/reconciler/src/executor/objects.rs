@@ -34,6 +34,7 @@ impl Executor {
         applier.set_health_policy(pass.component.health_policy());
         applier.set_chart_crds(pass.component.chart_crds(chart));
 
+        applier.keep_later_content(request.may_be_outdated);
         applier.set_last_wave(request.last_wave);
         applier.set_deletion_rules(deletion_rules(chart.unmanaged.clone(), stored, pass.component));
         if !request.yields_to_hooks {
