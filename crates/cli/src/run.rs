@@ -126,7 +126,7 @@ impl Args {
                 host.clone()
             ),
             async {
-                freshet_reconciler::run_with_budgets(
+                Box::pin(freshet_reconciler::run_with_budgets(
                     self.reconciler.clone(),
                     self.budgets.clone(),
                     cluster,
@@ -136,7 +136,7 @@ impl Args {
                         allowed: self.fetcher.web.allow_cidr.clone(),
                     },
                     host.clone(),
-                )
+                ))
                 .await;
                 Ok(())
             },

@@ -168,13 +168,13 @@ impl ReconcilerArgs {
             let caches = self.cache.replicas(&self.cache.cache_url, &host).await?;
             let fetchers = self.cache.replicas(&self.fetcher_url, &host).await?;
             let cluster = Cluster::from_environment(None, None).await?;
-            freshet_reconciler::run_with_budgets(
+            Box::pin(freshet_reconciler::run_with_budgets(
                 self.reconciler,
                 self.budgets,
                 cluster,
                 Outside { caches, fetchers, allowed: self.allow_cidr },
                 host,
-            )
+            ))
             .await;
             Ok(())
         };

@@ -66,7 +66,7 @@ use crate::restores::Restores;
 
 /// Reconciles until the host shuts down, with the default budgets.
 pub async fn run(args: Args, cluster: Cluster, outside: Outside, host: ServiceHost) {
-    run_with_budgets(args, BudgetArgs::default(), cluster, outside, host).await;
+    Box::pin(run_with_budgets(args, BudgetArgs::default(), cluster, outside, host)).await;
 }
 
 /// Reconciles until the host shuts down.
