@@ -115,6 +115,10 @@ impl ListWatch {
                 // it lists again.
                 version.take_if(|_| error.ends_watch());
                 is_unreachable = matches!(error, ApiError::Transport(_));
+                // An outage that a list meets can hide a restore too.
+                if is_unreachable && version.is_none() {
+                    self.client.continuity.on_broken_watch(self.is_heartbeat);
+                }
                 on_event(WatchEvent::Failed(&error));
             }
             if began.elapsed() > Duration::from_secs(1) {

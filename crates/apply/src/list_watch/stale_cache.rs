@@ -28,6 +28,10 @@ impl ListWatch {
         loop {
             let began = Instant::now();
             if !self.is_cache_ahead(collection).await? {
+                // The server may have been restarted for another restore, and no watch of ours has broken.
+                if reported.is_some() {
+                    self.client.continuity.doubt();
+                }
                 return Ok(());
             }
             if reported.is_none() {
@@ -44,6 +48,10 @@ impl ListWatch {
             self.client.list(&self.path, true, on_item).await?;
             if reported.replace(versions.finish()) != reported {
                 self.list(on_event).await?;
+            }
+            if self.is_heartbeat {
+                // With no watch of the Leases that could break, the other watches raise the doubts.
+                self.client.continuity.set_has_heartbeat(false);
             }
             sleep(SHORTEST_PAUSE.max(began.elapsed() * PAUSE_FACTOR)).await;
         }
