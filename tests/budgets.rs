@@ -1,6 +1,6 @@
 //! What a namespace that is not trusted may use, and that a budget refuses only growth.
 
-use freshet_testbed::{Backup, Service, User};
+use freshet_testbed::{Backup, User};
 use serde_json::{Value, json};
 
 use crate::restores::{destroy, restore};
@@ -29,17 +29,9 @@ impl Tenant {
     }
 
     async fn restart_with(&mut self, budgets: &[&str]) {
-        let World { stack, namespace, .. } = &mut self.world;
-        stack.reconciler.process.kill();
-        let urls = [
-            format!("--cache-url={}", stack.cache.grpc),
-            format!("--fetcher-url={}", stack.fetcher.grpc),
-        ];
-        let options = Flags { reconciler: budgets, ..Flags::default() }.options(namespace);
-        let mut command = options.command(BINARY.as_ref(), "reconciler", &urls);
-        command.env("KUBECONFIG", &self.user.kubeconfig);
-        stack.reconciler = Service::start("reconciler", command).unwrap();
-        stack.reconciler.wait_ready().await.unwrap();
+        self.world.stack.reconciler.process.kill();
+        let flags = Flags { reconciler: budgets, ..Flags::default() };
+        self.world.stack.reconciler = self.world.start_reconciler(flags, &self.user, &[]).await;
     }
 
     fn name(&self, name: &str) -> String {

@@ -1,10 +1,10 @@
 //! Leaders and shards.
 
-use freshet_testbed::{Fleet, Reply, Service, Topology};
+use freshet_testbed::{Fleet, Reply, Topology};
 use serde_json::{Value, json};
 
 use crate::support::{
-    BINARY, Flags, World, app, config_map, eventually, hooked, manifest, metric, shared_plane,
+    Flags, World, app, config_map, eventually, hooked, manifest, metric, shared_plane,
 };
 
 async fn led(duration: &str) -> World<Fleet> {
@@ -105,15 +105,7 @@ async fn a_late_write_under_freshets_own_name_is_repaired() {
 async fn each_shard_has_its_own_components_and_its_own_lease() {
     let flags = Flags { reconciler: &["--leader-elect"], ..Flags::default() };
     let (world, user) = (World::with(flags).await, shared_plane().await.new_user().unwrap());
-    let own = [
-        format!("--cache-url={}", world.stack.cache.grpc),
-        format!("--fetcher-url={}", world.stack.fetcher.grpc),
-        "--shard=blue".into(),
-    ];
-    let mut command = flags.options(&world.namespace).command(BINARY.as_ref(), "reconciler", &own);
-    command.env("KUBECONFIG", &user.kubeconfig);
-    let mut blue = Service::start("reconciler", command).unwrap();
-    blue.wait_ready().await.unwrap();
+    let _blue = world.start_reconciler(flags, &user, &["--shard=blue"]).await;
 
     world.install("app", "1s", app("one")).await;
     let digest = world.origin.put("/other", manifest(&[config_map("other", "x")]));

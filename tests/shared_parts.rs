@@ -1,13 +1,11 @@
 //! Equal bytes are stored once, and go with the last Component that uses them.
 
-use freshet_testbed::Service;
 use serde_json::{Value, json};
 
 use crate::helm::chart;
 use crate::records::{backup, header_of, records, root, stored_bytes};
 use crate::support::{
-    BINARY, Flags, World, app, archive_source, config_map, eventually, manifest, noise,
-    shared_plane,
+    Flags, World, app, archive_source, config_map, eventually, manifest, noise, shared_plane,
 };
 
 async fn shared_parts(world: &World) -> Vec<Value> {
@@ -90,15 +88,7 @@ async fn releases_of_one_chart_store_its_data_once_and_are_repaired_from_that() 
 async fn shards_share_parts_and_what_a_crash_has_left_is_swept() {
     let flags = Flags::default();
     let (mut world, user) = (World::with(flags).await, shared_plane().await.new_user().unwrap());
-    let own = [
-        format!("--cache-url={}", world.stack.cache.grpc),
-        format!("--fetcher-url={}", world.stack.fetcher.grpc),
-        "--shard=blue".into(),
-    ];
-    let mut command = flags.options(&world.namespace).command(BINARY.as_ref(), "reconciler", &own);
-    command.env("KUBECONFIG", &user.kubeconfig);
-    let mut blue = Service::start("reconciler", command).unwrap();
-    blue.wait_ready().await.unwrap();
+    let mut blue = world.start_reconciler(flags, &user, &["--shard=blue"]).await;
     let digest = world.install("app", "1h", app(&noise(60_000))).await;
 
     // As if a third shard had begun to delete the part.

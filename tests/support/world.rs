@@ -112,6 +112,20 @@ impl World {
         }
     }
 
+    /// Another reconciler for this world's cache and fetcher, with `flags` and `more`.
+    pub async fn start_reconciler(&self, flags: Flags<'_>, user: &User, more: &[&str]) -> Service {
+        let mut own = vec![
+            format!("--cache-url={}", self.stack.cache.grpc),
+            format!("--fetcher-url={}", self.stack.fetcher.grpc),
+        ];
+        own.extend(more.iter().map(ToString::to_string));
+        let mut command = flags.options(&self.namespace).command(&self.binary, "reconciler", &own);
+        command.env("KUBECONFIG", &user.kubeconfig);
+        let mut service = Service::start("reconciler", command).unwrap();
+        service.wait_ready().await.unwrap();
+        service
+    }
+
     pub fn logs(&self) -> String {
         [&self.stack.cache, &self.stack.fetcher, &self.stack.reconciler]
             .map(|service| service.process.log())

@@ -28,7 +28,8 @@ impl Executor {
         trace::set("freshet.digest", digest.clone());
         let destination = self.destinations.of(revision)?;
         self.lookups.follow(&request.rendered, &destination);
-        let applier = self.take_applier(&destination, redactor.clone(), pass.component);
+        let earlier = self.applier.take();
+        let applier = self.applier_for(earlier, &destination, redactor.clone(), pass.component);
         let applier = self.applier.insert(applier);
         applier.set_namespace_to_create(namespace::to_create(pass.component, revision));
         applier.set_health_policy(pass.component.health_policy());
@@ -124,9 +125,7 @@ impl Executor {
         let RenderedRevision { revision, bundle, redactor, chart, .. } = &*request.rendered;
         let destination = self.destinations.of(revision)?;
         // An applier of its own, because the revision may have another account than the one in force.
-        let in_force = self.applier.take();
-        let mut applier = self.take_applier(&destination, redactor.clone(), component);
-        self.applier = in_force;
+        let mut applier = self.applier_for(None, &destination, redactor.clone(), component);
         applier.set_deletion_rules(deletion_rules(chart.unmanaged.clone(), stored, component));
         let may_delete = self.barrier.may_delete(component, None, &self.wake);
         let inventory = &mut self.record.inventory;
@@ -152,7 +151,8 @@ impl Executor {
             return Ok(Outcome::ObjectsDeleted(None));
         }
         let destination = self.destinations.get(&request.destination)?;
-        let mut applier = self.take_applier(&destination, Redactor::default(), component);
+        let earlier = self.applier.take();
+        let mut applier = self.applier_for(earlier, &destination, Redactor::default(), component);
         applier.set_deletion_rules(deletion_rules(BTreeSet::new(), stored, component));
         self.applier = Some(applier);
         Ok(Outcome::ObjectsDeleted(self.run_prune(PruneScope::Everything).await))
@@ -165,15 +165,17 @@ impl Executor {
         Some(PruneResult::new(pruned, applier.pending_deletions().clone()))
     }
 
-    /// The applier for `destination`, with the Component's present rights and policy.
-    fn take_applier(
-        &mut self,
+    /// The applier for `destination`, with the Component's present rights and policy. That is `earlier`, if it
+    /// is for the same cluster.
+    fn applier_for(
+        &self,
+        earlier: Option<Applier>,
         destination: &Destination,
         redactor: Redactor,
         component: &ObservedComponent,
     ) -> Applier {
         let cluster = &destination.cluster;
-        let same = self.applier.take().filter(|it| it.cluster().shares_connections_with(cluster));
+        let same = earlier.filter(|it| it.cluster().shares_connections_with(cluster));
         let mut applier = same.unwrap_or_else(|| {
             let owner = destination.owner(component);
             Applier::new(cluster.clone(), owner, self.context.owners.clone(), self.wake.clone())

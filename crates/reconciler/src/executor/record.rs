@@ -64,7 +64,8 @@ impl Executor {
         let is_held =
             self.record.holder() == Some(&component.uid) && component.deleted_at.is_none();
         let is_marked = component.record == Some(ObservedComponent::record_mark(&owner));
-        if if disowns { component.record.is_none() } else { is_marked || !is_held } {
+        let is_due = if disowns { component.record.is_some() } else { is_held && !is_marked };
+        if !is_due {
             return Ok(());
         }
         mark_component(self.context.cluster.client(), component, (!disowns).then_some(&owner)).await

@@ -73,19 +73,15 @@ impl Executor {
     ) -> Result<Outcome, Fault> {
         let RecheckRequest { render, earlier, .. } = &request;
         let log = ReadLog::default();
-        let differs = async {
-            // A check of the current revision may give a new one. A failed check of any other
-            // revision is not repeated, so that is never refused.
-            let job = RenderJob {
-                is_growth: render.has_begun,
-                request: render,
-                log: &log,
-                earlier_reads: Some(&earlier.reads),
-            };
-            let output = self.run_render(job, pass).await?;
-            Ok(request.differs_from(&output.rendered))
+        // A check of the current revision may give a new one. A failed check of any other
+        // revision is not repeated, so that is never refused.
+        let job = RenderJob {
+            is_growth: render.has_begun,
+            request: render,
+            log: &log,
+            earlier_reads: Some(&earlier.reads),
         };
-        let result = differs.await;
+        let result = self.run_render(job, pass).await.map(|it| request.differs_from(&it.rendered));
         let destination = self.destinations.of(&render.revision)?;
         if render.has_begun {
             self.lookups.resume(earlier, log.get(), &destination);
