@@ -1,4 +1,5 @@
-//! The contract of a store. Each test in `contract!` runs on Redis and on the embedded store.
+//! The contract of a store. Each test in `contract!` runs on Redis, on Valkey with the limits of a
+//! managed service, and on the embedded store.
 #![cfg(test)]
 
 use std::time::Duration;
@@ -20,6 +21,13 @@ macro_rules! contract {
             async fn $name() -> anyhow::Result<()> {
                 let server = freshet_testbed::Redis::start().await?;
                 super::$name(&super::Redis::new(&server.url(), &super::RedisArgs::default(), super::LOG_LENGTH)?).await
+            }
+        )*}
+        mod managed_valkey {$(
+            #[tokio::test]
+            async fn $name() -> anyhow::Result<()> {
+                let server = freshet_testbed::Redis::start_managed("valkey-server").await?;
+                super::$name(&super::managed(&server)?).await
             }
         )*}
         mod embedded {$(
@@ -44,6 +52,10 @@ contract!(
     blobs_expire_unless_renewed,
     an_upload_replaces_its_blob_only_once_it_is_whole,
 );
+
+fn managed(server: &freshet_testbed::Redis) -> Result<Redis> {
+    Ok(Redis::new(&server.managed_url(), &RedisArgs::default(), LOG_LENGTH)?)
+}
 
 fn id(name: &str) -> SourceId {
     name.parse().unwrap()
@@ -247,6 +259,78 @@ async fn redis_has_a_new_epoch_when_emptied_restarted_or_promoted_and_not_otherw
     let (position, record) =
         Redis::new(&replica.url(), &RedisArgs::default(), LOG_LENGTH)?.get(&id("a")).await?;
     assert!(position.epoch != before && record.is_some());
+    Ok(())
+}
+
+#[tokio::test]
+async fn without_info_the_epoch_is_new_after_a_flush_a_restart_or_a_new_cache() -> Result<()> {
+    for program in ["redis-server", "valkey-server"] {
+        let mut server = freshet_testbed::Redis::start_managed(program).await?;
+        let (first, second) = (managed(&server)?, managed(&server)?);
+        let mut epochs = vec![first.position().await?.epoch];
+        let mut assert_is_new = async |store: &Redis| {
+            let epoch = wait_for("Redis", async || Ok(store.position().await?)).await?.epoch;
+            assert!(!epochs.contains(&epoch), "{program}");
+            commit(store, "a", moving("a", &epoch)).await?;
+            for cache in [&first, &second, &first] {
+                assert_eq!(
+                    wait_for("Redis", async || Ok(cache.position().await?)).await?.epoch,
+                    epoch
+                );
+            }
+            epochs.push(epoch);
+            anyhow::Ok(())
+        };
+        assert_is_new(&second).await?;
+        server.command(&["FLUSHALL"]).await?;
+        assert_is_new(&first).await?;
+        let denials = server.command(&["ACL", "LOG"]).await?;
+        assert!(denials.starts_with("count\n2\n"), "each cache tries INFO once: {denials}");
+        server.command(&["SAVE"]).await?;
+        server.restart().await?;
+        assert_is_new(&second).await?;
+
+        let elsewhere = freshet_testbed::Port::reserve()?;
+        server.command(&["REPLICAOF", "127.0.0.1", &elsewhere.number().to_string()]).await?;
+        let refusal = first.position().await.unwrap_err().to_string();
+        assert!(refusal.contains("it is a replica"), "{refusal}");
+    }
+    Ok(())
+}
+
+/// As behind the proxy of a managed service: the data goes back, and no connection or script is lost.
+#[tokio::test]
+async fn without_info_a_lost_write_is_noticed_even_if_others_have_written_since() -> Result<()> {
+    let server = freshet_testbed::Redis::start_managed("redis-server").await?;
+    let copy = async |from: &str, to: &str| {
+        for key in ["state", "log"] {
+            let [from, to] = [from, to].map(|prefix| format!("{prefix}:{{heads}}:{key}"));
+            server.command(&["COPY", &from, &to, "REPLACE"]).await?;
+        }
+        anyhow::Ok(())
+    };
+    let (witness, other) = (managed(&server)?, managed(&server)?);
+    witness.position().await?;
+    for later_writes in 0..3 {
+        commit(&other, "a", moving("a", "kept")).await?;
+        copy("freshet", "replica").await?;
+        commit(&witness, "a", moving("a", "lost")).await?;
+        let before = witness.position().await?;
+        copy("replica", "freshet").await?;
+        for _ in 0..later_writes {
+            commit(&other, "b", moving("b", "later")).await?;
+        }
+        assert!(witness.changes(&before, 10).await?.is_none(), "{later_writes}");
+        assert_ne!(other.position().await?.epoch, before.epoch);
+    }
+
+    // The write that began an epoch can be lost too. The epoch before it must not come back.
+    let old = witness.position().await?.epoch;
+    copy("freshet", "replica").await?;
+    managed(&server)?.position().await?;
+    let lost = witness.position().await?.epoch;
+    copy("replica", "freshet").await?;
+    assert!(![old, lost].contains(&witness.position().await?.epoch));
     Ok(())
 }
 

@@ -20,12 +20,28 @@ impl Redis {
         Self::start_with("", &[]).await
     }
 
+    /// `program` is `redis-server` or `valkey-server`. The [user](Self::managed_url) `managed` lacks
+    /// every command that Redis Cloud refuses, be it only in scripts.
+    pub async fn start_managed(program: &str) -> Result<Self> {
+        let user = "user managed on >secret ~* &* +@all -@admin -@dangerous -info -role -wait -select \
+            -reset -readonly -readwrite -cluster -script|debug\n";
+        Self::start_program(program, user, &[]).await
+    }
+
+    pub fn managed_url(&self) -> String {
+        format!("redis://managed:secret@{}", self.port)
+    }
+
     /// `settings` are lines of its file, which it rewrites as its role changes.
     async fn start_with(settings: &str, flags: &[&str]) -> Result<Self> {
+        Self::start_program("redis-server", settings, flags).await
+    }
+
+    async fn start_program(program: &str, settings: &str, flags: &[&str]) -> Result<Self> {
         let (port, scratch) = (Port::reserve()?, Scratch::new()?);
         let file = scratch
             .write("redis.conf", format!("bind 127.0.0.1\nport {}\n{settings}", port.number()))?;
-        let mut server = Command::new(tools::path("redis-server")?);
+        let mut server = Command::new(tools::path(program)?);
         server.arg(file).args(if flags.is_empty() {
             &["--save", "", "--repl-diskless-sync-delay", "0"]
         } else {

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 /// A package, its version, and the programs that are used of it.
-const PINS: [(&str, &str, &[&str]); 20] = [
+const PINS: [(&str, &str, &[&str]); 22] = [
     ("actionlint", "1.7.12", &["actionlint"]),
     ("age", "1.3.1", &["age-keygen"]),
     ("buf", "1.66.0", &["buf"]),
@@ -33,7 +33,9 @@ const PINS: [(&str, &str, &[&str]); 20] = [
     ("openssl", "3.5.4", &["openssl"]),
     ("oras", "1.2.3", &["oras"]),
     ("redis-server", "8.8.0", &["redis-server", "redis-cli"]),
+    ("seaweedfs", "4.18", &["weed"]),
     ("shellcheck", "0.11.0", &["shellcheck"]),
+    ("valkey-server", "9.1.0", &["valkey-server"]),
 ];
 /// Programs that conda-forge lacks, each with the Debian packages that may have it.
 const DEBIAN: [(&str, &[&str]); 2] =

@@ -4,6 +4,7 @@
 //! each chunk. Its field `chunks` has their number, and is written last. An upload is such a hash
 //! under a key of its own, and is renamed when it is complete.
 
+mod checkpoint;
 mod client;
 mod connection;
 mod dialer;
@@ -22,6 +23,7 @@ use freshet_service::trace;
 use prost::Message;
 use redis::{FromRedisValue, Pipeline, Script, ToRedisArgs, Value};
 
+use self::checkpoint::{Checkpoint, LastSeen};
 use self::client::ReconnectingClient;
 use self::server::Server;
 pub use self::server::{ConfigError, RedisArgs};
@@ -48,6 +50,7 @@ pub struct Redis {
     /// A second connection for `XREAD BLOCK`, which blocks every later command on its connection.
     blocking: ReconnectingClient,
     script: Script,
+    last_seen: LastSeen,
     log_length: u64,
 }
 
@@ -60,6 +63,7 @@ impl Redis {
             calls: ReconnectingClient::new(server.clone()),
             blocking: ReconnectingClient::new(server),
             script: Script::new(SCRIPT),
+            last_seen: LastSeen::default(),
             log_length,
         })
     }
@@ -68,24 +72,29 @@ impl Redis {
         &self,
         operation: impl ToRedisArgs,
     ) -> Result<(Position, T), Error> {
-        let args = (2, STATE, LOG, FORMAT, new_epoch(), operation).to_redis_args();
+        let first = (2, STATE, LOG, FORMAT, new_epoch(), self.last_seen.get()).to_redis_args();
+        let operation = operation.to_redis_args();
+        let command = |name, script: &str, is_reloaded: bool| {
+            let mut command = redis::cmd(name);
+            command.arg(script).arg(&first).arg(is_reloaded).arg(&operation);
+            command
+        };
         // The library would load the script on every node of a Cluster, and fail if one is down.
         let call = |mut redis| async move {
-            match redis::cmd("EVALSHA")
-                .arg(self.script.get_hash())
-                .arg(&args)
-                .query_async(&mut redis)
-                .await
-            {
+            match command("EVALSHA", self.script.get_hash(), false).query_async(&mut redis).await {
                 Err(error) if error.code() == Some("NOSCRIPT") => {
-                    redis::cmd("EVAL").arg(SCRIPT).arg(&args).query_async(&mut redis).await
+                    command("EVAL", SCRIPT, true).query_async(&mut redis).await
                 }
                 answer => answer,
             }
         };
-        let (epoch, sequence, answer): (String, u64, T) =
+        let (checkpoint, has_replication_id, answer): (Checkpoint, bool, T) =
             self.calls.run(CALL_TIMEOUT, call).await?;
-        Ok((Position { epoch, sequence }, answer))
+        let position = Position::new(&checkpoint.2, checkpoint.1);
+        if !has_replication_id {
+            self.last_seen.advance(checkpoint);
+        }
+        Ok((position, answer))
     }
 
     async fn pipeline<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T, Error> {
