@@ -45,7 +45,8 @@ pub struct ClusterApi {
 
     /// The order in which overrides add flags. Defaults to the order of their names. Use this when
     /// you take over a provider from Cluster API Operator, which adds flags in random order: a
-    /// different order would restart the provider.
+    /// different order would restart the provider. An entry is a flag, such as --v. To give one
+    /// container an order of its own, write DEPLOYMENT/CONTAINER/--v.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flag_order: Vec<String>,
 

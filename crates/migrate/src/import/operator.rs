@@ -1,6 +1,7 @@
 //! Converts the providers of Cluster API Operator.
 
 mod known;
+mod running_flags;
 mod source;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use freshet_api::{AdditionalDeployment, DeploymentOverrides, Manager, PatchTarge
 use freshet_manifest::Object;
 use serde_json::{Value, json};
 
+use self::running_flags::RunningFlags;
 use super::{ImportContext, escape_placeholders};
 use crate::spec_reader::{Refusal, SpecReader};
 use crate::tool::provider_name;
@@ -103,49 +105,19 @@ impl Provider<'_> {
         }
         let mut others: Option<BTreeMap<String, AdditionalDeployment>> =
             reader.take("additionalDeployments")?;
-        let mut most_unordered = 0;
-        for overrides in others.iter_mut().flat_map(BTreeMap::values_mut).chain([&mut main]) {
-            for container in overrides.deployment.iter_mut().flat_map(|it| &mut it.containers) {
-                if container.args.remove("namespace").is_some() {
-                    reader.note(
-                        "deployment.containers.args.namespace",
-                        "not carried over: the operator ignores it too",
-                    );
-                }
-                most_unordered = most_unordered.max(container.args.len());
-            }
-            if let Some(manager) = &overrides.manager {
-                let kinds =
-                    manager.controller.as_ref().map_or(0, |it| it.group_kind_concurrency.len());
-                most_unordered = most_unordered.max(kinds).max(manager.additional_args.len());
-            }
+        let label = self.kind.label(self.name);
+        let deployments = self.context.input.all("apps", "Deployment", Some(self.namespace));
+        let mut running = RunningFlags::of(deployments.map(Object::body), &label);
+        running.reproduce(None, &mut main, reader);
+        for (name, overrides) in others.iter_mut().flatten() {
+            running.reproduce(Some(name), overrides, reader);
         }
-        let flag_order = (most_unordered > 1).then(|| self.running_flags());
-        if flag_order.as_ref().is_some_and(Vec::is_empty) {
-            let text = "the operator adds these flags in random order, \
-                so the pods may restart once; to keep the current order, import with --live, \
-                or include the Deployment in a file";
-            reader.note(if main.deployment.is_some() { "deployment" } else { "manager" }, text);
-        }
-        Ok(
-            json!({"deployment": main.deployment, "manager": main.manager, "additionalDeployments": others, "flagOrder": flag_order}),
-        )
-    }
-
-    /// The names of the flags of the provider's Deployments, in their current order.
-    fn running_flags(&self) -> Vec<String> {
-        let (label, mut flags) = (self.kind.label(self.name), Vec::new());
-        let deployments =
-            self.context.input.all("apps", "Deployment", Some(self.namespace)).map(Object::body);
-        let own = deployments
-            .filter(|it| it["metadata"]["labels"]["cluster.x-k8s.io/provider"] == *label);
-        let containers =
-            own.filter_map(|it| it["spec"]["template"]["spec"]["containers"].as_array());
-        for arg in containers.flatten().filter_map(|it| it["args"].as_array()).flatten() {
-            let flag = arg.as_str().and_then(|arg| Some(arg.split_once('=')?.0.to_owned()));
-            flags.extend(flag.filter(|flag| !flags.contains(flag)));
-        }
-        flags
+        Ok(json!({
+            "deployment": main.deployment,
+            "manager": main.manager,
+            "additionalDeployments": others,
+            "flagOrder": running.order(),
+        }))
     }
 
     fn patches(&self, reader: &mut SpecReader) -> Result<Vec<Value>, Refusal> {

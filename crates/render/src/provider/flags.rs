@@ -29,10 +29,14 @@ impl Flags {
     }
 
     /// The arguments, or `None` if there are none. Added flags that `order` lists come first.
-    pub fn into_args(mut self, order: &[String]) -> Option<Vec<Value>> {
+    ///
+    /// `scope` is `DEPLOYMENT/CONTAINER/`. If entries of `order` begin with it, only those count.
+    pub fn into_args(mut self, order: &[String], scope: &str) -> Option<Vec<Value>> {
+        let own: Vec<_> = order.iter().filter_map(|it| it.strip_prefix(scope)).collect();
+        let order = if own.is_empty() { order.iter().map(String::as_str).collect() } else { own };
         self.args[self.original_count..].sort_by_key(|arg| {
             let flag = split(arg).map(|(flag, _)| flag);
-            order.iter().take_while(|listed| Some(listed.as_str()) != flag).count()
+            order.iter().take_while(|listed| Some(**listed) != flag).count()
         });
         Some(self.args).filter(|args| !args.is_empty())
     }
@@ -133,6 +137,6 @@ mod tests {
             "--sync-period=2s",
             "--leader-elect=false",
         ];
-        assert_eq!(flags.into_args(&["--sync-period".into()]).unwrap(), expected);
+        assert_eq!(flags.into_args(&["--sync-period".into()], "a/b/").unwrap(), expected);
     }
 }

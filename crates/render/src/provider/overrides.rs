@@ -64,6 +64,7 @@ fn override_deployment(
     flag_order: &[String],
     unmatched: &mut Vec<String>,
 ) {
+    let deployment = body["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     if let Some(spec) = body.get_mut("spec").and_then(Value::as_object_mut) {
         replace(spec, [("replicas", json!(wanted.replicas))]);
     }
@@ -95,7 +96,8 @@ fn override_deployment(
             flags.set_all(manager);
             set_probe_paths(container, manager);
         }
-        replace(container, [("args", json!(flags.into_args(flag_order)))]);
+        let scope = format!("{deployment}/{}/", name.as_str().unwrap_or_default());
+        replace(container, [("args", json!(flags.into_args(flag_order, &scope)))]);
     }
 }
 
