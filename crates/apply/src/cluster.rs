@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::bundle::strip_server_fields;
-use crate::client::Pool;
+use crate::client::{OidcUser, Pool, Route};
 use crate::discovery::Discovery;
 use crate::list_watch::ListWatch;
 use crate::live::is_watched_by_metadata;
@@ -100,11 +100,14 @@ impl Cluster {
                 (None, None) => kube::Config::infer().await?,
             })
         };
-        let config = config.await.map_err(ConnectError::NoConfig)?;
+        let mut config = config.await.map_err(ConnectError::NoConfig)?;
         if config.auth_info.impersonate.is_some() {
             return Err(ConnectError::Impersonates);
         }
-        Self::new(config, None).map_err(ConnectError::Client)
+        let oidc = config.auth_info.auth_provider.as_ref();
+        let oidc = oidc.and_then(|_| OidcUser::find(file, options.context.as_deref()));
+        config.auth_info.auth_provider.take_if(|_| oidc.is_some());
+        Self::new(config, Route::Own(oidc.map(Arc::new))).map_err(ConnectError::Client)
     }
 
     /// Another cluster, from a kubeconfig that is not trusted. Makes no request.
@@ -116,8 +119,8 @@ impl Cluster {
         let sanitized = kubeconfig::sanitize(kubeconfig, &guard)?;
         let config =
             kube::Config::from_custom_kubeconfig(sanitized, &KubeConfigOptions::default()).await;
-        let mut remote =
-            Self::new(config.map_err(|_| unusable())?, Some(guard)).map_err(|_| unusable())?;
+        let mut remote = Self::new(config.map_err(|_| unusable())?, Route::Guarded(guard))
+            .map_err(|_| unusable())?;
         remote.client.fence = self.client.fence.clone();
         remote.client.request_metrics = self.client.request_metrics.clone();
         remote.discovery = Discovery::new(remote.client.clone()).into();
@@ -143,10 +146,10 @@ impl Cluster {
         self.client.account.reopen();
     }
 
-    fn new(config: kube::Config, guard: Option<AddressGuard>) -> Result<Self, Box<kube::Error>> {
+    fn new(config: kube::Config, route: Route) -> Result<Self, Box<kube::Error>> {
         let url = config.cluster_url.to_string();
         let default_namespace = config.default_namespace.clone();
-        let client = Client::new(Pool::new(config, guard)?);
+        let client = Client::new(Pool::new(config, route)?);
         Ok(Self {
             discovery: Arc::new(Discovery::new(client.clone())),
             client,

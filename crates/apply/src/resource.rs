@@ -31,6 +31,8 @@ impl Resource {
     pub const NAMESPACES: Self = Self::from_static("", "v1", "namespaces", false);
     /// Secrets.
     pub const SECRETS: Self = Self::from_static("", "v1", "secrets", true);
+    /// ServiceAccounts.
+    pub const SERVICE_ACCOUNTS: Self = Self::from_static("", "v1", "serviceaccounts", true);
 
     /// A resource that is known without discovery.
     pub const fn from_static(

@@ -1,17 +1,19 @@
 //! The connections to one API server, and the limits on its responses.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use freshet_service::address_guard::AddressGuard;
 use freshet_service::sync::lock;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::dns::Name;
+use hyper_util::client::legacy::connect::proxy::SocksV5;
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use serde_json::Value;
 
-use super::ApiError;
+use super::{ApiError, OidcUser};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// With an untrusted server: the most bytes that one connection buffers, and the most idle connections.
@@ -20,10 +22,17 @@ const UNTRUSTED_IDLE: usize = 16;
 
 pub struct Pool {
     config: kube::Config,
-    /// Set for a server whose address comes from a Component.
-    guard: Option<AddressGuard>,
+    route: Route,
     client: Mutex<kube::Client>,
     pub limits: ResponseLimits,
+}
+
+/// How a server is reached.
+pub enum Route {
+    /// As the process's own kubeconfig says.
+    Own(Option<Arc<OidcUser>>),
+    /// At an address that comes from a Component.
+    Guarded(AddressGuard),
 }
 
 /// Limits on what a server may send.
@@ -91,10 +100,7 @@ impl ResponseLimits {
 }
 
 impl Pool {
-    pub fn new(
-        mut config: kube::Config,
-        guard: Option<AddressGuard>,
-    ) -> Result<Self, Box<kube::Error>> {
+    pub fn new(mut config: kube::Config, route: Route) -> Result<Self, Box<kube::Error>> {
         // kube would retry a 503 for minutes, so one unavailable APIService would stall a pass.
         config.default_retry = false;
         // Each request has a deadline of its own.
@@ -102,12 +108,11 @@ impl Pool {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let agent = http::HeaderValue::from_static(concat!("freshet/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
-        let limits = if guard.as_ref().is_none_or(AddressGuard::is_trusted) {
-            ResponseLimits::TRUSTED
-        } else {
-            ResponseLimits::UNTRUSTED
+        let limits = match &route {
+            Route::Guarded(guard) if !guard.is_trusted() => ResponseLimits::UNTRUSTED,
+            _ => ResponseLimits::TRUSTED,
         };
-        Ok(Self { limits, client: build(&config, guard.clone())?.into(), config, guard })
+        Ok(Self { limits, client: build(&config, &route)?.into(), config, route })
     }
 
     pub fn get(&self) -> kube::Client {
@@ -116,20 +121,40 @@ impl Pool {
 
     /// Replaces the client, so that later requests open new connections.
     pub fn renew(&self) {
-        if let Ok(fresh) = build(&self.config, self.guard.clone()) {
+        if let Ok(fresh) = build(&self.config, &self.route) {
             *lock(&self.client) = fresh;
         }
     }
 }
 
+fn build(config: &kube::Config, route: &Route) -> Result<kube::Client, Box<kube::Error>> {
+    match route {
+        Route::Own(None) => own(config),
+        Route::Own(Some(user)) => Ok(user.clone().authorize(own(config)?)),
+        Route::Guarded(guard) => guarded(config, guard.clone()),
+    }
+}
+
+fn own(config: &kube::Config) -> Result<kube::Client, Box<kube::Error>> {
+    // kube sends no user name and password to a SOCKS proxy.
+    let proxy = config.proxy_url.as_ref();
+    let socks = proxy.filter(|url| matches!(url.scheme_str(), Some("socks5" | "socks5h")));
+    let login = socks.and_then(|url| url.authority()?.as_str().rsplit_once('@')?.0.split_once(':'));
+    let Some((proxy, (user, password))) = socks.zip(login) else {
+        return Ok(config.clone().try_into()?);
+    };
+    let decoded =
+        |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let socks = SocksV5::new(proxy.clone(), with_timeout(HttpConnector::new()))
+        .with_auth(decoded(user), decoded(password));
+    let connector = config.rustls_https_connector_with_connector(socks)?;
+    assemble(config, connections().build(connector))
+}
+
 /// A guarded client uses no proxy, because a proxy would resolve the host name without the guard's
 /// check.
-fn build(
-    config: &kube::Config,
-    guard: Option<AddressGuard>,
-) -> Result<kube::Client, Box<kube::Error>> {
-    let Some(guard) = guard else { return Ok(config.clone().try_into()?) };
-    let mut http = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
+fn guarded(config: &kube::Config, guard: AddressGuard) -> Result<kube::Client, Box<kube::Error>> {
+    let mut http = connections();
     if !guard.is_trusted() {
         http.http1_max_buf_size(UNTRUSTED_BUFFER).pool_max_idle_per_host(UNTRUSTED_IDLE);
     }
@@ -137,17 +162,31 @@ fn build(
         let found = guard.clone().look_up(name.as_str().into());
         Box::pin(async move { found.await.map(Vec::into_iter) })
     });
-    let mut tcp = HttpConnector::new_with_resolver(resolver);
+    let tcp = with_timeout(HttpConnector::new_with_resolver(resolver));
+    assemble(config, http.build(config.rustls_https_connector_with_connector(tcp)?))
+}
+
+fn connections() -> legacy::Builder {
+    let mut builder = legacy::Client::builder(TokioExecutor::new());
+    builder.pool_timer(TokioTimer::new());
+    builder
+}
+
+fn with_timeout<R>(mut tcp: HttpConnector<R>) -> HttpConnector<R> {
     tcp.enforce_http(false);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let http = http
-        .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(tcp)?);
+    tcp
+}
+
+fn assemble<C: Connect + Clone + Send + Sync + 'static>(
+    config: &kube::Config,
+    http: legacy::Client<C, kube::client::Body>,
+) -> Result<kube::Client, Box<kube::Error>> {
     let service = tower::ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(tower::BoxError::from)
         .service(http);
-    Ok(kube::Client::new(service, "default"))
+    Ok(kube::Client::new(service, &config.default_namespace))
 }
