@@ -2,7 +2,7 @@
 
 # Rust and a C compiler.
 ARG BUILDER_IMAGE=rust:1.95-bookworm
-# A glibc at least as new as the builder's. Either apt, or CA certificates, ssh and Git 2.37 or later.
+# A glibc at least as new as the builder's. Either apt, or CA certificates, ssh, gpg and Git 2.37 or later.
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 # Each with a shell, and its program on the PATH.
 ARG HELM_IMAGE=alpine/helm:4.2.0
@@ -45,8 +45,8 @@ LABEL org.opencontainers.image.title="Freshet" \
       org.opencontainers.image.description="Keeps a Kubernetes cluster equal to what a remote source says now" \
       org.opencontainers.image.licenses="Apache-2.0"
 # ssh refuses to run as a user that has no name.
-RUN if ! command -v git || ! command -v ssh; then \
-      apt-get update && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
+RUN if ! command -v git || ! command -v ssh || ! command -v gpg; then \
+      apt-get update && apt-get install --yes --no-install-recommends ca-certificates git gpg openssh-client \
       && rm -r /var/lib/apt/lists; \
     fi \
  && echo freshet:x:65532:65532::/tmp:/usr/sbin/nologin >>/etc/passwd

@@ -451,7 +451,7 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
             "spec.forProvider.manifest",
         ),
         (flux("a/far", "GitRepository", "kubeConfig: {secretRef: {name: a}}"), "another cluster"),
-        (flux("a/bucket", "Bucket", ""), "only a GitRepository"),
+        (flux("a/artifact", "ExternalArtifact", ""), "only a GitRepository"),
         (flux("a/lone", "GitRepository", ""), "GitRepository flux-system/repo is not in the input"),
     ];
     let mut objects = vec![
@@ -480,4 +480,92 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
         assert_has(&printed.notes, words);
     }
     assert_has(import(&manifest(&objects), &["typo"]).await.notes, "found no object named typo");
+}
+
+#[tokio::test]
+async fn the_logins_buckets_and_signatures_of_flux_are_carried_over() {
+    for (kind, spec, expected, listed) in [
+        (
+            "OCIRepository",
+            "{url: 'oci://r.test/a', provider: aws, serviceAccountName: puller, verify: {provider: cosign, matchOIDCIdentity: [{issuer: ^a$, subject: b}]}}",
+            "{oci: {repository: r.test/a, version: latest}, identity: {provider: aws, serviceAccountName: puller}, verify: {keyless: [{issuer: ^a$, subject: '^.*(?:b)'}]}}",
+            "spec.serviceAccountName",
+        ),
+        (
+            "OCIRepository",
+            "{url: 'oci://r.test/a', provider: gcp, verify: {provider: cosign}}",
+            "{oci: {repository: r.test/a, version: latest}}",
+            "spec.provider spec.verify",
+        ),
+        (
+            "GitRepository",
+            "{url: 'https://git.test/a', provider: github, secretRef: {name: app}, verify: {mode: TagAndHEAD, secretRef: {name: keys}}}",
+            "{git: {url: 'https://git.test/a', ref: master}, secretRef: {name: app, namespace: flux-system}, verify: {publicKeySecretRef: {name: keys, namespace: flux-system}, signed: TagAndCommit}}",
+            "",
+        ),
+        (
+            "Bucket",
+            "{bucketName: a, endpoint: 'minio.test:9000', insecure: true, region: r, secretRef: {name: keys}}",
+            "{bucket: {url: 's3://a', endpoint: 'http://minio.test:9000', region: r}, secretRef: {name: keys, namespace: flux-system}}",
+            "",
+        ),
+    ] {
+        let printed =
+            import(&manifest(&[flux("flux-system/app", kind, ""), flux_source(kind, spec)]), &[])
+                .await;
+        assert_eq!(printed.spec("app")["source"], yaml(expected));
+        printed.assert_lists(listed);
+    }
+}
+
+/// Each case has the arguments that one version of the operator makes of the same Provider.
+#[tokio::test]
+async fn a_provider_keeps_the_arguments_that_any_version_of_the_operator_gave_it() {
+    let deployment = |name: &str, args: &str| {
+        let containers = json!([{"name": "manager", "args": args.split(' ').collect::<Vec<_>>()}]);
+        let metadata = json!({"name": name, "namespace": "capi", "labels": {"cluster.x-k8s.io/provider": "infrastructure-own"}});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"template": {"spec": {"containers": containers}}}})
+    };
+    let origin = freshet_testbed::Origin::start().await.unwrap();
+    let released = [
+        deployment("capo-controller-manager", "--leader-elect --feature-gates=A=true"),
+        deployment("other", "--leader-elect"),
+    ];
+    let own = provider("Infrastructure", "capi/own", "
+version: v1.0.0
+fetchConfig: {url: 'https://github.com/a/b/releases/latest/infrastructure-components.yaml'}
+manager: {featureGates: {B: true}, syncPeriod: 1m, profilerAddress: ':6060', verbosity: 1}
+additionalDeployments: {other: {deployment: {containers: [{name: manager, args: {--sync-period: 2m, --profiler-address: ':1'}}]}}}");
+    for args in [
+        "--feature-gates=B=true --sync-period=60s --profiler-address=:6060",
+        "--feature-gates=B=true --insecure-diagnostics=false --sync-period=60s --profiler-address=:6060",
+        "--feature-gates=A=true,B=true --profiler-address=:6060 --sync-period=60s",
+    ] {
+        let running = [
+            deployment("capo-controller-manager", &format!("--leader-elect {args}")),
+            deployment("other", "--leader-elect --sync-period=2m --profiler-address=:1"),
+        ];
+        let printed = import(&manifest(&[&[own.clone()], &running[..]].concat()), &[]).await;
+        printed.assert_lists("");
+        let mut component = printed.components[0].clone();
+        let metadata = "{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Metadata, releaseSeries: [{major: 1, minor: 0, contract: v1beta1}]}";
+        component["spec"]["source"] = crate::support::archive_source(
+            &origin,
+            crate::support::tgz(&[
+                ("infrastructure-components.yaml", &manifest(&released)),
+                ("metadata.yaml", metadata),
+            ]),
+        )["source"]
+            .take();
+        let rendered =
+            freshet(&["render", "-f", "-"], component.to_string()).await.success().unwrap();
+        let rendered = ours(rendered.as_bytes()).unwrap();
+        let specs = |all: &[Value]| {
+            all.iter()
+                .filter(|it| it["kind"] == "Deployment")
+                .map(|it| it["spec"].clone())
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(specs(&rendered), specs(&running), "{args}");
+    }
 }

@@ -337,3 +337,32 @@ async fn a_release_that_is_half_replaced_is_not_applied() {
     release(api, api, "v1", &[("app.yaml", &app("two")), ("SHA256SUMS", &sums("two"))]);
     world.delivers("app", "two").await;
 }
+
+#[tokio::test]
+async fn a_range_finds_a_release_that_github_no_longer_lists_or_says_that_it_cannot() {
+    let (api, storage) = (Origin::start().await.unwrap(), Origin::start().await.unwrap());
+    let tagged_as = |tag| release(&api, &storage, tag, &[("app.yaml", &app(tag))]);
+    let mut listed = vec![tagged_as("v1.4.9")];
+    listed.extend((1..1000).map(|n| json!({"tag_name": format!("nightly-{n}"), "assets": []})));
+    tagged_as("v1.5.0");
+    private(&api, RELEASES, move |request| match request.field("page").parse::<usize>().unwrap() {
+        page @ ..=10 => tagged(request, &listed[(page - 1) * 100..page * 100].into()),
+        _ => Reply::status(422),
+    });
+    let spec = |range| github(&api, "semver", range, &["app.yaml"]);
+    let missed = "GitHub lists only the latest 1000 releases of team/app, so the range";
+    assert_has(refusal(&spec("1.5.x"), &token(), &[]).await, missed);
+
+    let tags = ["v1.4.9", "v1.5.0", "v1.6.0"]
+        .map(String::from)
+        .into_iter()
+        .chain((0..30).map(|n| format!("v2.0.{n}")));
+    let tags: Value = tags.map(|tag| json!({"ref": format!("refs/tags/{tag}")})).collect();
+    private(&api, "/api/v3/repos/team/app/git/matching-refs/tags", move |request| {
+        tagged(request, &tags)
+    });
+    assert_eq!(rendered(&spec("1.x"), &token()).await, ["app=v1.5.0"]);
+    assert_eq!(rendered(&spec("1.4.x"), &token()).await, ["app=v1.4.9"]);
+    assert_has(refusal(&spec("3.x"), &token(), &[]).await, "has no version in the range");
+    assert_has(refusal(&spec("*"), &token(), &[]).await, missed);
+}

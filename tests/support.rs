@@ -1,6 +1,8 @@
 //! What the tests share.
 
 mod cache;
+pub mod cloud;
+mod jwt;
 mod sources;
 mod world;
 
@@ -14,7 +16,10 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 pub use self::cache::{LoneCache, grpcurl};
-pub use self::sources::{archive_source, digest_of, refusal, rendered, tar, tgz, with_programs};
+pub use self::jwt::{RsaKey, claims_of, unsigned_jwt};
+pub use self::sources::{
+    archive_source, digest_of, refusal, render_with, rendered, tar, tgz, with_programs,
+};
 pub use self::world::{Flags, World};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_freshet");

@@ -57,16 +57,30 @@ pub async fn digest_of(files: &[(&str, &str)]) -> String {
         .into()
 }
 
-/// `keys` are those of the Secret `login`.
 async fn render(spec: &Value, keys: &Value, flags: &[&str]) -> Output {
+    render_with(spec, keys, flags, &[]).await
+}
+
+/// Runs `freshet render`. `keys` are those of the Secret `login`.
+pub async fn render_with(
+    spec: &Value,
+    keys: &Value,
+    flags: &[&str],
+    variables: &[(String, String)],
+) -> Output {
     let encoded =
         keys.as_object().into_iter().flatten().map(|(key, text)| {
             (key.clone(), BASE64_STANDARD.encode(text.as_str().unwrap()).into())
         });
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "data": Value::Object(encoded.collect())});
     let component = json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": {"name": "app"}, "spec": spec});
-    freshet(&[&["render", "-f", "-", "-o", "json"], flags].concat(), manifest(&[component, secret]))
-        .await
+    let mut command = std::process::Command::new(super::BINARY);
+    command
+        .args(["render", "-f", "-", "-o", "json"])
+        .args(flags)
+        .envs([with_programs()])
+        .envs(variables.to_vec());
+    freshet_testbed::run(command, manifest(&[component, secret])).await.unwrap()
 }
 
 /// "name=value" of each ConfigMap that `freshet render` gives.

@@ -13,6 +13,7 @@ mod decryption;
 mod health;
 mod helm;
 mod interval;
+mod login;
 mod policy;
 mod provider;
 mod reference;
@@ -21,6 +22,7 @@ mod source;
 mod spec;
 mod status;
 mod values;
+mod verify;
 
 pub use compat::*;
 pub use crd::{CRD_NAME, crd};
@@ -32,6 +34,7 @@ pub use decryption::{Decryption, Sops};
 pub use health::*;
 pub use helm::{CrdPolicy, HelmRelease};
 pub use interval::Interval;
+pub use login::{CloudProvider, IncludeCredentials, Login, WorkloadIdentity};
 pub use policy::{
     AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,
     RevisionPolicy, Revisions, Selector,
@@ -43,8 +46,8 @@ pub use provider::{
 };
 pub use reference::{KeyReference, Reference};
 pub use source::{
-    ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource,
-    IncludeCredentials, OciSource, Source, Verify,
+    BucketSource, ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource,
+    OciSource, Source,
 };
 pub use spec::{Component, ComponentSpec, KubeConfig};
 pub use status::{
@@ -53,6 +56,7 @@ pub use status::{
     READY, RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress, is_digest_prefix,
 };
 pub use values::{ValuesFileSource, ValuesSource};
+pub use verify::{KeylessSigner, SignedGitObject, Verify};
 
 /// On a Component: each new value makes Freshet fetch the source again, without a conditional
 /// request.

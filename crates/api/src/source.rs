@@ -9,16 +9,28 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::login::ONE_LOGIN;
 use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
-use crate::{Interval, Reference};
+use crate::{IncludeCredentials, Interval, Login, Reference, Verify, WorkloadIdentity};
 
 const ONE_KIND: &str =
-    "set exactly one of http, github, gitlab, oci, git, helm, configMap and inline";
+    "set exactly one of http, github, gitlab, oci, git, helm, bucket, configMap and inline";
 const ONE_VERSION: &str = "set exactly one of version and semver";
 const NEEDS_REMOTE: &str = "secretRef needs a remote source: remove it for configMap and inline";
-pub(crate) const VERIFY_RULE: &str = "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) \
-    : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))";
-pub(crate) const VERIFIABLE: &str = "verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified";
+const NEEDS_ACCOUNT: &str =
+    "an az:// bucket needs endpoint, such as https://ACCOUNT.blob.core.windows.net";
+pub(crate) const VERIFY_RULE: &str = "!has(self.verify) || (has(self.git) || !has(self.verify.signed)) \
+    && (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) \
+    : has(self.git) ? has(self.verify.publicKeySecretRef) \
+    : (has(self.verify.publicKeySecretRef) || has(self.verify.keyless)) \
+    && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))";
+pub(crate) const VERIFIABLE: &str = "verify needs checksums for an http, github or gitlab source, \
+    publicKeySecretRef or keyless for an OCI artifact or OCI chart, and publicKeySecretRef for git, \
+    which alone may have signed; other sources cannot be verified";
+pub(crate) const IDENTITY_RULE: &str = "!has(self.identity) || !has(self.secretRef) \
+    && (has(self.bucket) || has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://'))";
+pub(crate) const NEEDS_CLOUD: &str =
+    "identity is for a bucket, an OCI artifact or an OCI chart, and replaces secretRef";
 /// An http or https URL with no user, password or query.
 const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
 
@@ -27,10 +39,11 @@ const BASE_URL: &str = "^https?://[^/?#@]+[^?#]*$";
 #[x_kube(
     validation = Rule::new(
         "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), \
-         has(self.configMap), has(self.inline)].exists_one(set, set)"
+         has(self.bucket), has(self.configMap), has(self.inline)].exists_one(set, set)"
     ).message(ONE_KIND),
     validation = Rule::new("!has(self.secretRef) || !(has(self.configMap) || has(self.inline))").message(NEEDS_REMOTE),
-    validation = Rule::new(VERIFY_RULE).message(VERIFIABLE)
+    validation = Rule::new(VERIFY_RULE).message(VERIFIABLE),
+    validation = Rule::new(IDENTITY_RULE).message(NEEDS_CLOUD)
 )]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
@@ -58,6 +71,10 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm: Option<HelmSource>,
 
+    /// The objects in a bucket of S3, Google Cloud Storage or Azure Blob Storage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<BucketSource>,
+
     /// A ConfigMap in the cluster. Each key of the ConfigMap is one file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<ConfigMapSource>,
@@ -69,13 +86,19 @@ pub struct Source {
     /// A Secret with credentials for a remote source. Use the key `token`, or `username` and
     /// `password`, to log in. Use `ca.crt` for a private CA, `tls.crt` and `tls.key` for a client
     /// certificate, `identity` and `known_hosts` for Git over SSH, and `.dockerconfigjson` for an
-    /// OCI registry.
+    /// OCI registry. Use `githubAppID`, `githubAppInstallationID` and `githubAppPrivateKey` for a
+    /// GitHub App, and `accesskey` and `secretkey` for S3.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<Reference>,
 
+    /// A workload identity for a cloud's registry or bucket, in place of `secretRef`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<WorkloadIdentity>,
+
     /// Credentials for includes: remote kustomize bases and files, charts and submodules. An
     /// include gets the entry with the longest matching `urlPrefix`. With no such entry, an include
-    /// on the source's own host gets `secretRef`, and any other include gets no credentials.
+    /// on the source's own host gets `secretRef` or `identity`, and any other include gets no
+    /// credentials.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub include_credentials: Vec<IncludeCredentials>,
@@ -89,19 +112,6 @@ pub struct Source {
     #[schemars(length(max = 32), regex(pattern = r"^([0-9]{1,6}(ms|s|m|h))+$"))]
     #[x_kube(validation = Rule::new("duration(self) >= duration('1s')").message("must be at least 1s"))]
     pub interval: Interval,
-}
-
-/// The credentials for the includes under one URL.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct IncludeCredentials {
-    /// The beginning of an include's URL, such as `https://git.example.com/platform/`. The prefix
-    /// matches only whole names of hosts and folders.
-    #[schemars(length(min = 1, max = 2048))]
-    pub url_prefix: String,
-
-    /// A Secret with the same keys as the Secret of `source.secretRef`.
-    pub secret_ref: Reference,
 }
 
 /// Assets of a GitHub release.
@@ -277,20 +287,35 @@ pub struct HelmSource {
     pub plain_http: bool,
 }
 
-/// Checksums or a signature that the content must match.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// The objects in a bucket of S3 or a compatible server, of Google Cloud Storage, or of Azure Blob
+/// Storage.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("!self.url.startsWith('az://') || has(self.endpoint)").message(NEEDS_ACCOUNT))]
 #[serde(rename_all = "camelCase")]
-pub struct Verify {
-    /// The name of a file of SHA-256 checksums, such as SHA256SUMS. The file must be next to the
-    /// source's files, and must list each of them. For http, github and gitlab sources.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 255))]
-    pub checksums: Option<String>,
+pub struct BucketSource {
+    /// `s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX` or `az://CONTAINER/PREFIX`. The prefix is a folder,
+    /// or the name of one object. With no prefix, the source is the whole bucket.
+    #[schemars(
+        length(max = 2048),
+        regex(pattern = r"^(s3|gs|az)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$")
+    )]
+    pub url: String,
 
-    /// A Secret with cosign public keys. Freshet trusts every entry whose name ends in .pub. One of
-    /// the public keys must have signed the checksums file, or the OCI artifact or chart.
+    /// The region of an S3 bucket. Defaults to the region that the server names, or else us-east-1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub public_key_secret_ref: Option<Reference>,
+    #[schemars(length(max = 64), regex(pattern = r"^[-_a-zA-Z0-9]+$"))]
+    pub region: Option<String>,
+
+    /// The http or https URL of the server, without the bucket. Defaults to that of Amazon or Google.
+    /// Required for Azure, where it is `https://ACCOUNT.blob.core.windows.net`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048), regex(pattern = *BASE_URL))]
+    pub endpoint: Option<String>,
+
+    /// If true, the bucket's name goes before the host of `endpoint`, and not into the path. Some
+    /// S3-compatible services require that. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub virtual_hosted: bool,
 }
 
 /// One file or archive at a URL.
@@ -338,6 +363,11 @@ impl Source {
         github.or(self.gitlab.as_ref().map(|gitlab| &*gitlab.files))
     }
 
+    /// `secretRef` or `identity`.
+    pub fn login(&self) -> Option<Login> {
+        Login::of(self.secret_ref.as_ref(), self.identity.as_ref())
+    }
+
     /// Checks the CRD's rules across fields. The fetcher checks the single fields. `field`
     /// is where the spec has this source.
     pub(crate) fn validate(&self, field: &str) -> Result<(), String> {
@@ -348,10 +378,12 @@ impl Source {
             oci,
             git,
             helm,
+            bucket,
             config_map,
             inline,
             secret_ref,
-            include_credentials: _,
+            identity,
+            include_credentials,
             verify,
             interval,
         } = self;
@@ -361,19 +393,38 @@ impl Source {
             oci.is_some(),
             git.is_some(),
             helm.is_some(),
+            bucket.is_some(),
         ]);
         let is_artifact = oci.is_some()
             || helm.as_ref().is_some_and(|helm| helm.repository.starts_with("oci://"));
-        let can_verify = verify.as_ref().is_none_or(|verify| match verify.checksums {
-            Some(_) => has_files.contains(&true),
-            None => verify.public_key_secret_ref.is_some() && is_artifact,
+        let can_verify = verify.as_ref().is_none_or(|verify| {
+            let has_keys = verify.public_key_secret_ref.is_some();
+            match verify.checksums {
+                _ if verify.signed.is_some() && git.is_none() => false,
+                Some(_) => has_files.contains(&true),
+                None if git.is_some() => has_keys,
+                None => is_artifact && (has_keys || !verify.keyless.is_empty()),
+            }
         });
+        let lacks_account =
+            |it: &BucketSource| it.url.starts_with("az://") && it.endpoint.is_none();
         let broken = if kinds.filter(|&set| set).count() != 1 {
             ONE_KIND
         } else if secret_ref.is_some() && is_local.contains(&true) {
             NEEDS_REMOTE
         } else if !can_verify {
             VERIFIABLE
+        } else if let Some(rule) = verify.as_ref().and_then(Verify::broken_rule) {
+            return Err(format!("{field}.verify: {rule}"));
+        } else if identity.is_some() && (secret_ref.is_some() || !is_artifact && bucket.is_none()) {
+            NEEDS_CLOUD
+        } else if bucket.as_ref().is_some_and(lacks_account) {
+            NEEDS_ACCOUNT
+        } else if include_credentials
+            .iter()
+            .any(|it| it.secret_ref.is_some() == it.identity.is_some())
+        {
+            return Err(format!("{field}.includeCredentials: {ONE_LOGIN}"));
         } else if interval.duration().is_none_or(|interval| interval < Duration::from_secs(1)) {
             return Err(format!("{field}.interval: must be a duration of at least 1s"));
         } else {

@@ -3,15 +3,15 @@
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::source::{VERIFIABLE, VERIFY_RULE};
+use crate::source::{IDENTITY_RULE, NEEDS_CLOUD, VERIFIABLE, VERIFY_RULE};
 use crate::{
-    GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, Interval, KeyReference,
-    OciSource, Reference, Source, Verify,
+    BucketSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource, Interval,
+    KeyReference, Login, OciSource, Reference, Source, Verify, WorkloadIdentity,
 };
 
 const ONE_PLACE: &str = "set exactly one of secretRef, configMapRef and source";
 const NEEDS_SOURCE: &str = "path needs source; for a Secret or a ConfigMap, set key";
-const ONE_KIND: &str = "set exactly one of http, github, gitlab, oci, git and helm";
+const ONE_KIND: &str = "set exactly one of http, github, gitlab, oci, git, helm and bucket";
 const NEEDS_FILES: &str = "github needs assets, and gitlab needs files";
 
 /// One values file, or one value. Set exactly one of `secretRef`, `configMapRef` and `source`.
@@ -56,12 +56,14 @@ pub struct ValuesSource {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(
     validation = Rule::new(
-        "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm)].exists_one(set, set)"
+        "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), \
+         has(self.bucket)].exists_one(set, set)"
     ).message(ONE_KIND),
     validation = Rule::new(
         "(!has(self.github) || has(self.github.assets)) && (!has(self.gitlab) || has(self.gitlab.files))"
     ).message(NEEDS_FILES),
-    validation = Rule::new(VERIFY_RULE).message(VERIFIABLE)
+    validation = Rule::new(VERIFY_RULE).message(VERIFIABLE),
+    validation = Rule::new(IDENTITY_RULE).message(NEEDS_CLOUD)
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ValuesFileSource {
@@ -89,10 +91,18 @@ pub struct ValuesFileSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm: Option<HelmSource>,
 
+    /// The objects in a bucket of S3, Google Cloud Storage or Azure Blob Storage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<BucketSource>,
+
     /// A Secret with the same keys as the Secret of `spec.source.secretRef`. Without this field, the
     /// source gets credentials as any other include does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<Reference>,
+
+    /// A workload identity for a cloud's registry or bucket, in place of `secretRef`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<WorkloadIdentity>,
 
     /// Checksums or a signature that the content must match before Freshet uses the content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,13 +132,31 @@ impl ValuesSource {
 impl ValuesFileSource {
     /// Where the content is, without the fields that say how it is fetched.
     pub fn location(&self) -> Source {
-        let Self { http, github, gitlab, oci, git, helm, secret_ref: _, verify: _, interval: _ } =
-            self.clone();
-        Source { http, github, gitlab, oci, git, helm, ..Source::default() }
+        let Self {
+            http,
+            github,
+            gitlab,
+            oci,
+            git,
+            helm,
+            bucket,
+            secret_ref: _,
+            identity: _,
+            verify: _,
+            interval: _,
+        } = self.clone();
+        Source { http, github, gitlab, oci, git, helm, bucket, ..Source::default() }
+    }
+
+    /// `secretRef` or `identity`.
+    pub fn login(&self) -> Option<Login> {
+        Login::of(self.secret_ref.as_ref(), self.identity.as_ref())
     }
 
     fn validate(&self, field: &str) -> Result<(), String> {
         let source = Source {
+            secret_ref: self.secret_ref.clone(),
+            identity: self.identity.clone(),
             verify: self.verify.clone(),
             interval: self.interval.clone().unwrap_or_default(),
             ..self.location()
@@ -140,6 +168,7 @@ impl ValuesFileSource {
             self.oci.is_some(),
             self.git.is_some(),
             self.helm.is_some(),
+            self.bucket.is_some(),
         ];
         if !is_exactly_one(kinds) {
             Err(format!("{field}: {ONE_KIND}"))

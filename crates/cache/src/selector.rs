@@ -65,7 +65,7 @@ impl Selector {
             Some(Target::Component(_)) => {
                 Err(Status::invalid_argument("component must be namespace/name"))
             }
-            Some(Target::Url(url)) if is_git_or_oci(&url) => {
+            Some(Target::Url(url)) if is_other_than_http(&url) => {
                 Ok(Self::Url(url.clone(), Digest::of(url)))
             }
             Some(Target::Url(url)) => {
@@ -158,8 +158,9 @@ impl Selector {
 }
 
 /// Whether `url` is an SSH or OCI URL. A URL with a password is not, so that it is never quoted.
-fn is_git_or_oci(url: &str) -> bool {
-    let rest = url.strip_prefix("oci://").or(url.strip_prefix("ssh://"));
+fn is_other_than_http(url: &str) -> bool {
+    let schemes = ["oci://", "ssh://", "s3://", "gs://", "az://"];
+    let rest = schemes.into_iter().find_map(|scheme| url.strip_prefix(scheme));
     let user = rest.unwrap_or(url).split_once('@').map(|(user, _)| user);
     (rest.is_some() || user.is_some()) && !user.is_some_and(|user| user.contains(':'))
 }

@@ -36,13 +36,13 @@ pub struct Args {
 #[group(id = "clones")]
 #[non_exhaustive]
 pub struct CloneArgs {
-    /// The folder in which to keep clones of Git repositories, and downloads until they are
+    /// The folder in which to keep clones of Git repositories and buckets, and downloads until they are
     /// unpacked. It should be on a disk. Each fetcher needs its own folder. No credential is written
     /// there [default: a temporary folder]
     #[arg(long, env = "FRESHET_CLONE_DIR", value_name = "DIR")]
     pub clone_dir: Option<PathBuf>,
 
-    /// The maximum size of all Git clones together. One clone may take half of this size. To make
+    /// The maximum size of all clones together. One clone may take half of this size. To make
     /// room, the fetcher deletes the clones that were used least recently
     #[arg(long, env = "FRESHET_MAX_CLONE_DISK", default_value = "8GiB", value_name = "SIZE", value_parser = flag::size)]
     pub max_clone_disk: usize,

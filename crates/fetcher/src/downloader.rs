@@ -7,7 +7,7 @@ use freshet_proto::v1;
 use freshet_service::flag::UnpackArgs;
 
 use crate::error::Error;
-use crate::origin::{GitState, OriginClients, Packed, SourceMemory};
+use crate::origin::{Clones, OriginClients, Packed, SourceMemory};
 use crate::web::{Spool, WebArgs};
 
 /// Downloads sources without a cache. Downloads share connections and Git clones. The clones are in
@@ -32,13 +32,14 @@ pub struct Downloaded {
 }
 
 impl Downloader {
-    /// Creates no folder until a Git source is downloaded.
+    /// Creates no folder until a Git source or a bucket is downloaded.
     pub fn new(args: WebArgs, unpack: &UnpackArgs) -> Self {
         Self {
             clients: OriginClients::new(
                 args,
                 unpack,
-                GitState::for_command(),
+                // A command has no flag for the disk.
+                Clones::new(None, u64::MAX),
                 Spool::for_command(),
             ),
         }

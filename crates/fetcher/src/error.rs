@@ -49,6 +49,9 @@ pub enum Error {
          limit resets"
     )]
     RateLimited { host: String, wait: Duration },
+    /// A login failed. Sources that share the login share the failure.
+    #[error("{}", fault.message)]
+    Login { fault: Fault, retry_after: Option<Duration> },
     #[error("{0}")]
     Mismatch(String),
     #[error("{0}")]
@@ -61,8 +64,10 @@ pub enum Error {
     GitChildKilled(u8),
     #[error("the clone of {url} needs more than {limit} bytes, which is half of --max-clone-disk")]
     CloneTooLarge { url: String, limit: u64 },
-    #[error("the Git clones that are in use need more than {0} bytes (--max-clone-disk)")]
+    #[error("the clones that are in use need more than {0} bytes (--max-clone-disk)")]
     ClonesTooLarge(u64),
+    #[error("{url} has more than {limit}; name a narrower prefix, or raise the limit")]
+    BucketTooLarge { url: String, limit: String },
     #[error("the repository is too large to list: it has more than {0}")]
     IndexTooLarge(&'static str),
     #[error("cannot write to the folder for Git clones and downloads (--clone-dir): {0}")]
@@ -116,12 +121,14 @@ impl Error {
             | Self::TooManyRedirects { .. }
             | Self::CloneTooLarge { .. }
             | Self::ClonesTooLarge(_)
+            | Self::BucketTooLarge { .. }
             | Self::IndexTooLarge(_)
             | Self::CacheLimit(_) => Reason::LimitExceeded,
             Self::Missing(_) => Reason::NotFound,
             Self::Denied(_) => Reason::Unauthorized,
             Self::Protocol(_) => Reason::OriginError,
             Self::RateLimited { .. } => Reason::RateLimited,
+            Self::Login { fault, .. } => fault.reason,
             Self::Mismatch(_) => Reason::ChecksumMismatch,
             Self::Unsigned(_) => Reason::InvalidSignature,
             Self::Content(error) => error.typed_reason(),
@@ -135,7 +142,7 @@ impl Error {
 
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
-            Self::Status { retry_after, .. } => *retry_after,
+            Self::Status { retry_after, .. } | Self::Login { retry_after, .. } => *retry_after,
             Self::RateLimited { wait, .. } => Some(*wait),
             _ => None,
         }

@@ -1,6 +1,6 @@
 //! The fetcher: polls the sources that reconcilers track, and publishes their bytes to the cache.
 //!
-//! The fetcher stores only clones of Git repositories and running downloads, and can lose both at
+//! The fetcher stores only clones of repositories and buckets, and running downloads, and can lose both at
 //! any time. Each source has a task of its own, so a slow origin delays no small source.
 //!
 //! A source passes through these modules:
@@ -9,7 +9,7 @@
 //! 2. `sources` starts one `poller` for it, however many streams track it.
 //! 3. The poller waits until its `schedule` is due, or until a request arrives in its `inbox`. An
 //!    invalidation arrives there from the cache, through `session`.
-//! 4. `fetch` asks the `origin` over `web`, and publishes the result.
+//! 4. `fetch` asks the `origin` over `web`, after a `login` if that needs one, and publishes the result.
 
 #![warn(missing_docs)]
 
@@ -19,6 +19,7 @@ mod downloader;
 mod error;
 mod fetch;
 mod inbox;
+mod login;
 mod metrics;
 mod origin;
 mod poller;
@@ -40,7 +41,7 @@ use tonic::service::Routes;
 
 pub use crate::args::{Args, CloneArgs};
 pub use crate::downloader::{Downloaded, Downloader};
-use crate::origin::{GitState, OriginClients};
+use crate::origin::{Clones, OriginClients};
 use crate::web::Spool;
 pub use crate::web::WebArgs;
 
@@ -65,8 +66,9 @@ pub async fn serve_with_clones(
     host: ServiceHost,
 ) -> Result<(), grpc::Error> {
     let spool = Spool::for_service(clones.clone_dir.clone(), unpack.max_unpacked_size);
+    let clones = Clones::new(clones.clone_dir, clones.max_clone_disk as u64);
     let context = poller::PollerContext {
-        clients: OriginClients::new(args.web.clone(), unpack, GitState::for_service(clones), spool),
+        clients: OriginClients::new(args.web.clone(), unpack, clones, spool),
         cache: CacheClient::with_replicas(caches.clone()),
         rate_limiter: rate_limit::PollRateLimiter::new(args.max_poll_rate),
         metrics: metrics::FetchMetrics::new(host.metrics()),

@@ -4,7 +4,10 @@
 //! downloads the files only if they do not. The files are then packed into one blob.
 
 mod api;
+mod bucket;
+mod clones;
 mod conditional;
+mod encoded;
 mod files;
 mod git;
 mod github;
@@ -23,14 +26,17 @@ use async_trait::async_trait;
 use freshet_manifest::Limits;
 use freshet_proto::v1::source::Origin as Kind;
 use freshet_proto::{Digest, OriginUrl, v1};
+use freshet_reason::Reason;
+use freshet_service::KeyedSemaphore;
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::clones::Clones;
 pub use self::files::Blob;
-pub use self::git::GitState;
 pub use self::memory::SourceMemory;
 use crate::blocking::blocking;
 use crate::error::Error;
+use crate::login::{Logins, TokenCache, is_github_app};
 use crate::web::{Access, HttpClient, Spool, WebArgs};
 
 /// Values that let an origin answer "not modified" without a download. An empty value is absent.
@@ -87,6 +93,7 @@ fn handler_of(source: &v1::Source) -> Result<Handler<'_>, Error> {
         Some(Kind::Oci(origin)) => Handler::Files(origin),
         Some(Kind::Git(origin)) => Handler::Git(origin),
         Some(Kind::Helm(origin)) => Handler::Files(origin),
+        Some(Kind::Bucket(origin)) => Handler::Files(origin),
         None => {
             return Err(Error::Source(
                 "this fetcher does not support this type of source; upgrade the fetcher".into(),
@@ -116,7 +123,9 @@ pub struct OriginClients {
     web: HttpClient,
     limits: Limits,
     rate_limits: github::RateLimits,
-    git: GitState,
+    git_permits: KeyedSemaphore,
+    clones: Clones,
+    tokens: TokenCache,
 }
 
 /// The inputs of one fetch of one source.
@@ -125,6 +134,7 @@ struct FetchContext<'a> {
     web: &'a HttpClient,
     source: &'a v1::Source,
     access: Access,
+    logins: &'a Logins<'a>,
     memory: &'a SourceMemory,
     /// The head's validators. `None` forces a download that bypasses HTTP caches.
     known: Option<&'a Validators>,
@@ -139,7 +149,7 @@ impl FetchContext<'_> {
 }
 
 impl OriginClients {
-    pub fn new(web: WebArgs, unpack: &UnpackArgs, git: GitState, spool: Spool) -> Self {
+    pub fn new(web: WebArgs, unpack: &UnpackArgs, clones: Clones, spool: Spool) -> Self {
         let limits = Limits {
             unpacked_bytes: unpack.max_unpacked_size,
             files: unpack.max_files,
@@ -149,7 +159,9 @@ impl OriginClients {
             web: HttpClient::new(web, spool),
             limits,
             rate_limits: github::RateLimits::default(),
-            git,
+            git_permits: git::permits(),
+            clones,
+            tokens: TokenCache::default(),
         }
     }
 
@@ -161,24 +173,61 @@ impl OriginClients {
         known: Option<&Validators>,
         max_blob_size: usize,
     ) -> Result<Option<Packed>, Error> {
-        let context = FetchContext {
-            clients: self,
-            web: &self.web.for_fetch(namespace_of(source)),
-            source,
-            access: Access::of(source)?,
-            memory,
-            known,
-            max_blob_size,
+        let (web, access) = (&self.web.for_fetch(namespace_of(source)), Access::of(source)?);
+        let attempt = async |logins: &Logins<'_>| {
+            let access = with_github_app(source, &access, logins).await?;
+            let context = FetchContext {
+                clients: self,
+                web,
+                source,
+                access,
+                logins,
+                memory,
+                known,
+                max_blob_size,
+            };
+            let origin = match handler_of(source)? {
+                Handler::Files(origin) => origin,
+                Handler::Git(origin) => return Box::pin(git::fetch(origin, &context)).await,
+            };
+            let Some(Download { blob, version, validators }) = origin.fetch(&context).await? else {
+                return Ok(None);
+            };
+            Ok(Some(Packed { blob, version, validators, ..Packed::default() }))
         };
-        let origin = match handler_of(source)? {
-            Handler::Files(origin) => origin,
-            Handler::Git(origin) => return Box::pin(git::fetch(origin, &context)).await,
-        };
-        let Some(Download { blob, version, validators }) = origin.fetch(&context).await? else {
-            return Ok(None);
-        };
-        Ok(Some(Packed { blob, version, validators, ..Packed::default() }))
+        let logins = Logins::new(web, source, &access, &self.tokens);
+        match attempt(&logins).await {
+            Err(error) if error.reason() == Reason::Unauthorized => {
+                attempt(&logins.renewed().ok_or(error)?).await
+            }
+            outcome => outcome,
+        }
     }
+}
+
+/// `access`, with a token of the GitHub App if the source logs in as one.
+async fn with_github_app(
+    source: &v1::Source,
+    access: &Access,
+    logins: &Logins<'_>,
+) -> Result<Access, Error> {
+    if !is_github_app(source) {
+        return Ok(access.clone());
+    }
+    let (url, api) = match &source.origin {
+        Some(Kind::Github(it)) => (it.api_url.clone(), Some(&*it.api_url)),
+        Some(Kind::Git(it)) if it.url.starts_with("https://") => (git::url(it)?, None),
+        Some(Kind::Git(_)) => return Ok(access.clone()),
+        Some(Kind::Http(it)) => (it.url.clone(), None),
+        Some(Kind::Helm(it)) if it.repository.starts_with("http") => (it.repository.clone(), None),
+        _ => {
+            return Err(Error::Credentials(
+                "has a GitHub App, which this kind of source cannot use",
+            ));
+        }
+    };
+    let token = Box::pin(logins.github_app(&url.parse()?, api)).await?;
+    access.with_authorization(format!("Bearer {token}").as_bytes())
 }
 
 /// Percent-encodes a user's text for one segment of a path, or one value of a query.

@@ -56,6 +56,7 @@ impl FetcherService for Fetcher {
         let mut response =
             Response::new(until_shutdown(stream::select(answers, failure), &self.host));
         response.metadata_mut().insert(INSTANCE_HEADER, self.instance.into());
+        response.metadata_mut().insert(freshet_proto::VERIFIES_HEADER, 1.into());
         Ok(response)
     }
 }

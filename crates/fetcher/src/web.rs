@@ -7,27 +7,27 @@
 mod access;
 mod body;
 mod clients;
+mod response;
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use aws_lc_rs::digest::{Context, SHA256};
-use freshet_proto::{Digest, OriginUrl};
+use bytes::Bytes;
+use freshet_proto::OriginUrl;
 use freshet_service::address_guard::{self, AddressRefused, IpNet};
 use freshet_service::trace::{self, Span, SpanKind};
 use freshet_service::{flag, root_cause};
-use http::header::{AUTHORIZATION, AsHeaderName, CACHE_CONTROL, LINK, LOCATION, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use serde::de::DeserializeOwned;
+use http::header::{AUTHORIZATION, CACHE_CONTROL, LOCATION};
+use http::{HeaderMap, HeaderValue, Method, Request};
 
-pub use self::access::{Access, basic_auth, credential};
+pub use self::access::{Access, basic_auth, credential, credential_text};
 pub use self::body::{Allowance, Body, Spool, SpoolShare};
 use self::clients::Clients;
+pub use self::response::{LONGEST_RETRY_AFTER, Response};
 use crate::error::Error;
 
-/// The cap on `Retry-After`, so that a wrong value cannot stop the polling of a source for good.
-pub const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 const MAX_REFUSAL_BYTES: usize = 16 << 10;
 
 /// The flags for downloads.
@@ -66,70 +66,6 @@ pub struct HttpClient {
     clients: Arc<Clients>,
 }
 
-/// The response at the end of the redirects.
-pub struct Response {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    /// The URL that gave this response.
-    pub last: OriginUrl,
-    url: String,
-    /// The whole content. For a 403, the start of the body.
-    body: Body,
-    hash: Context,
-    /// Set if the body was left unread, because it is large and the fetch has no turn yet.
-    needs_turn: bool,
-}
-
-impl Response {
-    /// Whether the body is the requested file. It is not for other successes, such as 204 and 206.
-    pub fn is_content(&self) -> bool {
-        matches!(self.status, StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION)
-    }
-
-    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    /// Whether the body contains `words`, which must be in lower case.
-    pub fn says(&self, words: &str) -> bool {
-        String::from_utf8_lossy(self.body.tail()).to_lowercase().contains(words)
-    }
-
-    pub fn retry_after(&self) -> Option<Duration> {
-        retry_after(&self.headers, SystemTime::now())
-    }
-
-    /// The target of `Link: <…>; rel="next"`.
-    pub fn next_page(&self) -> Option<String> {
-        let links = self.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
-        let mut links =
-            links.flat_map(|links| links.split('<')).filter_map(|link| link.split_once('>'));
-        links
-            .find(|(_, rest)| rest.replace(['"', ' '], "").contains("rel=next"))
-            .map(|(url, _)| url.into())
-    }
-
-    pub fn into_body(self) -> Result<Body, Error> {
-        Ok(self.into_body_and_digest()?.0)
-    }
-
-    pub fn into_body_and_digest(self) -> Result<(Body, Digest), Error> {
-        if self.is_content() {
-            return Ok((self.body, hex::encode(self.hash.finish()).parse()?));
-        }
-        Err(Error::Status { retry_after: self.retry_after(), url: self.url, status: self.status })
-    }
-
-    pub async fn into_json<T: DeserializeOwned>(self) -> Result<T, Error> {
-        // The parser's message would quote the body.
-        let wrong = Error::Protocol(format!(
-            "the response from {} is not the JSON that this API should return",
-            self.url
-        ));
-        serde_json::from_slice(&self.into_body()?.read().await?).map_err(|_| wrong)
-    }
-}
-
 impl HttpClient {
     pub fn new(args: WebArgs, spool: Spool) -> Self {
         let spool = SpoolShare::new(spool.into(), "").into();
@@ -160,11 +96,42 @@ impl HttpClient {
         mut headers: HeaderMap,
     ) -> Result<Response, Error> {
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+        self.in_turn(url, || self.follow(method.clone(), url, access, headers.clone())).await
+    }
+
+    /// Sends a request, and follows no redirect. For a request that has a credential anywhere but in
+    /// `access`, or whose signature covers its URL.
+    pub async fn send_directly(
+        &self,
+        request: &Request<Bytes>,
+        access: &Access,
+    ) -> Result<Response, Error> {
+        let url: OriginUrl = request.uri().to_string().parse()?;
+        let (method, shown) = (request.method(), url.to_string());
+        let ask = || {
+            let ask = self.ask(
+                method,
+                &url,
+                access,
+                request.headers().clone(),
+                request.body().clone(),
+                &shown,
+            );
+            in_span(method, &url, &shown, ask)
+        };
+        self.in_turn(&url, ask).await
+    }
+
+    /// Runs `ask` under the deadline, and again if its body was too large to download without a turn.
+    async fn in_turn<F: Future<Output = Result<Response, Error>>>(
+        &self,
+        url: &OriginUrl,
+        ask: impl Fn() -> F,
+    ) -> Result<Response, Error> {
         let limit = self.args.fetch_timeout;
         loop {
-            let response = self.follow(method.clone(), url, access, headers.clone());
             let response =
-                tokio::time::timeout(limit, response).await.map_err(|_| Error::Timeout {
+                tokio::time::timeout(limit, ask()).await.map_err(|_| Error::Timeout {
                     url: url.to_string(),
                     what: format!("the download took more than {limit:?} (--fetch-timeout)"),
                 })??;
@@ -200,17 +167,8 @@ impl HttpClient {
         let (mut url, mut access, mut shown) = (first.clone(), access.clone(), first.to_string());
         let mut traced = shown.clone();
         for _ in 0..=self.args.max_redirects {
-            let span = Span::child(method.to_string())
-                .kind(SpanKind::Client)
-                .with("http.request.method", method.as_str())
-                .with("server.address", url.expose().host_str().unwrap_or_default())
-                .with("server.port", url.expose().port_or_known_default().unwrap_or_default())
-                .with("url.full", &traced);
-            let response = span
-                .try_run(self.ask(&method, &url, &access, headers.clone(), &shown), |error| {
-                    error.reason().as_str()
-                })
-                .await?;
+            let ask = self.ask(&method, &url, &access, headers.clone(), Bytes::new(), &shown);
+            let response = in_span(&method, &url, &traced, ask).await?;
             if !matches!(response.status.as_u16(), 301..=303 | 307 | 308) {
                 return Ok(response);
             }
@@ -232,10 +190,14 @@ impl HttpClient {
         url: &OriginUrl,
         access: &Access,
         headers: HeaderMap,
+        body: Bytes,
         shown: &str,
     ) -> Result<Response, Error> {
         let client = self.clients.for_request(url.expose(), access).await?;
         let mut request = client.request(method.clone(), url.expose().clone()).headers(headers);
+        if !body.is_empty() {
+            request = request.body(body);
+        }
         if let Some(authorization) = &access.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -260,15 +222,18 @@ impl HttpClient {
             status,
             headers,
             last: last.clone(),
+            method: method.clone(),
             url: url.clone(),
             body: Body::new(self.spool.clone()),
             hash: Context::new(&SHA256),
             needs_turn: false,
         };
         if !response.is_content() || method == Method::HEAD {
-            if status == StatusCode::FORBIDDEN {
-                let start = raw.chunk().await.ok().flatten().unwrap_or_default();
-                response.body.push(&start[..start.len().min(MAX_REFUSAL_BYTES)]).await?;
+            while matches!(status.as_u16(), 400..=403)
+                && response.body.len() < MAX_REFUSAL_BYTES
+                && let Ok(Some(chunk)) = raw.chunk().await
+            {
+                response.body.push(&chunk[..chunk.len().min(MAX_REFUSAL_BYTES)]).await?;
             }
             return Ok(response);
         }
@@ -300,6 +265,21 @@ impl HttpClient {
             }
         }
     }
+}
+
+async fn in_span(
+    method: &Method,
+    url: &OriginUrl,
+    traced: &str,
+    ask: impl Future<Output = Result<Response, Error>>,
+) -> Result<Response, Error> {
+    let span = Span::child(method.to_string())
+        .kind(SpanKind::Client)
+        .with("http.request.method", method.as_str())
+        .with("server.address", url.expose().host_str().unwrap_or_default())
+        .with("server.port", url.expose().port_or_known_default().unwrap_or_default())
+        .with("url.full", traced);
+    span.try_run(Box::pin(ask), |error| error.reason().as_str()).await
 }
 
 fn redirect_target(from: &OriginUrl, headers: &HeaderMap) -> Result<OriginUrl, String> {
@@ -348,33 +328,5 @@ fn describe_tls(error: &rustls::Error) -> String {
             "the server's certificate is not valid yet".into()
         }
         other => other.to_string(),
-    }
-}
-
-fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
-    let wait = match text.parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(now).ok()?,
-    };
-    Some(wait.min(LONGEST_RETRY_AFTER))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_and_at_most_an_hour() {
-        let now = httpdate::parse_http_date("Mon, 01 Apr 2024 10:00:00 GMT").unwrap();
-        let seconds = |text| {
-            let headers = HeaderMap::from_iter([(RETRY_AFTER, HeaderValue::from_static(text))]);
-            retry_after(&headers, now).map(|wait| wait.as_secs())
-        };
-        assert_eq!(seconds("90"), Some(90));
-        assert_eq!(seconds("Mon, 01 Apr 2024 10:02:00 GMT"), Some(120));
-        assert_eq!(seconds("Mon, 01 Apr 2024 09:00:00 GMT"), None);
-        assert_eq!(seconds("18446744073709551615"), Some(3600));
-        assert_eq!(seconds("soon"), None);
     }
 }

@@ -6,7 +6,7 @@ use freshet_apply::{ApiError, Cluster, Resource, ServedKind};
 use freshet_manifest::{Location, Object};
 use serde_json::{Value, json};
 
-use crate::tool::{CROSSPLANE, FLUX_SOURCES};
+use crate::tool::{CROSSPLANE, FLUX_SOURCE_KINDS, FLUX_SOURCES};
 use crate::{ImportInput, Tool};
 
 pub(crate) const DEPLOYMENTS: Resource = Resource::from_static("apps", "v1", "deployments", true);
@@ -31,7 +31,7 @@ pub async fn read_cluster(
             (CROSSPLANE, "ProviderConfig") | ("kubernetes.m.crossplane.io", "Object") => {
                 wanted(Tool::Crossplane)
             }
-            (FLUX_SOURCES, "GitRepository" | "OCIRepository") => wanted(Tool::Flux),
+            (FLUX_SOURCES, kind) if FLUX_SOURCE_KINDS.contains(&kind) => wanted(Tool::Flux),
             ("freshet.dev", "Component") => true,
             (group, kind) => Tool::of(group, kind).is_some_and(&wanted),
         };

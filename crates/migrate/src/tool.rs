@@ -9,6 +9,7 @@ pub const IMPORTED_FROM: &str = "freshet.dev/imported-from";
 pub const CROSSPLANE: &str = "kubernetes.crossplane.io";
 pub const FLUX: &str = "kustomize.toolkit.fluxcd.io";
 pub const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io";
+pub(crate) const FLUX_SOURCE_KINDS: [&str; 3] = ["GitRepository", "OCIRepository", "Bucket"];
 const OPERATOR: &str = "operator.cluster.x-k8s.io";
 
 /// The tool that an old object belongs to.

@@ -58,7 +58,9 @@ pub struct Created {
 #[non_exhaustive]
 pub enum CreateError {
     /// The URL is of no known kind.
-    #[error("the URL must begin with https://, http://, oci:// or ssh://, or be user@host:path")]
+    #[error(
+        "the URL must begin with https://, http://, oci://, s3://, gs:// or ssh://, or be user@host:path"
+    )]
     UnsupportedUrl,
     /// The URL holds credentials, which would be stored in the Component.
     #[error(

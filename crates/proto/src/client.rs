@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use bytes::{Bytes, BytesMut};
 use freshet_service::sync::lock;
 use freshet_service::trace::TraceContext;
-use futures::Stream;
+use futures::{FutureExt, Stream, StreamExt};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tonic::{Code, Request, Response, Status, Streaming};
 
@@ -281,23 +281,44 @@ pub async fn open_attach_stream(
 }
 
 /// Opens a reconciler's `Track` stream to one fetcher. Also returns that fetcher's instance id.
+///
+/// A fetcher of an earlier release would publish a source without its keyless or Git signature. It gets
+/// such a source with no origin, and answers that it needs an upgrade.
 pub async fn open_track_stream(
     fetcher: &Endpoint,
     shard: &str,
     messages: impl Stream<Item = v1::TrackRequest> + Send + 'static,
 ) -> Result<(String, Streaming<v1::TrackResponse>), Status> {
-    let mut request = Request::new(messages);
+    let (tell, told) = tokio::sync::oneshot::channel();
+    let messages = async { (told.await.unwrap_or(false), messages) }.map(|(verifies, messages)| {
+        messages.map(move |message| if verifies { message } else { for_earlier_fetcher(message) })
+    });
+    let mut request = Request::new(messages.flatten_stream());
     let shard = shard.parse().map_err(|_| {
         Status::invalid_argument("the shard's name is not a valid gRPC header value")
     })?;
     request.metadata_mut().insert(SHARD_HEADER, shard);
     let call = async {
         let response = FetcherServiceClient::new(fetcher.connect()).track(request).await?;
+        // This fails only if the stream has ended, which the caller notices.
+        let _ = tell.send(response.metadata().contains_key(crate::VERIFIES_HEADER));
         let instance = response.metadata().get(INSTANCE_HEADER).and_then(|it| it.to_str().ok());
         let instance = instance.map_or_else(|| fetcher.to_string(), str::to_owned);
         Ok(response.map(|answers| (instance, answers)))
     };
     within(CALL_TIMEOUT, call).await
+}
+
+fn for_earlier_fetcher(mut request: v1::TrackRequest) -> v1::TrackRequest {
+    if let Some(v1::track_request::Message::Put(source)) = &mut request.message
+        && source
+            .verify
+            .as_ref()
+            .is_some_and(|it| !it.keyless.is_empty() || !it.git_keys.is_empty())
+    {
+        source.origin = None;
+    }
+    request
 }
 
 /// Splits a blob for a stream. An empty blob gives one empty chunk, so that it differs from no

@@ -6,7 +6,7 @@ use crate::v1;
 
 impl v1::Credentials {
     /// The keys of a Secret that a fetcher uses. The reconciler sends no other key.
-    pub const KEYS: [&str; 10] = [
+    pub const KEYS: [&str; 15] = [
         "token",
         "github-token",
         "username",
@@ -17,12 +17,39 @@ impl v1::Credentials {
         "identity",
         "known_hosts",
         ".dockerconfigjson",
+        "githubAppID",
+        "githubAppInstallationID",
+        "githubAppInstallationOwner",
+        "githubAppPrivateKey",
+        "githubAppBaseURL",
+    ];
+
+    /// The keys that a fetcher uses for a bucket alone.
+    pub const BUCKET_KEYS: [&str; 12] = [
+        "accesskey",
+        "secretkey",
+        "sessiontoken",
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+        "serviceaccount",
+        "accountKey",
+        "sasKey",
+        "tenantId",
+        "clientId",
+        "clientSecret",
     ];
 }
 
 impl std::fmt::Debug for v1::Credentials {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_set().entries(self.keys.keys()).finish()
+    }
+}
+
+impl std::fmt::Debug for v1::WorkloadIdentity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.provider, self.service_account)
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
-use freshet_api::{ComponentSpec, Reference};
+use freshet_api::{ComponentSpec, Login, Reference};
 use freshet_lifecycle::{Head, SourceHealth};
 use freshet_proto::{SourceId, v1};
 use freshet_reason::Fault;
@@ -22,11 +22,13 @@ use crate::feed::{Feed, Subscription};
 /// How often the fetcher checks that the cache still has content that never changes.
 const IMMUTABLE_INTERVAL_MILLIS: u64 = 3_600_000;
 
-/// A Secret that the spec names for the source or for its includes.
-pub struct Login {
-    pub reference: Reference,
-    /// The Secret's `namespace/name` and its keys, or why it cannot be read.
-    pub secret: Result<(String, Option<v1::Credentials>), Fault>,
+/// What the fetcher needs of a [`Login`]. The default is for a source that has none.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// See [`Login::name`].
+    pub name: String,
+    pub keys: Option<v1::Credentials>,
+    pub identity: Option<v1::WorkloadIdentity>,
 }
 
 /// On whose behalf includes are fetched.
@@ -36,7 +38,8 @@ pub struct Requester {
     pub component: String,
     pub source_id: Option<SourceId>,
     pub trusted: bool,
-    pub logins: Vec<Login>,
+    /// The logins that the spec names for the source or for its includes.
+    pub logins: Vec<(Login, Result<Credentials, Fault>)>,
     /// The Secrets that the spec names for verifying includes.
     pub public_keys: Vec<(Reference, Result<Secret, Fault>)>,
 }
@@ -107,17 +110,15 @@ impl IncludeTracker {
     /// it is not known yet whether the namespace has room for it.
     pub fn track(&self, include: &Include, spec: &ComponentSpec) -> Result<Arc<Tracked>, Fault> {
         let Requester { component, source_id, trusted, logins, public_keys } = &self.requester;
-        let login = include
-            .secret_in(spec)
-            .and_then(|named| logins.iter().find(|it| it.reference == *named));
-        let (name, credentials) =
-            login.map(|it| it.secret.clone()).transpose()?.unwrap_or_default();
+        let login = include.login_in(spec).and_then(|named| logins.iter().find(|it| it.0 == named));
+        let credentials = login.map(|it| it.1.clone()).transpose()?.unwrap_or_default();
         let keys = include
             .public_keys_in(spec)
             .and_then(|named| public_keys.iter().find(|(reference, _)| reference == named));
         let keys = keys.map(|(_, secret)| secret.clone()).transpose()?;
-        let (id, mut source) = include.remote_source(spec, &name, *trusted, keys)?;
-        source.credentials = credentials;
+        let (id, mut source) = include.remote_source(spec, &credentials.name, *trusted, keys)?;
+        source.credentials = credentials.keys;
+        source.identity = credentials.identity;
         source.components = vec![component.clone()];
         source.included_by =
             source_id.iter().filter(|own| **own != id).map(ToString::to_string).collect();

@@ -1,7 +1,8 @@
-//! The Secrets and ConfigMaps that Components name.
+//! The Secrets, ConfigMaps and ServiceAccounts that Components name.
 //!
 //! One metadata watch of each kind says when one changes. Contents are read by each Component with
-//! its own rights, and only then.
+//! its own rights, and only then. Few Components name a ServiceAccount, so that watch begins with the
+//! first that does.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +15,7 @@ use freshet_reason::{Fault, Reason};
 use freshet_record::RecordIndex;
 use freshet_service::sync::lock;
 use freshet_service::{Backoff, ServiceHost};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
@@ -34,11 +35,18 @@ impl Referenced for ConfigMap {
     const RESOURCE: Resource = Resource::CONFIG_MAPS;
 }
 
+impl Referenced for ServiceAccount {
+    const RESOURCE: Resource = Resource::SERVICE_ACCOUNTS;
+}
+
 /// Kind, namespace and name.
 type Key = (&'static str, String, String);
 
 #[derive(Clone, Default)]
-pub struct References(Arc<Mutex<HashMap<Key, Vec<Weak<ChangeFlag>>>>>);
+pub struct References {
+    flags: Arc<Mutex<HashMap<Key, Vec<Weak<ChangeFlag>>>>>,
+    names_service_account: Arc<Notify>,
+}
 
 struct ChangeFlag {
     deletions_only: bool,
@@ -47,7 +55,7 @@ struct ChangeFlag {
 }
 
 impl References {
-    /// Returns once both watches run, so that no change falls between a read and its watch.
+    /// Returns once the first two watches run, so that no change falls between a read and its watch.
     pub async fn start(
         cluster: &Cluster,
         host: &ServiceHost,
@@ -58,6 +66,8 @@ impl References {
             references.watch::<Secret>(cluster, host, Some(records)),
             references.watch::<ConfigMap>(cluster, host, None),
         ];
+        // The end of its first list has every reader read again.
+        drop(references.watch::<ServiceAccount>(cluster, host, None));
         futures::future::join_all(listed).await;
         references
     }
@@ -73,12 +83,15 @@ impl References {
         let cluster = cluster.clone();
         let mut listed = Some(listed);
         host.spawn(async move {
+            if K::RESOURCE == Resource::SERVICE_ACCOUNTS {
+                references.names_service_account.notified().await;
+            }
             let mut on_event = |event: WatchEvent<'_>| match event {
                 WatchEvent::Changed(object) => references.on_change(K::KIND, object, false),
                 WatchEvent::Deleted(object) => references.on_change(K::KIND, object, true),
                 WatchEvent::ListDone(_) => {
                     drop(listed.take());
-                    let all = lock(&references.0);
+                    let all = lock(&references.flags);
                     let flags =
                         all.iter().filter(|(key, _)| key.0 == K::KIND).flat_map(|(_, flags)| flags);
                     flags.for_each(|flag| raise(flag, true));
@@ -100,7 +113,7 @@ impl References {
     fn on_change(&self, kind: &'static str, object: &serde_json::Value, deleted: bool) {
         let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
         let key = (kind, text("namespace"), text("name"));
-        lock(&self.0).get(&key).into_iter().flatten().for_each(|flag| raise(flag, deleted));
+        lock(&self.flags).get(&key).into_iter().flatten().for_each(|flag| raise(flag, deleted));
     }
 
     /// Notifies `wake` when the object may have been deleted.
@@ -124,8 +137,11 @@ impl References {
     }
 
     fn interest(&self, key: Key, deletions_only: bool, wake: Arc<Notify>) -> Interest {
+        if key.0 == <ServiceAccount as k8s_openapi::Resource>::KIND {
+            self.names_service_account.notify_one();
+        }
         let flag = Arc::new(ChangeFlag { deletions_only, changed: false.into(), wake });
-        lock(&self.0).entry(key.clone()).or_default().push(Arc::downgrade(&flag));
+        lock(&self.flags).entry(key.clone()).or_default().push(Arc::downgrade(&flag));
         Interest { references: self.clone(), key, flag }
     }
 }
@@ -250,7 +266,7 @@ impl<K: Referenced> Reader<K> {
 
 impl Drop for Interest {
     fn drop(&mut self) {
-        let mut all = lock(&self.references.0);
+        let mut all = lock(&self.references.flags);
         if let Some(flags) = all.get_mut(&self.key) {
             flags.retain(|flag| flag.as_ptr() != Arc::as_ptr(&self.flag));
             if flags.is_empty() {

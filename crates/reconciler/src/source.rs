@@ -5,24 +5,25 @@
 //! again only when their watch reports a change.
 
 mod budgets;
+mod logins;
+mod tokens;
 
 use std::sync::Arc;
 
-use freshet_api::{ComponentSpec, ConfigMapSource, Reference};
+use freshet_api::{ComponentSpec, ConfigMapSource, Reference, Verify};
 use freshet_lifecycle::{Head, ObservedComponent, ObservedSource, SourceHealth, Stored};
 use freshet_proto::{Digest, SourceId};
 use freshet_reason::{Fault, Reason};
-use freshet_render::{
-    Inputs, ReferenceReader, credentials_of, gather_inputs, remote_source, stable_hash,
-};
+use freshet_render::{Inputs, ReferenceReader, gather_inputs, remote_source, stable_hash};
 use freshet_service::trace::TraceContext;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use self::tokens::Tokens;
 use crate::context::Context;
 use crate::feed::{Generation, Subscription};
-use crate::includes::{Login, Requester};
+use crate::includes::Requester;
 use crate::local_content::LocalContent;
 use crate::read_set::{ReadSetFinder, Search};
 use crate::references::{Readers, Referenced};
@@ -76,6 +77,8 @@ pub struct SourceResolver {
     wake: Arc<Notify>,
     secrets: Readers<Secret>,
     config_maps: Readers<ConfigMap>,
+    accounts: Readers<ServiceAccount>,
+    tokens: Tokens,
     /// Every pass resolves the source, so a ConfigMap is unpacked only once for each version.
     unpacked: Option<(ConfigMapVersion, Result<LocalContent, Fault>)>,
     subscription: Option<Subscription>,
@@ -93,6 +96,8 @@ impl SourceResolver {
             wake,
             secrets: Readers::default(),
             config_maps: Readers::default(),
+            accounts: Readers::default(),
+            tokens: Tokens::default(),
             unpacked: None,
             subscription: None,
             requested_refresh: None,
@@ -110,16 +115,24 @@ impl SourceResolver {
     }
 
     pub fn retry_at(&self) -> Option<Instant> {
-        [self.secrets.retry_at(), self.config_maps.retry_at(), self.read_sets.retry_at()]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            self.secrets.retry_at(),
+            self.config_maps.retry_at(),
+            self.accounts.retry_at(),
+            self.tokens.due(),
+            self.read_sets.retry_at(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     /// Makes the next pass read again whatever could not be read.
     pub fn retry_now(&mut self) {
         self.secrets.retry_now();
         self.config_maps.retry_now();
+        self.accounts.retry_now();
+        self.tokens.retry_now();
         self.read_sets.retry_now();
     }
 
@@ -151,6 +164,8 @@ impl SourceResolver {
         };
         self.secrets.drop_unused();
         self.config_maps.drop_unused();
+        self.accounts.drop_unused();
+        self.tokens.drop_unused();
         if let Some(value) = refresh.filter(|_| is_new_refresh) {
             let generation = self.subscription.as_ref().map_or(0, Subscription::refresh);
             self.requested_refresh = Some((value.clone(), generation));
@@ -191,6 +206,9 @@ impl SourceResolver {
         let wake = self.wake.clone();
         let trust = Trust::of(&component.namespace, &context.args);
         let access = Access { context: &context, trust: &trust, spec, wake: &wake, is_refresh };
+        if is_refresh {
+            self.tokens.renew_now();
+        }
         let source = self.read_source(component, &access, earlier).await;
         let source = source.unwrap_or_else(|fault| ResolvedSource::failing(None, fault));
         let logins = self.read_logins(&access).await;
@@ -206,42 +224,6 @@ impl SourceResolver {
         let name = (&*component.namespace, &*component.name);
         let inputs = gather_inputs(spec, name, keys, &mut InCluster(self, &access)).await;
         (source, inputs)
-    }
-
-    /// The Secrets that an include may need. One that cannot be read fails only such an include.
-    async fn read_logins(&mut self, access: &Access<'_>) -> Vec<Login> {
-        let Access { spec, trust, .. } = *access;
-        // The source's own Secret has been read in this pass.
-        let own =
-            spec.source.secret_ref.iter().map(|it| (it, Access { is_refresh: false, ..*access }));
-        let for_values = spec.values_sources().filter_map(|it| it.secret_ref.as_ref());
-        let named = spec.source.include_credentials.iter().map(|it| &it.secret_ref);
-        let named = named.chain(for_values).map(|it| (it, *access));
-        let mut logins = Vec::new();
-        for (reference, access) in own.chain(named).collect::<Vec<_>>() {
-            let secret = access.read(&mut self.secrets, reference).await.and_then(|secret| {
-                let name = format!("{}/{}", trust.namespace_of(reference)?, reference.name);
-                Ok((name, credentials_of(secret, spec)))
-            });
-            logins.push(Login { reference: reference.clone(), secret });
-        }
-        logins
-    }
-
-    /// The Secrets that verify the sources of values.
-    async fn read_public_keys(
-        &mut self,
-        access: &Access<'_>,
-    ) -> Vec<(Reference, Result<Secret, Fault>)> {
-        let verifications = access.spec.values_sources().filter_map(|it| it.verify.as_ref());
-        let named: Vec<_> =
-            verifications.filter_map(|it| it.public_key_secret_ref.clone()).collect();
-        let mut all = Vec::new();
-        for reference in named {
-            let secret = access.read(&mut self.secrets, &reference).await;
-            all.push((reference, secret));
-        }
-        all
     }
 
     /// Adds what the feed knows about a remote source. Returns the last request that was answered.
@@ -309,20 +291,18 @@ impl SourceResolver {
             return Ok(ResolvedSource::local(id, local));
         }
 
-        let credential = match &source.secret_ref {
-            Some(reference) => format!("{}/{}", trust.namespace_of(reference)?, reference.name),
-            None => String::new(),
+        let login = source.login();
+        let credential =
+            login.as_ref().map(|it| trust.name_of(it)).transpose()?.unwrap_or_default();
+        let public_keys = match source.verify.as_ref().and_then(Verify::secret_ref) {
+            Some(reference) => Some(access.read(&mut self.secrets, reference).await?),
+            None => None,
         };
-        let public_keys =
-            match source.verify.as_ref().and_then(|verify| verify.public_key_secret_ref.as_ref()) {
-                Some(reference) => Some(access.read(&mut self.secrets, reference).await?),
-                None => None,
-            };
         let (id, mut remote) = remote_source(spec, &credential, trust.trusted, public_keys)?;
         remote.components = vec![component.owner().name];
-        if let Some(reference) = &source.secret_ref {
-            match access.read(&mut self.secrets, reference).await {
-                Ok(secret) => remote.credentials = credentials_of(secret, spec),
+        if let Some(login) = &login {
+            match self.read_login(login, access).await {
+                Ok(read) => (remote.credentials, remote.identity) = (read.keys, read.identity),
                 Err(fault) => return Ok(ResolvedSource::failing(Some(id), fault)),
             }
         }

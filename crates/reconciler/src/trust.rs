@@ -3,7 +3,7 @@
 //! A trusted Component acts as the reconciler, unless it names a ServiceAccount. Any other always acts
 //! as a ServiceAccount of its own namespace, and may refer to no other namespace.
 
-use freshet_api::Reference;
+use freshet_api::{Login, Reference};
 use freshet_apply::{Identity, RequestQueue};
 use freshet_reason::{Fault, Reason};
 
@@ -35,6 +35,14 @@ impl<'a> Trust<'a> {
                 name: name.unwrap_or("default").into(),
             },
         }
+    }
+
+    /// [`Login::name`], if these Components may use the login.
+    pub fn name_of(&self, login: &Login) -> Result<String, Fault> {
+        if let Login::Secret(reference) = login {
+            self.namespace_of(reference)?;
+        }
+        Ok(login.name(self.namespace))
     }
 
     pub fn namespace_of<'r>(&self, reference: &'r Reference) -> Result<&'r str, Fault>

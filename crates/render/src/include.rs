@@ -9,7 +9,7 @@ mod values_origin;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use freshet_api::{ComponentSpec, Reference};
+use freshet_api::{ComponentSpec, Login, Reference};
 use freshet_proto::v1::source::Origin;
 use freshet_proto::{Digest, OriginUrl, SourceId, v1};
 use freshet_reason::{Fault, Reason};
@@ -82,8 +82,8 @@ impl Include {
         matches!(self, Self::Objects { .. })
     }
 
-    /// The Secret with the credentials for this include, if `spec` has one for its URL.
-    pub fn secret_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Reference> {
+    /// The login for this include, if `spec` has one for its URL.
+    pub fn login_in(&self, spec: &ComponentSpec) -> Option<Login> {
         match self {
             Self::File { url } | Self::Git { url, .. } => credentials::for_url(url, &spec.source),
             // Only in a registry is the chart's name a part of the URL that is fetched.
@@ -91,15 +91,15 @@ impl Include {
                 credentials::for_url(&format!("{repository}/{name}"), &spec.source)
             }
             Self::Chart { repository, .. } => credentials::for_url(repository, &spec.source),
-            Self::Values(origin) => origin.secret_in(spec),
-            Self::Objects { of: Some(of), .. } => of.secret_in(spec),
-            Self::Objects { of: None, .. } => spec.source.secret_ref.as_ref(),
+            Self::Values(origin) => origin.login_in(spec),
+            Self::Objects { of: Some(of), .. } => of.login_in(spec),
+            Self::Objects { of: None, .. } => spec.source.login(),
         }
     }
 
-    /// The Secret with the public keys that must have signed this include, if `spec` names one.
+    /// The Secret with the public keys or the trusted root for this include, if `spec` names one.
     pub fn public_keys_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Reference> {
-        self.values_origin()?.verify_in(spec)?.public_key_secret_ref.as_ref()
+        self.values_origin()?.verify_in(spec)?.secret_ref()
     }
 
     /// Whether `fault`, the failure of a fetch, only says that an optional file does not exist. The
@@ -115,7 +115,7 @@ impl Include {
 
     /// The id of the include as a source, and the message for the fetcher, still without
     /// credentials. The arguments are as for [`remote_source`](crate::remote_source): `credential`
-    /// names the Secret of [`Self::secret_in`], and `public_keys` is that of [`Self::public_keys_in`].
+    /// names [`Self::login_in`], and `public_keys` is the Secret of [`Self::public_keys_in`].
     pub fn remote_source(
         &self,
         spec: &ComponentSpec,
@@ -123,11 +123,11 @@ impl Include {
         trusted: bool,
         public_keys: Option<Secret>,
     ) -> Result<(SourceId, v1::Source), Fault> {
-        let origin = Some(self.origin(spec)?);
+        let origin = self.origin(spec)?;
         let values = self.values_origin();
-        let verify = verification(values.and_then(|it| it.verify_in(spec)), public_keys)?;
+        let verify = verification(values.and_then(|it| it.verify_in(spec)), &origin, public_keys)?;
         let interval = values.map_or(&spec.source.interval, |it| it.interval_in(spec));
-        let source = v1::Source { origin, verify, trusted, ..v1::Source::default() };
+        let source = v1::Source { origin: Some(origin), verify, trusted, ..v1::Source::default() };
         identified(source, interval, credential)
     }
 
@@ -233,7 +233,7 @@ mod tests {
                 name: name.into(),
                 version: "*".into(),
             };
-            assert_eq!(chart.secret_in(&spec).is_some(), has_secret, "{repository}");
+            assert_eq!(chart.login_in(&spec).is_some(), has_secret, "{repository}");
         }
     }
 

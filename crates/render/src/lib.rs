@@ -66,6 +66,6 @@ pub use release_revision::ReleaseRevision;
 pub use rendered::{RenderWarnings, Rendered};
 pub use revision::{IncludedSource, Revision, RevisionContent};
 pub use sops::without_ciphertext;
-pub use source::{LocalSource, credentials_of, remote_source};
+pub use source::{LocalSource, credentials_of, remote_source, request_token};
 pub use source_files::SourceFiles;
 pub use values::{ValuesLayer, ValuesOrigin};

@@ -133,7 +133,7 @@ pub fn of_config_map_source(namespace: &str, name: &str, key: Option<&str>) -> S
     SourceId::derive("configmap", &[namespace, name, key.unwrap_or_default()])
 }
 
-/// The id of a remote source. `credential` is the namespace and the name of its Secret.
+/// The id of a remote source. `credential` is the name of its login.
 pub(crate) fn of_remote_source(source: &v1::Source, credential: &str) -> SourceId {
     let (kind, identity) = protobuf::identify(source);
     let trust = if source.trusted { "trusted" } else { "tenant" };

@@ -307,7 +307,8 @@ fn api_server_command([own, etcd, _]: &[Port; 3], flags: &[String]) -> Result<Co
         .args([
             "--tls-cert-file=serving.crt",
             "--tls-private-key-file=serving.key",
-            "--service-account-issuer=https://localhost",
+            // As on GKE, where Freshet finds the workload identity pool by it. It is never dialled.
+            "--service-account-issuer=https://container.googleapis.com/v1/projects/acme/locations/eu/clusters/test",
             "--service-account-key-file=accounts.crt",
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=10.96.0.0/16",

@@ -64,10 +64,20 @@ impl Repository {
 
     /// As [`Self::serve`], at a path such as `/name.git`. One origin can serve many repositories.
     pub fn serve_at(&self, origin: &Origin, at: &str, authorization: Option<&'static str>) {
+        self.serve_if(origin, at, move |header| header == authorization);
+    }
+
+    /// As [`Self::serve_at`], for the requests whose `Authorization` header `allows` accepts.
+    pub fn serve_if(
+        &self,
+        origin: &Origin,
+        at: &str,
+        allows: impl Fn(Option<&str>) -> bool + Clone + Send + Sync + 'static,
+    ) {
         for path in ["/info/refs", "/git-upload-pack"] {
-            let root = self.path();
+            let (root, allows) = (self.path(), allows.clone());
             origin.handle(&format!("{at}{path}"), move |request| {
-                if request.header("authorization") != authorization {
+                if !allows(request.header("authorization")) {
                     return Reply::status(401).header("WWW-Authenticate", "Basic realm=git");
                 }
                 backend(root.clone(), path, request).unwrap_or_else(|_| Reply::status(500))

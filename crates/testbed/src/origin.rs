@@ -36,7 +36,15 @@ impl Request {
         self.header("if-none-match").or(self.header("if-modified-since")).is_some()
     }
 
-    fn path(&self) -> &str {
+    /// A field of the query, or else of a form in the body. Empty if there is none.
+    pub fn field(&self, name: &str) -> String {
+        let query = self.target.split_once('?').map_or("", |(_, query)| query);
+        let mut fields =
+            [query.as_bytes(), &self.body].into_iter().flat_map(url::form_urlencoded::parse);
+        fields.find(|(own, _)| own == name).map(|(_, value)| value.into()).unwrap_or_default()
+    }
+
+    pub fn path(&self) -> &str {
         self.target.split('?').next().unwrap_or_default()
     }
 }
@@ -90,6 +98,9 @@ pub struct Exchange {
     pub bytes: usize,
 }
 
+/// In place of a path.
+const OTHERS: &str = "*";
+
 type Handler = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
 
 #[derive(Default)]
@@ -117,7 +128,12 @@ impl Origin {
     }
 
     pub async fn start_tls(authority: &Authority) -> Result<Self> {
-        Self::with(Ipv4Addr::LOCALHOST, Some(authority.server_config()?.into())).await
+        Self::start_tls_for(authority, &["localhost", "127.0.0.1"]).await
+    }
+
+    /// For a [tunnel](crate::Proxy::start_tunnel), which brings the requests for all these hosts.
+    pub async fn start_tls_for(authority: &Authority, hosts: &[&str]) -> Result<Self> {
+        Self::with(Ipv4Addr::LOCALHOST, Some(authority.server_config(hosts)?.into())).await
     }
 
     async fn with(host: Ipv4Addr, tls: Option<TlsAcceptor>) -> Result<Self> {
@@ -151,6 +167,16 @@ impl Origin {
 
     pub fn handle(&self, path: &str, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
         lock(&self.state).handlers.insert(path.into(), Arc::new(handler));
+    }
+
+    /// Answers every path that has no handler of its own.
+    pub fn handle_others(&self, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        self.handle(OTHERS, handler);
+    }
+
+    /// Returns the exchanges of all paths, and forgets them.
+    pub fn take_log(&self) -> Vec<Exchange> {
+        std::mem::take(&mut lock(&self.state).log)
     }
 
     pub fn log(&self, path: &str) -> Vec<Exchange> {
@@ -211,7 +237,8 @@ async fn answer(
             break request;
         }
     };
-    let handler = lock(state).handlers.get(request.path()).cloned();
+    let handler =
+        [request.path(), OTHERS].iter().find_map(|it| lock(state).handlers.get(*it).cloned());
     let reply = handler.map_or_else(|| Reply::status(404), |handler| handler(&request));
     lock(state).log.push(Exchange { request, status: reply.status, bytes: reply.body.len() });
 

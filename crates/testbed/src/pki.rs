@@ -56,14 +56,14 @@ impl Authority {
     }
 
     /// A server that takes this authority's client certificates, and also clients with none.
-    pub(crate) fn server_config(&self) -> Result<Arc<ServerConfig>> {
+    pub(crate) fn server_config(&self, names: &[&str]) -> Result<Arc<ServerConfig>> {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone())?;
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
             .allow_unauthenticated()
             .build()?;
-        let KeyPairPem { certificate, key } = self.issue()?;
+        let KeyPairPem { certificate, key } = self.issue_for(names)?;
         let chain = vec![PemObject::from_pem_slice(certificate.as_bytes())?];
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes())?;
         let config =

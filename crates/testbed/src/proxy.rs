@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -25,6 +25,8 @@ enum Fault {
 enum Mode {
     Plain,
     Tunnel,
+    /// With the user name and the password that a client must send, if any.
+    Socks(Option<[&'static str; 2]>),
     /// Each text in an answer that equals the first of a pair becomes the second.
     Rewriting(Arc<[[String; 2]]>),
 }
@@ -45,6 +47,11 @@ impl Proxy {
     /// An HTTPS proxy that answers every `CONNECT` with a tunnel to `server`, whatever host it names.
     pub async fn start_tunnel(server: SocketAddr) -> Result<Self> {
         Self::start_with(server, Mode::Tunnel).await
+    }
+
+    /// A SOCKS5 proxy that connects every client to `server`, whatever host it names.
+    pub async fn start_socks(server: SocketAddr, login: Option<[&'static str; 2]>) -> Result<Self> {
+        Self::start_with(server, Mode::Socks(login)).await
     }
 
     /// A proxy for a Redis Sentinel, whose answers name the port of a proxy in place of each
@@ -111,8 +118,10 @@ async fn pass(
     mode: Mode,
     mut fault: watch::Receiver<Fault>,
 ) -> Result<()> {
-    if matches!(mode, Mode::Tunnel) {
-        accept_connect(&mut client).await?;
+    match mode {
+        Mode::Tunnel => accept_connect(&mut client).await?,
+        Mode::Socks(login) => accept_socks(&mut client, login).await?,
+        Mode::Plain | Mode::Rewriting(_) => {}
     }
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
@@ -155,4 +164,29 @@ async fn accept_connect(client: &mut TcpStream) -> Result<()> {
         request.push(client.read_u8().await?);
     }
     Ok(client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?)
+}
+
+async fn accept_socks(client: &mut TcpStream, login: Option<[&str; 2]>) -> Result<()> {
+    async fn with_length(client: &mut TcpStream) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; client.read_u8().await?.into()];
+        client.read_exact(&mut bytes).await?;
+        Ok(bytes)
+    }
+    let method = if login.is_some() { 2 } else { 0 };
+    ensure!(client.read_u8().await? == 5 && with_length(client).await?.contains(&method));
+    client.write_all(&[5, method]).await?;
+    if let Some(login) = login {
+        client.read_u8().await?;
+        ensure!(
+            [with_length(client).await?, with_length(client).await?] == login.map(str::as_bytes)
+        );
+        client.write_all(&[1, 0]).await?;
+    }
+    // The version, CONNECT, a zero and the kind of address. Then the address and the port.
+    match client.read_u32().await? {
+        0x0501_0001 => drop(client.read_u32().await?),
+        _ => drop(with_length(client).await?),
+    }
+    client.read_u16().await?;
+    Ok(client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await?)
 }

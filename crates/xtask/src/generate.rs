@@ -60,7 +60,7 @@ fn code() -> Result<Files> {
         .emit_rerun_if_changed(false)
         .bytes(".")
         .btree_map(".")
-        .skip_debug([".freshet.v1.Credentials"])
+        .skip_debug([".freshet.v1.Credentials", ".freshet.v1.WorkloadIdentity"])
         .compile_fds(descriptors)?;
     Ok(vec![
         ("crates/proto/src/generated/freshet.v1.rs", fs::read(out.path().join("freshet.v1.rs"))?),

@@ -65,6 +65,22 @@ impl FetchContext<'_> {
     where
         T: DeserializeOwned + Clone + Send + Sync + 'static,
     {
+        let (all, is_whole) = self.first_pages(api, base, path, trim).await?;
+        if is_whole { Ok(all) } else { Err(too_many_pages(base)) }
+    }
+
+    /// As [`Self::pages`], for a list that may be longer than can be read. Also returns whether the
+    /// list is whole.
+    pub(super) async fn first_pages<T>(
+        &self,
+        api: &impl Api,
+        base: &str,
+        path: &str,
+        trim: impl Fn(&mut T) + Sync,
+    ) -> Result<(Vec<T>, bool), Error>
+    where
+        T: DeserializeOwned + Clone + Send + Sync + 'static,
+    {
         let mut all = Vec::new();
         for number in 1..=MAX_PAGES {
             let url = join_url(base, &format!("{path}per_page={PAGE_SIZE}&page={number}"))?;
@@ -75,13 +91,21 @@ impl FetchContext<'_> {
                 // A full last page still gives 304 after a new page is added, so ask for the next.
                 Ok((has_next || items.len() == PAGE_SIZE, items))
             };
-            let (has_next, items) = self.document(api, &url, reduce).await?;
+            let (has_next, items) = match self.document(api, &url, reduce).await {
+                // So GitHub refuses a page past its limit, which is at least ten pages.
+                Err(Error::Status { status: StatusCode::UNPROCESSABLE_ENTITY, .. })
+                    if number > 10 =>
+                {
+                    break;
+                }
+                page => page?,
+            };
             all.extend(items);
             if !has_next {
-                return Ok(all);
+                return Ok((all, true));
             }
         }
-        Err(too_many_pages(base))
+        Ok((all, false))
     }
 }
 

@@ -7,14 +7,13 @@
 //! index of them. A source with `objects` asks for files of such an index.
 
 mod client;
-mod clones;
 mod command;
 mod content;
-mod folder;
 mod refs;
 mod remote;
 mod repository;
 mod room;
+mod signature;
 mod tree;
 
 use std::time::Duration;
@@ -25,14 +24,13 @@ use freshet_service::{KeyedPermit, KeyedSemaphore};
 use tokio::time::Instant;
 
 use self::client::GitClient;
-use self::clones::{Clones, Lease};
 use self::refs::{ResolvedRef, is_id};
 use self::remote::Remote;
 use self::repository::Repository;
 use self::room::Room;
+use super::clones::{Clones, Lease};
 use super::version::VersionSelector;
 use super::{FetchContext, Packed, Validators, namespace_of};
-use crate::args::CloneArgs;
 use crate::error::Error;
 
 /// The most Git fetches at one time. Each fetch runs several processes.
@@ -43,24 +41,9 @@ const IMMUTABLE: &str = "objects";
 /// The key in a source's memory for the commit that did not fit into a clone.
 const OVERSIZED: &str = "oversized commit";
 
-/// What all Git sources share.
-pub struct GitState {
-    permits: KeyedSemaphore,
-    clones: Clones,
-}
-
-impl GitState {
-    pub fn for_service(args: CloneArgs) -> Self {
-        Self {
-            permits: KeyedSemaphore::new(CONCURRENCY),
-            clones: Clones::new(args.clone_dir, args.max_clone_disk as u64),
-        }
-    }
-
-    /// A command has no flag for the disk.
-    pub fn for_command() -> Self {
-        Self { permits: KeyedSemaphore::new(CONCURRENCY), clones: Clones::new(None, u64::MAX) }
-    }
+/// The permits that all Git fetches share.
+pub(super) fn permits() -> KeyedSemaphore {
+    KeyedSemaphore::new(CONCURRENCY)
 }
 
 /// The URL for messages and for the cache. The user name of an HTTPS URL is left out.
@@ -76,7 +59,7 @@ pub(super) async fn fetch(
     origin: &v1::GitOrigin,
     context: &FetchContext<'_>,
 ) -> Result<Option<Packed>, Error> {
-    let fetch = GitFetch { origin, context, state: &context.clients.git, url: url(origin)? };
+    let fetch = GitFetch { origin, context, clones: &context.clients.clones, url: url(origin)? };
     if !origin.objects.is_empty() {
         if context.has_etag(IMMUTABLE) {
             return Ok(None);
@@ -84,7 +67,7 @@ pub(super) async fn fetch(
         fetch.check_objects()?;
         return fetch.read(&Wanted::Objects).await.map(Some);
     }
-    fetch.state.clones.keep(&origin.url, context.source).await;
+    fetch.clones.keep(&origin.url, context.source).await;
     let found = fetch.resolve().await?;
     if context.has_etag(&found.commit) {
         return Ok(None);
@@ -108,13 +91,17 @@ enum Wanted<'a> {
 struct GitFetch<'a> {
     origin: &'a v1::GitOrigin,
     context: &'a FetchContext<'a>,
-    state: &'a GitState,
+    clones: &'a Clones,
     url: String,
 }
 
 impl GitFetch<'_> {
     async fn permit(&self) -> KeyedPermit {
-        self.state.permits.acquire(namespace_of(self.context.source), CONCURRENCY / 2).await
+        self.context
+            .clients
+            .git_permits
+            .acquire(namespace_of(self.context.source), CONCURRENCY / 2)
+            .await
     }
 
     async fn client(&self) -> Result<GitClient<'_>, Error> {
@@ -122,7 +109,7 @@ impl GitFetch<'_> {
     }
 
     fn too_large(&self) -> Error {
-        Error::CloneTooLarge { url: self.url.clone(), limit: self.state.clones.limit_of_one() }
+        Error::CloneTooLarge { url: self.url.clone(), limit: self.clones.limit_of_one() }
     }
 
     async fn resolve(&self) -> Result<ResolvedRef, Error> {
@@ -155,7 +142,7 @@ impl GitFetch<'_> {
     /// or is full of earlier commits.
     async fn read(&self, wanted: &Wanted<'_>) -> Result<Packed, Error> {
         // The lease comes first, so that callers who wait for one clone hold no permits.
-        let lease = self.state.clones.lease(&self.origin.url, self.context.source).await?;
+        let lease = self.clones.lease(&self.origin.url, self.context.source).await?;
         let mut room = Room::new(&self.context.web.spool, self.permit().await);
         let repository = Repository::new(lease.path(), self.context.web.args.fetch_timeout)?;
         let mut is_reused = repository.exists();
@@ -192,14 +179,20 @@ impl GitFetch<'_> {
         room: &mut Room<'_>,
     ) -> Result<Packed, Error> {
         repository.create().await?;
-        // For a commit id the server has not been asked yet, and may no longer allow access.
-        let id = if name != commit && repository.has_commit(commit) {
+        let verify = self.context.source.verify.as_ref();
+        // For a commit id the server has not been asked yet, and may no longer allow access. The
+        // signature of a tag is not kept with its commit.
+        let id = if name != commit && repository.has_commit(commit) && verify.is_none() {
             commit.clone()
         } else {
             // The ref may have moved since it was listed, so use the commit that was fetched.
             self.download(lease, repository, name).await?
         };
         repository.keep(name, &id)?;
+        if let Some(verify) = verify {
+            let tag = repository.fetched_tag(name).await?;
+            signature::check(verify, lease.path(), &id, tag.as_deref()).await?;
+        }
         let commit = repository.describe(&id).await?;
         let (blob, submodules) = content::of_commit(repository, &id, self.context, room).await?;
         Ok(Packed {
@@ -257,7 +250,7 @@ impl GitFetch<'_> {
         loop {
             let outcome = tokio::time::timeout(SIZE_CHECK, &mut fetch).await;
             let size = lease.measure();
-            if size > self.state.clones.limit_of_one() {
+            if size > self.clones.limit_of_one() {
                 return Err(self.too_large());
             }
             lease.reserve(size).await?;

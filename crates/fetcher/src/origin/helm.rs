@@ -13,10 +13,10 @@ use http::header::{ACCEPT, ACCEPT_ENCODING};
 use http::{HeaderMap, HeaderValue};
 
 use self::index::Entry;
-use self::package::Encoded;
 use self::version::WantedVersion;
 use super::api::Api;
 use super::conditional::conditions;
+use super::encoded::Encoded;
 use super::oci::Registry;
 use super::{Blob, Download, FetchContext, Origin, Validators};
 use crate::error::Error;
@@ -43,7 +43,7 @@ impl Origin for v1::HelmOrigin {
     async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
         let wanted = WantedVersion::of(self.version.as_ref())?;
         if let Some(name) = in_registry(self) {
-            let registry = Registry::new(context, &name, self.plain_http)?;
+            let registry = Registry::new(context, &name, self.plain_http).await?;
             let tag = if wanted.is_tag() {
                 wanted.text.into()
             } else {

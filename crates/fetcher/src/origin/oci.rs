@@ -9,7 +9,7 @@ use freshet_proto::{Digest, v1};
 
 pub(super) use self::registry::{Descriptor, Manifest, Registry};
 use super::files::Files;
-use super::verify::Keys;
+use super::verify::Signers;
 use super::version::VersionSelector;
 use super::{Download, FetchContext, Origin, Validators};
 use crate::error::Error;
@@ -24,7 +24,7 @@ impl Origin for v1::OciOrigin {
     }
 
     async fn fetch(&self, context: &FetchContext<'_>) -> Result<Option<Download>, Error> {
-        let registry = Registry::new(context, &self.repository, self.plain_http)?;
+        let registry = Registry::new(context, &self.repository, self.plain_http).await?;
         // An OCI tag cannot contain `+`, so Helm writes `_` in its place.
         let tag = match VersionSelector::of(self.version.as_ref())? {
             VersionSelector::Exact(tag) => tag.replace('+', "_"),
@@ -52,8 +52,8 @@ pub(super) async fn changed_manifest(
     if context.has_etag(&digest.to_string()) {
         return Ok(None);
     }
-    if let Some(keys) = Keys::of(context.source)? {
-        signature::check(registry, digest, &keys).await?;
+    if let Some(signers) = Signers::of(context.source)? {
+        signature::check(registry, digest, &signers).await?;
     }
     Ok(Some((digest, registry.manifest(&digest.to_string()).await?.ok_or_else(missing)?)))
 }

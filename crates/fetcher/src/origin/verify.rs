@@ -1,22 +1,20 @@
-//! Verifies downloaded files against a checksums file, and verifies cosign's key-based signatures.
+//! Verifies downloaded files against a checksums file, and that against its cosign signature.
 
-use aws_lc_rs::signature::{
-    ECDSA_P256_SHA256_ASN1, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey, VerificationAlgorithm,
-};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+mod keyless;
+mod keys;
+mod signature;
+mod signers;
+
 use freshet_proto::{Digest, v1};
-use rustls::pki_types::SubjectPublicKeyInfoDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
+pub use self::signature::{Detached, Verdict};
+pub use self::signers::Signers;
 use crate::error::Error;
 use crate::web::Body;
 
 /// The suffixes that turn the name of the checksums file into the name of its signature.
 const SIGNATURES: [&str; 3] = [".sig", ".bundle", ".sigstore.json"];
-/// In base64. The longest signature, of RSA with 8192 bits, has less than half.
-const MAX_SIGNATURE_BYTES: usize = 4096;
 
 /// Reads the checksums and signatures that are published beside a source's files.
 pub trait ProofFiles: Sync {
@@ -43,8 +41,9 @@ pub async fn files(
         .read(name)
         .await?
         .ok_or_else(|| Error::Missing(format!("the checksum file {name} was not found")))?;
-    if let Some(keys) = Keys::of(source)? {
-        check_signature(&keys, name, &sums, folder).await?;
+    if let Some(signers) = Signers::of(source)? {
+        let digest = Digest::of(sums.read().await?);
+        check_signature(&signers, name, (&sums, digest), folder).await?;
     }
     let sums = sums.read().await?;
     let sums = String::from_utf8_lossy(&sums);
@@ -62,33 +61,31 @@ pub async fn files(
 }
 
 async fn check_signature(
-    keys: &Keys,
+    signers: &Signers,
     name: &str,
-    sums: &Body,
+    (sums, digest): (&Body, Digest),
     folder: &impl ProofFiles,
 ) -> Result<(), Error> {
     let mut why = format!("{name} has no signature: there is no {name}{}", SIGNATURES.join(" or "));
     for end in SIGNATURES {
         let Some(file) = folder.read(&format!("{name}{end}")).await? else { continue };
-        let signature = signature_in(&file.read().await?);
-        if keys.signed(&sums.read().await?, &signature) {
-            return Ok(());
-        }
-        why = format!("{name}{end} is not a signature of {name} by any key in publicKeySecretRef");
+        let file = file.read().await?;
+        let verdict = match signers {
+            Signers::Keyless(keyless) if is_bundle(&file) => keyless.of_bundle(&file, digest),
+            _ => {
+                let signature = Detached::in_file(&file);
+                drop(file);
+                signers.of_detached(&sums.read().await?, &signature)
+            }
+        };
+        let Some(by) = signers.refusal(verdict) else { return Ok(()) };
+        why = format!("{name}{end} is not a signature of {name} {by}");
     }
     Err(Error::Unsigned(why))
 }
 
-/// The signature in a bundle, or else the file's text. Empty if that is too long for a signature.
-fn signature_in(file: &[u8]) -> String {
-    let (bundle, text) =
-        (serde_json::from_slice::<Value>(file).unwrap_or_default(), String::from_utf8_lossy(file));
-    let signature =
-        bundle["messageSignature"]["signature"].as_str().or(bundle["base64Signature"].as_str());
-    Some(signature.unwrap_or(&text).trim())
-        .filter(|it| it.len() <= MAX_SIGNATURE_BYTES)
-        .unwrap_or_default()
-        .into()
+fn is_bundle(file: &[u8]) -> bool {
+    serde_json::from_slice::<Value>(file).is_ok_and(|it| it["mediaType"].is_string())
 }
 
 /// The checksums of `file`, in the format of `sha256sum` with or without `--tag`. A line may have a
@@ -112,61 +109,6 @@ fn listed<'a>(sums: &'a str, file: &str, is_only: bool) -> Vec<&'a str> {
         those(&|name| name.rsplit('/').next() == Some(file) || name.is_empty() && is_only)
     } else {
         exact
-    }
-}
-
-pub struct Keys(Vec<SubjectPublicKeyInfoDer<'static>>);
-
-impl Keys {
-    /// `None` if the source asks for no signature.
-    pub fn of(source: &v1::Source) -> Result<Option<Self>, Error> {
-        let Some(pem) =
-            source.verify.as_ref().map(|verify| &verify.public_keys).filter(|pem| !pem.is_empty())
-        else {
-            return Ok(None);
-        };
-        let keys = SubjectPublicKeyInfoDer::pem_slice_iter(pem)
-            .collect::<Result<Vec<_>, _>>()
-            .ok()
-            .filter(|keys| !keys.is_empty());
-        keys.map(Self).map(Some).ok_or_else(|| {
-            Error::Unsigned(
-                "the Secret of publicKeySecretRef has no PEM block of type PUBLIC KEY".into(),
-            )
-        })
-    }
-
-    /// Whether any of the keys signed `message`. `signature` is in base64.
-    pub fn signed(&self, message: &[u8], signature: &str) -> bool {
-        let Ok(signature) = BASE64_STANDARD.decode(signature.trim()) else { return false };
-        let algorithms: [&'static dyn VerificationAlgorithm; 2] =
-            [&ECDSA_P256_SHA256_ASN1, &RSA_PKCS1_2048_8192_SHA256];
-        self.0.iter().any(|key| {
-            algorithms.iter().any(|&algorithm| {
-                UnparsedPublicKey::new(algorithm, key).verify(message, &signature).is_ok()
-            })
-        })
-    }
-
-    /// Whether a cosign 3 bundle signs the manifest `digest`. An attestation does not count.
-    pub fn signed_in_bundle(&self, bundle: &[u8], digest: Digest) -> bool {
-        const KIND: &str = "application/vnd.in-toto+json";
-        let envelope = &serde_json::from_slice::<Value>(bundle).unwrap_or_default()["dsseEnvelope"];
-        let payload = BASE64_STANDARD
-            .decode(envelope["payload"].as_str().unwrap_or_default())
-            .unwrap_or_default();
-        let message =
-            [format!("DSSEv1 {} {KIND} {} ", KIND.len(), payload.len()).as_bytes(), &payload]
-                .concat();
-        let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();
-        let all = |list: &Value| list.as_array().cloned().unwrap_or_default();
-        statement["predicateType"] == "https://sigstore.dev/cosign/sign/v1"
-            && all(&statement["subject"])
-                .iter()
-                .any(|subject| subject["digest"]["sha256"] == digest.hex())
-            && all(&envelope["signatures"])
-                .iter()
-                .any(|one| self.signed(&message, one["sig"].as_str().unwrap_or_default()))
     }
 }
 

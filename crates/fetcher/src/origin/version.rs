@@ -21,7 +21,7 @@ impl<'a> VersionSelector<'a> {
 }
 
 pub struct Range<'a> {
-    text: &'a str,
+    pub text: &'a str,
     versions: VersionRange,
 }
 
@@ -34,6 +34,10 @@ impl<'a> Range<'a> {
     /// A range matches pre-releases only if it names one, as `>=1.0.0-0` does.
     pub fn takes_prereleases(&self) -> bool {
         self.versions.takes_prereleases()
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.versions.contains(name)
     }
 
     /// The newest item in the range. A name may begin with `v`, and is skipped if it is not a

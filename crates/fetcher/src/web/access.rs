@@ -34,7 +34,8 @@ impl Access {
         let Some(v1::Credentials { keys }) = &source.credentials else { return Ok(access) };
         if keys.is_empty() {
             return Err(Error::Credentials(
-                "has none of the keys token, username, password, ca.crt, tls.crt, identity and .dockerconfigjson",
+                "has none of the keys token, username, password, ca.crt, tls.crt, identity and .dockerconfigjson, \
+                 and none for a GitHub App or a bucket",
             ));
         }
         let credential = |key| credential(source, key);
@@ -103,7 +104,7 @@ impl Access {
     }
 
     /// Removes the header and the client certificate.
-    fn anonymous(self) -> Self {
+    pub fn anonymous(self) -> Self {
         Self {
             authorization: None,
             connection: ConnectionKey { identity: None, ..self.connection },
@@ -118,6 +119,12 @@ pub fn credential<'a>(source: &'a v1::Source, key: &str) -> Option<&'a [u8]> {
         value = rest;
     }
     Some(value)
+}
+
+/// As [`credential`], for a value that is text and is not empty. White space around it is removed.
+pub fn credential_text<'a>(source: &'a v1::Source, key: &str) -> Option<&'a str> {
+    let text = str::from_utf8(credential(source, key)?).ok()?;
+    Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty())
 }
 
 pub fn basic_auth(user: &[u8], password: &[u8]) -> Vec<u8> {

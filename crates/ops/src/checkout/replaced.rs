@@ -143,9 +143,9 @@ fn inside(path: &str) -> Option<String> {
 }
 
 fn origin_of(source: &Source) -> String {
-    let Source { http, github, gitlab, oci, git, helm, config_map, inline, .. } = source;
+    let Source { http, github, gitlab, oci, git, helm, bucket, config_map, inline, .. } = source;
     let git = git.as_ref().map(|git| repository_of(&git.url));
-    json!([http, github, gitlab, oci, git, helm, config_map, inline]).to_string()
+    json!([http, github, gitlab, oci, git, helm, bucket, config_map, inline]).to_string()
 }
 
 /// The host and the path, which are the same over HTTPS and SSH.

@@ -31,6 +31,9 @@ pub fn guess_source(text: &str) -> Result<SourceGuess, CreateError> {
         let version = version.unwrap_or("latest");
         let source = json!({"oci": {"repository": repository, "version": version}});
         return Ok(guess(source, &[], repository.rsplit('/').next().unwrap_or_default()));
+    } else if ["s3://", "gs://"].iter().any(|scheme| text.starts_with(scheme)) {
+        let name = text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        return Ok(guess(json!({"bucket": {"url": text}}), &[], name));
     } else if !text.contains("://") && text.contains('@') && text.contains(':') {
         return Ok(guess(
             json!({"git": {"url": text}}),

@@ -1,6 +1,6 @@
 //! Gets all that one Component's render reads: its source, its inputs and its includes.
 
-use freshet_api::{ComponentSpec, GitSource, Reference};
+use freshet_api::{ComponentSpec, GitSource, Login, Verify};
 use freshet_manifest::Limits;
 use freshet_proto::{Digest, v1};
 use freshet_reason::{Fault, Reason};
@@ -74,11 +74,11 @@ impl ContentReader<'_> {
             let map = { self.references }.config_map(&named.reference()).await?;
             LocalSource::from_config_map(map, named.key.as_deref(), &self.limits)?
         } else {
-            let keys = source.verify.as_ref().and_then(|it| it.public_key_secret_ref.as_ref());
+            let keys = source.verify.as_ref().and_then(Verify::secret_ref);
             let keys = self.references.optional_secret(keys).await?;
-            let secret = source.secret_ref.as_ref();
-            let (_, remote) = remote_source(self.spec, &self.name_of(secret), true, keys)?;
-            return Ok((self.download(remote, secret).await?, Vec::new()));
+            let login = source.login();
+            let (_, remote) = remote_source(self.spec, &self.name_of(login.as_ref()), true, keys)?;
+            return Ok((self.download(remote, login.as_ref()).await?, Vec::new()));
         };
         let digest = Digest::of(&blob);
         let mut files = SourceFiles::from_blob(blob, digest, &self.limits)?;
@@ -90,14 +90,15 @@ impl ContentReader<'_> {
         if let Some(local) = self.in_checkout(include) {
             return local;
         }
-        let secret = include.secret_in(self.spec);
+        let login = include.login_in(self.spec);
+        let login = login.as_ref();
         let keys = self.references.optional_secret(include.public_keys_in(self.spec)).await?;
-        let (_, remote) = include.remote_source(self.spec, &self.name_of(secret), true, keys)?;
-        match self.download(remote, secret).await {
-            // Without its Secret, the origin was not asked as the cluster would ask.
+        let (_, remote) = include.remote_source(self.spec, &self.name_of(login), true, keys)?;
+        match self.download(remote, login).await {
+            // Without its login, the origin was not asked as the cluster would ask.
             Err(fault)
                 if include.is_excused(&fault, self.spec)
-                    && self.references.optional_secret(secret).await.is_ok() =>
+                    && self.log_in(&mut v1::Source::default(), login).await.is_ok() =>
             {
                 Ok(SourceFiles::absent())
             }
@@ -128,27 +129,43 @@ impl ContentReader<'_> {
     async fn download(
         &self,
         mut remote: v1::Source,
-        secret: Option<&Reference>,
+        login: Option<&Login>,
     ) -> Result<SourceFiles, Fault> {
-        let login = match self.references.optional_secret(secret).await {
+        match self.log_in(&mut remote, login).await {
             Err(absent) if absent.reason == Reason::NotFound && self.tries_without_credentials => {
                 // Another Component may have a Secret of this name, and must not get this failure.
                 remote.source_id.push_str(" without credentials");
-                return self.downloads.get(&remote).await.map_err(|fault| {
-                    let name = self.name_of(secret);
-                    let message = format!("{fault} (asked without the absent Secret {name})");
+                let lacking = match login {
+                    Some(Login::Identity(_)) => "identity",
+                    _ => "absent Secret",
+                };
+                self.downloads.get(&remote).await.map_err(|fault| {
+                    let name = self.name_of(login);
+                    let message = format!("{fault} (asked without the {lacking} {name})");
                     Fault::new(fault.reason, message)
-                });
+                })
             }
-            login => login?,
-        };
-        remote.credentials = login.and_then(|secret| credentials_of(secret, self.spec));
-        self.downloads.get(&remote).await
+            Err(fault) => Err(fault),
+            Ok(()) => self.downloads.get(&remote).await,
+        }
     }
 
-    /// `namespace/name`, or empty for no Secret.
-    fn name_of(&self, secret: Option<&Reference>) -> String {
-        let Some(Reference { namespace, name }) = secret else { return String::new() };
-        format!("{}/{name}", namespace.as_deref().unwrap_or(self.references.namespace))
+    async fn log_in(&self, remote: &mut v1::Source, login: Option<&Login>) -> Result<(), Fault> {
+        match login {
+            Some(Login::Secret(name)) => {
+                remote.credentials =
+                    credentials_of({ self.references }.secret(name).await?, self.spec);
+            }
+            Some(Login::Identity(named)) => {
+                remote.identity = Some(self.references.token(named).await?)
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Empty for no login.
+    fn name_of(&self, login: Option<&Login>) -> String {
+        login.map(|it| it.name(self.references.namespace)).unwrap_or_default()
     }
 }

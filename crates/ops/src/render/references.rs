@@ -1,10 +1,11 @@
-//! Finds the Secrets and ConfigMaps that a spec names.
+//! Finds the Secrets, ConfigMaps and ServiceAccounts that a spec names.
 
-use freshet_api::Reference;
+use freshet_api::{Reference, WorkloadIdentity};
 use freshet_apply::{Client, Resource};
 use freshet_manifest::Object;
+use freshet_proto::v1;
 use freshet_reason::{Fault, Reason};
-use freshet_render::ReferenceReader;
+use freshet_render::{ReferenceReader, request_token};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -28,6 +29,19 @@ impl<'a> FileThenCluster<'a> {
             Some(name) => self.find(&Resource::SECRETS, name).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    /// A token of the ServiceAccount, which only the cluster can give.
+    pub async fn token(&self, named: &WorkloadIdentity) -> Result<v1::WorkloadIdentity, Fault> {
+        let client = self.client.ok_or_else(|| {
+            let message = "identity needs a token from the cluster, and freshet render does not read \
+                from a cluster; use freshet diff, or pass --source, or set secretRef in place of identity";
+            Fault::new(Reason::NotFound, message)
+        })?;
+        let reference = Reference { name: named.service_account_name.clone(), namespace: None };
+        let account =
+            Self { file: &[], ..*self }.find(&Resource::SERVICE_ACCOUNTS, &reference).await?;
+        Ok(request_token(client, named.provider, &account).await?.0)
     }
 
     /// The Secret or ConfigMap among the objects that came with the Component. One that SOPS has

@@ -3,7 +3,7 @@
 use freshet_api::Source;
 use serde_json::json;
 
-const KINDS: [&str; 7] = ["http", "github", "gitlab", "oci", "git", "helm", "configMap"];
+const KINDS: [&str; 8] = ["http", "github", "gitlab", "oci", "git", "helm", "bucket", "configMap"];
 
 /// The fields that say where a source is, in the order in which they are shown.
 const LOCATION_FIELDS: [&str; 9] =

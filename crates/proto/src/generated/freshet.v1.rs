@@ -1633,8 +1633,11 @@ pub struct Source {
     /// fetches this source too.
     #[prost(string, repeated, tag = "16")]
     pub included_by: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Unset if the source has no `identity`.
+    #[prost(message, optional, tag = "18")]
+    pub identity: ::core::option::Option<WorkloadIdentity>,
     /// Where the content is.
-    #[prost(oneof = "source::Origin", tags = "2, 9, 10, 11, 12, 13")]
+    #[prost(oneof = "source::Origin", tags = "2, 9, 10, 11, 12, 13, 17")]
     pub origin: ::core::option::Option<source::Origin>,
 }
 /// Nested message and enum types in `Source`.
@@ -1660,6 +1663,9 @@ pub mod source {
         /// A Helm chart.
         #[prost(message, tag = "13")]
         Helm(super::HelmOrigin),
+        /// The objects in a bucket.
+        #[prost(message, tag = "17")]
+        Bucket(super::BucketOrigin),
     }
 }
 /// A file or an archive at a URL.
@@ -1766,8 +1772,24 @@ pub struct HelmOrigin {
     #[prost(bool, tag = "4")]
     pub plain_http: bool,
 }
-/// The checks that content must pass before it is published.
+/// The objects in a bucket.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct BucketOrigin {
+    /// "s3://bucket/prefix", "gs://bucket/prefix" or "az://container/prefix".
+    #[prost(string, tag = "1")]
+    pub url: ::prost::alloc::string::String,
+    /// The region of an S3 bucket. If it is empty, the server is asked.
+    #[prost(string, tag = "2")]
+    pub region: ::prost::alloc::string::String,
+    /// The server's URL. If it is empty, that of Amazon or Google is used.
+    #[prost(string, tag = "3")]
+    pub endpoint: ::prost::alloc::string::String,
+    /// Put the bucket's name before the host of `endpoint`.
+    #[prost(bool, tag = "4")]
+    pub virtual_hosted: bool,
+}
+/// The checks that content must pass before it is published.
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Verify {
     /// The name of a file of SHA-256 sums that lies beside the source's files.
     #[prost(string, tag = "1")]
@@ -1775,6 +1797,56 @@ pub struct Verify {
     /// Public keys in PEM. One of the keys must have signed the checksums file, or the OCI artifact.
     #[prost(bytes = "bytes", tag = "2")]
     pub public_keys: ::prost::bytes::Bytes,
+    /// In place of `public_keys`: one of these must have signed with cosign and no key.
+    #[prost(message, repeated, tag = "3")]
+    pub keyless: ::prost::alloc::vec::Vec<KeylessSigner>,
+    /// The Sigstore trusted root for `keyless`, in JSON. If it is empty, the built-in root is used.
+    #[prost(bytes = "bytes", tag = "4")]
+    pub trusted_root: ::prost::bytes::Bytes,
+    /// Files of SSH or PGP public keys. One of the keys must have signed the Git commit or its tag.
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    pub git_keys: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
+    /// The Git commit must be signed, even if the tag is.
+    #[prost(bool, tag = "6")]
+    pub signed_commit: bool,
+    /// The Git tag must be signed, even if the commit is.
+    #[prost(bool, tag = "7")]
+    pub signed_tag: bool,
+}
+/// The identity in a signing certificate. A field that begins with "^" is a regular expression.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct KeylessSigner {
+    /// The OIDC issuer.
+    #[prost(string, tag = "1")]
+    pub issuer: ::prost::alloc::string::String,
+    /// The subject alternative name.
+    #[prost(string, tag = "2")]
+    pub subject: ::prost::alloc::string::String,
+}
+/// A token of a ServiceAccount, and what a cloud needs to exchange it. The fetcher never sends it to
+/// the cache.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[prost(skip_debug)]
+pub struct WorkloadIdentity {
+    /// "aws", "gcp" or "azure".
+    #[prost(string, tag = "1")]
+    pub provider: ::prost::alloc::string::String,
+    /// "namespace/name".
+    #[prost(string, tag = "2")]
+    pub service_account: ::prost::alloc::string::String,
+    /// An AWS role's ARN, a Google service account's email address, or an Azure client id. For Google,
+    /// it is empty if the ServiceAccount has the rights itself.
+    #[prost(string, tag = "3")]
+    pub role: ::prost::alloc::string::String,
+    /// The Azure tenant's id, or the audience for Google's token service.
+    #[prost(string, tag = "4")]
+    pub realm: ::prost::alloc::string::String,
+    /// A new token alone requests no fetch.
+    #[prost(string, tag = "5")]
+    pub token: ::prost::alloc::string::String,
+    /// When `token` expires, in seconds since 1970.
+    #[prost(int64, tag = "6")]
+    pub expires_at: i64,
 }
 /// The credential keys of a Secret. The fetcher never sends them to the cache.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1917,7 +1989,8 @@ pub mod fetcher_service_client {
         ///
         /// Reconcilers that stand in for each other send the same `freshet-shard` header, and tracking is
         /// complete once one of each shard says so. The answer's `freshet-instance` header tells this
-        /// fetcher from any other.
+        /// fetcher from any other. Its `freshet-verifies` header is set if the fetcher checks keyless and Git
+        /// signatures. A fetcher without it would ignore those fields, and must not get such a source's origin.
         pub async fn track(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::TrackRequest>,
@@ -1971,7 +2044,8 @@ pub mod fetcher_service_server {
         ///
         /// Reconcilers that stand in for each other send the same `freshet-shard` header, and tracking is
         /// complete once one of each shard says so. The answer's `freshet-instance` header tells this
-        /// fetcher from any other.
+        /// fetcher from any other. Its `freshet-verifies` header is set if the fetcher checks keyless and Git
+        /// signatures. A fetcher without it would ignore those fields, and must not get such a source's origin.
         async fn track(
             &self,
             request: tonic::Request<tonic::Streaming<super::TrackRequest>>,

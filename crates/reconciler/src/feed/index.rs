@@ -108,6 +108,12 @@ impl Tracked {
         (self.confirmed.as_ref().map(|(_, position)| position.clone()), self.failure.clone())
     }
 
+    /// The identity whose token was requested last.
+    fn identity(&self) -> Option<&v1::WorkloadIdentity> {
+        let all = self.members.values().filter_map(|member| member.source.identity.as_ref());
+        all.max_by_key(|identity| identity.expires_at)
+    }
+
     fn merged(&self) -> Option<v1::Source> {
         let sources = || self.members.values().map(|member| &member.source);
         // One Component may have the same source as its own and as an include.
@@ -117,6 +123,7 @@ impl Tracked {
         };
         Some(v1::Source {
             credentials: self.credentials.clone(),
+            identity: self.identity().cloned(),
             interval_millis: sources().map(|source| source.interval_millis).min()?,
             components: all(|source| &source.components),
             included_by: all(|source| &source.included_by),
@@ -142,6 +149,8 @@ impl SourceIndex {
 
     pub fn update(&mut self, id: &SourceId, joined: MemberId, source: v1::Source) {
         let Some(tracked) = self.sources.get_mut(id) else { return };
+        let role = |it: &v1::WorkloadIdentity| (it.role.clone(), it.realm.clone());
+        let role_before = tracked.identity().map(role);
         let Some(member) =
             tracked.members.get_mut(&joined).filter(|member| member.source != source)
         else {
@@ -152,6 +161,8 @@ impl SourceIndex {
         member.source = source;
         if rotated {
             tracked.credentials.clone_from(&member.source.credentials);
+        }
+        if rotated || tracked.identity().map(role) != role_before {
             self.refresh(id, joined);
         }
         self.on_changed(id);

@@ -55,7 +55,7 @@ async fn layer_of(
     } else if let Some(source) = &entry.source {
         let origin = ValuesOrigin::of(source);
         if origin.has_conflicting_settings_in(spec) {
-            let why = format!("the entries for {origin} differ in secretRef or verify");
+            let why = format!("the entries for {origin} differ in secretRef, identity or verify");
             return Err(invalid_spec(&why));
         }
         let path = entry.path.as_deref().unwrap_or(DEFAULT_NAME).into();

@@ -1,17 +1,23 @@
 //! Which credentials an include gets. Whoever can commit to a source chooses its includes, so a
 //! credential goes only where the spec says.
 
-use freshet_api::{Reference, Source};
+use freshet_api::{BucketSource, Login, Source};
 use url::Url;
 
-/// The entry of `includeCredentials` with the longest prefix of `url`. Else the source's own Secret,
+/// The entry of `includeCredentials` with the longest prefix of `url`. Else the source's own login,
 /// if `url` is on the source's host.
-pub fn for_url<'a>(url: &str, source: &'a Source) -> Option<&'a Reference> {
+pub fn for_url(url: &str, source: &Source) -> Option<Login> {
     for_address(&Address::parse(url)?, source)
 }
 
 /// As [`for_url`], for the URL that `other` is fetched from.
-pub fn for_source<'a>(other: &Source, source: &'a Source) -> Option<&'a Reference> {
+pub fn for_source(other: &Source, source: &Source) -> Option<Login> {
+    if let Some(bucket) = &other.bucket {
+        let name = |it: &BucketSource| {
+            (it.url.split('/').take(3).collect::<String>(), it.endpoint.clone())
+        };
+        return source.login().filter(|_| source.bucket.as_ref().map(name) == Some(name(bucket)));
+    }
     let mut url = Address::of(other)?;
     let name: &str = match other {
         Source { github: Some(it), .. } => &it.repository,
@@ -23,14 +29,14 @@ pub fn for_source<'a>(other: &Source, source: &'a Source) -> Option<&'a Referenc
     for_address(&url, source)
 }
 
-fn for_address<'a>(url: &Address, source: &'a Source) -> Option<&'a Reference> {
+fn for_address(url: &Address, source: &Source) -> Option<Login> {
     let entries = source.include_credentials.iter().filter_map(|entry| {
         let prefix = Address::parse(&entry.url_prefix).filter(|prefix| url.is_under(prefix))?;
-        Some((prefix.path.len(), &entry.secret_ref))
+        Some((prefix.path.len(), entry.login()?))
     });
-    let named = entries.max_by_key(|(length, _)| *length).map(|(_, secret)| secret);
+    let named = entries.max_by_key(|(length, _)| *length).map(|(_, login)| login);
     let is_own_host = || Address::of(source).is_some_and(|own| url.is_on_host_of(&own));
-    named.or_else(|| source.secret_ref.as_ref().filter(|_| is_own_host()))
+    named.or_else(|| source.login().filter(|_| is_own_host()))
 }
 
 /// Whether `repository` is in the registry that the source reaches without TLS.
@@ -137,7 +143,25 @@ mod tests {
             ("ssh://git@ssh.test/team/base", Some("key")),
             ("oci://registry.test/charts/redis", Some("registry")),
         ] {
-            assert_eq!(for_url(url, &source).map(|it| &*it.name), secret, "{url}");
+            assert_eq!(
+                for_url(url, &source).map(|it| it.name("a")),
+                secret.map(|it| format!("a/{it}")),
+                "{url}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_login_of_a_bucket_goes_only_to_that_bucket() {
+        let source = yaml("{bucket: {url: 's3://a.test/app'}, secretRef: {name: own}}");
+        for (other, has_login) in [
+            ("bucket: {url: 's3://a.test/values'}", true),
+            ("bucket: {url: 's3://b.test/values'}", false),
+            ("bucket: {url: 'gs://a.test/values'}", false),
+            ("bucket: {url: 's3://a.test/values', endpoint: 'https://b.test'}", false),
+            ("http: {url: 'https://a.test/app'}", false),
+        ] {
+            assert_eq!(for_source(&yaml(other), &source).is_some(), has_login, "{other}");
         }
     }
 }

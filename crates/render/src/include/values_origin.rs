@@ -5,9 +5,7 @@
 
 use std::fmt;
 
-use freshet_api::{
-    ComponentSpec, Interval, Reference, Source, ValuesFileSource, ValuesSource, Verify,
-};
+use freshet_api::{ComponentSpec, Interval, Login, Source, ValuesFileSource, ValuesSource, Verify};
 
 use super::{credentials, shown};
 use crate::values::ValuesOrigin;
@@ -24,15 +22,15 @@ impl ValuesOrigin {
     }
 
     pub(crate) fn has_conflicting_settings_in(&self, spec: &ComponentSpec) -> bool {
-        let (secret, verify) = (self.secret_in(spec), self.verify_in(spec));
+        let (login, verify) = (self.login_in(spec), self.verify_in(spec));
         self.entries_in(spec).any(|(_, source)| {
-            source.secret_ref.as_ref().is_some_and(|it| Some(it) != secret)
+            source.login().is_some_and(|it| Some(it) != login)
                 || source.verify.as_ref().is_some_and(|it| Some(it) != verify)
         })
     }
 
-    pub(super) fn secret_in<'a>(&self, spec: &'a ComponentSpec) -> Option<&'a Reference> {
-        let own = self.entries_in(spec).find_map(|(_, source)| source.secret_ref.as_ref());
+    pub(super) fn login_in(&self, spec: &ComponentSpec) -> Option<Login> {
+        let own = self.entries_in(spec).find_map(|(_, source)| source.login());
         own.or_else(|| credentials::for_source(self.location(), &spec.source))
     }
 
@@ -58,6 +56,7 @@ impl fmt::Display for ValuesOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (place, separator, versions) = match self.location() {
             Source { http: Some(it), .. } => return f.write_str(&shown(&it.url)),
+            Source { bucket: Some(it), .. } => return f.write_str(&shown(&it.url)),
             Source { git: Some(it), .. } => (shown(&it.url), "?ref=", [&it.r#ref, &it.semver]),
             Source { oci: Some(it), .. } => (shown(&it.repository), ":", [&it.version, &it.semver]),
             Source { helm: Some(it), .. } => {

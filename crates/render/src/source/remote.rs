@@ -1,18 +1,19 @@
 //! Translates the source of a spec into the message that tells the fetcher what to download.
 
-use freshet_api::{ClusterApi, ComponentSpec, Interval, Source, Verify};
+use freshet_api::{ClusterApi, ComponentSpec, Interval, Source};
 use freshet_proto::v1::source::Origin;
 use freshet_proto::{OriginUrl, SourceId, v1};
 use freshet_reason::{Fault, Reason};
 use k8s_openapi::api::core::v1::Secret;
 
+use super::verify::verification;
 use crate::keys::Keys;
 use crate::provider::METADATA;
 use crate::stable_hash;
 
 /// The id of a remote source, and the message for the fetcher, still without credentials.
 ///
-/// `credential` is `namespace/name` of the Secret of `secretRef`, or empty. `trusted` tells whether
+/// `credential` is the [name of the login](freshet_api::Login::name), or empty. `trusted` tells whether
 /// the Component is in a trusted namespace. `public_keys` is the Secret that `verify` names.
 ///
 /// All three are part of the id. So Components share cached content only if each could have fetched
@@ -25,21 +26,9 @@ pub fn remote_source(
 ) -> Result<(SourceId, v1::Source), Fault> {
     let source = &spec.source;
     let origin = origin_of(source, spec.cluster_api.as_ref())?;
-    let verify = verification(source.verify.as_ref(), public_keys)?;
+    let verify = verification(source.verify.as_ref(), &origin, public_keys)?;
     let remote = v1::Source { origin: Some(origin), verify, trusted, ..v1::Source::default() };
     identified(remote, &source.interval, credential)
-}
-
-/// `public_keys` is the Secret that `verify` names.
-pub fn verification(
-    verify: Option<&Verify>,
-    public_keys: Option<Secret>,
-) -> Result<Option<v1::Verify>, Fault> {
-    let public_keys = public_keys.map(public_keys_in).transpose()?.unwrap_or_default();
-    Ok(verify.map(|verify| v1::Verify {
-        checksums: verify.checksums.clone().unwrap_or_default(),
-        public_keys: public_keys.into(),
-    }))
 }
 
 /// Gives `remote` its id and its interval.
@@ -100,29 +89,18 @@ pub fn origin_of(source: &Source, provider: Option<&ClusterApi>) -> Result<Origi
             version: version(it.version, it.semver),
             plain_http: it.plain_http,
         }),
+        Source { bucket: Some(it), .. } => Origin::Bucket(v1::BucketOrigin {
+            url: it.url,
+            region: it.region.unwrap_or_default(),
+            endpoint: it.endpoint.unwrap_or_default(),
+            virtual_hosted: it.virtual_hosted,
+        }),
         _ => return Err(invalid("this version of Freshet does not support this type of source")),
     })
 }
 
 fn invalid(why: &str) -> Fault {
     Fault::new(Reason::InvalidSpec, why)
-}
-
-/// Takes only the keys that end in `.pub`: cosign puts the private key in the same Secret.
-fn public_keys_in(secret: Secret) -> Result<Vec<u8>, Fault> {
-    let keys: Vec<_> = secret
-        .into_keys()
-        .into_iter()
-        .filter(|(name, pem)| name.strip_suffix(".pub").is_some() && !pem.is_empty())
-        .map(|key| key.1)
-        .collect();
-    if keys.is_empty() {
-        return Err(Fault::new(
-            Reason::InvalidSignature,
-            "the Secret of publicKeySecretRef has no key that ends in .pub",
-        ));
-    }
-    Ok(keys.join(&b'\n'))
 }
 
 /// The credentials to send to the fetcher, from the Secret of `secretRef`.
@@ -152,7 +130,12 @@ pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> Option<v1::Creden
             }
         }
     }
-    keys.retain(|key, _| v1::Credentials::KEYS.contains(&key.as_str()));
+    let has_bucket =
+        spec.source.bucket.is_some() || spec.values_sources().any(|it| it.bucket.is_some());
+    keys.retain(|key, _| {
+        v1::Credentials::KEYS.contains(&&**key)
+            || has_bucket && v1::Credentials::BUCKET_KEYS.contains(&&**key)
+    });
     (!keys.is_empty() || spec.cluster_api.is_none())
         .then(|| v1::Credentials { keys: keys.into_iter().collect() })
 }
@@ -175,12 +158,5 @@ mod tests {
                 credentials_of(secret.clone(), &spec).map(|it| it.keys.into_keys().collect());
             assert_eq!(sent, key.map(|key| vec![key.to_owned()]), "{source}");
         }
-    }
-
-    #[test]
-    fn a_private_key_is_never_taken_for_a_public_key() {
-        let keys = |data| public_keys_in(yaml(&format!("{{metadata: {{}}, stringData: {data}}}")));
-        assert_eq!(keys("{cosign.key: private, cosign.pub: public}").unwrap(), b"public");
-        assert_eq!(keys("{cosign.key: private}").unwrap_err().reason, Reason::InvalidSignature);
     }
 }

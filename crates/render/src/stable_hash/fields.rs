@@ -4,12 +4,13 @@
 //! module. The keys look like the serde names, but do not depend on them.
 
 use freshet_api::{
-    AdditionalDeployment, ClusterApi, ComponentSpec, ConfigMapSource, ContainerOverrides,
-    Decryption, DeploymentOverrides, GitSource, GithubSource, GitlabSource, HelmRelease,
-    HelmSource, HttpSource, Image, Interval, KeyReference, KubeConfig, Kustomize, KustomizeImage,
-    KustomizePatch, LeaderElection, Manager, ManagerController, ManagerHealth, ManagerMetrics,
-    ManagerWebhook, OciSource, Patch, PatchTarget, PatchType, PodPart, ProviderType, Reference,
-    Revisions, Sops, Source, ValuesFileSource, ValuesSource, Variables, VariablesSource, Verify,
+    AdditionalDeployment, BucketSource, CloudProvider, ClusterApi, ComponentSpec, ConfigMapSource,
+    ContainerOverrides, Decryption, DeploymentOverrides, GitSource, GithubSource, GitlabSource,
+    HelmRelease, HelmSource, HttpSource, Image, Interval, KeyReference, KeylessSigner, KubeConfig,
+    Kustomize, KustomizeImage, KustomizePatch, LeaderElection, Manager, ManagerController,
+    ManagerHealth, ManagerMetrics, ManagerWebhook, OciSource, Patch, PatchTarget, PatchType,
+    PodPart, ProviderType, Reference, Revisions, SignedGitObject, Sops, Source, ValuesFileSource,
+    ValuesSource, Variables, VariablesSource, Verify, WorkloadIdentity,
 };
 use freshet_manifest::Variable;
 
@@ -126,7 +127,9 @@ hashed_fields! {
         oci: if_set("oci"),
         git: if_set("git"),
         helm: if_set("helm"),
+        bucket: if_set("bucket"),
         secret_ref: ignored,
+        identity: ignored,
         verify: ignored,
         interval: ignored,
     }
@@ -141,9 +144,11 @@ hashed_fields! {
         oci: if_set("oci"),
         git: if_set("git"),
         helm: if_set("helm"),
+        bucket: if_set("bucket"),
         config_map: if_set("configMap"),
         inline: if_set("inline"),
         secret_ref: if_set("secretRef"),
+        identity: if_set("identity"),
         include_credentials: ignored,
         verify: if_set("verify"),
         interval: null("interval"),
@@ -184,7 +189,21 @@ hashed_fields! {
         plain_http: if_set("plainHttp"),
     }
     ConfigMapSource { name: always("name"), namespace: if_set("namespace"), key: if_set("key"), }
-    Verify { checksums: if_set("checksums"), public_key_secret_ref: if_set("publicKeySecretRef"), }
+    BucketSource {
+        url: always("url"),
+        region: if_set("region"),
+        endpoint: if_set("endpoint"),
+        virtual_hosted: if_set("virtualHosted"),
+    }
+    WorkloadIdentity { provider: always("provider"), service_account_name: always("serviceAccountName"), }
+    Verify {
+        checksums: if_set("checksums"),
+        public_key_secret_ref: if_set("publicKeySecretRef"),
+        keyless: if_set("keyless"),
+        trusted_root_secret_ref: if_set("trustedRootSecretRef"),
+        signed: if_set("signed"),
+    }
+    KeylessSigner { issuer: always("issuer"), subject: always("subject"), }
 }
 
 // Variables, patches, images and `spec.kustomize`.
@@ -372,6 +391,31 @@ impl StableJson for ProviderType {
             Self::Ipam => "IPAM",
             Self::RuntimeExtension => "RuntimeExtension",
             Self::Addon => "Addon",
+        };
+        name.stable_json()
+    }
+
+    fn is_unset(&self) -> bool {
+        false
+    }
+}
+
+impl StableJson for CloudProvider {
+    fn stable_json(&self) -> String {
+        self.as_str().stable_json()
+    }
+
+    fn is_unset(&self) -> bool {
+        false
+    }
+}
+
+impl StableJson for SignedGitObject {
+    fn stable_json(&self) -> String {
+        let name = match self {
+            Self::Commit => "Commit",
+            Self::Tag => "Tag",
+            Self::TagAndCommit => "TagAndCommit",
         };
         name.stable_json()
     }

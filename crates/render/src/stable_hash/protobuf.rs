@@ -7,8 +7,8 @@
 use freshet_proto::Digest;
 use freshet_proto::v1::source::Origin;
 use freshet_proto::v1::{
-    GitOrigin, GithubOrigin, GitlabOrigin, HelmOrigin, HttpOrigin, OciOrigin, Source, Verify,
-    Version,
+    BucketOrigin, GitOrigin, GithubOrigin, GitlabOrigin, HelmOrigin, HttpOrigin, KeylessSigner,
+    OciOrigin, Source, Verify, Version,
 };
 
 /// The kind of the source, and the text that identifies it among the sources of that kind.
@@ -19,6 +19,7 @@ pub fn identify(source: &Source) -> (&'static str, String) {
         // The caller hashes the trust and the credential's name.
         trusted: _,
         credentials: _,
+        identity: _,
         // These say when and for whom the source is fetched.
         source_id: _,
         interval_millis: _,
@@ -86,6 +87,11 @@ fn encode_origin(origin: &Origin) -> (&'static str, Message) {
                 .flag(4, *plain_http);
             ("helm", 13, fields)
         }
+        Origin::Bucket(BucketOrigin { url, region, endpoint, virtual_hosted }) => {
+            let fields =
+                fields.bytes(1, url).bytes(2, region).bytes(3, endpoint).flag(4, *virtual_hosted);
+            ("bucket", 17, fields)
+        }
     };
     (kind, Message::default().nested(number, &fields))
 }
@@ -94,8 +100,27 @@ fn encode_version(Version { exact, range }: &Version) -> Message {
     Message::default().bytes(1, exact).bytes(2, range)
 }
 
-fn encode_verify(Verify { checksums, public_keys }: &Verify) -> Message {
-    Message::default().bytes(1, checksums).bytes(2, public_keys)
+fn encode_verify(verify: &Verify) -> Message {
+    let Verify {
+        checksums,
+        public_keys,
+        keyless,
+        trusted_root,
+        git_keys,
+        signed_commit,
+        signed_tag,
+    } = verify;
+    let signers = keyless.iter().map(|KeylessSigner { issuer, subject }| {
+        Message::default().bytes(1, issuer).bytes(2, subject).0
+    });
+    Message::default()
+        .bytes(1, checksums)
+        .bytes(2, public_keys)
+        .repeated(3, &signers.collect::<Vec<_>>())
+        .bytes(4, trusted_root)
+        .repeated(5, git_keys)
+        .flag(6, *signed_commit)
+        .flag(7, *signed_tag)
 }
 
 /// An encoded message. Each method appends the field `number`.
@@ -112,8 +137,8 @@ impl Message {
         if is_set { self.varint(number << 3).varint(1) } else { self }
     }
 
-    fn repeated(self, number: usize, values: &[String]) -> Self {
-        values.iter().fold(self, |all, value| all.length_delimited(number, value.as_bytes()))
+    fn repeated(self, number: usize, values: &[impl AsRef<[u8]>]) -> Self {
+        values.iter().fold(self, |all, value| all.length_delimited(number, value.as_ref()))
     }
 
     fn optional(self, number: usize, message: Option<Self>) -> Self {

@@ -91,7 +91,7 @@ for program in "${@:3}"; do
       echo /etc/ssl/certs/ca-certificates.crt | mirror
       ;;
     git)
-      for helper in /usr/bin/{git,ssh} /usr/lib/git-core/git{,-remote-http,-remote-https}; do
+      for helper in /usr/bin/{git,gpg,ssh,ssh-keygen} /usr/lib/git-core/git{,-remote-http,-remote-https}; do
         echo "$helper" | mirror
         libraries "$helper"
       done

@@ -414,7 +414,8 @@ spec:
                     description: |-
                       The order in which overrides add flags. Defaults to the order of their names. Use this when
                       you take over a provider from Cluster API Operator, which adds flags in random order: a
-                      different order would restart the provider.
+                      different order would restart the provider. An entry is a flag, such as --v. To give one
+                      container an order of its own, write DEPLOYMENT/CONTAINER/--v.
                     items:
                       type: string
                     type: array
@@ -986,6 +987,42 @@ spec:
                           description: Another source that holds the values file. Freshet fetches that source as an include.
                           nullable: true
                           properties:
+                            bucket:
+                              description: The objects in a bucket of S3, Google Cloud Storage or Azure Blob Storage.
+                              nullable: true
+                              properties:
+                                endpoint:
+                                  description: |-
+                                    The http or https URL of the server, without the bucket. Defaults to that of Amazon or Google.
+                                    Required for Azure, where it is `https://ACCOUNT.blob.core.windows.net`.
+                                  maxLength: 2048
+                                  nullable: true
+                                  pattern: "^https?://[^/?#@]+[^?#]*$"
+                                  type: string
+                                region:
+                                  description: The region of an S3 bucket. Defaults to the region that the server names, or else us-east-1.
+                                  maxLength: 64
+                                  nullable: true
+                                  pattern: "^[-_a-zA-Z0-9]+$"
+                                  type: string
+                                url:
+                                  description: |-
+                                    `s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX` or `az://CONTAINER/PREFIX`. The prefix is a folder,
+                                    or the name of one object. With no prefix, the source is the whole bucket.
+                                  maxLength: 2048
+                                  pattern: "^(s3|gs|az)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$"
+                                  type: string
+                                virtualHosted:
+                                  description: |-
+                                    If true, the bucket's name goes before the host of `endpoint`, and not into the path. Some
+                                    S3-compatible services require that. Defaults to false.
+                                  type: boolean
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: an az:// bucket needs endpoint, such as https://ACCOUNT.blob.core.windows.net
+                                rule: "!self.url.startsWith('az://') || has(self.endpoint)"
                             git:
                               description: A Git repository.
                               nullable: true
@@ -1181,6 +1218,28 @@ spec:
                               required:
                               - url
                               type: object
+                            identity:
+                              description: A workload identity for a cloud's registry or bucket, in place of `secretRef`.
+                              nullable: true
+                              properties:
+                                provider:
+                                  description: The cloud that has the registry or the bucket.
+                                  enum:
+                                  - aws
+                                  - gcp
+                                  - azure
+                                  type: string
+                                serviceAccountName:
+                                  description: |-
+                                    A ServiceAccount in the Component's namespace, with the cloud's usual annotations. The
+                                    Component's own account must be allowed to get it, and to create its tokens.
+                                  maxLength: 253
+                                  pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                  type: string
+                              required:
+                              - provider
+                              - serviceAccountName
+                              type: object
                             interval:
                               description: How often Freshet checks this source for new content. Defaults to `spec.source.interval`.
                               maxLength: 32
@@ -1256,10 +1315,68 @@ spec:
                                   minLength: 1
                                   nullable: true
                                   type: string
+                                keyless:
+                                  description: |-
+                                    Who may sign with cosign and no key. One of these must have signed the checksums file, or the
+                                    OCI artifact or chart.
+                                  items:
+                                    description: The identity in the certificate of a keyless signature.
+                                    properties:
+                                      issuer:
+                                        description: |-
+                                          The OIDC issuer, such as `https://token.actions.githubusercontent.com`. A value that begins
+                                          with ^ is a regular expression. Any other value must match exactly.
+                                        maxLength: 1024
+                                        minLength: 1
+                                        type: string
+                                      subject:
+                                        description: |-
+                                          The signer's email address or workflow URL, such as `^https://github.com/acme/`. A value that
+                                          begins with ^ is a regular expression. Any other value must match exactly.
+                                        maxLength: 1024
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - issuer
+                                    - subject
+                                    type: object
+                                  maxItems: 20
+                                  minItems: 1
+                                  type: array
                                 publicKeySecretRef:
                                   description: |-
-                                    A Secret with cosign public keys. Freshet trusts every entry whose name ends in .pub. One of
-                                    the public keys must have signed the checksums file, or the OCI artifact or chart.
+                                    A Secret with public keys. One of the keys must have signed the checksums file, the OCI
+                                    artifact or chart, or the Git commit or tag. Freshet trusts every entry whose name ends in
+                                    .pub, and for Git also in .sshpub, .asc, .gpg or `allowed_signers`.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The name of the Secret or ConfigMap.
+                                      maxLength: 253
+                                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                      type: string
+                                    namespace:
+                                      description: |-
+                                        The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                        Component in a trusted namespace may name another namespace.
+                                      maxLength: 63
+                                      nullable: true
+                                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                signed:
+                                  description: The Git objects that must have a signature.
+                                  enum:
+                                  - Commit
+                                  - Tag
+                                  - TagAndCommit
+                                  type: string
+                                trustedRootSecretRef:
+                                  description: |-
+                                    A Secret whose key `trusted_root.json` has the Sigstore trusted root for `keyless`. Defaults
+                                    to the root of the public Sigstore service, which is built into Freshet.
                                   nullable: true
                                   properties:
                                     name:
@@ -1279,14 +1396,21 @@ spec:
                                   - name
                                   type: object
                               type: object
+                              x-kubernetes-validations:
+                              - message: set at most one of publicKeySecretRef and keyless
+                                rule: "!(has(self.publicKeySecretRef) && has(self.keyless))"
+                              - message: trustedRootSecretRef needs keyless
+                                rule: "!has(self.trustedRootSecretRef) || has(self.keyless)"
                           type: object
                           x-kubernetes-validations:
-                          - message: set exactly one of http, github, gitlab, oci, git and helm
-                            rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm)].exists_one(set, set)"
+                          - message: set exactly one of http, github, gitlab, oci, git, helm and bucket
+                            rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), has(self.bucket)].exists_one(set, set)"
                           - message: github needs assets, and gitlab needs files
                             rule: "(!has(self.github) || has(self.github.assets)) && (!has(self.gitlab) || has(self.gitlab.files))"
-                          - message: verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified
-                            rule: "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
+                          - message: verify needs checksums for an http, github or gitlab source, publicKeySecretRef or keyless for an OCI artifact or OCI chart, and publicKeySecretRef for git, which alone may have signed; other sources cannot be verified
+                            rule: "!has(self.verify) || (has(self.git) || !has(self.verify.signed)) && (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.git) ? has(self.verify.publicKeySecretRef) : (has(self.verify.publicKeySecretRef) || has(self.verify.keyless)) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
+                          - message: identity is for a bucket, an OCI artifact or an OCI chart, and replaces secretRef
+                            rule: "!has(self.identity) || !has(self.secretRef) && (has(self.bucket) || has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://'))"
                         targetPath:
                           description: |-
                             The one value to set, written as for `helm --set`, such as `auth.password` or
@@ -1608,6 +1732,42 @@ spec:
               source:
                 description: Where the manifests come from. Set exactly one kind of source.
                 properties:
+                  bucket:
+                    description: The objects in a bucket of S3, Google Cloud Storage or Azure Blob Storage.
+                    nullable: true
+                    properties:
+                      endpoint:
+                        description: |-
+                          The http or https URL of the server, without the bucket. Defaults to that of Amazon or Google.
+                          Required for Azure, where it is `https://ACCOUNT.blob.core.windows.net`.
+                        maxLength: 2048
+                        nullable: true
+                        pattern: "^https?://[^/?#@]+[^?#]*$"
+                        type: string
+                      region:
+                        description: The region of an S3 bucket. Defaults to the region that the server names, or else us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: "^[-_a-zA-Z0-9]+$"
+                        type: string
+                      url:
+                        description: |-
+                          `s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX` or `az://CONTAINER/PREFIX`. The prefix is a folder,
+                          or the name of one object. With no prefix, the source is the whole bucket.
+                        maxLength: 2048
+                        pattern: "^(s3|gs|az)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$"
+                        type: string
+                      virtualHosted:
+                        description: |-
+                          If true, the bucket's name goes before the host of `endpoint`, and not into the path. Some
+                          S3-compatible services require that. Defaults to false.
+                        type: boolean
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: an az:// bucket needs endpoint, such as https://ACCOUNT.blob.core.windows.net
+                      rule: "!self.url.startsWith('az://') || has(self.endpoint)"
                   configMap:
                     description: A ConfigMap in the cluster. Each key of the ConfigMap is one file.
                     nullable: true
@@ -1829,16 +1989,62 @@ spec:
                     required:
                     - url
                     type: object
+                  identity:
+                    description: A workload identity for a cloud's registry or bucket, in place of `secretRef`.
+                    nullable: true
+                    properties:
+                      provider:
+                        description: The cloud that has the registry or the bucket.
+                        enum:
+                        - aws
+                        - gcp
+                        - azure
+                        type: string
+                      serviceAccountName:
+                        description: |-
+                          A ServiceAccount in the Component's namespace, with the cloud's usual annotations. The
+                          Component's own account must be allowed to get it, and to create its tokens.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                    required:
+                    - provider
+                    - serviceAccountName
+                    type: object
                   includeCredentials:
                     description: |-
                       Credentials for includes: remote kustomize bases and files, charts and submodules. An
                       include gets the entry with the longest matching `urlPrefix`. With no such entry, an include
-                      on the source's own host gets `secretRef`, and any other include gets no credentials.
+                      on the source's own host gets `secretRef` or `identity`, and any other include gets no
+                      credentials.
                     items:
                       description: The credentials for the includes under one URL.
                       properties:
+                        identity:
+                          description: A workload identity for a cloud's registry, in place of `secretRef`.
+                          nullable: true
+                          properties:
+                            provider:
+                              description: The cloud that has the registry or the bucket.
+                              enum:
+                              - aws
+                              - gcp
+                              - azure
+                              type: string
+                            serviceAccountName:
+                              description: |-
+                                A ServiceAccount in the Component's namespace, with the cloud's usual annotations. The
+                                Component's own account must be allowed to get it, and to create its tokens.
+                              maxLength: 253
+                              pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                              type: string
+                          required:
+                          - provider
+                          - serviceAccountName
+                          type: object
                         secretRef:
                           description: A Secret with the same keys as the Secret of `source.secretRef`.
+                          nullable: true
                           properties:
                             name:
                               description: The name of the Secret or ConfigMap.
@@ -1864,9 +2070,11 @@ spec:
                           minLength: 1
                           type: string
                       required:
-                      - secretRef
                       - urlPrefix
                       type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of secretRef and identity
+                        rule: has(self.secretRef) != has(self.identity)
                     maxItems: 50
                     type: array
                   inline:
@@ -1919,7 +2127,8 @@ spec:
                       A Secret with credentials for a remote source. Use the key `token`, or `username` and
                       `password`, to log in. Use `ca.crt` for a private CA, `tls.crt` and `tls.key` for a client
                       certificate, `identity` and `known_hosts` for Git over SSH, and `.dockerconfigjson` for an
-                      OCI registry.
+                      OCI registry. Use `githubAppID`, `githubAppInstallationID` and `githubAppPrivateKey` for a
+                      GitHub App, and `accesskey` and `secretkey` for S3.
                     nullable: true
                     properties:
                       name:
@@ -1950,10 +2159,68 @@ spec:
                         minLength: 1
                         nullable: true
                         type: string
+                      keyless:
+                        description: |-
+                          Who may sign with cosign and no key. One of these must have signed the checksums file, or the
+                          OCI artifact or chart.
+                        items:
+                          description: The identity in the certificate of a keyless signature.
+                          properties:
+                            issuer:
+                              description: |-
+                                The OIDC issuer, such as `https://token.actions.githubusercontent.com`. A value that begins
+                                with ^ is a regular expression. Any other value must match exactly.
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                            subject:
+                              description: |-
+                                The signer's email address or workflow URL, such as `^https://github.com/acme/`. A value that
+                                begins with ^ is a regular expression. Any other value must match exactly.
+                              maxLength: 1024
+                              minLength: 1
+                              type: string
+                          required:
+                          - issuer
+                          - subject
+                          type: object
+                        maxItems: 20
+                        minItems: 1
+                        type: array
                       publicKeySecretRef:
                         description: |-
-                          A Secret with cosign public keys. Freshet trusts every entry whose name ends in .pub. One of
-                          the public keys must have signed the checksums file, or the OCI artifact or chart.
+                          A Secret with public keys. One of the keys must have signed the checksums file, the OCI
+                          artifact or chart, or the Git commit or tag. Freshet trusts every entry whose name ends in
+                          .pub, and for Git also in .sshpub, .asc, .gpg or `allowed_signers`.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap.
+                            maxLength: 253
+                            pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                            type: string
+                          namespace:
+                            description: |-
+                              The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                              Component in a trusted namespace may name another namespace.
+                            maxLength: 63
+                            nullable: true
+                            pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      signed:
+                        description: The Git objects that must have a signature.
+                        enum:
+                        - Commit
+                        - Tag
+                        - TagAndCommit
+                        type: string
+                      trustedRootSecretRef:
+                        description: |-
+                          A Secret whose key `trusted_root.json` has the Sigstore trusted root for `keyless`. Defaults
+                          to the root of the public Sigstore service, which is built into Freshet.
                         nullable: true
                         properties:
                           name:
@@ -1973,14 +2240,21 @@ spec:
                         - name
                         type: object
                     type: object
+                    x-kubernetes-validations:
+                    - message: set at most one of publicKeySecretRef and keyless
+                      rule: "!(has(self.publicKeySecretRef) && has(self.keyless))"
+                    - message: trustedRootSecretRef needs keyless
+                      rule: "!has(self.trustedRootSecretRef) || has(self.keyless)"
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of http, github, gitlab, oci, git, helm, configMap and inline
-                  rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), has(self.configMap), has(self.inline)].exists_one(set, set)"
+                - message: set exactly one of http, github, gitlab, oci, git, helm, bucket, configMap and inline
+                  rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), has(self.bucket), has(self.configMap), has(self.inline)].exists_one(set, set)"
                 - message: "secretRef needs a remote source: remove it for configMap and inline"
                   rule: "!has(self.secretRef) || !(has(self.configMap) || has(self.inline))"
-                - message: verify needs checksums for an http, github or gitlab source, and only publicKeySecretRef for an OCI artifact or OCI chart; other sources cannot be verified
-                  rule: "!has(self.verify) || (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.verify.publicKeySecretRef) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
+                - message: verify needs checksums for an http, github or gitlab source, publicKeySecretRef or keyless for an OCI artifact or OCI chart, and publicKeySecretRef for git, which alone may have signed; other sources cannot be verified
+                  rule: "!has(self.verify) || (has(self.git) || !has(self.verify.signed)) && (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.git) ? has(self.verify.publicKeySecretRef) : (has(self.verify.publicKeySecretRef) || has(self.verify.keyless)) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
+                - message: identity is for a bucket, an OCI artifact or an OCI chart, and replaces secretRef
+                  rule: "!has(self.identity) || !has(self.secretRef) && (has(self.bucket) || has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://'))"
               suspend:
                 description: |-
                   If true, Freshet stops all writes to the Component's objects. The source is still fetched,

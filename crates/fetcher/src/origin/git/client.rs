@@ -25,8 +25,7 @@ pub struct GitClient<'a> {
 
 impl<'a> GitClient<'a> {
     pub async fn open(context: &'a FetchContext<'a>, remote: Remote) -> Result<Self, Error> {
-        let token =
-            credential(context.source, "token").or(credential(context.source, "github-token"));
+        let token = context.access.authorization().and_then(|it| it.strip_prefix(b"Bearer "));
         let user = credential(context.source, "username").or(remote.https_user());
         // Git servers take a token as a password.
         let access = match token {

@@ -15,9 +15,9 @@ use freshet_service::program::{self, Program, RunError};
 use freshet_service::trace::Span;
 
 use super::command;
-use super::folder::{children, disk_error};
 use super::refs::is_id;
 use crate::error::Error;
+use crate::origin::clones::{children, disk_error};
 
 /// After a force push the server may have lost the last commit, but still know an earlier one.
 const COMMITS_PER_REF: usize = 8;
@@ -98,6 +98,21 @@ impl Repository {
             Err(Error::Protocol(_)) => Err(Error::Protocol(format!("{name} is not a commit"))),
             Err(error) => Err(error),
         }
+    }
+
+    /// The annotated tag of the last fetch, which was of `name`.
+    ///
+    /// A tag that has another name in it does not count. Otherwise whoever can push could present an
+    /// old signed tag as a new version.
+    pub async fn fetched_tag(&self, name: &str) -> Result<Option<String>, Error> {
+        let Some(name) = name.strip_prefix("refs/tags/") else { return Ok(None) };
+        let object = self.run(&["cat-file", "--batch"], b"FETCH_HEAD\n", MAX_MESSAGE_BYTES).await?;
+        let object = String::from_utf8_lossy(&object);
+        // The lines are `ID tag SIZE`, `object ID`, `type commit` and `tag NAME`.
+        let mut lines = object.lines();
+        let id =
+            lines.next().and_then(|line| line.split_once(" tag ")).map(|(id, _)| id.to_owned());
+        Ok(id.filter(|_| lines.nth(2).and_then(|line| line.strip_prefix("tag ")) == Some(name)))
     }
 
     pub async fn describe(&self, id: &str) -> Result<v1::Commit, Error> {

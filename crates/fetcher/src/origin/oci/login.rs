@@ -1,5 +1,7 @@
 //! Logs in to a registry after a 401: with Basic credentials, or with a Bearer token from the realm
-//! that the challenge names.
+//! that the challenge names. A token is renewed before it expires.
+
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -7,6 +9,7 @@ use freshet_proto::OriginUrl;
 use http::HeaderMap;
 use http::header::WWW_AUTHENTICATE;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::error::Error;
 use crate::origin::FetchContext;
@@ -14,23 +17,51 @@ use crate::web::{Access, Response, basic_auth, credential};
 
 const NO_ENTRY: &str = "has no entry for this registry in its .dockerconfigjson";
 
+/// The lifetime of a token that has no `expires_in`, by the registry's specification.
+const DEFAULT_LIFETIME: Duration = Duration::from_mins(1);
+const MAX_LIFETIME: Duration = Duration::from_hours(12);
+
+/// The result of a login.
+#[derive(Clone)]
+struct Session {
+    /// The credentials that it began with.
+    own: Access,
+    access: Access,
+    /// Set if `access` has a token from a realm.
+    token: Option<Issued>,
+}
+
+#[derive(Clone)]
+struct Issued {
+    /// The realm's URL, with the service and the scope.
+    by: OriginUrl,
+    at: Instant,
+    lifetime: Duration,
+}
+
 pub struct Login {
     /// The source's own credentials.
     own: Access,
     scope: String,
     /// An index can name several registries, and none may get the token of another.
     memory_key: String,
+    began: Instant,
 }
 
 impl Login {
-    pub fn new(context: &FetchContext<'_>, server: &str, path: &str) -> Result<Self, Error> {
-        let own = match credential(context.source, ".dockerconfigjson") {
-            Some(config) => {
-                context.access.with_authorization(&from_docker_config(config, server, path)?)?
-            }
-            None => context.access.clone(),
-        };
-        Ok(Self::with(own, server, path))
+    pub async fn new(
+        context: &FetchContext<'_>,
+        base: &OriginUrl,
+        server: &str,
+        path: &str,
+    ) -> Result<Self, Error> {
+        let header =
+            match (&context.source.identity, credential(context.source, ".dockerconfigjson")) {
+                (Some(identity), _) => Box::pin(context.logins.registry(identity, base)).await?,
+                (None, Some(config)) => from_docker_config(config, server, path)?,
+                (None, None) => return Ok(Self::with(context.access.clone(), server, path)),
+            };
+        Ok(Self::with(context.access.with_authorization(&header)?, server, path))
     }
 
     /// For a registry that the source does not name itself. The registry gets the entry that
@@ -51,45 +82,83 @@ impl Login {
 
     fn with(own: Access, server: &str, path: &str) -> Self {
         let memory_key = format!("login to {server}/{path}");
-        Self { own, scope: format!("repository:{path}:pull"), memory_key }
+        Self { own, scope: format!("repository:{path}:pull"), memory_key, began: Instant::now() }
     }
 
-    /// The access from the last login, if the source's credentials are still the same.
-    pub fn current(&self, context: &FetchContext<'_>) -> Access {
-        let remembered = context
-            .memory
-            .get::<(Access, Access)>(&self.memory_key)
-            .filter(|(own, _)| *own == self.own);
-        remembered.map_or_else(|| self.own.without_authorization(), |(_, access)| access)
+    /// The last login, if the source's credentials are still the same.
+    fn session(&self, context: &FetchContext<'_>) -> Option<Session> {
+        context.memory.get::<Session>(&self.memory_key).filter(|it| it.own == self.own)
     }
 
-    pub async fn renew(
+    /// The access for the next request.
+    pub async fn current(&self, context: &FetchContext<'_>) -> Result<Access, Error> {
+        let Some(Session { access, token, .. }) = self.session(context) else {
+            return Ok(self.own.without_authorization());
+        };
+        match token.filter(|it| it.at.elapsed() >= it.lifetime * 4 / 5) {
+            None => Ok(access),
+            Some(old) => match self.ask_realm(context, old.by).await {
+                Err(_) if old.at.elapsed() < old.lifetime => Ok(access),
+                Err(error) => {
+                    // The realm may have moved, so the next try begins with the registry's challenge.
+                    context.memory.put(&self.memory_key, ());
+                    Err(error)
+                }
+                renewed => renewed,
+            },
+        }
+    }
+
+    /// The access with which to repeat the request of `response`. `None` if a login would not help.
+    pub async fn after(
+        &self,
+        context: &FetchContext<'_>,
+        response: &Response,
+    ) -> Result<Option<Access>, Error> {
+        let challenge = response.header(WWW_AUTHENTICATE).unwrap_or_default();
+        let has_token =
+            self.own.authorization().is_some_and(|header| header.starts_with(b"Bearer "));
+        let realm = match response.status.as_u16() {
+            401 if challenge.to_lowercase().starts_with("bearer ") && !has_token => {
+                parameter(challenge, "realm")
+                    .map(|realm| self.realm_url(context, response, realm))
+                    .transpose()?
+            }
+            401 => None,
+            // Amazon's public registry refuses an expired token so, with no challenge.
+            400 | 403 => match self.session(context).and_then(|it| it.token) {
+                Some(token) if token.at < self.began => Some(token.by),
+                _ => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        match realm {
+            Some(url) => self.ask_realm(context, url).await.map(Some),
+            None => Ok(Some(self.remember(context, self.own.clone(), None))),
+        }
+    }
+
+    fn remember(
+        &self,
+        context: &FetchContext<'_>,
+        access: Access,
+        token: Option<Issued>,
+    ) -> Access {
+        context.memory.put(
+            &self.memory_key,
+            Session { own: self.own.clone(), access: access.clone(), token },
+        );
+        access
+    }
+
+    fn realm_url(
         &self,
         context: &FetchContext<'_>,
         challenge: &Response,
-    ) -> Result<Access, Error> {
-        let text = challenge.header(WWW_AUTHENTICATE).unwrap_or_default();
-        let has_token =
-            self.own.authorization().is_some_and(|header| header.starts_with(b"Bearer "));
-        let access = match parameter(text, "realm")
-            .filter(|_| text.to_lowercase().starts_with("bearer ") && !has_token)
-        {
-            Some(realm) => {
-                self.ask_realm(context, &challenge.last, realm, parameter(text, "service")).await?
-            }
-            None => self.own.clone(),
-        };
-        context.memory.put(&self.memory_key, (self.own.clone(), access.clone()));
-        Ok(access)
-    }
-
-    async fn ask_realm(
-        &self,
-        context: &FetchContext<'_>,
-        registry: &OriginUrl,
         realm: &str,
-        service: Option<&str>,
-    ) -> Result<Access, Error> {
+    ) -> Result<OriginUrl, Error> {
+        let registry = &challenge.last;
+        let service = challenge.header(WWW_AUTHENTICATE).and_then(|it| parameter(it, "service"));
         let mut url = registry
             .join(realm)
             .map_err(|why| {
@@ -102,17 +171,29 @@ impl Login {
                 "the registry's token realm uses plain http instead of https".into(),
             ));
         }
+        if context.source.identity.is_some() && url.origin() != registry.expose().origin() {
+            return Err(Error::Protocol(
+                "the registry's token realm is on another host, and a cloud's token does not go there".into(),
+            ));
+        }
         url.query_pairs_mut()
             .extend_pairs(service.map(|service| ("service", service)))
             .append_pair("scope", &self.scope);
-        let url: OriginUrl = url.as_str().parse()?;
+        Ok(url.as_str().parse()?)
+    }
+
+    async fn ask_realm(&self, context: &FetchContext<'_>, url: OriginUrl) -> Result<Access, Error> {
+        let at = Instant::now();
         let response: Value =
             context.web.get(&url, &self.own, HeaderMap::new()).await?.into_json().await?;
         let token = response["token"].as_str().or(response["access_token"].as_str());
         let access = token.and_then(|token| {
             self.own.with_authorization(format!("Bearer {token}").as_bytes()).ok()
         });
-        access.ok_or_else(|| Error::Protocol(format!("{url} returned no token")))
+        let access = access.ok_or_else(|| Error::Protocol(format!("{url} returned no token")))?;
+        let seconds = response["expires_in"].as_u64().filter(|seconds| *seconds > 0);
+        let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs).min(MAX_LIFETIME);
+        Ok(self.remember(context, access, Some(Issued { by: url, at, lifetime })))
     }
 }
 

@@ -47,13 +47,14 @@ pub struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(
+    pub async fn new(
         context: &'a FetchContext<'a>,
         name: &'a str,
         plain_http: bool,
     ) -> Result<Self, Error> {
         let (base, server, path) = Self::locate(name, plain_http)?;
-        Ok(Self { context, name, base, login: Login::new(context, server, &path)? })
+        let login = Login::new(context, &base, server, &path).await?;
+        Ok(Self { context, name, base, login })
     }
 
     /// A repository that the index at `own` names. See [`Login::elsewhere`] for its credentials.
@@ -199,23 +200,21 @@ impl<'a> Registry<'a> {
         Ok(Some(response).filter(|response| response.status != StatusCode::NOT_FOUND))
     }
 
-    /// Sends a request, and logs in after a 401 from the registry itself. A 401 from the target of
-    /// a redirect gets no credentials.
+    /// Sends a request, and logs in after a refusal from the registry itself. A refusal from the target
+    /// of a redirect gets no credentials.
     async fn send(&self, method: Method, url: &OriginUrl) -> Result<Response, Error> {
         let Self { context, base, login, .. } = self;
         let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(MANIFESTS))]);
-        let response = context
-            .web
-            .send(method.clone(), url, &login.current(context).for_url(base, url), headers.clone())
-            .await?;
-        if response.status != StatusCode::UNAUTHORIZED
-            || response.last.expose().origin() != base.expose().origin()
-        {
+        let access = login.current(context).await?.for_url(base, url);
+        let response = context.web.send(method.clone(), url, &access, headers.clone()).await?;
+        if response.last.expose().origin() != base.expose().origin() {
             return Ok(response);
         }
-        context
-            .web
-            .send(method, url, &login.renew(context, &response).await?.for_url(base, url), headers)
-            .await
+        match login.after(context, &response).await? {
+            Some(access) => {
+                context.web.send(method, url, &access.for_url(base, url), headers).await
+            }
+            None => Ok(response),
+        }
     }
 }

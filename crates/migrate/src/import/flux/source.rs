@@ -1,15 +1,19 @@
-//! Converts a GitRepository or an OCIRepository to `spec.source`.
+//! Converts a GitRepository, an OCIRepository or a Bucket to `spec.source`.
+
+mod identity;
+mod verify;
 
 use serde_json::{Value, json};
 
+use self::identity::identity;
+use self::verify::verification;
 use super::drop_unsupported;
 use crate::import::ImportContext;
 use crate::spec_reader::{Refusal, SpecReader};
-use crate::tool::FLUX_SOURCES;
+use crate::tool::{FLUX_SOURCE_KINDS, FLUX_SOURCES};
 
 /// Keys of Flux's Secrets that Freshet does not read.
-const UNUSED_KEYS: [&str; 6] =
-    ["bearerToken", "caFile", "certFile", "keyFile", "githubAppID", "githubAppPrivateKey"];
+const UNUSED_KEYS: [&str; 4] = ["bearerToken", "caFile", "certFile", "keyFile"];
 
 /// What a Flux source means for the Component.
 pub(super) struct FluxSource {
@@ -30,10 +34,10 @@ pub(super) fn of(
     let (kind, name) =
         (kustomization.required("sourceRef.kind")?, kustomization.required("sourceRef.name")?);
     let namespace = kustomization.text("sourceRef.namespace")?.unwrap_or_else(|| namespace.into());
-    if kind != "GitRepository" && kind != "OCIRepository" {
+    if !FLUX_SOURCE_KINDS.contains(&&*kind) {
         return Err(kustomization.note_for(
             "sourceRef.kind",
-            "only a GitRepository or an OCIRepository can be imported",
+            "only a GitRepository, an OCIRepository or a Bucket can be imported",
         ));
     }
     let object =
@@ -42,8 +46,12 @@ pub(super) fn of(
                 .note_for("sourceRef", format!("{kind} {namespace}/{name} is not in the input"))
         })?;
     let mut reader = SpecReader::of(object, &format!("{kind} {name}: "));
-    let mut source =
-        if kind == "GitRepository" { git(&mut reader)? } else { oci(&mut reader, &namespace)? };
+    let mut source = match &*kind {
+        "GitRepository" => git(&mut reader)?,
+        "OCIRepository" => oci(&mut reader)?,
+        _ => bucket(&mut reader)?,
+    };
+    source["verify"] = verification(&mut reader, &kind, &namespace)?;
     source["interval"] = json!(reader.duration("interval")?);
 
     let secret = match reader.text("secretRef.name")? {
@@ -61,17 +69,14 @@ pub(super) fn of(
         }
         source["secretRef"] = json!({"name": secret, "namespace": namespace});
     }
-    if reader.peek("provider") == "generic" {
-        reader.discard("provider");
-    }
-    reader.drop_because(
-        "provider",
-        "Freshet does not log in to cloud providers; put the credentials in a Secret",
-    );
+    source["identity"] = identity(&mut reader, &source, &namespace, context)?;
     reader.drop_because("timeout", "the fetcher has one timeout for all sources (--fetch-timeout)");
     let mut suspend = false;
     for (field, advice) in [
-        ("verify", "Freshet can verify only signatures made with a cosign key"),
+        (
+            "verify",
+            "Freshet verifies Git signatures, and cosign signatures with a key or a named signer",
+        ),
         ("include", "a source cannot include another repository"),
         ("layerSelector", "every layer is used"),
         ("ref.semverFilter", "Freshet considers every tag in the semver range"),
@@ -122,7 +127,7 @@ fn git(reader: &mut SpecReader) -> Result<Value, Refusal> {
     Ok(json!({"git": {"url": url, field: value, "submodules": submodules}}))
 }
 
-fn oci(reader: &mut SpecReader, namespace: &str) -> Result<Value, Refusal> {
+fn oci(reader: &mut SpecReader) -> Result<Value, Refusal> {
     let url = reader.required("url")?;
     let repository = url
         .strip_prefix("oci://")
@@ -132,12 +137,29 @@ fn oci(reader: &mut SpecReader, namespace: &str) -> Result<Value, Refusal> {
         Some((_, name)) => ("version", name),
         None => ("version", "latest".into()),
     };
-    let mut source = json!({"oci": {"repository": repository, field: value, "plainHttp": reader.flag("insecure")?}});
-    if reader.peek("verify.provider") != "notation" && reader.has("verify.secretRef") {
-        let keys =
-            json!({"name": reader.required("verify.secretRef.name")?, "namespace": namespace});
-        source["verify"] = json!({"publicKeySecretRef": keys});
-        reader.discard("verify");
-    }
-    Ok(source)
+    Ok(
+        json!({"oci": {"repository": repository, field: value, "plainHttp": reader.flag("insecure")?}}),
+    )
+}
+
+fn bucket(reader: &mut SpecReader) -> Result<Value, Refusal> {
+    let scheme = match reader.peek("provider").as_str() {
+        Some("gcp") => "gs",
+        Some("azure") => "az",
+        _ => "s3",
+    };
+    let url = format!("{scheme}://{}", reader.required("bucketName")?);
+    let (host, is_plain) = (reader.required("endpoint")?, reader.flag("insecure")?);
+    let endpoint = match &*host {
+        "s3.amazonaws.com" => None,
+        _ if scheme == "gs" => None,
+        url if url.contains("://") => Some(url.to_owned()),
+        host => Some(format!("{}://{host}", if is_plain { "http" } else { "https" })),
+    };
+    // In Flux, the paths of the files begin with the prefix too.
+    reader.drop_because(
+        "prefix",
+        "the whole bucket is read; to read less, move a folder from path to the bucket's url",
+    );
+    Ok(json!({"bucket": {"url": url, "endpoint": endpoint, "region": reader.text("region")?}}))
 }

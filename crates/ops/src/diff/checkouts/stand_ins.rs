@@ -55,7 +55,7 @@ impl StandIns {
                 has(whole(&it.secret_ref).as_ref(), whole(&it.config_map_ref).as_ref())
             });
             for source in release.values_from.iter_mut().filter_map(|it| it.source.as_mut()) {
-                source.verify.take_if(|verify| !has(verify.public_key_secret_ref.as_ref(), None));
+                source.verify.take_if(|verify| !has(verify.secret_ref(), None));
             }
         }
         let mut lacks_variables = false;
@@ -70,7 +70,7 @@ impl StandIns {
         if let Some(source) = &spec.source.config_map {
             has(None, Some(&source.reference()));
         }
-        spec.source.verify.take_if(|verify| !has(verify.public_key_secret_ref.as_ref(), None));
+        spec.source.verify.take_if(|verify| !has(verify.secret_ref(), None));
         let lacks_age_keys =
             spec.decryption.take_if(|it| !has(Some(&it.sops.secret_ref), None)).is_some();
         Self { lacks_variables, lacks_age_keys, ..own }

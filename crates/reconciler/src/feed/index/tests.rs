@@ -36,3 +36,27 @@ fn a_complete_table_has_every_source_that_was_joined() {
     index.announce();
     assert!(wanted.borrow().rows.is_empty());
 }
+
+#[test]
+fn a_renewed_token_reaches_the_fetcher_and_asks_for_no_fetch_but_a_new_role_does() {
+    let source = |role: &str, expires_at| v1::Source {
+        identity: Some(v1::WorkloadIdentity {
+            role: role.into(),
+            expires_at,
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    let (mut index, id) = (SourceIndex::default(), "a".parse().unwrap());
+    let first = index.join(&id, source("a", 2), Arc::default());
+    index.join(&id, source("a", 1), Arc::default());
+    let sent = |index: &SourceIndex| {
+        let source = index.sources[&id].merged().unwrap();
+        (source.identity.unwrap().expires_at, source.generation, source.refresh)
+    };
+    assert_eq!(sent(&index), (2, 2, 0));
+    index.update(&id, first, source("a", 3));
+    assert_eq!(sent(&index), (3, 2, 0));
+    index.update(&id, first, source("b", 4));
+    assert_eq!(sent(&index), (4, 3, 3));
+}

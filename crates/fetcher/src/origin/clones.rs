@@ -1,4 +1,8 @@
 //! The clones on the disk: who uses which, how large they are, and which to delete for room.
+//!
+//! A clone is a Git repository, or the objects of a bucket.
+
+mod folder;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,9 +15,10 @@ use freshet_service::sync::lock;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 use tokio::time::Instant;
 
-use super::folder::{CloneFolder, children, create_private, disk_error, name_of};
+use self::folder::{CloneFolder, create_private};
+pub(super) use self::folder::{children, disk_error, name_of};
+use crate::blocking::blocking;
 use crate::error::Error;
-use crate::origin::blocking;
 
 /// A clone that no source has polled for this long is deleted.
 const MAX_IDLE: Duration = Duration::from_hours(24);
@@ -24,7 +29,7 @@ pub struct Clones {
     /// `None` for a temporary folder.
     path: Option<PathBuf>,
     max_bytes: u64,
-    /// Opened when the first Git source is fetched.
+    /// Opened when the first clone is needed.
     folder: OnceCell<CloneFolder>,
     slots: Mutex<HashMap<PathBuf, Slot>>,
 }

@@ -1,0 +1,47 @@
+//! Converts the `verify` of a Flux source.
+
+use serde_json::{Value, json};
+
+use crate::spec_reader::{Refusal, SpecReader};
+
+/// Takes `verify` from the reader if Freshet can check the same. Otherwise the result is null.
+pub(super) fn verification(
+    reader: &mut SpecReader,
+    kind: &str,
+    namespace: &str,
+) -> Result<Value, Refusal> {
+    let secret = |field: &str| {
+        let name = reader.peek(&format!("verify.{field}.name")).as_str()?;
+        Some(json!({"name": name, "namespace": namespace}))
+    };
+    let signers = reader.peek("verify.matchOIDCIdentity").as_array().filter(|all| !all.is_empty());
+    let verify = match (secret("secretRef"), signers) {
+        _ if reader.peek("verify.provider") == "notation" => return Ok(Value::Null),
+        (Some(keys), _) if kind == "GitRepository" => {
+            let signed = match reader.peek("verify.mode").as_str() {
+                None | Some("head" | "HEAD") => "Commit",
+                Some("Tag") => "Tag",
+                Some("TagAndHEAD") => "TagAndCommit",
+                Some(_) => return Err(reader.note_for("verify.mode", "this mode is not known")),
+            };
+            json!({"publicKeySecretRef": keys, "signed": signed})
+        }
+        (Some(keys), _) => json!({"publicKeySecretRef": keys}),
+        (None, Some(signers)) => {
+            let signer = |it: &Value| json!({"issuer": anchored(&it["issuer"]), "subject": anchored(&it["subject"])});
+            let keyless: Vec<_> = signers.iter().map(signer).collect();
+            json!({"keyless": keyless, "trustedRootSecretRef": secret("trustedRootSecretRef")})
+        }
+        (None, None) => return Ok(Value::Null),
+    };
+    reader.discard("verify");
+    Ok(verify)
+}
+
+/// Flux's expressions may match anywhere. Freshet's match from the start.
+fn anchored(expression: &Value) -> String {
+    match expression.as_str().unwrap_or_default() {
+        anchored if anchored.starts_with('^') => anchored.into(),
+        other => format!("^.*(?:{other})"),
+    }
+}
