@@ -75,16 +75,16 @@ reasons! {
         /// The origin has not answered yet. `Fetched` is `Unknown` after 30 seconds without an
         /// answer, or after 2 seconds if the spec is new.
         Fetching: NotNeeded in [Fetched],
-        /// A download was cut off or damaged.
+        /// A download or a bucket's listing was cut off or damaged, or a bucket kept changing while
+        /// it was read.
         IncompleteBody: Soon in [Fetched],
-        /// The Secret that `source.secretRef` names cannot be used. The message says what is wrong
-        /// with the Secret.
+        /// The Secret of `source.secretRef` cannot be used, or the ServiceAccount of `source.identity`
+        /// lacks an annotation. The message says what is wrong.
         InvalidCredentials: Soon in [Fetched],
         /// The origin answered with a redirect that Freshet does not follow, such as a redirect
         /// from https to http.
         InvalidRedirect: Soon in [Fetched],
-        /// The signature is missing, or no public key in `source.verify.publicKeySecretRef` matches
-        /// the signature.
+        /// The signature is missing, or is not by a key or a signer that `source.verify` names.
         InvalidSignature: Soon in [Fetched],
         /// The fetcher cannot use `spec.source` as it is written. The message says what to fix.
         InvalidSource: Soon in [Fetched],
@@ -98,8 +98,8 @@ reasons! {
         /// The origin answered with an HTTP error that has no reason of its own, such as 500, or
         /// gave an answer that its protocol does not allow.
         OriginError: Soon in [Fetched],
-        /// The origin answered HTTP 429, or a GitHub rate limit is used up. Freshet waits as the
-        /// origin asks. Add a token with `source.secretRef`, or increase `source.interval`.
+        /// The origin answered HTTP 429, a GitHub rate limit is used up, or a cloud throttles logins.
+        /// Freshet waits as the origin asks. Add a token with `source.secretRef`, or increase `source.interval`.
         RateLimited: Soon in [Fetched],
         /// In `Fetched`: a download took too long (`--fetch-timeout`). In `Applied`: Helm or
         /// kustomize took too long (`--render-timeout`). In `Healthy`: the objects did not become
@@ -109,7 +109,7 @@ reasons! {
         /// into the Secret of `source.secretRef`.
         TlsError: Soon in [Fetched],
         /// The origin answered HTTP 401, 403 or 407, or refused the credentials in another way.
-        /// Check the Secret of `source.secretRef`.
+        /// Or a cloud or GitHub refused to give a token. Check `source.secretRef` or `source.identity`.
         Unauthorized: Soon in [Fetched],
         /// The fetcher cannot connect to the origin. Check the URL, DNS and the fetcher's proxy
         /// settings.
@@ -177,8 +177,8 @@ reasons! {
         /// A signal ended Git (in `Fetched`), or Helm, kustomize or sops (in `Applied`). The message
         /// names the signal. If `SIGKILL` repeats, check the pod's memory limit.
         ProgramKilled: Soon in [Fetched, Applied],
-        /// `git` or `ssh` (in `Fetched`), or `helm`, `kustomize` or `sops` (in `Applied`), is not on the
-        /// `PATH`. Install the program. Freshet's image has all five.
+        /// `git`, `ssh`, `ssh-keygen` or `gpg` (in `Fetched`), or `helm`, `kustomize` or `sops` (in
+        /// `Applied`), is not on the `PATH`. Install the program. Freshet's image has them all.
         ProgramMissing: Soon in [Fetched, Applied],
         /// The Component refers to an object in another namespace, but the Component is not in a
         /// trusted namespace (`--trusted-namespaces`). Put the object into the Component's

@@ -30,7 +30,7 @@ crd:
 
 rbac:
   # The ClusterRole that the reconciler is bound to. The role must allow the reconciler to write
-  # every object of a trusted Component, to watch every delivered kind, to impersonate
+  # every object of a trusted Component, to watch every delivered kind, to watch and impersonate
   # ServiceAccounts, and to use Leases. To notice every restore of etcd, it must allow watching the
   # Leases in kube-system. To show the log of a failed hook, it must also allow reading
   # pods, pods/log and Secrets. If empty, the chart creates no binding.
