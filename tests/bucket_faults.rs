@@ -12,6 +12,9 @@ use crate::support::{
 
 const LISTING: &str = "/manifests";
 
+/// Changes each page of a listing.
+type Damage = fn(String) -> String;
+
 fn objects(names: &str) -> Objects {
     let object = |name| (format!("app/{name}.yaml"), manifest(&[config_map(name, "one")]).into());
     names.split(' ').map(object).collect()
@@ -78,7 +81,7 @@ async fn a_poll_is_one_listing_and_a_change_downloads_only_what_changed() {
 async fn a_listing_that_is_cut_short_is_refused() {
     let origin = Origin::start().await.unwrap();
     let all = ["a=one", "b=one", "c=one", "d=one", "e=one"];
-    let cases: [(&str, fn(String) -> String, &str); 9] = [
+    let cases: [(_, Damage, _); 10] = [
         ("s3", |page| page.replace("NextContinuationToken", "NextMarker"), "cut short"),
         ("s3", |page| page.replace("<IsTruncated>true</IsTruncated>", ""), "cut short"),
         ("s3", |page| page.split("<Contents><Key>app/e").next().unwrap().into(), "cut short"),
@@ -86,6 +89,7 @@ async fn a_listing_that_is_cut_short_is_refused() {
         ("s3", |page| page.replace("Token>app/d.yaml", "Token>app/a.yaml"), "never ends"),
         ("s3", |_| "<html><body>Sign in</body></html>".into(), "not the XML"),
         ("s3", |page| page.replace("app/b.yaml", "app/../b.yaml"), "has . or .."),
+        ("s3", |page| page.replace("app/b.yaml", "app/gone.yaml"), r#""app/gone.yaml" is absent"#),
         ("az", |page| page.replace("<NextMarker>app/d.yaml</NextMarker>", ""), "cut short"),
         ("az", |page| page.replace("</EnumerationResults>", ""), "cut short"),
     ];

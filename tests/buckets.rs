@@ -57,6 +57,15 @@ async fn a_folder_of_a_bucket_is_followed_and_an_object_is_read_by_its_name() {
         rendered(&bucket(&server, "team/app-2/app.yaml"), &as_in_a_shell).await,
         ["app=of a neighbour"]
     );
+    for (field, value, cause) in [
+        ("url", "s3://absent", "the bucket does not exist"),
+        ("endpoint", "127.0.0.1:1", "endpoint must be a URL"),
+    ] {
+        let mut wrong = archive.clone();
+        wrong["source"]["bucket"][field] = value.into();
+        assert_has(refusal(&wrong, &as_in_a_shell, &[]).await, cause);
+    }
+    assert_has(refusal(&archive, &json!({"accessKey": "hunter2"}), &[]).await, "accesskey");
     archive["source"]["secretRef"] = Value::Null;
     assert_has(
         refusal(&archive, &json!({}), &[]).await,

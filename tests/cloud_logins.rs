@@ -34,7 +34,9 @@ async fn puller(world: &World, namespace: &str, more: &[(&str, &str)]) {
         "azure.workload.identity/client-id": "client",
         "azure.workload.identity/tenant-id": "tenant",
     });
-    more.iter().for_each(|(key, value)| annotations[key] = (*value).into());
+    for (key, value) in more {
+        annotations[key] = (*value).into();
+    }
     let metadata = json!({"name": "puller", "namespace": namespace, "annotations": annotations});
     world.create(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})).await;
 }

@@ -172,16 +172,18 @@ async fn keys_are_read_as_people_save_them_and_one_that_has_lapsed_is_refused() 
     let from_windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let signers = format!("# the team\n\nme@example.com namespaces=\"git\" {}", ssh.public);
     ssh.commit(&repository, "one").await;
-    for (name, key) in
-        [("a.sshpub", from_windows(&ssh.public)), ("allowed_signers", from_windows(&signers))]
-    {
+    for (name, key) in [
+        ("a.sshpub", from_windows(&ssh.public)),
+        ("allowed_signers", from_windows(&signers)),
+        ("both.asc", pgp.public.replace('\n', "\n  ") + &ssh.public),
+    ] {
         assert_eq!(rendered(&spec, &with_key(&login, name, &key)).await, ["app=one"], "{name}");
     }
     let private = std::fs::read_to_string(ssh.home.path().join("key")).unwrap();
     for (name, key, cause) in [
         ("allowed_signers", &*format!("me valid-before=\"20200101\" {}", ssh.public), "expired"),
         ("a.pub", &private, "has a private key"),
-        ("a.pub", "hunter2", "neither an SSH nor a PGP public key"),
+        ("a.pub", "hunter2", "a.pub in the Secret of publicKeySecretRef is neither"),
         ("a.asc", "-----BEGIN PGP PUBLIC KEY BLOCK-----\nhunter2", "gpg cannot import"),
         ("a.txt", &ssh.public, "no key that ends in .pub or"),
     ] {
@@ -193,10 +195,13 @@ async fn keys_are_read_as_people_save_them_and_one_that_has_lapsed_is_refused() 
         rendered(&spec, &with_key(&login, "a.asc", &from_windows(&pgp.public))).await,
         ["app=two"]
     );
-    let revoke = "sed 's/^:-/-/' openpgp-revocs.d/*.rev | ./gpg --import && ./gpg --export --armor";
-    let revoked = output(&pgp.home, "sh", &["-c", revoke]).await;
-    assert_has(refusal(&spec, &with_key(&login, "a.asc", &revoked), &[]).await, "is revoked");
     let expired = Signer::pgp("--faked-system-time 20200101T000000!", "1d").await;
+    let joined = format!("{}{}", expired.public.trim(), pgp.public);
+    assert_eq!(rendered(&spec, &with_key(&login, "a.asc", &joined)).await, ["app=two"]);
+    let revocation =
+        output(&pgp.home, "sh", &["-c", "sed 's/^:-/-/' openpgp-revocs.d/*.rev"]).await;
+    let keys = with_key(&with_key(&login, "a.asc", &revocation), "b.asc", &pgp.public);
+    assert_has(refusal(&spec, &keys, &[]).await, "is revoked");
     expired.commit(&repository, "three").await;
     assert_has(
         refusal(&spec, &with_key(&login, "a.asc", &expired.public), &[]).await,

@@ -97,6 +97,17 @@ async fn git_gets_a_new_token_before_the_old_one_expires_and_keeps_its_clone() {
     world.delivers("app", "two").await;
     assert!(origin.take_log().iter().all(|it| it.bytes < 10_000));
 
+    // A repository that refuses every token does not have it replaced again and again.
+    origin.reply("/closed.git/info/refs", Reply::status(403));
+    let closed = json!({"git": {"url": origin.url("/closed.git")}, "secretRef": {"name": "login"}});
+    world.declare("closed", &json!({"source": closed})).await;
+    world.condition("closed", "Fetched", "Unauthorized").await;
+    for _ in 0..3 {
+        assert_has(world.invalidate("closed").await.error, "Unauthorized");
+    }
+    assert_eq!(origin.log(TOKENS).len(), 1);
+    origin.take_log();
+
     let reset = (jiff::Timestamp::now().as_second() + 600).to_string();
     origin.reply(
         TOKENS,

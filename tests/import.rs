@@ -545,8 +545,9 @@ additionalDeployments: {other: {deployment: {containers: [{name: manager, args: 
             deployment("capo-controller-manager", &format!("--leader-elect {args}")),
             deployment("other", "--leader-elect --sync-period=2m --profiler-address=:1"),
         ];
-        let printed = import(&manifest(&[&[own.clone()], &running[..]].concat()), &[]).await;
-        printed.assert_lists("");
+        let printed =
+            import(&manifest(&[std::slice::from_ref(&own), &running].concat()), &[]).await;
+        printed.assert_lists(if args.contains("A=true") { "" } else { "spec.manager" });
         let mut component = printed.components[0].clone();
         let metadata = "{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Metadata, releaseSeries: [{major: 1, minor: 0, contract: v1beta1}]}";
         component["spec"]["source"] = crate::support::archive_source(

@@ -95,6 +95,9 @@ async fn an_artifact_needs_a_signature_of_the_named_signer_under_the_trusted_roo
         assert_eq!(rendered(&acme, &root).await, [format!("app={value}")]);
         assert_has(refusal(&spec("https://token.actions", WORKFLOW), &root, &[]).await, ISSUER);
 
+        let both = format!("{}\n{}\n", other.trusted_root, signing.sigstore.trusted_root);
+        assert_eq!(rendered(&acme, &json!({"trusted_root.json": both})).await.len(), 1);
+
         // Each part of the root counts, and the built-in root knows none of them.
         for part in ["certificateAuthorities", "ctlogs", "tlogs"] {
             let mut mixed = signing.sigstore.trusted_root.clone();
@@ -127,7 +130,7 @@ async fn an_artifact_needs_a_signature_of_the_named_signer_under_the_trusted_roo
     registry.scratch.write("report.json", "{}").unwrap();
     let attest = "attest --allow-http-registry --predicate=report.json HOST/team/app:v1";
     signing.run(attest, Format::Cosign3, WORKFLOW, true).await;
-    assert_has(refusal(&acme, &root, &[]).await, "is not signed by any signer");
+    assert_has(refusal(&acme, &root, &[]).await, "an attestation, which is no signature");
 
     assert_has(
         refusal(&acme, &json!({"trusted_root.json": "{}"}), &[]).await,
@@ -193,4 +196,27 @@ async fn what_another_signer_has_let_through_is_not_taken_from_the_cache() {
     world.declare("app", &spec("alice@example.com")).await;
     assert_has(world.condition("app", "Fetched", "InvalidSignature").await, WORKFLOW);
     assert_eq!(world.value("app").await, "one");
+}
+
+/// The files sign no manifests, so a signature that passes shows as the next error.
+#[tokio::test]
+#[ignore = "needs FRESHET_CORPUS, with the folder corpus-sigstore beside it"]
+async fn published_signatures_of_the_public_sigstore_pass_under_the_built_in_root() {
+    let (folder, origin) =
+        (crate::support::corpus().join("../corpus-sigstore"), Origin::start().await.unwrap());
+    origin.put("/app.yaml", app("one"));
+    for (file, bundle, owner) in [
+        ("goreleaser/checksums.txt", "goreleaser/checksums.txt.sigstore.json", "goreleaser"),
+        ("bundle-v0.3/a.txt", "bundle-v0.3/bundle.sigstore.json", "sigstore-conformance"),
+    ] {
+        origin.put("/SUMS", std::fs::read(folder.join(file)).unwrap());
+        origin.put("/SUMS.sigstore.json", std::fs::read(folder.join(bundle)).unwrap());
+        for (owner, cause) in
+            [(owner, "SUMS has no SHA-256 for app.yaml"), ("acme", "but by the subject")]
+        {
+            let signer = json!({"issuer": "https://token.actions.githubusercontent.com", "subject": format!("^https://github.com/{owner}/")});
+            let source = json!({"http": {"url": origin.url("/app.yaml")}, "verify": {"checksums": "SUMS", "keyless": [signer]}});
+            assert_has(refusal(&json!({"source": source}), &json!({}), &[]).await, cause);
+        }
+    }
 }

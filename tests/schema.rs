@@ -97,6 +97,44 @@ async fn a_bad_component_is_refused_with_its_cause() {
 }
 
 #[tokio::test]
+async fn the_crd_and_the_command_refuse_the_same_logins_and_signatures() {
+    let world = World::new().await;
+    let (oci, git) = ("oci: {repository: a.test/b, version: v1}", "git: {url: 'git@a.test:b'}");
+    let (identity, keyless) =
+        ("identity: {provider: aws, serviceAccountName: a}", "keyless: [{issuer: a, subject: b}]");
+    for (source, cause) in [
+        (format!("{git}, {identity}"), "identity is for"),
+        (format!("{oci}, {identity}, secretRef: {{name: a}}"), "replaces secretRef"),
+        (format!("{oci}, identity: {{provider: aws}}"), "serviceAccountName"),
+        (
+            format!("{oci}, includeCredentials: [{{urlPrefix: a}}]"),
+            "exactly one of secretRef and identity",
+        ),
+        ("bucket: {url: 'az://a'}".into(), "needs endpoint"),
+        (format!("bucket: {{url: 's3://a'}}, verify: {{{keyless}}}"), "verify needs"),
+        (format!("{git}, verify: {{{keyless}}}"), "verify needs"),
+        (format!("{oci}, verify: {{{keyless}, signed: Tag}}"), "verify needs"),
+        (format!("{oci}, verify: {{keyless: [{{issuer: a}}]}}"), "subject"),
+        (format!("{oci}, verify: {{{keyless}, publicKeySecretRef: {{name: a}}}}"), "at most one"),
+        (
+            format!(
+                "{oci}, verify: {{publicKeySecretRef: {{name: a}}, trustedRootSecretRef: {{name: a}}}}"
+            ),
+            "needs keyless",
+        ),
+    ] {
+        let spec = format!("source: {{{source}}}");
+        let spec =
+            freshet_manifest::parse(spec.as_bytes(), &freshet_manifest::Limits::default()).unwrap();
+        assert_has(
+            world.kube.apply(&world.component("bad", &spec)).await.unwrap_err().to_string(),
+            cause,
+        );
+        assert_has(crate::support::refusal(&spec, &json!({}), &[]).await, cause);
+    }
+}
+
+#[tokio::test]
 async fn a_component_that_got_past_the_schema_stops_no_other() {
     let plane = new_plane().await;
     let mut world = World::on(&plane, Flags::default()).await;

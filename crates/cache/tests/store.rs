@@ -290,6 +290,12 @@ async fn without_info_the_epoch_is_new_after_a_flush_a_restart_or_a_new_cache() 
         server.restart().await?;
         assert_is_new(&second).await?;
 
+        // A cache that has not yet seen the last epoch notices a restart too.
+        let unseen = managed(&server)?.position().await?.epoch;
+        server.command(&["SAVE"]).await?;
+        server.restart().await?;
+        assert_ne!(wait_for("Redis", async || Ok(first.position().await?)).await?.epoch, unseen);
+
         let elsewhere = freshet_testbed::Port::reserve()?;
         server.command(&["REPLICAOF", "127.0.0.1", &elsewhere.number().to_string()]).await?;
         let refusal = first.position().await.unwrap_err().to_string();

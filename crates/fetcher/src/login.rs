@@ -20,7 +20,6 @@ use tokio::time::Instant;
 pub use self::aws::{domain_of as aws_domain_of, sign as sign_for_aws};
 use self::cache::Expiring;
 pub use self::cache::TokenCache;
-pub use self::github_app::is_github_app;
 use crate::error::Error;
 use crate::web::{Access, HttpClient};
 
@@ -28,7 +27,7 @@ use crate::web::{Access, HttpClient};
 pub struct Logins<'a> {
     web: &'a HttpClient,
     source: &'a v1::Source,
-    /// The source's trust and CA, with no credential.
+    /// The source's trust and TLS settings, with no `Authorization` header.
     access: Access,
     cache: &'a TokenCache,
     /// Tokens that were issued before this are not used.
@@ -44,7 +43,7 @@ impl<'a> Logins<'a> {
         access: &Access,
         cache: &'a TokenCache,
     ) -> Self {
-        let (access, began) = (access.clone().anonymous(), Instant::now());
+        let (access, began) = (access.without_authorization(), Instant::now());
         Self { web, source, access, cache, not_before: None, began, has_reused: false.into() }
     }
 

@@ -21,6 +21,7 @@ mod verify;
 mod version;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use freshet_manifest::Limits;
@@ -30,14 +31,19 @@ use freshet_reason::Reason;
 use freshet_service::KeyedSemaphore;
 use freshet_service::flag::UnpackArgs;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::time::Instant;
 
 pub use self::clones::Clones;
 pub use self::files::Blob;
 pub use self::memory::SourceMemory;
 use crate::blocking::blocking;
 use crate::error::Error;
-use crate::login::{Logins, TokenCache, is_github_app};
+use crate::login::{Logins, TokenCache};
 use crate::web::{Access, HttpClient, Spool, WebArgs};
+
+/// The key in a source's memory for when its origin last refused a new token too.
+const REFUSED_AT: &str = "refused with a new token";
+const RENEWAL_PAUSE: Duration = Duration::from_mins(5);
 
 /// Values that let an origin answer "not modified" without a download. An empty value is absent.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -196,12 +202,21 @@ impl OriginClients {
             Ok(Some(Packed { blob, version, validators, ..Packed::default() }))
         };
         let logins = Logins::new(web, source, &access, &self.tokens);
-        match attempt(&logins).await {
-            Err(error) if error.reason() == Reason::Unauthorized => {
-                attempt(&logins.renewed().ok_or(error)?).await
-            }
-            outcome => outcome,
+        let is_refusal = |outcome: &Result<_, Error>| {
+            outcome.as_ref().is_err_and(|error| error.reason() == Reason::Unauthorized)
+        };
+        let outcome = attempt(&logins).await;
+        // A source that is always refused must not keep replacing the token that others share.
+        let is_paused =
+            memory.get::<Instant>(REFUSED_AT).is_some_and(|at| at.elapsed() < RENEWAL_PAUSE);
+        let Some(logins) = logins.renewed().filter(|_| is_refusal(&outcome) && !is_paused) else {
+            return outcome;
+        };
+        let outcome = attempt(&logins).await;
+        if is_refusal(&outcome) {
+            memory.put(REFUSED_AT, Instant::now());
         }
+        outcome
     }
 }
 
@@ -211,7 +226,7 @@ async fn with_github_app(
     access: &Access,
     logins: &Logins<'_>,
 ) -> Result<Access, Error> {
-    if !is_github_app(source) {
+    if !source.is_github_app() {
         return Ok(access.clone());
     }
     let (url, api) = match &source.origin {

@@ -56,7 +56,7 @@ impl FetcherService for Fetcher {
         let mut response =
             Response::new(until_shutdown(stream::select(answers, failure), &self.host));
         response.metadata_mut().insert(INSTANCE_HEADER, self.instance.into());
-        response.metadata_mut().insert(freshet_proto::VERIFIES_HEADER, 1.into());
+        response.metadata_mut().insert(freshet_proto::PROTOCOL_HEADER, 2.into());
         Ok(response)
     }
 }

@@ -282,17 +282,19 @@ pub async fn open_attach_stream(
 
 /// Opens a reconciler's `Track` stream to one fetcher. Also returns that fetcher's instance id.
 ///
-/// A fetcher of an earlier release would publish a source without its keyless or Git signature. It gets
-/// such a source with no origin, and answers that it needs an upgrade.
+/// A fetcher of an earlier release would ignore a short-lived login, and a keyless or Git signature. It
+/// gets such a source with no origin, and answers that it needs an upgrade.
 pub async fn open_track_stream(
     fetcher: &Endpoint,
     shard: &str,
     messages: impl Stream<Item = v1::TrackRequest> + Send + 'static,
 ) -> Result<(String, Streaming<v1::TrackResponse>), Status> {
     let (tell, told) = tokio::sync::oneshot::channel();
-    let messages = async { (told.await.unwrap_or(false), messages) }.map(|(verifies, messages)| {
-        messages.map(move |message| if verifies { message } else { for_earlier_fetcher(message) })
-    });
+    let messages =
+        async { (told.await.unwrap_or(false), messages) }.map(|(is_current, messages)| {
+            messages
+                .map(move |message| if is_current { message } else { for_earlier_fetcher(message) })
+        });
     let mut request = Request::new(messages.flatten_stream());
     let shard = shard.parse().map_err(|_| {
         Status::invalid_argument("the shard's name is not a valid gRPC header value")
@@ -301,7 +303,7 @@ pub async fn open_track_stream(
     let call = async {
         let response = FetcherServiceClient::new(fetcher.connect()).track(request).await?;
         // This fails only if the stream has ended, which the caller notices.
-        let _ = tell.send(response.metadata().contains_key(crate::VERIFIES_HEADER));
+        let _ = tell.send(response.metadata().contains_key(crate::PROTOCOL_HEADER));
         let instance = response.metadata().get(INSTANCE_HEADER).and_then(|it| it.to_str().ok());
         let instance = instance.map_or_else(|| fetcher.to_string(), str::to_owned);
         Ok(response.map(|answers| (instance, answers)))
@@ -311,10 +313,12 @@ pub async fn open_track_stream(
 
 fn for_earlier_fetcher(mut request: v1::TrackRequest) -> v1::TrackRequest {
     if let Some(v1::track_request::Message::Put(source)) = &mut request.message
-        && source
-            .verify
-            .as_ref()
-            .is_some_and(|it| !it.keyless.is_empty() || !it.git_keys.is_empty())
+        && (source.identity.is_some()
+            || source.is_github_app()
+            || source
+                .verify
+                .as_ref()
+                .is_some_and(|it| !it.keyless.is_empty() || !it.git_keys.is_empty()))
     {
         source.origin = None;
     }
@@ -412,5 +416,25 @@ mod tests {
             assert_eq!(Digest::of_parts(&parts), Digest::of(&whole));
             assert!(Rechunked::new(parts).eq(chunks(whole)), "{sizes:?}");
         }
+    }
+
+    #[test]
+    fn an_earlier_fetcher_gets_no_origin_whose_signature_it_would_not_check() {
+        use v1::track_request::Message::Put;
+        let keeps_origin = |verify| {
+            let origin = Some(v1::source::Origin::Git(v1::GitOrigin::default()));
+            let message =
+                Some(Put(v1::Source { origin, verify: Some(verify), ..Default::default() }));
+            matches!(for_earlier_fetcher(v1::TrackRequest { message }).message, Some(Put(it)) if it.origin.is_some())
+        };
+        assert!(keeps_origin(v1::Verify { public_keys: "key".into(), ..Default::default() }));
+        assert!(!keeps_origin(v1::Verify {
+            git_keys: [("a.pub".into(), "key".into())].into(),
+            ..Default::default()
+        }));
+        assert!(!keeps_origin(v1::Verify {
+            keyless: vec![v1::KeylessSigner::default()],
+            ..Default::default()
+        }));
     }
 }

@@ -46,8 +46,8 @@ pub const DESCRIPTORS: &[u8] = include_bytes!("generated/descriptors.bin");
 pub const SHARD_HEADER: &str = "freshet-shard";
 /// The response header of `Track` that identifies the fetcher's process.
 pub const INSTANCE_HEADER: &str = "freshet-instance";
-/// The response header of `Track` from a fetcher that checks keyless and Git signatures.
-pub const VERIFIES_HEADER: &str = "freshet-verifies";
+/// The response header of `Track` that says which fields of a source the fetcher knows.
+pub const PROTOCOL_HEADER: &str = "freshet-protocol";
 
 /// The response header of `ReadBlob` with the blob's size in bytes, rounded up to a chunk at most.
 pub const BLOB_SIZE_HEADER: &str = "freshet-blob-size";

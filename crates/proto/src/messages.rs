@@ -5,8 +5,9 @@ use freshet_reason::{Fault, Reason};
 use crate::v1;
 
 impl v1::Credentials {
-    /// The keys of a Secret that a fetcher uses. The reconciler sends no other key.
-    pub const KEYS: [&str; 15] = [
+    /// The keys of a Secret that a fetcher uses, besides those of the two lists below. The reconciler
+    /// sends no other key.
+    pub const KEYS: [&str; 10] = [
         "token",
         "github-token",
         "username",
@@ -17,6 +18,10 @@ impl v1::Credentials {
         "identity",
         "known_hosts",
         ".dockerconfigjson",
+    ];
+
+    /// The keys of a GitHub App.
+    pub const GITHUB_APP_KEYS: [&str; 5] = [
         "githubAppID",
         "githubAppInstallationID",
         "githubAppInstallationOwner",
@@ -65,6 +70,13 @@ impl v1::Source {
     /// Whether the content can never change, because the source names Git objects by their ids.
     pub fn is_immutable(&self) -> bool {
         matches!(&self.origin, Some(v1::source::Origin::Git(git)) if !git.objects.is_empty())
+    }
+
+    /// Whether the source logs in as a GitHub App. Any other login in the same Secret comes first.
+    pub fn is_github_app(&self) -> bool {
+        let has = |key| self.credentials.as_ref().is_some_and(|it| it.keys.contains_key(key));
+        ["githubAppID", "githubAppPrivateKey"].into_iter().any(has)
+            && !["token", "github-token", "password", ".dockerconfigjson"].into_iter().any(has)
     }
 }
 

@@ -126,6 +126,11 @@ impl Subscription {
         lock(&self.feed.0).update(&self.id, self.member, source);
     }
 
+    /// Takes the token of `identity`, if the source logs in as the same ServiceAccount.
+    pub fn renew(&self, identity: &v1::WorkloadIdentity) {
+        lock(&self.feed.0).renew(&self.id, self.member, identity);
+    }
+
     /// Asks for an unconditional fetch. Once it has ended, [`SourceStatus::answered`] is at least the
     /// returned generation.
     pub fn refresh(&self) -> Generation {

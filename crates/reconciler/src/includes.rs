@@ -100,6 +100,18 @@ impl IncludeTracker {
         Self { feed, budgets, account: None, wake, requester, tracked }
     }
 
+    /// An include stays tracked through passes that do not ask for it, and its token must not expire.
+    pub fn set_requester(&mut self, requester: Requester) {
+        let all: Vec<_> = lock(&self.tracked).values().filter_map(Weak::upgrade).collect();
+        let logins = requester.logins.iter().filter_map(|(_, it)| it.as_ref().ok());
+        for identity in logins.filter_map(|it| it.identity.as_ref()) {
+            for tracked in &all {
+                tracked.subscription.renew(identity);
+            }
+        }
+        self.requester = requester;
+    }
+
     /// Whether an include is polled less often than the spec says.
     pub fn is_any_slowed(&self) -> bool {
         let all = lock(&self.tracked);

@@ -213,13 +213,13 @@ impl SourceResolver {
         let source = source.unwrap_or_else(|fault| ResolvedSource::failing(None, fault));
         let logins = self.read_logins(&access).await;
         let public_keys = self.read_public_keys(&access).await;
-        self.read_sets.includes.requester = Requester {
+        self.read_sets.includes.set_requester(Requester {
             component: component.owner().name,
             source_id: source.id.clone(),
             trusted: trust.trusted,
             logins,
             public_keys,
-        };
+        });
         let keys = source.local.as_ref().map_or(&[][..], |local| &local.source.keys);
         let name = (&*component.namespace, &*component.name);
         let inputs = gather_inputs(spec, name, keys, &mut InCluster(self, &access)).await;

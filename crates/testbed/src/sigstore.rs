@@ -17,6 +17,8 @@ use self::fulcio::Fulcio;
 use self::log::LogKey;
 use crate::{Origin, Reply, Request, Scratch, tools};
 
+type Answer = Box<dyn Fn(&Request) -> Result<Reply> + Send + Sync>;
+
 pub struct Sigstore {
     origin: Origin,
     /// The content of `trusted_root.json`.
@@ -39,7 +41,7 @@ impl Sigstore {
             "ctlogs": [fulcio.log.describe(&origin.url(""))],
             "tlogs": [rekor.describe(&origin.url(""))],
         });
-        let serve = |path, answer: Box<dyn Fn(&Request) -> Result<Reply> + Send + Sync>| {
+        let serve = |path, answer: Answer| {
             origin.handle(path, move |request| {
                 answer(request)
                     .unwrap_or_else(|error| Reply { status: 400, ..Reply::ok(error.to_string()) })

@@ -83,5 +83,13 @@ fn object(objects: &Objects, root: &str, request: &Request) -> Reply {
         return error(412, "PreconditionFailed");
     }
     let reply = Reply::ok(&**bytes).header("ETag", etag);
-    if bytes.starts_with(&[0x1f, 0x8b]) { reply.header("Content-Encoding", "gzip") } else { reply }
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        reply
+    } else if request.header("accept-encoding") == Some("gzip") {
+        reply.header("Content-Encoding", "gzip")
+    } else {
+        // As Google and R2 do with an object that is stored compressed.
+        let plain = std::io::read_to_string(flate2::read::GzDecoder::new(&**bytes)).unwrap();
+        Reply { body: plain.into(), ..reply }
+    }
 }

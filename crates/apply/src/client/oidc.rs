@@ -5,7 +5,6 @@
 //! would end the user's kubectl session. It also needs a client secret, and knows no private CA.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -104,25 +103,34 @@ impl OidcUser {
         Ok(token)
     }
 
-    /// Replaces the text of the old tokens, so that all else in the file stays as it is.
+    /// Writes in place, so that the file keeps its owner, and may be a link or a mount.
     fn save(&self, old: &Settings, new: &Settings) -> std::io::Result<()> {
-        let file = self.file.canonicalize()?;
-        let mut text = std::fs::read_to_string(&file)?;
+        let mut text = std::fs::read_to_string(&self.file)?;
         for key in [ID_TOKEN, REFRESH_TOKEN] {
             if let Some((old, new)) = old.get(key).filter(|it| !it.is_empty()).zip(new.get(key)) {
-                let replace = |line: &str| match line.split_once(key) {
-                    Some((before, rest)) => format!("{before}{key}{}", rest.replacen(old, new, 1)),
-                    None => line.into(),
-                };
-                text = text.split_inclusive('\n').map(replace).collect();
+                text = with_value(&text, key, old, new);
             }
         }
-        let mut copy = tempfile::NamedTempFile::new_in(file.with_file_name(""))?;
-        copy.write_all(text.as_bytes())?;
-        copy.as_file().set_permissions(file.metadata()?.permissions())?;
-        copy.persist(file)?;
-        Ok(())
+        let saved = Kubeconfig::from_yaml(&text).ok().and_then(|it| settings_in(&it, &self.name));
+        if saved.is_none_or(|saved| saved.get(REFRESH_TOKEN) != new.get(REFRESH_TOKEN)) {
+            return Err(std::io::Error::other("the refresh token is not written in one piece"));
+        }
+        std::fs::write(&self.file, text)
     }
+}
+
+/// Replaces `old` where it is the value of `key`. All else in the YAML or JSON text stays as it is.
+fn with_value(text: &str, key: &str, old: &str, new: &str) -> String {
+    let mut result = String::new();
+    for (index, part) in text.split(old).enumerate() {
+        if index > 0 {
+            let before =
+                result.trim_end_matches(|c: char| c.is_whitespace() || "\"':>|-".contains(c));
+            result.push_str(if before.ends_with(key) { new } else { old });
+        }
+        result.push_str(part);
+    }
+    result
 }
 
 fn settings_in(config: &Kubeconfig, user: &str) -> Option<Settings> {
@@ -173,7 +181,7 @@ async fn renew(settings: &Settings) -> Result<(String, Option<String>), String> 
     let mut fields = grant.to_vec();
     match optional("client-secret") {
         Some(secret) if takes_basic => {
-            request = request.basic_auth(escape(id), Some(escape(secret)))
+            request = request.basic_auth(escape(id), Some(escape(secret)));
         }
         Some(secret) => fields.extend([("client_id", &**id), ("client_secret", secret)]),
         None => fields.push(("client_id", id)),
@@ -194,4 +202,17 @@ async fn json_of(request: reqwest::RequestBuilder) -> Result<Value, String> {
     }
     let body = response.bytes().await.map_err(unreachable)?;
     serde_json::from_slice(&body).map_err(|_| "the issuer's answer is not JSON".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_replaced_in_any_style_and_nowhere_else() {
+        for style in ["key: VALUE", "key: 'VALUE'", r#""key": "VALUE""#, "key: >-\r\n    VALUE"] {
+            let text = |value| format!("name: old\n{}\n# old", style.replace("VALUE", value));
+            assert_eq!(with_value(&text("old"), "key", "old", "new"), text("new"));
+        }
+    }
 }

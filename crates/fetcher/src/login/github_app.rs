@@ -10,7 +10,7 @@ use super::cache::Expiring;
 use super::exchange::{Issuer, finish, lifetime};
 use super::{Logins, jwt};
 use crate::error::Error;
-use crate::web::{credential, credential_text};
+use crate::web::credential_text;
 
 const CAUSES: [(&str, &str); 5] = [
     ("claim ('exp')", "this machine's clock is wrong"),
@@ -29,13 +29,6 @@ struct Installation {
 struct InstallationToken {
     token: String,
     expires_at: jiff::Timestamp,
-}
-
-/// Whether the source logs in as a GitHub App. Any other login in the same Secret comes first.
-pub fn is_github_app(source: &v1::Source) -> bool {
-    let has = |key| credential(source, key).is_some();
-    ["githubAppID", "githubAppPrivateKey"].into_iter().any(has)
-        && !["token", "github-token", "password", ".dockerconfigjson"].into_iter().any(has)
 }
 
 impl Logins<'_> {
@@ -58,7 +51,8 @@ impl Logins<'_> {
                 "has a githubAppInstallationID that is no number, or a githubAppInstallationOwner that is no name",
             ));
         }
-        let api = api_for(url, key("githubAppBaseURL").or(api))?;
+        let is_git = matches!(self.source.origin, Some(v1::source::Origin::Git(_)));
+        let api = api_for(url, key("githubAppBaseURL").or(api), is_git)?;
         let request = self.request_installation_token(
             &api,
             (app, pem),
@@ -115,7 +109,10 @@ impl Logins<'_> {
 }
 
 /// The API whose tokens may go to `url`: `named`, or else that of the host of `url`.
-fn api_for(url: &OriginUrl, named: Option<&str>) -> Result<String, Error> {
+///
+/// The API gets a proof of the app's key. So an unknown host counts as GitHub Enterprise only if it has
+/// the Git repository, and not if it only serves a file or a chart.
+fn api_for(url: &OriginUrl, named: Option<&str>, is_git: bool) -> Result<String, Error> {
     let site_of = |url: &OriginUrl| {
         let host = url.expose().host_str().unwrap_or_default();
         let site =
@@ -130,7 +127,12 @@ fn api_for(url: &OriginUrl, named: Option<&str>) -> Result<String, Error> {
         None if site == "github.com" || site.ends_with(".ghe.com") => {
             format!("https://api.{site}").parse()?
         }
-        None => url.join("/api/v3")?,
+        None if is_git => url.join("/api/v3")?,
+        None => {
+            return Err(Error::Credentials(
+                "has a GitHub App, and this host is not GitHub; for GitHub Enterprise, add githubAppBaseURL",
+            ));
+        }
     };
     if site_of(&api) != site || api.expose().scheme() == "https" && url.expose().scheme() != "https"
     {
@@ -154,12 +156,17 @@ mod tests {
             ("https://raw.githubusercontent.com/a/b/main/c.yaml", None, dotcom),
             ("https://github.com/a/b", Some("https://api.github.com/"), dotcom),
             ("https://acme.ghe.com/a/b", None, Some("https://api.acme.ghe.com")),
-            ("https://git.test:8443/a/b", None, Some("https://git.test:8443/api/v3")),
+            ("https://acme.test/charts", None, None),
+            ("https://git.test:8443/a/b.git", None, Some("https://git.test:8443/api/v3")),
             ("https://github.com.evil.test/a/b", dotcom, None),
             ("https://github.com/a/b", Some("https://git.test/api/v3"), None),
             ("http://github.com/a/b.yaml", None, None),
         ] {
-            assert_eq!(api_for(&url.parse().unwrap(), named).ok().as_deref(), api, "{url}");
+            assert_eq!(
+                api_for(&url.parse().unwrap(), named, url.contains(".git")).ok().as_deref(),
+                api,
+                "{url}"
+            );
         }
     }
 }

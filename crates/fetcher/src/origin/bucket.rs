@@ -44,18 +44,22 @@ impl Origin for v1::BucketOrigin {
         for _ in 0..ATTEMPTS {
             let content = download(&client, &listing, &stored).await?;
             let before = std::mem::replace(&mut listing, Listing::read(&client).await?);
-            let blob = match content.filter(|_| listing == before) {
-                Some(Downloaded::Folder) => stored.blob(&listing).await?,
-                Some(Downloaded::Object(files)) => files.into_blob(context.clients.limits).await?,
-                None => continue,
+            let blob = match content {
+                _ if listing != before => continue,
+                Downloaded::Folder => stored.blob(&listing).await?,
+                Downloaded::Object(files) => files.into_blob(context.clients.limits).await?,
+                Downloaded::NotAsListed(key) => {
+                    let cause =
+                        format!("the object {key:?} is absent, or differs from its listing");
+                    return Err(Error::Body { url: self.url.clone(), cause });
+                }
             };
             let validators = Validators::tag(listing.etag());
             return Ok(Some(Download { blob, version: String::new(), validators }));
         }
         Err(Error::Body {
             url: self.url.clone(),
-            cause: "the objects changed each time they were read, or differ from their listing"
-                .into(),
+            cause: "the objects changed each time they were read".into(),
         })
     }
 }
@@ -65,18 +69,24 @@ enum Downloaded {
     Folder,
     /// The source's URL names one object, which may be an archive.
     Object(Files),
+    /// The object with this key has changed, or is gone.
+    NotAsListed(String),
 }
 
-/// `None` if an object is no longer as listed.
 async fn download(
     client: &BucketClient<'_>,
     listing: &Listing,
     stored: &StoredObjects<'_>,
-) -> Result<Option<Downloaded>, Error> {
+) -> Result<Downloaded, Error> {
     let Some(object) = listing.only_object() else {
-        return Ok(stored.update(client, listing).await?.then_some(Downloaded::Folder));
+        return Ok(stored
+            .update(client, listing)
+            .await?
+            .map_or(Downloaded::Folder, Downloaded::NotAsListed));
     };
-    let Some(response) = client.object(object).await? else { return Ok(None) };
+    let Some(response) = client.object(object).await? else {
+        return Ok(Downloaded::NotAsListed(object.key.clone()));
+    };
     let mut files = Files::new(client.context.web);
     files
         .add(
@@ -84,5 +94,5 @@ async fn download(
             response.into_body_and_digest()?,
         )
         .await?;
-    Ok(Some(Downloaded::Object(files)))
+    Ok(Downloaded::Object(files))
 }

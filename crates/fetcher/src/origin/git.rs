@@ -14,6 +14,7 @@ mod remote;
 mod repository;
 mod room;
 mod signature;
+mod signing_keys;
 mod tree;
 
 use std::time::Duration;

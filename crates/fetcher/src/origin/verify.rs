@@ -85,7 +85,8 @@ async fn check_signature(
 }
 
 fn is_bundle(file: &[u8]) -> bool {
-    serde_json::from_slice::<Value>(file).is_ok_and(|it| it["mediaType"].is_string())
+    let text = freshet_manifest::decode_text(file).unwrap_or_default();
+    serde_json::from_str::<Value>(&text).is_ok_and(|it| it["mediaType"].is_string())
 }
 
 /// The checksums of `file`, in the format of `sha256sum` with or without `--tag`. A line may have a

@@ -34,8 +34,8 @@ impl Access {
         let Some(v1::Credentials { keys }) = &source.credentials else { return Ok(access) };
         if keys.is_empty() {
             return Err(Error::Credentials(
-                "has none of the keys token, username, password, ca.crt, tls.crt, identity and .dockerconfigjson, \
-                 and none for a GitHub App or a bucket",
+                "has none of the keys token, username, password, ca.crt, tls.crt, identity, .dockerconfigjson, \
+                 githubAppID for a GitHub App, and accesskey, serviceaccount, accountKey and sasKey for a bucket",
             ));
         }
         let credential = |key| credential(source, key);
@@ -104,7 +104,7 @@ impl Access {
     }
 
     /// Removes the header and the client certificate.
-    pub fn anonymous(self) -> Self {
+    fn anonymous(self) -> Self {
         Self {
             authorization: None,
             connection: ConnectionKey { identity: None, ..self.connection },

@@ -157,7 +157,7 @@ impl ContentReader<'_> {
                     credentials_of({ self.references }.secret(name).await?, self.spec);
             }
             Some(Login::Identity(named)) => {
-                remote.identity = Some(self.references.token(named).await?)
+                remote.identity = Some(self.references.token(named).await?);
             }
             None => {}
         }

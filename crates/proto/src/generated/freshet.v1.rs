@@ -1803,9 +1803,12 @@ pub struct Verify {
     /// The Sigstore trusted root for `keyless`, in JSON. If it is empty, the built-in root is used.
     #[prost(bytes = "bytes", tag = "4")]
     pub trusted_root: ::prost::bytes::Bytes,
-    /// Files of SSH or PGP public keys. One of the keys must have signed the Git commit or its tag.
-    #[prost(bytes = "bytes", repeated, tag = "5")]
-    pub git_keys: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
+    /// Files of SSH or PGP public keys, by name. One of the keys must have signed the Git commit or its tag.
+    #[prost(btree_map = "string, bytes", tag = "5")]
+    pub git_keys: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::bytes::Bytes,
+    >,
     /// The Git commit must be signed, even if the tag is.
     #[prost(bool, tag = "6")]
     pub signed_commit: bool,
@@ -1989,8 +1992,8 @@ pub mod fetcher_service_client {
         ///
         /// Reconcilers that stand in for each other send the same `freshet-shard` header, and tracking is
         /// complete once one of each shard says so. The answer's `freshet-instance` header tells this
-        /// fetcher from any other. Its `freshet-verifies` header is set if the fetcher checks keyless and Git
-        /// signatures. A fetcher without it would ignore those fields, and must not get such a source's origin.
+        /// fetcher from any other. Its `freshet-protocol` header is 2. A fetcher without that header ignores
+        /// `identity`, a GitHub App, and keyless and Git signatures, and must not get such a source's origin.
         pub async fn track(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::TrackRequest>,
@@ -2044,8 +2047,8 @@ pub mod fetcher_service_server {
         ///
         /// Reconcilers that stand in for each other send the same `freshet-shard` header, and tracking is
         /// complete once one of each shard says so. The answer's `freshet-instance` header tells this
-        /// fetcher from any other. Its `freshet-verifies` header is set if the fetcher checks keyless and Git
-        /// signatures. A fetcher without it would ignore those fields, and must not get such a source's origin.
+        /// fetcher from any other. Its `freshet-protocol` header is 2. A fetcher without that header ignores
+        /// `identity`, a GitHub App, and keyless and Git signatures, and must not get such a source's origin.
         async fn track(
             &self,
             request: tonic::Request<tonic::Streaming<super::TrackRequest>>,

@@ -158,14 +158,35 @@ impl SourceIndex {
         };
         let rotated = member.source.credentials != source.credentials
             && tracked.credentials != source.credentials;
+        let has_new_token = member.source.identity != source.identity;
         member.source = source;
         if rotated {
             tracked.credentials.clone_from(&member.source.credentials);
         }
         if rotated || tracked.identity().map(role) != role_before {
             self.refresh(id, joined);
+        } else if has_new_token && tracked.failure.is_some() {
+            // The old token may have expired.
+            self.generation += 1;
+            tracked.generation = self.generation;
         }
         self.on_changed(id);
+    }
+
+    /// Gives the member the token of `identity`, if it logs in as the same ServiceAccount.
+    pub fn renew(&mut self, id: &SourceId, joined: MemberId, identity: &v1::WorkloadIdentity) {
+        let is_outdated = |own: &v1::WorkloadIdentity| {
+            own != identity
+                && (&own.provider, &own.service_account)
+                    == (&identity.provider, &identity.service_account)
+        };
+        let member = self.sources.get(id).and_then(|tracked| tracked.members.get(&joined));
+        if let Some(member) =
+            member.filter(|it| it.source.identity.as_ref().is_some_and(is_outdated))
+        {
+            let source = v1::Source { identity: Some(identity.clone()), ..member.source.clone() };
+            self.update(id, joined, source);
+        }
     }
 
     pub fn refresh(&mut self, id: &SourceId, member: MemberId) -> Generation {

@@ -134,6 +134,7 @@ pub fn credentials_of(secret: Secret, spec: &ComponentSpec) -> Option<v1::Creden
         spec.source.bucket.is_some() || spec.values_sources().any(|it| it.bucket.is_some());
     keys.retain(|key, _| {
         v1::Credentials::KEYS.contains(&&**key)
+            || v1::Credentials::GITHUB_APP_KEYS.contains(&&**key)
             || has_bucket && v1::Credentials::BUCKET_KEYS.contains(&&**key)
     });
     (!keys.is_empty() || spec.cluster_api.is_none())

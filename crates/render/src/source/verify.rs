@@ -1,5 +1,7 @@
 //! Translates `verify` and its Secret into the checks that the fetcher makes.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use freshet_api::{SignedGitObject, Verify};
 use freshet_proto::v1::{self, source::Origin};
@@ -40,17 +42,18 @@ pub fn verification(
         }
         (Some(secret), Origin::Git(_)) => checks.git_keys = public_keys_in(secret, &GIT_KEYS)?,
         (Some(secret), _) => {
-            checks.public_keys = public_keys_in(secret, &COSIGN_KEYS)?.join(&b'\n').into();
+            let keys: Vec<_> = public_keys_in(secret, &COSIGN_KEYS)?.into_values().collect();
+            checks.public_keys = keys.join(&b'\n').into();
         }
     }
     Ok(Some(checks))
 }
 
-fn public_keys_in(secret: Secret, endings: &[&str]) -> Result<Vec<Bytes>, Fault> {
+fn public_keys_in(secret: Secret, endings: &[&str]) -> Result<BTreeMap<String, Bytes>, Fault> {
     let is_wanted = |name: &str| endings.iter().any(|ending| name.ends_with(ending));
     let keys =
         secret.into_keys().into_iter().filter(|(name, key)| is_wanted(name) && !key.is_empty());
-    let keys: Vec<_> = keys.map(|(_, key)| key).collect();
+    let keys: BTreeMap<_, _> = keys.collect();
     if keys.is_empty() {
         let endings = endings.join(" or ");
         let message = format!("the Secret of publicKeySecretRef has no key that ends in {endings}");
@@ -68,6 +71,7 @@ mod tests {
     fn a_private_key_or_a_host_key_is_never_taken_for_a_public_key() {
         let keys = |data, endings| {
             public_keys_in(yaml(&format!("{{metadata: {{}}, stringData: {data}}}")), endings)
+                .map(|keys| Vec::from_iter(keys.into_values()))
         };
         assert_eq!(
             keys("{cosign.key: private, cosign.pub: public}", &COSIGN_KEYS).unwrap(),

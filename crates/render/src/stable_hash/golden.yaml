@@ -5,6 +5,7 @@ secrets:
   values: {metadata: {}, stringData: {values.yaml: "auth: {password: hunter2}"}}
   variables: {metadata: {}, stringData: {TOKEN: "s3cret\n", ca.crt: skipped}}
   cosign: {metadata: {}, stringData: {a.pub: first, b.pub: second, cosign.key: private}}
+  root: {metadata: {}, stringData: {trusted_root.json: "{}"}}
   # The key whose 32 bytes are all 0x42. It protects nothing.
   age: {metadata: {}, stringData: {a.agekey: AGE-SECRET-KEY-1GFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPYYSJZGFPQ4EGAEX}}
 configMaps:
@@ -345,3 +346,33 @@ cases:
     spec: sha256:a73a77184e22deb070a481aacf91ac411a2b2c50c7eac3d38b7a197c384f61a7
     inputs: sha256:0cc1df39fb1cfd81df2bd7b7e9151e6d614a21301332bcdd1c16c0dbcc35dae2
     revision: sha256:7650f9ef87d43ca6a88f9410edf039e91a2689e546f8509d27653f7f069c032e
+- name: bucket and identity
+  spec:
+    source:
+      bucket: {url: "s3://a/b", region: r, endpoint: "https://example.com", virtualHosted: true}
+      identity: {provider: aws, serviceAccountName: puller}
+  hashes:
+    sourceId: bucket-030cdb3fb082ff0dba8216f5b6b1dfd5
+    spec: sha256:aee23c988cf5b08a24ff347cf59189aae9789701958a4ae5ff477393e514fabf
+    inputs: sha256:4b1cc6590168315847144b9d545edff2a6b833dbe9ae65256bbc17d311f8137c
+    revision: sha256:b70962e339024410f4e57d69f82bbd17579c43366cfae7907ac4df89a7880062
+- name: keyless
+  spec:
+    source:
+      oci: {repository: example.com/a, version: v1}
+      verify: {keyless: [{issuer: a, subject: b}], trustedRootSecretRef: {name: root}}
+  hashes:
+    sourceId: oci-6e8113020acfdadbf5251b1b535d0c1c
+    spec: sha256:42ee4cf7e414696bf789e18b1c4940ca61a5b92aeac2969ac9b9c69c72ffd2d1
+    inputs: sha256:c7414f6691dc75a90fe4b9f2efac8d91bead056f148ff993590a743b5fbf54a7
+    revision: sha256:a2298cc249404cf92ac73e5e94c12515cebbf30c1866aa46138557dc68817207
+- name: signed tag
+  spec:
+    source:
+      git: {url: "https://example.com/a.git"}
+      verify: {publicKeySecretRef: {name: cosign}, signed: TagAndCommit}
+  hashes:
+    sourceId: git-ebc5e331e777fa61acc6168c60306144
+    spec: sha256:0f8614998594d6d167687166a56b2518484a1dc141694362db29fc55bb63d012
+    inputs: sha256:c727a6e13fa65fdc8b4144efba2931c20d158f790474a6ea110b7cb6189592da
+    revision: sha256:a255b6ba4b9d36cb896fff9020fbf929bcf4f2083bed8603a289278462b51f11

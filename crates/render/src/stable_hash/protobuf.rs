@@ -118,7 +118,7 @@ fn encode_verify(verify: &Verify) -> Message {
         .bytes(2, public_keys)
         .repeated(3, &signers.collect::<Vec<_>>())
         .bytes(4, trusted_root)
-        .repeated(5, git_keys)
+        .repeated(5, &git_keys.values().collect::<Vec<_>>())
         .flag(6, *signed_commit)
         .flag(7, *signed_tag)
 }

@@ -34,6 +34,7 @@ const POLICY_FIELDS: &[&str] = &[
 /// More such fields. They are inside a field that the golden case, a spec of the first release,
 /// cannot have.
 const INCLUDE_POLICY_FIELDS: &[&str] = &[
+    "/helmRelease/valuesFrom/0/source/identity",
     "/helmRelease/valuesFrom/0/source/interval",
     "/helmRelease/valuesFrom/0/source/secretRef",
     "/helmRelease/valuesFrom/0/source/verify",
@@ -59,7 +60,7 @@ async fn revision_of(spec: &ComponentSpec) -> Revision {
         let namespace = map.namespace.as_deref().unwrap_or("team");
         of_config_map_source(namespace, &map.name, map.key.as_deref())
     } else {
-        let keys = match source.verify.as_ref().and_then(|it| it.public_key_secret_ref.as_ref()) {
+        let keys = match source.verify.as_ref().and_then(|it| it.secret_ref()) {
             Some(reference) => Some(reader.secret(reference).await.unwrap()),
             None => None,
         };

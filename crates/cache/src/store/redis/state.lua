@@ -37,9 +37,11 @@ end
 
 -- Whether the store has all that the caller has seen.
 local function has_checkpoint()
-  if seen_epoch == '' or generation ~= seen_generation then
-    return seen_epoch ~= '' and generation > seen_generation
-  elseif epoch ~= seen_epoch or is_reloaded == '1' or tonumber(sequence) < tonumber(seen_sequence) then
+  if seen_epoch == '' or is_reloaded == '1' then
+    return false
+  elseif generation ~= seen_generation then
+    return generation > seen_generation
+  elseif epoch ~= seen_epoch or tonumber(sequence) < tonumber(seen_sequence) then
     return false
   elseif sequence == seen_sequence then
     return mark == seen_mark

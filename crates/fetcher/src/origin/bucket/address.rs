@@ -84,7 +84,13 @@ impl<'a> Address<'a> {
             let separator = if index == 0 { '?' } else { '&' };
             let _ = write!(url, "{separator}{name}={}", utf8_percent_encode(value, RESERVED));
         }
-        Ok(url.parse()?)
+        url.parse().map_err(|_| {
+            Error::Source(
+                "endpoint must be a URL such as https://HOST:PORT, with no user name, and with a host \
+                 name if virtualHosted is set"
+                    .into(),
+            )
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use super::address::{Address, Service, is_name};
 use crate::error::Error;
 use crate::login::sign_for_aws;
 use crate::origin::FetchContext;
-use crate::web::{Access, Response, credential, credential_text};
+use crate::web::{Access, Response, credential_text};
 
 /// The key in a source's memory for the region that the server has named.
 const REGION: &str = "region";
@@ -66,8 +66,8 @@ impl<'a> BucketClient<'a> {
         }
         let is_for_tls = |key: &String| matches!(&**key, "ca.crt" | "tls.crt" | "tls.key");
         let has_login =
-            source.credentials.iter().flat_map(|it| it.keys.keys()).any(|key| !is_for_tls(key));
-        if has_login && keys.iter().all(|key| credential(source, key).is_none()) {
+            source.credentials.as_ref().is_some_and(|it| !it.keys.keys().all(is_for_tls));
+        if has_login && keys.iter().all(|key| credential_text(source, key).is_none()) {
             return Err(Error::Credentials(match address.service {
                 Service::S3 => "needs accesskey and secretkey for an S3 bucket",
                 Service::Google => {
@@ -100,17 +100,24 @@ impl<'a> BucketClient<'a> {
         self.accept(response)
     }
 
-    /// `None` if the object is no longer as it was listed.
+    /// `None` if the object is not as it was listed.
     pub async fn object(&self, object: &Object) -> Result<Option<Response>, Error> {
-        let response = self.get(&object.key, &[], Some(&object.etag)).await?;
-        if matches!(response.status, StatusCode::NOT_FOUND | StatusCode::PRECONDITION_FAILED) {
-            return Ok(None);
-        }
-        // Not every compatible server heeds `If-Match`.
-        Ok(Some(self.accept(response)?).filter(|response| {
-            response.size() as u64 == object.size
+        // Google and R2 decode an object that is stored compressed, unless the request accepts gzip.
+        // Other servers may compress any object if it does.
+        for encoding in ["identity", "gzip"] {
+            let response = self.get(&object.key, &[], Some((&object.etag, encoding))).await?;
+            if matches!(response.status, StatusCode::NOT_FOUND | StatusCode::PRECONDITION_FAILED) {
+                continue;
+            }
+            // Not every compatible server heeds `If-Match`.
+            let response = self.accept(response)?;
+            if response.size() as u64 == object.size
                 && response.header(ETAG).is_none_or(|etag| unquoted(etag) == object.etag)
-        }))
+            {
+                return Ok(Some(response));
+            }
+        }
+        Ok(None)
     }
 
     fn region(&self) -> String {
@@ -126,6 +133,9 @@ impl<'a> BucketClient<'a> {
         match (status.as_u16(), cause) {
             _ if response.is_content() => Ok(response),
             (_, Some(cause)) => Err(Error::Denied(format!("{url} answered {status}: {cause}"))),
+            (404, None) => Err(Error::Missing(format!(
+                "{url} answered {status}: the bucket does not exist, or endpoint has more than the server's URL"
+            ))),
             (401 | 403, None) => Err(Error::Denied(format!(
                 "{url} answered {status}: reading {} needs the rights to list and to get objects",
                 self.address.origin.url
@@ -134,16 +144,17 @@ impl<'a> BucketClient<'a> {
         }
     }
 
+    /// For an object, `wanted` has its ETag and the encoding to accept.
     async fn get(
         &self,
         key: &str,
         query: &[(&str, &str)],
-        etag: Option<&str>,
+        wanted: Option<(&str, &'static str)>,
     ) -> Result<Response, Error> {
         let region = self.region();
         let url = self.address.url(&region, key, query)?;
         let mut request = Request::get(url.expose().as_str());
-        if let Some(etag) = etag {
+        if let Some((etag, _)) = wanted {
             request = request.header(IF_MATCH, format!("\"{etag}\""));
         }
         if self.address.service == Service::Azure {
@@ -152,14 +163,13 @@ impl<'a> BucketClient<'a> {
         let invalid =
             |_| Error::Protocol(format!("{url} has a name or an ETag that cannot be sent"));
         let request = request.body(Bytes::new()).map_err(invalid)?;
-        let (mut request, access) = Box::pin(self.authorize(request, &url, &region)).await?;
-        // A proxy may change these two, so they are not signed. Without the second, Google would decode
-        // an object that is stored compressed, and its size and ETag would not be those listed.
+        let (mut request, mut access) = Box::pin(self.authorize(request, &url, &region)).await?;
+        // A proxy may change these two, so they are not signed.
         request.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
-        if etag.is_some() && self.address.service == Service::Google {
-            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        if let Some((_, encoding)) = wanted {
+            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static(encoding));
+            access = access.without_decoding();
         }
-        let access = if etag.is_some() { access.without_decoding() } else { access };
         self.context.web.send_directly(&request, &access).await
     }
 

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use freshet_manifest::is_manifest;
 use freshet_proto::Digest;
 use serde::Deserialize;
 use serde_json::json;
@@ -15,6 +16,7 @@ use crate::error::Error;
 
 /// Pages may be short, or have only the markers of folders.
 const MAX_PAGES: usize = 1000;
+const ARCHIVES: [&str; 4] = [".tar", ".tar.gz", ".tgz", ".zip"];
 
 /// The objects of a source, in order of their keys.
 #[derive(PartialEq)]
@@ -80,18 +82,27 @@ struct AzureProperties {
 }
 
 impl Listing {
-    /// The objects in the folder that the source's URL names, or else the object of that name.
+    /// The objects in the folder that the source's URL names, or the object of that name. The likelier
+    /// of the two is tried first.
     pub async fn read(client: &BucketClient<'_>) -> Result<Self, Error> {
         let (prefix, url) = (client.address.prefix, &client.address.origin.url);
         let is_folder = prefix.is_empty() || prefix.ends_with('/');
-        let folder = if is_folder { prefix.into() } else { format!("{prefix}/") };
-        let mut listing =
-            Self { objects: objects_in(client, &folder).await?, folder: Some(folder) };
-        if listing.objects.is_empty() && !is_folder {
-            // Of the keys that begin with a name, the name itself is listed first.
-            let mut objects = page(client, prefix, "").await?.objects;
-            objects.retain(|it| it.key == prefix && it.size > 0);
-            listing = Self { folder: None, objects };
+        let folder = Some(if is_folder { prefix.into() } else { format!("{prefix}/") });
+        let is_file = is_manifest(prefix) || ARCHIVES.iter().any(|ending| prefix.ends_with(ending));
+        let tries = match (is_folder, is_file) {
+            (true, _) => vec![folder],
+            (false, true) => vec![None, folder],
+            (false, false) => vec![folder, None],
+        };
+        let mut listing = Self { folder: None, objects: Vec::new() };
+        for folder in tries {
+            if listing.objects.is_empty() {
+                let objects = match &folder {
+                    Some(folder) => objects_in(client, folder).await?,
+                    None => Vec::from_iter(object_named(client, prefix).await?),
+                };
+                listing = Self { folder, objects };
+            }
         }
         if listing.objects.is_empty() {
             return Err(Error::Missing(format!("{url} has no objects")));
@@ -132,6 +143,11 @@ impl Object {
     pub fn id(&self) -> Digest {
         Digest::of(json!([self.key, self.size, self.etag]).to_string())
     }
+}
+
+async fn object_named(client: &BucketClient<'_>, key: &str) -> Result<Option<Object>, Error> {
+    // Of the keys that begin with a name, the name itself is listed first.
+    Ok(page(client, key, "").await?.objects.into_iter().find(|it| it.key == key && it.size > 0))
 }
 
 async fn objects_in(client: &BucketClient<'_>, folder: &str) -> Result<Vec<Object>, Error> {

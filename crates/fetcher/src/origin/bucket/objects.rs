@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use freshet_manifest::{Content, Problem};
 use freshet_proto::{Digest, v1};
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use http::header::CONTENT_ENCODING;
 
 use super::client::{BucketClient, Object};
@@ -65,12 +65,13 @@ impl<'a> StoredObjects<'a> {
         self.lease.tidy().await
     }
 
-    /// Stores the objects of `listing`, and no others. Returns false if one is no longer as listed.
+    /// Stores the objects of `listing`, and no others. Stops at an object that is not as listed, and returns
+    /// its key.
     pub async fn update(
         &self,
         client: &BucketClient<'_>,
         listing: &Listing,
-    ) -> Result<bool, Error> {
+    ) -> Result<Option<String>, Error> {
         let mut stored = self.files();
         let (kept, missing): (Vec<_>, Vec<_>) =
             listing.objects.iter().partition(|it| stored.contains_key(&it.id()));
@@ -86,22 +87,24 @@ impl<'a> StoredObjects<'a> {
             return Err(Error::CloneTooLarge { url: client.address.origin.url.clone(), limit });
         }
         self.lease.reserve(needed).await?;
-        let downloads: Vec<_> =
-            missing.into_iter().map(|object| self.download(client, object)).collect();
+        let downloads: Vec<_> = missing
+            .into_iter()
+            .map(|object| self.download(client, object).map(move |size| (object, size)))
+            .collect();
         let mut downloads = stream::iter(downloads).buffer_unordered(CONCURRENCY);
         let limit = self.context.clients.limits.unpacked_bytes;
-        while let Some(size) = downloads.next().await {
-            let Some(size) = size? else { return Ok(false) };
+        while let Some((object, size)) = downloads.next().await {
+            let Some(size) = size? else { return Ok(Some(object.key.clone())) };
             total += size;
             if total > limit {
                 return Err(Error::Content(Problem::TooLarge(limit).into()));
             }
         }
         self.lease.reserve(self.lease.measure()).await?;
-        Ok(true)
+        Ok(None)
     }
 
-    /// Returns the size of the file. `None` if the object is no longer as listed.
+    /// Returns the size of the file. `None` if the object is not as listed.
     async fn download(
         &self,
         client: &BucketClient<'_>,

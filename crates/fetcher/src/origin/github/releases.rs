@@ -13,7 +13,10 @@ use crate::origin::version::Range;
 use crate::origin::{escape, join_url};
 use crate::web::Response;
 
-const MAX_LISTED: usize = 1000;
+/// A list of such a length may have been cut, even if the server does not say so.
+const LIMITS: [usize; 2] = [1000, 10_000];
+/// The key in a source's memory for having logged that its list may be cut.
+const HAS_WARNED: &str = "warned of a cut list";
 /// How many tags with no release one poll asks for.
 const MAX_UNLISTED_TAGS: usize = 20;
 
@@ -69,13 +72,13 @@ impl Releases<'_> {
     pub async fn newest(&self, range: &Range<'_>) -> Result<ListedRelease, Error> {
         let Self { origin: v1::GithubOrigin { api_url, repository: name, .. }, api, .. } = *self;
         let path = format!("{}/releases?", self.repository);
-        let (all, _) = api.0.first_pages(api, api_url, &path, self.trim).await?;
+        let (all, is_whole) = api.0.first_pages(api, api_url, &path, self.trim).await?;
         let counts =
             |it: &ListedRelease| !it.draft && (!it.prerelease || range.takes_prereleases());
         let listed = range
             .newest(all.iter().filter(|it| counts(it)), |it| it.tag_name.clone(), name)
             .cloned();
-        if all.len() < MAX_LISTED {
+        if is_whole && !LIMITS.contains(&all.len()) {
             return listed;
         }
         let may_have_missed = |why: &str| {
@@ -87,7 +90,12 @@ impl Releases<'_> {
             ))
         };
         let Some(mut tags) = self.tags_in(range).await? else {
-            return listed.map_err(|_| may_have_missed("the server lists no tags"));
+            let doubt = may_have_missed("the server lists no tags");
+            if listed.is_ok() && api.0.memory.get::<()>(HAS_WARNED).is_none() {
+                api.0.memory.put(HAS_WARNED, ());
+                tracing::warn!("{doubt}");
+            }
+            return listed.map_err(|_| doubt);
         };
         let best = listed.as_ref().ok().map(|it| &it.tag_name);
         tags.retain(|tag| all.iter().all(|it| it.tag_name != *tag));

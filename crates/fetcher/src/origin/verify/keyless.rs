@@ -12,52 +12,46 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 use sigstore_verify::trust_root::{SIGSTORE_PRODUCTION_TRUSTED_ROOT, TrustedRoot};
 use sigstore_verify::types::{Bundle, Sha256Hash, SignatureContent};
-use sigstore_verify::{VerificationPolicy, Verifier};
+use sigstore_verify::{SubjectAltName, VerificationPolicy, VerificationResult, Verifier};
 
 use super::signature::{Detached, SIGNATURE_PREDICATE, Verdict};
 use crate::error::Error;
 
 const MAX_SHOWN_CHARS: usize = 300;
+const MAX_ROOTS: usize = 16;
 
 pub struct Keyless {
-    verifier: Verifier,
-    policy: VerificationPolicy,
+    /// One for each trusted root.
+    verifiers: Vec<(Verifier, VerificationPolicy)>,
     /// Each issuer, and its subject.
     signers: Vec<[Regex; 2]>,
 }
 
 impl Keyless {
     pub fn new(verify: &v1::Verify) -> Result<Self, Error> {
-        let root = match &verify.trusted_root[..] {
-            [] => Some(SIGSTORE_PRODUCTION_TRUSTED_ROOT.into()),
-            own => freshet_manifest::decode_text(own).ok(),
+        let text = match &verify.trusted_root[..] {
+            [] => SIGSTORE_PRODUCTION_TRUSTED_ROOT.into(),
+            own => freshet_manifest::decode_text(own).unwrap_or_default(),
         };
-        let root = root.and_then(|text| TrustedRoot::from_json(&text).ok());
-        let root = root.filter(|root| !root.certificate_authorities.is_empty());
-        let verifier = root.as_ref().and_then(|root| Verifier::new(root).ok());
-        let (root, verifier) = root.zip(verifier).ok_or_else(|| {
+        // `gh attestation trusted-root` prints several roots, one after another.
+        let roots = serde_json::Deserializer::from_str(&text).into_iter::<Value>().take(MAX_ROOTS);
+        let verifiers: Option<Vec<_>> = roots.map(|root| verifier_of(&root.ok()?)).collect();
+        let verifiers = verifiers.filter(|all| !all.is_empty()).ok_or_else(|| {
             Error::Unsigned(
                 "trusted_root.json is not a Sigstore trusted root with a certificate authority"
                     .into(),
             )
         })?;
-        // A private Sigstore may have no logs. Without a transparency log, a timestamp must date the
-        // signature.
-        let mut policy = VerificationPolicy::any_identity();
-        if root.ctlogs.is_empty() {
-            policy = policy.skip_sct();
-        }
-        if root.tlogs.is_empty() {
-            policy = policy.skip_tlog_unsafe();
-        }
         let signers =
             verify.keyless.iter().map(|it| Ok([pattern(&it.issuer)?, pattern(&it.subject)?]));
-        Ok(Self { verifier, policy, signers: signers.collect::<Result<_, Error>>()? })
+        Ok(Self { verifiers, signers: signers.collect::<Result<_, Error>>()? })
     }
 
     /// Checks a bundle that should sign the content with `digest`. An attestation does not count.
     pub fn of_bundle(&self, bundle: &[u8], digest: Digest) -> Verdict {
-        let Ok(bundle) = Bundle::from_json(&String::from_utf8_lossy(bundle)) else {
+        let Ok(bundle) =
+            Bundle::from_json(&freshet_manifest::decode_text(bundle).unwrap_or_default())
+        else {
             return Verdict::Invalid(
                 "the signature is not a Sigstore bundle that Freshet can read",
             );
@@ -65,17 +59,25 @@ impl Keyless {
         let is_attestation = matches!(&bundle.content, SignatureContent::DsseEnvelope(envelope)
             if !serde_json::from_slice::<Value>(envelope.payload.as_bytes())
                 .is_ok_and(|statement| statement["predicateType"] == SIGNATURE_PREDICATE));
-        let digest = Sha256Hash::from_hex(&digest.hex()).ok();
-        let Some(digest) =
-            digest.filter(|_| !is_attestation && bundle.signing_certificate().is_some())
-        else {
-            return Verdict::Unsigned;
-        };
-        let signer = match self.verifier.verify(digest, &bundle, &self.policy) {
-            Ok(signer) => signer,
-            Err(error) => return Verdict::Invalid(cause_of(&error)),
-        };
-        let found = [signer.issuer(), signer.identity().map(|it| it.as_str())]
+        if is_attestation {
+            return Verdict::OtherKind("there is an attestation, which is no signature");
+        } else if bundle.signing_certificate().is_none() {
+            return Verdict::OtherKind(
+                "there is a signature by a key, which needs publicKeySecretRef",
+            );
+        }
+        let Ok(digest) = Sha256Hash::from_hex(&digest.hex()) else { return Verdict::Unsigned };
+        let verdicts = self.verifiers.iter().map(|(verifier, policy)| {
+            match verifier.verify(digest, &bundle, policy) {
+                Ok(signer) => self.of_signer(&signer),
+                Err(error) => Verdict::Invalid(cause_of(&error)),
+            }
+        });
+        verdicts.max().unwrap_or(Verdict::Unsigned)
+    }
+
+    fn of_signer(&self, signer: &VerificationResult) -> Verdict {
+        let found = [signer.issuer(), signer.identity().map(SubjectAltName::as_str)]
             .map(Option::unwrap_or_default);
         let is_named = |[issuer, subject]: &[Regex; 2]| {
             issuer.is_match(found[0]) && subject.is_match(found[1])
@@ -91,11 +93,26 @@ impl Keyless {
         let digest = Digest::of(message);
         match bundle_of(signature, digest) {
             Some(bundle) => self.of_bundle(bundle.to_string().as_bytes(), digest),
-            None => Verdict::Invalid(
-                "the signature comes without a certificate and a log entry, as a bundle has them",
-            ),
+            None => {
+                Verdict::OtherKind("there is no bundle with both a certificate and a log entry")
+            }
         }
     }
+}
+
+fn verifier_of(root: &Value) -> Option<(Verifier, VerificationPolicy)> {
+    let root = TrustedRoot::from_json(&root.to_string()).ok();
+    let root = root.filter(|root| !root.certificate_authorities.is_empty())?;
+    // A private Sigstore may have no logs. Without a transparency log, a timestamp must date the
+    // signature.
+    let mut policy = VerificationPolicy::any_identity();
+    if root.ctlogs.is_empty() {
+        policy = policy.skip_sct();
+    }
+    if root.tlogs.is_empty() {
+        policy = policy.skip_tlog_unsafe();
+    }
+    Some((Verifier::new(&root).ok()?, policy))
 }
 
 /// A value that begins with `^` is a regular expression, which must match from the start.
@@ -186,7 +203,7 @@ mod tests {
 
     #[test]
     fn the_built_in_root_has_the_logs_that_make_a_check_complete() {
-        let policy = Keyless::new(&v1::Verify::default()).unwrap().policy;
+        let (_, policy) = Keyless::new(&v1::Verify::default()).unwrap().verifiers.remove(0);
         assert!(policy.verifies_tlog());
         assert_eq!(policy.certificate(), VerificationPolicy::any_identity().certificate());
     }

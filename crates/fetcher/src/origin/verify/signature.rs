@@ -13,6 +13,8 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Unsigned,
+    /// There is this, in place of a keyless signature.
+    OtherKind(&'static str),
     /// There is a keyless signature, and this is wrong with it.
     Invalid(&'static str),
     /// A valid signature has this issuer and this subject.
@@ -38,10 +40,8 @@ impl Detached {
         if file.len() > MAX_FILE_BYTES {
             return Self::default();
         }
-        let (bundle, text) = (
-            serde_json::from_slice::<Value>(file).unwrap_or_default(),
-            String::from_utf8_lossy(file),
-        );
+        let text = freshet_manifest::decode_text(file).unwrap_or_default();
+        let bundle = serde_json::from_str::<Value>(&text).unwrap_or_default();
         let signature =
             bundle["messageSignature"]["signature"].as_str().or(bundle["base64Signature"].as_str());
         let certificate = BASE64_STANDARD.decode(bundle["cert"].as_str().unwrap_or_default());

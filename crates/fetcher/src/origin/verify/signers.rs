@@ -48,7 +48,7 @@ impl Signers {
         match verdict {
             Verdict::Signed => None,
             Verdict::Unsigned => Some(by.into()),
-            Verdict::Invalid(why) => Some(format!("{by}: {why}")),
+            Verdict::OtherKind(why) | Verdict::Invalid(why) => Some(format!("{by}: {why}")),
             Verdict::OtherSigner(issuer, subject) => {
                 Some(format!("{by}, but by the subject {subject:?} of the issuer {issuer:?}"))
             }

@@ -78,6 +78,10 @@ pub(super) fn of(
             "Freshet verifies Git signatures, and cosign signatures with a key or a named signer",
         ),
         ("include", "a source cannot include another repository"),
+        (
+            "prefix",
+            "the whole bucket would be read; add the prefix to the bucket's url, and remove it from path",
+        ),
         ("layerSelector", "every layer is used"),
         ("ref.semverFilter", "Freshet considers every tag in the semver range"),
         ("suspend", "a source cannot be suspended separately from its Component"),
@@ -156,10 +160,5 @@ fn bucket(reader: &mut SpecReader) -> Result<Value, Refusal> {
         url if url.contains("://") => Some(url.to_owned()),
         host => Some(format!("{}://{host}", if is_plain { "http" } else { "https" })),
     };
-    // In Flux, the paths of the files begin with the prefix too.
-    reader.drop_because(
-        "prefix",
-        "the whole bucket is read; to read less, move a folder from path to the bucket's url",
-    );
     Ok(json!({"bucket": {"url": url, "endpoint": endpoint, "region": reader.text("region")?}}))
 }

@@ -93,7 +93,14 @@ impl<'a> RunningFlags<'a> {
         let index = running.iter().position(|it| it.name == "manager").unwrap_or(0);
         if let (Some(manager), Some(container)) = (&mut overrides.manager, running.get_mut(index)) {
             container.is_overridden = true;
-            reproduce_manager(manager, container);
+            let fixed = reproduce_manager(manager, container).join(" and ");
+            if !fixed.is_empty() {
+                let text = format!(
+                    "additionalArgs fixes {fixed} at the running value, and overrides the other \
+                     fields; remove that when the pods may restart"
+                );
+                reader.note(&format!("{field}manager"), text);
+            }
         }
     }
 
@@ -118,11 +125,13 @@ impl<'a> RunningFlags<'a> {
 }
 
 /// `additionalArgs` replace a flag of the manifest where it stands, or else add it. So they give the
-/// running value whether that came from the manifest or from the operator.
-fn reproduce_manager(manager: &mut Manager, container: &Container<'_>) {
+/// running value whether that came from the manifest or from the operator. Returns the flags that were set.
+fn reproduce_manager(manager: &mut Manager, container: &Container<'_>) -> Vec<&'static str> {
+    let mut fixed = Vec::new();
     let is_insecure = manager.metrics.as_ref().and_then(|it| it.insecure_diagnostics) == Some(true);
     if !is_insecure && container.value_of(INSECURE_DIAGNOSTICS) == Some("false") {
         manager.additional_args.insert(INSECURE_DIAGNOSTICS.into(), "false".into());
+        fixed.push(INSECURE_DIAGNOSTICS);
     }
     let mut gates: Vec<_> =
         manager.feature_gates.iter().map(|(name, is_on)| format!("{name}={is_on}")).collect();
@@ -130,5 +139,7 @@ fn reproduce_manager(manager: &mut Manager, container: &Container<'_>) {
     if !gates.is_empty() && container.value_of(FEATURE_GATES) == Some(&gates.join(",")) {
         manager.feature_gates.clear();
         manager.additional_args.insert(FEATURE_GATES.into(), gates.join(","));
+        fixed.push(FEATURE_GATES);
     }
+    fixed
 }

@@ -55,7 +55,7 @@ fn a_renewed_token_reaches_the_fetcher_and_asks_for_no_fetch_but_a_new_role_does
         (source.identity.unwrap().expires_at, source.generation, source.refresh)
     };
     assert_eq!(sent(&index), (2, 2, 0));
-    index.update(&id, first, source("a", 3));
+    index.renew(&id, first, &source("a", 3).identity.unwrap());
     assert_eq!(sent(&index), (3, 2, 0));
     index.update(&id, first, source("b", 4));
     assert_eq!(sent(&index), (4, 3, 3));
