@@ -71,7 +71,7 @@ mod tests {
     fn a_private_key_or_a_host_key_is_never_taken_for_a_public_key() {
         let keys = |data, endings| {
             public_keys_in(yaml(&format!("{{metadata: {{}}, stringData: {data}}}")), endings)
-                .map(|keys| Vec::from_iter(keys.into_values()))
+                .map(|keys| keys.into_values().collect::<Vec<_>>())
         };
         assert_eq!(
             keys("{cosign.key: private, cosign.pub: public}", &COSIGN_KEYS).unwrap(),

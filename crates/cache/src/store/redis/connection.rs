@@ -17,7 +17,8 @@ pub fn classify(error: &RedisError) -> Error {
     let text = error.to_string();
     match error.code() {
         Some("FORMAT") => Error::Format(error.detail().unwrap_or_default().into()),
-        Some("NOAUTH") => {
+        // Before a login, Redis takes no command with more than ten arguments.
+        code if code == Some("NOAUTH") || text.contains("unauthenticated multibulk") => {
             Error::Unavailable("Redis requires a password (--redis-password-file)".into())
         }
         Some("MOVED") => Error::Unavailable(
