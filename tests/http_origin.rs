@@ -209,3 +209,19 @@ async fn a_redirect_meets_the_guard_too() {
         "127.0.0.2 is a loopback address",
     );
 }
+
+#[tokio::test]
+async fn a_source_is_fetched_through_a_socks_proxy() {
+    let origin = freshet_testbed::Origin::start().await.unwrap();
+    origin.put("/app", app("one"));
+    let proxy = freshet_testbed::Proxy::start_socks(origin.address(), None).await.unwrap();
+    // Only the proxy leads to the origin.
+    let closed = freshet_testbed::Port::reserve().unwrap();
+    let spec = json!({"source": {"http": {"url": format!("http://{closed}/app")}}});
+    let variables = [
+        ("ALL_PROXY".into(), format!("socks5://{}", proxy.port)),
+        ("NO_PROXY".into(), "none.test".into()),
+    ];
+    let output = crate::support::render_with(&spec, &json!({}), &[], &variables).await;
+    assert_has(output.success().unwrap(), "one");
+}
