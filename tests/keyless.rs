@@ -1,5 +1,8 @@
 //! Keyless signatures that the real cosign makes, with a Sigstore on loopback.
 
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
 use freshet_proto::Digest;
 use freshet_testbed::{Origin, Registry, Reply, Sigstore};
 use serde_json::{Value, json};
@@ -198,25 +201,31 @@ async fn what_another_signer_has_let_through_is_not_taken_from_the_cache() {
     assert_eq!(world.value("app").await, "one");
 }
 
-/// The files sign no manifests, so a signature that passes shows as the next error.
+/// The folder of published bundles that comes with the source of `sigstore-verify`.
+async fn published_bundles() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--frozen", "--format-version=1", "--filter-platform=host-tuple"]);
+    let printed = freshet_testbed::run(cargo, "").await.unwrap().success().unwrap();
+    let metadata: Value = serde_json::from_str(&printed).unwrap();
+    let packages = metadata["packages"].as_array().unwrap();
+    let package = packages.iter().find(|package| package["name"] == "sigstore-verify").unwrap();
+    Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("test_data/bundles")
+}
+
+/// The signed file is no list of checksums, so a signature that passes shows as the next error.
 #[tokio::test]
-#[ignore = "needs FRESHET_CORPUS, with the folder corpus-sigstore beside it"]
-async fn published_signatures_of_the_public_sigstore_pass_under_the_built_in_root() {
-    let (folder, origin) =
-        (crate::support::corpus().join("../corpus-sigstore"), Origin::start().await.unwrap());
+async fn a_signature_of_the_public_sigstore_passes_under_the_built_in_root() {
+    let (folder, origin) = (published_bundles().await, Origin::start().await.unwrap());
+    let published = |name: &str| std::fs::read(folder.join(name)).unwrap();
     origin.put("/app.yaml", app("one"));
-    for (file, bundle, owner) in [
-        ("goreleaser/checksums.txt", "goreleaser/checksums.txt.sigstore.json", "goreleaser"),
-        ("bundle-v0.3/a.txt", "bundle-v0.3/bundle.sigstore.json", "sigstore-conformance"),
+    origin.put("/SUMS", published("cosign-v3-blob.txt"));
+    origin.put("/SUMS.sigstore.json", published("cosign-v3-blob.sigstore.json"));
+    for (subject, cause) in [
+        ("^.+@", "SUMS has no SHA-256 for app.yaml"),
+        ("^https://github.com/acme/", "but by the subject"),
     ] {
-        origin.put("/SUMS", std::fs::read(folder.join(file)).unwrap());
-        origin.put("/SUMS.sigstore.json", std::fs::read(folder.join(bundle)).unwrap());
-        for (owner, cause) in
-            [(owner, "SUMS has no SHA-256 for app.yaml"), ("acme", "but by the subject")]
-        {
-            let signer = json!({"issuer": "https://token.actions.githubusercontent.com", "subject": format!("^https://github.com/{owner}/")});
-            let source = json!({"http": {"url": origin.url("/app.yaml")}, "verify": {"checksums": "SUMS", "keyless": [signer]}});
-            assert_has(refusal(&json!({"source": source}), &json!({}), &[]).await, cause);
-        }
+        let signer = json!({"issuer": "https://github.com/login/oauth", "subject": subject});
+        let source = json!({"http": {"url": origin.url("/app.yaml")}, "verify": {"checksums": "SUMS", "keyless": [signer]}});
+        assert_has(refusal(&json!({"source": source}), &json!({}), &[]).await, cause);
     }
 }
