@@ -158,6 +158,22 @@ async fn a_webhook_that_the_revision_leaves_to_others_is_not_deleted_and_once_go
 }
 
 #[tokio::test]
+async fn a_webhook_that_pruning_keeps_stays_as_a_person_has_relaxed_it() {
+    let world = World::new().await;
+    world.install("app", "1s", app("plain")).await;
+    let mut webhook = dead_webhook(&world, "Fail", &["secrets", "configmaps"]);
+    webhook["metadata"]["annotations"] = json!({"freshet.dev/prune": "disabled"});
+    deliver_and_break(&world, &[webhook]).await;
+    world.origin.put("/app", app("released"));
+    world.condition("app", "Applied", "RecordUnavailable").await;
+    let relaxed = dead_webhook(&world, "Ignore", &["secrets", "configmaps"]);
+    world.kube.patch(&webhook_path(&world), "person", &relaxed).await.unwrap();
+    world.delivers("app", "released").await;
+    let live = world.kube.get(&webhook_path(&world)).await.unwrap();
+    assert_eq!(live["webhooks"][0]["failurePolicy"], "Ignore");
+}
+
+#[tokio::test]
 async fn an_admission_policy_that_the_revision_drops_goes_first() {
     let world = World::new().await;
     world.install("app", "1s", app("plain")).await;

@@ -50,8 +50,9 @@ impl Applier {
                 _ => continue,
             };
             let Some(desired) = desired else {
+                // If the rule has to stay, a person may delete or relax it at any moment from now.
+                inventory.yield_to_hook(&id);
                 if self.remove_rule(&found, refusal, bundle, inventory, may_delete).await? {
-                    inventory.yield_to_hook(&id);
                     changed.push(id);
                 }
                 continue;
