@@ -7,7 +7,7 @@ use freshet_proto::Digest;
 use freshet_testbed::{Origin, Registry, Reply, Sigstore};
 use serde_json::{Value, json};
 
-use crate::oci::{oci, open_registry, push};
+use crate::oci::{oci, open_registry, push, push_with_copied_signature};
 use crate::support::{World, app, assert_has, refusal, rendered};
 
 const ISSUER: &str = "https://token.actions.example.com";
@@ -114,19 +114,8 @@ async fn an_artifact_needs_a_signature_of_the_named_signer_under_the_trusted_roo
         public["source"]["verify"]["trustedRootSecretRef"] = Value::Null;
         assert_has(refusal(&public, &root, &[]).await, "trusted root");
 
-        let tag = async || {
-            registry
-                .client("oras", "resolve --plain-http HOST/team/app:v1")
-                .await
-                .unwrap()
-                .trim()
-                .replace(':', "-")
-        };
-        let (signed, end) =
-            (tag().await, if matches!(format, Format::Cosign2) { ".sig" } else { "" });
-        push(registry, "v1", &format!("forged {value}")).await;
-        let copy = format!("tag --plain-http HOST/team/app:{signed}{end} {}{end}", tag().await);
-        registry.client("oras", &copy).await.unwrap();
+        let tag_end = if matches!(format, Format::Cosign2) { ".sig" } else { "" };
+        push_with_copied_signature(registry, &format!("forged {value}"), tag_end).await;
         assert_has(refusal(&acme, &root, &[]).await, "is not signed by any signer");
     }
     push(registry, "v1", "attested").await;

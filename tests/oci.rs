@@ -24,6 +24,20 @@ pub async fn push(registry: &Registry, tag: &str, value: &str) {
         .unwrap();
 }
 
+/// Pushes `value` as `v1`, and gives it the signature of the artifact that it replaces. `tag_end` is
+/// `.sig` for the format of cosign 2. Returns the digest of the replaced artifact.
+pub async fn push_with_copied_signature(registry: &Registry, value: &str, tag_end: &str) -> String {
+    let digest = async || {
+        let printed = registry.client("oras", "resolve --plain-http HOST/team/app:v1").await;
+        printed.unwrap().trim().to_owned()
+    };
+    let signed = digest().await;
+    push(registry, "v1", value).await;
+    let [from, to] = [&signed, &digest().await].map(|it| it.replace(':', "-") + tag_end);
+    registry.client("oras", &format!("tag --plain-http HOST/team/app:{from} {to}")).await.unwrap();
+    signed
+}
+
 pub fn oci(registry: &Registry, field: &str, version: &str) -> Value {
     json!({"source": {"oci": {"repository": format!("{}/team/app", registry.port), field: version, "plainHttp": true}, "interval": "1s"}})
 }

@@ -4,7 +4,7 @@ use freshet_proto::Digest;
 use freshet_testbed::{Origin, Registry};
 use serde_json::{Value, json};
 
-use crate::oci::{oci, open_registry, push};
+use crate::oci::{oci, open_registry, push, push_with_copied_signature};
 use crate::support::{World, app, assert_has, refusal, rendered};
 
 /// With no transparency log, which is a public service.
@@ -88,14 +88,6 @@ async fn an_artifact_is_applied_once_it_is_signed_in_either_format() {
             .await
             .unwrap()
     };
-    let digest = async || {
-        registry
-            .client("oras", "resolve --plain-http HOST/team/app:v1")
-            .await
-            .unwrap()
-            .trim()
-            .replace(':', "-")
-    };
     let mut spec = oci(&registry, "version", "v1");
     spec["source"]["verify"] = json!({"publicKeySecretRef": {"name": "keys"}});
     world.secret("keys", &own).await;
@@ -111,24 +103,10 @@ async fn an_artifact_is_applied_once_it_is_signed_in_either_format() {
         world.invalidate("app").await;
         world.delivers("app", value).await;
 
-        let signed = digest().await;
-        push(&registry, "v1", "forged").await;
-        registry
-            .client(
-                "oras",
-                &format!(
-                    "tag --plain-http HOST/team/app:{signed}{tag_end} {}{tag_end}",
-                    digest().await
-                ),
-            )
-            .await
-            .unwrap();
+        let signed = push_with_copied_signature(&registry, "forged", tag_end).await;
         assert_has(world.invalidate("app").await.error, "InvalidSignature");
         registry
-            .client(
-                "oras",
-                &format!("tag --plain-http HOST/team/app@{} v1", signed.replace('-', ":")),
-            )
+            .client("oras", &format!("tag --plain-http HOST/team/app@{signed} v1"))
             .await
             .unwrap();
     }

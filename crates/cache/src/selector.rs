@@ -157,7 +157,7 @@ impl Selector {
     }
 }
 
-/// Whether `url` is an SSH or OCI URL. A URL with a password is not, so that it is never quoted.
+/// Whether `url` is an SSH, OCI or bucket URL. A URL with a password is not, so that it is never quoted.
 fn is_other_than_http(url: &str) -> bool {
     let schemes = ["oci://", "ssh://", "s3://", "gs://", "az://"];
     let rest = schemes.into_iter().find_map(|scheme| url.strip_prefix(scheme));
