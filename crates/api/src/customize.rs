@@ -71,6 +71,10 @@ pub struct Patch {
     /// replaces the whole list, as in RFC 7396. Defaults to Strategic.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub r#type: Option<PatchType>,
+
+    /// If true, Freshet does not warn when the patch matches no object. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
 }
 
 /// How a merge patch treats lists. Strategic merges list items by key, as kustomize does. Merge
@@ -137,8 +141,8 @@ pub struct Image {
     pub digest: Option<String>,
 }
 
-/// Fields to merge into a kustomization. Lists are appended. An image replaces the kustomization's
-/// image of the same name.
+/// Fields to merge into a kustomization. Lists are appended. An entry of `images` or `replicas`
+/// replaces the kustomization's entry of the same name.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Kustomize {
@@ -161,6 +165,39 @@ pub struct Kustomize {
     /// name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<KustomizeImage>,
+    /// Entries that are appended to the kustomization's `labels`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<KustomizeLabels>,
+    /// Annotations that are added to the kustomization's `commonAnnotations`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub common_annotations: BTreeMap<String, String>,
+    /// Entries for the kustomization's `replicas`. Each entry replaces an existing entry of the same
+    /// name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replicas: Vec<KustomizeReplicas>,
+}
+
+/// An entry of a kustomization's `labels`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KustomizeLabels {
+    /// The labels to add to every object.
+    pub pairs: BTreeMap<String, String>,
+    /// If true, the labels are also added to selectors and to pod templates. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_selectors: bool,
+    /// If true, the labels are also added to pod templates. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_templates: bool,
+}
+
+/// An entry of a kustomization's `replicas`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KustomizeReplicas {
+    /// The name of the workload.
+    pub name: String,
+    /// The number of replicas.
+    pub count: u16,
 }
 
 /// An entry of a kustomization's `patches`.

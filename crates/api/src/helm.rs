@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::schema::{DNS_SUBDOMAIN, any_mapping};
+use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN, any_mapping};
 use crate::values::ValuesSource;
 
 /// How a chart is rendered.
@@ -47,6 +47,12 @@ pub struct HelmRelease {
     /// do in other sources. By default they do not, as with Helm.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub argo_annotations: bool,
+
+    /// With `adopt`, the namespace that has Helm's Secrets for the release, if that is not
+    /// `targetNamespace`. Defaults to the Component's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = *DNS_LABEL))]
+    pub storage_namespace: Option<String>,
 }
 
 /// What happens to the CRDs in a chart's `crds/` folder.

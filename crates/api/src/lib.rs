@@ -27,8 +27,8 @@ mod verify;
 pub use compat::*;
 pub use crd::{CRD_NAME, crd};
 pub use customize::{
-    Image, Kustomize, KustomizeImage, KustomizePatch, Patch, PatchTarget, PatchType, Variables,
-    VariablesSource,
+    Image, Kustomize, KustomizeImage, KustomizeLabels, KustomizePatch, KustomizeReplicas, Patch,
+    PatchTarget, PatchType, Variables, VariablesSource,
 };
 pub use decryption::{Decryption, Sops};
 pub use health::*;

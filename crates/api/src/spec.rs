@@ -105,6 +105,11 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force_namespace: bool,
 
+    /// If true, `targetNamespace` is only the default for objects that name no namespace, as in Argo
+    /// CD. A Namespace that the source declares is then not renamed. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_namespaces: bool,
+
     /// Patches for the source's objects. Freshet applies the patches in this order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
@@ -203,6 +208,12 @@ impl ComponentSpec {
     pub fn values_sources(&self) -> impl Iterator<Item = &ValuesFileSource> {
         let entries = self.helm_release.iter().flat_map(|release| &release.values_from);
         entries.filter_map(|entry| entry.source.as_ref())
+    }
+
+    /// Where a Helm release to adopt may be stored, beside its own namespace. `own` is the
+    /// Component's namespace.
+    pub fn helm_storage_namespace<'a>(&'a self, own: &'a str) -> &'a str {
+        self.helm_release.as_ref().and_then(|it| it.storage_namespace.as_deref()).unwrap_or(own)
     }
 
     /// Checks the CRD's rules that affect rendering, for use without a cluster.

@@ -46,6 +46,11 @@ pub struct ValuesSource {
     #[schemars(length(min = 1, max = 1024))]
     pub target_path: Option<String>,
 
+    /// If true, the value for `targetPath` is read as Flux and `helm --set` read it. So `true` is a
+    /// boolean, `3` is a number, and `{a,b}` is a list. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub typed: bool,
+
     /// If true, Freshet skips this entry while its object, key or file does not exist. Defaults to
     /// false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -96,14 +96,12 @@ pub enum Command {
         freshet render -f clusters/production/shop.yaml --source .")]
     Render(render::Args),
 
-    /// Convert Cluster API Operator providers, Crossplane Objects and Flux Kustomizations to
-    /// Components, and print the Components
-    #[command(
-        after_help = "Examples:\n  freshet import --live --from operator > components.yaml\n  \
-        freshet import -f providers.yaml --clusterctl-config clusterctl.yaml\n\n\
-        Settings that cannot be converted are listed on standard error. \
-        The exit code is 1 if an object could not be converted."
-    )]
+    /// Convert what Helm, Flux, Argo CD, Cluster API Operator or Crossplane delivers to Components,
+    /// and print the Components
+    #[command(after_help = "Examples:\n  freshet import --live --from flux > components.yaml\n  \
+        freshet import --live --from helm --repository https://charts.example.com > components.yaml\n  \
+        freshet import -f clusters/production --check --write ../converted > components.yaml\n\n\
+        The report is on standard error. The exit code is 1 if an object could not be converted.")]
     Import(import::Args),
 
     /// Finish a migration: delete the old tool's objects that imported Components replace, and keep

@@ -1,7 +1,9 @@
 //! `freshet takeover`: deletes the objects of other tools that imported Components replace.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
-use freshet_migrate::Takeover;
+use freshet_migrate::{Takeover, TakeoverOptions};
 
 use crate::output;
 
@@ -22,6 +24,15 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
 
+    /// Also take over a Component that is suspended or not applied. The Component stays as it is
+    #[arg(long)]
+    force: bool,
+
+    /// The file that gets a copy of the old objects and of Helm's release Secrets. An existing file
+    /// is added to [default: a new file in the present folder]
+    #[arg(long, value_name = "FILE")]
+    backup: Option<PathBuf>,
+
     /// The namespace of the imported Components
     #[arg(short, long, default_value = "freshet-system")]
     namespace: String,
@@ -40,16 +51,22 @@ impl Args {
         let names = if self.all { takeover.imported(&self.namespace).await? } else { self.names };
         ensure!(!names.is_empty(), "namespace {} has no imported Component", self.namespace);
         let suffix = if self.dry_run { " (dry run)" } else { "" };
-        let mut failed = 0;
-        for name in &names {
-            // A closed pipe must not leave a takeover half done.
-            let mut print_step = |line| drop(output::print(&format!("{line}{suffix}\n")));
-            let (namespace, bare_name) = name.split_once('/').unwrap_or((&self.namespace, name));
-            if let Err(error) = takeover.run(namespace, bare_name, &mut print_step).await {
-                eprintln!("error: Component {name}: {}", freshet_service::with_causes(&error));
-                failed += 1;
-            }
+        let mut options = TakeoverOptions::default();
+        options.is_forced = self.force;
+        options.backup = self.backup;
+        // A closed pipe must not leave a takeover half done.
+        let mut print_step = |line: String| {
+            drop(output::print(&format!("{}{suffix}\n", output::escape_controls(&line))))
+        };
+        let components =
+            names.iter().map(|name| name.split_once('/').unwrap_or((&self.namespace, name)));
+        let components: Vec<_> = components.collect();
+        let failures = Box::pin(takeover.run_all(&components, &options, &mut print_step)).await;
+        for (at, error) in &failures {
+            let why = output::escape_controls(&freshet_service::with_causes(error)).to_string();
+            eprintln!("error: Component {}: {why}", names[*at]);
         }
+        let failed = failures.len();
         ensure!(failed == 0, "the takeover failed for {failed} of {} Components", names.len());
         Ok(())
     }

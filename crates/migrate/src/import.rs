@@ -1,45 +1,32 @@
 //! Converts old objects to Components. No I/O.
 //!
-//! Each tool has a module that converts the spec. This module adds the metadata, and validates the
+//! Each kind has a module that converts the spec. This module adds the metadata, and validates the
 //! result.
 
+mod argocd;
 mod clusterctl;
 mod crossplane;
 mod flux;
+mod helm;
+mod metadata;
 mod names;
 mod operator;
+
+use std::collections::BTreeMap;
 
 use freshet_api::ComponentSpec;
 use freshet_manifest::{Object, ObjectId};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 pub use self::clusterctl::Clusterctl;
-use self::names::Names;
-use crate::spec_reader::{Refusal, SpecReader};
-use crate::tool::{IMPORTED_FROM, imported_from};
-use crate::{ImportInput, Note, Tool};
-
-/// Labels that are not copied: a tool would treat a Component with such a label as its own, and
-/// prune it.
-const TOOL_LABELS: [&str; 8] = [
-    "app.kubernetes.io/instance",
-    "app.kubernetes.io/managed-by",
-    "argocd.argoproj.io/",
-    "crossplane.io/",
-    "freshet.dev/",
-    "helm.sh/",
-    "helm.toolkit.fluxcd.io/",
-    "kustomize.toolkit.fluxcd.io/",
-];
-/// Annotations that a tool writes for itself. They are dropped without a note.
-const BOOKKEEPING: [&str; 5] = [
-    "crossplane.io/external-",
-    "crossplane.io/paused",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "operator.cluster.x-k8s.io/applied-spec-hash",
-    "reconcile.fluxcd.io/",
-];
+pub use self::flux::release_name;
+pub use self::names::{Names, default_name};
+use crate::conversion::Conversion;
+use crate::input::ImportInput;
+use crate::kind::{IMPORTED_AS, OldKind};
+use crate::spec_reader::{Note, Refusal, SpecReader};
+use crate::tool::Tool;
 
 /// The settings of an import.
 #[derive(Default)]
@@ -63,28 +50,62 @@ pub struct Imported {
 }
 
 /// What a conversion can use besides its own object.
-struct ImportContext<'a> {
-    input: &'a ImportInput,
-    options: &'a Options,
-    names: &'a Names,
+#[derive(Clone, Copy)]
+pub struct ImportContext<'a> {
+    pub input: &'a ImportInput,
+    pub options: &'a Options,
+    pub names: &'a Names,
+    /// The URL of the repository of each Helm release.
+    pub repositories: &'a BTreeMap<ObjectId, String>,
+    /// Whether the objects are as a repository has them, with the placeholders of their parent.
+    pub has_placeholders: bool,
 }
 
-/// Converts every old object, core providers first. Also returns the objects of the input whose
-/// kind the import does not use.
+/// What a module makes of one old object.
+#[derive(Default)]
+struct Converted {
+    /// The spec of each Component, with the number of the source that it is for.
+    specs: Vec<(usize, Value)>,
+    /// The Secrets that the Components need, by name. Each is a mapping from key to text.
+    secrets: BTreeMap<String, Value>,
+}
+
+impl From<Value> for Converted {
+    fn from(spec: Value) -> Self {
+        Self { specs: vec![(0, spec)], ..Self::default() }
+    }
+}
+
+/// Converts every provider, Crossplane Object and Kustomization, core providers first. Also returns
+/// the objects of the input whose kind the import does not use.
+///
+/// [`Migration`](crate::Migration) converts more kinds, and checks the result against a cluster.
 pub fn import(input: &ImportInput, options: &Options) -> (Vec<Imported>, Vec<ObjectId>) {
-    let tool_of = |object: &Object| Tool::of(&object.id().group, &object.id().kind);
-    let mut old: Vec<_> = input.objects.iter().filter_map(|it| Some((it, tool_of(it)?))).collect();
-    old.sort_by_key(|(object, _)| object.id().kind != "CoreProvider");
-    let context =
-        ImportContext { input, options, names: &Names::assign(&old, input, &options.namespace) };
-    let imported = old.iter().map(|&(object, tool)| convert(object, tool, &context));
+    let names = &Names::assign(input, &options.namespace);
+    let repositories = &BTreeMap::new();
+    let context = ImportContext { input, options, names, repositories, has_placeholders: false };
+    let imported = old_objects(input).filter_map(|(object, kind)| {
+        let tool = kind.tool()?;
+        let Conversion { from, mut components, refusal, notes, holds, .. } =
+            convert(object, kind, &context);
+        let component = refusal.map_or_else(|| Ok(components.remove(0)), Err);
+        Some(Imported { from, tool, component, notes: [notes, holds].concat() })
+    });
+    let ids = input.objects.iter().map(Object::id);
     let others =
-        input.objects.iter().filter(|it| tool_of(it).is_none() && !is_referenced_kind(it.id()));
-    (imported.collect(), others.map(|object| object.id().clone()).collect())
+        ids.filter(|id| Tool::of(&id.group, &id.kind).is_none() && !is_referenced_kind(id));
+    (imported.collect(), others.cloned().collect())
+}
+
+/// The old objects of `input`, core providers first.
+pub fn old_objects(input: &ImportInput) -> impl Iterator<Item = (&Object, OldKind)> {
+    let old = input.objects.iter().filter_map(|it| Some((it, OldKind::of(it.id())?)));
+    let (core, others): (Vec<_>, Vec<_>) = old.partition(|(it, _)| it.id().kind == "CoreProvider");
+    core.into_iter().chain(others)
 }
 
 /// Whether conversions read objects of this kind without converting them.
-fn is_referenced_kind(id: &ObjectId) -> bool {
+pub fn is_referenced_kind(id: &ObjectId) -> bool {
     matches!(
         &*id.kind,
         "Secret"
@@ -94,72 +115,74 @@ fn is_referenced_kind(id: &ObjectId) -> bool {
             | "ProviderConfig"
             | "GitRepository"
             | "OCIRepository"
+            | "Bucket"
+            | "HelmRepository"
+            | "HelmChart"
+            | "ArtifactGenerator"
+            | "AppProject"
             | "Component"
     )
 }
 
-fn convert(object: &Object, tool: Tool, context: &ImportContext<'_>) -> Imported {
-    let mut reader = SpecReader::of(object, "");
-    let spec = match tool {
-        Tool::Operator(kind) => operator::convert(object, kind, &mut reader, context),
-        Tool::Crossplane => crossplane::convert(object, &mut reader, context),
-        Tool::Flux => flux::convert(object, &mut reader, context),
+pub fn convert(object: &Object, kind: OldKind, context: &ImportContext<'_>) -> Conversion {
+    let reader = &mut SpecReader::of(object, "");
+    let converted = match kind {
+        OldKind::Provider(kind) => operator::convert(object, kind, reader, context).map(Into::into),
+        OldKind::CrossplaneObject => crossplane::convert(object, reader, context).map(Into::into),
+        OldKind::Kustomization => flux::kustomization(object, reader, context).map(Into::into),
+        OldKind::HelmRelease => flux::helm_release(object, reader, context).map(Into::into),
+        OldKind::Application => argocd::convert(object, reader, context),
+        OldKind::Release => helm::convert(object, reader, context),
     };
-    let (metadata, mut notes) = metadata_of(object, context);
-    notes.extend(reader.finish());
-    let component = spec.and_then(|spec| checked(spec, tool)).map(|spec| {
-        json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": metadata, "spec": spec})
-    });
-    notes.retain(|_| component.is_ok());
-    Imported { from: object.id().clone(), tool, component, notes }
+    converted
+        .and_then(|converted| assemble(object, kind, converted, reader, context))
+        .unwrap_or_else(|why| Conversion::refused(object.id(), why))
 }
 
-fn metadata_of(object: &Object, context: &ImportContext<'_>) -> (Value, Vec<Note>) {
-    let (mut labels, mut notes, old) = (Map::new(), Vec::new(), &object.body()["metadata"]);
-    let is_among = |key: &str, prefixes: &[&str]| prefixes.iter().any(|it| key.starts_with(it));
-    let mut note = |field: String, why| {
-        notes.push(Note {
-            field: format!("metadata.{field}"),
-            text: format!("not carried over: {why}"),
-        });
-    };
-    for (key, value) in old["labels"].as_object().into_iter().flatten() {
-        if is_among(key, &TOOL_LABELS) {
-            note(
-                format!("labels.{key}"),
-                "the label belongs to the tool that delivers the old object",
-            );
-        } else {
-            labels.insert(key.clone(), value.clone());
+fn assemble(
+    object: &Object,
+    kind: OldKind,
+    Converted { specs, secrets }: Converted,
+    reader: &mut SpecReader,
+    context: &ImportContext<'_>,
+) -> Result<Conversion, Refusal> {
+    let mut conversion = Conversion::of(object.id());
+    let (metadata, notes) = metadata::of(object, context);
+    let names: Vec<_> = (0..specs.len()).map(|at| context.names.of_part(object.id(), at)).collect();
+    for ((source, spec), name) in specs.into_iter().zip(&names) {
+        let mut metadata = metadata.clone();
+        metadata["name"] = name.as_str().into();
+        if names.len() > 1 {
+            metadata["annotations"][IMPORTED_AS] = names.join(",").into();
         }
+        conversion.sources.push(source);
+        conversion.components.push(json!({
+            "apiVersion": "freshet.dev/v1alpha1",
+            "kind": "Component",
+            "metadata": metadata,
+            "spec": checked(spec, kind)?,
+        }));
     }
-    let annotations = old["annotations"].as_object().into_iter().flatten();
-    for (key, _) in annotations.filter(|(key, _)| !is_among(key, &BOOKKEEPING)) {
-        note(format!("annotations.{key}"), "the annotation applies only to the old object");
+    for (name, keys) in secrets {
+        let metadata = json!({"name": name, "namespace": context.options.namespace});
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys});
+        conversion.secrets.push(secret);
     }
-    if old["ownerReferences"][0].is_object() {
-        note(
-            "ownerReferences".into(),
-            "the owner would create the old object again, so remove the old object from its owner",
-        );
+    for hold in std::mem::take(&mut reader.holds) {
+        conversion.hold(hold);
     }
-    let mut metadata = json!({
-        "name": context.names.of(object.id()),
-        "namespace": context.options.namespace,
-        "annotations": {IMPORTED_FROM: imported_from(object.id())},
-    });
-    if !labels.is_empty() {
-        metadata["labels"] = labels.into();
-    }
-    (metadata, notes)
+    conversion.notes = [notes, reader.finish()].concat();
+    Ok(conversion)
 }
 
-fn checked(mut spec: Value, tool: Tool) -> Result<Value, Refusal> {
-    (spec["adopt"], spec["adoptFrom"]) = (true.into(), json!(tool.delivery_tool()));
+fn checked(mut spec: Value, kind: OldKind) -> Result<Value, Refusal> {
+    (spec["adopt"], spec["adoptFrom"]) = (true.into(), json!(kind.delivery_tool()));
     remove_empty_fields(&mut spec);
     let refusal = |text| Note { field: "spec".into(), text };
-    let typed = ComponentSpec::deserialize(&spec)
+    let mut typed = ComponentSpec::deserialize(&spec)
         .map_err(|_| refusal("a field has the wrong type".into()))?;
+    typed.target_namespace.take_if(|name| name.contains("${"));
     typed.validate().map_err(|why| refusal(format!("the Component would be invalid: {why}")))?;
     Ok(spec)
 }
@@ -178,11 +201,41 @@ fn remove_empty_fields(spec: &mut Value) {
     }
     fields.retain(|key, value| {
         let is_true_by_default = ["enabled", "submodules"].contains(&&**key);
-        !(value.is_null() || *value == json!([]) || *value == false && !is_true_by_default)
+        let is_empty_policy = ["drift", "revision"].contains(&&**key) && *value == json!({});
+        !(value.is_null()
+            || *value == json!([])
+            || *value == false && !is_true_by_default
+            || is_empty_policy)
     });
 }
 
 /// Escapes `$` in a patch, because Freshet substitutes variables in patches.
-fn escape_placeholders(text: &str) -> String {
+pub fn escape_placeholders(text: &str) -> String {
     if text.contains("${") || text.contains("$$") { text.replace('$', "$$") } else { text.into() }
+}
+
+fn is_exact_version(text: &str) -> bool {
+    semver::Version::parse(text.trim_start_matches('v')).is_ok()
+}
+
+/// The field of a `helm` source for a version or a range, and its value.
+fn chart_version(text: &str) -> (&'static str, &str) {
+    match text {
+        "" => ("semver", "*"),
+        _ if is_exact_version(text) || text.contains("${") => ("version", text),
+        _ => ("semver", text),
+    }
+}
+
+/// Refuses a URL that has a password, or a user name that may be a token.
+fn refuse_login_in(url: &str, field: &str, reader: &SpecReader) -> Result<(), Refusal> {
+    let has_login = url::Url::parse(url).is_ok_and(|url| {
+        // Azure DevOps puts the organization there.
+        let may_have_user = url.scheme() == "ssh" || url.host_str() == Some("dev.azure.com");
+        url.password().is_some() || !url.username().is_empty() && !may_have_user
+    });
+    if has_login {
+        return Err(reader.note_for(field, "the URL has a login; put the credentials in a Secret"));
+    }
+    Ok(())
 }

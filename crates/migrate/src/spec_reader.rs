@@ -38,15 +38,33 @@ pub struct SpecReader {
     /// The start of each note's field. It names the object, unless that is the imported object.
     prefix: String,
     pub notes: Vec<Note>,
+    /// Why the Component must start suspended.
+    pub holds: Vec<Note>,
 }
 
 impl SpecReader {
     pub fn of(object: &Object, prefix: &str) -> Self {
-        Self {
-            rest: object.body()["spec"].clone(),
-            prefix: format!("{prefix}spec."),
-            notes: Vec::new(),
-        }
+        Self::new(object.body()["spec"].clone(), format!("{prefix}spec."))
+    }
+
+    fn new(rest: Value, prefix: String) -> Self {
+        Self { rest, prefix, notes: Vec::new(), holds: Vec::new() }
+    }
+
+    /// Removes a field, and returns a reader for it. Give that reader to [`Self::absorb`].
+    pub fn nested(&mut self, path: &str) -> Self {
+        Self::new(self.discard(path), format!("{}{}.", self.prefix, indexed(path)))
+    }
+
+    /// Finishes `other`, and takes its notes and its holds.
+    pub fn absorb(&mut self, mut other: Self) {
+        self.holds.append(&mut other.holds);
+        self.notes.extend(other.finish());
+    }
+
+    /// Applies a JSON merge patch to the fields that are not handled yet.
+    pub fn merge(&mut self, patch: &Value) {
+        json_patch::merge(&mut self.rest, patch);
     }
 
     pub fn peek(&self, path: &str) -> &Value {
@@ -108,6 +126,9 @@ impl SpecReader {
     /// second.
     pub fn duration(&mut self, path: &str) -> Result<Option<String>, Refusal> {
         let Some(text) = self.text(path)? else { return Ok(None) };
+        if text.contains("${") {
+            return Ok(Some(text));
+        }
         let parsed = humantime::parse_duration(&text)
             .map_err(|_| self.note_for(path, "the value is not a duration"))?;
         let seconds = parsed.max(Duration::from_secs(1)).as_secs();
@@ -137,14 +158,38 @@ impl SpecReader {
         was_set
     }
 
+    pub fn hold(&mut self, path: &str, text: impl Into<String>) {
+        self.holds.push(self.note_for(path, text));
+    }
+
+    /// Removes a field that changes what is applied, and that Freshet lacks. If it was set, the
+    /// Component starts suspended.
+    pub fn drop_unsupported(&mut self, path: &str, advice: &str) {
+        if self.has(path) {
+            self.hold(path, format!("not carried over: {advice}"));
+        }
+        self.discard(path);
+    }
+
+    /// Removes fields. Those that were set get one note together.
+    pub fn drop_all_because(&mut self, paths: &[&str], why: &str) {
+        let set: Vec<_> = paths.iter().copied().filter(|path| self.has(path)).collect();
+        if !set.is_empty() {
+            self.note(&set.join(", "), format!("not carried over: {why}"));
+        }
+        for path in paths {
+            self.discard(path);
+        }
+    }
+
     /// Returns the notes, and adds a note for each field that was not handled.
-    pub fn finish(mut self) -> Vec<Note> {
+    pub fn finish(&mut self) -> Vec<Note> {
         let mut open = vec![(String::new(), self.rest.take())];
         while let Some((path, value)) = open.pop() {
             let below =
                 |key: &dyn fmt::Display| format!("{path}.{key}").trim_start_matches('.').to_owned();
             match value {
-                _ if is_blank(&value) => {}
+                _ if is_blank(&value) || value == false => {}
                 Value::Object(fields) => {
                     open.extend(fields.into_iter().rev().map(|(key, it)| (below(&key), it)));
                 }
@@ -153,7 +198,7 @@ impl SpecReader {
                 _ => self.note(&path, NO_COUNTERPART),
             }
         }
-        self.notes
+        std::mem::take(&mut self.notes)
     }
 }
 

@@ -1,15 +1,13 @@
-//! The tools that Freshet imports from, and the annotation that names a Component's old object.
+//! The tools that [`import()`](crate::import()) converts from.
 
-use freshet_api::{DeliveryTool, ProviderType};
-use freshet_manifest::{Concealed, Object, ObjectId};
+use freshet_api::ProviderType;
+use freshet_manifest::Object;
 
-/// The annotation's value is `Kind.group/namespace/name`, or `Kind.group/name` for a cluster-scoped
-/// object.
-pub const IMPORTED_FROM: &str = "freshet.dev/imported-from";
 pub const CROSSPLANE: &str = "kubernetes.crossplane.io";
 pub const FLUX: &str = "kustomize.toolkit.fluxcd.io";
 pub const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io";
-pub(crate) const FLUX_SOURCE_KINDS: [&str; 3] = ["GitRepository", "OCIRepository", "Bucket"];
+pub(crate) const FLUX_SOURCE_KINDS: [&str; 5] =
+    ["GitRepository", "OCIRepository", "Bucket", "HelmRepository", "HelmChart"];
 const OPERATOR: &str = "operator.cluster.x-k8s.io";
 
 /// The tool that an old object belongs to.
@@ -34,14 +32,6 @@ impl Tool {
         }
     }
 
-    pub(crate) fn delivery_tool(self) -> DeliveryTool {
-        match self {
-            Self::Operator(_) => DeliveryTool::Operator,
-            Self::Crossplane => DeliveryTool::Crossplane,
-            Self::Flux => DeliveryTool::Flux,
-        }
-    }
-
     /// The name that `freshet import --from` takes.
     pub fn name(self) -> &'static str {
         match self {
@@ -60,24 +50,4 @@ pub fn provider_type(kind: &str) -> Option<ProviderType> {
 pub fn provider_name(object: &Object) -> &str {
     let given = object.body()["spec"]["providerName"].as_str().filter(|name| !name.is_empty());
     given.unwrap_or(&object.id().name)
-}
-
-pub fn imported_from(id: &ObjectId) -> String {
-    let place = id.namespace.iter().chain([&id.name]).map(String::as_str);
-    format!("{}.{}/{}", id.kind, id.group, place.collect::<Vec<_>>().join("/"))
-}
-
-pub fn parse_imported_from(text: &str) -> Option<(Tool, ObjectId)> {
-    let (kind, place) = text.split_once('/')?;
-    let (kind, group) = kind.split_once('.')?;
-    let (namespace, name) =
-        place.split_once('/').map_or((None, place), |(first, name)| (Some(first.into()), name));
-    let id = ObjectId {
-        group: group.into(),
-        kind: kind.into(),
-        namespace,
-        name: name.into(),
-        concealed: Concealed::default(),
-    };
-    Some((Tool::of(group, kind)?, id))
 }

@@ -16,12 +16,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use bytes::Bytes;
 use freshet_manifest::{Listing, ListingEntry};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_render::{Include, SourceFiles};
 
 pub use self::index::index_if_too_large;
+#[doc(hidden)]
+pub use self::replaced::repository_of;
 pub(crate) use self::replaced::{Replaced, is_fixed};
 use self::submodules::Submodules;
 
@@ -29,6 +32,7 @@ use self::submodules::Submodules;
 const LOCAL: &str = "checkout:";
 
 /// The files of one folder.
+#[derive(Clone)]
 pub struct Checkout {
     root: PathBuf,
     files: SourceFiles,
@@ -37,6 +41,8 @@ pub struct Checkout {
     /// The URLs of the folder's Git remotes.
     remotes: Vec<String>,
     branches: Vec<String>,
+    /// What is read in place of these files.
+    edits: BTreeMap<String, Bytes>,
 }
 
 /// Why a checkout cannot be used.
@@ -81,12 +87,41 @@ impl Checkout {
             submodules.insert(format!("{LOCAL}{prefix}"), files);
         }
         let (remotes, branches) = tokio::join!(git::remotes(&root), git::branches(&root));
-        Ok(Self { root, files, submodules, remotes, branches })
+        Ok(Self { root, files, submodules, remotes, branches, edits: BTreeMap::new() })
     }
 
     /// The folder, with no link in its path.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The URLs of the folder's Git remotes.
+    #[doc(hidden)]
+    pub fn remotes(&self) -> &[String] {
+        &self.remotes
+    }
+
+    /// The files and links, without those of submodules.
+    #[doc(hidden)]
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &ListingEntry)> {
+        self.files.listing().into_iter().flat_map(|listing| listing.entries_under(""))
+    }
+
+    /// This checkout with other content in some files. `None` leaves a file out. The folder itself
+    /// is not changed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn edited(&self, edits: &BTreeMap<String, Option<String>>) -> Self {
+        let mut edited = self.clone();
+        let kept = self.entries().filter(|(path, _)| !edits.contains_key(*path));
+        let mut entries: Vec<_> = kept.map(|(path, it)| (path.clone(), it.clone())).collect();
+        for (path, text) in edits.iter().filter_map(|(path, it)| Some((path, it.clone()?))) {
+            let size = text.len() as u64;
+            entries.push((path.clone(), ListingEntry::Deferred { id: path.clone(), size }));
+            edited.edits.insert(path.clone(), text.into());
+        }
+        edited.files = SourceFiles::from_listing(entries.into_iter().collect(), self.files.digest);
+        edited
     }
 
     pub(crate) fn has_branch(&self, name: &str) -> bool {
@@ -123,6 +158,9 @@ impl Checkout {
     /// The id of a file is its path from the root.
     pub(crate) fn read(&self, ids: &[String]) -> Result<SourceFiles, Fault> {
         let read = |id: &String| {
+            if let Some(bytes) = self.edits.get(id) {
+                return Ok((id.clone(), ListingEntry::File(bytes.clone())));
+            }
             let path = self.root.join(id);
             let bytes = fs::read(&path).map_err(|error| {
                 Fault::new(Reason::OriginError, format!("cannot read {}: {error}", path.display()))

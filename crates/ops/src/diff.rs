@@ -6,8 +6,8 @@
 //! written, and values from Secrets are masked. A [`PullRequest`] compares two checkouts, with no
 //! cluster.
 
-mod checkouts;
-mod compare;
+pub(crate) mod checkouts;
+pub(crate) mod compare;
 mod fields;
 mod select;
 
@@ -237,8 +237,9 @@ async fn of_spec(
     } else {
         let mut context = RenderContext::default();
         context.cluster = Some((destination, destination.client().clone()));
-        let adopts = component.spec.as_ref().is_ok_and(|spec| spec.adopt);
-        context.adopts_from = adopts.then(|| component.namespace.clone());
+        let adopting = component.spec.as_ref().ok().filter(|spec| spec.adopt);
+        context.adopts_from =
+            adopting.map(|spec| spec.helm_storage_namespace(&component.namespace).into());
         context
     };
     // With no change there is no new revision, so a chart must not be shown as one.

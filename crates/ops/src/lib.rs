@@ -30,6 +30,8 @@ pub mod health;
 pub mod history;
 pub mod invalidate;
 pub mod pause;
+#[doc(hidden)]
+pub mod preview;
 mod record;
 pub mod render;
 pub mod rollback;

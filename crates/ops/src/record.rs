@@ -10,6 +10,7 @@ use freshet_reason::Fault;
 use freshet_record::RecordReader;
 use freshet_render::kubeconfig_in;
 use freshet_service::address_guard::{self, AddressGuard};
+use k8s_openapi::api::core::v1::Secret;
 
 use crate::component::ComponentName;
 use crate::session::Session;
@@ -76,7 +77,16 @@ pub async fn open_destination(
     let Some(secret) = session.client().get(&path).await? else {
         return Err(DestinationError::NoSecret(format!("{namespace}/{}", reference.name)));
     };
+    open_kubeconfig(&session.cluster, secret, reference).await
+}
+
+/// The cluster of the kubeconfig in `secret`.
+pub async fn open_kubeconfig(
+    home: &Cluster,
+    secret: Secret,
+    reference: &KeyReference,
+) -> Result<Cluster, DestinationError> {
     let kubeconfig = kubeconfig_in(secret, reference).map_err(DestinationError::NoKey)?;
     let guard = AddressGuard::new(address_guard::loopback().collect(), true);
-    session.cluster.remote(&kubeconfig, guard).await.map_err(DestinationError::InvalidKubeConfig)
+    home.remote(&kubeconfig, guard).await.map_err(DestinationError::InvalidKubeConfig)
 }

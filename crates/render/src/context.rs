@@ -30,7 +30,8 @@ pub struct RenderContext<'a> {
     pub release_number: u32,
     /// Whether the revision has been sent to the cluster before this render.
     pub has_begun: bool,
-    /// The Component's namespace, if the revision goes on from any release that Helm has installed.
+    /// Set if the revision goes on from any release that Helm has installed. The namespace is where
+    /// that release may be stored, beside its own.
     pub adopts_from: Option<String>,
     /// Whether the CRDs in a chart's `crds/` are not installed.
     pub skips_crds: bool,

@@ -81,7 +81,7 @@ async fn customization(
 ) -> Result<Customization, Fault> {
     let mut customization = Customization {
         kustomize: spec.kustomize.clone().map(Box::new),
-        has_target_namespace: spec.target_namespace.is_some(),
+        has_target_namespace: spec.target_namespace.is_some() && !spec.keep_namespaces,
         force_namespace: spec.force_namespace,
         patches: spec.patches.clone(),
         images: spec.images.clone(),

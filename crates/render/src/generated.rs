@@ -43,6 +43,9 @@ pub struct GeneratedValues {
     /// Whether the render has kept no certificate, so that no earlier one fits its CA.
     #[serde(default, rename = "newCertificates", skip_serializing_if = "std::ops::Not::not")]
     has_new_certificates: bool,
+    /// The chart's own version, and that version as Flux wrote it into the release that was adopted.
+    #[serde(default, rename = "chartVersion", skip_serializing_if = "Option::is_none")]
+    pub(crate) chart_version: Option<[String; 2]>,
 }
 
 impl GeneratedValues {
@@ -57,11 +60,12 @@ impl GeneratedValues {
         self.values.extend(later.values);
         self.probes.extend(later.probes);
         self.config_digest = later.config_digest.or(self.config_digest);
+        self.chart_version = later.chart_version.or(self.chart_version.take());
     }
 
     /// Whether the chart has generated nothing.
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+        self.values.is_empty() && self.chart_version.is_none()
     }
 }
 

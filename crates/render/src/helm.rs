@@ -6,6 +6,7 @@
 
 mod actions;
 mod adoption;
+mod build_metadata;
 mod calls;
 mod chart_files;
 mod command;
@@ -17,6 +18,7 @@ mod proxy;
 mod release;
 mod rewrite;
 mod secrets;
+pub mod storage;
 
 use std::sync::Arc;
 
@@ -25,6 +27,7 @@ use freshet_manifest::{Object, Tree};
 use freshet_reason::{Fault, Reason};
 use serde_json::json;
 
+use self::adoption::LiveRelease;
 use self::calls::TemplateCalls;
 use self::command::{Helm, Output};
 use self::generated::Keeper;
@@ -144,6 +147,7 @@ impl Job<'_> {
             None => ReleaseRevision::of(context),
         };
         let helm = self.prepare(name, release).await?;
+        let chart_version = self.keep_build_metadata(&helm, live.as_ref())?;
         let first = self.first_output(&helm, release).await?;
         let redactor = match self.proxy {
             Some(proxy) => secrets::looked_up(&proxy.view().await.answers, &first.text),
@@ -159,8 +163,9 @@ impl Job<'_> {
             is_change: release.is_upgrade && !release.is_deployed && !context.has_begun,
         };
         let kept = keeper.keep(helm, first).await;
-        let (objects, generated_values) =
+        let (objects, mut generated_values) =
             kept.map_err(|it| Fault::new(it.reason, redactor.redact(&it.message)))?;
+        generated_values.chart_version = chart_version;
         if let Some(refusal) = refusal
             && release::may_repeat_hooks(&objects, context, namespace).await
         {
@@ -208,6 +213,28 @@ impl Job<'_> {
         })
         .await?;
         Ok(helm)
+    }
+
+    /// Gives the chart the version that Flux gave it. Returns both versions if it did.
+    fn keep_build_metadata(
+        &self,
+        helm: &Helm<'_>,
+        live: Option<&LiveRelease>,
+    ) -> Result<Option<[String; 2]>, Fault> {
+        let path = format!("{}/Chart.yaml", self.root);
+        let file = self.tree.get(path.trim_start_matches('/'));
+        let chart = file.and_then(|it| freshet_manifest::parse(it, &self.args.limits()).ok());
+        let Some(mut chart) = chart else { return Ok(None) };
+        let versions = build_metadata::to_keep(
+            chart["version"].as_str().unwrap_or_default(),
+            live.map(LiveRelease::chart_version),
+            self.context.generated_values.chart_version.as_ref(),
+        );
+        if let Some([_, version]) = &versions {
+            chart["version"] = version.as_str().into();
+            helm.replace_file("Chart.yaml", &freshet_manifest::to_yaml(&chart))?;
+        }
+        Ok(versions)
     }
 
     /// `helm install` creates the CRDs of `crds/` before it renders, so the chart sees their kinds.

@@ -74,6 +74,7 @@ impl Inputs {
         for layer in layers.filter(|layer| layer.is_secret) {
             layer.documents().flat_map(|it| it.values()).for_each(|value| redactor.add(value));
             layer.text.iter().for_each(|text| redactor.add(&text.as_str().into()));
+            layer.single_value().iter().for_each(|(_, value)| redactor.add(value));
         }
         redactor
     }
@@ -153,7 +154,7 @@ pub struct Customization {
     pub variables: Option<BTreeMap<String, Variable>>,
     /// Whether a placeholder may name a variable that has no value.
     pub allow_unset: bool,
-    /// Whether the spec sets `targetNamespace`.
+    /// Whether the spec sets `targetNamespace`, and not `keepNamespaces`.
     #[serde(rename = "hasTarget")]
     pub has_target_namespace: bool,
     /// Whether every namespaced object moves to the target namespace.

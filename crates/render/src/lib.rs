@@ -56,6 +56,8 @@ pub use cluster_reads::{ClusterReads, ReadLog};
 pub use context::RenderContext;
 pub use gather::{ReferenceReader, gather_inputs};
 pub use generated::GeneratedValues;
+#[doc(hidden)]
+pub use helm::storage as helm_storage;
 pub use include::{Include, Includes};
 pub use inputs::{Customization, Inputs, Provider, Release};
 pub use keys::kubeconfig_in;
@@ -68,4 +70,6 @@ pub use revision::{IncludedSource, Revision, RevisionContent};
 pub use sops::without_ciphertext;
 pub use source::{LocalSource, credentials_of, remote_source, request_token};
 pub use source_files::SourceFiles;
+#[doc(hidden)]
+pub use values::set_value;
 pub use values::{ValuesLayer, ValuesOrigin};

@@ -304,5 +304,7 @@ mod tests {
     async fn a_patch_that_matches_nothing_is_a_warning() {
         let spec = "patches: [{patch: 'data: {a: b}', target: {kind: Secret}}]";
         assert_eq!(render_files(spec).await.unwrap().warnings.unmatched, ["patches[0]"]);
+        let spec = "patches: [{patch: 'data: {a: b}', target: {kind: Secret}, optional: true}]";
+        assert_eq!(render_files(spec).await.unwrap().warnings.unmatched, [""; 0]);
     }
 }

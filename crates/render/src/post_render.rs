@@ -15,7 +15,7 @@ use freshet_reason::{Fault, Reason};
 use freshet_service::sync::lock;
 
 use crate::files::NamedFile;
-use crate::inputs::Inputs;
+use crate::inputs::{Customization, Inputs};
 use crate::program::blocking;
 use crate::provider;
 use crate::rendered::RenderWarnings;
@@ -131,7 +131,9 @@ impl PostRenderer {
             let has_matched;
             (objects, has_matched) =
                 patch.apply(objects, limits).map_err(|error| patch_failed(index, &error))?;
-            warnings.unmatched.extend((!has_matched).then(|| format!("patches[{index}]")));
+            if !has_matched && !may_match_nothing(&customization.patches[index], customization) {
+                warnings.unmatched.push(format!("patches[{index}]"));
+            }
         }
         assign_namespaces(&mut objects, &namespace);
         let images = customization.images.iter().cloned();
@@ -146,6 +148,13 @@ impl PostRenderer {
 
 fn borrowed(files: &[NamedFile]) -> impl Iterator<Item = File<'_>> {
     files.iter().map(|(name, bytes)| File { name: name.as_deref(), bytes })
+}
+
+/// An imported provider has a patch that leaves out its Namespace, and some providers declare none.
+fn may_match_nothing(patch: &freshet_api::Patch, customization: &Customization) -> bool {
+    let namespaces = PatchTarget { kind: Some("Namespace".into()), ..PatchTarget::default() };
+    let leaves_out_namespace = patch.target == Some(namespaces) && patch.patch == "$patch: delete";
+    patch.optional || leaves_out_namespace && customization.provider.is_some()
 }
 
 /// Honours `prune: disabled` of Flux.

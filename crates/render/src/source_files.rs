@@ -64,7 +64,8 @@ impl SourceFiles {
         matches!(self.content, SourceContent::File(_))
     }
 
-    pub(crate) fn listing(&self) -> Option<&Arc<Listing>> {
+    /// The entries. `None` for a single file.
+    pub fn listing(&self) -> Option<&Arc<Listing>> {
         match &self.content {
             SourceContent::File(_) => None,
             SourceContent::Listing(listing) => Some(listing),

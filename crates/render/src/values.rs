@@ -6,6 +6,7 @@
 
 mod layer;
 mod origin;
+mod set_value;
 mod target_path;
 
 use bytes::Bytes;
@@ -13,6 +14,7 @@ use serde_json::{Map, Value};
 
 pub use self::layer::{LaterDocuments, ValuesFile, ValuesLayer};
 pub use self::origin::ValuesOrigin;
+pub use self::set_value::set_value;
 pub use self::target_path::TargetPath;
 
 pub type Values = Map<String, Value>;
@@ -30,8 +32,8 @@ pub struct FoundFile {
 pub fn merged(layers: &[ValuesLayer]) -> Values {
     let mut all = Values::new();
     for layer in layers {
-        if let Some((path, text)) = layer.single_value() {
-            path.set(&mut all, text);
+        if let Some((path, value)) = layer.single_value() {
+            path.set(&mut all, value);
         } else {
             // Helm merges the documents of a file first, and the order matters after a null.
             let mut file = Values::new();
@@ -41,16 +43,16 @@ pub fn merged(layers: &[ValuesLayer]) -> Values {
     }
     // A list of the last layer has replaced the list that a target path was set in.
     let own = layers.last().map(|layer| &layer.values);
-    for (path, text) in layers.iter().rev().filter_map(ValuesLayer::single_value) {
+    for (path, value) in layers.iter().rev().filter_map(ValuesLayer::single_value) {
         if own.is_some_and(|own| path.is_gap_in_item(own)) && path.is_gap_in_item(&all) {
-            path.set(&mut all, text);
+            path.set(&mut all, value);
         }
     }
     all
 }
 
 /// Two mappings merge. Any other value replaces what is below it.
-fn merge(base: &mut Values, over: &Values) {
+pub fn merge(base: &mut Values, over: &Values) {
     for (key, value) in over {
         match (base.get_mut(key), value) {
             (Some(Value::Object(base)), Value::Object(over)) => merge(base, over),

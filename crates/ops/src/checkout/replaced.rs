@@ -149,7 +149,7 @@ fn origin_of(source: &Source) -> String {
 }
 
 /// The host and the path, which are the same over HTTPS and SSH.
-fn repository_of(url: &str) -> String {
+pub fn repository_of(url: &str) -> String {
     let (authority, path) = match url.split_once("://") {
         Some((_, rest)) => rest.split_once('/'),
         None => url.split_once(':'),

@@ -4,7 +4,7 @@
 //! A Component is rendered only if its read set or its inputs differ. One that fails stops no other.
 
 mod pairs;
-mod stand_ins;
+pub(crate) mod stand_ins;
 
 use std::io::ErrorKind;
 use std::path::Path;

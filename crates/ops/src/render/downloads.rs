@@ -19,7 +19,8 @@ const CONCURRENCY: usize = 8;
 type Download = Arc<OnceCell<Result<SourceFiles, Fault>>>;
 
 pub struct Downloads {
-    downloader: Downloader,
+    /// `None` if nothing may be downloaded.
+    downloader: Option<Downloader>,
     limits: Limits,
     permits: Semaphore,
     /// By the id of the source.
@@ -28,8 +29,13 @@ pub struct Downloads {
 
 impl Downloads {
     pub fn new(web: WebArgs, limits: &LimitArgs) -> Self {
+        Self { downloader: Some(Downloader::new(web, &limits.unpack)), ..Self::offline(limits) }
+    }
+
+    /// Every download fails with [`Reason::ContentUnavailable`].
+    pub fn offline(limits: &LimitArgs) -> Self {
         Self {
-            downloader: Downloader::new(web, &limits.unpack),
+            downloader: None,
             limits: limits.limits(),
             permits: Semaphore::new(CONCURRENCY),
             begun: Mutex::default(),
@@ -43,8 +49,10 @@ impl Downloads {
     }
 
     async fn download(&self, source: &v1::Source) -> Result<SourceFiles, Fault> {
+        let not_fetched = || Fault::new(Reason::ContentUnavailable, "it was not fetched");
+        let downloader = self.downloader.as_ref().ok_or_else(not_fetched)?;
         let _permit = self.permits.acquire().await;
-        let downloaded = self.downloader.download(source).await.map_err(|failure| {
+        let downloaded = downloader.download(source).await.map_err(|failure| {
             Fault::new(failure.known_reason().unwrap_or(Reason::OriginError), failure.message)
         })?;
         let digest = Digest::of(&downloaded.blob);

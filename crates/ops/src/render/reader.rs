@@ -58,7 +58,7 @@ impl ContentReader<'_> {
     }
 
     /// The files, and the keys of a ConfigMap source.
-    async fn source(&self) -> Result<(SourceFiles, Vec<String>), Fault> {
+    pub async fn source(&self) -> Result<(SourceFiles, Vec<String>), Fault> {
         let source = &self.spec.source;
         if let Some(checkout) = self.checkout {
             let mut files = checkout.files();
@@ -86,7 +86,7 @@ impl ContentReader<'_> {
         Ok((files, keys))
     }
 
-    async fn include(&self, include: &Include) -> Result<SourceFiles, Fault> {
+    pub async fn include(&self, include: &Include) -> Result<SourceFiles, Fault> {
         if let Some(local) = self.in_checkout(include) {
             return local;
         }

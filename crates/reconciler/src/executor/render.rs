@@ -246,7 +246,9 @@ impl Executor {
         context.generated_values = request.generated_values.clone();
         context.release_number = request.release_number;
         context.has_begun = request.has_begun;
-        context.adopts_from = request.adopts_release.then(|| component.namespace.clone());
+        context.adopts_from = (component.spec.as_ref().ok())
+            .filter(|_| request.adopts_release)
+            .map(|spec| spec.helm_storage_namespace(&component.namespace).into());
         let release = component.spec.as_ref().ok().and_then(|spec| spec.helm_release.as_ref());
         context.skips_crds = release.is_some_and(|it| it.crds == Some(CrdPolicy::Skip));
         context.owner = Some(destination.owner(component));

@@ -46,7 +46,8 @@ async fn layer_of(
         path.parse::<TargetPath>()
             .map_err(|why| invalid_spec(&format!("the targetPath {path} {why}")))?;
     }
-    let layer = ValuesLayer { target_path: entry.target_path.clone(), ..ValuesLayer::default() };
+    let (target_path, is_typed) = (entry.target_path.clone(), entry.typed);
+    let layer = ValuesLayer { target_path, is_typed, ..ValuesLayer::default() };
     let can_decrypt = spec.decryption.is_some();
     if let Some(secret) = &entry.secret_ref {
         with_key(layer, reader.secret(&secret.reference()).await?, secret, can_decrypt)

@@ -1,15 +1,14 @@
 //! Reads the release that Helm has left in a cluster, so that a Component can go on from there.
-//!
-//! Helm stores each revision of a release in a Secret, as gzipped JSON in base64.
-
-use std::io::Read;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flate2::read::GzDecoder;
 use freshet_apply::{ApiError, Client, Resource};
 use freshet_manifest::{Limits, Object, ObjectId, Tree};
 use serde_json::Value;
+
+use super::build_metadata::is_same_version;
+use super::storage::{COPY_OWNER, decode, revision};
+use crate::values;
 
 /// The last revision of a release that is installed.
 pub struct LiveRelease {
@@ -40,6 +39,11 @@ impl LiveRelease {
         (release["info"]["status"] != "uninstalled").then_some(Self { number, release })
     }
 
+    /// The version of the chart, as the release has it.
+    pub fn chart_version(&self) -> &str {
+        self.release["chart"]["metadata"]["version"].as_str().unwrap_or_default()
+    }
+
     /// The objects of the release that `helm upgrade` would delete, because `objects` lack them.
     pub fn objects_not_among(&self, objects: &[Object], limits: &Limits) -> Vec<ObjectId> {
         let manifest = self.release["manifest"].as_str().unwrap_or_default();
@@ -63,9 +67,6 @@ impl LiveRelease {
             documents.ok()?.into_iter().next()
         };
         let metadata = document("Chart.yaml").unwrap_or_default();
-        // Flux adds the digest of the source to a version, after a plus.
-        let version =
-            |chart: &Value| chart["version"].as_str()?.split('+').next().map(str::to_owned);
         let templates = chart["templates"].as_array().map_or(&[][..], Vec::as_slice);
         let is_ours = |template: &Value| {
             let ours = tree.get(&path_of(template["name"].as_str().unwrap_or_default()));
@@ -80,13 +81,33 @@ impl LiveRelease {
             tree.files_under(&folder).filter(|(path, _)| !path[folder.len()..].starts_with("/."));
         release["info"]["status"] == "deployed"
             && metadata["name"] == chart["metadata"]["name"]
-            && (metadata["version"].is_number()
-                || version(&metadata) == version(&chart["metadata"]))
+            && metadata["version"]
+                .as_str()
+                .is_none_or(|it| is_same_version(it, self.chart_version()))
             && templates.iter().all(is_ours)
             && (may_ignore_files || visible.count() == templates.len())
-            && is_within(&document("values.yaml").unwrap_or_default(), &chart["values"])
-            && is_within(values, &release["config"])
-            && is_within(&release["config"], values)
+            && self.has_values(&document("values.yaml").unwrap_or_default(), values)
+    }
+
+    /// Flux merges `valuesFiles` into the chart's defaults, and then adds build metadata. So for such
+    /// a release, only the merged values can be compared.
+    fn has_values(&self, defaults: &Value, values: &Value) -> bool {
+        let (their_defaults, config) = (&self.release["chart"]["values"], &self.release["config"]);
+        if is_within(defaults, their_defaults)
+            && is_within(values, config)
+            && is_within(config, values)
+        {
+            return true;
+        }
+        let [ours, theirs] = [[defaults, values], [their_defaults, config]].map(|layers| {
+            let mut all = values::Values::new();
+            layers
+                .iter()
+                .filter_map(|it| it.as_object())
+                .for_each(|it| values::merge(&mut all, it));
+            Value::Object(all)
+        });
+        self.chart_version().contains('+') && is_within(&ours, &theirs) && is_within(config, &ours)
     }
 }
 
@@ -99,21 +120,14 @@ async fn newest(
     limits: &Limits,
 ) -> Result<Option<(u32, Value)>, ApiError> {
     let secrets = Resource::SECRETS.collection(Some(namespace));
-    let all = client.list_metadata(&secrets, "owner=helm").await?;
-    let numbered = all.iter().filter(|it| it["labels"]["name"] == name).filter_map(|metadata| {
-        Some((metadata["labels"]["version"].as_str()?.parse().ok()?, metadata["name"].as_str()?))
-    });
+    let all = client.list_metadata(&secrets, &format!("owner in (helm,{COPY_OWNER})")).await?;
+    let numbered = all
+        .iter()
+        .filter(|it| it["labels"]["name"] == name)
+        .filter_map(|metadata| Some((revision(metadata)?, metadata["name"].as_str()?)));
     let Some((number, secret)) = numbered.max() else { return Ok(None) };
     let secret = client.get::<Value>(&Resource::SECRETS.object(Some(namespace), secret)).await?;
     Ok(Some((number, secret.and_then(|it| decode(&it, limits)).unwrap_or_default())))
-}
-
-fn decode(secret: &Value, limits: &Limits) -> Option<Value> {
-    let stored = BASE64_STANDARD.decode(secret["data"]["release"].as_str()?).ok()?;
-    let packed = BASE64_STANDARD.decode(stored).ok()?;
-    let mut json = Vec::new();
-    GzDecoder::new(&packed[..]).take(limits.unpacked_bytes as u64).read_to_end(&mut json).ok()?;
-    serde_json::from_slice(&json).ok()
 }
 
 /// Whether `whole` has all values of `part`. Helm stores every number as a float, and may drop a
@@ -158,6 +172,9 @@ mod tests {
             live.is_of(&chart, "app", &json!({"c": [2]}), &Limits::default())
         };
         assert!(is_same(release.clone()));
+        let mut with_values_files = release.clone();
+        with_values_files["chart"]["values"]["c"] = with_values_files["config"]["c"].take();
+        assert!(is_same(with_values_files));
         for (pointer, other) in [
             ("/info/status", json!("failed")),
             ("/config", json!(null)),

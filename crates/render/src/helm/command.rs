@@ -97,9 +97,13 @@ impl<'a> Helm<'a> {
     ///
     /// All templates share `.Release`, and Helm renders the template with the deepest path first.
     pub fn set_release_number(&self, number: u32) -> Result<(), Fault> {
-        let path = format!("source/{}/templates/{}release.yaml", self.root, "0/".repeat(48));
         let template = format!(r#"{{{{- $_ := set .Release "Revision" {number} -}}}}"#);
-        Ok(self.program.write(&path, template.as_bytes())?)
+        self.replace_file(&format!("templates/{}release.yaml", "0/".repeat(48)), &template)
+    }
+
+    /// Writes a file into the copy. `path` starts at the chart's folder.
+    pub fn replace_file(&self, path: &str, text: &str) -> Result<(), Fault> {
+        Ok(self.program.write(&format!("source/{}/{path}", self.root), text.as_bytes())?)
     }
 
     /// Replaces each file of the copy that `edit` changes. `edit` always gets the original text.

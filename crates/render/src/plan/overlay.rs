@@ -36,14 +36,15 @@ impl Walker<'_> {
     }
 }
 
-/// Lists are joined, but an image replaces the image of the same name.
+/// Lists and mappings are joined, but an image or a count replaces the entry of the same name.
 fn merged(mut fields: Map<String, Value>, overlay: Map<String, Value>) -> Map<String, Value> {
     for (key, added) in overlay {
+        let is_by_name = ["images", "replicas"].contains(&&*key);
         match (fields.get_mut(&key), added) {
+            (Some(Value::Object(own)), Value::Object(added)) => own.extend(added),
             (Some(Value::Array(own)), Value::Array(added)) => {
                 for item in added {
-                    match own.iter_mut().find(|own| key == "images" && own["name"] == item["name"])
-                    {
+                    match own.iter_mut().find(|own| is_by_name && own["name"] == item["name"]) {
                         Some(same) => *same = item,
                         None => own.push(item),
                     }

@@ -7,10 +7,10 @@ use freshet_api::{
     AdditionalDeployment, BucketSource, CloudProvider, ClusterApi, ComponentSpec, ConfigMapSource,
     ContainerOverrides, Decryption, DeploymentOverrides, GitSource, GithubSource, GitlabSource,
     HelmRelease, HelmSource, HttpSource, Image, Interval, KeyReference, KeylessSigner, KubeConfig,
-    Kustomize, KustomizeImage, KustomizePatch, LeaderElection, Manager, ManagerController,
-    ManagerHealth, ManagerMetrics, ManagerWebhook, OciSource, Patch, PatchTarget, PatchType,
-    PodPart, ProviderType, Reference, Revisions, SignedGitObject, Sops, Source, ValuesFileSource,
-    ValuesSource, Variables, VariablesSource, Verify, WorkloadIdentity,
+    Kustomize, KustomizeImage, KustomizeLabels, KustomizePatch, KustomizeReplicas, LeaderElection,
+    Manager, ManagerController, ManagerHealth, ManagerMetrics, ManagerWebhook, OciSource, Patch,
+    PatchTarget, PatchType, PodPart, ProviderType, Reference, Revisions, SignedGitObject, Sops,
+    Source, ValuesFileSource, ValuesSource, Variables, VariablesSource, Verify, WorkloadIdentity,
 };
 use freshet_manifest::Variable;
 
@@ -61,6 +61,7 @@ hashed_fields! {
         file: if_set("file"),
         target_path: if_set("targetPath"),
         text: if_set("text"),
+        is_typed: if_set("typed"),
     }
     ValuesFile { origin: if_set("origin"), path: always("path"), optional: if_set("optional"), }
     AgeKeys { keys: always("keys"), }
@@ -79,6 +80,7 @@ hashed_fields! {
         variables: if_set("variables"),
         target_namespace: if_set("targetNamespace"),
         force_namespace: if_set("forceNamespace"),
+        keep_namespaces: if_set("keepNamespaces"),
         patches: if_set("patches"),
         images: if_set("images"),
         cluster_api: if_set("clusterAPI"),
@@ -111,6 +113,7 @@ hashed_fields! {
         crds: ignored,
         test: ignored,
         argo_annotations: if_set("argoAnnotations"),
+        storage_namespace: ignored,
     }
     ValuesSource {
         secret_ref: if_set("secretRef"),
@@ -118,6 +121,7 @@ hashed_fields! {
         source: if_set("source"),
         path: if_set("path"),
         target_path: if_set("targetPath"),
+        typed: if_set("typed"),
         optional: if_set("optional"),
     }
     ValuesFileSource {
@@ -220,7 +224,12 @@ hashed_fields! {
         optional: if_set("optional"),
     }
     Variable { value: always("value"), is_secret: if_set("isSecret"), }
-    Patch { target: if_set("target"), patch: always("patch"), r#type: if_set("type"), }
+    Patch {
+        target: if_set("target"),
+        patch: always("patch"),
+        r#type: if_set("type"),
+        optional: if_set("optional"),
+    }
     PatchTarget {
         group: if_set("group"),
         version: if_set("version"),
@@ -238,7 +247,16 @@ hashed_fields! {
         components: if_set("components"),
         patches: if_set("patches"),
         images: if_set("images"),
+        labels: if_set("labels"),
+        common_annotations: if_set("commonAnnotations"),
+        replicas: if_set("replicas"),
     }
+    KustomizeLabels {
+        pairs: always("pairs"),
+        include_selectors: if_set("includeSelectors"),
+        include_templates: if_set("includeTemplates"),
+    }
+    KustomizeReplicas { name: always("name"), count: always("count"), }
     KustomizePatch { target: if_set("target"), patch: always("patch"), }
     KustomizeImage {
         name: always("name"),

@@ -5,7 +5,7 @@ use freshet_reason::{Fault, Reason};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{TargetPath, Values, ValuesOrigin};
+use super::{TargetPath, Values, ValuesOrigin, set_value};
 
 /// The values from one entry of `valuesFiles` or `valuesFrom`, or from `values`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct ValuesLayer {
     pub(crate) target_path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) text: Option<String>,
+    /// Whether `text` is read as a value of `helm --set`.
+    #[serde(default, rename = "typed", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_typed: bool,
 }
 
 /// A values file in the Component's source or in another source.
@@ -74,10 +77,11 @@ impl PartialEq for ValuesLayer {
             file,
             target_path,
             text,
+            is_typed,
         } = self;
         (values, is_secret, ciphertext) == (&other.values, &other.is_secret, &other.ciphertext)
             && (later_documents, file) == (&other.later_documents, &other.file)
-            && (target_path, text) == (&other.target_path, &other.text)
+            && (target_path, text, is_typed) == (&other.target_path, &other.text, &other.is_typed)
     }
 }
 
@@ -122,7 +126,9 @@ impl ValuesLayer {
     }
 
     /// The path was checked when the inputs were gathered.
-    pub(super) fn single_value(&self) -> Option<(TargetPath, &str)> {
-        Some((self.target_path.as_ref()?.parse().ok()?, self.text.as_ref()?))
+    pub(crate) fn single_value(&self) -> Option<(TargetPath, Value)> {
+        let text = self.text.as_deref()?;
+        let value = if self.is_typed { set_value::as_flux(text) } else { text.into() };
+        Some((self.target_path.as_ref()?.parse().ok()?, value))
     }
 }

@@ -75,9 +75,9 @@ fn index_in(rest: &mut Chars<'_>) -> Result<usize, &'static str> {
 
 impl TargetPath {
     /// Sets the value. What is in the way is replaced, as a mapping in a later values file does.
-    pub fn set(&self, values: &mut Values, text: &str) {
+    pub fn set(&self, values: &mut Values, value: Value) {
         let mut root = Value::Object(std::mem::take(values));
-        *self.0.iter().fold(&mut root, |place, step| step.enter(place)) = text.into();
+        *self.0.iter().fold(&mut root, |place, step| step.enter(place)) = value;
         if let Value::Object(changed) = root {
             *values = changed;
         }

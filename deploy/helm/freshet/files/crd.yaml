@@ -892,6 +892,14 @@ spec:
                     nullable: true
                     pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
                     type: string
+                  storageNamespace:
+                    description: |-
+                      With `adopt`, the namespace that has Helm's Secrets for the release, if that is not
+                      `targetNamespace`. Defaults to the Component's namespace.
+                    maxLength: 63
+                    nullable: true
+                    pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                    type: string
                   test:
                     description: |-
                       Whether the chart's tests run after each install and upgrade. They must pass for the
@@ -1419,6 +1427,11 @@ spec:
                           minLength: 1
                           nullable: true
                           type: string
+                        typed:
+                          description: |-
+                            If true, the value for `targetPath` is read as Flux and `helm --set` read it. So `true` is a
+                            boolean, `3` is a number, and `{a,b}` is a list. Defaults to false.
+                          type: boolean
                       type: object
                       x-kubernetes-validations:
                       - message: set exactly one of secretRef, configMapRef and source
@@ -1472,6 +1485,11 @@ spec:
                     rule: has(self.to) || has(self.tag) || has(self.digest)
                 maxItems: 200
                 type: array
+              keepNamespaces:
+                description: |-
+                  If true, `targetNamespace` is only the default for objects that name no namespace, as in Argo
+                  CD. A Namespace that the source declares is then not renamed. Defaults to false.
+                type: boolean
               kubeConfig:
                 description: |-
                   Applies the objects to another cluster, with the permissions of a kubeconfig. By default,
@@ -1513,6 +1531,11 @@ spec:
                   files.
                 nullable: true
                 properties:
+                  commonAnnotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations that are added to the kustomization's `commonAnnotations`.
+                    type: object
                   components:
                     description: Paths of kustomize components, which are appended to the kustomization's `components`.
                     items:
@@ -1542,6 +1565,26 @@ spec:
                           type: string
                       required:
                       - name
+                      type: object
+                    type: array
+                  labels:
+                    description: Entries that are appended to the kustomization's `labels`.
+                    items:
+                      description: An entry of a kustomization's `labels`.
+                      properties:
+                        includeSelectors:
+                          description: If true, the labels are also added to selectors and to pod templates. Defaults to false.
+                          type: boolean
+                        includeTemplates:
+                          description: If true, the labels are also added to pod templates. Defaults to false.
+                          type: boolean
+                        pairs:
+                          additionalProperties:
+                            type: string
+                          description: The labels to add to every object.
+                          type: object
+                      required:
+                      - pairs
                       type: object
                     type: array
                   namePrefix:
@@ -1601,12 +1644,36 @@ spec:
                       - patch
                       type: object
                     type: array
+                  replicas:
+                    description: |-
+                      Entries for the kustomization's `replicas`. Each entry replaces an existing entry of the same
+                      name.
+                    items:
+                      description: An entry of a kustomization's `replicas`.
+                      properties:
+                        count:
+                          description: The number of replicas.
+                          format: uint16
+                          maximum: 65535.0
+                          minimum: 0.0
+                          type: integer
+                        name:
+                          description: The name of the workload.
+                          type: string
+                      required:
+                      - count
+                      - name
+                      type: object
+                    type: array
                 type: object
               patches:
                 description: Patches for the source's objects. Freshet applies the patches in this order.
                 items:
                   description: A JSON patch or a merge patch for the source's objects.
                   properties:
+                    optional:
+                      description: If true, Freshet does not warn when the patch matches no object. Defaults to false.
+                      type: boolean
                     patch:
                       description: |-
                         The patch, as YAML or JSON text. A list is a JSON patch (RFC 6902). A mapping is a merge

@@ -4,12 +4,22 @@ use serde_json::{Value, json};
 
 use crate::spec_reader::{Refusal, SpecReader};
 
-/// Takes `verify` from the reader if Freshet can check the same. Otherwise the result is null.
-pub(super) fn verification(
+/// Takes `verify` from the reader. If Freshet cannot check the same, the result is null, and the
+/// Component is suspended.
+pub fn verification(
     reader: &mut SpecReader,
     kind: &str,
     namespace: &str,
 ) -> Result<Value, Refusal> {
+    let verify = take_supported(reader, kind, namespace)?;
+    reader.drop_unsupported(
+        "verify",
+        "Freshet verifies Git signatures, and cosign signatures with a key or a named signer",
+    );
+    Ok(verify)
+}
+
+fn take_supported(reader: &mut SpecReader, kind: &str, namespace: &str) -> Result<Value, Refusal> {
     let secret = |field: &str| {
         let name = reader.peek(&format!("verify.{field}.name")).as_str()?;
         Some(json!({"name": name, "namespace": namespace}))

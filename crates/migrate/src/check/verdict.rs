@@ -1,0 +1,85 @@
+//! Says what one change of a dry run means for what is running. No I/O.
+
+use freshet_apply::ChangeKind;
+use freshet_ops::diff::{Change, ChangeNote, FieldChange};
+use itertools::Itertools;
+
+use crate::fields::entries;
+use crate::relations::MARKS;
+
+/// How many fields of one object are named.
+const MAX_FIELDS: usize = 5;
+/// Marks that a chart may also write, and Freshet's own.
+const MORE_MARKS: [&str; 3] =
+    ["app.kubernetes.io/managed-by", "app.kubernetes.io/instance", "freshet.dev/"];
+/// The fields from which controllers and well-known operators make pods.
+const POD_FIELDS: [&str; 4] =
+    ["spec.template", "spec.podTemplate", "spec.podMetadata", "spec.containers"];
+
+/// What would happen to one object.
+pub struct Effect {
+    /// Names the object and its fields, and no value.
+    pub text: String,
+    /// Whether an object would be deleted, or a pod restarted or stopped.
+    pub is_harmful: bool,
+    pub is_creation: bool,
+}
+
+impl Effect {
+    /// `None` if only the marks of the tools change.
+    pub fn of(change: &Change) -> Option<Self> {
+        let object = &change.object;
+        let effect = |text, is_harmful| Some(Self { text, is_harmful, is_creation: false });
+        match (change.note, change.verb) {
+            (Some(ChangeNote::Hook), _) => {
+                return effect(format!("the hook {object} would run"), false);
+            }
+            (Some(ChangeNote::Replaced), _) => {
+                return effect(format!("{object} would be deleted and created again"), true);
+            }
+            (_, ChangeKind::Create) => {
+                let text = format!("{object} would be created");
+                return Some(Self { text, is_harmful: false, is_creation: true });
+            }
+            _ => {}
+        }
+        let fields: Vec<_> = change.fields.iter().filter(|it| !is_mark(it)).collect();
+        let (harmful, others): (Vec<&FieldChange>, Vec<_>) =
+            fields.iter().partition(|it| touches_pods(it));
+        let more = fields.len().checked_sub(MAX_FIELDS + 1).map(|it| format!("{} more", it + 1));
+        let paths = harmful
+            .iter()
+            .chain(&others)
+            .take(MAX_FIELDS)
+            .map(|it| it.path.trim_start_matches('.'));
+        let paths = paths.chain(more.as_deref()).join(", ");
+        match (harmful.first(), others.first()) {
+            (Some(_), _) => effect(format!("{object} would restart or stop pods: {paths}"), true),
+            (None, Some(_)) => effect(format!("{object} would change: {paths}"), false),
+            (None, None) => None,
+        }
+    }
+}
+
+fn is_mark(field: &FieldChange) -> bool {
+    let is_mark = |text: &str| MARKS.iter().chain(&MORE_MARKS).any(|it| text.contains(it));
+    let path = field.path.trim_start_matches('.');
+    let key = path.strip_prefix("metadata.labels").or(path.strip_prefix("metadata.annotations"));
+    match key {
+        Some("") => {
+            entries(&field.before).chain(entries(&field.after)).all(|(key, _)| is_mark(key))
+        }
+        Some(key) => is_mark(key),
+        None => path.starts_with("metadata.ownerReferences") && field.after.is_null(),
+    }
+}
+
+fn touches_pods(field: &FieldChange) -> bool {
+    let path = field.path.trim_start_matches('.');
+    let keeps_pods = field.before.as_u64().zip(field.after.as_u64()).is_some_and(|(a, b)| b >= a);
+    // A masked name may be any of these.
+    path.starts_with("***")
+        || path.starts_with("spec.***")
+        || POD_FIELDS.iter().any(|it| path.starts_with(it))
+        || path == "spec.replicas" && !keeps_pods
+}

@@ -1,0 +1,104 @@
+//! Reads the releases that Helm has stored in a cluster.
+
+use std::collections::BTreeMap;
+
+use freshet_apply::{ApiError, Client, Resource};
+use freshet_manifest::{Limits, Object, ObjectId};
+use freshet_render::helm_storage::{COPY_OWNER, decode, revision};
+use serde_json::{Value, json};
+
+use crate::fields::{entries, given, namespace_of, object, text};
+use crate::import::release_name;
+use crate::kind::{HELM, OldKind};
+
+/// The labels that Helm itself gives a release's Secrets.
+const OWN_LABELS: [&str; 6] = ["createdAt", "modifiedAt", "name", "owner", "status", "version"];
+
+/// The place of a release's Secrets.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Storage {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Storage {
+    /// `None` for an old object that has no Helm release.
+    pub fn of(old: &Object) -> Option<Self> {
+        let (id, body) = (old.id(), old.body());
+        let own = namespace_of(id);
+        let (namespace, name) = match OldKind::of(id)? {
+            OldKind::Release => (own, id.name.clone()),
+            OldKind::HelmRelease => {
+                let named =
+                    ["status", "spec"].iter().find_map(|it| given(&body[it]["storageNamespace"]));
+                (named.unwrap_or(own), release_name(old))
+            }
+            _ => return None,
+        };
+        Some(Self { namespace: namespace.into(), name })
+    }
+
+    pub fn path(&self, secret: &Value) -> String {
+        Resource::SECRETS.object(Some(&self.namespace), text(&secret["metadata"]["name"]))
+    }
+
+    /// The Secrets of all revisions, oldest first, with any copy that a forced takeover has left.
+    pub async fn secrets(&self, client: &Client) -> Result<Vec<Value>, ApiError> {
+        let collection = Resource::SECRETS.collection(Some(&self.namespace));
+        let selector = format!("owner in (helm,{COPY_OWNER}),name={}", self.name);
+        let mut all = client.list_objects(&collection, &selector).await?;
+        for secret in &mut all {
+            (secret["apiVersion"], secret["kind"]) = ("v1".into(), "Secret".into());
+        }
+        all.sort_by_key(|it| revision(&it["metadata"]));
+        Ok(all)
+    }
+}
+
+/// The objects of the release in `secret`, without its hooks.
+pub fn objects_in(secret: &Value) -> Vec<ObjectId> {
+    let release = decode(secret, &Limits::default()).unwrap_or_default();
+    let files =
+        [freshet_manifest::File { name: None, bytes: text(&release["manifest"]).as_bytes() }];
+    let mut objects = freshet_manifest::read_partial(files, &Limits::default()).unwrap_or_default();
+    freshet_manifest::assign_namespaces(&mut objects, text(&release["namespace"]));
+    objects.iter().map(|it| it.id().clone()).collect()
+}
+
+/// An old object for each release that is installed, in any namespace. A release that cannot be read
+/// has no spec.
+pub async fn read_all(client: &Client) -> Result<Vec<Object>, ApiError> {
+    let mut newest = BTreeMap::<_, Value>::new();
+    for metadata in client.list_metadata(&Resource::SECRETS.collection(None), "owner=helm").await? {
+        let key =
+            [&metadata["namespace"], &metadata["labels"]["name"]].map(|it| text(it).to_owned());
+        let known = newest.entry(key).or_default();
+        if revision(&metadata) > revision(known) {
+            *known = metadata;
+        }
+    }
+    let mut all = Vec::new();
+    for ([namespace, name], metadata) in newest.into_iter().filter(|(_, it)| !it.is_null()) {
+        let path = Resource::SECRETS.object(Some(&namespace), text(&metadata["name"]));
+        let secret = client.get::<Value>(&path).await?.unwrap_or_default();
+        let release = decode(&secret, &Limits::default()).unwrap_or_default();
+        if release["info"]["status"] == "uninstalled" {
+            continue;
+        }
+        let labels =
+            entries(&metadata["labels"]).filter(|(key, _)| !OWN_LABELS.contains(&key.as_str()));
+        let chart = &release["chart"]["metadata"];
+        all.extend(object(json!({
+            "apiVersion": format!("{HELM}/v3"),
+            "kind": "Release",
+            "metadata": {"name": name, "namespace": namespace, "labels": labels.collect::<BTreeMap<_, _>>()},
+            "spec": {
+                "chart": chart["name"],
+                "version": chart["version"],
+                "status": release["info"]["status"],
+                "values": release["config"],
+            },
+        })));
+    }
+    Ok(all)
+}

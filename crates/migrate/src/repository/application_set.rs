@@ -1,0 +1,207 @@
+//! Generates the Applications of an ApplicationSet, where files are all that its generators read.
+
+mod template;
+
+use freshet_manifest::{Limits, Object};
+use freshet_ops::preview::{Previewer, Subject};
+use freshet_service::with_causes;
+use globset::GlobBuilder;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use self::template::{Template, normalized};
+use super::Repository;
+use crate::conversion::Conversion;
+use crate::fields::{ancestors, entries, given, items, object, parent, text};
+use crate::input::ImportInput;
+use crate::kind::ARGO;
+use crate::spec_reader::Note;
+
+/// The most Applications of one ApplicationSet.
+const MAX_APPLICATIONS: usize = 10_000;
+
+pub struct Generator<'a> {
+    pub previewer: &'a Previewer,
+    pub repository: Option<&'a Repository>,
+    pub may_fetch: bool,
+}
+
+/// Adds the Applications of each ApplicationSet in files, unless the files have them already.
+/// Returns the ApplicationSets for which that is not possible.
+pub async fn add_generated(
+    input: &mut ImportInput,
+    previewer: &Previewer,
+    may_fetch: bool,
+) -> Vec<Conversion> {
+    let (generator, mut refused) =
+        (Generator { previewer, repository: None, may_fetch }, Vec::new());
+    for set in input.of_kind(ARGO, "ApplicationSet").cloned().collect::<Vec<_>>() {
+        let is_own =
+            |it: &Object| it.body()["metadata"]["ownerReferences"][0]["name"] == *set.id().name;
+        if input.of_kind(ARGO, "Application").any(is_own) {
+            continue;
+        }
+        match Box::pin(generator.applications(&set)).await {
+            Ok(mut all) => {
+                all.retain(|it| input.get(it.id()).is_none());
+                input.objects.extend(all);
+            }
+            Err(why) => refused.push(Conversion::refused(set.id(), why)),
+        }
+    }
+    refused
+}
+
+impl Generator<'_> {
+    pub async fn applications(&self, set: &Object) -> Result<Vec<Object>, Note> {
+        let refusal = |field: &str, why: String| Note {
+            field: format!("spec.{field}"),
+            text: format!("{why}; import its Applications with --live"),
+        };
+        let spec = &set.body()["spec"];
+        let template = Template { previewer: self.previewer, is_go: spec["goTemplate"] == true };
+        let mut parameters = Vec::new();
+        for generator in items(&spec["generators"]) {
+            let more = self.parameters(generator, &template).await;
+            parameters.extend(more.map_err(|why| refusal("generators", why))?);
+        }
+        let written = json!([spec["template"], spec["templatePatch"]]);
+        let rendered =
+            template.render(&written, &parameters).await.map_err(|why| refusal("template", why))?;
+        let application = |pair: Value| {
+            let mut body = pair[0].clone();
+            if let Some(patch) = given(&pair[1]).filter(|it| !it.trim().is_empty()) {
+                let patch = freshet_manifest::parse(patch.as_bytes(), &Limits::default()).ok()?;
+                json_patch::merge(&mut body, &patch);
+            }
+            let owners = json!([{"kind": "ApplicationSet", "name": set.id().name}]);
+            let metadata = json!({"namespace": set.id().namespace, "ownerReferences": owners});
+            json_patch::merge(
+                &mut body,
+                &json!({"apiVersion": set.api_version(), "kind": "Application", "metadata": metadata}),
+            );
+            object(body)
+        };
+        let all: Option<_> = rendered.into_iter().map(application).collect();
+        all.ok_or_else(|| refusal("template", "the result is no Application".into()))
+    }
+
+    async fn parameters(
+        &self,
+        generator: &Value,
+        template: &Template<'_>,
+    ) -> Result<Vec<Value>, String> {
+        let Some((kind, settings)) = entries(generator).find(|(key, _)| *key != "selector") else {
+            return Ok(Vec::new());
+        };
+        if generator["selector"].is_object()
+            || settings["template"]["spec"].is_object()
+            || !settings["elementsYaml"].is_null()
+        {
+            return Err("a generator has a selector or a template of its own".into());
+        }
+        let mut all = match (&**kind, items(&settings["generators"])) {
+            ("list", _) => items(&settings["elements"]).to_vec(),
+            ("git", _) => self.of_git(settings, template.is_go).await?,
+            ("matrix", [first, second]) => {
+                let outer = Box::pin(self.parameters(first, template)).await?;
+                let mut all = Vec::new();
+                for (outer, second) in
+                    outer.iter().zip(template.render_generator(second, &outer).await?)
+                {
+                    for mut inner in Box::pin(self.parameters(&second, template)).await? {
+                        json_patch::merge(&mut inner, outer);
+                        all.push(inner);
+                    }
+                    if all.len() > MAX_APPLICATIONS {
+                        return Err(format!("there are more than {MAX_APPLICATIONS} Applications"));
+                    }
+                }
+                all
+            }
+            _ => return Err(format!("the generator {kind} needs more than files")),
+        };
+        if settings["values"].is_object() {
+            let values = template.render(&settings["values"], &all).await?;
+            for (parameters, values) in all.iter_mut().zip(values) {
+                json_patch::merge(parameters, &json!({"values": values}));
+            }
+        }
+        Ok(all)
+    }
+
+    async fn of_git(&self, settings: &Value, is_go: bool) -> Result<Vec<Value>, String> {
+        let has_files = !items(&settings["files"]).is_empty();
+        let mut globs = Vec::new();
+        for rule in items(&settings[if has_files { "files" } else { "directories" }]) {
+            // In the pattern of files, a star also matches slashes.
+            let glob = GlobBuilder::new(text(&rule["path"])).literal_separator(!has_files).build();
+            globs.push((
+                glob.map_err(|it| it.to_string())?.compile_matcher(),
+                rule["exclude"] == true,
+            ));
+        }
+        let is_wanted = |path: &str| {
+            let mut matching = globs.iter().filter(|(glob, _)| glob.is_match(path)).peekable();
+            matching.peek().is_some() && matching.all(|(_, excludes)| !excludes)
+        };
+        let fixed =
+            globs.first().map_or("", |(it, _)| it.glob().glob()).split(['*', '?', '[', '{']).next();
+        let reference = given(&settings["revision"]).filter(|it| *it != "HEAD");
+        let source = json!({"git": {"url": settings["repoURL"], "ref": reference}});
+        let spec = json!({"source": source, "path": parent(fixed.unwrap_or_default())});
+        let checkout = self.repository.filter(|it| it.is_source_of(&spec)).map(|it| &it.checkout);
+        let body = json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": {"name": "generator"}, "spec": spec});
+        let component = &object(body).ok_or("the generator is not valid")?;
+        let subject = Subject { component, near: &[], checkout, may_fetch: self.may_fetch };
+        let wanted =
+            |path: &str| if has_files { is_wanted(path).then_some(true) } else { Some(false) };
+        let files = Box::pin(self.previewer.files(subject, wanted)).await;
+        let files = files.map_err(|it| {
+            format!("cannot read the generator's repository: {}", with_causes(&it))
+        })?;
+
+        let describe = |folder: &str, file: Option<&str>| {
+            let own = path_parameters(folder, file, is_go);
+            given(&settings["pathParamPrefix"])
+                .map_or_else(|| own.clone(), |prefix| json!({prefix: own}))
+        };
+        if !has_files {
+            let folders = files.keys().flat_map(|it| ancestors(parent(it))).unique().sorted();
+            let visible = folders
+                .filter(|it| !it.is_empty() && !it.split('/').any(|name| name.starts_with('.')));
+            return Ok(visible.filter(|it| is_wanted(it)).map(|it| describe(it, None)).collect());
+        }
+        let mut all = Vec::new();
+        for (file, bytes) in &files {
+            let content = freshet_manifest::parse(bytes, &Limits::default())
+                .map_err(|it| format!("{file}: {it}"))?;
+            for mut parameters in content.as_array().cloned().unwrap_or(vec![content]) {
+                json_patch::merge(
+                    &mut parameters,
+                    &describe(parent(file), file.rsplit('/').next()),
+                );
+                all.push(parameters);
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn path_parameters(folder: &str, file: Option<&str>, is_go: bool) -> Value {
+    let segments: Vec<_> = folder.split('/').collect();
+    let basename = segments.last().copied().unwrap_or_default();
+    let mut own = json!({
+        "basename": basename,
+        "basenameNormalized": normalized(basename),
+        "filename": file,
+        "filenameNormalized": file.map(normalized),
+    });
+    if is_go {
+        (own["path"], own["segments"]) = (folder.into(), json!(segments));
+        return json!({"path": own});
+    }
+    let named = entries(&own).map(|(key, it)| (format!("path.{key}"), it.clone()));
+    let numbered = segments.iter().enumerate().map(|(at, it)| (format!("path[{at}]"), json!(it)));
+    named.chain(numbered).chain([("path".into(), folder.into())]).collect()
+}
