@@ -290,13 +290,16 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
             object("kubernetes.crossplane.io/v1alpha2", "Object", "empty", "{}"),
             "spec.forProvider.manifest",
         ),
-        (flux("a/far", "GitRepository", "kubeConfig: {secretRef: {name: a}}"), "another cluster"),
-        (flux("a/artifact", "ExternalArtifact", ""), "only a GitRepository"),
+        (
+            flux("a/far", "GitRepository", "kubeConfig: {configMapRef: {name: a}}"),
+            "another cluster",
+        ),
+        (flux("a/artifact", "ExternalArtifact", ""), "comes from no ArtifactGenerator"),
         (flux("a/lone", "GitRepository", ""), "GitRepository flux-system/repo is not in the input"),
     ];
     let mut objects = vec![
         config("remote", "Secret"),
-        object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "a/chart", "{}"),
+        object("image.toolkit.fluxcd.io/v1", "ImagePolicy", "a/policy", "{}"),
     ];
     assert_has(
         import(&manifest(&objects), &[]).await.notes,
@@ -315,7 +318,7 @@ async fn what_gives_no_component_is_an_error_and_the_rest_is_printed() {
     for words in refused
         .iter()
         .map(|case| case.1)
-        .chain(["HelmRelease a/chart: not imported", "10 of 11 objects could not"])
+        .chain(["ImagePolicy a/policy: not imported", "10 of 11 objects could not"])
     {
         assert_has(&printed.notes, words);
     }
@@ -333,7 +336,7 @@ async fn the_logins_buckets_and_signatures_of_flux_are_carried_over() {
         ),
         (
             "OCIRepository",
-            "{url: 'oci://r.test/a', provider: gcp, verify: {provider: cosign}}",
+            "{url: 'oci://r.test/a', provider: gcp, verify: {provider: notation}}",
             "{oci: {repository: r.test/a, version: latest}}",
             "spec.provider spec.verify",
         ),

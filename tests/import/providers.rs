@@ -162,7 +162,7 @@ images: [{from: "*/", to: mirror.test/}, {from: "*/proxy", to: mirror.test/proxy
     );
     assert_eq!([&core["images"][0]["tag"], &core["patches"]], [&json!("v8"), &Value::Null]);
     printed.assert_lists(
-        "metadata.labels.app.kubernetes.io/managed-by metadata.annotations.helm.sh/hook spec.manager.gracefulShutDown \
+        "metadata.labels.app.kubernetes.io/managed-by spec.manager.gracefulShutDown \
          spec.manager.controller.cacheSyncTimeout spec.deployment.containers.args.namespace spec.deployment spec.future.list[0]",
     );
     assert_has(&printed.notes, "clusterctl.yaml: TOKEN: not carried over");

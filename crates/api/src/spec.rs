@@ -110,6 +110,11 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keep_namespaces: bool,
 
+    /// If true, Freshet finds hooks as Argo CD does. Helm's hooks for an install or an upgrade then also
+    /// run outside a chart, and a chart is read as with `helmRelease.argoAnnotations`. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub argo_hooks: bool,
+
     /// Patches for the source's objects. Freshet applies the patches in this order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]

@@ -16,8 +16,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use freshet_manifest::{Limits, ListingEntry, is_manifest};
+use freshet_manifest::{Limits, ListingEntry, Object, is_manifest};
 use freshet_ops::checkout::{Checkout, CheckoutError, repository_of};
+use itertools::Itertools;
 use serde_json::Value;
 
 pub use self::application_set::add_generated;
@@ -132,11 +133,30 @@ impl Repository {
             .find(|it| below(&child(it, "templates"), file).is_some())
     }
 
+    /// `component`, with the path that it has in this repository. `None` if it has another source.
+    ///
+    /// An artifact may have been made from a folder of the repository.
+    pub fn local_component(&self, component: &Object) -> Option<Object> {
+        let spec = &component.body()["spec"];
+        if self.is_source_of(spec) {
+            return Some(component.clone());
+        }
+        let path = clean_path(text(&spec["path"]));
+        let is_artifact = ["oci", "bucket"].iter().any(|it| spec["source"][it].is_object());
+        if !is_artifact || spec["helmRelease"].is_object() || path.is_empty() {
+            return None;
+        }
+        let tops = self.files.iter().filter_map(|it| Some(it.split_once('/')?.0)).dedup();
+        let path =
+            tops.map(|top| child(top, &path)).filter(|it| self.has(it)).exactly_one().ok()?;
+        component.clone().edited(|body| body["spec"]["path"] = path.into()).ok()
+    }
+
     /// Whether this repository is the source of a Component's spec.
     ///
     /// The URL may differ in a fork, and a pipeline may publish the repository as an artifact. So a
     /// source also counts if the repository has its path, unless it has the name of another one.
-    pub fn is_source_of(&self, spec: &Value) -> bool {
+    fn is_source_of(&self, spec: &Value) -> bool {
         let (source, path) = (&spec["source"], clean_path(text(&spec["path"])));
         let url = given(&source["git"]["url"]).map(repository_of);
         let mut own = self.urls.iter().map(|it| repository_of(it));

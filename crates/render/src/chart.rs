@@ -14,7 +14,9 @@ use std::fmt;
 use freshet_manifest::{ForeignAnnotations, Object, ObjectId};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::annotated::{Annotated, needs_argo_annotations, warn_as_first_release};
+pub(crate) use self::annotated::{
+    Annotated, HelmHooks, needs_argo_annotations, warn_as_first_release,
+};
 pub use self::hook::{Hook, HookTiming};
 use crate::helm::install_rules::is_hook;
 use crate::stored_object;

@@ -57,7 +57,8 @@ pub async fn gather_inputs(
         named_files: named_files.cloned().collect(),
         exclude: spec.exclude.clone(),
         exclude_file: spec.exclude_file.clone(),
-        argo_annotations: spec.helm_release.as_ref().is_some_and(|it| it.argo_annotations),
+        argo_annotations: spec.argo_hooks
+            || spec.helm_release.as_ref().is_some_and(|it| it.argo_annotations),
         skips_submodules: spec.source.git.as_ref().is_some_and(|git| git.submodules == Some(false)),
         age_keys: age_keys(spec, reader).await?,
         release: release::of(spec, reader).await?,

@@ -53,7 +53,7 @@ pub struct Inputs {
     /// From `spec.helmRelease`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
-    /// From `spec.helmRelease.argoAnnotations`.
+    /// From `spec.helmRelease.argoAnnotations` or `spec.argoHooks`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub argo_annotations: bool,
     /// The Component's name, which is the default name of a Helm release.

@@ -13,7 +13,7 @@ use freshet_apply::Redactor;
 use freshet_manifest::{ForeignAnnotations, Object, Tree};
 use freshet_reason::{Fault, Reason};
 
-use crate::chart::{Annotated, Chart, needs_argo_annotations, warn_as_first_release};
+use crate::chart::{Annotated, Chart, HelmHooks, needs_argo_annotations, warn_as_first_release};
 use crate::context::RenderContext;
 use crate::files::NamedFile;
 use crate::helm::install_rules::{follow_first_release_rules, follow_helm_rules, is_from_crds};
@@ -147,7 +147,12 @@ fn take_annotated(
         warnings.ignores_argo_annotations = objects.iter().any(needs_argo_annotations);
     }
     let mut unsupported = std::collections::BTreeSet::new();
-    let annotated = Annotated::take_from(objects, foreign, is_chart, &mut unsupported)?;
+    let helm_hooks = match (is_chart, inputs.argo_annotations) {
+        (true, _) => HelmHooks::OfChart,
+        (false, true) => HelmHooks::AsInArgo,
+        (false, false) => HelmHooks::AsInKubectl,
+    };
+    let annotated = Annotated::take_from(objects, foreign, helm_hooks, &mut unsupported)?;
     warnings.unsupported.extend(unsupported.iter().map(|it| redactor.redact(it)));
     Ok(annotated)
 }

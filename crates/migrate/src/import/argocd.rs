@@ -14,7 +14,7 @@ use freshet_manifest::Object;
 use serde_json::Value;
 
 use super::{Converted, ImportContext};
-use crate::fields::{given, items, label, secret_text};
+use crate::fields::{entries, given, items, label, secret_text};
 use crate::kind::ARGO;
 use crate::spec_reader::{Refusal, SpecReader};
 
@@ -53,7 +53,7 @@ pub(super) fn convert(
         if !only_has_values {
             let mut spec = source::of(&application, index, &mut own, &mut converted)?;
             // A merge patch would drop the nulls among a chart's values.
-            for (key, value) in crate::fields::entries(&shared) {
+            for (key, value) in entries(&shared) {
                 spec[key] = value.clone();
             }
             converted.specs.push((index, spec));

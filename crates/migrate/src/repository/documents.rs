@@ -99,7 +99,10 @@ impl Repository {
                 continue;
             }
             let is_patch = patches.contains(file);
+            let mut next_line = 1;
             for (index, part) in split_documents(content).into_iter().enumerate() {
+                let line = next_line;
+                next_line += part.lines().count();
                 match freshet_manifest::read_partial(
                     [File { name: None, bytes: part.as_bytes() }],
                     &Limits::default(),
@@ -111,7 +114,10 @@ impl Repository {
                         is_patch,
                     })),
                     Err(error) if !is_patch && seems_to_declare(part) => {
-                        unreadable.push((file.clone(), format!("document {}: {error}", index + 1)));
+                        unreadable.push((
+                            file.clone(),
+                            format!("in the document at line {line}: {error}"),
+                        ));
                     }
                     Err(_) => {}
                 }

@@ -49,6 +49,8 @@ pub struct Estate {
     pub notes: Vec<(ObjectId, Note)>,
     /// For each old object that was followed, whether all of its sources were rendered in full.
     pub is_rendered: BTreeMap<ObjectId, bool>,
+    /// The old objects that were not rendered, and whose files have no old objects.
+    pub leaves: BTreeSet<ObjectId>,
     /// The files that may have old objects which were not found, because a render failed.
     pub unread: BTreeSet<String>,
     /// The root Kustomization, if no file declares it.
@@ -65,6 +67,7 @@ impl Estate {
             refused: Vec::new(),
             notes: Vec::new(),
             is_rendered: BTreeMap::new(),
+            leaves: BTreeSet::new(),
             unread: BTreeSet::new(),
             implied_root: None,
         }

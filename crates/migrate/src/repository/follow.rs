@@ -146,7 +146,8 @@ impl Walk<'_> {
         let Some(first) = self.convert(id) else { return };
         let secrets = first.secret_objects();
         for (source, component) in first.objects() {
-            let is_own = repository.is_source_of(&component.body()["spec"]);
+            let local = repository.local_component(&component);
+            let (is_own, component) = (local.is_some(), local.unwrap_or(component));
             let (near, checkout) =
                 (&secrets.iter().collect::<Vec<_>>(), is_own.then_some(&self.local.whole));
             let found = probe::folder(
@@ -205,8 +206,9 @@ impl Walk<'_> {
         known: &[Object],
     ) -> (Option<Delivery>, bool) {
         let Follower { repository, previewer, may_fetch, .. } = *self.follower;
+        let local = repository.local_component(component);
+        let (is_own, component) = (local.is_some(), local.as_ref().unwrap_or(component));
         let spec = &component.body()["spec"];
-        let is_own = repository.is_source_of(spec);
         if !is_own && (spec["source"]["helm"].is_object() || id.kind == "HelmRelease") {
             return (None, false);
         }
@@ -236,6 +238,7 @@ impl Walk<'_> {
             }
         }
         let Ok(Outline { objects: mut rendered, files, has_stand_ins }) = outline else {
+            self.estate.leaves.extend((is_own && !is_parent).then(|| id.clone()));
             self.estate.unread.extend(reach.into_iter().filter(|_| is_parent));
             return (None, false);
         };

@@ -6,7 +6,7 @@ use freshet_manifest::join_path;
 use serde_json::Value;
 
 use super::Repository;
-use crate::fields::{ancestors, below, clean_path, items, parent, text};
+use crate::fields::{ancestors, below, child, clean_path, items, parent, text};
 
 /// The fields of a kustomization that name objects.
 pub const RESOURCE_LISTS: [&str; 3] = ["resources", "bases", "components"];
@@ -55,6 +55,6 @@ impl Repository {
     /// Whether one of `files` declares an old object, or is a template for old objects.
     pub fn has_old_objects_in(&self, files: &BTreeSet<String>) -> bool {
         self.documents.iter().any(|it| it.is_old() && files.contains(&it.file))
-            || self.charts.iter().any(|it| files.contains(&crate::fields::child(it, "Chart.yaml")))
+            || self.charts.iter().any(|it| files.contains(&child(it, "Chart.yaml")))
     }
 }

@@ -75,7 +75,14 @@ impl Follower<'_> {
         for (file, why) in
             repository.unreadable.iter().filter(|(file, _)| repository.is_in_scope(file))
         {
-            found.errors.push(format!("{file}: {why}"));
+            let is_switched_off =
+                !read.contains(file) && repository.kustomizations.contains_key(parent(file));
+            let list = if is_switched_off && !unread.contains(file) {
+                &mut found.warnings
+            } else {
+                &mut found.errors
+            };
+            list.push(format!("{file}: {why}"));
         }
         found
     }

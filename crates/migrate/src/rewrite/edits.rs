@@ -42,7 +42,14 @@ impl<'a> Edits<'a> {
             let refused =
                 conversions[cluster].iter().filter(|it| it.refusal.is_some()).map(|it| &it.from);
             let own = old.filter(|id| !written.contains(id)).chain(refused);
-            staying.extend(own.map(|id| family_of(&id.group)));
+            // What could not be rendered may have old objects that need the sources.
+            let is_followed = |id: &ObjectId| {
+                estate.deliveries.iter().any(|it| it.by.as_ref().is_some_and(|by| by.0 == *id))
+            };
+            let unfollowed = written.iter().copied().filter(|id| {
+                id.kind == "Kustomization" && !is_followed(id) && !estate.leaves.contains(id)
+            });
+            staying.extend(own.chain(unfollowed).map(|id| family_of(&id.group)));
         }
         let finished = drafts.iter().map(|it| family_of(&it.from.group));
         let finished = finished.filter(|family| !staying.contains(family)).map(Into::into);

@@ -26,8 +26,8 @@ impl Verifier<'_> {
         for render in renders {
             let Some(by @ (id, part)) = &render.delivery.by else { continue };
             let is_written = self.drafts.iter().any(|it| (&it.from, it.part) == (id, *part));
-            let Some(parent) =
-                self.printed(id, *part).cloned().and_then(object).filter(|_| is_written)
+            let parent = self.printed(id, *part).cloned().and_then(object).filter(|_| is_written);
+            let Some(parent) = parent.and_then(|it| self.follower.repository.local_component(&it))
             else {
                 continue;
             };

@@ -31,6 +31,15 @@ const PHASES: [(Phase, &str, &str); 5] = [
     (Phase::PostDelete, "post-delete", "PostDelete"),
 ];
 
+/// What Helm's hook annotations mean in a source.
+#[derive(Clone, Copy)]
+pub enum HelmHooks {
+    /// The source is a chart, whose hooks are found later.
+    OfChart,
+    AsInKubectl,
+    AsInArgo,
+}
+
 /// The objects that their annotations take out of a source.
 #[derive(Default)]
 pub struct Annotated {
@@ -45,7 +54,7 @@ impl Annotated {
     pub fn take_from(
         objects: &mut Vec<Object>,
         foreign: ForeignAnnotations,
-        is_chart: bool,
+        helm_hooks: HelmHooks,
         unsupported: &mut BTreeSet<String>,
     ) -> Result<Self, Fault> {
         let mut taken = Vec::new();
@@ -69,8 +78,14 @@ impl Annotated {
             } else {
                 None
             };
-            match phases.or_else(|| if is_chart { None } else { helm_phases(&object, unsupported) })
-            {
+            let of_helm = || match helm_hooks {
+                HelmHooks::OfChart => None,
+                HelmHooks::AsInArgo => {
+                    phases_in_argo(&object).or_else(|| helm_phases(&object, unsupported))
+                }
+                HelmHooks::AsInKubectl => helm_phases(&object, unsupported),
+            };
+            match phases.or_else(of_helm) {
                 Some(phases) => {
                     let weight = hook::words(&object, hook::WEIGHT).find_map(|it| it.parse().ok());
                     let wave = weight.filter(|_| directives.wave == 0).unwrap_or(directives.wave);
@@ -167,6 +182,16 @@ fn argo_phases(object: &Object, unsupported: &mut BTreeSet<String>) -> Option<BT
     Some(phases)
 }
 
+/// Argo CD runs a hook for an install or an upgrade in every sync. `None` for any other object.
+fn phases_in_argo(object: &Object) -> Option<BTreeSet<Phase>> {
+    let phases = hook::events(object).filter_map(|event| match &*event {
+        "pre-install" | "pre-upgrade" => Some(Phase::Pre),
+        "post-install" | "post-upgrade" => Some(Phase::Post),
+        _ => None,
+    });
+    Some(phases.collect::<BTreeSet<_>>()).filter(|it| !it.is_empty())
+}
+
 /// For a hook of Helm outside a chart, as in the output of `helm template`. A hook for an install or an
 /// upgrade is an ordinary object there, as with kubectl. Any other must not run at install.
 fn helm_phases(object: &Object, unsupported: &mut BTreeSet<String>) -> Option<BTreeSet<Phase>> {
@@ -206,7 +231,8 @@ mod tests {
     /// The chart, the names of the objects that are left, and what is not supported.
     fn split(mut all: Vec<Object>, foreign: ForeignAnnotations) -> (Chart, Vec<String>, String) {
         let mut unsupported = BTreeSet::new();
-        let annotated = Annotated::take_from(&mut all, foreign, true, &mut unsupported).unwrap();
+        let annotated =
+            Annotated::take_from(&mut all, foreign, HelmHooks::OfChart, &mut unsupported).unwrap();
         let (mut chart, objects) = Chart::split(all, "install", &mut unsupported);
         annotated.add_to(&mut chart);
         let names = objects.iter().map(|it| it.id().name.clone()).collect();
@@ -285,8 +311,12 @@ mod tests {
         let events = ["pre-install,pre-delete", "post-delete", "test", "pre-rollback"];
         let mut all = Vec::from(events.map(|it| job(it, &json!({hook::EVENTS: it}))));
         let (mut chart, mut unsupported) = (Chart::default(), BTreeSet::new());
-        let annotated =
-            Annotated::take_from(&mut all, ForeignAnnotations::All, false, &mut unsupported);
+        let annotated = Annotated::take_from(
+            &mut all,
+            ForeignAnnotations::All,
+            HelmHooks::AsInKubectl,
+            &mut unsupported,
+        );
         annotated.unwrap().add_to(&mut chart);
         assert_eq!(all.iter().map(|it| &it.id().name).collect::<Vec<_>>(), [events[0]]);
         assert_eq!(names(&chart.post_delete_hooks), ["post-delete"]);

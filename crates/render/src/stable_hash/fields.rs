@@ -81,6 +81,7 @@ hashed_fields! {
         target_namespace: if_set("targetNamespace"),
         force_namespace: if_set("forceNamespace"),
         keep_namespaces: if_set("keepNamespaces"),
+        argo_hooks: if_set("argoHooks"),
         patches: if_set("patches"),
         images: if_set("images"),
         cluster_api: if_set("clusterAPI"),

@@ -60,6 +60,11 @@ spec:
                 - Flux
                 - Helm
                 type: string
+              argoHooks:
+                description: |-
+                  If true, Freshet finds hooks as Argo CD does. Helm's hooks for an install or an upgrade then also
+                  run outside a chart, and a chart is read as with `helmRelease.argoAnnotations`. Defaults to false.
+                type: boolean
               clusterAPI:
                 description: |-
                   Installs the source as a Cluster API provider, as Cluster API Operator would. Setting this

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::fields::{given, items, text};
-use crate::spec_reader::{Refusal, SpecReader};
+use crate::spec_reader::{Note, Refusal, SpecReader};
 
 /// Sync options that ask for what Freshet does anyway, or that are Argo CD's defaults.
 const NO_EFFECT: [&str; 14] = [
@@ -81,7 +81,7 @@ pub(super) fn of(object: &Object, reader: &mut SpecReader) -> Result<Value, Refu
         .iter()
         .any(|it| text(it).starts_with("resources-finalizer."))
     {
-        reader.notes.push(crate::spec_reader::Note {
+        reader.notes.push(Note {
             field: "metadata.finalizers".into(),
             text: "not carried over: deleting the Component leaves its objects, \
                 unless you set deletionPolicy: Delete"
@@ -101,13 +101,11 @@ fn ignored(reader: &mut SpecReader) -> Vec<Value> {
             pointers.filter(|it| it.starts_with('/')).map(str::to_owned).collect();
         let unconverted = "not carried over: drift.ignore takes only fixed paths. \
             Freshet leaves such a field alone only if the manifest does not set it";
-        for expression in items(&rule["jqPathExpressions"]).iter().map(text) {
-            match pointer_of(expression) {
-                Some(pointer) => paths.push(pointer),
-                None => {
-                    reader.note(&at("jqPathExpressions"), format!("{expression}: {unconverted}"))
-                }
-            }
+        let expressions = items(&rule["jqPathExpressions"]).iter().map(text);
+        paths.extend(expressions.clone().filter_map(pointer_of));
+        let others: Vec<_> = expressions.filter(|it| pointer_of(it).is_none()).collect();
+        if !others.is_empty() {
+            reader.note(&at("jqPathExpressions"), format!("{}: {unconverted}", others.join(", ")));
         }
         if !items(&rule["managedFieldsManagers"]).is_empty() {
             reader.note(&at("managedFieldsManagers"), unconverted);

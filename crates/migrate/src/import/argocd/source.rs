@@ -55,7 +55,10 @@ pub(super) fn of(
         .filter(|_| source["helm"].is_null())
         .map(clean_path)
         .unwrap_or_default();
-    let mut spec = json!({"path": Some(&path).filter(|it| !it.is_empty())});
+    let mut spec = json!({
+        "path": Some(&path).filter(|it| !it.is_empty()),
+        "argoHooks": source_type != SourceType::Helm,
+    });
     match source_type {
         SourceType::Helm => {
             let chart = helm::Chart { application, own: &own, source: &source, path: &path };
@@ -67,8 +70,8 @@ pub(super) fn of(
         }
         SourceType::Plugin | SourceType::Unknown => {
             spec["exclude"] = json!(directory::UNLESS_CHART);
-            let text = "the files were not read. If they are a chart, set helmRelease.name and \
-                helmRelease.argoAnnotations, and remove exclude";
+            let text = "the files were not read. If they are a chart, remove exclude, \
+                and set helmRelease.name to the Application's name";
             reader.note("path", text);
         }
     }

@@ -14,7 +14,7 @@ pub fn verification(
     let verify = take_supported(reader, kind, namespace)?;
     reader.drop_unsupported(
         "verify",
-        "Freshet verifies Git signatures, and cosign signatures with a key or a named signer",
+        "Freshet verifies the signatures of Git and of cosign, and not those of Notation",
     );
     Ok(verify)
 }
@@ -41,6 +41,10 @@ fn take_supported(reader: &mut SpecReader, kind: &str, namespace: &str) -> Resul
             let signer = |it: &Value| json!({"issuer": anchored(&it["issuer"]), "subject": anchored(&it["subject"])});
             let keyless: Vec<_> = signers.iter().map(signer).collect();
             json!({"keyless": keyless, "trustedRootSecretRef": secret("trustedRootSecretRef")})
+        }
+        (None, None) if kind == "OCIRepository" && reader.has("verify") => {
+            reader.note("verify", "as in Flux, anyone's keyless signature passes; name the signer");
+            json!({"keyless": [{"issuer": "^.*", "subject": "^.*"}]})
         }
         (None, None) => return Ok(Value::Null),
     };
