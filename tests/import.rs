@@ -1,6 +1,9 @@
 //! `freshet import` of files. The API server must take every Component that it prints.
 
+mod applications;
+mod helm_releases;
 mod providers;
+mod repositories;
 
 use serde_json::{Value, json};
 
@@ -9,6 +12,7 @@ use crate::support::{assert_has, freshet, manifest, shared_plane};
 
 struct Printed {
     components: Vec<Value>,
+    secrets: Vec<Value>,
     notes: String,
     code: Option<i32>,
 }
@@ -37,8 +41,8 @@ impl Printed {
 
 async fn import(text: &str, flags: &[&str]) -> Printed {
     let output = freshet(&[&["import", "-f", "-", "-n", "default"], flags].concat(), text).await;
-    assert!(!output.stderr.contains("hunter2") && !output.stdout.contains("hunter2"), "{output:?}");
-    let mut components = Vec::new();
+    assert!(!output.stderr.contains("hunter2"), "{output:?}");
+    let (mut components, mut secrets) = (Vec::new(), Vec::new());
     if !output.stdout.is_empty() {
         let kube = shared_plane().await.admin().unwrap();
         kube.kubectl(&["apply", "--server-side", "--dry-run=server", "-f", "-"], &output.stdout)
@@ -46,14 +50,16 @@ async fn import(text: &str, flags: &[&str]) -> Printed {
             .unwrap()
             .success()
             .unwrap();
-        components = ours(output.stdout.as_bytes()).unwrap();
+        let objects = ours(output.stdout.as_bytes()).unwrap();
+        (secrets, components) = objects.into_iter().partition(|it| it["kind"] == "Secret");
     }
+    assert!(!manifest(&components).contains("hunter2"));
     assert!(
         components
             .iter()
             .all(|it| it["spec"]["adopt"] == true && it["metadata"]["namespace"] == "default")
     );
-    Printed { components, notes: output.stderr, code: output.code }
+    Printed { components, secrets, notes: output.stderr, code: output.code }
 }
 
 fn yaml(text: &str) -> Value {
@@ -209,7 +215,7 @@ health: {rules: [{apiVersion: a.test/v1, kind: A, current: status.up}]}
 deletionPolicy: Delete
 serviceAccountName: deployer
 dependsOn: [{name: base}, {name: team-unseen}]
-variables: {values: {A: ""}, from: [{configMapRef: {name: more, namespace: team}, optional: true}], allowUnset: true, stripNewlines: true}
+variables: {values: {A: ""}, from: [{configMapRef: {name: more, namespace: team}, optional: true}], allowUnset: true, stripNewlines: true, ignoreQuotes: true}
 patches: [{target: {}, patch: "metadata:\n  annotations:\n    freshet.dev/replace: \"true\"\n  labels:\n    team: a\n"}]"#;
     assert_eq!(printed.spec("team-apps"), &yaml(expected));
     assert_eq!(
@@ -219,7 +225,7 @@ patches: [{target: {}, patch: "metadata:\n  annotations:\n    freshet.dev/replac
         )
     );
     assert_eq!(printed.spec("team-apps-2")["suspend"], true);
-    printed.assert_lists("spec.interval spec.postBuild spec.serviceAccountName spec.dependsOn[0].readyExpr spec.dependsOn[1] spec.timeout spec.ref.branch spec.ref.branch spec.decryption");
+    printed.assert_lists("spec.interval spec.serviceAccountName spec.dependsOn[0].readyExpr spec.dependsOn[1] spec.timeout spec.ref.branch spec.ref.branch spec.decryption");
 }
 
 #[tokio::test]

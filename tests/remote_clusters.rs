@@ -10,7 +10,7 @@ use crate::support::{
     Flags, World, app, assert_has, config_map, crd, eventually, manifest, shared_plane,
 };
 
-const LOOPBACK: &[&str] = &["--allow-cidr=127.0.0.1/32"];
+pub const LOOPBACK: &[&str] = &["--allow-cidr=127.0.0.1/32"];
 
 pub async fn far_plane() -> &'static ControlPlane {
     static PLANE: OnceCell<ControlPlane> = OnceCell::const_new();

@@ -3,7 +3,13 @@
 //! The tools themselves do not run. Their objects are written as they write them: under their field
 //! managers, with their labels, finalizers and ownerReferences.
 
-use freshet_testbed::{ControlPlane, Kube, Origin, Scratch};
+mod argocd;
+mod flux;
+mod helm;
+mod old_tools;
+mod operator;
+
+use freshet_testbed::{ControlPlane, Kube, Origin, Output, Scratch};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -11,7 +17,7 @@ use crate::kubectl_parity::ours;
 use crate::providers::{METADATA, PROVIDER};
 use crate::releases::release;
 use crate::support::{
-    Flags, World, assert_has, config_map, corpus, crd, deployment, manifest, new_plane,
+    Flags, World, assert_has, config_map, corpus, crd, deployment, eventually, manifest, new_plane,
 };
 
 const OPERATOR: &str = "operator.cluster.x-k8s.io";
@@ -32,18 +38,28 @@ async fn start_plane() -> ControlPlane {
         definition["spec"]["versions"][0]["name"] = version.into();
         kube.apply(&definition).await.unwrap();
     }
-    kube.kubectl(&["wait", "--for=condition=Established", "crds", "--all"], "")
-        .await
-        .unwrap()
-        .success()
-        .unwrap();
+    established(&kube).await;
     plane.start_controllers("garbagecollector").unwrap();
     plane
+}
+
+/// Waits for all CRDs. `kubectl wait` fails on one that has no conditions yet.
+async fn established(kube: &Kube) {
+    let wait = ["wait", "--for=condition=Established", "crds", "--all"];
+    eventually("the CRDs", async || kube.kubectl(&wait, "").await.unwrap().code == Some(0)).await;
 }
 
 async fn world() -> World {
     static PLANE: OnceCell<ControlPlane> = OnceCell::const_new();
     World::on(PLANE.get_or_init(start_plane).await, Flags::default()).await
+}
+
+/// Runs `freshet takeover` in a folder of its own, which gets the backup.
+async fn takeover(world: &World, words: &str) -> Output {
+    let (scratch, mut command) =
+        (Scratch::new().unwrap(), world.command(&format!("takeover {words}")));
+    command.current_dir(scratch.path());
+    freshet_testbed::run(command, "").await.unwrap()
 }
 
 /// With the label that its Component is to have.
@@ -77,7 +93,7 @@ impl Running {
         Self(all)
     }
 
-    async fn assert_taken_over(&self, world: &World) {
+    async fn assert_unchanged(&self, world: &World) {
         // Once the collector has deleted this, it has seen the deletions before it.
         let owner = world.create(config_map("owner", "")).await;
         let mut dependent = config_map("dependent", "");
@@ -91,6 +107,13 @@ impl Running {
             for field in ["/metadata/uid", "/spec/template", "/data"] {
                 assert_eq!(now.pointer(field), before.pointer(field), "{path} {field}");
             }
+        }
+    }
+
+    async fn assert_taken_over(&self, world: &World) {
+        self.assert_unchanged(world).await;
+        for (path, _) in &self.0 {
+            let now = world.kube.get(path).await.unwrap();
             assert!(now["metadata"]["ownerReferences"].is_null(), "{path}");
             let managers = now["metadata"]["managedFields"]
                 .as_array()
@@ -203,7 +226,7 @@ async fn a_provider_at_a_fixed_version_is_imported_and_gets_a_correction_under_t
     assert_eq!(imported.stderr, "");
     let (imported, name) = (imported.success().unwrap(), "infrastructure-x");
     let refusal = async || {
-        let output = world.freshet("takeover infrastructure-x", "").await;
+        let output = takeover(&world, "infrastructure-x").await;
         assert_eq!(output.code, Some(1));
         output.stderr
     };
@@ -218,21 +241,15 @@ async fn a_provider_at_a_fixed_version_is_imported_and_gets_a_correction_under_t
     assert_has(refusal().await, "webhooks refuse");
     world.kubectl(&format!("delete mutatingwebhookconfiguration,validatingwebhookconfiguration -l {OPERATOR_LABEL}=capi-operator")).await;
     let path = Kube::path_of(&provider).unwrap();
-    assert_has(
-        world.freshet("takeover --all --dry-run", "").await.success().unwrap(),
-        "deleted (dry run)",
-    );
+    assert_has(takeover(&world, "--all --dry-run").await.success().unwrap(), "deleted (dry run)");
     assert_eq!(world.kube.get(&path).await.unwrap(), provider);
 
     // The server hears of the webhook's end by a watch.
-    crate::support::eventually("the takeover", async || {
-        world.freshet("takeover --all", "").await.code == Some(0)
-    })
-    .await;
+    eventually("the takeover", async || takeover(&world, "--all").await.code == Some(0)).await;
     assert!(!world.kube.exists(&path).await.unwrap());
     running.assert_taken_over(&world).await;
     assert_eq!(world.value(&format!("{home}/downloaded")).await, "x");
-    assert_has(world.freshet("takeover --all", "").await.success().unwrap(), "already deleted");
+    assert_has(takeover(&world, "--all").await.success().unwrap(), "already deleted");
 
     let audit = world.settle(name).await;
     publish(&upstream.replace("verbs: [get]", "verbs: [get, list]"));
@@ -254,7 +271,7 @@ async fn capa_is_taken_over_as_it_runs() {
         (start_plane().await, Origin::start().await.unwrap(), read("capa-components.yaml"));
     let world = World::on(&plane, Flags::default()).await;
     world.feed("create", &read("cert-manager-crds.yaml")).await;
-    world.kubectl("wait --for=condition=Established crds --all").await;
+    established(&world.kube).await;
     release(
         &world.origin,
         &storage,
@@ -289,7 +306,7 @@ async fn capa_is_taken_over_as_it_runs() {
 
     world.feed("apply", &world.freshet("import --live", "").await.success().unwrap()).await;
     world.condition("infrastructure-aws", "Applied", "Applied").await;
-    world.freshet("takeover infrastructure-aws", "").await.success().unwrap();
+    takeover(&world, "infrastructure-aws").await.success().unwrap();
     assert_eq!(running.0.len(), 30);
     running.assert_taken_over(&world).await;
 }
@@ -335,6 +352,15 @@ async fn crossplane_objects_are_taken_over_and_one_of_a_composition_is_only_disa
     world.feed("apply", &imported).await;
     world.condition("web", "Applied", "Applied").await;
     world.condition("composed", "Applied", "Applied").await;
+    // One Object refers to this, and another did that is gone.
+    let uid = world.kube.get(&paths[0]).await.unwrap()["metadata"]["uid"].take();
+    let mut referred = config_map("referred", "");
+    referred["metadata"]["finalizers"] = json!([
+        format!("kubernetes.crossplane.io/referred-by-object-{}", uid.as_str().unwrap()),
+        "kubernetes.crossplane.io/referred-by-object-gone",
+        "example.com/other",
+    ]);
+    world.create(referred).await;
     // It was not paused in time.
     world
         .feed(
@@ -342,12 +368,12 @@ async fn crossplane_objects_are_taken_over_and_one_of_a_composition_is_only_disa
             &manifest(&manifests[1..]),
         )
         .await;
-    let said = world
-        .freshet(&format!("takeover {}/web composed", world.namespace), "")
-        .await
-        .success()
-        .unwrap();
+    let said =
+        takeover(&world, &format!("{}/web composed", world.namespace)).await.success().unwrap();
     assert_has(&said, "Object web: deleted");
+    let finalizers =
+        world.kubectl("get configmap referred -o jsonpath={.metadata.finalizers}").await;
+    assert_eq!(finalizers, r#"["example.com/other"]"#);
     assert_has(&said, "Object composed: not deleted, because its Namespace would create it again");
     assert!(!world.kube.exists(&paths[0]).await.unwrap());
     let left = world.kube.get(&paths[1]).await.unwrap();
@@ -445,7 +471,7 @@ async fn a_flux_kustomization_is_taken_over() {
         .await;
     let name = format!("{}-apps", world.namespace);
     world.condition(&name, "Applied", "Applied").await;
-    let said = world.freshet(&format!("takeover {name}"), "").await.success().unwrap();
+    let said = takeover(&world, &name).await.success().unwrap();
     assert_has(&said, "/a:b: no Component manages this object, so it stays");
     assert!(!said.contains("Deployment") && !world.kube.exists(&path).await.unwrap(), "{said}");
     running.assert_taken_over(&world).await;

@@ -33,6 +33,11 @@ pub struct Variables {
     /// If true, line breaks are removed from every value, as in Flux. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strip_newlines: bool,
+
+    /// If true, quotes around a placeholder in the input of kustomize do not count, as in Flux. So
+    /// `"${N}"` can become a number. Defaults to false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_quotes: bool,
 }
 
 /// An object whose keys are variables. Set exactly one of `secretRef` and `configMapRef`.

@@ -94,7 +94,7 @@ impl Args {
                 ),
                 None => bail!(
                     "found nothing to import: no Cluster API Operator provider, Crossplane Object, \
-                     Kustomization, HelmRelease or Application. For Helm's releases, pass --live --from helm"
+                     Kustomization, HelmRelease or Application. For what only the cluster has, pass --live, and for Helm's releases also --from helm"
                 ),
             }
         }

@@ -7,7 +7,7 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
-use freshet_apply::{Cluster, ServedKind};
+use freshet_apply::{ApiError, Cluster, ServedKind};
 use freshet_manifest::{Object, ObjectId};
 use freshet_ops::preview::{Preview, Previewer, destination_of};
 use freshet_service::with_causes;
@@ -18,7 +18,6 @@ use self::verdict::Effect;
 use crate::conversion::Conversion;
 use crate::fields::{annotation, object};
 use crate::input::ImportInput;
-use crate::kind::OldKind;
 use crate::live;
 use crate::relations::inventory;
 use crate::release::{Storage, objects_in};
@@ -35,6 +34,8 @@ struct Findings {
     /// old tool would have kept it.
     left: Vec<(ObjectId, bool)>,
     is_in_cluster: bool,
+    /// The hooks that exist, and would be deleted before they run.
+    replaced_hooks: Vec<ObjectId>,
 }
 
 pub struct Check<'a> {
@@ -56,7 +57,9 @@ impl Check<'_> {
             match findings {
                 Ok(findings) => judge(conversion, findings, &applied),
                 Err(why) => {
-                    let text = format!("it is not known what would change: {why}");
+                    let text = format!(
+                        "it is not known what would change: {why} (--no-check skips the dry run)"
+                    );
                     conversion.hold(Note { field: FIELD.into(), text });
                 }
             }
@@ -78,7 +81,10 @@ impl Check<'_> {
         }
         let found = self.find_left(conversion, &previews, &destination).await;
         let (left, is_in_cluster) = found.map_err(|it| with_causes(&it))?;
-        Ok(Findings { previews, left, is_in_cluster })
+        let hooks: Vec<_> = previews.iter().flat_map(|it| it.replaceable_hooks.clone()).collect();
+        let live = existing(&destination, hooks).await.map_err(|it| with_causes(&it))?;
+        let replaced_hooks = live.into_iter().map(|(id, _)| id).collect();
+        Ok(Findings { previews, left, is_in_cluster, replaced_hooks })
     }
 
     async fn find_left(
@@ -86,7 +92,7 @@ impl Check<'_> {
         conversion: &Conversion,
         previews: &[Preview],
         destination: &Cluster,
-    ) -> Result<(Vec<(ObjectId, bool)>, bool), freshet_apply::ApiError> {
+    ) -> Result<(Vec<(ObjectId, bool)>, bool), ApiError> {
         let old: Option<Object> = if self.input.is_live {
             self.input.get(&conversion.from).cloned()
         } else {
@@ -106,10 +112,8 @@ impl Check<'_> {
         let own: BTreeSet<_> = own.cloned().collect();
         listed.retain(|id| !is_among(id, &own));
         let spec = &conversion.components[0]["spec"];
-        let kinds = if listed.is_empty() { Vec::new() } else { live::kinds(destination).await? };
         let mut left = Vec::new();
-        for id in listed {
-            let Some((_, live)) = live::get(destination, &kinds, &id).await? else { continue };
+        for (id, live) in existing(destination, listed).await? {
             let is_target = id.is("", "Namespace")
                 && spec["targetNamespace"] == *id.name
                 && spec["createNamespace"] == true;
@@ -119,6 +123,19 @@ impl Check<'_> {
         }
         Ok((left, true))
     }
+}
+
+/// Those of `ids` that `cluster` has, with their content.
+async fn existing(
+    cluster: &Cluster,
+    ids: Vec<ObjectId>,
+) -> Result<Vec<(ObjectId, Value)>, ApiError> {
+    let kinds = if ids.is_empty() { Vec::new() } else { live::kinds(cluster).await? };
+    let mut all = Vec::new();
+    for id in ids {
+        all.extend(live::get(cluster, &kinds, &id).await?.map(|(_, live)| (id, live)));
+    }
+    Ok(all)
 }
 
 /// A manifest may name a namespace for a cluster-scoped object.
@@ -159,7 +176,13 @@ fn judge(conversion: &mut Conversion, findings: Findings, applied: &BTreeSet<Obj
         harms.extend((!is_kept).then(|| text.clone()));
         changes.push(text);
     }
-    if creates && !findings.is_in_cluster && OldKind::of(&conversion.from).is_some() {
+    harms.extend(
+        findings
+            .replaced_hooks
+            .iter()
+            .map(|id| format!("{id} is a hook, and would be deleted and created again")),
+    );
+    if creates && !findings.is_in_cluster {
         harms
             .push(format!("this cluster has no {}, and objects would be created", conversion.from));
     }

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_manifest::{Concealed, Location, Object, ObjectId};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -87,4 +87,23 @@ pub fn parent(path: &str) -> &str {
 /// `folder`, and each folder above it up to the root.
 pub fn ancestors(folder: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(folder), |it| (!it.is_empty()).then(|| parent(it)))
+}
+
+/// The JSON merge patch from one mapping to another.
+pub fn difference(from: &Value, to: &Value) -> Value {
+    let removed = entries(from)
+        .filter(|(key, _)| to.get(key).is_none())
+        .map(|(key, _)| (key.clone(), Value::Null));
+    let changed = entries(to).filter(|(key, it)| from.get(key) != Some(it)).map(|(key, it)| {
+        let is_nested = it.is_object() && from[key].is_object();
+        (key.clone(), if is_nested { difference(&from[key], it) } else { it.clone() })
+    });
+    removed.chain(changed).collect::<Map<_, _>>().into()
+}
+
+/// The name that a generator of kustomize has, if `name` ends in the hash that kustomize adds.
+pub fn without_hash(name: &str) -> Option<&str> {
+    let is_hash =
+        |hash: &str| hash.len() == 10 && hash.chars().all(|it| "2456789bcdfghkmt".contains(it));
+    name.rsplit_once('-').filter(|(_, hash)| is_hash(hash)).map(|(plain, _)| plain)
 }

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use freshet_api::ComponentSpec;
 use freshet_manifest::{Object, ObjectId};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub use self::clusterctl::Clusterctl;
 pub use self::flux::release_name;
@@ -238,4 +238,27 @@ fn refuse_login_in(url: &str, field: &str, reader: &SpecReader) -> Result<(), Re
         return Err(reader.note_for(field, "the URL has a login; put the credentials in a Secret"));
     }
     Ok(())
+}
+
+/// Removes the key at a path of `helm --set`, so that an entry of `valuesFrom` can set it.
+fn remove_value(values: &mut Map<String, Value>, path: &str) {
+    fn remove(values: &mut Value, only_path: &Value) {
+        match (values, only_path) {
+            (Value::Object(fields), Value::Object(step)) => {
+                fields.retain(|key, _| !step.get(key).is_some_and(Value::is_string));
+                fields.iter_mut().for_each(|(key, it)| remove(it, &only_path[key]));
+            }
+            (Value::Array(items), _) => {
+                items.iter_mut().enumerate().for_each(|(at, it)| remove(it, &only_path[at]))
+            }
+            _ => {}
+        }
+    }
+    let (mut only_path, mut all) = (Map::new(), Value::Object(std::mem::take(values)));
+    if freshet_render::set_value(&mut only_path, path, "", true).is_ok() {
+        remove(&mut all, &only_path.into());
+    }
+    if let Value::Object(all) = all {
+        *values = all;
+    }
 }

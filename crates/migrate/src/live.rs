@@ -59,7 +59,11 @@ pub(crate) async fn read(
             bodies.extend(client.list_objects(&resource.collection(None), "").await?);
         }
     }
-    bodies.extend(settings_of_tools(client, &bodies).await?);
+    match settings_of_tools(client, &bodies).await {
+        // A conversion says which credentials it has not found.
+        Err(error) if error.code() == Some(403) => {}
+        settings => bodies.extend(settings?),
+    }
     let (mut provider_namespaces, mut secrets) = (BTreeSet::new(), BTreeSet::new());
     for body in &bodies {
         let text = |pointer: &str| body.pointer(pointer).and_then(Value::as_str).map(str::to_owned);

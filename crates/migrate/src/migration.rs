@@ -158,6 +158,7 @@ impl Migration {
             let rewritten = Box::pin(rewrite::run(&follower, &own, &mut all)).await;
             target.save(&repository, &rewritten.files)?;
             report.written = rewritten.files.into_keys().collect();
+            report.warnings.extend(rewritten.warnings);
             report.errors.extend(rewritten.errors);
         }
         for (estate, mut conversions) in own.into_iter().zip(all).take(shown) {

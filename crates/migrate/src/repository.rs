@@ -70,7 +70,7 @@ impl Repository {
     }
 
     async fn read(root: &Path, url: Option<&str>) -> Result<Self, CheckoutError> {
-        let checkout = Checkout::open(root, None).await?;
+        let checkout = Checkout::open(root, None).await?.without_ignored().await;
         let files: BTreeSet<_> = checkout.entries().map(|(path, _)| path.clone()).collect();
         let mut texts = BTreeMap::new();
         for (path, entry) in checkout.entries() {

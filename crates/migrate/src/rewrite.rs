@@ -12,6 +12,7 @@ mod edits;
 mod kustomizations;
 mod layout;
 mod parents;
+mod placeholders;
 mod print;
 mod target;
 mod verify;
@@ -28,6 +29,7 @@ use crate::repository::{Estate, Follower, LocalCheckout, Repository};
 pub struct Rewritten {
     /// The new text of each file that changes. `None` for a file that is removed.
     pub files: BTreeMap<String, Option<String>>,
+    pub warnings: Vec<String>,
     pub errors: Vec<String>,
 }
 
@@ -66,7 +68,7 @@ pub async fn run(
     let local = LocalCheckout::of(repository, &BTreeMap::new());
     let (mut drafts, mut renders, mut errors) = (Vec::new(), Vec::new(), Vec::new());
     for (cluster, (estate, own)) in estates.iter().zip(&*conversions).enumerate() {
-        let rendered = Box::pin(drafts::render_parents(follower, &local, estate)).await;
+        let rendered = Box::pin(placeholders::render_parents(follower, &local, estate)).await;
         drafts.extend(drafts::of(follower, cluster, estate, own, &rendered, &mut errors));
         renders.push(rendered);
     }
@@ -76,6 +78,7 @@ pub async fn run(
     parents.update(conversions, &drafts);
     edits.assemble_files();
     kustomizations::update(&mut edits);
+    let warnings = std::mem::take(&mut edits.warnings);
     let files = edits.finish();
 
     let local = LocalCheckout::of(repository, &files);
@@ -83,7 +86,11 @@ pub async fn run(
         let written: Vec<_> = drafts.iter().filter(|it| it.cluster == cluster).collect();
         let check =
             verify::Verifier { follower, local: &local, conversions: own, drafts: &written };
-        errors.extend(Box::pin(check.run(&renders[cluster])).await);
+        let differences = Box::pin(check.run(&renders[cluster])).await;
+        let folder = &estates[cluster].folder;
+        errors.extend(
+            differences.iter().map(|it| format!("correct the written files of ./{folder}: {it}")),
+        );
     }
-    Rewritten { files, errors }
+    Rewritten { files, warnings, errors }
 }

@@ -9,8 +9,8 @@ use freshet_manifest::ObjectId;
 use serde_json::{Value, json};
 
 use crate::fields::{entries, given, group_of, items, label, object_id, text};
+use crate::kind::OldKind;
 use crate::relations::MARKS;
-use crate::tool::Tool;
 
 /// Crossplane puts this finalizer, with an Object's UID after it, on what the Object refers to.
 pub const REFERRED_BY: &str = "kubernetes.crossplane.io/referred-by-object-";
@@ -77,8 +77,9 @@ pub async fn scan_cluster(
 
 fn scanned(id: ObjectId, path: String, object: &Value) -> Option<ScannedObject> {
     let metadata = &object["metadata"];
-    let is_old =
-        |it: &&Value| Tool::of(group_of(text(&it["apiVersion"])), text(&it["kind"])).is_some();
+    let is_old = |it: &&Value| {
+        OldKind::named(group_of(text(&it["apiVersion"])), text(&it["kind"])).is_some()
+    };
     let old_owners: Vec<_> = items(&metadata["ownerReferences"])
         .iter()
         .filter(is_old)

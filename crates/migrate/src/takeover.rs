@@ -137,8 +137,17 @@ impl<'a> Takeover<'a> {
             applications: None,
         };
         let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        let mut prepared = Vec::new();
         for (at, (namespace, name)) in components.iter().enumerate() {
-            match Box::pin(run.first_pass(namespace, name)).await {
+            match Box::pin(run.prepare_job(namespace, name)).await {
+                Ok(job) => prepared.push((at, job)),
+                Err(failure) => failures.push((at, failure)),
+            }
+        }
+        // A provider waits for the HelmRelease that delivers it.
+        prepared.sort_by_key(|(_, job)| matches!(job.kind, OldKind::Provider(_)));
+        for (at, job) in prepared {
+            match Box::pin(run.first_pass(job)).await {
                 Ok(job) => jobs.extend(job.map(|it| (at, it))),
                 Err(failure) => failures.push((at, failure)),
             }
@@ -157,17 +166,13 @@ impl<'a> Takeover<'a> {
 
 impl Run<'_> {
     /// `None` if another Component of the same old object has had this pass.
-    async fn first_pass(
-        &mut self,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Job>, TakeoverFailure> {
-        let job = self.prepare_job(namespace, name).await?;
+    async fn first_pass(&mut self, job: Job) -> Result<Option<Job>, TakeoverFailure> {
         if self.disarmed.contains(&job.id) {
             return Ok(None);
         }
-        let secrets = self.release_secrets(&job).await?;
+        self.require_settled_release(&job).await?;
         if let Some((path, old)) = &job.old {
+            self.require_harmless_deliverer(&job, old).await?;
             self.back_up_old(job.kind.tool().is_none(), old)?;
             self.protect_namespaces(&job, old).await?;
             self.disarm_application_set(&job, old).await?;
@@ -177,6 +182,7 @@ impl Run<'_> {
                 job.id
             ));
         }
+        let secrets = self.release_secrets(&job).await?;
         self.release_objects(&job).await?;
         self.remove_release(&job, &secrets).await?;
         self.report_unmanaged(&job, &secrets);
@@ -196,6 +202,6 @@ impl Run<'_> {
         if disarm::is_disarmed(old) {
             return Ok(());
         }
-        self.backup.save(std::slice::from_ref(old), is_needed, self.say)
+        self.backup.save(std::slice::from_ref(old), None, is_needed, self.say)
     }
 }

@@ -124,6 +124,13 @@ impl Checkout {
         edited
     }
 
+    /// This checkout without the files that Git ignores, which no cluster would get.
+    #[doc(hidden)]
+    pub async fn without_ignored(self) -> Self {
+        let ignored = git::ignored(&self.root).await;
+        self.edited(&ignored.into_iter().map(|path| (path, None)).collect())
+    }
+
     pub(crate) fn has_branch(&self, name: &str) -> bool {
         self.branches.iter().any(|branch| branch == name)
     }

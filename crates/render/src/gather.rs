@@ -95,6 +95,7 @@ async fn customization(
     if let Some(wanted) = &spec.variables {
         customization.variables = Some(variables(wanted, reader).await?);
         customization.allow_unset = wanted.allow_unset;
+        customization.ignores_quotes = wanted.ignore_quotes;
     }
     if serde_json::json!(customization).to_string().len() > MAX_BYTES {
         let why =

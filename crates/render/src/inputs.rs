@@ -147,6 +147,7 @@ impl PartialEq for Inputs {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of the spec")]
 pub struct Customization {
     /// Fields to add to the kustomization at `path`.
     pub kustomize: Option<Box<Kustomize>>,
@@ -154,6 +155,9 @@ pub struct Customization {
     pub variables: Option<BTreeMap<String, Variable>>,
     /// Whether a placeholder may name a variable that has no value.
     pub allow_unset: bool,
+    /// From `spec.variables.ignoreQuotes`.
+    #[serde(rename = "ignoreQuotes", skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_quotes: bool,
     /// Whether the spec sets `targetNamespace`, and not `keepNamespaces`.
     #[serde(rename = "hasTarget")]
     pub has_target_namespace: bool,

@@ -74,7 +74,9 @@ impl PostRenderer {
 
     /// Notes which placeholders are quoted in the input of kustomize, which drops the quotes.
     pub fn learn_quotes<'a>(&self, files: impl Iterator<Item = &'a [u8]>) {
-        if let Some(substitution) = &self.0.substitution {
+        if let Some(substitution) = &self.0.substitution
+            && !self.0.inputs.customization.ignores_quotes
+        {
             files.for_each(|bytes| lock(substitution).learn_quotes(bytes));
         }
     }

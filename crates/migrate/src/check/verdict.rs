@@ -12,15 +12,34 @@ const MAX_FIELDS: usize = 5;
 /// Marks that a chart may also write, and Freshet's own.
 const MORE_MARKS: [&str; 3] =
     ["app.kubernetes.io/managed-by", "app.kubernetes.io/instance", "freshet.dev/"];
-/// The fields from which controllers and well-known operators make pods.
-const POD_FIELDS: [&str; 4] =
-    ["spec.template", "spec.podTemplate", "spec.podMetadata", "spec.containers"];
+/// The fields of a spec from which controllers and well-known operators make pods.
+const POD_FIELDS: [&str; 18] = [
+    "affinity",
+    "args",
+    "containers",
+    "env",
+    "image",
+    "imageName",
+    "initContainers",
+    "nodeSelector",
+    "podMetadata",
+    "podTemplate",
+    "podTemplateSpec",
+    "resources",
+    "securityContext",
+    "template",
+    "tolerations",
+    "version",
+    "volumeMounts",
+    "volumes",
+];
+const OWNER: &str = "freshet.dev/owner";
 
 /// What would happen to one object.
 pub struct Effect {
     /// Names the object and its fields, and no value.
     pub text: String,
-    /// Whether an object would be deleted, or a pod restarted or stopped.
+    /// Whether an object would be deleted, or a pod restarted or stopped, or a secret value replaced.
     pub is_harmful: bool,
     pub is_creation: bool,
 }
@@ -43,9 +62,21 @@ impl Effect {
             }
             _ => {}
         }
+        if let Some(owner) = change
+            .fields
+            .iter()
+            .find_map(|it| it.before.as_str().filter(|_| it.path.contains(OWNER)))
+        {
+            return effect(
+                format!("{object} belongs to the Component {owner}, and cannot be applied"),
+                false,
+            );
+        }
+        let kind = object.split(' ').next().unwrap_or_default();
         let fields: Vec<_> = change.fields.iter().filter(|it| !is_mark(it)).collect();
-        let (harmful, others): (Vec<&FieldChange>, Vec<_>) =
-            fields.iter().partition(|it| touches_pods(it));
+        let (harmful, others): (Vec<&FieldChange>, Vec<_>) = fields.iter().partition(|it| {
+            if kind == "Secret" { replaces_data(it) } else { touches_pods(kind, it) }
+        });
         let more = fields.len().checked_sub(MAX_FIELDS + 1).map(|it| format!("{} more", it + 1));
         let paths = harmful
             .iter()
@@ -54,6 +85,9 @@ impl Effect {
             .map(|it| it.path.trim_start_matches('.'));
         let paths = paths.chain(more.as_deref()).join(", ");
         match (harmful.first(), others.first()) {
+            (Some(_), _) if kind == "Secret" => {
+                effect(format!("{object} would lose values: {paths}"), true)
+            }
             (Some(_), _) => effect(format!("{object} would restart or stop pods: {paths}"), true),
             (None, Some(_)) => effect(format!("{object} would change: {paths}"), false),
             (None, None) => None,
@@ -74,12 +108,19 @@ fn is_mark(field: &FieldChange) -> bool {
     }
 }
 
-fn touches_pods(field: &FieldChange) -> bool {
-    let path = field.path.trim_start_matches('.');
+fn replaces_data(field: &FieldChange) -> bool {
+    !field.path.trim_start_matches('.').starts_with("metadata") && !field.before.is_null()
+}
+
+fn touches_pods(kind: &str, field: &FieldChange) -> bool {
     let keeps_pods = field.before.as_u64().zip(field.after.as_u64()).is_some_and(|(a, b)| b >= a);
-    // A masked name may be any of these.
-    path.starts_with("***")
-        || path.starts_with("spec.***")
-        || POD_FIELDS.iter().any(|it| path.starts_with(it))
-        || path == "spec.replicas" && !keeps_pods
+    let mut steps = field.path.trim_start_matches('.').split(['.', '[']);
+    match (steps.next(), steps.next()) {
+        _ if kind == "PersistentVolumeClaim" => false,
+        // A masked name may be any of these.
+        (Some("***"), _) | (Some("spec"), Some("***")) => true,
+        (Some("spec"), Some("replicas" | "instances")) => !keeps_pods,
+        (Some("spec"), Some(name)) => kind == "Pod" || POD_FIELDS.contains(&name),
+        _ => false,
+    }
 }

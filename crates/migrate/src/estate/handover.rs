@@ -32,7 +32,9 @@ pub(super) fn leave_old_objects(
                 "this installs the old tool; delete the Component before you uninstall that",
             );
         }
-        let Some(own) = delivered.get(&conversion.from) else { continue };
+        // The old objects of another cluster are not the imported ones.
+        let is_local = conversion.components.iter().all(|it| it["spec"]["kubeConfig"].is_null());
+        let Some(own) = delivered.get(&conversion.from).filter(|_| is_local) else { continue };
         if own.iter().any(is_flux_controller) {
             conversion
                 .handover

@@ -144,8 +144,9 @@ fn ignored_drift(field: &str, reader: &mut SpecReader, patches: &mut Vec<Value>)
         let mut target = json!({});
         let mut is_exact = true;
         for (key, value) in entries(&rule["target"]).filter(|(key, _)| *key != "version") {
-            is_exact &=
-                !key.ends_with("Selector") && !text(value).contains(['*', '+', '|', '(', '[', '^']);
+            is_exact &= !key.ends_with("Selector")
+                && !text(value).contains(['*', '+', '|', '(', '[', '^', '?'])
+                && !text(value).contains("..");
             target[key] = value.clone();
         }
         if items(&rule["paths"]).contains(&json!("")) {

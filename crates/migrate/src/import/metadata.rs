@@ -23,10 +23,11 @@ const TOOL_LABELS: [&str; 9] = [
 ];
 /// Labels and annotations that say how the old object itself was delivered, or that a tool writes
 /// for itself. They are dropped without a note.
-const BOOKKEEPING: [&str; 16] = [
+const BOOKKEEPING: [&str; 17] = [
     "argocd.argoproj.io/instance",
     "argocd.argoproj.io/manifest-generate-paths",
     "argocd.argoproj.io/refresh",
+    "argocd.argoproj.io/skip-reconcile",
     "argocd.argoproj.io/sync-wave",
     "argocd.argoproj.io/tracking-id",
     "crossplane.io/external-",
@@ -69,7 +70,7 @@ pub(super) fn of(object: &Object, context: &ImportContext<'_>) -> (Value, Vec<No
         None => {}
         Some("ApplicationSet") => note(
             "ownerReferences".into(),
-            "the Component does not follow the ApplicationSet's template and generators",
+            "the Component does not follow the ApplicationSet's generators, template and strategy",
         ),
         Some(_) => note(
             "ownerReferences".into(),

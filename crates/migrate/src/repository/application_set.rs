@@ -82,8 +82,18 @@ impl Generator<'_> {
             );
             object(body)
         };
-        let all: Option<_> = rendered.into_iter().map(application).collect();
-        all.ok_or_else(|| refusal("template", "the result is no Application".into()))
+        let all: Option<Vec<_>> = rendered.into_iter().map(application).collect();
+        let all = all.ok_or_else(|| refusal("template", "the result is no Application".into()))?;
+        let names = all.iter().map(|it| &it.id().name);
+        let is_invalid = |name: &&String| {
+            !name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+        };
+        match names.clone().find(is_invalid).or(names.duplicates().next()) {
+            Some(name) => {
+                Err(refusal("template", format!("the name {name} is not valid, or not unique")))
+            }
+            None => Ok(all),
+        }
     }
 
     async fn parameters(
@@ -150,7 +160,12 @@ impl Generator<'_> {
         let reference = given(&settings["revision"]).filter(|it| *it != "HEAD");
         let source = json!({"git": {"url": settings["repoURL"], "ref": reference}});
         let spec = json!({"source": source, "path": parent(fixed.unwrap_or_default())});
-        let checkout = self.repository.filter(|it| it.is_source_of(&spec)).map(|it| &it.checkout);
+        let checkout = self
+            .repository
+            .filter(|it| {
+                it.is_source_of(&spec) || it.is_source_of(&json!({"source": spec["source"]}))
+            })
+            .map(|it| &it.checkout);
         let body = json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Component", "metadata": {"name": "generator"}, "spec": spec});
         let component = &object(body).ok_or("the generator is not valid")?;
         let subject = Subject { component, near: &[], checkout, may_fetch: self.may_fetch };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use freshet_manifest::{File, Limits, Object, join_path};
+use freshet_manifest::{File, Limits, Object, ObjectId, join_path};
 use serde_json::Value;
 
 use super::Repository;
@@ -124,6 +124,22 @@ impl Repository {
             }
         }
         (self.documents, self.charts, self.unreadable) = (documents, charts, unreadable);
+    }
+
+    /// Whether one of `files` is an encrypted patch that may be for the object `id`.
+    pub fn has_encrypted_patch(&self, id: &ObjectId, files: &BTreeSet<String>) -> bool {
+        let alike = self
+            .documents
+            .iter()
+            .filter(|it| it.object.id().kind == id.kind && files.contains(&it.file));
+        let names = |it: &Document| id.name.contains(&it.object.id().name);
+        // A patch with a target may have any name.
+        let names_another = |patch: &Document| {
+            alike.clone().any(|it| !it.is_patch && it.object.id().name == patch.object.id().name)
+        };
+        alike
+            .clone()
+            .any(|it| it.is_patch && it.is_encrypted() && (names(it) || !names_another(it)))
     }
 
     /// The number of the document that `object` comes from, in a render that has read `files`.

@@ -16,9 +16,9 @@ pub struct Delivery {
     pub by: Option<(ObjectId, usize)>,
     /// What was rendered from the checkout. `None` for another source, and for plain files.
     pub component: Option<Object>,
-    /// The Secrets and ConfigMaps with the Component's variables.
+    /// The Secrets and ConfigMaps with the Component's variables and values.
     pub near: Vec<Object>,
-    /// The variables' Secrets and ConfigMaps that were not found.
+    /// Those that were not found.
     pub lacking: Vec<ObjectId>,
     pub objects: Vec<Object>,
     /// The files of the checkout that were read.
@@ -122,15 +122,21 @@ impl Estate {
 
     /// A Component that is created by itself has no parent to replace its placeholders. So it waits.
     pub fn guard_placeholders(&self, conversion: &mut Conversion) {
-        let lacking = self.origins.get(&conversion.from).and_then(|it| it.delivery.lacking.first());
+        let Some(Origin { delivery, .. }) = self.origins.get(&conversion.from) else { return };
+        let is_from_chart = delivery
+            .component
+            .as_ref()
+            .is_some_and(|it| it.body()["spec"]["helmRelease"].is_object());
         let has_placeholders = conversion.components.iter().any(|it| it.to_string().contains("${"));
-        if let Some(lacking) = lacking.filter(|_| has_placeholders) {
+        if let Some(lacking) =
+            delivery.lacking.first().filter(|_| has_placeholders || is_from_chart)
+        {
             for component in &mut conversion.components {
                 component["spec"]["revision"]["policy"] = "Approve".into();
             }
             let text = format!(
-                "the files do not have the values of {lacking}, so the printed Component has \
-                 placeholders and waits for an approval; --check reads the values from the cluster"
+                "the files do not have the values of {lacking}, so the printed Component lacks \
+                 those and waits for an approval; --check reads the values from the cluster"
             );
             conversion.note("spec", text);
         }

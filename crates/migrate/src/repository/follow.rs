@@ -1,19 +1,20 @@
 //! Follows old objects to the old objects that they deliver.
 
+mod references;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use freshet_apply::{Cluster, Resource};
+use freshet_apply::Cluster;
 use freshet_manifest::{Object, ObjectId};
 use freshet_ops::preview::{Outline, Previewer, Subject};
 use freshet_service::with_causes;
-use serde_json::Value;
 
+use self::references::variable_sources;
 use super::estate::{Delivery, Estate, Origin};
 use super::local::{LocalCheckout, needs_network};
 use super::{Repository, application_set};
 use crate::conversion::Conversion;
-use crate::fields::{given, items, object, object_id, text};
 use crate::import::{ImportContext, Names, Options, convert, is_referenced_kind};
 use crate::input::{ImportInput, put_into_argo_namespace};
 use crate::kind::{OldKind, is_application_set};
@@ -61,10 +62,13 @@ impl Walk<'_> {
                 continue;
             }
             let document = repository.declaration_of(&object, &delivery.files);
-            let is_encrypted = document.is_some_and(|at| repository.documents[at].is_encrypted());
+            let is_encrypted = document.is_some_and(|at| repository.documents[at].is_encrypted())
+                || repository.has_encrypted_patch(&id, &delivery.files);
             let origin = Origin { delivery: delivery.clone(), document, set: None, depth };
             if is_old && is_encrypted {
-                let text = "the object is encrypted with SOPS; import it with --live".into();
+                let text =
+                    "the object or a patch for it is encrypted with SOPS; import it with --live"
+                        .into();
                 self.estate
                     .refused
                     .push(Conversion::refused(&id, Note { field: "sops".into(), text }));
@@ -219,6 +223,12 @@ impl Walk<'_> {
         let subject = |may_fetch| Subject { component, near: &near, checkout, may_fetch };
         let reach = if is_own { repository.reach_of_spec(spec) } else { BTreeSet::new() };
         let is_parent = repository.has_old_objects_in(&reach);
+        if spec["kubeConfig"].is_object() && (is_parent || !is_own) {
+            let text =
+                "any old objects that it delivers are in another cluster, and are not imported";
+            self.estate.note(id, text.into());
+            return (None, false);
+        }
 
         let mut outline =
             Box::pin(previewer.outline(subject(may_fetch && (is_parent || !is_own)))).await;
@@ -242,7 +252,10 @@ impl Walk<'_> {
             self.estate.unread.extend(reach.into_iter().filter(|_| is_parent));
             return (None, false);
         };
-        rendered.retain(|it| !has_stand_ins || !it.id().is("", "Secret"));
+        if has_stand_ins {
+            self.correct_generated_names(&mut rendered).await;
+            rendered.retain(|it| !it.id().is("", "Secret"));
+        }
         let delivery = Delivery {
             by: None,
             component: is_own.then(|| component.clone()),
@@ -253,48 +266,4 @@ impl Walk<'_> {
         };
         (Some(delivery), is_whole)
     }
-
-    /// The Secrets and ConfigMaps that a Component reads, and those with variables that are absent.
-    async fn references(
-        &self,
-        component: &Object,
-        known: &[Object],
-    ) -> (Vec<Object>, Vec<ObjectId>) {
-        let (mut found, mut lacking) = (Vec::new(), Vec::new());
-        let spec = &component.body()["spec"];
-        let variables = variable_sources(component.body());
-        for id in
-            references_in(&spec["helmRelease"]["valuesFrom"]).into_iter().chain(variables.clone())
-        {
-            let resource =
-                if id.kind == "Secret" { Resource::SECRETS } else { Resource::CONFIG_MAPS };
-            let mut live = None;
-            if let Some(cluster) = self.follower.cluster {
-                let path = resource.object(id.namespace.as_deref(), &id.name);
-                live = cluster.client().get::<Value>(&path).await.ok().flatten().and_then(object);
-            }
-            match live.or_else(|| self.estate.input.get(&id).cloned()) {
-                Some(object) => found.push(object),
-                None if variables.contains(&id) && !known.iter().any(|it| *it.id() == id) => {
-                    lacking.push(id)
-                }
-                None => {}
-            }
-        }
-        (found, lacking)
-    }
-}
-
-fn variable_sources(component: &Value) -> Vec<ObjectId> {
-    references_in(&component["spec"]["variables"]["from"])
-}
-
-fn references_in(list: &Value) -> Vec<ObjectId> {
-    let of_entry = |entry: &Value| {
-        let (kind, field) = [("Secret", "secretRef"), ("ConfigMap", "configMapRef")]
-            .into_iter()
-            .find(|(_, field)| entry[field].is_object())?;
-        Some(object_id("", kind, given(&entry[field]["namespace"]), text(&entry[field]["name"])))
-    };
-    items(list).iter().filter_map(of_entry).collect()
 }

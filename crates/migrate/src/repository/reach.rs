@@ -55,6 +55,7 @@ impl Repository {
     /// Whether one of `files` declares an old object, or is a template for old objects.
     pub fn has_old_objects_in(&self, files: &BTreeSet<String>) -> bool {
         self.documents.iter().any(|it| it.is_old() && files.contains(&it.file))
+            || self.unreadable.iter().any(|(file, _)| files.contains(file))
             || self.charts.iter().any(|it| files.contains(&child(it, "Chart.yaml")))
     }
 }

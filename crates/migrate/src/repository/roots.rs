@@ -72,8 +72,10 @@ impl Follower<'_> {
                 sample(&unused)
             ));
         }
-        for (file, why) in
-            repository.unreadable.iter().filter(|(file, _)| repository.is_in_scope(file))
+        for (file, why) in repository
+            .unreadable
+            .iter()
+            .filter(|(file, _)| repository.is_in_scope(file) || unread.contains(file))
         {
             let is_switched_off =
                 !read.contains(file) && repository.kustomizations.contains_key(parent(file));

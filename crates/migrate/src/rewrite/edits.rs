@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use freshet_manifest::{Limits, ObjectId, to_yaml};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::drafts::{Draft, Place};
 use crate::conversion::Conversion;
@@ -24,6 +24,9 @@ pub struct Edits<'a> {
     pub files: BTreeMap<String, Option<String>>,
     /// The new target of each patch file that now patches a Component.
     pub patch_targets: BTreeMap<String, Value>,
+    /// Each replaced declaration, with the name of a Component in its place.
+    pub written_names: Vec<(ObjectId, String)>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Edits<'a> {
@@ -60,6 +63,8 @@ impl<'a> Edits<'a> {
             documents: BTreeMap::new(),
             files: BTreeMap::new(),
             patch_targets: BTreeMap::new(),
+            written_names: Vec::new(),
+            warnings: Vec::new(),
         };
         for (at, document) in repository.documents.iter().enumerate() {
             let is_replaced = drafts.iter().any(|it| it.place == Place::Document(at));
@@ -105,8 +110,14 @@ impl<'a> Edits<'a> {
                 .peekable();
             let is_old = kinds.peek().is_some()
                 && kinds.all(|it| ["Application", "ApplicationSet"].contains(&it));
-            if is_old && self.finished.contains(ARGO) {
-                self.files.insert(file.clone(), None);
+            if is_old
+                && self.finished.contains(ARGO)
+                && self.files.insert(file.clone(), None).is_none()
+            {
+                self.warnings.push(format!(
+                    "{file} is removed. templates/components has what it gives today, \
+                     and the chart's values no longer change that"
+                ));
             }
         }
     }
@@ -118,7 +129,17 @@ impl<'a> Edits<'a> {
         for file in changed {
             let text = self.assemble(file);
             let content = freshet_manifest::parse_documents(text.as_bytes(), &Limits::default());
-            let is_empty = content.is_ok_and(|all| all.iter().all(Value::is_null));
+            let objects: Option<Vec<_>> =
+                content.ok().map(|all| all.into_iter().filter(|it| !it.is_null()).collect());
+            let is_empty = objects.as_ref().is_some_and(Vec::is_empty);
+            let text = match objects.filter(|_| file.rsplit('.').next() == Some("json")).as_deref()
+            {
+                Some([one]) => format!("{one:#}\n"),
+                Some(all) => {
+                    format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": all}))
+                }
+                None => text,
+            };
             self.files.insert(file.clone(), (!is_empty).then_some(text));
         }
     }

@@ -1,6 +1,7 @@
 //! Updates the kustomizations that name what a rewrite has removed, added or changed.
 
 use freshet_manifest::{Limits, join_path, parse_documents, to_yaml};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::edits::{Edits, patches_only};
@@ -44,6 +45,14 @@ pub fn update(edits: &mut Edits<'_>) {
                 update_name_references(&config, edits);
             }
         }
+        let replacements = content["replacements"].to_string();
+        if edits.read.contains(file)
+            && ["HelmRelease", "Kustomization", "Application"]
+                .iter()
+                .any(|it| replacements.contains(&format!("\"{it}\"")))
+        {
+            edits.warnings.push(format!("{file}: the Components have today's result of its replacements, and do not follow those"));
+        }
         let mut new_text = repository.texts[file].clone();
         for (list, entries) in lists {
             if !entries.iter().map(Option::as_ref).eq(items(&content[list]).iter().map(Some)) {
@@ -82,8 +91,35 @@ fn patch_entry(entry: &Value, folder: &str, edits: &mut Edits<'_>) -> Option<Val
     if !has_lost_object && !patches_only(entry, &contents, |id| edits.is_obsolete(id)) {
         return Some(entry.clone());
     }
-    edits.files.extend(file.map(|it| (it, None)));
-    None
+    let deletion = deletion_for(entry, &contents, edits).filter(|_| entry.is_object());
+    if let Some(file) =
+        file.filter(|it| edits.files.insert(it.clone(), None).is_none() && deletion.is_none())
+    {
+        edits.warnings.push(format!(
+            "{file} is removed. What it sets is now in the Components, or in their parent's patches"
+        ));
+    }
+    deletion
+}
+
+/// For a patch that deletes old objects, one that deletes their Components.
+fn deletion_for(entry: &Value, contents: &[Value], edits: &Edits<'_>) -> Option<Value> {
+    let mut names = Vec::new();
+    for content in contents.iter().filter(|it| it["$patch"] == "delete") {
+        let kind = given(&entry["target"]["kind"]).unwrap_or(text(&content["kind"]));
+        let name = if entry["target"].is_null() {
+            &content["metadata"]["name"]
+        } else {
+            &entry["target"]["name"]
+        };
+        let name = Regex::new(&format!("^(?:{})$", given(name)?)).ok()?;
+        let deleted =
+            edits.written_names.iter().filter(|(id, _)| id.kind == kind && name.is_match(&id.name));
+        names.extend(deleted.map(|(_, name)| regex::escape(name).replace(r"\-", "-")));
+    }
+    let patch = "$patch: delete\napiVersion: freshet.dev/v1alpha1\nkind: Component\nmetadata: {name: any}\n";
+    let target = json!({"group": "freshet.dev", "kind": "Component", "name": names.join("|")});
+    (!names.is_empty()).then(|| json!({"target": target, "patch": patch}))
 }
 
 /// Has kustomize put the names of what it generates into Components, as it did into old objects.

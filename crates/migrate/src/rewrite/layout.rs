@@ -13,7 +13,7 @@ use super::edits::Edits;
 use super::parents::Parents;
 use super::print;
 use crate::estate::target_of;
-use crate::fields::{child, entries, object, object_id, text};
+use crate::fields::{child, difference, entries, object, object_id, text};
 use crate::repository::{Document, split_documents};
 
 /// Writes every draft, children before their parents.
@@ -124,14 +124,12 @@ impl Declaration<'_> {
                     .insert(file.clone(), component_target(text(&base["metadata"]["name"]), None));
                 continue;
             }
-            let target = match is_renamed {
-                true => component_target(&draft.from.name, draft.from.namespace.as_deref()),
-                false => component_target(&draft.name, None),
+            let target = if is_renamed {
+                component_target(&draft.from.name, draft.from.namespace.as_deref())
+            } else {
+                component_target(&draft.name, None)
             };
-            let all_texts =
-                draft.origin.delivery.files.iter().filter_map(|it| texts.get(it)).join("\n");
-            let merge =
-                (rest != json!({})).then(|| print::as_quoted_in(&to_yaml(&rest), &all_texts));
+            let merge = (rest != json!({})).then(|| print::with_open_placeholders(&rest));
             let merge = merge.map(
                 |it| json!({"target": target, "patch": it, "type": "Merge", "optional": true}),
             );
@@ -146,6 +144,7 @@ impl Declaration<'_> {
                 errors.push(format!("{from}: {file} has only what it shares with other clusters; commit the printed Component"));
             }
         }
+        edits.written_names.push((declared.clone(), text(&base["metadata"]["name"]).into()));
         print::component(&base, original)
     }
 
@@ -201,16 +200,4 @@ fn common(a: &Value, b: &Value) -> Value {
         _ => None,
     });
     shared.collect::<Map<_, _>>().into()
-}
-
-/// The JSON merge patch from one mapping to another.
-fn difference(from: &Value, to: &Value) -> Value {
-    let removed = entries(from)
-        .filter(|(key, _)| to.get(key).is_none())
-        .map(|(key, _)| (key.clone(), Value::Null));
-    let changed = entries(to).filter(|(key, it)| from.get(key) != Some(it)).map(|(key, it)| {
-        let is_nested = it.is_object() && from[key].is_object();
-        (key.clone(), if is_nested { difference(&from[key], it) } else { it.clone() })
-    });
-    removed.chain(changed).collect::<Map<_, _>>().into()
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use freshet_manifest::{Limits, to_yaml};
 use regex::{Captures, Regex};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const VALUES: &str = "/spec/helmRelease/values";
 const STAND_IN: &str = "freshet-values-stand-in";
@@ -29,19 +29,16 @@ fn indent_of(line: &str) -> usize {
 
 /// Prints a Component, or a patch for one, that was made from the YAML in `original`.
 ///
-/// A chart's values keep their order and their comments. A placeholder that had no quotes gets none,
-/// so that its value can still be a number.
+/// A chart's values keep their order and their comments.
 pub fn component(component: &Value, original: &str) -> String {
     let original = &original.replace("\r\n", "\n");
     let mut rest = component.clone();
     let has_values = rest.pointer_mut(VALUES).map(|it| *it = STAND_IN.into()).is_some();
-    let rest = as_quoted_in(&to_yaml(&rest), original);
+    let rest = with_open_placeholders(&rest);
     let blocks = values_blocks(original).into_iter().filter(|_| has_values);
     let mut with_block =
         blocks.map(|block| rest.replace(&format!(" {STAND_IN}\n"), &format!("\n{block}")));
-    with_block
-        .find(|it| means(it, component))
-        .unwrap_or_else(|| as_quoted_in(&to_yaml(component), original))
+    with_block.find(|it| means(it, component)).unwrap_or_else(|| with_open_placeholders(component))
 }
 
 /// The lines below each key that may hold a chart's values, indented for `helmRelease.values`.
@@ -78,16 +75,16 @@ fn with_outer_aliases_replaced(block: &str, original: &str) -> String {
     ALIAS.replace_all(block, replace).into()
 }
 
-/// Removes the quotes around each scalar with a placeholder that `original` has without quotes.
-pub fn as_quoted_in(printed: &str, original: &str) -> String {
+/// As [`to_yaml`], with no quotes around a placeholder where kustomize would write none. So its value
+/// can still be a number.
+pub fn with_open_placeholders(value: &Value) -> String {
     let replace = |found: &Captures<'_>| {
-        let is_plain = original.lines().any(|line| {
-            let line = line.split(" #").next().unwrap_or_default().trim_end();
-            line.strip_suffix(&found[2]).is_some_and(|it| it.ends_with(": ") || it.ends_with("- "))
-        });
+        let is_plain = means(&format!("a: {}", &found[2]), &json!({"a": &found[2]}));
         if is_plain { format!("{}{}", &found[1], &found[2]) } else { found[0].to_owned() }
     };
-    QUOTED_PLACEHOLDER.replace_all(printed, replace).into()
+    let printed = to_yaml(value);
+    let open = QUOTED_PLACEHOLDER.replace_all(&printed, replace).into_owned();
+    if means(&open, value) { open } else { printed }
 }
 
 /// `text` with another list at the top-level key `field`. `entries` begins with one for each item
@@ -148,12 +145,10 @@ pub fn with_list(text: &str, field: &str, entries: &[Option<Value>]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
-    fn values_keep_their_comments_and_placeholders_their_quotes() {
+    fn values_keep_their_comments_and_placeholders_stay_open() {
         let original = "name: &app web\nspec:\n  path: ${P}\n  values:\n    # why\n    z: ${N} # count\n    a: \"${S}\"\n    b: *app\n  more: 1\n";
         let spec = json!({"path": "${P}", "helmRelease": {"values": {"z": "${N}", "a": "${S}", "b": "web"}}});
         assert_eq!(
@@ -163,7 +158,7 @@ mod tests {
         let patched = json!({"spec": {"helmRelease": {"values": {"z": "${N}", "a": "${S}"}}}});
         assert_eq!(
             component(&patched, original),
-            "spec:\n  helmRelease:\n    values:\n      a: \"${S}\"\n      z: ${N}\n"
+            "spec:\n  helmRelease:\n    values:\n      a: ${S}\n      z: ${N}\n"
         );
     }
 

@@ -5,9 +5,10 @@ use freshet_ops::spec::is_component;
 use freshet_service::with_causes;
 use serde_json::Value;
 
-use super::drafts::{Draft, Render};
+use super::drafts::Draft;
+use super::placeholders::Render;
 use crate::conversion::Conversion;
-use crate::fields::{annotation, entries, label, object, text};
+use crate::fields::{annotation, entries, label, object, text, without_hash};
 use crate::kind::{IMPORTED_FROM, OldKind, needs_old_tool};
 use crate::repository::{Follower, LocalCheckout};
 
@@ -50,9 +51,7 @@ impl Verifier<'_> {
                     }
                     Err(error) => vec![with_causes(&error)],
                 };
-            errors.extend(
-                differences.into_iter().map(|it| format!("{id}: correct the written files: {it}")),
-            );
+            errors.extend(differences.into_iter().map(|it| format!("{id}: {it}")));
         }
         errors
     }
@@ -83,7 +82,7 @@ impl Verifier<'_> {
         let new = imported.filter(|it| !before.iter().any(|old| old.id() == it.id()));
         let strangers =
             new.filter(|it| !self.drafts.iter().any(|draft| draft.name == it.id().name));
-        strangers.map(|it| format!("{} is not of this cluster", it.id())).collect()
+        strangers.map(|it| format!("{} is delivered, and should not be", it.id())).collect()
     }
 }
 
@@ -104,8 +103,18 @@ fn other_objects(before: &[Object], after: &[Object], is_chart: bool) -> Vec<Str
 }
 
 fn first_difference(wanted: &Value, found: &Value) -> Option<String> {
-    if !wanted.is_object() || !found.is_object() {
+    if let (Value::Array(wanted), Value::Array(found)) = (wanted, found)
+        && wanted.len() == found.len()
+    {
+        let mut pairs = wanted.iter().zip(found).enumerate();
+        return pairs.find_map(|(at, (a, b))| Some(format!("[{at}]{}", first_difference(a, b)?)));
+    } else if !wanted.is_object() || !found.is_object() {
         return (wanted != found).then(String::new);
+    } else if let [Some(a), Some(b)] =
+        [wanted, found].map(|it| without_hash(text(&it["secretRef"]["name"])))
+    {
+        // The name of a Secret with encrypted content cannot be computed here.
+        return (a != b).then(|| ".secretRef".into());
     }
     let mut keys = entries(wanted).chain(entries(found)).map(|(key, _)| key);
     keys.find_map(|key| match (wanted.get(key), found.get(key)) {

@@ -12,9 +12,10 @@ use super::disarm::{FLUX_OPERATOR_LABELS, disarm, disarm_set, is_disarmed};
 use super::error::TakeoverFailure;
 use super::job::Job;
 use crate::fields::{given, items, label, namespace_of, object, object_id, text};
-use crate::kind::{ARGO, IMPORTED_FROM, OldKind, parse_imported_from};
+use crate::kind::{ARGO, FLUX_HELM, IMPORTED_FROM, OldKind, parse_imported_from};
 use crate::relations::{inventory, is_marked_by};
 use crate::release::Storage;
+use crate::tool::FLUX;
 
 impl Run<'_> {
     pub(super) async fn delete_unless_delivered(
@@ -23,21 +24,40 @@ impl Run<'_> {
     ) -> Result<(), TakeoverFailure> {
         let Some((path, old)) = &job.old else { return Ok(()) };
         let (id, editor) = (&job.id, self.takeover.editor());
+        let remove_there = |it: String| (it, "Remove the object there");
         let deliverer = match set_of(id, old) {
             Some(set) => self.delete_set_if_done(job, &set).await?,
-            None => self.deliverer_of(job, id, old).await?,
+            None => self.deliverer_of(job, id, old).await?.map(remove_there),
         };
-        if let Some(deliverer) = deliverer {
+        if let Some((deliverer, advice)) = deliverer {
             self.say(format!(
                 "{id}: not deleted, because {deliverer} would create it again. \
-                 Remove the object there. Until then, do not resume the object or its controller, \
-                 because that would enable its cleanup again"
+                 {advice}, and repeat the takeover. Until then, do not resume the object or its \
+                 controller, because that would enable its cleanup again"
             ));
         } else {
             editor.delete(path, id, |old| disarm(job.kind, old)).await?;
             self.say(format!("{id}: deleted"));
         }
         Ok(())
+    }
+
+    /// Refuses an old object whose deliverer could still make the old tool delete something.
+    pub(super) async fn require_harmless_deliverer(
+        &self,
+        job: &Job,
+        old: &Value,
+    ) -> Result<(), TakeoverFailure> {
+        let release = flux_parent(old, FLUX_HELM, "HelmRelease");
+        match (job.kind, Owner::of(old), release) {
+            (OldKind::HelmRelease | OldKind::Application, Some(owner), _) => {
+                Err(TakeoverFailure::Delivered(owner.name))
+            }
+            (OldKind::Provider(_), _, Some(id)) if !self.is_retired(&id).await? => {
+                Err(TakeoverFailure::HeldByHelmRelease(id.to_string()))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) async fn disarm_application_set(
@@ -51,12 +71,13 @@ impl Run<'_> {
         Ok(self.takeover.editor().edit(&path, &id, |set| disarm_set(&job.id.name, set)).await?)
     }
 
-    /// Deletes an ApplicationSet once all of its Applications are taken over. Else names it.
+    /// Deletes an ApplicationSet once all of its Applications are taken over. Else names it, with
+    /// what to do.
     async fn delete_set_if_done(
         &mut self,
         job: &Job,
         id: &ObjectId,
-    ) -> Result<Option<String>, TakeoverFailure> {
+    ) -> Result<Option<(String, &'static str)>, TakeoverFailure> {
         let Some((path, set)) = self.get(id).await?.filter(|_| !self.disarmed.contains(id)) else {
             return Ok(None);
         };
@@ -64,9 +85,12 @@ impl Run<'_> {
         let own: Vec<_> =
             all.iter().filter(|it| set_of(it.id(), it.body()).as_ref() == Some(id)).collect();
         if !own.iter().all(|it| is_disarmed(it.body()) || self.disarmed.contains(it.id())) {
-            return Ok(Some(format!("{id}, which has other Applications,")));
+            return Ok(Some((id.to_string(), "Import its other Applications")));
         } else if let Some(deliverer) = self.deliverer_of(job, id, &set).await? {
-            return Ok(Some(format!("{id}, from {deliverer},")));
+            return Ok(Some((
+                format!("{id}, from {deliverer},"),
+                "Remove the ApplicationSet there",
+            )));
         }
         let editor = self.takeover.editor();
         for application in &own {
@@ -96,11 +120,25 @@ impl Run<'_> {
         }
         // Argo CD may track by a label that charts set too, so only its own list can tell.
         let all = self.applications().await?;
-        let mut parents: Vec<_> = all
-            .iter()
-            .filter(|it| inventory(it.body()).contains(id))
-            .map(|it| it.id().clone())
-            .collect();
+        let mut parents = Vec::new();
+        let mut was_dropped = false;
+        for application in all.iter().filter(|it| inventory(it.body()).contains(id)) {
+            let is_extra = |it: &Value| {
+                it["requiresPruning"] == true && it["kind"] == *id.kind && it["name"] == *id.name
+            };
+            let is_dropped = items(&application.body()["status"]["resources"]).iter().any(is_extra);
+            was_dropped |= is_dropped;
+            parents.extend((!is_dropped).then(|| application.id().clone()));
+        }
+        if let Some(parent) = flux_parent(live, FLUX, "Kustomization")
+            && let Some((_, parent)) = self.get(&parent).await?
+        {
+            was_dropped |=
+                parent["status"]["inventory"].is_object() && !inventory(&parent).contains(id);
+        }
+        if was_dropped && parents.is_empty() {
+            return Ok(None);
+        }
         let home = COMPONENTS.collection(Some(text(&job.components[0]["metadata"]["namespace"])));
         let imported = self.takeover.cluster.client().list_metadata(&home, "").await?;
         let imported = imported
@@ -147,4 +185,10 @@ fn set_of(id: &ObjectId, application: &Value) -> Option<ObjectId> {
         .iter()
         .find(|it| it["kind"] == "ApplicationSet")?;
     Some(object_id(ARGO, "ApplicationSet", id.namespace.as_deref(), text(&owner["name"])))
+}
+
+/// The Kustomization or the HelmRelease whose labels an object has.
+fn flux_parent(live: &Value, group: &str, kind: &str) -> Option<ObjectId> {
+    let mark = |key| label(live, &format!("{group}/{key}"));
+    Some(object_id(group, kind, mark("namespace"), mark("name")?))
 }

@@ -8,11 +8,20 @@ use serde_json::{Value, json};
 use super::editor::retain;
 use crate::fields::{annotation, items, label, text};
 use crate::kind::OldKind;
+use crate::relations::TRACKING_ID;
 
 const DISARMED: &str = "freshet.dev/taken-over";
 const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
+pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+pub const NEVER_DELETE: &str = "Prune=false,Delete=false";
 pub const FLUX_OPERATOR_LABELS: [&str; 2] =
     ["fluxcd.controlplane.io/name", "resourceset.fluxcd.controlplane.io/name"];
+
+/// Whether an object has a mark that Argo CD tracks by. A chart may set one of those too.
+pub fn may_be_tracked_by_argo(object: &Value) -> bool {
+    let labels = ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
+    annotation(object, TRACKING_ID).is_some() || labels.iter().any(|it| label(object, it).is_some())
+}
 
 pub fn is_disarmed(old: &Value) -> bool {
     annotation(old, DISARMED).is_some()
@@ -56,8 +65,12 @@ pub fn disarm(kind: OldKind, old: &mut Value) {
     keep_parent_away(old);
 }
 
-/// A parent in Flux would write its own version of the object again.
+/// A parent in Flux would write its own version of the object again. A parent in Argo CD cannot be kept
+/// from that, so it is kept from deleting the object.
 fn keep_parent_away(old: &mut Value) {
+    if may_be_tracked_by_argo(old) {
+        old["metadata"]["annotations"][SYNC_OPTIONS] = NEVER_DELETE.into();
+    }
     old["metadata"]["annotations"][DISARMED] = "true".into();
     if label(old, "kustomize.toolkit.fluxcd.io/name").is_some() {
         old["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/reconcile"] = "disabled".into();

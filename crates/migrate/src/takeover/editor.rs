@@ -5,6 +5,7 @@ use freshet_manifest::ObjectId;
 use serde_json::Value;
 
 use super::error::TakeoverError;
+use crate::fields::difference;
 
 /// How many times a step is tried while its object keeps changing.
 const ATTEMPTS: usize = 5;
@@ -49,7 +50,10 @@ impl Editor<'_> {
             let mut edited = live.clone();
             edit(&mut edited);
             if edited != live {
-                edited = client.replace(path, &edited).await?;
+                // A Component would take a replacement for its own write, or for drift.
+                let mut patch = difference(&live, &edited);
+                patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+                edited = client.merge_patch(path, &patch).await?;
             }
             if deletes {
                 client.delete_if_unchanged(path, &edited["metadata"]).await

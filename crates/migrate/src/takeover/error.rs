@@ -62,6 +62,20 @@ pub enum TakeoverFailure {
          With --force, the old object is removed and the Component stays suspended"
     )]
     Suspended(String),
+    /// The named Component delivers the old object, and would undo the takeover.
+    #[error(
+        "the Component {0} delivers the old object, and would enable its cleanup again; \
+         first give that Component a patch that annotates the object with freshet.dev/apply: Ignore"
+    )]
+    Delivered(String),
+    /// The named HelmRelease delivers the provider, and may delete its namespace.
+    #[error(
+        "{0} delivers the provider, and may delete its namespace; import that, and take it over first"
+    )]
+    HeldByHelmRelease(String),
+    /// Helm is working on the release.
+    #[error("Helm is changing the release; wait until that has ended, and import it again")]
+    ReleaseIsChanging,
     /// The old object became several Components, and the named one is not ready for the takeover.
     #[error("the Component {0} replaces the same object")]
     Sibling(String, #[source] Box<TakeoverFailure>),

@@ -12,16 +12,25 @@ use freshet_render::helm_storage::{COPY_OWNER, decode, encode, revision};
 use serde_json::{Value, json};
 
 use super::Run;
+use super::disarm::{NEVER_DELETE, SYNC_OPTIONS, may_be_tracked_by_argo};
 use super::editor::remove_marks;
 use super::error::TakeoverFailure;
 use super::job::Job;
 use crate::fields::{annotation, given, label, namespace_of, object, object_id, text};
 use crate::kind::OldKind;
-use crate::relations::{RELEASE_NAME, RELEASE_NAMESPACE, TRACKING_ID};
+use crate::relations::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::release::{Storage, objects_in};
 use crate::repository::split_documents;
 
 impl Run<'_> {
+    /// A Helm that was killed leaves its release pending for ever, so force passes this.
+    pub(super) async fn require_settled_release(&self, job: &Job) -> Result<(), TakeoverFailure> {
+        let Some(storage) = storage_of(job).filter(|_| !self.is_forced) else { return Ok(()) };
+        let secrets = storage.secrets(job.destination.client()).await?;
+        let status = secrets.last().and_then(|it| label(it, "status")).unwrap_or_default();
+        if status.starts_with("pending") { Err(TakeoverFailure::ReleaseIsChanging) } else { Ok(()) }
+    }
+
     /// The Secrets of the old object's own release, once they are in the backup.
     pub(super) async fn release_secrets(
         &mut self,
@@ -30,7 +39,8 @@ impl Run<'_> {
         let Some(storage) = storage_of(job) else { return Ok(Vec::new()) };
         let secrets = storage.secrets(job.destination.client()).await?;
         let of_helm: Vec<_> = secrets.iter().filter(|it| !is_copy(it)).cloned().collect();
-        self.backup.save(&of_helm, true, self.say)?;
+        let cluster = given(&job.components[0]["spec"]["kubeConfig"]["secretRef"]["name"]);
+        self.backup.save(&of_helm, cluster, true, self.say)?;
         Ok(secrets)
     }
 
@@ -61,6 +71,9 @@ impl Run<'_> {
         for secret in &removed {
             editor.delete(&storage.path(secret), &job.id, |_| {}).await?;
         }
+        if !editor.is_dry_run && !storage.secrets(editor.client).await?.iter().all(is_copy) {
+            return Err(TakeoverFailure::ReleaseIsChanging);
+        }
         let (id, count) = (&job.id, removed.len());
         self.say(format!(
             "{id}: removed the release's Secrets ({count}), so helm uninstall deletes nothing"
@@ -88,8 +101,7 @@ impl Run<'_> {
             return Ok(());
         };
         if label(old, "helm.toolkit.fluxcd.io/name").is_some() {
-            let text = "take over the HelmRelease that delivers it too. Uninstalling that release may delete namespaces";
-            self.say(format!("{}: {text}", job.id));
+            // Flux would upgrade a release that someone else has edited.
             return Ok(());
         }
         let is_needed = |id: &ObjectId| {
@@ -113,7 +125,7 @@ impl Run<'_> {
         let editor = self.takeover.editor();
         let mut secrets = storage.secrets(editor.client).await?;
         secrets.retain(|it| objects_in(it).iter().any(&is_needed));
-        self.backup.save(&secrets, true, self.say)?;
+        self.backup.save(&secrets, None, true, self.say)?;
         let needed: BTreeSet<_> = secrets.iter().flat_map(objects_in).filter(&is_needed).collect();
         for id in &needed {
             let Some((path, _)) = self.get(id).await? else { continue };
@@ -182,17 +194,16 @@ fn without(secret: &Value, ids: &BTreeSet<ObjectId>) -> std::io::Result<String> 
     encode(&release)
 }
 
-/// Flux and Argo CD read these annotations on the live object.
+/// Flux, Argo CD and an upgrade of Helm read these annotations on the live object.
 fn forbid_pruning(namespace: &mut Value) {
+    if annotation(namespace, RELEASE_NAME).is_some() {
+        namespace["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep".into();
+    }
     if label(namespace, "kustomize.toolkit.fluxcd.io/name").is_some() {
         namespace["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/prune"] =
             "disabled".into();
     }
-    let has_instance = ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"]
-        .iter()
-        .any(|it| label(namespace, it).is_some());
-    if has_instance || annotation(namespace, TRACKING_ID).is_some() {
-        namespace["metadata"]["annotations"]["argocd.argoproj.io/sync-options"] =
-            "Prune=false,Delete=false".into();
+    if may_be_tracked_by_argo(namespace) {
+        namespace["metadata"]["annotations"][SYNC_OPTIONS] = NEVER_DELETE.into();
     }
 }

@@ -1,5 +1,7 @@
 //! Cuts the ties between an old object and the objects that it installed.
 
+use std::sync::Arc;
+
 use freshet_apply::managed_fields_without_tool;
 use freshet_manifest::ObjectId;
 use serde_json::Value;
@@ -22,10 +24,18 @@ impl Run<'_> {
     /// Removes the ownerReferences to the old object, its finalizers and its marks, and transfers
     /// its tool's fields to Freshet.
     pub(super) async fn release_objects(&mut self, job: &Job) -> Result<(), TakeoverFailure> {
-        let (editor, tool) = (self.destination_editor(job), job.kind.delivery_tool());
+        let (takeover, tool) = (self.takeover, job.kind.delivery_tool());
+        let home =
+            if Arc::ptr_eq(&job.objects, &takeover.objects) { &[][..] } else { &takeover.objects };
+        let (own_editor, home_editor) = (self.destination_editor(job), takeover.editor());
+        let all = job
+            .objects
+            .iter()
+            .map(|it| (it, own_editor))
+            .chain(home.iter().map(|it| (it, home_editor)));
         let old_uid = job.old.as_ref().map(|(_, old)| &old["metadata"]["uid"]);
         let own_finalizer = old_uid.map(|uid| format!("{REFERRED_BY}{}", text(uid)));
-        for scanned in job.objects.iter() {
+        for (scanned, editor) in all {
             let (is_ours, id) = (job.owns(scanned), &scanned.id);
             let is_owned = old_uid.is_some_and(|uid| scanned.old_owners.contains(uid));
             if is_owned && is_operator_cache(job, scanned) {

@@ -33,6 +33,13 @@ pub async fn branches(folder: &Path) -> Vec<String> {
     names.map(Into::into).collect()
 }
 
+/// The files that are neither tracked nor to be tracked.
+pub async fn ignored(folder: &Path) -> Vec<String> {
+    let output =
+        run(folder, &["ls-files", "--others", "--ignored", "--exclude-standard", "-z"]).await;
+    output.unwrap_or_default().split_terminator('\0').map(Into::into).collect()
+}
+
 /// The commit of each submodule in the index, by path. `None` if the index cannot be read.
 pub async fn submodules(folder: &Path) -> Option<BTreeMap<String, String>> {
     let output = run(folder, &["ls-files", "--stage", "-z"]).await?;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use freshet_apply::Cluster;
-use freshet_lifecycle::ObservedComponent;
+use freshet_apply::{Cluster, Redactor};
+use freshet_lifecycle::{DEFAULT_PROTECTED_KINDS, ObservedComponent};
 use freshet_manifest::{Object, ObjectId};
 use freshet_render::{ReferenceReader, RenderContext};
 
@@ -22,6 +22,8 @@ pub struct Preview {
     pub unmanaged: BTreeSet<ObjectId>,
     /// The objects that would change, and the hooks that would run.
     pub changes: Vec<Change>,
+    /// The hooks that would replace an object of their name. Jobs and Pods are left out.
+    pub replaceable_hooks: Vec<ObjectId>,
     /// The objects whose dry run failed.
     pub failures: Vec<NotCompared>,
     /// The warnings of the render.
@@ -60,11 +62,18 @@ impl Previewer {
         let rendered = Box::pin(render).await?;
         let applied = rendered.objects.iter().map(|it| it.id().clone()).collect();
         let (hooks, unmanaged) = (hook_changes(&rendered), rendered.chart.unmanaged.clone());
+        let protected: Vec<_> = DEFAULT_PROTECTED_KINDS.split(',').map(Into::into).collect();
+        let policy = component.policy(Redactor::default(), &protected);
+        let is_exempt =
+            |id: &ObjectId| policy.protects(id) || id.is("batch", "Job") || id.is("", "Pod");
+        let named =
+            rendered.chart.hooks().filter(|it| !it.has_generated_name() && !is_exempt(it.id()));
+        let replaceable_hooks = named.map(|it| it.id().clone()).collect();
         let limits = &self.renderer.limits;
         let comparison =
             ClusterComparison { home, destination, component, limits, turns_pruning_on: false };
         let Differences { mut changes, failures } = Box::pin(comparison.run(rendered, None)).await;
         changes.extend(hooks);
-        Ok(Preview { applied, unmanaged, changes, failures, warnings })
+        Ok(Preview { applied, unmanaged, changes, replaceable_hooks, failures, warnings })
     }
 }

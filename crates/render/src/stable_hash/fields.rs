@@ -40,6 +40,7 @@ hashed_fields! {
         kustomize: always("kustomize"),
         variables: always("variables"),
         allow_unset: always("allowUnset"),
+        ignores_quotes: if_set("ignoreQuotes"),
         has_target_namespace: always("hasTarget"),
         force_namespace: always("forceNamespace"),
         patches: always("patches"),
@@ -218,6 +219,7 @@ hashed_fields! {
         from: if_set("from"),
         allow_unset: if_set("allowUnset"),
         strip_newlines: if_set("stripNewlines"),
+        ignore_quotes: if_set("ignoreQuotes"),
     }
     VariablesSource {
         secret_ref: if_set("secretRef"),

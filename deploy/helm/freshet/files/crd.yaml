@@ -2418,6 +2418,11 @@ spec:
                         rule: has(self.secretRef) != has(self.configMapRef)
                     maxItems: 20
                     type: array
+                  ignoreQuotes:
+                    description: |-
+                      If true, quotes around a placeholder in the input of kustomize do not count, as in Flux. So
+                      `"${N}"` can become a number. Defaults to false.
+                    type: boolean
                   stripNewlines:
                     description: If true, line breaks are removed from every value, as in Flux. Defaults to false.
                     type: boolean

@@ -37,6 +37,9 @@ pub(super) fn of(
         return Ok(spec);
     }
 
+    if cluster.is_some_and(|it| secret_text(it.body(), "namespaces").is_some()) {
+        reader.note("destination", "not carried over: the cluster's Secret limits the namespaces");
+    }
     let own_name = cluster.map_or_else(|| as_name(&server), |it| it.id().name.clone());
     let name = format!("{own_name}-kubeconfig");
     spec["kubeConfig"] = json!({"secretRef": {"name": name}});

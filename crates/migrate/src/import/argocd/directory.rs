@@ -1,5 +1,7 @@
 //! Converts the settings for a folder of plain manifests to `spec.exclude`.
 
+use freshet_manifest::is_manifest;
+
 use crate::input::Folder;
 use crate::spec_reader::{Refusal, SpecReader};
 
@@ -16,6 +18,12 @@ pub(super) fn exclusions(
         reader.discard("directory.jsonnet");
         let why = "Freshet does not render Jsonnet; render it in CI, and deliver the result";
         reader.hold("directory.jsonnet", why);
+    }
+    let mut names = folder.iter().flat_map(|it| &it.names);
+    if let Some(name) =
+        names.find(|it| it.starts_with('.') && is_manifest(it) && !it.starts_with(".argocd-source"))
+    {
+        reader.note("path", format!("Freshet reads no hidden file, such as {name}"));
     }
     // Patterns that all begin with the path cannot be taken to start from another folder.
     let root = if path.is_empty() { String::new() } else { format!("/{path}") };

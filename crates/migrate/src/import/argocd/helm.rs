@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Application, repository};
 use crate::fields::{clean_path, text};
-use crate::import::{Converted, refuse_login_in};
+use crate::import::{Converted, refuse_login_in, remove_value};
 use crate::spec_reader::{Refusal, SpecReader};
 
 /// One source of an Application that is a chart.
@@ -43,12 +43,14 @@ impl Chart<'_> {
             }
         }
         let has_files = !files.is_empty() || !from.is_empty();
-        let values = self.values(has_files, &mut reader)?;
+        let mut values = self.values(has_files, &mut reader)?;
         for index in 0..reader.count("fileParameters") {
             let at = |field: &str| format!("fileParameters.{index}.{field}");
             let file = reader.required(&at("path"))?;
             let mut entry = self.entry(&file, &at("path"), &mut reader, converted)?;
-            entry["targetPath"] = reader.required(&at("name"))?.into();
+            let name = reader.required(&at("name"))?;
+            remove_value(&mut values, &name);
+            entry["targetPath"] = name.into();
             from.push(entry);
         }
         if reader.peek("namespace") == &self.application.spec()["destination"]["namespace"] {

@@ -6,7 +6,7 @@ use freshet_manifest::Object;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::fields::{given, items, text};
+use crate::fields::{annotation, given, items, text};
 use crate::spec_reader::{Note, Refusal, SpecReader};
 
 /// Sync options that ask for what Freshet does anyway, or that are Argo CD's defaults.
@@ -50,7 +50,16 @@ pub(super) fn of(object: &Object, reader: &mut SpecReader) -> Result<Value, Refu
         let text = "manual sync became Approve; run freshet approve before the takeover";
         reader.note("syncPolicy", text);
     }
-    for option in reader.take::<Vec<String>>("syncPolicy.syncOptions")?.unwrap_or_default() {
+    let options = reader.take::<Vec<String>>("syncPolicy.syncOptions")?.unwrap_or_default();
+    let is_paused = annotation(object.body(), "argocd.argoproj.io/skip-reconcile") == Some("true");
+    if heals
+        && !is_paused
+        && ["Force=true", "Replace=true"].iter().all(|own| options.iter().any(|it| it == own))
+    {
+        let why = "Argo CD would create each object again once its marks are gone; pause the Application first";
+        reader.hold("syncPolicy.syncOptions", why);
+    }
+    for option in options {
         let why = match &*option {
             "CreateNamespace=true" => {
                 spec["createNamespace"] = true.into();

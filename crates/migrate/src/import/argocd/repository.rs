@@ -39,9 +39,9 @@ pub(super) fn of(
     let is_plain = secret.and_then(|it| secret_text(it.body(), "insecureOCIForceHttp"));
     let is_plain = is_plain.as_deref() == Some("true");
     let is_range = revision.contains(['*', '<', '>', '=', '^', '~', ' '])
-        || revision.strip_suffix(".x").is_some_and(|it| {
-            it.trim_start_matches('v').starts_with(char::is_numeric) && source["chart"].is_string()
-        });
+        || revision
+            .strip_suffix(".x")
+            .is_some_and(|it| it.trim_start_matches('v').starts_with(char::is_numeric));
     let mut place = if let Some(chart) = given(&source["chart"]) {
         let (field, version) = chart_version(&revision);
         let repository = if url.contains("://") { url.into() } else { format!("oci://{url}") };

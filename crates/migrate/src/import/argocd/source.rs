@@ -88,15 +88,15 @@ fn type_of(
 ) -> SourceType {
     let status = &application.object.body()["status"];
     let reported = given(&status["sourceTypes"][index]).or(given(&status["sourceType"]));
-    let is = |name: &str| reader.peek(&name.to_lowercase()).is_object() || reported == Some(name);
+    let is = |name: &str| is_set(reader.peek(&name.to_lowercase())) || reported == Some(name);
     let has = |file: &str| folder.is_some_and(|it| it.names.contains(file));
-    if is("Plugin") {
+    if is("Plugin") || reader.peek("plugin").is_object() {
         SourceType::Plugin
     } else if is("Helm") || reader.has("chart") {
         SourceType::Helm
     } else if is("Kustomize") {
         SourceType::Kustomize
-    } else if reader.has("directory") || reported.is_some() {
+    } else if is("Directory") || reported.is_some() {
         SourceType::Directory
     } else if has("Chart.yaml") {
         SourceType::Helm
@@ -106,5 +106,17 @@ fn type_of(
         SourceType::Directory
     } else {
         SourceType::Unknown
+    }
+}
+
+/// Argo CD drops settings in which nothing is set.
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(is_on) => *is_on,
+        Value::Number(_) => true,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(is_set),
     }
 }

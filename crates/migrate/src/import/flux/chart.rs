@@ -100,7 +100,7 @@ fn as_helm_source(mut source: Value) -> Value {
     let version = text(&oci["version"]).replace('_', "+");
     let place = text(&oci["repository"]).rsplit_once('/');
     if let Some((repository, chart)) =
-        place.filter(|_| version.is_empty() || is_exact_version(&version))
+        place.filter(|_| version.is_empty() || is_exact_version(&version) || version.contains("${"))
     {
         source["helm"] = json!({
             "repository": format!("oci://{repository}"),

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{chart, ignored_drift, metadata_patch, post_renderers, shared_fields};
 use crate::fields::{given, namespace_of};
-use crate::import::ImportContext;
+use crate::import::{ImportContext, remove_value};
 use crate::spec_reader::{Refusal, SpecReader};
 
 /// The longest name of a Helm release.
@@ -55,13 +55,14 @@ pub fn convert(
     if reader.has("test.ignoreFailures") {
         reader.drop_because("test", "in Freshet, a test that fails makes the Component unhealthy");
     }
-    let values = reader.take::<Map<String, Value>>("values")?.filter(|it| !it.is_empty());
+    let mut values = reader.take("values")?.unwrap_or_default();
+    let from = values_from(namespace, &mut values, reader)?;
     spec["helmRelease"] = json!({
         "name": release_name(object),
         "storageNamespace": Some(&storage).filter(|it| **it != target),
         "valuesFiles": chart.values_files,
-        "valuesFrom": values_from(namespace, reader)?,
-        "values": values,
+        "valuesFrom": from,
+        "values": Some(values).filter(|it| !it.is_empty()),
         "crds": crd_policy(reader)?,
         "test": reader.flag("test.enable")?,
     });
@@ -113,18 +114,34 @@ pub fn release_name(object: &Object) -> String {
     name.chars().take(MAX_NAME - HASH_DIGITS - 1).chain(['-']).chain(hash).collect()
 }
 
-fn values_from(namespace: &str, reader: &mut SpecReader) -> Result<Vec<Value>, Refusal> {
+/// In Flux, a `targetPath` with several steps overrides the inline `values`. So those lose that key.
+fn values_from(
+    namespace: &str,
+    values: &mut Map<String, Value>,
+    reader: &mut SpecReader,
+) -> Result<Vec<Value>, Refusal> {
     let mut all = Vec::new();
     for index in 0..reader.count("valuesFrom") {
         let at = |field: &str| format!("valuesFrom.{index}.{field}");
         let field = super::reference_field(&at("kind"), reader)?;
         let (name, key) = (reader.required(&at("name"))?, reader.text(&at("valuesKey"))?);
         let (target, is_literal) = (reader.text(&at("targetPath"))?, reader.flag(&at("literal"))?);
+        let is_optional = reader.flag(&at("optional"))?;
+        if let Some(path) = target.as_ref().filter(|it| it.contains(['.', '['])) {
+            let before = values.clone();
+            remove_value(values, path);
+            if is_optional && before != *values {
+                reader.note(
+                    &at("targetPath"),
+                    "the inline value is removed, and no longer stands in for this one",
+                );
+            }
+        }
         all.push(json!({
             field: {"name": name, "namespace": namespace, "key": key},
             "typed": target.is_some() && !is_literal,
             "targetPath": target,
-            "optional": reader.flag(&at("optional"))?,
+            "optional": is_optional,
         }));
     }
     Ok(all)

@@ -62,13 +62,6 @@ pub fn convert(
         _ => false,
     };
     let (variables, target) = (variables(namespace, reader)?, reader.text("targetNamespace")?);
-    if variables.is_some() {
-        reader.note(
-            "postBuild",
-            "a quoted placeholder in a manifest stays a string, \
-            whereas Flux may turn it into a number",
-        );
-    }
     let replaces = reader.flag("force")?;
     let is_substituted = variables.is_some() && !context.has_placeholders;
     let metadata = metadata_patch(reader, replaces)?
@@ -133,7 +126,7 @@ fn variables(namespace: &str, reader: &mut SpecReader) -> Result<Option<Value>, 
     let values = values.filter(|values| !values.is_empty());
     let is_always = reader.discard("postBuild.substituteStrategy") == "Always";
     Ok((values.is_some() || !from.is_empty() || is_always).then(
-        || json!({"values": values, "from": from, "allowUnset": true, "stripNewlines": true}),
+        || json!({"values": values, "from": from, "allowUnset": true, "stripNewlines": true, "ignoreQuotes": true}),
     ))
 }
 

@@ -4,14 +4,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 use freshet_ops::preview::Previewer;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::fields::{entries, text};
 
-/// Argo CD's function `normalize`, at the end of a pipeline.
-const NORMALIZE: &str = r#"| include "normalize""#;
+/// A call of Argo CD's function `normalize`.
+static NORMALIZE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"((?:\{\{-?|\||\()\s*)normalize(\W)").expect("the pattern is valid")
+});
 const HELPERS: &str = r#"{{ define "normalize" }}{{ regexReplaceAll "[^a-z0-9.-]" (lower .) "-" | trimAll "-." }}{{ end }}"#;
 
 pub struct Template<'a> {
@@ -71,7 +75,7 @@ impl Template<'_> {
             "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: results}\ndata:\n".to_owned();
         output.push_str("{{- range $set, $it := .Values.sets }}\n");
         for (at, own) in texts.iter().enumerate() {
-            let own = own.replace("| normalize", NORMALIZE);
+            let own = NORMALIZE.replace_all(own, r#"${1}include "normalize"$2"#);
             let _ = writeln!(helpers, r#"{{{{ define "text{at}" }}}}{own}{{{{ end }}}}"#);
             let _ = writeln!(
                 output,

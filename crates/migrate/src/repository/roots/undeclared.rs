@@ -28,7 +28,8 @@ impl Walk<'_> {
         }
         let kind = given(&self.flux_sync()["kind"]).unwrap_or("GitRepository");
         let spec = json!({"path": format!("./{folder}"), "prune": true, "sourceRef": {"kind": kind, "name": FLUX_SYSTEM}});
-        let root = in_flux_system(FLUX, "Kustomization", &spec).filter(|_| self.follower.adds_root);
+        let root = in_flux_system(FLUX, "Kustomization", &spec)
+            .filter(|_| self.follower.adds_root && !self.queue.is_empty());
         if let Some((root, delivery)) = root.zip(self.estate.deliveries.last().cloned()) {
             self.estate.implied_root = Some(root.id().clone());
             self.add_old(root, Origin { delivery, document: None, set: None, depth: 0 });

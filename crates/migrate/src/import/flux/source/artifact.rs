@@ -56,8 +56,8 @@ pub(super) fn of(
         || copies.len() > 1 && holder.offset().is_none()
     {
         let why = format!(
-            "ExternalArtifact {name} moves folders against each other, and the Component \
-             reads them where the source has them; correct the relative paths"
+            "ExternalArtifact {name} moves or merges folders, and the Component reads one folder \
+             where the source has it; make that folder complete"
         );
         old.hold(field, why);
     }

@@ -1,0 +1,170 @@
+//! The takeover from the real Helm.
+
+use std::os::unix::fs::PermissionsExt;
+
+use freshet_testbed::{Output, Scratch};
+use serde_json::{Value, json};
+
+use super::old_tools::{helm_as, hooks_run, serve_chart, shop_chart};
+use super::{Running, takeover};
+use crate::kubectl_parity::ours;
+use crate::support::{World, assert_has};
+
+const EXTRA: (&str, &str) =
+    ("templates/extra.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}");
+
+async fn helm(world: &World, words: &str, package: &[u8]) -> Output {
+    helm_as("helm", world.kube.kubeconfig(), &format!("{words} -n {}", world.namespace), package)
+        .await
+}
+
+/// Installs the release `shop`, and upgrades it once.
+async fn install(world: &World, package: &[u8]) -> Running {
+    for tag in ["v1", "v2"] {
+        let values = format!("--set image.tag={tag},replicas=2,dsn=user:hunter2@db");
+        let words =
+            format!("upgrade --install shop CHART {values} --labels world={}", world.namespace);
+        helm(world, &words, package).await.success().unwrap();
+    }
+    let object = |api_version, kind, name| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": world.namespace}});
+    Running::of(
+        world,
+        &[object("apps/v1", "Deployment", "shop"), object("v1", "Secret", "shop-login")],
+    )
+    .await
+}
+
+async fn import(world: &World, flags: &str) -> Output {
+    let output = world
+        .freshet(&format!("import --live --from helm {}/shop{flags}", world.namespace), "")
+        .await;
+    assert!(!output.stderr.contains("hunter2"), "{}", output.stderr);
+    output
+}
+
+async fn pod_template(world: &World, holds: impl Fn(&Value) -> bool) {
+    let path = format!("/apis/apps/v1/namespaces/{}/deployments/shop", world.namespace);
+    world.until(&path, |it| holds(&it["spec"]["template"])).await;
+}
+
+#[tokio::test]
+async fn a_release_is_taken_over_with_no_hook_and_no_change_and_can_be_given_back() {
+    let (world, package, scratch) =
+        (super::world().await, shop_chart("1.0.0", &[]), Scratch::new().unwrap());
+    let running = install(&world, &package).await;
+    let repository = serve_chart(&world.origin, "/charts", package.clone());
+    assert_has(import(&world, "").await.stderr, "pass --repository app=URL");
+
+    let printed = import(&world, &format!(" --repository {repository}")).await.success().unwrap();
+    assert_has(&printed, "a dry run changes nothing");
+    let [secret, component] = &ours(printed.as_bytes()).unwrap()[..] else { panic!("{printed}") };
+    assert_eq!(secret["stringData"], json!({"values.yaml": "dsn: user:hunter2@db\n"}));
+    assert_eq!(
+        component["spec"]["helmRelease"]["values"],
+        json!({"image": {"tag": "v2"}, "replicas": 2})
+    );
+    world.feed("create", &printed).await;
+    let name = &format!("{}-shop", world.namespace);
+    world.condition(name, "Applied", "Applied").await;
+
+    let refused = takeover(&world, "--all --backup /nonexistent/backup.yaml").await;
+    assert_has(refused.stderr, "cannot write the backup");
+    helm(&world, "status shop", &[]).await.success().unwrap();
+    let backup = scratch.path().join("backup.yaml");
+    let said =
+        takeover(&world, &format!("--all --backup {}", backup.display())).await.success().unwrap();
+    assert_has(said, &backup.display().to_string());
+    assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_has(helm(&world, "uninstall shop", &[]).await.stderr, "not found");
+    world.refresh(name).await;
+    running.assert_taken_over(&world).await;
+    assert_eq!(hooks_run(&world), [""; 0]);
+
+    // The way back, as the guide has it.
+    world.kubectl(&format!("delete component {name}")).await;
+    world.feed("create", &std::fs::read_to_string(&backup).unwrap()).await;
+    let again = "upgrade shop CHART --reuse-values --take-ownership --force-conflicts";
+    helm(&world, again, &package).await.success().unwrap();
+    pod_template(&world, |it| it["metadata"]["annotations"]["revision"] == "3").await;
+}
+
+#[tokio::test]
+async fn the_number_of_a_release_goes_on_after_its_secrets_are_gone() {
+    let (world, package, scratch) =
+        (super::world().await, shop_chart("1.0.0", &[]), Scratch::new().unwrap());
+    install(&world, &package).await;
+    // The repository is one of `helm repo add`.
+    let url = serve_chart(&world.origin, "/charts", package);
+    let config = scratch.write(
+        "repositories.yaml",
+        json!({"repositories": [{"name": "a", "url": url}]}).to_string(),
+    );
+    scratch.write("a-index.yaml", "entries: {app: [{urls: [\"app-1.0.0.tgz\"]}]}").unwrap();
+    let mut command = world.command(&format!("import --live --from helm {}/shop", world.namespace));
+    command
+        .env("HELM_REPOSITORY_CONFIG", config.unwrap())
+        .env("HELM_REPOSITORY_CACHE", scratch.path());
+    world
+        .feed("create", &freshet_testbed::run(command, "").await.unwrap().success().unwrap())
+        .await;
+    let name = &format!("{}-shop", world.namespace);
+    world.condition(name, "Applied", "Applied").await;
+
+    let mut command = world.command("takeover --all");
+    command.current_dir(scratch.path());
+    let said = freshet_testbed::run(command, "").await.unwrap().success().unwrap();
+    let file = said.lines().find_map(|it| it.split("out of Git: ").nth(1)).unwrap();
+    assert_eq!(ours(&std::fs::read(scratch.path().join(file)).unwrap()).unwrap().len(), 2);
+    let password = world.kubectl("get secret shop-login -o jsonpath={.data.generated}").await;
+    let change = json!({"spec": {"helmRelease": {"values": {"image": {"tag": "v3"}}}}});
+    world.kube.patch(&world.component_path(name), "user", &change).await.unwrap();
+    pod_template(&world, |it| it["metadata"]["annotations"]["revision"] == "3").await;
+    assert_eq!(hooks_run(&world), ["hook-pre-upgrade"]);
+    assert_eq!(
+        world.kubectl("get secret shop-login -o jsonpath={.data.generated}").await,
+        password
+    );
+}
+
+#[tokio::test]
+async fn what_would_do_harm_is_suspended_and_is_taken_over_only_by_force() {
+    let world = super::world().await;
+    let running = install(&world, &shop_chart("1.0.0", &[EXTRA])).await;
+    let absent =
+        import(&world, &format!(" --repository app={}", world.origin.url("/absent"))).await;
+    assert_has(&absent.stderr, "it is not known what would change");
+    assert_has(absent.stdout, "suspend: true");
+    let unchecked =
+        import(&world, &format!(" --no-check --repository {}", world.origin.url("/absent"))).await;
+    assert!(!unchecked.success().unwrap().contains("suspend"));
+
+    // The version was published again, with other templates.
+    let repository = serve_chart(&world.origin, "/charts", shop_chart("1.0.0", &[]));
+    let imported = import(&world, &format!(" --repository {repository}")).await;
+    let namespace = &world.namespace;
+    for words in [
+        &format!(
+            "Deployment {namespace}/shop would restart or stop pods: spec.template.metadata.annotations.revision"
+        ),
+        &format!("ConfigMap {namespace}/extra is not in the source"),
+        &format!("the hook ConfigMap {namespace}/hook-pre-upgrade would run"),
+    ] {
+        assert_has(&imported.stderr, words);
+    }
+    world.feed("create", &imported.success().unwrap()).await;
+    let name = &format!("{namespace}-shop");
+    let refused = takeover(&world, "--all").await;
+    assert_eq!(refused.code, Some(1));
+    assert_has(refused.stderr, "the import has suspended the Component: dry run: Deployment");
+    helm(&world, "status shop", &[]).await.success().unwrap();
+
+    takeover(&world, "--all --force").await.success().unwrap();
+    assert_has(helm(&world, "uninstall shop", &[]).await.stderr, "not found");
+    running.assert_unchanged(&world).await;
+    world.says(0, &format!("resume {name}")).await;
+    pod_template(&world, |it| it["metadata"]["annotations"]["revision"] == "3").await;
+    world.condition(name, "Applied", "Applied").await;
+    assert_eq!(hooks_run(&world), ["hook-pre-upgrade"]);
+    takeover(&world, "--all").await.success().unwrap();
+    assert_eq!(world.kubectl("get secrets -l name=shop -o name").await, "");
+}
