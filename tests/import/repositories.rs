@@ -60,7 +60,7 @@ fn flux_files() -> Vec<(String, String)> {
     let mut files: Vec<_> = [
         ("apps/base/kustomization.yaml", base),
         ("apps/base/release.yaml", RELEASE),
-        ("apps/base/off.yaml", &RELEASE.replace("shop", "off")),
+        ("apps/base/off.yaml", &RELEASE.replace("shop", "idle")),
         ("apps/base/repository.yaml", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: charts}, spec: {url: 'https://charts.test'}}"),
         ("apps/base/names.yaml", "nameReference: [{kind: ConfigMap, version: v1, fieldSpecs: [{path: spec/valuesFrom/name, kind: HelmRelease}]}]"),
         ("apps/staging/kustomization.yaml", "resources: [../base]\nnamePrefix: ''\n"),

@@ -4,7 +4,7 @@ use freshet_testbed::{Kube, Origin, Registry, Repository, Scratch};
 use serde_json::{Value, json};
 
 use super::old_tools::{
-    create_with_status, declared, helm_as, hooks_run, plane, serve_chart, shop_chart,
+    create_with_status, declared, hooks_run, plane, run_helm, serve_chart, shop_chart,
 };
 use super::{Running, takeover};
 use crate::kubectl_parity::ours;
@@ -43,7 +43,7 @@ async fn install_as_flux(world: &World, target: &str) -> Vec<Value> {
     let words =
         format!("install {release} CHART -n {target} --set replicas=2,debug=false,dsn=hunter2");
     let package = shop_chart("1.0.0+0123456789ab", &[]);
-    helm_as("helm-controller", world.kube.kubeconfig(), &words, &package).await.success().unwrap();
+    run_helm(world.kube.kubeconfig(), &words, &package).await.success().unwrap();
     let stored = format!("/api/v1/namespaces/{target}/secrets/sh.helm.release.v1.{release}.v1");
     let mut secret = world.kube.get(&stored).await.unwrap();
     secret["metadata"] =
@@ -59,7 +59,15 @@ async fn install_as_flux(world: &World, target: &str) -> Vec<Value> {
     ];
     objects[0]["spec"]["template"]["spec"]["priorityClassName"] = "high".into();
     for object in &objects {
-        world.kube.patch(&Kube::path_of(object).unwrap(), "helm-controller", object).await.unwrap();
+        let path = Kube::path_of(object).unwrap();
+        let managers = world.kube.patch(&path, "helm-controller", object).await.unwrap()["metadata"]["managedFields"].to_string();
+        let managers: Value =
+            serde_json::from_str(&managers.replace(r#""helm""#, r#""helm-controller""#)).unwrap();
+        world
+            .kube
+            .patch(&path, "helm-controller", &json!({"metadata": {"managedFields": managers}}))
+            .await
+            .unwrap();
     }
     objects
 }
@@ -214,7 +222,7 @@ async fn a_release_in_another_cluster_is_taken_over_while_its_parent_stays_with_
     world.secret("far", &json!({"value.yaml": far_plane.embedded(&user).unwrap()})).await;
     let package = shop_chart("1.0.0", &[]);
     let words = format!("install shop CHART -n {target} --create-namespace");
-    helm_as("helm-controller", far.kubeconfig(), &words, &package).await.success().unwrap();
+    run_helm(far.kubeconfig(), &words, &package).await.success().unwrap();
     let url = serve_chart(&world.origin, "/charts", package);
     world
         .create(declared(home, "HelmRepository", "charts", &json!({"url": url, "interval": "1h"})))
@@ -254,7 +262,7 @@ async fn a_release_in_another_cluster_is_taken_over_while_its_parent_stays_with_
         "disabled"
     );
     assert_has(
-        helm_as("helm", far.kubeconfig(), &format!("uninstall shop -n {target}"), &[]).await.stderr,
+        run_helm(far.kubeconfig(), &format!("uninstall shop -n {target}"), &[]).await.stderr,
         "not found",
     );
     assert_eq!(far.get(&web).await.unwrap()["spec"], before["spec"]);

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use freshet_testbed::{Output, Scratch};
 use serde_json::{Value, json};
 
-use super::old_tools::{helm_as, hooks_run, serve_chart, shop_chart};
+use super::old_tools::{hooks_run, run_helm, serve_chart, shop_chart};
 use super::{Running, takeover};
 use crate::kubectl_parity::ours;
 use crate::support::{World, assert_has};
@@ -14,8 +14,7 @@ const EXTRA: (&str, &str) =
     ("templates/extra.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}");
 
 async fn helm(world: &World, words: &str, package: &[u8]) -> Output {
-    helm_as("helm", world.kube.kubeconfig(), &format!("{words} -n {}", world.namespace), package)
-        .await
+    run_helm(world.kube.kubeconfig(), &format!("{words} -n {}", world.namespace), package).await
 }
 
 /// Installs the release `shop`, and upgrades it once.

@@ -111,12 +111,11 @@ pub fn serve_chart(origin: &Origin, folder: &str, package: Vec<u8>) -> String {
     origin.url(folder)
 }
 
-/// Runs Helm as the field manager `name`. In `words`, CHART is `package`.
-pub async fn helm_as(name: &str, kubeconfig: &Path, words: &str, package: &[u8]) -> Output {
+/// Runs Helm. In `words`, CHART is `package`.
+pub async fn run_helm(kubeconfig: &Path, words: &str, package: &[u8]) -> Output {
     let scratch = Scratch::new().unwrap();
-    let (chart, program) = (scratch.write("app.tgz", package).unwrap(), scratch.path().join(name));
-    std::os::unix::fs::symlink(tools::path("helm").unwrap(), &program).unwrap();
-    let mut helm = Command::new(program);
+    let chart = scratch.write("app.tgz", package).unwrap();
+    let mut helm = Command::new(tools::path("helm").unwrap());
     helm.args(words.replace("CHART", &chart.display().to_string()).split(' '));
     helm.env("KUBECONFIG", kubeconfig).env("HOME", scratch.path());
     freshet_testbed::run(helm, "").await.unwrap()

@@ -3,7 +3,7 @@
 use freshet_testbed::Origin;
 use serde_json::json;
 
-use super::old_tools::helm_as;
+use super::old_tools::run_helm;
 use super::{OPERATOR, Running, install_as_operator, reference_to, start_plane, takeover};
 use crate::helm::chart;
 use crate::kubectl_parity::ours;
@@ -48,13 +48,8 @@ async fn helm_uninstall_keeps_the_namespace_of_a_provider_that_was_taken_over() 
     ]);
     let package = chart("1.0.0", &[("templates/all.yaml", &held)]);
     let helm = async |words: &str| {
-        helm_as(
-            "helm",
-            world.kube.kubeconfig(),
-            &format!("{words} -n {}", world.namespace),
-            &package,
-        )
-        .await
+        run_helm(world.kube.kubeconfig(), &format!("{words} -n {}", world.namespace), &package)
+            .await
     };
     for _ in 0..2 {
         helm("upgrade --install operator CHART").await.success().unwrap();

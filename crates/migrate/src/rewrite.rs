@@ -72,6 +72,7 @@ pub async fn run(
         drafts.extend(drafts::of(follower, cluster, estate, own, &rendered, &mut errors));
         renders.push(rendered);
     }
+    drafts::keep_shared_declarations(&mut drafts, estates, &mut errors);
     let mut edits = Edits::new(repository, estates, conversions, &drafts);
     let mut parents = Parents::new(follower, estates, conversions, &edits, &mut drafts);
     layout::place(&mut drafts, &mut parents, &mut edits, &mut errors);

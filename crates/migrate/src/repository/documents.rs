@@ -53,7 +53,7 @@ pub fn mentions_old_tool(text: &str) -> bool {
 pub(super) fn may_matter(text: &str) -> bool {
     let words =
         ["fluxcd.controlplane.io/", "operator.cluster.x-k8s.io/", "kubernetes.crossplane.io/"];
-    let kinds = ["HelmRelease", "Kustomization", "ConfigMap", "Secret"];
+    let kinds = ["HelmRelease", "Kustomization", "ConfigMap", "Secret", "source-controller"];
     mentions_old_tool(text) || words.iter().chain(&kinds).any(|it| text.contains(it))
 }
 

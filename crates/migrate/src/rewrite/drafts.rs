@@ -1,5 +1,6 @@
 //! Makes the Components as the files are to have them, and finds the place of each.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use freshet_manifest::{Object, ObjectId};
@@ -8,6 +9,7 @@ use serde_json::Value;
 use super::placeholders::{NO_SUBSTITUTION, RawConverter, Render};
 use crate::conversion::Conversion;
 use crate::fields::{annotation, child, clean_path, label, text, without_hash};
+use crate::kind::OldKind;
 use crate::repository::{Delivery, Estate, Follower, Origin};
 
 /// Annotations that say how a parent delivers an old object. They count for its Component too.
@@ -101,6 +103,36 @@ pub fn of(
         }
     }
     drafts
+}
+
+/// Drops each draft whose declaration also gives an old object that has no draft. That old object would
+/// be lost with the declaration.
+pub fn keep_shared_declarations(
+    drafts: &mut Vec<Draft>,
+    estates: &[Estate],
+    errors: &mut Vec<String>,
+) {
+    let mut needed = BTreeMap::new();
+    for (cluster, estate) in estates.iter().enumerate() {
+        let written: BTreeSet<_> =
+            drafts.iter().filter(|it| it.cluster == cluster).map(|it| &it.from).collect();
+        let others = estate
+            .origins
+            .iter()
+            .filter(|(id, _)| OldKind::of(id).is_some() && !written.contains(id));
+        needed
+            .extend(others.filter_map(|(id, it)| {
+                Some((Place::Document(it.document?), (id, &estate.folder)))
+            }));
+    }
+    drafts.retain(|draft| {
+        let Some((other, folder)) = needed.get(&draft.place) else { return true };
+        errors.push(format!(
+            "{}: not written: {other} of ./{folder} still needs its declaration",
+            draft.from
+        ));
+        false
+    });
 }
 
 fn place_of(
