@@ -60,7 +60,8 @@ impl Args {
             return Ok(());
         }
         let mut printer = ProgressPrinter::new(&self.output);
-        let result = approval.wait(session, self.waiting.deadline(), |it| printer.show(&it)).await;
+        let result =
+            Box::pin(approval.wait(session, self.waiting.deadline(), |it| printer.show(&it))).await;
         printer.finish(result).map(drop)
     }
 

@@ -56,14 +56,14 @@ impl Args {
         options.backup = self.backup;
         // A closed pipe must not leave a takeover half done.
         let mut print_step = |line: String| {
-            drop(output::print(&format!("{}{suffix}\n", output::escape_controls(&line))))
+            drop(output::print(&format!("{}{suffix}\n", output::escape_controls(&line))));
         };
         let components =
             names.iter().map(|name| name.split_once('/').unwrap_or((&self.namespace, name)));
         let components: Vec<_> = components.collect();
         let failures = Box::pin(takeover.run_all(&components, &options, &mut print_step)).await;
         for (at, error) in &failures {
-            let why = output::escape_controls(&freshet_service::with_causes(error)).to_string();
+            let why = output::escape_controls(&freshet_service::with_causes(error));
             eprintln!("error: Component {}: {why}", names[*at]);
         }
         let failed = failures.len();

@@ -249,7 +249,7 @@ fn remove_value(values: &mut Map<String, Value>, path: &str) {
                 fields.iter_mut().for_each(|(key, it)| remove(it, &only_path[key]));
             }
             (Value::Array(items), _) => {
-                items.iter_mut().enumerate().for_each(|(at, it)| remove(it, &only_path[at]))
+                items.iter_mut().enumerate().for_each(|(at, it)| remove(it, &only_path[at]));
             }
             _ => {}
         }

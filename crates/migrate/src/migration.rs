@@ -191,7 +191,9 @@ impl Migration {
             probe_origins(&first, &mut estate.input, previewer).await;
         }
         let mut conversions = self.convert(&estate.input, &selected);
-        conversions.iter_mut().for_each(|it| estate.describe(it));
+        for conversion in &mut conversions {
+            estate.describe(conversion);
+        }
         conversions.extend(refused);
         self.complete(&mut conversions, &estate.input, is_whole, cluster, previewer).await?;
         Ok(conversions)

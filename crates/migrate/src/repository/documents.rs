@@ -94,7 +94,8 @@ impl Repository {
                 || self.kustomizations.get(parent(file)).is_some_and(|(own, _)| own == file)
             {
                 continue;
-            } else if let Some(chart) = self.chart_of(file) {
+            }
+            if let Some(chart) = self.chart_of(file) {
                 charts.extend(seems_to_declare(content).then(|| chart.to_owned()));
                 continue;
             }

@@ -163,7 +163,7 @@ fn fix_flags(raw: &mut Value, substituted: &Value) {
             outside.for_each(|(key, it)| fix_flags(it, &substituted[key]));
         }
         Value::Array(all) => {
-            all.iter_mut().enumerate().for_each(|(at, it)| fix_flags(it, &substituted[at]))
+            all.iter_mut().enumerate().for_each(|(at, it)| fix_flags(it, &substituted[at]));
         }
         _ => {}
     }

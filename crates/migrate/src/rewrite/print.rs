@@ -133,7 +133,7 @@ pub fn with_list(text: &str, field: &str, entries: &[Option<Value>]) -> String {
         let is_of_item = is_inside && (!is_remark || Some(indent_of(line)) > margin);
         match item.filter(|_| is_of_item).and_then(|at| Some((entries.get(at)?, &old[at]))) {
             Some((Some(entry), old)) if entry != old && is_item => {
-                result.push_str(&printed(entry, indent_of(line)))
+                result.push_str(&printed(entry, indent_of(line)));
             }
             Some((entry, old)) if entry.as_ref() != Some(old) => {}
             _ => result.extend([line, "\n"]),

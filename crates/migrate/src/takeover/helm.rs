@@ -144,7 +144,7 @@ impl Run<'_> {
                 .map_err(|it| TakeoverFailure::Backup(release.to_string(), it))?;
             editor
                 .edit(&storage.path(secret), &release, |it| {
-                    it["data"]["release"] = data.as_str().into()
+                    it["data"]["release"] = data.as_str().into();
                 })
                 .await?;
         }

@@ -330,7 +330,7 @@ mod tests {
             let result = Annotated::take_from(
                 &mut all,
                 ForeignAnnotations::All,
-                false,
+                HelmHooks::AsInKubectl,
                 &mut BTreeSet::new(),
             );
             assert!(

@@ -173,7 +173,7 @@ mod tests {
         };
         assert!(is_same(release.clone()));
         let mut with_values_files = release.clone();
-        with_values_files["chart"]["values"]["c"] = with_values_files["config"]["c"].take();
+        with_values_files["chart"]["values"]["c"] = with_values_files["config"].take()["c"].take();
         assert!(is_same(with_values_files));
         for (pointer, other) in [
             ("/info/status", json!("failed")),

@@ -376,3 +376,23 @@ cases:
     spec: sha256:0f8614998594d6d167687166a56b2518484a1dc141694362db29fc55bb63d012
     inputs: sha256:c727a6e13fa65fdc8b4144efba2931c20d158f790474a6ea110b7cb6189592da
     revision: sha256:a255b6ba4b9d36cb896fff9020fbf929bcf4f2083bed8603a289278462b51f11
+- name: fields for imported Components
+  spec:
+    source:
+      git: {url: "https://example.com/a.git"}
+    targetNamespace: shop
+    keepNamespaces: true
+    argoHooks: true
+    variables: {ignoreQuotes: true}
+    patches: [{patch: "a: b", optional: true}]
+    kustomize:
+      labels: [{pairs: {a: b}, includeSelectors: true, includeTemplates: true}]
+      commonAnnotations: {c: d}
+      replicas: [{name: web, count: 2}]
+    helmRelease:
+      valuesFrom: [{source: {http: {url: "https://example.com/v"}}, targetPath: a, typed: true}]
+  hashes:
+    sourceId: git-460d3460b8a8cc1301cb2938d4e191d8
+    spec: sha256:4232a264546b41f1e3d2e2a4f6e3741fa8b1a020f3952d4e9e9666bc483dde8a
+    inputs: sha256:ca9db4174caf7d59c34a9b6e769fe560064cac48e7eaca64fd20c094089e98d4
+    revision: sha256:a16b811c6a6f1aa42e41ef17c8f53487d4ff4ab111fdcd8ed92407207db4e6a6

@@ -31,9 +31,9 @@ const POLICY_FIELDS: &[&str] = &[
     "/timeout",
 ];
 
-/// More such fields. They are inside a field that the golden case, a spec of the first release,
-/// cannot have.
-const INCLUDE_POLICY_FIELDS: &[&str] = &[
+/// More such fields. The golden case, a spec of the first release, cannot have them.
+const LATER_POLICY_FIELDS: &[&str] = &[
+    "/helmRelease/storageNamespace",
     "/helmRelease/valuesFrom/0/source/identity",
     "/helmRelease/valuesFrom/0/source/interval",
     "/helmRelease/valuesFrom/0/source/secretRef",
@@ -186,7 +186,7 @@ fn each_field_of_the_crd_changes_the_spec_hash_unless_it_is_a_policy() {
     for (path, specs) in all {
         let [one, other] = specs.map(|spec| serde_json::from_value(spec).unwrap());
         let is_same = is_of_spec(of_spec(&one), &other);
-        let mut policies = POLICY_FIELDS.iter().chain(INCLUDE_POLICY_FIELDS);
+        let mut policies = POLICY_FIELDS.iter().chain(LATER_POLICY_FIELDS);
         let is_policy = policies.any(|field| format!("{path}/").starts_with(&format!("{field}/")));
         assert_eq!(is_same, is_policy, "{path}: fields.rs and POLICY_FIELDS disagree");
     }

@@ -10,7 +10,7 @@ use super::markdown::{Page, code};
 /// The key, the value and the effect.
 type Row = (&'static str, &'static str, &'static str);
 
-const ON_A_COMPONENT: [Row; 7] = [
+const ON_A_COMPONENT: [Row; 10] = [
     (
         REFRESH_ANNOTATION,
         "Any new value",
@@ -45,6 +45,23 @@ const ON_A_COMPONENT: [Row; 7] = [
         "`NAMESPACE/NAME/UID`",
         "Freshet sets this annotation. With it, a restored Component finds its record. See \
          [Back up, restore and move](../guides/backup.md).",
+    ),
+    (
+        "freshet.dev/imported-from",
+        "`KIND.GROUP/NAMESPACE/NAME`",
+        "`freshet import` names the object that the Component replaces. See \
+         [Import and takeover](import.md).",
+    ),
+    (
+        "freshet.dev/imported-as",
+        "Names, with commas between them",
+        "`freshet import` names all Components of an Application with several sources. The \
+         takeover waits for each of them.",
+    ),
+    (
+        "freshet.dev/suspended-because",
+        "Text",
+        "`freshet import` says why it has suspended the Component.",
     ),
     (
         "freshet.dev/shard",

@@ -55,7 +55,7 @@ pub(super) fn of(
             reader.hold("destination", format!("{why}; {advice}"));
         }
         Some(Some(kubeconfig)) => {
-            drop(converted.secrets.insert(name, json!({"value": kubeconfig})))
+            drop(converted.secrets.insert(name, json!({"value": kubeconfig})));
         }
     }
     Ok(spec)

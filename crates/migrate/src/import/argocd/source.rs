@@ -66,7 +66,7 @@ pub(super) fn of(
         }
         SourceType::Kustomize => spec["kustomize"] = kustomize::of(application, &own, reader)?,
         SourceType::Directory => {
-            spec["exclude"] = directory::exclusions(&path, folder, reader)?.into()
+            spec["exclude"] = directory::exclusions(&path, folder, reader)?.into();
         }
         SourceType::Plugin | SourceType::Unknown => {
             spec["exclude"] = json!(directory::UNLESS_CHART);
