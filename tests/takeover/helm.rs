@@ -96,7 +96,8 @@ async fn the_number_of_a_release_goes_on_after_its_secrets_are_gone() {
     let url = serve_chart(&world.origin, "/charts", package);
     let config = scratch.write(
         "repositories.yaml",
-        json!({"repositories": [{"name": "a", "url": url}]}).to_string(),
+        json!({"repositories": [{"name": "a", "url": url, "username": "a", "password": "b"}]})
+            .to_string(),
     );
     scratch.write("a-index.yaml", "entries: {app: [{urls: [\"app-1.0.0.tgz\"]}]}").unwrap();
     let mut command = world.command(&format!("import --live --from helm {}/shop", world.namespace));
@@ -108,6 +109,12 @@ async fn the_number_of_a_release_goes_on_after_its_secrets_are_gone() {
         .await;
     let name = &format!("{}-shop", world.namespace);
     world.condition(name, "Applied", "Applied").await;
+
+    let requests = world.origin.log("/charts/index.yaml");
+    assert!(
+        !requests.is_empty()
+            && requests.iter().all(|it| it.request.header("authorization") == Some("Basic YTpi"))
+    );
 
     let mut command = world.command("takeover --all");
     command.current_dir(scratch.path());

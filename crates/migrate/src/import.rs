@@ -21,6 +21,7 @@ use serde_json::{Map, Value, json};
 
 pub use self::clusterctl::Clusterctl;
 pub use self::flux::release_name;
+pub use self::helm::ChartRepository;
 pub use self::names::{Names, default_name};
 use crate::conversion::Conversion;
 use crate::input::ImportInput;
@@ -55,8 +56,8 @@ pub struct ImportContext<'a> {
     pub input: &'a ImportInput,
     pub options: &'a Options,
     pub names: &'a Names,
-    /// The URL of the repository of each Helm release.
-    pub repositories: &'a BTreeMap<ObjectId, String>,
+    /// The repository of each Helm release.
+    pub repositories: &'a BTreeMap<ObjectId, ChartRepository>,
     /// Whether the objects are as a repository has them, with the placeholders of their parent.
     pub has_placeholders: bool,
 }

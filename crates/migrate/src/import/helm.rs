@@ -40,13 +40,20 @@ const HARMLESS_KEYS: [&str; 26] = [
 /// Everything below a key with one of these words is taken to be secret.
 const SECRET_WORDS: [&str; 6] = ["auth", "credential", "key", "pass", "secret", "token"];
 
+/// Where the chart of a release is.
+pub struct ChartRepository {
+    pub url: String,
+    /// The keys of the Secret that the repository needs.
+    pub login: Map<String, Value>,
+}
+
 pub(super) fn convert(
     object: &Object,
     reader: &mut SpecReader,
     context: &ImportContext<'_>,
 ) -> Result<Converted, Refusal> {
     let (chart, version) = (reader.required("chart")?, reader.required("version")?);
-    let Some(url) = context.repositories.get(object.id()) else {
+    let Some(ChartRepository { url, login }) = context.repositories.get(object.id()) else {
         let why = format!(
             "Helm does not record where the chart {chart} came from; pass --repository {chart}=URL"
         );
@@ -81,6 +88,12 @@ pub(super) fn convert(
     }));
     if !secret.is_empty() {
         converted.secrets.insert(name, json!({"values.yaml": to_yaml(&secret.into())}));
+    }
+    if !login.is_empty() {
+        let name = format!("{}-repository", context.names.of(object.id()));
+        reader.note("chart", format!("the Secret {name} has your own login from helm repo add"));
+        converted.specs[0].1["source"]["secretRef"] = json!({"name": name});
+        converted.secrets.insert(name, login.clone().into());
     }
     Ok(converted)
 }

@@ -11,13 +11,15 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use freshet_manifest::{Limits, ObjectId};
+use serde_json::{Map, Value};
 
-use crate::fields::{items, namespace_of, text};
+use crate::fields::{given, items, namespace_of, text};
+use crate::import::ChartRepository;
 use crate::input::ImportInput;
 use crate::kind::HELM;
 
-pub(super) fn of(input: &ImportInput, given: &[String]) -> BTreeMap<ObjectId, String> {
-    let pairs = given
+pub(super) fn of(input: &ImportInput, named: &[String]) -> BTreeMap<ObjectId, ChartRepository> {
+    let pairs = named
         .iter()
         .map(|it| it.split_once('=').filter(|(name, _)| !name.contains(':')).unwrap_or(("", it)));
     let url_named =
@@ -40,20 +42,41 @@ pub(super) fn of(input: &ImportInput, given: &[String]) -> BTreeMap<ObjectId, St
             None => unknown.push((id, format!("{chart}-{}.tgz", text(&spec["version"])))),
         }
     }
-    for (url, index) in added_repositories().into_iter().filter(|_| !unknown.is_empty()) {
+    let added = if input.of_kind(HELM, "Release").next().is_some() {
+        added_repositories()
+    } else {
+        Vec::new()
+    };
+    for (entry, index) in added.iter().filter(|_| !unknown.is_empty()) {
         let index = fs::read_to_string(index).unwrap_or_default();
         let has = |package: &str| {
             ['/', ' ', '"'].iter().any(|it| index.contains(&format!("{it}{package}")))
         };
         for (id, _) in unknown.iter().filter(|(_, package)| has(package)) {
-            urls.entry((*id).clone()).or_insert_with(|| url.clone());
+            urls.entry((*id).clone()).or_insert_with(|| text(&entry["url"]).into());
         }
     }
-    urls
+    let with_login = |url: String| {
+        let is_it =
+            |entry: &&Value| text(&entry["url"]).trim_end_matches('/') == url.trim_end_matches('/');
+        let login =
+            added.iter().map(|(entry, _)| entry).find(is_it).map(login_of).unwrap_or_default();
+        ChartRepository { url, login }
+    };
+    urls.into_iter().map(|(id, url)| (id, with_login(url))).collect()
 }
 
-/// The URL of each repository of `helm repo add`, and the file with its index.
-fn added_repositories() -> Vec<(String, PathBuf)> {
+/// The keys of a Secret for an entry of Helm's list of repositories.
+fn login_of(entry: &Value) -> Map<String, Value> {
+    let words = ["username", "password"].map(|key| (key, given(&entry[key]).map(str::to_owned)));
+    let files = [("ca.crt", "caFile"), ("tls.crt", "certFile"), ("tls.key", "keyFile")];
+    let files = files
+        .map(|(key, field)| (key, given(&entry[field]).and_then(|it| fs::read_to_string(it).ok())));
+    words.into_iter().chain(files).filter_map(|(key, it)| Some((key.into(), it?.into()))).collect()
+}
+
+/// Each repository of `helm repo add`, and the file with its index.
+fn added_repositories() -> Vec<(Value, PathBuf)> {
     let place = |own: &str, kind: &str, [linux, macos]: [&str; 2], name: &str| {
         let variable = |name: &str| env::var_os(name).map(PathBuf::from);
         let shared = variable(&format!("XDG_{kind}_HOME")).or_else(|| {
@@ -72,6 +95,5 @@ fn added_repositories() -> Vec<(String, PathBuf)> {
     let config = freshet_manifest::parse(&fs::read(config).unwrap_or_default(), &Limits::default());
     let config = config.unwrap_or_default();
     let all = items(&config["repositories"]).iter();
-    all.map(|it| (text(&it["url"]).into(), cache.join(format!("{}-index.yaml", text(&it["name"])))))
-        .collect()
+    all.map(|it| (it.clone(), cache.join(format!("{}-index.yaml", text(&it["name"]))))).collect()
 }
