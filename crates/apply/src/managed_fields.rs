@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::FIELD_MANAGER;
-use crate::field_path::{FieldPath, element, unite};
+use crate::field_path::{FieldPath, element, members, unite};
 use crate::hash::Hash;
 use crate::pointer::{child, is_within};
 
@@ -244,6 +244,40 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
         }
         entries.into_iter().chain([entry(live, FIELD_MANAGER, "Apply", &set)]).collect()
     })
+}
+
+/// `live` without the fields that only the `taken` managers own, as an apply after [`take_over`] leaves it.
+pub fn without_fields_of<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) -> Value {
+    fn remove(value: &mut Value, taken: &Value, kept: &Value) {
+        for key in members(taken) {
+            let (name, index) = (key.strip_prefix("f:"), element(value, key).map(|it| it.0));
+            match (&mut *value, name, index) {
+                (Value::Object(fields), Some(name), _) if kept[key].is_null() => {
+                    fields.remove(name);
+                }
+                (Value::Object(fields), Some(name), _) => {
+                    fields
+                        .get_mut(name)
+                        .into_iter()
+                        .for_each(|it| remove(it, &taken[key], &kept[key]));
+                }
+                (Value::Array(items), _, Some(at)) if kept[key].is_null() => drop(items.remove(at)),
+                (Value::Array(items), _, Some(at)) => {
+                    remove(&mut items[at], &taken[key], &kept[key])
+                }
+                _ => {}
+            }
+        }
+    }
+    let mut sets =
+        [json!({}), PRUNE_ANNOTATION.iter().rfold(json!({}), |set, key| json!({*key: set}))];
+    for manager in managers(live) {
+        let is_kept = !(manager.0["subresource"].is_null() && taken(manager));
+        unite(&mut sets[usize::from(is_kept)], &manager.0["fieldsV1"]);
+    }
+    let mut rest = live.clone();
+    remove(&mut rest, &sets[0], &sets[1]);
+    rest
 }
 
 /// Returns `managedFields` without the `dropped` managers. Their fields stay, and have no owner. We own

@@ -106,6 +106,22 @@ impl Probe<'_> {
         self.client.dry_run_patch(&self.path(), &patch_between(live, &after)).await
     }
 
+    /// An adoption also removes the fields that only a former tool has, which the dry run of an apply
+    /// leaves in `applied`. The server then sets the defaults again.
+    pub(super) async fn adopted(&self, live: &Value, applied: Value) -> Result<Value, ApiError> {
+        if self.is_repair || !adopt::is_new_to_us(live) {
+            return Ok(applied);
+        }
+        let mut after = managed_fields::without_fields_of(&applied, |manager| {
+            adopt::is_former_manager(manager, self.policy.adopt_from)
+        });
+        if after == applied {
+            return Ok(applied);
+        }
+        pointer::carry_over(&mut after, live, "/metadata/managedFields");
+        self.client.dry_run_patch(&self.path(), &patch_between(live, &after)).await
+    }
+
     /// Dry-runs an update that changes nothing.
     pub(super) async fn touch(&self) -> Result<(), ApiError> {
         self.client.dry_run_patch(&self.path(), &json!([])).await.map(drop)

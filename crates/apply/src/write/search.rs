@@ -39,7 +39,8 @@ impl Probe<'_> {
         let mut body = body.clone();
         let foreseen = self.foresee(live, &body).await?;
         let error = loop {
-            match self.trial(live, &body, &foreseen, false).await {
+            let applied = self.trial(live, &body, &foreseen, false);
+            match async { self.adopted(live, applied.await?).await }.await {
                 Ok(after) => return Ok(self.without_additions(after, &body, &foreseen)),
                 Err(error) if omit_refused_blanks(self.id, &mut body, &error) => {}
                 Err(error) if error.is_refusal() => break error,
