@@ -44,7 +44,7 @@ sources:
     valueFiles: [own.yaml, $values/a.yaml, later.yaml]
     values: "{a: 1, list: [{x: 1}], gone: null}"
     parameters:
-    - {name: a, value: "2"}
+    - {name: a, value: "2000000"}
     - {name: 'list[0].y', value: "true", forceString: true}
     - {name: 'dotted\.key', value: "$ARGOCD_APP_NAME,b"}
     skipCrds: true
@@ -66,7 +66,8 @@ helmRelease:
   name: shop
   crds: Skip
   argoAnnotations: true
-  values: {a: 2, list: [{x: 1, "y": "true"}], gone: null, dotted.key: "shop,b"}
+  exactIntegers: true
+  values: {a: 2000000, list: [{x: 1, "y": "true"}], gone: null, dotted.key: "shop,b"}
   valuesFiles: [own.yaml]
   valuesFrom:
   - {source: {git: {url: "https://git.test/a.git", ref: v1}}, path: a.yaml}

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::old_tools::{hooks_run, run_helm, serve_chart, shop_chart};
 use super::{Running, takeover};
 use crate::kubectl_parity::ours;
-use crate::support::{World, assert_has};
+use crate::support::{World, assert_has, manifest};
 
 const EXTRA: (&str, &str) =
     ("templates/extra.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}");
@@ -85,6 +85,17 @@ async fn a_release_is_taken_over_with_no_hook_and_no_change_and_can_be_given_bac
     let again = "upgrade shop CHART --reuse-values --take-ownership --force-conflicts";
     helm(&world, again, &package).await.success().unwrap();
     pod_template(&world, |it| it["metadata"]["annotations"]["revision"] == "3").await;
+    let objects = helm(&world, "get manifest shop", &[]).await.success().unwrap();
+    let get = ["get", "-f", "-", "-n", &world.namespace, "-o", "json", "--show-managed-fields"];
+    let live = world.kube.kubectl(&get, &objects).await.unwrap().success().unwrap();
+    let mut live = ours(live.as_bytes()).unwrap();
+    for object in &mut live {
+        let managers = object["metadata"]["managedFields"].as_array_mut().unwrap();
+        managers.retain(|it| it["manager"] != "freshet");
+    }
+    world.feed("replace", &manifest(&live)).await;
+    let later = "upgrade shop CHART --reuse-values --set replicas=3";
+    helm(&world, later, &package).await.success().unwrap();
 }
 
 #[tokio::test]
@@ -173,4 +184,79 @@ async fn what_would_do_harm_is_suspended_and_is_taken_over_only_by_force() {
     assert_eq!(hooks_run(&world), ["hook-pre-upgrade"]);
     takeover(&world, "--all").await.success().unwrap();
     assert_eq!(world.kubectl("get secrets -l name=shop -o name").await, "");
+}
+
+/// Imports the release `shop` after `helm install` with `flags`, and after `prepare`.
+async fn import_installed(
+    world: &World,
+    (package, flags): (Vec<u8>, &str),
+    prepare: impl AsyncFnOnce(),
+) -> Output {
+    let words = format!("install shop CHART --labels world={} {flags}", world.namespace);
+    helm(world, &words, &package).await.success().unwrap();
+    prepare().await;
+    let repository = serve_chart(&world.origin, "/charts", package);
+    import(world, &format!(" --repository {repository}")).await
+}
+
+#[tokio::test]
+async fn the_dry_run_sees_what_only_the_old_tool_has_set_whatever_words_are_secret() {
+    let world = super::world().await;
+    let service =
+        "{apiVersion: v1, kind: Service, metadata: {name: shop}, spec: {ports: [{port: 80}]}}";
+    let package = shop_chart("1.0.0", &[("templates/service.yaml", service)]);
+    // As a post-renderer would.
+    let add = async || {
+        for (object, patch) in [
+            ("deployment", r#"{"spec":{"template":{"spec":{"nodeSelector":{"a":"b"}}}}}"#),
+            ("service", r#"{"spec":{"type":"NodePort"}}"#),
+        ] {
+            world.kubectl(&format!("patch {object} shop --field-manager=helm -p {patch}")).await;
+        }
+    };
+    let imported = import_installed(&world, (package, "--set dsn=temp,other=notation"), add).await;
+    assert_has(&imported.stderr, "would restart or stop pods: spec.***late.spec.nodeSelector.");
+    assert_has(&imported.stderr, "would lose its address or its pods: spec.type");
+    assert_has(&imported.stderr, "a dry run shows 2 changes");
+    assert_has(imported.stdout, "suspend: true");
+}
+
+#[tokio::test]
+async fn large_numbers_and_the_checksum_of_a_generated_secret_stay_as_helm_has_them() {
+    let world = super::world().await;
+    let secret = r#"{{- $old := lookup "v1" "Secret" .Release.Namespace "admin" }}
+{apiVersion: v1, kind: Secret, metadata: {name: admin}, data: {
+  password: {{ dig "data" "password" (randAlphaNum 20 | b64enc) $old | quote }},
+  limit: {{ index .Values.limits 0 "a.b" | toString | b64enc | quote }}}}"#;
+    let admin = r#"{apiVersion: apps/v1, kind: Deployment, metadata: {name: admin}, spec: {
+  selector: {matchLabels: {app: admin}},
+  template: {spec: {containers: [{name: a, image: a}]}, metadata: {labels: {app: admin}, annotations: {
+    checksum/secret: {{ include "app/templates/secret.yaml" . | sha256sum | quote }}}}}}}"#;
+    let package =
+        shop_chart("1.0.0", &[("templates/secret.yaml", secret), ("templates/admin.yaml", admin)]);
+    let flags = r"--set image.tag=20240101,limits[0].a\.b=10485760";
+    let printed = import_installed(&world, (package, flags), async || {}).await.success().unwrap();
+    assert_has(&printed, "a dry run changes nothing");
+    let checksum = async || {
+        world
+            .kubectl("get deployment admin -o jsonpath={.spec.template.metadata.annotations}")
+            .await
+    };
+    let before = checksum().await;
+    world.feed("create", &printed).await;
+    let name = &format!("{}-shop", world.namespace);
+    world.condition(name, "Applied", "Applied").await;
+    takeover(&world, "--all").await.success().unwrap();
+
+    let change = async |values, revision: &str| {
+        let change = json!({"spec": {"helmRelease": {"values": values}}});
+        world.kube.patch(&world.component_path(name), "user", &change).await.unwrap();
+        pod_template(&world, |it| it["metadata"]["annotations"]["revision"] == revision).await;
+        world.refresh(name).await;
+    };
+    change(json!({"replicas": 3}), "2").await;
+    pod_template(&world, |it| it["spec"]["containers"][0]["image"] == "web:20240101").await;
+    assert_eq!(checksum().await, before);
+    change(json!({"limits": [{"a.b": 1}]}), "3").await;
+    assert_ne!(checksum().await, before);
 }

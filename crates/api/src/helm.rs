@@ -48,6 +48,11 @@ pub struct HelmRelease {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub argo_annotations: bool,
 
+    /// If true, the chart gets whole numbers of a million or more as `helm --set` passes them. By
+    /// default they are floats, as in a values file, and a template prints `1e+06`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact_integers: bool,
+
     /// With `adopt`, the namespace that has Helm's Secrets for the release, if that is not
     /// `targetNamespace`. Defaults to the Component's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -158,7 +158,7 @@ fn judge(conversion: &mut Conversion, findings: Findings, applied: &BTreeSet<Obj
     let (mut changes, mut harms) = (Vec::new(), Vec::new());
     let mut creates = false;
     for (part, preview) in findings.previews.into_iter().enumerate() {
-        for effect in preview.changes.iter().filter_map(Effect::of) {
+        for effect in preview.changes.iter().filter_map(|it| Effect::of(it, &preview.redactor)) {
             creates |= effect.is_creation;
             harms.extend(effect.is_harmful.then(|| effect.text.clone()));
             changes.push(effect.text);

@@ -97,8 +97,22 @@ pub async fn read_all(client: &Client) -> Result<Vec<Object>, ApiError> {
                 "version": chart["version"],
                 "status": release["info"]["status"],
                 "values": release["config"],
+                "exactIntegers": has_exact_integers(&release),
             },
         })));
     }
     Ok(all)
+}
+
+/// Helm does not record which values came from `--set`. A large number from a file shows in the
+/// manifest with an exponent, if that matters at all.
+fn has_exact_integers(release: &Value) -> bool {
+    let manifest = release["manifest"].as_str().unwrap_or_default();
+    let is_float = |(_, number): &(String, i64)| {
+        let printed = format!("{number:e}");
+        let (digits, exponent) = printed.split_once('e').unwrap_or_default();
+        manifest.contains(&format!("{digits}e+{exponent:0>2}"))
+    };
+    let numbers = freshet_render::large_integers(&release["config"]);
+    !numbers.is_empty() && !numbers.iter().any(is_float)
 }

@@ -161,6 +161,7 @@ pub async fn of_component(
             component: &component,
             limits,
             turns_pruning_on: false,
+            masks_changes: true,
         };
         Box::pin(comparison.run(rendered, Some(&mut record))).await
     };
@@ -256,6 +257,7 @@ async fn of_spec(
         component: &component,
         limits: &renderer.limits,
         turns_pruning_on,
+        masks_changes: true,
     };
     let Differences { mut changes, failures } =
         Box::pin(comparison.run(rendered, record.as_mut())).await;

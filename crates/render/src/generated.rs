@@ -46,6 +46,9 @@ pub struct GeneratedValues {
     /// The chart's own version, and that version as Flux wrote it into the release that was adopted.
     #[serde(default, rename = "chartVersion", skip_serializing_if = "Option::is_none")]
     pub(crate) chart_version: Option<[String; 2]>,
+    /// The checksums that the pods of an adopted release keep.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) checksums: BTreeMap<String, String>,
 }
 
 impl GeneratedValues {
@@ -61,11 +64,12 @@ impl GeneratedValues {
         self.probes.extend(later.probes);
         self.config_digest = later.config_digest.or(self.config_digest);
         self.chart_version = later.chart_version.or(self.chart_version.take());
+        self.checksums.extend(later.checksums);
     }
 
     /// Whether the chart has generated nothing.
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty() && self.chart_version.is_none()
+        self.values.is_empty() && self.chart_version.is_none() && self.checksums.is_empty()
     }
 }
 

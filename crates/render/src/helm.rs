@@ -9,6 +9,7 @@ mod adoption;
 mod build_metadata;
 mod calls;
 mod chart_files;
+mod checksums;
 mod command;
 mod generated;
 pub mod install_rules;
@@ -41,6 +42,7 @@ use crate::limits::LimitArgs;
 use crate::post_render::PostRenderer;
 use crate::program::blocking;
 use crate::release_revision::ReleaseRevision;
+use crate::values::large_integers;
 
 /// What a chart gives, before it is post-rendered.
 pub struct HelmOutput {
@@ -166,6 +168,13 @@ impl Job<'_> {
         let (objects, mut generated_values) =
             kept.map_err(|it| Fault::new(it.reason, redactor.redact(&it.message)))?;
         generated_values.chart_version = chart_version;
+        generated_values.checksums = match live.as_ref().filter(|_| release.is_deployed) {
+            Some(live) => checksums::to_keep(&objects, &live.objects(limits)),
+            None => context.generated_values.checksums.clone(),
+        };
+        let objects =
+            objects.into_iter().map(|it| checksums::restore(it, &generated_values.checksums));
+        let objects = objects.collect::<Result<Vec<_>, _>>()?;
         if let Some(refusal) = refusal
             && release::may_repeat_hooks(&objects, context, namespace).await
         {
@@ -194,6 +203,11 @@ impl Job<'_> {
         let mut helm =
             Helm::prepare(chart, (&inputs.target_namespace, name), proxy, inputs.redactor(), args)
                 .await?;
+        if inputs.release.as_ref().is_some_and(|it| it.has_exact_integers) {
+            for (path, number) in large_integers(&self.values) {
+                helm.add_flag(&format!("--set={path}={number}"));
+            }
+        }
         // In an upgrade, a chart that calls `lookup` expects to find its passwords in the cluster.
         // With no cluster to look in, the chart would fail or render empty passwords.
         if release.is_upgrade && (proxy.is_some() || !self.calls.lookup) {

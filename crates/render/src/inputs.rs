@@ -205,12 +205,15 @@ pub struct Release {
     pub name: Option<String>,
     /// The values. A later layer overrides an earlier one.
     pub layers: Vec<ValuesLayer>,
+    /// From `spec.helmRelease.exactIntegers`.
+    #[serde(default, rename = "exactIntegers", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_exact_integers: bool,
 }
 
 impl Release {
     /// What `helmRelease: {}` gives.
     pub(crate) fn empty() -> Self {
-        Self { name: None, layers: vec![ValuesLayer::default()] }
+        Self { layers: vec![ValuesLayer::default()], ..Self::default() }
     }
 
     /// All layers, merged as Helm merges several values files. A null is kept, so that it removes

@@ -70,6 +70,6 @@ pub use revision::{IncludedSource, Revision, RevisionContent};
 pub use sops::without_ciphertext;
 pub use source::{LocalSource, credentials_of, remote_source, request_token};
 pub use source_files::SourceFiles;
-#[doc(hidden)]
-pub use values::set_value;
 pub use values::{ValuesLayer, ValuesOrigin};
+#[doc(hidden)]
+pub use values::{large_integers, set_value};

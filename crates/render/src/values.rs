@@ -4,6 +4,7 @@
 //! names its file, whose bytes are in the read set. `values_files.rs` fills those layers in before
 //! Helm runs.
 
+mod large_integers;
 mod layer;
 mod origin;
 mod set_value;
@@ -12,6 +13,7 @@ mod target_path;
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
+pub use self::large_integers::large_integers;
 pub use self::layer::{LaterDocuments, ValuesFile, ValuesLayer};
 pub use self::origin::ValuesOrigin;
 pub use self::set_value::set_value;

@@ -1,6 +1,6 @@
 //! Says what one change of a dry run means for what is running. No I/O.
 
-use freshet_apply::ChangeKind;
+use freshet_apply::{ChangeKind, Redactor};
 use freshet_ops::diff::{Change, ChangeNote, FieldChange};
 use itertools::Itertools;
 
@@ -39,14 +39,15 @@ const OWNER: &str = "freshet.dev/owner";
 pub struct Effect {
     /// Names the object and its fields, and no value.
     pub text: String,
-    /// Whether an object would be deleted, or a pod restarted or stopped, or a secret value replaced.
+    /// Whether an object would be deleted, a pod restarted or stopped, a secret value replaced, or a
+    /// Service cut off.
     pub is_harmful: bool,
     pub is_creation: bool,
 }
 
 impl Effect {
     /// `None` if only the marks of the tools change.
-    pub fn of(change: &Change) -> Option<Self> {
+    pub fn of(change: &Change, redactor: &Redactor) -> Option<Self> {
         let object = &change.object;
         let effect = |text, is_harmful| Some(Self { text, is_harmful, is_creation: false });
         match (change.note, change.verb) {
@@ -74,19 +75,25 @@ impl Effect {
         }
         let kind = object.split(' ').next().unwrap_or_default();
         let fields: Vec<_> = change.fields.iter().filter(|it| !is_mark(it)).collect();
-        let (harmful, others): (Vec<&FieldChange>, Vec<_>) = fields.iter().partition(|it| {
-            if kind == "Secret" { replaces_data(it) } else { touches_pods(kind, it) }
-        });
+        let (harmful, others): (Vec<&FieldChange>, Vec<_>) =
+            fields.iter().partition(|it| match kind {
+                "Secret" => replaces_data(it),
+                "Service" => moves_traffic(it),
+                _ => touches_pods(kind, it),
+            });
         let more = fields.len().checked_sub(MAX_FIELDS + 1).map(|it| format!("{} more", it + 1));
         let paths = harmful
             .iter()
             .chain(&others)
             .take(MAX_FIELDS)
-            .map(|it| it.path.trim_start_matches('.'));
-        let paths = paths.chain(more.as_deref()).join(", ");
+            .map(|it| redactor.redact(it.path.trim_start_matches('.')));
+        let paths = paths.chain(more).join(", ");
         match (harmful.first(), others.first()) {
             (Some(_), _) if kind == "Secret" => {
                 effect(format!("{object} would lose values: {paths}"), true)
+            }
+            (Some(_), _) if kind == "Service" => {
+                effect(format!("{object} would lose its address or its pods: {paths}"), true)
             }
             (Some(_), _) => effect(format!("{object} would restart or stop pods: {paths}"), true),
             (None, Some(_)) => effect(format!("{object} would change: {paths}"), false),
@@ -112,13 +119,16 @@ fn replaces_data(field: &FieldChange) -> bool {
     !field.path.trim_start_matches('.').starts_with("metadata") && !field.before.is_null()
 }
 
+fn moves_traffic(field: &FieldChange) -> bool {
+    let fields = ["spec.type", "spec.selector", "spec.loadBalancerIP", "spec.externalIPs"];
+    fields.iter().any(|it| field.path.starts_with(it))
+}
+
 fn touches_pods(kind: &str, field: &FieldChange) -> bool {
     let keeps_pods = field.before.as_u64().zip(field.after.as_u64()).is_some_and(|(a, b)| b >= a);
     let mut steps = field.path.trim_start_matches('.').split(['.', '[']);
     match (steps.next(), steps.next()) {
         _ if kind == "PersistentVolumeClaim" => false,
-        // A masked name may be any of these.
-        (Some("***"), _) | (Some("spec"), Some("***")) => true,
         (Some("spec"), Some("replicas" | "instances")) => !keeps_pods,
         (Some("spec"), Some(name)) => kind == "Pod" || POD_FIELDS.contains(&name),
         _ => false,

@@ -82,6 +82,7 @@ pub(super) fn convert(
         "targetNamespace": namespace_of(object.id()),
         "helmRelease": {
             "name": object.id().name,
+            "exactIntegers": reader.flag("exactIntegers")?,
             "values": Some(harmless).filter(|it| !it.is_empty()),
             "valuesFrom": (!secret.is_empty()).then(|| json!([{"secretRef": {"name": name}}])),
         },

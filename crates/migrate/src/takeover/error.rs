@@ -58,7 +58,7 @@ pub enum TakeoverFailure {
     Step(#[from] TakeoverError),
     /// The import has suspended the Component, for this reason.
     #[error(
-        "the import has suspended the Component: {0}. Fix that, or accept it with freshet resume. \
+        "the import has suspended the Component: {0}. Fix that, or accept it with freshet resume NAME -n NAMESPACE. \
          With --force, the old object is removed and the Component stays suspended"
     )]
     Suspended(String),

@@ -34,6 +34,8 @@ pub struct ClusterComparison<'a> {
     pub limits: &'a LimitArgs,
     /// Whether the compared spec prunes, and the spec in force does not.
     pub turns_pruning_on: bool,
+    /// If false, the caller must mask what it shows of a change. The data of a Secret is always masked.
+    pub masks_changes: bool,
 }
 
 impl ClusterComparison<'_> {
@@ -66,7 +68,8 @@ impl ClusterComparison<'_> {
         let owners = NamedComponents(self.home.client());
         let results = self.destination.dry_run_chart(&bundle, &policy, &crds, inventory, &owners);
 
-        let mut found = Differences::default();
+        let (mut found, nothing) = (Differences::default(), Redactor::default());
+        let hidden = if self.masks_changes { &policy.hidden } else { &nothing };
         // An object that has become a hook, or is ignored, is not deleted.
         let mut wanted = rendered.chart.unmanaged;
         for DryRunResult { id, outcome, .. } in results.await {
@@ -75,7 +78,7 @@ impl ClusterComparison<'_> {
                 Ok(pair) => {
                     let [before, after] = pair.each_ref().map(|it| &it["metadata"]["uid"]);
                     let note = (before != after).then_some(ChangeNote::Replaced);
-                    let change = Change::between(&id, pair, &policy.hidden);
+                    let change = Change::between(&id, pair, hidden);
                     found.changes.extend(change.map(|it| Change { note, ..it }));
                 }
                 Err(failure) => {

@@ -20,8 +20,10 @@ pub struct Preview {
     pub applied: BTreeSet<ObjectId>,
     /// The other objects of the source: hooks, and those that are ignored.
     pub unmanaged: BTreeSet<ObjectId>,
-    /// The objects that would change, and the hooks that would run.
+    /// The objects that would change, and the hooks that would run. They may have secret values.
     pub changes: Vec<Change>,
+    /// Masks what is shown of `changes`.
+    pub redactor: Redactor,
     /// The hooks that would replace an object of their name. Jobs and Pods are left out.
     pub replaceable_hooks: Vec<ObjectId>,
     /// The objects whose dry run failed.
@@ -69,11 +71,17 @@ impl Previewer {
         let named =
             rendered.chart.hooks().filter(|it| !it.has_generated_name() && !is_exempt(it.id()));
         let replaceable_hooks = named.map(|it| it.id().clone()).collect();
-        let limits = &self.renderer.limits;
-        let comparison =
-            ClusterComparison { home, destination, component, limits, turns_pruning_on: false };
+        let (limits, redactor) = (&self.renderer.limits, rendered.redactor.clone());
+        let comparison = ClusterComparison {
+            home,
+            destination,
+            component,
+            limits,
+            turns_pruning_on: false,
+            masks_changes: false,
+        };
         let Differences { mut changes, failures } = Box::pin(comparison.run(rendered, None)).await;
         changes.extend(hooks);
-        Ok(Preview { applied, unmanaged, changes, replaceable_hooks, failures, warnings })
+        Ok(Preview { applied, unmanaged, changes, redactor, replaceable_hooks, failures, warnings })
     }
 }

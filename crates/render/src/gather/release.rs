@@ -32,7 +32,11 @@ pub async fn of(
         }
     }
     layers.push(ValuesLayer { values: release.values.clone(), ..ValuesLayer::default() });
-    Ok(Some(Release { name: release.name.clone(), layers }))
+    Ok(Some(Release {
+        name: release.name.clone(),
+        layers,
+        has_exact_integers: release.exact_integers,
+    }))
 }
 
 async fn layer_of(

@@ -44,10 +44,15 @@ impl LiveRelease {
         self.release["chart"]["metadata"]["version"].as_str().unwrap_or_default()
     }
 
+    /// The objects of the release, without its hooks.
+    pub fn objects(&self, limits: &Limits) -> Vec<Object> {
+        let manifest = self.release["manifest"].as_str().unwrap_or_default();
+        freshet_manifest::read(manifest.as_bytes(), limits).unwrap_or_default()
+    }
+
     /// The objects of the release that `helm upgrade` would delete, because `objects` lack them.
     pub fn objects_not_among(&self, objects: &[Object], limits: &Limits) -> Vec<ObjectId> {
-        let manifest = self.release["manifest"].as_str().unwrap_or_default();
-        let earlier = freshet_manifest::read(manifest.as_bytes(), limits).unwrap_or_default();
+        let earlier = self.objects(limits);
         let stays = |old: &Object| {
             old.body()["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
                 || objects

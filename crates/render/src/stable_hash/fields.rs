@@ -52,7 +52,7 @@ hashed_fields! {
         files: always("files"),
         additional_manifests: always("additionalManifests"),
     }
-    Release { name: always("name"), layers: always("layers"), }
+    Release { name: always("name"), layers: always("layers"), has_exact_integers: if_set("exactIntegers"), }
     ValuesLayer {
         values: always("values"),
         is_secret: always("isSecret"),
@@ -115,6 +115,7 @@ hashed_fields! {
         crds: ignored,
         test: ignored,
         argo_annotations: if_set("argoAnnotations"),
+        exact_integers: if_set("exactIntegers"),
         storage_namespace: ignored,
     }
     ValuesSource {

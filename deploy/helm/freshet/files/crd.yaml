@@ -889,6 +889,11 @@ spec:
                     - Adopt
                     - Skip
                     type: string
+                  exactIntegers:
+                    description: |-
+                      If true, the chart gets whole numbers of a million or more as `helm --set` passes them. By
+                      default they are floats, as in a values file, and a template prints `1e+06`.
+                    type: boolean
                   name:
                     description: |-
                       The Helm release name, which templates see as .Release.Name. Defaults to the Component's

@@ -1,7 +1,7 @@
 //! Converts the Helm settings of a source to `spec.helmRelease`.
 
 use freshet_manifest::{Limits, join_path};
-use freshet_render::set_value;
+use freshet_render::{large_integers, set_value};
 use serde_json::{Map, Value, json};
 
 use super::{Application, repository};
@@ -43,6 +43,14 @@ impl Chart<'_> {
             }
         }
         let has_files = !files.is_empty() || !from.is_empty();
+        let mut set = Map::new();
+        for parameter in reader.peek("parameters").as_array().into_iter().flatten() {
+            let is_string = parameter["forceString"] == true;
+            let value = parameter["value"]
+                .as_str()
+                .map_or_else(|| parameter["value"].to_string(), Into::into);
+            set_value(&mut set, text(&parameter["name"]), &value, is_string).ok();
+        }
         let mut values = self.values(has_files, &mut reader)?;
         for index in 0..reader.count("fileParameters") {
             let at = |field: &str| format!("fileParameters.{index}.{field}");
@@ -70,6 +78,7 @@ impl Chart<'_> {
             "values": Some(values).filter(|it| !it.is_empty()),
             "crds": if reader.flag("skipCrds")? { "Skip" } else { "Adopt" },
             "argoAnnotations": true,
+            "exactIntegers": !large_integers(&set.into()).is_empty(),
         });
         outer.absorb(reader);
         Ok(release)
