@@ -31,6 +31,7 @@ async fn start_plane() -> ControlPlane {
         ("kubernetes.crossplane.io", "v1alpha1", "ProviderConfig", "providerconfigs", "Cluster"),
         ("kustomize.toolkit.fluxcd.io", "v1", "Kustomization", "kustomizations", "Namespaced"),
         ("source.toolkit.fluxcd.io", "v1", "GitRepository", "gitrepositories", "Namespaced"),
+        ("helm.toolkit.fluxcd.io", "v2", "HelmRelease", "helmreleases", "Namespaced"),
     ];
     let kube = plane.admin().unwrap();
     for (group, version, kind, plural, scope) in kinds {

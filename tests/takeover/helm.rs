@@ -66,6 +66,10 @@ async fn a_release_is_taken_over_with_no_hook_and_no_change_and_can_be_given_bac
     let name = &format!("{}-shop", world.namespace);
     world.condition(name, "Applied", "Applied").await;
 
+    let label = "label --overwrite secret sh.helm.release.v1.shop.v2";
+    world.kubectl(&format!("{label} status=pending-upgrade")).await;
+    assert_has(takeover(&world, "--all").await.stderr, "Helm is changing the release");
+    world.kubectl(&format!("{label} status=deployed")).await;
     let refused = takeover(&world, "--all --backup /nonexistent/backup.yaml").await;
     assert_has(refused.stderr, "cannot write the backup");
     helm(&world, "status shop", &[]).await.success().unwrap();

@@ -78,6 +78,20 @@ async fn helm_uninstall_keeps_the_namespace_of_a_provider_that_was_taken_over() 
     world.feed("create", &imported.success().unwrap()).await;
     world.condition("infrastructure-x", "Applied", "Applied").await;
     assert_ne!(condition(&world.get("infrastructure-x").await, "Patched")["status"], "False");
+
+    // Flux could still uninstall the operator's release.
+    let flux = "helm.toolkit.fluxcd.io";
+    let metadata = json!({"name": "operator", "namespace": world.namespace, "finalizers": ["finalizers.fluxcd.io"]});
+    let owner =
+        json!({"apiVersion": format!("{flux}/v2"), "kind": "HelmRelease", "metadata": metadata});
+    world.create(owner).await;
+    let label = "label infrastructureprovider x -n capx-system";
+    world
+        .kubectl(&format!("{label} {flux}/name=operator {flux}/namespace={}", world.namespace))
+        .await;
+    assert_has(takeover(&world, "--all --force").await.stderr, "may delete its namespace");
+    world.kubectl(&format!("{label} {flux}/name- {flux}/namespace-")).await;
+
     assert_has(
         takeover(&world, "--all").await.success().unwrap(),
         "Namespace capx-system: taken out of the Helm release",

@@ -263,7 +263,7 @@ pub fn without_fields_of<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -
                 }
                 (Value::Array(items), _, Some(at)) if kept[key].is_null() => drop(items.remove(at)),
                 (Value::Array(items), _, Some(at)) => {
-                    remove(&mut items[at], &taken[key], &kept[key])
+                    remove(&mut items[at], &taken[key], &kept[key]);
                 }
                 _ => {}
             }

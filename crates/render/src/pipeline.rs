@@ -32,7 +32,7 @@ use crate::values_files;
 /// The objects of a source, before they are post-rendered.
 enum SourceObjects {
     Plain(Vec<Object>),
-    Chart(HelmOutput),
+    Chart(Box<HelmOutput>),
 }
 
 /// Turns a [read set](crate::read_set), or a whole source that needs no include, into objects.
@@ -79,7 +79,8 @@ async fn render_with(
     let source = read_source(plan, inputs, context, &post_renderer, args).await?;
     let (mut objects, helm) = match source {
         SourceObjects::Plain(objects) => (objects, None),
-        SourceObjects::Chart(HelmOutput { objects, facts }) => {
+        SourceObjects::Chart(output) => {
+            let HelmOutput { objects, facts } = *output;
             looked_up.extend(&facts.redactor);
             (objects, Some(facts))
         }
@@ -190,7 +191,7 @@ async fn read_source(
         }
         Layout::Chart(root) => {
             let output = helm::render(tree.into(), &root, inputs, context, post_renderer, args);
-            return output.await.map(SourceObjects::Chart);
+            return output.await.map(|it| SourceObjects::Chart(it.into()));
         }
         Layout::Parts(parts) => {
             let learner = post_renderer.clone();

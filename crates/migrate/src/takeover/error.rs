@@ -58,8 +58,9 @@ pub enum TakeoverFailure {
     Step(#[from] TakeoverError),
     /// The import has suspended the Component, for this reason.
     #[error(
-        "the import has suspended the Component: {0}. Fix that, or accept it with freshet resume NAME -n NAMESPACE. \
-         With --force, the old object is removed and the Component stays suspended"
+        "the import has suspended the Component: {0}. Fix that, or accept it with \
+         freshet resume NAME -n NAMESPACE. With --force, the old object is removed and the Component \
+         stays suspended"
     )]
     Suspended(String),
     /// The named Component delivers the old object, and would undo the takeover.
