@@ -208,20 +208,34 @@ async fn the_dry_run_sees_what_only_the_old_tool_has_set_whatever_words_are_secr
     let world = super::world().await;
     let service =
         "{apiVersion: v1, kind: Service, metadata: {name: shop}, spec: {ports: [{port: 80}]}}";
-    let package = shop_chart("1.0.0", &[("templates/service.yaml", service)]);
+    let db = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: shop}, spec: {selector: {matchLabels: {a: b}}, \
+        template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}";
+    let package =
+        shop_chart("1.0.0", &[("templates/service.yaml", service), ("templates/db.yaml", db)]);
     // As a post-renderer would.
     let add = async || {
         for (object, patch) in [
             ("deployment", r#"{"spec":{"template":{"spec":{"nodeSelector":{"a":"b"}}}}}"#),
+            (
+                "statefulset",
+                r#"{"spec":{"replicas":3,"template":{"spec":{"serviceAccountName":"a"}}}}"#,
+            ),
             ("service", r#"{"spec":{"type":"NodePort"}}"#),
         ] {
             world.kubectl(&format!("patch {object} shop --field-manager=helm -p {patch}")).await;
         }
+        let more =
+            "{apiVersion: v1, kind: Secret, metadata: {name: shop-login}, stringData: {more: a}}";
+        let apply =
+            ["apply", "--server-side", "--field-manager=helm-3", "-n", &world.namespace, "-f", "-"];
+        world.kube.kubectl(&apply, &format!("---\n{more}")).await.unwrap().success().unwrap();
     };
     let imported = import_installed(&world, (package, "--set dsn=temp,other=notation"), add).await;
     assert_has(&imported.stderr, "would restart or stop pods: spec.***late.spec.nodeSelector.");
     assert_has(&imported.stderr, "would lose its address or its pods: spec.type");
-    assert_has(&imported.stderr, "a dry run shows 2 changes");
+    assert_has(&imported.stderr, "spec.***late.spec.serviceAccountName");
+    assert_has(&imported.stderr, "would lose values: data.more");
+    assert_has(&imported.stderr, "a dry run shows 4 changes");
     assert_has(imported.stdout, "suspend: true");
 }
 

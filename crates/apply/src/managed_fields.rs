@@ -227,12 +227,7 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
         let mut set = json!({});
         let mut entries: Vec<_> = others.into_iter().map(|manager| manager.0.clone()).collect();
         for manager in mine {
-            unite(&mut set, &manager.0["fieldsV1"]);
-            if live["kind"] == "Secret"
-                && let Some(keys) = manager.0["fieldsV1"].get("f:stringData")
-            {
-                unite(&mut set, &json!({"f:data": keys}));
-            }
+            add_taken(&mut set, manager, live);
             if !manager.is_ours()
                 && manager.fields().iter().any(|field| field.0 == PRUNE_ANNOTATION)
             {
@@ -244,6 +239,16 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
         }
         entries.into_iter().chain([entry(live, FIELD_MANAGER, "Apply", &set)]).collect()
     })
+}
+
+/// Adds the fields of `manager` to `set`. The keys of a Secret's `stringData` are stored in `data`.
+fn add_taken(set: &mut Value, manager: FieldManager<'_>, live: &Value) {
+    unite(set, &manager.0["fieldsV1"]);
+    if live["kind"] == "Secret"
+        && let Some(keys) = manager.0["fieldsV1"].get("f:stringData")
+    {
+        unite(set, &json!({"f:data": keys}));
+    }
 }
 
 /// `live` without the fields that only the `taken` managers own, as an apply after [`take_over`] leaves it.
@@ -272,8 +277,11 @@ pub fn without_fields_of<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -
     let mut sets =
         [json!({}), PRUNE_ANNOTATION.iter().rfold(json!({}), |set, key| json!({*key: set}))];
     for manager in managers(live) {
-        let is_kept = !(manager.0["subresource"].is_null() && taken(manager));
-        unite(&mut sets[usize::from(is_kept)], &manager.0["fieldsV1"]);
+        if manager.0["subresource"].is_null() && taken(manager) {
+            add_taken(&mut sets[0], manager, live);
+        } else {
+            unite(&mut sets[1], &manager.0["fieldsV1"]);
+        }
     }
     let mut rest = live.clone();
     remove(&mut rest, &sets[0], &sets[1]);

@@ -7,7 +7,7 @@ use freshet_manifest::{Limits, Object, ObjectId};
 use freshet_render::helm_storage::{COPY_OWNER, decode, revision};
 use serde_json::{Value, json};
 
-use crate::fields::{entries, given, namespace_of, object, text};
+use crate::fields::{entries, given, namespace_of, object, secret_text, text};
 use crate::import::release_name;
 use crate::kind::{HELM, OldKind};
 
@@ -108,11 +108,40 @@ pub async fn read_all(client: &Client) -> Result<Vec<Object>, ApiError> {
 /// manifest with an exponent, if that matters at all.
 fn has_exact_integers(release: &Value) -> bool {
     let manifest = release["manifest"].as_str().unwrap_or_default();
+    let numbers = freshet_render::large_integers(&release["config"]);
+    if numbers.is_empty() {
+        return false;
+    }
+    let objects =
+        freshet_manifest::read(manifest.as_bytes(), &Limits::default()).unwrap_or_default();
+    let secrets = objects.iter().filter(|it| it.id().is("", "Secret")).map(Object::body);
+    let decoded: String = secrets
+        .flat_map(|it| entries(&it["data"]).filter_map(|(key, _)| secret_text(it, key)))
+        .collect();
     let is_float = |(_, number): &(String, i64)| {
         let printed = format!("{number:e}");
         let (digits, exponent) = printed.split_once('e').unwrap_or_default();
-        manifest.contains(&format!("{digits}e+{exponent:0>2}"))
+        [manifest, &decoded].iter().any(|it| it.contains(&format!("{digits}e+{exponent:0>2}")))
     };
-    let numbers = freshet_render::large_integers(&release["config"]);
-    !numbers.is_empty() && !numbers.iter().any(is_float)
+    !numbers.iter().any(is_float)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_number_is_exact_unless_the_manifest_has_it_as_a_float() {
+        for (number, data, is_exact) in [
+            (12_345_678, "stringData: {a: '12345678'}", true),
+            (12_345_678, "stringData: {a: '1.2345678e+07'}", false),
+            (1_000_000, "data: {a: MWUrMDY=}", false),
+            (999_999, "stringData: {a: '999999'}", false),
+        ] {
+            let manifest =
+                format!("{{apiVersion: v1, kind: Secret, metadata: {{name: a}}, {data}}}");
+            let release = json!({"config": {"a": number}, "manifest": manifest});
+            assert_eq!(has_exact_integers(&release), is_exact, "{data}");
+        }
+    }
 }

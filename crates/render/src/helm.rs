@@ -168,10 +168,15 @@ impl Job<'_> {
         let (objects, mut generated_values) =
             kept.map_err(|it| Fault::new(it.reason, redactor.redact(&it.message)))?;
         generated_values.chart_version = chart_version;
-        generated_values.checksums = match live.as_ref().filter(|_| release.is_deployed) {
-            Some(live) => checksums::to_keep(&objects, &live.objects(limits)),
-            None => context.generated_values.checksums.clone(),
-        };
+        generated_values.checksums =
+            match live.as_ref().filter(|_| release.is_deployed).zip(self.proxy) {
+                Some((live, proxy)) => {
+                    let view = proxy.view().await;
+                    let looked_up: Vec<_> = view.answers.values().flatten().collect();
+                    checksums::to_keep(&objects, &live.objects(limits), &looked_up)
+                }
+                None => context.generated_values.checksums.clone(),
+            };
         let objects =
             objects.into_iter().map(|it| checksums::restore(it, &generated_values.checksums));
         let objects = objects.collect::<Result<Vec<_>, _>>()?;

@@ -106,12 +106,23 @@ impl Probe<'_> {
         self.client.dry_run_patch(&self.path(), &patch_between(live, &after)).await
     }
 
-    /// An adoption also removes the fields that only a former tool has, which the dry run of an apply
-    /// leaves in `applied`. The server then sets the defaults again.
-    pub(super) async fn adopted(&self, live: &Value, applied: Value) -> Result<Value, ApiError> {
+    /// Dry-runs a write with `corrections`. An adoption also removes the fields that only a former
+    /// tool has, which the dry run of an apply leaves. The server then sets the defaults again.
+    pub(super) async fn outcome(
+        &self,
+        live: &Value,
+        body: &Value,
+        corrections: &[Correction],
+    ) -> Result<Value, ApiError> {
         if self.is_repair || !adopt::is_new_to_us(live) {
-            return Ok(applied);
+            return self.trial(live, body, corrections, false).await;
         }
+        if corrections.iter().any(Correction::needs_simulation) {
+            return self
+                .trial(&self.taken_over(live, body, corrections), body, corrections, true)
+                .await;
+        }
+        let applied = self.trial(live, body, corrections, false).await?;
         let mut after = managed_fields::without_fields_of(&applied, |manager| {
             adopt::is_former_manager(manager, self.policy.adopt_from)
         });

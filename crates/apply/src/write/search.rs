@@ -39,8 +39,7 @@ impl Probe<'_> {
         let mut body = body.clone();
         let foreseen = self.foresee(live, &body).await?;
         let error = loop {
-            let applied = self.trial(live, &body, &foreseen, false);
-            match async { self.adopted(live, applied.await?).await }.await {
+            match self.outcome(live, &body, &foreseen).await {
                 Ok(after) => return Ok(self.without_additions(after, &body, &foreseen)),
                 Err(error) if omit_refused_blanks(self.id, &mut body, &error) => {}
                 Err(error) if error.is_refusal() => break error,
@@ -49,7 +48,7 @@ impl Probe<'_> {
         };
         // A write would hand the count over, and then clear it if the kind allows none here.
         if foreseen.iter().any(|it| matches!(it, Correction::HandOver(_)))
-            && let Ok(after) = self.trial(live, &body, &[], false).await
+            && let Ok(after) = self.outcome(live, &body, &[]).await
         {
             return Ok(after);
         }

@@ -78,7 +78,7 @@ impl Effect {
         let (harmful, others): (Vec<&FieldChange>, Vec<_>) =
             fields.iter().partition(|it| match kind {
                 "Secret" => replaces_data(it),
-                "Service" => moves_traffic(it),
+                "Service" if moves_traffic(it) => true,
                 _ => touches_pods(kind, it),
             });
         let more = fields.len().checked_sub(MAX_FIELDS + 1).map(|it| format!("{} more", it + 1));
@@ -92,7 +92,7 @@ impl Effect {
             (Some(_), _) if kind == "Secret" => {
                 effect(format!("{object} would lose values: {paths}"), true)
             }
-            (Some(_), _) if kind == "Service" => {
+            (Some(first), _) if kind == "Service" && moves_traffic(first) => {
                 effect(format!("{object} would lose its address or its pods: {paths}"), true)
             }
             (Some(_), _) => effect(format!("{object} would restart or stop pods: {paths}"), true),

@@ -11,21 +11,35 @@ use freshet_reason::Fault;
 use serde_json::Value;
 
 const ANNOTATIONS: &str = "/spec/template/metadata/annotations";
+/// What a checksum of an object may cover.
+const CONTENT: [&str; 4] = ["binaryData", "data", "spec", "stringData"];
 /// The length of the shortest digest in use, which is MD5's.
 const MIN_DIGITS: usize = 32;
 
 /// For the checksums that the chart gives now, those that the pods have.
 pub type Checksums = BTreeMap<String, String>;
 
-/// Compares `objects` with those that Helm has `deployed` from the same chart and values. Nothing is
-/// kept if a Secret or a ConfigMap differs, because the pods may then need their restart.
-pub fn to_keep(objects: &[Object], deployed: &[Object]) -> Checksums {
+/// Compares `objects` with those that Helm has `deployed` from the same chart and values. `looked_up`
+/// is what the chart has found in the cluster. Nothing is kept if a checksum may have changed for
+/// another reason, because the pods may then need their restart.
+pub fn to_keep(objects: &[Object], deployed: &[Object], looked_up: &[&Value]) -> Checksums {
     let mut kept = Checksums::new();
+    let is_own = |live: &Value| {
+        deployed
+            .iter()
+            .any(|it| live["kind"] == *it.id().kind && live["metadata"]["name"] == *it.id().name)
+    };
+    let mut config =
+        looked_up.iter().copied().filter(|it| it["kind"] == "Secret" || it["kind"] == "ConfigMap");
+    if config.clone().next().is_none() || !config.all(is_own) {
+        return kept;
+    }
     for old in deployed {
         let Some(new) = objects.iter().find(|it| it.id() == old.id()) else { continue };
-        let is_config = old.id().is("", "Secret") || old.id().is("", "ConfigMap");
         let differs = |field: &&str| old.body()[field] != new.body()[field];
-        if is_config && ["data", "stringData", "binaryData"].iter().any(differs) {
+        if old.body().pointer("/spec/template/spec/containers").is_none()
+            && CONTENT.iter().any(differs)
+        {
             return Checksums::new();
         }
         let before: BTreeMap<_, _> = checksums_of(old).collect();
@@ -66,13 +80,14 @@ fn key_of(object: &Object, annotation: &str, checksum: &str) -> String {
 #[cfg(test)]
 mod tests {
     use freshet_manifest::Limits;
+    use serde_json::json;
 
     use super::*;
 
     fn objects(password: &str, digit: &str) -> Vec<Object> {
         let text = format!(
             "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: a}}, \
-            spec: {{template: {{metadata: {{annotations: {{sum: {}}}}}}}}}}}\n---\n\
+            spec: {{template: {{spec: {{containers: []}}, metadata: {{annotations: {{sum: {}}}}}}}}}}}\n---\n\
             {{apiVersion: v1, kind: Secret, metadata: {{name: a}}, stringData: {{a: {password}}}}}",
             digit.repeat(64)
         );
@@ -82,9 +97,14 @@ mod tests {
     #[test]
     fn a_checksum_is_kept_only_while_what_it_covers_is_the_same() {
         let workload = |digit| objects("x", digit).remove(0);
-        let kept = to_keep(&objects("x", "b"), &objects("x", "a"));
+        let [own, other] =
+            ["a", "other"].map(|name| json!({"kind": "Secret", "metadata": {"name": name}}));
+        let deployed = objects("x", "a");
+        let kept = to_keep(&objects("x", "b"), &deployed, &[&own]);
         assert_eq!(restore(workload("b"), &kept).unwrap().body(), workload("a").body());
         assert_eq!(restore(workload("c"), &kept).unwrap().body(), workload("c").body());
-        assert_eq!(to_keep(&objects("z", "b"), &objects("x", "a")), Checksums::new());
+        assert_eq!(to_keep(&objects("z", "b"), &deployed, &[&own]), Checksums::new());
+        assert_eq!(to_keep(&objects("x", "b"), &deployed, &[&own, &other]), Checksums::new());
+        assert_eq!(to_keep(&objects("x", "b"), &deployed, &[]), Checksums::new());
     }
 }

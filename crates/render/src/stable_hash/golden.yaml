@@ -390,10 +390,19 @@ cases:
       commonAnnotations: {c: d}
       replicas: [{name: web, count: 2}]
     helmRelease:
-      exactIntegers: true
       valuesFrom: [{source: {http: {url: "https://example.com/v"}}, targetPath: a, typed: true}]
   hashes:
     sourceId: git-460d3460b8a8cc1301cb2938d4e191d8
-    spec: sha256:fd5d4f9917629acd8513092d20f76f3a8fdf11429df8e384bc37469b03b00cec
-    inputs: sha256:c9633f29b8f2e0156589e894a55fe888bf41f1b422a853ccd5fa276a4dfc0ad9
-    revision: sha256:1ccca9b07c15c401e6cee9a3b496b891ede75cc9603810f39d14dd7aac740de1
+    spec: sha256:4232a264546b41f1e3d2e2a4f6e3741fa8b1a020f3952d4e9e9666bc483dde8a
+    inputs: sha256:ca9db4174caf7d59c34a9b6e769fe560064cac48e7eaca64fd20c094089e98d4
+    revision: sha256:a16b811c6a6f1aa42e41ef17c8f53487d4ff4ab111fdcd8ed92407207db4e6a6
+- name: exact integers
+  spec:
+    source:
+      git: {url: "https://example.com/a.git"}
+    helmRelease: {exactIntegers: true}
+  hashes:
+    sourceId: git-460d3460b8a8cc1301cb2938d4e191d8
+    spec: sha256:5be3cfd70fa26dbb8701e621310d2d2250dd35eb83c07cd34ae27972f766d571
+    inputs: sha256:6432f5f5f099a040c7d48ac3bdd20e80c2d8eb52499c0637bc7aba6801930a3f
+    revision: sha256:50a0541eda475532c1633c2f09e1486420742aaaae33db8fe1b99969ede008f1
