@@ -44,6 +44,12 @@ async fn start_plane() -> ControlPlane {
     plane
 }
 
+/// Serves `components` as the release v1.1.0 of a provider.
+fn publish_provider(world: &World, storage: &Origin, components: &str) {
+    let files = [("infrastructure-components.yaml", components), ("metadata.yaml", METADATA)];
+    release(&world.origin, storage, "v1.1.0", &files);
+}
+
 /// Waits for all CRDs. `kubectl wait` fails on one that has no conditions yet.
 async fn established(kube: &Kube) {
     let wait = ["wait", "--for=condition=Established", "crds", "--all"];
@@ -172,14 +178,7 @@ async fn a_provider_at_a_fixed_version_is_imported_and_gets_a_correction_under_t
         (world().await, Origin::start().await.unwrap(), Scratch::new().unwrap());
     let (home, upstream) =
         (world.new_namespace("capx").await, PROVIDER.replace("SELF", "capx-system"));
-    let publish = |text: &str| {
-        release(
-            &world.origin,
-            &storage,
-            "v1.1.0",
-            &[("infrastructure-components.yaml", text), ("metadata.yaml", METADATA)],
-        )
-    };
+    let publish = |text: &str| publish_provider(&world, &storage, text);
     publish(&upstream);
     world
         .secret(&format!("{home}/values"), &json!({"github-token": "hunter2", "CLOUD_KEY": "key"}))

@@ -4,11 +4,12 @@ use freshet_testbed::Origin;
 use serde_json::json;
 
 use super::old_tools::run_helm;
-use super::{OPERATOR, Running, install_as_operator, reference_to, start_plane, takeover};
+use super::{
+    OPERATOR, Running, install_as_operator, publish_provider, reference_to, start_plane, takeover,
+};
 use crate::helm::chart;
 use crate::kubectl_parity::ours;
-use crate::providers::{METADATA, PROVIDER};
-use crate::releases::release;
+use crate::providers::PROVIDER;
 use crate::support::{Flags, World, assert_has, condition, manifest};
 
 #[tokio::test]
@@ -26,14 +27,7 @@ async fn helm_uninstall_keeps_the_namespace_of_a_provider_that_was_taken_over() 
     .unwrap();
     objects.retain(|it| it["kind"] != "Namespace");
     let installed = manifest(&objects);
-    let publish = |text: &str| {
-        release(
-            &world.origin,
-            &storage,
-            "v1.1.0",
-            &[("infrastructure-components.yaml", text), ("metadata.yaml", METADATA)],
-        );
-    };
+    let publish = |text: &str| publish_provider(&world, &storage, text);
     let annotations = json!({"argocd.argoproj.io/sync-wave": "2"});
     let url = world.origin.url("/team/app/releases/latest/infrastructure-components.yaml");
     let held = manifest(&[

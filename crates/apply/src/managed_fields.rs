@@ -232,13 +232,17 @@ pub fn take_over<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -> bool) 
                 && manager.fields().iter().any(|field| field.0 == PRUNE_ANNOTATION)
             {
                 let mut left = manager.0.clone();
-                left["fieldsV1"] =
-                    PRUNE_ANNOTATION.iter().rfold(json!({}), |set, key| json!({*key: set}));
+                left["fieldsV1"] = prune_annotation_set();
                 entries.push(left);
             }
         }
         entries.into_iter().chain([entry(live, FIELD_MANAGER, "Apply", &set)]).collect()
     })
+}
+
+/// The `fieldsV1` set of the one field that is never taken from its manager.
+fn prune_annotation_set() -> Value {
+    PRUNE_ANNOTATION.iter().rfold(json!({}), |set, key| json!({*key: set}))
 }
 
 /// Adds the fields of `manager` to `set`. The keys of a Secret's `stringData` are stored in `data`.
@@ -274,8 +278,7 @@ pub fn without_fields_of<'a>(live: &'a Value, taken: impl Fn(FieldManager<'a>) -
             }
         }
     }
-    let mut sets =
-        [json!({}), PRUNE_ANNOTATION.iter().rfold(json!({}), |set, key| json!({*key: set}))];
+    let mut sets = [json!({}), prune_annotation_set()];
     for manager in managers(live) {
         if manager.0["subresource"].is_null() && taken(manager) {
             add_taken(&mut sets[0], manager, live);

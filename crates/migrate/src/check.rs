@@ -82,7 +82,7 @@ impl Check<'_> {
         let found = self.find_left(conversion, &previews, &destination).await;
         let (left, is_in_cluster) = found.map_err(|it| with_causes(&it))?;
         let hooks: Vec<_> = previews.iter().flat_map(|it| it.replaceable_hooks.clone()).collect();
-        let live = existing(&destination, hooks).await.map_err(|it| with_causes(&it))?;
+        let live = self.existing(&destination, hooks).await.map_err(|it| with_causes(&it))?;
         let replaced_hooks = live.into_iter().map(|(id, _)| id).collect();
         Ok(Findings { previews, left, is_in_cluster, replaced_hooks })
     }
@@ -113,7 +113,7 @@ impl Check<'_> {
         listed.retain(|id| !is_among(id, &own));
         let spec = &conversion.components[0]["spec"];
         let mut left = Vec::new();
-        for (id, live) in existing(destination, listed).await? {
+        for (id, live) in self.existing(destination, listed).await? {
             let is_target = id.is("", "Namespace")
                 && spec["targetNamespace"] == *id.name
                 && spec["createNamespace"] == true;
@@ -123,19 +123,24 @@ impl Check<'_> {
         }
         Ok((left, true))
     }
-}
 
-/// Those of `ids` that `cluster` has, with their content.
-async fn existing(
-    cluster: &Cluster,
-    ids: Vec<ObjectId>,
-) -> Result<Vec<(ObjectId, Value)>, ApiError> {
-    let kinds = if ids.is_empty() { Vec::new() } else { live::kinds(cluster).await? };
-    let mut all = Vec::new();
-    for id in ids {
-        all.extend(live::get(cluster, &kinds, &id).await?.map(|(_, live)| (id, live)));
+    /// Those of `ids` that `cluster` has, with their content.
+    async fn existing(
+        &self,
+        cluster: &Cluster,
+        ids: Vec<ObjectId>,
+    ) -> Result<Vec<(ObjectId, Value)>, ApiError> {
+        let kinds = if ids.is_empty() || self.home.shares_connections_with(cluster) {
+            self.kinds
+        } else {
+            &live::kinds(cluster).await?
+        };
+        let mut all = Vec::new();
+        for id in ids {
+            all.extend(live::get(cluster, kinds, &id).await?.map(|(_, live)| (id, live)));
+        }
+        Ok(all)
     }
-    Ok(all)
 }
 
 /// A manifest may name a namespace for a cluster-scoped object.

@@ -54,6 +54,14 @@ pub fn object(body: Value) -> Option<Object> {
     Object::new(body, Location::default()).ok()
 }
 
+/// The items of a list of a built-in kind do not say what they are.
+pub fn with_type(api_version: &str, kind: &str, mut items: Vec<Value>) -> Vec<Value> {
+    for item in &mut items {
+        (item["apiVersion"], item["kind"]) = (api_version.into(), kind.into());
+    }
+    items
+}
+
 /// The text of one key of a Secret. `None` too if the Secret is encrypted.
 pub fn secret_text(secret: &Value, key: &str) -> Option<String> {
     let decoded =

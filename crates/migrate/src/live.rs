@@ -6,6 +6,7 @@ use freshet_apply::{ApiError, Client, Cluster, Resource, ServedKind};
 use freshet_manifest::{Location, Object, ObjectId};
 use serde_json::{Value, json};
 
+use crate::fields::with_type;
 use crate::input::ImportInput;
 use crate::kind::{ARGO, FLUX_EXTENSIONS, OldKind};
 use crate::release;
@@ -127,14 +128,6 @@ async fn settings_of_tools(client: &Client, bodies: &[Value]) -> Result<Vec<Valu
         }
     }
     Ok(all)
-}
-
-/// The items of a list of a built-in kind do not say what they are.
-fn with_type(api_version: &str, kind: &str, mut items: Vec<Value>) -> Vec<Value> {
-    for item in &mut items {
-        (item["apiVersion"], item["kind"]) = (api_version.into(), kind.into());
-    }
-    items
 }
 
 /// Reads an object of any kind, and returns its API path too. `kinds` are those of `cluster`.

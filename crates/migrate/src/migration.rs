@@ -262,7 +262,7 @@ impl Migration {
         previewer: &Previewer,
     ) -> Result<(), ImportError> {
         estate::relate(conversions, input, is_whole);
-        if let Some(home) = cluster.filter(|_| self.checks) {
+        if let Some(home) = cluster {
             let kinds = &live::kinds(home).await?;
             Check { previewer, home, kinds, input }.run(conversions).await;
         }

@@ -7,7 +7,7 @@ use freshet_manifest::{Limits, Object, ObjectId};
 use freshet_render::helm_storage::{COPY_OWNER, decode, revision};
 use serde_json::{Value, json};
 
-use crate::fields::{entries, given, namespace_of, object, secret_text, text};
+use crate::fields::{entries, given, namespace_of, object, secret_text, text, with_type};
 use crate::import::release_name;
 use crate::kind::{HELM, OldKind};
 
@@ -25,17 +25,23 @@ impl Storage {
     /// `None` for an old object that has no Helm release.
     pub fn of(old: &Object) -> Option<Self> {
         let (id, body) = (old.id(), old.body());
-        let own = namespace_of(id);
-        let (namespace, name) = match OldKind::of(id)? {
-            OldKind::Release => (own, id.name.clone()),
+        match OldKind::of(id)? {
+            OldKind::Release => Some(Self::of_release(id)),
             OldKind::HelmRelease => {
                 let named =
                     ["status", "spec"].iter().find_map(|it| given(&body[it]["storageNamespace"]));
-                (named.unwrap_or(own), release_name(old))
+                Some(Self {
+                    namespace: named.unwrap_or(namespace_of(id)).into(),
+                    name: release_name(old),
+                })
             }
-            _ => return None,
-        };
-        Some(Self { namespace: namespace.into(), name })
+            _ => None,
+        }
+    }
+
+    /// For a release that Helm itself has installed.
+    pub fn of_release(id: &ObjectId) -> Self {
+        Self { namespace: namespace_of(id).into(), name: id.name.clone() }
     }
 
     pub fn path(&self, secret: &Value) -> String {
@@ -46,10 +52,7 @@ impl Storage {
     pub async fn secrets(&self, client: &Client) -> Result<Vec<Value>, ApiError> {
         let collection = Resource::SECRETS.collection(Some(&self.namespace));
         let selector = format!("owner in (helm,{COPY_OWNER}),name={}", self.name);
-        let mut all = client.list_objects(&collection, &selector).await?;
-        for secret in &mut all {
-            (secret["apiVersion"], secret["kind"]) = ("v1".into(), "Secret".into());
-        }
+        let mut all = with_type("v1", "Secret", client.list_objects(&collection, &selector).await?);
         all.sort_by_key(|it| revision(&it["metadata"]));
         Ok(all)
     }

@@ -18,6 +18,7 @@ use std::path::Path;
 
 use freshet_manifest::{Limits, ListingEntry, Object, is_manifest};
 use freshet_ops::checkout::{Checkout, CheckoutError, repository_of};
+use freshet_render::KUSTOMIZATION_NAMES;
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -28,7 +29,6 @@ pub use self::follow::Follower;
 pub use self::local::LocalCheckout;
 use crate::fields::{ancestors, below, child, clean_path, given, items, parent, text};
 
-const KUSTOMIZATION_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// A larger file is data.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 

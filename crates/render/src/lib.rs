@@ -63,6 +63,8 @@ pub use inputs::{Customization, Inputs, Provider, Release};
 pub use keys::kubeconfig_in;
 pub use limits::LimitArgs;
 pub use pipeline::render;
+#[doc(hidden)]
+pub use plan::kustomization::NAMES as KUSTOMIZATION_NAMES;
 pub use read_set::{Progress, ReadSet, read_set, refuse_lost_objects};
 pub use release_revision::ReleaseRevision;
 pub use rendered::{RenderWarnings, Rendered};

@@ -14,7 +14,7 @@ mod folder;
 mod gitmodules;
 mod helm_charts;
 mod helmignore;
-mod kustomization;
+pub(crate) mod kustomization;
 mod kustomize_fields;
 mod overlay;
 mod remote_url;

@@ -82,11 +82,8 @@ impl Effect {
                 _ => touches_pods(kind, it),
             });
         let more = fields.len().checked_sub(MAX_FIELDS + 1).map(|it| format!("{} more", it + 1));
-        let paths = harmful
-            .iter()
-            .chain(&others)
-            .take(MAX_FIELDS)
-            .map(|it| redactor.redact(it.path.trim_start_matches('.')));
+        let paths =
+            harmful.iter().chain(&others).take(MAX_FIELDS).map(|it| redactor.redact(&it.path));
         let paths = paths.chain(more).join(", ");
         match (harmful.first(), others.first()) {
             (Some(_), _) if kind == "Secret" => {
@@ -104,7 +101,7 @@ impl Effect {
 
 fn is_mark(field: &FieldChange) -> bool {
     let is_mark = |text: &str| MARKS.iter().chain(&MORE_MARKS).any(|it| text.contains(it));
-    let path = field.path.trim_start_matches('.');
+    let path = &field.path;
     let key = path.strip_prefix("metadata.labels").or(path.strip_prefix("metadata.annotations"));
     match key {
         Some("") => {
@@ -116,7 +113,7 @@ fn is_mark(field: &FieldChange) -> bool {
 }
 
 fn replaces_data(field: &FieldChange) -> bool {
-    !field.path.trim_start_matches('.').starts_with("metadata") && !field.before.is_null()
+    !field.path.starts_with("metadata") && !field.before.is_null()
 }
 
 fn moves_traffic(field: &FieldChange) -> bool {
@@ -126,7 +123,7 @@ fn moves_traffic(field: &FieldChange) -> bool {
 
 fn touches_pods(kind: &str, field: &FieldChange) -> bool {
     let keeps_pods = field.before.as_u64().zip(field.after.as_u64()).is_some_and(|(a, b)| b >= a);
-    let mut steps = field.path.trim_start_matches('.').split(['.', '[']);
+    let mut steps = field.path.split(['.', '[']);
     match (steps.next(), steps.next()) {
         _ if kind == "PersistentVolumeClaim" => false,
         (Some("spec"), Some("replicas" | "instances")) => !keeps_pods,

@@ -11,7 +11,7 @@ use super::Run;
 use super::disarm::{FLUX_OPERATOR_LABELS, disarm, disarm_set, is_disarmed};
 use super::error::TakeoverFailure;
 use super::job::Job;
-use crate::fields::{given, items, label, namespace_of, object, object_id, text};
+use crate::fields::{given, items, label, object, object_id, text};
 use crate::kind::{ARGO, FLUX_HELM, IMPORTED_FROM, OldKind, parse_imported_from};
 use crate::relations::{inventory, is_marked_by};
 use crate::release::Storage;
@@ -157,7 +157,7 @@ impl Run<'_> {
         if self.disarmed.contains(id) {
             Ok(true)
         } else if OldKind::of(id) == Some(OldKind::Release) {
-            let storage = Storage { namespace: namespace_of(id).into(), name: id.name.clone() };
+            let storage = Storage::of_release(id);
             Ok(storage.secrets(self.takeover.cluster.client()).await?.is_empty())
         } else {
             Ok(self.get(id).await?.is_none_or(|(_, it)| is_disarmed(&it)))

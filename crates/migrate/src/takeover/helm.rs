@@ -165,9 +165,7 @@ fn is_copy(secret: &Value) -> bool {
 fn storage_of(job: &Job) -> Option<Storage> {
     let spec = &job.components[0]["spec"];
     match (job.kind, &job.old) {
-        (OldKind::Release, _) => {
-            Some(Storage { namespace: namespace_of(&job.id).into(), name: job.id.name.clone() })
-        }
+        (OldKind::Release, _) => Some(Storage::of_release(&job.id)),
         (OldKind::HelmRelease, Some((_, old))) => Storage::of(&object(old.clone())?),
         (OldKind::HelmRelease, None) => Some(Storage {
             namespace: given(&spec["helmRelease"]["storageNamespace"])

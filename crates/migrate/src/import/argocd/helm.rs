@@ -43,15 +43,8 @@ impl Chart<'_> {
             }
         }
         let has_files = !files.is_empty() || !from.is_empty();
-        let mut set = Map::new();
-        for parameter in reader.peek("parameters").as_array().into_iter().flatten() {
-            let is_string = parameter["forceString"] == true;
-            let value = parameter["value"]
-                .as_str()
-                .map_or_else(|| parameter["value"].to_string(), Into::into);
-            set_value(&mut set, text(&parameter["name"]), &value, is_string).ok();
-        }
-        let mut values = self.values(has_files, &mut reader)?;
+        let mut values = inline_values(&mut reader)?;
+        let has_large_integers = self.set_parameters(&mut values, has_files, &mut reader)?;
         for index in 0..reader.count("fileParameters") {
             let at = |field: &str| format!("fileParameters.{index}.{field}");
             let file = reader.required(&at("path"))?;
@@ -78,31 +71,20 @@ impl Chart<'_> {
             "values": Some(values).filter(|it| !it.is_empty()),
             "crds": if reader.flag("skipCrds")? { "Skip" } else { "Adopt" },
             "argoAnnotations": true,
-            "exactIntegers": !large_integers(&set.into()).is_empty(),
+            "exactIntegers": has_large_integers,
         });
         outer.absorb(reader);
         Ok(release)
     }
 
-    /// The inline values, with the parameters set in them.
-    fn values(
+    /// Sets the parameters in `values`. Returns whether one of them is a large integer.
+    fn set_parameters(
         &self,
+        values: &mut Map<String, Value>,
         has_files: bool,
         reader: &mut SpecReader,
-    ) -> Result<Map<String, Value>, Refusal> {
-        let written = reader.text("values")?.unwrap_or_default();
-        let mut values: Map<_, _> = if let Some(values) = reader.take("valuesObject")? {
-            values
-        } else {
-            let documents =
-                freshet_manifest::parse_documents(written.as_bytes(), &Limits::default())
-                    .map_err(|error| reader.note_for("values", error.to_string()))?;
-            match documents.into_iter().next().unwrap_or_default() {
-                Value::Null => Map::new(),
-                Value::Object(values) => values,
-                _ => return Err(reader.note_for("values", "the values are not a YAML mapping")),
-            }
-        };
+    ) -> Result<bool, Refusal> {
+        let mut only_parameters = Map::new();
         for index in 0..reader.count("parameters") {
             let at = |field: &str| format!("parameters.{index}.{field}");
             let (name, value) = (reader.required(&at("name"))?, reader.discard(&at("value")));
@@ -119,10 +101,13 @@ impl Chart<'_> {
                 let text = "this replaces the whole list, if a values file has one";
                 reader.note(&at("name"), text);
             }
-            set_value(&mut values, &name, &value, reader.flag(&at("forceString"))?)
-                .map_err(|why| reader.note_for(&at("name"), format!("the name {why}")))?;
+            let is_string = reader.flag(&at("forceString"))?;
+            for all in [&mut *values, &mut only_parameters] {
+                set_value(all, &name, &value, is_string)
+                    .map_err(|why| reader.note_for(&at("name"), format!("the name {why}")))?;
+            }
         }
-        Ok(values)
+        Ok(!large_integers(&only_parameters.into()).is_empty())
     }
 
     /// The entry of `valuesFrom` for a file of the source, of another source, or at a URL.
@@ -158,5 +143,19 @@ impl Chart<'_> {
         let path = join_path(folder, file.trim_start_matches('/'));
         let path = path.ok_or_else(|| reader.note_for(field, "a file is outside the source"))?;
         Ok(json!({"source": self.source, "path": path}))
+    }
+}
+
+fn inline_values(reader: &mut SpecReader) -> Result<Map<String, Value>, Refusal> {
+    let written = reader.text("values")?.unwrap_or_default();
+    if let Some(values) = reader.take("valuesObject")? {
+        return Ok(values);
+    }
+    let documents = freshet_manifest::parse_documents(written.as_bytes(), &Limits::default())
+        .map_err(|error| reader.note_for("values", error.to_string()))?;
+    match documents.into_iter().next().unwrap_or_default() {
+        Value::Null => Ok(Map::new()),
+        Value::Object(values) => Ok(values),
+        _ => Err(reader.note_for("values", "the values are not a YAML mapping")),
     }
 }

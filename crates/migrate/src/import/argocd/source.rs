@@ -1,6 +1,7 @@
 //! Converts one source of an Application. Argo CD decides by the files whether a source is a chart,
 //! a kustomization or a folder, unless the source has the settings of one of those.
 
+use freshet_render::KUSTOMIZATION_NAMES;
 use serde_json::{Value, json};
 
 use super::{Application, directory, helm, kustomize, repository};
@@ -100,7 +101,7 @@ fn type_of(
         SourceType::Directory
     } else if has("Chart.yaml") {
         SourceType::Helm
-    } else if ["kustomization.yaml", "kustomization.yml", "Kustomization"].into_iter().any(has) {
+    } else if KUSTOMIZATION_NAMES.into_iter().any(has) {
         SourceType::Kustomize
     } else if folder.is_some() {
         SourceType::Directory
