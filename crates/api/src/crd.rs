@@ -1,16 +1,25 @@
-//! Generates the CRD from the Rust types.
+//! Generates the CRDs from the Rust types.
 
 use kube::CustomResourceExt;
 use serde_json::Value;
 
-use crate::Component;
+use crate::{Component, ComponentSet, Notifier};
 
 /// The name of the Component CRD.
 pub const CRD_NAME: &str = "components.freshet.dev";
 
-/// The CustomResourceDefinition, as JSON.
+/// The CustomResourceDefinition of Components, as JSON.
 pub fn crd() -> Value {
-    let mut crd = serde_json::json!(Component::crd());
+    crd_of::<Component>()
+}
+
+/// All CustomResourceDefinitions, as JSON. That of Components is the first.
+pub fn crds() -> Vec<Value> {
+    vec![crd(), crd_of::<ComponentSet>(), crd_of::<Notifier>()]
+}
+
+fn crd_of<K: CustomResourceExt>() -> Value {
+    let mut crd = serde_json::json!(K::crd());
     drop_null_choices(&mut crd);
     crd
 }

@@ -1,4 +1,4 @@
-//! The Component resource, and its CRD.
+//! The resources Component, ComponentSet and Notifier, and their CRDs.
 //!
 //! [`ComponentSpec`] is what a user writes, and [`ComponentStatus`] is what the reconciler reports.
 //! The doc comments of these types become the text of `kubectl explain`, so run `cargo xtask
@@ -13,11 +13,17 @@ mod decryption;
 mod health;
 mod helm;
 mod interval;
+mod label_selector;
 mod login;
+mod notifier;
 mod policy;
+mod promotion;
 mod provider;
 mod reference;
+mod schedule;
 mod schema;
+mod set;
+mod set_status;
 mod source;
 mod spec;
 mod status;
@@ -25,7 +31,7 @@ mod values;
 mod verify;
 
 pub use compat::*;
-pub use crd::{CRD_NAME, crd};
+pub use crd::{CRD_NAME, crd, crds};
 pub use customize::{
     Image, Kustomize, KustomizeImage, KustomizeLabels, KustomizePatch, KustomizeReplicas, Patch,
     PatchTarget, PatchType, Variables, VariablesSource,
@@ -34,17 +40,27 @@ pub use decryption::{Decryption, Sops};
 pub use health::*;
 pub use helm::{CrdPolicy, HelmRelease};
 pub use interval::Interval;
+pub use label_selector::{LabelOperator, LabelRequirement, LabelSelector};
 pub use login::{CloudProvider, IncludeCredentials, Login, WorkloadIdentity};
+pub use notifier::*;
 pub use policy::{
     AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,
     RevisionPolicy, Revisions, Selector,
 };
+pub use promotion::{CandidateStatus, Follow, Window, WindowKind};
 pub use provider::{
     AdditionalDeployment, ClusterApi, ContainerOverrides, Controller as ManagerController,
     DeploymentOverrides, Health as ManagerHealth, LeaderElection, Manager,
     Metrics as ManagerMetrics, PodPart, ProviderType, Webhook as ManagerWebhook,
 };
 pub use reference::{KeyReference, Reference};
+#[doc(hidden)]
+pub use schedule::{Opening, Schedule};
+pub use set::{
+    ClusterKind, ClustersGenerator, ComponentSet, ComponentSetSpec, FoldersGenerator, ForEach,
+    MemberMetadata, MemberTemplate, SetPrune, SetRollout, Wave,
+};
+pub use set_status::{ComponentSetStatus, WaveStatus, WaveTemplate};
 pub use source::{
     BucketSource, ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource,
     OciSource, Source,
@@ -69,6 +85,9 @@ pub const APPROVE_PRUNE_ANNOTATION: &str = "freshet.dev/approve-prune";
 /// and any suffix.
 pub const APPROVE_ANNOTATION: &str = "freshet.dev/approve";
 
+/// A word in the value of [`APPROVE_ANNOTATION`]. The approved revision then still waits for a window.
+pub const APPROVE_IN_WINDOW: &str = "in-window";
+
 /// On a Component: `previous`, or a digest or a number from the history. Each value triggers one
 /// rollback. To repeat it, add a suffix: `previous 2`.
 pub const ROLLBACK_ANNOTATION: &str = "freshet.dev/rollback-to";
@@ -79,6 +98,23 @@ pub const SKIP_DELETE_HOOKS_ANNOTATION: &str = "freshet.dev/skip-delete-hooks";
 /// On a Component, set by Freshet: `namespace/name/uid`, which names the Component's record. A restored
 /// Component has a new UID, and finds its record by this annotation.
 pub const RECORD_ANNOTATION: &str = "freshet.dev/record";
+
+/// On a Component, set by Freshet: the name of the ComponentSet that the Component is a member of.
+pub const SET_LABEL: &str = "freshet.dev/set";
+
+/// On a member of a ComponentSet, set by Freshet: the number of its wave, counted from 1.
+pub const SET_WAVE_LABEL: &str = "freshet.dev/set-wave";
+
+/// On a member of a ComponentSet, set by Freshet: identifies the template and the entry that the member
+/// was made from.
+pub const TEMPLATE_ANNOTATION: &str = "freshet.dev/template";
+
+/// On a member of a ComponentSet, set by Freshet: the digests that the set has promoted to the member.
+/// Any other new content waits.
+pub const PROMOTED_ANNOTATION: &str = "freshet.dev/promoted";
+
+/// On a member that joins a ComponentSet, set by Freshet: the member whose content it begins with.
+pub const START_FROM_ANNOTATION: &str = "freshet.dev/start-from";
 
 /// On a managed object: an RFC 3339 time. Freshet does not write to the object until then.
 pub const PAUSE_ANNOTATION: &str = "freshet.dev/pause-until";

@@ -4,6 +4,8 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{Follow, Window};
+
 /// What to do when an object in the cluster differs from its manifest.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -173,6 +175,14 @@ pub struct Revisions {
     /// healthy within `timeout`. Defaults to false.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rollback_on_failure: bool,
+    /// Applies new content only after it has been healthy in another Component. A pin overrides this
+    /// field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follow: Option<Follow>,
+    /// The times at which a new revision may begin. Repairs and rollbacks do not wait for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    pub windows: Vec<Window>,
 }
 
 /// When a new revision is applied.

@@ -11,7 +11,7 @@ use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN};
 use crate::{
     ClusterApi, ComponentStatus, Decryption, DeletionPolicy, DeliveryTool, Dependency, Drift,
     HealthChecks, HelmRelease, Image, Interval, KeyReference, Kustomize, Patch, Prune, Revisions,
-    Source, ValuesFileSource, Variables,
+    Schedule, Source, ValuesFileSource, Variables,
 };
 
 const NEEDS_FILES: &str =
@@ -143,8 +143,8 @@ pub struct ComponentSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kube_config: Option<KubeConfig>,
 
-    /// Controls which revision is applied: approval, pinning and automatic rollback. By default,
-    /// Freshet applies each new revision at once.
+    /// Controls which revision is applied: approval, promotion, windows, pinning and automatic
+    /// rollback. By default, Freshet applies each new revision at once.
     #[serde(default)]
     pub revision: Revisions,
 
@@ -224,6 +224,7 @@ impl ComponentSpec {
     /// Checks the CRD's rules that affect rendering, for use without a cluster.
     pub fn validate(&self) -> Result<(), String> {
         self.source.validate("spec.source")?;
+        Schedule::validate(&self.revision.windows)?;
         for (index, entry) in self.helm_release.iter().flat_map(|it| &it.values_from).enumerate() {
             entry.validate(&format!("spec.helmRelease.valuesFrom[{index}]"))?;
         }

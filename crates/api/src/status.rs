@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::CandidateStatus;
+
 /// Condition type: the last fetch of the source gave a usable revision.
 pub const FETCHED: &str = "Fetched";
 /// Condition type: every object of the desired revision is written.
@@ -44,10 +46,15 @@ pub struct ComponentStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub available_revision: Option<RevisionStatus>,
 
-    /// The source's newest revision, and what applying it would change. Present only while an
-    /// approval, a pin or a rollback holds the revision back.
+    /// The revision that waits, and what applying it would change. Present only while an
+    /// approval, a promotion, a window, a pin or a rollback holds the revision back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_revision: Option<PendingRevision>,
+
+    /// The content that Freshet has stored because it may be promoted to this Component, oldest first.
+    /// Present only with `revision.follow`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<CandidateStatus>,
 
     /// The revision that a rollback replaced. Freshet does not apply this revision again until the
     /// source or the spec changes, or until you approve the revision.
@@ -158,6 +165,12 @@ pub struct PendingRevision {
     /// source gives no version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The remote content that the revision has besides the source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub includes: Vec<IncludeStatus>,
+    /// When the next window opens. Present only while the revision waits for that window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_until: Option<Time>,
     /// The number of objects that the revision would create.
     pub created: usize,
     /// The number of objects that the revision would change.
@@ -325,6 +338,10 @@ pub struct HistoryEntry {
     /// True if all objects of the revision have been healthy at the same time.
     #[serde(default)]
     pub healthy: bool,
+    /// For how many seconds the revision had been healthy without a break when the next revision began.
+    /// Absent if it was not healthy then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub healthy_seconds: Option<i64>,
     /// The number of objects that the revision created.
     pub created: i64,
     /// The number of objects that the revision changed.

@@ -182,7 +182,13 @@ impl Command {
             Self::Takeover(args) => args.run().await,
             Self::Digest(args) => args.run().await,
             Self::Ready(args) => args.run().await,
-            Self::Crds => output::print(&freshet_manifest::to_yaml(&freshet_api::crd())),
+            Self::Crds => output::print(
+                &freshet_api::crds()
+                    .iter()
+                    .map(freshet_manifest::to_yaml)
+                    .collect::<Vec<_>>()
+                    .join("---\n"),
+            ),
             Self::Cache(args) => args.run().await,
             Self::Fetcher(args) => args.run().await,
             Self::Reconciler(args) => Box::pin(args.run()).await,

@@ -171,15 +171,16 @@ async fn private_listener() -> Result<(Listener, Replicas)> {
     Ok((listener, Replicas::single(url.with_dialer(Dialer::with_token(&token)?))))
 }
 
-/// Applies the CRD and `objects`, and creates their namespaces.
+/// Applies the CRDs and `objects`, and creates their namespaces.
 async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {
     let client = cluster.client();
-    let name = freshet_api::CRD_NAME;
-    client
-        .apply::<IgnoredAny>(&Resource::CRDS.object(None, name), &freshet_api::crd())
-        .await
-        .context("cannot install the CRD")?;
-    client.await_established(name).await.context("cannot install the CRD")?;
+    for crd in freshet_api::crds() {
+        let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+        let failure = || format!("cannot install the CRD {name}");
+        let path = Resource::CRDS.object(None, name);
+        client.apply::<IgnoredAny>(&path, &crd).await.with_context(failure)?;
+        client.await_established(name).await.with_context(failure)?;
+    }
 
     objects.sort_by_key(Stage::of);
     for object in objects {

@@ -1,11 +1,12 @@
 //! A Component as the API server last showed it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use freshet_api::{
     APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, ComponentSpec, ComponentStatus,
-    RECORD_ANNOTATION, REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, Revisions,
-    SKIP_DELETE_HOOKS_ANNOTATION,
+    PROMOTED_ANNOTATION, RECORD_ANNOTATION, REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, Revisions,
+    SKIP_DELETE_HOOKS_ANNOTATION, START_FROM_ANNOTATION,
 };
 use freshet_apply::{Owner, Resource};
 use freshet_reason::{Fault, Reason};
@@ -34,6 +35,8 @@ pub struct ObservedComponent {
     pub generation: i64,
     /// `metadata.resourceVersion`.
     pub resource_version: String,
+    /// `metadata.labels`.
+    pub labels: BTreeMap<String, String>,
     /// The annotation `freshet.dev/refresh`.
     pub refresh: Option<String>,
     /// The annotation `freshet.dev/approve-prune`.
@@ -44,6 +47,10 @@ pub struct ObservedComponent {
     pub rollback_to: Option<String>,
     /// The annotation `freshet.dev/record`.
     pub record: Option<String>,
+    /// The annotation `freshet.dev/promoted`.
+    pub promoted: Option<String>,
+    /// The annotation `freshet.dev/start-from`.
+    pub start_from: Option<String>,
     /// Whether the annotation `freshet.dev/skip-delete-hooks` is `true`.
     pub(crate) skips_delete_hooks: bool,
     /// Whether the Component has an owner mark, because another Component delivers it.
@@ -71,6 +78,9 @@ impl ObservedComponent {
             name: metadata.name.unwrap_or_default(),
             generation: metadata.generation.unwrap_or_default(),
             resource_version: metadata.resource_version.unwrap_or_default(),
+            labels: metadata.labels.unwrap_or_default(),
+            promoted: annotations.remove(PROMOTED_ANNOTATION),
+            start_from: annotations.remove(START_FROM_ANNOTATION),
             refresh: annotations.remove(REFRESH_ANNOTATION),
             approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),
             approval: annotations.remove(APPROVE_ANNOTATION),

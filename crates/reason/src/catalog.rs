@@ -41,4 +41,8 @@ pub enum Place {
     Invalidate,
     /// The message of a condition whose reason is `HookWaiting`.
     HookMessage,
+    /// A condition of a ComponentSet.
+    ComponentSet,
+    /// A condition of a Notifier.
+    Notifier,
 }

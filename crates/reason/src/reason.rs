@@ -206,6 +206,10 @@ reasons! {
         /// A wave waits for the lower waves to be healthy, or a hook waits for the objects. `Healthy`
         /// names the objects, and `Ready` has its reason.
         AwaitingHealth: NotNeeded in [Applied],
+        /// The revision has not earned promotion in the Component of `revision.follow`, or the rollout of
+        /// the ComponentSet has not reached this member. The message says what it waits for. `Applied`
+        /// has this reason only for the first revision.
+        AwaitingPromotion: NotNeeded in [UpToDate, Applied],
         /// The Component's namespace has used up one of its budgets. The message names the budget
         /// and its flag. What is applied is still repaired, and Freshet continues when there is room.
         BudgetExceeded: Soon in [Fetched, Applied],
@@ -242,9 +246,15 @@ reasons! {
         InvalidKubeConfig: Soon in [Applied],
         /// The source has not given a usable revision yet. The `Fetched` condition says why.
         NoRevision: NotNeeded in [Applied],
+        /// `revision.windows` let no revision begin now. The message says until when. To apply the
+        /// revision now, run `freshet approve`. `Applied` has this reason only for the first revision.
+        OutsideWindow: NotNeeded in [UpToDate, Applied],
         /// The source has another digest than `revision.pin`. To follow the source again, remove
         /// the pin.
         Pinned: NotNeeded in [UpToDate],
+        /// `revision.follow` leads back to this Component, so nothing is promoted. Remove `follow` from
+        /// one Component of the circle.
+        PromotionCycle: UntilMended in [Applied],
         /// The Component's record is being restored, and some of its Secrets have not arrived yet.
         RecordIncomplete: Poll in [Applied],
         /// The Component had a record, and that record is gone or is older than the status. In
@@ -357,6 +367,21 @@ reasons! {
         /// An object has failed: for example a failed Job, a Deployment past its progress deadline,
         /// or a pod in a crash loop. The message names the object.
         Unhealthy: NotNeeded in [Healthy],
+    }
+
+    "ComponentSets and Notifiers" {
+        /// The generator of a ComponentSet gave no entries. The members stay, unless `prune` lets all
+        /// of them go.
+        NoEntries: NotNeeded in [ComponentSet],
+        /// A change is moving through the waves of a ComponentSet. The message says where it is.
+        RollingOut: NotNeeded in [ComponentSet],
+        /// The ComponentSet has `spec.suspend`.
+        Suspended: NotNeeded in [ComponentSet],
+        /// A member of a ComponentSet has failed, or cannot be made. Later waves get no change. The
+        /// message names the member and the cause.
+        WaveFailed: NotNeeded in [ComponentSet],
+        /// The receiver of a Notifier does not answer, or refuses a message. The message has the cause.
+        DeliveryFailed: Soon in [Notifier],
     }
 
     "Events only" {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use freshet_apply::{ApiError, Cluster, RemoteMemory};
 use freshet_proto::CacheClient;
 use freshet_record::RecordIndex;
+use freshet_service::address_guard::IpNet;
 use freshet_service::{Backoff, KeyedPermit, KeyedSemaphore, ServiceHost};
 use tokio::sync::Semaphore;
 
@@ -15,6 +16,7 @@ use crate::core_providers::CoreProviders;
 use crate::dependents::DependentIndex;
 use crate::feed::Feed;
 use crate::metrics::ReconcilerMetrics;
+use crate::notifier_inbox::NotifierInbox;
 use crate::open_sources::OpenSources;
 use crate::owners::LiveComponents;
 use crate::prune_barrier::PruneBarrier;
@@ -47,6 +49,9 @@ pub struct Context {
     pub prune_barrier: PruneBarrier,
     pub core_providers: CoreProviders,
     pub dependents: DependentIndex,
+    pub notifier_inbox: NotifierInbox,
+    /// What the reconciler itself may dial, as for a Notifier.
+    pub allowed: Vec<IpNet>,
     /// Limits the first installs that run at once, by namespace.
     pub installs: KeyedSemaphore,
     /// Limits the passes that are about to start, by namespace.
@@ -100,13 +105,15 @@ impl Context {
             remote_clusters: RemoteClusters::new(
                 cluster.clone(),
                 &cluster_id,
-                outside.allowed,
+                outside.allowed.clone(),
                 remote_memory,
             ),
             open_sources: OpenSources::new(args.limits.unpack.max_unpacked_size),
             prune_barrier: PruneBarrier::default(),
             core_providers: CoreProviders::default(),
             dependents: DependentIndex::default(),
+            notifier_inbox: NotifierInbox::default(),
+            allowed: outside.allowed,
             installs: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
             pass_starts: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
             loads: KeyedSemaphore::new(Semaphore::MAX_PERMITS),

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::context::{Context, until_it_works};
+use crate::notifiers;
 use crate::trust::Trust;
 use crate::worker::Worker;
 
@@ -56,6 +57,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
         found: HashMap::new(),
         starting: TaskTracker::new(),
     };
+    controller.spawn(Box::pin(notifiers::run(context.clone())));
     let control = async {
         controller.found = until_it_works("list the records", || {
             list_records(cluster.client(), &args.namespace, None)
@@ -76,6 +78,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     // for one that no Component uses.
     feed.set_complete(false);
     context.budgets.set_listed(false);
+    context.notifier_inbox.set_listed(false);
     controller.term.cancel();
     controller.tasks.close();
     controller.tasks.wait().await;
@@ -83,6 +86,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     dependents.set_listed(false);
     for (uid, worker) in &controller.workers {
         core_providers.remove(uid);
+        context.notifier_inbox.on_gone(uid);
         dependents.remove(&Owner { uid: uid.clone(), ..worker.owner.clone() });
     }
 }
@@ -119,6 +123,7 @@ impl Controller {
         }
         self.context.dependents.set_listed(true);
         self.context.budgets.set_listed(true);
+        self.context.notifier_inbox.set_listed(true);
         if self.starting.close() {
             tracing::info!(
                 cluster = self.context.cluster.url(),
@@ -145,6 +150,7 @@ impl Controller {
         let component = Arc::new(component);
         self.context.core_providers.update(&component);
         self.context.dependents.update(&component);
+        self.context.notifier_inbox.on_component(&component);
         if let Some(worker) = self.workers.get(&uid).filter(|worker| !worker.task.is_finished()) {
             worker.updates.send_replace(component);
             return;
@@ -177,6 +183,7 @@ impl Controller {
         let Some(WorkerHandle { owner, task, .. }) = self.workers.remove(uid) else { return };
         self.context.core_providers.remove(uid);
         self.context.dependents.remove(&Owner { uid: uid.into(), ..owner.clone() });
+        self.context.notifier_inbox.on_gone(uid);
         task.abort();
         self.discard_after(Some(task), owner);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_lifecycle::{Notice, Observation, ObservedComponent, Signal, State, Step, next};
+use freshet_lifecycle::{Event, Notice, Observation, ObservedComponent, Signal, State, Step, next};
 use freshet_reason::Reason;
 use freshet_record::RecordStore;
 use freshet_service::Backoff;
@@ -131,10 +131,11 @@ impl Reconciler {
             is_superseded: &is_superseded,
             progress: &ApplyProgress::default(),
         };
+        let tell = |event: &Event| self.context.notifier_inbox.on_event(component, event);
         let ended = CancellationToken::new();
         let steps = async {
             executor.retry_for(&observation.signals);
-            pass_on(state.start_pass(observation, now()), executor);
+            pass_on(state.start_pass(observation, now()), executor, tell);
             loop {
                 let step = next(state, observation, now());
                 if matches!(step, Step::Rest) {
@@ -158,7 +159,7 @@ impl Reconciler {
                 } else {
                     work.await
                 };
-                pass_on(state.advance(outcome, observation, now()), executor);
+                pass_on(state.advance(outcome, observation, now()), executor, tell);
             }
             ended.cancel();
         };
@@ -186,7 +187,9 @@ impl Reconciler {
             None => Ok(()),
         };
         if written.is_ok() {
+            self.context.notifier_inbox.on_pass(component, self.status.shown(component));
             for event in report.events {
+                self.context.notifier_inbox.on_event(component, &event);
                 self.executor.events.write(component, event).await;
             }
             if report.disowns_record {
@@ -216,7 +219,7 @@ impl Reconciler {
 }
 
 /// Passes what the life cycle has to tell on to the Events, the metrics and the trace.
-fn pass_on(notices: Vec<Notice>, executor: &mut Executor) {
+fn pass_on(notices: Vec<Notice>, executor: &mut Executor, tell: impl Fn(&Event)) {
     // An Event belongs to the trace of the step that caused it.
     let step_trace = std::mem::take(&mut executor.step_trace);
     for notice in notices {
@@ -226,6 +229,7 @@ fn pass_on(notices: Vec<Notice>, executor: &mut Executor) {
                 if event.reason == Reason::Republished {
                     executor.metrics.count_republication();
                 }
+                tell(&event);
                 executor.events.queue(event, step_trace.clone());
             }
             Notice::NewRevisionWanted => trace::keep(),

@@ -42,6 +42,8 @@ pub async fn gather_inputs(
     source_keys: &[String],
     reader: &mut impl ReferenceReader,
 ) -> Result<Inputs, Fault> {
+    freshet_api::Schedule::validate(&spec.revision.windows)
+        .map_err(|why| Fault::new(Reason::InvalidSpec, why))?;
     let named_files = source_keys
         .iter()
         .chain(spec.source.files().unwrap_or_default())

@@ -142,9 +142,12 @@ impl ControlPlane {
 
     pub async fn install_crd(&self) -> Result<()> {
         let kube = self.admin()?;
-        kube.apply(&freshet_api::crd()).await?;
-        wait_for("the CRD", async || kube.get("/apis/freshet.dev/v1alpha1/components").await)
-            .await?;
+        for crd in freshet_api::crds() {
+            kube.apply(&crd).await?;
+            let plural = crd["spec"]["names"]["plural"].as_str().unwrap_or_default();
+            let collection = format!("/apis/freshet.dev/v1alpha1/{plural}");
+            wait_for("the CRD", async || kube.get(&collection).await).await?;
+        }
         Ok(())
     }
 

@@ -67,7 +67,12 @@ fn code() -> Result<Files> {
         ("crates/proto/src/generated/descriptors.bin", encoded),
         (
             "deploy/helm/freshet/files/crd.yaml",
-            freshet_manifest::to_yaml(&freshet_api::crd()).into_bytes(),
+            freshet_api::crds()
+                .iter()
+                .map(freshet_manifest::to_yaml)
+                .collect::<Vec<_>>()
+                .join("---\n")
+                .into_bytes(),
         ),
     ])
 }

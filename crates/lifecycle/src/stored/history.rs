@@ -123,6 +123,7 @@ impl History {
         let entry = HistoryEntry {
             revision: number,
             healthy: false,
+            healthy_seconds: None,
             digest: status.digest,
             content_digest: status.content_digest,
             commit: status.commit,

@@ -340,7 +340,7 @@ hashed_fields! {
 /// end no rollback.
 impl StableJson for Revisions {
     fn stable_json(&self) -> String {
-        let Self { pin, policy: _, rollback_on_failure: _ } = self;
+        let Self { pin, policy: _, rollback_on_failure: _, follow: _, windows: _ } = self;
         pin.stable_json()
     }
 

@@ -38,6 +38,8 @@ const LATER_POLICY_FIELDS: &[&str] = &[
     "/helmRelease/valuesFrom/0/source/interval",
     "/helmRelease/valuesFrom/0/source/secretRef",
     "/helmRelease/valuesFrom/0/source/verify",
+    "/revision/follow",
+    "/revision/windows",
 ];
 
 fn golden() -> Value {

@@ -94,6 +94,8 @@ fn place(place: Place) -> String {
         Place::Event => "Event".into(),
         Place::Invalidate => "The response of `Invalidate`".into(),
         Place::HookMessage => "`Applied`, as `HookWaiting`".into(),
+        Place::ComponentSet => "A ComponentSet".into(),
+        Place::Notifier => "A Notifier".into(),
         condition => format!("`{condition:?}`"),
     }
 }

@@ -1,0 +1,1 @@
+//! What a Notifier says, and how it is sent.
