@@ -1,5 +1,8 @@
 //! The entries that each generator gives.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use freshet_api::FoldersGenerator;
@@ -10,8 +13,9 @@ use serde_json::{Map, Value, json};
 pub const MAX_ENTRIES: usize = 5000;
 /// The keys under which Cluster API, Flux, Crossplane and vcluster keep a kubeconfig.
 const KUBECONFIG_KEYS: [&str; 4] = ["value", "value.yaml", "kubeconfig", "config"];
-/// kubectl copies the whole object into this annotation, with the data of a Secret.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// kubectl and kapp copy the whole object into these annotations, with the data of a Secret.
+const COPIES: [&str; 2] =
+    ["kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original"];
 
 /// What one member is made from.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -35,7 +39,12 @@ impl Entry {
         let secret_of = |cluster: &Value| format!("{}-kubeconfig", name_of(cluster));
         let taken: BTreeSet<_> = clusters.iter().map(secret_of).collect();
         let clusters = clusters.iter().map(|it| (it, secret_of(it), "value"));
-        let secrets = secrets.iter().filter(|it| !taken.contains(&name_of(it))).filter_map(|it| {
+        // Cluster API keeps the bootstrap data of each machine under the key `value` too.
+        let is_other = |it: &Value| {
+            it["type"] == "cluster.x-k8s.io/secret" && !name_of(it).ends_with("-kubeconfig")
+        };
+        let secrets = secrets.iter().filter(|it| !taken.contains(&name_of(it)) && !is_other(it));
+        let secrets = secrets.filter_map(|it| {
             let key = KUBECONFIG_KEYS.into_iter().find(|key| it["data"][key].is_string())?;
             Some((it, name_of(it), key))
         });
@@ -51,7 +60,7 @@ impl Entry {
     fn of_cluster(metadata: &Value, secret: &str, key: &str, home: &str) -> Self {
         let labels = metadata["labels"].as_object().cloned().unwrap_or_default();
         let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
-        annotations.remove(LAST_APPLIED);
+        annotations.retain(|key, _| !COPIES.contains(&key.as_str()));
         let mut fields = labels.clone();
         fields.extend(mapping(json!({
             "name": metadata["name"],
@@ -83,7 +92,8 @@ impl Entry {
                 folders.insert(path);
             }
         }
-        let is_hidden = |part: &str| part.starts_with('.') && !generator.glob.contains(part);
+        let is_named = |part: &str| generator.glob.split(['/', '{', ',', '}']).any(|it| it == part);
+        let is_hidden = |part: &str| part.starts_with('.') && !is_named(part);
         let is_wanted = |path: &&str| {
             wanted.is_match(path) && !excluded.is_match(path) && !path.split('/').any(is_hidden)
         };

@@ -1,11 +1,14 @@
 //! The Component that each entry of a set should have.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use freshet_api::{
-    ComponentSetSpec, ComponentSpec, MemberTemplate, RECORD_ANNOTATION, SET_LABEL, SET_WAVE_LABEL,
-    TEMPLATE_ANNOTATION, Wave,
+    ComponentSetSpec, ComponentSpec, MemberTemplate, PROMOTED_ANNOTATION, RECORD_ANNOTATION,
+    SET_LABEL, SET_WAVE_LABEL, START_FROM_ANNOTATION, TEMPLATE_ANNOTATION, Wave,
 };
 use freshet_proto::Digest;
 use regex::Regex;
@@ -25,6 +28,10 @@ static SPEC_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 static OBJECT_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
         .expect("the pattern is valid")
+});
+
+static LABEL_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$").expect("the pattern is valid")
 });
 
 /// What a set gives each member beside the template.
@@ -87,7 +94,8 @@ pub fn members(
 
 fn name_of(set: &SetIdentity, template: &MemberTemplate, entry: &Entry) -> Result<String, String> {
     let pattern = template.metadata.name.clone().unwrap_or(format!("{}-{{{{name}}}}", set.name));
-    let name = Filler(&entry.fields).text(&pattern).map_err(|it| format!("metadata.name: {it}"))?;
+    let name =
+        Filler::new(&entry.fields).text(&pattern).map_err(|it| format!("metadata.name: {it}"))?;
     if name.len() > 253 || !OBJECT_NAME.is_match(&name) {
         let name: String = name.chars().take(100).collect();
         return Err(format!("metadata.name: {name:?} is not a valid name for a Component"));
@@ -97,7 +105,7 @@ fn name_of(set: &SetIdentity, template: &MemberTemplate, entry: &Entry) -> Resul
 
 /// An entry that gives no Component still has a wave, so that it holds up the later waves.
 fn wave_of(waves: &[Wave], template: &MemberTemplate, entry: &Entry) -> usize {
-    let (mut labels, filler) = (entry.labels(), Filler(&entry.fields));
+    let (mut labels, filler) = (entry.labels(), Filler::new(&entry.fields));
     let own = template.metadata.labels.iter();
     labels.extend(own.filter_map(|(key, it)| filler.text(key).ok().zip(filler.text(it).ok())));
     let selects = |wave: &Wave| wave.selector.as_ref().is_none_or(|it| it.matches(&labels));
@@ -122,7 +130,7 @@ pub(crate) fn component(
     name: &str,
     wave: usize,
 ) -> Result<Value, String> {
-    let filler = Filler(&entry.fields);
+    let filler = Filler::new(&entry.fields);
     if let Some(namespace) = &template.metadata.namespace
         && filler.text(namespace).ok().as_ref() != Some(&set.namespace)
     {
@@ -130,24 +138,16 @@ pub(crate) fn component(
                     to choose where its objects go, set spec.targetNamespace"
             .into());
     }
-    let fill_map = |map: &BTreeMap<String, String>, path| {
-        let mut filled = Map::new();
-        for (key, text) in map {
-            let pair = filler.text(key).and_then(|key| Ok((key, filler.text(text)?)));
-            let (key, text) = pair.map_err(|why| format!("{path}.{key}: {why}"))?;
-            filled.insert(key, text.into());
-        }
-        Ok::<_, String>(filled)
-    };
-    let mut labels = fill_map(&template.metadata.labels, "metadata.labels")?;
-    let mut annotations = fill_map(&template.metadata.annotations, "metadata.annotations")?;
-    annotations.remove(RECORD_ANNOTATION);
-    let mut spec = filler.value(&template.spec.clone().into(), &SPEC_SCHEMA, "spec")?;
-    for (field, value) in &entry.defaults {
-        if spec[field].is_null() {
-            spec[field] = value.clone();
-        }
+    let mut labels = fill_metadata(filler, &template.metadata.labels, "labels")?;
+    let is_invalid = |it: &Value| it.as_str().is_none_or(|it| !LABEL_VALUE.is_match(it));
+    if let Some((key, _)) = labels.iter().find(|(_, value)| is_invalid(value)) {
+        return Err(format!("metadata.labels.{key}: the text is not a valid value for a label"));
     }
+    let mut annotations = fill_metadata(filler, &template.metadata.annotations, "annotations")?;
+    for own in [PROMOTED_ANNOTATION, RECORD_ANNOTATION, START_FROM_ANNOTATION] {
+        annotations.remove(own);
+    }
+    let spec = entry.fill_spec(&template.spec.clone().into())?;
     check(&spec)?;
 
     let content = short_hash(&json!([labels, annotations, spec]));
@@ -166,6 +166,47 @@ pub(crate) fn component(
         },
         "spec": spec,
     }))
+}
+
+/// `field` is `labels` or `annotations`.
+fn fill_metadata(
+    filler: Filler<'_>,
+    written: &BTreeMap<String, String>,
+    field: &str,
+) -> Result<Map<String, Value>, String> {
+    let mut filled = Map::new();
+    for (key, text) in written {
+        let refusal = |why: &str| format!("metadata.{field}.{key}: {why}");
+        let name = filler.text(key).map_err(|why| refusal(&why))?;
+        let text = filler.text(text).map_err(|why| refusal(&why))?;
+        // Those approve revisions and begin rollbacks.
+        if name != *key && name.starts_with("freshet.dev/") {
+            return Err(refusal("an entry cannot choose a key that begins with freshet.dev/"));
+        } else if filled.insert(name, text.into()).is_some() {
+            return Err(refusal("another key has the same text"));
+        }
+    }
+    Ok(filled)
+}
+
+impl Entry {
+    /// `text` with this entry's fields in place of its placeholders.
+    pub fn fill_text(&self, text: &str) -> Result<String, String> {
+        Filler::new(&self.fields).text(text)
+    }
+
+    /// The spec that the mapping `template` gives for this entry. It is not checked.
+    pub fn fill_spec(&self, template: &Value) -> Result<Value, String> {
+        let mut spec = Filler::new(&self.fields).spec(template, &SPEC_SCHEMA)?;
+        // A chart from a Helm repository does not have the generator's folders.
+        let has_no_folders = spec["source"]["helm"].is_object();
+        for (field, value) in &self.defaults {
+            if spec[field].is_null() && !(field == "path" && has_no_folders) {
+                spec[field] = value.clone();
+            }
+        }
+        Ok(spec)
+    }
 }
 
 fn check(spec: &Value) -> Result<(), String> {
