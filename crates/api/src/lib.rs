@@ -42,7 +42,10 @@ pub use helm::{CrdPolicy, HelmRelease};
 pub use interval::Interval;
 pub use label_selector::{LabelOperator, LabelRequirement, LabelSelector};
 pub use login::{CloudProvider, IncludeCredentials, Login, WorkloadIdentity};
-pub use notifier::*;
+pub use notifier::{
+    CommitStatusReceiver, Notifier, NotifierEvent, NotifierShard, NotifierSpec, NotifierStatus,
+    ReceiverSecret, UrlReceiver,
+};
 pub use policy::{
     AddedFields, DeletionPolicy, DeliveryTool, Dependency, Drift, DriftMode, IgnoreRule, Prune,
     RevisionPolicy, Revisions, Selector,

@@ -33,7 +33,8 @@ rbac:
   # every object of a trusted Component, to watch every delivered kind, to watch and impersonate
   # ServiceAccounts, and to use Leases. To notice every restore of etcd, it must allow watching the
   # Leases in kube-system. To show the log of a failed hook, it must also allow reading
-  # pods, pods/log and Secrets. If empty, the chart creates no binding.
+  # pods, pods/log and Secrets. Notifiers need the rights to list and watch them, and to patch
+  # notifiers/status. If empty, the chart creates no binding.
   clusterRole: cluster-admin
 
 # Permissions for a CI job that runs `freshet invalidate`.

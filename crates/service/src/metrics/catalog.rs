@@ -42,6 +42,7 @@ macro_rules! metrics {
 }
 
 const COMPONENT: (&str, &str) = ("component", "namespace/name");
+const NOTIFIER: (&str, &str) = ("notifier", "namespace/name");
 const SOURCE_ID: (&str, &str) = ("source_id", "the id of the source");
 const TENANT: (&str, &str) = ("tenant", "a namespace that is not trusted");
 const BUDGET: (&str, &str) = (
@@ -226,6 +227,31 @@ metrics! {
         service: Reconciler,
         labels: &[TENANT, BUDGET],
         help: "How often work was refused because it would exceed a budget. Each retry counts",
+    }
+    NOTIFICATIONS {
+        name: "freshet_notifications",
+        kind: Counter,
+        service: Reconciler,
+        labels: &[(
+            "outcome",
+            "`Sent` or `Failed` for each attempt, `Dropped` for each change that was given up, or \
+             `Skipped` for a commit on another Git host",
+        )],
+        help: "What came of the messages of all Notifiers",
+    }
+    NOTIFIER_READY {
+        name: "freshet_notifier_ready",
+        kind: Gauge,
+        service: Reconciler,
+        labels: &[NOTIFIER],
+        help: "1 if this reconciler can deliver the Notifier's messages, otherwise 0",
+    }
+    NOTIFIER_PENDING {
+        name: "freshet_notifier_pending_changes",
+        kind: Gauge,
+        service: Reconciler,
+        labels: &[NOTIFIER],
+        help: "The changes that this reconciler has yet to deliver to the Notifier's receiver",
     }
     LEADER {
         name: "freshet_leader",
