@@ -17,9 +17,10 @@ const EXIT_CODES: &str = "Run `freshet COMMAND --help` for the flags and example
 #[command(name = "freshet", version, max_term_width = 100, after_help = EXIT_CODES)]
 #[expect(clippy::large_enum_variant, reason = "a process has only one value of this type")]
 pub enum Command {
-    /// List Components, or show whether one Component is ready and up to date
+    /// List Components and ComponentSets, or show whether one is ready and up to date
     #[command(after_help = "Examples:\n  freshet status -A\n  \
-        freshet status podinfo --watch")]
+        freshet status podinfo --watch\n  \
+        freshet status componentset:shop")]
     Status(status::Args),
 
     /// Show a Component's objects and their health
@@ -59,11 +60,12 @@ pub enum Command {
         freshet invalidate podinfo --wait --expect \"$(freshet digest dist/*.yaml)\"\n  \
         freshet invalidate --url https://example.com/app.yaml\n\n\
         With --wait, the exit code is 0 when the fetched revision is applied and healthy, \
-        3 if the revision awaits approval, and 1 otherwise.")]
+        3 if the revision awaits approval or a window that opens after --timeout, and 1 otherwise.")]
     Invalidate(invalidate::Args),
 
-    /// Approve a revision, or deletions, that await approval
+    /// Approve a revision or deletions, or let a revision through a closed window
     #[command(after_help = "Examples:\n  freshet approve podinfo sha256:05c6d877c708 --wait\n  \
+        freshet approve podinfo --in-window\n  \
         freshet approve podinfo --prune")]
     Approve(approve::Args),
 
@@ -77,11 +79,11 @@ pub enum Command {
         freshet pause deployment/web -n shop --end")]
     Pause(pause::Args),
 
-    /// Stop applying, repairing and pruning a Component's objects
+    /// Stop applying, repairing and pruning a Component's objects, or stop a ComponentSet's rollout
     #[command(after_help = "Example:\n  freshet suspend podinfo")]
     Suspend(suspend::Args),
 
-    /// Resume a suspended Component
+    /// Resume a suspended Component or ComponentSet
     #[command(after_help = "Example:\n  freshet resume podinfo")]
     Resume(suspend::Args),
 
@@ -91,7 +93,8 @@ pub enum Command {
         The exit code is 1 if there is a problem, and 0 if there are only warnings.")]
     Check(check::Args),
 
-    /// Print the objects that the Components in a file would apply. Needs no cluster
+    /// Print the objects that the Components in a file would apply, and the Components that its
+    /// ComponentSets would make
     #[command(after_help = "Examples:\n  freshet render -f component.yaml -o json\n  \
         freshet render -f clusters/production/shop.yaml --source .")]
     Render(render::Args),

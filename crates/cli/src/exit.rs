@@ -13,7 +13,7 @@ pub const DIFF_FAILED: u8 = 2;
 pub const UNHEALTHY: u8 = 1;
 /// `freshet health` could not judge its input.
 pub const NOT_JUDGED: u8 = 2;
-/// The revision that a command waited for needs an approval.
+/// The revision that a command waited for needs an approval, or a window that opens too late.
 pub const AWAITS_APPROVAL: u8 = 3;
 /// SIGINT ended a render. A shell reports the same code for a process that the signal kills.
 pub const INTERRUPTED: u8 = 130;

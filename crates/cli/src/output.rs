@@ -138,13 +138,18 @@ impl Page {
     /// Appends a table with aligned columns. `headings` are separated by spaces.
     pub fn table(&mut self, headings: &str, rows: impl IntoIterator<Item = Vec<Cell>>) {
         let headings = headings.split(' ').map(|heading| (BOLD, heading.to_owned())).collect();
-        let mut rows: Vec<Vec<Cell>> = [headings].into_iter().chain(rows).collect();
+        self.columns([headings].into_iter().chain(rows));
+    }
+
+    /// Appends rows of the same length, with aligned columns.
+    pub fn columns(&mut self, rows: impl IntoIterator<Item = Vec<Cell>>) {
+        let mut rows: Vec<Vec<Cell>> = rows.into_iter().collect();
+        let padded = rows.first().map_or(0, |row| row.len().saturating_sub(1));
         // Before the columns are measured, because an escape is longer than its character.
         rows.iter_mut().flatten().for_each(|(_, text)| *text = escape_controls(text));
         let width =
             |column: usize| rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0);
-        let widths: Vec<_> =
-            (0..rows[0].len() - 1).map(|column| width(column) + 3).chain([0]).collect();
+        let widths: Vec<_> = (0..padded).map(|column| width(column) + 3).chain([0]).collect();
         for row in &rows {
             for ((style, text), width) in row.iter().zip(&widths) {
                 self.push(*style, format!("{text:width$}"));
@@ -181,6 +186,12 @@ fn escape_in_json(json: &str) -> String {
 /// The first `limit` characters of `text`, and an ellipsis if there are more.
 pub fn shorten(text: &str, limit: usize) -> String {
     text.char_indices().nth(limit).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// `time`, and how far it is from now: `2026-01-05T08:00:00Z, in 3h`.
+pub fn moment(time: Timestamp) -> String {
+    let (before, after) = if time > Timestamp::now() { ("in ", "") } else { ("", " ago") };
+    format!("{time:.0}, {before}{}{after}", age(time))
 }
 
 /// The time between `time` and now, such as `90s` or `3h`, in the largest unit that fits twice.

@@ -1,8 +1,8 @@
-//! `freshet render`: prints the objects of the Components in a file, with no cluster.
+//! `freshet render`: prints the objects of the Components in a file, and the Components of its sets.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use freshet_manifest::Object;
 use freshet_ops::ComponentFiles;
 use freshet_ops::checkout::Checkout;
@@ -12,6 +12,7 @@ use freshet_render::LimitArgs;
 use crate::input;
 use crate::interrupt::until_signal;
 use crate::output::{self, Format};
+use crate::session::ClusterArgs;
 
 /// The namespace of Components that name none, where there is no kubeconfig to ask.
 pub const DEFAULT_NAMESPACE: &str = "freshet-system";
@@ -19,8 +20,8 @@ pub const DEFAULT_NAMESPACE: &str = "freshet-system";
 /// The flags of `freshet render`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file or a folder with Components, and the Secrets and ConfigMaps that they refer to. Use -
-    /// for standard input
+    /// A file or a folder with Components or ComponentSets, and the Secrets and ConfigMaps that they
+    /// refer to. Use - for standard input
     #[arg(short, long, value_name = "FILE")]
     filename: PathBuf,
 
@@ -34,6 +35,9 @@ pub struct Args {
     /// The output format. With json, the objects are printed as one List
     #[arg(short, long, value_enum, default_value = "yaml")]
     output: Format,
+
+    #[command(flatten, next_help_heading = "For a ComponentSet with forEach.clusters")]
+    cluster: ClusterArgs,
 
     #[command(flatten)]
     renderer: RendererArgs,
@@ -66,11 +70,18 @@ pub struct RendererArgs {
 impl Args {
     /// Runs the command.
     pub async fn run(self) -> Result<()> {
-        let files = input::read_components(&self.filename, &self.namespace)?;
+        let files = input::read_components_and_sets(&self.filename, &self.namespace)?;
         let renderer = self.checkout.add_to(self.renderer.renderer(), &files).await?;
+        let mut cluster = None;
+        if files.needs_cluster() {
+            let opened = self.cluster.open().await;
+            cluster = Some(opened.context("spec.forEach.clusters needs a kubeconfig")?);
+        }
+        let members = renderer.render_sets(&files, cluster.as_ref(), print_warning);
+        let mut bodies = until_signal(Box::pin(members)).await??;
         let objects =
             until_signal(Box::pin(renderer.render_files(&files, print_warning))).await??;
-        let bodies: Vec<_> = objects.into_iter().map(Object::into_body).collect();
+        bodies.extend(objects.into_iter().map(Object::into_body));
         match self.output {
             Format::Json => Format::Json.print(&output::list(&bodies)),
             Format::Yaml => {

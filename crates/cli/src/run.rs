@@ -1,7 +1,7 @@
 //! `freshet run`: the three services in one process.
 //!
 //! The services call each other by gRPC, as they do in a cluster, on private loopback listeners.
-//! Before they start, the CRD and the objects of `-f` are applied.
+//! Before they start, the CRDs and the objects of `-f` are applied.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -11,9 +11,8 @@ use anyhow::{Context, Result};
 use freshet_apply::{Cluster, Resource};
 use freshet_cache::store::{Embedded, Redis, RedisArgs, Store};
 use freshet_manifest::{Object, Stage};
-use freshet_ops::COMPONENTS;
 use freshet_ops::cache::DEFAULT_ADDRESS as CACHE_ADDRESS;
-use freshet_ops::spec::is_component;
+use freshet_ops::spec::own_resource;
 use freshet_proto::{Replicas, ServiceUrl};
 use freshet_reconciler::Outside;
 use freshet_service::ServiceHost;
@@ -27,8 +26,8 @@ use crate::{input, process};
 /// The flags of `freshet run`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file with Components to apply at startup, and the Secrets and ConfigMaps that they refer
-    /// to. Use - for standard input
+    /// A file with Components, ComponentSets or Notifiers to apply at startup, and the Secrets and
+    /// ConfigMaps that they refer to. Use - for standard input
     #[arg(short, long, env = "FRESHET_FILENAME", value_name = "FILE")]
     filename: Option<PathBuf>,
 
@@ -84,7 +83,7 @@ impl Args {
         let objects = self
             .filename
             .as_ref()
-            .map(|path| input::read_component_file(path, namespace))
+            .map(|path| input::read_own_objects(path, namespace))
             .transpose()?;
         self.process
             .run_service("freshet", async |host| {
@@ -192,7 +191,7 @@ async fn install(cluster: &Cluster, mut objects: Vec<Object>) -> Result<()> {
                 .with_context(|| format!("cannot create Namespace {namespace}"))?;
         }
         // Discovery may not list the CRD yet.
-        let known = is_component(&object).then_some(COMPONENTS);
+        let known = own_resource(&object);
         cluster
             .apply_unowned(object, known)
             .await

@@ -1,12 +1,13 @@
-//! `freshet status`: a table of Components, or the details of one Component.
+//! `freshet status`: tables of Components and ComponentSets, or the details of one.
 
 mod cells;
 mod detail;
+mod sets;
 
 use anyhow::Result;
 use freshet_ops::Session;
-use freshet_ops::status::{self, Scope, SourceSummary, StatusReport};
-use serde_json::Value;
+use freshet_ops::status::{self, Scope, Snapshot, SourceSummary, StatusReport};
+use serde_json::{Value, json};
 
 use crate::output::{self, Format, PLAIN, Page};
 use crate::{cache_access, session};
@@ -16,8 +17,8 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 /// The flags of `freshet status`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Component to show in detail, as NAME or NAMESPACE/NAME [default: list the Components of
-    /// the namespace]
+    /// The Component or the ComponentSet to show in detail, as NAME or NAMESPACE/NAME [default: list
+    /// those of the namespace]
     name: Option<String>,
 
     /// List the Components of all namespaces
@@ -52,8 +53,8 @@ impl Args {
         let redraws = self.watch && self.output.format.is_none() && output::is_terminal();
         let mut shown = None;
         loop {
-            let components = status::read(&session, scope).await?;
-            if redraws || shown.as_ref() != Some(&components) {
+            let snapshot = status::read_with_sets(&session, scope).await?;
+            if redraws || shown.as_ref() != Some(&snapshot) {
                 let separator = match self.output.format {
                     _ if redraws => CLEAR_SCREEN,
                     _ if shown.is_none() => "",
@@ -61,19 +62,34 @@ impl Args {
                     Some(Format::Json) => "",
                     None => "\n",
                 };
-                self.show(&session, &components, separator).await?;
+                self.show(&session, &snapshot, separator).await?;
             }
             let Some(changes) = &changes else { return Ok(()) };
-            shown = Some(components);
+            shown = Some(snapshot);
             changes.next().await;
         }
     }
 
-    async fn show(&self, session: &Session, components: &[Value], separator: &str) -> Result<()> {
-        let (Some(_), [component]) = (&self.name, components) else {
+    async fn show(&self, session: &Session, snapshot: &Snapshot, separator: &str) -> Result<()> {
+        let sets = snapshot.set_reports();
+        if let (Some(_), [set]) = (&self.name, &sets[..]) {
             output::print(separator)?;
-            let list = output::list(components);
-            return self.output.show(&list, |page| self.write_table(page, session, components));
+            return self.output.show(&json!(set), |page| sets::write_report(page, set));
+        }
+        let (Some(_), [component]) = (&self.name, &snapshot.components[..]) else {
+            output::print(separator)?;
+            // Scripts take every item to be a Component.
+            let mut list = output::list(&snapshot.components);
+            if !sets.is_empty() {
+                list["componentSets"] = json!(sets);
+            }
+            return self.output.show(&list, |page| {
+                self.write_table(page, session, &snapshot.components);
+                if !sets.is_empty() {
+                    page.line(PLAIN, "");
+                    sets::write_table(page, &sets, self.all_namespaces);
+                }
+            });
         };
         let report = StatusReport::of(component);
         let is_remote = report.source.as_ref().is_some_and(SourceSummary::is_remote);

@@ -1,7 +1,9 @@
 //! `freshet suspend` and `freshet resume`: stop and restart the writes to a Component's objects.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use freshet_ops::suspend::{SuspendEffect, set_suspended};
+use freshet_ops::suspend::{SuspendEffect, Suspension, suspend_or_resume};
 use serde_json::json;
 
 use crate::{output, session};
@@ -9,7 +11,7 @@ use crate::{output, session};
 /// The flags of `freshet suspend` and `freshet resume`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Components, each as NAME or NAMESPACE/NAME
+    /// The Components or ComponentSets, each as NAME or NAMESPACE/NAME
     #[arg(required_unless_present = "all")]
     names: Vec<String>,
 
@@ -29,13 +31,21 @@ impl Args {
     pub async fn run(self, suspend: bool) -> Result<()> {
         let session = self.session.open().await?;
         let names = (!self.all).then_some(&self.names[..]);
-        let mut done = Vec::new();
+        let (mut done, mut sets) = (Vec::new(), BTreeSet::new());
         let mut printed = Ok(());
-        set_suspended(&session, names, suspend, |component, effect| {
+        suspend_or_resume(&session, names, suspend, |it| {
             if self.output.format.is_none() && printed.is_ok() {
-                printed = output::print(&format!("{component} {}\n", describe(effect)));
+                let kind = if it.is_set { "ComponentSet " } else { "" };
+                printed = output::print(&format!("{kind}{} {}\n", it.name, describe(&it)));
             }
-            done.push(component.to_string());
+            if let Some(set) = it.member_of.filter(|set| sets.insert(set.clone())) {
+                eprintln!(
+                    "warning: {} is a member of the ComponentSet {set}, which owns the fields of \
+                     its template. If the template has spec.suspend, change it there",
+                    it.name
+                );
+            }
+            done.push(it.name.to_string());
         })
         .await?;
         printed?;
@@ -44,8 +54,11 @@ impl Args {
     }
 }
 
-fn describe(effect: SuspendEffect) -> &'static str {
-    match effect {
+fn describe(done: &Suspension) -> &'static str {
+    match done.effect {
+        SuspendEffect::Suspended if done.is_set => {
+            "suspended: no member is created, changed or deleted. The members still repair drift"
+        }
         SuspendEffect::Suspended => "suspended: nothing is applied, repaired or pruned",
         SuspendEffect::Resumed => "resumed",
         SuspendEffect::AlreadySuspended => "is already suspended",

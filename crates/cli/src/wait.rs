@@ -71,7 +71,7 @@ impl<'a> ProgressPrinter<'a> {
     pub fn finish(mut self, result: Result<Healthy, WaitError>) -> Result<Healthy> {
         let healthy = match result {
             Ok(healthy) => healthy,
-            Err(error @ WaitError::AwaitsApproval { .. }) => {
+            Err(error @ (WaitError::AwaitsApproval { .. } | WaitError::OutsideWindow { .. })) => {
                 return Err(Exit::with_error(AWAITS_APPROVAL, error).into());
             }
             Err(error) => return Err(error.into()),

@@ -4,18 +4,28 @@
 //! never covers content that came later. A caller that passes the digest or the id that the user has
 //! read gets an error if something else waits by then.
 
+mod holds;
+#[cfg(test)]
+mod tests;
+
 use freshet_api::{
-    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision, is_digest_prefix,
+    APPROVE_ANNOTATION, APPROVE_IN_WINDOW, APPROVE_PRUNE_ANNOTATION, HeldPrune, PendingRevision,
+    is_digest_prefix,
 };
 use freshet_lifecycle::ObservedComponent;
 use freshet_proto::Digest;
+use freshet_reason::Reason;
+use serde::Deserialize;
+use serde_json::json;
 use tokio::time::Instant;
 
+pub use self::holds::WindowEffect;
+use self::holds::{is_held_by, keeps_to_windows, refuse_to_skip_promotion, window_effect};
 use crate::component::{
     ComponentName, Suspended, latest_number, refuse_if_suspended, unique_request,
 };
 use crate::digests::Digests;
-use crate::session::{Session, SessionError};
+use crate::session::{Named, Session, SessionError, name_of_set};
 use crate::text::short_digest;
 use crate::wait::{Awaited, Follower, Healthy, Progress, WaitError};
 
@@ -27,7 +37,21 @@ pub struct Approval {
     pub digest: String,
     /// What follows from the approval.
     pub effect: ApprovalEffect,
+    /// What the Component's windows do to the revision. `None` if there are no windows.
+    pub window: Option<WindowEffect>,
+    /// Whether the revision must still be promoted.
+    pub awaits_promotion: bool,
     component: ObservedComponent,
+}
+
+/// Deletions that were approved.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ApprovedDeletions {
+    /// Their id and their number.
+    pub held: HeldPrune,
+    /// Whether they are members of a ComponentSet, and not the objects of a Component.
+    pub are_members: bool,
 }
 
 /// What follows from an approval.
@@ -69,6 +93,17 @@ pub enum ApproveError {
     /// The pin chooses the revision, and an approval would do nothing.
     #[error("{} is pinned; change spec.revision.pin instead", .0.name)]
     Pinned(ComponentName),
+    /// The revision waits for promotion, and needs no approval.
+    #[error(
+        "{} awaits promotion, which an approval does not skip: {message}; see freshet status {}",
+        .component.name, .component.arguments()
+    )]
+    AwaitsPromotion {
+        /// The Component.
+        component: ComponentName,
+        /// What the promotion waits for.
+        message: String,
+    },
     /// No revision waits.
     #[error("no revision of {} awaits approval; see freshet status {}", .0.name, .0.arguments())]
     NoRevisionWaits(ComponentName),
@@ -114,20 +149,49 @@ pub enum ApproveError {
 }
 
 /// Approves a revision. `digest` is a digest or its start. Without it, the waiting revision is meant.
+///
+/// The approval passes a closed window, unless the revision still awaits promotion.
 pub async fn approve_revision(
     session: &Session,
     name: &str,
     digest: Option<&str>,
     if_another_waits: IfAnotherWaits,
 ) -> Result<Approval, ApproveError> {
+    approve(session, name, digest, if_another_waits, false).await
+}
+
+/// As [`approve_revision`], but the revision still waits for a window.
+pub async fn approve_revision_in_window(
+    session: &Session,
+    name: &str,
+    digest: Option<&str>,
+    if_another_waits: IfAnotherWaits,
+) -> Result<Approval, ApproveError> {
+    approve(session, name, digest, if_another_waits, true).await
+}
+
+async fn approve(
+    session: &Session,
+    name: &str,
+    digest: Option<&str>,
+    if_another_waits: IfAnotherWaits,
+    in_window: bool,
+) -> Result<Approval, ApproveError> {
     let component = session.component(name).await?;
     refuse_if_suspended(&component)?;
     let (digest, effect) = choose_revision(&component, digest, if_another_waits)?;
+    let in_window = keeps_to_windows(&component, in_window);
     if effect != ApprovalEffect::AlreadyBegun {
-        let request = unique_request(&annotation_for(&digest, &effect));
-        session.annotate(&component, APPROVE_ANNOTATION, &request).await?;
+        let mut value = annotation_for(&digest, &effect);
+        if in_window {
+            value = format!("{value} {APPROVE_IN_WINDOW}");
+        }
+        session.annotate(&component, APPROVE_ANNOTATION, &unique_request(&value)).await?;
     }
-    Ok(Approval { digest, effect, component })
+    let window = window_effect(&component, &effect, in_window);
+    let awaits_promotion = matches!(effect, ApprovalEffect::Releases(_))
+        && is_held_by(&component, Reason::AwaitingPromotion);
+    Ok(Approval { digest, effect, window, awaits_promotion, component })
 }
 
 /// Approves the held deletions, and returns them. If `id` is given, they must have that id.
@@ -136,17 +200,41 @@ pub async fn approve_deletions(
     name: &str,
     id: Option<&str>,
 ) -> Result<HeldPrune, ApproveError> {
-    let component = session.component(name).await?;
-    refuse_if_suspended(&component)?;
-    let Some(held) = component.status.held_prune.clone() else {
-        return Err(ApproveError::NoDeletionsWait(name.into()));
+    Ok(approve_prune(session, name, id).await?.held)
+}
+
+/// As [`approve_deletions`], and tells whether `name` is a ComponentSet.
+pub async fn approve_prune(
+    session: &Session,
+    name: &str,
+    id: Option<&str>,
+) -> Result<ApprovedDeletions, ApproveError> {
+    let choose = |held: Option<HeldPrune>, component| match held {
+        None => Err(ApproveError::NoDeletionsWait(name.into())),
+        Some(held) if id.is_some_and(|id| id != held.id) => {
+            Err(ApproveError::OtherDeletionsWait { component, id: held.id })
+        }
+        Some(held) => Ok(held),
     };
-    if id.is_some_and(|id| id != held.id) {
-        let component = ComponentName::of(&component);
-        return Err(ApproveError::OtherDeletionsWait { component, id: held.id });
+    match session.get_named(name).await? {
+        Named::Component(object) => {
+            let component = ObservedComponent::new(&object);
+            refuse_if_suspended(&component)?;
+            let held = choose(component.status.held_prune.clone(), ComponentName::of(&component))?;
+            session.annotate(&component, APPROVE_PRUNE_ANNOTATION, &held.id).await?;
+            Ok(ApprovedDeletions { held, are_members: false })
+        }
+        Named::Set(set) if set["spec"]["suspend"] == true => {
+            Err(Suspended(name_of_set(&set)).into())
+        }
+        Named::Set(set) => {
+            let held = HeldPrune::deserialize(&set["status"]["heldPrune"]).ok();
+            let held = choose(held, name_of_set(&set))?;
+            let patch = json!({"metadata": {"annotations": {APPROVE_PRUNE_ANNOTATION: held.id}}});
+            session.patch_set(&set, patch).await?;
+            Ok(ApprovedDeletions { held, are_members: true })
+        }
     }
-    session.annotate(&component, APPROVE_PRUNE_ANNOTATION, &held.id).await?;
-    Ok(held)
 }
 
 impl Approval {
@@ -170,6 +258,8 @@ impl Approval {
             _ => Awaited::named(self.digest),
         };
         let mut follower = Follower::new(session, self.component, deadline);
+        // The verdict on a closed window depends on the annotation that was just written.
+        follower.read_again().await?;
         follower.until_released_is_healthy(awaited, before, &mut on_progress).await
     }
 }
@@ -200,7 +290,9 @@ fn choose_revision(
         } else {
             Err(ApproveError::AnotherRevisionWaits { component: name, waiting: wanted })
         };
-    } else if component.revisions().pin.is_some() {
+    }
+    let is_pinned = component.revisions().pin.is_some();
+    if is_pinned && !is_held_by(component, Reason::OutsideWindow) {
         return Err(ApproveError::Pinned(name));
     }
     let named = |digests: Digests| digests.named(asked?).map(str::to_owned);
@@ -209,18 +301,21 @@ fn choose_revision(
     if let Some(pending) = pending
         && let Some(digest) = asked.map_or(Some(pending.digest.clone()), |_| named(pending.into()))
     {
+        refuse_to_skip_promotion(component, &digest)?;
         return Ok((digest, ApprovalEffect::Releases(pending.clone())));
     }
     if let Some(digest) = status.history.first().and_then(|latest| named(latest.into())) {
         return Ok((digest, ApprovalEffect::AlreadyBegun));
     }
     let waiting = pending.map(|pending| pending.digest.clone());
-    let whole = asked.filter(|asked| asked.parse::<Digest>().is_ok());
+    let whole = asked.filter(|asked| asked.parse::<Digest>().is_ok() && !is_pinned);
     if let Some(whole) = whole
         && (waiting.is_none() || if_another_waits == IfAnotherWaits::ApproveInAdvance)
     {
+        refuse_to_skip_promotion(component, whole)?;
         return Ok((whole.into(), ApprovalEffect::InAdvance { waiting }));
     }
+    refuse_to_skip_promotion(component, "")?;
     Err(match (waiting, &status.rejected_revision) {
         (Some(waiting), _) => ApproveError::AnotherRevisionWaits { component: name, waiting },
         (None, Some(rejected)) => {
@@ -228,80 +323,4 @@ fn choose_revision(
         }
         (None, None) => ApproveError::NoRevisionWaits(name),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::IfAnotherWaits::{ApproveInAdvance, Refuse};
-    use super::*;
-    use crate::fixture::{component, digest, history_entry, revision, with_content};
-
-    /// `a` is applied, and `b` waits.
-    fn waiting(spec: &Value) -> ObservedComponent {
-        let history = [history_entry(1, 'a', "Applied")];
-        component(spec, &json!({"pendingRevision": revision('b'), "history": history}))
-    }
-
-    #[test]
-    fn the_waiting_revision_is_approved_by_default_or_by_the_start_of_its_digest() {
-        for asked in [None, Some("bbbbbb"), Some("sha256:bbbbbbbb")] {
-            let (chosen, effect) = choose_revision(&waiting(&json!({})), asked, Refuse).unwrap();
-            assert_eq!(chosen, digest('b'));
-            assert!(matches!(effect, ApprovalEffect::Releases(_)));
-        }
-    }
-
-    #[test]
-    fn approving_the_newest_revision_again_changes_nothing() {
-        let chosen = choose_revision(&waiting(&json!({})), Some("aaaaaa"), Refuse).unwrap();
-        assert_eq!(chosen, (digest('a'), ApprovalEffect::AlreadyBegun));
-    }
-
-    #[test]
-    fn only_a_whole_digest_is_approved_in_advance() {
-        let other = digest('c');
-        let held = waiting(&json!({}));
-        assert_eq!(
-            choose_revision(&held, Some(&other), ApproveInAdvance).unwrap().1,
-            ApprovalEffect::InAdvance { waiting: Some(digest('b')) }
-        );
-        for (asked, rule) in [(&*other, Refuse), ("cccccc", ApproveInAdvance), ("bb", Refuse)] {
-            let error = choose_revision(&held, Some(asked), rule).unwrap_err();
-            assert!(matches!(error, ApproveError::AnotherRevisionWaits { .. }), "{asked}");
-        }
-        let idle = component(&json!({}), &json!({}));
-        assert_eq!(
-            choose_revision(&idle, Some(&other), Refuse).unwrap().1,
-            ApprovalEffect::InAdvance { waiting: None }
-        );
-    }
-
-    #[test]
-    fn a_refusal_says_why_nothing_can_be_approved() {
-        let refusal = |component| choose_revision(&component, None, Refuse).unwrap_err();
-        let pinned = waiting(&json!({"revision": {"pin": digest('a')}}));
-        assert!(matches!(refusal(pinned), ApproveError::Pinned(_)));
-        let idle = component(&json!({}), &json!({"history": [history_entry(1, 'a', "Applied")]}));
-        assert!(matches!(refusal(idle), ApproveError::NoRevisionWaits(_)));
-        let rolled_back = component(&json!({}), &json!({"rejectedRevision": revision('b')}));
-        assert!(matches!(refusal(rolled_back), ApproveError::RejectedNotOffered { .. }));
-    }
-
-    #[test]
-    fn either_digest_approves_exactly_the_content_that_waits() {
-        // Only an include has changed, so both revisions have the digest `a`.
-        let status = json!({
-            "pendingRevision": with_content(revision('a'), '2'),
-            "history": [with_content(history_entry(1, 'a', "Applied"), '1')],
-        });
-        let held = component(&json!({}), &status);
-        for asked in [None, Some("aaaaaa"), Some("222222")] {
-            let (chosen, effect) = choose_revision(&held, asked, Refuse).unwrap();
-            assert_eq!(annotation_for(&chosen, &effect), digest('2'), "{asked:?}");
-        }
-        let begun = choose_revision(&held, Some("111111"), Refuse).unwrap();
-        assert_eq!(begun, (digest('1'), ApprovalEffect::AlreadyBegun));
-    }
 }

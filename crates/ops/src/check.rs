@@ -16,11 +16,13 @@ use freshet_record::{
 use serde_json::Value;
 
 pub use self::findings::{Finding, Level};
-use self::findings::{RELEASE_ADVICE, about_components, about_crd, about_pods};
+use self::findings::{
+    RELEASE_ADVICE, about_components, about_crd, about_other_crd, about_pods, about_readiness,
+};
 use crate::cache::pods::find_pods;
 use crate::cache::{CacheError, CacheLocator};
 use crate::component::ComponentName;
-use crate::session::{Session, SessionError};
+use crate::session::{COMPONENT_SETS, NOTIFIERS, Session, SessionError};
 
 /// Why a check or a release could not be finished.
 #[derive(Debug, thiserror::Error)]
@@ -58,8 +60,13 @@ pub async fn inspect(session: &Session, cache: &CacheLocator) -> Result<Vec<Find
     let components = read_components(session, crd.is_some()).await?;
 
     let mut found = vec![about_crd(crd.as_ref())];
+    found.extend(inspect_other_crds(session).await);
     found.extend(findings);
     found.extend(about_components(&components, is_running));
+    for resource in [COMPONENT_SETS, NOTIFIERS] {
+        let objects = session.list_if_allowed(&resource, None, "").await?;
+        found.extend(objects.iter().filter_map(about_readiness));
+    }
     match orphaned_records(session, &components).await {
         Ok(orphans) if orphans.is_empty() => {}
         Ok(orphans) => {
@@ -147,6 +154,21 @@ fn with_every_cause(error: &(dyn Error + 'static)) -> String {
 
 async fn read_crd(session: &Session) -> Result<Option<Value>, SessionError> {
     session.client().get(&Resource::CRDS.object(None, CRD_NAME)).await.map_err(SessionError::of)
+}
+
+/// The CRDs other than that of Components.
+async fn inspect_other_crds(session: &Session) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for wanted in freshet_api::crds().iter().filter(|crd| crd["metadata"]["name"] != CRD_NAME) {
+        let name = wanted["metadata"]["name"].as_str().unwrap_or_default();
+        match session.client().get::<Value>(&Resource::CRDS.object(None, name)).await {
+            Ok(installed) => found.extend(about_other_crd(wanted, installed.as_ref())),
+            Err(error) => {
+                found.push(Finding::warning(format!("cannot read the CRD {name}: {error}"), None));
+            }
+        }
+    }
+    found
 }
 
 async fn read_components(

@@ -4,6 +4,7 @@ use std::fmt;
 
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
+use serde_json::Value;
 
 /// Names one Component. It is displayed as `namespace/name`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,6 +18,11 @@ pub struct ComponentName {
 impl ComponentName {
     pub(crate) fn of(component: &ObservedComponent) -> Self {
         Self { namespace: component.namespace.clone(), name: component.name.clone() }
+    }
+
+    pub(crate) fn of_object(object: &Value) -> Self {
+        let field = |name: &str| object["metadata"][name].as_str().unwrap_or_default().into();
+        Self { namespace: field("namespace"), name: field("name") }
     }
 
     /// The arguments that name the Component in a `freshet` command: `name -n namespace`.

@@ -14,12 +14,12 @@ use freshet_manifest::{
 use serde_json::Value;
 
 use crate::checkout::CheckoutError;
-use crate::spec::is_component;
+use crate::spec::{is_component, is_set};
 
 /// A larger file is data, and holds no Component.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
-/// The Components of a file or a folder, with the Secrets and ConfigMaps that they name.
+/// The Components and the ComponentSets of a file or a folder, with the Secrets and ConfigMaps that they name.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ComponentFiles {
@@ -49,7 +49,7 @@ impl ComponentFiles {
             let text = searchable(&bytes);
             if text.contains("freshet.dev/v1") && text.contains("Component") {
                 match parse(&bytes, namespace) {
-                    Ok(objects) => found.add(&name, objects, is_component),
+                    Ok(objects) => found.add(&name, objects, |it| is_component(it) || is_set(it)),
                     Err(error) => found.unreadable.push((name.clone(), error)),
                 }
             }
@@ -81,6 +81,16 @@ impl ComponentFiles {
     pub fn components(&self) -> impl Iterator<Item = (&str, &Object)> {
         let components = self.objects.iter().filter(|(_, object)| is_component(object));
         components.map(|(file, object)| (&**file, object))
+    }
+
+    /// Each ComponentSet, with its file.
+    pub fn sets(&self) -> impl Iterator<Item = (&str, &Object)> {
+        self.objects.iter().filter(|(_, it)| is_set(it)).map(|(file, set)| (&**file, set))
+    }
+
+    /// Whether the entries of a set come from a cluster.
+    pub fn needs_cluster(&self) -> bool {
+        self.sets().any(|(_, set)| set.body()["spec"]["forEach"]["clusters"].is_object())
     }
 
     /// The other objects, those nearest to `file` first. A folder for each cluster may have a

@@ -13,12 +13,14 @@ use freshet_proto::v1::{InvalidateRequest, InvalidateResponse, InvalidateResult,
 use freshet_proto::{CacheClient, Digest, status_message};
 use freshet_reason::Reason;
 use freshet_service::Backoff;
+use serde_json::Value;
 use tokio::time::Instant;
 use tonic::{Code, Status};
 
 use crate::cache::{CacheError, CacheLink, CacheLocator, is_transport_error};
-use crate::component::has_local_source;
-use crate::session::{Session, SessionError};
+use crate::component::{ComponentName, has_local_source};
+use crate::session::{Named, SET_PREFIX, Session, SessionError, name_of_set};
+use crate::status::wave_number;
 use crate::wait::{Awaited, Follower, FreshContent, Healthy, Progress, WaitError};
 
 /// How long a cache that is starting may take to become available.
@@ -78,6 +80,9 @@ pub enum InvalidateError {
     /// No Component uses the sources.
     #[error("no Component uses a matching source")]
     NoComponent,
+    /// The ComponentSet has no members to wait for.
+    #[error("the set has no members; see freshet status {}", .0.arguments())]
+    NoMembers(ComponentName),
     /// The call failed, and the Component's status gives a likely cause.
     #[error("{cause}")]
     WithLikelyCause {
@@ -124,10 +129,14 @@ impl Invalidation {
     }
 
     /// The names of the Components to pass to [`Self::fetch_and_wait`]. Unless the request names a
-    /// Component, the sources are fetched once to learn which they are.
+    /// Component, the sources are fetched once to learn which they are. For a ComponentSet, they
+    /// are its members, in the order of their waves.
     pub async fn components(&self, session: &Session) -> Result<Vec<String>, InvalidateError> {
         if let Sources::OfComponent(name) = &self.sources {
-            return Ok(vec![name.clone()]);
+            return match session.get_named(name).await? {
+                Named::Component(_) => Ok(vec![name.clone()]),
+                Named::Set(set) => self.members(session, &set).await,
+            };
         }
         let link = self.cache.connect(Some(session)).await?;
         let answer = self.call(&link, self.target(Some(session)), RESTART_TIMEOUT).await;
@@ -139,9 +148,26 @@ impl Invalidation {
         };
         sources.retain(is_used);
         let mut names: Vec<_> = sources.into_iter().flat_map(|source| source.components).collect();
+        // A set that lists the folders of a source applies nothing itself.
+        names.retain(|name| !session.resolve(name).name.starts_with(SET_PREFIX));
         names.sort();
         names.dedup();
         if names.is_empty() { Err(InvalidateError::NoComponent) } else { Ok(names) }
+    }
+
+    async fn members(
+        &self,
+        session: &Session,
+        set: &Value,
+    ) -> Result<Vec<String>, InvalidateError> {
+        let mut members = session.members_of(set).await?;
+        let left_over = set["status"]["leftOver"].as_array();
+        members.retain(|it| left_over.is_none_or(|names| !names.contains(&it["metadata"]["name"])));
+        members.sort_by_key(wave_number);
+        if members.is_empty() {
+            return Err(InvalidateError::NoMembers(name_of_set(set)));
+        }
+        Ok(members.iter().map(|it| ComponentName::of_object(it).to_string()).collect())
     }
 
     /// Fetches the source of one Component again, and waits until those bytes are healthy. If the

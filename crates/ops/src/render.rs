@@ -7,6 +7,7 @@
 mod downloads;
 mod reader;
 mod references;
+mod sets;
 
 use std::fmt;
 
@@ -21,9 +22,10 @@ use freshet_render::{Inputs, LimitArgs, RenderContext, Rendered};
 pub(crate) use self::downloads::Downloads;
 pub(crate) use self::reader::{Content, ContentReader};
 pub(crate) use self::references::FileThenCluster;
+pub use self::sets::SetError;
 use crate::checkout::{Checkout, CheckoutError, Replaced};
 use crate::component_files::ComponentFiles;
-use crate::spec::{SpecError, read_spec};
+use crate::spec::{SpecError, read_set_spec, read_spec};
 
 /// Fetches and renders sources, within limits.
 pub struct Renderer {
@@ -69,6 +71,11 @@ pub enum RenderWarning {
         /// The Component, as `Component namespace/name`.
         component: String,
     },
+    /// The generator of a ComponentSet gives no entries.
+    NoEntries {
+        /// The set, as `ComponentSet namespace/name`.
+        component: String,
+    },
 }
 
 impl RenderWarning {
@@ -88,6 +95,7 @@ impl RenderWarning {
             Self::NotFromCheckout { .. } => {
                 "its source is not the checkout's repository, and is used as it is".into()
             }
+            Self::NoEntries { .. } => "spec.forEach gives no entries".into(),
         }
     }
 }
@@ -98,7 +106,8 @@ impl fmt::Display for RenderWarning {
         | Self::NoMatch { component, .. }
         | Self::Skipped { component, .. }
         | Self::Unsupported { component, .. }
-        | Self::NotFromCheckout { component }) = self;
+        | Self::NotFromCheckout { component }
+        | Self::NoEntries { component }) = self;
         write!(f, "{component}: {}", self.text())
     }
 }
@@ -168,7 +177,10 @@ impl Renderer {
         files: &ComponentFiles,
         repository: Option<&str>,
     ) -> Result<Self, CheckoutError> {
-        let specs: Vec<_> = files.components().filter_map(|(_, it)| read_spec(it).ok()).collect();
+        let generators =
+            files.sets().filter_map(|(_, it)| read_set_spec(it).ok()?.for_each.folders);
+        let mut specs: Vec<_> = generators.filter_map(|it| sets::spec_reading(&it).ok()).collect();
+        specs.extend(files.components().filter_map(|(_, it)| read_spec(it).ok()));
         let replaced = Replaced::choose(&[&checkout], &specs, repository, true)?;
         Ok(Self { checkout: Some((checkout, replaced)), ..self })
     }

@@ -3,6 +3,8 @@
 //! A [`Session`] is a cluster and a default namespace. Every request is made with the rights of the
 //! user's kubeconfig. An operation takes a Component as `NAME` or as `NAMESPACE/NAME`.
 
+mod sets;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use self::sets::{COMPONENT_SETS, NOTIFIERS, Named, SET_PREFIX, name_of_set};
 use crate::component::ComponentName;
 
 /// A user may have the right to read a Component and not to watch it. Then polling finds changes.
@@ -56,6 +59,15 @@ pub enum SessionError {
         /// The namespace that has a Component of that name.
         found_in: String,
     },
+    /// No ComponentSet has this name.
+    #[error("namespace {} has no ComponentSet {}", .0.namespace, .0.name)]
+    NoSet(ComponentName),
+    /// The name is that of a ComponentSet, and the operation is for one Component.
+    #[error(
+        "{} is a ComponentSet; name one of its members, which this lists: freshet status {}",
+        .0.name, .0.arguments()
+    )]
+    IsSet(ComponentName),
 }
 
 impl SessionError {
@@ -99,14 +111,9 @@ impl Session {
 
     /// A Component as the API server has it.
     pub(crate) async fn get(&self, name: &str) -> Result<Value, SessionError> {
-        let asked = self.resolve(name);
-        if asked.name.is_empty() {
-            return Err(SessionError::EmptyName);
-        }
-        let path = COMPONENTS.object(Some(&asked.namespace), &asked.name);
-        match self.client().get(&path).await.map_err(SessionError::of)? {
-            Some(component) => Ok(component),
-            None => Err(self.explain_absence(asked).await),
+        match self.get_named(name).await? {
+            Named::Component(component) => Ok(component),
+            Named::Set(set) => Err(SessionError::IsSet(ComponentName::of_object(&set))),
         }
     }
 

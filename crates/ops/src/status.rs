@@ -6,6 +6,7 @@
 
 mod next_step;
 mod report;
+mod set;
 mod source;
 
 use std::time::Duration;
@@ -16,10 +17,12 @@ use serde_json::Value;
 
 pub use self::next_step::NextStep;
 pub use self::report::{Freshness, Readiness, StatusReport};
+pub(crate) use self::set::wave_number;
+pub use self::set::{SetReport, WaveReport};
 pub use self::source::SourceSummary;
 use crate::cache::{CacheError, CacheLocator};
 use crate::component::ComponentName;
-use crate::session::{Changes, Session, SessionError};
+use crate::session::{COMPONENT_SETS, Changes, Named, Session, SessionError};
 
 /// Short, because the rest of a report is useful without the cache.
 const CACHE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -61,6 +64,41 @@ pub async fn read(session: &Session, scope: Scope<'_>) -> Result<Vec<Value>, Ses
         Scope::Namespace => session.list(Some(session.namespace())).await,
         Scope::AllNamespaces => session.list(None).await,
     }
+}
+
+/// Components and ComponentSets, as the API server has them.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// For the name of a set, these are its members.
+    pub components: Vec<Value>,
+    /// Empty if the cluster lacks the CRD, or the user may not read sets.
+    pub sets: Vec<Value>,
+}
+
+impl Snapshot {
+    /// How each set stands.
+    pub fn set_reports(&self) -> Vec<SetReport> {
+        self.sets.iter().map(|set| SetReport::of(set, &self.components)).collect()
+    }
+}
+
+/// As [`read`], with the ComponentSets. A name may be that of a set.
+pub async fn read_with_sets(session: &Session, scope: Scope<'_>) -> Result<Snapshot, SessionError> {
+    let namespace = match scope {
+        Scope::Component(name) => {
+            let (components, sets) = match session.get_named(name).await? {
+                Named::Component(component) => (vec![component], Vec::new()),
+                Named::Set(set) => (session.members_of(&set).await?, vec![set]),
+            };
+            return Ok(Snapshot { components, sets });
+        }
+        Scope::Namespace => Some(session.namespace()),
+        Scope::AllNamespaces => None,
+    };
+    let components = session.list(namespace).await?;
+    let sets = session.list_if_allowed(&COMPONENT_SETS, namespace, "").await?;
+    Ok(Snapshot { components, sets })
 }
 
 /// Tells when to [`read`] `scope` again.

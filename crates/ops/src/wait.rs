@@ -177,6 +177,19 @@ pub enum WaitError {
         /// What the revision would do.
         message: String,
     },
+    /// The revision waits for a window that does not open before the deadline.
+    #[error(
+        "{message}.\nTo apply it now: freshet approve {} {}",
+        .component.arguments(), short_digest(.digest)
+    )]
+    OutsideWindow {
+        /// The Component.
+        component: ComponentName,
+        /// The revision's digest.
+        digest: String,
+        /// Until when the revision waits.
+        message: String,
+    },
     /// The rollout has failed.
     #[error("{name}: {failure}")]
     Failed {

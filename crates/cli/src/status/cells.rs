@@ -8,12 +8,12 @@ use crate::output::{BAD, Cell, GOOD, WARNING};
 
 /// Readiness in one word.
 pub fn readiness(readiness: &Readiness) -> Cell {
-    match readiness {
-        Readiness::Ready | Readiness::ReadyWithEarlierSpec => (GOOD, "True".into()),
-        Readiness::WritesFailed | Readiness::NotReady(_) => (BAD, "False".into()),
-        Readiness::Suspended => (WARNING, "Suspended".into()),
-        _ => (WARNING, "Unknown".into()),
-    }
+    let style = match readiness {
+        Readiness::Ready | Readiness::ReadyWithEarlierSpec => GOOD,
+        Readiness::WritesFailed | Readiness::NotReady(_) => BAD,
+        _ => WARNING,
+    };
+    (style, readiness.word().into())
 }
 
 /// The start of the digest, after the version if there is one: `v1.2.0@sha256:05c6d877c708`.

@@ -1,13 +1,13 @@
 //! One Component as labelled rows: why it is not ready, how fresh it is, and what to do next.
 
 use anstyle::Style;
-use freshet_api::{Commit, ObjectFailure, RevisionStatus};
+use freshet_api::{CandidateStatus, Commit, ObjectFailure, RevisionStatus};
 use freshet_ops::short_digest;
 use freshet_ops::status::{Freshness, LastConfirmedError, Readiness, SourceSummary, StatusReport};
 use jiff::Timestamp;
 
 use super::cells;
-use crate::output::{BAD, BOLD, GOOD, PLAIN, Page, WARNING, age};
+use crate::output::{BAD, BOLD, GOOD, PLAIN, Page, WARNING, age, moment};
 
 /// When the origin last confirmed the source. `None` for a source in the cluster.
 type Confirmed = Option<Result<Timestamp, LastConfirmedError>>;
@@ -39,16 +39,22 @@ pub fn write_report(page: &mut Page, report: &StatusReport, confirmed: Confirmed
     if let Some(freshness) = &report.freshness {
         write_freshness(page, freshness, report.applied.as_ref(), confirmed);
     }
+    write_promotion(page, report);
     write_warnings(page, report);
     rows(page, "Next", PLAIN, report.next_steps.iter().map(|step| step.instruction(&report.name)));
 }
 
-fn row(page: &mut Page, label: &str, style: Style, text: impl AsRef<str>) {
+pub fn row(page: &mut Page, label: &str, style: Style, text: impl AsRef<str>) {
     page.push(BOLD, format!("{label:12}")).line(style, text);
 }
 
 /// One row for each of `texts`, with the label on the first.
-fn rows(page: &mut Page, label: &str, style: Style, texts: impl Iterator<Item = impl AsRef<str>>) {
+pub fn rows(
+    page: &mut Page,
+    label: &str,
+    style: Style,
+    texts: impl Iterator<Item = impl AsRef<str>>,
+) {
     for (index, text) in texts.enumerate() {
         row(page, if index == 0 { label } else { "" }, style, text);
     }
@@ -138,9 +144,37 @@ fn write_freshness(
     row(page, "Fresh", style, text);
 }
 
+fn write_promotion(page: &mut Page, report: &StatusReport) {
+    if let Some(set) = &report.set {
+        let wave = report.wave.map(|wave| format!(", in wave {wave}"));
+        row(page, "Member of", PLAIN, format!("ComponentSet {set}{}", wave.unwrap_or_default()));
+    }
+    if let Some(follow) = &report.follows {
+        let namespace = follow.namespace.as_deref().unwrap_or_default();
+        let time =
+            follow.healthy_for.as_ref().map(|it| format!(" for {}", it.0)).unwrap_or_default();
+        let text =
+            format!("{namespace}/{}, once a revision is healthy there{time}", follow.component);
+        row(page, "Follows", PLAIN, text);
+    }
+    rows(page, "Candidates", PLAIN, report.candidates.iter().map(describe_candidate));
+}
+
+fn describe_candidate(candidate: &CandidateStatus) -> String {
+    let state = match &candidate.healthy_since {
+        _ if candidate.earned => "has earned promotion".into(),
+        Some(since) => format!("healthy for {}", age(since.0)),
+        None => "not healthy yet".into(),
+    };
+    format!("{}: {state}", short_digest(&candidate.digest))
+}
+
 fn write_warnings(page: &mut Page, report: &StatusReport) {
     if let Some(message) = &report.held_back {
         row(page, "Held back", WARNING, message);
+    }
+    if let Some(until) = report.pending.as_ref().and_then(|pending| pending.held_until.as_ref()) {
+        row(page, "Held until", WARNING, moment(until.0));
     }
     if let Some(commit) = report.pending.as_ref().and_then(|pending| pending.commit.as_ref()) {
         row(page, "", PLAIN, format!("commit {}", describe_commit(commit)));

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::cache::pods::ChartPod;
 use crate::component::{ComponentName, is_answered};
+use crate::session::name_of_set;
 
 /// What to do about finalizers and records that an uninstall has left.
 pub const RELEASE_ADVICE: &str = "if you will not reinstall Freshet, run: freshet check --release";
@@ -84,6 +85,42 @@ pub fn about_crd(installed: Option<&Value>) -> Finding {
         lacking.join(", ")
     );
     Finding::problem(message, INSTALL_ADVICE)
+}
+
+/// What is wrong with the CRD of ComponentSets or of Notifiers. Components work without those.
+pub fn about_other_crd(wanted: &Value, installed: Option<&Value>) -> Option<Finding> {
+    let name = wanted["metadata"]["name"].as_str().unwrap_or_default();
+    let lacking = installed.map(|it| Vec::from_iter(&fields_of(wanted) - &fields_of(it)));
+    let message = match lacking {
+        None => format!("the CRD {name} is not installed"),
+        Some(lacking) if lacking.is_empty() => return None,
+        Some(lacking) => {
+            format!(
+                "the CRD {name} is older than this freshet binary, and lacks {}",
+                lacking.join(", ")
+            )
+        }
+    };
+    Some(Finding::warning(message, Some(INSTALL_ADVICE.into())))
+}
+
+/// A warning for a ComponentSet or a Notifier that is not ready, or has deletions that wait.
+pub fn about_readiness(object: &Value) -> Option<Finding> {
+    let (name, status) = (ComponentName::of_object(object), &object["status"]);
+    let kind = object["kind"].as_str().unwrap_or_default();
+    let ready =
+        status["conditions"].as_array().into_iter().flatten().find(|it| it["type"] == READY);
+    let problem = match ready {
+        None => "no reconciler has processed it",
+        Some(ready) if ready["status"] != "True" => ready["message"].as_str().unwrap_or_default(),
+        Some(_) if status["heldPrune"].is_object() => "deletions of members await approval",
+        Some(_) => return None,
+    };
+    let advice = match kind {
+        "ComponentSet" => format!("freshet status {}", name_of_set(object).arguments()),
+        _ => format!("kubectl describe notifier {}", name.arguments()),
+    };
+    Some(Finding::warning(format!("{kind} {name}: {problem}"), Some(advice)))
 }
 
 /// The fields directly under `spec` and `status`.

@@ -1,12 +1,13 @@
 //! What a person can do next about a Component. No I/O.
 
-use freshet_api::{FETCHED, ObjectFailure, READY};
+use freshet_api::{FETCHED, ObjectFailure, READY, SET_LABEL, UP_TO_DATE};
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 
 use crate::component::{ComponentName, is_answered, reason_of};
 use crate::digests::Digests;
 use crate::history::RevisionOutcome;
+use crate::session::SET_PREFIX;
 use crate::text::short_digest;
 
 /// Something that a person can do to move a Component on.
@@ -29,6 +30,10 @@ pub enum NextStep {
     GrantRights,
     /// Go back to an earlier revision.
     RollBack,
+    /// Let the revision with this digest through a closed window.
+    PassWindow(String),
+    /// Read the status of the Component or the ComponentSet that promotion waits for.
+    ReadStatusOf(ComponentName),
 }
 
 impl NextStep {
@@ -48,6 +53,11 @@ impl NextStep {
                  or set another spec.serviceAccountName"
                 .into(),
             Self::RollBack => format!("freshet rollback {arguments}"),
+            Self::PassWindow(digest) => format!(
+                "to apply the revision outside the windows: freshet approve {arguments} {}",
+                short_digest(digest)
+            ),
+            Self::ReadStatusOf(other) => format!("freshet status {}", other.arguments()),
         }
     }
 }
@@ -72,11 +82,19 @@ pub(super) fn next_steps(component: &ObservedComponent) -> Vec<NextStep> {
     let status = &component.status;
     let ready = reason_of(component, READY);
     let mut steps = Vec::new();
+    let hold = reason_of(component, UP_TO_DATE);
     if let Some(pending) = &status.pending_revision {
+        let digest = Digests::from(pending).exact().into();
         steps.push(NextStep::ReadDiff);
-        if component.revisions().pin.is_none() {
-            steps.push(NextStep::ApproveRevision(Digests::from(pending).exact().into()));
+        match hold {
+            Some(Reason::OutsideWindow) => steps.push(NextStep::PassWindow(digest)),
+            Some(Reason::AwaitingPromotion) => {}
+            _ if component.revisions().pin.is_some() => {}
+            _ => steps.push(NextStep::ApproveRevision(digest)),
         }
+    }
+    if hold == Some(Reason::AwaitingPromotion) {
+        steps.extend(promoter_of(component).map(NextStep::ReadStatusOf));
     }
     if let Some(held) = &status.held_prune {
         steps.push(NextStep::ApproveDeletions(held.id.clone()));
@@ -98,6 +116,18 @@ pub(super) fn next_steps(component: &ObservedComponent) -> Vec<NextStep> {
         steps.push(NextStep::RollBack);
     }
     steps
+}
+
+/// The Component that `component` follows, or else its set.
+fn promoter_of(component: &ObservedComponent) -> Option<ComponentName> {
+    let own = component.namespace.clone();
+    Some(match component.revisions().follow {
+        Some(it) => ComponentName { namespace: it.namespace.unwrap_or(own), name: it.component },
+        None => {
+            let name = format!("{SET_PREFIX}{}", component.labels.get(SET_LABEL)?);
+            ComponentName { namespace: own, name }
+        }
+    })
 }
 
 /// A quota or a webhook refuses with the same status. Only the API server's words tell them apart.
@@ -128,6 +158,18 @@ mod tests {
         assert_eq!(steps(&json!({"suspend": true}), &status), [NextStep::Resume]);
         status["conditions"] = json!([condition(FETCHED, "Unknown", Reason::CacheUnavailable)]);
         assert_eq!(steps(&json!({}), &status), [NextStep::CheckInstallation]);
+    }
+
+    #[test]
+    fn a_window_can_be_passed_and_promotion_cannot() {
+        let spec = json!({"revision": {"follow": {"component": "staging"}}});
+        let held = |reason| {
+            let conditions = [condition(UP_TO_DATE, "False", reason)];
+            steps(&spec, &json!({"pendingRevision": revision('b'), "conditions": conditions}))
+        };
+        let staging = ComponentName { namespace: "shop".into(), name: "staging".into() };
+        assert_eq!(held(Reason::AwaitingPromotion)[1..], [NextStep::ReadStatusOf(staging)]);
+        assert_eq!(held(Reason::OutsideWindow)[1..], [NextStep::PassWindow(digest('b'))]);
     }
 
     #[test]

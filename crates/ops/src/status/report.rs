@@ -1,8 +1,9 @@
 //! What a Component's spec and status mean to a person. No I/O.
 
 use freshet_api::{
-    APPLIED, DRIFTED, FETCHED, HEALTHY, HistoryEntry, ObjectFailure, PATCHED, PRUNED, PausedObject,
-    PendingRevision, READY, RevisionStatus, SUPPORTED, UP_TO_DATE,
+    APPLIED, CandidateStatus, DRIFTED, FETCHED, Follow, HEALTHY, HistoryEntry, ObjectFailure,
+    PATCHED, PRUNED, PausedObject, PendingRevision, READY, RevisionStatus, SET_LABEL, SUPPORTED,
+    UP_TO_DATE,
 };
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
@@ -10,6 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::next_step::{NextStep, next_steps};
+use super::set::wave_number;
 use super::source::SourceSummary;
 use crate::component::{ComponentName, is_answered, reason_of};
 use crate::digests::Digests;
@@ -49,6 +51,14 @@ pub struct StatusReport {
     pub held_back: Option<String>,
     /// What the revision that is held back would do.
     pub pending: Option<PendingRevision>,
+    /// The Component whose revisions are promoted to this one. Its namespace is always set.
+    pub follows: Option<Follow>,
+    /// The content that may be promoted to this Component, oldest first.
+    pub candidates: Vec<CandidateStatus>,
+    /// The ComponentSet that the Component is a member of.
+    pub set: Option<String>,
+    /// The Component's wave in that set, counted from 1.
+    pub wave: Option<usize>,
     /// The drift that is not repaired.
     pub drift: Option<String>,
     /// The deletions that wait for approval, or have failed.
@@ -85,6 +95,18 @@ pub enum Readiness {
     NotAnswered,
     /// The status has no `Ready` condition yet.
     Unknown,
+}
+
+impl Readiness {
+    /// `True`, `False`, `Suspended` or `Unknown`.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Ready | Self::ReadyWithEarlierSpec => "True",
+            Self::WritesFailed | Self::NotReady(_) => "False",
+            Self::Suspended => "Suspended",
+            Self::NotAnswered | Self::Unknown => "Unknown",
+        }
+    }
 }
 
 /// How the applied revision compares with the source.
@@ -131,6 +153,13 @@ impl StatusReport {
             freshness: freshness(&component),
             held_back: message_if(UP_TO_DATE, "False"),
             pending: status.pending_revision.clone(),
+            follows: component.revisions().follow.map(|mut follow| {
+                follow.namespace.get_or_insert_with(|| component.namespace.clone());
+                follow
+            }),
+            candidates: status.candidates.clone(),
+            set: component.labels.get(SET_LABEL).cloned(),
+            wave: wave_number(object),
             drift: message_if(DRIFTED, "True"),
             deletions: message_if(PRUNED, "False"),
             kept: message_if(PRUNED, "True")

@@ -61,6 +61,11 @@ impl Awaited {
         self.has_digest(revision.into()) && !self.lags_in(revision)
     }
 
+    /// Whether this revision is the one that is held back.
+    pub fn is_pending_in(&self, status: &ComponentStatus) -> bool {
+        status.pending_revision.as_ref().is_some_and(|pending| self.has_digest(pending.into()))
+    }
+
     /// Whether `entry` is about this revision. An entry does not list its includes.
     pub fn is_entry(&self, entry: &HistoryEntry) -> bool {
         self.has_digest(entry.into())

@@ -103,11 +103,15 @@ impl<'a> Follower<'a> {
             match judge(&self.component, awaited, released_after) {
                 WaitVerdict::Healthy => return Ok(Some(self.healthy())),
                 WaitVerdict::AwaitsApproval(message) => {
-                    let component = self.name();
-                    let pending =
-                        self.component.status.pending_revision.as_ref().map(Digests::from);
-                    let digest = pending.as_ref().map_or(awaited.digest(), Digests::exact).into();
+                    let (component, digest) = (self.name(), self.digest_to_approve(awaited));
                     return Err(WaitError::AwaitsApproval { component, digest, message });
+                }
+                WaitVerdict::OutsideWindow(message) if self.window_opens_in_time() => {
+                    self.report(RolloutStep::Blocked(message), on_progress);
+                }
+                WaitVerdict::OutsideWindow(message) => {
+                    let (component, digest) = (self.name(), self.digest_to_approve(awaited));
+                    return Err(WaitError::OutsideWindow { component, digest, message });
                 }
                 WaitVerdict::Failed(failure) => {
                     if failing_since.get_or_insert_with(Instant::now).elapsed() >= FAILURE_GRACE {
@@ -124,14 +128,14 @@ impl<'a> Follower<'a> {
                     }
                     look_again_at = Some(end).filter(|end| *end < self.deadline);
                 }
-                WaitVerdict::At(step) if self.step.as_ref() != Some(&step) => {
-                    self.step = Some(step.clone());
-                    on_progress(Progress::Step(step));
-                }
-                WaitVerdict::At(_) | WaitVerdict::NoNews => {}
+                WaitVerdict::At(step) => self.report(step, on_progress),
+                WaitVerdict::NoNews => {}
             }
-            let offered = self.component.status.available_revision.as_ref();
-            if self.offered() != offered_before && !offered.is_some_and(|it| awaited.is(it)) {
+            let status = &self.component.status;
+            let is_still_wanted =
+                status.available_revision.as_ref().is_some_and(|it| awaited.is(it))
+                    || self.component.revisions().follow.is_some() && awaited.is_pending_in(status);
+            if self.offered() != offered_before && !is_still_wanted {
                 return Ok(None);
             }
             offered_before = self.offered();
@@ -161,6 +165,26 @@ impl<'a> Follower<'a> {
                 return Err(WaitError::Superseded(awaited.digest().into()));
             }
         }
+    }
+
+    fn report(&mut self, step: RolloutStep, on_progress: &mut impl FnMut(Progress)) {
+        if self.step.as_ref() != Some(&step) {
+            self.step = Some(step.clone());
+            on_progress(Progress::Step(step));
+        }
+    }
+
+    fn digest_to_approve(&self, awaited: &Awaited) -> String {
+        let pending = self.component.status.pending_revision.as_ref().map(Digests::from);
+        pending.as_ref().map_or(awaited.digest(), Digests::exact).into()
+    }
+
+    fn window_opens_in_time(&self) -> bool {
+        let pending = self.component.status.pending_revision.as_ref();
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        pending.and_then(|it| it.held_until.as_ref()).is_some_and(|opens| {
+            jiff::Timestamp::now().checked_add(left).ok().is_none_or(|end| opens.0 < end)
+        })
     }
 
     fn refuse_if_unusable(&self) -> Result<(), WaitError> {

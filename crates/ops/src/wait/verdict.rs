@@ -1,6 +1,6 @@
 //! What a Component's status says about one revision. No I/O.
 
-use freshet_api::{APPLIED, FETCHED, HEALTHY, HistoryEntry, READY, UP_TO_DATE};
+use freshet_api::{APPLIED, APPROVE_IN_WINDOW, FETCHED, HEALTHY, HistoryEntry, READY, UP_TO_DATE};
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -20,6 +20,8 @@ pub enum WaitVerdict {
     Healthy,
     /// With the message of the hold.
     AwaitsApproval(String),
+    /// With the message of the hold.
+    OutsideWindow(String),
     Failed(RolloutFailure),
 }
 
@@ -70,6 +72,14 @@ pub fn judge(
         let step = RolloutStep::Writing { written: progress.written, total: progress.total };
         return WaitVerdict::At(step);
     }
+    // A follower may wait with a revision that its source no longer has.
+    if !is_latest
+        && (is_offered || awaited.is_pending_in(status))
+        && let Some(hold) = condition(UP_TO_DATE, "False")
+        && let Some(verdict) = judge_passing_hold(component, hold, is_released)
+    {
+        return verdict;
+    }
     if is_offered && !is_released {
         if let Some(hold) = condition(UP_TO_DATE, "False") {
             return judge_hold(component, hold);
@@ -105,11 +115,34 @@ pub fn judge(
     }
 }
 
+/// For the holds that end by themselves. `None` for any other, and for one that was just ended.
+fn judge_passing_hold(
+    component: &ObservedComponent,
+    hold: &Condition,
+    is_released: bool,
+) -> Option<WaitVerdict> {
+    let cycle =
+        component.status.condition(APPLIED).filter(|it| it.reason == Reason::PromotionCycle);
+    let mut words = component.approval.iter().flat_map(|token| token.split_whitespace());
+    match Reason::parse(&hold.reason)? {
+        Reason::AwaitingPromotion => Some(cycle.map_or_else(
+            || WaitVerdict::At(RolloutStep::Blocked(hold.message.clone())),
+            WaitVerdict::failed,
+        )),
+        Reason::OutsideWindow if !is_released || words.any(|word| word == APPROVE_IN_WINDOW) => {
+            Some(WaitVerdict::OutsideWindow(hold.message.clone()))
+        }
+        _ => None,
+    }
+}
+
 /// For an `UpToDate` condition that is false.
 fn judge_hold(component: &ObservedComponent, hold: &Condition) -> WaitVerdict {
     let message = hold.message.clone();
     match Reason::parse(&hold.reason) {
         Some(Reason::AwaitingApproval) => WaitVerdict::AwaitsApproval(message),
+        Some(Reason::AwaitingPromotion) => WaitVerdict::At(RolloutStep::Blocked(message)),
+        Some(Reason::OutsideWindow) => WaitVerdict::OutsideWindow(message),
         Some(Reason::RolledBack) if component.revisions().pin.is_none() => {
             let component = ComponentName::of(component);
             WaitVerdict::Failed(RolloutFailure::Rejected { component, message })
@@ -125,7 +158,13 @@ fn judge_unwritten(
     is_latest: bool,
 ) -> Option<WaitVerdict> {
     let has_failed = match Reason::parse(&unwritten.reason) {
-        Some(Reason::NoRevision | Reason::AwaitingApproval | Reason::AwaitingHealth) => {
+        Some(
+            Reason::NoRevision
+            | Reason::AwaitingApproval
+            | Reason::AwaitingHealth
+            | Reason::AwaitingPromotion
+            | Reason::OutsideWindow,
+        ) => {
             return None;
         }
         Some(Reason::ApplyFailed) if !is_latest => return None,
@@ -250,6 +289,28 @@ mod tests {
             verdict(&begun("RolledBack", &[]), Some(1)),
             WaitVerdict::Failed(RolloutFailure::RolledBack)
         );
+    }
+
+    #[test]
+    fn promotion_is_waited_for_unless_it_is_a_circle() {
+        let awaiting = condition(UP_TO_DATE, "False", Reason::AwaitingPromotion);
+        let mut status = offered(std::slice::from_ref(&awaiting));
+        assert_eq!([verdict(&status, None), verdict(&status, Some(1))], [blocked(), blocked()]);
+        (status["availableRevision"], status["pendingRevision"]) = (revision('c'), revision('b'));
+        assert_eq!(verdict(&status, Some(1)), blocked());
+        let circle = offered(&[awaiting, condition(APPLIED, "False", Reason::PromotionCycle)]);
+        assert_eq!(verdict(&circle, None), failed());
+    }
+
+    #[test]
+    fn a_closed_window_counts_unless_an_approval_has_just_passed_it() {
+        let status = offered(&[condition(UP_TO_DATE, "False", Reason::OutsideWindow)]);
+        assert_eq!(verdict(&status, None), WaitVerdict::OutsideWindow("why".into()));
+        assert_eq!(verdict(&status, Some(1)), WaitVerdict::NoNews);
+        let mut approved = component(&json!({}), &status);
+        approved.approval = Some(format!("{} in-window 1", digest('b')));
+        let verdict = judge(&approved, &Awaited::named(digest('b')), Some(1));
+        assert_eq!(verdict, WaitVerdict::OutsideWindow("why".into()));
     }
 
     #[test]
