@@ -7,7 +7,10 @@ use aws_lc_rs::hmac;
 use freshet_testbed::{Origin, Reply, Request};
 use serde_json::{Value, json};
 
-use crate::support::{Flags, World, app, assert_has, condition, eventually, metric, shared_plane};
+use crate::support::{
+    Flags, World, app, assert_has, condition, deployment, eventually, manifest, metric,
+    shared_plane,
+};
 
 const BROKEN: &str = "kind: [";
 
@@ -224,4 +227,39 @@ async fn approvals_revisions_and_repairs_are_told_on_request() {
     assert_eq!(told(&receiver, "/all", 3).await, expected);
     let drift = &body(&accepted(&receiver, "/all", 3).await[2])["components"][0];
     assert_has(drift["message"].as_str().unwrap(), "kubectl-edit");
+}
+
+#[tokio::test]
+async fn a_revision_that_is_rolled_back_is_told_as_a_failure_and_a_recovery() {
+    let (world, receiver) = start().await;
+    declare(&world, "team", &json!({"webhook": {"url": receiver.url("/hook")}})).await;
+    let mut spec = world.http("/app", "1h");
+    spec["timeout"] = "1s".into();
+    spec["revision"] = json!({"rollbackOnFailure": true});
+    let good = world.origin.put("/app", app("one"));
+    world.declare("app", &spec).await;
+    world.condition("app", "Ready", "Ready").await;
+    let bad = world.origin.put("/app", manifest(&[deployment("web")]));
+    world.invalidate("app").await;
+
+    assert_eq!(told(&receiver, "/hook", 2).await, ["Failed app", "Recovered app"]);
+    let messages = accepted(&receiver, "/hook", 2).await;
+    let digests = [0, 1].map(|n| body(&messages[n])["components"][0]["digest"].take());
+    assert_eq!(digests, [bad, good]);
+}
+
+#[tokio::test]
+async fn new_bytes_under_an_exact_version_are_told_on_request() {
+    let (world, receiver) = start().await;
+    let spec = json!({"events": ["Republished"], "webhook": {"url": receiver.url("/hook")}});
+    declare(&world, "team", &spec).await;
+    let first = world.origin.put("/v1.0.0/app", app("one"));
+    world.declare("app", &world.http("/v1.0.0/app", "1h")).await;
+    world.applied("app", &first).await;
+    ready(&world, "team", "Ready").await;
+    let second = world.origin.put("/v1.0.0/app", app("two"));
+    world.invalidate("app").await;
+
+    assert_eq!(told(&receiver, "/hook", 1).await, ["Republished app"]);
+    assert_has(body(&accepted(&receiver, "/hook", 1).await[0]).to_string(), &second);
 }

@@ -1,5 +1,6 @@
 //! What a Notifier may say, read and dial, and how its status names a mistake.
 
+use freshet_testbed::Origin;
 use serde_json::json;
 
 use super::{BROKEN, accepted, declare, notifier, pending, ready, start};
@@ -46,14 +47,15 @@ async fn a_tenant_reads_only_what_its_account_may_and_loses_nothing_meanwhile() 
     world.secret(&secret, &json!({"address": "not a URL"})).await;
     ready(&world, &name, "InvalidCredentials").await;
     // Only 127.0.0.1 is allowed.
-    world.secret(&secret, &json!({"address": "http://127.0.0.2:1/"})).await;
+    let refused = Origin::start_on([127, 0, 0, 2].into()).await.unwrap();
+    world.secret(&secret, &json!({"address": refused.url("/")})).await;
     assert_has(ready(&world, &name, "AddressRefused").await, "--allow-cidr");
     pending(&world, &name, 1).await;
 
     world.secret(&secret, &json!({"address": receiver.url("/own")})).await;
     accepted(&receiver, "/own", 1).await;
     ready(&world, &name, "Ready").await;
-    assert!(receiver.log("/stolen").is_empty());
+    assert!(receiver.log("/stolen").is_empty() && refused.log("/").is_empty());
 }
 
 #[tokio::test]

@@ -41,6 +41,7 @@ pub struct Reading {
 pub(crate) struct State {
     /// The status is not kept current, because the Component is suspended or is being deleted.
     pub is_frozen: bool,
+    pub has_history: bool,
     pub failure: Option<Finding>,
     /// The first failure for which a revision is to blame, and not an origin that is down.
     pub revision_failure: Option<Finding>,
@@ -80,6 +81,7 @@ impl Reading {
         };
         let state = State {
             is_frozen: is_deleted || spec.is_some_and(|spec| spec.suspend),
+            has_history: !status.history.is_empty(),
             failure: faults().next().map(|it| failure(it, status)),
             revision_failure: faults()
                 .find(|it| blames_revision(it, status))
@@ -146,10 +148,10 @@ fn is_fault(condition: &Condition, status: &ComponentStatus) -> bool {
 }
 
 fn blames_revision(condition: &Condition, status: &ComponentStatus) -> bool {
-    let digest = |it: &Option<freshet_api::RevisionStatus>| it.as_ref().map(|it| it.digest.clone());
+    let [available, applied] = [&status.available_revision, &status.applied_revision]
+        .map(|revision| revision.as_ref().map(|it| &it.digest));
     // `NotFound` is also the reason for a path that a new commit lacks.
-    let is_missing_in_new = condition.reason == Reason::NotFound
-        && digest(&status.available_revision) != digest(&status.applied_revision);
+    let is_missing_in_new = condition.reason == Reason::NotFound && available != applied;
     condition.type_ != FETCHED
         || is_missing_in_new
         || Reason::parse(&condition.reason).is_some_and(|it| it.retry() == Retry::OnRefresh)

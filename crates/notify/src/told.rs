@@ -127,6 +127,10 @@ impl Told {
             self.applied = None;
             return;
         }
+        if !state.has_history {
+            // A Component that was created again counts its revisions from 1.
+            self.applied = Some(0);
+        }
         let past = state.applied.as_ref().filter(|it| !rules.is_recent(it, now));
         // A commit status says that the commit works, so the commit of the present revision gets one too.
         let past = past.filter(|_| !rules.is_per_commit);

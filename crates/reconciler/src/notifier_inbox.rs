@@ -299,7 +299,9 @@ mod tests {
     async fn only_a_namespace_with_a_notifier_takes_memory_and_its_queue_is_bounded() {
         let inbox = NotifierInbox::default();
         let shown = [component("shop", "x"), component("other", "x")];
-        shown.iter().for_each(|it| inbox.on_component(it));
+        for component in &shown {
+            inbox.on_component(component);
+        }
         inbox.set_listed(true);
         assert!(lock(&inbox.shared).namespaces.is_empty());
 

@@ -112,6 +112,12 @@ fn each_new_revision_approval_and_drift_is_told_once() {
 }
 
 #[test]
+fn a_component_that_is_created_again_has_a_new_first_revision() {
+    let statuses = [healthy(1), json!({}), healthy(1)];
+    assert_eq!(told(&json!({"events": ["Applied"]}), &statuses), ["Applied SourceChanged 1"; 2]);
+}
+
+#[test]
 fn the_repairs_of_one_pass_are_one_change() {
     let Observer { rules, mut ledger } = Observer::new(&json!({"events": ["Drifted"]}));
     let web = reading("web", &healthy(1));

@@ -24,7 +24,7 @@ fn with_markup(name: &str, repeats: usize) -> Reading {
 fn texts(value: &Value) -> Vec<(&str, &str)> {
     let own = value["type"].as_str().zip(value["text"].as_str());
     let inner = value.as_array().into_iter().flatten();
-    let inner = inner.chain(value.as_object().into_iter().flat_map(|it| it.values()));
+    let inner = inner.chain(value.as_object().into_iter().flat_map(serde_json::Map::values));
     own.into_iter().chain(inner.flat_map(texts)).collect()
 }
 

@@ -30,14 +30,15 @@ impl LedgerStore {
     ) -> (Self, Ledger, Option<Fault>) {
         let entry = notifier.status.shards.iter().find(|it| it.name == shard);
         let text = entry.map_or("", |it| &it.state);
-        let encoded = Ledger::decode(text).map(|it| (it, text.to_owned())).unwrap_or_else(|| {
+        let decoded = Ledger::decode(text).map(|it| (it, text.to_owned()));
+        let encoded = decoded.unwrap_or_else(|| {
             tracing::warn!(
                 notifier = notifier.full_name(),
                 "cannot read what the Notifier has reported, so present failures are reported again"
             );
-            Default::default()
+            (Ledger::default(), String::new())
         });
-        let ledger: Ledger = encoded.0.clone();
+        let ledger = encoded.0.clone();
         let fault =
             entry.filter(|it| it.observed_generation == notifier.generation).and_then(|it| {
                 let reason = Reason::parse(&it.reason)?;
