@@ -1,1 +1,269 @@
-//! To come.
+//! ComponentSets.
+
+use freshet_testbed::{Kube, Origin, Reply};
+use serde_json::{Value, json};
+
+use crate::remote_clusters::{LOOPBACK, far_plane};
+use crate::support::{
+    Flags, World, app, assert_has, condition, config_map, crd, deployment, eventually, manifest,
+    new_plane, tgz,
+};
+
+fn set_path(world: &World) -> String {
+    world.component_path("shop").replace("/components/", "/componentsets/")
+}
+
+async fn declare(world: &World, spec: &Value) {
+    let mut set = world.component("shop", spec);
+    set["kind"] = "ComponentSet".into();
+    world.kube.apply(&set).await.unwrap();
+}
+
+/// The set, once `Ready` has `reason` for the present spec, and `words` stand in its status.
+async fn shows(world: &World, reason: &str, words: &str) -> Value {
+    let holds = |set: &Value| {
+        condition(set, "Ready")["reason"] == reason
+            && set["status"]["observedGeneration"] == set["metadata"]["generation"]
+            && set["status"].to_string().contains(words)
+    };
+    world.until(&set_path(world), holds).await
+}
+
+async fn has(kube: &Kube, path: &str, value: &str) {
+    eventually(path, async || kube.get(path).await.unwrap_or_default()["data"]["value"] == value)
+        .await;
+}
+
+async fn members(world: &World) -> String {
+    world.kubectl("get components -o jsonpath={.items[*].metadata.name}").await
+}
+
+/// Each member renames the ConfigMap `${name}` after its entry.
+fn template(world: &World, interval: &str) -> Value {
+    let mut spec = world.http("/app", interval);
+    spec["variables"] = json!({"values": {"name": "{{name}}"}});
+    json!({"spec": spec})
+}
+
+fn publish(origin: &Origin, value: &str) -> String {
+    origin.put("/app", manifest(&[config_map("${name}", value)]))
+}
+
+async fn join(world: &World, name: &str, tier: &str, kubeconfig: &str) {
+    let metadata = json!({"name": name, "labels": {"fleet": "shop", "tier": tier}});
+    let keys = json!({"value": kubeconfig});
+    world
+        .create(
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys}),
+        )
+        .await;
+}
+
+#[tokio::test]
+async fn in_two_clusters_a_bad_revision_stops_at_the_first_wave_and_a_good_one_passes_a_kill() {
+    let mut world = World::with(Flags { reconciler: LOOPBACK, ..Flags::default() }).await;
+    let (near_plane, far_plane) = (crate::support::shared_plane().await, far_plane().await);
+    let far = far_plane.admin().unwrap();
+    far.apply(
+        &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": world.namespace}}),
+    )
+    .await
+    .unwrap();
+    let far_user = far_plane.new_user().unwrap();
+    let far_config = far_plane.embedded(&far_user).unwrap();
+    join(&world, "eu", "canary", &near_plane.embedded(&near_plane.new_user().unwrap()).unwrap())
+        .await;
+    join(&world, "us", "main", &far_config).await;
+    publish(&world.origin, "one");
+    let mut spec = json!({
+        "forEach": {"clusters": {"selector": {"matchLabels": {"fleet": "shop"}}}},
+        "template": template(&world, "1s"),
+        "rollout": {"waves": [{"selector": {"matchLabels": {"tier": "canary"}}, "healthyFor": "1s"}, {}]},
+    });
+    spec["template"]["spec"]["timeout"] = "2s".into();
+    declare(&world, &spec).await;
+    shows(&world, "Ready", "all 2 members").await;
+    let [eu, us, asia] = ["eu", "us", "asia"].map(|name| world.path("configmaps", name));
+    has(&far, &us, "one").await;
+
+    // No controller runs, so a Deployment never becomes healthy.
+    let audit = far_user.audit.from_now();
+    world.origin.put("/app", manifest(&[config_map("${name}", "bad"), deployment("never")]));
+    has(&world.kube, &eu, "bad").await;
+    world.stack.reconciler.restart().await.unwrap();
+    let set = shows(&world, "WaveFailed", "waiting for wave 1").await;
+    assert_has(set["status"]["summary"].as_str().unwrap(), "wave 1 of 2: shop-eu: ");
+    assert_has(world.says(1, "status shop").await, "shop-us");
+    join(&world, "asia", "main", &far_config).await;
+    has(&far, &asia, "one").await;
+    assert_eq!(audit.managed_writes().unwrap(), ["configmaps/asia"]);
+
+    // The reconciler dies between the waves.
+    spec["rollout"]["waves"][0]["healthyFor"] = "1h".into();
+    declare(&world, &spec).await;
+    shows(&world, "WaveFailed", "").await;
+    publish(&world.origin, "two");
+    shows(&world, "RollingOut", "must stay healthy until").await;
+    world.stack.reconciler.process.kill();
+    assert_eq!(far.get(&us).await.unwrap()["data"]["value"], "one");
+    spec["rollout"]["waves"][0]["healthyFor"] = "1s".into();
+    declare(&world, &spec).await;
+    world.stack.reconciler.restart().await.unwrap();
+    shows(&world, "Ready", "all 3 members").await;
+    for path in [&us, &asia] {
+        assert_eq!(far.get(path).await.unwrap()["data"]["value"], "two");
+    }
+    assert_eq!(audit.managed_writes().unwrap().len(), 3);
+
+    for name in ["shop-eu", "shop-us"] {
+        world.settle(name).await;
+    }
+    let audit = world.settle("shop-asia").await;
+    world.origin.next_requests("/app", 3).await.unwrap();
+    assert_eq!(audit.requests().unwrap(), [""; 0]);
+    world.stack.reconciler.restart().await.unwrap();
+    world.origin.next_requests("/app", 3).await.unwrap();
+    assert!(audit.entries().unwrap().iter().all(|it| !it.is_write()), "{:?}", audit.requests());
+}
+
+#[tokio::test]
+async fn a_template_moves_by_waves_and_takes_no_component_that_is_not_a_member() {
+    let world = World::new().await;
+    world.declare("shop-c", &json!({"source": {"inline": app("mine")}})).await;
+    let text = "x\"\nkind: Secret {{name}}";
+    let inline = |value: &str| json!({"spec": {"source": {"inline": manifest(&[config_map("{{name}}", value)])}}});
+    let mut spec = json!({
+        "forEach": {"list": [{"name": "a", "text": "a"}, {"name": "b", "text": text}, {"name": "c", "text": "c"}]},
+        "template": inline("{{text}}"),
+        "rollout": {"waves": [{"selector": {"matchLabels": {"name": "a"}}}]},
+    });
+    declare(&world, &spec).await;
+    shows(&world, "WaveFailed", "shop-c: a Component of that name exists").await;
+    has(&world.kube, &world.path("configmaps", "b"), text).await;
+    world.kubectl("label component shop-c freshet.dev/set=shop").await;
+    shows(&world, "Ready", "all 3").await;
+
+    spec["template"] = inline("two");
+    spec["template"]["spec"]["dependsOn"] =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "go"}]);
+    declare(&world, &spec).await;
+    shows(&world, "RollingOut", "waiting for ConfigMap go").await;
+    assert_eq!(world.get("shop-b").await["spec"]["dependsOn"], Value::Null);
+    world.create(config_map("go", "")).await;
+    shows(&world, "Ready", "all 3").await;
+    assert_eq!(world.value("b").await, "two");
+
+    world.kubectl("delete component shop-b").await;
+    eventually("the member", async || members(&world).await == "shop-a shop-b shop-c").await;
+    spec["template"]["spec"]["nonsense"] = true.into();
+    declare(&world, &spec).await;
+    shows(&world, "WaveFailed", "unknown field spec.nonsense").await;
+}
+
+#[tokio::test]
+async fn folders_come_and_go_and_a_failed_or_empty_source_deletes_nothing() {
+    let world = World::new().await;
+    let publish = |names: &str| {
+        let file = |name| (format!("apps/{name}/app.yaml"), manifest(&[config_map(name, "x")]));
+        let files: Vec<_> = names.split_whitespace().map(file).collect();
+        let files = files.iter().map(|(path, text)| (&**path, &**text));
+        world.origin.put(
+            "/all.tgz",
+            tgz(&files.chain([("README.md", ""), ("docs/a.md", "")]).collect::<Vec<_>>()),
+        );
+    };
+    publish("a b c");
+    let mut spec = json!({
+        "forEach": {"folders": {"source": world.http("/all.tgz", "1s")["source"], "glob": "apps/*"}},
+        "template": {"spec": {"deletionPolicy": "Delete"}},
+    });
+    declare(&world, &spec).await;
+    shows(&world, "Ready", "all 3").await;
+    publish("a b d");
+    shows(&world, "Ready", "stay because spec.prune.enabled is not set: shop-c").await;
+    assert_eq!([world.value("c").await, world.value("d").await], ["x", "x"]);
+
+    spec["prune"] = json!({"enabled": true});
+    declare(&world, &spec).await;
+    world.gone(&world.path("configmaps", "c")).await;
+    world.origin.reply("/all.tgz", Reply::status(404));
+    shows(&world, "NotFound", "").await;
+    publish("");
+    shows(&world, "NoEntries", "more than 50% of the members").await;
+    assert_eq!(members(&world).await, "shop-a shop-b shop-d");
+    world.says(0, "approve shop --prune").await;
+    world.gone(&world.path("configmaps", "a")).await;
+}
+
+#[tokio::test]
+async fn a_tenants_set_lists_clusters_with_its_own_rights_also_once_cluster_api_arrives() {
+    let plane = new_plane().await;
+    let mut world = World::on(&plane, Flags::default()).await;
+    let (home, tenant) = (world.namespace.clone(), world.new_namespace("tenant").await);
+    let spec = json!({"forEach": {"clusters": {}}, "template": template(&world, "1m")});
+    let mut set = world.component(&format!("{tenant}/shop"), &spec);
+    set["kind"] = "ComponentSet".into();
+    world.kube.apply(&set).await.unwrap();
+    world.namespace.clone_from(&tenant);
+    shows(&world, "Forbidden", "cannot list the secrets").await;
+    let let_list = async |kind: &str| {
+        world.kubectl(&format!("create role {kind} --verb=list --resource={kind}")).await;
+        let account = format!("--serviceaccount={tenant}:default");
+        world.kubectl(&format!("create rolebinding {kind} --role={kind} {account}")).await;
+    };
+    let_list("secrets").await;
+    shows(&world, "NoEntries", "").await;
+
+    let mut kind = crd("cluster.x-k8s.io", "Cluster", "clusters", "Namespaced");
+    kind["spec"]["versions"][0]["name"] = "v1beta1".into();
+    world.kube.apply(&kind).await.unwrap();
+    shows(&world, "Forbidden", "cannot list the clusters").await;
+    let_list("clusters.cluster.x-k8s.io").await;
+    shows(&world, "NoEntries", "").await;
+    world.create(json!({"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Cluster", "metadata": {"name": "eu"}})).await;
+    let has_kubeconfig =
+        |it: &Value| it["spec"]["kubeConfig"]["secretRef"]["name"] == "eu-kubeconfig";
+    world.until(&world.component_path("shop-eu"), has_kubeconfig).await;
+
+    set["spec"]["forEach"]["clusters"]["namespace"] = home.into();
+    world.kube.apply(&set).await.unwrap();
+    shows(&world, "ReferenceNotAllowed", "trusted namespace").await;
+}
+
+#[tokio::test]
+async fn five_hundred_members_share_one_fetch_and_each_costs_a_fixed_number_of_requests() {
+    const MEMBERS: usize = 500;
+    let plane = new_plane().await;
+    let world = World::on(&plane, Flags::default()).await;
+    publish(&world.origin, "one");
+    let entries: Vec<_> = (0..MEMBERS).map(|it| json!({"name": format!("m{it}")})).collect();
+    let waves = json!([{"selector": {"matchLabels": {"name": "m0"}}}, {"maxUnavailable": "25%"}]);
+    let spec = json!({"forEach": {"list": entries}, "template": template(&world, "1h"), "rollout": {"waves": waves}});
+    // Each wait has a deadline of its own.
+    let until_updated = async || {
+        for count in (100..MEMBERS).step_by(100) {
+            let has_come =
+                |set: &Value| set["status"]["waves"][1]["updated"].as_u64() >= Some(count as u64);
+            world.until(&set_path(&world), has_come).await;
+        }
+        shows(&world, "Ready", "all 500").await;
+    };
+    declare(&world, &spec).await;
+    until_updated().await;
+    let install = world.audit.requests().unwrap().len();
+
+    let audit = world.audit.from_now();
+    world.origin.take_log();
+    publish(&world.origin, "two");
+    world.invalidate("shop-m0").await;
+    shows(&world, "RollingOut", "").await;
+    until_updated().await;
+    assert_eq!(
+        audit.managed_writes().unwrap().iter().filter(|it| it.starts_with("configmaps/")).count(),
+        MEMBERS
+    );
+    assert_eq!(world.origin.take_log().len(), 1);
+    let change = audit.requests().unwrap().len();
+    println!("{install} requests to install, and {change} for a change");
+    assert!(install <= 16 * MEMBERS && change <= 12 * MEMBERS, "{install} and {change}");
+}

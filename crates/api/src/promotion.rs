@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN, DURATION};
-use crate::{IncludeStatus, Interval};
+use crate::Interval;
 
 /// The Component whose healthy revisions are promoted to this one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,9 +65,9 @@ pub enum WindowKind {
 pub struct CandidateStatus {
     /// The SHA-256 digest of the whole source.
     pub digest: String,
-    /// The remote content that the candidate has besides the source.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub includes: Vec<IncludeStatus>,
+    /// The SHA-256 digest of the files that this Component reads, and of their includes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_digest: Option<String>,
     /// Whether the candidate has earned promotion.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub earned: bool,

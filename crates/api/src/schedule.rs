@@ -119,3 +119,101 @@ impl Schedule {
         Opening::NotBefore(time)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::jiff::Timestamp;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn window(kind: &str, schedule: &str, duration: &str, zone: &str) -> Value {
+        json!({"kind": kind, "schedule": schedule, "duration": duration, "timeZone": zone})
+    }
+
+    /// Each row is a time in UTC, and the first time from then on at which a revision may begin.
+    #[track_caller]
+    fn check(windows: &[Value], rows: &[(&str, &str)]) {
+        let windows: Vec<Window> = serde_json::from_value(json!(windows)).unwrap();
+        let schedule = Schedule::new(&windows).unwrap();
+        let second = |text: &str| format!("{text}Z").parse::<Timestamp>().unwrap().as_second();
+        for (now, opening) in rows {
+            let Opening::At(found) = schedule.opening(second(now)) else { panic!("none at {now}") };
+            assert_eq!(found, second(opening), "{now}: {:?}", Timestamp::from_second(found));
+            assert_eq!(schedule.is_open(second(now)), now == opening, "{now}");
+        }
+    }
+
+    #[test]
+    fn a_window_includes_its_start_and_not_its_end() {
+        check(
+            &[window("Allow", "0 9 * * 1-4", "8h", "Europe/Berlin")],
+            &[
+                ("2026-01-05T07:59:59", "2026-01-05T08:00:00"),
+                ("2026-01-05T08:00:00", "2026-01-05T08:00:00"),
+                ("2026-01-05T15:59:59", "2026-01-05T15:59:59"),
+                ("2026-01-05T16:00:00", "2026-01-06T08:00:00"),
+                // From Thursday evening to Monday, with summer time in between.
+                ("2026-03-26T16:00:00", "2026-03-30T07:00:00"),
+                ("2026-10-22T15:00:00", "2026-10-26T08:00:00"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_start_that_the_clocks_skip_or_repeat_opens_once() {
+        check(
+            &[window("Allow", "30 2 * * *", "10m", "Europe/Berlin")],
+            &[
+                ("2026-03-29T00:00:00", "2026-03-29T01:00:00"),
+                ("2026-03-29T01:05:00", "2026-03-29T01:05:00"),
+                ("2026-03-29T01:10:00", "2026-03-30T00:30:00"),
+                ("2026-10-25T00:00:00", "2026-10-25T00:30:00"),
+                ("2026-10-25T00:40:00", "2026-10-26T01:30:00"),
+                ("2026-10-25T01:35:00", "2026-10-26T01:30:00"),
+            ],
+        );
+    }
+
+    #[test]
+    fn deny_wins() {
+        let weekend = window("Deny", "0 12 * * FRI", "3d", "America/New_York");
+        check(
+            &[window("Allow", "0 9 * * *", "8h", "America/New_York"), weekend.clone()],
+            &[
+                ("2026-01-09T16:59:59", "2026-01-09T16:59:59"),
+                ("2026-01-09T17:00:00", "2026-01-12T17:00:00"),
+            ],
+        );
+        check(
+            &[weekend, window("Deny", "* * 12 1 *", "1m", "Asia/Kathmandu")],
+            &[
+                ("2026-01-08T03:00:00", "2026-01-08T03:00:00"),
+                ("2026-01-10T03:00:00", "2026-01-12T18:15:00"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_freeze_with_no_end_is_given_up() {
+        let windows: Vec<Window> =
+            serde_json::from_value(json!([window("Deny", "* * * * *", "1h", "UTC")])).unwrap();
+        assert!(matches!(Schedule::new(&windows).unwrap().opening(0), Opening::NotBefore(1..)));
+    }
+
+    #[test]
+    fn a_refusal_names_the_field() {
+        for (schedule, duration, zone, words) in [
+            ("0 9 * *", "1h", "UTC", "[0].schedule: must be the five fields"),
+            ("0 0 9 * * *", "1h", "UTC", "[0].schedule: must be the five fields"),
+            ("0 9 30 2 *", "1h", "UTC", "[0].schedule: no such day"),
+            ("0 9 * * *", "0s", "UTC", "[0].duration"),
+            ("0 9 * * *", "1h", "Berlin", "[0].timeZone"),
+        ] {
+            let windows: Vec<Window> =
+                serde_json::from_value(json!([window("Allow", schedule, duration, zone)])).unwrap();
+            let refusal = Schedule::validate(&windows).unwrap_err();
+            assert!(refusal.contains(words), "{refusal}");
+        }
+    }
+}

@@ -121,9 +121,22 @@ impl Cluster {
         resource: &Resource,
         selector: &str,
         metadata_only: bool,
+        on_event: impl FnMut(WatchEvent<'_>) + Send,
+    ) {
+        self.watch_in(None, resource, selector, metadata_only, on_event).await;
+    }
+
+    /// As [`Self::watch`], in one namespace or in all.
+    #[doc(hidden)]
+    pub async fn watch_in(
+        &self,
+        namespace: Option<&str>,
+        resource: &Resource,
+        selector: &str,
+        metadata_only: bool,
         mut on_event: impl FnMut(WatchEvent<'_>) + Send,
     ) {
-        let path = format!("{}?labelSelector={}", resource.collection(None), escape(selector));
+        let path = format!("{}?labelSelector={}", resource.collection(namespace), escape(selector));
         let mut reported = None;
         let log_failures = |event: WatchEvent<'_>| match event {
             WatchEvent::Failed(error) if error.code() == Some(410) => {}

@@ -8,6 +8,7 @@ use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
 use crate::approval::is_approved;
+use crate::component::ObservedComponent;
 use crate::event::{Event, Notice};
 use crate::observation::{HeadContent, Now, Observation, Signal};
 use crate::outcome::{ApplyResult, ContentCopy, Outcome, PruneResult};
@@ -35,6 +36,9 @@ impl State {
         };
         self.pass = Pass::default();
         self.must_retry_hooks |= trigger == Trigger::Refresh;
+        if !matches!(trigger, Trigger::Time(_)) {
+            self.captures.forget_answers();
+        }
         self.fire_timers(trigger, observation.component.is_suspended());
         // A deletion has one timer of its own, and each of its passes checks on the hook.
         if observation.component.deleted_at.is_some() {
@@ -77,6 +81,12 @@ impl State {
             Outcome::RecordFailed(fault) => self.on_record_failed(fault, observation, now),
 
             Outcome::PinLocated(request, answer) => self.on_pin_located(request, answer, now),
+            Outcome::CandidateLocated(request, answer) => {
+                self.on_candidate_located(&request, answer, observation, now);
+            }
+            Outcome::CandidateKept(kept, result) => {
+                self.on_candidate_kept(&kept, result.err(), now)
+            }
             Outcome::RollbackPrepared(request, content) => {
                 events.push(self.on_rollback_prepared(request, content, observation, now));
             }
@@ -159,6 +169,7 @@ impl State {
         // A fault that is not tried again must stay in the status.
         let deliveries = revisions.chain(preview).chain(pin).filter(|_| !is_suspended);
         deliveries
+            .chain(self.captures.setbacks())
             .chain(&mut self.setbacks.record)
             .chain(&mut self.setbacks.write)
             .for_each(|setback| setback.fire(trigger));
@@ -177,8 +188,8 @@ impl State {
             Ok(content) => {
                 let mut found = Revision::clone(&asked);
                 content.add_to(&mut found);
-                // One for a pin, and one for the current bytes under a new spec.
-                self.read_sets.truncate(1);
+                // One each for the wanted revision, a held one, and the current bytes under a new spec.
+                self.read_sets.truncate(2);
                 self.read_sets.insert(0, (asked, found.into()));
             }
             Err(fault) => self.setbacks.add(&asked, fault, now),
@@ -238,6 +249,7 @@ impl State {
         if self.stored.cluster != rendered.cluster {
             self.live.pruned = None;
         }
+        self.note_healthy_time(&observation.component, now);
         self.stored.begin(&rendered, now.timestamp, trace_id);
         self.rechecks = Rechecks::default();
         self.live.statuses = None;
@@ -245,6 +257,19 @@ impl State {
         self.health_clock = HealthClock::Stopped;
         self.pass.stage = Stage::Begun;
         self.pass.has_unsaved_revision = true;
+    }
+
+    /// Notes for followers how long the revision that ends has been healthy. The status alone does not
+    /// count, because it may be from before a restart.
+    fn note_healthy_time(&mut self, component: &ObservedComponent, now: Now) {
+        let statuses = self.live.statuses.as_ref();
+        let is_healthy = statuses.is_some_and(|it| !it.is_partial && it.unhealthy.is_empty());
+        let shown = component.status.history.first().zip(component.healthy_since());
+        if let Some((entry, since)) = shown.filter(|_| is_healthy) {
+            // The times of a status are rounded down to the second.
+            let seconds = now.since(since).as_secs().saturating_sub(1);
+            self.stored.history.set_healthy_seconds(entry.revision, seconds);
+        }
     }
 
     /// The staged objects become those of the current revision.

@@ -15,6 +15,7 @@
 //! | What is the next step? | `next.rs` |
 //! | Which revisions may be applied, and in which order? | `select.rs` |
 //! | Why does a good revision have to wait? | `hold.rs` |
+//! | What has earned promotion? | `promotion.rs` |
 //! | Why can a revision not begin? | `blocker.rs` |
 //! | When does a wave or a post-hook go on? | `waves.rs` |
 //! | What does an outcome change? | `advance.rs`, and then `settle.rs` |
@@ -30,8 +31,10 @@ mod component;
 mod dependents;
 mod event;
 mod follow;
+mod gate;
 mod hold;
 mod hooks;
+mod leader;
 mod lost;
 mod next;
 mod observation;
@@ -39,6 +42,7 @@ mod outcome;
 mod pin;
 mod policy;
 mod preview;
+mod promotion;
 mod recheck;
 mod record;
 mod removal;
@@ -57,21 +61,24 @@ mod text;
 mod timer;
 mod unblock;
 mod waves;
+mod window;
 
 pub use component::{COMPONENTS, FINALIZER, ObservedComponent};
 pub use event::{Event, Notice};
+pub use leader::{Leader, includes_agree};
 pub use next::next;
 pub use observation::{Head, HeadContent, Now, Observation, ObservedSource, Signal, SourceHealth};
 pub use outcome::{ApplyResult, ContentCopy, Dependents, Outcome, PruneResult};
 pub use policy::DEFAULT_PROTECTED_KINDS;
+pub use promotion::Following;
 pub use rendered::{RenderOutput, RenderedRevision};
 pub use report::{Claims, Report, Watches, applying_status, panic_report, refusal_report};
 pub use state::State;
 pub use step::{
-    ApplyRequest, DeleteRequest, DestinationKey, HookCleanup, HookRequest, PinRequest,
-    RecheckRequest, RenderRequest, RollbackRequest, Saving, Step, UnblockRequest,
+    ApplyRequest, CandidateRequest, DeleteRequest, DestinationKey, HookCleanup, HookRequest,
+    PinRequest, RecheckRequest, RenderRequest, RollbackRequest, Saving, Step, UnblockRequest,
 };
 pub use stored::{
-    BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, PublishedVersion,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, Promotion, PublishedVersion,
     ReleaseNumbers, Rollback, Stored,
 };

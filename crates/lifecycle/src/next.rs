@@ -17,7 +17,7 @@ use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::{CurrentObjects, RecordState, Save, Stage, State};
 use crate::step::{ApplyRequest, DestinationKey, HookPhase, Saving, Step};
-use crate::{chart_tests, lost, preview, recheck, removal, rollback, unblock, waves};
+use crate::{chart_tests, lost, preview, promotion, recheck, removal, rollback, unblock, waves};
 
 /// What to do next. The same arguments always give the same step.
 pub fn next(state: &State, observation: &Observation, now: Now) -> Step {
@@ -43,7 +43,13 @@ pub fn next(state: &State, observation: &Observation, now: Now) -> Step {
     }
 }
 
+/// A suspended Component still keeps its copies of what may be promoted to it.
 fn deliver(situation: Situation<'_>) -> Option<Step> {
+    let is_interrupted = situation.state.pass.is_interrupted;
+    roll_out(situation).or_else(|| promotion::step(situation).filter(|_| !is_interrupted))
+}
+
+fn roll_out(situation: Situation<'_>) -> Option<Step> {
     let pass = &situation.state.pass;
     if let Some(cleanup) = &pass.hook_cleanup {
         return Some(Step::CleanUpHooks(cleanup.clone()));
@@ -108,7 +114,8 @@ fn prepare(selection: &Selection, situation: Situation<'_>) -> Option<Step> {
         return Some(Step::CheckDependencies);
     }
     let mut keys = Vec::new();
-    for revision in selection.candidates.iter().chain(&situation.source.offered) {
+    let others = situation.source.offered.iter().chain(&selection.held);
+    for revision in selection.candidates.iter().chain(others) {
         let key = DestinationKey::of(&revision.inputs);
         if !keys.contains(&key) {
             keys.push(key);

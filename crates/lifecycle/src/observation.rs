@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::component::ObservedComponent;
+use crate::leader::Leader;
 
 /// The present time, on both clocks.
 #[derive(Debug, Clone, Copy)]
@@ -31,6 +32,12 @@ impl Now {
     /// How long ago `start` was. Zero if it is in the future.
     pub(crate) fn since(self, start: Timestamp) -> Duration {
         self.timestamp.duration_since(start).try_into().unwrap_or_default()
+    }
+
+    /// `time` on the monotonic clock. `None` if it has come.
+    pub(crate) fn until(self, time: Timestamp) -> Option<Instant> {
+        let left = Duration::try_from(time.duration_since(self.timestamp)).ok()?;
+        self.instant.checked_add(left).filter(|_| !left.is_zero())
     }
 
     /// When a period that began at `start` ends. `None` if it has ended.
@@ -58,6 +65,9 @@ pub struct Observation {
     pub handled_refresh: Option<String>,
     /// The namespace of the Component's record.
     pub record_namespace: String,
+    /// The Component that this one follows, or why it cannot be used.
+    #[doc(hidden)]
+    pub leader: Option<Result<Leader, Fault>>,
 }
 
 impl Observation {
@@ -69,6 +79,7 @@ impl Observation {
             signals: Vec::new(),
             handled_refresh: None,
             record_namespace: String::new(),
+            leader: None,
         }
     }
 }

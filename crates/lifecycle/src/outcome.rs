@@ -13,7 +13,8 @@ use crate::event::Event;
 use crate::observation::{Head, HeadContent};
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::{
-    DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest, UnblockRequest,
+    CandidateRequest, DestinationKey, HookRequest, PinRequest, RenderRequest, RollbackRequest,
+    UnblockRequest,
 };
 use crate::stored::Stored;
 use crate::text::{list, pairs};
@@ -39,6 +40,12 @@ pub enum Outcome {
     /// The head that the source had with the pinned digest, if it ever had that digest. An error
     /// says why the cache could not be asked.
     PinLocated(PinRequest, Result<Option<Head>, String>),
+    /// The head, with its read set. `None` if the Component's own source has never had it.
+    #[doc(hidden)]
+    CandidateLocated(CandidateRequest, Result<Option<Head>, Fault>),
+    /// Whether the content was available, and the record took it or found it too large.
+    #[doc(hidden)]
+    CandidateKept(Arc<Revision>, Result<(), Fault>),
     /// Whether the target's content is available.
     RollbackPrepared(RollbackRequest, Result<(), Fault>),
     /// The first dependency that is not healthy, as an error.

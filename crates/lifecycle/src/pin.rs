@@ -1,4 +1,5 @@
-//! The revision that the spec asks for: the pinned one, or else the one that the source has now.
+//! The revision that the spec asks for: the pinned one, the promoted one, or else the one that the
+//! source has now.
 
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
 use crate::observation::{Head, Now};
+use crate::promotion;
 use crate::situation::Situation;
 use crate::state::State;
 use crate::step::PinRequest;
@@ -15,7 +17,7 @@ use crate::timer::Setback;
 /// The revision that the spec asks for.
 pub enum Wanted {
     Revision(Arc<Revision>),
-    /// The source or the inputs could not be read.
+    /// The source or the inputs could not be read, or nothing has earned promotion.
     Unknown,
     /// Only the cache can tell whether the source ever had the pinned bytes.
     PinToLocate(PinRequest),
@@ -40,7 +42,8 @@ pub fn wanted(situation: Situation<'_>) -> Wanted {
     let (Some(pin), Some(source_id), Some(_)) =
         (component.revisions().pin, &source.id, &source.inputs)
     else {
-        return Wanted::known(source.offered.clone(), situation);
+        let promoted = situation.following().map(|it| promotion::wanted(it, situation));
+        return Wanted::known(promoted.unwrap_or_else(|| source.offered.clone()), situation);
     };
     let Ok(digest) = pin.parse::<Digest>() else {
         return Wanted::PinMissing(Fault::new(

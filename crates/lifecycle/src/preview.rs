@@ -2,25 +2,36 @@
 
 use std::sync::Arc;
 
-use freshet_api::{PendingRevision, RevisionStatus};
+use freshet_api::{Opening, PendingRevision, RevisionStatus};
 use freshet_apply::{ChangeKind, ChartCrds};
 use freshet_reason::Fault;
 use freshet_render::Revision;
 
 use crate::blocker::blocker_of_render;
+use crate::hold::Hold;
+use crate::observation::api_time;
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::select::Selection;
 use crate::situation::Situation;
 use crate::state::Preview;
 use crate::step::Step;
 use crate::timer::Setback;
+use crate::window;
 
 const MAX_NAMED_OBJECTS: usize = 20;
 const MAX_NAME_CHARS: usize = 400;
 
 /// Renders the held revision, unless its preview is up to date.
 pub fn step(selection: &Selection, situation: Situation<'_>) -> Option<Step> {
-    let held = selection.held(situation)?;
+    let held = selection.held.as_ref()?;
+    if situation.lacks_read_set(held) {
+        return situation
+            .state
+            .setbacks
+            .of(held)
+            .is_none()
+            .then(|| Step::FindReadSet(held.clone()));
+    }
     let base = situation.in_force().map(|rendered| &rendered.revision);
     let is_up_to_date = preview_of(held, situation).is_some_and(|preview| {
         preview.base.as_ref() == base && preview.result.as_ref().err().is_none_or(Setback::stands)
@@ -40,7 +51,10 @@ pub fn result(
     selection: &Selection,
     situation: Situation<'_>,
 ) -> Option<Result<PendingRevision, Fault>> {
-    let held = selection.held(situation)?;
+    let held = selection.held.as_ref()?;
+    if situation.lacks_read_set(held) {
+        return Some(Err(situation.state.setbacks.of(held)?.fault.clone()));
+    }
     if let Some(blocker) = blocker_of_render(held, situation) {
         return Some(Err(blocker.into_fault()));
     }
@@ -48,13 +62,19 @@ pub fn result(
         _ if changes_nothing(held, situation) => Ok(PendingRevision::default()),
         preview => preview?.result.clone().map_err(|setback| setback.fault),
     };
-    let RevisionStatus { digest, content_digest, commit, version, .. } = held.to_status();
+    let RevisionStatus { digest, content_digest, commit, version, includes, .. } = held.to_status();
+    let held_until = match selection.hold {
+        Some(Hold::Window(opening @ Opening::At(_))) => window::time_of(opening).map(api_time),
+        _ => None,
+    };
     let content_digest = content_digest.filter(|content| commit.is_some() || *content != digest);
     Some(changes.map(|changes| PendingRevision {
         digest,
         content_digest,
         commit,
         version,
+        includes,
+        held_until,
         ..changes
     }))
 }

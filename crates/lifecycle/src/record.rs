@@ -98,6 +98,7 @@ impl State {
         self.deferred_cleanup = None;
         self.rechecks = Rechecks::default();
         self.preview = None;
+        self.captures.forget_answers();
         self.gave_up_on = None;
         self.live.statuses = None;
     }

@@ -20,12 +20,11 @@ use self::findings::Findings;
 pub use self::status::{applying_status, panic_report, refusal_report};
 use crate::component::ObservedComponent;
 use crate::event::Event;
-use crate::hold::Hold;
 use crate::observation::{Now, Observation};
 use crate::situation::{OUTAGE_PATIENCE, Situation};
 use crate::state::{RecordState, State};
 use crate::timer::Setback;
-use crate::{removal, rollback};
+use crate::{promotion, removal, rollback};
 
 /// How long a new spec goes without a status while its first fetch runs.
 const FIRST_FETCH_PATIENCE: Duration = Duration::from_secs(2);
@@ -52,6 +51,9 @@ pub struct Report {
     pub disowns_record: bool,
     /// Whether a change is still under way, so that the next pass continues this trace.
     pub is_unfinished: bool,
+    /// Whether the status, once it is written, says what this process has seen itself.
+    #[doc(hidden)]
+    pub is_checked: bool,
 }
 
 /// Whether a Component has told the engine which objects it wants.
@@ -141,6 +143,7 @@ impl State {
             let status = status::derive(shown, &findings, is_patient, observation, situation);
             report.events = events::between(shown, &status, &findings, self);
             report.status = Some(status).filter(|status| status != shown);
+            report.is_checked = true;
             report.disowns_record = self.must_disown_record(observation);
             // An upgrade adds this field only to a status that is written anyway.
             if let Some(status) = report.status.as_mut().filter(|_| self.has_own_record()) {
@@ -207,7 +210,7 @@ fn retry_at(findings: &Findings, situation: Situation<'_>) -> Option<Instant> {
     if state.record != RecordState::Open {
         return state.setbacks.record.as_ref().and_then(Setback::retry_at);
     } else if component.is_suspended() {
-        return write_at;
+        return write_at.into_iter().chain(promotion::wake_at(situation)).min();
     } else if state.pass.is_interrupted {
         return Some(now.instant);
     }
@@ -215,10 +218,11 @@ fn retry_at(findings: &Findings, situation: Situation<'_>) -> Option<Instant> {
     let preview = state.preview.as_ref().and_then(|preview| preview.result.as_ref().err());
     let pin = state.pin.as_ref().and_then(|(_, answer)| answer.as_ref().err());
     let retries = revisions.chain(preview).chain(pin).filter_map(Setback::retry_at);
-    let hold_ends_at = findings.selection.hold.and_then(Hold::ends_at);
+    let hold_ends_at = findings.selection.hold.and_then(|hold| hold.ends_at(situation));
     retries
         .chain(write_at)
         .chain(hold_ends_at)
+        .chain(promotion::wake_at(situation))
         .chain(rollback::deadline(&findings.selection, situation))
         .min()
 }

@@ -12,9 +12,10 @@ use freshet_render::{Revision, stable_hash};
 
 use crate::blocker::{Blocker, blocker_of};
 use crate::event::Event;
+use crate::hold::Hold;
 use crate::observation::{Now, Observation};
 use crate::pin::wanted;
-use crate::select::Selection;
+use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::State;
 use crate::step::{RollbackRequest, Step};
@@ -105,14 +106,24 @@ fn find(
 }
 
 /// The rollback to revision `number`, and words that describe it.
-fn begin(number: i64, to: &Revision, situation: Situation<'_>) -> Option<(Rollback, String)> {
+fn begin(
+    (number, to): (i64, &Revision),
+    is_automatic: bool,
+    situation: Situation<'_>,
+) -> Option<(Rollback, String)> {
     let Situation { state, stored, component, source, .. } = situation;
     let earlier = stored.rollback.as_ref();
     // The content of the head is not known while an include is failing.
-    let offered = match component.revisions().pin {
-        Some(_) => wanted(situation).revision().map(|it| (it.digest, Some(it.content_digest()))),
-        None => source.head.as_ref().map(|it| (it.digest, it.content.as_ref().map(|it| it.digest))),
+    let rules = component.revisions();
+    let offered = if rules.pin.is_some() || rules.follow.is_some() {
+        wanted(situation).revision().map(|it| (it.digest, Some(it.content_digest())))
+    } else {
+        source.head.as_ref().map(|it| (it.digest, it.content.as_ref().map(|it| it.digest)))
     };
+    // What only waits for its time may be the cure.
+    let is_on_its_way =
+        matches!(select_revision(situation).hold, Some(Hold::Window(_) | Hold::Wave));
+    let offered = offered.filter(|_| !(is_automatic && is_on_its_way));
     let offered = offered.or(earlier.and_then(|it| Some((it.offered?, it.offered_content))));
     let from = stored.current()?;
     let (source_id, inputs) = source.wanted_inputs().unwrap_or((&from.source_id, &from.inputs));
@@ -146,7 +157,7 @@ impl State {
         let situation = Situation::new(self, observation, now);
         let begun = target.and_then(|(number, to)| {
             content.map_err(|fault| fault.message)?;
-            begin(number, &to, situation)
+            begin((number, &to), token.is_none(), situation)
                 .ok_or("the Component's record no longer has that revision".into())
         });
         let cause = if let Some(token) = token {

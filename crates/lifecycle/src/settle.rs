@@ -30,6 +30,8 @@ impl State {
             return Vec::new();
         }
         let mut notices = Vec::from_iter(self.note_published_version(observation));
+        self.check_windows(component, now);
+        self.track_leader(observation, now);
         if component.is_suspended() {
             return notices;
         }
@@ -135,8 +137,12 @@ impl State {
         now: Now,
     ) {
         let Observation { component, source, .. } = observation;
-        let held = selection.held(Situation::new(self, observation, now)).cloned();
-        self.setbacks.revisions.retain(|(revision, _)| selection.candidates.contains(revision));
+        let situation = Situation::new(self, observation, now);
+        let unread = selection.held.clone().filter(|it| situation.lacks_read_set(it));
+        let held = selection.held.clone().filter(|_| unread.is_none());
+        self.setbacks.revisions.retain(|(revision, _)| {
+            selection.candidates.contains(revision) || unread.as_ref() == Some(revision)
+        });
         self.staged.take_if(|output| !selection.candidates.contains(&output.rendered.revision));
         self.unblocked_for
             .take_if(|it| !selection.candidates.contains(it) || self.stored.is_current(it));
@@ -146,7 +152,8 @@ impl State {
         }
         // While the source has not answered, a revision that was held may still be.
         let may_be_held = may_hold(component) || self.stored.rollback.is_some();
-        if (source.offered.is_some() || !may_be_held) && self.stored.pending != held {
+        let is_known = source.offered.is_some() || held.is_some();
+        if (is_known || !may_be_held) && self.stored.pending != held {
             self.stored.pending = held;
         }
     }

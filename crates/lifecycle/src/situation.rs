@@ -7,6 +7,7 @@ use freshet_reason::Fault;
 use freshet_render::{Revision, RevisionContent};
 
 use crate::component::ObservedComponent;
+use crate::leader::Leader;
 use crate::observation::{Now, Observation, ObservedSource};
 use crate::rendered::RenderedRevision;
 use crate::state::State;
@@ -24,13 +25,21 @@ pub struct Situation<'a> {
     pub stored: &'a Stored,
     pub component: &'a ObservedComponent,
     pub source: &'a ObservedSource,
+    pub leader: Option<&'a Result<Leader, Fault>>,
     pub now: Now,
 }
 
 impl<'a> Situation<'a> {
     pub fn new(state: &'a State, observation: &'a Observation, now: Now) -> Self {
-        let Observation { component, source, .. } = observation;
-        Self { state, stored: &state.stored, component, source, now }
+        let Observation { component, source, leader, .. } = observation;
+        Self { state, stored: &state.stored, component, source, leader: leader.as_ref(), now }
+    }
+
+    /// Whether `revision` is the current one, or the cluster was already changed for it.
+    pub fn is_under_way(self, revision: &Revision) -> bool {
+        self.stored.is_current(revision)
+            || self.stored.pre_hooks.as_ref().is_some_and(|run| run.is_for(revision))
+            || self.state.unblocked_for.as_deref() == Some(revision)
     }
 
     /// The revision that the source offers. If that is the current one, it is as the record has it.

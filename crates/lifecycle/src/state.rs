@@ -22,10 +22,12 @@ pub(crate) use self::pass::{Pass, Save, Stage};
 pub(crate) use self::rechecks::{Rechecks, Repeat};
 use crate::observation::{Head, Now};
 use crate::outcome::{ContentCopy, PruneResult};
+use crate::promotion::Captures;
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::{HookCleanup, PinRequest};
 use crate::stored::Stored;
 use crate::timer::Setback;
+use crate::window::WindowCheck;
 
 /// All that the life cycle knows about one Component. The default is the state after a restart.
 #[derive(Default)]
@@ -41,6 +43,10 @@ pub struct State {
     pub(crate) preview: Option<Preview>,
     /// What the cache last said about a pinned digest.
     pub(crate) pin: Option<(PinRequest, Result<Head, Setback>)>,
+    /// Which candidates for promotion were looked for, and which were copied into the record.
+    pub(crate) captures: Captures,
+    /// `None` if the spec has no windows.
+    pub(crate) windows: Option<WindowCheck>,
     /// The last revisions whose read sets were asked for, each with the answer.
     pub(crate) read_sets: Vec<(Arc<Revision>, Arc<Revision>)>,
     /// What the source last had with the content of the current revision, and of the one before.

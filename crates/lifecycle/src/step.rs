@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use freshet_api::KeyReference;
-use freshet_apply::{AdmissionRefusal, PruneScope};
+use freshet_apply::{AdmissionRefusal, Owner, PruneScope};
 use freshet_manifest::{Object, ObjectId};
 use freshet_proto::{Digest, SourceId};
 use freshet_render::{GeneratedValues, HookTiming, Inputs, Revision};
@@ -32,6 +32,13 @@ pub enum Step {
 
     /// Ask the cache whether the source ever had the pinned digest. Answer with `PinLocated`.
     LocatePin(PinRequest),
+    /// Find what this Component reads from the bytes of a revision of the Component that it follows.
+    /// Answer with `CandidateLocated`.
+    #[doc(hidden)]
+    LocateCandidate(CandidateRequest),
+    /// Copy content that may be promoted into the record. Answer with `CandidateKept`.
+    #[doc(hidden)]
+    KeepCandidate(Arc<Revision>),
     /// Copy the content of the rollback's target into the record. Answer with `RollbackPrepared`.
     PrepareRollback(RollbackRequest),
     /// Read the objects of `dependsOn`. Answer with `DependenciesChecked`.
@@ -115,6 +122,20 @@ pub struct PinRequest {
     pub source: SourceId,
     /// The pinned digest.
     pub digest: Digest,
+}
+
+/// Which revision of a followed Component to look for.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+#[doc(hidden)]
+pub struct CandidateRequest {
+    pub leader: Owner,
+    /// The number in the leader's history.
+    pub number: i64,
+    /// The follower's source and inputs, with the digest that the leader's status shows.
+    pub revision: Arc<Revision>,
+    /// The keys of the includes that the follower can fetch itself.
+    pub own_includes: Vec<Digest>,
 }
 
 /// A rollback that a person has asked for, or that `rollbackOnFailure` calls for.

@@ -8,6 +8,7 @@ mod history;
 mod hook_run;
 mod loss;
 mod migration;
+mod promotion;
 mod published;
 mod release_numbers;
 mod rollback;
@@ -23,10 +24,12 @@ use freshet_render::{GeneratedValues, Revision};
 use jiff::Timestamp;
 
 pub use self::history::History;
-pub(crate) use self::history::{Progress, RollbackTarget};
+pub(crate) use self::history::{APPLIED, Progress, ROLLBACK, ROLLED_BACK, RollbackTarget};
 pub(crate) use self::hook_run::HookProgress;
 pub use self::hook_run::{HookRun, LaterHooks};
 pub use self::loss::Loss;
+pub(crate) use self::promotion::Candidate;
+pub use self::promotion::Promotion;
 pub use self::published::PublishedVersion;
 pub use self::release_numbers::ReleaseNumbers;
 use self::release_numbers::is_same_release;
@@ -81,8 +84,11 @@ pub struct Stored {
     pub pre_hooks: Option<HookRun>,
     /// The random values of a revision that has not begun, with that revision's key.
     pub staged_values: Option<(Digest, GeneratedValues)>,
-    /// The source's revision while it is held, so that `freshet diff` can show it.
+    /// The revision that is held, so that `freshet diff` can show it.
     pub pending: Option<Arc<Revision>>,
+    /// What may be promoted from the Component that this one follows.
+    #[doc(hidden)]
+    pub promotion: Option<Promotion>,
 
     /// The recent revisions, as the status shows them.
     pub history: History,
@@ -203,8 +209,19 @@ impl Stored {
         [self.applied(), self.attempted(), last_good, self.rollback_target(), self.pending.as_ref()]
             .into_iter()
             .flatten()
+            .chain(self.candidate_revisions())
             .map(|revision| revision.blob_digest())
             .collect()
+    }
+
+    pub(crate) fn candidates(&self) -> &[Candidate] {
+        self.promotion.as_ref().map_or(&[], |promotion| &promotion.candidates)
+    }
+
+    /// The revisions that may be promoted to this Component, newest first.
+    #[doc(hidden)]
+    pub fn candidate_revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        self.candidates().iter().rev().map(|candidate| &candidate.revision)
     }
 
     /// The digests of the blobs of the whole history, newest first.
@@ -215,7 +232,8 @@ impl Stored {
     /// Every revision that is stored, newest first. Some come twice.
     pub fn all_revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
         let current = self.current().into_iter().chain(self.applied());
-        self.pending.iter().chain(current).chain(self.revisions.values().rev())
+        let waiting = self.pending.iter().chain(self.candidate_revisions());
+        waiting.chain(current).chain(self.revisions.values().rev())
     }
 
     /// The digests of the whole sources and includes, from which a read set can be made again.
@@ -371,6 +389,7 @@ impl Stored {
         self.cluster.clone_from(cluster);
         self.objects = bundle.len();
         self.pre_hooks = None;
+        self.pending.take_if(|pending| pending == revision);
         self.is_from_backup = false;
         self.later_hooks = LaterHooks::of(&rendered.chart);
         self.ignores_argo_annotations = rendered.chart.annotations == ForeignAnnotations::Flux;

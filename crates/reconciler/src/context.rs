@@ -12,11 +12,13 @@ use tokio::sync::Semaphore;
 
 use crate::args::{Args, Outside};
 use crate::budgets::{BudgetArgs, Budgets};
+use crate::checked::CheckedStatuses;
 use crate::core_providers::CoreProviders;
 use crate::dependents::DependentIndex;
 use crate::feed::Feed;
 use crate::metrics::ReconcilerMetrics;
 use crate::notifier_inbox::NotifierInbox;
+use crate::notifier_metrics::NotifierMetrics;
 use crate::open_sources::OpenSources;
 use crate::owners::LiveComponents;
 use crate::prune_barrier::PruneBarrier;
@@ -49,7 +51,9 @@ pub struct Context {
     pub prune_barrier: PruneBarrier,
     pub core_providers: CoreProviders,
     pub dependents: DependentIndex,
+    pub checked: CheckedStatuses,
     pub notifier_inbox: NotifierInbox,
+    pub notifier_metrics: NotifierMetrics,
     /// What the reconciler itself may dial, as for a Notifier.
     pub allowed: Vec<IpNet>,
     /// Limits the first installs that run at once, by namespace.
@@ -112,7 +116,9 @@ impl Context {
             prune_barrier: PruneBarrier::default(),
             core_providers: CoreProviders::default(),
             dependents: DependentIndex::default(),
+            checked: CheckedStatuses::default(),
             notifier_inbox: NotifierInbox::default(),
+            notifier_metrics: NotifierMetrics::new(host.metrics()),
             allowed: outside.allowed,
             installs: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
             pass_starts: KeyedSemaphore::new(Semaphore::MAX_PERMITS),

@@ -3,7 +3,7 @@
 //! When a Component is gone, the controller stops its worker and deletes its record.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use freshet_api::CRD_NAME;
 use freshet_apply::watch::WatchEvent;
@@ -11,6 +11,7 @@ use freshet_apply::{ApiError, Client, Owner, Resource};
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
 use freshet_record::{discard_record_unless_awaited, list_records, mark_component};
 use freshet_service::ReadinessGate;
+use freshet_service::sync::lock;
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -18,9 +19,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::context::{Context, until_it_works};
-use crate::notifiers;
 use crate::trust::Trust;
 use crate::worker::Worker;
+use crate::{notifiers, sets};
 
 struct WorkerHandle {
     owner: Owner,
@@ -58,16 +59,22 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
         starting: TaskTracker::new(),
     };
     controller.spawn(Box::pin(notifiers::run(context.clone())));
+    controller.spawn(Box::pin(sets::run(
+        context.clone(),
+        controller.term.clone(),
+        controller.tasks.clone(),
+    )));
     let control = async {
         controller.found = until_it_works("list the records", || {
             list_records(cluster.client(), &args.namespace, None)
         })
         .await;
-        cluster
-            .watch(&COMPONENTS, &args.election.selector(), false, |event| {
-                controller.on_event(&event);
-            })
-            .await;
+        let (controller, selector) = (Mutex::new(&mut controller), args.election.selector());
+        let on_event = |event: WatchEvent<'_>| lock(&controller).on_event(&event);
+        let shown =
+            || lock(&controller).workers.values().map(|it| it.updates.borrow().clone()).collect();
+        let replay = context.notifier_inbox.replay(shown);
+        futures::future::join(cluster.watch(&COMPONENTS, &selector, false, on_event), replay).await;
     };
     tokio::select! {
         biased;
@@ -78,6 +85,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     // for one that no Component uses.
     feed.set_complete(false);
     context.budgets.set_listed(false);
+    context.checked.set_listed(false);
     context.notifier_inbox.set_listed(false);
     controller.term.cancel();
     controller.tasks.close();
@@ -86,6 +94,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     dependents.set_listed(false);
     for (uid, worker) in &controller.workers {
         core_providers.remove(uid);
+        context.checked.forget(uid);
         context.notifier_inbox.on_gone(uid);
         dependents.remove(&Owner { uid: uid.clone(), ..worker.owner.clone() });
     }
@@ -123,6 +132,7 @@ impl Controller {
         }
         self.context.dependents.set_listed(true);
         self.context.budgets.set_listed(true);
+        self.context.checked.set_listed(true);
         self.context.notifier_inbox.set_listed(true);
         if self.starting.close() {
             tracing::info!(
@@ -156,6 +166,7 @@ impl Controller {
             return;
         }
         let context = self.context.clone();
+        context.checked.doubt(&component);
         let found = self.found.remove(&owner);
         let earlier = context.unheld_records.owner_of(&component).filter(|_| found.is_none());
         let barrier = context.prune_barrier.join(&component).into();
@@ -182,6 +193,7 @@ impl Controller {
     fn retire(&mut self, uid: &str) {
         let Some(WorkerHandle { owner, task, .. }) = self.workers.remove(uid) else { return };
         self.context.core_providers.remove(uid);
+        self.context.checked.forget(uid);
         self.context.dependents.remove(&Owner { uid: uid.into(), ..owner.clone() });
         self.context.notifier_inbox.on_gone(uid);
         task.abort();

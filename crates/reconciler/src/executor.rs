@@ -1,5 +1,6 @@
 //! Carries out the steps of the life cycle. It does the I/O, and decides nothing.
 
+mod candidates;
 mod content;
 mod hooks;
 mod namespace;
@@ -136,6 +137,8 @@ impl Executor {
                 let answer = self.locate_pin(&request).await;
                 Outcome::PinLocated(request, answer)
             }
+            Step::LocateCandidate(request) => self.locate_candidate(request, pass).await,
+            Step::KeepCandidate(revision) => self.keep_candidate(revision, pass).await,
             Step::PrepareRollback(request) => self.prepare_rollback(request, pass).await,
             Step::CheckDependencies => {
                 Outcome::DependenciesChecked(self.dependencies.check(component).await)

@@ -15,6 +15,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::context::Context;
 use crate::executor::{Executor, PassContext};
+use crate::followed::FollowedReader;
 use crate::prune_barrier::BarrierMember;
 use crate::reconcile_trace::ReconcileTrace;
 use crate::source::{ResolvedSource, SourceResolver};
@@ -30,6 +31,7 @@ pub struct Reconciler {
     state: State,
     source: SourceResolver,
     was_source_unknown: bool,
+    followed: FollowedReader,
     executor: Executor,
     status: StatusWriter,
     status_retries: Backoff,
@@ -55,6 +57,7 @@ impl Reconciler {
             state: State::default(),
             source: SourceResolver::new(context.clone(), wake.clone(), handled_refresh),
             was_source_unknown: false,
+            followed: FollowedReader::new(wake.clone()),
             executor: Executor::new(context.clone(), component, record, barrier, wake),
             status: StatusWriter::new(context.cluster.client().clone()),
             status_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
@@ -101,7 +104,10 @@ impl Reconciler {
         let is_source_back =
             std::mem::replace(&mut self.was_source_unknown, is_unknown) && !is_unknown;
 
+        let leader = self.followed.read(&self.context, &component, self.state.stored()).await;
+
         let mut observation = Observation::new(component, observed);
+        observation.leader = leader;
         observation.handled_refresh = self.source.handled_refresh().cloned();
         observation.record_namespace.clone_from(&self.context.args.namespace);
         let signals = [
@@ -187,6 +193,9 @@ impl Reconciler {
             None => Ok(()),
         };
         if written.is_ok() {
+            if report.is_checked {
+                self.context.checked.confirm(&component.uid, self.status.unseen_version());
+            }
             self.context.notifier_inbox.on_pass(component, self.status.shown(component));
             for event in report.events {
                 self.context.notifier_inbox.on_event(component, &event);
@@ -211,7 +220,8 @@ impl Reconciler {
         }
         self.trace.end(report.is_unfinished);
         let wake_at = report.wake_at.map(Instant::from_std);
-        [wake_at, engine_wakes_at, status_retry_at, self.source.retry_at()]
+        let leader_retry_at = self.followed.end_pass(wake_at);
+        [wake_at, engine_wakes_at, status_retry_at, self.source.retry_at(), leader_retry_at]
             .into_iter()
             .flatten()
             .min()

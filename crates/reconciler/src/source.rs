@@ -5,6 +5,7 @@
 //! again only when their watch reports a change.
 
 mod budgets;
+mod head;
 mod logins;
 mod tokens;
 
@@ -162,10 +163,7 @@ impl SourceResolver {
             Ok(spec) => self.read(component, spec, earlier, is_new_refresh).await,
             Err(fault) => (ResolvedSource::failing(None, fault.clone()), Err(fault.clone())),
         };
-        self.secrets.drop_unused();
-        self.config_maps.drop_unused();
-        self.accounts.drop_unused();
-        self.tokens.drop_unused();
+        self.drop_unused_readers();
         if let Some(value) = refresh.filter(|_| is_new_refresh) {
             let generation = self.subscription.as_ref().map_or(0, Subscription::refresh);
             self.requested_refresh = Some((value.clone(), generation));
@@ -193,6 +191,13 @@ impl SourceResolver {
         let ResolvedSource { id, head, health, .. } = &source;
         let observed = ObservedSource::new(id.clone(), inputs.ok(), head.clone(), health.clone());
         (source, observed.in_cache(self.subscription.is_some()))
+    }
+
+    fn drop_unused_readers(&mut self) {
+        self.secrets.drop_unused();
+        self.config_maps.drop_unused();
+        self.accounts.drop_unused();
+        self.tokens.drop_unused();
     }
 
     async fn read(

@@ -60,6 +60,11 @@ impl StatusWriter {
         self.unseen.as_ref().map_or(&component.status, |(_, status)| status)
     }
 
+    /// The resourceVersion of the last status that was written, unless the watch has shown that.
+    pub fn unseen_version(&self) -> Option<u64> {
+        self.unseen.as_ref().map(|(version, _)| *version)
+    }
+
     pub async fn write(
         &mut self,
         component: &ObservedComponent,

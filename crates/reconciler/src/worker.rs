@@ -157,7 +157,7 @@ impl Worker {
 }
 
 /// Runs `work` until it ends with no panic. After each panic it runs `report`, and waits.
-async fn restart_on_panic<W: Future<Output = ()>, R: Future<Output = ()>>(
+pub async fn restart_on_panic<W: Future<Output = ()>, R: Future<Output = ()>>(
     mut work: impl FnMut() -> W,
     report: impl Fn() -> R,
     mut backoff: Backoff,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use freshet_lifecycle::{
-    BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, PublishedVersion,
+    BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, Promotion, PublishedVersion,
     ReleaseNumbers, Rollback, Stored,
 };
 use freshet_proto::Digest;
@@ -65,6 +65,8 @@ pub struct Header {
 pub struct Revisions {
     past: BTreeMap<i64, Revision>,
     pending: Option<Revision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    promotion: Option<Promotion>,
 }
 
 fn copy(revision: &Arc<Revision>) -> Revision {
@@ -120,6 +122,7 @@ impl Header {
         stored.is_from_backup = self.from_backup;
         stored.revisions = revisions.past.into_iter().map(|(n, it)| (n, it.into())).collect();
         stored.pending = revisions.pending.map(Arc::new);
+        stored.promotion = revisions.promotion;
         stored.restore_current(self.applied.map(Arc::new), self.attempt.map(Arc::new), post_hooks);
         stored
     }
@@ -130,6 +133,7 @@ impl Revisions {
         Self {
             past: stored.revisions.iter().map(|(number, it)| (*number, copy(it))).collect(),
             pending: stored.pending.as_ref().map(copy),
+            promotion: stored.promotion.clone(),
         }
     }
 
@@ -141,7 +145,8 @@ impl Revisions {
     pub fn are_same(a: &Stored, b: &Stored) -> bool {
         let contents =
             |stored: &Stored| stored.all_revisions().map(|it| it.content).collect::<Vec<_>>();
-        (&a.revisions, &a.pending) == (&b.revisions, &b.pending) && contents(a) == contents(b)
+        (&a.revisions, &a.pending, &a.promotion) == (&b.revisions, &b.pending, &b.promotion)
+            && contents(a) == contents(b)
     }
 }
 

@@ -170,7 +170,9 @@ impl RecordStore {
         self.admit_staged_values(stored)?;
         let mut next = self.items.layout.clone();
         let is_lost = !self.items.is_present(REVISIONS)
-            && (!stored.revisions.is_empty() || stored.pending.is_some());
+            && (!stored.revisions.is_empty()
+                || stored.pending.is_some()
+                || stored.promotion.is_some());
         if is_lost || !Revisions::are_same(self.saved_state().unwrap_or(&Stored::default()), stored)
         {
             let mut revisions = Revisions::of(stored);

@@ -5,12 +5,24 @@
 //! |---|---|
 //! | Which entries does a generator give? | `entry.rs` |
 //! | Which Component does an entry give? | `member.rs`, and `template.rs` for the placeholders |
+//! | Which member gets a change now? | `plan.rs`, and `earlier.rs` for what has passed the earlier waves |
+//! | Is a member deleted? | `prune.rs` |
+//! | What does the status say? | `progress.rs` for a wave, and `report.rs` |
 
 #![doc(hidden)]
 
+mod earlier;
 mod entry;
+mod live;
 mod member;
+mod plan;
+mod progress;
+mod prune;
+mod report;
 mod template;
 
 pub use entry::{Entry, MAX_ENTRIES};
+pub use live::LiveMember;
 pub use member::{Member, MemberError, SetIdentity, members};
+pub use plan::{Change, Fleet, Plan, plan};
+pub use report::failed_status;

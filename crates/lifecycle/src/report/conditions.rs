@@ -158,7 +158,8 @@ pub fn patched(RenderWarnings { unmatched, .. }: &RenderWarnings) -> Option<Verd
 }
 
 pub fn up_to_date(findings: &Findings, situation: Situation<'_>) -> Option<Verdict> {
-    let fault = findings.selection.hold?.describe(findings.pending.as_ref(), situation)?;
+    let Findings { selection, preview, .. } = findings;
+    let fault = selection.hold?.describe(selection.held.as_deref(), preview.as_ref(), situation)?;
     Some(Verdict::failed(&fault))
 }
 

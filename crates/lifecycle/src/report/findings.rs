@@ -4,11 +4,12 @@ use freshet_api::PendingRevision;
 use freshet_reason::Fault;
 
 use crate::blocker::{Blocker, blocker_of};
+use crate::hold::Hold;
 use crate::pin::Wanted;
 use crate::select::{Selection, select_revision};
 use crate::situation::Situation;
 use crate::state::RecordState;
-use crate::{preview, waves};
+use crate::{preview, promotion, waves};
 
 pub struct Findings {
     pub selection: Selection,
@@ -16,8 +17,8 @@ pub struct Findings {
     pub obstacle: Option<Fault>,
     /// Why the best revision, or the held one, gives no objects.
     pub unusable: Option<Fault>,
-    /// What the held revision would change.
-    pub pending: Option<PendingRevision>,
+    /// What the held revision would change, or why it gives no objects.
+    pub preview: Option<Result<PendingRevision, Fault>>,
     /// False while the findings are about a revision of an earlier spec.
     pub is_for_present_spec: bool,
 }
@@ -51,14 +52,16 @@ impl Findings {
             None
         } else {
             missing_pin
+                .or_else(|| promotion::refusal(situation))
                 .or(waiting)
                 .or_else(|| state.unwritable().cloned())
                 .or_else(|| waves::obstacle(situation))
         };
+        let is_proven = !selection.hold.is_some_and(Hold::is_for_unproven);
         Self {
             obstacle,
-            unusable: unusable.or_else(|| preview.clone()?.err()),
-            pending: preview.and_then(Result::ok),
+            unusable: unusable.or_else(|| preview.clone()?.err().filter(|_| is_proven)),
+            preview,
             is_for_present_spec,
             selection,
         }

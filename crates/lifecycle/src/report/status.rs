@@ -4,8 +4,8 @@
 //! whatever this pass could not find out stays as it is.
 
 use freshet_api::{
-    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, ObjectFailure, PATCHED, PRUNED,
-    PausedObject, READY, RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress,
+    APPLIED, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HeldPrune, HistoryEntry, ObjectFailure,
+    PATCHED, PRUNED, PausedObject, READY, RevisionStatus, SUPPORTED, UP_TO_DATE, WriteProgress,
 };
 use freshet_apply::{FailedObject, ObjectStatuses};
 use freshet_reason::{Fault, Reason};
@@ -18,6 +18,7 @@ use crate::component::ObservedComponent;
 use crate::event::Event;
 use crate::hold::may_hold;
 use crate::observation::{Now, Observation, api_time};
+use crate::promotion;
 use crate::situation::Situation;
 use crate::state::{HealthClock, RecordState, State};
 use crate::text::{short_digest, truncate};
@@ -37,7 +38,7 @@ pub fn derive(
     observation: &Observation,
     situation: Situation<'_>,
 ) -> ComponentStatus {
-    let Situation { state, stored, component, source, now } = situation;
+    let Situation { state, stored, component, source, now, .. } = situation;
     let mut draft = Draft { status: shown.clone(), generation: component.generation, now };
     if !is_patient {
         draft.set(FETCHED, conditions::fetched(&source.health, findings));
@@ -63,7 +64,10 @@ pub fn derive(
     status.last_handled_refresh.clone_from(&observation.handled_refresh);
     status.available_revision = available(status.available_revision.take(), situation);
     match &state.record {
-        RecordState::Open => copy_stored(&mut status, state),
+        RecordState::Open => {
+            copy_stored(&mut status, state);
+            status.candidates = promotion::candidates(situation);
+        }
         RecordState::Lost(wait) => {
             status.lost_record = Some(wait.status.clone());
             status.record.take_if(|_| wait.is_over(observation));
@@ -160,16 +164,21 @@ struct Draft {
 
 impl Draft {
     fn set_hold(&mut self, findings: &Findings, situation: Situation<'_>) {
-        let Situation { state, component, source, .. } = situation;
+        let Situation { state, stored, component, source, .. } = situation;
         let is_held = findings.selection.hold.is_some();
-        let has_answer = source.offered.is_some();
+        let has_answer = source.offered.is_some() || findings.selection.held.is_some();
+        let has_begun = self.status.pending_revision.as_ref().is_some_and(|shown| {
+            let content = shown.content_digest.as_ref().unwrap_or(&shown.digest);
+            stored.pending.is_none()
+                && stored.current().is_some_and(|it| it.content_digest().to_string() == *content)
+        });
         // Until the source answers, it is not known whether the spec holds its revision.
-        let is_unknown = !has_answer && !is_held && may_hold(component);
+        let is_unknown = !has_answer && !is_held && may_hold(component) && !has_begun;
         if is_unknown || state.record != RecordState::Open {
             return;
         }
         if has_answer || !is_held {
-            self.status.pending_revision.clone_from(&findings.pending);
+            self.status.pending_revision = findings.preview.clone().and_then(Result::ok);
         }
         self.set_or_remove(UP_TO_DATE, conditions::up_to_date(findings, situation));
     }
@@ -186,7 +195,7 @@ impl Draft {
             let verdict = health::healthy(statuses, &rendered.revision, state.health_clock);
             let verdict = conditions::with_waves(verdict, state.live.waves.waiting);
             let verdict = conditions::tested(verdict, rendered, situation);
-            self.set_healthy(healthy.insert(verdict).clone(), state.health_clock);
+            self.set_healthy(healthy.insert(verdict).clone(), statuses, state);
             self.set(DRIFTED, conditions::drifted(statuses));
             self.set_or_remove(SUPPORTED, conditions::supported(&rendered.warnings));
             self.set_or_remove(PATCHED, conditions::patched(&rendered.warnings));
@@ -229,11 +238,23 @@ impl Draft {
         }
     }
 
-    /// While objects are in progress, the transition time is when the timeout began.
-    fn set_healthy(&mut self, verdict: Verdict, clock: HealthClock) {
+    /// While objects are in progress, the transition time is when the timeout began. While they are
+    /// healthy, it is since when the newest revision is known to be so without a break.
+    fn set_healthy(&mut self, verdict: Verdict, statuses: &ObjectStatuses, state: &State) {
+        let stand = |entry: &HistoryEntry| (entry.revision, entry.healthy);
+        let is_afresh = verdict.is_true == Some(true)
+            && (self.status.history.first().map(stand) != state.stored.history.newest().map(stand)
+                || !self.status.failures.is_empty() && statuses.failed.is_empty()
+                || self
+                    .status
+                    .condition(DRIFTED)
+                    .is_some_and(|it| it.reason == Reason::NotChecked));
+        let now = self.now.timestamp;
         let condition = self.set(HEALTHY, verdict);
-        if let HealthClock::Running { since } = clock {
+        if let HealthClock::Running { since } = state.health_clock {
             condition.last_transition_time = api_time(since);
+        } else if is_afresh {
+            condition.last_transition_time = api_time(now);
         }
     }
 

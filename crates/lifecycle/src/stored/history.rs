@@ -13,12 +13,12 @@ const LENGTH: usize = 10;
 
 // The outcomes of an entry.
 const APPLYING: &str = "Applying";
-const APPLIED: &str = "Applied";
+pub const APPLIED: &str = "Applied";
 const FAILED: &str = "Failed";
-const ROLLED_BACK: &str = "RolledBack";
+pub const ROLLED_BACK: &str = "RolledBack";
 const SUPERSEDED: &str = "Superseded";
 /// The cause of an entry that a rollback began.
-const ROLLBACK: &str = "Rollback";
+pub const ROLLBACK: &str = "Rollback";
 /// The cause of an entry that repeats the one before it.
 const LOOKUP_CHANGED: &str = "LookupChanged";
 
@@ -178,6 +178,13 @@ impl History {
     pub(crate) fn set_healthy(&mut self) {
         if let Some(entry) = self.0.first_mut() {
             entry.healthy = true;
+        }
+    }
+
+    /// Does nothing unless `number` is that of the newest entry.
+    pub(crate) fn set_healthy_seconds(&mut self, number: i64, seconds: u64) {
+        if let Some(entry) = self.0.first_mut().filter(|entry| entry.revision == number) {
+            entry.healthy_seconds = seconds.try_into().ok();
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use freshet_api::{APPROVE_ANNOTATION, ROLLBACK_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION};
+use freshet_api::{
+    APPROVE_ANNOTATION, ROLLBACK_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION, START_FROM_ANNOTATION,
+};
 use freshet_proto::Digest;
 use serde_json::{Value, json};
 
@@ -23,6 +25,10 @@ pub enum Action {
     NeedApproval(bool),
     Pin(Option<&'static str>),
     RollBackOnFailure(bool),
+    /// Follows the leader, with this `healthyFor` in seconds.
+    Follow(Option<u64>),
+    /// Sets a window that is open in the first minute of every two.
+    Windows(bool),
     Suspend(bool),
     /// Sets `spec.timeout`, in seconds. It starts at 60.
     Timeout(u64),
@@ -37,6 +43,14 @@ pub enum Action {
     Approve(&'static str),
     /// Approves this content as a tool does, with the same value each time.
     ApplyApproval(&'static str),
+    /// Approves this content, and leaves it to wait for a window.
+    ApproveInWindow(&'static str),
+    /// The Component is in a set, which has promoted this content to it.
+    Promote(Option<&'static str>),
+    /// The Component joins a set, and starts from the leader.
+    Join,
+    /// This happens to the leader alone.
+    InLeader(&'static Action),
     /// Asks for a rollback to this target, with a value that is new each time.
     RollBack(&'static str),
     RemoveAnnotations,
@@ -111,6 +125,10 @@ pub enum Part {
     Record,
     /// Writes of the record alone.
     RecordWrites,
+    /// The right to read the leader.
+    Leader,
+    /// The leader's first pass after a restart.
+    LeaderCheck,
 }
 
 /// What happens to a request.
@@ -123,8 +141,10 @@ pub enum Trouble {
 
 impl World {
     /// Carries out `action`, and the passes that follow from it.
+    #[expect(clippy::too_many_lines, reason = "one arm for each action")]
     pub fn act(&mut self, action: Action) {
         self.promises.on_action(action);
+        self.share_with_leader(action);
         let digest = |content| Digest::of(content).to_string();
         let nonce = self.component["metadata"]["resourceVersion"].clone();
         match action {
@@ -145,6 +165,15 @@ impl World {
             Action::RollBackOnFailure(is_on) => {
                 self.edit(&["revision", "rollbackOnFailure"], is_on);
             }
+            Action::Follow(seconds) => {
+                let follow = seconds
+                    .map(|it| json!({"component": "staging", "healthyFor": format!("{it}s")}));
+                self.edit(&["revision", "follow"], follow);
+            }
+            Action::Windows(is_on) => {
+                let window = json!({"kind": "Allow", "schedule": "*/2 * * * *", "duration": "1m"});
+                self.edit(&["revision", "windows"], Vec::from_iter(is_on.then_some(window)));
+            }
             Action::Suspend(is_on) => self.edit(&["suspend"], is_on),
             Action::Timeout(seconds) => self.edit(&["timeout"], format!("{seconds}s")),
             Action::DeleteWithComponent(is_on) => {
@@ -157,6 +186,15 @@ impl World {
                 self.annotate(APPROVE_ANNOTATION, format!("{} {nonce}", digest(content)));
             }
             Action::ApplyApproval(content) => self.annotate(APPROVE_ANNOTATION, digest(content)),
+            Action::ApproveInWindow(content) => {
+                self.annotate(APPROVE_ANNOTATION, format!("{} {nonce} in-window", digest(content)));
+            }
+            Action::Promote(content) => self.promote(content),
+            Action::Join => {
+                self.promote(Some("nothing"));
+                self.annotate(START_FROM_ANNOTATION, "staging".into());
+            }
+            Action::InLeader(action) => self.in_leader(*action),
             Action::RollBack(to) => self.annotate(ROLLBACK_ANNOTATION, format!("{to} {nonce}")),
             Action::RemoveAnnotations => self.metadata()["annotations"] = json!({}),
             Action::Refresh => self.signals.push(Signal::Refreshed),

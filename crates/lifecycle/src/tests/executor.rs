@@ -100,6 +100,11 @@ impl World {
                     .map(|()| found.map(|(_, it)| Head { content: None, ..content::head(it) }));
                 Outcome::PinLocated(request, answer.map_err(|fault| fault.message))
             }
+            Step::LocateCandidate(request) => self.locate_candidate(request),
+            Step::KeepCandidate(revision) => {
+                let result = self.keep_content(revision.blob_digest());
+                Outcome::CandidateKept(revision, result)
+            }
             Step::PrepareRollback(request) => {
                 self.promises.on_rollback();
                 let content =
@@ -145,6 +150,9 @@ impl World {
             Step::Begin(output) => self.begin(&output),
 
             Step::PrepareHooks(request) => {
+                if !request.is_for_deletion() {
+                    self.check_holds(&request.rendered);
+                }
                 self.promises.on_work(&request.rendered);
                 let result = if self.request(|_| {})? { Ok(()) } else { Err(server_error()) };
                 Outcome::HooksPrepared(request, result)
@@ -181,6 +189,7 @@ impl World {
     }
 
     fn begin(&mut self, output: &RenderOutput) -> Outcome {
+        self.check_holds(&output.rendered);
         self.promises.on_work(&output.rendered);
         self.add_revision(output);
         let mut orphans = 0;

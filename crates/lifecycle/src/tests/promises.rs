@@ -13,6 +13,7 @@ use freshet_reason::Reason;
 
 use super::action::{Action, Part};
 use super::content::{first_word, read, source_digest, words_in};
+use super::hold_promises::LeaderLog;
 use super::world::World;
 use crate::{HookRequest, ObservedComponent, ObservedSource, RenderedRevision};
 
@@ -37,6 +38,9 @@ pub struct Promises {
     written: Option<(RevisionKey, Instant)>,
     /// The shortest timeout that the spec has had, in seconds.
     shortest_timeout: Option<u64>,
+    /// Every revision that has begun or has had hooks prepared, with its content.
+    begun: BTreeSet<(Digest, Digest)>,
+    pub leader: LeaderLog,
 }
 
 fn key_of(rendered: &RenderedRevision) -> RevisionKey {
@@ -54,6 +58,10 @@ impl Promises {
                 self.allowed.insert(Digest::of(content).to_string());
                 self.has_cause_to_switch = true;
             }
+            Action::ApproveInWindow(content) => {
+                self.allowed.insert(Digest::of(content).to_string());
+                self.has_cause_to_switch = true;
+            }
             Refresh => self.started.retain(|hook| !self.failed.remove(hook)),
             AgeRecord | CrashAfter(_) | Drift | EndHook(_) | FailAfter(_) | Healthy(_)
             | LoseAnswerAfter(_) | Restart | Wait(_) => {}
@@ -65,9 +73,22 @@ impl Promises {
         let rules = component.revisions();
         let head = source.head.as_ref().filter(|_| rules.policy == RevisionPolicy::Follow);
         let content = head.and_then(|head| head.content.as_ref());
+        // A follower takes only what its leader has had, which `hold_promises.rs` checks.
+        if rules.follow.is_some() && rules.policy == RevisionPolicy::Follow {
+            self.allowed.extend(self.leader.contents().map(|it| it.to_string()));
+        }
         self.allowed.extend(rules.pin.or(content.map(|it| it.digest.to_string())));
         let timeout = component.timeout().as_secs();
         self.shortest_timeout = Some(self.shortest_timeout.map_or(timeout, |it| it.min(timeout)));
+    }
+
+    /// Whether `rendered` goes on, or comes back by a rollback.
+    pub fn is_old_work(&self, rendered: &RenderedRevision) -> bool {
+        self.begun.iter().any(|(key, _)| *key == rendered.revision.key())
+    }
+
+    pub fn has_had(&self, content: Digest) -> bool {
+        self.begun.iter().any(|(_, known)| *known == content)
     }
 
     pub fn on_rollback(&mut self) {
@@ -76,6 +97,7 @@ impl Promises {
 
     /// Hooks run again for a revision that comes back after another one, if someone asked for that.
     pub fn on_work(&mut self, rendered: &RenderedRevision) {
+        self.begun.insert((rendered.revision.key(), rendered.revision.content_digest()));
         let key = Some(key_of(rendered));
         if std::mem::replace(&mut self.worked_on, key.clone()) != key && self.has_cause_to_switch {
             self.started.clear();

@@ -68,13 +68,39 @@ fn action() -> impl Strategy<Value = Action> {
     ]
 }
 
-fn config() -> Config {
+/// The actions that matter to promotions, windows and sets.
+fn action_with_holds() -> impl Strategy<Value = Action> {
+    const IN_LEADER: &[Action] = &[
+        Action::RollBack("previous"),
+        Action::EndHook(true),
+        Action::Healthy(true),
+        Action::Healthy(false),
+        Action::NeedApproval(true),
+        Action::NeedApproval(false),
+        Action::Restart,
+    ];
+    let leader_parts = || select(&[Part::Leader, Part::LeaderCheck][..]);
+    prop_oneof![
+        16 => action(),
+        5 => select(CONTENT).prop_map(Action::Publish),
+        5 => select(&[1, 30, 70][..]).prop_map(Action::Wait),
+        5 => (0..IN_LEADER.len()).prop_map(|at| Action::InLeader(&IN_LEADER[at])),
+        2 => select(&[None, Some(0), Some(45), Some(45)][..]).prop_map(Action::Follow),
+        2 => any::<bool>().prop_map(Action::Windows),
+        1 => proptest::option::of(select(CONTENT)).prop_map(Action::Promote),
+        1 => select(CONTENT).prop_map(Action::ApproveInWindow),
+        1 => leader_parts().prop_map(Action::Down),
+        2 => leader_parts().prop_map(Action::Up),
+    ]
+}
+
+fn config(cases: u32) -> Config {
     let mut config = Config { failure_persistence: None, ..Config::default() };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
     }
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        config.cases = 500;
+        config.cases = cases;
     }
     config
 }
@@ -82,12 +108,15 @@ fn config() -> Config {
 /// Ends all trouble, and lets every hook and every timer run out.
 fn calm_down(world: &mut World) {
     (world.trouble, world.is_superseded) = (None, false);
-    for part in PARTS {
+    for part in PARTS.iter().chain(&[Part::Leader, Part::LeaderCheck]) {
         world.act(Action::Up(*part));
     }
     for _ in 0..8 {
         world.act(Action::Wait(31));
         world.act(Action::EndHook(true));
+        if world.leader.is_some() {
+            world.act(Action::InLeader(&Action::EndHook(true)));
+        }
     }
 }
 
@@ -115,7 +144,10 @@ fn assert_delivers(world: &mut World) {
         Action::Edit(""),
         Action::RotateSecret(""),
         Action::Pin(None),
+        Action::InLeader(&Action::NeedApproval(false)),
         Action::Publish("last"),
+        Action::Promote(world.observed().promoted.and(Some("last"))),
+        Action::Wait(50),
         Action::Approve("last"),
     ] {
         world.act(action);
@@ -126,27 +158,50 @@ fn assert_delivers(world: &mut World) {
     assert_eq!(world.observed().status.condition("Ready").unwrap().status, "True");
 }
 
+fn assert_settles(start: &[Action], actions: Vec<Action>) {
+    let mut world = World::new();
+    world.act(Action::Publish("one"));
+    for action in start.iter().copied().chain(actions) {
+        world.act(action);
+    }
+    calm_down(&mut world);
+    // A restart allows one more automatic rollback of a revision that was given up.
+    if world.process.state.gave_up_on.is_some() {
+        world.act(Action::Restart);
+        calm_down(&mut world);
+    }
+    // A revision that cannot begin is tried in each window, and held between them.
+    if world.observed().status.condition("Applied").is_some_and(|it| it.status == "False")
+        || world.observed().status.condition("Fetched").is_some_and(|it| it.status == "False")
+    {
+        world.act(Action::Windows(false));
+        calm_down(&mut world);
+    }
+    assert_is_silent(&mut world);
+    if world.observed().deleted_at.is_some() {
+        assert!(!world.observed().has_finalizer(), "the finalizer stays");
+    } else {
+        assert_delivers(&mut world);
+    }
+}
+
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(config(500))]
 
     #[test]
     fn any_sequence_keeps_the_promises_and_settles(actions in prop::collection::vec(action(), 1..40)) {
-        let mut world = World::new();
-        world.act(Action::Publish("one"));
-        for action in actions {
-            world.act(action);
-        }
-        calm_down(&mut world);
-        // A restart allows one more automatic rollback of a revision that was given up.
-        if world.process.state.gave_up_on.is_some() {
-            world.act(Action::Restart);
-            calm_down(&mut world);
-        }
-        assert_is_silent(&mut world);
-        if world.observed().deleted_at.is_some() {
-            assert!(!world.observed().has_finalizer(), "the finalizer stays");
-        } else {
-            assert_delivers(&mut world);
-        }
+        assert_settles(&[], actions);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn so_does_any_sequence_with_promotions_windows_and_sets(
+        start in select(&[Action::Follow(Some(45)), Action::Windows(true), Action::Promote(Some("two"))][..]),
+        actions in prop::collection::vec(action_with_holds(), 1..40),
+    ) {
+        assert_settles(&[start], actions);
     }
 }

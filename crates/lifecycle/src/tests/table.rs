@@ -63,6 +63,10 @@ fn facts(world: &World) -> Vec<String> {
     facts.extend(
         status.pending_revision.as_ref().map(|it| format!("pending {}", it.describe_changes())),
     );
+    let held_until = status.pending_revision.as_ref().and_then(|it| it.held_until.as_ref());
+    facts.extend(held_until.map(|it| format!("held until {}", it.0)));
+    let candidates = status.candidates.iter().map(|it| if it.earned { "earned" } else { "new" });
+    facts.push(format!("candidates {}.", candidates.collect::<Vec<_>>().join(", ")));
     facts.extend(status.rollback_error.as_ref().map(|why| format!("rollback error: {why}")));
     facts.extend(world.cluster.hooks.keys().map(|name| format!("hook {name}")));
     facts.extend(component.has_finalizer().then(|| "finalizer".into()));

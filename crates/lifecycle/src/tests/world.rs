@@ -46,8 +46,10 @@ pub struct World {
     pub events: Vec<Reason>,
     pub status_writes: usize,
     pub record_writes: usize,
-    start: Instant,
-    elapsed: Duration,
+    /// The Component that this one may follow.
+    pub leader: Option<Box<World>>,
+    pub start: Instant,
+    pub elapsed: Duration,
 }
 
 /// All that a restart loses.
@@ -92,6 +94,7 @@ impl World {
             events: Vec::new(),
             status_writes: 0,
             record_writes: 0,
+            leader: None,
             start: Instant::now(),
             elapsed: Duration::ZERO,
         }
@@ -158,7 +161,9 @@ impl World {
 
     fn pass(&mut self) -> Result<(), Crash> {
         self.elapsed += Duration::from_millis(1);
-        let (observation, now) = (self.observe(), self.now());
+        let leader = self.observe_leader();
+        let (mut observation, now) = (self.observe(), self.now());
+        observation.leader = leader;
         let mut notices = self.process.state.start_pass(&observation, now);
         for count in 0.. {
             assert!(count < ENDLESS, "the pass does not end");

@@ -96,6 +96,13 @@ impl Budgets {
         ComponentClaim { budgets: self.clone(), namespace: namespace.into(), ticket, admission }
     }
 
+    /// How many more Components `namespace` has room for.
+    pub fn room_for_components(&self, namespace: &str) -> usize {
+        let ledger = lock(&self.components);
+        let used = ledger.namespaces.get(namespace).map_or(0, |it| u64::from(it.admitted));
+        self.limits.budget_components.saturating_sub(used).try_into().unwrap_or(usize::MAX)
+    }
+
     pub(super) fn set_components_listed(&self, is_listed: bool) {
         let mut ledger = lock(&self.components);
         if std::mem::replace(&mut ledger.is_listed, is_listed) || !is_listed {

@@ -95,7 +95,7 @@ impl Executor {
         Ok(())
     }
 
-    async fn read_set_of(
+    pub(super) async fn read_set_of(
         &mut self,
         revision: &Revision,
         pass: PassContext<'_>,

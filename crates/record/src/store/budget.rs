@@ -239,6 +239,7 @@ impl RecordStore {
             && is_over(&keys)
         {
             let in_use = stored.current().into_iter().chain(&stored.pending);
+            let in_use = in_use.chain(stored.candidate_revisions());
             return keys_with(layout, in_use.map(|it| it.blob_digest()));
         }
         keys
