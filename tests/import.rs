@@ -1,5 +1,6 @@
 //! `freshet import` of files. The API server must take every Component that it prints.
 
+mod application_sets;
 mod applications;
 mod helm_releases;
 mod providers;

@@ -268,7 +268,7 @@ async fn an_app_of_apps_is_followed_through_a_chart_and_an_application_set() {
     ];
     let scratch = saved(&files.map(|(name, text)| (name.to_owned(), text)), |it| it.into());
     let new = scratch.path().join("new");
-    let output = import(&scratch, "", &["--write", new.to_str().unwrap()]).await;
+    let output = import(&scratch, "", &["--no-sets", "--write", new.to_str().unwrap()]).await;
     assert_eq!(output.code, Some(0), "{}", output.stderr);
     assert_has(&output.stderr, "b leaves out ConfigMap teams/shared, which team-a delivers too");
     let all = printed(&output);

@@ -131,7 +131,7 @@ async fn an_app_of_apps_is_taken_over_with_its_application_set() {
     }
     let running = Running::of(&world, &objects).await;
 
-    let imported = world.freshet("import --live --from argocd", "").await;
+    let imported = world.freshet("import --live --from argocd --no-sets", "").await;
     assert!(!imported.stderr.contains("hunter2"));
     assert_has(&imported.stderr, "total: 5 objects: 5 import, 0 are suspended");
     assert_has(
@@ -180,4 +180,71 @@ async fn assert_one_by_one(world: &World, set: &Value) {
     let set = world.kube.get(&Kube::path_of(set).unwrap()).await.unwrap();
     assert_eq!(set["spec"]["syncPolicy"]["preserveResourcesOnDeletion"], true);
     assert_eq!(set["spec"]["ignoreApplicationDifferences"][0]["name"], "one");
+}
+
+#[tokio::test]
+async fn an_application_set_becomes_a_set_of_only_what_the_dry_run_has_passed() {
+    let (plane, (repository, origin, keys)) = (plane().await, crate::git::served().await);
+    let world = World::on(&plane, Flags::default()).await;
+    let (url, home) = (origin.url("/app.git"), &world.namespace);
+    add_settings(&world, &url, &keys["ca.crt"]).await;
+    let of = |name: &str| {
+        application(
+            &world,
+            name,
+            &json!({"source": {"repoURL": url, "path": format!("apps/{name}")}}),
+        )
+    };
+    let metadata = json!({"name": "{{path.basename}}", "labels": {"world": home}});
+    let spec = json!({
+        "generators": [{"git": {"repoURL": url, "revision": "HEAD", "directories": [{"path": "apps/*"}]}}],
+        "template": {"metadata": metadata, "spec": of("{{path.basename}}")["spec"]},
+    });
+    let set = world.create(declared(home, "ApplicationSet", "set", &spec)).await;
+    let mut restarting = deployment("web");
+    let files = [
+        ("apps/one/map.yaml", manifest(&[config_map("one", "x")])),
+        ("apps/two/map.yaml", manifest(&[config_map("two", "x")])),
+        ("apps/web/web.yaml", manifest(&[restarting.clone()])),
+    ];
+    repository.commit(&files.each_ref().map(|(name, text)| (*name, &**text))).await.unwrap();
+    restarting["spec"]["template"]["spec"]["containers"][0]["image"] = "older".into();
+    let mut objects = Vec::new();
+    for object in [config_map("one", "x"), config_map("two", "x"), restarting] {
+        let mut generated = of(object["metadata"]["name"].as_str().unwrap());
+        generated["metadata"]["ownerReferences"] = reference_to(&set);
+        objects.extend(synced(&world, generated, &[object]).await);
+    }
+    let running = Running::of(&world, &objects).await;
+
+    let imported = world.freshet("import --live set", "").await;
+    assert_has(
+        &imported.stderr,
+        &format!("the ComponentSet {home}-set, for 2 of its Applications"),
+    );
+    assert_has(&imported.stderr, "keep their own Components: web");
+    assert!(!imported.stderr.contains("hunter2"));
+    world.feed("create", &imported.success().unwrap()).await;
+    for name in ["one", "two"] {
+        world.condition(&format!("{home}-{name}"), "Applied", "Applied").await;
+    }
+    assert_eq!(world.get(&format!("{home}-web")).await["spec"]["suspend"], true);
+    let said = takeover(&world, &format!("{home}-set")).await.success().unwrap();
+    assert_has(&said, "two: not deleted, because ApplicationSet");
+    running.assert_unchanged(&world).await;
+
+    takeover(&world, "--all --force").await.success().unwrap();
+    assert_eq!(world.kubectl("get applications,applicationsets -o name").await, "");
+    running.assert_unchanged(&world).await;
+
+    // The set now follows the folders, and is no Component among the users of their source.
+    let three = manifest(&[config_map("three", "x")]);
+    repository.commit(&[("apps/three/map.yaml", &three)]).await.unwrap();
+    assert_has(world.says(0, &format!("invalidate {home}-set")).await, " changed: ");
+    world.condition(&format!("{home}-three"), "Ready", "Ready").await;
+    let said = world.says(0, &format!("invalidate componentset:{home}-set --wait")).await;
+    assert_eq!(said.matches("healthy: ").count(), 3, "{said}");
+    world.kubectl(&format!("delete component {home}-web")).await;
+    let said = world.says(0, "invalidate --all --wait").await;
+    assert_eq!(said.matches("healthy: ").count(), 3, "{said}");
 }

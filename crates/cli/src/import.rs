@@ -67,6 +67,10 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["check", "live"])]
     offline: bool,
 
+    /// Import the Applications of an ApplicationSet one by one, and make no ComponentSet
+    #[arg(long)]
+    no_sets: bool,
+
     /// The clusterctl.yaml of Cluster API Operator, to take image overrides and provider URLs from
     #[arg(long, value_name = "FILE")]
     clusterctl_config: Option<PathBuf>,
@@ -106,7 +110,7 @@ impl Args {
             );
         }
         if let [cluster] = &report.clusters[..] {
-            output::print(&report::manifests(&cluster.conversions))?;
+            output::print(&report::manifests(cluster))?;
             self.advise(counts.all > counts.refused);
         } else {
             let folders: Vec<_> =
@@ -157,6 +161,7 @@ impl Args {
         migration.repositories.clone_from(&self.repository);
         migration.checks = self.check || self.live && !self.no_check;
         migration.is_offline = self.offline;
+        migration.makes_sets = !self.no_sets;
         let renderer = self.renderer.renderer();
         if self.live {
             return Ok(Box::pin(migration.of_cluster(&self.cluster.open().await?, renderer)).await?);

@@ -39,7 +39,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct SourceArgs {
-    /// The Component whose source to fetch, as NAME or NAMESPACE/NAME
+    /// The Component or the ComponentSet whose sources to fetch, as NAME or NAMESPACE/NAME
     name: Option<String>,
 
     /// Fetch every source that has this URL

@@ -12,7 +12,7 @@ use crate::output;
 #[group(id = "takeover")]
 pub struct Args {
     /// The Components whose old objects to delete, as NAME or NAMESPACE/NAME. Each must come from
-    /// `freshet import`, and its Applied condition must be True
+    /// `freshet import`, and its Applied condition must be True. A ComponentSet stands for its members
     #[arg(required_unless_present = "all")]
     names: Vec<String>,
 
@@ -48,7 +48,11 @@ impl Args {
         let takeover = Takeover::prepare(&cluster, self.dry_run)
             .await
             .context("cannot list all kinds in the cluster to look for ownerReferences")?;
-        let names = if self.all { takeover.imported(&self.namespace).await? } else { self.names };
+        let names = if self.all {
+            takeover.imported(&self.namespace).await?
+        } else {
+            takeover.with_members(&self.namespace, &self.names).await?
+        };
         ensure!(!names.is_empty(), "namespace {} has no imported Component", self.namespace);
         let suffix = if self.dry_run { " (dry run)" } else { "" };
         let mut options = TakeoverOptions::default();

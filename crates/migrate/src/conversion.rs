@@ -34,6 +34,8 @@ pub struct Conversion {
     /// What applying the Components would change, a line for each object. The lines name fields, and
     /// have no values. `None` if there was no dry run.
     pub changes: Option<Vec<String>>,
+    /// The ComponentSets that make these Components. If there are any, create those in their place.
+    pub sets: Vec<String>,
     /// For each Component, the number of the old object's source that it is for.
     pub(crate) sources: Vec<usize>,
     /// The objects that each Component applies, by its number, where that is known.
@@ -53,6 +55,7 @@ impl Conversion {
             notes: Vec::new(),
             is_rendered: false,
             changes: None,
+            sets: Vec::new(),
             sources: Vec::new(),
             applied: BTreeMap::new(),
             handover: Vec::new(),

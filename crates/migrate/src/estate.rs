@@ -57,7 +57,7 @@ pub fn target_of(ids: &[&ObjectId]) -> Value {
 }
 
 /// A patch for each kind and namespace among `ids`, which are in order.
-fn ignoring_each(ids: &[&ObjectId]) -> Vec<Value> {
+pub fn ignoring_each(ids: &[&ObjectId]) -> Vec<Value> {
     let alike = ids.chunk_by(|a, b| (&a.kind, &a.namespace) == (&b.kind, &b.namespace));
     alike.map(|ids| ignoring(&target_of(ids))).collect()
 }

@@ -19,9 +19,11 @@ use freshet_manifest::{Object, ObjectId};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+pub use self::argocd::GeneratorSource;
 pub use self::clusterctl::Clusterctl;
 pub use self::flux::release_name;
 pub use self::helm::ChartRepository;
+pub use self::metadata::{is_label_of_tool, of as metadata_of};
 pub use self::names::{Names, default_name};
 use crate::conversion::Conversion;
 use crate::input::ImportInput;
@@ -164,17 +166,18 @@ fn assemble(
             "spec": checked(spec, kind)?,
         }));
     }
-    for (name, keys) in secrets {
-        let metadata = json!({"name": name, "namespace": context.options.namespace});
-        let secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys});
-        conversion.secrets.push(secret);
-    }
+    let namespace = &context.options.namespace;
+    conversion.secrets.extend(secrets.iter().map(|(name, keys)| new_secret(namespace, name, keys)));
     for hold in std::mem::take(&mut reader.holds) {
         conversion.hold(hold);
     }
     conversion.notes = [notes, reader.finish()].concat();
     Ok(conversion)
+}
+
+fn new_secret(namespace: &str, name: &str, keys: &Value) -> Value {
+    let metadata = json!({"name": name, "namespace": namespace});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys})
 }
 
 fn checked(mut spec: Value, kind: OldKind) -> Result<Value, Refusal> {

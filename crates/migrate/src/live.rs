@@ -50,6 +50,14 @@ pub(crate) async fn read(
             }
             (FLUX_EXTENSIONS, "ArtifactGenerator") => wanted(OldKind::Kustomization),
             (ARGO, "AppProject") => wanted(OldKind::Application),
+            (ARGO, "ApplicationSet") if wanted(OldKind::Application) => {
+                match client.list_objects(&resource.collection(None), "").await {
+                    // Its Applications are then imported one by one, each with a note.
+                    Err(error) if error.code() == Some(403) => {}
+                    sets => bodies.extend(sets?),
+                }
+                continue;
+            }
             ("freshet.dev", "Component") => true,
             // The release of a HelmRelease is not imported by itself.
             (group, kind) => OldKind::named(group, kind).is_some_and(|kind| {

@@ -2,7 +2,7 @@
 
 mod chart_repositories;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use freshet_api::DeliveryTool;
@@ -12,15 +12,19 @@ use freshet_ops::Session;
 use freshet_ops::preview::{Previewer, Subject};
 use freshet_ops::render::Renderer;
 use futures::StreamExt;
+use serde_json::Value;
 
 use crate::check::{CONCURRENCY, Check};
 use crate::conversion::Conversion;
 use crate::import::{ImportContext, Names, Options, convert, is_referenced_kind, old_objects};
 use crate::import_error::ImportError;
 use crate::input::ImportInput;
-use crate::kind::{OldKind, is_application_set};
+use crate::kind::{ARGO, OldKind, is_application_set};
+use crate::relations::application_set_of;
 use crate::release::Storage;
-use crate::repository::{self, Estate, Follower, Repository};
+use crate::repository::{self, Estate, Follower, Generator, Repository};
+use crate::rewrite::SetWriter;
+use crate::sets::{ImportedSet, SetImporter};
 use crate::{estate, live, probe, rewrite};
 
 /// The settings of an import. Start from the default, and set fields.
@@ -31,7 +35,8 @@ pub struct Migration {
     pub options: Options,
     /// The only tool to import from. Helm's releases are imported only if this says so.
     pub from: Option<DeliveryTool>,
-    /// The old objects to import, each as `NAME` or `NAMESPACE/NAME`. Empty for all.
+    /// The old objects to import, each as `NAME` or `NAMESPACE/NAME`. Empty for all. An
+    /// ApplicationSet stands for its Applications.
     pub names: Vec<String>,
     /// Where charts are, each as `URL` or `NAME=URL`. For a folder, the URL of its Git repository.
     pub repositories: Vec<String>,
@@ -39,6 +44,8 @@ pub struct Migration {
     pub checks: bool,
     /// Whether a folder is followed without fetching anything.
     pub is_offline: bool,
+    /// Whether an ApplicationSet becomes a ComponentSet where it can: see [`ClusterImport::sets`].
+    pub makes_sets: bool,
 }
 
 /// The result of an import.
@@ -62,6 +69,8 @@ pub struct ClusterImport {
     pub folder: String,
     /// The result for each old object.
     pub conversions: Vec<Conversion>,
+    /// The ApplicationSets that became ComponentSets. Each stands in for the Components of its members.
+    pub sets: Vec<ImportedSet>,
 }
 
 impl Migration {
@@ -85,7 +94,7 @@ impl Migration {
         let previewer = previewer(renderer, cluster);
         let mut report = Report::default();
         let mut refused = Vec::new();
-        if self.wants(OldKind::Application) {
+        if self.wants(OldKind::Application) && !input.is_live {
             refused = repository::add_generated(&mut input, &previewer, !self.is_offline).await;
         }
         let is_unused = |id: &&ObjectId| {
@@ -103,10 +112,26 @@ impl Migration {
             probe_origins(&first, &mut input, &previewer).await;
         }
         let mut conversions = self.convert(&input, &selected);
-        conversions.extend(refused.into_iter().filter(|_| self.names.is_empty()));
+        conversions.extend(refused.into_iter().filter(|it| self.selects(&it.from)));
         self.complete(&mut conversions, &input, self.names.is_empty(), cluster, &previewer).await?;
         conversions.iter_mut().for_each(Conversion::hand_over);
-        report.clusters.push(ClusterImport { folder: String::new(), conversions });
+        let may_fetch = if input.is_live { self.checks } else { !self.is_offline };
+        let importer = SetImporter {
+            generator: Generator {
+                previewer: &previewer,
+                repository: None,
+                input: &input,
+                may_fetch,
+            },
+            input: &input,
+            options: &self.options,
+            is_checked: cluster.is_some(),
+            is_written: false,
+        };
+        let all = self.application_sets(&input).collect();
+        let sets =
+            importer.run(all, &mut conversions, &mut |_, _| Ok(()), &mut report.warnings).await;
+        report.clusters.push(ClusterImport { folder: String::new(), conversions, sets });
         Ok(report)
     }
 
@@ -154,21 +179,75 @@ impl Migration {
             let scope = Some(&repository).filter(|_| target.is_none());
             all.push(self.of_estate(estate, scope, cluster, &previewer).await?);
         }
-        if let Some(target) = target {
+        let mut files = BTreeMap::new();
+        if target.is_some() {
             let rewritten = Box::pin(rewrite::run(&follower, &own, &mut all)).await;
-            target.save(&repository, &rewritten.files)?;
-            report.written = rewritten.files.into_keys().collect();
+            files = rewritten.files;
             report.warnings.extend(rewritten.warnings);
             report.errors.extend(rewritten.errors);
         }
-        for (estate, mut conversions) in own.into_iter().zip(all).take(shown) {
-            for conversion in &mut conversions {
-                conversion.hand_over();
-                estate.guard_placeholders(conversion);
-            }
-            report.clusters.push(ClusterImport { folder: estate.folder, conversions });
+        let writer = SetWriter { repository: &repository, estates: &own, files: &mut files };
+        let mut writer = target.is_some().then_some(writer);
+        for (index, (estate, conversions)) in own.iter().zip(all).take(shown).enumerate() {
+            let writer = writer.as_mut().map(|writer| (writer, index));
+            let finished =
+                self.finish(&follower, estate, conversions, writer, &mut report.warnings);
+            report.clusters.push(Box::pin(finished).await);
+        }
+        if let Some(target) = target {
+            target.save(&repository, &files)?;
+            report.written = files.into_keys().collect();
         }
         Ok(report)
+    }
+
+    /// Makes the Components of one cluster ready to print, and makes its sets. `writer` has the number of
+    /// the cluster.
+    async fn finish(
+        &self,
+        follower: &Follower<'_>,
+        estate: &Estate,
+        mut conversions: Vec<Conversion>,
+        mut writer: Option<(&mut SetWriter<'_>, usize)>,
+        warnings: &mut Vec<String>,
+    ) -> ClusterImport {
+        for conversion in &mut conversions {
+            conversion.hand_over();
+            estate.guard_placeholders(conversion);
+        }
+        let Follower { repository, previewer, may_fetch, .. } = *follower;
+        let importer = SetImporter {
+            generator: Generator {
+                previewer,
+                repository: Some(repository),
+                input: &estate.input,
+                may_fetch,
+            },
+            input: &estate.input,
+            options: &self.options,
+            is_checked: follower.cluster.is_some(),
+            is_written: writer.is_some(),
+        };
+        let all = self.application_sets(&estate.input);
+        let all = all
+            .filter(|set| importer.is_written || estate.is_in_scope(set.id(), repository))
+            .collect();
+        let mut accept = |set: &ImportedSet, replaced: &[&Value]| match &mut writer {
+            Some((writer, cluster)) => writer.write(*cluster, set, replaced),
+            None => Ok(()),
+        };
+        let sets = importer.run(all, &mut conversions, &mut accept, warnings).await;
+        ClusterImport { folder: estate.folder.clone(), conversions, sets }
+    }
+
+    /// Those that are to become ComponentSets.
+    fn application_sets<'a>(&self, input: &'a ImportInput) -> impl Iterator<Item = &'a Object> {
+        let is_wanted = self.makes_sets && self.wants(OldKind::Application);
+        input.of_kind(ARGO, "ApplicationSet").filter(move |set| is_wanted && self.selects(set.id()))
+    }
+
+    fn selects(&self, id: &ObjectId) -> bool {
+        self.names.is_empty() || self.names.iter().any(|name| has_name(id, name))
     }
 
     /// With `scope`, only what begins in that repository's chosen folder is imported.
@@ -183,7 +262,7 @@ impl Migration {
         let mut selected = self.select(&estate.input, &mut Vec::new())?;
         selected.retain(is_in_scope);
         let refused =
-            estate.refused.iter().filter(|it| is_in_scope(&it.from) && self.names.is_empty());
+            estate.refused.iter().filter(|it| is_in_scope(&it.from) && self.selects(&it.from));
         let refused: Vec<_> = refused.cloned().collect();
         let is_whole = selected.len() == old_objects(&estate.input).count();
         if cluster.is_some() {
@@ -211,14 +290,12 @@ impl Migration {
         let old: Vec<_> = old_objects(input).collect();
         let of_flux = old.iter().filter(|(_, kind)| *kind == OldKind::HelmRelease);
         let of_flux: BTreeSet<_> = of_flux.filter_map(|(it, _)| Storage::of(it)).collect();
-        let has_name = |id: &ObjectId, name: &String| {
-            *name == id.name
-                || id.namespace.as_ref().is_some_and(|it| *name == format!("{it}/{}", id.name))
-        };
         let mut selected = BTreeSet::new();
         for (object, kind) in old.into_iter().filter(|(_, kind)| self.wants(*kind)) {
             let id = object.id();
-            let is_named = self.names.iter().any(|name| has_name(id, name));
+            let is_named = !self.names.is_empty()
+                && (self.selects(id)
+                    || application_set_of(object).is_some_and(|set| self.selects(&set)));
             if !is_named && !self.names.is_empty() {
                 continue;
             }
@@ -233,7 +310,10 @@ impl Migration {
                 _ => drop(selected.insert(id.clone())),
             }
         }
-        match self.names.iter().find(|name| !selected.iter().any(|id| has_name(id, name))) {
+        let sets =
+            input.of_kind(ARGO, "ApplicationSet").filter(|_| self.wants(OldKind::Application));
+        let known: Vec<_> = selected.iter().chain(sets.map(Object::id)).collect();
+        match self.names.iter().find(|name| !known.iter().any(|id| has_name(id, name))) {
             Some(name) => Err(ImportError::UnknownName(name.clone())),
             None => Ok(selected),
         }
@@ -269,6 +349,10 @@ impl Migration {
         estate::give_each_object_one_owner(conversions);
         Ok(())
     }
+}
+
+fn has_name(id: &ObjectId, name: &str) -> bool {
+    name == id.name || id.namespace.as_ref().is_some_and(|it| name == format!("{it}/{}", id.name))
 }
 
 fn previewer(renderer: Renderer, cluster: Option<&Cluster>) -> Previewer {

@@ -1,10 +1,10 @@
 //! What an old object has delivered, by its status and by the marks on objects. No I/O.
 
-use freshet_manifest::ObjectId;
+use freshet_manifest::{Object, ObjectId};
 use serde_json::Value;
 
 use crate::fields::{annotation, given, items, label, object, object_id, text};
-use crate::kind::OldKind;
+use crate::kind::{ARGO, OldKind};
 
 pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
@@ -37,6 +37,18 @@ pub fn inventory(old: &Value) -> Vec<ObjectId> {
     });
     let of_crossplane = object(status["atProvider"]["manifest"].clone()).map(|it| it.id().clone());
     of_flux.chain(of_argo).chain(of_crossplane).collect()
+}
+
+/// The ApplicationSet that has generated an Application.
+pub fn set_of(id: &ObjectId, application: &Value) -> Option<ObjectId> {
+    let owner = items(&application["metadata"]["ownerReferences"])
+        .iter()
+        .find(|it| it["kind"] == "ApplicationSet")?;
+    Some(object_id(ARGO, "ApplicationSet", id.namespace.as_deref(), text(&owner["name"])))
+}
+
+pub fn application_set_of(application: &Object) -> Option<ObjectId> {
+    set_of(application.id(), application.body())
 }
 
 /// Whether `object` has the marks that the old object `old` puts on what it delivers.

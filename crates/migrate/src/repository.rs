@@ -22,7 +22,7 @@ use freshet_render::KUSTOMIZATION_NAMES;
 use itertools::Itertools;
 use serde_json::Value;
 
-pub use self::application_set::add_generated;
+pub use self::application_set::{Generator, add_generated, with_one_template, with_strings};
 pub use self::documents::{Document, PATCH_LISTS, split_documents};
 pub use self::estate::{Delivery, Estate, Origin};
 pub use self::follow::Follower;

@@ -14,6 +14,7 @@ mod layout;
 mod parents;
 mod placeholders;
 mod print;
+mod sets;
 mod target;
 mod verify;
 
@@ -21,6 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::edits::Edits;
 use self::parents::Parents;
+pub use self::sets::SetWriter;
 pub use self::target::Target;
 use crate::conversion::Conversion;
 use crate::kind::needs_old_tool;

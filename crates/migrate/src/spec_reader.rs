@@ -202,7 +202,7 @@ impl SpecReader {
     }
 }
 
-fn is_blank(value: &Value) -> bool {
+pub fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::String(text) => text.is_empty(),

@@ -18,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use freshet_api::SET_LABEL;
 use freshet_apply::{ApiError, Cluster, ServedKind};
 use freshet_manifest::{Object, ObjectId};
 use freshet_ops::COMPONENTS;
@@ -27,6 +28,7 @@ use self::backup::Backup;
 use self::editor::Editor;
 pub use self::error::{TakeoverError, TakeoverFailure};
 use self::job::Job;
+use crate::fields::text;
 use crate::kind::{IMPORTED_FROM, OldKind};
 use crate::live::kinds;
 use crate::scan::{ScannedObject, scan_cluster};
@@ -87,6 +89,33 @@ impl<'a> Takeover<'a> {
             .await?;
         let imported = all.iter().filter(|it| it["annotations"][IMPORTED_FROM].is_string());
         Ok(imported.filter_map(|it| it["name"].as_str().map(Into::into)).collect())
+    }
+
+    /// `names`, with the members in place of each ComponentSet. A name is `NAME` in `namespace`, or
+    /// `NAMESPACE/NAME`. It means a set if no Component has it, or if it begins with `componentset:`.
+    pub async fn with_members(
+        &self,
+        namespace: &str,
+        names: &[String],
+    ) -> Result<Vec<String>, ApiError> {
+        let (client, mut all) = (self.cluster.client(), Vec::new());
+        let has_sets = self.kinds.iter().any(|it| it.kind == "ComponentSet");
+        for written in names {
+            let (namespace, name) = written.split_once('/').unwrap_or((namespace, written));
+            let set = name.strip_prefix("componentset:");
+            let path = COMPONENTS.object(Some(namespace), name);
+            let mut members = Vec::new();
+            if has_sets && (set.is_some() || client.get::<Value>(&path).await?.is_none()) {
+                let set = set.unwrap_or(name);
+                members = client
+                    .list_metadata(&COMPONENTS.collection(Some(namespace)), SET_LABEL)
+                    .await?;
+                members.retain(|it| it["labels"][SET_LABEL] == set);
+            }
+            all.extend(members.iter().map(|it| format!("{namespace}/{}", text(&it["name"]))));
+            all.extend(members.is_empty().then(|| written.clone()));
+        }
+        Ok(all)
     }
 
     /// Takes over the old objects that these Components replace. Each is a namespace and a name.

@@ -4,6 +4,8 @@
 //! fetch gave. A source in the cluster does not pass through the cache, so the refresh annotation
 //! has the reconciler read it again.
 
+mod sets;
+
 use std::time::Duration;
 
 use freshet_api::{FETCHED, REFRESH_ANNOTATION};
@@ -13,14 +15,12 @@ use freshet_proto::v1::{InvalidateRequest, InvalidateResponse, InvalidateResult,
 use freshet_proto::{CacheClient, Digest, status_message};
 use freshet_reason::Reason;
 use freshet_service::Backoff;
-use serde_json::Value;
 use tokio::time::Instant;
 use tonic::{Code, Status};
 
 use crate::cache::{CacheError, CacheLink, CacheLocator, is_transport_error};
 use crate::component::{ComponentName, has_local_source};
-use crate::session::{Named, SET_PREFIX, Session, SessionError, name_of_set};
-use crate::status::wave_number;
+use crate::session::{Named, SET_PREFIX, Session, SessionError};
 use crate::wait::{Awaited, Follower, FreshContent, Healthy, Progress, WaitError};
 
 /// How long a cache that is starting may take to become available.
@@ -35,7 +35,7 @@ const STATUS_DELAY: Duration = Duration::from_secs(3);
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Sources {
-    /// The source of the Component with this name.
+    /// The source of the Component with this name, or the sources of the ComponentSet and its members.
     OfComponent(String),
     /// Every source with this URL.
     WithUrl(String),
@@ -83,6 +83,9 @@ pub enum InvalidateError {
     /// The ComponentSet has no members to wait for.
     #[error("the set has no members; see freshet status {}", .0.arguments())]
     NoMembers(ComponentName),
+    /// The cache tracks no source for the ComponentSet or its members.
+    #[error("Freshet tracks no remote source for the set; see freshet status {}", .0.arguments())]
+    NoRemoteSource(ComponentName),
     /// The call failed, and the Component's status gives a likely cause.
     #[error("{cause}")]
     WithLikelyCause {
@@ -124,7 +127,23 @@ impl Invalidation {
         session: Option<&Session>,
     ) -> Result<InvalidateResponse, InvalidateError> {
         let link = self.cache.connect(session).await?;
+        let named = match &self.sources {
+            Sources::OfComponent(name) => session.zip(Some(name)),
+            _ => None,
+        };
+        if let Some((session, name)) = named.filter(|(_, name)| name.contains(SET_PREFIX))
+            && let Ok(Named::Set(set)) = session.get_named(name).await
+        {
+            return self.fetch_set(session, &link, &set).await;
+        }
         let answer = self.call(&link, self.target(session), STARTUP_TIMEOUT).await;
+        // A pipeline may have no right to read the cluster, so the cache is asked first.
+        if let Some((session, name)) = named
+            && answer.as_ref().is_err_and(|status| status.code() == Code::NotFound)
+            && let Ok(Named::Set(set)) = session.get_named(name).await
+        {
+            return self.fetch_set(session, &link, &set).await;
+        }
         answer.map_err(|status| self.explain(&link, &status))
     }
 
@@ -135,7 +154,7 @@ impl Invalidation {
         if let Sources::OfComponent(name) = &self.sources {
             return match session.get_named(name).await? {
                 Named::Component(_) => Ok(vec![name.clone()]),
-                Named::Set(set) => self.members(session, &set).await,
+                Named::Set(set) => sets::member_names(session, &set).await,
             };
         }
         let link = self.cache.connect(Some(session)).await?;
@@ -153,21 +172,6 @@ impl Invalidation {
         names.sort();
         names.dedup();
         if names.is_empty() { Err(InvalidateError::NoComponent) } else { Ok(names) }
-    }
-
-    async fn members(
-        &self,
-        session: &Session,
-        set: &Value,
-    ) -> Result<Vec<String>, InvalidateError> {
-        let mut members = session.members_of(set).await?;
-        let left_over = set["status"]["leftOver"].as_array();
-        members.retain(|it| left_over.is_none_or(|names| !names.contains(&it["metadata"]["name"])));
-        members.sort_by_key(wave_number);
-        if members.is_empty() {
-            return Err(InvalidateError::NoMembers(name_of_set(set)));
-        }
-        Ok(members.iter().map(|it| ComponentName::of_object(it).to_string()).collect())
     }
 
     /// Fetches the source of one Component again, and waits until those bytes are healthy. If the

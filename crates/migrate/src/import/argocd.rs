@@ -3,6 +3,7 @@
 mod destination;
 mod directory;
 mod environment;
+mod generator;
 mod helm;
 mod kustomize;
 mod policy;
@@ -13,6 +14,7 @@ mod source;
 use freshet_manifest::Object;
 use serde_json::Value;
 
+pub use self::generator::GeneratorSource;
 use super::{Converted, ImportContext};
 use crate::fields::{entries, given, items, label, secret_text};
 use crate::kind::ARGO;

@@ -43,8 +43,12 @@ const BOOKKEEPING: [&str; 17] = [
     "reconcile.fluxcd.io/",
 ];
 
+pub fn is_label_of_tool(key: &str) -> bool {
+    TOOL_LABELS.iter().any(|it| key.starts_with(it))
+}
+
 /// The metadata, without a name.
-pub(super) fn of(object: &Object, context: &ImportContext<'_>) -> (Value, Vec<Note>) {
+pub fn of(object: &Object, context: &ImportContext<'_>) -> (Value, Vec<Note>) {
     let (mut labels, mut notes, old) = (Map::new(), Vec::new(), &object.body()["metadata"]);
     let is_among = |key: &str, prefixes: &[&str]| prefixes.iter().any(|it| key.starts_with(it));
     let mut note = |field: String, why| {
@@ -54,7 +58,7 @@ pub(super) fn of(object: &Object, context: &ImportContext<'_>) -> (Value, Vec<No
         });
     };
     for (key, value) in entries(&old["labels"]).filter(|(key, _)| !is_among(key, &BOOKKEEPING)) {
-        if is_among(key, &TOOL_LABELS) {
+        if is_label_of_tool(key) {
             note(
                 format!("labels.{key}"),
                 "the label belongs to the tool that delivers the old object",

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::old_objects;
 use crate::fields::{annotation, items};
 use crate::input::ImportInput;
-use crate::kind::{IMPORTED_FROM, OldKind, imported_from};
+use crate::kind::{ARGO, IMPORTED_FROM, OldKind, imported_from};
 use crate::tool::provider_name;
 
 /// Component names, by the value of the `freshet.dev/imported-from` annotation.
@@ -91,9 +91,7 @@ pub fn default_name(id: &ObjectId) -> String {
     let kind = OldKind::of(id);
     match id.namespace.as_deref() {
         None | Some("flux-system") => id.name.clone(),
-        Some("argocd" | "openshift-gitops") if kind == Some(OldKind::Application) => {
-            id.name.clone()
-        }
+        Some("argocd" | "openshift-gitops") if id.group == ARGO => id.name.clone(),
         Some(own) if own == id.name && kind.is_some_and(|it| it.tool().is_none()) => own.into(),
         Some(namespace) => format!("{namespace}-{}", id.name),
     }

@@ -190,8 +190,12 @@ impl Walk<'_> {
         else {
             return;
         };
-        let generator =
-            application_set::Generator { previewer, repository: Some(repository), may_fetch };
+        let generator = application_set::Generator {
+            previewer,
+            repository: Some(repository),
+            input: &self.estate.input,
+            may_fetch,
+        };
         match Box::pin(generator.applications(set)).await {
             Ok(all) => {
                 for application in all {

@@ -13,7 +13,7 @@ use crate::kind::OldKind;
 use crate::repository::{Delivery, Estate, Follower, Origin};
 
 /// Annotations that say how a parent delivers an old object. They count for its Component too.
-const FOR_THE_PARENT: [&str; 4] = [
+pub const FOR_THE_PARENT: [&str; 4] = [
     "argocd.argoproj.io/sync-options",
     "argocd.argoproj.io/sync-wave",
     "kustomize.toolkit.fluxcd.io/prune",

@@ -23,6 +23,15 @@ struct Additions {
     patches: Vec<Value>,
     last: Vec<Value>,
     ignores_health: bool,
+    /// Whether a child may become a ComponentSet.
+    has_sets: bool,
+}
+
+impl Additions {
+    /// The kinds of the children, as a pattern.
+    fn kinds(&self) -> &'static str {
+        if self.has_sets { "Component|ComponentSet" } else { "Component" }
+    }
 }
 
 pub struct Parents {
@@ -97,8 +106,9 @@ impl Parents {
                 let spec = conversion.components.get(*part).map_or(&Value::Null, |it| &it["spec"]);
                 let is_moved = spec["kustomize"]["namespace"].is_string()
                     || delivery.files.iter().any(sets_namespace);
+                additions.has_sets = children.iter().any(|it| it.origin.set.is_some());
                 if is_moved || children.iter().any(|it| it.names_generated) {
-                    additions.last.push(moving_to(&follower.options.namespace));
+                    additions.last.push(moving_to(&follower.options.namespace, additions.kinds()));
                 }
                 let old = estate.input.get(id).map_or(&Value::Null, |it| &it.body()["spec"]);
                 additions.ignores_health = id.kind == "Kustomization" && old["wait"] != true;
@@ -135,8 +145,9 @@ impl Parents {
         else {
             return false;
         };
+        let moved = namespace.map(|it| moving_to(it, additions.kinds()));
         additions.patches.extend(patches);
-        additions.last.extend(namespace.map(moving_to));
+        additions.last.extend(moved);
         true
     }
 
@@ -195,7 +206,7 @@ impl Parents {
         }
         if additions.ignores_health {
             component["spec"]["health"]["ignore"] =
-                json!([{"group": "freshet.dev", "kind": "Component"}]);
+                json!([{"group": "freshet.dev", "kind": additions.kinds()}]);
         }
     }
 }
@@ -210,9 +221,9 @@ fn has_old_templates(edits: &Edits<'_>, delivery: &Delivery) -> bool {
 }
 
 /// kustomize puts a Component into the namespace of its other objects.
-fn moving_to(namespace: &str) -> Value {
+fn moving_to(namespace: &str, kinds: &str) -> Value {
     json!({
-        "target": {"group": "freshet.dev", "kind": "Component", "annotationSelector": IMPORTED_FROM},
+        "target": {"group": "freshet.dev", "kind": kinds, "annotationSelector": IMPORTED_FROM},
         "patch": format!("[{{op: add, path: /metadata/namespace, value: {}}}]", json!(namespace)),
         "optional": true,
     })

@@ -13,7 +13,7 @@ use super::error::TakeoverFailure;
 use super::job::Job;
 use crate::fields::{given, items, label, object, object_id, text};
 use crate::kind::{ARGO, FLUX_HELM, IMPORTED_FROM, OldKind, parse_imported_from};
-use crate::relations::{inventory, is_marked_by};
+use crate::relations::{inventory, is_marked_by, set_of};
 use crate::release::Storage;
 use crate::tool::FLUX;
 
@@ -177,14 +177,6 @@ impl Run<'_> {
         }
         Ok(self.applications.clone().unwrap_or_default())
     }
-}
-
-/// The ApplicationSet that has generated an Application.
-fn set_of(id: &ObjectId, application: &Value) -> Option<ObjectId> {
-    let owner = items(&application["metadata"]["ownerReferences"])
-        .iter()
-        .find(|it| it["kind"] == "ApplicationSet")?;
-    Some(object_id(ARGO, "ApplicationSet", id.namespace.as_deref(), text(&owner["name"])))
 }
 
 /// The Kustomization or the HelmRelease whose labels an object has.

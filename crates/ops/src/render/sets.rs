@@ -14,6 +14,8 @@ use crate::spec::{SpecError, read_set_spec};
 
 /// A mistake in the template makes every entry fail in the same way.
 const MAX_SHOWN_ENTRIES: usize = 5;
+/// Freshet's records and Helm's releases are large, and are no kubeconfigs.
+const NO_BOOKKEEPING: &str = "!freshet.dev/record-of,owner!=helm";
 
 /// Why the members of a ComponentSet could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -140,8 +142,8 @@ async fn clusters(
 ) -> Result<Vec<Entry>, ApiError> {
     let namespace = generator.namespace.as_deref().unwrap_or(home);
     let selector = generator.selector.as_ref().map(ToString::to_string).unwrap_or_default();
-    let list = async |resource: &Resource| {
-        cluster.client().list_objects(&resource.collection(Some(namespace)), &selector).await
+    let list = async |resource: &Resource, selector: &str| {
+        cluster.client().list_objects(&resource.collection(Some(namespace)), selector).await
     };
     let (mut clusters, mut secrets) = (Vec::new(), Vec::new());
     if generator.kind != Some(ClusterKind::Secret) {
@@ -149,11 +151,12 @@ async fn clusters(
         let served =
             kinds.find(|it| it.resource.group == "cluster.x-k8s.io" && it.kind == "Cluster");
         if let Some(served) = served {
-            clusters = list(&served.resource).await?;
+            clusters = list(&served.resource, &selector).await?;
         }
     }
     if generator.kind != Some(ClusterKind::Cluster) {
-        secrets = list(&Resource::SECRETS).await?;
+        let selector = format!("{selector},{NO_BOOKKEEPING}");
+        secrets = list(&Resource::SECRETS, selector.trim_start_matches(',')).await?;
     }
     Ok(Entry::of_clusters(&clusters, &secrets, home))
 }

@@ -11,7 +11,7 @@ use crate::input::Folder;
 use crate::spec_reader::{Refusal, SpecReader};
 
 /// How often Argo CD polls a repository by default.
-const INTERVAL: &str = "3m";
+pub(super) const INTERVAL: &str = "3m";
 
 #[derive(PartialEq)]
 enum SourceType {

@@ -57,11 +57,11 @@ impl Template<'_> {
         all: &[Value],
     ) -> Result<Vec<Value>, String> {
         let mut rest = generator.clone();
-        let values = rest.pointer_mut("/git/values").map(Value::take);
+        let pointer = if rest["clusters"].is_object() { "/clusters/values" } else { "/git/values" };
+        let values = rest.pointer_mut(pointer).map(Value::take);
         let mut rendered = self.render(&rest, all).await?;
         for generator in &mut rendered {
-            if let Some((place, values)) = generator.pointer_mut("/git/values").zip(values.as_ref())
-            {
+            if let Some((place, values)) = generator.pointer_mut(pointer).zip(values.as_ref()) {
                 place.clone_from(values);
             }
         }
@@ -103,7 +103,8 @@ pub fn normalized(text: &str) -> String {
     name.trim_matches(['-', '.']).into()
 }
 
-fn with_strings(value: &Value, edit: &mut impl FnMut(&str) -> String) -> Value {
+/// `value` with each of its keys and strings edited.
+pub fn with_strings(value: &Value, edit: &mut impl FnMut(&str) -> String) -> Value {
     match value {
         Value::String(text) => edit(text).into(),
         Value::Array(items) => items.iter().map(|it| with_strings(it, edit)).collect(),
