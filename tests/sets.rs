@@ -93,7 +93,7 @@ async fn in_two_clusters_a_bad_revision_stops_at_the_first_wave_and_a_good_one_p
     world.stack.reconciler.restart().await.unwrap();
     let set = shows(&world, "WaveFailed", "waiting for wave 1").await;
     assert_has(set["status"]["summary"].as_str().unwrap(), "wave 1 of 2: shop-eu: ");
-    assert_has(world.says(1, "status shop").await, "shop-us");
+    assert_has(world.says(0, "status shop").await, "shop-us");
     join(&world, "asia", "main", &far_config).await;
     has(&far, &asia, "one").await;
     assert_eq!(audit.managed_writes().unwrap(), ["configmaps/asia"]);

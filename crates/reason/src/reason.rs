@@ -62,7 +62,7 @@ reasons! {
     "Fetching a source" {
         /// The address guard does not allow the address of the origin, or of the other cluster. To
         /// allow the address, add its range to `--allow-cidr`.
-        AddressRefused: Soon in [Fetched, Applied],
+        AddressRefused: Soon in [Fetched, Applied, Notifier],
         /// The cache or its store does not answer. `Fetched` is `Unknown` after 30 seconds without
         /// an answer, or after 2 seconds if the spec is new. Run `freshet check`.
         CacheUnavailable: Soon in [Fetched],
@@ -80,7 +80,7 @@ reasons! {
         IncompleteBody: Soon in [Fetched],
         /// The Secret of `source.secretRef` cannot be used, or the ServiceAccount of `source.identity`
         /// lacks an annotation. The message says what is wrong.
-        InvalidCredentials: Soon in [Fetched],
+        InvalidCredentials: Soon in [Fetched, Notifier],
         /// The origin answered with a redirect that Freshet does not follow, such as a redirect
         /// from https to http.
         InvalidRedirect: Soon in [Fetched],
@@ -91,7 +91,7 @@ reasons! {
         /// The origin answered HTTP 404 or 410, or does not have the version, asset or chart. Or a
         /// Secret, ConfigMap or key that the spec names does not exist. In `status.failures`: the
         /// API server answered 404, usually because the object's namespace does not exist.
-        NotFound: Soon in [Fetched, Applied, Failures],
+        NotFound: Soon in [Fetched, Applied, Failures, ComponentSet, Notifier],
         /// An invalidation reached a fetcher that no longer tracks the source. Check that a
         /// Component still uses the source, and invalidate again.
         NotTracked: Soon in [Invalidate],
@@ -151,7 +151,7 @@ reasons! {
         /// A `${…}` placeholder has invalid syntax. To keep a literal `$`, write `$$`.
         InvalidPlaceholder: OnRefresh in [Fetched],
         /// The Component's spec cannot be used. The message says what to fix.
-        InvalidSpec: OnRefresh in [Fetched],
+        InvalidSpec: OnRefresh in [Fetched, ComponentSet, Notifier],
         /// A file is not valid YAML or JSON. The message names the document and the line.
         InvalidSyntax: OnRefresh in [Fetched],
         /// A Secret or ConfigMap with Helm values or variables cannot be used. The message says
@@ -161,7 +161,7 @@ reasons! {
         KustomizeFailed: OnRefresh in [Fetched],
         /// The source exceeds a limit, such as a size or a number of objects. If a flag sets the
         /// limit, the message names the flag.
-        LimitExceeded: OnRefresh in [Fetched],
+        LimitExceeded: OnRefresh in [Fetched, Notifier],
         /// The source uses variables that have no value. The message lists the variables. Add them
         /// to `spec.variables`, or set `variables.allowUnset`.
         MissingVariables: OnRefresh in [Fetched],
@@ -183,7 +183,7 @@ reasons! {
         /// The Component refers to an object in another namespace, but the Component is not in a
         /// trusted namespace (`--trusted-namespaces`). Put the object into the Component's
         /// namespace.
-        ReferenceNotAllowed: OnRefresh in [Fetched, Applied],
+        ReferenceNotAllowed: OnRefresh in [Fetched, Applied, ComponentSet, Notifier],
         /// The provider's Cluster API contract is neither v1beta1 nor v1beta2.
         UnsupportedContract: OnRefresh in [Fetched],
         /// The Component reads Jsonnet, or a file that is stored in Git LFS. Freshet supports
@@ -283,7 +283,7 @@ reasons! {
         /// permission. The condition's message names the permission. In `Fetched` or `Applied`:
         /// Freshet cannot read a Secret or ConfigMap that the spec names, or an object that a chart
         /// looks up.
-        Forbidden: UntilMended in [Failures, Fetched, Applied],
+        Forbidden: UntilMended in [Failures, Fetched, Applied, ComponentSet, Notifier],
         /// The manifest changes an immutable field. To let Freshet delete the object and create it
         /// again, add the annotation `freshet.dev/replace: "true"` to the manifest.
         Immutable: Seldom in [Failures],
@@ -305,14 +305,14 @@ reasons! {
         Paused: UntilMended in [Failures, Drifted],
         /// The API server failed or did not answer. In `Fetched` or `Applied`: Freshet cannot read
         /// something that it needs to render the revision, such as a Secret.
-        ServerError: Soon in [Failures, Fetched, Applied],
+        ServerError: Soon in [Failures, Fetched, Applied, ComponentSet, Notifier],
         /// In `status.failures`: the object is being deleted, and Freshet creates it again
         /// afterwards. In `Ready`: the Component is being deleted, and waits for the Components that
         /// depend on it, or another finalizer keeps it. Freshet no longer writes its objects.
         Terminating: Soon in [Failures, Ready],
         /// The cluster does not serve the object's kind. Install the CRD, and Freshet applies the
         /// object.
-        UnknownKind: Soon in [Failures],
+        UnknownKind: Soon in [Failures, ComponentSet],
     }
 
     "The state of the current revision" {
@@ -329,7 +329,7 @@ reasons! {
         /// path to `drift.ignore`.
         Contested: NotNeeded in [Drifted],
         /// Freshet could not delete an object that was removed from the source.
-        DeleteFailed: Soon in [Pruned],
+        DeleteFailed: Soon in [Pruned, ComponentSet],
         /// Freshet has deleted objects, and waits for their finalizers before it deletes more. The wait
         /// ends after `spec.timeout`. In `Ready`: the same while the Component is being deleted.
         Finalizing: NotNeeded in [Pruned, Ready],
@@ -338,24 +338,24 @@ reasons! {
         /// Deletions wait for approval, because they exceed `prune.maxPercent`, or because a CRD
         /// must be replaced. The message lists the objects. To approve, run `freshet approve` with
         /// `--prune`.
-        Held: NotNeeded in [Pruned],
+        Held: NotNeeded in [Pruned, ComponentSet],
         /// `Drifted` is `False`: no object has drift that is not repaired.
         InSync: NotNeeded in [Drifted],
         /// `Drifted` or `Healthy` is `Unknown`, because Freshet does not watch the objects now. `Applied`
         /// says why.
-        NotChecked: NotNeeded in [Drifted, Healthy],
+        NotChecked: NotNeeded in [Drifted, Healthy, Notifier],
         /// An object has left the source, and the old pods of a workload still need it. Freshet deletes
         /// the object when the workload's rollout is complete.
         InUse: NotNeeded in [Pruned],
         /// `Pruned` is `True`, but Freshet keeps some objects that were removed from the source,
         /// such as objects of a protected kind. The message lists the objects and says why.
-        Kept: NotNeeded in [Pruned],
+        Kept: NotNeeded in [Pruned, ComponentSet],
         /// `Healthy` is `Unknown`: some objects are not healthy yet. The message names the objects.
         Progressing: NotNeeded in [Healthy],
         /// `Pruned` is `True`: no object waits to be deleted.
-        Pruned: NotNeeded in [Pruned],
+        Pruned: NotNeeded in [Pruned, ComponentSet],
         /// `Ready` is `True`: every object is written and healthy.
-        Ready: NotNeeded in [Ready],
+        Ready: NotNeeded in [Ready, ComponentSet, Notifier],
         /// The API server refused a repair, or no longer serves the object's kind.
         RepairFailed: Soon in [Drifted],
         /// An object has drift. Freshet does not repair the drift, because `drift.mode` is

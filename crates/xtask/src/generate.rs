@@ -1,4 +1,4 @@
-//! The committed files that are made from others: the gRPC code, the CRD and five reference pages.
+//! The committed files that are made from others: the gRPC code, the CRDs and the reference pages.
 
 mod annotations;
 mod chart_values;
@@ -83,7 +83,10 @@ fn pages() -> Result<Files> {
             .with_context(|| format!("cannot read {CHART}/{name}"))
     };
     let values = chart_values::page(&of_chart("values.yaml")?, &of_chart("values.schema.json")?)?;
+    let [_, set, notifier] = &freshet_api::crds()[..] else { anyhow::bail!("a CRD has no page") };
     Ok(vec![
+        ("docs/reference/crd-notifier.md", crd::short_page(notifier, "notifications.md")?.into()),
+        ("docs/reference/crd-set.md", crd::short_page(set, "sets.md")?.into()),
         ("docs/reference/chart-values.md", values.into()),
         ("docs/reference/crd.md", crd::page(&freshet_api::crd())?.into()),
         ("docs/reference/flags.md", flags::page(&cargo::build_freshet()?)?.into()),

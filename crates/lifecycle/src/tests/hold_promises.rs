@@ -17,7 +17,7 @@ pub const WINDOW_LENGTH: u64 = 60;
 pub const WINDOW_PERIOD: u64 = 120;
 
 /// How healthy each content has been in the leader's cluster.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LeaderLog {
     /// The content that is healthy now, and since when.
     healthy: Option<(Digest, Duration)>,
@@ -30,27 +30,33 @@ impl LeaderLog {
         self.longest.keys().copied()
     }
 
-    pub fn note(&mut self, leader: &World) {
+    fn note(&mut self, leader: &World) {
         if let Some((content, since)) = self.healthy {
             let longest = self.longest.entry(content).or_default();
             *longest = (*longest).max(leader.elapsed.saturating_sub(since));
         }
         let words = leader.cluster.objects.get("app");
         let words = words.filter(|_| leader.cluster.health_of("app") == Health::Current);
-        let content = words.map(|words| Digest::of(words));
+        let content = words.map(Digest::of);
         if self.healthy.map(|(it, _)| it) != content {
             // The action took some milliseconds of the simulated clock.
             let since = leader.elapsed.saturating_sub(Duration::from_millis(50));
             self.healthy = content.map(|it| (it, since));
             content.map(|it| self.longest.entry(it).or_default());
         }
-        let rejected = leader.observed().status.rejected_revision;
-        let rejected = rejected.and_then(|it| it.content_digest?.parse::<Digest>().ok());
+        let rejected = leader.component["status"]["rejectedRevision"]["contentDigest"].as_str();
+        let rejected = rejected.and_then(|it| it.parse::<Digest>().ok());
         self.longest.retain(|it, _| Some(*it) != rejected || Some(*it) == content);
     }
 }
 
 impl World {
+    pub fn note_health(&mut self) {
+        let mut log = std::mem::take(&mut self.health_log);
+        log.note(self);
+        self.health_log = log;
+    }
+
     /// `rendered` is about to run its first hook, or to begin.
     pub fn check_holds(&self, rendered: &RenderedRevision) {
         let (component, revision) = (self.observed(), &rendered.revision);

@@ -31,9 +31,9 @@ impl World {
             leader.into()
         });
         leader.wait(self.elapsed.saturating_sub(leader.elapsed));
-        self.promises.leader.note(&leader);
         leader.act(action);
-        self.promises.leader.note(&leader);
+        leader.note_health();
+        self.promises.leader = leader.health_log.clone();
         self.elapsed = self.elapsed.max(leader.elapsed);
         self.leader = Some(leader);
     }

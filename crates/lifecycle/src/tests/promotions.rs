@@ -93,7 +93,7 @@ fn a_revision_is_promoted_once_it_has_been_healthy_without_a_break() {
             Case {
                 given: &[Publish("two")],
                 when: &[Edit("a")],
-                does: &["render one a", "write app: one a", "render two a"],
+                does: &["render one a", "render two a", "write app: one a"],
                 shows: &["UpToDate AwaitingPromotion"],
             },
         ],
@@ -155,27 +155,27 @@ fn what_has_earned_promotion_keeps_it() {
             Case {
                 given: &[NeedApproval(true), Wait(700), Publish("three crashing")],
                 when: &[Approve("two")],
-                does: &["render two", "write app: two", "delete one", "render three crashing"],
+                does: &["render two", "render three crashing", "write app: two", "delete one"],
                 shows: &["UpToDate AwaitingPromotion"],
             },
             Case {
                 given: &[NeedApproval(true), Wait(700), Publish("three"), Wait(700)],
                 when: &[Approve("two")],
-                does: &["render two", "write app: two", "delete one", "render three"],
+                does: &["render two", "render three", "write app: two", "delete one"],
                 shows: &["UpToDate AwaitingApproval", "candidates earned."],
             },
             // The record has the bytes.
             Case {
                 given: &[Suspend(true), Wait(700), Publish("three"), Down(Part::Cache), Restart],
-                when: &[Suspend(false)],
-                does: &["render two", "write app: two", "delete one", "render three"],
+                when: &[Suspend(false), Wait(3)],
+                does: &["render two", "render three", "write app: two", "delete one"],
                 shows: &["digest applied two."],
             },
             // The follower did not see it happen.
             Case {
                 given: &[Down(Part::Leader), Wait(700), Publish("three")],
                 when: &[Up(Part::Leader)],
-                does: &["render two", "write app: two", "delete one", "render three"],
+                does: &["render two", "render three", "write app: two", "delete one"],
                 shows: &["digest applied two."],
             },
             Case {
@@ -194,7 +194,7 @@ fn what_has_earned_promotion_keeps_it() {
             Case {
                 given: &[Wait(700)],
                 when: &[RollBack("previous"), Wait(700)],
-                does: &["render one", "write app: one", "delete two", "render two"],
+                does: &["render one", "render two", "write app: one", "delete two"],
                 shows: &["UpToDate RolledBack"],
             },
         ],
@@ -222,7 +222,7 @@ fn a_follower_begins_where_it_should() {
                     Follow(Some(0)),
                 ],
                 when: &[Pin(None)],
-                does: &["render two", "write app: two", "delete one", "render three"],
+                does: &["render two", "render three", "write app: two", "delete one"],
                 shows: &["digest applied two."],
             },
             Case {
@@ -261,7 +261,7 @@ fn a_member_takes_only_what_its_set_has_promoted() {
             Case {
                 given: &[Publish("one"), Promote(Some("one")), Publish("two")],
                 when: &[Edit("a")],
-                does: &["render one a", "write app: one a", "render two a"],
+                does: &["render one a", "render two a", "write app: one a"],
                 shows: &["UpToDate AwaitingPromotion"],
             },
             Case {
@@ -272,8 +272,8 @@ fn a_member_takes_only_what_its_set_has_promoted() {
                     Publish("two"),
                     Join,
                 ],
-                when: &[Suspend(false)],
-                does: &["render one", "write app: one", "render two"],
+                when: &[Suspend(false), Wait(3)],
+                does: &["render one", "render two", "write app: one"],
                 shows: &["digest applied one.", "UpToDate AwaitingPromotion"],
             },
         ],

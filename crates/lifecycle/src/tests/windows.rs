@@ -136,7 +136,7 @@ fn what_has_begun_finishes_and_a_rollback_goes_on() {
             Case {
                 given: &[Publish("two"), Wait(20)],
                 when: &[RollBack("previous")],
-                does: &["render one", "write app: one", "delete two", "render two"],
+                does: &["render one", "render two", "write app: one", "delete two"],
                 shows: &["UpToDate RolledBack"],
             },
             // The cure was already waiting when Freshet rolled back.

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::action::{Part, Trouble};
 use super::content;
 use super::executor::{Cluster, Crash, Items, Record};
+use super::hold_promises::LeaderLog;
 use super::promises::Promises;
 use crate::{
     Head, Notice, Now, Observation, ObservedComponent, ObservedSource, Signal, SourceHealth, State,
@@ -48,6 +49,8 @@ pub struct World {
     pub record_writes: usize,
     /// The Component that this one may follow.
     pub leader: Option<Box<World>>,
+    /// For a Component that follows this one.
+    pub health_log: LeaderLog,
     pub start: Instant,
     pub elapsed: Duration,
 }
@@ -95,6 +98,7 @@ impl World {
             status_writes: 0,
             record_writes: 0,
             leader: None,
+            health_log: LeaderLog::default(),
             start: Instant::now(),
             elapsed: Duration::ZERO,
         }
@@ -137,7 +141,9 @@ impl World {
             let has_asked = self.process.has_asked;
             match self.pass() {
                 Err(Crash) => self.restart(),
-                Ok(()) if has_asked && metadata == self.component["metadata"] => return,
+                Ok(()) if has_asked && metadata == self.component["metadata"] => {
+                    return self.note_health();
+                }
                 Ok(()) => {}
             }
         }

@@ -1,8 +1,9 @@
 //! The annotations and labels that users set, for the page of the CRD.
 
 use freshet_api::{
-    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, PAUSE_ANNOTATION, RECORD_ANNOTATION,
-    REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, SKIP_DELETE_HOOKS_ANNOTATION,
+    APPROVE_ANNOTATION, APPROVE_PRUNE_ANNOTATION, PAUSE_ANNOTATION, PROMOTED_ANNOTATION,
+    RECORD_ANNOTATION, REFRESH_ANNOTATION, ROLLBACK_ANNOTATION, SET_LABEL, SET_WAVE_LABEL,
+    SKIP_DELETE_HOOKS_ANNOTATION, START_FROM_ANNOTATION, TEMPLATE_ANNOTATION,
 };
 
 use super::markdown::{Page, code};
@@ -10,7 +11,7 @@ use super::markdown::{Page, code};
 /// The key, the value and the effect.
 type Row = (&'static str, &'static str, &'static str);
 
-const ON_A_COMPONENT: [Row; 10] = [
+const ON_A_COMPONENT: [Row; 15] = [
     (
         REFRESH_ANNOTATION,
         "Any new value",
@@ -21,7 +22,8 @@ const ON_A_COMPONENT: [Row; 10] = [
         APPROVE_ANNOTATION,
         "A digest",
         "Approves the revision with that digest, once. To approve the digest again, add a space \
-         and any suffix. `freshet approve` sets this annotation. See [Revisions](revisions.md).",
+         and any suffix. The revision also passes a closed window, unless the suffix has the word \
+         `in-window`. `freshet approve` sets this annotation. See [Revisions](revisions.md).",
     ),
     (
         APPROVE_PRUNE_ANNOTATION,
@@ -63,6 +65,23 @@ const ON_A_COMPONENT: [Row; 10] = [
         "Text",
         "`freshet import` says why it has suspended the Component.",
     ),
+    (
+        PROMOTED_ANNOTATION,
+        "Digests, or `none`",
+        "A [ComponentSet](sets.md#waves) names the content that this member may apply. Other content waits.",
+    ),
+    (
+        START_FROM_ANNOTATION,
+        "The name of a Component",
+        "A ComponentSet names the member whose content this new member begins with.",
+    ),
+    (
+        TEMPLATE_ANNOTATION,
+        "Two hashes",
+        "A ComponentSet notes which template and entry this member was made from.",
+    ),
+    (SET_LABEL, "The name of a ComponentSet", "A label. The Component is a member of that set."),
+    (SET_WAVE_LABEL, "A number, from 1", "A label. A ComponentSet notes the wave of this member."),
     (
         "freshet.dev/shard",
         "The name of a shard",

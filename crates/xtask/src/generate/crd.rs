@@ -1,4 +1,4 @@
-//! The page of the Component's fields, from the CRD's schema.
+//! The pages of each kind's fields, from the schemas of the CRDs.
 //!
 //! Each object with fields has one table. Objects with identical fields share the table of the one
 //! with the shortest path.
@@ -42,6 +42,20 @@ pub fn page(crd: &Value) -> Result<String> {
     let mut page = Page::new("Component fields", INTRO, SOURCE);
     write_tables(&mut page, &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"])?;
     annotations::write(&mut page);
+    Ok(page.finish())
+}
+
+/// For a kind whose behaviour the page `manual` describes.
+pub fn short_page(crd: &Value, manual: &str) -> Result<String> {
+    let kind = crd["spec"]["names"]["kind"].as_str().context("the CRD has no kind")?;
+    let intro = format!(
+        "This page lists every field of a [{kind}]({manual}). `kubectl explain {}.spec` prints the\n\
+         same descriptions. The API server refuses a {kind} that breaks a **Rule**.",
+        kind.to_lowercase()
+    );
+    let source = "the doc comments in [crates/api](../../crates/api/src)";
+    let mut page = Page::new(&format!("{kind} fields"), &intro, source);
+    write_tables(&mut page, &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"])?;
     Ok(page.finish())
 }
 

@@ -1772,9 +1772,39 @@ spec:
                 default:
                   policy: Follow
                 description: |-
-                  Controls which revision is applied: approval, pinning and automatic rollback. By default,
-                  Freshet applies each new revision at once.
+                  Controls which revision is applied: approval, promotion, windows, pinning and automatic
+                  rollback. By default, Freshet applies each new revision at once.
                 properties:
+                  follow:
+                    description: |-
+                      Applies new content only after it has been healthy in another Component. A pin overrides this
+                      field.
+                    nullable: true
+                    properties:
+                      component:
+                        description: The name of the Component to follow. It must have the same source as this Component.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      healthyFor:
+                        description: |-
+                          How long a revision must be healthy there without a break, such as 30m. By default, a revision
+                          is promoted as soon as it is healthy.
+                        maxLength: 32
+                        nullable: true
+                        pattern: "^([0-9]{1,6}(ms|s|m|h|d))+$"
+                        type: string
+                      namespace:
+                        description: |-
+                          The namespace of that Component. Defaults to this Component's namespace. This Component's
+                          ServiceAccount must be allowed to get the other Component.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - component
+                    type: object
                   pin:
                     description: |-
                       A full digest, as sha256: and 64 hex digits. Freshet applies the content with this digest,
@@ -1796,6 +1826,42 @@ spec:
                       If true, Freshet rolls back to the last healthy revision when a new revision does not become
                       healthy within `timeout`. Defaults to false.
                     type: boolean
+                  windows:
+                    description: The times at which a new revision may begin. Repairs and rollbacks do not wait for them.
+                    items:
+                      description: A period that comes again and again, in which a new revision may or may not begin.
+                      properties:
+                        duration:
+                          description: How long the window stays open, such as 8h or 2d.
+                          maxLength: 32
+                          pattern: "^([0-9]{1,6}(ms|s|m|h|d))+$"
+                          type: string
+                        kind:
+                          description: |-
+                            With any Allow window, a revision begins only within one. Within a Deny window, no revision
+                            begins, whatever an Allow window says.
+                          enum:
+                          - Allow
+                          - Deny
+                          type: string
+                        schedule:
+                          description: When the window opens, as the five fields of cron, such as `0 9 * * 1-4`.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          description: The time zone of `schedule`, such as Europe/Berlin. Defaults to UTC.
+                          maxLength: 64
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      required:
+                      - duration
+                      - kind
+                      - schedule
+                      type: object
+                    maxItems: 20
+                    type: array
                 type: object
               serviceAccountName:
                 description: |-
@@ -2569,6 +2635,34 @@ spec:
                 required:
                 - digest
                 type: object
+              candidates:
+                description: |-
+                  The content that Freshet has stored because it may be promoted to this Component, oldest first.
+                  Present only with `revision.follow`.
+                items:
+                  description: Content that may be promoted to a Component.
+                  properties:
+                    contentDigest:
+                      description: The SHA-256 digest of the files that this Component reads, and of their includes.
+                      nullable: true
+                      type: string
+                    digest:
+                      description: The SHA-256 digest of the whole source.
+                      type: string
+                    earned:
+                      description: Whether the candidate has earned promotion.
+                      type: boolean
+                    healthySince:
+                      description: |-
+                        Since when the candidate has been healthy in the followed Component. Present only until it has
+                        earned promotion.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - digest
+                  type: object
+                type: array
               conditions:
                 description: |-
                   The conditions Fetched, Applied, Healthy, Drifted, Pruned and Ready. The conditions
@@ -2711,6 +2805,13 @@ spec:
                       default: false
                       description: True if all objects of the revision have been healthy at the same time.
                       type: boolean
+                    healthySeconds:
+                      description: |-
+                        For how many seconds the revision had been healthy without a break when the next revision began.
+                        Absent if it was not healthy then.
+                      format: int64
+                      nullable: true
+                      type: integer
                     outcome:
                       description: |-
                         The result: `Applying`, `Applied`, `Failed`, `RolledBack` or `Superseded`. `Superseded`
@@ -2797,8 +2898,8 @@ spec:
                 type: array
               pendingRevision:
                 description: |-
-                  The source's newest revision, and what applying it would change. Present only while an
-                  approval, a pin or a rollback holds the revision back.
+                  The revision that waits, and what applying it would change. Present only while an
+                  approval, a promotion, a window, a pin or a rollback holds the revision back.
                 nullable: true
                 properties:
                   commit:
@@ -2842,12 +2943,33 @@ spec:
                   digest:
                     description: The SHA-256 digest of the whole source.
                     type: string
+                  heldUntil:
+                    description: When the next window opens. Present only while the revision waits for that window.
+                    format: date-time
+                    nullable: true
+                    type: string
                   hooks:
                     default: 0
                     description: The number of Helm hooks that the revision would run.
                     format: uint
                     minimum: 0.0
                     type: integer
+                  includes:
+                    description: The remote content that the revision has besides the source.
+                    items:
+                      description: A remote base or file, a chart or a submodule that is part of a revision.
+                      properties:
+                        digest:
+                          description: The SHA-256 digest of the whole include.
+                          type: string
+                        url:
+                          description: Where the include comes from, without any query that may hold a credential.
+                          type: string
+                      required:
+                      - digest
+                      - url
+                      type: object
+                    type: array
                   objects:
                     description: |-
                       The first 20 objects that the revision would affect. Each has a prefix: `+` created, `~`
@@ -2985,6 +3107,1402 @@ spec:
         required:
         - spec
         title: Component
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: componentsets.freshet.dev
+spec:
+  group: freshet.dev
+  names:
+    categories:
+    - freshet
+    kind: ComponentSet
+    plural: componentsets
+    singular: componentset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
+    - jsonPath: ".status.members"
+      name: Members
+      type: integer
+    - jsonPath: ".status.summary"
+      name: Status
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A ComponentSet makes one Component from a template for each entry of a list, each cluster or each folder, and moves a change through them wave by wave.
+        properties:
+          spec:
+            description: Which Components there are, and how a change moves through them.
+            properties:
+              forEach:
+                description: Where the entries come from. Each entry gives one Component, a member of the set.
+                properties:
+                  clusters:
+                    description: One entry for each Cluster of Cluster API, and for each Secret with a kubeconfig.
+                    nullable: true
+                    properties:
+                      kind:
+                        description: A kind of object that stands for a cluster.
+                        enum:
+                        - Cluster
+                        - Secret
+                        type: string
+                      namespace:
+                        description: |-
+                          The namespace of the Clusters or Secrets. Defaults to the set's namespace. Only a set in a
+                          trusted namespace may name another namespace.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                      selector:
+                        description: The labels of the Clusters or Secrets. By default, all are selected.
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: Further requirements on the labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The name of the label.
+                                  type: string
+                                operator:
+                                  description: How the label is compared with `values`.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values for In and NotIn.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            maxItems: 50
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must have these values.
+                            type: object
+                        type: object
+                    type: object
+                  folders:
+                    description: One entry for each folder of a source that matches a pattern.
+                    nullable: true
+                    properties:
+                      exclude:
+                        description: Patterns like `glob`, for folders to leave out.
+                        items:
+                          maxLength: 1024
+                          type: string
+                        maxItems: 100
+                        type: array
+                      glob:
+                        description: The folders, such as `apps/*`. `*` matches within one name, and `**` any number of folders.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      source:
+                        description: The repository or archive, written as the `source` of a Component.
+                        properties:
+                          bucket:
+                            description: The objects in a bucket of S3, Google Cloud Storage or Azure Blob Storage.
+                            nullable: true
+                            properties:
+                              endpoint:
+                                description: |-
+                                  The http or https URL of the server, without the bucket. Defaults to that of Amazon or Google.
+                                  Required for Azure, where it is `https://ACCOUNT.blob.core.windows.net`.
+                                maxLength: 2048
+                                nullable: true
+                                pattern: "^https?://[^/?#@]+[^?#]*$"
+                                type: string
+                              region:
+                                description: The region of an S3 bucket. Defaults to the region that the server names, or else us-east-1.
+                                maxLength: 64
+                                nullable: true
+                                pattern: "^[-_a-zA-Z0-9]+$"
+                                type: string
+                              url:
+                                description: |-
+                                  `s3://BUCKET/PREFIX`, `gs://BUCKET/PREFIX` or `az://CONTAINER/PREFIX`. The prefix is a folder,
+                                  or the name of one object. With no prefix, the source is the whole bucket.
+                                maxLength: 2048
+                                pattern: "^(s3|gs|az)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$"
+                                type: string
+                              virtualHosted:
+                                description: |-
+                                  If true, the bucket's name goes before the host of `endpoint`, and not into the path. Some
+                                  S3-compatible services require that. Defaults to false.
+                                type: boolean
+                            required:
+                            - url
+                            type: object
+                            x-kubernetes-validations:
+                            - message: an az:// bucket needs endpoint, such as https://ACCOUNT.blob.core.windows.net
+                              rule: "!self.url.startsWith('az://') || has(self.endpoint)"
+                          configMap:
+                            description: A ConfigMap in the cluster. Each key of the ConfigMap is one file.
+                            nullable: true
+                            properties:
+                              key:
+                                description: The only key to read. By default, Freshet reads every key, in order of name.
+                                maxLength: 253
+                                nullable: true
+                                pattern: "^[-._a-zA-Z0-9]+$"
+                                type: string
+                              name:
+                                description: The ConfigMap's name.
+                                maxLength: 253
+                                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                type: string
+                              namespace:
+                                description: |-
+                                  The namespace of the ConfigMap. Defaults to the Component's namespace. Only a Component in a
+                                  trusted namespace may name another namespace.
+                                maxLength: 63
+                                nullable: true
+                                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          git:
+                            description: A Git repository.
+                            nullable: true
+                            properties:
+                              ref:
+                                description: |-
+                                  A branch, a tag, a full ref name or a full commit id. Defaults to the repository's default
+                                  branch.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              semver:
+                                description: |-
+                                  A version range, such as ">=2.8 <3" or "*". Freshet follows the newest tag in the range. Do
+                                  not set both `semver` and `ref`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              submodules:
+                                description: |-
+                                  If true, Freshet fetches the submodules that the Component reads. If false, the folder of a
+                                  submodule counts as empty. Defaults to true.
+                                nullable: true
+                                type: boolean
+                              url:
+                                description: |-
+                                  The repository's https or ssh URL, or user@host:path. The URL must not contain a password:
+                                  use `secretRef` for credentials.
+                                maxLength: 2048
+                                pattern: "^(https://([^/?#@:]+@)?[^/?#@]+/|ssh://([^/:@]+@)?[^/@]+/|[^/:@]+@[^/:@]+:)[^?#]+$"
+                                type: string
+                            required:
+                            - url
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set at most one of ref and semver
+                              rule: "!(has(self.ref) && has(self.semver))"
+                          github:
+                            description: Assets of a GitHub release.
+                            nullable: true
+                            properties:
+                              apiUrl:
+                                description: |-
+                                  The API URL of GitHub Enterprise. On a self-hosted server, the URL ends in /api/v3. Defaults
+                                  to the API of github.com.
+                                maxLength: 2048
+                                nullable: true
+                                pattern: "^https?://[^/?#@]+[^?#]*$"
+                                type: string
+                              assets:
+                                description: |-
+                                  The names of the release assets to fetch. Together they are one revision. Required, unless
+                                  `clusterAPI` is set: the default is then the provider's components file.
+                                items:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                              repository:
+                                description: The GitHub repository, as owner/name.
+                                maxLength: 255
+                                pattern: "^[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+$"
+                                type: string
+                              semver:
+                                description: |-
+                                  A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                  Set either `semver` or `version`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              version:
+                                description: The exact tag of the release, such as v1.2.3. Set either `version` or `semver`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - repository
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of version and semver
+                              rule: has(self.version) != has(self.semver)
+                          gitlab:
+                            description: Files of a generic package in GitLab's package registry.
+                            nullable: true
+                            properties:
+                              files:
+                                description: |-
+                                  The names of the package files to fetch. Together they are one revision. Required, unless
+                                  `clusterAPI` is set: the default is then the provider's components file.
+                                items:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                              package:
+                                description: The name of the generic package.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              project:
+                                description: The GitLab project, as group/name or as a numeric id.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              semver:
+                                description: |-
+                                  A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                  Set either `semver` or `version`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              url:
+                                description: The URL of the GitLab instance. Defaults to gitlab.com.
+                                maxLength: 2048
+                                nullable: true
+                                pattern: "^https?://[^/?#@]+[^?#]*$"
+                                type: string
+                              version:
+                                description: The exact version of the package. Set either `version` or `semver`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - package
+                            - project
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of version and semver
+                              rule: has(self.version) != has(self.semver)
+                          helm:
+                            description: A chart in a Helm repository or an OCI registry.
+                            nullable: true
+                            properties:
+                              chart:
+                                description: The chart's name.
+                                maxLength: 255
+                                pattern: "^[a-zA-Z0-9][-._a-zA-Z0-9]*$"
+                                type: string
+                              plainHttp:
+                                description: If true, Freshet connects to an OCI registry without TLS. Defaults to false.
+                                type: boolean
+                              repository:
+                                description: |-
+                                  The http, https or oci URL of the chart repository, without the chart's name. An http or
+                                  https URL may have a query.
+                                maxLength: 2048
+                                pattern: "^(https?://[^/?#@]+[^#]*|oci://[^/?#@]+[^?#]*)$"
+                                type: string
+                              semver:
+                                description: |-
+                                  A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                  Set either `semver` or `version`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              version:
+                                description: |-
+                                  The version of the chart, as for `helm install --version`. Set either `version` or
+                                  `semver`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - chart
+                            - repository
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of version and semver
+                              rule: has(self.version) != has(self.semver)
+                          http:
+                            description: One manifest file or one archive at an HTTP or HTTPS URL.
+                            nullable: true
+                            properties:
+                              url:
+                                description: The http or https URL of the file or archive.
+                                maxLength: 8192
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an http or https URL with no user name or password; use secretRef for credentials
+                                  rule: isURL(self) && self.matches('^https?://[^/?#@]+([/?#]|$)')
+                            required:
+                            - url
+                            type: object
+                          identity:
+                            description: A workload identity for a cloud's registry or bucket, in place of `secretRef`.
+                            nullable: true
+                            properties:
+                              provider:
+                                description: The cloud that has the registry or the bucket.
+                                enum:
+                                - aws
+                                - gcp
+                                - azure
+                                type: string
+                              serviceAccountName:
+                                description: |-
+                                  A ServiceAccount in the Component's namespace, with the cloud's usual annotations. The
+                                  Component's own account must be allowed to get it, and to create its tokens.
+                                maxLength: 253
+                                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                type: string
+                            required:
+                            - provider
+                            - serviceAccountName
+                            type: object
+                          includeCredentials:
+                            description: |-
+                              Credentials for includes: remote kustomize bases and files, charts and submodules. An
+                              include gets the entry with the longest matching `urlPrefix`. With no such entry, an include
+                              on the source's own host gets `secretRef` or `identity`, and any other include gets no
+                              credentials.
+                            items:
+                              description: The credentials for the includes under one URL.
+                              properties:
+                                identity:
+                                  description: A workload identity for a cloud's registry, in place of `secretRef`.
+                                  nullable: true
+                                  properties:
+                                    provider:
+                                      description: The cloud that has the registry or the bucket.
+                                      enum:
+                                      - aws
+                                      - gcp
+                                      - azure
+                                      type: string
+                                    serviceAccountName:
+                                      description: |-
+                                        A ServiceAccount in the Component's namespace, with the cloud's usual annotations. The
+                                        Component's own account must be allowed to get it, and to create its tokens.
+                                      maxLength: 253
+                                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                      type: string
+                                  required:
+                                  - provider
+                                  - serviceAccountName
+                                  type: object
+                                secretRef:
+                                  description: A Secret with the same keys as the Secret of `source.secretRef`.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The name of the Secret or ConfigMap.
+                                      maxLength: 253
+                                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                      type: string
+                                    namespace:
+                                      description: |-
+                                        The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                        Component in a trusted namespace may name another namespace.
+                                      maxLength: 63
+                                      nullable: true
+                                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                urlPrefix:
+                                  description: |-
+                                    The beginning of an include's URL, such as `https://git.example.com/platform/`. The prefix
+                                    matches only whole names of hosts and folders.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - urlPrefix
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of secretRef and identity
+                                rule: has(self.secretRef) != has(self.identity)
+                            maxItems: 50
+                            type: array
+                          inline:
+                            description: Manifests written directly in the Component, as YAML or JSON text.
+                            nullable: true
+                            type: string
+                          interval:
+                            default: "1m"
+                            description: How often Freshet checks the source for new content, such as 30s or 1h30m.
+                            maxLength: 32
+                            pattern: "^([0-9]{1,6}(ms|s|m|h))+$"
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1s
+                              rule: duration(self) >= duration('1s')
+                          oci:
+                            description: An artifact in an OCI registry.
+                            nullable: true
+                            properties:
+                              plainHttp:
+                                description: If true, Freshet connects to the OCI registry without TLS. Defaults to false.
+                                type: boolean
+                              repository:
+                                description: The OCI repository, as host/path, without a tag.
+                                maxLength: 1024
+                                pattern: "^(oci://)?[^/@]+(/[-._a-z0-9]+)+$"
+                                type: string
+                              semver:
+                                description: |-
+                                  A version range, such as ">=2.8 <3" or "*". Freshet follows the newest version in the range.
+                                  Set either `semver` or `version`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              version:
+                                description: A tag, or the digest of an OCI manifest. Set either `version` or `semver`.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - repository
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of version and semver
+                              rule: has(self.version) != has(self.semver)
+                          secretRef:
+                            description: |-
+                              A Secret with credentials for a remote source. Use the key `token`, or `username` and
+                              `password`, to log in. Use `ca.crt` for a private CA, `tls.crt` and `tls.key` for a client
+                              certificate, `identity` and `known_hosts` for Git over SSH, and `.dockerconfigjson` for an
+                              OCI registry. Use `githubAppID`, `githubAppInstallationID` and `githubAppPrivateKey` for a
+                              GitHub App, and `accesskey` and `secretkey` for S3.
+                            nullable: true
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap.
+                                maxLength: 253
+                                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                type: string
+                              namespace:
+                                description: |-
+                                  The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                  Component in a trusted namespace may name another namespace.
+                                maxLength: 63
+                                nullable: true
+                                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          verify:
+                            description: Checksums or a signature that the content must match before Freshet uses the content.
+                            nullable: true
+                            properties:
+                              checksums:
+                                description: |-
+                                  The name of a file of SHA-256 checksums, such as SHA256SUMS. The file must be next to the
+                                  source's files, and must list each of them. For http, github and gitlab sources.
+                                maxLength: 255
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              keyless:
+                                description: |-
+                                  Who may sign with cosign and no key. One of these must have signed the checksums file, or the
+                                  OCI artifact or chart.
+                                items:
+                                  description: The identity in the certificate of a keyless signature.
+                                  properties:
+                                    issuer:
+                                      description: |-
+                                        The OIDC issuer, such as `https://token.actions.githubusercontent.com`. A value that begins
+                                        with ^ is a regular expression. Any other value must match exactly.
+                                      maxLength: 1024
+                                      minLength: 1
+                                      type: string
+                                    subject:
+                                      description: |-
+                                        The signer's email address or workflow URL, such as `^https://github.com/acme/`. A value that
+                                        begins with ^ is a regular expression. Any other value must match exactly.
+                                      maxLength: 1024
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - issuer
+                                  - subject
+                                  type: object
+                                maxItems: 20
+                                minItems: 1
+                                type: array
+                              publicKeySecretRef:
+                                description: |-
+                                  A Secret with public keys. One of the keys must have signed the checksums file, the OCI
+                                  artifact or chart, or the Git commit or tag. Freshet trusts every entry whose name ends in
+                                  .pub, and for Git also in .sshpub, .asc, .gpg or `allowed_signers`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: The name of the Secret or ConfigMap.
+                                    maxLength: 253
+                                    pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                    type: string
+                                  namespace:
+                                    description: |-
+                                      The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                      Component in a trusted namespace may name another namespace.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              signed:
+                                description: The Git objects that must have a signature.
+                                enum:
+                                - Commit
+                                - Tag
+                                - TagAndCommit
+                                type: string
+                              trustedRootSecretRef:
+                                description: |-
+                                  A Secret whose key `trusted_root.json` has the Sigstore trusted root for `keyless`. Defaults
+                                  to the root of the public Sigstore service, which is built into Freshet.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: The name of the Secret or ConfigMap.
+                                    maxLength: 253
+                                    pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                                    type: string
+                                  namespace:
+                                    description: |-
+                                      The namespace of the Secret or ConfigMap. Defaults to the Component's namespace. Only a
+                                      Component in a trusted namespace may name another namespace.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set at most one of publicKeySecretRef and keyless
+                              rule: "!(has(self.publicKeySecretRef) && has(self.keyless))"
+                            - message: trustedRootSecretRef needs keyless
+                              rule: "!has(self.trustedRootSecretRef) || has(self.keyless)"
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of http, github, gitlab, oci, git, helm, bucket, configMap and inline
+                          rule: "[has(self.http), has(self.github), has(self.gitlab), has(self.oci), has(self.git), has(self.helm), has(self.bucket), has(self.configMap), has(self.inline)].exists_one(set, set)"
+                        - message: "secretRef needs a remote source: remove it for configMap and inline"
+                          rule: "!has(self.secretRef) || !(has(self.configMap) || has(self.inline))"
+                        - message: verify needs checksums for an http, github or gitlab source, publicKeySecretRef or keyless for an OCI artifact or OCI chart, and publicKeySecretRef for git, which alone may have signed; other sources cannot be verified
+                          rule: "!has(self.verify) || (has(self.git) || !has(self.verify.signed)) && (has(self.verify.checksums) ? has(self.http) || has(self.github) || has(self.gitlab) : has(self.git) ? has(self.verify.publicKeySecretRef) : (has(self.verify.publicKeySecretRef) || has(self.verify.keyless)) && (has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://')))"
+                        - message: identity is for a bucket, an OCI artifact or an OCI chart, and replaces secretRef
+                          rule: "!has(self.identity) || !has(self.secretRef) && (has(self.bucket) || has(self.oci) || has(self.helm) && self.helm.repository.startsWith('oci://'))"
+                    required:
+                    - glob
+                    - source
+                    type: object
+                  list:
+                    description: The entries themselves. An entry may have any fields.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 5000
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of list, clusters and folders
+                  rule: "[has(self.list), has(self.clusters), has(self.folders)].filter(it, it).size() == 1"
+              prune:
+                description: What happens to a member whose entry is gone. By default, the member stays.
+                nullable: true
+                properties:
+                  enabled:
+                    description: |-
+                      If true, Freshet deletes a member whose entry is gone. The member's `deletionPolicy` says
+                      whether its objects go too. Defaults to false.
+                    type: boolean
+                  maxPercent:
+                    description: |-
+                      A percentage, from 0 to 100. If more than this share of the members would be deleted, the
+                      deletions wait for `freshet approve --prune`. Defaults to 50.
+                    format: uint8
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+              rollout:
+                description: The order in which a change reaches the members. By default, it reaches all at once.
+                nullable: true
+                properties:
+                  waves:
+                    description: A member belongs to the first wave that selects it. Members that no wave selects come last.
+                    items:
+                      description: Members that get a change together.
+                      properties:
+                        healthyFor:
+                          description: |-
+                            How long every member of this wave must be healthy without a break before the next wave
+                            begins, such as 10m. By default, the next wave begins as soon as all are healthy.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^([0-9]{1,6}(ms|s|m|h|d))+$"
+                          type: string
+                        maxUnavailable:
+                          description: |-
+                            How many members may be changing or not ready at one time: a number, or a percentage such as
+                            25%. A percentage is rounded down, but not below 1. By default, all change at once.
+                          minimum: 1.0
+                          nullable: true
+                          pattern: "^[1-9][0-9]{0,3}%?$"
+                          x-kubernetes-int-or-string: true
+                        selector:
+                          description: |-
+                            Matches the fields of the entry, the labels of its cluster, and the labels of the member. A
+                            wave with no selector has all the remaining members.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: Further requirements on the labels.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The name of the label.
+                                    type: string
+                                  operator:
+                                    description: How the label is compared with `values`.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              maxItems: 50
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have these values.
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 20
+                    type: array
+                type: object
+              serviceAccountName:
+                description: |-
+                  The ServiceAccount that lists the clusters, or reads the credentials of `folders.source`.
+                  Defaults to the `serviceAccountName` of the template, unless that has a placeholder.
+                maxLength: 253
+                nullable: true
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                type: string
+              suspend:
+                description: |-
+                  If true, the set creates, changes and deletes no member, and promotes nothing. The members
+                  still repair drift. Defaults to false.
+                type: boolean
+              template:
+                description: The Component to make for each entry. `{{name}}` stands for the entry's field `name`.
+                properties:
+                  metadata:
+                    default: {}
+                    description: The name, the labels and the annotations of each member.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: The annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: The labels.
+                        type: object
+                      name:
+                        description: The name. Defaults to the set's name, a dash, and `{{name}}`.
+                        nullable: true
+                        type: string
+                      namespace:
+                        description: If set, it must be the set's namespace.
+                        nullable: true
+                        type: string
+                    type: object
+                  spec:
+                    description: The `spec` of each member. Freshet checks it after replacing the placeholders.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+                type: object
+            required:
+            - forEach
+            - template
+            type: object
+          status:
+            description: How far the rollout has come. The status is written only when it changes.
+            nullable: true
+            properties:
+              conditions:
+                description: The conditions Ready and Pruned.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              heldPrune:
+                description: Deletions of members that wait for approval. Approve them with `freshet approve --prune`.
+                nullable: true
+                properties:
+                  id:
+                    description: |-
+                      Identifies exactly these deletions. To approve them, set the freshet.dev/approve-prune
+                      annotation to this value.
+                    type: string
+                  objects:
+                    description: The number of objects that would be deleted.
+                    format: int64
+                    type: integer
+                required:
+                - id
+                - objects
+                type: object
+              leftOver:
+                description: The members whose entries are gone, and that were not deleted. Lists at most 200.
+                items:
+                  type: string
+                type: array
+              members:
+                default: 0
+                description: The number of entries.
+                format: uint
+                minimum: 0.0
+                type: integer
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              summary:
+                description: The set's state in one line, as `kubectl get componentsets` shows it.
+                nullable: true
+                type: string
+              templates:
+                description: |-
+                  The templates that the waves last had. A member that joins a wave is made from that wave's
+                  template.
+                items:
+                  description: A template that some members have.
+                  properties:
+                    id:
+                      description: Identifies the template. The annotation freshet.dev/template of those members begins with it.
+                      type: string
+                    template:
+                      description: The template.
+                      properties:
+                        metadata:
+                          default: {}
+                          description: The name, the labels and the annotations of each member.
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              description: The annotations.
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: The labels.
+                              type: object
+                            name:
+                              description: The name. Defaults to the set's name, a dash, and `{{name}}`.
+                              nullable: true
+                              type: string
+                            namespace:
+                              description: If set, it must be the set's namespace.
+                              nullable: true
+                              type: string
+                          type: object
+                        spec:
+                          description: The `spec` of each member. Freshet checks it after replacing the placeholders.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - spec
+                      type: object
+                  required:
+                  - id
+                  - template
+                  type: object
+                type: array
+              waves:
+                description: The waves, in order. Each member has the number of its wave in the label freshet.dev/set-wave.
+                items:
+                  description: One wave.
+                  properties:
+                    members:
+                      description: The number of members.
+                      format: uint
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      description: What the wave waits for, or why it has failed.
+                      nullable: true
+                      type: string
+                    ready:
+                      description: The number of members that are Ready, on any revision.
+                      format: uint
+                      minimum: 0.0
+                      type: integer
+                    state:
+                      description: |-
+                        `Waiting` for an earlier wave, `Progressing`, `Failed`, `Verifying` while `healthyFor` passes,
+                        or `Done`.
+                      type: string
+                    until:
+                      description: When `healthyFor` will have passed. Present only while the state is `Verifying`.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    updated:
+                      description: The number of members that have the newest template and content.
+                      format: uint
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - members
+                  - ready
+                  - state
+                  - updated
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: ComponentSet
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 63 characters, because it is the value of a label
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: notifiers.freshet.dev
+spec:
+  group: freshet.dev
+  names:
+    categories:
+    - freshet
+    kind: Notifier
+    plural: notifiers
+    singular: notifier
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: Status
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Notifier reports changes in the state of its namespace's Components to a webhook, to Slack or Teams, or as commit statuses on GitHub or GitLab.
+        properties:
+          spec:
+            description: |-
+              Which changes to report, and to whom. Set exactly one of `webhook`, `slack`, `teams`, `github` and
+              `gitlab`.
+            properties:
+              clusterName:
+                description: |-
+                  A name for this cluster, which each message and commit status shows. Set it if several clusters
+                  report to one channel or repository.
+                maxLength: 63
+                nullable: true
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                type: string
+              events:
+                description: |-
+                  The changes to report. Defaults to Failed and Recovered. For `github` and `gitlab`, the default
+                  has Applied too.
+                items:
+                  description: A change in the state of a Component.
+                  enum:
+                  - Failed
+                  - Recovered
+                  - Applied
+                  - Drifted
+                  - AwaitingApproval
+                  - Republished
+                  type: string
+                maxItems: 6
+                minItems: 1
+                type: array
+              github:
+                description: Sets commit statuses on GitHub.
+                nullable: true
+                properties:
+                  repository:
+                    description: The repository's path, such as acme/shop. Defaults to the path in each Component's Git URL.
+                    maxLength: 255
+                    nullable: true
+                    pattern: "^[-._a-zA-Z0-9]+(/[-._a-zA-Z0-9]+)*$"
+                    type: string
+                  secretRef:
+                    description: A Secret with the API token in `token`, and optionally a CA in `ca.crt`.
+                    properties:
+                      key:
+                        description: |-
+                          The key to read, if it has none of the usual names and is not the only key. It holds the URL if
+                          the receiver has no other URL, and otherwise the token or the signing key.
+                        maxLength: 253
+                        nullable: true
+                        pattern: "^[-._a-zA-Z0-9]+$"
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      namespace:
+                        description: |-
+                          The namespace of the Secret. Defaults to the Notifier's namespace. Only a Notifier in a trusted
+                          namespace may name another namespace.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: |-
+                      For a self-hosted server: the API URL of GitHub Enterprise, which ends in /api/v3, or the URL of
+                      the GitLab instance. Defaults to github.com or gitlab.com.
+                    maxLength: 2048
+                    nullable: true
+                    pattern: "^https?://[^/?#\\s]+[^#\\s]*$"
+                    type: string
+                required:
+                - secretRef
+                type: object
+              gitlab:
+                description: Sets commit statuses on GitLab.
+                nullable: true
+                properties:
+                  repository:
+                    description: The repository's path, such as acme/shop. Defaults to the path in each Component's Git URL.
+                    maxLength: 255
+                    nullable: true
+                    pattern: "^[-._a-zA-Z0-9]+(/[-._a-zA-Z0-9]+)*$"
+                    type: string
+                  secretRef:
+                    description: A Secret with the API token in `token`, and optionally a CA in `ca.crt`.
+                    properties:
+                      key:
+                        description: |-
+                          The key to read, if it has none of the usual names and is not the only key. It holds the URL if
+                          the receiver has no other URL, and otherwise the token or the signing key.
+                        maxLength: 253
+                        nullable: true
+                        pattern: "^[-._a-zA-Z0-9]+$"
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      namespace:
+                        description: |-
+                          The namespace of the Secret. Defaults to the Notifier's namespace. Only a Notifier in a trusted
+                          namespace may name another namespace.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: |-
+                      For a self-hosted server: the API URL of GitHub Enterprise, which ends in /api/v3, or the URL of
+                      the GitLab instance. Defaults to github.com or gitlab.com.
+                    maxLength: 2048
+                    nullable: true
+                    pattern: "^https?://[^/?#\\s]+[^#\\s]*$"
+                    type: string
+                required:
+                - secretRef
+                type: object
+              selector:
+                description: |-
+                  The labels of the Components to report on. Only Components in the Notifier's namespace count. By
+                  default, all of them are selected.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Further requirements on the labels.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The name of the label.
+                          type: string
+                        operator:
+                          description: How the label is compared with `values`.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 50
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                type: object
+              serviceAccountName:
+                description: |-
+                  The ServiceAccount that reads the receiver's Secret. Defaults to `default`, or in a trusted
+                  namespace to the reconciler's own account.
+                maxLength: 253
+                nullable: true
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                type: string
+              slack:
+                description: Posts to an incoming webhook of Slack.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: A Secret with the URL in `address`, a webhook's signing key in `token`, or a CA in `ca.crt`.
+                    nullable: true
+                    properties:
+                      key:
+                        description: |-
+                          The key to read, if it has none of the usual names and is not the only key. It holds the URL if
+                          the receiver has no other URL, and otherwise the token or the signing key.
+                        maxLength: 253
+                        nullable: true
+                        pattern: "^[-._a-zA-Z0-9]+$"
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      namespace:
+                        description: |-
+                          The namespace of the Secret. Defaults to the Notifier's namespace. Only a Notifier in a trusted
+                          namespace may name another namespace.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: The http or https URL. A URL of Slack or Teams is a credential, so put that in the Secret.
+                    maxLength: 2048
+                    nullable: true
+                    pattern: "^https?://[^/?#\\s]+[^#\\s]*$"
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set url, or a secretRef that has the URL
+                  rule: has(self.url) || has(self.secretRef)
+              teams:
+                description: Posts an Adaptive Card to a workflow of Microsoft Teams.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: A Secret with the URL in `address`, a webhook's signing key in `token`, or a CA in `ca.crt`.
+                    nullable: true
+                    properties:
+                      key:
+                        description: |-
+                          The key to read, if it has none of the usual names and is not the only key. It holds the URL if
+                          the receiver has no other URL, and otherwise the token or the signing key.
+                        maxLength: 253
+                        nullable: true
+                        pattern: "^[-._a-zA-Z0-9]+$"
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      namespace:
+                        description: |-
+                          The namespace of the Secret. Defaults to the Notifier's namespace. Only a Notifier in a trusted
+                          namespace may name another namespace.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: The http or https URL. A URL of Slack or Teams is a credential, so put that in the Secret.
+                    maxLength: 2048
+                    nullable: true
+                    pattern: "^https?://[^/?#\\s]+[^#\\s]*$"
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set url, or a secretRef that has the URL
+                  rule: has(self.url) || has(self.secretRef)
+              webhook:
+                description: Posts JSON to any URL. If the Secret has a signing key, each request is signed.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: A Secret with the URL in `address`, a webhook's signing key in `token`, or a CA in `ca.crt`.
+                    nullable: true
+                    properties:
+                      key:
+                        description: |-
+                          The key to read, if it has none of the usual names and is not the only key. It holds the URL if
+                          the receiver has no other URL, and otherwise the token or the signing key.
+                        maxLength: 253
+                        nullable: true
+                        pattern: "^[-._a-zA-Z0-9]+$"
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+                        type: string
+                      namespace:
+                        description: |-
+                          The namespace of the Secret. Defaults to the Notifier's namespace. Only a Notifier in a trusted
+                          namespace may name another namespace.
+                        maxLength: 63
+                        nullable: true
+                        pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: The http or https URL. A URL of Slack or Teams is a credential, so put that in the Secret.
+                    maxLength: 2048
+                    nullable: true
+                    pattern: "^https?://[^/?#\\s]+[^#\\s]*$"
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set url, or a secretRef that has the URL
+                  rule: has(self.url) || has(self.secretRef)
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of webhook, slack, teams, github and gitlab
+              rule: "[has(self.webhook), has(self.slack), has(self.teams), has(self.github), has(self.gitlab)].filter(it, it).size() == 1"
+            - message: a commit status cannot show the events Drifted and Republished
+              rule: "!(has(self.github) || has(self.gitlab)) || !has(self.events) || !self.events.exists(it, it in ['Drifted', 'Republished'])"
+          status:
+            description: Whether messages reach the receiver. Absent until the Notifier's namespace has a Component.
+            nullable: true
+            properties:
+              conditions:
+                description: The condition Ready.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              shards:
+                description: One entry for each shard that has Components in the Notifier's namespace.
+                items:
+                  description: What the reconciler of one shard has reported, and has yet to report.
+                  properties:
+                    dropped:
+                      default: 0
+                      description: The number of changes that were given up, because too many waited or the receiver rejected them.
+                      format: uint
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      description: The details of `reason`.
+                      type: string
+                    name:
+                      description: The namespace and the name of the shard's Lease.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this entry describes. Ready counts only current entries.
+                      format: int64
+                      type: integer
+                    pending:
+                      default: 0
+                      description: The number of changes that wait to be sent.
+                      format: uint
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: "`Ready`, or why this shard cannot deliver."
+                      type: string
+                    state:
+                      description: What the receiver was told, and the changes that wait, in a compressed internal format.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - observedGeneration
+                  - reason
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: Notifier
         type: object
     served: true
     storage: true

@@ -15,7 +15,7 @@ rules:
     verbs: [get]
   {{- /* For freshet invalidate --wait. */}}
   - apiGroups: [freshet.dev]
-    resources: [components]
+    resources: [components, componentsets]
     verbs: [get, list, watch]
   {{- /* What kubectl port-forward takes. A pod's name is not known beforehand. */}}
   - apiGroups: [""]
