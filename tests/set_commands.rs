@@ -1,7 +1,7 @@
 //! The commands, for ComponentSets and for the holds of promotion and windows.
 //!
-//! The objects here lack the label of their world. So no reconciler takes them, and each test writes
-//! the statuses itself.
+//! Most objects here lack the label of their world. So no reconciler takes them, and the test writes
+//! their statuses itself.
 
 mod holds;
 mod rendering;

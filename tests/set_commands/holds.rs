@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{condition, create, digest, set_status, squeezed};
-use crate::support::{World, assert_has};
+use crate::support::{World, app, assert_has};
 
 /// A Component with a window, whose revision `b` is held for `reason` for another `hours`. Returns its
 /// path.
@@ -104,5 +104,32 @@ async fn a_wait_goes_on_through_promotion_and_through_a_window_that_opens_in_tim
         });
         set_status(&world, &path, &status).await;
         assert!(waiting.ended().await.unwrap().success(), "{}", waiting.log());
+    }
+}
+
+/// Here a reconciler writes the status.
+#[tokio::test]
+async fn a_pipeline_stops_at_a_closed_window_and_an_approval_lets_it_through() {
+    let world = World::new().await;
+    world.install("app", "1h", app("1")).await;
+    let mut spec = world.http("/app", "1h");
+    spec["revision"] =
+        json!({"windows": [{"kind": "Deny", "schedule": "0 * * * *", "duration": "2h"}]});
+    world.declare("app", &spec).await;
+    for (value, is_pinned) in [("2", false), ("3", true)] {
+        let digest = world.origin.put("/app", app(value));
+        assert_has(
+            world.says(3, "invalidate app --wait").await,
+            "To apply it now: freshet approve app",
+        );
+        if is_pinned {
+            spec["revision"]["pin"] = digest.into();
+            world.declare("app", &spec).await;
+            world.condition("app", "UpToDate", "OutsideWindow").await;
+        }
+        world.says(3, "approve app --in-window --wait").await;
+        assert_ne!(world.value("app").await, value);
+        assert_has(world.says(0, "approve app --wait").await, "through the closed window");
+        assert_eq!(world.value("app").await, value);
     }
 }
