@@ -152,6 +152,8 @@ async fn a_circle_a_missing_component_and_another_source_are_named() {
     world.install("b", "1h", app("other")).await;
     world.status_has("a", "both must name the same source").await;
     assert!(!world.kube.exists(&world.path("configmaps", "a")).await.unwrap());
+    world.declare("b", &following("/b", "nosuch")).await;
+    world.status_has("b", "it follows nosuch, which does not exist").await;
 }
 
 #[tokio::test]

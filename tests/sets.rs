@@ -161,6 +161,61 @@ async fn a_template_moves_by_waves_and_takes_no_component_that_is_not_a_member()
 }
 
 #[tokio::test]
+async fn a_member_that_joins_needs_no_right_to_read_the_others() {
+    let world = World::new().await;
+    crate::tenants::grant(&world, &world.namespace, "shop", &["configmaps"]).await;
+    publish(&world.origin, "one");
+    let mut spec = json!({
+        "forEach": {"list": [{"name": "a"}, {"name": "b"}]},
+        "template": template(&world, "1s"),
+        "rollout": {"waves": [{"selector": {"matchLabels": {"name": "a"}}}]},
+    });
+    spec["template"]["spec"]["serviceAccountName"] = "shop".into();
+    declare(&world, &spec).await;
+    shows(&world, "Ready", "all 2").await;
+    world.origin.put("/app", "not: [yaml");
+    shows(&world, "WaveFailed", "").await;
+    spec["forEach"]["list"] = json!([{"name": "a"}, {"name": "b"}, {"name": "c"}]);
+    declare(&world, &spec).await;
+    has(&world.kube, &world.path("configmaps", "c"), "one").await;
+}
+
+#[tokio::test]
+async fn members_that_follow_staging_take_turns_with_what_it_has_promoted() {
+    let world = World::new().await;
+    publish(&world.origin, "one");
+    let mut staging = template(&world, "1s")["spec"].take();
+    staging["variables"]["values"]["name"] = "staging".into();
+    world.declare("staging", &staging).await;
+    let mut spec = json!({
+        "forEach": {"list": [{"name": "a"}, {"name": "b"}, {"name": "c"}]},
+        "template": template(&world, "1s"),
+        "rollout": {"waves": [{"maxUnavailable": 1}]},
+        "suspend": false,
+    });
+    spec["template"]["spec"]["revision"] = json!({"follow": {"component": "staging"}});
+    declare(&world, &spec).await;
+    shows(&world, "Ready", "all 3").await;
+
+    // One revision earns promotion and waits for the set. The next never becomes healthy in staging.
+    spec["suspend"] = true.into();
+    declare(&world, &spec).await;
+    shows(&world, "Suspended", "").await;
+    publish(&world.origin, "two");
+    for name in ["shop-a", "shop-b", "shop-c"] {
+        world.status_has(name, "awaits its turn").await;
+    }
+    world.origin.put("/app", manifest(&[config_map("${name}", "bad"), deployment("never")]));
+    has(&world.kube, &world.path("configmaps", "staging"), "bad").await;
+    spec["suspend"] = false.into();
+    declare(&world, &spec).await;
+    shows(&world, "Ready", "all 3").await;
+    for name in ["a", "b", "c"] {
+        assert_eq!(world.value(name).await, "two");
+    }
+}
+
+#[tokio::test]
 async fn folders_come_and_go_and_a_failed_or_empty_source_deletes_nothing() {
     let world = World::new().await;
     let publish = |names: &str| {

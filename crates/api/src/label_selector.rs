@@ -26,7 +26,7 @@ pub struct LabelRequirement {
     pub key: String,
     /// How the label is compared with `values`.
     pub operator: LabelOperator,
-    /// The values for In and NotIn.
+    /// The values for `In` and `NotIn`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<String>,
 }

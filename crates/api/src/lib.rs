@@ -24,6 +24,7 @@ mod schedule;
 mod schema;
 mod set;
 mod set_status;
+mod set_template;
 mod source;
 mod spec;
 mod status;
@@ -61,9 +62,10 @@ pub use reference::{KeyReference, Reference};
 pub use schedule::{Opening, Schedule};
 pub use set::{
     ClusterKind, ClustersGenerator, ComponentSet, ComponentSetSpec, FoldersGenerator, ForEach,
-    MemberMetadata, MemberTemplate, SetPrune, SetRollout, Wave,
+    SetPrune, SetRollout, Wave,
 };
 pub use set_status::{ComponentSetStatus, WaveStatus, WaveTemplate};
+pub use set_template::{MemberMetadata, MemberTemplate};
 pub use source::{
     BucketSource, ConfigMapSource, GitSource, GithubSource, GitlabSource, HelmSource, HttpSource,
     OciSource, Source,

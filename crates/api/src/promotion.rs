@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN, DURATION};
 use crate::Interval;
+use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN, DURATION};
 
 /// The Component whose healthy revisions are promoted to this one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

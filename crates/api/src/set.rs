@@ -1,14 +1,12 @@
 //! The spec of a ComponentSet.
 
-use std::collections::BTreeMap;
-
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::schema::{DNS_LABEL, DNS_SUBDOMAIN, DURATION, any_mapping};
-use crate::{ComponentSetStatus, Interval, LabelSelector, Source};
+use crate::{ComponentSetStatus, Interval, LabelSelector, MemberTemplate, Source};
 
 /// Which Components there are, and how a change moves through them.
 #[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -49,7 +47,7 @@ pub struct ComponentSetSpec {
     pub service_account_name: Option<String>,
 
     /// If true, the set creates, changes and deletes no member, and promotes nothing. The members
-    /// still repair drift. Defaults to false.
+    /// still repair drift, and those of the first wave still follow their sources. Defaults to false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
 }
@@ -119,35 +117,6 @@ pub struct FoldersGenerator {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100), inner(length(max = 1024)))]
     pub exclude: Vec<String>,
-}
-
-/// A Component with placeholders.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct MemberTemplate {
-    /// The name, the labels and the annotations of each member.
-    #[serde(default)]
-    pub metadata: MemberMetadata,
-
-    /// The `spec` of each member. Freshet checks it after replacing the placeholders.
-    #[schemars(schema_with = "any_mapping")]
-    pub spec: Map<String, Value>,
-}
-
-/// The metadata of a member.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct MemberMetadata {
-    /// The name. Defaults to the set's name, a dash, and `{{name}}`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// If set, it must be the set's namespace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
-    /// The labels.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
-    /// The annotations.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: BTreeMap<String, String>,
 }
 
 /// The order of a rollout.

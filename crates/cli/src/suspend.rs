@@ -57,7 +57,8 @@ impl Args {
 fn describe(done: &Suspension) -> &'static str {
     match done.effect {
         SuspendEffect::Suspended if done.is_set => {
-            "suspended: no member is created, changed or deleted. The members still repair drift"
+            "suspended: no member is created, changed or deleted. The members still repair drift, \
+             and those of the first wave still follow their sources"
         }
         SuspendEffect::Suspended => "suspended: nothing is applied, repaired or pruned",
         SuspendEffect::Resumed => "resumed",

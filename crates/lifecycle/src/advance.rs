@@ -85,7 +85,7 @@ impl State {
                 self.on_candidate_located(&request, answer, observation, now);
             }
             Outcome::CandidateKept(kept, result) => {
-                self.on_candidate_kept(&kept, result.err(), now)
+                self.on_candidate_kept(&kept, result.err(), now);
             }
             Outcome::RollbackPrepared(request, content) => {
                 events.push(self.on_rollback_prepared(request, content, observation, now));

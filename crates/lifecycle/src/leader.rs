@@ -8,7 +8,7 @@ use freshet_api::{HEALTHY, HistoryEntry, IncludeStatus, RevisionStatus};
 use jiff::Timestamp;
 
 use crate::component::ObservedComponent;
-use crate::stored::{APPLIED, ROLLBACK, ROLLED_BACK};
+use crate::entry_words::{APPLIED, ROLLBACK, ROLLED_BACK};
 
 /// The objects of a large Git repository are includes with this URL. The source's digest covers them.
 const OWN_FILES: &str = "the files of the source";

@@ -29,6 +29,7 @@ mod blocker;
 mod chart_tests;
 mod component;
 mod dependents;
+mod entry_words;
 mod event;
 mod follow;
 mod gate;

@@ -20,7 +20,7 @@ use freshet_api::CandidateStatus;
 use freshet_reason::{Fault, Reason};
 use freshet_render::Revision;
 
-pub use self::capture::{Captures, step};
+pub use self::capture::step;
 use crate::approval::is_approved;
 use crate::component::ObservedComponent;
 use crate::leader::Leader;
@@ -38,7 +38,7 @@ pub struct Following<'a> {
     /// In seconds.
     pub(crate) healthy_for: u64,
     /// The Component joins a set, and takes only its first revision from this leader.
-    pub(crate) is_start: bool,
+    pub is_start: bool,
 }
 
 impl ObservedComponent {
@@ -129,6 +129,13 @@ pub fn refusal(situation: Situation<'_>) -> Option<Fault> {
     matches!(fault.reason, Reason::Forbidden | Reason::PromotionCycle).then(|| fault.clone())
 }
 
+/// The end of the summary. It tells of a mistyped name before a revision waits in vain.
+pub fn missing_leader(situation: Situation<'_>) -> Option<String> {
+    let name = situation.following().filter(|it| !it.is_start)?.name;
+    let fault = situation.leader?.as_ref().err()?;
+    (fault.reason == Reason::NotFound).then(|| format!("; it follows {name}, which does not exist"))
+}
+
 /// What `held` waits for, as the end of a sentence.
 pub fn describe(held: &Revision, situation: Situation<'_>) -> Option<String> {
     let following = situation.following()?;
@@ -167,14 +174,19 @@ pub fn wake_at(situation: Situation<'_>) -> Option<Instant> {
 }
 
 /// The candidates that the cluster does not have, as the status shows them.
-pub fn candidates(situation: Situation<'_>) -> Vec<CandidateStatus> {
+pub fn candidates(shown: &[CandidateStatus], situation: Situation<'_>) -> Vec<CandidateStatus> {
     let Some(Following { healthy_for, .. }) = situation.following() else { return Vec::new() };
     let since = situation.known_leader().and_then(|leader| leader.component.healthy_since());
-    let to_status = |it: &Candidate| CandidateStatus {
-        digest: it.revision.digest.to_string(),
-        content_digest: Some(it.revision.content_digest().to_string()),
-        earned: it.has_earned(healthy_for),
-        healthy_since: since.filter(|_| !it.has_earned(healthy_for)).map(api_time),
+    let to_status = |it: &Candidate| {
+        let content_digest = Some(it.revision.content_digest().to_string());
+        // The record is not written for a commit elsewhere, so after a restart it has an earlier digest.
+        let same = shown.iter().find(|known| known.content_digest == content_digest);
+        CandidateStatus {
+            digest: same.map_or(it.revision.digest.to_string(), |known| known.digest.clone()),
+            content_digest,
+            earned: it.has_earned(healthy_for),
+            healthy_since: since.filter(|_| !it.has_earned(healthy_for)).map(api_time),
+        }
     };
     let candidates = situation.stored.candidates().iter();
     candidates.filter(|it| !situation.has_content_of(&it.revision)).map(to_status).collect()

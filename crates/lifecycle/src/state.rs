@@ -3,6 +3,7 @@
 //! [`State::stored`] outlives the process. Everything else can be found out again, so a new `State`
 //! continues where a crashed one stopped. [`Pass`] lasts for one pass only.
 
+mod captures;
 mod health_clock;
 mod pass;
 mod rechecks;
@@ -10,24 +11,23 @@ mod rechecks;
 use std::sync::Arc;
 use std::time::Instant;
 
-use freshet_api::{PendingRevision, RevisionStatus};
+use freshet_api::{Opening, PendingRevision, RevisionStatus};
 use freshet_apply::{ChangeSet, ObjectStatuses, WaveProgress};
 use freshet_proto::Digest;
 use freshet_reason::Fault;
 use freshet_render::Revision;
 use jiff::Timestamp;
 
+pub(crate) use self::captures::{Captures, Subject};
 pub(crate) use self::health_clock::HealthClock;
 pub(crate) use self::pass::{Pass, Save, Stage};
 pub(crate) use self::rechecks::{Rechecks, Repeat};
 use crate::observation::{Head, Now};
 use crate::outcome::{ContentCopy, PruneResult};
-use crate::promotion::Captures;
 use crate::rendered::{RenderOutput, RenderedRevision};
 use crate::step::{HookCleanup, PinRequest};
 use crate::stored::Stored;
 use crate::timer::Setback;
-use crate::window::WindowCheck;
 
 /// All that the life cycle knows about one Component. The default is the state after a restart.
 #[derive(Default)]
@@ -43,7 +43,6 @@ pub struct State {
     pub(crate) preview: Option<Preview>,
     /// What the cache last said about a pinned digest.
     pub(crate) pin: Option<(PinRequest, Result<Head, Setback>)>,
-    /// Which candidates for promotion were looked for, and which were copied into the record.
     pub(crate) captures: Captures,
     /// `None` if the spec has no windows.
     pub(crate) windows: Option<WindowCheck>,
@@ -144,6 +143,15 @@ pub(crate) enum CurrentObjects {
     NotInRecord,
     /// The objects are in memory, so a repair needs neither the cache nor a render.
     Loaded { rendered: Arc<RenderedRevision>, content: ContentCopy },
+}
+
+/// What the windows of one generation of the spec said at one second.
+#[derive(Clone, Copy)]
+pub(crate) struct WindowCheck {
+    pub generation: i64,
+    pub second: i64,
+    /// `None` while revisions may begin.
+    pub opening: Option<Opening>,
 }
 
 /// What a held revision would change.

@@ -24,7 +24,7 @@ use freshet_render::{GeneratedValues, Revision};
 use jiff::Timestamp;
 
 pub use self::history::History;
-pub(crate) use self::history::{APPLIED, Progress, ROLLBACK, ROLLED_BACK, RollbackTarget};
+pub(crate) use self::history::{Progress, RollbackTarget};
 pub(crate) use self::hook_run::HookProgress;
 pub use self::hook_run::{HookRun, LaterHooks};
 pub use self::loss::Loss;

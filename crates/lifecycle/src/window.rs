@@ -8,16 +8,7 @@ use crate::approval::is_approved;
 use crate::component::ObservedComponent;
 use crate::observation::Now;
 use crate::situation::Situation;
-use crate::state::State;
-
-/// What the windows of one generation of the spec said at one second.
-#[derive(Clone, Copy)]
-pub struct WindowCheck {
-    generation: i64,
-    second: i64,
-    /// `None` while revisions may begin.
-    opening: Option<Opening>,
-}
+use crate::state::{State, WindowCheck};
 
 impl State {
     /// Windows that cannot be read are closed.

@@ -163,7 +163,13 @@ impl SetImporter<'_> {
         let (metadata, notes) = drafter.metadata();
         for (part, template) in draft.templates.iter().enumerate() {
             let entries: Vec<_> = entries.iter().flatten().collect();
-            let written = for_each.written(template, &entries, &left_out, &drafter, &mut made)?;
+            let written = for_each.written(
+                template,
+                &entries,
+                &left_out,
+                |it| drafter.source_of(it),
+                &mut made,
+            )?;
             let mut metadata = metadata.clone();
             metadata["name"] = name_of(set.id(), part, taken)?.into();
             made.sets.push(json!({
@@ -320,4 +326,8 @@ fn leave_out(conversion: &mut Conversion, id: &ObjectId) {
             append(parent, "patches", ignoring_each(&[id]));
         }
     }
+}
+
+fn generator_refusal(text: impl Into<String>) -> crate::spec_reader::Refusal {
+    crate::spec_reader::Note { field: "spec.generators".into(), text: text.into() }
 }

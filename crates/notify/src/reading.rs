@@ -180,11 +180,17 @@ fn failure(condition: &Condition, status: &ComponentStatus) -> Finding {
 }
 
 fn health(status: &ComponentStatus) -> Option<Finding> {
-    let [_, applied, _] =
-        [if_true(status, FETCHED)?, if_true(status, APPLIED)?, if_true(status, HEALTHY)?];
+    for name in [FETCHED, APPLIED, HEALTHY] {
+        if_true(status, name)?;
+    }
+    // The message of `Applied` names the commit that began the revision, which may be an earlier one.
+    let message = match status.condition(UP_TO_DATE).filter(|it| it.reason == Reason::RolledBack) {
+        Some(hold) => format!("every object is applied and healthy; {}", hold.message),
+        None => "every object is applied and healthy".into(),
+    };
     Some(Finding {
         revision: status.applied_revision.as_ref().map(Revision::of_status),
-        ..Finding::new(Reason::Ready.as_str(), &applied.message)
+        ..Finding::new(Reason::Ready.as_str(), &message)
     })
 }
 

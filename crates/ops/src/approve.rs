@@ -57,6 +57,7 @@ pub struct ApprovedDeletions {
 /// What follows from an approval.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a box would break programs that match on it")]
 pub enum ApprovalEffect {
     /// This waiting revision goes ahead.
     Releases(PendingRevision),

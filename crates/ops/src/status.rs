@@ -16,8 +16,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::next_step::NextStep;
+pub(crate) use self::report::wave_number;
 pub use self::report::{Freshness, Readiness, StatusReport};
-pub(crate) use self::set::wave_number;
 pub use self::set::{SetReport, WaveReport};
 pub use self::source::SourceSummary;
 use crate::cache::{CacheError, CacheLocator};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use freshet_api::SET_LABEL;
 use freshet_apply::{Identity, RequestQueue};
 use freshet_lifecycle::{COMPONENTS, Leader, ObservedComponent, Stored};
 use freshet_reason::{Fault, Reason};
@@ -64,7 +65,12 @@ impl FollowedReader {
         let following = component.following(stored).filter(|_| component.deleted_at.is_none())?;
         let name = (following.namespace.to_owned(), following.name.to_owned());
         let account = component.spec.as_ref().ok()?.service_account_name.as_deref();
-        let identity = Trust::of(&component.namespace, &context.args).identity(account);
+        // The account of a set's member needs no right to read the other members.
+        let identity = if following.is_start {
+            Identity::Own
+        } else {
+            Trust::of(&component.namespace, &context.args).identity(account)
+        };
         let same = earlier.filter(|it| (&it.name, &it.identity) == (&name, &identity));
         let followed = self.followed.insert(
             same.unwrap_or_else(|| Followed::watch(context, name, identity, &self.wake).into()),
@@ -74,6 +80,13 @@ impl FollowedReader {
             || is_due.is_some_and(|at| at <= Instant::now())
         {
             Box::pin(followed.get(context, component)).await;
+        }
+        let is_allowed = |leader: &ObservedComponent| {
+            let set = component.labels.get(SET_LABEL);
+            !following.is_start || set.is_some() && set == leader.labels.get(SET_LABEL)
+        };
+        if followed.last.as_ref().is_ok_and(|leader| !is_allowed(leader)) {
+            return Some(Err(Fault::new(Reason::NotFound, "it is no member of the same set")));
         }
         Some(followed.last.clone().map(|leader| {
             let is_checked =

@@ -205,6 +205,15 @@ mod tests {
     }
 
     #[test]
+    fn the_candidates_for_promotion_are_written_back_as_they_were_read() {
+        let candidate =
+            json!({"number": 4, "began": 9, "revision": revision("four"), "earned": 60});
+        let promotion = json!({"leader": "uid", "floor": 3, "candidates": [candidate]});
+        let revisions = json!({"past": {}, "pending": null, "promotion": promotion});
+        assert_eq!(reopened(&full_header(), &revisions).1, revisions);
+    }
+
+    #[test]
     fn a_header_with_nothing_applied_gains_no_field() {
         let header = json!({
             "cluster": "", "objects": 0, "history": [], "upgraded": false,

@@ -1,6 +1,6 @@
 //! What the waves before one have shown to be healthy.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use freshet_proto::Digest;
 
@@ -21,14 +21,15 @@ pub(crate) struct Earlier<'a> {
 
 #[derive(Default)]
 struct Group<'a> {
-    applied: HashMap<String, Content<'a>>,
+    /// Each different content, with one member that has it.
+    applied: BTreeMap<String, (Content<'a>, &'a str)>,
     behind: usize,
 }
 
 impl<'a> Earlier<'a> {
     pub fn add(&mut self, member: &'a LiveMember) {
         let group = self.by_source.entry(member.source).or_default();
-        group.applied.extend(member.applied().map(|it| (it.promotion(), it)));
+        group.applied.extend(member.applied().map(|it| (it.promotion(), (it, member.name()))));
         let behind = usize::from(!member.is_up_to_date());
         group.behind += behind;
         self.behind += behind;
@@ -39,9 +40,14 @@ impl<'a> Earlier<'a> {
     /// others run the newest of theirs.
     pub fn have_passed(&self, member: &LiveMember, content: Content<'_>) -> bool {
         let group = self.by_source.get(&member.source);
-        let mut applied = group.iter().flat_map(|it| it.applied.values());
         self.unfinished.is_none()
             && self.behind == group.map_or(0, |it| it.behind)
-            && applied.all(|it| it.agrees_with(content))
+            && self.with_other_content(member, content).is_none()
+    }
+
+    /// The name of one that has the source of `member`, and runs another state of it than `content`.
+    pub fn with_other_content(&self, member: &LiveMember, content: Content<'_>) -> Option<&'a str> {
+        let mut applied = self.by_source.get(&member.source)?.applied.values();
+        applied.find(|(it, _)| !it.agrees_with(content)).map(|(_, name)| *name)
     }
 }

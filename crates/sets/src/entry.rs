@@ -11,6 +11,8 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::{Map, Value, json};
 
 pub const MAX_ENTRIES: usize = 5000;
+/// Selects the Secrets but Freshet's records and Helm's releases, which are large and change often.
+pub const NO_BOOKKEEPING: &str = "!freshet.dev/record-of,owner!=helm";
 /// The keys under which Cluster API, Flux, Crossplane and vcluster keep a kubeconfig.
 const KUBECONFIG_KEYS: [&str; 4] = ["value", "value.yaml", "kubeconfig", "config"];
 /// kubectl and kapp copy the whole object into these annotations, with the data of a Secret.

@@ -13,6 +13,7 @@
 
 mod earlier;
 mod entry;
+mod fleet;
 mod live;
 mod member;
 mod plan;
@@ -21,8 +22,9 @@ mod prune;
 mod report;
 mod template;
 
-pub use entry::{Entry, MAX_ENTRIES};
+pub use entry::{Entry, MAX_ENTRIES, NO_BOOKKEEPING};
+pub use fleet::Fleet;
 pub use live::LiveMember;
 pub use member::{Member, MemberError, SetIdentity, members};
-pub use plan::{Change, Fleet, Plan, plan};
+pub use plan::{Change, Plan, plan};
 pub use report::failed_status;

@@ -24,6 +24,7 @@ pub struct LiveMember {
     pub(crate) object: Value,
     /// Is the same for members with the same `spec.source`.
     pub(crate) source: Digest,
+    pub(crate) created_at: Option<jiff::Timestamp>,
 }
 
 /// Which bytes a revision has.
@@ -74,6 +75,9 @@ impl LiveMember {
             is_checked: true,
             is_as_written: false,
             source: source_of(object),
+            created_at: object["metadata"]["creationTimestamp"]
+                .as_str()
+                .and_then(|it| it.parse().ok()),
             object: json!({"metadata": metadata, "spec": object["spec"]}),
         }
     }
@@ -107,7 +111,17 @@ impl LiveMember {
         self.component.status.applied_revision.as_ref().map(Content::of)
     }
 
-    /// The content that waits for the set, or for a promotion, a window or an approval after that.
+    /// Whether it takes only what has earned promotion in another Component.
+    fn follows(&self) -> bool {
+        let rules = self.component.spec.as_ref().map(|spec| &spec.revision);
+        rules.is_ok_and(|it| it.follow.is_some() && it.pin.is_none())
+    }
+
+    pub(crate) fn is_rolled_back(&self) -> bool {
+        self.component.status.rejected_revision.is_some()
+    }
+
+    /// The content that waits for the set, or for an approval or a window after that.
     pub(crate) fn awaited(&self) -> Option<Content<'_>> {
         let status = &self.component.status;
         let holds = [Reason::AwaitingPromotion, Reason::OutsideWindow, Reason::AwaitingApproval];
@@ -117,14 +131,27 @@ impl LiveMember {
             read: it.content_digest.as_ref().unwrap_or(&it.digest),
             includes: &it.includes,
         });
-        pending.or(status.available_revision.as_ref().map(Content::of))
+        if !self.follows() {
+            return pending.or(status.available_revision.as_ref().map(Content::of));
+        }
+        let earned = || {
+            status.candidates.iter().filter(|it| it.earned).map(|it| Content {
+                digest: &it.digest,
+                read: it.content_digest.as_ref().unwrap_or(&it.digest),
+                includes: &[],
+            })
+        };
+        pending.filter(|it| earned().any(|earned| earned.read == it.read)).or(earned().next_back())
     }
 
-    /// Whether it has what its source has, or what its pin names.
+    /// Whether it has what its source has, what its pin names, or what has earned promotion.
     pub(crate) fn is_up_to_date(&self) -> bool {
         let status = &self.component.status;
         let available = status.available_revision.as_ref().map(Content::of);
         match status.condition(UP_TO_DATE) {
+            Some(hold) if hold.reason == Reason::AwaitingPromotion && self.follows() => {
+                self.is_installed() && self.awaited().is_none()
+            }
             Some(hold) => hold.reason == Reason::Pinned,
             None => self.applied().zip(available).is_some_and(|(a, b)| a.agrees_with(b)),
         }
@@ -135,10 +162,12 @@ impl LiveMember {
     }
 
     /// Whether it counts against `maxUnavailable`. A new member does once something is promoted to it.
+    /// One that has rolled back does too, or a bad revision would go on to the next member.
     pub(crate) fn is_unavailable(&self) -> bool {
         let has_had_nothing =
             !self.is_installed() && self.component.promoted.as_deref() == Some(NOTHING);
         self.awaited().is_some_and(|it| self.has_promotion_of(it))
+            || self.is_rolled_back()
             || !self.is_ready() && !has_had_nothing
     }
 
@@ -159,7 +188,7 @@ impl LiveMember {
             [FETCHED, APPLIED, HEALTHY].into_iter().filter_map(|it| status.condition(it));
         let mut faults = conditions
             .filter(|it| it.status == "False" && WAITS.iter().all(|wait| it.reason != *wait));
-        let rolled_back = status.rejected_revision.as_ref().map(|_| "it has rolled back");
+        let rolled_back = self.is_rolled_back().then_some("it has rolled back");
         faults.next().map(|it| &*it.message).or(rolled_back)
     }
 }

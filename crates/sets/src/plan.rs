@@ -10,40 +10,22 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use freshet_api::{
-    ComponentSetSpec, ComponentSetStatus, PROMOTED_ANNOTATION, SET_WAVE_LABEL,
-    START_FROM_ANNOTATION, Wave,
+    ComponentSetStatus, PROMOTED_ANNOTATION, SET_WAVE_LABEL, START_FROM_ANNOTATION, Wave,
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Map, Value, json};
 
 use crate::earlier::Earlier;
+use crate::fleet::Fleet;
 use crate::live::{LiveMember, NOTHING, has_all_of, source_of};
-use crate::member::{Member, SetIdentity, component};
+use crate::member::{Member, component};
 use crate::progress::WaveProgress;
 use crate::{prune, report};
-
-/// A set and its members, at one moment.
-#[derive(Clone, Copy)]
-pub struct Fleet<'a> {
-    pub set: &'a SetIdentity,
-    pub uid: &'a str,
-    pub generation: i64,
-    pub spec: &'a ComponentSetSpec,
-    /// The annotation `freshet.dev/approve-prune`.
-    pub approved_prune: Option<&'a str>,
-    /// The status that the API server has.
-    pub shown: &'a ComponentSetStatus,
-    /// By name.
-    pub live: &'a BTreeMap<String, LiveMember>,
-    /// Why the last write of each of these members failed. They get no other write now.
-    pub refused: &'a BTreeMap<String, String>,
-    pub now: Timestamp,
-}
 
 /// One write to a member.
 #[derive(Debug, Clone, PartialEq)]
@@ -80,7 +62,7 @@ pub fn plan(fleet: Fleet<'_>, members: &[Member]) -> Plan {
         changes.extend(own.iter().filter_map(|it| Some((it.name.clone(), wave.change(it)?))));
 
         let period = rules.healthy_for.as_ref().map(|it| it.duration().unwrap_or(Duration::MAX));
-        let stand = WaveProgress::of(fleet, &own, period.unwrap_or_default(), earlier.unfinished);
+        let stand = WaveProgress::of(fleet, &own, period.unwrap_or_default(), &earlier);
         own.iter().filter_map(|it| fleet.live.get(&it.name)).for_each(|it| earlier.add(it));
         earlier.unfinished = earlier.unfinished.or((!stand.lets_next_begin).then_some(index));
         progress.push(stand);
@@ -148,7 +130,9 @@ impl<'a> WavePlan<'a> {
             is_gated: index > 0 || limit.is_some(),
             room: limit.map_or(usize::MAX, |limit| limit.saturating_sub(unavailable)),
             ready: live()
-                .filter(|it| it.is_ready() && it.component.healthy_since().is_some())
+                .filter(|it| {
+                    it.is_ready() && !it.is_rolled_back() && it.component.healthy_since().is_some()
+                })
                 .collect(),
         }
     }

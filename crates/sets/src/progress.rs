@@ -6,11 +6,13 @@ use freshet_api::WaveStatus;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use crate::earlier::Earlier;
+use crate::fleet::Fleet;
 use crate::live::LiveMember;
 use crate::member::Member;
-use crate::plan::Fleet;
 
 pub(crate) const FAILED: &str = "Failed";
+pub(crate) const VERIFYING: &str = "Verifying";
 pub(crate) const DONE: &str = "Done";
 const MAX_MESSAGE_CHARS: usize = 1024;
 
@@ -24,12 +26,11 @@ pub(crate) struct WaveProgress {
 }
 
 impl WaveProgress {
-    /// `unfinished` is the earlier wave that holds this one up.
     pub fn of(
         fleet: Fleet<'_>,
         members: &[&Member],
         healthy_for: Duration,
-        unfinished: Option<usize>,
+        earlier: &Earlier<'_>,
     ) -> Self {
         let live = |member: &Member| fleet.live.get(&member.name);
         let as_wanted = |member: &Member| {
@@ -38,12 +39,12 @@ impl WaveProgress {
         };
         let is_updated = |it: &LiveMember| it.is_up_to_date();
         let is_done = |it: &LiveMember| it.is_ready() && it.component.healthy_since().is_some();
-        let failure_of = |member: &&Member| match &member.component {
-            Err(error) => Some(error.0.clone()),
-            Ok(_) => {
-                let refusal = fleet.refused.get(&member.name).map(String::as_str);
-                Some(format!("{}: {}", member.name, refusal.or_else(|| live(member)?.failure())?))
+        let failure_of = |member: &&Member| {
+            if let Err(error) = &member.component {
+                return Some(error.0.clone());
             }
+            let refusal = fleet.refused.get(&member.name).map(String::as_str);
+            Some(format!("{}: {}", member.name, refusal.or_else(|| live(member)?.failure())?))
         };
         let mut failures = members.iter().filter_map(failure_of);
         let failure = failures.next().map(|first| with_others(&first, failures.count()));
@@ -64,19 +65,25 @@ impl WaveProgress {
         };
         let is_changing = |it: &&&Member| live(it).is_none_or(LiveMember::is_unavailable);
         let changing = behind().find(is_changing);
-        let (state, message) = match (failure, changing.or_else(|| behind().next()), unfinished) {
+        let wait =
+            earlier.unfinished.map(|wave| format!("waiting for wave {}", wave + 1)).or_else(|| {
+                let first = live(behind().next()?)?;
+                let other = earlier.with_other_content(first, first.awaited()?)?;
+                let is_pinned = fleet.live.get(other)?.component.revisions().pin.is_some();
+                let why = if is_pinned { "is pinned to" } else { "runs" };
+                Some(format!("waiting for {other} of an earlier wave, which {why} other content"))
+            });
+        let (state, message) = match (failure, changing.or_else(|| behind().next()), wait) {
             (Some(failure), ..) => (FAILED, Some(failure)),
-            (None, Some(_), Some(wave)) if changing.is_none() => {
-                ("Waiting", Some(format!("waiting for wave {}", wave + 1)))
-            }
+            (None, Some(_), Some(wait)) if changing.is_none() => ("Waiting", Some(wait)),
             (None, Some(member), _) => {
                 let summary = live(member).and_then(|it| it.component.status.summary.as_deref());
                 let summary = summary.unwrap_or("it has no status yet");
                 ("Progressing", Some(format!("{}: {summary}", member.name)))
             }
             (None, None, _) => match until {
-                Some(until) => ("Verifying", Some(format!("it must stay healthy until {until}"))),
-                None => (DONE, None),
+                Some(until) => (VERIFYING, Some(format!("it must stay healthy until {until}"))),
+                None => (DONE, members.is_empty().then(|| "no entry is in this wave".into())),
             },
         };
         let status = WaveStatus {
@@ -85,7 +92,7 @@ impl WaveProgress {
             updated: members.iter().filter(|it| as_wanted(it).is_some_and(is_updated)).count(),
             ready: members.iter().filter(|it| live(it).is_some_and(LiveMember::is_ready)).count(),
             message: message.map(|it| it.chars().take(MAX_MESSAGE_CHARS).collect()),
-            until: until.filter(|_| state == "Verifying").map(Time),
+            until: until.filter(|_| state == VERIFYING).map(Time),
         };
         Self { status, lets_next_begin: times.is_some() && until.is_none(), until }
     }

@@ -1,11 +1,11 @@
 //! Whether the members whose entries are gone are deleted.
 
-use freshet_api::HeldPrune;
+use freshet_api::{HeldPrune, PRUNED};
 use serde_json::Value;
 
+use crate::fleet::Fleet;
 use crate::live::LiveMember;
 use crate::member::{Member, short_hash};
-use crate::plan::Fleet;
 
 const DEFAULT_MAX_PERCENT: u8 = 50;
 
@@ -26,9 +26,13 @@ pub(crate) fn decide(fleet: Fleet<'_>, members: &[Member], left_over: &[&LiveMem
     if members.iter().any(|it| it.component.is_err()) {
         return Pruning::Keep("an entry gives no Component");
     }
-    // New members do not count, or a template that renames all members would delete half of them.
+    // New members do not count, also once they run. Otherwise, replacing all entries would pass as
+    // deleting half of them.
+    let held = fleet.shown.condition(PRUNED).filter(|_| fleet.shown.held_prune.is_some());
     let staying = members.iter().filter_map(|it| fleet.live.get(&it.name)).filter(|it| {
-        it.component.status.applied_revision.is_some() && it.component.deleted_at.is_none()
+        it.component.status.applied_revision.is_some()
+            && it.component.deleted_at.is_none()
+            && held.is_none_or(|held| it.created_at < Some(held.last_transition_time.0))
     });
     let all = staying.count() + left_over.len();
     let limit = rules.max_percent.unwrap_or(DEFAULT_MAX_PERCENT);

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde_json::json;
 
+use crate::fleet::Fleet;
 use crate::live::LiveMember;
 use crate::member::short_hash;
-use crate::plan::Fleet;
-use crate::progress::{DONE, FAILED, WaveProgress};
+use crate::progress::{DONE, FAILED, VERIFYING, WaveProgress};
 use crate::prune::Pruning;
 
 const MAX_LEFT_OVER: usize = 200;
@@ -25,7 +25,13 @@ pub(crate) fn status(
     left_over: &[&LiveMember],
     pruning: &Pruning,
 ) -> ComponentSetStatus {
-    let waves: Vec<_> = progress.into_iter().map(|it| it.status).collect();
+    let mut waves: Vec<_> = progress.into_iter().map(|it| it.status).collect();
+    // `healthyFor` matters only while a later wave waits for it.
+    for wave in waves.iter_mut().rev().take_while(|it| it.state == DONE || it.state == VERIFYING) {
+        if wave.until.take().is_some() {
+            (wave.state, wave.message) = (DONE.into(), None);
+        }
+    }
     let members = waves.iter().map(|it| it.members).sum();
     let failed = waves.iter().position(|it| it.state == FAILED);
     let (reason, message) = match failed.or_else(|| waves.iter().position(|it| it.state != DONE)) {

@@ -28,7 +28,8 @@ pub fn write_report(page: &mut Page, set: &SetReport) {
     for wave in &set.waves {
         write_wave(page, wave);
     }
-    if !set.waves.is_empty() && !(set.left_over.is_empty() && set.next_steps.is_empty()) {
+    let has_more = !set.left_over.is_empty() || !set.next_steps.is_empty();
+    if has_more && !set.waves.is_empty() {
         page.line(PLAIN, "");
     }
     rows(page, "Left over", WARNING, set.left_over.iter());

@@ -1,7 +1,5 @@
 //! The steps that give a follower its own copy of each candidate.
 
-use std::time::Instant;
-
 use freshet_proto::Digest;
 use freshet_reason::Fault;
 use freshet_render::Revision;
@@ -10,58 +8,9 @@ use super::track::promotable;
 use crate::leader::Leader;
 use crate::observation::{Head, Now, Observation};
 use crate::situation::Situation;
-use crate::state::State;
+use crate::state::{State, Subject};
 use crate::step::{CandidateRequest, Step};
 use crate::text::short_digest;
-use crate::timer::Setback;
-
-/// How many answers are remembered. There are fewer candidates, and fewer revisions to look for.
-const REMEMBERED: usize = 12;
-
-#[derive(PartialEq)]
-enum Subject {
-    /// One of the leader's revisions, and the head that the follower's source had at the time.
-    Located {
-        leader: String,
-        number: i64,
-        head: Option<Digest>,
-    },
-    Kept(Digest),
-}
-
-/// What the steps have answered, oldest first.
-#[derive(Default)]
-pub struct Captures(Vec<(Subject, Option<Setback>)>);
-
-impl Captures {
-    pub fn setbacks(&mut self) -> impl Iterator<Item = &mut Setback> {
-        self.0.iter_mut().filter_map(|(_, setback)| setback.as_mut())
-    }
-
-    /// A search may succeed now, and the record may have lost a copy.
-    pub fn forget_answers(&mut self) {
-        self.0.retain(|(_, setback)| setback.is_some());
-    }
-
-    pub(super) fn retry_at(&self) -> Option<Instant> {
-        self.0.iter().filter_map(|(_, setback)| setback.as_ref()?.retry_at()).min()
-    }
-
-    fn answer(&self, subject: &Subject) -> Option<Option<&Setback>> {
-        self.0.iter().find(|(known, _)| known == subject).map(|(_, setback)| setback.as_ref())
-    }
-
-    fn is_due(&self, subject: &Subject) -> bool {
-        self.answer(subject).is_none_or(|setback| setback.is_some_and(|it| !it.stands()))
-    }
-
-    fn note(&mut self, subject: Subject, fault: Option<Fault>, now: Now) {
-        let setback = fault.map(|it| Setback::after(self.answer(&subject).flatten(), it, now));
-        self.0.retain(|(known, _)| *known != subject);
-        self.0.drain(..self.0.len().saturating_sub(REMEMBERED));
-        self.0.push((subject, setback));
-    }
-}
 
 fn located(leader: &Leader, number: i64, situation: Situation<'_>) -> Subject {
     let head = situation.source.head.as_ref().map(|head| head.digest);
@@ -89,7 +38,7 @@ fn locate(situation: Situation<'_>) -> Option<CandidateRequest> {
     let promotion = stored.promotion.as_ref()?;
     let (source_id, inputs) = source.wanted_inputs().filter(|_| !situation.expects_source())?;
     let earned = promotion.candidates.iter().rfind(|it| it.has_earned(healthy_for));
-    let reached = earned.map_or(promotion.floor, |it| it.number);
+    let reached = earned.map_or(promotion.floor_in(situation), |it| it.number);
     let entry = promotable(leader, healthy_for).take(2).find(|entry| {
         entry.revision > reached
             && promotion.leader == leader.component.owner().uid
@@ -111,8 +60,8 @@ pub fn obstacle(leader: &Leader, situation: Situation<'_>) -> Option<String> {
     let entry = leader.history().first().filter(|it| promotion.candidate(it.revision).is_none())?;
     let digest = short_digest(&entry.digest);
     Some(match situation.state.captures.answer(&located(leader, entry.revision, situation))? {
-        Some(setback) => format!("which runs {digest}: {}", setback.fault.message),
-        None => format!(
+        Err(setback) => format!("which runs {digest}: {}", setback.fault.message),
+        Ok(()) => format!(
             "which runs {digest}. The source of this Component has never had that; \
              both must name the same source"
         ),

@@ -6,7 +6,6 @@ use std::time::Duration;
 use freshet_api::HistoryEntry;
 use freshet_render::Revision;
 
-use super::has_same_content;
 use crate::leader::{Leader, includes_agree};
 use crate::observation::{Now, Observation};
 use crate::situation::Situation;
@@ -22,7 +21,7 @@ impl State {
         match situation.following() {
             None if observation.component.spec.is_ok() => {
                 self.stored.promotion = None;
-                self.captures = super::Captures::default();
+                self.captures.clear();
             }
             None => {}
             Some(following) => {
@@ -52,7 +51,7 @@ fn tracked(leader: &Leader, healthy_for: u64, situation: Situation<'_>) -> Optio
             && !leader.has_withdrawn(it.number)
     });
     for entry in promotable(leader, healthy_for) {
-        if entry.revision < promotion.floor {
+        if entry.revision < promotion.floor_in(situation) {
             break;
         }
         if let Some(revision) = at_hand(entry, &promotion, leader, situation) {
@@ -83,7 +82,8 @@ fn tracked(leader: &Leader, healthy_for: u64, situation: Situation<'_>) -> Optio
     promotion.floor = reached.map_or(promotion.floor, |it| it.number);
     let too_old = promotion.candidates.len().saturating_sub(MAX_CANDIDATES);
     promotion.candidates.drain(..too_old);
-    promotion.candidates.retain(|it| it.number >= promotion.floor);
+    let floor = promotion.floor_in(situation);
+    promotion.candidates.retain(|it| it.number >= floor);
     Some(promotion)
 }
 
@@ -130,14 +130,15 @@ fn at_hand(
     entry: &HistoryEntry,
     promotion: &Promotion,
     leader: &Leader,
-    Situation { stored, source, .. }: Situation<'_>,
+    situation @ Situation { stored, source, .. }: Situation<'_>,
 ) -> Option<Arc<Revision>> {
     let has_its_includes = |it: &&Arc<Revision>| match leader.includes_of(entry) {
         Some(theirs) => includes_agree(&it.to_status().includes, theirs),
         None => it.includes.is_empty(),
     };
     let head = source.offered.iter().filter(|it| it.digest.to_string() == entry.digest);
-    let is_new = entry.revision > promotion.floor && promotion.candidate(entry.revision).is_none();
+    let is_new = entry.revision > promotion.floor_in(situation)
+        && promotion.candidate(entry.revision).is_none();
     let past = stored.history.0.iter().filter(|own| is_new && own.digest == entry.digest);
     let past = past.filter_map(|own| stored.revisions.get(&own.revision)).filter(|it| {
         !it.is_from_first_release()
@@ -147,24 +148,25 @@ fn at_hand(
 }
 
 impl Promotion {
+    /// A spec that names another source or version may go back to any that has earned promotion.
+    pub(super) fn floor_in(&self, Situation { stored, source, .. }: Situation<'_>) -> i64 {
+        let both = stored.current().zip(source.id.as_ref());
+        if both.is_some_and(|(current, id)| current.source_id != id.as_str()) {
+            0
+        } else {
+            self.floor
+        }
+    }
+
     /// A commit that changes only what the follower reads is no new revision for the leader. It takes
     /// the candidate's place, and what that has earned.
-    pub(super) fn put(&mut self, entry: &HistoryEntry, revision: Arc<Revision>) {
-        let revision = match revision.repeat {
-            0 => revision,
-            _ => {
-                let mut first = Revision::clone(&revision);
-                first.repeat = 0;
-                first.into()
-            }
-        };
+    pub(super) fn put(&mut self, entry: &HistoryEntry, mut revision: Arc<Revision>) {
+        if revision.repeat != 0 {
+            Arc::make_mut(&mut revision).repeat = 0;
+        }
         match self.candidates.binary_search_by_key(&entry.revision, |it| it.number) {
-            Ok(at) => {
-                let known = &mut self.candidates[at].revision;
-                if !has_same_content(known, &revision) {
-                    *known = revision;
-                }
-            }
+            // Another commit with the same content is equal, and so costs no write of the record.
+            Ok(at) => self.candidates[at].revision = revision,
             Err(at) => {
                 let (number, began) = (entry.revision, entry.time.0.as_second());
                 self.candidates.insert(at, Candidate { number, began, revision, earned: None });

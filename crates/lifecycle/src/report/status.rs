@@ -58,6 +58,9 @@ pub fn derive(
     let mut status = draft.finish();
     status.summary =
         if component.is_suspended() { Some("suspended".into()) } else { summary(&status) };
+    if let Some(summary) = status.summary.as_mut().filter(|_| findings.selection.hold.is_none()) {
+        summary.extend(promotion::missing_leader(situation));
+    }
     status.progress = None;
     status.observed_generation = Some(component.generation);
     status.record_namespace = Some(observation.record_namespace.clone());
@@ -66,7 +69,7 @@ pub fn derive(
     match &state.record {
         RecordState::Open => {
             copy_stored(&mut status, state);
-            status.candidates = promotion::candidates(situation);
+            status.candidates = promotion::candidates(&shown.candidates, situation);
         }
         RecordState::Lost(wait) => {
             status.lost_record = Some(wait.status.clone());

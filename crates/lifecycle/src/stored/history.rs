@@ -7,20 +7,12 @@ use freshet_render::Revision;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::entry_words::{
+    APPLIED, APPLYING, FAILED, LOOKUP_CHANGED, ROLLBACK, ROLLED_BACK, SUPERSEDED,
+};
 use crate::observation::api_time;
 
 const LENGTH: usize = 10;
-
-// The outcomes of an entry.
-const APPLYING: &str = "Applying";
-pub const APPLIED: &str = "Applied";
-const FAILED: &str = "Failed";
-pub const ROLLED_BACK: &str = "RolledBack";
-const SUPERSEDED: &str = "Superseded";
-/// The cause of an entry that a rollback began.
-pub const ROLLBACK: &str = "Rollback";
-/// The cause of an entry that repeats the one before it.
-const LOOKUP_CHANGED: &str = "LookupChanged";
 
 /// How far the newest revision has come.
 #[derive(Debug, Clone, Copy, PartialEq)]

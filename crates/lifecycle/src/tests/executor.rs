@@ -101,10 +101,7 @@ impl World {
                 Outcome::PinLocated(request, answer.map_err(|fault| fault.message))
             }
             Step::LocateCandidate(request) => self.locate_candidate(request),
-            Step::KeepCandidate(revision) => {
-                let result = self.keep_content(revision.blob_digest());
-                Outcome::CandidateKept(revision, result)
-            }
+            Step::KeepCandidate(revision) => self.keep_candidate(revision),
             Step::PrepareRollback(request) => {
                 self.promises.on_rollback();
                 let content =
@@ -265,7 +262,7 @@ impl World {
         self.process.items.content.insert(String::from_utf8(output.content.to_vec()).unwrap());
     }
 
-    fn keep_content(&mut self, digest: Digest) -> Result<(), Fault> {
+    pub fn keep_content(&mut self, digest: Digest) -> Result<(), Fault> {
         self.content(digest).map(|content| _ = self.process.items.content.insert(content.into()))
     }
 

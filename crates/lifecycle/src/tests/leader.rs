@@ -64,6 +64,11 @@ impl World {
         Outcome::CandidateLocated(request, answer)
     }
 
+    pub fn keep_candidate(&mut self, revision: Arc<freshet_render::Revision>) -> Outcome {
+        let result = self.keep_content(revision.blob_digest());
+        Outcome::CandidateKept(revision, result)
+    }
+
     /// Promotes `content` as a ComponentSet does. With `None`, the Component leaves the set.
     pub fn promote(&mut self, content: Option<&str>) {
         let digest = content.map(|it| Digest::of(content::read(it)).to_string());

@@ -54,11 +54,7 @@ impl Promises {
             LoseAnswerAfter, Refresh, Restart, Wait,
         };
         match action {
-            Approve(content) | ApplyApproval(content) => {
-                self.allowed.insert(Digest::of(content).to_string());
-                self.has_cause_to_switch = true;
-            }
-            Action::ApproveInWindow(content) => {
+            Approve(content) | ApplyApproval(content) | Action::ApproveInWindow(content) => {
                 self.allowed.insert(Digest::of(content).to_string());
                 self.has_cause_to_switch = true;
             }

@@ -164,6 +164,13 @@ fn what_has_earned_promotion_keeps_it() {
                 does: &["render two", "render three", "write app: two", "delete one"],
                 shows: &["UpToDate AwaitingApproval", "candidates earned."],
             },
+            // It has the last digest that the leader had, as the other members of a set do.
+            Case {
+                given: &[NeedApproval(true), Wait(700), Publish("two #a"), Publish("three")],
+                when: &[Restart],
+                does: &["render two"],
+                shows: &["digest waiting two #a.", "no status write", "no saved"],
+            },
             // The record has the bytes.
             Case {
                 given: &[Suspend(true), Wait(700), Publish("three"), Down(Part::Cache), Restart],
@@ -206,6 +213,19 @@ fn a_follower_begins_where_it_should() {
     check(
         &[Publish("one"), InLeader(&Wait(700))],
         &[
+            // Its spec goes back to an earlier version, which the leader no longer runs.
+            Case {
+                given: &[
+                    SwitchSource("one"),
+                    Follow(Some(600)),
+                    InLeader(&SwitchSource("two")),
+                    SwitchSource("two"),
+                    Wait(700),
+                ],
+                when: &[SwitchSource("one")],
+                does: &["render one", "write app: one", "delete two"],
+                shows: &["no UpToDate"],
+            },
             // It is not taken back.
             Case {
                 given: &[InLeader(&NeedApproval(true)), Publish("two")],

@@ -8,8 +8,7 @@ use freshet_sets::Entry;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Generated;
-use super::for_each::refusal;
+use super::{Generated, generator_refusal as refusal};
 use crate::fields::{entries, text};
 use crate::import::is_label_of_tool;
 use crate::spec_reader::Refusal;

@@ -6,11 +6,10 @@ use freshet_sets::Entry;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::draft::Drafter;
-use super::{Generated, ImportedSet, clusters};
+use super::{Generated, ImportedSet, clusters, generator_refusal as refusal};
 use crate::fields::{entries, given, items, text};
 use crate::import::GeneratorSource;
-use crate::spec_reader::{Note, Refusal, SpecReader, is_blank};
+use crate::spec_reader::{Refusal, SpecReader, is_blank};
 
 /// The limit of `spec.forEach.folders.exclude`.
 const MAX_EXCLUSIONS: usize = 100;
@@ -27,10 +26,6 @@ pub struct ForEach<'a> {
     pub kind: GeneratorKind,
     /// What is under the generator's key. Of several lists, this is the first.
     pub settings: &'a Value,
-}
-
-pub fn refusal(text: impl Into<String>) -> Refusal {
-    Note { field: "spec.generators".into(), text: text.into() }
 }
 
 impl<'a> ForEach<'a> {
@@ -138,7 +133,7 @@ impl<'a> ForEach<'a> {
         template: &Value,
         entries: &[&Entry],
         left_out: &[&Generated<'_>],
-        drafter: &Drafter<'_>,
+        source_of: impl Fn(&Value) -> Result<GeneratorSource, Refusal>,
         made: &mut ImportedSet,
     ) -> Result<Value, Refusal> {
         match self.kind {
@@ -171,8 +166,7 @@ impl<'a> ForEach<'a> {
                 } else if exclude.len() > MAX_EXCLUSIONS {
                     return Err(refusal("the set would have to leave out more than 100 folders"));
                 }
-                let GeneratorSource { source, secrets, notes } =
-                    drafter.source_of(self.settings)?;
+                let GeneratorSource { source, secrets, notes } = source_of(self.settings)?;
                 made.notes = notes;
                 made.secrets.extend(secrets);
                 let mut folders = json!({"source": source, "glob": glob});

@@ -4,7 +4,7 @@ use freshet_api::{ClusterKind, ClustersGenerator, ComponentSpec, FoldersGenerato
 use freshet_apply::{ApiError, Cluster, Resource};
 use freshet_manifest::Object;
 use freshet_reason::Fault;
-use freshet_sets::{Entry, SetIdentity, members};
+use freshet_sets::{Entry, NO_BOOKKEEPING, SetIdentity, members};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,8 +14,6 @@ use crate::spec::{SpecError, read_set_spec};
 
 /// A mistake in the template makes every entry fail in the same way.
 const MAX_SHOWN_ENTRIES: usize = 5;
-/// Freshet's records and Helm's releases are large, and are no kubeconfigs.
-const NO_BOOKKEEPING: &str = "!freshet.dev/record-of,owner!=helm";
 
 /// Why the members of a ComponentSet could not be made.
 #[derive(Debug, thiserror::Error)]

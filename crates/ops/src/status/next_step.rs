@@ -121,13 +121,11 @@ pub(super) fn next_steps(component: &ObservedComponent) -> Vec<NextStep> {
 /// The Component that `component` follows, or else its set.
 fn promoter_of(component: &ObservedComponent) -> Option<ComponentName> {
     let own = component.namespace.clone();
-    Some(match component.revisions().follow {
-        Some(it) => ComponentName { namespace: it.namespace.unwrap_or(own), name: it.component },
-        None => {
-            let name = format!("{SET_PREFIX}{}", component.labels.get(SET_LABEL)?);
-            ComponentName { namespace: own, name }
-        }
-    })
+    if let Some(it) = component.revisions().follow {
+        return Some(ComponentName { namespace: it.namespace.unwrap_or(own), name: it.component });
+    }
+    let name = format!("{SET_PREFIX}{}", component.labels.get(SET_LABEL)?);
+    Some(ComponentName { namespace: own, name })
 }
 
 /// A quota or a webhook refuses with the same status. Only the API server's words tell them apart.

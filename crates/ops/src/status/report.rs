@@ -11,7 +11,6 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::next_step::{NextStep, next_steps};
-use super::set::wave_number;
 use super::source::SourceSummary;
 use crate::component::{ComponentName, is_answered, reason_of};
 use crate::digests::Digests;
@@ -238,6 +237,11 @@ fn freshness(component: &ObservedComponent) -> Option<Freshness> {
         .as_ref()
         .is_some_and(|applied| Digests::from(applied).is_same(available));
     Some(if is_applied { Freshness::Current } else { Freshness::Behind(available.clone()) })
+}
+
+/// The wave of a member, counted from 1.
+pub fn wave_number(member: &Value) -> Option<usize> {
+    member["metadata"]["labels"][freshet_api::SET_WAVE_LABEL].as_str()?.parse().ok()
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! What the status of a ComponentSet and of its members mean to a person. No I/O.
 
-use freshet_api::{ComponentSetStatus, HeldPrune, READY, SET_LABEL, SET_WAVE_LABEL, WaveStatus};
+use freshet_api::{ComponentSetStatus, HeldPrune, READY, SET_LABEL, WaveStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::next_step::NextStep;
-use super::report::{Readiness, StatusReport};
+use super::report::{Readiness, StatusReport, wave_number};
 use crate::component::ComponentName;
 use crate::session::name_of_set;
 
@@ -124,11 +124,6 @@ impl WaveReport {
     }
 }
 
-/// The wave of a member, counted from 1.
-pub fn wave_number(member: &Value) -> Option<usize> {
-    member["metadata"]["labels"][SET_WAVE_LABEL].as_str()?.parse().ok()
-}
-
 fn next_steps(
     set: &Value,
     readiness: &Readiness,
@@ -188,7 +183,8 @@ mod tests {
         let status = json!({"conditions": [condition(READY, ready, reason)]});
         let mut member = object(&json!({}), &status);
         member["metadata"]["name"] = name.into();
-        member["metadata"]["labels"] = json!({SET_LABEL: "fleet", SET_WAVE_LABEL: wave});
+        member["metadata"]["labels"] =
+            json!({SET_LABEL: "fleet", freshet_api::SET_WAVE_LABEL: wave});
         member
     }
 

@@ -11,7 +11,7 @@ use freshet_apply::{Cluster, RequestQueue, Resource};
 use freshet_proto::Digest;
 use freshet_reason::{Fault, Reason};
 use freshet_service::Backoff;
-use freshet_sets::Entry;
+use freshet_sets::{Entry, NO_BOOKKEEPING};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -23,8 +23,6 @@ use crate::trust::Trust;
 
 const CLUSTER_API: &str = "cluster.x-k8s.io";
 const CLUSTER_API_VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
-/// Freshet's records and Helm's releases are large, change often, and are no kubeconfigs.
-const NO_BOOKKEEPING: &str = "!freshet.dev/record-of,owner!=helm";
 
 pub struct ClusterLister {
     generator: ClustersGenerator,
@@ -151,7 +149,7 @@ async fn watch(
         if generator.kind != Some(ClusterKind::Cluster) {
             let on_event = |event: WatchEvent<'_>| match event {
                 WatchEvent::Changed(_) | WatchEvent::Deleted(_) | WatchEvent::ListDone(_) => {
-                    on_change()
+                    on_change();
                 }
                 WatchEvent::Listing | WatchEvent::Listed(_) | WatchEvent::Failed(_) => {}
             };
@@ -193,10 +191,10 @@ async fn watch_clusters(
             let watch = async {
                 match clusters_resource(cluster).await {
                     Ok(it) => {
-                        cluster.watch_in(Some(namespace), &it, selector, true, &mut on_event).await
+                        cluster.watch_in(Some(namespace), &it, selector, true, &mut on_event).await;
                     }
                     Err(fault) if fault.reason == Reason::UnknownKind => {
-                        std::future::pending().await
+                        std::future::pending::<()>().await;
                     }
                     Err(_) => tokio::time::sleep(Duration::from_secs(5)).await,
                 }

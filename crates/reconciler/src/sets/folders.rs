@@ -14,16 +14,17 @@ use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::generator::Entries;
 use super::observed::ObservedSet;
 use crate::context::Context;
 use crate::open_sources::blocking;
 use crate::source::{ResolvedSource, SourceResolver};
 
+/// The source's digest and the set's generation.
+type ListedFor = (Digest, i64);
+
 pub struct FolderLister {
     source: SourceResolver,
-    /// The source's digest and the set's generation, with their entries.
-    last: Option<((Digest, i64), Arc<[Entry]>)>,
+    last: Option<(ListedFor, Arc<[Entry]>)>,
     retry_at: Option<Instant>,
     backoff: Backoff,
 }
@@ -42,7 +43,12 @@ impl FolderLister {
         self.retry_at.into_iter().chain(self.source.retry_at()).min()
     }
 
-    pub async fn entries(&mut self, generator: &FoldersGenerator, set: &ObservedSet) -> Entries {
+    /// `None` while the source has not answered.
+    pub async fn entries(
+        &mut self,
+        generator: &FoldersGenerator,
+        set: &ObservedSet,
+    ) -> Option<Result<Arc<[Entry]>, Fault>> {
         self.retry_at = None;
         self.source.read_sets.memory.start(&set.identity.namespace);
         let source = self.source.resolve_head(&as_component(generator, set)).await;
@@ -64,7 +70,7 @@ impl FolderLister {
         &mut self,
         generator: &FoldersGenerator,
         source: &ResolvedSource,
-        key: (Digest, i64),
+        key: ListedFor,
     ) -> Result<Arc<[Entry]>, Fault> {
         if let Some((_, same)) = self.last.as_ref().filter(|(known, _)| *known == key) {
             return Ok(same.clone());

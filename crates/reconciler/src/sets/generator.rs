@@ -13,8 +13,8 @@ use super::observed::ObservedSet;
 use crate::context::Context;
 use crate::open_sources::blocking;
 
-/// `None` while a source has not answered.
-pub type Entries = Option<Result<Arc<[Entry]>, Fault>>;
+/// The generation, the labels and the entries.
+type MadeFor = (i64, SetIdentity, Arc<[Entry]>);
 type Members = Result<Arc<[Member]>, Fault>;
 
 pub struct Generator {
@@ -22,8 +22,7 @@ pub struct Generator {
     wake: Arc<Notify>,
     clusters: Option<ClusterLister>,
     folders: Option<FolderLister>,
-    /// The generation, the labels and the entries that the members were made for.
-    made: Option<((i64, SetIdentity, Arc<[Entry]>), Members)>,
+    made: Option<(MadeFor, Members)>,
 }
 
 impl Generator {
@@ -38,7 +37,7 @@ impl Generator {
 
     /// `None` while a source has not answered.
     pub async fn members(&mut self, set: &Arc<ObservedSet>) -> Option<Members> {
-        let entries = match self.entries(set).await? {
+        let entries = match Box::pin(self.entries(set)).await? {
             Ok(entries) => entries,
             Err(fault) => return Some(Err(fault)),
         };
@@ -54,7 +53,7 @@ impl Generator {
         Some(self.made.insert((key, blocking(make).await.flatten())).1.clone())
     }
 
-    async fn entries(&mut self, set: &ObservedSet) -> Entries {
+    async fn entries(&mut self, set: &ObservedSet) -> Option<Result<Arc<[Entry]>, Fault>> {
         let Self { context, wake, .. } = self;
         let (clusters, folders) = (self.clusters.take(), self.folders.take());
         let for_each = match &set.spec {

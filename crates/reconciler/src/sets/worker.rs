@@ -104,7 +104,7 @@ impl Worker<'_> {
         if is_retry {
             self.refused.clear();
         }
-        let members = match self.generator.members(set).await? {
+        let members = match Box::pin(self.generator.members(set)).await? {
             Ok(members) => members,
             Err(fault) => {
                 let status =
@@ -114,9 +114,14 @@ impl Worker<'_> {
         };
         let Plan { changes, status, wake_at } = self.plan(set, &members)?;
         if !changes.is_empty() {
-            // The status has the template before a member does. A retry keeps its failure shown.
-            if !is_retry || status.templates != self.shown(set).templates {
-                self.show(set, status).await;
+            // Later plans rely on these fields, so they are written first. A retry keeps its failure shown.
+            let shown = self.shown(set);
+            let must_show =
+                (&status.templates, &status.held_prune) != (&shown.templates, &shown.held_prune);
+            if (must_show || !is_retry)
+                && let Some(again_at) = self.show(set, status).await.filter(|_| must_show)
+            {
+                return Some(again_at);
             }
             self.carry_out(set, changes).await;
             return Some(Instant::now());
@@ -195,7 +200,9 @@ impl Worker<'_> {
         let shown = self.shown(set);
         let reason = |it: &ComponentSetStatus| it.condition(READY).map(|it| it.reason.clone());
         let is_news = reason(shown) != reason(&status);
-        let is_urgent = is_news || shown.observed_generation != status.observed_generation;
+        let is_urgent = is_news
+            || shown.held_prune != status.held_prune
+            || shown.observed_generation != status.observed_generation;
         let next_at = self.written.as_ref().map(|(.., at)| *at + STATUS_PAUSE);
         if status == *shown {
             return None;

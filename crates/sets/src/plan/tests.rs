@@ -1,9 +1,12 @@
 //! Plans are carried out on simulated members, which apply what they may and are then healthy or not.
 
+use std::collections::BTreeMap;
+
+use freshet_api::ComponentSetSpec;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Entry, members};
+use crate::{Entry, SetIdentity, members};
 
 struct World {
     spec: Value,
@@ -113,6 +116,10 @@ impl World {
                     let generation = object["metadata"]["generation"].as_i64().unwrap_or(0);
                     body["metadata"]["generation"] = (generation + 1).into();
                     body["metadata"]["uid"] = name.into();
+                    let now = json!(Timestamp::from_second(self.seconds).unwrap().to_string());
+                    let created_at = Some(object["metadata"]["creationTimestamp"].take());
+                    body["metadata"]["creationTimestamp"] =
+                        created_at.filter(Value::is_string).unwrap_or(now);
                     body["status"] = object["status"].take();
                     *object = body;
                 }
@@ -309,4 +316,77 @@ fn a_member_with_no_entry_gets_new_bytes_last() {
     world.list("a c");
     world.head = "two";
     assert_eq!([world.wait(0), world.wait(601)], ["a", "c, b"]);
+}
+
+#[test]
+fn new_entries_do_not_make_up_for_those_that_are_gone() {
+    let mut world = World::installed("a b", &json!({}));
+    world.spec["prune"] = json!({"enabled": true});
+    world.list("c d e");
+    assert_eq!(world.wait(0) + &world.wait(5000), "c d e");
+    assert_eq!(world.status.left_over, ["a", "b"]);
+    world.list("a c d e");
+    world.wait(0);
+    assert!(!world.objects.contains_key("b"));
+}
+
+/// Makes one plan after `patch` has changed these members, and returns whom that plan wrote to.
+fn written_after(world: &mut World, names: &[&str], patch: &Value) -> Vec<String> {
+    for name in names {
+        merge(world.objects.get_mut(*name).unwrap(), patch);
+    }
+    let before = world.objects.clone();
+    world.run_set();
+    before.into_iter().filter(|(name, it)| world.objects[name] != *it).map(|it| it.0).collect()
+}
+
+#[test]
+fn a_member_that_has_rolled_back_keeps_its_place_among_the_unavailable() {
+    for (rejected, next) in [(json!({"digest": "two"}), &[][..]), (Value::Null, &["c"][..])] {
+        let mut world = World::installed("a b c", &json!({"maxUnavailable": 1}));
+        world.head = "two";
+        world.wait(0);
+        world.seconds += 601;
+        world.run_set();
+        world.run_members();
+        world.run_members();
+        let patch = json!({"status": {"rejectedRevision": rejected}});
+        assert_eq!(written_after(&mut world, &["b"], &patch), next);
+    }
+}
+
+#[test]
+fn a_follower_gets_its_turn_only_for_what_has_earned_promotion() {
+    let mut world = World::installed("a b c", &json!({}));
+    world.spec["rollout"]["waves"] = json!([{"maxUnavailable": 1}]);
+    world.wait(0);
+    world.head = "two";
+    world.run_members();
+    let with = |earned| {
+        json!({
+            "spec": {"revision": {"follow": {"component": "staging"}}},
+            "status": {"candidates": [{"digest": "two", "earned": earned}]},
+        })
+    };
+    assert_eq!(written_after(&mut world, &["a", "b", "c"], &with(false)), [""; 0]);
+    assert_eq!(world.states(), "Done");
+    assert_eq!(written_after(&mut world, &["a", "b", "c"], &with(true)), ["a"]);
+}
+
+#[test]
+fn a_pinned_member_holds_up_the_later_waves_and_is_named() {
+    let mut world = World::installed("a b", &json!({}));
+    let mut pinned = world.objects["a"].clone();
+    let mut hold = pinned["status"]["conditions"][0].clone();
+    merge(&mut hold, &json!({"type": "UpToDate", "status": "False", "reason": "Pinned"}));
+    pinned["status"]["conditions"].as_array_mut().unwrap().push(hold);
+    pinned["spec"]["revision"]["pin"] = "one".into();
+    world.head = "two";
+    world.run_members();
+    assert_eq!(written_after(&mut world, &["a"], &pinned), [""; 0]);
+    let summary = world.status.summary.unwrap();
+    assert!(
+        summary.ends_with("waiting for a of an earlier wave, which is pinned to other content"),
+        "{summary}"
+    );
 }

@@ -3190,7 +3190,7 @@ spec:
                                   - DoesNotExist
                                   type: string
                                 values:
-                                  description: The values for In and NotIn.
+                                  description: The values for `In` and `NotIn`.
                                   items:
                                     type: string
                                   type: array
@@ -3831,7 +3831,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: The values for In and NotIn.
+                                    description: The values for `In` and `NotIn`.
                                     items:
                                       type: string
                                     type: array
@@ -3862,7 +3862,7 @@ spec:
               suspend:
                 description: |-
                   If true, the set creates, changes and deletes no member, and promotes nothing. The members
-                  still repair drift. Defaults to false.
+                  still repair drift, and those of the first wave still follow their sources. Defaults to false.
                 type: boolean
               template:
                 description: The Component to make for each entry. `{{name}}` stands for the entry's field `name`.
@@ -4258,7 +4258,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: The values for `In` and `NotIn`.
                           items:
                             type: string
                           type: array
