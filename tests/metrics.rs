@@ -112,6 +112,9 @@ async fn a_change_and_a_repair_are_counted_and_timed() {
             "freshet_spans_total",
             "freshet_remote_memory_bytes",
             "freshet_budget_used",
+            "freshet_notifications_total",
+            "freshet_notifier_pending_changes",
+            "freshet_notifier_ready",
             "freshet_budget_refusals_total",
         ];
         documented.retain(|name, _| served.contains_key(name) || !rare.contains(&&**name));

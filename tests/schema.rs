@@ -209,6 +209,8 @@ fn components_in(path: &Path) -> Vec<(PathBuf, String)> {
 #[tokio::test]
 async fn every_component_in_the_manual_is_valid() {
     let world = with_freshet_system().await;
+    let shop = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+    world.kube.apply(&shop).await.unwrap();
     let root = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
     let components = ["README.md", "docs"].map(|path| components_in(&root.join(path)));
     assert!(components.iter().all(|found| !found.is_empty()));

@@ -77,11 +77,13 @@ impl Args {
             let opened = self.cluster.open().await;
             cluster = Some(opened.context("spec.forEach.clusters needs a kubeconfig")?);
         }
-        let members = renderer.render_sets(&files, cluster.as_ref(), print_warning);
-        let mut bodies = until_signal(Box::pin(members)).await??;
-        let objects =
-            until_signal(Box::pin(renderer.render_files(&files, print_warning))).await??;
-        bodies.extend(objects.into_iter().map(Object::into_body));
+        let render = async {
+            let mut bodies = renderer.render_sets(&files, cluster.as_ref(), print_warning).await?;
+            let objects = renderer.render_files(&files, print_warning).await?;
+            bodies.extend(objects.into_iter().map(Object::into_body));
+            anyhow::Ok(bodies)
+        };
+        let bodies = until_signal(Box::pin(render)).await??;
         match self.output {
             Format::Json => Format::Json.print(&output::list(&bodies)),
             Format::Yaml => {
