@@ -21,6 +21,14 @@ pub const COMPONENTS: Resource =
 /// The finalizer that a Component has while its `deletionPolicy` is `Delete`.
 pub const FINALIZER: &str = "freshet.dev/delete-objects";
 
+/// The fault of a spec, of any of Freshet's kinds, that does not fit the Rust types.
+#[doc(hidden)]
+pub fn unreadable_spec() -> Fault {
+    let message = "the spec does not match the CRD that this reconciler expects; \
+        update the CRD: freshet crds | kubectl apply --server-side -f -";
+    Fault::new(Reason::InvalidSpec, message)
+}
+
 /// A Component as the API server last showed it.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -70,8 +78,6 @@ impl ObservedComponent {
     pub fn new(object: &Value) -> Self {
         let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
         let mut annotations = metadata.annotations.unwrap_or_default();
-        let unfit = "the spec does not match the CRD that this reconciler expects; \
-            update the CRD: freshet crds | kubectl apply --server-side -f -";
         Self {
             uid: metadata.uid.unwrap_or_default(),
             namespace: metadata.namespace.unwrap_or_default(),
@@ -92,8 +98,7 @@ impl ObservedComponent {
             is_managed: Owner::of(object).is_some(),
             finalizers: metadata.finalizers.unwrap_or_default(),
             deleted_at: metadata.deletion_timestamp.map(|time| time.0),
-            spec: ComponentSpec::deserialize(&object["spec"])
-                .map_err(|_| Fault::new(Reason::InvalidSpec, unfit)),
+            spec: ComponentSpec::deserialize(&object["spec"]).map_err(|_| unreadable_spec()),
             status: ComponentStatus::deserialize(&object["status"]).unwrap_or_default(),
         }
     }

@@ -64,7 +64,7 @@ mod unblock;
 mod waves;
 mod window;
 
-pub use component::{COMPONENTS, FINALIZER, ObservedComponent};
+pub use component::{COMPONENTS, FINALIZER, ObservedComponent, unreadable_spec};
 pub use event::{Event, Notice};
 pub use leader::{Leader, includes_agree};
 pub use next::next;

@@ -16,7 +16,7 @@ use freshet_lifecycle::{
     Event, Head, ObservedComponent, Outcome, PinRequest, RenderedRevision, Report, Signal, Step,
     Stored,
 };
-use freshet_proto::status_message;
+use freshet_proto::{SourceId, status_message};
 use freshet_reason::{Fault, Reason};
 use freshet_record::{RecordStore, set_finalizer};
 use freshet_service::trace::TraceContext;
@@ -216,14 +216,16 @@ impl Executor {
     }
 
     async fn locate_pin(&self, request: &PinRequest) -> Result<Option<Head>, String> {
-        let heads = match self.context.cache.list_revisions(&request.source).await {
-            Err(status) if status.code() != tonic::Code::NotFound => {
-                return Err(status_message(&status));
-            }
-            heads => heads.unwrap_or_default(),
-        };
-        let digest = request.digest.to_string();
-        Ok(heads.into_iter().find(|head| head.digest == digest).and_then(to_head))
+        let heads = self.recent_heads(&request.source).await?;
+        Ok(heads.into_iter().find(|head| head.digest == request.digest))
+    }
+
+    /// The heads that the cache remembers of `source`. An error says why it could not be asked.
+    async fn recent_heads(&self, source: &SourceId) -> Result<Vec<Head>, String> {
+        match self.context.cache.list_revisions(source).await {
+            Err(status) if status.code() != tonic::Code::NotFound => Err(status_message(&status)),
+            heads => Ok(heads.unwrap_or_default().into_iter().filter_map(to_head).collect()),
+        }
     }
 
     async fn change_finalizer(

@@ -21,6 +21,14 @@ pub fn now() -> Now {
     Now::new(Instant::now().into_std(), jiff::Timestamp::now())
 }
 
+/// The JSON patch that replaces a status. Its test keeps the status off a new object with the same name.
+pub fn status_patch(uid: &str, status: &Value) -> Value {
+    json!([
+        {"op": "test", "path": "/metadata/uid", "value": uid},
+        {"op": "add", "path": "/status", "value": status},
+    ])
+}
+
 /// How far one pass has come with writing a new revision.
 #[derive(Default)]
 pub struct ApplyProgress {
@@ -70,11 +78,7 @@ impl StatusWriter {
         component: &ObservedComponent,
         status: ComponentStatus,
     ) -> Result<(), ApiError> {
-        // The test keeps the status off a new Component with the same name.
-        let patch = json!([
-            {"op": "test", "path": "/metadata/uid", "value": component.uid},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
+        let patch = status_patch(&component.uid, &json!(status));
         let path = format!("{}/status", component.path());
         let summary = status.summary.as_deref().unwrap_or_default();
         let span =

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 
 use freshet_lifecycle::{CandidateRequest, Head, HeadContent, Outcome};
-use freshet_proto::{SourceId, status_message};
+use freshet_proto::SourceId;
 use freshet_reason::{Fault, Reason};
 use freshet_record::RecordReader;
 use freshet_render::{Revision, RevisionContent};
 
+use super::content::head_of;
 use super::{Executor, PassContext};
-use crate::feed::to_head;
 
 impl Executor {
     pub(super) async fn keep_candidate(
@@ -51,10 +51,7 @@ impl Executor {
         let theirs = theirs.ok_or_else(|| unavailable("its record does not have that revision"))?;
         let is_near = leader.name.split('/').next() == Some(&pass.component.namespace);
         let has_same_source = theirs.source_id == own.source_id;
-        let mut head = Head::new(theirs.digest);
-        head.version.clone_from(&theirs.version);
-        head.commit.clone_from(&theirs.commit);
-        head.submodules.clone_from(&theirs.submodules);
+        let mut head = head_of(&theirs);
 
         // The same files need neither the origin nor the cache.
         if has_same_source
@@ -103,12 +100,7 @@ impl Executor {
         if let Some(outage) = &pass.source.outage {
             return Err(unavailable(&outage.message));
         }
-        match self.context.cache.list_revisions(source).await {
-            Err(status) if status.code() != tonic::Code::NotFound => {
-                Err(unavailable(&status_message(&status)))
-            }
-            heads => Ok(heads.unwrap_or_default().into_iter().filter_map(to_head).collect()),
-        }
+        self.recent_heads(source).await.map_err(|why| unavailable(&why))
     }
 }
 

@@ -106,10 +106,7 @@ impl Executor {
             .spec
             .as_ref()
             .map_err(|it| Fault::new(Reason::ContentUnavailable, &it.message))?;
-        let mut head = Head::new(revision.digest);
-        head.version.clone_from(&revision.version);
-        head.commit.clone_from(&revision.commit);
-        head.submodules.clone_from(&revision.submodules);
+        let head = head_of(revision);
         let search = Search {
             spec,
             head: &head,
@@ -148,4 +145,13 @@ impl Executor {
             }
         }
     }
+}
+
+/// The state of the source that `revision` was read from.
+pub(super) fn head_of(revision: &Revision) -> Head {
+    let mut head = Head::new(revision.digest);
+    head.version.clone_from(&revision.version);
+    head.commit.clone_from(&revision.commit);
+    head.submodules.clone_from(&revision.submodules);
+    head
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use freshet_api::{NotifierSpec, NotifierStatus};
 use freshet_apply::Resource;
+use freshet_lifecycle::unreadable_spec;
 use freshet_reason::{Fault, Reason};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -50,9 +51,7 @@ impl ObservedNotifier {
             );
             return Err(Fault::new(Reason::LimitExceeded, message));
         }
-        let unfit = "the spec does not match the CRD that this reconciler expects; \
-            update the CRD: freshet crds | kubectl apply --server-side -f -";
-        self.spec.as_deref().ok_or_else(|| Fault::new(Reason::InvalidSpec, unfit))
+        self.spec.as_deref().ok_or_else(unreadable_spec)
     }
 
     /// `namespace/name`.

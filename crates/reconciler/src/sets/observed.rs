@@ -3,7 +3,8 @@
 use freshet_api::{
     APPROVE_PRUNE_ANNOTATION, ComponentSetSpec, ComponentSetStatus, REFRESH_ANNOTATION,
 };
-use freshet_reason::{Fault, Reason};
+use freshet_lifecycle::unreadable_spec;
+use freshet_reason::Fault;
 use freshet_sets::SetIdentity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
@@ -29,8 +30,6 @@ impl ObservedSet {
         let mut inherited_labels = metadata.labels.unwrap_or_default();
         inherited_labels
             .retain(|key, _| selector.split([',', ' ', '=', '!', '(']).any(|it| it == key));
-        let unfit = "the spec does not match the CRD that this reconciler expects; \
-            update the CRD: freshet crds | kubectl apply --server-side -f -";
         Self {
             identity: SetIdentity {
                 namespace: metadata.namespace.unwrap_or_default(),
@@ -43,8 +42,7 @@ impl ObservedSet {
             approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),
             refresh: annotations.remove(REFRESH_ANNOTATION),
             is_deleted: metadata.deletion_timestamp.is_some(),
-            spec: ComponentSetSpec::deserialize(&object["spec"])
-                .map_err(|_| Fault::new(Reason::InvalidSpec, unfit)),
+            spec: ComponentSetSpec::deserialize(&object["spec"]).map_err(|_| unreadable_spec()),
             status: ComponentSetStatus::deserialize(&object["status"]).unwrap_or_default(),
         }
     }

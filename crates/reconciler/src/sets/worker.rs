@@ -21,6 +21,7 @@ use super::members::Members;
 use super::observed::{ObservedSet, version_of};
 use crate::budgets::Budget;
 use crate::context::Context;
+use crate::status::status_patch;
 use crate::trust::Trust;
 use crate::worker::restart_on_panic;
 
@@ -230,11 +231,7 @@ impl Worker<'_> {
         set: &ObservedSet,
         status: &ComponentSetStatus,
     ) -> Result<Value, ApiError> {
-        // The test keeps the status off a new set with the same name.
-        let patch = json!([
-            {"op": "test", "path": "/metadata/uid", "value": set.uid},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
+        let patch = status_patch(&set.uid, &json!(status));
         let path = SETS.object(Some(&set.identity.namespace), &set.identity.name) + "/status";
         self.context.cluster.client().json_patch(&path, &patch).await
     }
