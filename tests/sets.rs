@@ -75,8 +75,10 @@ async fn in_two_clusters_a_bad_revision_stops_at_the_first_wave_and_a_good_one_p
         .await;
     join(&world, "us", "main", &far_config).await;
     publish(&world.origin, "one");
+    // Without `kind`, the set also looks for Cluster API: again some seconds after a start, and whenever
+    // another test installs its CRDs. Either could fall into the time that must be silent.
     let mut spec = json!({
-        "forEach": {"clusters": {"selector": {"matchLabels": {"fleet": "shop"}}}},
+        "forEach": {"clusters": {"kind": "Secret", "selector": {"matchLabels": {"fleet": "shop"}}}},
         "template": template(&world, "1s"),
         "rollout": {"waves": [{"selector": {"matchLabels": {"tier": "canary"}}, "healthyFor": "1s"}, {}]},
     });
