@@ -1,5 +1,13 @@
 //! Equal bytes are stored once, and go with the last Component that uses them.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use freshet_apply::{Cluster, Owner};
+use freshet_proto::Digest;
+use freshet_reason::Fault;
+use freshet_record::{RecordIndex, RecordStore, StorageBudget};
 use serde_json::{Value, json};
 
 use crate::helm::chart;
@@ -56,6 +64,48 @@ async fn tenants_on_one_source_store_its_content_and_its_objects_once() {
     assert_eq!(shared_parts(&world).await.len(), 3);
     delete(&world, &names[1]).await;
     eventually("the bytes to go", async || records(&world).await.is_empty()).await;
+}
+
+struct NoBudget;
+
+impl StorageBudget for NoBudget {
+    fn limit(&self, _: &str) -> Option<usize> {
+        None
+    }
+
+    fn on_usage(&self, _: &str, _: usize) {}
+
+    fn refuse(&self, _: &str) -> Fault {
+        unreachable!("there is no limit")
+    }
+}
+
+#[tokio::test]
+async fn a_part_is_uploaded_once_however_far_the_watch_lags() {
+    let plane = shared_plane().await;
+    let user = plane.new_user().unwrap();
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": user.name}});
+    plane.admin().unwrap().apply(&namespace).await.unwrap();
+    let cluster = Cluster::from_environment(Some(&user.kubeconfig), None).await.unwrap();
+    // No watch feeds this index.
+    let index = RecordIndex::new(user.name.clone(), NoBudget);
+    let content = Bytes::from(noise(200_000));
+    for name in ["one", "two"] {
+        let owner = Owner { uid: name.into(), name: format!("{name}/app") };
+        let store =
+            RecordStore::new(cluster.client().clone(), user.name.clone(), owner, BTreeSet::new());
+        let mut store = store.with_index(&index, Arc::default());
+        assert!(
+            store.add_content(content.clone(), Digest::of(&*content), usize::MAX).await.unwrap()
+        );
+    }
+    let verbs = || {
+        let entries = user.audit.entries().unwrap().into_iter();
+        entries.filter(|it| it.resource == "secrets").map(|it| it.verb).collect::<Vec<_>>()
+    };
+    eventually("the second store's look", async || verbs().contains(&"get".into())).await;
+    assert_eq!(verbs(), ["create", "get"]);
 }
 
 #[tokio::test]

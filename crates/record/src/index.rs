@@ -55,6 +55,8 @@ struct Inner {
 struct State {
     table: Table,
     secrets: HashMap<String, Secret>,
+    /// The shared parts that this process has created, until the watch shows them.
+    created: HashSet<String>,
     /// While a list runs, the Secrets that it has not returned yet.
     unlisted: Option<HashSet<String>>,
     /// Who waits for the watch to show each value of [`DELETING`].
@@ -78,7 +80,10 @@ impl RecordIndex {
     pub fn on_event(&self, event: &WatchEvent<'_>) {
         let mut state = lock(&self.0.state);
         match event {
-            WatchEvent::Listing => state.unlisted = Some(state.secrets.keys().cloned().collect()),
+            WatchEvent::Listing => {
+                state.created.clear();
+                state.unlisted = Some(state.secrets.keys().cloned().collect());
+            }
             WatchEvent::Listed(object)
             | WatchEvent::Changed(object)
             | WatchEvent::Deleted(object)
@@ -110,6 +115,7 @@ impl RecordIndex {
 
     fn insert(&self, state: &mut State, metadata: &Value) {
         let name = metadata["name"].as_str().unwrap_or_default();
+        state.created.remove(name);
         if let Some(unlisted) = &mut state.unlisted {
             unlisted.remove(name);
         }
@@ -155,7 +161,16 @@ impl RecordIndex {
     }
 
     pub(crate) fn has_secret(&self, name: &str) -> bool {
-        lock(&self.0.state).secrets.contains_key(name)
+        let state = lock(&self.0.state);
+        state.secrets.contains_key(name) || state.created.contains(name)
+    }
+
+    /// Keeps the next store from uploading this part again while the watch lags.
+    pub(crate) fn on_created(&self, name: &str) {
+        let mut state = lock(&self.0.state);
+        if !state.secrets.contains_key(name) {
+            state.created.insert(name.into());
+        }
     }
 
     pub(crate) fn is_named(&self, item: Digest) -> bool {

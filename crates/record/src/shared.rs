@@ -82,11 +82,14 @@ impl SharedParts {
         let mut is_all_new = true;
         for (name, chunk) in item.names().zip(bytes.chunks(SECRET_BYTES)) {
             let path = self.path(&name);
-            if self.index.as_ref().is_some_and(|index| !index.has_secret(&name)) {
+            if let Some(index) = self.index.as_ref().filter(|index| !index.has_secret(&name)) {
                 let part = secret(name.clone(), chunk);
                 match self.client.create::<IgnoredAny>(&self.collection(), &part).await {
-                    Ok(_) => continue,
-                    // The watch lags. A full quota refuses the creation even of a part that exists.
+                    Ok(_) => {
+                        index.on_created(&name);
+                        continue;
+                    }
+                    // Another shard was first. A full quota refuses the creation even of a part that exists.
                     Err(error) if matches!(error.code(), Some(403 | 409)) => {}
                     Err(error) => return Err(error),
                 }
