@@ -22,7 +22,7 @@ impl Tenant {
         let user = plane.new_user().unwrap();
         let flags = Flags { reconciler: budgets, ..Flags::default() };
         let own = user.name.replace("freshet", "world");
-        let world = World::start(BINARY.as_ref(), plane, &user, own, flags).await;
+        let world = World::start(BINARY.as_ref(), &plane, &user, own, flags).await;
         let namespace = world.new_namespace("tenant").await;
         grant(&world, &namespace, "default", &["configmaps"]).await;
         Self { world, user, namespace }

@@ -38,7 +38,7 @@ impl Rendered {
     }
 
     async fn new(values: &Value) -> Self {
-        Self::on(shared_plane().await, values).await
+        Self::on(&*shared_plane().await, values).await
     }
 
     fn names(&self, kind: &str) -> Vec<&str> {

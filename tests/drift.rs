@@ -253,7 +253,7 @@ async fn a_dropped_or_hung_watch_loses_nothing() {
     let plane = shared_plane().await;
     let proxy = Proxy::start(plane.address()).await.unwrap();
     let world = World::on(
-        plane,
+        &plane,
         Flags { reconciler: &["--watch-timeout=2s"], proxy: Some(&proxy), ..Flags::default() },
     )
     .await;

@@ -40,7 +40,7 @@ async fn sources_of_every_kind_that_together_exceed_the_memory_limits_are_all_ap
     };
     let caps = [96 * MIB, 64 * MIB, 192 * MIB];
     let mut burst =
-        Burst::start(BINARY.as_ref(), shared_plane().await, caps, options).await.unwrap();
+        Burst::start(BINARY.as_ref(), &*shared_plane().await, caps, options).await.unwrap();
     burst.deliver(&sources).await.unwrap();
     assert!(!burst.stack.fetcher.process.log().contains("WARN"));
 }

@@ -2,20 +2,14 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use freshet_testbed::{Authority, ControlPlane, Kube, Origin, Proxy, User};
+use freshet_testbed::{Authority, Kube, Origin, Proxy, User};
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 use crate::support::{
-    Flags, World, app, assert_has, config_map, crd, eventually, manifest, shared_plane,
+    Flags, World, app, assert_has, config_map, crd, eventually, far_plane, manifest, shared_plane,
 };
 
 pub const LOOPBACK: &[&str] = &["--allow-cidr=127.0.0.1/32"];
-
-pub async fn far_plane() -> &'static ControlPlane {
-    static PLANE: OnceCell<ControlPlane> = OnceCell::const_new();
-    PLANE.get_or_init(async || ControlPlane::start().await.unwrap()).await
-}
 
 /// A world whose Secret `far` has a kubeconfig of the second cluster, by way of a proxy.
 struct Pair {

@@ -7,7 +7,7 @@ use crate::helm::{chart, showing};
 use crate::helm_hooks::{end, hook, job};
 use crate::support::{
     BINARY, Flags, World, app, archive_source, assert_has, config_map, deployment, eventually,
-    manifest, new_plane, noise,
+    far_plane, manifest, new_plane, noise,
 };
 
 /// The ConfigMaps, then the records, then the Components.
@@ -194,11 +194,11 @@ async fn a_pinned_chart_moves_to_a_new_cluster_and_runs_no_job_again() {
     let backup = back_up(&old).await;
     old.stack.reconciler.process.kill();
 
-    let plane = crate::remote_clusters::far_plane().await;
+    let plane = far_plane().await;
     plane.install_crd().await.unwrap();
     let user = plane.new_user_at(plane.address()).unwrap();
     let new =
-        World::start(BINARY.as_ref(), plane, &user, old.namespace.clone(), Flags::default()).await;
+        World::start(BINARY.as_ref(), &plane, &user, old.namespace.clone(), Flags::default()).await;
     backup.restore(&new.kube).await.unwrap();
 
     new.condition("app", "UpToDate", "Pinned").await;
@@ -211,7 +211,7 @@ async fn a_pinned_chart_moves_to_a_new_cluster_and_runs_no_job_again() {
 #[tokio::test]
 async fn a_move_runs_no_job_again_in_a_remote_cluster_even_if_the_rollout_is_not_healthy() {
     let flags = || Flags { reconciler: &["--allow-cidr=127.0.0.1/32"], ..Flags::default() };
-    let (mut old, far) = (World::with(flags()).await, crate::remote_clusters::far_plane().await);
+    let (mut old, far) = (World::with(flags()).await, far_plane().await);
     let (kube, user) = (far.admin().unwrap(), far.new_user().unwrap());
     let namespace =
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": old.namespace}});

@@ -3,10 +3,10 @@
 use freshet_testbed::{Kube, Origin, Reply};
 use serde_json::{Value, json};
 
-use crate::remote_clusters::{LOOPBACK, far_plane};
+use crate::remote_clusters::LOOPBACK;
 use crate::support::{
-    Flags, World, app, assert_has, condition, config_map, crd, deployment, eventually, manifest,
-    new_plane, tgz,
+    Flags, World, app, assert_has, condition, config_map, crd, deployment, eventually, far_plane,
+    manifest, new_plane, tgz,
 };
 
 fn set_path(world: &World) -> String {

@@ -3,6 +3,7 @@
 mod cache;
 pub mod cloud;
 mod jwt;
+mod planes;
 mod sources;
 mod world;
 
@@ -11,36 +12,18 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::ensure;
-use freshet_testbed::{ControlPlane, Output, Service, wait_for};
+use freshet_testbed::{Output, Service, wait_for};
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 pub use self::cache::{LoneCache, grpcurl};
 pub use self::jwt::{RsaKey, claims_of, unsigned_jwt};
+pub use self::planes::{CLUSTER_ID, far_plane, new_plane, shared_plane};
 pub use self::sources::{
     archive_source, digest_of, refusal, render_with, rendered, tar, tgz, with_programs,
 };
 pub use self::world::{Flags, World};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_freshet");
-/// The id of the shared control plane. The records in `tests/upgrades` name it.
-pub const CLUSTER_ID: &str = "00000000-0000-4000-8000-000000000001";
-
-pub async fn shared_plane() -> &'static ControlPlane {
-    static PLANE: OnceCell<ControlPlane> = OnceCell::const_new();
-    let start = async || {
-        let plane = new_plane().await;
-        plane.set_cluster_id(CLUSTER_ID).await.unwrap();
-        plane
-    };
-    PLANE.get_or_init(start).await
-}
-
-pub async fn new_plane() -> ControlPlane {
-    let plane = ControlPlane::start().await.unwrap();
-    plane.install_crd().await.unwrap();
-    plane
-}
 
 pub async fn freshet(args: &[&str], input: impl AsRef<[u8]>) -> Output {
     let mut command = Command::new(BINARY);

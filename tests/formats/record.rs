@@ -30,7 +30,7 @@ async fn the_records_open_whole_with_no_origin_and_no_cache() {
 
 async fn open(fixture: &Value) {
     let target = fixture["target"].as_str().unwrap();
-    let (mut world, proxy) = world_on(shared_plane().await, target).await;
+    let (mut world, proxy) = world_on(&*shared_plane().await, target).await;
     world.stack.reconciler.process.kill();
     restore(&world, fixture).await;
     // Before a reconciler could make them anew.

@@ -80,7 +80,7 @@ impl World {
     }
 
     pub async fn with(flags: Flags<'_>) -> Self {
-        Self::on(shared_plane().await, flags).await
+        Self::on(&*shared_plane().await, flags).await
     }
 
     pub async fn on(plane: &ControlPlane, flags: Flags<'_>) -> Self {
@@ -138,7 +138,7 @@ impl World<Fleet> {
     pub async fn replicated(topology: Topology, flags: Flags<'_>) -> Self {
         let plane = shared_plane().await;
         let namespace = plane.new_user().unwrap().name.replace("freshet", "world");
-        let stack = Fleet::start(BINARY.as_ref(), plane, topology, &flags.options(&namespace))
+        let stack = Fleet::start(BINARY.as_ref(), &plane, topology, &flags.options(&namespace))
             .await
             .unwrap();
         let origin = Origin::start().await.unwrap();

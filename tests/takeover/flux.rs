@@ -8,8 +8,8 @@ use super::old_tools::{
 };
 use super::{Running, takeover};
 use crate::kubectl_parity::ours;
-use crate::remote_clusters::{LOOPBACK, far_plane};
-use crate::support::{Flags, World, assert_has, config_map, manifest};
+use crate::remote_clusters::LOOPBACK;
+use crate::support::{Flags, World, assert_has, config_map, far_plane, manifest};
 
 /// As kustomize-controller has applied it for the Kustomization `parent`, and as its own controller
 /// has left it.

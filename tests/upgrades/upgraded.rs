@@ -45,7 +45,8 @@ impl Upgraded {
         }
         let user = plane.new_user().unwrap();
         let world =
-            World::start(BINARY.as_ref(), plane, &user, fixture.namespace(), sources.flags()).await;
+            World::start(BINARY.as_ref(), &plane, &user, fixture.namespace(), sources.flags())
+                .await;
         Self { world, sources, audit: user.audit, objects }
     }
 

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 use freshet_testbed::tools;
+use serde_json::Value;
 
 use crate::{CHART, cargo, generate, root};
 
@@ -62,24 +63,32 @@ pub fn run() -> Result<()> {
         Command::new(&promtool).args(["check", "rules"]).arg(format!("{CHART}/files/alerts.yaml")),
     )?;
     check("promtool test", Command::new(promtool).args(["test", "rules", "tests/alerts.yaml"]))?;
-    check(
-        "clippy",
-        cargo::command().args([
-            "clippy",
-            "--locked",
-            "--workspace",
-            "--all-targets",
-            "--",
-            "-D",
-            "warnings",
-        ]),
-    )?;
+    eprintln!("== clippy");
+    clippy()?;
     // As fuzz/run does, to have the product's versions of the dependencies.
     std::fs::copy(root().join("Cargo.lock"), root().join("fuzz/Cargo.lock"))?;
     check(
         "clippy of fuzz",
         cargo::command().args(["clippy", FUZZ, "--target-dir=target", "--", "-D", "warnings"]),
     )
+}
+
+/// Builds every target with clippy in place of rustc. `cargo clippy` would check all dependencies again,
+/// although they are built. `.ci/run` builds in this way too, so there cargo only repeats the warnings.
+fn clippy() -> Result<()> {
+    let mut build = cargo::command();
+    build.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver");
+    build.args(["build", "--locked", "--workspace", "--all-targets", "--message-format=json"]);
+    let output = build.stderr(Stdio::inherit()).output()?;
+    let mut findings = BTreeSet::new();
+    for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
+        findings.extend(message?["message"]["rendered"].as_str().map(str::to_owned));
+    }
+    for finding in &findings {
+        eprintln!("{finding}");
+    }
+    ensure!(output.status.success() && findings.is_empty(), "clippy failed");
+    Ok(())
 }
 
 /// A feature that only tests turn on would make cargo build that crate twice, with all its dependents.
