@@ -4,12 +4,13 @@ mod configuration;
 mod receivers;
 
 use aws_lc_rs::hmac;
-use freshet_testbed::{Origin, Reply, Request};
+use freshet_testbed::{Origin, Reply, Request, Topology};
 use serde_json::{Value, json};
 
+use crate::sets;
 use crate::support::{
     Flags, World, app, assert_has, condition, deployment, eventually, manifest, metric,
-    shared_plane,
+    shared_plane, tgz,
 };
 
 const BROKEN: &str = "kind: [";
@@ -116,6 +117,48 @@ async fn a_failure_and_its_recovery_are_told_once_and_a_restart_repeats_and_writ
 
     publish(&world, "app", &app("two"), "Fetched").await;
     assert_eq!(told(&receiver, "/hook", 2).await, ["Failed app", "Recovered app"]);
+}
+
+#[tokio::test]
+async fn a_new_leader_repeats_nothing_and_tells_of_the_recovery() {
+    let receiver = Origin::start().await.unwrap();
+    receiver.handle_others(|_| Reply::ok("ok"));
+    let mut world = World::replicated(Topology::Alone, flags()).await;
+    world.install("app", "1s", app("one")).await;
+    let spec = json!({"webhook": {"url": receiver.url("/hook")}});
+    world.create(notifier(&world.namespace, "team", &spec)).await;
+    world.origin.put("/app", BROKEN);
+    accepted(&receiver, "/hook", 1).await;
+    let path = world.component_path("team").replace("/components/", "/notifiers/");
+    world.until(&path, |it| it["status"]["shards"][0]["pending"] == 0).await;
+
+    let first = world.stack.leader().await.unwrap();
+    assert!(world.stack.reconcilers[first].service.process.terminate().await.unwrap().success());
+    world.refresh("app").await;
+    world.origin.put("/app", app("two"));
+    assert_eq!(told(&receiver, "/hook", 2).await, ["Failed app", "Recovered app"]);
+}
+
+#[tokio::test]
+async fn a_set_whose_generator_fails_is_told_once_through_a_restart() {
+    let (mut world, receiver) = start().await;
+    let source = world.http("/all.tgz", "1s")["source"].take();
+    let spec =
+        json!({"forEach": {"folders": {"source": source, "glob": "*"}}, "template": {"spec": {}}});
+    sets::declare(&world, &spec).await;
+    sets::shows(&world, "NotFound", "").await;
+    declare(&world, "team", &json!({"webhook": {"url": receiver.url("/hook")}})).await;
+    let failed = body(&accepted(&receiver, "/hook", 1).await[0]);
+    assert_eq!(failed["text"], format!("ComponentSet {}/shop failed", world.namespace));
+    let set = &failed["components"][0];
+    assert_eq!([&set["kind"], &set["reason"]], ["ComponentSet", "NotFound"]);
+
+    pending(&world, "team", 0).await;
+    world.stack.reconciler.restart().await.unwrap();
+    let series = format!("freshet_notifier_ready{{notifier=\"{}/team\"}}", world.namespace);
+    eventually(&series, async || metric(&world.stack.reconciler, &series).await == Some(1.0)).await;
+    world.origin.put("/all.tgz", tgz(&[("a/app.yaml", &app("one")), ("README.md", "")]));
+    assert_eq!(told(&receiver, "/hook", 2).await, ["Failed shop", "Recovered shop"]);
 }
 
 #[tokio::test]

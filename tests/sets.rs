@@ -13,14 +13,14 @@ fn set_path(world: &World) -> String {
     world.component_path("shop").replace("/components/", "/componentsets/")
 }
 
-async fn declare(world: &World, spec: &Value) {
+pub async fn declare(world: &World, spec: &Value) {
     let mut set = world.component("shop", spec);
     set["kind"] = "ComponentSet".into();
     world.kube.apply(&set).await.unwrap();
 }
 
 /// The set, once `Ready` has `reason` for the present spec, and `words` stand in its status.
-async fn shows(world: &World, reason: &str, words: &str) -> Value {
+pub async fn shows(world: &World, reason: &str, words: &str) -> Value {
     let holds = |set: &Value| {
         condition(set, "Ready")["reason"] == reason
             && set["status"]["observedGeneration"] == set["metadata"]["generation"]
@@ -140,7 +140,7 @@ async fn a_template_moves_by_waves_and_takes_no_component_that_is_not_a_member()
         "rollout": {"waves": [{"selector": {"matchLabels": {"name": "a"}}}]},
     });
     declare(&world, &spec).await;
-    shows(&world, "WaveFailed", "shop-c: a Component of that name exists").await;
+    shows(&world, "MemberRefused", "shop-c: a Component of that name exists").await;
     has(&world.kube, &world.path("configmaps", "b"), text).await;
     world.kubectl("label component shop-c freshet.dev/set=shop").await;
     shows(&world, "Ready", "all 3").await;
@@ -159,7 +159,7 @@ async fn a_template_moves_by_waves_and_takes_no_component_that_is_not_a_member()
     eventually("the member", async || members(&world).await == "shop-a shop-b shop-c").await;
     spec["template"]["spec"]["nonsense"] = true.into();
     declare(&world, &spec).await;
-    shows(&world, "WaveFailed", "unknown field spec.nonsense").await;
+    shows(&world, "MemberRefused", "unknown field spec.nonsense").await;
 }
 
 #[tokio::test]

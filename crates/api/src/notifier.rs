@@ -35,8 +35,8 @@ const HTTP_URL: &str = r"^https?://[^/?#\s]+[^#\s]*$";
 )]
 #[serde(rename_all = "camelCase")]
 pub struct NotifierSpec {
-    /// The labels of the Components to report on. Only Components in the Notifier's namespace count. By
-    /// default, all of them are selected.
+    /// The labels of the Components and ComponentSets to report on. Only those in the Notifier's
+    /// namespace count. By default, all of them are selected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 
@@ -150,7 +150,7 @@ pub struct ReceiverSecret {
     pub key: Option<String>,
 }
 
-/// Whether messages reach the receiver. Absent until the Notifier's namespace has a Component.
+/// Whether messages reach the receiver. Absent until the Notifier's namespace has a Component or a ComponentSet.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NotifierStatus {

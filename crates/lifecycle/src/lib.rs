@@ -31,6 +31,7 @@ mod component;
 mod dependents;
 mod entry_words;
 mod event;
+mod faults;
 mod follow;
 mod gate;
 mod hold;
@@ -66,6 +67,8 @@ mod window;
 
 pub use component::{COMPONENTS, FINALIZER, ObservedComponent, unreadable_spec};
 pub use event::{Event, Notice};
+#[doc(hidden)]
+pub use faults::faults_in;
 pub use leader::{Leader, includes_agree};
 pub use next::next;
 pub use observation::{Head, HeadContent, Now, Observation, ObservedSource, Signal, SourceHealth};

@@ -9,6 +9,8 @@ use crate::text::{clean, line};
 
 const MAX_MESSAGE_CHARS: usize = 1000;
 const MAX_FIELD_CHARS: usize = 120;
+/// Stands before the name of a ComponentSet. No Component can have such a name.
+pub(crate) const SET_PREFIX: &str = "componentset/";
 
 /// The revision that a change is about.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -77,7 +79,7 @@ impl Finding {
     }
 }
 
-/// One change of one Component.
+/// One change of one Component or ComponentSet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub(crate) event: NotifierEvent,
@@ -86,6 +88,21 @@ pub struct Change {
     pub(crate) finding: Finding,
     /// Only for a commit status.
     pub(crate) repository: Option<Repository>,
+}
+
+impl Change {
+    /// The name of the ComponentSet, if the change is of one.
+    pub(crate) fn set(&self) -> Option<&str> {
+        self.component.strip_prefix(SET_PREFIX)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.set().unwrap_or(&self.component)
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        if self.set().is_some() { "ComponentSet" } else { "Component" }
+    }
 }
 
 /// What one request carries: one change, or the same event for many Components.

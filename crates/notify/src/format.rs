@@ -63,8 +63,12 @@ fn title(Sender { namespace, cluster, .. }: Sender<'_>, message: &Message) -> St
         NotifierEvent::Republished => ("has a republished version", "have a republished version"),
     };
     let cluster = cluster.map(|name| format!("{name}: ")).unwrap_or_default();
+    let (kind, name) = (message.first.kind(), message.first.name());
     match message.count() {
-        1 => format!("{cluster}{namespace}/{} {of_one}", message.first.component),
-        count => format!("{cluster}{count} Components in {namespace} {of_many}"),
+        1 if message.first.set().is_some() => {
+            format!("{cluster}{kind} {namespace}/{name} {of_one}")
+        }
+        1 => format!("{cluster}{namespace}/{name} {of_one}"),
+        count => format!("{cluster}{count} {kind}s in {namespace} {of_many}"),
     }
 }

@@ -12,7 +12,7 @@ use freshet_reason::Reason;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::change::{Change, Finding, Message};
+use crate::change::{Change, Finding, Message, SET_PREFIX};
 use crate::outbox::{Outbox, SUMMARY_FROM};
 use crate::reading::Reading;
 use crate::told::{Rules, Told};
@@ -112,10 +112,17 @@ impl Ledger {
         }
     }
 
-    /// Forgets every Component that is not among those `present`, or is no longer selected.
-    pub fn retain<'a>(&mut self, present: impl Iterator<Item = &'a Reading>, rules: &Rules) {
+    /// Forgets every Component and set that is not among those `present`, or is no longer selected.
+    /// Sets stay until `present` is known to have all of them.
+    pub fn retain<'a>(
+        &mut self,
+        present: impl Iterator<Item = &'a Reading>,
+        has_all_sets: bool,
+        rules: &Rules,
+    ) {
         let names: HashSet<_> = present.filter(|it| rules.selects(it)).map(Reading::name).collect();
-        self.told.retain(|name, _| names.contains(name.as_str()));
+        let is_unlisted = |name: &str| !has_all_sets && name.starts_with(SET_PREFIX);
+        self.told.retain(|name, _| names.contains(name.as_str()) || is_unlisted(name));
     }
 
     /// The number of changes that are not delivered yet.

@@ -53,10 +53,11 @@ impl Outbox {
         let Some(first) = self.waiting.pop_front() else { return };
         // Only a Component's oldest change may join, so each Component's changes stay in order.
         let mut seen = HashSet::from([&first.component]);
+        let is_alike = |it: &Change| (it.event, it.kind()) == (first.event, first.kind());
         let joins: Vec<_> = self
             .waiting
             .iter()
-            .map(|it| may_summarize && seen.insert(&it.component) && it.event == first.event)
+            .map(|it| may_summarize && seen.insert(&it.component) && is_alike(it))
             .collect();
         let mut others = Vec::new();
         if 1 + joins.iter().filter(|joins| **joins).count() >= SUMMARY_FROM {

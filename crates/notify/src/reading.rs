@@ -1,34 +1,31 @@
-//! Reduces a Component to what a Notifier can report.
+//! Reduces a Component or a ComponentSet to what a Notifier can report.
 
 use std::collections::BTreeMap;
 
 use freshet_api::{
-    APPLIED, ComponentSpec, ComponentStatus, DRIFTED, FETCHED, HEALTHY, HistoryEntry, UP_TO_DATE,
+    APPLIED, ComponentSetStatus, ComponentSpec, ComponentStatus, DRIFTED, FETCHED, HEALTHY,
+    HistoryEntry, READY, UP_TO_DATE,
 };
+use freshet_lifecycle::faults_in;
 use freshet_reason::{Reason, Retry};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::change::{Finding, Revision};
+use crate::change::{Finding, Revision, SET_PREFIX};
 use crate::repository::Repository;
 use crate::text::line;
 
-/// The reasons for which a condition is false although nothing is wrong.
-const WAITS: [Reason; 11] = [
-    Reason::Applying,
-    Reason::AwaitingApproval,
-    Reason::AwaitingHealth,
-    Reason::AwaitingPromotion,
-    Reason::CertManagerMissing,
-    Reason::DependencyNotReady,
-    Reason::HookRunning,
-    Reason::NoRevision,
-    Reason::OutsideWindow,
-    Reason::Pinned,
-    Reason::RecordIncomplete,
+/// The reasons for which a set is not ready although the set itself has not failed. A member that
+/// fails is reported on its own, and an outage of Freshet's services is reported for no Component either.
+const NOT_OF_THE_SET: [Reason; 5] = [
+    Reason::CacheUnavailable,
+    Reason::FetcherUnavailable,
+    Reason::RollingOut,
+    Reason::Suspended,
+    Reason::WaveFailed,
 ];
 
-/// One Component at one moment.
+/// One Component or ComponentSet at one moment.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reading {
     pub(crate) name: String,
@@ -75,15 +72,11 @@ impl Reading {
     ) -> Self {
         let git = spec.and_then(|spec| spec.source.git.as_ref());
         let rolls_back = spec.is_some_and(|spec| spec.revision.rollback_on_failure);
-        let faults = || {
-            let conditions = [FETCHED, APPLIED, HEALTHY].map(|name| status.condition(name));
-            conditions.into_iter().flatten().filter(|it| is_fault(it, status))
-        };
         let state = State {
             is_frozen: is_deleted || spec.is_some_and(|spec| spec.suspend),
             has_history: !status.history.is_empty(),
-            failure: faults().next().map(|it| failure(it, status)),
-            revision_failure: faults()
+            failure: faults_in(status).next().map(|it| failure(it, status)),
+            revision_failure: faults_in(status)
                 .find(|it| blames_revision(it, status))
                 .map(|it| failure(it, status)),
             health: health(status),
@@ -101,6 +94,37 @@ impl Reading {
             repository: git.and_then(|git| Repository::of_git_url(&git.url)),
             state,
         }
+    }
+
+    /// A set has only failures of its own to report, and recovers when it is ready.
+    pub fn of_set(
+        name: &str,
+        labels: &BTreeMap<String, String>,
+        status: &ComponentSetStatus,
+    ) -> Self {
+        let ready = status.condition(READY);
+        let has_failed = |it: &&Condition| {
+            let is_unused = it.reason == Reason::NoEntries && status.left_over.is_empty();
+            it.status == "False"
+                && !is_unused
+                && NOT_OF_THE_SET.iter().all(|other| it.reason != *other)
+        };
+        let state = State {
+            failure: ready.filter(has_failed).map(finding),
+            health: ready.filter(|it| it.status == "True").map(finding),
+            ..State::default()
+        };
+        Self {
+            name: format!("{SET_PREFIX}{name}"),
+            labels: labels.clone(),
+            repository: None,
+            state,
+        }
+    }
+
+    /// Whether it is of a ComponentSet.
+    pub fn is_of_set(&self) -> bool {
+        self.name.starts_with(SET_PREFIX)
     }
 
     /// The name of the Component.
@@ -138,13 +162,6 @@ fn finding(condition: &Condition) -> Finding {
 
 fn trace_of(entry: &HistoryEntry) -> Option<String> {
     entry.trace_id.as_deref().map(|id| line(id, 32))
-}
-
-fn is_fault(condition: &Condition, status: &ComponentStatus) -> bool {
-    let only_pauses = condition.reason == Reason::ApplyFailed
-        && !status.failures.is_empty()
-        && status.failures.iter().all(|it| it.reason == Reason::Paused);
-    condition.status == "False" && !only_pauses && !WAITS.iter().any(|it| condition.reason == *it)
 }
 
 fn blames_revision(condition: &Condition, status: &ComponentStatus) -> bool {

@@ -4,6 +4,7 @@ mod decisions;
 mod formats;
 mod receivers;
 mod sending;
+mod sets;
 
 use std::collections::BTreeMap;
 

@@ -370,6 +370,9 @@ reasons! {
     }
 
     "ComponentSets and Notifiers" {
+        /// An entry of a ComponentSet gives no valid Component, or that Component cannot be written.
+        /// Later waves get no change. The message names the entry or the member, and the cause.
+        MemberRefused: NotNeeded in [ComponentSet],
         /// The generator of a ComponentSet gave no entries. The members stay, unless `prune` lets all
         /// of them go.
         NoEntries: NotNeeded in [ComponentSet],
@@ -377,8 +380,8 @@ reasons! {
         RollingOut: NotNeeded in [ComponentSet],
         /// The ComponentSet has `spec.suspend`.
         Suspended: NotNeeded in [ComponentSet],
-        /// A member of a ComponentSet has failed, or cannot be made. Later waves get no change. The
-        /// message names the member and the cause.
+        /// A member of a ComponentSet has failed. Later waves get no change. The message names the
+        /// member and the cause.
         WaveFailed: NotNeeded in [ComponentSet],
         /// The receiver of a Notifier does not answer, or refuses a message. The message has the cause.
         DeliveryFailed: Soon in [Notifier],

@@ -91,6 +91,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     controller.tasks.close();
     controller.tasks.wait().await;
     feed.set_complete(false);
+    context.notifier_inbox.on_sets_listed(None);
     dependents.set_listed(false);
     for (uid, worker) in &controller.workers {
         core_providers.remove(uid);

@@ -1,7 +1,7 @@
-//! What the watch of Components and the workers tell the Notifiers.
+//! What the watches of Components and sets, and the workers, tell the Notifiers.
 //!
 //! The watch gives each Component's states, in order. A pass adds only what the status lacks: its trace,
-//! and some Events. Nothing here waits, and nothing is kept for a namespace without a Notifier.
+//! and some Events. Nothing here waits, and no Component is kept for a namespace without a Notifier.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -34,6 +34,9 @@ struct Shared {
     /// What passes report before the Notifiers are listed, with the namespace and the UID.
     early: Option<Vec<(String, String, Report)>>,
     namespaces: HashMap<String, Namespace>,
+    /// Every set of this shard, by UID, with its namespace.
+    sets: HashMap<String, (String, Arc<Reading>)>,
+    has_all_sets: bool,
     last_id: u64,
 }
 
@@ -74,14 +77,29 @@ impl NotifierInbox {
         }
     }
 
-    /// The Component with this UID is gone, or has left this shard.
-    pub fn on_gone(&self, uid: &str) {
-        for namespace in lock(&self.shared).namespaces.values_mut() {
-            namespace.traces.remove(uid);
-            if namespace.readings.remove(uid).is_some() {
-                namespace.wake_all();
-            }
+    /// The watch of ComponentSets has shown a set.
+    pub fn on_set(&self, namespace: &str, uid: &str, reading: Reading) {
+        let (mut shared, reading) = (lock(&self.shared), Arc::new(reading));
+        shared.sets.insert(uid.into(), (namespace.into(), reading.clone()));
+        if let Some(namespace) = shared.namespaces.get_mut(namespace) {
+            namespace.note(uid, &reading);
         }
+    }
+
+    /// The UIDs of all sets, or `None` at the end of a term.
+    pub fn on_sets_listed(&self, listed: Option<&HashSet<String>>) {
+        let mut shared = lock(&self.shared);
+        shared.has_all_sets = listed.is_some();
+        let is_gone = |uid: &&String| listed.is_none_or(|all| !all.contains(*uid));
+        for uid in shared.sets.keys().filter(is_gone).cloned().collect::<Vec<_>>() {
+            shared.forget(&uid);
+        }
+        shared.namespaces.values().for_each(Namespace::wake_all);
+    }
+
+    /// The Component or set with this UID is gone, or has left this shard.
+    pub fn on_gone(&self, uid: &str) {
+        lock(&self.shared).forget(uid);
     }
 
     /// Whether the watch has shown every Component in this term.
@@ -165,7 +183,10 @@ impl NotifierInbox {
         let mut shared = lock(&self.shared);
         shared.last_id += 1;
         let id = shared.last_id;
-        let own = shared.namespaces.entry(namespace.into()).or_default();
+        let Shared { namespaces, sets, .. } = &mut *shared;
+        let own = namespaces.entry(namespace.into()).or_default();
+        let sets = sets.iter().filter(|(_, (home, _))| home == namespace);
+        own.readings.extend(sets.map(|(uid, (_, reading))| (uid.clone(), reading.clone())));
         let inputs = own.readings.iter().take(MAX_INPUTS);
         let inputs = inputs.map(|(uid, it)| (Instant::now(), uid.clone(), Report::of_state(it)));
         own.mailboxes.insert(id, Mailbox { inputs: inputs.collect(), wake });
@@ -173,6 +194,18 @@ impl NotifierInbox {
             self.needs_replay.notify_one();
         }
         Subscription { shared: self.shared.clone(), namespace: namespace.into(), id }
+    }
+}
+
+impl Shared {
+    fn forget(&mut self, uid: &str) {
+        self.sets.remove(uid);
+        for namespace in self.namespaces.values_mut() {
+            namespace.traces.remove(uid);
+            if namespace.readings.remove(uid).is_some() {
+                namespace.wake_all();
+            }
+        }
     }
 }
 
@@ -184,10 +217,12 @@ impl Report {
 
 impl Namespace {
     fn update(&mut self, component: &ObservedComponent) {
-        let reading = reading(component, &component.status);
-        let before = self.readings.insert(component.uid.clone(), reading.clone());
-        if before.as_ref() != Some(&reading) {
-            self.post(&component.uid, &Report::of_state(&reading));
+        self.note(&component.uid, &reading(component, &component.status));
+    }
+
+    fn note(&mut self, uid: &str, reading: &Arc<Reading>) {
+        if self.readings.insert(uid.into(), reading.clone()).as_ref() != Some(reading) {
+            self.post(uid, &Report::of_state(reading));
         }
     }
 
@@ -241,8 +276,10 @@ pub struct Subscription {
 pub struct Delivery {
     /// What has happened, in order, and then the present state of each Component.
     pub reports: Vec<Report>,
-    /// Every Component that this shard has in the namespace.
+    /// Every Component and set that this shard has in the namespace.
     pub components: Vec<Arc<Reading>>,
+    /// False until the sets are listed.
+    pub has_all_sets: bool,
     /// When there will be more to take.
     pub more_at: Option<Instant>,
 }
@@ -251,7 +288,7 @@ impl Subscription {
     /// `None` until all Components are known.
     pub fn take(&self) -> Option<Delivery> {
         let mut shared = lock(&self.shared);
-        let is_listed = shared.is_listed;
+        let Shared { is_listed, has_all_sets, .. } = *shared;
         let namespace = shared.namespaces.get_mut(&self.namespace);
         let namespace = namespace.filter(|it| is_listed && it.is_replayed)?;
         let inputs = &mut namespace.mailboxes.get_mut(&self.id)?.inputs;
@@ -266,6 +303,7 @@ impl Subscription {
         Some(Delivery {
             reports: past.chain(present).collect(),
             components: namespace.readings.values().cloned().collect(),
+            has_all_sets,
             more_at,
         })
     }

@@ -16,6 +16,8 @@ use std::sync::Arc;
 
 use freshet_apply::Resource;
 use freshet_apply::watch::WatchEvent;
+use freshet_notify::Reading;
+use freshet_sets::SetIdentity;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -33,7 +35,7 @@ pub async fn run(context: Arc<Context>, term: CancellationToken, tasks: TaskTrac
     until_served(&context.cluster, &SETS, "ComponentSet").await;
     let selector = context.args.election.selector();
     let mut workers: HashMap<String, (watch::Sender<Arc<ObservedSet>>, DropGuard)> = HashMap::new();
-    let mut listed = HashSet::new();
+    let (inbox, mut listed) = (&context.notifier_inbox, HashSet::new());
     let uid_of = |object: &Value| object["metadata"]["uid"].as_str().unwrap_or_default().to_owned();
     let on_event = |event: WatchEvent<'_>| {
         let object: &Value = match &event {
@@ -42,12 +44,20 @@ pub async fn run(context: Arc<Context>, term: CancellationToken, tasks: TaskTrac
                 listed.insert(uid_of(object));
                 object
             }
-            WatchEvent::Deleted(object) => return drop(workers.remove(&uid_of(object))),
+            WatchEvent::Deleted(object) => {
+                inbox.on_gone(&uid_of(object));
+                return drop(workers.remove(&uid_of(object)));
+            }
             WatchEvent::Listing => return listed.clear(),
-            WatchEvent::ListDone(_) => return workers.retain(|uid, _| listed.contains(uid)),
+            WatchEvent::ListDone(_) => {
+                inbox.on_sets_listed(Some(&listed));
+                return workers.retain(|uid, _| listed.contains(uid));
+            }
             WatchEvent::Failed(_) => return,
         };
         let set = Arc::new(ObservedSet::new(object, &selector));
+        let SetIdentity { namespace, name, .. } = &set.identity;
+        inbox.on_set(namespace, &set.uid, Reading::of_set(name, &set.labels, &set.status));
         // The garbage collector is deleting the members, or is taking their references away.
         if set.is_deleted {
             workers.remove(&set.uid);
@@ -55,7 +65,7 @@ pub async fn run(context: Arc<Context>, term: CancellationToken, tasks: TaskTrac
             updates.send_replace(set);
         } else {
             let ((updates, receiver), stop) = (watch::channel(set.clone()), term.child_token());
-            let queue = Trust::of(&set.identity.namespace, &context.args).request_queue();
+            let queue = Trust::of(namespace, &context.args).request_queue();
             let work = Box::pin(queue.run(worker::run(context.clone(), receiver)));
             tasks.spawn(stop.clone().run_until_cancelled_owned(work));
             workers.insert(set.uid.clone(), (updates, stop.drop_guard()));

@@ -1,10 +1,7 @@
 //! A member as the API server shows it, and how it stands.
 
-use freshet_api::{
-    APPLIED, FETCHED, HEALTHY, IncludeStatus, READY, RevisionStatus, TEMPLATE_ANNOTATION,
-    UP_TO_DATE,
-};
-use freshet_lifecycle::{ObservedComponent, includes_agree};
+use freshet_api::{IncludeStatus, READY, RevisionStatus, TEMPLATE_ANNOTATION, UP_TO_DATE};
+use freshet_lifecycle::{ObservedComponent, faults_in, includes_agree};
 use freshet_proto::Digest;
 use freshet_reason::Reason;
 use serde_json::{Value, json};
@@ -173,23 +170,8 @@ impl LiveMember {
 
     /// What is wrong with it. A member that only waits has not failed.
     pub(crate) fn failure(&self) -> Option<&str> {
-        const WAITS: [Reason; 8] = [
-            Reason::Applying,
-            Reason::AwaitingApproval,
-            Reason::AwaitingHealth,
-            Reason::AwaitingPromotion,
-            Reason::DependencyNotReady,
-            Reason::HookRunning,
-            Reason::NoRevision,
-            Reason::OutsideWindow,
-        ];
-        let status = &self.component.status;
-        let conditions =
-            [FETCHED, APPLIED, HEALTHY].into_iter().filter_map(|it| status.condition(it));
-        let mut faults = conditions
-            .filter(|it| it.status == "False" && WAITS.iter().all(|wait| it.reason != *wait));
         let rolled_back = self.is_rolled_back().then_some("it has rolled back");
-        faults.next().map(|it| &*it.message).or(rolled_back)
+        faults_in(&self.component.status).next().map(|it| &*it.message).or(rolled_back)
     }
 }
 

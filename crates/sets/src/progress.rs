@@ -18,6 +18,8 @@ const MAX_MESSAGE_CHARS: usize = 1024;
 
 pub(crate) struct WaveProgress {
     pub status: WaveStatus,
+    /// Whether the set cannot make or write a member.
+    pub has_refusal: bool,
     /// Whether every member has been healthy on the present template for long enough. It says nothing
     /// of which bytes they have.
     pub lets_next_begin: bool,
@@ -39,14 +41,17 @@ impl WaveProgress {
         };
         let is_updated = |it: &LiveMember| it.is_up_to_date();
         let is_done = |it: &LiveMember| it.is_ready() && it.component.healthy_since().is_some();
-        let failure_of = |member: &&Member| {
-            if let Err(error) = &member.component {
-                return Some(error.0.clone());
-            }
-            let refusal = fleet.refused.get(&member.name).map(String::as_str);
-            Some(format!("{}: {}", member.name, refusal.or_else(|| live(member)?.failure())?))
+        let refusal_of = |member: &&Member| match &member.component {
+            Err(error) => Some(error.0.clone()),
+            Ok(_) => fleet.refused.get(&member.name).map(|why| format!("{}: {why}", member.name)),
         };
-        let mut failures = members.iter().filter_map(failure_of);
+        let failure_of = |member: &&Member| {
+            let why = live(member)?.failure().filter(|_| refusal_of(member).is_none())?;
+            Some(format!("{}: {why}", member.name))
+        };
+        let mut refusals = members.iter().filter_map(refusal_of).peekable();
+        let has_refusal = refusals.peek().is_some();
+        let mut failures = refusals.chain(members.iter().filter_map(failure_of));
         let failure = failures.next().map(|first| with_others(&first, failures.count()));
 
         let earns_at = |member: &&Member| {
@@ -94,7 +99,7 @@ impl WaveProgress {
             message: message.map(|it| it.chars().take(MAX_MESSAGE_CHARS).collect()),
             until: until.filter(|_| state == VERIFYING).map(Time),
         };
-        Self { status, lets_next_begin: times.is_some() && until.is_none(), until }
+        Self { status, has_refusal, lets_next_begin: times.is_some() && until.is_none(), until }
     }
 }
 

@@ -25,6 +25,7 @@ pub(crate) fn status(
     left_over: &[&LiveMember],
     pruning: &Pruning,
 ) -> ComponentSetStatus {
+    let refused = progress.iter().position(|it| it.has_refusal);
     let mut waves: Vec<_> = progress.into_iter().map(|it| it.status).collect();
     // `healthyFor` matters only while a later wave waits for it.
     for wave in waves.iter_mut().rev().take_while(|it| it.state == DONE || it.state == VERIFYING) {
@@ -33,12 +34,17 @@ pub(crate) fn status(
         }
     }
     let members = waves.iter().map(|it| it.members).sum();
-    let failed = waves.iter().position(|it| it.state == FAILED);
+    // No member's own status shows a refusal, so that comes first.
+    let failed = refused.or_else(|| waves.iter().position(|it| it.state == FAILED));
     let (reason, message) = match failed.or_else(|| waves.iter().position(|it| it.state != DONE)) {
         _ if fleet.spec.suspend => (Reason::Suspended, "the set is suspended".into()),
         _ if members == 0 => (Reason::NoEntries, "the generator gives no entries".into()),
         Some(at) => {
-            let reason = if failed.is_some() { Reason::WaveFailed } else { Reason::RollingOut };
+            let reason = match (refused, failed) {
+                (Some(_), _) => Reason::MemberRefused,
+                (None, Some(_)) => Reason::WaveFailed,
+                (None, None) => Reason::RollingOut,
+            };
             let why = waves[at].message.as_deref().unwrap_or_default();
             (reason, format!("wave {} of {}: {why}", at + 1, waves.len()))
         }

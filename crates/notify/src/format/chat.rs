@@ -25,17 +25,18 @@ enum Paragraph {
 
 fn paragraphs(message: &Message) -> Vec<Paragraph> {
     let mut paragraphs = Vec::new();
-    for Change { component, finding, .. } in message.changes().take(DETAILED) {
+    for change in message.changes().take(DETAILED) {
+        let (name, finding) = (change.name(), &change.finding);
         let cause = format!("{}: {}", finding.reason, finding.message);
         paragraphs.push(Paragraph::Normal(match message.count() {
             1 => cause,
-            _ => format!("{component}: {}", line(&cause, SUMMARY_CAUSE_CHARS)),
+            _ => format!("{name}: {}", line(&cause, SUMMARY_CAUSE_CHARS)),
         }));
         paragraphs.extend(details(finding).map(Paragraph::Small));
     }
     let rest = message.count().saturating_sub(DETAILED);
     if rest > 0 {
-        let names = message.changes().skip(DETAILED).take(NAMED).map(|it| &*it.component);
+        let names = message.changes().skip(DETAILED).take(NAMED).map(Change::name);
         let names: Vec<_> = names.chain((rest > NAMED).then_some("…")).collect();
         let text = format!("And {rest} more: {}", names.join(", "));
         paragraphs.push(Paragraph::Normal(line(&text, NAMES_CHARS)));

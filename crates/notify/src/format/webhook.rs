@@ -25,10 +25,12 @@ pub fn fill(request: &mut Request, receiver: &Receiver, sender: Sender<'_>, mess
     }
 }
 
-fn component(Change { component, time, finding, .. }: &Change) -> Value {
+fn component(change: &Change) -> Value {
+    let Change { time, finding, .. } = change;
     let revision = finding.revision.as_ref();
     without_nulls(json!({
-        "name": component,
+        "kind": change.kind(),
+        "name": change.name(),
         "time": format!("{time:.0}"),
         "condition": finding.condition,
         "reason": finding.reason,

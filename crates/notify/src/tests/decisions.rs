@@ -69,7 +69,7 @@ fn a_suspended_or_unselected_component_and_a_healthy_one_leave_nothing_to_store(
 
     observer.see(&reading("web", &unhealthy(1)));
     assert_eq!(observer.messages().len(), 1);
-    observer.ledger.retain([].iter(), &observer.rules);
+    observer.ledger.retain([].iter(), false, &observer.rules);
     assert_eq!(observer.ledger.encode(), "");
 }
 

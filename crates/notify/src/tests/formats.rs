@@ -34,7 +34,8 @@ fn a_webhook_has_the_cause_the_commit_and_the_trace_and_is_signed_only_with_a_ke
     let unsigned = request(&to("webhook"), &[], &failed).unwrap();
     let id = body(&unsigned)["id"].take();
     let component = json!({
-        "name": "web", "time": LATER, "condition": "Healthy", "reason": "Unhealthy", "message": "the cause",
+        "kind": "Component", "name": "web", "time": LATER,
+        "condition": "Healthy", "reason": "Unhealthy", "message": "the cause",
         "digest": revision(2)["digest"], "commit": revision(2)["commit"], "traceId": TRACE,
     });
     assert_eq!(

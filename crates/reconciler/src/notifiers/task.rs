@@ -28,7 +28,7 @@ use super::courier::Courier;
 use super::notifier::ObservedNotifier;
 use super::store::LedgerStore;
 use crate::context::Context;
-use crate::notifier_inbox::{Report, Subscription};
+use crate::notifier_inbox::{Delivery, Report, Subscription};
 use crate::notifier_metrics::NotifierReading;
 use crate::references::Readers;
 use crate::trust::Trust;
@@ -118,7 +118,7 @@ impl Task {
         let delivery = self.subscription.take()?;
         let usable = notifier.spec().map(|spec| (spec, Rules::new(spec, notifier.created)));
         if let Ok((_, rules)) = &usable {
-            self.observe(&delivery.reports, &delivery.components, rules);
+            self.observe(&delivery, rules);
         }
         let mut wake_at = vec![delivery.more_at];
         let (mut verdict, mut request) = (None, None);
@@ -170,7 +170,8 @@ impl Task {
         wake_at.into_iter().flatten().min()
     }
 
-    fn observe(&mut self, reports: &[Report], components: &[Arc<Reading>], rules: &Rules) {
+    fn observe(&mut self, delivery: &Delivery, rules: &Rules) {
+        let Delivery { reports, components, has_all_sets, .. } = delivery;
         let queued = |ledger: &Ledger| ledger.pending().saturating_add(ledger.dropped());
         let (before, now) = (queued(&self.ledger), Timestamp::now());
         for Report { reading, event, trace_id } in reports {
@@ -188,7 +189,7 @@ impl Task {
                 None => self.ledger.observe(reading, trace_id, rules, now),
             }
         }
-        self.ledger.retain(components.iter().map(|it| &**it), rules);
+        self.ledger.retain(components.iter().map(|it| &**it), *has_all_sets, rules);
         if queued(&self.ledger) > before && rules.has_summaries() {
             self.courier.on_change();
         }
@@ -283,7 +284,8 @@ impl Task {
 
 /// What `Ready` says when nothing has failed.
 fn ready(receiver: &Receiver, rules: &Rules, components: &[Arc<Reading>]) -> Fault {
-    let left_out = components.iter().filter(|it| rules.selects(it) && !receiver.can_report(it));
+    let components = components.iter().filter(|it| !it.is_of_set());
+    let left_out = components.filter(|it| rules.selects(it) && !receiver.can_report(it));
     let note = left_out.map(|it| it.name()).min().map(|name| {
         format!("; Components with no Git source on this host get no status, such as {name}")
     });

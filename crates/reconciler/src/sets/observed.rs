@@ -1,5 +1,7 @@
 //! A ComponentSet as the API server last showed it.
 
+use std::collections::BTreeMap;
+
 use freshet_api::{
     APPROVE_PRUNE_ANNOTATION, ComponentSetSpec, ComponentSetStatus, REFRESH_ANNOTATION,
 };
@@ -13,6 +15,7 @@ use serde_json::Value;
 pub struct ObservedSet {
     pub identity: SetIdentity,
     pub uid: String,
+    pub labels: BTreeMap<String, String>,
     pub generation: i64,
     pub resource_version: u64,
     pub approved_prune: Option<String>,
@@ -27,7 +30,8 @@ impl ObservedSet {
     pub fn new(object: &Value, selector: &str) -> Self {
         let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
         let mut annotations = metadata.annotations.unwrap_or_default();
-        let mut inherited_labels = metadata.labels.unwrap_or_default();
+        let labels = metadata.labels.unwrap_or_default();
+        let mut inherited_labels = labels.clone();
         inherited_labels
             .retain(|key, _| selector.split([',', ' ', '=', '!', '(']).any(|it| it == key));
         Self {
@@ -37,6 +41,7 @@ impl ObservedSet {
                 inherited_labels,
             },
             uid: metadata.uid.unwrap_or_default(),
+            labels,
             generation: metadata.generation.unwrap_or_default(),
             resource_version: version_of(object),
             approved_prune: annotations.remove(APPROVE_PRUNE_ANNOTATION),

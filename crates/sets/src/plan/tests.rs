@@ -390,3 +390,29 @@ fn a_pinned_member_holds_up_the_later_waves_and_is_named() {
         "{summary}"
     );
 }
+
+#[test]
+fn a_member_that_only_waits_has_not_failed_and_still_holds_up_the_next_wave() {
+    for (reason, failure, states) in [
+        ("CertManagerMissing", "", "Progressing Waiting"),
+        ("RecordIncomplete", "", "Progressing Waiting"),
+        ("ApplyFailed", "Paused", "Progressing Waiting"),
+        ("ApplyFailed", "Invalid", "Failed Waiting"),
+    ] {
+        let mut world = World::installed("a b", &json!({}));
+        let conditions = ["Ready", "Applied"].map(|name| {
+            let mut condition = world.objects["a"]["status"]["conditions"][0].clone();
+            merge(&mut condition, &json!({"type": name, "status": "False", "reason": reason}));
+            condition
+        });
+        let failures = [
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "reason": failure, "message": ""}),
+        ];
+        world.spec["template"]["spec"]["path"] = "new".into();
+        world.run_set();
+        let patch = json!({"status": {"conditions": conditions, "failures": failures}});
+        world.seconds += 601;
+        assert_eq!(written_after(&mut world, &["a"], &patch), [""; 0]);
+        assert_eq!(world.states(), states, "{reason} {failure}");
+    }
+}

@@ -4237,8 +4237,8 @@ spec:
                 type: object
               selector:
                 description: |-
-                  The labels of the Components to report on. Only Components in the Notifier's namespace count. By
-                  default, all of them are selected.
+                  The labels of the Components and ComponentSets to report on. Only those in the Notifier's
+                  namespace count. By default, all of them are selected.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -4415,7 +4415,7 @@ spec:
             - message: a commit status cannot show the events Drifted and Republished
               rule: "!(has(self.github) || has(self.gitlab)) || !has(self.events) || !self.events.exists(it, it in ['Drifted', 'Republished'])"
           status:
-            description: Whether messages reach the receiver. Absent until the Notifier's namespace has a Component.
+            description: Whether messages reach the receiver. Absent until the Notifier's namespace has a Component or a ComponentSet.
             nullable: true
             properties:
               conditions:
