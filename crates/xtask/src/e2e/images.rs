@@ -141,6 +141,7 @@ pub async fn tag_as_upstream() -> Result<()> {
 async fn builder(dependencies: &[String]) -> Result<String> {
     let inputs = [
         dependencies.concat(),
+        std::env::var("AWS_LC_SYS_NO_JITTER_ENTROPY").unwrap_or_default(),
         output("rustc", ["--version"]).await?,
         std::fs::read_to_string(root().join("Cargo.lock"))?,
         include_str!("images.sh").into(),

@@ -79,8 +79,10 @@ if [[ $1 == builder ]]; then
     folders "$cargo_home"/registry/{cache,index}
   } 9>>"$cargo_home/.package-cache"
   compiled "${@:3}"
+  # With another value than here, cargo would compile aws-lc again, and every crate that uses TLS.
+  entropy=${AWS_LC_SYS_NO_JITTER_ENTROPY:+AWS_LC_SYS_NO_JITTER_ENTROPY=$AWS_LC_SYS_NO_JITTER_ENTROPY}
   import "$2" --change "ENV PATH=/usr/local/bin:/usr/bin CARGO_HOME=$cargo_home CARGO_NET_OFFLINE=true" \
-    --change 'ENV CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false'
+    --change "ENV CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false $entropy"
   exit
 fi
 
