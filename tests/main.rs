@@ -7,6 +7,7 @@ mod adoption;
 mod applying;
 mod approval;
 mod archives;
+mod backup_guide;
 mod bad_input;
 mod bucket_faults;
 mod buckets;

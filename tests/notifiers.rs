@@ -2,15 +2,15 @@
 
 mod configuration;
 mod receivers;
+mod sets;
 
 use aws_lc_rs::hmac;
 use freshet_testbed::{Origin, Reply, Request, Topology};
 use serde_json::{Value, json};
 
-use crate::sets;
 use crate::support::{
     Flags, World, app, assert_has, condition, deployment, eventually, manifest, metric,
-    shared_plane, tgz,
+    shared_plane,
 };
 
 const BROKEN: &str = "kind: [";
@@ -137,28 +137,6 @@ async fn a_new_leader_repeats_nothing_and_tells_of_the_recovery() {
     world.refresh("app").await;
     world.origin.put("/app", app("two"));
     assert_eq!(told(&receiver, "/hook", 2).await, ["Failed app", "Recovered app"]);
-}
-
-#[tokio::test]
-async fn a_set_whose_generator_fails_is_told_once_through_a_restart() {
-    let (mut world, receiver) = start().await;
-    let source = world.http("/all.tgz", "1s")["source"].take();
-    let spec =
-        json!({"forEach": {"folders": {"source": source, "glob": "*"}}, "template": {"spec": {}}});
-    sets::declare(&world, &spec).await;
-    sets::shows(&world, "NotFound", "").await;
-    declare(&world, "team", &json!({"webhook": {"url": receiver.url("/hook")}})).await;
-    let failed = body(&accepted(&receiver, "/hook", 1).await[0]);
-    assert_eq!(failed["text"], format!("ComponentSet {}/shop failed", world.namespace));
-    let set = &failed["components"][0];
-    assert_eq!([&set["kind"], &set["reason"]], ["ComponentSet", "NotFound"]);
-
-    pending(&world, "team", 0).await;
-    world.stack.reconciler.restart().await.unwrap();
-    let series = format!("freshet_notifier_ready{{notifier=\"{}/team\"}}", world.namespace);
-    eventually(&series, async || metric(&world.stack.reconciler, &series).await == Some(1.0)).await;
-    world.origin.put("/all.tgz", tgz(&[("a/app.yaml", &app("one")), ("README.md", "")]));
-    assert_eq!(told(&receiver, "/hook", 2).await, ["Failed shop", "Recovered shop"]);
 }
 
 #[tokio::test]

@@ -131,7 +131,7 @@ async fn in_two_clusters_a_bad_revision_stops_at_the_first_wave_and_a_good_one_p
 #[tokio::test]
 async fn a_template_moves_by_waves_and_takes_no_component_that_is_not_a_member() {
     let world = World::new().await;
-    world.declare("shop-c", &json!({"source": {"inline": app("mine")}})).await;
+    world.declare("shop-c", &json!({"source": {"inline": app("mine")}, "timeout": "7m"})).await;
     let text = "x\"\nkind: Secret {{name}}";
     let inline = |value: &str| json!({"spec": {"source": {"inline": manifest(&[config_map("{{name}}", value)])}}});
     let mut spec = json!({
@@ -144,6 +144,7 @@ async fn a_template_moves_by_waves_and_takes_no_component_that_is_not_a_member()
     has(&world.kube, &world.path("configmaps", "b"), text).await;
     world.kubectl("label component shop-c freshet.dev/set=shop").await;
     shows(&world, "Ready", "all 3").await;
+    assert_ne!(world.get("shop-c").await["spec"]["timeout"], "7m");
 
     spec["template"] = inline("two");
     spec["template"]["spec"]["dependsOn"] =

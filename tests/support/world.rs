@@ -387,6 +387,18 @@ impl<S: Services> World<S> {
         timeout: u32,
         answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> Origin {
+        self.webhook_for(kind, timeout, ["", "v1", "configmaps"], answer).await
+    }
+
+    /// As [`Self::webhook`], for the `hooked` objects of one more resource.
+    pub async fn webhook_for(
+        &self,
+        kind: &str,
+        timeout: u32,
+        [group, version, resource]: [&str; 3],
+        answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Origin {
+        let rule = |group, version, resource| json!({"apiGroups": [group], "apiVersions": [version], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
         let authority = Authority::new().unwrap();
         let server = Origin::start_tls(&authority).await.unwrap();
         let configuration = json!({
@@ -401,7 +413,7 @@ impl<S: Services> World<S> {
                 "clientConfig": {"url": server.url("/hook"), "caBundle": BASE64_STANDARD.encode(authority.pem())},
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}},
                 "objectSelector": {"matchLabels": {"hooked": "yes"}},
-                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["configmaps"]}],
+                "rules": [rule("", "v1", "configmaps"), rule(group, version, resource)],
             }],
         });
         self.kube.apply(&configuration).await.unwrap();

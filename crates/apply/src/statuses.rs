@@ -25,4 +25,6 @@ pub struct ObjectStatuses {
     /// A watch has not finished its first list, or a health rule has not answered, so `drifted`,
     /// `unhealthy` and `paused` may be incomplete.
     pub is_partial: bool,
+    /// After a restore, the missing objects are still left to the backup tool.
+    pub awaits_restore: bool,
 }

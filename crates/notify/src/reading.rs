@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use freshet_api::{
     APPLIED, ComponentSetStatus, ComponentSpec, ComponentStatus, DRIFTED, FETCHED, HEALTHY,
-    HistoryEntry, READY, UP_TO_DATE,
+    HistoryEntry, PRUNED, READY, UP_TO_DATE,
 };
 use freshet_lifecycle::faults_in;
 use freshet_reason::{Reason, Retry};
@@ -14,16 +14,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use crate::change::{Finding, Revision, SET_PREFIX};
 use crate::repository::Repository;
 use crate::text::line;
-
-/// The reasons for which a set is not ready although the set itself has not failed. A member that
-/// fails is reported on its own, and an outage of Freshet's services is reported for no Component either.
-const NOT_OF_THE_SET: [Reason; 5] = [
-    Reason::CacheUnavailable,
-    Reason::FetcherUnavailable,
-    Reason::RollingOut,
-    Reason::Suspended,
-    Reason::WaveFailed,
-];
 
 /// One Component or ComponentSet at one moment.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -96,24 +86,30 @@ impl Reading {
         }
     }
 
-    /// A set has only failures of its own to report, and recovers when it is ready.
+    /// A set reports only its own failures, since each member reports for itself. `is_frozen` is true of
+    /// a set that is suspended or is being deleted.
     pub fn of_set(
         name: &str,
         labels: &BTreeMap<String, String>,
         status: &ComponentSetStatus,
+        is_frozen: bool,
     ) -> Self {
-        let ready = status.condition(READY);
-        let has_failed = |it: &&Condition| {
-            let is_unused = it.reason == Reason::NoEntries && status.left_over.is_empty();
-            it.status == "False"
-                && !is_unused
-                && NOT_OF_THE_SET.iter().all(|other| it.reason != *other)
-        };
-        let state = State {
-            failure: ready.filter(has_failed).map(finding),
-            health: ready.filter(|it| it.status == "True").map(finding),
-            ..State::default()
-        };
+        let mut state = State { is_frozen, ..State::default() };
+        let has_stranded = status.condition(PRUNED).is_some_and(|it| it.reason != Reason::Pruned);
+        if let Some(ready) = status.condition(READY) {
+            match Reason::parse(&ready.reason) {
+                // These say nothing about the set's own work.
+                Some(Reason::CacheUnavailable | Reason::FetcherUnavailable | Reason::Suspended) => {
+                }
+                Some(Reason::NoEntries) if has_stranded => state.failure = Some(finding(ready)),
+                Some(
+                    Reason::Ready | Reason::RollingOut | Reason::WaveFailed | Reason::NoEntries,
+                ) => {
+                    state.health = Some(finding(ready));
+                }
+                _ => state.failure = Some(finding(ready)),
+            }
+        }
         Self {
             name: format!("{SET_PREFIX}{name}"),
             labels: labels.clone(),

@@ -372,7 +372,7 @@ reasons! {
     "ComponentSets and Notifiers" {
         /// An entry of a ComponentSet gives no valid Component, or that Component cannot be written.
         /// Later waves get no change. The message names the entry or the member, and the cause.
-        MemberRefused: NotNeeded in [ComponentSet],
+        MemberRefused: Soon in [ComponentSet],
         /// The generator of a ComponentSet gave no entries. The members stay, unless `prune` lets all
         /// of them go.
         NoEntries: NotNeeded in [ComponentSet],

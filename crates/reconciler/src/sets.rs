@@ -57,7 +57,12 @@ pub async fn run(context: Arc<Context>, term: CancellationToken, tasks: TaskTrac
         };
         let set = Arc::new(ObservedSet::new(object, &selector));
         let SetIdentity { namespace, name, .. } = &set.identity;
-        inbox.on_set(namespace, &set.uid, Reading::of_set(name, &set.labels, &set.status));
+        let is_frozen = set.is_deleted || set.spec.as_ref().is_ok_and(|it| it.suspend);
+        inbox.on_set(
+            namespace,
+            &set.uid,
+            Reading::of_set(name, &set.labels, &set.status, is_frozen),
+        );
         // The garbage collector is deleting the members, or is taking their references away.
         if set.is_deleted {
             workers.remove(&set.uid);

@@ -14,6 +14,7 @@
 mod earlier;
 mod entry;
 mod fleet;
+mod handover;
 mod live;
 mod member;
 mod plan;
@@ -24,6 +25,7 @@ mod template;
 
 pub use entry::{Entry, MAX_ENTRIES, NO_BOOKKEEPING};
 pub use fleet::Fleet;
+pub use handover::{handed_over, needs_handover};
 pub use live::LiveMember;
 pub use member::{Member, MemberError, SetIdentity, members};
 pub use plan::{Change, Plan, plan};

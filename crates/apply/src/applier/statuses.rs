@@ -18,8 +18,11 @@ impl Applier {
             .iter()
             .filter_map(|kind| kind.watch.as_ref())
             .any(|watch| watch.is_starting());
-        let mut statuses =
-            ObjectStatuses { failed: self.duplicates.clone(), ..ObjectStatuses::default() };
+        let mut statuses = ObjectStatuses {
+            failed: self.duplicates.clone(),
+            awaits_restore: self.restore_wait.wake_at().is_some(),
+            ..ObjectStatuses::default()
+        };
         statuses.invalid_rules.clone_from(&self.health.mistakes);
         for pair in join_by_id(&self.objects, &inventory.0) {
             let (Some((id, tracked)), entry) = pair.map_right(|(_, entry)| entry).left_and_right()

@@ -2,7 +2,7 @@
 //!
 //! The clock stops when a revision begins, so each revision gets the whole of `spec.timeout`. It also
 //! stops when the objects are healthy or one has failed, and starts again if they are in progress
-//! later.
+//! later. It does not run while Freshet leaves the missing objects to a backup tool.
 
 use std::time::{Duration, Instant};
 
@@ -47,7 +47,10 @@ impl HealthClock {
     #[must_use]
     pub fn tick(self, statuses: &ObjectStatuses, timeout: Duration, now: Now) -> Self {
         let has_failed = |(_, health): &(_, Health)| matches!(health, Health::Failed(_));
-        if statuses.unhealthy.is_empty() || statuses.unhealthy.iter().any(has_failed) {
+        if statuses.awaits_restore
+            || statuses.unhealthy.is_empty()
+            || statuses.unhealthy.iter().any(has_failed)
+        {
             return Self::Stopped;
         }
         match self {

@@ -1,9 +1,15 @@
+use freshet_api::ComponentSetStatus;
+
 use super::*;
 
-fn set(name: &str, reason: &str, left_over: &[&str]) -> Reading {
+fn status(reason: &str, pruned: &str) -> ComponentSetStatus {
     let ready = if reason == "Ready" { "True" } else { "False" };
-    let status = with(json!({"conditions": [], "leftOver": left_over}), "Ready", ready, reason);
-    Reading::of_set(name, &BTreeMap::new(), &serde_json::from_value(status).unwrap())
+    let status = with(json!({"conditions": []}), "Ready", ready, reason);
+    serde_json::from_value(with(status, "Pruned", "True", pruned)).unwrap()
+}
+
+fn set(name: &str, reason: &str, pruned: &str) -> Reading {
+    Reading::of_set(name, &BTreeMap::new(), &status(reason, pruned), false)
 }
 
 /// The title of each message.
@@ -17,33 +23,39 @@ fn titles(observer: &mut Observer) -> Vec<String> {
 }
 
 #[test]
-fn only_a_failure_of_the_set_itself_is_told_and_it_ends_when_the_set_is_ready() {
-    let quiet = ["RollingOut", "WaveFailed", "Suspended", "CacheUnavailable", "NoEntries"];
+fn a_failure_of_the_set_itself_is_told_and_so_is_its_end_whatever_the_members_do() {
     for failure in ["NotFound", "Forbidden", "InvalidSpec", "MemberRefused", "NoEntries"] {
         let mut observer = Observer::new(&json!({}));
-        for reason in quiet.into_iter().chain(["Ready"]) {
-            observer.see(&set("web", reason, &[]));
+        for mended in ["Ready", "RollingOut", "WaveFailed", "NoEntries"] {
+            for unknown in ["Suspended", "CacheUnavailable", "FetcherUnavailable"] {
+                observer.see(&set("web", failure, "Kept"));
+                observer.see(&set("web", unknown, "Pruned"));
+            }
+            // A Component of the same name is another thing.
+            observer.see(&reading("web", &healthy(1)));
+            assert_eq!(titles(&mut observer), ["ComponentSet shop/web failed"], "{failure}");
+            observer.see(&set("web", mended, "Pruned"));
+            assert_eq!(titles(&mut observer), ["ComponentSet shop/web recovered"], "{mended}");
         }
-        assert_eq!(titles(&mut observer), [""; 0]);
-        for reason in quiet {
-            observer.see(&set("web", failure, &["web-eu"]));
-            observer.see(&set("web", reason, &[]));
-        }
-        // A Component of the same name is another thing.
-        observer.see(&reading("web", &healthy(1)));
-        assert_eq!(titles(&mut observer), ["ComponentSet shop/web failed"], "{failure}");
-        observer.see(&set("web", "Ready", &[]));
-        assert_eq!(titles(&mut observer), ["ComponentSet shop/web recovered"]);
     }
+}
+
+#[test]
+fn a_set_that_is_suspended_or_is_meant_to_become_empty_is_not_told() {
+    let mut observer = Observer::new(&json!({}));
+    observer.see(&set("web", "NoEntries", "Pruned"));
+    observer.see(&set("web", "CacheUnavailable", "Pruned"));
+    observer.see(&Reading::of_set("web", &BTreeMap::new(), &status("NotFound", "Pruned"), true));
+    assert_eq!(observer.messages(), []);
 }
 
 #[test]
 fn a_failure_is_remembered_until_the_sets_are_listed() {
     for (has_all_sets, messages) in [(false, 1), (true, 2)] {
         let mut observer = Observer::new(&json!({}));
-        observer.see(&set("web", "NotFound", &[]));
+        observer.see(&set("web", "NotFound", "Pruned"));
         observer.ledger.retain([].iter(), has_all_sets, &observer.rules);
-        observer.see(&set("web", "NotFound", &[]));
+        observer.see(&set("web", "NotFound", "Pruned"));
         assert_eq!(observer.messages().len(), messages);
     }
 }
@@ -54,8 +66,8 @@ fn sets_have_their_own_summary_and_no_commit_status() {
     let mut github = Observer::new(&json!({"github": {"secretRef": {"name": "token"}}}));
     for name in ["a", "b", "c", "d", "e", "f"] {
         chat.see(&reading(name, &unhealthy(1)));
-        chat.see(&set(name, "NotFound", &[]));
-        github.see(&set(name, "NotFound", &[]));
+        chat.see(&set(name, "NotFound", "Pruned"));
+        github.see(&set(name, "NotFound", "Pruned"));
     }
     assert_eq!(
         titles(&mut chat),

@@ -7,23 +7,27 @@ use std::sync::{Arc, Mutex};
 
 use freshet_api::SET_LABEL;
 use freshet_apply::watch::WatchEvent;
-use freshet_apply::{ApiError, Cluster};
+use freshet_apply::{ApiError, Cluster, FIELD_MANAGER};
 use freshet_lifecycle::COMPONENTS;
+use freshet_reason::{Fault, Reason};
 use freshet_service::sync::lock;
-use freshet_sets::{Change, LiveMember, SetIdentity};
-use serde_json::Value;
+use freshet_sets::{Change, LiveMember, SetIdentity, handed_over, needs_handover};
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::observed::version_of;
 
 /// More than the writes that can be under way.
 const REMEMBERED_DELETIONS: usize = 64;
+const PATCH_MANAGER: &str = "freshet-set";
 
 #[derive(Default)]
 pub struct Known {
     pub is_listed: bool,
     pub by_name: BTreeMap<String, LiveMember>,
     listed: BTreeSet<String>,
+    /// The members whose spec the set has never applied.
+    foreign: BTreeSet<String>,
     /// The UIDs of the last members that were deleted. The answer to a write must not bring one back.
     deleted: VecDeque<String>,
 }
@@ -44,13 +48,20 @@ impl Known {
                 return;
             }
         }
-        self.by_name.insert(member.component.name.clone(), member);
+        let name = member.component.name.clone();
+        if needs_handover(object, FIELD_MANAGER) {
+            self.foreign.insert(name.clone());
+        } else {
+            self.foreign.remove(&name);
+        }
+        self.by_name.insert(name, member);
     }
 
     /// The set may already have made another member with that name.
     fn forget(&mut self, name: &str, uid: &Value) {
         if self.by_name.get(name).is_some_and(|it| *uid == *it.component.uid) {
             self.by_name.remove(name);
+            self.foreign.remove(name);
         }
     }
 }
@@ -64,6 +75,10 @@ pub struct Members {
 impl Members {
     pub fn new(cluster: Cluster, set: SetIdentity) -> Self {
         Self { cluster, set, known: Mutex::default() }
+    }
+
+    pub fn has_unchecked(&self) -> bool {
+        lock(&self.known).by_name.values().any(|it| !it.is_checked)
     }
 
     /// Never returns.
@@ -87,6 +102,7 @@ impl Members {
                 WatchEvent::ListDone(_) => {
                     let listed = std::mem::take(&mut known.listed);
                     known.by_name.retain(|name, _| listed.contains(name));
+                    known.foreign.retain(|name| listed.contains(name));
                     known.is_listed = true;
                 }
                 WatchEvent::Failed(_) => return,
@@ -101,7 +117,7 @@ impl Members {
 
     /// An error says why, for the set's status. A member that has changed meanwhile is no error, because
     /// that change starts another pass.
-    pub async fn write(&self, name: &str, change: Change) -> Result<(), String> {
+    pub async fn write(&self, name: &str, change: Change) -> Result<(), Fault> {
         let client = self.cluster.client();
         let path = COMPONENTS.object(Some(&self.set.namespace), name);
         let is_spec = matches!(change, Change::Create(_) | Change::Apply(_));
@@ -114,12 +130,16 @@ impl Members {
                     result => result.map(|(object, _)| object),
                 }
             }
-            Change::Apply(body) => client.apply(&path, &body).await.map(|(object, _)| object),
-            Change::Patch(patch) => client.merge_patch_as("freshet-set", &path, &patch).await,
+            Change::Apply(body) => match self.hand_over(name, &path).await {
+                Err(error) if error.code() == Some(409) => return Ok(()),
+                Err(error) => Err(error),
+                Ok(()) => client.apply(&path, &body).await.map(|(object, _)| object),
+            },
+            Change::Patch(patch) => client.merge_patch_as(PATCH_MANAGER, &path, &patch).await,
             Change::Delete(preconditions) => {
                 return match client.delete_if_unchanged(&path, &preconditions).await {
                     Err(error) if error.code() == Some(409) => Ok(()),
-                    Err(error) => Err(error.to_string()),
+                    Err(error) => Err(fault_of(&error)),
                     Ok(()) => {
                         lock(&self.known).forget(name, &preconditions["uid"]);
                         Ok(())
@@ -135,24 +155,50 @@ impl Members {
                 }
             }
             Err(error) if matches!(error.code(), Some(404 | 409)) && !is_spec => {}
-            Err(error) => return Err(error.to_string()),
+            Err(error) => return Err(fault_of(&error)),
         }
         Ok(())
     }
 
-    async fn on_taken(&self, path: &str) -> Result<(), String> {
+    async fn hand_over(&self, name: &str, path: &str) -> Result<(), ApiError> {
+        if !lock(&self.known).foreign.contains(name) {
+            return Ok(());
+        }
+        let client = self.cluster.client();
+        let found: Option<Value> = client.get(path).await?;
+        let Some(member) = found.filter(|it| needs_handover(it, FIELD_MANAGER)) else {
+            return Ok(());
+        };
+        let metadata = json!({
+            "resourceVersion": member["metadata"]["resourceVersion"],
+            "managedFields": handed_over(&member, FIELD_MANAGER),
+        });
+        client
+            .merge_patch_as::<Value>(PATCH_MANAGER, path, &json!({"metadata": metadata}))
+            .await
+            .map(drop)
+    }
+
+    async fn on_taken(&self, path: &str) -> Result<(), Fault> {
         let found: Option<Value> =
-            self.cluster.client().get(path).await.map_err(|it| it.to_string())?;
+            self.cluster.client().get(path).await.map_err(|it| fault_of(&it))?;
         match found.filter(|it| it["metadata"]["labels"][SET_LABEL] == *self.set.name) {
             Some(member) => {
                 lock(&self.known).note(&member, false);
                 Ok(())
             }
-            None => Err(format!(
-                "a Component of that name exists, and is no member; to make it one, give it the label \
+            None => Err(Fault::new(
+                Reason::AlreadyExists,
+                format!(
+                    "a Component of that name exists, and is no member; to make it one, give it the label \
                  {SET_LABEL}={}",
-                self.set.name
+                    self.set.name
+                ),
             )),
         }
     }
+}
+
+fn fault_of(error: &ApiError) -> Fault {
+    Fault::new(error.typed_reason(), error.to_string())
 }

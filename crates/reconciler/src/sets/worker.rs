@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use freshet_api::{ComponentSetStatus, READY};
 use freshet_apply::ApiError;
+use freshet_reason::Reason;
 use freshet_service::Backoff;
 use freshet_service::sync::lock;
 use freshet_sets::{Change, Fleet, Member, Plan, failed_status, plan};
@@ -44,6 +45,10 @@ struct Worker<'a> {
     refused: BTreeMap<String, String>,
     /// The generation that they were refused for, and when they are tried again.
     retry: Option<(i64, Instant)>,
+    /// Whether the refusals are only first errors of the server, which the status does not show yet.
+    may_pass: bool,
+    /// False until this worker has tried to write. Until then, only the status knows of earlier refusals.
+    has_tried: bool,
     backoff: Backoff,
     /// The last status that was written, with its resourceVersion and its time.
     written: Option<(u64, ComponentSetStatus, Instant)>,
@@ -62,6 +67,8 @@ pub async fn run(context: Arc<Context>, updates: watch::Receiver<Arc<ObservedSet
             members: &members,
             refused: BTreeMap::new(),
             retry: None,
+            may_pass: false,
+            has_tried: false,
             backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
             written: None,
             pause: SHORTEST_PAUSE,
@@ -104,6 +111,7 @@ impl Worker<'_> {
         let is_retry = self.retry.take_if(is_due).is_some();
         if is_retry {
             self.refused.clear();
+            self.may_pass = false;
         }
         let members = match Box::pin(self.generator.members(set)).await? {
             Ok(members) => members,
@@ -114,18 +122,30 @@ impl Worker<'_> {
             }
         };
         let Plan { changes, status, wake_at } = self.plan(set, &members)?;
+        let is_refusal = |it: &ComponentSetStatus| {
+            it.condition(READY).is_some_and(|it| it.reason == Reason::MemberRefused)
+        };
+        let resumes_refusal =
+            !self.has_tried && is_refusal(self.shown(set)) && !is_refusal(&status);
+        let is_retry = is_retry || resumes_refusal;
         if !changes.is_empty() {
             // Later plans rely on these fields, so they are written first. A retry keeps its failure shown.
             let shown = self.shown(set);
             let must_show =
                 (&status.templates, &status.held_prune) != (&shown.templates, &shown.held_prune);
-            if (must_show || !is_retry)
+            if (must_show || !is_retry && !self.may_pass)
                 && let Some(again_at) = self.show(set, status).await.filter(|_| must_show)
             {
                 return Some(again_at);
             }
-            self.carry_out(set, changes).await;
+            let is_first = !is_retry && (self.refused.is_empty() || self.may_pass);
+            self.may_pass =
+                self.carry_out(set, changes).await && is_first && !self.refused.is_empty();
+            self.has_tried = true;
             return Some(Instant::now());
+        } else if self.may_pass || resumes_refusal && self.members.has_unchecked() {
+            // The retry, or the check of a member, starts the next pass.
+            return None;
         } else if self.refused.is_empty() {
             self.backoff.reset();
         }
@@ -158,7 +178,8 @@ impl Worker<'_> {
         Some(plan)
     }
 
-    async fn carry_out(&mut self, set: &ObservedSet, mut changes: Vec<(String, Change)>) {
+    /// Returns whether each write has succeeded, or has failed by an error of the server.
+    async fn carry_out(&mut self, set: &ObservedSet, mut changes: Vec<(String, Change)>) -> bool {
         let Context { budgets, args, .. } = &**self.context;
         let namespace = &set.identity.namespace;
         if !Trust::of(namespace, args).trusted {
@@ -184,10 +205,14 @@ impl Worker<'_> {
         let writes: Vec<_> = changes.into_iter().chain(deletions).map(write).collect();
         let results: Vec<_> =
             stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).collect().await;
-        self.refused.extend(results.into_iter().flatten());
+        let may_pass =
+            results.iter().flatten().all(|(_, fault)| fault.reason == Reason::ServerError);
+        self.refused
+            .extend(results.into_iter().flatten().map(|(name, fault)| (name, fault.message)));
         if !self.refused.is_empty() && self.retry.is_none() {
             self.retry = Some((set.generation, Instant::now() + self.backoff.next_delay()));
         }
+        may_pass
     }
 
     /// The status that the API server has.
