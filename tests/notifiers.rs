@@ -53,6 +53,15 @@ async fn pending(world: &World, name: &str, count: usize) -> Value {
     world.until(&path(world, name), |it| it["status"]["shards"][0]["pending"] == count).await
 }
 
+/// Restarts the reconciler once the Notifier `team` has sent everything. Returns the Notifier as it was then.
+async fn restart(world: &mut World) -> Value {
+    let before = pending(world, "team", 0).await;
+    world.stack.reconciler.restart().await.unwrap();
+    let series = format!("freshet_notifier_ready{{notifier=\"{}/team\"}}", world.namespace);
+    eventually(&series, async || metric(&world.stack.reconciler, &series).await == Some(1.0)).await;
+    before
+}
+
 /// The requests that the receiver has accepted at `path`, once there are at least `count`.
 async fn accepted(receiver: &Origin, path: &str, count: usize) -> Vec<Request> {
     let all = || {
@@ -102,10 +111,7 @@ async fn a_failure_and_its_recovery_are_told_once_and_a_restart_repeats_and_writ
     assert_eq!(failed["digest"], shown["status"]["availableRevision"]["digest"]);
     assert_eq!(failed["traceId"], world.trace_of_event("app", "InvalidSyntax").await);
 
-    let before = pending(&world, "team", 0).await;
-    world.stack.reconciler.restart().await.unwrap();
-    let series = format!("freshet_notifier_ready{{notifier=\"{}/team\"}}", world.namespace);
-    eventually(&series, async || metric(&world.stack.reconciler, &series).await == Some(1.0)).await;
+    let before = restart(&mut world).await;
     let audit = world.settle("app").await;
     world.refresh("app").await;
     let requests = audit.requests().unwrap();

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use freshet_testbed::{Origin, Reply};
 use serde_json::{Value, json};
 
-use super::{accepted, body, declare, pending, start, told};
+use super::{accepted, body, declare, pending, restart, start, told};
 use crate::sets;
-use crate::support::{World, app, config_map, eventually, manifest, metric, tgz};
+use crate::support::{World, app, config_map, manifest, tgz};
 
 /// Reports on the set `shop`, and not on its members.
 async fn listen(world: &World, receiver: &Origin) {
@@ -20,13 +20,6 @@ async fn listen(world: &World, receiver: &Origin) {
         &json!({"webhook": webhook, "selector": {"matchExpressions": [no_member]}}),
     )
     .await;
-}
-
-async fn restart(world: &mut World) {
-    pending(world, "team", 0).await;
-    world.stack.reconciler.restart().await.unwrap();
-    let series = format!("freshet_notifier_ready{{notifier=\"{}/team\"}}", world.namespace);
-    eventually(&series, async || metric(&world.stack.reconciler, &series).await == Some(1.0)).await;
 }
 
 #[tokio::test]

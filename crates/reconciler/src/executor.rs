@@ -245,7 +245,7 @@ impl Executor {
                 let name = component.owner().name;
                 tracing::warn!(component = name, "cannot change the finalizer: {error}");
             }
-            Fault::new(error.typed_reason(), error.to_string())
+            Fault::from(error)
         }))
     }
 }

@@ -17,6 +17,8 @@ pub struct LiveMember {
     pub is_checked: bool,
     /// Whether the spec is as the set's last write left it. Admission may have changed what was sent.
     pub is_as_written: bool,
+    /// Whether others have written the spec, and the set has never applied it.
+    pub needs_handover: bool,
     /// The spec, and the part of the metadata that a set writes.
     pub(crate) object: Value,
     /// Is the same for members with the same `spec.source`.
@@ -71,6 +73,7 @@ impl LiveMember {
             component: ObservedComponent::new(object),
             is_checked: true,
             is_as_written: false,
+            needs_handover: false,
             source: source_of(object),
             created_at: object["metadata"]["creationTimestamp"]
                 .as_str()

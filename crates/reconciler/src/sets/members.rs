@@ -26,8 +26,6 @@ pub struct Known {
     pub is_listed: bool,
     pub by_name: BTreeMap<String, LiveMember>,
     listed: BTreeSet<String>,
-    /// The members whose spec the set has never applied.
-    foreign: BTreeSet<String>,
     /// The UIDs of the last members that were deleted. The answer to a write must not bring one back.
     deleted: VecDeque<String>,
 }
@@ -39,6 +37,7 @@ impl Known {
         let component = &member.component;
         let known = self.by_name.get_mut(&component.name);
         member.is_as_written = is_own_write;
+        member.needs_handover = needs_handover(object, FIELD_MANAGER);
         if let Some(known) = known.filter(|it| it.component.uid == component.uid) {
             let has_same_spec = known.component.generation == component.generation;
             member.is_as_written |= has_same_spec && known.is_as_written;
@@ -48,20 +47,13 @@ impl Known {
                 return;
             }
         }
-        let name = member.component.name.clone();
-        if needs_handover(object, FIELD_MANAGER) {
-            self.foreign.insert(name.clone());
-        } else {
-            self.foreign.remove(&name);
-        }
-        self.by_name.insert(name, member);
+        self.by_name.insert(member.component.name.clone(), member);
     }
 
     /// The set may already have made another member with that name.
     fn forget(&mut self, name: &str, uid: &Value) {
         if self.by_name.get(name).is_some_and(|it| *uid == *it.component.uid) {
             self.by_name.remove(name);
-            self.foreign.remove(name);
         }
     }
 }
@@ -102,7 +94,6 @@ impl Members {
                 WatchEvent::ListDone(_) => {
                     let listed = std::mem::take(&mut known.listed);
                     known.by_name.retain(|name, _| listed.contains(name));
-                    known.foreign.retain(|name| listed.contains(name));
                     known.is_listed = true;
                 }
                 WatchEvent::Failed(_) => return,
@@ -139,7 +130,7 @@ impl Members {
             Change::Delete(preconditions) => {
                 return match client.delete_if_unchanged(&path, &preconditions).await {
                     Err(error) if error.code() == Some(409) => Ok(()),
-                    Err(error) => Err(fault_of(&error)),
+                    Err(error) => Err(error.into()),
                     Ok(()) => {
                         lock(&self.known).forget(name, &preconditions["uid"]);
                         Ok(())
@@ -155,13 +146,13 @@ impl Members {
                 }
             }
             Err(error) if matches!(error.code(), Some(404 | 409)) && !is_spec => {}
-            Err(error) => return Err(fault_of(&error)),
+            Err(error) => return Err(error.into()),
         }
         Ok(())
     }
 
     async fn hand_over(&self, name: &str, path: &str) -> Result<(), ApiError> {
-        if !lock(&self.known).foreign.contains(name) {
+        if !lock(&self.known).by_name.get(name).is_some_and(|it| it.needs_handover) {
             return Ok(());
         }
         let client = self.cluster.client();
@@ -180,8 +171,7 @@ impl Members {
     }
 
     async fn on_taken(&self, path: &str) -> Result<(), Fault> {
-        let found: Option<Value> =
-            self.cluster.client().get(path).await.map_err(|it| fault_of(&it))?;
+        let found: Option<Value> = self.cluster.client().get(path).await?;
         match found.filter(|it| it["metadata"]["labels"][SET_LABEL] == *self.set.name) {
             Some(member) => {
                 lock(&self.known).note(&member, false);
@@ -197,8 +187,4 @@ impl Members {
             )),
         }
     }
-}
-
-fn fault_of(error: &ApiError) -> Fault {
-    Fault::new(error.typed_reason(), error.to_string())
 }
