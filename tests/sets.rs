@@ -305,7 +305,7 @@ async fn members_share_one_fetch_and_each_costs_a_fixed_number_of_requests() {
     };
     declare(&world, &spec).await;
     until_all_have("one").await;
-    let install = world.audit.requests().unwrap().len();
+    let install = world.audit.requests().unwrap();
 
     let audit = world.audit.from_now();
     world.origin.take_log();
@@ -316,8 +316,10 @@ async fn members_share_one_fetch_and_each_costs_a_fixed_number_of_requests() {
     assert_eq!(writes.iter().filter(|it| it.starts_with("configmaps/")).count(), count);
     assert_eq!(world.origin.take_log().len(), 1);
     // The set's own status is written at most once a second, however many members there are.
-    let requests = audit.requests().unwrap();
-    let change = requests.iter().filter(|it| !it.contains("/componentsets/")).count();
-    println!("{install} requests to install, and {} for a change", requests.len());
-    assert!(change <= 12 * count, "{change} requests");
+    let for_members =
+        |all: &[String]| all.iter().filter(|it| !it.contains("/componentsets/")).count();
+    let change = audit.requests().unwrap();
+    println!("{} requests to install, and {} for a change", install.len(), change.len());
+    let (install, change) = (for_members(&install), for_members(&change));
+    assert!(install <= 16 * count && change <= 12 * count, "{install} and {change}");
 }
