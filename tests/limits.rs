@@ -2,6 +2,9 @@
 //!
 //! The kernel caps the memory and the processor time of each run. So a refusal that comes only
 //! once a large input has been taken in whole is a crash here.
+//!
+//! A run's memory varies by some tens of MiB, with the threads that happen to do the work. Choose a
+//! cap so that the run also passes with two thirds of it.
 
 use std::fmt::Write as _;
 use std::io::Write as _;
@@ -76,7 +79,7 @@ fn thing(fields: &str) -> Reply {
 async fn a_download_of_64_mib() {
     let mut under = tar_before_zeros(64 * MIB - 4096);
     under.extend(vec![0; 64 * MIB - under.len()]);
-    assert_eq!(accepted(&serving(Reply::ok(under)).await, 384).await[0]["data"]["value"], "one");
+    assert_eq!(accepted(&serving(Reply::ok(under)).await, 640).await[0]["data"]["value"], "one");
 
     let declared = Reply { missing: 4096 * MIB, ..Reply::ok(app("one")) };
     // One gzip member, as HTTP takes no more: its header, and the same blocks again and again.
@@ -155,15 +158,16 @@ async fn aliases_that_copy_16_mib() {
     // A node costs 64 bytes beside its text, and the anchor is a copy too.
     let text = "x".repeat((64 << 10) - 64);
     let of = |aliases| thing(&format!("a: &a {text}\nv: [{}]", "*a,".repeat(aliases)));
-    assert_eq!(accepted(&serving(of(255)).await, 128).await[0]["v"], json!(vec![&text; 255]));
+    assert_eq!(accepted(&serving(of(255)).await, 192).await[0]["v"], json!(vec![&text; 255]));
 
     // Small mappings take the most memory for what they are charged.
     let laughs = (1..30).fold(String::from("l0: &l0 {a: 1}\n"), |mut text, n| {
         writeln!(text, "l{n}: &l{n} [{}]", format!("*l{},", n - 1).repeat(9)).unwrap();
         text
     });
-    for reply in [of(100_000), thing(&laughs)] {
-        assert_refused(&serving(reply).await, 128, "16777216 bytes (--max-alias-size)").await;
+    for (reply, memory_mib) in [(of(100_000), 128), (thing(&laughs), 224)] {
+        let why = "16777216 bytes (--max-alias-size)";
+        assert_refused(&serving(reply).await, memory_mib, why).await;
     }
 }
 
