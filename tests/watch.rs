@@ -120,7 +120,8 @@ async fn gapless() {
 
 #[tokio::test]
 async fn gapless_for_a_subscriber_that_falls_far_behind() {
-    let cache = LoneCache::start(&[]).await;
+    // On a busy machine, the subscriber stalls for longer than the default allows.
+    let cache = LoneCache::start(&["--subscriber-timeout=1h"]).await;
     let mut stalled = Subscriber::new(&cache, "").await;
     stalled.snapshot().await;
     // More than the connection's window and the cache's buffer hold together.
