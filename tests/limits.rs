@@ -3,8 +3,8 @@
 //! The kernel caps the memory and the processor time of each run. So a refusal that comes only
 //! once a large input has been taken in whole is a crash here.
 //!
-//! A run's memory varies by some tens of MiB, with the threads that happen to do the work. Choose a
-//! cap so that the run also passes with two thirds of it.
+//! The memory that one input needs varies from run to run. Choose a cap so that the run also passes
+//! with two thirds of it.
 
 use std::fmt::Write as _;
 use std::io::Write as _;
