@@ -9,7 +9,7 @@ use freshet_testbed::{Origin, Reply, Request, Topology};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Flags, World, app, assert_has, condition, deployment, eventually, manifest, metric,
+    Flags, Services, World, app, assert_has, condition, deployment, eventually, manifest, metric,
     shared_plane,
 };
 
@@ -31,11 +31,11 @@ fn notifier(namespace: &str, name: &str, spec: &Value) -> Value {
     json!({"apiVersion": "freshet.dev/v1alpha1", "kind": "Notifier", "metadata": metadata, "spec": spec})
 }
 
-async fn declare(world: &World, name: &str, spec: &Value) {
+async fn declare(world: &World<impl Services>, name: &str, spec: &Value) {
     world.create(notifier(&world.namespace, name, spec)).await;
 }
 
-fn path(world: &World, name: &str) -> String {
+fn path(world: &World<impl Services>, name: &str) -> String {
     world.component_path(name).replace("/components/", "/notifiers/")
 }
 
@@ -49,7 +49,7 @@ async fn ready(world: &World, name: &str, reason: &str) -> String {
     condition(&found, "Ready")["message"].as_str().unwrap().into()
 }
 
-async fn pending(world: &World, name: &str, count: usize) -> Value {
+async fn pending(world: &World<impl Services>, name: &str, count: usize) -> Value {
     world.until(&path(world, name), |it| it["status"]["shards"][0]["pending"] == count).await
 }
 
@@ -131,12 +131,10 @@ async fn a_new_leader_repeats_nothing_and_tells_of_the_recovery() {
     receiver.handle_others(|_| Reply::ok("ok"));
     let mut world = World::replicated(Topology::Alone, flags()).await;
     world.install("app", "1s", app("one")).await;
-    let spec = json!({"webhook": {"url": receiver.url("/hook")}});
-    world.create(notifier(&world.namespace, "team", &spec)).await;
+    declare(&world, "team", &json!({"webhook": {"url": receiver.url("/hook")}})).await;
     world.origin.put("/app", BROKEN);
     accepted(&receiver, "/hook", 1).await;
-    let path = world.component_path("team").replace("/components/", "/notifiers/");
-    world.until(&path, |it| it["status"]["shards"][0]["pending"] == 0).await;
+    pending(&world, "team", 0).await;
 
     let first = world.stack.leader().await.unwrap();
     assert!(world.stack.reconcilers[first].service.process.terminate().await.unwrap().success());

@@ -21,7 +21,7 @@ pub use self::planes::{CLUSTER_ID, far_plane, new_plane, shared_plane};
 pub use self::sources::{
     archive_source, digest_of, refusal, render_with, rendered, tar, tgz, with_programs,
 };
-pub use self::world::{Flags, World};
+pub use self::world::{Flags, Services, World};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_freshet");
 
