@@ -46,6 +46,8 @@ mod memory;
 mod namespace;
 mod owner;
 mod peers;
+#[doc(hidden)]
+pub mod pod_log;
 mod pointer;
 mod policy;
 mod prune;

@@ -29,6 +29,8 @@ impl Resource {
     pub const EVENTS: Self = Self::from_static("", "v1", "events", true);
     /// Namespaces.
     pub const NAMESPACES: Self = Self::from_static("", "v1", "namespaces", false);
+    /// Pods.
+    pub const PODS: Self = Self::from_static("", "v1", "pods", true);
     /// Secrets.
     pub const SECRETS: Self = Self::from_static("", "v1", "secrets", true);
     /// ServiceAccounts.

@@ -150,6 +150,17 @@ impl Cluster {
         };
         self.list_watch(path, metadata_only).run(log_failures).await;
     }
+
+    /// Watches the collection at `path`, which has a query. Errors are passed to the callback.
+    #[doc(hidden)]
+    pub async fn watch_path(
+        &self,
+        path: String,
+        metadata_only: bool,
+        on_event: impl FnMut(WatchEvent<'_>) + Send,
+    ) {
+        self.list_watch(path, metadata_only).run(on_event).await;
+    }
 }
 
 /// The path that lists the object `name`, or all of `collection`.

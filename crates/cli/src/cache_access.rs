@@ -5,6 +5,7 @@ use freshet_proto::ServiceUrl;
 use freshet_service::dial;
 
 use crate::services::InsecureArgs;
+use crate::session::words_of;
 
 /// Where the cache is, and how to call it.
 #[derive(clap::Args)]
@@ -29,6 +30,21 @@ pub struct Args {
 }
 
 impl Args {
+    /// The flags as the words of another command. A token in the environment is not among them.
+    pub fn words(&self) -> Vec<String> {
+        let text = |path: &std::path::PathBuf| path.display().to_string();
+        let flags = [
+            ("--freshet-namespace", self.freshet_namespace.clone()),
+            ("--cache-url", self.cache_url.as_ref().map(ToString::to_string)),
+            ("--tls-server-name", self.dial.tls_server_name.clone()),
+            ("--token-file", self.dial.token_file.as_ref().map(text)),
+        ];
+        let authorities = self.dial.ca_file.iter().map(|file| ("--ca-file", Some(text(file))));
+        let mut words = words_of(flags.into_iter().chain(authorities));
+        words.extend(self.security.insecure.then(|| "--insecure".into()));
+        words
+    }
+
     /// What the flags say.
     pub fn locator(&self) -> CacheLocator {
         let mut locator = CacheLocator::default();

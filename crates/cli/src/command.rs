@@ -5,7 +5,7 @@ use clap::CommandFactory;
 
 use crate::{
     approve, check, create, diff, digest, health, history, import, invalidate, output, pause,
-    ready, render, rollback, run, services, status, suspend, takeover, tree,
+    ready, render, rollback, run, services, status, suspend, takeover, tree, ui,
 };
 
 const EXIT_CODES: &str = "Run `freshet COMMAND --help` for the flags and examples of a command.\n\n\
@@ -22,6 +22,12 @@ pub enum Command {
         freshet status podinfo --watch\n  \
         freshet status componentset:shop")]
     Status(status::Args),
+
+    /// Open a web page that shows what is broken, why, and what is about to change
+    #[command(after_help = "Examples:\n  freshet ui\n  \
+        freshet ui --context production --listen 127.0.0.1:8080 --no-open\n\n\
+        The first line of the output is the page's URL, with its token.")]
+    Ui(ui::Args),
 
     /// Show a Component's objects and their health
     #[command(after_help = "Example:\n  freshet tree podinfo")]
@@ -163,6 +169,7 @@ impl Command {
         match self {
             Self::Run(args) => Box::pin(args.run()).await,
             Self::Status(args) => args.run().await,
+            Self::Ui(args) => Box::pin(args.run()).await,
             Self::Tree(args) => args.run().await,
             Self::Health(args) => args.run().await,
             Self::Diff(args) => args.run().await,

@@ -32,6 +32,7 @@ mod status;
 mod suspend;
 mod takeover;
 mod tree;
+mod ui;
 mod wait;
 
 use std::process::ExitCode;

@@ -6,6 +6,8 @@ use std::io::{ErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+pub use freshet_ops::age;
+use freshet_ops::is_unsafe;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -166,10 +168,6 @@ pub fn escape_controls(text: &str) -> String {
         .collect()
 }
 
-fn is_unsafe(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 /// JSON escapes only the control characters below a space. The others occur only in its strings.
 fn escape_in_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
@@ -192,13 +190,4 @@ pub fn shorten(text: &str, limit: usize) -> String {
 pub fn moment(time: Timestamp) -> String {
     let (before, after) = if time > Timestamp::now() { ("in ", "") } else { ("", " ago") };
     format!("{time:.0}, {before}{}{after}", age(time))
-}
-
-/// The time between `time` and now, such as `90s` or `3h`, in the largest unit that fits twice.
-pub fn age(time: Timestamp) -> String {
-    let seconds = Timestamp::now().duration_since(time).as_secs().abs();
-    let unit =
-        [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(size, _)| seconds >= 2 * size);
-    let (size, letter) = unit.unwrap_or((1, 's'));
-    format!("{}{letter}", seconds / size)
 }

@@ -36,6 +36,12 @@ impl ClusterArgs {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
+    /// The flags as the words of another command.
+    pub fn words(&self) -> Vec<String> {
+        let file = self.kubeconfig.as_ref().map(|it| it.display().to_string());
+        words_of([("--kubeconfig", file), ("--context", self.context.clone())])
+    }
+
     /// Loads the kubeconfig.
     pub async fn open(&self) -> Result<Cluster> {
         Ok(Cluster::from_environment(self.kubeconfig.as_deref(), self.context.clone()).await?)
@@ -47,4 +53,9 @@ impl Args {
     pub async fn open(&self) -> Result<Session> {
         Ok(Session::new(self.cluster.open().await?, self.namespace.clone()))
     }
+}
+
+/// Each flag that has a value, and then that value.
+pub fn words_of(flags: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<String> {
+    flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten().collect()
 }

@@ -19,4 +19,6 @@ mod workload;
 
 pub use cause::Cause;
 pub use evidence::{Diagnosis, Evidence};
+#[doc(hidden)]
+pub use warning::last_seen;
 pub use workload::Workload;

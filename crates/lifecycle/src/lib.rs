@@ -84,5 +84,5 @@ pub use step::{
 };
 pub use stored::{
     BoundApproval, HandledTokens, History, HookRun, LaterHooks, Loss, Promotion, PublishedVersion,
-    ReleaseNumbers, Rollback, Stored,
+    ReleaseNumbers, Rollback, Stored, exact_version,
 };

@@ -30,7 +30,7 @@ pub use self::hook_run::{HookRun, LaterHooks};
 pub use self::loss::Loss;
 pub(crate) use self::promotion::Candidate;
 pub use self::promotion::Promotion;
-pub use self::published::PublishedVersion;
+pub use self::published::{PublishedVersion, exact_version};
 pub use self::release_numbers::ReleaseNumbers;
 use self::release_numbers::is_same_release;
 pub use self::rollback::Rollback;
@@ -141,6 +141,13 @@ impl Stored {
     /// The revision that was last sent to the cluster, completely or in part.
     pub fn current(&self) -> Option<&Arc<Revision>> {
         self.current.as_ref().map(|current| &current.revision)
+    }
+
+    /// The number of the revision that a rollback with no target goes to.
+    #[doc(hidden)]
+    pub fn previous(&self) -> Option<i64> {
+        let is_same = |one, other| self.revisions.get(&one) == self.revisions.get(&other);
+        Some(self.history.find(RollbackTarget::Previous, is_same, |_, _| false).ok()?.revision)
     }
 
     /// The last revision whose objects were all written, and whose hooks all ran.

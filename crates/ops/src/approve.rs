@@ -41,6 +41,7 @@ pub struct Approval {
     pub window: Option<WindowEffect>,
     /// Whether the revision must still be promoted.
     pub awaits_promotion: bool,
+    pub(crate) in_window: bool,
     component: ObservedComponent,
 }
 
@@ -179,20 +180,9 @@ async fn approve(
     in_window: bool,
 ) -> Result<Approval, ApproveError> {
     let component = session.component(name).await?;
-    refuse_if_suspended(&component)?;
-    let (digest, effect) = choose_revision(&component, digest, if_another_waits)?;
-    let in_window = keeps_to_windows(&component, in_window);
-    if effect != ApprovalEffect::AlreadyBegun {
-        let mut value = annotation_for(&digest, &effect);
-        if in_window {
-            value = format!("{value} {APPROVE_IN_WINDOW}");
-        }
-        session.annotate(&component, APPROVE_ANNOTATION, &unique_request(&value)).await?;
-    }
-    let window = window_effect(&component, &effect, in_window);
-    let awaits_promotion = matches!(effect, ApprovalEffect::Releases(_))
-        && is_held_by(&component, Reason::AwaitingPromotion);
-    Ok(Approval { digest, effect, window, awaits_promotion, component })
+    let approval = Approval::foresee(component, digest, if_another_waits, in_window)?;
+    approval.write(session).await?;
+    Ok(approval)
 }
 
 /// Approves the held deletions, and returns them. If `id` is given, they must have that id.
@@ -239,6 +229,38 @@ pub async fn approve_prune(
 }
 
 impl Approval {
+    /// What an approval would do. Nothing is written yet.
+    pub(crate) fn foresee(
+        component: ObservedComponent,
+        digest: Option<&str>,
+        if_another_waits: IfAnotherWaits,
+        in_window: bool,
+    ) -> Result<Self, ApproveError> {
+        refuse_if_suspended(&component)?;
+        let (digest, effect) = choose_revision(&component, digest, if_another_waits)?;
+        let in_window = keeps_to_windows(&component, in_window);
+        let window = window_effect(&component, &effect, in_window);
+        let awaits_promotion = matches!(effect, ApprovalEffect::Releases(_))
+            && is_held_by(&component, Reason::AwaitingPromotion);
+        Ok(Self { digest, effect, window, awaits_promotion, in_window, component })
+    }
+
+    /// The digest that is written.
+    pub(crate) fn exact_digest(&self) -> String {
+        annotation_for(&self.digest, &self.effect)
+    }
+
+    pub(crate) async fn write(&self, session: &Session) -> Result<(), SessionError> {
+        if self.effect == ApprovalEffect::AlreadyBegun {
+            return Ok(());
+        }
+        let mut value = self.exact_digest();
+        if self.in_window {
+            value = format!("{value} {APPROVE_IN_WINDOW}");
+        }
+        session.annotate(&self.component, APPROVE_ANNOTATION, &unique_request(&value)).await
+    }
+
     /// Waits until the approved revision is applied and healthy.
     pub async fn wait(
         self,

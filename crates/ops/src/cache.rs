@@ -5,7 +5,7 @@
 //! port-forward. With no such pod, the cache is expected at [`DEFAULT_ADDRESS`].
 
 pub(crate) mod pods;
-mod port_forward;
+pub(crate) mod port_forward;
 
 use std::time::Duration;
 

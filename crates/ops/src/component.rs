@@ -7,7 +7,7 @@ use freshet_reason::Reason;
 use serde_json::Value;
 
 /// Names one Component. It is displayed as `namespace/name`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ComponentName {
     /// The Component's namespace.
     pub namespace: String,

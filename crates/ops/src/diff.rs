@@ -8,7 +8,9 @@
 
 pub(crate) mod checkouts;
 pub(crate) mod compare;
-mod fields;
+pub(crate) mod fields;
+#[doc(hidden)]
+pub mod lines;
 mod select;
 
 use std::fmt;

@@ -15,6 +15,8 @@
 
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod action;
 pub mod approve;
 pub mod cache;
 pub mod check;
@@ -28,7 +30,11 @@ mod digests;
 mod fixture;
 pub mod health;
 pub mod history;
+#[doc(hidden)]
+pub mod inspect;
 pub mod invalidate;
+#[doc(hidden)]
+pub mod overview;
 pub mod pause;
 #[doc(hidden)]
 pub mod preview;
@@ -40,7 +46,11 @@ pub mod spec;
 pub mod status;
 pub mod suspend;
 mod text;
+#[doc(hidden)]
+pub mod traces;
 pub mod tree;
+#[doc(hidden)]
+pub mod trigger;
 pub mod wait;
 
 pub use component::{ComponentName, Suspended};
@@ -48,4 +58,4 @@ pub use component_files::ComponentFiles;
 pub use freshet_lifecycle::COMPONENTS;
 pub use record::{DestinationError, RecordError};
 pub use session::{Changes, Session, SessionError};
-pub use text::{short_digest, with_commas};
+pub use text::{age, is_unsafe, short_digest, with_commas};

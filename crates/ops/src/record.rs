@@ -65,6 +65,16 @@ pub async fn open_record(
     record.map_err(|source| RecordError::Unreadable { namespace: namespace.clone(), source })
 }
 
+/// The cluster that has the objects of the record's current revision.
+pub async fn open_current_destination(
+    session: &Session,
+    component: &ObservedComponent,
+    record: &RecordReader,
+) -> Result<Cluster, DestinationError> {
+    let secret = record.current().and_then(|revision| revision.inputs.kube_config.as_ref());
+    open_destination(session, secret, &component.namespace).await
+}
+
 /// The cluster of the kubeconfig in `secret`, or else the session's. `namespace` is the Component's.
 pub async fn open_destination(
     session: &Session,

@@ -1,4 +1,6 @@
-//! How digests and counts are written, in this crate's messages and in a front end.
+//! How digests, counts and times are written, in this crate's messages and in a front end.
+
+use jiff::Timestamp;
 
 /// The start of a digest, which is enough to tell revisions apart: `sha256:05c6d877c708`.
 pub fn short_digest(digest: &str) -> &str {
@@ -9,4 +11,20 @@ pub fn short_digest(digest: &str) -> &str {
 pub fn with_commas(count: &impl ToString) -> String {
     let digits: Vec<_> = count.to_string().chars().collect();
     digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
+}
+
+/// The time between `time` and now, such as `90s` or `3h`, in the largest unit that fits twice.
+#[doc(hidden)]
+pub fn age(time: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(time).as_secs().abs();
+    let unit =
+        [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(size, _)| seconds >= 2 * size);
+    let (size, letter) = unit.unwrap_or((1, 's'));
+    format!("{}{letter}", seconds / size)
+}
+
+/// Whether `c` could move the cursor, or turn around the text after it.
+#[doc(hidden)]
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -1,27 +1,30 @@
 //! A Component's objects, and the health of each.
 //!
 //! The inventory in the Component's record says which objects there are. Each kind is listed once,
-//! by the Component's owner label. A kind that cannot be listed makes only its own objects unknown.
+//! by the Component's owner label. If the user may not list a kind in all namespaces, each namespace is
+//! listed alone. A list that fails makes only its own objects unknown.
 //!
 //! The status lists only the first 200 paused objects and the first 200 failed writes. So a pause is
 //! also read from the live object, and no object counts as healthy while the list of failures is full.
 
-mod causes;
+pub(crate) mod causes;
+mod listing;
 
-use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use freshet_api::{ComponentStatus, PAUSE_ANNOTATION};
-use freshet_apply::{Cluster, Failure, Judgement, Surroundings};
+use freshet_apply::{Cluster, Failure, Inventory, Judgement, Surroundings};
 use freshet_health::Health;
+use freshet_lifecycle::ObservedComponent;
 use freshet_manifest::ObjectId;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::causes::CauseFinder;
+use self::listing::list_kinds;
 use crate::component::ComponentName;
-use crate::record::{DestinationError, RecordError, open_destination, open_record};
+use crate::record::{DestinationError, RecordError, open_current_destination, open_record};
 use crate::session::{Session, SessionError};
 
 /// The most entries that `status.failures` has.
@@ -104,8 +107,14 @@ pub enum TreeError {
     Destination(#[from] DestinationError),
 }
 
-/// The live objects of one kind, by namespace and name.
-type LiveObjects = HashMap<(Option<String>, String), Value>;
+/// One object of the inventory, and what the cluster has of it.
+pub(crate) struct SurveyedObject {
+    pub id: ObjectId,
+    pub api_version: String,
+    /// `None` unless the live object was read.
+    pub uid: Option<String>,
+    pub shown: TreeObject,
+}
 
 /// A live object, and the verdict on it.
 struct JudgedObject<'a> {
@@ -122,63 +131,53 @@ pub async fn read(session: &Session, name: &str) -> Result<ObjectTree, TreeError
 async fn read_objects(session: &Session, name: &str) -> Result<ObjectTree, TreeError> {
     let component = session.component(name).await?;
     let record = open_record(session, &component).await?;
-    let secret = record.current().and_then(|revision| revision.inputs.kube_config.clone());
-    let cluster = open_destination(session, secret.as_ref(), &component.namespace).await?;
-
+    let cluster = open_current_destination(session, &component, &record).await?;
     let inventory = record.inventory().clone();
     let mut causes = CauseFinder::new(record, &cluster);
-    let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    for (id, version) in inventory.objects() {
-        let api_version = format!("{}/{version}", id.group).trim_start_matches('/').to_owned();
-        kinds.entry((&id.kind, api_version, version)).or_default().push(id);
-    }
-    let selector = component.owner().selector();
+    let (objects, _) = survey(&component, &inventory, &cluster, &mut causes).await;
+    let objects = objects.into_iter().map(|object| object.shown).collect();
+    Ok(ObjectTree { component: ComponentName::of(&component), objects })
+}
+
+/// Judges each object of `inventory`. Also returns the paths of the collections that were listed.
+pub(crate) async fn survey(
+    component: &ObservedComponent,
+    inventory: &Inventory,
+    cluster: &Cluster,
+    causes: &mut CauseFinder<'_>,
+) -> (Vec<SurveyedObject>, Vec<String>) {
     let policy = component.health_policy();
-    let mut objects = Vec::new();
-    for ((kind, api_version, version), ids) in kinds {
-        let live = list(&cluster, &api_version, kind, &selector).await;
-        for id in ids {
-            let key = (id.namespace.clone(), id.name.clone());
-            let judged = match live.as_ref().map(|all| all.get(&key)) {
+    let (mut objects, mut collections) = (Vec::new(), Vec::new());
+    for listing in list_kinds(cluster, inventory, &component.owner().selector()).await {
+        for id in &listing.ids {
+            let live = listing.get(id);
+            let judged = match live {
                 Ok(Some(object)) => {
-                    let surroundings = Surroundings::Cluster(&cluster);
-                    let mut judgement = policy.judge(id, version, object, surroundings).await;
+                    let surroundings = Surroundings::Cluster(cluster);
+                    let mut judgement =
+                        policy.judge(id, &listing.version, object, surroundings).await;
                     judgement.health = causes.explain(id, object, judgement.health).await;
                     Ok(Some(JudgedObject { object, verdict: ObjectHealth::of(judgement) }))
                 }
                 other => other.map(|_| None),
             };
-            let mut object = describe(id, judged, &component.status);
+            let mut shown = describe(id, judged, &component.status);
             if let Some(wave) = inventory.awaited_wave(id) {
-                object.health = ObjectHealth::Progressing;
-                object.message = format!("not applied yet: wave {wave} waits");
+                shown.health = ObjectHealth::Progressing;
+                shown.message = format!("not applied yet: wave {wave} waits");
             }
-            objects.push(object);
+            let uid = live.ok().flatten().and_then(|it| it["metadata"]["uid"].as_str());
+            let api_version = listing.api_version.clone();
+            objects.push(SurveyedObject {
+                id: id.clone(),
+                api_version,
+                uid: uid.map(Into::into),
+                shown,
+            });
         }
+        collections.extend(listing.collections);
     }
-    Ok(ObjectTree { component: ComponentName::of(&component), objects })
-}
-
-async fn list(
-    cluster: &Cluster,
-    api_version: &str,
-    kind: &str,
-    selector: &str,
-) -> Result<LiveObjects, Failure> {
-    let client = cluster.client();
-    let collection = cluster.resource_of(api_version, kind).await?.collection(None);
-    // These kinds have no status, and their data may be large or secret.
-    let all = if api_version == "v1" && matches!(kind, "Secret" | "ConfigMap") {
-        let all = client.list_metadata(&collection, selector).await?;
-        all.iter().map(|metadata| json!({"metadata": metadata})).collect()
-    } else {
-        client.list_objects(&collection, selector).await?
-    };
-    let key = |object: &Value| {
-        let text = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
-        (text("namespace"), text("name").unwrap_or_default())
-    };
-    Ok(all.into_iter().map(|object| (key(&object), object)).collect())
+    (objects, collections)
 }
 
 fn describe(
@@ -227,7 +226,7 @@ fn describe(
 }
 
 /// The end of a live object's pause, if that is still to come.
-fn paused_until(object: &Value) -> Option<Timestamp> {
+pub(crate) fn paused_until(object: &Value) -> Option<Timestamp> {
     let until = object["metadata"]["annotations"][PAUSE_ANNOTATION].as_str()?.parse().ok()?;
     (until > Timestamp::now()).then_some(until)
 }
@@ -235,9 +234,12 @@ fn paused_until(object: &Value) -> Option<Timestamp> {
 #[cfg(test)]
 mod tests {
     use freshet_reason::Reason;
+    use serde_json::json;
 
     use super::*;
     use crate::fixture::{component, failure};
+
+    type LiveObjects = std::collections::HashMap<(Option<String>, String), Value>;
 
     fn line(live: Result<&LiveObjects, &Failure>, status: &Value) -> String {
         let id = json!({"group": "", "kind": "ConfigMap", "namespace": "shop", "name": "a"});

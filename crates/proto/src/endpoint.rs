@@ -38,6 +38,15 @@ impl ServiceUrl {
     }
 }
 
+impl std::fmt::Display for ServiceUrl {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.scheme {
+            Some(scheme) => write!(f, "{scheme}://{}", self.authority),
+            None => write!(f, "{}", self.authority),
+        }
+    }
+}
+
 impl FromStr for ServiceUrl {
     type Err = Invalid;
 

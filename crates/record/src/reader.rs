@@ -57,6 +57,12 @@ impl RecordReader {
         self.stored.revisions.get(&number).map(|revision| &**revision)
     }
 
+    /// The number of the revision that a rollback with no target goes to.
+    #[doc(hidden)]
+    pub fn previous(&self) -> Option<i64> {
+        self.stored.previous()
+    }
+
     /// The revisions of the history with their numbers, oldest first.
     pub fn history(&self) -> impl Iterator<Item = (i64, &Revision)> {
         self.stored.revisions.iter().map(|(number, revision)| (*number, &**revision))

@@ -16,7 +16,6 @@ use crate::live::version_of;
 use crate::resource::escape;
 use crate::{ApiError, Resource};
 
-const PODS: Resource = Resource::from_static("", "v1", "pods", true);
 /// A watch from this resourceVersion first sends every object that exists.
 const ANY_VERSION: u64 = 0;
 /// A watch that lasts this long was allowed.
@@ -49,7 +48,7 @@ impl Step {
 impl Source {
     pub fn pods(namespace: &str, workloads: &[&Workload]) -> Self {
         let (parameter, selector) = Workload::query(workloads);
-        let collection = PODS.collection(Some(namespace));
+        let collection = Resource::PODS.collection(Some(namespace));
         Self {
             path: format!("{collection}?{parameter}={}", escape(&selector)),
             tracks_deletions: true,

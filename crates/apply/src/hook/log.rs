@@ -1,23 +1,16 @@
 //! Explains a hook that is stuck or has failed, with the cause in its pod and the end of its log.
-//!
-//! A log can hold any secret that the pod can read. So the Secrets that the pod names are read too,
-//! and their values are masked. If one cannot be read, the log is not shown.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use freshet_health::Health;
 use freshet_manifest::Object;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{Hooks, runs_to_completion};
-use crate::resource::escape;
+use crate::pod_log::{self, LogRequest, add_secret, container_of, has_failed, statuses_of};
 use crate::{ApiError, Redactor, Resource, causes};
 
-const PODS: Resource = Resource::from_static("", "v1", "pods", true);
 /// For all requests together, so that a node that does not answer delays the failure only briefly.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_SECONDS: SignedDuration = SignedDuration::from_secs(3);
@@ -25,8 +18,6 @@ const LINES: usize = 20;
 const MAX_READ_BYTES: usize = 256 << 10;
 const MAX_SHOWN_CHARS: usize = 2000;
 const MAX_ERROR_CHARS: usize = 300;
-/// A shorter word inside a secret value is not taken for a password.
-const SHORTEST_PASSWORD: usize = 8;
 
 impl Hooks<'_> {
     /// The end of the log of a Job or a Pod, or why there is none. `None` for any other kind, and
@@ -87,21 +78,12 @@ impl Hooks<'_> {
         hook: &Object,
         redactor: &mut Redactor,
     ) -> Result<Option<String>, ApiError> {
-        let namespace = hook.id().namespace.as_deref();
         let Some(pod) = self.pod_of(hook).await? else { return Ok(None) };
-        let mut names = BTreeSet::new();
-        find_secret_names(&pod["spec"], &mut names);
-        for name in names {
-            let secret = self.client.get(&Resource::SECRETS.object(namespace, name)).await?;
-            add_secret(redactor, &secret.unwrap_or_default());
-        }
+        pod_log::add_secrets_of(self.client, &pod, redactor).await?;
         let container = container_of(&pod);
-        let path = format!(
-            "{}/log?container={}&tailLines={LINES}&limitBytes={MAX_READ_BYTES}",
-            PODS.object(namespace, pod["metadata"]["name"].as_str().unwrap_or_default()),
-            escape(container),
-        );
-        let end = end_of(&self.client.get_text(&path).await?, redactor);
+        let request =
+            LogRequest { container, previous: false, lines: LINES, bytes: MAX_READ_BYTES };
+        let end = end_of(&request.send(self.client, &pod).await?, redactor);
         let container = redactor.redact(container);
         Ok(Some(match &*end {
             "" => format!("The log of its container {container} is empty"),
@@ -113,14 +95,15 @@ impl Hooks<'_> {
     async fn pod_of(&self, hook: &Object) -> Result<Option<Value>, ApiError> {
         let (namespace, name) = (hook.id().namespace.as_deref(), &hook.id().name);
         if hook.id().is("", "Pod") {
-            return self.client.get(&PODS.object(namespace, name)).await;
+            return self.client.get(&Resource::PODS.object(namespace, name)).await;
         }
         let jobs = Resource::from_static("batch", "v1", "jobs", true);
         let Some(job) = self.client.get::<Value>(&jobs.object(namespace, name)).await? else {
             return Ok(None);
         };
         let selector = format!("job-name={name}");
-        let pods = self.client.list_objects(&PODS.collection(namespace), &selector).await?;
+        let pods =
+            self.client.list_objects(&Resource::PODS.collection(namespace), &selector).await?;
         // The pods of an earlier Job with this name may not be gone yet.
         let is_its_own = |pod: &Value| {
             let owner = &pod["metadata"]["ownerReferences"][0]["uid"];
@@ -130,63 +113,6 @@ impl Hooks<'_> {
             let created = pod["metadata"]["creationTimestamp"].as_str().map(str::to_owned);
             (pod["status"]["phase"] == "Failed", created)
         }))
-    }
-}
-
-fn statuses_of(pod: &Value) -> impl DoubleEndedIterator<Item = &Value> {
-    let lists = ["initContainerStatuses", "containerStatuses"].into_iter();
-    lists.filter_map(|list| pod["status"][list].as_array()).flatten()
-}
-
-fn has_failed(status: &Value) -> bool {
-    let code = |state: &str| status[state]["terminated"]["exitCode"].as_i64();
-    code("state").or_else(|| code("lastState")).is_some_and(|code| code != 0)
-}
-
-/// The container that has failed, or else one that still runs, or else the first.
-fn container_of(pod: &Value) -> &str {
-    // An init container that runs beside the others is a sidecar.
-    let running = || statuses_of(pod).rfind(|status| status["state"]["running"].is_object());
-    let found = statuses_of(pod).find(|status| has_failed(status)).or_else(running);
-    found.unwrap_or(&pod["spec"]["containers"][0])["name"].as_str().unwrap_or_default()
-}
-
-/// The Secrets that a pod's variables and volumes come from.
-fn find_secret_names<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| find_secret_names(item, names)),
-        Value::Object(fields) => {
-            for (key, inner) in fields {
-                if matches!(key.as_str(), "secretKeyRef" | "secretRef" | "secret") {
-                    names.extend(inner["name"].as_str().or(inner["secretName"].as_str()));
-                }
-                find_secret_names(inner, names);
-            }
-        }
-        _ => {}
-    }
-}
-
-/// Adds each value, the password of each URL in it, and each word that looks like a password. Masking
-/// every word of a configuration file would leave little of the log.
-fn add_secret(redactor: &mut Redactor, secret: &Value) {
-    let texts = |field: &str| {
-        secret[field].as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str)
-    };
-    let decoded = texts("data").filter_map(|text| BASE64_STANDARD.decode(text.trim()).ok());
-    for bytes in decoded.chain(texts("stringData").map(|text| text.as_bytes().to_vec())) {
-        let text = String::from_utf8_lossy(&bytes);
-        redactor.add_phrase(&text);
-        redactor.add_phrase(&BASE64_STANDARD.encode(&bytes));
-        let logins = text.split("://").skip(1).filter_map(|url| url.split_once('@')).map(|it| it.0);
-        for login in logins.filter(|login| !login.contains(char::is_whitespace)) {
-            redactor.add_phrase(login.split_once(':').map_or("", |(_, password)| password));
-        }
-        let words = text.split(|c: char| c.is_whitespace() || ":@=/&?,;'\"".contains(c));
-        let is_plain_word = |word: &str| word.chars().all(|c| c.is_lowercase() || c == '_');
-        for word in words.filter(|word| word.len() >= SHORTEST_PASSWORD && !is_plain_word(word)) {
-            redactor.add_phrase(word);
-        }
     }
 }
 
@@ -223,28 +149,5 @@ mod tests {
         let cut = format!("first\n{}swordf", "x".repeat(MAX_READ_BYTES));
         assert_eq!(end_of(&cut, &redactor), "first…");
         assert_eq!(end_of(&"line\n".repeat(99), &redactor).lines().count(), LINES);
-    }
-
-    #[test]
-    fn the_log_is_that_of_the_container_that_failed() {
-        let ended = |name, code| json!({"name": name, "state": {"terminated": {"exitCode": code}}});
-        let mut pod = json!({"spec": {"containers": [{"name": "first"}]}});
-        assert_eq!(container_of(&pod), "first");
-        pod["status"]["initContainerStatuses"] = json!([ended("init", 0)]);
-        pod["status"]["containerStatuses"] = json!([ended("first", 0), ended("second", 1)]);
-        assert_eq!(container_of(&pod), "second");
-    }
-
-    #[test]
-    fn every_secret_that_a_pod_names_is_found() {
-        let container = json!({
-            "env": [{"valueFrom": {"secretKeyRef": {"name": "a"}}}],
-            "envFrom": [{"secretRef": {"name": "b"}}, {"configMapRef": {"name": "no"}}],
-        });
-        let projected = json!({"projected": {"sources": [{"secret": {"name": "d"}}]}});
-        let spec = json!({"containers": [container], "volumes": [{"secret": {"secretName": "c"}}, projected]});
-        let mut names = BTreeSet::new();
-        find_secret_names(&spec, &mut names);
-        assert_eq!(Vec::from_iter(names), ["a", "b", "c", "d"]);
     }
 }

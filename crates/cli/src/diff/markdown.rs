@@ -4,9 +4,10 @@
 //! inside code spans or fences, where HTML, links and mentions stay text.
 
 use freshet_apply::ChangeKind;
+use freshet_ops::diff::lines::{LineKind, lines_of};
 
 use super::report::Section;
-use super::text::{self, LineKind};
+use super::text;
 use crate::output::{escape_controls, shorten};
 
 /// GitHub takes 65,536 characters in a comment. The rest is left for the user's own words.
@@ -102,7 +103,7 @@ impl Body {
             errors.chain(notes).chain(approval).map(|it| (line(&it), false)).collect();
         for change in &section.changes {
             lines.push((line(&(text::heading_of(change) + &text::note_of(change))), false));
-            for (kind, text) in change.fields.iter().flat_map(text::lines_of) {
+            for (kind, text) in change.fields.iter().flat_map(lines_of) {
                 // The sign is in the first column, where the highlighting looks for it.
                 let indent = if kind == LineKind::Path { "" } else { "  " };
                 lines.push((line(&format!("{}   {indent}{text}", kind.sign())), true));

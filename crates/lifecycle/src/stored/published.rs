@@ -18,14 +18,20 @@ pub struct PublishedVersion {
     digest: Digest,
 }
 
+/// The version under which content is not meant to change. `given` is the source's own word for its
+/// version. `None` for a branch, and for a URL with no version in it.
+#[doc(hidden)]
+pub fn exact_version<'a>(source: &'a Source, given: &'a str) -> Option<&'a str> {
+    let is_branch = source.git.is_some() && parse_version(given).is_none();
+    version_in_url(source).or(Some(given).filter(|version| !version.is_empty() && !is_branch))
+}
+
 impl PublishedVersion {
-    /// `None` for a branch, and for a URL with no version in it. Those are meant to change.
+    /// `None` if the source has no [exact version](exact_version).
     pub(crate) fn of(source: &Source, offered: &Revision) -> Option<Self> {
-        let is_branch = source.git.is_some() && parse_version(&offered.version).is_none();
-        let tag = Some(&*offered.version).filter(|version| !version.is_empty() && !is_branch);
         Some(Self {
             source_id: offered.source_id.clone(),
-            version: version_in_url(source).or(tag)?.into(),
+            version: exact_version(source, &offered.version)?.into(),
             digest: offered.digest,
         })
     }

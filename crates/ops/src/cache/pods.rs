@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::{CacheError, DEFAULT_NAMESPACE};
 use crate::session::Session;
 
-const PODS: Resource = Resource::from_static("", "v1", "pods", true);
 const CHART_LABEL: &str = "app.kubernetes.io/name=freshet";
 
 /// A pod with the chart's label, as the API server gave it.
@@ -89,7 +88,8 @@ pub async fn find_pods(
 }
 
 async fn list(session: &Session, namespace: Option<&str>) -> Result<Vec<ChartPod>, CacheError> {
-    let pods = session.client().list_objects(&PODS.collection(namespace), CHART_LABEL).await;
+    let pods =
+        session.client().list_objects(&Resource::PODS.collection(namespace), CHART_LABEL).await;
     Ok(pods.map_err(CacheError::ListPods)?.into_iter().map(ChartPod).collect())
 }
 

@@ -1,9 +1,9 @@
-//! A port-forward to the cache's pod.
+//! A port-forward to one of the chart's pods.
 //!
-//! A listener on loopback passes each connection on to the pod. The pod's annotations name the
-//! certificate authority to trust and the Secret with the token. Both are read with the user's rights.
+//! A listener on loopback passes each connection on to the pod. The annotations of the cache's pod
+//! name the certificate authority to trust and the Secret with the token. Both are read with the user's rights.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use freshet_apply::{ApiError, Client, Resource};
@@ -81,13 +81,8 @@ impl PortForward {
         let ca_file = NamedTempFile::new()?;
         std::fs::write(&ca_file, authority)?;
 
-        let pods = kube::Api::<Pod>::namespaced(client.kube_client(), namespace);
-        // One trial now reports a missing right. Later it would only show as a closed connection.
-        connect(&pods, pod.name()).await?.abort();
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address = listener.local_addr()?.to_string();
-        let listener =
-            AbortOnDropHandle::new(tokio::spawn(serve(listener, pods, pod.name().into())));
+        let (address, listener) = listen(client, pod, CACHE_PORT).await?;
+        let address = address.to_string();
 
         let dial = dial::Args {
             ca_file: vec![ca_file.path().into()],
@@ -102,23 +97,44 @@ impl PortForward {
     }
 }
 
-async fn connect(pods: &kube::Api<Pod>, name: &str) -> Result<Portforwarder, PortForwardError> {
-    let opened = tokio::time::timeout(OPEN_TIMEOUT, pods.portforward(name, &[CACHE_PORT])).await?;
+/// Listens on a free port of loopback, until the task is dropped.
+pub async fn listen(
+    client: &Client,
+    pod: &ChartPod,
+    port: u16,
+) -> Result<(SocketAddr, AbortOnDropHandle<()>), PortForwardError> {
+    let pods = kube::Api::<Pod>::namespaced(client.kube_client(), pod.namespace());
+    // One trial now reports a missing right. Later it would only show as a closed connection.
+    connect(&pods, pod.name(), port).await?.abort();
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let address = listener.local_addr()?;
+    Ok((
+        address,
+        AbortOnDropHandle::new(tokio::spawn(serve(listener, pods, pod.name().into(), port))),
+    ))
+}
+
+async fn connect(
+    pods: &kube::Api<Pod>,
+    name: &str,
+    port: u16,
+) -> Result<Portforwarder, PortForwardError> {
+    let opened = tokio::time::timeout(OPEN_TIMEOUT, pods.portforward(name, &[port])).await?;
     opened.map_err(|error| PortForwardError::Refused(error.into()))
 }
 
-async fn serve(listener: TcpListener, pods: kube::Api<Pod>, name: String) {
+async fn serve(listener: TcpListener, pods: kube::Api<Pod>, name: String, port: u16) {
     let mut connections = JoinSet::new();
     while let Ok((local, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        connections.spawn(relay(local, pods.clone(), name.clone()));
+        connections.spawn(relay(local, pods.clone(), name.clone(), port));
     }
 }
 
 /// Any failure closes `local`, and the gRPC client then reports the broken connection.
-async fn relay(mut local: TcpStream, pods: kube::Api<Pod>, name: String) {
-    let Ok(mut forwarder) = connect(&pods, &name).await else { return };
-    if let Some(mut remote) = forwarder.take_stream(CACHE_PORT)
+async fn relay(mut local: TcpStream, pods: kube::Api<Pod>, name: String, port: u16) {
+    let Ok(mut forwarder) = connect(&pods, &name, port).await else { return };
+    if let Some(mut remote) = forwarder.take_stream(port)
         && local.set_nodelay(true).is_ok()
     {
         let _ = tokio::io::copy_bidirectional(&mut local, &mut remote).await;

@@ -118,6 +118,24 @@ impl Change {
     }
 }
 
+/// A live object as it may be shown, without the record of its field managers.
+pub fn masked(mut object: Value, redactor: &Redactor) -> Value {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.remove("managedFields");
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+            annotations.remove(LAST_APPLIED);
+        }
+    }
+    if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
+        mask_data(&mut object, &mut Value::Null);
+    }
+    if redactor.is_incomplete() {
+        mask_scalars(&mut object);
+    }
+    redact(&mut object, redactor);
+    object
+}
+
 /// The annotation with the owner's name stays on an existing object, to show a change of owner.
 fn drop_bookkeeping(object: &mut Value, is_new: bool) {
     let Value::Object(fields) = object else { return };

@@ -15,7 +15,8 @@ const LOCATION_FIELDS: [&str; 9] =
 pub struct SourceSummary {
     /// The field of `spec.source` that is set, such as `git` or `inline`.
     pub kind: &'static str,
-    /// Such as a URL and a branch. A URL's query is left out, because it may hold a credential.
+    /// Such as a URL and a branch. A URL's query and the user of an https URL are left out, because
+    /// they may hold a credential.
     pub location: Vec<String>,
     /// How often the origin is asked. `None` for a source in the cluster, which is watched.
     pub interval: Option<String>,
@@ -30,7 +31,7 @@ impl SourceSummary {
         let location = LOCATION_FIELDS
             .iter()
             .filter_map(|field| fields[kind][field].as_str()?.split('?').next())
-            .map(str::to_owned);
+            .map(without_login);
         let interval = source.config_map.is_none().then(|| source.interval.0.clone());
         Self { kind, location: location.collect(), interval }
     }
@@ -38,6 +39,15 @@ impl SourceSummary {
     /// Whether the fetcher fetches this source from an origin.
     pub fn is_remote(&self) -> bool {
         self.interval.is_some()
+    }
+}
+
+/// Git servers take a token in place of a user's name.
+fn without_login(location: &str) -> String {
+    let login = location.strip_prefix("https://").and_then(|rest| rest.split_once('@'));
+    match login {
+        Some((user, rest)) if !user.contains('/') => format!("https://{rest}"),
+        _ => location.into(),
     }
 }
 
@@ -54,6 +64,17 @@ mod tests {
         let git = summary(json!({"git": {"url": "https://a.test/b?token=hunter2", "ref": "main"}}));
         assert_eq!(git.location, ["https://a.test/b", "main"]);
         assert!(git.is_remote());
+    }
+
+    #[test]
+    fn the_user_of_an_https_url_is_left_out() {
+        for (url, shown) in [
+            ("https://hunter2@a.test/b", "https://a.test/b"),
+            ("https://a.test/@b", "https://a.test/@b"),
+            ("git@a.test:b", "git@a.test:b"),
+        ] {
+            assert_eq!(summary(json!({"git": {"url": url}})).location[0], shown);
+        }
     }
 
     #[test]

@@ -27,18 +27,30 @@ impl<'a> CauseFinder<'a> {
         if verdict == Health::Current || !Workload::is_kind(&id.group, &id.kind) {
             return verdict;
         }
-        if self.redactor.is_none()
-            && let Some(limits) = default_limits()
-        {
-            self.redactor = Some(self.record.redactor(self.cluster, &limits).await);
-        }
-        match self.redactor.as_ref().filter(|it| !it.is_incomplete()) {
-            Some(redactor) => {
-                causes::explain(self.cluster.client(), id, live, redactor, verdict).await
-            }
-            None => verdict,
+        let client = self.cluster.client();
+        match self.redactor().await {
+            redactor if redactor.is_incomplete() => verdict,
+            redactor => causes::explain(client, id, live, redactor, verdict).await,
         }
     }
+
+    /// Masks what the Component's objects may have from Secrets.
+    pub async fn redactor(&mut self) -> &Redactor {
+        match &mut self.redactor {
+            Some(known) => known,
+            unknown => unknown.insert(redactor_of(&mut self.record, self.cluster).await),
+        }
+    }
+}
+
+/// The record's redactor, within the limits of `freshet diff`.
+pub async fn redactor_of(record: &mut RecordReader, cluster: &Cluster) -> Redactor {
+    let Some(limits) = default_limits() else {
+        let mut redactor = Redactor::default();
+        redactor.mark_incomplete();
+        return redactor;
+    };
+    Box::pin(record.redactor(cluster, &limits)).await
 }
 
 /// The limits that `freshet diff` has if it is given no flag.

@@ -1,0 +1,227 @@
+//! The first page: is anything wrong? Failures come first, then what waits for a person, then the rest.
+
+use std::sync::Arc;
+
+use axum::extract::Query;
+use axum::response::Response;
+use freshet_ops::overview::{Confirmed, Filter, Problem, StageState, State, Summary};
+use freshet_ops::with_commas;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{filters, heading};
+use crate::app::App;
+use crate::page::{Content, Page, Tab};
+use crate::visit::Visit;
+use crate::widgets::{self, Tone, count, sentence, shorten};
+use crate::{frame, links};
+
+const ROWS_PER_PAGE: usize = 100;
+/// Enough for the revision, the workload, its pod and the cause.
+const MAX_CAUSE_CHARS: usize = 360;
+
+const EXAMPLE: &str = "\
+apiVersion: freshet.dev/v1alpha1
+kind: Component
+metadata: {name: podinfo, namespace: freshet-system}
+spec:
+  source:
+    helm: {repository: \"https://stefanprodan.github.io/podinfo\", chart: podinfo, semver: 6.x}
+  targetNamespace: default";
+
+#[derive(Deserialize)]
+pub struct Paging {
+    /// Counted from 1.
+    page: Option<usize>,
+}
+
+pub async fn page(
+    visit: Visit,
+    Query(filter): Query<Filter>,
+    Query(paging): Query<Paging>,
+) -> Response {
+    let input = (filter, paging.page.unwrap_or(1));
+    visit.show(Page::new("Components", Tab::Components).live("list", input, list))
+}
+
+async fn list(app: Arc<App>, (filter, page): (Filter, usize)) -> Content {
+    let confirmed = app.confirmations.read().await;
+    let all = app.overview.all();
+    let is_known = app.overview.problems().iter().all(|it| *it == Problem::WatchForbidden);
+    let markup = html! {
+        @if all.is_empty() {
+            (empty(&app, is_known))
+        } @else {
+            (headline(&all, is_known))
+            (frame::scope_note(&app))
+            (filters::form("/", &filter, &all))
+            @match filter.matcher() {
+                Ok(matches) => (results(all.iter().map(|it| &**it).filter(|it| matches(it)).collect(), &filter, page, &confirmed)),
+                Err(error) => p.note.bad role="alert" { (error) },
+            }
+            @if let Some(why) = &confirmed.error {
+                (widgets::note(&format!("It is not known when the sources were last confirmed: {why}")))
+            }
+        }
+    };
+    let triggers =
+        [app.overview.on_any_change(), app.overview.on_problems(), app.confirmations.on_answer()];
+    (markup, triggers.into())
+}
+
+fn empty(app: &App, is_known: bool) -> Markup {
+    let may_list = app.overview.scope().namespaces().is_none_or(|them| !them.is_empty());
+    let create =
+        ["create", "app", "https://example.com/v1.0.0/app.yaml", "-n", "freshet-system", "--wait"];
+    html! {
+        h1 { @if is_known && may_list { "No Components yet" } @else { "No Components to show" } }
+        (frame::scope_note(app))
+        @if is_known && may_list {
+            section.card.prose {
+                p { "A Component tells Freshet what to deliver. To make one from a URL, run:" }
+                (widgets::command(&app.actor.command(&create)))
+                p { "Or apply one with kubectl. This one installs a Helm chart:" }
+                (widgets::command(EXAMPLE))
+                p { "The new Component appears here at once." }
+            }
+        }
+    }
+}
+
+/// It is about every Component, whatever the filters are.
+fn headline(all: &[Arc<Summary>], is_known: bool) -> Markup {
+    let number = |state| all.iter().filter(|it| it.state == state).count();
+    let (failed, waiting) = (number(State::Failed), number(State::Waiting));
+    let (tone, words) = match (failed, waiting) {
+        (0, 0) if !is_known => (Tone::Unknown, "The present state is not known".into()),
+        (0, 0) if number(State::Ready) == all.len() => (Tone::Good, "Everything is ready".into()),
+        (0, 0) => (Tone::Busy, "Nothing has failed, but not everything is ready".into()),
+        (0, _) => (
+            Tone::Waiting,
+            format!("Nothing has failed, and {} waiting for you", with_verb(waiting)),
+        ),
+        (_, 0) => (Tone::Bad, count(failed, "failure")),
+        _ => (
+            Tone::Bad,
+            format!("{}, and {} waiting for you", count(failed, "failure"), with_verb(waiting)),
+        ),
+    };
+    html! {
+        header.headline {
+            h1 aria-live="polite" { (widgets::sign(tone)) " " (words) }
+            nav.counts aria-label="States" {
+                a #count-all href="/" { (with_commas(&all.len())) " in all" }
+                @for state in State::ALL.into_iter().filter(|state| number(*state) > 0) {
+                    @let word = state.word().to_lowercase();
+                    a id={ "count-" (word) } href=(links::with_query("/", [("state", &word)])) {
+                        (widgets::sign(Tone::of(state))) " " (with_commas(&number(state))) " " (word)
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn with_verb(number: usize) -> String {
+    format!("{} {}", with_commas(&number), if number == 1 { "is" } else { "are" })
+}
+
+/// The id and the heading of the group that a state is in.
+fn group_of(state: State) -> (&'static str, &'static str) {
+    match state {
+        State::Failed => ("failed", "Failures"),
+        State::Waiting => ("waiting", "Waiting for a person"),
+        _ => ("rest", "Everything else"),
+    }
+}
+
+fn results(
+    mut found: Vec<&Summary>,
+    filter: &Filter,
+    page: usize,
+    confirmed: &Confirmed,
+) -> Markup {
+    found.sort_by_key(|summary| summary.state);
+    let pages = found.len().div_ceil(ROWS_PER_PAGE).max(1);
+    let page = page.clamp(1, pages);
+    let shown = found.chunks(ROWS_PER_PAGE).nth(page - 1).unwrap_or_default();
+    let to_page =
+        |number: usize| links::with_query(&links::with_query("/", filter), [("page", number)]);
+    let is_all_rest = found.first().is_some_and(|it| it.state > State::Waiting);
+    html! {
+        @if found.is_empty() {
+            p.note { "Nothing matches these filters. " a href="/" { "Show everything" } "." }
+        }
+        @for rows in shown.chunk_by(|one, other| group_of(one.state) == group_of(other.state)) {
+            @let group @ (id, title) = group_of(rows[0].state);
+            section id=(id) {
+                h2 {
+                    @if is_all_rest { "Components" } @else { (title) } " "
+                    span.faint { (with_commas(&found.iter().filter(|it| group_of(it.state) == group).count())) }
+                }
+                table.rows {
+                    thead { tr {
+                        th.state { "State" } th { "Component" } th.revision { "Revision" }
+                        th.health { "Health" } th.confirmed { "Source confirmed" }
+                    } }
+                    tbody { @for summary in rows { (row(summary, confirmed)) } }
+                }
+            }
+        }
+        @if pages > 1 {
+            nav #pages aria-label="Pages" {
+                @if page > 1 { a.button #previous href=(to_page(page - 1)) rel="prev" { "Previous" } }
+                span { "Page " (page) " of " (pages) }
+                @if page < pages { a.button #next href=(to_page(page + 1)) rel="next" { "Next" } }
+            }
+        }
+    }
+}
+
+fn row(summary: &Summary, confirmed: &Confirmed) -> Markup {
+    let detail = summary.component();
+    let applied = detail.and_then(|it| it.report.applied.as_ref());
+    html! {
+        tr id={ "row-" (summary.uid) } {
+            td.state { (widgets::state(summary.state)) }
+            td {
+                p.line {
+                    a.name href=(links::subject(&summary.name)) { (summary.own_name()) }
+                    span.faint { (summary.name.namespace) }
+                    @if detail.is_none() { span.tag { "ComponentSet" } }
+                    @if let Some(cluster) = &summary.cluster { span.tag { "cluster " (cluster) } }
+                }
+                @if summary.state != State::Ready || summary.reason.is_some() {
+                    p.cause { (sentence(&shorten(&summary.cause, MAX_CAUSE_CHARS))) }
+                }
+                @if summary.state <= State::Waiting {
+                    @let approvals = heading::approvals(summary);
+                    @if !approvals.is_empty() { p.buttons { @for button in approvals { (button) } } }
+                }
+            }
+            td.revision data-label=[detail.and(Some("Revision"))] {
+                @match applied {
+                    Some(applied) => {
+                        @if let Some(version) = &applied.version { span.version { (version) } " " }
+                        @match &applied.commit {
+                            Some(commit) => code.digest title=(commit.subject) { (commit.short_id()) },
+                            None => (widgets::digest(&applied.digest)),
+                        }
+                    }
+                    None if detail.is_some() => span.faint { "none applied" },
+                    None => {}
+                }
+            }
+            td.health data-label=[detail.and(Some("Health"))] {
+                @match detail.map(|it| it.stages[3].state) {
+                    Some(StageState::Done) => "Healthy",
+                    Some(StageState::Failed) => strong { "Unhealthy" },
+                    Some(StageState::Running | StageState::Held) => "Progressing",
+                    Some(StageState::NotReached) => span.faint { "not checked" },
+                    None => {}
+                }
+            }
+            td.confirmed data-label=[detail.and(Some("Source confirmed"))] { (widgets::confirmed(summary, confirmed)) }
+        }
+    }
+}
