@@ -103,6 +103,7 @@ mod tailoring_parity;
 mod takeover;
 mod tenants;
 mod traces;
+mod ui;
 mod unwritable_records;
 mod upgrades;
 mod variables;

@@ -28,3 +28,10 @@ pub fn age(time: Timestamp) -> String {
 pub fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
+
+/// A message about held deletions or a repair, without the command that it ends with. A page has a
+/// button for that.
+pub(crate) fn without_advice(message: &str) -> &str {
+    let ends = [". To approve", ". To keep a manual change"].map(|advice| message.find(advice));
+    &message[..ends.into_iter().flatten().min().unwrap_or(message.len())]
+}

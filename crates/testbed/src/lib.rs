@@ -4,6 +4,7 @@
 
 mod audit;
 mod backup;
+mod browser;
 mod burst;
 mod collector;
 mod control_plane;
@@ -26,11 +27,13 @@ mod scratch;
 mod sigstore;
 mod stack;
 pub mod tools;
+mod ui;
 mod wait;
 pub mod workload;
 
 pub use audit::{Audit, AuditEntry};
 pub use backup::Backup;
+pub use browser::Browser;
 pub use burst::{Burst, SourceKind, Sources};
 pub use collector::{Collector, SpanRecord};
 pub use control_plane::{ControlPlane, EtcdSnapshot, Standby, User};
@@ -51,6 +54,7 @@ pub use s3::S3Server;
 pub use scratch::Scratch;
 pub use sigstore::Sigstore;
 pub use stack::{Service, Stack, StackOptions};
+pub use ui::{Ui, UiPage, UiStream};
 pub use wait::wait_for;
 
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

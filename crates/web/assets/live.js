@@ -1,6 +1,9 @@
 // Keeps the page current. The server sends each part again as HTML when the part has changed.
 "use strict";
 
+const LOST =
+  "Connection lost. This page cannot reach freshet ui, so what it shows may be out of date. " +
+  "If you have started the command again, open the new URL that it printed.";
 const offline = document.getElementById("offline");
 const liveness = document.getElementById("liveness");
 let source, retry, typing;
@@ -28,6 +31,7 @@ function connect() {
 }
 
 function showConnection(isOpen) {
+  if (offline.hidden !== isOpen) offline.textContent = isOpen ? "" : LOST;
   offline.hidden = isOpen;
   liveness.textContent = isOpen ? "Live" : "Not live";
   liveness.className = isOpen ? "good" : "";

@@ -159,8 +159,9 @@ mod tests {
     const OWN: &str = "127.0.0.1:8080";
 
     fn judge(access: &Access, method: &str, uri: &str, headers: &[(&str, &str)]) -> Verdict {
-        let headers =
-            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap()));
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap()));
         access.judge(&method.parse().unwrap(), &uri.parse().unwrap(), &headers.collect())
     }
 

@@ -36,11 +36,7 @@ pub fn around_parts(app: &App, page: &Page) -> (String, String) {
                     span.server title="The API server" { (app.overview.server()) }
                     span #liveness { "Not live" }
                 }
-                p #offline .banner role="alert" hidden {
-                    strong { "Connection lost. " }
-                    "This page cannot reach " code { "freshet ui" } ", so what it shows may be out of date. "
-                    "If you have started the command again, open the new URL that it printed."
-                }
+                p #offline .banner role="alert" hidden {}
                 main #main class=(page.layout) { (PreEscaped(PARTS)) }
                 footer {}
             }

@@ -53,7 +53,7 @@ impl Tone {
         match self {
             Self::Bad => '✕',
             Self::Waiting => '!',
-            Self::Busy => '…',
+            Self::Busy => '↻',
             Self::Unknown => '?',
             Self::Odd => '≠',
             Self::Idle => '–',
@@ -179,7 +179,7 @@ pub fn events<'a>(app: &App, events: impl Iterator<Item = &'a EventLine>) -> Mar
                         span.faint { (time(event.time)) @if event.count > 1 { ", " (event.count) " times" } }
                         (trace_link(app, event.trace_id.as_ref()))
                     }
-                    p.message { (event.message) }
+                    p.message { (sentence(&event.message)) }
                 }
             }
         }

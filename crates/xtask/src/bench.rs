@@ -4,6 +4,7 @@ mod cluster;
 mod components;
 mod figures;
 mod objects;
+mod page;
 mod peers;
 mod plot;
 mod reading;
@@ -60,6 +61,8 @@ enum Scene {
     Subscribers,
     /// One large file
     Reading,
+    /// The web page with 5,000 Components
+    Page,
 }
 
 impl Args {
@@ -68,7 +71,8 @@ impl Args {
         let bundle = scenes.contains(&Scene::Reading).then(|| reading::find(self.bundle.clone()));
         let bundle = bundle.transpose()?.unwrap_or_default();
         // The floor and the subscribers run in this process, on the same cores as all else.
-        let measures_only_binary = self.binary.is_some() && scenes == [Scene::Tenants];
+        let measures_only_binary =
+            self.binary.is_some() && matches!(scenes, [Scene::Tenants | Scene::Page]);
         if cfg!(debug_assertions) && !measures_only_binary {
             return rerun_optimized();
         }
@@ -106,6 +110,7 @@ impl Scene {
             Self::Repository => repository::shared(binary, run).await,
             Self::LargeRepository => repository::large(binary, run).await,
             Self::Subscribers => subscribers::measure(binary, run).await,
+            Self::Page => page::measure(binary, run).await,
             Self::Reading => reading::measure(bundle, run).await,
         }
     }

@@ -2,6 +2,7 @@
 
 mod control;
 mod faults;
+mod page;
 mod scenes;
 
 use std::fs;
@@ -28,7 +29,7 @@ struct Demo {
     jaeger: Jaeger,
 }
 
-pub async fn run(keep: bool) -> Result<()> {
+pub async fn run(keep: bool, opens_browser: bool) -> Result<()> {
     // First, so that a missing installer is said before a long build.
     tools::path("kubectl")?;
     let binary = cargo::build_freshet()?;
@@ -55,11 +56,12 @@ pub async fn run(keep: bool) -> Result<()> {
     let release = scenes::play(&demo).await?;
     control::play(&demo).await?;
     faults::play(&demo).await?;
+    let ui = page::play(&demo, opens_browser).await?;
     if keep {
-        demo.stay_up(&release).await?;
+        demo.stay_up(&release, &ui.url).await?;
     }
     heading(
-        "Done. Everything that was started is being removed; --keep leaves it up, links and all",
+        "Done. Everything is being removed; --keep leaves it up, and --ui also opens the web page",
     );
     Ok(())
 }
@@ -112,7 +114,7 @@ impl Demo {
         wait_for(path, check).await
     }
 
-    async fn stay_up(&self, release: &str) -> Result<()> {
+    async fn stay_up(&self, release: &str, page: &str) -> Result<()> {
         let scratch = Scratch::new()?;
         let file = scratch.write("components.yaml", release)?;
         let served = file.clone();
@@ -130,6 +132,8 @@ impl Demo {
             r#"
 export KUBECONFIG={kubeconfig} FRESHET_CACHE_URL={cache}
 export PATH="{path}:$PATH"
+
+# The web page follows all of this as it happens: {page}
 
 # The origin serves this file. Edit it, and watch the cluster follow.
 ${{EDITOR:-vi}} {file}

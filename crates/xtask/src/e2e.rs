@@ -5,6 +5,7 @@ mod compose;
 mod images;
 mod moving;
 mod notes;
+mod page;
 mod pods;
 mod shell;
 mod tutorial;

@@ -38,8 +38,11 @@ enum Task {
         /// Stay up afterwards, and say what to try
         #[arg(long)]
         keep: bool,
+        /// Stay up afterwards, and open the web page in a browser
+        #[arg(long)]
+        ui: bool,
         /// Check that the demo prints what README.md shows
-        #[arg(long, conflicts_with = "keep")]
+        #[arg(long, conflicts_with_all = ["keep", "ui"])]
         check_readme: bool,
     },
     /// Build the image, then try the chart and the tutorial on a one-node cluster, and Compose
@@ -60,7 +63,7 @@ async fn main() -> ExitCode {
         Task::Bench(args) => args.run().await,
         Task::CompareHelm(args) => args.run().await,
         Task::Demo { check_readme: true, .. } => demo::check_readme().await,
-        Task::Demo { keep, .. } => demo::run(keep).await,
+        Task::Demo { keep, ui, .. } => demo::run(keep || ui, ui).await,
         Task::E2e(args) => args.run().await,
         Task::Generate => generate::write(),
         Task::Lint => lint::run(),

@@ -16,7 +16,7 @@ use crate::overview::fingerprint;
 use crate::record::open_record;
 use crate::session::Named;
 use crate::status::SetReport;
-use crate::text::short_digest;
+use crate::text::{short_digest, without_advice};
 
 /// The flags that the user gave, each a word of a command line.
 #[derive(Debug, Clone, Default)]
@@ -193,6 +193,12 @@ fn of_approval(approval: &Approval) -> Plan {
     if let Some(commit) = &pending.commit {
         plan.effects.push(format!("The commit is {}: {}", commit.short_id(), commit.subject));
     }
+    if let Some(content) = pending.content_digest.as_ref().filter(|it| **it != pending.digest) {
+        plan.effects.push(format!(
+            "The approval names {}, the digest of the files that this Component reads.",
+            short_digest(content)
+        ));
+    }
     if approval.awaits_promotion {
         plan.effects.push("The revision will still await promotion.".into());
     }
@@ -242,7 +248,10 @@ fn of_deletions(named: &Named, held: &HeldPrune) -> Result<Plan, ActionError> {
     let mut plan = titled(title, "Freshet will delete these objects from the cluster.");
     plan.warnings
         .push("A rollback can create the objects again, but not the data that they held.".into());
-    plan.objects.extend(component.status.condition(PRUNED).map(|it| it.message.clone()));
+    if let Some(held) = component.status.condition(PRUNED) {
+        plan.effects.push(format!("They are held because {}.", without_advice(&held.message)));
+        plan.objects.push(held.message.clone());
+    }
     let revision = latest_number(&component).to_string();
     plan.preview = Some(Preview { revision, only_deletions: true });
     Ok(plan)

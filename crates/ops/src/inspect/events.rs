@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::InspectError;
 use crate::overview::Summary;
 use crate::session::Session;
+use crate::text::without_advice;
 use crate::trigger::{Trigger, selected};
 
 /// Only this many are kept, the newest. An object in a crash loop, or with contested drift, has many.
@@ -42,6 +43,8 @@ impl EventLine {
         let trace = text(&event["metadata"]["annotations"]["freshet.dev/trace-id"]);
         let message = text(&event["message"]);
         let message = message.strip_suffix(&format!(" (trace {trace})")).unwrap_or(&message);
+        let is_repair = event["reason"] == Reason::Repaired.as_str();
+        let message = if is_repair { without_advice(message) } else { message };
         Self {
             time: last_seen(event),
             count: event["series"]["count"].as_u64().or(event["count"].as_u64()).unwrap_or(1),

@@ -35,6 +35,11 @@ impl Scope {
         Ok(Self { components, sets: sets.map(|it| it.0).collect(), lacks_sets })
     }
 
+    /// Whether the user may list the Components of `namespace`.
+    pub fn has(&self, namespace: &str) -> bool {
+        self.namespaces().is_none_or(|all| all.contains(&namespace))
+    }
+
     /// The namespaces whose Components the user may list. `None` if those are all.
     pub fn namespaces(&self) -> Option<Vec<&str>> {
         self.components.iter().map(Option::as_deref).collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use freshet_api::{ComponentSetStatus, DRIFTED, FETCHED, HistoryEntry, PRUNED, READY, UP_TO_DATE};
-use freshet_lifecycle::{ObservedComponent, faults_in};
+use freshet_lifecycle::{ObservedComponent, exact_version, faults_in};
 use freshet_proto::Digest;
 use freshet_reason::Reason;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -11,11 +11,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::stages::{Stage, stages_of};
-use crate::component::ComponentName;
+use crate::component::{ComponentName, is_answered};
 use crate::digests::Digests;
 use crate::history::republished;
 use crate::session::name_of_set;
-use crate::status::{NextStep, Readiness, SetReport, StatusReport};
+use crate::status::{Freshness, NextStep, Readiness, SetReport, StatusReport};
+use crate::text::without_advice;
 
 const NOT_ANSWERED: &str = "Freshet has not reconciled the current spec yet";
 
@@ -102,6 +103,8 @@ pub enum Detail {
 pub struct ComponentDetail {
     /// What `freshet status` shows.
     pub report: StatusReport,
+    /// The applied revision's version, as its source gives it or as the source's URL has it.
+    pub version: Option<String>,
     /// The path from the source to health.
     pub stages: [Stage; 4],
     /// The last ten revisions, newest first.
@@ -146,6 +149,7 @@ impl Summary {
         let secret = spec.and_then(|spec| Some(&*spec.kube_config.as_ref()?.secret_ref.name));
         let history = component.status.history.clone();
         let detail = ComponentDetail {
+            version: version_of(&component, &report),
             stages: stages_of(&component),
             republished: spec.map(|it| republished(&it.source, &history)).unwrap_or_default(),
             upstream: upstream_of(&component),
@@ -219,8 +223,20 @@ pub fn fingerprint(object: &Value) -> String {
     Digest::of(parts.to_string()).to_string()
 }
 
+/// The URL says nothing of a revision that may have come from an earlier URL.
+fn version_of(component: &ObservedComponent, report: &StatusReport) -> Option<String> {
+    let is_current = is_answered(component) && report.freshness == Some(Freshness::Current);
+    let spec = component.spec.as_ref().ok().filter(|_| is_current);
+    let in_url = spec.and_then(|spec| exact_version(&spec.source, ""));
+    report.applied.as_ref()?.version.clone().or(in_url.map(Into::into))
+}
+
 fn because(state: State, condition: &Condition) -> Verdict {
-    (state, Some(condition.reason.clone()), condition.message.clone())
+    let lead =
+        if condition.type_ == FETCHED { "the source gives no usable revision: " } else { "" };
+    let is_held = condition.reason == Reason::Held;
+    let message = if is_held { without_advice(&condition.message) } else { &condition.message };
+    (state, Some(condition.reason.clone()), format!("{lead}{message}"))
 }
 
 fn judge_component(component: &ObservedComponent, report: &StatusReport) -> Verdict {
@@ -244,7 +260,6 @@ fn judge_component(component: &ObservedComponent, report: &StatusReport) -> Verd
     let summary = report.summary.as_deref().unwrap_or_default();
     match &report.readiness {
         Readiness::Suspended => plain(State::Suspended, "nothing is applied, repaired or pruned"),
-        // The held deletions or the approval may be what ends the fault, but the fault comes first.
         _ if let Some(fault) = fault => because(State::Failed, fault),
         _ if let Some(wait) = wait => because(State::Waiting, wait),
         _ if report.deleted_at.is_some() => {

@@ -92,9 +92,7 @@ pub async fn perform(
     let again = html! {
         p.buttons { a.button.primary href=(links::action(&name, &action)) { "Review it again" } (back(&name)) }
     };
-    // The stream of this URL would make the plan again, only to drop it.
-    let page = Page { stream: Some("/no-parts".into()), ..failure::page(status, title, &error) };
-    visit.show(page.markup("back", again))
+    visit.show(failure::page(status, title, &error).markup("back", again))
 }
 
 fn back(name: &ComponentName) -> Markup {

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::response::Response;
+use freshet_ops::ComponentName;
 use freshet_ops::diff::{self, Comparison, DiffError};
 use freshet_ops::overview::ComponentDetail;
-use freshet_ops::{ComponentName, short_digest};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -97,7 +97,7 @@ pub fn form(name: &ComponentName, detail: &ComponentDetail, chosen: &Sides) -> M
             @for entry in &detail.history {
                 @let number = entry.revision.to_string();
                 option value=(number) selected[number == chosen] {
-                    "Revision " (number) ": " (entry.version.as_deref().unwrap_or(short_digest(&entry.digest)))
+                    "Revision " (number)
                 }
             }
         }

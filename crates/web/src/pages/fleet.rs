@@ -115,7 +115,15 @@ fn grid(set: &Summary, report: &SetReport, members: &Members<'_>, limit: usize) 
     html! {
         @if report.waves.is_empty() && left_over.is_empty() { p.faint { "The set has no members." } }
         @for wave in &report.waves {
-            div.wave { (wave_heading(wave)) (cells(set, &in_wave(wave.number), limit)) }
+            div.wave {
+                (wave_heading(wave))
+                div {
+                    @if let Some(message) = wave.message.as_ref().filter(|it| !set.cause.contains(*it)) {
+                        p.message title=(message) { (sentence(&shorten(message, MAX_CAUSE_CHARS))) }
+                    }
+                    (cells(set, &in_wave(wave.number), limit))
+                }
+            }
         }
         @if !left_over.is_empty() {
             div.wave {
@@ -137,8 +145,7 @@ fn wave_heading(wave: &WaveReport) -> Markup {
         div {
             h3.line { "Wave " (wave.number) (widgets::badge(tone, &wave.state)) }
             p.faint { (count(wave.total, "member")) ": " (wave.updated) " updated, " (wave.ready) " ready" }
-            @if let Some(until) = &wave.until { p.faint { "Verified " (widgets::time(until.0)) } }
-            @if let Some(message) = &wave.message { p.message title=(message) { (sentence(&shorten(message, MAX_CAUSE_CHARS))) } }
+            @if let Some(until) = &wave.until { p.faint { "Done if it stays healthy: " (widgets::time(until.0)) } }
         }
     }
 }
@@ -154,10 +161,13 @@ fn cells(set: &Summary, members: &[&Summary], limit: usize) -> Markup {
                     a class=(tone.class()) href=(links::subject(&member.name))
                         title={ (member.name.name) ": " (shorten(&member.cause, MAX_CAUSE_CHARS)) } {
                         strong { (member.name.name.strip_prefix(&prefix).unwrap_or(&member.name.name)) }
-                        (widgets::state(member.state))
+                        span {
+                            (widgets::state(member.state))
+                            @if member.state == State::Ready && member.reason.is_some() { span.faint { ", held" } }
+                        }
                         @if let Some(applied) = applied {
                             span.faint {
-                                @match (&applied.commit, &applied.version) {
+                                @match (&applied.commit, member.component().and_then(|it| it.version.as_ref())) {
                                     (Some(commit), _) => code { (commit.short_id()) },
                                     (None, Some(version)) => (version),
                                     (None, None) => code { (freshet_ops::short_digest(&applied.digest)) },

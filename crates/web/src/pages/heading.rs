@@ -61,8 +61,9 @@ pub fn heading(summary: &Summary) -> Markup {
             }
         }
         p #cause class={ "note " (tone.class()) } role="status" {
-            @if let Some(reason) = &summary.reason { strong { (reason) ". " } }
-            (sentence(&summary.cause))
+            @if let Some(reason) = summary.reason.as_ref().filter(|it| *it != summary.state.word()) { strong { (reason) ". " } }
+            // A message about several objects has a semicolon between them.
+            (sentence(&summary.cause).replace("; ", ";\n"))
         }
     }
 }

@@ -164,7 +164,7 @@ fn results(
                         th.state { "State" } th { "Component" } th.revision { "Revision" }
                         th.health { "Health" } th.confirmed { "Source confirmed" }
                     } }
-                    tbody { @for summary in rows { (row(summary, confirmed)) } }
+                    @for summary in rows { tbody id={ "row-" (summary.uid) } { (row(summary, confirmed)) (cause_row(summary)) } }
                 }
             }
         }
@@ -182,7 +182,7 @@ fn row(summary: &Summary, confirmed: &Confirmed) -> Markup {
     let detail = summary.component();
     let applied = detail.and_then(|it| it.report.applied.as_ref());
     html! {
-        tr id={ "row-" (summary.uid) } {
+        tr {
             td.state { (widgets::state(summary.state)) }
             td {
                 p.line {
@@ -191,18 +191,11 @@ fn row(summary: &Summary, confirmed: &Confirmed) -> Markup {
                     @if detail.is_none() { span.tag { "ComponentSet" } }
                     @if let Some(cluster) = &summary.cluster { span.tag { "cluster " (cluster) } }
                 }
-                @if summary.state != State::Ready || summary.reason.is_some() {
-                    p.cause { (sentence(&shorten(&summary.cause, MAX_CAUSE_CHARS))) }
-                }
-                @if summary.state <= State::Waiting {
-                    @let approvals = heading::approvals(summary);
-                    @if !approvals.is_empty() { p.buttons { @for button in approvals { (button) } } }
-                }
             }
             td.revision data-label=[detail.and(Some("Revision"))] {
                 @match applied {
                     Some(applied) => {
-                        @if let Some(version) = &applied.version { span.version { (version) } " " }
+                        @if let Some(version) = detail.and_then(|it| it.version.as_ref()) { span.version { (version) } " " }
                         @match &applied.commit {
                             Some(commit) => code.digest title=(commit.subject) { (commit.short_id()) },
                             None => (widgets::digest(&applied.digest)),
@@ -222,6 +215,24 @@ fn row(summary: &Summary, confirmed: &Confirmed) -> Markup {
                 }
             }
             td.confirmed data-label=[detail.and(Some("Source confirmed"))] { (widgets::confirmed(summary, confirmed)) }
+        }
+    }
+}
+
+fn cause_row(summary: &Summary) -> Markup {
+    let approvals =
+        if summary.state <= State::Waiting { heading::approvals(summary) } else { Vec::new() };
+    html! {
+        @if summary.state != State::Ready || summary.reason.is_some() {
+            tr.why {
+                td.state {}
+                td colspan="4" {
+                    div.why {
+                        p.cause { (sentence(&shorten(&summary.cause, MAX_CAUSE_CHARS))) }
+                        @for button in approvals { (button) }
+                    }
+                }
+            }
         }
     }
 }

@@ -49,6 +49,9 @@ pub enum Metric {
     PeakWithLargeRepository,
     SlowDelivery(usize),
     Reading,
+    UiStart,
+    UiFirstPage,
+    UiChange,
 }
 
 /// What happens to the 1,000 Components of one tenant.

@@ -30,7 +30,7 @@ const fn of_a_tenth(metric: Metric) -> Target {
 
 #[rustfmt::skip]
 #[allow(clippy::enum_glob_use, reason = "the table names nearly all")]
-const ROWS: [(&str, Key, Target); 42] = {
+const ROWS: [(&str, Key, Target); 45] = {
     use Target::{AtMost, FasterThanKubectl, None};
     use Metric::*;
     [
@@ -76,6 +76,9 @@ const ROWS: [(&str, Key, Target); 42] = {
         ("… beside 100", (Freshet, SlowDelivery(1000)), of_a_tenth(SlowDelivery(100))),
         ("Reading prometheus-operator's bundle", (Freshet, Reading), FasterThanKubectl(10.0)),
         ("… kubectl", (Kubectl, Reading), None),
+        ("`freshet ui` with 5,000 Components, until it prints its URL", (Freshet, UiStart), None),
+        ("… the first page is drawn, slowest of 5", (Freshet, UiFirstPage), AtMost(1.0)),
+        ("… a change shows, slowest of 20", (Freshet, UiChange), AtMost(1.0)),
     ]
 };
 
@@ -139,6 +142,9 @@ fn unit(metric: Metric) -> &'static str {
         | Metric::SlowDelivery(_)
         | Metric::ProgramTimeOfCommit
         | Metric::LargeRepository
+        | Metric::UiStart
+        | Metric::UiFirstPage
+        | Metric::UiChange
         | Metric::Reading => SECONDS,
         Metric::MemoryWithObjects(_)
         | Metric::MemoryWithComponents

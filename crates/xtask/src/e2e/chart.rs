@@ -179,7 +179,7 @@ impl Release {
         let spans =
             Jaeger::read_back("http://127.0.0.1:16686", &trace, "configure Deployment").await?;
         println!("Jaeger has that trace: {spans} spans, of all three services");
-        Ok(())
+        super::page::reaches_the_chart(self.kube.kubeconfig()).await
     }
 
     async fn command_line(&self, ci: &Terminal) -> Result<()> {

@@ -1,10 +1,11 @@
-//! What only real pods can show: the causes of unhealthy workloads, and the order of a rollout.
+//! What only real pods can show: the causes of unhealthy workloads, the order of a rollout, and logs.
 //!
 //! The cases run at once. Each has its own Component, and a namespace of the same name.
 
 mod causes;
 mod harness;
 mod order;
+mod page;
 
 use std::path::Path;
 
@@ -48,6 +49,7 @@ pub async fn run(plane: &ControlPlane, binary: &Path) -> Result<()> {
         ("a renamed ConfigMap", order::renamed_config_map(harness).boxed_local()),
         ("a new autoscaler", order::new_autoscaler(harness).boxed_local()),
         ("an operator's finalizer", order::finalizer(harness).boxed_local()),
+        ("logs in the web page", page::logs(harness).boxed_local()),
     ];
     let outcomes = cases.map(|(name, case)| {
         case.map(move |result| {

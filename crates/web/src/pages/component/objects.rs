@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use freshet_ops::inspect::{Forest, Inspection, Node};
-use freshet_ops::tree::ObjectHealth;
+use freshet_ops::tree::{ObjectHealth, TreeObject};
 use freshet_ops::{ComponentName, with_commas};
 use maud::{Markup, html};
 
@@ -42,12 +42,20 @@ impl Tree<'_> {
         let healthy = roots.iter().filter(|it| it.object.health == ObjectHealth::Healthy).count();
         let mut namespaces = BTreeMap::<_, Vec<_>>::new();
         for root in roots {
-            let namespace = root.object.namespace.as_deref();
-            namespaces.entry((namespace.is_none(), namespace)).or_default().push(root);
+            let place = match &root.object.namespace {
+                Some(namespace) => format!("Namespace {namespace}"),
+                None if root.reference.is_none() => "Named after a secret value".into(),
+                None => "Cluster-scoped".into(),
+            };
+            namespaces.entry(place).or_default().push(root);
         }
-        for nodes in namespaces.values_mut() {
-            nodes.sort_by_key(|node| (node.is_all_healthy(), node.children.is_empty()));
+        // What is not healthy comes first, and then what has pods.
+        let rank = |node: &&Node| (node.is_all_healthy(), node.children.is_empty());
+        let mut namespaces = Vec::from_iter(namespaces);
+        for (_, nodes) in &mut namespaces {
+            nodes.sort_by_key(rank);
         }
+        namespaces.sort_by_key(|(_, nodes)| nodes.first().map(rank));
         html! {
             h2 {
                 "Objects "
@@ -55,11 +63,9 @@ impl Tree<'_> {
             }
             @if roots.is_empty() { p.faint { "Freshet has written no object for this Component." } }
             @for gap in gaps { (widgets::note(&format!("Some pods or workloads may be left out: {gap}"))) }
-            @for ((_, namespace), nodes) in &namespaces {
-                div id={ "in-" (namespace.unwrap_or("-")) } {
-                    h3 { @match namespace { Some(name) => { "Namespace " (name) }, None => "Cluster-scoped" } }
-                    (self.list(nodes, namespace.unwrap_or("-")))
-                }
+            @for (place, nodes) in &namespaces {
+                @let id = place.replace(' ', "-");
+                div id=(id) { h3 { (place) } (self.list(nodes, &id)) }
             }
         }
     }
@@ -124,9 +130,18 @@ impl Tree<'_> {
                     }
                     span class={ "verdict " (tone.class()) } { (object.health) }
                 }
-                @if !object.message.is_empty() { p.message { (widgets::sentence(&object.message)) } }
+                @if !object.message.is_empty() && !is_explained_below(object, children) { p.message { (widgets::sentence(&object.message)) } }
                 @if !children.is_empty() { (self.list(&children.iter().collect::<Vec<_>>(), &id)) }
             }
         }
     }
+}
+
+/// A workload's message often repeats that of its pod, and a `ReplicaSet` only counts its pods.
+fn is_explained_below(object: &TreeObject, children: &[Node]) -> bool {
+    children.iter().any(|child| {
+        child.object.message == object.message
+            || object.kind == "ReplicaSet" && !child.is_all_healthy()
+            || is_explained_below(object, &child.children)
+    })
 }

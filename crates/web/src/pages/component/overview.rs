@@ -30,10 +30,13 @@ pub async fn part(app: Arc<App>, name: ComponentName) -> Content {
     triggers.extend(app.overview.get(&name).map(|_| app.confirmations.on_answer()));
     let markup = html! {
         (heading::heading(&summary))
+        @if !app.overview.scope().has(&name.namespace) {
+            (widgets::note("You may not list the Components of this namespace, so reload the page to see a change."))
+        }
         @if let Some(detail) = summary.component() {
             (path(&detail.stages, &summary.cause))
             dl #facts .card {
-                (source_facts(&summary, &detail.report, &confirmed))
+                (source_facts(&summary, detail, &confirmed))
                 (relations(&summary, detail))
                 (warnings(&detail.report, &summary.cause))
             }
@@ -67,7 +70,7 @@ fn path(stages: &[Stage], cause: &str) -> Markup {
                         }
                         (widgets::badge(tone, word))
                     }
-                    @if current == Some(at) && stage.message == cause {
+                    @if current == Some(at) && cause.ends_with(&stage.message) {
                         p.message { "The Component stands at this step." }
                     } @else {
                         p.message title=(stage.message) { (sentence(&shorten(&stage.message, MAX_STAGE_CHARS))) }
@@ -94,7 +97,8 @@ fn revision(
     }
 }
 
-fn source_facts(summary: &Summary, report: &StatusReport, confirmed: &Confirmed) -> Markup {
+fn source_facts(summary: &Summary, detail: &ComponentDetail, confirmed: &Confirmed) -> Markup {
+    let report = &detail.report;
     html! {
         @if let Some(source) = &report.source {
             (fact("Source", &html! { span.tag { (source.kind) } " " (source.location.join(" ")) }))
@@ -109,7 +113,7 @@ fn source_facts(summary: &Summary, report: &StatusReport, confirmed: &Confirmed)
             }
         }
         @if let Some(it) = &report.applied {
-            (fact("Applied", &revision(&it.digest, it.version.as_ref(), it.commit.as_ref())))
+            (fact("Applied", &revision(&it.digest, detail.version.as_ref(), it.commit.as_ref())))
             @if !it.includes.is_empty() {
                 (fact("Includes", &html! { @for include in &it.includes { p { (widgets::digest(&include.digest)) " " (include.url) } } }))
             }
@@ -204,7 +208,7 @@ fn warnings(report: &StatusReport, cause: &str) -> Markup {
             }))
         }
         @for (label, message) in messages {
-            @if let Some(message) = message.as_ref().filter(|it| *it != cause) { (fact(label, &html! { (sentence(message)) })) }
+            @if let Some(message) = message.as_ref().filter(|it| !it.starts_with(cause)) { (fact(label, &html! { (sentence(message)) })) }
         }
         @if !report.skipped_files.is_empty() { (fact("Skipped", &html! { (report.skipped_files.join(", ")) })) }
         @for step in advice { (fact("Next", &step)) }

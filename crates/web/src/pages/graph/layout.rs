@@ -4,7 +4,7 @@
 //! by the mean height of its neighbours, which undoes most crossings. An edge that closes a cycle
 //! points to the left.
 
-pub const WIDTH: usize = 250;
+pub const WIDTH: usize = 268;
 pub const HEIGHT: usize = 54;
 const COLUMN_GAP: usize = 64;
 const ROW_GAP: usize = 14;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use freshet_testbed::{Kube, Scratch, wait_for, workload};
+use freshet_testbed::{Kube, Scratch, Ui, wait_for, workload};
 use serde_json::{Value, json};
 
 use crate::e2e::{NAMESPACE, images, succeed};
@@ -135,6 +135,12 @@ impl Harness {
             Ok(())
         };
         wait_for(&format!("{path} to go"), check).await
+    }
+
+    pub async fn ui(&self) -> Result<Ui> {
+        let mut command = Command::new(&self.binary);
+        command.args(["ui", "--no-open"]).env("KUBECONFIG", self.kube.kubeconfig());
+        Ui::start(command).await
     }
 
     /// What `freshet` prints for these arguments.
