@@ -4,7 +4,7 @@ use freshet_testbed::{Ui, UiPage};
 use serde_json::json;
 
 use super::{approved_by_hand, offer, page_of, start};
-use crate::support::{World, app, assert_has, config_map, manifest};
+use crate::support::{World, app, assert_has, config_map, eventually, manifest};
 
 /// The page that the link with `parts` on the page at `path` leads to.
 async fn follow(ui: &Ui, path: &str, words: &str, parts: &[&str]) -> UiPage {
@@ -23,7 +23,10 @@ async fn run_command_of(world: &World, review: &UiPage) {
 #[tokio::test]
 async fn held_deletions_are_shown_in_full_and_only_those_are_approved() {
     let world = World::new().await;
-    let maps: Vec<_> = (0..14).map(|number| config_map(&format!("map-{number}"), "x")).collect();
+    let mut maps: Vec<_> =
+        (0..14).map(|number| config_map(&format!("map-{number}"), "x")).collect();
+    // This one leaves the source too, and is not deleted.
+    maps.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": world.unique("kept")}}));
     world.install("app", "1h", manifest(&maps)).await;
     let hold = async |kept: usize| {
         world.origin.put("/app", manifest(&maps[..kept]));
@@ -37,7 +40,7 @@ async fn held_deletions_are_shown_in_full_and_only_those_are_approved() {
     hold(2).await;
     let (ui, page) = (start(&world, "").await, page_of(&world, "app"));
     let review = follow(&ui, &page, "Review the deletions", &["approve-deletions"]).await;
-    assert_eq!(review.text().matches("- Delete ConfigMap").count(), 12, "{}", review.text());
+    assert_eq!(review.text().matches("- Delete ").count(), 12, "{}", review.text());
 
     hold(1).await;
     assert_eq!(ui.confirm(&review).await.unwrap().status, 409);
@@ -107,4 +110,25 @@ async fn a_revision_that_no_longer_waits_is_not_approved_in_advance() {
     let annotations = world.get("app").await["metadata"]["annotations"].take();
     assert_eq!(ui.confirm(&review).await.unwrap().status, 409);
     assert_eq!(world.get("app").await["metadata"]["annotations"], annotations);
+}
+
+#[tokio::test]
+async fn an_approval_is_refused_if_the_values_have_changed() {
+    let world = World::new().await;
+    world.secret("variables", &json!({"NAME": "first"})).await;
+    world.origin.put("/app", app("${NAME}"));
+    let mut spec = approved_by_hand(&world, "/app");
+    spec["variables"] = json!({"from": [{"secretRef": {"name": "variables"}}]});
+    world.declare("app", &spec).await;
+    world.condition("app", "UpToDate", "AwaitingApproval").await;
+    let (ui, page) = (start(&world, "").await, page_of(&world, "app"));
+    let review = follow(&ui, &page, "Review and approve", &["/approve"]).await;
+
+    world.secret("variables", &json!({"NAME": "second"})).await;
+    let seal = |page: &UiPage| page.after(r#"name="seen" value=""#, "\"");
+    let again = async || follow(&ui, &page, "Review and approve", &["/approve"]).await;
+    eventually("the new values", async || seal(&again().await) != seal(&review)).await;
+    assert_eq!(ui.confirm(&review).await.unwrap().status, 409);
+    assert_has(ui.confirm(&again().await).await.unwrap().text(), "Approved sha256:");
+    world.delivers("app", "second").await;
 }

@@ -74,7 +74,7 @@ async fn approves_only_what_was_shown(world: &World, browser: &Browser, ui: &Ui)
         async || world.get("shop").await["metadata"]["annotations"]["freshet.dev/approve"].take();
     let before = approval().await;
     browser.click("Approve sha256").await.unwrap();
-    browser.shows("#failure", "has changed since the page was drawn").await.unwrap();
+    browser.shows("#failure", "changed since the page was drawn").await.unwrap();
     assert_eq!(approval().await, before);
 
     browser.click("Review it again").await.unwrap();
@@ -97,6 +97,8 @@ async fn rolls_back(world: &World, browser: &Browser) {
     browser.shows("#revision-3", "A rollback").await.unwrap();
     browser.shows("#revision-2", "Rolled back").await.unwrap();
     world.delivers("shop", "one").await;
+    browser.click("End the rollback").await.unwrap();
+    browser.shows("#intent", "This is the revision that was rolled back").await.unwrap();
 }
 
 async fn fits_a_narrow_window_in_both_themes(

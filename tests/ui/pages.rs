@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::{own_list, page_of, start};
 use crate::support::{World, app, assert_has, config_map, deployment, manifest};
 
-const SECRETS: [&str; 4] = ["hunter2variable", "firstpassword", "secondpassword", "querytoken"];
+const SECRETS: [&str; 5] =
+    ["hunter2variable", "firstpassword", "secondpassword", "querytoken", "podsecret"];
 const MARKUP: &str = "<script>alert(1)</script>";
 
 /// What a controller would make for `owner`.
@@ -32,8 +33,20 @@ async fn add_pod(world: &World) -> Value {
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}),
         )
         .await;
-    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web-1-a"}, "spec": spec["template"]["spec"]});
-    world.create(owned_by(&set, pod)).await
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web-1-a"}, "spec": spec["template"]["spec"]});
+    world.secret("foreign", &json!({"KEY": SECRETS[4]})).await;
+    pod["spec"]["containers"][0]["envFrom"] = json!([{"secretRef": {"name": "foreign"}}]);
+    let pod = world.create(owned_by(&set, pod)).await;
+    let ended =
+        json!({"terminated": {"exitCode": 1, "message": format!("its log has {}", SECRETS[4])}});
+    let container = json!({"name": "web", "image": "none", "imageID": "", "ready": false, "restartCount": 1, "lastState": ended});
+    let status = json!({"status": {"containerStatuses": [container]}});
+    world
+        .kube
+        .patch(&(world.path("pods", "web-1-a") + "/status"), "kubelet", &status)
+        .await
+        .unwrap();
+    pod
 }
 
 fn release(password: &str) -> String {
@@ -63,7 +76,7 @@ async fn a_component_is_shown_down_to_its_pods_and_no_page_has_a_secret() {
     stream.until("Deployment").await.unwrap();
     // Neither of these changes the Component, so only a watch of the page can show them.
     let pod = add_pod(&world).await;
-    assert_has(stream.until("web-1-a").await.unwrap().text(), "Pod web-1-a Logs Progressing");
+    assert_has(stream.until("web-1-a").await.unwrap().text(), "Pod web-1-a Logs");
     world.kubectl(r#"patch configmap app -p {"data":{"value":"edited"}}"#).await;
     assert_has(
         stream.until("Repaired").await.unwrap().text(),
@@ -71,7 +84,7 @@ async fn a_component_is_shown_down_to_its_pods_and_no_page_has_a_secret() {
     );
 
     let about = json!({"kind": "Pod", "namespace": world.namespace, "name": "web-1-a", "uid": pod["metadata"]["uid"]});
-    let message = format!("{MARKUP} with {}", SECRETS[0]);
+    let message = format!("{MARKUP} with {} and {}", SECRETS[0], SECRETS[4]);
     world.create(json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}, "involvedObject": about, "type": "Warning", "reason": "Failed", "message": message})).await;
     // Some tools copy a Secret into its own annotations.
     world.kubectl(&format!("annotate secret login copy={}", SECRETS[2])).await;
@@ -93,7 +106,7 @@ async fn a_component_is_shown_down_to_its_pods_and_no_page_has_a_secret() {
     }
     for part in [
         &format!("value: {MARKUP:?}"),
-        &format!("{MARKUP} with ***"),
+        &format!("{MARKUP} with *** and ***"),
         "ConfigMap *** Healthy",
         "password: \"***\"",
         "*** (after)",
@@ -142,9 +155,11 @@ async fn the_list_the_graph_and_the_fleet_show_the_whole() {
     world.create(set).await;
 
     let ui = start(&world, "").await;
-    let grid = ui.shows(&format!("/sets/{namespace}/fleet"), "Wave 1 ✕ Failed").await.unwrap();
-    assert_has(grid.text(), "canary ✕ Failed Wave 2");
-    assert_has(ui.get("/sets").await.unwrap().text(), &format!("fleet {namespace} ✕ Failed"));
+    let grid = ui
+        .shows(&format!("/sets/{namespace}/fleet"), "canary ✕ Failed Wave 2 – Waiting")
+        .await
+        .unwrap();
+    ui.shows("/sets", &format!("fleet {namespace} ✕ Failed")).await.unwrap();
     let review = ui.get(&grid.link(&["/suspend"]).unwrap()).await.unwrap();
     assert_has(review.text(), &format!("freshet suspend componentset:fleet -n {namespace}"));
     ui.confirm(&review).await.unwrap();

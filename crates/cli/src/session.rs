@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use freshet_apply::Cluster;
 use freshet_ops::Session;
+use freshet_ops::action::current_context;
 
 /// The flags that choose a cluster and a default namespace.
 #[derive(Clone, clap::Args)]
@@ -36,10 +37,11 @@ impl ClusterArgs {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
-    /// The flags as the words of another command.
+    /// The flags as the words of another command. They name the context, even if it is the current one.
     pub fn words(&self) -> Vec<String> {
         let file = self.kubeconfig.as_ref().map(|it| it.display().to_string());
-        words_of([("--kubeconfig", file), ("--context", self.context.clone())])
+        let context = self.context.clone().or_else(|| current_context(self.kubeconfig.as_deref()));
+        words_of([("--kubeconfig", file), ("--context", context)])
     }
 
     /// Loads the kubeconfig.

@@ -1,19 +1,26 @@
 //! Changes that a person confirms after reading what they will do.
 //!
 //! [`Actor::plan`] says what an [`Action`] would do, and which command does the same. It writes nothing.
-//! [`Actor::perform`] takes the plan's fingerprint, and refuses if the Component has another by then.
+//! [`Actor::perform`] takes the plan's seal, and refuses if the Component has another by then.
 
+mod command;
+mod effects;
 mod plan;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use freshet_api::REFRESH_ANNOTATION;
 use freshet_lifecycle::ObservedComponent;
+use freshet_proto::Digest;
+use freshet_record::RecordReader;
+use freshet_render::stable_hash;
 use serde_json::Value;
 use tokio::time::Instant;
 
-pub use self::plan::{CommandFlags, Plan, Preview};
+pub use self::command::{CommandFlags, current_context};
+pub use self::effects::{Effects, Preview};
+pub use self::plan::Plan;
 use crate::approve::{Approval, ApproveError, IfAnotherWaits, approve_prune};
 use crate::cache::CacheLocator;
 use crate::component::{ComponentName, Suspended, has_local_source, unique_request};
@@ -21,6 +28,7 @@ use crate::inspect::{InspectError, Inspection, ObjectRef};
 use crate::invalidate::{InvalidateError, Invalidation, Sources};
 use crate::overview::fingerprint;
 use crate::pause::{PauseError, set_pause};
+use crate::record::open_record;
 use crate::rollback::{RollbackError, roll_back};
 use crate::session::{Named, Session, SessionError};
 use crate::suspend::{SuspendError, suspend_or_resume};
@@ -55,12 +63,17 @@ pub enum Action {
 /// Why an action cannot be taken, or has failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ActionError {
-    /// The fingerprint is not that of the plan.
-    #[error("the revision or the spec has changed since the page was drawn, so nothing was done")]
+    /// The seal is not that of the plan.
+    #[error(
+        "the revision, its values or the spec have changed since the page was drawn, so nothing was done"
+    )]
     Changed,
     /// The history has no revision to roll back to.
-    #[error("the history has no such earlier revision")]
+    #[error("the history has no such revision to roll back to")]
     NoEarlierRevision,
+    /// The target of a rollback is in force.
+    #[error("revision {0} is the same as the current revision")]
+    IsCurrent(i64),
     /// The Component could not be read or changed.
     #[error(transparent)]
     Session(#[from] SessionError),
@@ -98,7 +111,7 @@ pub struct Actor {
 }
 
 impl Actor {
-    /// Takes the action if the fingerprint is still `seen`. Returns a sentence on what was done.
+    /// Takes [`Plan::action`] if `seen` is still the [`Plan::seal`]. Returns a sentence on what was done.
     pub async fn perform(
         &self,
         name: &ComponentName,
@@ -108,19 +121,20 @@ impl Actor {
         let (session, text) = (&*self.session, name.to_string());
         let named = session.get_named(&text).await?;
         let object = object_of(&named);
-        if fingerprint(object) != seen {
+        let record = self.record_for(&named, action).await;
+        if seal(object, record.as_ref()) != seen {
             return Err(ActionError::Changed);
         }
         match action {
             Action::Approve { in_window } => {
-                let approval = foresee_approval(component_of(&named)?, *in_window)?;
+                let approval = prepare_approval(component_of(&named)?, *in_window)?;
                 approval.write(session).await?;
                 Ok(format!("Approved {}.", short_digest(&approval.digest)))
             }
             Action::ApproveDeletions => {
                 let id = object["status"]["heldPrune"]["id"].as_str().unwrap_or_default();
                 let approved = approve_prune(session, &text, Some(id)).await?;
-                Ok(format!("Approved {}.", plan::deletions(approved.held.objects)))
+                Ok(format!("Approved {}.", effects::deletions(approved.held.objects)))
             }
             Action::RollBack(to) => self.roll_back(&text, *to).await,
             Action::Invalidate => self.invalidate(&named, &text).await,
@@ -131,6 +145,14 @@ impl Actor {
             }
             Action::Pause(object, duration) => self.pause(name, object, *duration).await,
         }
+    }
+
+    /// The record, if `action` is about a revision. A user may have the right to act on a Component, and
+    /// not to read its record.
+    async fn record_for(&self, named: &Named, action: &Action) -> Option<RecordReader> {
+        let is_about_revision = matches!(action, Action::Approve { .. } | Action::RollBack(_));
+        let component = component_of(named).ok().filter(|_| is_about_revision)?;
+        Box::pin(open_record(&self.session, &component)).await.ok()
     }
 
     async fn roll_back(&self, name: &str, to: Option<i64>) -> Result<String, ActionError> {
@@ -204,6 +226,15 @@ impl Actor {
     }
 }
 
+/// Adds to the fingerprint the values and variables of the waiting revision, which no status shows.
+fn seal(object: &Value, record: Option<&RecordReader>) -> String {
+    // Without the salt, a weak password could be guessed from the seal.
+    static SALT: LazyLock<String> = LazyLock::new(|| rand::random::<u128>().to_string());
+    let pending = record.and_then(RecordReader::pending);
+    let inputs = pending.map(|it| stable_hash::of_inputs(&it.source_id, &it.inputs).to_string());
+    Digest::of_parts(&[&*SALT, &fingerprint(object), &inputs.unwrap_or_default()]).to_string()
+}
+
 fn component_of(named: &Named) -> Result<ObservedComponent, SessionError> {
     match named {
         Named::Component(component) => Ok(ObservedComponent::new(component)),
@@ -217,9 +248,9 @@ fn object_of(named: &Named) -> &Value {
 }
 
 /// With no digest, only what waits in `component` can be approved, and nothing in advance.
-fn foresee_approval(
+fn prepare_approval(
     component: ObservedComponent,
     in_window: bool,
 ) -> Result<Approval, ApproveError> {
-    Approval::foresee(component, None, IfAnotherWaits::Refuse, in_window)
+    Approval::prepare(component, None, IfAnotherWaits::Refuse, in_window)
 }

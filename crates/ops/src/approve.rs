@@ -180,7 +180,7 @@ async fn approve(
     in_window: bool,
 ) -> Result<Approval, ApproveError> {
     let component = session.component(name).await?;
-    let approval = Approval::foresee(component, digest, if_another_waits, in_window)?;
+    let approval = Approval::prepare(component, digest, if_another_waits, in_window)?;
     approval.write(session).await?;
     Ok(approval)
 }
@@ -230,7 +230,7 @@ pub async fn approve_prune(
 
 impl Approval {
     /// What an approval would do. Nothing is written yet.
-    pub(crate) fn foresee(
+    pub(crate) fn prepare(
         component: ObservedComponent,
         digest: Option<&str>,
         if_another_waits: IfAnotherWaits,

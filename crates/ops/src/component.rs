@@ -6,6 +6,8 @@ use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use serde_json::Value;
 
+use crate::digests::Digests;
+
 /// Names one Component. It is displayed as `namespace/name`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ComponentName {
@@ -57,6 +59,13 @@ pub fn is_answered(component: &ObservedComponent) -> bool {
 pub fn has_local_source(component: &ObservedComponent) -> bool {
     let source = component.spec.as_ref().map(|spec| &spec.source);
     source.is_ok_and(|source| source.inline.is_some() || source.config_map.is_some())
+}
+
+/// Whether the revision that waits is the one that a rollback has replaced.
+pub fn is_rolled_back_revision_waiting(component: &ObservedComponent) -> bool {
+    let status = &component.status;
+    let both = status.pending_revision.as_ref().zip(status.rejected_revision.as_ref());
+    both.is_some_and(|(pending, rejected)| Digests::from(pending).is_same(rejected))
 }
 
 /// The number of the newest revision in the history, or 0 if there is none.

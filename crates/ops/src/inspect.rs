@@ -8,6 +8,8 @@ mod descendants;
 mod events;
 mod logs;
 
+use std::sync::Arc;
+
 use freshet_apply::{ApiError, Cluster, Failure, Redactor, Resource, pod_log};
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
@@ -22,8 +24,8 @@ pub use self::logs::{LOG_LINES, Log};
 use crate::component::ComponentName;
 use crate::diff::fields::masked;
 use crate::record::{DestinationError, RecordError, open_current_destination, open_record};
+use crate::redactors::Redactors;
 use crate::session::{Session, SessionError};
-use crate::tree::causes::redactor_of;
 use crate::tree::paused_until;
 use crate::trigger::{Trigger, selected};
 
@@ -78,15 +80,18 @@ pub enum InspectError {
     /// The cluster has no such object.
     #[error("the object does not exist")]
     Missing,
-    /// The object is not in the inventory, and none of its owners is.
-    #[error("the object does not belong to this Component")]
+    /// The object is not in the inventory, and is absent or has no owner that is.
+    #[error("the object is gone, or does not belong to this Component")]
     Foreign,
+    /// A log was asked of another kind, or of a container that the pod lacks.
+    #[error("there is no such container")]
+    NoContainer,
     /// The redactor is incomplete.
     #[error("the Component's secrets cannot be decrypted here, so they could not be masked")]
     CannotMask,
     /// A Secret that a pod names could not be read.
     #[error(
-        "a log may hold the values of the pod's Secrets, and those could not be read to mask them"
+        "what a pod prints may hold the values of its Secrets, and those could not be read to mask them"
     )]
     PodSecrets(#[source] ApiError),
 }
@@ -135,6 +140,7 @@ pub struct Inspection {
     component: ObservedComponent,
     record: RecordReader,
     pub(crate) cluster: Cluster,
+    redactors: Arc<Redactors>,
 }
 
 impl Inspection {
@@ -143,7 +149,7 @@ impl Inspection {
         let component = session.component(&name.to_string()).await?;
         let record = Box::pin(open_record(session, &component)).await?;
         let cluster = open_current_destination(session, &component, &record).await?;
-        Ok(Self { component, record, cluster })
+        Ok(Self { component, record, cluster, redactors: session.redactors.clone() })
     }
 
     /// One object with its Events.
@@ -152,14 +158,23 @@ impl Inspection {
         reference: &ObjectRef,
         triggers: &mut Vec<Trigger>,
     ) -> Result<ObjectView, InspectError> {
-        let live = self.read(reference, triggers).await?;
+        let mut live = self.read(reference, triggers).await?;
         let mut redactor = self.redactor().await;
-        if reference.api_version == "v1" && reference.kind == "Secret" {
+        let mut pod_secrets = Ok(());
+        if live["apiVersion"] == "v1" && live["kind"] == "Secret" {
             // Some tools copy a Secret's data into its annotations.
             pod_log::add_secret(&mut redactor, &live);
+        } else if live["apiVersion"] == "v1" && live["kind"] == "Pod" {
+            // An Event can quote the output of a probe.
+            pod_secrets =
+                pod_log::add_secrets_of(self.cluster.client(), &live, &mut redactor).await;
+            logs::mask_termination_messages(&mut live["status"]);
         }
         Ok(ObjectView {
-            events: events::of_object(&self.cluster, &live, &redactor, triggers).await,
+            events: match pod_secrets {
+                Ok(()) => events::of_object(&self.cluster, &live, &redactor, triggers).await,
+                Err(error) => Err(InspectError::PodSecrets(error)),
+            },
             is_wholly_masked: redactor.is_incomplete(),
             is_managed: self.manages(reference),
             paused_until: paused_until(&live),
@@ -168,7 +183,7 @@ impl Inspection {
     }
 
     async fn redactor(&mut self) -> Redactor {
-        redactor_of(&mut self.record, &self.cluster).await
+        self.redactors.of(&mut self.record, &self.cluster).await
     }
 
     /// An object whose name is made from a secret value does not count, so no guess is confirmed.
@@ -192,11 +207,10 @@ impl Inspection {
         let name = reference.name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         let path = selected(&collection, "fieldSelector", &format!("metadata.name={name}"));
         triggers.push(Trigger::on_objects(&self.cluster, path));
-        let live = live.ok_or(InspectError::Missing)?;
-        if self.manages(reference) || self.manages_an_owner_of(&live).await? {
-            Ok(live)
-        } else {
-            Err(InspectError::Foreign)
+        match live {
+            live if self.manages(reference) => live.ok_or(InspectError::Missing),
+            Some(live) if self.manages_an_owner_of(&live).await? => Ok(live),
+            _ => Err(InspectError::Foreign),
         }
     }
 

@@ -39,6 +39,7 @@ pub mod pause;
 #[doc(hidden)]
 pub mod preview;
 mod record;
+mod redactors;
 pub mod render;
 pub mod rollback;
 mod session;

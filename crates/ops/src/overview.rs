@@ -26,7 +26,7 @@ pub use self::stages::{Stage, StageKind, StageState};
 pub(crate) use self::summary::fingerprint;
 pub use self::summary::{ComponentDetail, Detail, Relation, State, Summary, Upstream};
 use crate::component::ComponentName;
-use crate::session::{COMPONENT_SETS, Named, SET_PREFIX, Session, SessionError};
+use crate::session::{COMPONENT_SETS, SET_PREFIX, Session, SessionError};
 use crate::trigger::Trigger;
 
 /// A connection that hangs, as when a VPN drops, is noticed after about this time.
@@ -100,10 +100,18 @@ impl Overview {
         if let Some(summary) = self.get(name) {
             return Ok(summary);
         }
-        Ok(Arc::new(match self.session.get_named(&name.to_string()).await? {
-            Named::Component(component) => Summary::of_component(&component),
-            Named::Set(set) => Summary::of_set(&set),
-        }))
+        let (resource, own) =
+            own_set_name(name).map_or((COMPONENTS, &*name.name), |set| (COMPONENT_SETS, set));
+        let path = resource.object(Some(&name.namespace), own);
+        let object = self.session.client().get(&path).await.map_err(SessionError::of)?;
+        match (object, own_set_name(name)) {
+            (Some(component), None) => Ok(Summary::of_component(&component).into()),
+            (Some(set), Some(_)) => Ok(Summary::of_set(&set).into()),
+            (None, None) => Err(SessionError::NotFound(name.clone())),
+            (None, Some(own)) => {
+                Err(SessionError::NoSet(ComponentName { name: own.into(), ..name.clone() }))
+            }
+        }
     }
 
     /// Why what this value has may be out of date or incomplete.

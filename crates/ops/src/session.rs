@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::sets::{COMPONENT_SETS, NOTIFIERS, Named, SET_PREFIX, name_of_set};
 use crate::component::ComponentName;
+use crate::redactors::Redactors;
 
 /// A user may have the right to read a Component and not to watch it. Then polling finds changes.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
@@ -24,6 +25,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(2);
 pub struct Session {
     pub(crate) cluster: Cluster,
     namespace: String,
+    pub(crate) redactors: Arc<Redactors>,
 }
 
 /// Why a Component could not be read or changed.
@@ -85,7 +87,7 @@ impl Session {
     /// With no `namespace`, the default is that of the kubeconfig's context.
     pub fn new(cluster: Cluster, namespace: Option<String>) -> Self {
         let namespace = namespace.unwrap_or_else(|| cluster.default_namespace().into());
-        Self { cluster, namespace }
+        Self { cluster, namespace, redactors: Arc::default() }
     }
 
     /// The default namespace.

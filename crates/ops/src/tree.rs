@@ -107,6 +107,16 @@ pub enum TreeError {
     Destination(#[from] DestinationError),
 }
 
+/// What the cluster has of an inventory.
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub objects: Vec<SurveyedObject>,
+    /// The paths of the collections that could be listed.
+    pub collections: Vec<String>,
+    /// Whether a list has failed that may succeed later.
+    pub has_transient_failure: bool,
+}
+
 /// One object of the inventory, and what the cluster has of it.
 pub(crate) struct SurveyedObject {
     pub id: ObjectId,
@@ -133,21 +143,21 @@ async fn read_objects(session: &Session, name: &str) -> Result<ObjectTree, TreeE
     let record = open_record(session, &component).await?;
     let cluster = open_current_destination(session, &component, &record).await?;
     let inventory = record.inventory().clone();
-    let mut causes = CauseFinder::new(record, &cluster);
-    let (objects, _) = survey(&component, &inventory, &cluster, &mut causes).await;
+    let mut causes = CauseFinder::new(record, &cluster, &session.redactors);
+    let objects = survey(&component, &inventory, &cluster, &mut causes).await.objects;
     let objects = objects.into_iter().map(|object| object.shown).collect();
     Ok(ObjectTree { component: ComponentName::of(&component), objects })
 }
 
-/// Judges each object of `inventory`. Also returns the paths of the collections that were listed.
+/// Judges each object of `inventory`.
 pub(crate) async fn survey(
     component: &ObservedComponent,
     inventory: &Inventory,
     cluster: &Cluster,
     causes: &mut CauseFinder<'_>,
-) -> (Vec<SurveyedObject>, Vec<String>) {
+) -> Survey {
     let policy = component.health_policy();
-    let (mut objects, mut collections) = (Vec::new(), Vec::new());
+    let mut survey = Survey::default();
     for listing in list_kinds(cluster, inventory, &component.owner().selector()).await {
         for id in &listing.ids {
             let live = listing.get(id);
@@ -168,16 +178,17 @@ pub(crate) async fn survey(
             }
             let uid = live.ok().flatten().and_then(|it| it["metadata"]["uid"].as_str());
             let api_version = listing.api_version.clone();
-            objects.push(SurveyedObject {
+            survey.objects.push(SurveyedObject {
                 id: id.clone(),
                 api_version,
                 uid: uid.map(Into::into),
                 shown,
             });
         }
-        collections.extend(listing.collections);
+        survey.has_transient_failure |= listing.has_transient_failure();
+        survey.collections.extend(listing.collections);
     }
-    (objects, collections)
+    survey
 }
 
 fn describe(

@@ -32,6 +32,12 @@ impl RecordReader {
         Ok(Self { store, stored, owner })
     }
 
+    /// Whose record this is.
+    #[doc(hidden)]
+    pub fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
     /// The objects that were written.
     pub fn inventory(&self) -> &Inventory {
         &self.store.inventory
@@ -79,7 +85,17 @@ impl RecordReader {
     /// The redactor is [incomplete](Redactor::is_incomplete) if a revision that may still be live
     /// cannot be decrypted here.
     pub async fn redactor(&mut self, cluster: &Cluster, limits: &LimitArgs) -> Redactor {
-        let mut redactor = Redactor::default();
+        self.checked_redactor(cluster, limits).await.0
+    }
+
+    /// As [`Self::redactor`], and whether every read succeeded. If not, another try may find more.
+    #[doc(hidden)]
+    pub async fn checked_redactor(
+        &mut self,
+        cluster: &Cluster,
+        limits: &LimitArgs,
+    ) -> (Redactor, bool) {
+        let (mut redactor, mut is_final) = (Redactor::default(), true);
         let mut has_variables = false;
         for revision in self.stored.revisions.values() {
             redactor.extend(&revision.inputs.redactor());
@@ -92,11 +108,12 @@ impl RecordReader {
         let newest_first = self.stored.revisions.values().rev();
         let revisions: Vec<_> =
             current.iter().chain(newest_first).chain(&applied).cloned().collect();
-        if let Some(current) = &current
-            && let Ok(Some(stored)) = self.stored_objects(current).await
-        {
-            // It has what a chart has looked up in Secrets.
-            redactor.extend(stored.redactor());
+        if let Some(current) = &current {
+            match self.stored_objects(current).await {
+                // It has what a chart has looked up in Secrets.
+                Ok(Some(stored)) => redactor.extend(stored.redactor()),
+                absent => is_final &= absent.is_ok(),
+            }
         }
         // The applied revision has overwritten what the revisions before it wrote, but a paused
         // object or an ignored field can keep an older value.
@@ -105,7 +122,13 @@ impl RecordReader {
             let is_needed = revision.inputs.can_decrypt()
                 || has_variables && Some(revision) == current.as_ref();
             if is_needed && !revisions[..index].contains(revision) {
-                match self.render(revision, cluster, limits).await {
+                let rendered = self.render(revision, cluster, limits).await;
+                // The record keeps the content of only some old revisions.
+                is_final &= rendered
+                    .as_ref()
+                    .err()
+                    .is_none_or(|it| it.reason == Reason::ContentUnavailable);
+                match rendered {
                     Ok(rendered) => redactor.extend(&rendered.redactor),
                     Err(_) if is_overwritten || !revision.inputs.can_decrypt() => {}
                     Err(_) => redactor.mark_incomplete(),
@@ -113,7 +136,7 @@ impl RecordReader {
             }
             is_overwritten |= Some(revision) == applied.as_ref();
         }
-        redactor
+        (redactor, is_final)
     }
 
     /// The context for rendering `revision`, or a new spec, with the random values that the

@@ -44,7 +44,7 @@ pub struct Access {
 
 /// What to do with a request.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Admission {
     Serve,
     /// Set this cookie, and redirect to the same page without the token.
     SignIn {
@@ -86,10 +86,10 @@ impl Access {
         url
     }
 
-    pub fn judge(&self, method: &Method, uri: &Uri, headers: &HeaderMap) -> Verdict {
+    pub fn judge(&self, method: &Method, uri: &Uri, headers: &HeaderMap) -> Admission {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let Some(host) = text(HOST).filter(|host| self.is_own_host(host)) else {
-            return Verdict::Foreign;
+            return Admission::Foreign;
         };
         let is_own_origin = match text(ORIGIN) {
             Some(origin) => origin.strip_prefix("http://") == Some(host),
@@ -97,7 +97,7 @@ impl Access {
             None => method.is_safe(),
         };
         if !is_own_origin {
-            return Verdict::Foreign;
+            return Admission::Foreign;
         }
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         let (tokens, others): (Vec<_>, Vec<_>) = query.partition(|(key, _)| key == "token");
@@ -109,7 +109,7 @@ impl Access {
                 let mark = if query.is_empty() { "" } else { "?" };
                 // Two slashes, or a slash and a backslash, would begin the name of another host.
                 let path = uri.path().trim_start_matches(['/', '\\']);
-                Verdict::SignIn {
+                Admission::SignIn {
                     cookie: format!(
                         "{}={}; Path=/; HttpOnly; SameSite=Strict",
                         self.cookie_name(),
@@ -118,8 +118,8 @@ impl Access {
                     location: format!("/{path}{mark}{query}"),
                 }
             }
-            _ if has_cookie => Verdict::Serve,
-            _ => Verdict::Unknown,
+            _ if has_cookie => Admission::Serve,
+            _ => Admission::Unknown,
         }
     }
 
@@ -158,7 +158,7 @@ mod tests {
 
     const OWN: &str = "127.0.0.1:8080";
 
-    fn judge(access: &Access, method: &str, uri: &str, headers: &[(&str, &str)]) -> Verdict {
+    fn judge(access: &Access, method: &str, uri: &str, headers: &[(&str, &str)]) -> Admission {
         let headers = headers
             .iter()
             .map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap()));
@@ -174,17 +174,17 @@ mod tests {
             ("//a.test/?token=T", "/a.test/"),
             ("/\\a.test/?token=T", "/a.test/"),
         ] {
-            let verdict =
+            let admission =
                 judge(&access, "GET", &asked.replace('T', &access.token), &[("host", OWN)]);
-            let Verdict::SignIn { cookie, location } = verdict else {
-                panic!("{asked}: {verdict:?}")
+            let Admission::SignIn { cookie, location } = admission else {
+                panic!("{asked}: {admission:?}")
             };
             assert_eq!(location, expected);
             assert!(!cookie.contains(&access.token));
             let cookie = format!("other=é; {}", cookie.split(';').next().unwrap());
             assert_eq!(
                 judge(&access, "GET", "/", &[("host", OWN), ("cookie", &cookie)]),
-                Verdict::Serve
+                Admission::Serve
             );
         }
         let as_cookie = format!("freshet-8080={}", access.token);
@@ -193,7 +193,7 @@ mod tests {
         {
             assert_eq!(
                 judge(&access, "GET", uri, &[("host", OWN), ("cookie", cookie)]),
-                Verdict::Unknown
+                Admission::Unknown
             );
         }
     }
@@ -203,8 +203,8 @@ mod tests {
         let access = Access::new(OWN.parse().unwrap());
         let url = access.one_time_url();
         let open = || judge(&access, "GET", &url, &[("host", OWN)]);
-        assert!(matches!(open(), Verdict::SignIn { .. }));
-        assert_eq!(open(), Verdict::Unknown);
+        assert!(matches!(open(), Admission::SignIn { .. }));
+        assert_eq!(open(), Admission::Unknown);
     }
 
     #[test]
@@ -212,15 +212,15 @@ mod tests {
         let access = Access::new(OWN.parse().unwrap());
         let cookie = format!("freshet-8080={}", access.cookie);
         for (method, host, origin, expected) in [
-            ("GET", "localhost:8080", None, Verdict::Serve),
-            ("POST", OWN, Some("http://127.0.0.1:8080"), Verdict::Serve),
-            ("GET", "a.test:8080", None, Verdict::Foreign),
-            ("GET", "127.0.0.1:8080.a.test", None, Verdict::Foreign),
-            ("GET", "127.0.0.1", None, Verdict::Foreign),
-            ("GET", OWN, Some("http://a.test"), Verdict::Foreign),
-            ("POST", OWN, Some("http://127.0.0.1:3000"), Verdict::Foreign),
-            ("POST", OWN, Some("null"), Verdict::Foreign),
-            ("POST", OWN, None, Verdict::Foreign),
+            ("GET", "localhost:8080", None, Admission::Serve),
+            ("POST", OWN, Some("http://127.0.0.1:8080"), Admission::Serve),
+            ("GET", "a.test:8080", None, Admission::Foreign),
+            ("GET", "127.0.0.1:8080.a.test", None, Admission::Foreign),
+            ("GET", "127.0.0.1", None, Admission::Foreign),
+            ("GET", OWN, Some("http://a.test"), Admission::Foreign),
+            ("POST", OWN, Some("http://127.0.0.1:3000"), Admission::Foreign),
+            ("POST", OWN, Some("null"), Admission::Foreign),
+            ("POST", OWN, None, Admission::Foreign),
         ] {
             let mut headers = vec![("host", host), ("cookie", &cookie)];
             headers.extend(origin.map(|origin| ("origin", origin)));
@@ -230,6 +230,6 @@ mod tests {
                 "{method} {host} {origin:?}"
             );
         }
-        assert_eq!(judge(&access, "GET", "/", &[("cookie", &cookie)]), Verdict::Foreign);
+        assert_eq!(judge(&access, "GET", "/", &[("cookie", &cookie)]), Admission::Foreign);
     }
 }

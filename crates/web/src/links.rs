@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::extract::{FromRequestParts, NestedPath, Path};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use freshet_ops::ComponentName;
 use freshet_ops::action::Action;
@@ -100,8 +101,21 @@ struct ActionQuery {
     duration: Option<String>,
 }
 
+/// The action that a URL is about.
+pub struct NamedAction(pub Action);
+
+impl<S: Send + Sync> FromRequestParts<S> for NamedAction {
+    type Rejection = (StatusCode, String);
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Self::Rejection> {
+        let verb = request.uri.path().rsplit('/').next().unwrap_or_default();
+        let action = parse_action(verb, request.uri.query().unwrap_or_default());
+        action.map(Self).map_err(|why| (StatusCode::BAD_REQUEST, why))
+    }
+}
+
 /// Reads what [`action`] has written.
-pub fn parse_action(verb: &str, query: &str) -> Result<Action, String> {
+fn parse_action(verb: &str, query: &str) -> Result<Action, String> {
     let invalid = |error| format!("the URL is not valid: {error}");
     let ActionQuery { in_window, to, duration } =
         serde_urlencoded::from_str(query).map_err(invalid)?;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Path, Request, State};
-use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::header::{CONTENT_TYPE, HOST, SET_COOKIE};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use maud::html;
 
-use crate::access::{Access, SECURITY_HEADERS, Verdict};
+use crate::access::{Access, Admission, SECURITY_HEADERS};
 use crate::app::App;
 use crate::pages::{action, component, diff, failure, fleet, graph, list, object, stale};
 use crate::visit::Visit;
@@ -53,11 +53,11 @@ fn nested(section: &str, pages: Router<Arc<App>>) -> Router<Arc<App>> {
 
 async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
     let mut response = match access.judge(request.method(), request.uri(), request.headers()) {
-        Verdict::Serve => next.run(request).await,
-        Verdict::SignIn { cookie, location } => {
+        Admission::Serve => next.run(request).await,
+        Admission::SignIn { cookie, location } => {
             ([(SET_COOKIE, cookie)], Redirect::to(&location)).into_response()
         }
-        Verdict::Unknown => {
+        Admission::Unknown => {
             let text = html! {
                 p { "Open the URL that " code { "freshet ui" } " printed. It has the token for this page." }
                 // A browser holds the cookie back after a link from another site, and not after this one.
@@ -65,7 +65,7 @@ async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) 
             };
             (StatusCode::UNAUTHORIZED, Html(frame::refusal(&text))).into_response()
         }
-        Verdict::Foreign => {
+        Admission::Foreign => {
             let text = html! {
                 p { "This request is for another host, or from another site. Open the URL that " code { "freshet ui" } " printed." }
                 p { "If you forward the port, use the same number at both ends." }
@@ -80,12 +80,13 @@ async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) 
 }
 
 /// Sends the browser on to the chart's Jaeger.
-async fn trace(visit: Visit, Path(id): Path<String>) -> Response {
+async fn trace(visit: Visit, Path(id): Path<String>, headers: HeaderMap) -> Response {
     let Some(path) = links::trace(None, &id) else { return visit.show(failure::not_found()) };
-    let app = &visit.app;
+    // Under the other name of loopback, Jaeger does not get this page's cookie.
+    let is_localhost = headers.get(HOST).is_some_and(|it| it.as_bytes().starts_with(b"localhost"));
+    let (app, host) = (&visit.app, if is_localhost { "127.0.0.1" } else { "localhost" });
     match app.jaeger_forward.port(&app.session, &app.actor.cache).await {
-        // Under this name, Jaeger does not get the cookie of a page on 127.0.0.1.
-        Ok(port) => Redirect::to(&format!("http://localhost:{port}{path}")).into_response(),
+        Ok(port) => Redirect::to(&format!("http://{host}:{port}{path}")).into_response(),
         Err(error) => {
             let advice = "To link to another Jaeger, start freshet ui with --jaeger-url.";
             let page = failure::page(StatusCode::BAD_GATEWAY, "The trace cannot be opened", &error);

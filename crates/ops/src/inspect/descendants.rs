@@ -9,13 +9,14 @@ use freshet_apply::{ApiError, Cluster, Redactor, Resource};
 use freshet_health::Health;
 use freshet_health::pod::{Evidence, Workload};
 use freshet_manifest::ObjectId;
+use freshet_reason::Reason;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Inspection, MAX_OWNERS, ObjectRef};
 use crate::tree::causes::CauseFinder;
-use crate::tree::{ObjectHealth, SurveyedObject, TreeObject, survey};
+use crate::tree::{ObjectHealth, Survey, SurveyedObject, TreeObject, survey};
 use crate::trigger::{Trigger, owners_of, selected};
 
 const CONCURRENT_LISTS: usize = 8;
@@ -68,10 +69,11 @@ impl Node {
 impl Inspection {
     /// Every object of the Component, down to its pods.
     pub async fn forest(self, triggers: &mut Vec<Trigger>) -> Forest {
-        let Self { component, record, cluster } = self;
+        let Self { component, record, cluster, redactors } = self;
         let inventory = record.inventory().clone();
-        let mut causes = CauseFinder::new(record, &cluster);
-        let (objects, collections) = survey(&component, &inventory, &cluster, &mut causes).await;
+        let mut causes = CauseFinder::new(record, &cluster, &redactors);
+        let Survey { objects, collections, mut has_transient_failure } =
+            survey(&component, &inventory, &cluster, &mut causes).await;
         let selector = component.owner().selector();
         let paths = collections.iter().map(|it| selected(it, "labelSelector", &selector));
         triggers.extend(paths.map(|path| Trigger::on_objects(&cluster, path)));
@@ -85,17 +87,21 @@ impl Inspection {
                     owned.extend(children);
                     listed.push(collection);
                 }
-                Err(error) => drop(gaps.insert(error.to_string())),
+                Err(error) => {
+                    has_transient_failure |= error.typed_reason() == Reason::ServerError;
+                    gaps.insert(error.to_string());
+                }
             }
         }
+        triggers.extend(has_transient_failure.then(Trigger::retry));
 
         let nothing = Redactor::default();
         let redactor = if owned.is_empty() { &nothing } else { causes.redactor().await };
-        let mut family = Family::new(&owned, redactor);
-        let roots = objects.into_iter().map(|object| family.root(object)).collect();
+        let mut index = OwnerIndex::new(&owned, redactor);
+        let roots = objects.into_iter().map(|object| index.root(object)).collect();
         for collection in listed {
             let path = selected(&collection, "labelSelector", "");
-            triggers.push(Trigger::on_children(&cluster, path, family.owners.clone()));
+            triggers.push(Trigger::on_children(&cluster, path, index.owners.clone()));
         }
         Forest { roots, gaps }
     }
@@ -141,14 +147,14 @@ async fn list(
 }
 
 /// Puts listed objects under their owners. No I/O.
-struct Family<'a> {
+struct OwnerIndex<'a> {
     by_owner: HashMap<&'a str, Vec<&'a Value>>,
     redactor: &'a Redactor,
     /// The UIDs whose children were looked for.
     owners: BTreeSet<String>,
 }
 
-impl<'a> Family<'a> {
+impl<'a> OwnerIndex<'a> {
     fn new(owned: &'a [Value], redactor: &'a Redactor) -> Self {
         let mut by_owner = HashMap::<_, Vec<_>>::new();
         for object in owned {
@@ -161,26 +167,27 @@ impl<'a> Family<'a> {
 
     fn root(&mut self, SurveyedObject { id, api_version, uid, shown }: SurveyedObject) -> Node {
         let uid = uid.filter(|_| may_own_pods(&id));
-        let children = uid.map(|uid| self.children_of(&uid, MAX_OWNERS)).unwrap_or_default();
+        let children =
+            uid.map(|uid| self.children_of(&uid, &id.name, MAX_OWNERS)).unwrap_or_default();
         let ObjectId { kind, namespace, name, concealed, .. } = id;
         let reference = (!concealed.0).then_some(ObjectRef { api_version, kind, namespace, name });
         Node { object: shown, reference, children }
     }
 
-    /// Each owner is visited once, so a cycle of owners ends.
-    fn children_of(&mut self, uid: &str, depth: usize) -> Vec<Node> {
+    /// `root` is the name of the object that Freshet writes. Each owner is visited once, so a cycle of owners ends.
+    fn children_of(&mut self, uid: &str, root: &str, depth: usize) -> Vec<Node> {
         if depth == 0 || !self.owners.insert(uid.into()) {
             return Vec::new();
         }
         let children = self.by_owner.get(uid).cloned().unwrap_or_default();
         let mut nodes: Vec<_> =
-            children.into_iter().filter_map(|it| self.node(it, depth)).collect();
+            children.into_iter().filter_map(|it| self.node(it, root, depth)).collect();
         nodes.sort_by_key(Node::is_all_healthy);
         nodes
     }
 
     /// `None` for the empty `ReplicaSet` of an earlier rollout.
-    fn node(&mut self, live: &Value, depth: usize) -> Option<Node> {
+    fn node(&mut self, live: &Value, root: &str, depth: usize) -> Option<Node> {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let reference = ObjectRef {
             api_version: text(&live["apiVersion"])?,
@@ -190,16 +197,18 @@ impl<'a> Family<'a> {
         };
         let uid = live["metadata"]["uid"].as_str()?;
         let children =
-            if reference.is_pod() { Vec::new() } else { self.children_of(uid, depth - 1) };
+            if reference.is_pod() { Vec::new() } else { self.children_of(uid, root, depth - 1) };
         if reference.kind == "ReplicaSet" && live["spec"]["replicas"] == 0 && children.is_empty() {
             return None;
         }
         let (health, message) = self.judge(&reference, uid, live);
+        // The name of the root is on show, although a word of some secret may occur in it.
+        let name: Vec<_> = reference.name.split(root).map(|it| self.redactor.redact(it)).collect();
         let object = TreeObject {
             group: reference.group().into(),
             kind: reference.kind.clone(),
             namespace: reference.namespace.clone(),
-            name: self.redactor.redact(&reference.name),
+            name: name.join(root),
             health,
             message,
         };
@@ -253,24 +262,25 @@ mod tests {
     #[test]
     fn pods_stand_under_their_owners_and_empty_replica_sets_are_left_out() {
         let mut redactor = Redactor::default();
-        redactor.add_phrase("hunter2");
+        redactor.add(&"hunter2 web".into());
         let all = [
             owned("ReplicaSet", "old", "web"),
             owned("ReplicaSet", "new", "web"),
             owned("Pod", "hunter2-0", "new"),
+            owned("Pod", "web-1", "new"),
             owned("Pod", "stranger", "other"),
         ];
-        let mut family = Family::new(&all, &redactor);
-        let nodes = family.children_of("web", MAX_OWNERS);
-        assert_eq!(outline(&nodes), "new(***-0())");
+        let mut index = OwnerIndex::new(&all, &redactor);
+        let nodes = index.children_of("web", "web", MAX_OWNERS);
+        assert_eq!(outline(&nodes), "new(***-0()web-1())");
         assert_eq!(nodes[0].children[0].reference, None);
-        assert_eq!(Vec::from_iter(family.owners), ["new", "old", "web"]);
+        assert_eq!(Vec::from_iter(index.owners), ["new", "old", "web"]);
     }
 
     #[test]
     fn a_cycle_of_owners_ends() {
         let all = [owned("Deployment", "a", "b"), owned("Deployment", "b", "a")];
-        let nodes = Family::new(&all, &Redactor::default()).children_of("a", MAX_OWNERS);
+        let nodes = OwnerIndex::new(&all, &Redactor::default()).children_of("a", "a", MAX_OWNERS);
         assert_eq!(outline(&nodes), "b(a())");
     }
 }

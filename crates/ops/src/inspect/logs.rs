@@ -18,14 +18,16 @@ const MAX_BYTES: usize = 2 << 20;
 /// How long one request follows a log, and how long after its end the next one begins.
 const FOLLOW_TIMEOUT: Duration = Duration::from_mins(4);
 const FOLLOW_PAUSE: Duration = Duration::from_secs(5);
+/// Output that comes within this time fires once.
+const GATHERING: Duration = Duration::from_millis(600);
 
 /// The log of one container of a pod.
 #[derive(Debug)]
 pub struct Log {
     /// The names of all containers of the pod.
     pub containers: Vec<String>,
-    /// The container whose log this is.
-    pub container: String,
+    /// The index of the container whose log this is.
+    pub container: usize,
     /// Whether that container has run before, and so has a previous log.
     pub has_restarted: bool,
     /// The last lines.
@@ -33,16 +35,23 @@ pub struct Log {
 }
 
 impl Inspection {
-    /// Without `container`, the log is that of a container that has failed, or else of one that runs.
+    /// `container` is an index of [`Log::containers`], because a name may be masked. Without it, the log
+    /// is that of a container that has failed, or else of one that runs.
     pub async fn log(
         &mut self,
         reference: &ObjectRef,
-        container: Option<&str>,
+        container: Option<usize>,
         previous: bool,
         triggers: &mut Vec<Trigger>,
     ) -> Result<Log, InspectError> {
         let pod = self.read(reference, triggers).await?;
-        let container = container.unwrap_or(container_of(&pod));
+        let containers =
+            items(&pod["spec"], ["initContainers", "containers", "ephemeralContainers"]);
+        let names: Vec<_> = containers.filter_map(|it| it["name"].as_str()).collect();
+        let index = container.or(names.iter().position(|name| *name == container_of(&pod)));
+        let index = index.filter(|at| reference.is_pod() && *at < names.len());
+        let index = index.ok_or(InspectError::NoContainer)?;
+        let container = names[index];
         let statuses = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"];
         let status = items(&pod["status"], statuses).find(|status| status["name"] == container);
         let status = status.unwrap_or(&Value::Null);
@@ -53,13 +62,9 @@ impl Inspection {
         if text.is_ok() && !previous && status["state"]["running"].is_object() {
             triggers.push(on_output(&self.cluster, reference, container, &status["restartCount"]));
         }
-        let containers =
-            items(&pod["spec"], ["initContainers", "containers", "ephemeralContainers"]);
         Ok(Log {
-            containers: containers
-                .filter_map(|it| Some(redactor.redact(it["name"].as_str()?)))
-                .collect(),
-            container: redactor.redact(container),
+            containers: names.iter().map(|name| redactor.redact(name)).collect(),
+            container: index,
             has_restarted: status["restartCount"].as_u64().is_some_and(|count| count > 0),
             text,
         })
@@ -82,6 +87,18 @@ impl Inspection {
 
 fn items<'a>(object: &'a Value, lists: [&'static str; 3]) -> impl Iterator<Item = &'a Value> {
     lists.into_iter().filter_map(|list| object[list].as_array()).flatten()
+}
+
+/// Such a message may be the end of the log, cut off in the middle of a secret.
+pub fn mask_termination_messages(status: &mut Value) {
+    let lists = status.as_object_mut().into_iter().flat_map(|fields| fields.values_mut());
+    for container in lists.filter_map(Value::as_array_mut).flatten() {
+        for pointer in ["/state/terminated/message", "/lastState/terminated/message"] {
+            if let Some(message) = container.pointer_mut(pointer) {
+                *message = "***".into();
+            }
+        }
+    }
 }
 
 /// A secret would not be found if it was cut, or if it had colour codes in it.
@@ -108,10 +125,15 @@ fn on_output(cluster: &Cluster, pod: &ObjectRef, container: &str, run: &Value) -
         loop {
             let follow = async {
                 let mut output = Box::pin(pods.log_stream(&name, &parameters).await.ok()?);
-                let mut buffer = vec![0; 64 << 10];
+                let mut buffer = [0];
                 loop {
                     fire.notify_one();
                     output.read(&mut buffer).await.ok().filter(|read| *read > 0)?;
+                    let mut sink = futures::io::sink();
+                    drop(
+                        tokio::time::timeout(GATHERING, futures::io::copy(&mut output, &mut sink))
+                            .await,
+                    );
                 }
             };
             let _: Result<Option<()>, _> = tokio::time::timeout(FOLLOW_TIMEOUT, follow).await;

@@ -26,7 +26,7 @@ const INTERVAL: Duration = Duration::from_secs(5);
 const RELOCATE_INTERVAL: Duration = Duration::from_mins(1);
 const CACHE_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long a reader waits for a new answer, if the last one is old.
-const PATIENCE: Duration = Duration::from_millis(400);
+const READ_TIMEOUT: Duration = Duration::from_millis(400);
 
 /// One answer of the cache.
 #[derive(Default)]
@@ -86,12 +86,12 @@ impl Confirmations {
         let wanted = Arc::new(Notify::new());
         let demand = wanted.clone();
         let task = tokio::spawn(async move {
-            let mut asker = Asker { session, cache, link: None };
+            let mut lister = SourceLister { session, cache, link: None };
             loop {
-                let answer = timeout(CACHE_TIMEOUT, asker.ask()).await;
+                let answer = timeout(CACHE_TIMEOUT, lister.list()).await;
                 let answer = answer.unwrap_or(Err(LastConfirmedError::Timeout));
                 if answer.is_err() {
-                    asker.link.take_if(|(located, _)| located.elapsed() > RELOCATE_INTERVAL);
+                    lister.link.take_if(|(located, _)| located.elapsed() > RELOCATE_INTERVAL);
                 }
                 sender.send_replace(Confirmed::new(answer).into());
                 tokio::time::sleep(INTERVAL).await;
@@ -108,7 +108,7 @@ impl Confirmations {
         let is_recent = |it: &Arc<Confirmed>| {
             it.error.is_some() || it.received.is_some_and(|at| at.elapsed() < 3 * INTERVAL)
         };
-        drop(timeout(PATIENCE, latest.wait_for(is_recent)).await);
+        drop(timeout(READ_TIMEOUT, latest.wait_for(is_recent)).await);
         self.latest.borrow().clone()
     }
 
@@ -121,15 +121,15 @@ impl Confirmations {
 /// The client works for as long as the link lives.
 type Connection = (CacheLink, CacheClient);
 
-struct Asker {
+struct SourceLister {
     session: Arc<Session>,
     cache: CacheLocator,
     /// When the cache was looked for, and what came of it.
     link: Option<(Instant, Result<Connection, String>)>,
 }
 
-impl Asker {
-    async fn ask(&mut self) -> Result<Vec<SourceInfo>, LastConfirmedError> {
+impl SourceLister {
+    async fn list(&mut self) -> Result<Vec<SourceInfo>, LastConfirmedError> {
         let (_, link) = match &mut self.link {
             Some(known) => known,
             unknown => {

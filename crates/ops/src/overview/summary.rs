@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::stages::{Stage, stages_of};
-use crate::component::{ComponentName, is_answered};
+use crate::component::{ComponentName, is_answered, is_rolled_back_revision_waiting};
 use crate::digests::Digests;
 use crate::history::republished;
 use crate::session::name_of_set;
@@ -113,6 +113,8 @@ pub struct ComponentDetail {
     pub republished: Vec<i64>,
     /// What the Component depends on or follows.
     pub upstream: Vec<Upstream>,
+    /// Whether the revision that waits is the one that was rolled back.
+    pub is_rolled_back: bool,
     /// Whether the Component waits for its lost record, or for an approval to go on without it.
     pub awaits_lost_record: bool,
 }
@@ -138,7 +140,7 @@ pub enum Relation {
 }
 
 /// A state, its reason and its cause.
-type Verdict = (State, Option<String>, String);
+type StateWithCause = (State, Option<String>, String);
 
 impl Summary {
     pub(super) fn of_component(object: &Value) -> Self {
@@ -153,6 +155,7 @@ impl Summary {
             stages: stages_of(&component),
             republished: spec.map(|it| republished(&it.source, &history)).unwrap_or_default(),
             upstream: upstream_of(&component),
+            is_rolled_back: is_rolled_back_revision_waiting(&component),
             awaits_lost_record: component.status.lost_record.is_some(),
             history,
             report,
@@ -218,6 +221,7 @@ pub fn fingerprint(object: &Value) -> String {
         object["status"]["heldPrune"]["id"],
         status.history.first().map(|it| (it.revision, Digests::from(it).exact().to_owned())),
         status.pending_revision.as_ref().map(|it| Digests::from(it).exact().to_owned()),
+        status.pending_revision.as_ref().and(status.condition(UP_TO_DATE)).map(|it| &it.reason),
         offered.map(|it| &it.digest),
     ]);
     Digest::of(parts.to_string()).to_string()
@@ -231,7 +235,7 @@ fn version_of(component: &ObservedComponent, report: &StatusReport) -> Option<St
     report.applied.as_ref()?.version.clone().or(in_url.map(Into::into))
 }
 
-fn because(state: State, condition: &Condition) -> Verdict {
+fn because(state: State, condition: &Condition) -> StateWithCause {
     let lead =
         if condition.type_ == FETCHED { "the source gives no usable revision: " } else { "" };
     let is_held = condition.reason == Reason::Held;
@@ -239,7 +243,7 @@ fn because(state: State, condition: &Condition) -> Verdict {
     (state, Some(condition.reason.clone()), format!("{lead}{message}"))
 }
 
-fn judge_component(component: &ObservedComponent, report: &StatusReport) -> Verdict {
+fn judge_component(component: &ObservedComponent, report: &StatusReport) -> StateWithCause {
     let status = &component.status;
     let with_reason = |name, reasons: &[Reason]| {
         status.condition(name).filter(|it| reasons.iter().any(|reason| it.reason == *reason))
@@ -261,6 +265,10 @@ fn judge_component(component: &ObservedComponent, report: &StatusReport) -> Verd
     match &report.readiness {
         Readiness::Suspended => plain(State::Suspended, "nothing is applied, repaired or pruned"),
         _ if let Some(fault) = fault => because(State::Failed, fault),
+        _ if let Some(hold) = automatic_rollback(component) => {
+            let cause = format!("the source's revision did not become healthy: {}", hold.message);
+            (State::Failed, Some(hold.reason.clone()), cause)
+        }
         _ if let Some(wait) = wait => because(State::Waiting, wait),
         _ if report.deleted_at.is_some() => {
             let finalizers = report.finalizers.join(", ");
@@ -281,7 +289,16 @@ fn judge_component(component: &ObservedComponent, report: &StatusReport) -> Verd
     }
 }
 
-fn judge_set(status: &ComponentSetStatus, report: &SetReport) -> Verdict {
+/// The hold on a revision that `rollbackOnFailure` has given up on. Nobody has looked at that failure yet.
+fn automatic_rollback(component: &ObservedComponent) -> Option<&Condition> {
+    let status = &component.status;
+    let rejected = Digests::from(status.rejected_revision.as_ref()?);
+    let entry = status.history.iter().skip(1).find(|entry| rejected.is_same(*entry))?;
+    let is_automatic = component.revisions().rollback_on_failure && !entry.healthy;
+    status.condition(UP_TO_DATE).filter(|hold| is_automatic && hold.reason == Reason::RolledBack)
+}
+
+fn judge_set(status: &ComponentSetStatus, report: &SetReport) -> StateWithCause {
     let pruned = status.condition(PRUNED).filter(|it| it.status == "False");
     let Some(ready) =
         status.condition(READY).filter(|_| report.readiness != Readiness::NotAnswered)

@@ -1,25 +1,26 @@
 //! Names the pod and its cause in the verdict on a workload that is not healthy.
 
-use clap::{Args, Command, FromArgMatches};
 use freshet_apply::{Cluster, Redactor, causes};
 use freshet_health::Health;
 use freshet_health::pod::Workload;
 use freshet_manifest::ObjectId;
 use freshet_record::RecordReader;
-use freshet_render::LimitArgs;
 use serde_json::Value;
+
+use crate::redactors::Redactors;
 
 /// Finds the causes for one Component.
 pub struct CauseFinder<'a> {
     record: RecordReader,
     cluster: &'a Cluster,
+    redactors: &'a Redactors,
     /// Made for the first cause, because it reads more of the record.
     redactor: Option<Redactor>,
 }
 
 impl<'a> CauseFinder<'a> {
-    pub fn new(record: RecordReader, cluster: &'a Cluster) -> Self {
-        Self { record, cluster, redactor: None }
+    pub fn new(record: RecordReader, cluster: &'a Cluster, redactors: &'a Redactors) -> Self {
+        Self { record, cluster, redactors, redactor: None }
     }
 
     /// A cause can quote the manifest, so none is given if a secret value could not be masked.
@@ -38,23 +39,7 @@ impl<'a> CauseFinder<'a> {
     pub async fn redactor(&mut self) -> &Redactor {
         match &mut self.redactor {
             Some(known) => known,
-            unknown => unknown.insert(redactor_of(&mut self.record, self.cluster).await),
+            unknown => unknown.insert(self.redactors.of(&mut self.record, self.cluster).await),
         }
     }
-}
-
-/// The record's redactor, within the limits of `freshet diff`.
-pub async fn redactor_of(record: &mut RecordReader, cluster: &Cluster) -> Redactor {
-    let Some(limits) = default_limits() else {
-        let mut redactor = Redactor::default();
-        redactor.mark_incomplete();
-        return redactor;
-    };
-    Box::pin(record.redactor(cluster, &limits)).await
-}
-
-/// The limits that `freshet diff` has if it is given no flag.
-fn default_limits() -> Option<LimitArgs> {
-    let matches = LimitArgs::augment_args(Command::new("tree")).try_get_matches_from(["tree"]);
-    LimitArgs::from_arg_matches(&matches.ok()?).ok()
 }

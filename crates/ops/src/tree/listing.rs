@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use freshet_apply::{ApiError, Cluster, Failure, Inventory};
 use freshet_manifest::ObjectId;
+use freshet_reason::Reason;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -47,6 +48,10 @@ impl Listing {
             Some(failure) => Err(failure),
             None => Ok(self.live.get(&(id.namespace.clone(), id.name.clone()))),
         }
+    }
+
+    pub fn has_transient_failure(&self) -> bool {
+        self.failures.values().any(|failure| failure.typed_reason() == Reason::ServerError)
     }
 
     async fn fill(mut self, cluster: &Cluster, kind: String, selector: &str) -> Self {

@@ -4,20 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Form;
-use axum::extract::{Path, RawQuery};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use freshet_apply::ChangeKind;
 use freshet_ops::ComponentName;
-use freshet_ops::action::{Action, ActionError, Plan, Preview};
+use freshet_ops::action::{Action, ActionError, Effects, Plan, Preview};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::diff::{Sides, changes};
-use super::failure;
-use super::stale::{self, Seen};
+use super::{failure, stale};
 use crate::app::App;
-use crate::links::{self, Subject};
+use crate::links::{self, NamedAction, Subject};
 use crate::page::{Page, Tab};
 use crate::visit::Visit;
 use crate::widgets;
@@ -30,28 +27,18 @@ const PAUSES: [(&str, Duration); 4] = [
 ];
 
 #[derive(Deserialize)]
-pub struct Verb {
-    verb: String,
+pub struct Confirmation {
+    /// The seal of the plan that the person has read.
+    seen: String,
 }
 
 pub async fn review(
     visit: Visit,
     Subject(name): Subject,
-    Path(Verb { verb }): Path<Verb>,
-    RawQuery(query): RawQuery,
+    NamedAction(action): NamedAction,
 ) -> Response {
-    let action = match links::parse_action(&verb, &query.unwrap_or_default()) {
-        Ok(action) => action,
-        Err(why) => {
-            return visit.show(failure::with_words(
-                StatusCode::BAD_REQUEST,
-                "No such action",
-                &why,
-            ));
-        }
-    };
-    let page = match Box::pin(visit.app.actor.plan(&name, &action)).await {
-        Ok(plan) => plan_page(&visit.app, &name, &action, plan),
+    let page = match Box::pin(visit.app.actor.plan(&name, action)).await {
+        Ok(plan) => plan_page(&visit.app, &name, plan),
         Err(error) => {
             let page = failure::page(StatusCode::CONFLICT, "This cannot be done now", &error);
             page.markup("back", html! { p { (back(&name)) } })
@@ -63,20 +50,9 @@ pub async fn review(
 pub async fn perform(
     visit: Visit,
     Subject(name): Subject,
-    Path(Verb { verb }): Path<Verb>,
-    RawQuery(query): RawQuery,
-    Form(Seen { seen }): Form<Seen>,
+    NamedAction(action): NamedAction,
+    Form(Confirmation { seen }): Form<Confirmation>,
 ) -> Response {
-    let action = match links::parse_action(&verb, &query.unwrap_or_default()) {
-        Ok(action) => action,
-        Err(why) => {
-            return visit.show(failure::with_words(
-                StatusCode::BAD_REQUEST,
-                "No such action",
-                &why,
-            ));
-        }
-    };
     let error = match Box::pin(visit.app.actor.perform(&name, &action, &seen)).await {
         Ok(sentence) => {
             let outcome = [("done", visit.app.keep_outcome(sentence))];
@@ -100,36 +76,37 @@ fn back(name: &ComponentName) -> Markup {
 }
 
 /// The button comes after the diff, so it appears only when the diff has.
-fn plan_page(app: &Arc<App>, name: &ComponentName, action: &Action, plan: Plan) -> Page {
+fn plan_page(app: &Arc<App>, name: &ComponentName, plan: Plan) -> Page {
+    let Plan { action, effects, command, fingerprint, seal } = plan;
     let intent = html! {
         (widgets::crumbs(name))
-        h1 { (plan.title) }
+        h1 { (effects.title) }
         section.card.prose {
             h2 { "What this will do" }
-            @for effect in &plan.effects { p { (effect) } }
-            @for warning in &plan.warnings { p.note.warn { strong { "Note: " } (warning) } }
-            (alternatives(name, action, &plan))
+            @for effect in &effects.sentences { p { (effect) } }
+            @for warning in &effects.warnings { p.note.warn { strong { "Note: " } (warning) } }
+            (alternatives(name, &action, &effects))
         }
     };
     let confirmation = html! {
-        form.card method="post" action=(links::action(name, action)) {
-            input type="hidden" name="seen" value=(plan.fingerprint);
+        form.card method="post" action=(links::action(name, &action)) {
+            input type="hidden" name="seen" value=(seal);
             h2 { "The same as a command" }
-            (widgets::command(&plan.command))
-            p.buttons { button.primary { (plan.title) } a.button href=(links::subject(name)) { "Cancel" } }
+            (widgets::command(&command))
+            p.buttons { button.primary { (effects.title) } a.button href=(links::subject(name)) { "Cancel" } }
         }
     };
-    let page = Page::new(format!("{}: {name}", plan.title), Tab::Components);
+    let page = Page::new(format!("{}: {name}", effects.title), Tab::Components);
     let (app, subject) = (app.clone(), name.clone());
-    stale::watch(page, name, plan.fingerprint)
+    stale::watch(page, name, fingerprint)
         .markup("intent", intent)
-        .slow("preview", async || preview(app, subject, plan.preview, plan.objects).await)
+        .slow("preview", async || preview(app, subject, effects.preview, effects.objects).await)
         .markup("confirm", confirmation)
 }
 
-fn alternatives(name: &ComponentName, action: &Action, plan: &Plan) -> Markup {
+fn alternatives(name: &ComponentName, action: &Action, effects: &Effects) -> Markup {
     html! {
-        @if plan.passes_windows {
+        @if effects.passes_windows {
             p { a href=(links::action(name, &Action::Approve { in_window: true })) { "Approve it for the next window instead" } }
         }
         @if let Action::Pause(object, Some(chosen)) = action {
@@ -152,23 +129,21 @@ async fn preview(
     named: Vec<String>,
 ) -> Markup {
     let named = html! { @if !named.is_empty() { ul.card.named { @for object in named { li { (object) } } } } };
-    let Some(Preview { revision, only_deletions }) = preview else { return named };
-    let mut comparison = match Sides::against_cluster(&revision).compare(&app, &name).await {
+    let Some(preview) = preview else { return named };
+    let revision = &preview.revision;
+    let comparison = match Sides::against_cluster(revision).compare(&app, &name).await {
         Ok(comparison) => comparison,
         Err(error) => return html! { (widgets::left_out("The diff", &error)) (named) },
     };
-    if only_deletions {
-        comparison.changes.retain(|change| change.verb == ChangeKind::Delete);
-        comparison.failures.clear();
-    }
+    let Some(comparison) = preview.narrow(comparison) else { return named };
     let newest =
         app.overview.get(&name).and_then(|it| Some(it.component()?.history.first()?.revision));
     html! {
         h2 { "What changes in the cluster" }
-        @if only_deletions && comparison.changes.is_empty() { (named) } @else { (changes::show(&comparison)) }
+        (changes::show(&comparison))
         // A dry run needs the right to write, and a comparison of two revisions does not.
         @if let Some(newest) = newest.filter(|_| !comparison.failures.is_empty()) {
-            p { a href=(links::below(&name, "diff", Sides::between(newest, &revision))) { "Compare with revision " (newest) " instead" } }
+            p { a href=(links::below(&name, "diff", Sides::between(newest, revision))) { "Compare with revision " (newest) " instead" } }
         }
     }
 }

@@ -53,7 +53,7 @@ impl Sides {
         let flags = flags.filter_map(|(flag, side)| Some([flag, side?])).flatten();
         let words: Vec<_> =
             ["diff", &name.name, "-n", &name.namespace].into_iter().chain(flags).collect();
-        app.actor.command(&words)
+        app.actor.flags.command(&words)
     }
 }
 

@@ -38,7 +38,7 @@ async fn part(app: Arc<App>, filter: Filter) -> Content {
         (frame::scope_note(&app))
         (filters::form("/graph", &filter, &all))
         @match filter.matcher() {
-            Ok(matches) => (graphs(&Graph::connected(&all, matches), filter != Filter::default())),
+            Ok(matches) => (graphs(&Graph::connected(&all, app.overview.scope(), matches), filter != Filter::default())),
             Err(error) => p.note.bad role="alert" { (error) },
         }
     };
@@ -79,16 +79,10 @@ fn figure(graph: &Graph<'_>) -> Markup {
     let layout = Layout::of(graph.nodes.len(), &ends);
     html! {
         figure.card {
-            div.scroll {
-                svg.graph width=(layout.width) height=(layout.height) role="group" aria-label="Graph" {
-                    @for ((_, _, relation), route) in graph.edges.iter().zip(&layout.routes) {
-                        @match relation {
-                            Relation::Dependency => (edge("", route, 0)),
-                            Relation::Promotion => (edge("promotion", route, PROMOTION_OFFSET)),
-                        }
-                    }
-                    @for (it, corner) in graph.nodes.iter().zip(&layout.corners) { (node(it, *corner)) }
-                }
+            @if let Some(layout) = &layout {
+                div.scroll { (drawing(graph, layout)) }
+            } @else {
+                (widgets::note("This graph has too many edges to draw. Narrow it with the filters."))
             }
             details {
                 summary { "As a list" }
@@ -102,6 +96,20 @@ fn figure(graph: &Graph<'_>) -> Markup {
                     }
                 }
             }
+        }
+    }
+}
+
+fn drawing(graph: &Graph<'_>, layout: &Layout) -> Markup {
+    html! {
+        svg.graph width=(layout.width) height=(layout.height) role="group" aria-label="Graph" {
+            @for ((_, _, relation), route) in graph.edges.iter().zip(&layout.routes) {
+                @match relation {
+                    Relation::Dependency => (edge("", route, 0)),
+                    Relation::Promotion => (edge("promotion", route, PROMOTION_OFFSET)),
+                }
+            }
+            @for (it, corner) in graph.nodes.iter().zip(&layout.corners) { (node(it, *corner)) }
         }
     }
 }
@@ -131,6 +139,7 @@ fn node(node: &Node<'_>, Point { x, y }: Point) -> Markup {
         }
         (Some(summary), _) => summary.state.word().into(),
         (None, Some(kind)) => kind.into(),
+        (None, None) if node.is_hidden => "No access".into(),
         (None, None) => "Not found".into(),
     };
     let shape = html! {

@@ -27,14 +27,16 @@ pub fn approvals(summary: &Summary) -> Vec<Markup> {
         }
         Detail::Set(set) => (false, set.held_prune.is_some() && summary.state != State::Suspended),
     };
+    let is_rolled_back = summary.component().is_some_and(|it| it.is_rolled_back);
+    let (name, approve) = (&summary.name, Action::Approve { in_window: false });
+    let primary =
+        |action, label| html! { a.button.primary href=(links::action(name, action)) { (label) } };
     let offers = [
-        revision.then_some((Action::Approve { in_window: false }, "Review and approve")),
-        deletions.then_some((Action::ApproveDeletions, "Review the deletions")),
+        (revision && is_rolled_back).then(|| button(name, &approve, "End the rollback")),
+        (revision && !is_rolled_back).then(|| primary(&approve, "Review and approve")),
+        deletions.then(|| primary(&Action::ApproveDeletions, "Review the deletions")),
     ];
-    let button = |(action, label): (Action, &str)| {
-        html! { a.button.primary href=(links::action(&summary.name, &action)) { (label) } }
-    };
-    offers.into_iter().flatten().map(button).collect()
+    offers.into_iter().flatten().collect()
 }
 
 pub fn heading(summary: &Summary) -> Markup {

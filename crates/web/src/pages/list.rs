@@ -79,7 +79,7 @@ fn empty(app: &App, is_known: bool) -> Markup {
         @if is_known && may_list {
             section.card.prose {
                 p { "A Component tells Freshet what to deliver. To make one from a URL, run:" }
-                (widgets::command(&app.actor.command(&create)))
+                (widgets::command(&app.actor.flags.command(&create)))
                 p { "Or apply one with kubectl. This one installs a Helm chart:" }
                 (widgets::command(EXAMPLE))
                 p { "The new Component appears here at once." }

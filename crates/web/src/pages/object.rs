@@ -20,7 +20,7 @@ use crate::widgets::{self, Tone};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LogChoice {
-    container: Option<String>,
+    container: Option<usize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     previous: bool,
 }
@@ -118,7 +118,7 @@ async fn log_part(
     let mut triggers = vec![app.overview.on_change_of(&name)];
     let read = async {
         let mut inspection = Inspection::open(&app.session, &name).await?;
-        inspection.log(&pod, choice.container.as_deref(), choice.previous, &mut triggers).await
+        inspection.log(&pod, choice.container, choice.previous, &mut triggers).await
     };
     let markup = match Box::pin(read).await {
         Ok(log) => {
@@ -130,21 +130,21 @@ async fn log_part(
 }
 
 fn show_log(page: &str, log: &Log, previous: bool, triggers: &mut Vec<Trigger>) -> Markup {
-    let link = |container: &String, previous| {
-        links::with_query(page, LogChoice { container: Some(container.clone()), previous })
+    let link = |container, previous| {
+        links::with_query(page, LogChoice { container: Some(container), previous })
     };
     html! {
         nav #containers .choices aria-label="Containers" {
             "Container: "
-            @for container in &log.containers {
-                a href=(link(container, false)) aria-current=[(*container == log.container).then_some("true")] { (container) }
+            @for (index, name) in log.containers.iter().enumerate() {
+                a href=(link(index, false)) aria-current=[(index == log.container).then_some("true")] { (name) }
             }
         }
         @if log.has_restarted {
             nav #runs .choices aria-label="Runs" {
                 "Run: "
                 @for (is_previous, label) in [(false, "latest"), (true, "before the last restart")] {
-                    a href=(link(&log.container, is_previous)) aria-current=[(is_previous == previous).then_some("true")] { (label) }
+                    a href=(link(log.container, is_previous)) aria-current=[(is_previous == previous).then_some("true")] { (label) }
                 }
             }
         }

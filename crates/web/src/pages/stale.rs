@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::extract::Query;
 use axum::response::Response;
-use freshet_ops::ComponentName;
+use freshet_ops::{ComponentName, SessionError};
 use maud::html;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ use crate::visit::Visit;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seen {
     /// The fingerprint that the Component had.
-    pub seen: String,
+    seen: String,
 }
 
 pub async fn page(visit: Visit, Subject(name): Subject, Query(seen): Query<Seen>) -> Response {
@@ -33,9 +33,12 @@ pub fn watch(page: Page, name: &ComponentName, seen: String) -> Page {
 }
 
 async fn notice(app: Arc<App>, (name, Seen { seen }): (ComponentName, Seen)) -> Content {
-    let is_same = app.overview.find(&name).await.is_ok_and(|now| now.fingerprint == seen);
+    let has_changed = match app.overview.find(&name).await {
+        Ok(now) => now.fingerprint != seen,
+        Err(error) => matches!(error, SessionError::NotFound(_) | SessionError::NoSet(_)),
+    };
     let markup = html! {
-        @if !is_same {
+        @if has_changed {
             p.banner role="alert" {
                 strong { "Out of date. " }
                 "The revision or the spec has changed since this page was drawn. "

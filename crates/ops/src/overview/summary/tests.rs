@@ -46,6 +46,21 @@ fn only_an_approval_waits_for_a_person() {
 }
 
 #[test]
+fn an_automatic_rollback_is_a_failure() {
+    let history = [history_entry(3, 'a', "Applied"), history_entry(2, 'b', "RolledBack")];
+    let status = json!({"pendingRevision": revision('b'), "rejectedRevision": revision('b'), "history": history});
+    let status = with_conditions(&[IS_READY, (UP_TO_DATE, "False", Reason::RolledBack)], status);
+    for (is_on, expected) in [(true, State::Failed), (false, State::Waiting)] {
+        let summary = Summary::of_component(&object(
+            &json!({"revision": {"rollbackOnFailure": is_on}}),
+            &status,
+        ));
+        assert_eq!(summary.state, expected);
+        assert!(summary.component().unwrap().is_rolled_back);
+    }
+}
+
+#[test]
 fn ready_is_said_only_of_what_is_ready() {
     assert_eq!(state(&[IS_READY], json!({})), State::Ready);
     assert_eq!(state(&[IS_READY], json!({"observedGeneration": 1})), State::Unknown);

@@ -7,6 +7,7 @@ use freshet_ops::ComponentName;
 use freshet_ops::action::Action;
 use freshet_ops::history::RevisionOutcome;
 use freshet_ops::overview::ComponentDetail;
+use freshet_ops::status::Readiness;
 use maud::{Markup, html};
 
 use crate::app::App;
@@ -84,7 +85,7 @@ fn entry(app: &App, name: &ComponentName, detail: &ComponentDetail, at: usize) -
                     }
                 }
                 (widgets::trace_link(app, entry.trace_id.as_ref()))
-                @if at > 0 {
+                @if at > 0 && detail.report.readiness != Readiness::Suspended {
                     a href=(links::action(name, &Action::RollBack(Some(entry.revision)))) { "Roll back to " (entry.revision) }
                 }
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use freshet_ops::inspect::{Forest, Inspection, Node};
 use freshet_ops::tree::{ObjectHealth, TreeObject};
 use freshet_ops::{ComponentName, with_commas};
+use freshet_reason::Reason;
 use maud::{Markup, html};
 
 use crate::app::App;
@@ -28,7 +29,14 @@ pub async fn part(app: Arc<App>, name: ComponentName) -> Content {
             html! { h2 { "Objects" } (widgets::unreadable("The objects", &error, &mut triggers)) }
         }
     };
-    (html! { section.card { (body) } }, triggers)
+    let is_about_hook = summary.reason.as_deref().and_then(Reason::parse).is_some_and(|reason| {
+        matches!(
+            reason,
+            Reason::HookFailed | Reason::HookRunning | Reason::HookWaiting | Reason::TestFailed
+        )
+    });
+    let hooks = "Hooks are not listed here. The message at the top names the hook, and has the end of its log if it fails.";
+    (html! { section.card { (body) @if is_about_hook { (widgets::note(hooks)) } } }, triggers)
 }
 
 struct Tree<'a> {

@@ -9,6 +9,8 @@ pub const HEIGHT: usize = 54;
 const COLUMN_GAP: usize = 64;
 const ROW_GAP: usize = 14;
 const MARGIN: usize = 4;
+/// The most steps from column to column, of all edges together. The graph is laid out again at every change.
+const MAX_STEPS: usize = 4000;
 const SWEEPS: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,9 +49,14 @@ impl Slot {
 }
 
 impl Layout {
-    /// `edges` are pairs of numbers below `nodes`.
-    pub fn of(nodes: usize, edges: &[(usize, usize)]) -> Self {
+    /// `edges` are pairs of numbers below `nodes`. `None` if there are too many to draw.
+    pub fn of(nodes: usize, edges: &[(usize, usize)]) -> Option<Self> {
         let columns = columns_of(nodes, edges);
+        if edges.iter().map(|(from, to)| columns[*from].abs_diff(columns[*to])).sum::<usize>()
+            > MAX_STEPS
+        {
+            return None;
+        }
         let slot = |column, height| Slot { column, height, ..Slot::default() };
         let mut slots: Vec<_> = columns.iter().map(|column| slot(*column, HEIGHT)).collect();
         let mut chains = Vec::new();
@@ -79,12 +86,12 @@ impl Layout {
             }
             route
         };
-        Self {
+        Some(Self {
             width: slots.iter().map(Slot::x).max().unwrap_or(0) + WIDTH + MARGIN,
             height: height + 2 * MARGIN,
             corners: slots[..nodes].iter().map(|slot| Point { x: slot.x(), y: slot.y }).collect(),
             routes: chains.iter().zip(edges).map(route).collect(),
-        }
+        })
     }
 }
 
@@ -150,7 +157,7 @@ mod tests {
     #[test]
     fn edges_point_to_the_right_and_pass_beside_the_nodes() {
         let edges = [(0, 1), (1, 2), (0, 2), (3, 2)];
-        let Layout { corners, routes, .. } = Layout::of(4, &edges);
+        let Layout { corners, routes, .. } = Layout::of(4, &edges).unwrap();
         for ((from, to), route) in edges.iter().zip(&routes) {
             assert_eq!(
                 route[0],
@@ -170,13 +177,13 @@ mod tests {
 
     #[test]
     fn a_crossing_that_is_not_needed_is_undone() {
-        let corners = Layout::of(4, &[(0, 3), (1, 2)]).corners;
+        let corners = Layout::of(4, &[(0, 3), (1, 2)]).unwrap().corners;
         assert_eq!([corners[0].y, corners[1].y], [corners[3].y, corners[2].y]);
     }
 
     #[test]
     fn a_cycle_is_drawn_with_one_edge_that_points_back() {
-        let routes = Layout::of(3, &[(0, 1), (1, 2), (2, 0), (1, 1)]).routes;
+        let routes = Layout::of(3, &[(0, 1), (1, 2), (2, 0), (1, 1)]).unwrap().routes;
         let directions: Vec<_> =
             routes.iter().map(|it| Some(it.first()?.x < it.last()?.x)).collect();
         assert_eq!(directions, [Some(true), Some(true), Some(false), None]);

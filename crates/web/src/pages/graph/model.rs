@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use freshet_ops::ComponentName;
-use freshet_ops::overview::{Relation, State, Summary, set_name};
+use freshet_ops::overview::{Relation, Scope, State, Summary, set_name};
 
 /// A set with more members is one node. Its own page has the members.
 const MAX_SEPARATE_MEMBERS: usize = 8;
@@ -25,6 +25,8 @@ pub struct Node<'a> {
     pub kind: Option<&'a str>,
     /// `None` for such a dependency, and for a Component that is absent or that the user may not see.
     pub summary: Option<&'a Summary>,
+    /// Whether the user may not list the Components of its namespace.
+    pub is_hidden: bool,
     /// How many members a set stands for.
     pub members: usize,
 }
@@ -43,7 +45,11 @@ impl Node<'_> {
 
 impl<'a> Graph<'a> {
     /// The graphs of the edges that have a matching end. Those that need attention come first.
-    pub fn connected(all: &'a [Arc<Summary>], matches: impl Fn(&Summary) -> bool) -> Vec<Self> {
+    pub fn connected(
+        all: &'a [Arc<Summary>],
+        scope: &Scope,
+        matches: impl Fn(&Summary) -> bool,
+    ) -> Vec<Self> {
         let known: HashMap<_, &Summary> = all.iter().map(|it| (&it.name, &**it)).collect();
         let set_of = |member: &Summary| {
             let set = member.component()?.report.set.as_ref()?;
@@ -73,6 +79,7 @@ impl<'a> Graph<'a> {
             name,
             kind,
             summary: find(key),
+            is_hidden: !scope.has(&name.namespace),
             members: sizes.get(name).copied().unwrap_or(0),
         };
         let mut graphs = split(&edges, node);
