@@ -122,7 +122,10 @@ async fn what_the_user_may_not_see_is_left_out_with_a_note() {
     world.install("app", "1h", app("one") + "---\n" + &manifest(&[deployment("web")])).await;
     let page = ui.shows(&page_of(&world, "app"), "Revision 1").await.unwrap();
     assert_eq!(page.status, 200);
-    assert_has(page.text(), "The objects cannot be shown: cannot read the Component's record");
+    assert_has(
+        page.text(),
+        "The objects cannot be shown: you may not get the Secrets in namespace",
+    );
     assert_has(page.text(), "Events cannot be shown: events is forbidden");
 
     // The rights are those of one namespace, so no list of all namespaces is allowed.

@@ -4,6 +4,7 @@ use freshet_testbed::{Ui, UiPage};
 use serde_json::json;
 
 use super::{approved_by_hand, offer, page_of, start};
+use crate::helm_hooks::{end, job};
 use crate::support::{World, app, assert_has, config_map, eventually, manifest};
 
 /// The page that the link with `parts` on the page at `path` leads to.
@@ -131,4 +132,30 @@ async fn an_approval_is_refused_if_the_values_have_changed() {
     assert_eq!(ui.confirm(&review).await.unwrap().status, 409);
     assert_has(ui.confirm(&again().await).await.unwrap().text(), "Approved sha256:");
     world.delivers("app", "second").await;
+}
+
+#[tokio::test]
+async fn a_failed_hook_can_be_read_and_run_again() {
+    let world = World::new().await;
+    world.secret("variables", &json!({"KEY": "swordfish"})).await;
+    let mut migrate = job("migrate");
+    migrate["metadata"]["annotations"] = json!({"argocd.argoproj.io/hook": "PreSync"});
+    migrate["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["--key=${KEY}"]);
+    world.origin.put("/app", manifest(&[config_map("app", "one"), migrate]));
+    let mut spec = world.http("/app", "1h");
+    spec["variables"] = json!({"from": [{"secretRef": {"name": "variables"}}]});
+    world.declare("app", &spec).await;
+    end(&world, "migrate", false).await;
+    world.condition("app", "Ready", "HookFailed").await;
+
+    // No revision has begun, so the record does not have the value that must be masked.
+    let (ui, page) = (start(&world, "").await, page_of(&world, "app"));
+    let hook = follow(&ui, &page, "Hooks ✕ Job migrate", &["kind=Job"]).await.text();
+    assert!(hook.contains("--key=***") && !hook.contains("swordfish"), "{hook}");
+
+    let review = follow(&ui, &page, "Run the hook again", &["/retry"]).await;
+    assert_has(review.text(), "kubectl annotate --overwrite component app");
+    ui.confirm(&review).await.unwrap();
+    end(&world, "migrate", true).await;
+    world.delivers("app", "one").await;
 }

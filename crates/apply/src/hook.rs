@@ -191,7 +191,7 @@ impl Hooks<'_> {
     }
 
     fn is_own(&self, live: &Value) -> bool {
-        mark_of(live).next() == Some(&self.owner.uid) && Owner::of(live).is_none()
+        self.owner.has_hook(live)
     }
 
     /// Whether `live` is our hook, an object that we have released, or the same of a deleted owner
@@ -236,6 +236,14 @@ impl Hooks<'_> {
             written.as_ref().map(|_| None),
         );
         written
+    }
+}
+
+impl Owner {
+    /// Whether `live` is one of this owner's hooks.
+    #[doc(hidden)]
+    pub fn has_hook(&self, live: &Value) -> bool {
+        mark_of(live).next() == Some(&self.uid) && Self::of(live).is_none()
     }
 }
 

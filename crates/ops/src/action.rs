@@ -21,7 +21,7 @@ use tokio::time::Instant;
 pub use self::command::{CommandFlags, current_context};
 pub use self::effects::{Effects, Preview};
 pub use self::plan::Plan;
-use crate::approve::{Approval, ApproveError, IfAnotherWaits, approve_prune};
+use crate::approve::{Approval, ApproveError, IfAnotherWaits, WindowEffect, approve_prune};
 use crate::cache::CacheLocator;
 use crate::component::{ComponentName, Suspended, has_local_source, unique_request};
 use crate::inspect::{InspectError, Inspection, ObjectRef};
@@ -52,6 +52,8 @@ pub enum Action {
     RollBack(Option<i64>),
     /// Fetch the source again.
     Invalidate,
+    /// Run the hook that has failed again.
+    RetryHook,
     /// Set `spec.suspend`.
     Suspend,
     /// Remove `spec.suspend`.
@@ -129,7 +131,9 @@ impl Actor {
             Action::Approve { in_window } => {
                 let approval = prepare_approval(component_of(&named)?, *in_window)?;
                 approval.write(session).await?;
-                Ok(format!("Approved {}.", short_digest(&approval.digest)))
+                let is_kept = matches!(approval.window, Some(WindowEffect::Kept { .. }));
+                let when = if is_kept { " for the next window" } else { "" };
+                Ok(format!("Approved {}{when}.", short_digest(&approval.digest)))
             }
             Action::ApproveDeletions => {
                 let id = object["status"]["heldPrune"]["id"].as_str().unwrap_or_default();
@@ -138,6 +142,10 @@ impl Actor {
             }
             Action::RollBack(to) => self.roll_back(&text, *to).await,
             Action::Invalidate => self.invalidate(&named, &text).await,
+            Action::RetryHook => {
+                self.refresh(&component_of(&named)?).await?;
+                Ok("Freshet was asked to run the hook again.".into())
+            }
             Action::Suspend | Action::Resume => {
                 let suspend = *action == Action::Suspend;
                 suspend_or_resume(session, Some(&[text]), suspend, drop).await?;
@@ -177,11 +185,13 @@ impl Actor {
         }
     }
 
+    async fn refresh(&self, component: &ObservedComponent) -> Result<(), SessionError> {
+        self.session.annotate(component, REFRESH_ANNOTATION, &unique_request("refresh")).await
+    }
+
     async fn invalidate(&self, named: &Named, name: &str) -> Result<String, ActionError> {
         if let Some(component) = component_of(named).ok().filter(has_local_source) {
-            self.session
-                .annotate(&component, REFRESH_ANNOTATION, &unique_request("refresh"))
-                .await?;
+            self.refresh(&component).await?;
             return Ok("Freshet was asked to read the source again.".into());
         }
         let deadline = Instant::now() + FETCH_TIMEOUT;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use freshet_api::READY;
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use serde_json::Value;
@@ -66,6 +67,18 @@ pub fn is_rolled_back_revision_waiting(component: &ObservedComponent) -> bool {
     let status = &component.status;
     let both = status.pending_revision.as_ref().zip(status.rejected_revision.as_ref());
     both.is_some_and(|(pending, rejected)| Digests::from(pending).is_same(rejected))
+}
+
+/// Whether a hook or a chart's test runs now, or has failed.
+pub fn is_at_hook(component: &ObservedComponent) -> bool {
+    let reasons = [Reason::HookRunning, Reason::HookWaiting];
+    has_failed_hook(component)
+        || reason_of(component, READY).is_some_and(|it| reasons.contains(&it))
+}
+
+/// Whether a hook or a chart's test has failed. Only a refresh or a new revision runs it again.
+pub fn has_failed_hook(component: &ObservedComponent) -> bool {
+    matches!(reason_of(component, READY), Some(Reason::HookFailed | Reason::TestFailed))
 }
 
 /// The number of the newest revision in the history, or 0 if there is none.

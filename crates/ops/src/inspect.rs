@@ -6,11 +6,12 @@
 
 mod descendants;
 mod events;
+mod hooks;
 mod logs;
 
 use std::sync::Arc;
 
-use freshet_apply::{ApiError, Cluster, Failure, Redactor, Resource, pod_log};
+use freshet_apply::{ApiError, Client, Cluster, Failure, Redactor, Resource, pod_log};
 use freshet_lifecycle::ObservedComponent;
 use freshet_reason::Reason;
 use freshet_record::RecordReader;
@@ -23,7 +24,9 @@ pub use self::events::{EventLine, component_events};
 pub use self::logs::{LOG_LINES, Log};
 use crate::component::ComponentName;
 use crate::diff::fields::masked;
-use crate::record::{DestinationError, RecordError, open_current_destination, open_record};
+use crate::record::{
+    DestinationError, RecordError, open_current_destination, open_destination, open_record,
+};
 use crate::redactors::Redactors;
 use crate::session::{Session, SessionError};
 use crate::tree::paused_until;
@@ -68,6 +71,9 @@ pub enum InspectError {
     /// Its record could not be read.
     #[error(transparent)]
     Record(#[from] RecordError),
+    /// The user may not read the Secrets of this namespace.
+    #[error("you may not get the Secrets in namespace {0}, which hold the Component's record")]
+    RecordForbidden(String),
     /// The cluster with its objects could not be opened.
     #[error(transparent)]
     Destination(#[from] DestinationError),
@@ -107,16 +113,23 @@ impl InspectError {
             | Self::Api(error)
             | Self::PodSecrets(error) => may_pass(error),
             Self::Record(RecordError::Unreadable { source, .. }) => {
-                source.reason == Reason::RecordUnavailable && !self.is_refusal()
+                source.reason == Reason::RecordUnavailable
             }
             Self::Kind(failure) => failure.typed_reason() == Reason::ServerError,
             _ => false,
         }
     }
 
-    /// The record's fault has the API server's words, and not its status.
-    fn is_refusal(&self) -> bool {
-        freshet_service::with_causes(self).contains("is forbidden")
+    fn of_record(error: RecordError) -> Self {
+        match error {
+            // The fault has the API server's words, and not its status.
+            RecordError::Unreadable { namespace, source }
+                if source.message.contains("is forbidden") =>
+            {
+                Self::RecordForbidden(namespace)
+            }
+            other => Self::Record(other),
+        }
     }
 }
 
@@ -135,11 +148,22 @@ pub struct ObjectView {
     pub events: Result<Vec<EventLine>, InspectError>,
 }
 
+/// By what an object belongs to the Component.
+#[derive(PartialEq, Eq)]
+enum Root {
+    /// The inventory has the object, or one of its owners.
+    Managed,
+    /// The object, or one of its owners, is a hook.
+    Hook,
+}
+
 /// A Component with its record, and the cluster that has its objects.
 pub struct Inspection {
     component: ObservedComponent,
     record: RecordReader,
     pub(crate) cluster: Cluster,
+    /// For the cluster that the Component is in.
+    home: Client,
     redactors: Arc<Redactors>,
 }
 
@@ -147,9 +171,17 @@ impl Inspection {
     /// Reads the Component and its record.
     pub async fn open(session: &Session, name: &ComponentName) -> Result<Self, InspectError> {
         let component = session.component(&name.to_string()).await?;
-        let record = Box::pin(open_record(session, &component)).await?;
-        let cluster = open_current_destination(session, &component, &record).await?;
-        Ok(Self { component, record, cluster, redactors: session.redactors.clone() })
+        let record =
+            Box::pin(open_record(session, &component)).await.map_err(InspectError::of_record)?;
+        let cluster = if record.current().is_some() {
+            open_current_destination(session, &component, &record).await?
+        } else {
+            // The pre-hooks of the first revision run there.
+            let named = component.spec.as_ref().ok().and_then(|spec| spec.kube_config.as_ref());
+            open_destination(session, named.map(|it| &it.secret_ref), &component.namespace).await?
+        };
+        let (home, redactors) = (session.client().clone(), session.redactors.clone());
+        Ok(Self { component, record, cluster, home, redactors })
     }
 
     /// One object with its Events.
@@ -158,8 +190,7 @@ impl Inspection {
         reference: &ObjectRef,
         triggers: &mut Vec<Trigger>,
     ) -> Result<ObjectView, InspectError> {
-        let mut live = self.read(reference, triggers).await?;
-        let mut redactor = self.redactor().await;
+        let (mut live, mut redactor) = self.read(reference, triggers).await?;
         let mut pod_secrets = Ok(());
         if live["apiVersion"] == "v1" && live["kind"] == "Secret" {
             // Some tools copy a Secret's data into its annotations.
@@ -182,10 +213,6 @@ impl Inspection {
         })
     }
 
-    async fn redactor(&mut self) -> Redactor {
-        self.redactors.of(&mut self.record, &self.cluster).await
-    }
-
     /// An object whose name is made from a secret value does not count, so no guess is confirmed.
     pub(crate) fn manages(&self, object: &ObjectRef) -> bool {
         self.record.inventory().objects().any(|(id, _)| {
@@ -195,23 +222,28 @@ impl Inspection {
         })
     }
 
-    /// The live object, with nothing masked.
+    /// The live object with nothing masked, and what to mask in it.
     async fn read(
-        &self,
+        &mut self,
         reference: &ObjectRef,
         triggers: &mut Vec<Trigger>,
-    ) -> Result<Value, InspectError> {
+    ) -> Result<(Value, Redactor), InspectError> {
         let resource = self.cluster.resource_of(&reference.api_version, &reference.kind).await?;
         let live = self.get(&resource, reference).await?;
         let collection = resource.collection(reference.namespace.as_deref());
         let name = reference.name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         let path = selected(&collection, "fieldSelector", &format!("metadata.name={name}"));
         triggers.push(Trigger::on_objects(&self.cluster, path));
-        match live {
-            live if self.manages(reference) => live.ok_or(InspectError::Missing),
-            Some(live) if self.manages_an_owner_of(&live).await? => Ok(live),
-            _ => Err(InspectError::Foreign),
+        let (live, root) = match live {
+            live if self.manages(reference) => (live.ok_or(InspectError::Missing)?, Root::Managed),
+            Some(live) if let Some(root) = self.root_of(&live).await? => (live, root),
+            _ => return Err(InspectError::Foreign),
+        };
+        let mut redactor = self.redactors.of(&mut self.record, &self.cluster).await;
+        if root == Root::Hook {
+            redactor.extend(&self.hook_redactor().await);
         }
+        Ok((live, redactor))
     }
 
     async fn get(&self, resource: &Resource, it: &ObjectRef) -> Result<Option<Value>, ApiError> {
@@ -219,7 +251,10 @@ impl Inspection {
     }
 
     /// Looks at the owners, then at the owners of those, and so on.
-    async fn manages_an_owner_of(&self, object: &Value) -> Result<bool, InspectError> {
+    async fn root_of(&self, object: &Value) -> Result<Option<Root>, InspectError> {
+        if self.shows_hook(object) {
+            return Ok(Some(Root::Hook));
+        }
         let namespace = object["metadata"]["namespace"].as_str();
         let owners_of = |it: &Value| it["metadata"]["ownerReferences"].as_array().cloned();
         let mut queue = owners_of(object).unwrap_or_default();
@@ -231,11 +266,14 @@ impl Inspection {
             let resource = self.cluster.resource_of(&owner.api_version, &owner.kind).await?;
             owner.namespace = namespace.filter(|_| resource.namespaced).map(Into::into);
             if self.manages(&owner) {
-                return Ok(true);
+                return Ok(Some(Root::Managed));
             }
             let live = self.get(&resource, &owner).await?;
+            if live.as_ref().is_some_and(|it| self.shows_hook(it)) {
+                return Ok(Some(Root::Hook));
+            }
             queue.extend(live.as_ref().and_then(owners_of).unwrap_or_default());
         }
-        Ok(false)
+        Ok(None)
     }
 }

@@ -6,8 +6,10 @@
 mod confirmations;
 mod filter;
 mod index;
+mod offers;
 mod scope;
 mod stages;
+mod state;
 mod summary;
 
 use std::sync::Arc;
@@ -21,10 +23,12 @@ pub use self::confirmations::{Confirmations, Confirmed};
 pub use self::filter::{Filter, FilterError, IN_CLUSTER};
 pub use self::index::Problem;
 use self::index::{Collection, Index};
+pub use self::offers::Offer;
 pub use self::scope::Scope;
 pub use self::stages::{Stage, StageKind, StageState};
+pub use self::state::State;
 pub(crate) use self::summary::fingerprint;
-pub use self::summary::{ComponentDetail, Detail, Relation, State, Summary, Upstream};
+pub use self::summary::{ComponentDetail, Detail, Relation, Summary, Upstream};
 use crate::component::ComponentName;
 use crate::session::{COMPONENT_SETS, SET_PREFIX, Session, SessionError};
 use crate::trigger::Trigger;

@@ -17,6 +17,7 @@ use freshet_apply::{Cluster, Failure, Inventory, Judgement, Surroundings};
 use freshet_health::Health;
 use freshet_lifecycle::ObservedComponent;
 use freshet_manifest::ObjectId;
+use freshet_reason::Reason;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
@@ -202,6 +203,9 @@ fn describe(
     });
     let object = live.as_ref().ok().and_then(|found| Some(found.as_ref()?.object));
     let (health, why) = match (failure, live.map(|found| Some(found?.verdict))) {
+        (Some(failure), _) if failure.reason == Reason::Paused => {
+            (ObjectHealth::Progressing, "its new content is not applied yet".into())
+        }
         (Some(failure), _) => (ObjectHealth::Failed, failure.message.clone()),
         (_, Err(error)) => (ObjectHealth::Unknown, error.to_string()),
         (_, Ok(None)) => (ObjectHealth::Missing, String::new()),
@@ -244,7 +248,6 @@ pub(crate) fn paused_until(object: &Value) -> Option<Timestamp> {
 
 #[cfg(test)]
 mod tests {
-    use freshet_reason::Reason;
     use serde_json::json;
 
     use super::*;
@@ -280,7 +283,10 @@ mod tests {
         let mut status = json!({"paused": [{"object": "ConfigMap shop/a", "until": until}]});
         assert_eq!(line(Ok(&present()), &status), format!("Healthy: paused until {until}"));
         status["failures"] = json!([failure(Reason::Paused)]);
-        assert_eq!(line(Ok(&present()), &status), format!("Failed: paused until {until}; refused"));
+        assert_eq!(
+            line(Ok(&present()), &status),
+            format!("Progressing: paused until {until}; its new content is not applied yet")
+        );
     }
 
     #[test]

@@ -67,11 +67,13 @@ impl Trigger {
         Self::on_matching(cluster, path, "", |_| true)
     }
 
-    /// As [`Self::on_objects`], for the objects that have an owner with one of these UIDs.
+    /// As [`Self::on_objects`], for the objects with these UIDs and for what they own.
     pub(crate) fn on_children(cluster: &Cluster, path: String, owners: BTreeSet<String>) -> Self {
         let filter = Digest::of_parts(&Vec::from_iter(&owners)).to_string();
         Self::on_matching(cluster, path, &filter, move |object| {
-            owners_of(object).any(|uid| owners.contains(uid))
+            owners_of(object)
+                .chain(object["metadata"]["uid"].as_str())
+                .any(|uid| owners.contains(uid))
         })
     }
 

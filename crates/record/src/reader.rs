@@ -53,6 +53,12 @@ impl RecordReader {
         self.stored.current().map(|revision| &**revision)
     }
 
+    /// Whether the pre-hooks of a revision have begun, and that revision has not.
+    #[doc(hidden)]
+    pub fn is_at_pre_hooks(&self) -> bool {
+        self.stored.pre_hooks.is_some()
+    }
+
     /// The revision that is held.
     pub fn pending(&self) -> Option<&Revision> {
         self.stored.pending.as_deref()

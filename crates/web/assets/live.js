@@ -6,7 +6,7 @@ const LOST =
   "If you have started the command again, open the new URL that it printed.";
 const offline = document.getElementById("offline");
 const liveness = document.getElementById("liveness");
-let source, retry, typing;
+let source, retry, typing, heldLog;
 
 function connect() {
   source?.close();
@@ -24,10 +24,30 @@ function connect() {
     const template = document.createElement("template");
     template.innerHTML = data;
     const part = template.content.firstElementChild;
-    const [shown, focused] = [document.getElementById(part.id), document.activeElement];
-    if (shown) morph(shown, part);
-    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+    if (part.id === "logs") heldLog = part;
+    else show(part);
+    followLog();
   };
+}
+
+function show(part) {
+  const [shown, focused] = [document.getElementById(part.id), document.activeElement];
+  if (!shown) return;
+  morph(shown, part);
+  if (focused === document.activeElement) return;
+  // A row that has moved to another group is a new element.
+  const same = focused.isConnected ? focused : [...shown.querySelectorAll("a")].find((it) => it.href === focused.href);
+  same?.focus({ preventScroll: true });
+}
+
+// New lines would move the old ones, so they wait while the user has scrolled up or selected text.
+function followLog() {
+  const tail = document.querySelector(".tail");
+  const isRead = !!tail && (tail.scrollTop < -2 || (!getSelection().isCollapsed && tail.contains(getSelection().anchorNode)));
+  tail?.parentElement.classList.toggle("held", isRead);
+  if (!heldLog || isRead) return;
+  show(heldLog);
+  heldLog = null;
 }
 
 function showConnection(isOpen) {
@@ -50,6 +70,7 @@ function morph(shown, wanted) {
     if (value === null) shown.removeAttribute(name);
     else shown.setAttribute(name, value);
   }
+  const choice = shown.localName === "select" ? shown.value : null;
   // A link is known by its target, so that one with the focus never turns into another.
   const keyOf = (node) => `${node.nodeName} ${node.id || node.getAttribute?.("href") || ""}`;
   const spare = Map.groupBy(shown.childNodes, keyOf);
@@ -61,6 +82,7 @@ function morph(shown, wanted) {
     if (kept && kept === next) next = next.nextSibling;
     else shown.insertBefore(kept ?? child, next);
   }
+  if (choice !== null && [...shown.options].some((it) => it.value === choice)) shown.value = choice;
 }
 
 // The same units as the server uses.
@@ -95,4 +117,5 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("visibilitychange", connect);
 setInterval(showAges, 1000);
+setInterval(followLog, 500);
 connect();

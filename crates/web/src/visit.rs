@@ -12,13 +12,14 @@ use axum::response::sse::{Event, KeepAlive};
 use axum::response::{Html, IntoResponse, Response, Sse};
 use freshet_ops::trigger::TriggerSet;
 use futures::{Stream, StreamExt, stream};
+use jiff::Timestamp;
 use maud::html;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::app::App;
-use crate::frame;
 use crate::page::{Body, Page, Part, Render, to_html};
+use crate::{frame, widgets};
 
 /// The script starts when the document is complete. So a slow live part is left to the event stream.
 const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -60,7 +61,7 @@ impl Visit {
     /// The parts are rendered together, and each is sent as soon as those before it are.
     fn document(self, mut page: Page) -> Response {
         if let Some(sentence) = self.outcome.and_then(|id| self.app.take_outcome(id)) {
-            page = page.markup("outcome", html! { p.note.good role="status" { (sentence) } });
+            page = page.markup("outcome", html! { p.note.good role="status" { (sentence) " " span.faint { (widgets::time(Timestamp::now())) } } });
             page.parts.rotate_right(1);
         }
         let (opening, closing) = frame::around_parts(&self.app, &page);

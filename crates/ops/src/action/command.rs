@@ -16,9 +16,14 @@ pub struct CommandFlags {
 impl CommandFlags {
     /// A `freshet` command with these words and the flags for the cluster, quoted for a POSIX shell.
     pub fn command(&self, words: &[&str]) -> String {
+        self.command_of("freshet", words)
+    }
+
+    /// As [`Self::command`], for kubectl too, which has the same flags.
+    pub(super) fn command_of(&self, program: &str, words: &[&str]) -> String {
         let flags = self.cluster.iter().map(String::as_str);
         // Only a NUL cannot be quoted, and no name or flag has one.
-        shlex::try_join(["freshet"].iter().chain(words).copied().chain(flags)).unwrap_or_default()
+        shlex::try_join([program].iter().chain(words).copied().chain(flags)).unwrap_or_default()
     }
 }
 

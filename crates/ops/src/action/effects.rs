@@ -6,7 +6,7 @@ use freshet_lifecycle::{ObservedComponent, exact_version};
 use freshet_record::RecordReader;
 use serde_json::Value;
 
-use super::{ActionError, component_of, object_of};
+use super::{ActionError, object_of};
 use crate::approve::{Approval, ApprovalEffect, WindowEffect};
 use crate::component::{is_rolled_back_revision_waiting, latest_number, refuse_if_suspended};
 use crate::diff::Comparison;
@@ -94,6 +94,9 @@ pub fn of_approval(component: &ObservedComponent, approval: &Approval) -> Effect
     if approval.awaits_promotion {
         effects.sentences.push("The revision will still await promotion.".into());
     }
+    if matches!(approval.window, Some(WindowEffect::Kept { .. })) {
+        effects.title += " for the next window";
+    }
     match approval.window {
         Some(WindowEffect::Kept { opens: Some(time) }) => {
             effects
@@ -103,9 +106,15 @@ pub fn of_approval(component: &ObservedComponent, approval: &Approval) -> Effect
         Some(WindowEffect::Kept { opens: None }) => {
             effects.sentences.push("The revision will begin only within a window.".into());
         }
-        Some(WindowEffect::LetThrough | WindowEffect::Ignored) => {
+        Some(WindowEffect::LetThrough) => {
+            effects.title += " outside the window";
+            effects
+                .warnings
+                .push("No window is open. The revision will begin now all the same.".into());
+        }
+        Some(WindowEffect::Ignored) => {
             effects.passes_windows = true;
-            effects.warnings.push("The revision will begin now, even if no window is open.".into());
+            effects.warnings.push("The revision will begin even if no window is open.".into());
         }
         None => {}
     }
@@ -129,15 +138,29 @@ pub fn deletions(count: i64) -> String {
     format!("{count} deletion{}", if count == 1 { "" } else { "s" })
 }
 
-pub fn of_deletions(named: &Named, held: &HeldPrune) -> Result<Effects, ActionError> {
+pub fn of_member_deletions(set: &Value, members: &[Value], held: &HeldPrune) -> Effects {
+    let with_outcome = |name: String| {
+        let member = members.iter().find(|it| it["metadata"]["name"] == *name);
+        match member.map(|it| it["spec"]["deletionPolicy"] == "Delete") {
+            Some(true) => format!("{name}: its objects are deleted too"),
+            Some(false) => format!("{name}: its objects stay in the cluster"),
+            None => name,
+        }
+    };
+    let objects = SetReport::of(set, &[]).left_over.into_iter().map(with_outcome).collect();
     let title = format!("Approve {}", deletions(held.objects));
-    if let Named::Set(set) = named {
-        let effect = "Freshet will delete the members whose entries are gone. Each member's \
-            deletionPolicy says whether its objects are deleted too.";
-        return Ok(Effects { objects: SetReport::of(set, &[]).left_over, ..titled(title, effect) });
+    Effects {
+        objects,
+        ..titled(title, "Freshet will delete these members, whose entries are gone.")
     }
-    let component = component_of(named)?;
-    refuse_if_suspended(&component)?;
+}
+
+pub fn of_deletions(
+    component: &ObservedComponent,
+    held: &HeldPrune,
+) -> Result<Effects, ActionError> {
+    let title = format!("Approve {}", deletions(held.objects));
+    refuse_if_suspended(component)?;
     let mut effects = titled(title, "Freshet will delete these objects from the cluster.");
     effects
         .warnings
@@ -147,7 +170,7 @@ pub fn of_deletions(named: &Named, held: &HeldPrune) -> Result<Effects, ActionEr
         let named = pruned.message.split_once("Objects to delete: ").map_or("", |(_, list)| list);
         effects.objects.extend(named.split("; ").map(Into::into));
     }
-    let revision = latest_number(&component).to_string();
+    let revision = latest_number(component).to_string();
     effects.preview = Some(Preview { revision, deletions: Some(held.objects) });
     Ok(effects)
 }
@@ -198,6 +221,11 @@ pub fn of_invalidation(is_local: bool) -> Effects {
         "New content is applied as usual, so an approval or a window still holds it back.".into(),
     );
     effects
+}
+
+pub fn of_retry() -> Effects {
+    let effect = "Freshet will fetch the source again, and run the hook or the test that has failed once more.";
+    titled("Run the hook again", effect)
 }
 
 pub fn of_suspension(named: &Named, suspend: bool) -> Effects {

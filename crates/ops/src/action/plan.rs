@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use freshet_api::HeldPrune;
+use freshet_api::{HeldPrune, REFRESH_ANNOTATION};
 use freshet_record::RecordReader;
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::command::CommandFlags;
@@ -13,6 +14,7 @@ use crate::approve::ApproveError;
 use crate::component::{ComponentName, has_local_source, refuse_if_suspended};
 use crate::inspect::ObjectRef;
 use crate::overview::fingerprint;
+use crate::session::Named;
 
 /// What an action will do, and how to take it.
 #[derive(Debug)]
@@ -57,7 +59,15 @@ impl Actor {
             Action::ApproveDeletions => {
                 let held = HeldPrune::deserialize(&object["status"]["heldPrune"]);
                 let held = held.map_err(|_| ApproveError::NoDeletionsWait(name.to_string()))?;
-                (effects::of_deletions(&named, &held)?, command("approve", &["--prune", &held.id]))
+                let effects = match &named {
+                    Named::Component(_) => effects::of_deletions(&component_of(&named)?, &held)?,
+                    Named::Set(set) => effects::of_member_deletions(
+                        set,
+                        &self.session.members_of(set).await?,
+                        &held,
+                    ),
+                };
+                (effects, command("approve", &["--prune", &held.id]))
             }
             Action::RollBack(to) => {
                 let component = component_of(&named)?;
@@ -75,6 +85,20 @@ impl Actor {
                 let cache = self.flags.cache.iter().map(String::as_str).filter(|_| !is_local);
                 let words: Vec<_> = cache.chain(is_local.then_some("--wait")).collect();
                 (effects::of_invalidation(is_local), command("invalidate", &words))
+            }
+            Action::RetryHook => {
+                refuse_if_suspended(&component_of(&named)?)?;
+                let token = format!("{REFRESH_ANNOTATION}={}", Timestamp::now().as_second());
+                let words = [
+                    "annotate",
+                    "--overwrite",
+                    "component",
+                    &name.name,
+                    "-n",
+                    &name.namespace,
+                    &token,
+                ];
+                (effects::of_retry(), self.flags.command_of("kubectl", &words))
             }
             Action::Suspend => (effects::of_suspension(&named, true), command("suspend", &[])),
             Action::Resume => (effects::of_suspension(&named, false), command("resume", &[])),

@@ -43,6 +43,8 @@ const OF_OPERATORS: [ChildKind; 4] = [
 pub struct Forest {
     /// The objects that Freshet writes, sorted by kind.
     pub roots: Vec<Node>,
+    /// The Jobs and Pods of its hooks, while one of those runs or has failed.
+    pub hooks: Vec<Node>,
     /// Why some of what they own may be left out.
     pub gaps: BTreeSet<String>,
 }
@@ -69,7 +71,9 @@ impl Node {
 impl Inspection {
     /// Every object of the Component, down to its pods.
     pub async fn forest(self, triggers: &mut Vec<Trigger>) -> Forest {
-        let Self { component, record, cluster, redactors } = self;
+        let (hook_namespace, mut hook_redactor) =
+            (self.hook_namespace().cloned(), self.hook_redactor().await);
+        let Self { component, record, cluster, redactors, .. } = self;
         let inventory = record.inventory().clone();
         let mut causes = CauseFinder::new(record, &cluster, &redactors);
         let Survey { objects, collections, mut has_transient_failure } =
@@ -78,7 +82,9 @@ impl Inspection {
         let paths = collections.iter().map(|it| selected(it, "labelSelector", &selector));
         triggers.extend(paths.map(|path| Trigger::on_objects(&cluster, path)));
 
-        let lists: Vec<_> = child_collections(&objects).map(|it| list(&cluster, it)).collect();
+        let lists: Vec<_> = child_collections(&objects, hook_namespace.as_ref())
+            .map(|it| list(&cluster, it))
+            .collect();
         let lists: Vec<_> = stream::iter(lists).buffered(CONCURRENT_LISTS).collect().await;
         let (mut gaps, mut listed, mut owned) = (BTreeSet::new(), Vec::new(), Vec::new());
         for (collection, answer) in lists {
@@ -99,11 +105,16 @@ impl Inspection {
         let redactor = if owned.is_empty() { &nothing } else { causes.redactor().await };
         let mut index = OwnerIndex::new(&owned, redactor);
         let roots = objects.into_iter().map(|object| index.root(object)).collect();
+        let owner = component.owner();
+        let hooks = owned.iter().filter(|live| hook_namespace.is_some() && owner.has_hook(live));
+        hook_redactor.extend(redactor);
+        index.redactor = &hook_redactor;
+        let hooks = hooks.filter_map(|live| index.hook(live)).collect();
         for collection in listed {
             let path = selected(&collection, "labelSelector", "");
             triggers.push(Trigger::on_children(&cluster, path, index.owners.clone()));
         }
-        Forest { roots, gaps }
+        Forest { roots, hooks, gaps }
     }
 }
 
@@ -119,9 +130,15 @@ fn may_own_pods(id: &ObjectId) -> bool {
 /// What a cluster-scoped object owns is looked for in the namespaces of the other possible owners.
 fn child_collections(
     objects: &[SurveyedObject],
+    hook_namespace: Option<&String>,
 ) -> impl Iterator<Item = (ChildKind, String)> + use<> {
     let owners = objects.iter().map(|object| &object.id).filter(|id| may_own_pods(id));
-    let namespaces: BTreeSet<_> = owners.clone().filter_map(|id| id.namespace.clone()).collect();
+    let namespaces: BTreeSet<_> = owners
+        .clone()
+        .filter_map(|id| id.namespace.as_ref())
+        .chain(hook_namespace)
+        .cloned()
+        .collect();
     let has_operators = owners.clone().any(is_custom);
     namespaces.into_iter().flat_map(move |namespace| {
         let kinds =
@@ -130,7 +147,7 @@ fn child_collections(
     })
 }
 
-/// The collection's path, and those of its objects that have an owner.
+/// The collection's path, and its objects.
 async fn list(
     cluster: &Cluster,
     ((api_version, kind, resource), namespace): (ChildKind, String),
@@ -138,7 +155,6 @@ async fn list(
     let collection = resource.collection(Some(&namespace));
     let mut answer = cluster.client().list_objects(&collection, "").await;
     if let Ok(objects) = &mut answer {
-        objects.retain(|object| owners_of(object).next().is_some());
         for object in objects {
             (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
         }
@@ -168,14 +184,20 @@ impl<'a> OwnerIndex<'a> {
     fn root(&mut self, SurveyedObject { id, api_version, uid, shown }: SurveyedObject) -> Node {
         let uid = uid.filter(|_| may_own_pods(&id));
         let children =
-            uid.map(|uid| self.children_of(&uid, &id.name, MAX_OWNERS)).unwrap_or_default();
+            uid.map(|uid| self.children_of(&uid, Some(&id.name), MAX_OWNERS)).unwrap_or_default();
         let ObjectId { kind, namespace, name, concealed, .. } = id;
         let reference = (!concealed.0).then_some(ObjectRef { api_version, kind, namespace, name });
         Node { object: shown, reference, children }
     }
 
+    fn hook(&mut self, live: &Value) -> Option<Node> {
+        let node = self.node(live, None, MAX_OWNERS);
+        self.owners.extend(live["metadata"]["uid"].as_str().map(Into::into));
+        node
+    }
+
     /// `root` is the name of the object that Freshet writes. Each owner is visited once, so a cycle of owners ends.
-    fn children_of(&mut self, uid: &str, root: &str, depth: usize) -> Vec<Node> {
+    fn children_of(&mut self, uid: &str, root: Option<&str>, depth: usize) -> Vec<Node> {
         if depth == 0 || !self.owners.insert(uid.into()) {
             return Vec::new();
         }
@@ -187,7 +209,7 @@ impl<'a> OwnerIndex<'a> {
     }
 
     /// `None` for the empty `ReplicaSet` of an earlier rollout.
-    fn node(&mut self, live: &Value, root: &str, depth: usize) -> Option<Node> {
+    fn node(&mut self, live: &Value, root: Option<&str>, depth: usize) -> Option<Node> {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let reference = ObjectRef {
             api_version: text(&live["apiVersion"])?,
@@ -203,12 +225,16 @@ impl<'a> OwnerIndex<'a> {
         }
         let (health, message) = self.judge(&reference, uid, live);
         // The name of the root is on show, although a word of some secret may occur in it.
-        let name: Vec<_> = reference.name.split(root).map(|it| self.redactor.redact(it)).collect();
+        let redact = |text| self.redactor.redact(text);
+        let name = match root {
+            Some(root) => reference.name.split(root).map(redact).collect::<Vec<_>>().join(root),
+            None => redact(&reference.name),
+        };
         let object = TreeObject {
             group: reference.group().into(),
             kind: reference.kind.clone(),
             namespace: reference.namespace.clone(),
-            name: name.join(root),
+            name,
             health,
             message,
         };
@@ -271,7 +297,7 @@ mod tests {
             owned("Pod", "stranger", "other"),
         ];
         let mut index = OwnerIndex::new(&all, &redactor);
-        let nodes = index.children_of("web", "web", MAX_OWNERS);
+        let nodes = index.children_of("web", Some("web"), MAX_OWNERS);
         assert_eq!(outline(&nodes), "new(***-0()web-1())");
         assert_eq!(nodes[0].children[0].reference, None);
         assert_eq!(Vec::from_iter(index.owners), ["new", "old", "web"]);
@@ -280,7 +306,7 @@ mod tests {
     #[test]
     fn a_cycle_of_owners_ends() {
         let all = [owned("Deployment", "a", "b"), owned("Deployment", "b", "a")];
-        let nodes = OwnerIndex::new(&all, &Redactor::default()).children_of("a", "a", MAX_OWNERS);
+        let nodes = OwnerIndex::new(&all, &Redactor::default()).children_of("a", None, MAX_OWNERS);
         assert_eq!(outline(&nodes), "b(a())");
     }
 }

@@ -44,7 +44,7 @@ impl Inspection {
         previous: bool,
         triggers: &mut Vec<Trigger>,
     ) -> Result<Log, InspectError> {
-        let pod = self.read(reference, triggers).await?;
+        let (pod, mut redactor) = self.read(reference, triggers).await?;
         let containers =
             items(&pod["spec"], ["initContainers", "containers", "ephemeralContainers"]);
         let names: Vec<_> = containers.filter_map(|it| it["name"].as_str()).collect();
@@ -56,7 +56,6 @@ impl Inspection {
         let status = items(&pod["status"], statuses).find(|status| status["name"] == container);
         let status = status.unwrap_or(&Value::Null);
 
-        let mut redactor = self.redactor().await;
         let request = LogRequest { container, previous, lines: LOG_LINES, bytes: MAX_BYTES };
         let text = self.read_log(&pod, &request, &mut redactor).await;
         if text.is_ok() && !previous && status["state"]["running"].is_object() {

@@ -3,7 +3,8 @@
 use freshet_api::{LabelOperator, LabelRequirement, LabelSelector};
 use serde::{Deserialize, Serialize};
 
-use super::summary::{State, Summary};
+use super::state::State;
+use super::summary::Summary;
 
 /// The value of [`Filter::cluster`] for the cluster that the Components are in.
 pub const IN_CLUSTER: &str = "in-cluster";

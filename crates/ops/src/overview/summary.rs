@@ -1,69 +1,21 @@
-//! One Component or ComponentSet in a word and a sentence: whether it needs a person, and why. No I/O.
+//! What there is to know about one Component or ComponentSet from the object alone. No I/O.
 
 use std::collections::BTreeMap;
 
-use freshet_api::{ComponentSetStatus, DRIFTED, FETCHED, HistoryEntry, PRUNED, READY, UP_TO_DATE};
-use freshet_lifecycle::{ObservedComponent, exact_version, faults_in};
+use freshet_api::{ComponentSetStatus, HistoryEntry, UP_TO_DATE};
+use freshet_lifecycle::{ObservedComponent, exact_version};
 use freshet_proto::Digest;
-use freshet_reason::Reason;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::offers::{Offer, offers_for};
 use super::stages::{Stage, stages_of};
-use crate::component::{ComponentName, is_answered, is_rolled_back_revision_waiting};
+use super::state::{State, judge_component, judge_set};
+use crate::component::{ComponentName, is_answered};
 use crate::digests::Digests;
 use crate::history::republished;
 use crate::session::name_of_set;
-use crate::status::{Freshness, NextStep, Readiness, SetReport, StatusReport};
-use crate::text::without_advice;
-
-const NOT_ANSWERED: &str = "Freshet has not reconciled the current spec yet";
-
-/// How a Component or a set stands. The states are in the order in which they need attention.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
-    /// Something is wrong.
-    Failed,
-    /// A revision or a deletion waits for approval.
-    Waiting,
-    /// No reconciler has answered the present spec.
-    Unknown,
-    /// Freshet is at work, or waits for something other than a person.
-    Progressing,
-    /// It is ready, and some drift is left on purpose.
-    Drifted,
-    /// A person has suspended it.
-    Suspended,
-    /// Every object is written and healthy.
-    Ready,
-}
-
-impl State {
-    /// Every state, in order.
-    pub const ALL: [Self; 7] = [
-        Self::Failed,
-        Self::Waiting,
-        Self::Unknown,
-        Self::Progressing,
-        Self::Drifted,
-        Self::Suspended,
-        Self::Ready,
-    ];
-
-    /// The state's name.
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Failed => "Failed",
-            Self::Waiting => "Waiting",
-            Self::Unknown => "Unknown",
-            Self::Progressing => "Progressing",
-            Self::Drifted => "Drifted",
-            Self::Suspended => "Suspended",
-            Self::Ready => "Ready",
-        }
-    }
-}
+use crate::status::{Freshness, SetReport, StatusReport};
 
 /// What there is to know about one Component or set without a further request.
 #[derive(Debug)]
@@ -80,6 +32,8 @@ pub struct Summary {
     pub cause: String,
     /// The reason of the condition that `cause` is from, if that condition reports a fault or a wait.
     pub reason: Option<String>,
+    /// The actions that make sense now, besides those that always do.
+    pub offers: Vec<Offer>,
     /// The other cluster that a Component delivers to, named after its kubeconfig Secret.
     pub cluster: Option<String>,
     /// Changes with the spec, and with the revision or the deletions that an action would be about.
@@ -113,10 +67,6 @@ pub struct ComponentDetail {
     pub republished: Vec<i64>,
     /// What the Component depends on or follows.
     pub upstream: Vec<Upstream>,
-    /// Whether the revision that waits is the one that was rolled back.
-    pub is_rolled_back: bool,
-    /// Whether the Component waits for its lost record, or for an approval to go on without it.
-    pub awaits_lost_record: bool,
 }
 
 /// Something that goes before a Component.
@@ -139,9 +89,6 @@ pub enum Relation {
     Promotion,
 }
 
-/// A state, its reason and its cause.
-type StateWithCause = (State, Option<String>, String);
-
 impl Summary {
     pub(super) fn of_component(object: &Value) -> Self {
         let component = ObservedComponent::new(object);
@@ -149,14 +96,13 @@ impl Summary {
         let (state, reason, cause) = judge_component(&component, &report);
         let spec = component.spec.as_ref().ok();
         let secret = spec.and_then(|spec| Some(&*spec.kube_config.as_ref()?.secret_ref.name));
-        let history = component.status.history.clone();
+        let (history, offers) =
+            (component.status.history.clone(), offers_for(&component, &report.next_steps));
         let detail = ComponentDetail {
             version: version_of(&component, &report),
             stages: stages_of(&component),
             republished: spec.map(|it| republished(&it.source, &history)).unwrap_or_default(),
             upstream: upstream_of(&component),
-            is_rolled_back: is_rolled_back_revision_waiting(&component),
-            awaits_lost_record: component.status.lost_record.is_some(),
             history,
             report,
         };
@@ -166,6 +112,7 @@ impl Summary {
             cluster: secret.map(|name| name.strip_suffix("-kubeconfig").unwrap_or(name).into()),
             fingerprint: fingerprint(object),
             detail: Detail::Component(detail.into()),
+            offers,
             uid: component.uid,
             labels: component.labels,
             resource_version: component.resource_version,
@@ -179,12 +126,14 @@ impl Summary {
         let report = SetReport::of(set, &[]);
         let status = ComponentSetStatus::deserialize(&set["status"]).unwrap_or_default();
         let (state, reason, cause) = judge_set(&status, &report);
+        let is_held = report.held_prune.is_some() && state != State::Suspended;
         let text = |field: &str| set["metadata"][field].as_str().unwrap_or_default().to_owned();
         Self {
             name: name_of_set(set),
             uid: text("uid"),
             labels: BTreeMap::deserialize(&set["metadata"]["labels"]).unwrap_or_default(),
             cluster: None,
+            offers: Vec::from_iter(is_held.then_some(Offer::ApproveDeletions)),
             fingerprint: fingerprint(set),
             detail: Detail::Set(report.into()),
             resource_version: text("resourceVersion"),
@@ -233,91 +182,6 @@ fn version_of(component: &ObservedComponent, report: &StatusReport) -> Option<St
     let spec = component.spec.as_ref().ok().filter(|_| is_current);
     let in_url = spec.and_then(|spec| exact_version(&spec.source, ""));
     report.applied.as_ref()?.version.clone().or(in_url.map(Into::into))
-}
-
-fn because(state: State, condition: &Condition) -> StateWithCause {
-    let lead =
-        if condition.type_ == FETCHED { "the source gives no usable revision: " } else { "" };
-    let is_held = condition.reason == Reason::Held;
-    let message = if is_held { without_advice(&condition.message) } else { &condition.message };
-    (state, Some(condition.reason.clone()), format!("{lead}{message}"))
-}
-
-fn judge_component(component: &ObservedComponent, report: &StatusReport) -> StateWithCause {
-    let status = &component.status;
-    let with_reason = |name, reasons: &[Reason]| {
-        status.condition(name).filter(|it| reasons.iter().any(|reason| it.reason == *reason))
-    };
-    let unasked = status.condition(FETCHED).filter(|it| it.status == "Unknown");
-    let fault = faults_in(status)
-        .next()
-        .or(unasked.filter(|it| it.reason != Reason::Fetching))
-        .or(with_reason(READY, &[Reason::InternalError]))
-        .or(with_reason(PRUNED, &[Reason::DeleteFailed]))
-        .or(with_reason(DRIFTED, &[Reason::RepairFailed, Reason::Contested]));
-    let wait = report.next_steps.iter().find_map(|step| match step {
-        NextStep::ApproveRevision(_) => status.condition(UP_TO_DATE),
-        NextStep::ApproveDeletions(_) => status.condition(PRUNED),
-        _ => None,
-    });
-    let plain = |state, cause: &str| (state, None, cause.to_owned());
-    let summary = report.summary.as_deref().unwrap_or_default();
-    match &report.readiness {
-        Readiness::Suspended => plain(State::Suspended, "nothing is applied, repaired or pruned"),
-        _ if let Some(fault) = fault => because(State::Failed, fault),
-        _ if let Some(hold) = automatic_rollback(component) => {
-            let cause = format!("the source's revision did not become healthy: {}", hold.message);
-            (State::Failed, Some(hold.reason.clone()), cause)
-        }
-        _ if let Some(wait) = wait => because(State::Waiting, wait),
-        _ if report.deleted_at.is_some() => {
-            let finalizers = report.finalizers.join(", ");
-            plain(State::Progressing, &format!("being deleted, and waiting for {finalizers}"))
-        }
-        Readiness::NotAnswered | Readiness::Unknown => plain(State::Unknown, NOT_ANSWERED),
-        Readiness::ReadyWithEarlierSpec => {
-            plain(State::Progressing, "ready, but with an earlier spec")
-        }
-        Readiness::Ready => match (report.drift.as_ref(), status.condition(UP_TO_DATE)) {
-            (Some(drift), _) => plain(State::Drifted, drift),
-            (None, Some(hold)) => because(State::Ready, hold),
-            (None, None) => plain(State::Ready, summary),
-        },
-        Readiness::NotReady(_) | Readiness::WritesFailed => status
-            .condition(READY)
-            .map_or(plain(State::Progressing, summary), |it| because(State::Progressing, it)),
-    }
-}
-
-/// The hold on a revision that `rollbackOnFailure` has given up on. Nobody has looked at that failure yet.
-fn automatic_rollback(component: &ObservedComponent) -> Option<&Condition> {
-    let status = &component.status;
-    let rejected = Digests::from(status.rejected_revision.as_ref()?);
-    let entry = status.history.iter().skip(1).find(|entry| rejected.is_same(*entry))?;
-    let is_automatic = component.revisions().rollback_on_failure && !entry.healthy;
-    status.condition(UP_TO_DATE).filter(|hold| is_automatic && hold.reason == Reason::RolledBack)
-}
-
-fn judge_set(status: &ComponentSetStatus, report: &SetReport) -> StateWithCause {
-    let pruned = status.condition(PRUNED).filter(|it| it.status == "False");
-    let Some(ready) =
-        status.condition(READY).filter(|_| report.readiness != Readiness::NotAnswered)
-    else {
-        return (State::Unknown, None, NOT_ANSWERED.into());
-    };
-    let is_wait = [Reason::RollingOut, Reason::NoEntries, Reason::Fetching, Reason::Suspended]
-        .iter()
-        .any(|reason| ready.reason == *reason);
-    match pruned {
-        _ if report.readiness == Readiness::Suspended => {
-            (State::Suspended, None, "no member is created, changed or deleted".into())
-        }
-        _ if ready.status != "True" && !is_wait => because(State::Failed, ready),
-        Some(held) if held.reason == Reason::Held => because(State::Waiting, held),
-        Some(failure) => because(State::Failed, failure),
-        None if is_wait => because(State::Progressing, ready),
-        None => (State::Ready, None, ready.message.clone()),
-    }
 }
 
 fn upstream_of(component: &ObservedComponent) -> Vec<Upstream> {

@@ -12,7 +12,6 @@ use crate::links::Subject;
 use crate::page::{Page, Tab};
 use crate::visit::Visit;
 
-/// The objects come last, because they take longest to read.
 pub async fn page(visit: Visit, Subject(name): Subject) -> Response {
     let mut page = Page { layout: "component", ..Page::new(name.to_string(), Tab::Components) };
     if visit.app.overview.find(&name).await.is_err() {
@@ -20,8 +19,8 @@ pub async fn page(visit: Visit, Subject(name): Subject) -> Response {
     }
     visit.show(
         page.live("overview", name.clone(), overview::part)
+            .live("objects", name.clone(), objects::part)
             .live("history", name.clone(), history::part)
-            .live("activity", name.clone(), activity::part)
-            .live("objects", name, objects::part),
+            .live("activity", name, activity::part),
     )
 }

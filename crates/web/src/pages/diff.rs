@@ -8,8 +8,8 @@ use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::response::Response;
 use freshet_ops::ComponentName;
-use freshet_ops::diff::{self, Comparison, DiffError};
-use freshet_ops::overview::ComponentDetail;
+use freshet_ops::diff::{self, Comparison, DiffError, Side};
+use freshet_ops::overview::{ComponentDetail, Offer};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -66,7 +66,7 @@ pub async fn page(visit: Visit, Subject(name): Subject, Query(sides): Query<Side
         (widgets::crumbs(&name))
         header.title {
             h1 { "Diff" }
-            div.buttons { @for approval in heading::approvals(&summary) { (approval) } }
+            div.buttons { (heading::offers(&summary, |offer| offer == Offer::Approve)) }
         }
         @if let Some(detail) = summary.component() { (form(&name, detail, &sides)) }
     };
@@ -80,7 +80,7 @@ async fn comparison(app: Arc<App>, name: ComponentName, sides: Sides) -> Markup 
     html! {
         @match sides.compare(&app, &name).await {
             Ok(it) => {
-                h2 { "From " (it.from) " to " (it.to) }
+                h2 { "From " (side(&sides.from, &it.from)) " to " (side(&sides.to, &it.to)) }
                 (changes::show(&it))
             }
             Err(error) => (widgets::left_out("The diff", &error)),
@@ -88,6 +88,11 @@ async fn comparison(app: Arc<App>, name: ComponentName, sides: Sides) -> Markup 
         h2 { "The same as a command" }
         (widgets::command(&sides.command(&app, &name)))
     }
+}
+
+/// Two revisions with other values have the same digest, so the number comes first.
+fn side(asked: &str, side: &Side) -> String {
+    asked.parse::<u16>().map_or(side.to_string(), |number| format!("revision {number} ({side})"))
 }
 
 /// The form for choosing any two sides.

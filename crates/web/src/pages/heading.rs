@@ -1,8 +1,7 @@
 //! The top of the page of a Component or a set: its name, its state, and what can be done to it.
 
 use freshet_ops::action::Action;
-use freshet_ops::overview::{Detail, State, Summary};
-use freshet_ops::status::NextStep;
+use freshet_ops::overview::{Offer, State, Summary};
 use freshet_ops::{ComponentName, SessionError};
 use freshet_service::with_causes;
 use maud::{Markup, html};
@@ -14,34 +13,34 @@ pub fn button(name: &ComponentName, action: &Action, label: &str) -> Markup {
     html! { a.button href=(links::action(name, action)) { (label) } }
 }
 
-/// A button for each approval that is asked for.
-pub fn approvals(summary: &Summary) -> Vec<Markup> {
-    let (revision, deletions) = match &summary.detail {
-        Detail::Component(detail) => {
-            let has = |test: fn(&NextStep) -> bool| detail.report.next_steps.iter().any(test);
-            (
-                has(|it| matches!(it, NextStep::ApproveRevision(_) | NextStep::PassWindow(_)))
-                    || detail.awaits_lost_record,
-                has(|it| matches!(it, NextStep::ApproveDeletions(_))),
-            )
+/// A button for each offer that `wanted` accepts. Only what a person is asked for stands out.
+pub fn offers(summary: &Summary, wanted: impl Fn(Offer) -> bool) -> Markup {
+    let approve = Action::Approve { in_window: false };
+    html! {
+        @for offer in summary.offers.iter().filter(|offer| wanted(**offer)) {
+            @let (action, label, is_asked) = match offer {
+                Offer::Approve => (&approve, "Review and approve", true),
+                Offer::PassWindow => (&approve, "Approve outside the window", false),
+                Offer::EndRollback => (&approve, "End the rollback", false),
+                Offer::ApproveDeletions => (&Action::ApproveDeletions, "Review the deletions", true),
+                Offer::RetryHook => (&Action::RetryHook, "Run the hook again", false),
+                Offer::RollBack => (&Action::RollBack(None), "Roll back", false),
+            };
+            a.button.primary[is_asked] href=(links::action(&summary.name, action)) { (label) }
         }
-        Detail::Set(set) => (false, set.held_prune.is_some() && summary.state != State::Suspended),
-    };
-    let is_rolled_back = summary.component().is_some_and(|it| it.is_rolled_back);
-    let (name, approve) = (&summary.name, Action::Approve { in_window: false });
-    let primary =
-        |action, label| html! { a.button.primary href=(links::action(name, action)) { (label) } };
-    let offers = [
-        (revision && is_rolled_back).then(|| button(name, &approve, "End the rollback")),
-        (revision && !is_rolled_back).then(|| primary(&approve, "Review and approve")),
-        deletions.then(|| primary(&Action::ApproveDeletions, "Review the deletions")),
-    ];
-    offers.into_iter().flatten().collect()
+    }
+}
+
+/// `RolledBack` adds nothing to a cause that begins with "rolled back".
+fn reason_to_show(summary: &Summary) -> Option<&String> {
+    let start: String = summary.cause.split(' ').take(2).collect();
+    let is_said =
+        |reason: &str| reason == summary.state.word() || start.starts_with(&reason.to_lowercase());
+    summary.reason.as_ref().filter(|reason| !is_said(reason))
 }
 
 pub fn heading(summary: &Summary) -> Markup {
     let name = &summary.name;
-    let has_earlier = summary.component().is_some_and(|it| it.history.len() > 1);
     let tone = Tone::of(summary.state);
     html! {
         nav.crumbs aria-label="Breadcrumb" {
@@ -52,18 +51,17 @@ pub fn heading(summary: &Summary) -> Markup {
             h1 { (summary.own_name()) }
             (widgets::state(summary.state))
             div.buttons {
-                @for approval in approvals(summary) { (approval) }
+                (offers(summary, |_| true))
                 @if summary.state == State::Suspended {
                     (button(name, &Action::Resume, "Resume"))
                 } @else {
-                    @if has_earlier { (button(name, &Action::RollBack(None), "Roll back")) }
                     (button(name, &Action::Invalidate, "Invalidate"))
                     (button(name, &Action::Suspend, "Suspend"))
                 }
             }
         }
         p #cause class={ "note " (tone.class()) } role="status" {
-            @if let Some(reason) = summary.reason.as_ref().filter(|it| *it != summary.state.word()) { strong { (reason) ". " } }
+            @if let Some(reason) = reason_to_show(summary) { strong { (reason) ". " } }
             // A message about several objects has a semicolon between them.
             (sentence(&summary.cause).replace("; ", ";\n"))
         }

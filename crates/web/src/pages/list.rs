@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::Query;
 use axum::response::Response;
-use freshet_ops::overview::{Confirmed, Filter, Problem, StageState, State, Summary};
+use freshet_ops::overview::{Confirmed, Filter, Offer, Problem, StageState, State, Summary};
 use freshet_ops::with_commas;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -52,7 +52,7 @@ async fn list(app: Arc<App>, (filter, page): (Filter, usize)) -> Content {
         @if all.is_empty() {
             (empty(&app, is_known))
         } @else {
-            (headline(&all, is_known))
+            (headline(&all, &filter, is_known))
             (frame::scope_note(&app))
             (filters::form("/", &filter, &all))
             @match filter.matcher() {
@@ -88,42 +88,45 @@ fn empty(app: &App, is_known: bool) -> Markup {
     }
 }
 
-/// It is about every Component, whatever the filters are.
-fn headline(all: &[Arc<Summary>], is_known: bool) -> Markup {
-    let number = |state| all.iter().filter(|it| it.state == state).count();
+/// It counts what matches the filters, in any state.
+fn headline(all: &[Arc<Summary>], filter: &Filter, is_known: bool) -> Markup {
+    let in_state = |state: String| Filter { state, ..filter.clone() };
+    let any_state = in_state(String::new());
+    let matches = any_state.matcher().ok();
+    let counted: Vec<_> =
+        all.iter().filter(|it| matches.as_ref().is_none_or(|matches| matches(it))).collect();
+    let number = |state| counted.iter().filter(|it| it.state == state).count();
     let (failed, waiting) = (number(State::Failed), number(State::Waiting));
+    let approvals = format!(
+        "{} {} for you",
+        with_commas(&waiting),
+        if waiting == 1 { "waits" } else { "wait" }
+    );
     let (tone, words) = match (failed, waiting) {
+        _ if counted.is_empty() => (Tone::Idle, "Nothing matches".into()),
         (0, 0) if !is_known => (Tone::Unknown, "The present state is not known".into()),
-        (0, 0) if number(State::Ready) == all.len() => (Tone::Good, "Everything is ready".into()),
+        (0, 0) if number(State::Ready) == counted.len() => {
+            (Tone::Good, "Everything is ready".into())
+        }
         (0, 0) => (Tone::Busy, "Nothing has failed, but not everything is ready".into()),
-        (0, _) => (
-            Tone::Waiting,
-            format!("Nothing has failed, and {} waiting for you", with_verb(waiting)),
-        ),
+        (0, _) => (Tone::Waiting, format!("Nothing has failed. {approvals}")),
         (_, 0) => (Tone::Bad, count(failed, "failure")),
-        _ => (
-            Tone::Bad,
-            format!("{}, and {} waiting for you", count(failed, "failure"), with_verb(waiting)),
-        ),
+        _ => (Tone::Bad, format!("{}. Another {approvals}", count(failed, "failure"))),
     };
     html! {
         header.headline {
-            h1 aria-live="polite" { (widgets::sign(tone)) " " (words) }
+            h1 aria-live="polite" { (widgets::sign(tone)) " " (words) @if !counted.is_empty() && counted.len() < all.len() { span.faint { " (filtered)" } } }
             nav.counts aria-label="States" {
-                a #count-all href="/" { (with_commas(&all.len())) " in all" }
+                a #count-all href=(links::with_query("/", &any_state)) { (with_commas(&counted.len())) " in all" }
                 @for state in State::ALL.into_iter().filter(|state| number(*state) > 0) {
                     @let word = state.word().to_lowercase();
-                    a id={ "count-" (word) } href=(links::with_query("/", [("state", &word)])) {
+                    a id={ "count-" (word) } href=(links::with_query("/", in_state(word.clone()))) {
                         (widgets::sign(Tone::of(state))) " " (with_commas(&number(state))) " " (word)
                     }
                 }
             }
         }
     }
-}
-
-fn with_verb(number: usize) -> String {
-    format!("{} {}", with_commas(&number), if number == 1 { "is" } else { "are" })
 }
 
 /// The id and the heading of the group that a state is in.
@@ -220,19 +223,27 @@ fn row(summary: &Summary, confirmed: &Confirmed) -> Markup {
 }
 
 fn cause_row(summary: &Summary) -> Markup {
-    let approvals =
-        if summary.state <= State::Waiting { heading::approvals(summary) } else { Vec::new() };
     html! {
         @if summary.state != State::Ready || summary.reason.is_some() {
             tr.why {
                 td.state {}
                 td colspan="4" {
                     div.why {
-                        p.cause { (sentence(&shorten(&summary.cause, MAX_CAUSE_CHARS))) }
-                        @for button in approvals { (button) }
+                        p.cause { (short_cause(&summary.cause)) }
+                        @if summary.state <= State::Waiting { (heading::offers(summary, |offer| offer != Offer::RollBack)) }
                     }
                 }
             }
         }
     }
+}
+
+/// A cause of several lines ends with a log, whose last line is the likeliest to say what is wrong.
+fn short_cause(cause: &str) -> String {
+    let Some((start, last_line)) =
+        cause.split_once('\n').zip(cause.rsplit_once('\n')).map(|(a, b)| (a.0, b.1))
+    else {
+        return sentence(&shorten(cause, MAX_CAUSE_CHARS));
+    };
+    sentence(&[start, last_line].map(|line| shorten(line, MAX_CAUSE_CHARS / 2)).join("\n"))
 }

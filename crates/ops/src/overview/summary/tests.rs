@@ -1,4 +1,5 @@
-use freshet_api::{APPLIED, HEALTHY};
+use freshet_api::{APPLIED, DRIFTED, FETCHED, HEALTHY, PRUNED, READY};
+use freshet_reason::Reason;
 
 use super::*;
 use crate::fixture::{condition, digest, history_entry, object, revision, with_content};
@@ -56,7 +57,6 @@ fn an_automatic_rollback_is_a_failure() {
             &status,
         ));
         assert_eq!(summary.state, expected);
-        assert!(summary.component().unwrap().is_rolled_back);
     }
 }
 

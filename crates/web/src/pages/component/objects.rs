@@ -6,7 +6,6 @@ use std::sync::Arc;
 use freshet_ops::inspect::{Forest, Inspection, Node};
 use freshet_ops::tree::{ObjectHealth, TreeObject};
 use freshet_ops::{ComponentName, with_commas};
-use freshet_reason::Reason;
 use maud::{Markup, html};
 
 use crate::app::App;
@@ -29,14 +28,7 @@ pub async fn part(app: Arc<App>, name: ComponentName) -> Content {
             html! { h2 { "Objects" } (widgets::unreadable("The objects", &error, &mut triggers)) }
         }
     };
-    let is_about_hook = summary.reason.as_deref().and_then(Reason::parse).is_some_and(|reason| {
-        matches!(
-            reason,
-            Reason::HookFailed | Reason::HookRunning | Reason::HookWaiting | Reason::TestFailed
-        )
-    });
-    let hooks = "Hooks are not listed here. The message at the top names the hook, and has the end of its log if it fails.";
-    (html! { section.card { (body) @if is_about_hook { (widgets::note(hooks)) } } }, triggers)
+    (html! { section.card { (body) } }, triggers)
 }
 
 struct Tree<'a> {
@@ -46,7 +38,7 @@ struct Tree<'a> {
 }
 
 impl Tree<'_> {
-    fn forest(&self, Forest { roots, gaps }: &Forest) -> Markup {
+    fn forest(&self, Forest { roots, hooks, gaps }: &Forest) -> Markup {
         let healthy = roots.iter().filter(|it| it.object.health == ObjectHealth::Healthy).count();
         let mut namespaces = BTreeMap::<_, Vec<_>>::new();
         for root in roots {
@@ -69,8 +61,11 @@ impl Tree<'_> {
                 "Objects "
                 @if !roots.is_empty() { span.faint { (with_commas(&healthy)) " of " (with_commas(&roots.len())) " healthy" } }
             }
-            @if roots.is_empty() { p.faint { "Freshet has written no object for this Component." } }
+            @if roots.is_empty() && hooks.is_empty() { p.faint { "Freshet has written no object for this Component." } }
             @for gap in gaps { (widgets::note(&format!("Some pods or workloads may be left out: {gap}"))) }
+            @if !hooks.is_empty() {
+                div #hooks { h3 { "Hooks" } (self.list(&hooks.iter().collect::<Vec<_>>(), "hooks")) }
+            }
             @for (place, nodes) in &namespaces {
                 @let id = place.replace(' ', "-");
                 div id=(id) { h3 { (place) } (self.list(nodes, &id)) }

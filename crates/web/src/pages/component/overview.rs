@@ -16,7 +16,7 @@ use crate::pages::heading;
 use crate::widgets::{self, Tone, sentence, shorten};
 
 /// The heading has the whole message of the step that matters most.
-const MAX_STAGE_CHARS: usize = 200;
+const MAX_STAGE_CHARS: usize = 110;
 const MAX_FAILURES: usize = 20;
 
 pub async fn part(app: Arc<App>, name: ComponentName) -> Content {
@@ -34,7 +34,7 @@ pub async fn part(app: Arc<App>, name: ComponentName) -> Content {
             (widgets::note("You may not list the Components of this namespace, so reload the page to see a change."))
         }
         @if let Some(detail) = summary.component() {
-            (path(&detail.stages, &summary.cause))
+            (path(&detail.stages))
             dl #facts .card {
                 (source_facts(&summary, detail, &confirmed))
                 (relations(&summary, detail))
@@ -45,7 +45,7 @@ pub async fn part(app: Arc<App>, name: ComponentName) -> Content {
     (markup, triggers)
 }
 
-fn path(stages: &[Stage], cause: &str) -> Markup {
+fn path(stages: &[Stage]) -> Markup {
     let current = stages.iter().position(|stage| stage.state != StageState::Done);
     html! {
         ol #path aria-label="From source to health" {
@@ -70,11 +70,7 @@ fn path(stages: &[Stage], cause: &str) -> Markup {
                         }
                         (widgets::badge(tone, word))
                     }
-                    @if current == Some(at) && cause.ends_with(&stage.message) {
-                        p.message { "The Component stands at this step." }
-                    } @else {
-                        p.message title=(stage.message) { (sentence(&shorten(&stage.message, MAX_STAGE_CHARS))) }
-                    }
+                    p.message title=(stage.message) { (sentence(&shorten(&stage.message, MAX_STAGE_CHARS))) }
                 }
             }
         }
@@ -119,7 +115,7 @@ fn source_facts(summary: &Summary, detail: &ComponentDetail, confirmed: &Confirm
             }
         }
         @if let Some(it) = &report.pending {
-            (fact("Waiting", &html! {
+            (fact("Not applied", &html! {
                 (revision(&it.digest, it.version.as_ref(), it.commit.as_ref()))
                 p {
                     "It would " (it.describe_changes())
