@@ -113,7 +113,7 @@ async fn what_the_user_may_not_see_is_left_out_with_a_note() {
         "No Components yet",
         "freshet create app",
         &as_reader,
-        &format!("shows only {namespace}"),
+        &format!("shows only those in {namespace}"),
         "not list ComponentSets",
     ] {
         assert_has(&empty, part);

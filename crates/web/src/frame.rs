@@ -107,7 +107,7 @@ pub fn scope_note(app: &App) -> Markup {
                 "You may list Components only in {} namespaces. The others are left out.", many.len()
             ))),
             Some(few) => (widgets::note(&format!(
-                "You may not list Components in all namespaces. This page shows only {}.", few.join(", ")
+                "You may not list Components in all namespaces. This page shows only those in {}.", few.join(", ")
             ))),
         }
         @if scope.lacks_sets { (widgets::note("You may not list ComponentSets, so they are left out.")) }

@@ -20,15 +20,6 @@ const ROWS_PER_PAGE: usize = 100;
 /// Enough for the revision, the workload, its pod and the cause.
 const MAX_CAUSE_CHARS: usize = 360;
 
-const EXAMPLE: &str = "\
-apiVersion: freshet.dev/v1alpha1
-kind: Component
-metadata: {name: podinfo, namespace: freshet-system}
-spec:
-  source:
-    helm: {repository: \"https://stefanprodan.github.io/podinfo\", chart: podinfo, semver: 6.x}
-  targetNamespace: default";
-
 #[derive(Deserialize)]
 pub struct Paging {
     /// Counted from 1.
@@ -70,22 +61,38 @@ async fn list(app: Arc<App>, (filter, page): (Filter, usize)) -> Content {
 }
 
 fn empty(app: &App, is_known: bool) -> Markup {
-    let may_list = app.overview.scope().namespaces().is_none_or(|them| !them.is_empty());
-    let create =
-        ["create", "app", "https://example.com/v1.0.0/app.yaml", "-n", "freshet-system", "--wait"];
+    // A Component should be made where this page will show it.
+    let namespace = app
+        .overview
+        .scope()
+        .namespaces()
+        .map_or(Some("freshet-system"), |them| them.first().copied());
+    let namespace = namespace.filter(|_| is_known);
     html! {
-        h1 { @if is_known && may_list { "No Components yet" } @else { "No Components to show" } }
+        h1 { @if namespace.is_some() { "No Components yet" } @else { "No Components to show" } }
         (frame::scope_note(app))
-        @if is_known && may_list {
+        @if let Some(namespace) = namespace {
+            @let create = ["create", "app", "https://example.com/v1.0.0/app.yaml", "-n", namespace, "--wait"];
             section.card.prose {
                 p { "A Component tells Freshet what to deliver. To make one from a URL, run:" }
                 (widgets::command(&app.actor.flags.command(&create)))
                 p { "Or apply one with kubectl. This one installs a Helm chart:" }
-                (widgets::command(EXAMPLE))
+                (widgets::command(&example(namespace)))
                 p { "The new Component appears here at once." }
             }
         }
     }
+}
+
+fn example(namespace: &str) -> String {
+    format!(
+        "apiVersion: freshet.dev/v1alpha1
+kind: Component
+metadata: {{name: app, namespace: {namespace}}}
+spec:
+  source:
+    helm: {{repository: \"https://charts.example.com\", chart: app, semver: 1.x}}"
+    )
 }
 
 /// It counts what matches the filters, in any state.
@@ -97,11 +104,7 @@ fn headline(all: &[Arc<Summary>], filter: &Filter, is_known: bool) -> Markup {
         all.iter().filter(|it| matches.as_ref().is_none_or(|matches| matches(it))).collect();
     let number = |state| counted.iter().filter(|it| it.state == state).count();
     let (failed, waiting) = (number(State::Failed), number(State::Waiting));
-    let approvals = format!(
-        "{} {} for you",
-        with_commas(&waiting),
-        if waiting == 1 { "waits" } else { "wait" }
-    );
+    let approvals = format!("{} waiting for you", with_commas(&waiting));
     let (tone, words) = match (failed, waiting) {
         _ if counted.is_empty() => (Tone::Idle, "Nothing matches".into()),
         (0, 0) if !is_known => (Tone::Unknown, "The present state is not known".into()),
@@ -109,9 +112,9 @@ fn headline(all: &[Arc<Summary>], filter: &Filter, is_known: bool) -> Markup {
             (Tone::Good, "Everything is ready".into())
         }
         (0, 0) => (Tone::Busy, "Nothing has failed, but not everything is ready".into()),
-        (0, _) => (Tone::Waiting, format!("Nothing has failed. {approvals}")),
+        (0, _) => (Tone::Waiting, format!("No failures, {approvals}")),
         (_, 0) => (Tone::Bad, count(failed, "failure")),
-        _ => (Tone::Bad, format!("{}. Another {approvals}", count(failed, "failure"))),
+        _ => (Tone::Bad, format!("{}, {approvals}", count(failed, "failure"))),
     };
     html! {
         header.headline {
