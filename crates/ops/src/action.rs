@@ -94,7 +94,7 @@ pub enum ActionError {
     /// Nothing was suspended or resumed.
     #[error(transparent)]
     Suspend(#[from] SuspendError),
-    /// The object to pause could not be found.
+    /// The record, or the object to pause, could not be read.
     #[error(transparent)]
     Inspect(#[from] InspectError),
     /// The object was not paused.
@@ -123,8 +123,8 @@ impl Actor {
         let (session, text) = (&*self.session, name.to_string());
         let named = session.get_named(&text).await?;
         let object = object_of(&named);
-        let record = self.record_for(&named, action).await;
-        if seal(object, record.as_ref()) != seen {
+        let record = self.record_for(&named, action).await?;
+        if seal(action, object, record.as_ref()) != seen {
             return Err(ActionError::Changed);
         }
         match action {
@@ -157,10 +157,22 @@ impl Actor {
 
     /// The record, if `action` is about a revision. A user may have the right to act on a Component, and
     /// not to read its record.
-    async fn record_for(&self, named: &Named, action: &Action) -> Option<RecordReader> {
+    async fn record_for(
+        &self,
+        named: &Named,
+        action: &Action,
+    ) -> Result<Option<RecordReader>, InspectError> {
         let is_about_revision = matches!(action, Action::Approve { .. } | Action::RollBack(_));
-        let component = component_of(named).ok().filter(|_| is_about_revision)?;
-        Box::pin(open_record(&self.session, &component)).await.ok()
+        let Some(component) = component_of(named).ok().filter(|_| is_about_revision) else {
+            return Ok(None);
+        };
+        match Box::pin(open_record(&self.session, &component))
+            .await
+            .map_err(InspectError::of_record)
+        {
+            Err(error) if error.is_transient() => Err(error),
+            record => Ok(record.ok()),
+        }
     }
 
     async fn roll_back(&self, name: &str, to: Option<i64>) -> Result<String, ActionError> {
@@ -236,11 +248,12 @@ impl Actor {
     }
 }
 
-/// Adds to the fingerprint the values and variables of the waiting revision, which no status shows.
-fn seal(object: &Value, record: Option<&RecordReader>) -> String {
+/// The fingerprint, and for an approval also the waiting revision's values, which no status shows.
+fn seal(action: &Action, object: &Value, record: Option<&RecordReader>) -> String {
     // Without the salt, a weak password could be guessed from the seal.
     static SALT: LazyLock<String> = LazyLock::new(|| rand::random::<u128>().to_string());
-    let pending = record.and_then(RecordReader::pending);
+    let pending =
+        record.and_then(RecordReader::pending).filter(|_| matches!(action, Action::Approve { .. }));
     let inputs = pending.map(|it| stable_hash::of_inputs(&it.source_id, &it.inputs).to_string());
     Digest::of_parts(&[&*SALT, &fingerprint(object), &inputs.unwrap_or_default()]).to_string()
 }

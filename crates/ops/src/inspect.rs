@@ -1,6 +1,6 @@
 //! A close look at a Component's objects: what they own, and their YAML, Events and logs.
 //!
-//! An [`Inspection`] shows only the Component's own objects and what those own, because its record
+//! An [`Inspection`] shows only the Component's own objects and hooks, and what those own, because its record
 //! says what to mask in those and in no others. Each read also gives the [`Trigger`]s that tell when
 //! to read again.
 
@@ -86,14 +86,16 @@ pub enum InspectError {
     /// The cluster has no such object.
     #[error("the object does not exist")]
     Missing,
-    /// The object is not in the inventory, and is absent or has no owner that is.
+    /// The object is absent, or neither it nor an owner of it is in the inventory or is a hook.
     #[error("the object is gone, or does not belong to this Component")]
     Foreign,
     /// A log was asked of another kind, or of a container that the pod lacks.
     #[error("there is no such container")]
     NoContainer,
     /// The redactor is incomplete.
-    #[error("the Component's secrets cannot be decrypted here, so they could not be masked")]
+    #[error(
+        "the Component's secrets cannot be read or decrypted here, so they could not be masked"
+    )]
     CannotMask,
     /// A Secret that a pod names could not be read.
     #[error(
@@ -120,7 +122,7 @@ impl InspectError {
         }
     }
 
-    fn of_record(error: RecordError) -> Self {
+    pub(crate) fn of_record(error: RecordError) -> Self {
         match error {
             // The fault has the API server's words, and not its status.
             RecordError::Unreadable { namespace, source }
@@ -242,6 +244,7 @@ impl Inspection {
         let mut redactor = self.redactors.of(&mut self.record, &self.cluster).await;
         if root == Root::Hook {
             redactor.extend(&self.hook_redactor().await);
+            hooks::add_literals(&mut redactor, &live);
         }
         Ok((live, redactor))
     }

@@ -1,7 +1,7 @@
 //! The redactor of a Component's record, and a cache of the last few.
 //!
 //! Making one may decrypt and render several revisions, and a live page needs it again at every change.
-//! It depends only on the revisions, so it is kept for as long as those stay the same.
+//! A complete one is kept for as long as the revisions stay the same.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -34,7 +34,7 @@ impl Redactors {
             return redactor;
         };
         let (redactor, is_final) = Box::pin(record.checked_redactor(cluster, &limits)).await;
-        if is_final {
+        if is_final && !redactor.is_incomplete() {
             let mut kept = lock(&self.0);
             kept.push_front((key, redactor.clone()));
             kept.truncate(MAX_KEPT);

@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_apply::Cluster;
 use freshet_apply::watch::WatchEvent;
+use freshet_apply::{Cluster, Owner};
 use freshet_proto::Digest;
 use futures::future::BoxFuture;
 use serde_json::Value;
@@ -67,13 +67,20 @@ impl Trigger {
         Self::on_matching(cluster, path, "", |_| true)
     }
 
-    /// As [`Self::on_objects`], for the objects with these UIDs and for what they own.
-    pub(crate) fn on_children(cluster: &Cluster, path: String, owners: BTreeSet<String>) -> Self {
+    /// As [`Self::on_objects`], for the objects with these UIDs, for what they own, and for the hooks
+    /// of `component`.
+    pub(crate) fn on_children(
+        cluster: &Cluster,
+        path: String,
+        owners: BTreeSet<String>,
+        component: Owner,
+    ) -> Self {
         let filter = Digest::of_parts(&Vec::from_iter(&owners)).to_string();
         Self::on_matching(cluster, path, &filter, move |object| {
-            owners_of(object)
-                .chain(object["metadata"]["uid"].as_str())
-                .any(|uid| owners.contains(uid))
+            component.has_hook(object)
+                || owners_of(object)
+                    .chain(object["metadata"]["uid"].as_str())
+                    .any(|uid| owners.contains(uid))
         })
     }
 

@@ -9,6 +9,9 @@ use reqwest::{Client, Response, redirect};
 
 use crate::{Process, Scratch, wait_for};
 
+/// Long enough for a loaded machine.
+const TIMEOUT: Duration = Duration::from_secs(90);
+
 pub struct Ui {
     pub process: Process,
     /// The first line of the output.
@@ -41,7 +44,7 @@ impl Ui {
         let origin = url.split_once("/?token=").with_context(|| process.tail())?.0.to_owned();
         let client =
             Client::builder().no_proxy().tls_certs_only([]).redirect(redirect::Policy::none());
-        let client = client.timeout(Duration::from_secs(90)).build()?;
+        let client = client.read_timeout(TIMEOUT).build()?;
         let mut cookie = String::new();
         let sign_in = async || {
             let response = client.get(&url).send().await?;
@@ -57,8 +60,14 @@ impl Ui {
         self.client.request(method, format!("{}{path}", self.origin)).header(COOKIE, &self.cookie)
     }
 
+    /// The page, once the command has read all its parts in time.
     pub async fn get(&self, path: &str) -> Result<UiPage> {
-        UiPage::read(self.request(reqwest::Method::GET, path).send().await?).await
+        let read = async || {
+            let page = UiPage::read(self.request(reqwest::Method::GET, path).send().await?).await?;
+            ensure!(!page.html.contains("The cluster has not answered yet"), "a part is missing");
+            Ok(page)
+        };
+        wait_for(path, read).await
     }
 
     /// The page, once its text has `words`.
@@ -75,7 +84,7 @@ impl Ui {
     pub async fn confirm(&self, review: &UiPage) -> Result<UiPage> {
         let action =
             review.after(r#"method="post" action=""#, "\"").with_context(|| review.text())?;
-        let seen = review.after(r#"name="seen" value=""#, "\"").context("no fingerprint")?;
+        let seen = review.after(r#"name="seen" value=""#, "\"").context("no seal")?;
         let request = self.request(reqwest::Method::POST, &action).header(ORIGIN, &self.origin);
         let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let response = request.body(format!("seen={seen}")).send().await?;
@@ -129,7 +138,7 @@ impl UiStream {
     /// Reads events until the HTML of one has `words`, and returns that part.
     pub async fn until(&mut self, words: &str) -> Result<UiPage> {
         let Self(response, buffer) = self;
-        let mut last = String::new();
+        let (mut last, deadline) = (String::new(), tokio::time::Instant::now() + TIMEOUT);
         loop {
             while let Some(end) = buffer.windows(2).position(|pair| pair == b"\n\n") {
                 last =
@@ -138,7 +147,11 @@ impl UiStream {
                     return Ok(UiPage { status: 200, html: last });
                 }
             }
-            let chunk = response.chunk().await.ok().flatten();
+            let chunk = tokio::time::timeout_at(deadline, response.chunk())
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .flatten();
             buffer.extend(
                 chunk.with_context(|| format!("no event has {words:?}; the last is {last}"))?,
             );

@@ -14,13 +14,11 @@ function connect() {
   // A browser allows only six connections to one server, so a hidden tab holds none.
   if (document.hidden) return;
   source = new EventSource(document.body.dataset.stream ?? location.pathname + location.search);
-  source.onopen = () => showConnection(true);
-  source.onerror = () => {
-    showConnection(false);
-    source.close();
-    retry = setTimeout(connect, 1000);
-  };
+  source.onerror = () => reconnect(1000);
+  source.onopen = onSignOfLife;
+  source.addEventListener("alive", onSignOfLife);
   source.onmessage = ({ data }) => {
+    onSignOfLife();
     const template = document.createElement("template");
     template.innerHTML = data;
     const part = template.content.firstElementChild;
@@ -28,6 +26,20 @@ function connect() {
     else show(part);
     followLog();
   };
+}
+
+// The server sends something every ten seconds.
+function onSignOfLife() {
+  showConnection(true);
+  clearTimeout(retry);
+  retry = setTimeout(reconnect, 25000, 0);
+}
+
+function reconnect(delay) {
+  showConnection(false);
+  source.close();
+  clearTimeout(retry);
+  retry = setTimeout(connect, delay);
 }
 
 function show(part) {

@@ -26,6 +26,8 @@ const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The least time between two renderings of a part. A slow part rests as long as it took.
 const MIN_REST: Duration = Duration::from_millis(150);
 const MAX_REST: Duration = Duration::from_secs(5);
+/// The script takes a longer silence for a lost connection.
+const HEARTBEAT: Duration = Duration::from_secs(10);
 
 /// One request for a page.
 pub struct Visit {
@@ -80,7 +82,9 @@ impl Visit {
             Body::Fixed(_) => None,
         });
         let events = stream::select_all(parts).map(Ok::<_, Infallible>);
-        Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+        let heartbeat =
+            KeepAlive::new().interval(HEARTBEAT).event(Event::default().event("alive").data("yes"));
+        Sse::new(events).keep_alive(heartbeat).into_response()
     }
 }
 

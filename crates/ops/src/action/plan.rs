@@ -39,7 +39,7 @@ impl Actor {
         mut action: Action,
     ) -> Result<Plan, ActionError> {
         let named = self.session.get_named(&name.to_string()).await?;
-        let (object, record) = (object_of(&named), self.record_for(&named, &action).await);
+        let (object, record) = (object_of(&named), self.record_for(&named, &action).await?);
         let command = |verb: &str, more: &[&str]| {
             self.flags.command(&[&[verb, &name.name, "-n", &name.namespace], more].concat())
         };
@@ -104,7 +104,7 @@ impl Actor {
             Action::Resume => (effects::of_suspension(&named, false), command("resume", &[])),
             Action::Pause(object, duration) => self.plan_pause(name, object, *duration).await?,
         };
-        let (fingerprint, seal) = (fingerprint(object), seal(object, record.as_ref()));
+        let (fingerprint, seal) = (fingerprint(object), seal(&action, object, record.as_ref()));
         Ok(Plan { action, effects, command, fingerprint, seal })
     }
 

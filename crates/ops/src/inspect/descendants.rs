@@ -86,11 +86,11 @@ impl Inspection {
             .map(|it| list(&cluster, it))
             .collect();
         let lists: Vec<_> = stream::iter(lists).buffered(CONCURRENT_LISTS).collect().await;
-        let (mut gaps, mut listed, mut owned) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let (mut gaps, mut listed, mut candidates) = (BTreeSet::new(), Vec::new(), Vec::new());
         for (collection, answer) in lists {
             match answer {
                 Ok(children) => {
-                    owned.extend(children);
+                    candidates.extend(children);
                     listed.push(collection);
                 }
                 Err(error) => {
@@ -102,17 +102,23 @@ impl Inspection {
         triggers.extend(has_transient_failure.then(Trigger::retry));
 
         let nothing = Redactor::default();
-        let redactor = if owned.is_empty() { &nothing } else { causes.redactor().await };
-        let mut index = OwnerIndex::new(&owned, redactor);
+        let redactor = if candidates.is_empty() { &nothing } else { causes.redactor().await };
+        let mut index = OwnerIndex::new(&candidates, redactor);
         let roots = objects.into_iter().map(|object| index.root(object)).collect();
         let owner = component.owner();
-        let hooks = owned.iter().filter(|live| hook_namespace.is_some() && owner.has_hook(live));
+        let hooks =
+            candidates.iter().filter(|live| hook_namespace.is_some() && owner.has_hook(live));
         hook_redactor.extend(redactor);
         index.redactor = &hook_redactor;
         let hooks = hooks.filter_map(|live| index.hook(live)).collect();
         for collection in listed {
             let path = selected(&collection, "labelSelector", "");
-            triggers.push(Trigger::on_children(&cluster, path, index.owners.clone()));
+            triggers.push(Trigger::on_children(
+                &cluster,
+                path,
+                index.owners.clone(),
+                owner.clone(),
+            ));
         }
         Forest { roots, hooks, gaps }
     }
@@ -225,11 +231,8 @@ impl<'a> OwnerIndex<'a> {
         }
         let (health, message) = self.judge(&reference, uid, live);
         // The name of the root is on show, although a word of some secret may occur in it.
-        let redact = |text| self.redactor.redact(text);
-        let name = match root {
-            Some(root) => reference.name.split(root).map(redact).collect::<Vec<_>>().join(root),
-            None => redact(&reference.name),
-        };
+        let root = root.filter(|root| reference.name.starts_with(root)).unwrap_or_default();
+        let name = root.to_owned() + &self.redactor.redact(&reference.name[root.len()..]);
         let object = TreeObject {
             group: reference.group().into(),
             kind: reference.kind.clone(),

@@ -1,8 +1,10 @@
 //! Which actions make sense for a Component now, besides those that always do. No I/O.
 
+use freshet_api::HistoryEntry;
 use freshet_lifecycle::ObservedComponent;
 
 use crate::component::{has_failed_hook, is_rolled_back_revision_waiting};
+use crate::digests::Digests;
 use crate::history::RevisionOutcome;
 use crate::status::NextStep;
 
@@ -42,15 +44,21 @@ pub fn offers_for(component: &ObservedComponent, steps: &[NextStep]) -> Vec<Offe
     }
     offers.extend(has_failed_hook(component).then_some(Offer::RetryHook));
 
-    let history = &component.status.history;
-    let applied = history
-        .iter()
-        .skip(1)
-        .filter(|it| RevisionOutcome::of(it) == Some(RevisionOutcome::Applied));
-    // After a rollback, one of those is the revision in force.
-    let in_force = history.first().is_some_and(|newest| newest.cause == "Rollback");
-    offers.extend((applied.count() > usize::from(in_force)).then_some(Offer::RollBack));
+    offers.extend(has_other_good_revision(&component.status.history).then_some(Offer::RollBack));
     offers
+}
+
+/// Only the record can tell for certain, because a status does not show the values of a revision.
+fn has_other_good_revision(history: &[HistoryEntry]) -> bool {
+    let Some((newest, earlier)) = history.split_first() else { return false };
+    let applied =
+        earlier.iter().filter(|it| RevisionOutcome::of(it) == Some(RevisionOutcome::Applied));
+    let (same, others): (Vec<_>, Vec<_>) =
+        applied.partition(|it| Digests::from(newest).is_same(*it));
+    // The same content may have had other values. After a rollback, one of those entries is in force.
+    let has_other_values =
+        history.iter().any(|it| matches!(&*it.cause, "SpecChanged" | "LookupChanged"));
+    !others.is_empty() || has_other_values && same.len() > usize::from(newest.cause == "Rollback")
 }
 
 #[cfg(test)]
@@ -59,6 +67,19 @@ mod tests {
 
     use super::*;
     use crate::fixture::{component, history_entry, revision};
+
+    #[test]
+    fn the_same_content_is_another_revision_only_with_other_values() {
+        let history = json!([
+            history_entry(3, 'a', "Applied"),
+            history_entry(2, 'b', "Failed"),
+            history_entry(1, 'a', "Applied")
+        ]);
+        let mut history: Vec<HistoryEntry> = serde_json::from_value(history).unwrap();
+        assert!(!has_other_good_revision(&history));
+        history[0].cause = "SpecChanged".into();
+        assert!(has_other_good_revision(&history));
+    }
 
     #[test]
     fn after_a_rollback_to_the_only_good_revision_it_can_only_be_ended() {

@@ -104,7 +104,7 @@ fn show_details(
         section #yaml .card {
             h2 { "YAML " span.faint { "with secret values masked" } }
             @if view.is_wholly_masked {
-                (widgets::note("Every value is masked, because the Component's secrets cannot be decrypted here."))
+                (widgets::note("Every value is masked, because the Component's secrets cannot be read or decrypted here."))
             }
             pre.text { (view.yaml) }
         }
