@@ -69,7 +69,11 @@ async fn all_part(app: Arc<App>, (): ()) -> Content {
         @if sets.is_empty() {
             section.card.prose {
                 p { "There is no ComponentSet to show." }
-                p { "A ComponentSet makes a Component for each cluster, folder or entry of a list, and rolls a change out to them wave by wave. " code { "kubectl explain componentset.spec" } " lists its fields." }
+                p {
+                    "A ComponentSet makes a Component for each cluster, folder or entry of a list, "
+                    "and rolls a change out to them wave by wave. "
+                    code { "kubectl explain componentset.spec" } " lists its fields."
+                }
             }
         }
         @for (at, (set, report)) in sets.iter().enumerate() {

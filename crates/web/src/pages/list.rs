@@ -118,7 +118,10 @@ fn headline(all: &[Arc<Summary>], filter: &Filter, is_known: bool) -> Markup {
     };
     html! {
         header.headline {
-            h1 aria-live="polite" { (widgets::sign(tone)) " " (words) @if !counted.is_empty() && counted.len() < all.len() { span.faint { " (filtered)" } } }
+            h1 aria-live="polite" {
+                (widgets::sign(tone)) " " (words)
+                @if !counted.is_empty() && counted.len() < all.len() { span.faint { " (filtered)" } }
+            }
             nav.counts aria-label="States" {
                 a #count-all href=(links::with_query("/", &any_state)) { (with_commas(&counted.len())) " in all" }
                 @for state in State::ALL.into_iter().filter(|state| number(*state) > 0) {

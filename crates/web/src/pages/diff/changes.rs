@@ -47,7 +47,10 @@ pub fn show(comparison: &Comparison) -> Markup {
             }
         }
         @if used.cut_objects > 0 {
-            p.note.warn { "This page leaves out some lines of " (count(used.cut_objects, "object")) ". The command " code { "freshet diff" } " prints them all." }
+            p.note.warn {
+                "This page leaves out some lines of " (count(used.cut_objects, "object"))
+                ". The command " code { "freshet diff" } " prints them all."
+            }
         }
         @if changes.len() > 1 { p.tally.faint { (tally.join(", ")) } }
         div.changes { @for object in objects { (object) } }
