@@ -6,8 +6,8 @@ use std::io::{ErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-pub use freshet_ops::age;
-use freshet_ops::is_unsafe;
+pub use freshet_ops::{age, shorten};
+use freshet_ops::{escape_unsafe, is_unsafe};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -163,9 +163,7 @@ impl Page {
 
 /// Escapes control characters, and the Unicode marks that reorder text and so could disguise a change.
 pub fn escape_controls(text: &str) -> String {
-    text.chars()
-        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
+    escape_unsafe(text, &[])
 }
 
 /// JSON escapes only the control characters below a space. The others occur only in its strings.
@@ -179,11 +177,6 @@ fn escape_in_json(json: &str) -> String {
         }
     }
     escaped
-}
-
-/// The first `limit` characters of `text`, and an ellipsis if there are more.
-pub fn shorten(text: &str, limit: usize) -> String {
-    text.char_indices().nth(limit).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// `time`, and how far it is from now: `2026-01-05T08:00:00Z, in 3h`.

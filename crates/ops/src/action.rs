@@ -123,8 +123,9 @@ impl Actor {
         let (session, text) = (&*self.session, name.to_string());
         let named = session.get_named(&text).await?;
         let object = object_of(&named);
-        let record = self.record_for(&named, action).await?;
-        if seal(action, object, record.as_ref()) != seen {
+        let is_approval = matches!(action, Action::Approve { .. });
+        let record = if is_approval { self.record_of(&named).await? } else { None };
+        if seal(&fingerprint(object), record.as_ref()) != seen {
             return Err(ActionError::Changed);
         }
         match action {
@@ -155,17 +156,9 @@ impl Actor {
         }
     }
 
-    /// The record, if `action` is about a revision. A user may have the right to act on a Component, and
-    /// not to read its record.
-    async fn record_for(
-        &self,
-        named: &Named,
-        action: &Action,
-    ) -> Result<Option<RecordReader>, InspectError> {
-        let is_about_revision = matches!(action, Action::Approve { .. } | Action::RollBack(_));
-        let Some(component) = component_of(named).ok().filter(|_| is_about_revision) else {
-            return Ok(None);
-        };
+    /// `None` for a set, and for a user who may act on the Component and may not read its record.
+    async fn record_of(&self, named: &Named) -> Result<Option<RecordReader>, InspectError> {
+        let Ok(component) = component_of(named) else { return Ok(None) };
         match Box::pin(open_record(&self.session, &component))
             .await
             .map_err(InspectError::of_record)
@@ -248,14 +241,13 @@ impl Actor {
     }
 }
 
-/// The fingerprint, and for an approval also the waiting revision's values, which no status shows.
-fn seal(action: &Action, object: &Value, record: Option<&RecordReader>) -> String {
+/// An approval passes the record too, because no status shows the values of the waiting revision.
+fn seal(fingerprint: &str, record: Option<&RecordReader>) -> String {
     // Without the salt, a weak password could be guessed from the seal.
     static SALT: LazyLock<String> = LazyLock::new(|| rand::random::<u128>().to_string());
-    let pending =
-        record.and_then(RecordReader::pending).filter(|_| matches!(action, Action::Approve { .. }));
+    let pending = record.and_then(RecordReader::pending);
     let inputs = pending.map(|it| stable_hash::of_inputs(&it.source_id, &it.inputs).to_string());
-    Digest::of_parts(&[&*SALT, &fingerprint(object), &inputs.unwrap_or_default()]).to_string()
+    Digest::of_parts(&[SALT.as_str(), fingerprint, &inputs.unwrap_or_default()]).to_string()
 }
 
 fn component_of(named: &Named) -> Result<ObservedComponent, SessionError> {

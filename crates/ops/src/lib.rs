@@ -59,4 +59,4 @@ pub use component_files::ComponentFiles;
 pub use freshet_lifecycle::COMPONENTS;
 pub use record::{DestinationError, RecordError};
 pub use session::{Changes, Session, SessionError};
-pub use text::{age, is_unsafe, short_digest, with_commas};
+pub use text::{age, escape_unsafe, is_unsafe, short_digest, shorten, with_commas};

@@ -30,6 +30,7 @@ pub use self::state::State;
 pub(crate) use self::summary::fingerprint;
 pub use self::summary::{ComponentDetail, Detail, Relation, Summary, Upstream};
 use crate::component::ComponentName;
+pub use crate::session::set_name;
 use crate::session::{COMPONENT_SETS, SET_PREFIX, Session, SessionError};
 use crate::trigger::Trigger;
 
@@ -44,11 +45,6 @@ pub struct Overview {
     scope: Scope,
     index: watch::Receiver<Index>,
     _watches: JoinSet<()>,
-}
-
-/// The name under which an [`Overview`] has the ComponentSet `name`.
-pub fn set_name(namespace: &str, name: &str) -> ComponentName {
-    ComponentName { namespace: namespace.into(), name: format!("{SET_PREFIX}{name}") }
 }
 
 /// The name of the ComponentSet that `name` stands for. `None` for the name of a Component.

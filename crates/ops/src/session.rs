@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::sets::set_name;
 pub(crate) use self::sets::{COMPONENT_SETS, NOTIFIERS, Named, SET_PREFIX, name_of_set};
 use crate::component::ComponentName;
 use crate::redactors::Redactors;

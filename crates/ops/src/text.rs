@@ -29,9 +29,29 @@ pub fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Writes each [unsafe](is_unsafe) character as an escape, unless it is among `kept`.
+#[doc(hidden)]
+pub fn escape_unsafe(text: &str, kept: &[char]) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) && !kept.contains(&c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
 /// A message about held deletions or a repair, without the command that it ends with. A page has a
 /// button for that.
 pub(crate) fn without_advice(message: &str) -> &str {
     let ends = [". To approve", ". To keep a manual change"].map(|advice| message.find(advice));
     &message[..ends.into_iter().flatten().min().unwrap_or(message.len())]
+}
+
+/// The first `limit` characters of `text`, and an ellipsis if there are more.
+#[doc(hidden)]
+pub fn shorten(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

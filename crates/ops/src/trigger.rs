@@ -67,8 +67,7 @@ impl Trigger {
         Self::on_matching(cluster, path, "", |_| true)
     }
 
-    /// As [`Self::on_objects`], for the objects with these UIDs, for what they own, and for the hooks
-    /// of `component`.
+    /// As [`Self::on_objects`], for what the objects with these UIDs own, and for the hooks of `component`.
     pub(crate) fn on_children(
         cluster: &Cluster,
         path: String,
@@ -77,10 +76,7 @@ impl Trigger {
     ) -> Self {
         let filter = Digest::of_parts(&Vec::from_iter(&owners)).to_string();
         Self::on_matching(cluster, path, &filter, move |object| {
-            component.has_hook(object)
-                || owners_of(object)
-                    .chain(object["metadata"]["uid"].as_str())
-                    .any(|uid| owners.contains(uid))
+            component.has_hook(object) || owners_of(object).any(|uid| owners.contains(uid))
         })
     }
 

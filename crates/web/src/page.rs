@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use freshet_ops::is_unsafe;
+use freshet_ops::escape_unsafe;
 use freshet_ops::trigger::Trigger;
 use futures::future::BoxFuture;
 use maud::{Markup, html};
@@ -110,14 +110,7 @@ impl Page {
 
 /// The HTML, with control characters made visible. One of them could make a diff read otherwise than it is.
 pub fn to_html(markup: Markup) -> String {
-    let is_hidden = |c: char| is_unsafe(c) && c != '\n' && c != '\t';
-    let html = markup.into_string();
-    if !html.contains(is_hidden) {
-        return html;
-    }
-    html.chars()
-        .map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
+    escape_unsafe(&markup.into_string(), &['\n', '\t'])
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::error::Error;
 use freshet_api::Commit;
 use freshet_ops::inspect::{EventLine, InspectError};
 use freshet_ops::overview::{Confirmed, State, Summary};
+pub use freshet_ops::shorten;
 use freshet_ops::trigger::Trigger;
 use freshet_ops::{ComponentName, age, short_digest, with_commas};
 use freshet_service::with_causes;
@@ -143,10 +144,6 @@ pub fn sentence(message: &str) -> String {
         }
         _ => message.into(),
     }
-}
-
-pub fn shorten(text: &str, chars: usize) -> String {
-    text.char_indices().nth(chars).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// The way back from a page that is below a Component or a set.

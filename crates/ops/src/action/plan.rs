@@ -39,19 +39,21 @@ impl Actor {
         mut action: Action,
     ) -> Result<Plan, ActionError> {
         let named = self.session.get_named(&name.to_string()).await?;
-        let (object, record) = (object_of(&named), self.record_for(&named, &action).await?);
+        let object = object_of(&named);
+        let mut sealed_record = None;
         let command = |verb: &str, more: &[&str]| {
             self.flags.command(&[&[verb, &name.name, "-n", &name.namespace], more].concat())
         };
         let (effects, command) = match &mut action {
             Action::Approve { in_window } => {
+                sealed_record = self.record_of(&named).await?;
                 let component = component_of(&named)?;
                 let approval = prepare_approval(component.clone(), *in_window)?;
                 *in_window = approval.in_window;
                 let mut effects = effects::of_approval(&component, &approval);
-                effects
-                    .warnings
-                    .extend(record.as_ref().and_then(|it| effects::republication(&component, it)));
+                effects.warnings.extend(
+                    sealed_record.as_ref().and_then(|it| effects::republication(&component, it)),
+                );
                 let digest = approval.exact_digest();
                 let words = [&*digest].into_iter().chain(in_window.then_some("--in-window"));
                 (effects, command("approve", &words.collect::<Vec<_>>()))
@@ -72,7 +74,7 @@ impl Actor {
             Action::RollBack(to) => {
                 let component = component_of(&named)?;
                 refuse_if_suspended(&component)?;
-                if let Some(record) = &record {
+                if let Some(record) = &self.record_of(&named).await? {
                     *to = Some(rollback_target(record, *to)?);
                 }
                 let number = to.map(|number| number.to_string());
@@ -104,7 +106,8 @@ impl Actor {
             Action::Resume => (effects::of_suspension(&named, false), command("resume", &[])),
             Action::Pause(object, duration) => self.plan_pause(name, object, *duration).await?,
         };
-        let (fingerprint, seal) = (fingerprint(object), seal(&action, object, record.as_ref()));
+        let fingerprint = fingerprint(object);
+        let seal = seal(&fingerprint, sealed_record.as_ref());
         Ok(Plan { action, effects, command, fingerprint, seal })
     }
 

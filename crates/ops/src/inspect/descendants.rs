@@ -110,7 +110,7 @@ impl Inspection {
             candidates.iter().filter(|live| hook_namespace.is_some() && owner.has_hook(live));
         hook_redactor.extend(redactor);
         index.redactor = &hook_redactor;
-        let hooks = hooks.filter_map(|live| index.hook(live)).collect();
+        let hooks = hooks.filter_map(|live| index.node(live, None, MAX_OWNERS)).collect();
         for collection in listed {
             let path = selected(&collection, "labelSelector", "");
             triggers.push(Trigger::on_children(
@@ -194,12 +194,6 @@ impl<'a> OwnerIndex<'a> {
         let ObjectId { kind, namespace, name, concealed, .. } = id;
         let reference = (!concealed.0).then_some(ObjectRef { api_version, kind, namespace, name });
         Node { object: shown, reference, children }
-    }
-
-    fn hook(&mut self, live: &Value) -> Option<Node> {
-        let node = self.node(live, None, MAX_OWNERS);
-        self.owners.extend(live["metadata"]["uid"].as_str().map(Into::into));
-        node
     }
 
     /// `root` is the name of the object that Freshet writes. Each owner is visited once, so a cycle of owners ends.

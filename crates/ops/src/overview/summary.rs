@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use freshet_api::{ComponentSetStatus, HistoryEntry, UP_TO_DATE};
+use freshet_api::{ComponentSetStatus, ComponentStatus, HistoryEntry, UP_TO_DATE};
 use freshet_lifecycle::{ObservedComponent, exact_version};
 use freshet_proto::Digest;
 use serde::Deserialize;
@@ -92,7 +92,7 @@ pub enum Relation {
 impl Summary {
     pub(super) fn of_component(object: &Value) -> Self {
         let component = ObservedComponent::new(object);
-        let report = StatusReport::of(object);
+        let report = StatusReport::of_parsed(object, &component);
         let (state, reason, cause) = judge_component(&component, &report);
         let spec = component.spec.as_ref().ok();
         let secret = spec.and_then(|spec| Some(&*spec.kube_config.as_ref()?.secret_ref.name));
@@ -110,7 +110,7 @@ impl Summary {
             name: ComponentName::of(&component),
             // Cluster API gives this suffix to the Secret of each cluster.
             cluster: secret.map(|name| name.strip_suffix("-kubeconfig").unwrap_or(name).into()),
-            fingerprint: fingerprint(object),
+            fingerprint: fingerprint_with(object, &component.status),
             detail: Detail::Component(detail.into()),
             offers,
             uid: component.uid,
@@ -162,7 +162,10 @@ impl Summary {
 
 /// See [`Summary::fingerprint`]. A commit that changes nothing that the Component reads leaves it as it is.
 pub fn fingerprint(object: &Value) -> String {
-    let status = freshet_api::ComponentStatus::deserialize(&object["status"]).unwrap_or_default();
+    fingerprint_with(object, &ComponentStatus::deserialize(&object["status"]).unwrap_or_default())
+}
+
+fn fingerprint_with(object: &Value, status: &ComponentStatus) -> String {
     let offered = status.lost_record.as_ref().and(status.available_revision.as_ref());
     let parts = json!([
         object["metadata"]["uid"],

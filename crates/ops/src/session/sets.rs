@@ -26,7 +26,12 @@ pub enum Named {
 /// The name by which every command finds `set`, even if a Component has the same name.
 pub fn name_of_set(set: &Value) -> ComponentName {
     let ComponentName { namespace, name } = ComponentName::of_object(set);
-    ComponentName { namespace, name: format!("{SET_PREFIX}{name}") }
+    set_name(&namespace, &name)
+}
+
+/// As [`name_of_set`], for the set `name`.
+pub fn set_name(namespace: &str, name: &str) -> ComponentName {
+    ComponentName { namespace: namespace.into(), name: format!("{SET_PREFIX}{name}") }
 }
 
 /// An installation may lack the newer CRDs, and a user's Role may be older than those.

@@ -127,7 +127,11 @@ pub enum Freshness {
 impl StatusReport {
     /// Interprets a Component as the API server gave it.
     pub fn of(object: &Value) -> Self {
-        let component = ObservedComponent::new(object);
+        Self::of_parsed(object, &ObservedComponent::new(object))
+    }
+
+    /// For a caller that has already read `component` from `object`.
+    pub(crate) fn of_parsed(object: &Value, component: &ObservedComponent) -> Self {
         let status = &component.status;
         let message_if = |name, value: &str| {
             let condition = status.condition(name).filter(|condition| condition.status == value);
@@ -138,18 +142,18 @@ impl StatusReport {
             status.history.iter().find(|entry| Digests::from(applied).is_same(*entry))
         });
         Self {
-            name: ComponentName::of(&component),
-            readiness: readiness(&component),
-            reasons: reasons(&component),
+            name: ComponentName::of(component),
+            readiness: readiness(component),
+            reasons: reasons(component),
             deleted_at: component.deleted_at,
             finalizers: component.finalizers.clone(),
-            summary: summary(&component),
+            summary: summary(component),
             objects: status.objects,
             failures: status.failures.clone(),
             applied: applied.cloned(),
             applied_entry: applied_entry.cloned(),
             source: component.spec.as_ref().ok().map(|spec| SourceSummary::of(&spec.source)),
-            freshness: freshness(&component),
+            freshness: freshness(component),
             held_back: message_if(UP_TO_DATE, "False"),
             pending: status.pending_revision.clone(),
             follows: component.revisions().follow.map(|mut follow| {
@@ -162,12 +166,12 @@ impl StatusReport {
             drift: message_if(DRIFTED, "True"),
             deletions: message_if(PRUNED, "False"),
             kept: message_if(PRUNED, "True")
-                .filter(|_| reason_of(&component, PRUNED) == Some(Reason::Kept)),
+                .filter(|_| reason_of(component, PRUNED) == Some(Reason::Kept)),
             unmatched_patches: message_if(PATCHED, "False"),
             unsupported: message_if(SUPPORTED, "False"),
             skipped_files: status.skipped_files.clone(),
             paused: status.paused.clone(),
-            next_steps: next_steps(&component),
+            next_steps: next_steps(component),
         }
     }
 }

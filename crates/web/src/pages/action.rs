@@ -97,11 +97,16 @@ fn plan_page(app: &Arc<App>, name: &ComponentName, plan: Plan) -> Page {
         }
     };
     let page = Page::new(format!("{}: {name}", effects.title), Tab::Components);
-    let (app, subject) = (app.clone(), name.clone());
-    stale::watch(page, name, fingerprint)
-        .markup("intent", intent)
-        .slow("preview", async || preview(app, subject, effects.preview, effects.objects).await)
-        .markup("confirm", confirmation)
+    let page = stale::watch(page, name, fingerprint).markup("intent", intent);
+    let named = html! {
+        @if !effects.objects.is_empty() { ul.card.named { @for object in &effects.objects { li { (object) } } } }
+    };
+    let (app, name) = (app.clone(), name.clone());
+    let page = match effects.preview {
+        Some(wanted) => page.slow("preview", async || preview(app, name, wanted, named).await),
+        None => page.markup("preview", named),
+    };
+    page.markup("confirm", confirmation)
 }
 
 fn alternatives(name: &ComponentName, action: &Action, effects: &Effects) -> Markup {
@@ -122,14 +127,7 @@ fn alternatives(name: &ComponentName, action: &Action, effects: &Effects) -> Mar
 }
 
 /// `named` are the objects that the status names. They are shown where the diff cannot be.
-async fn preview(
-    app: Arc<App>,
-    name: ComponentName,
-    preview: Option<Preview>,
-    named: Vec<String>,
-) -> Markup {
-    let named = html! { @if !named.is_empty() { ul.card.named { @for object in named { li { (object) } } } } };
-    let Some(preview) = preview else { return named };
+async fn preview(app: Arc<App>, name: ComponentName, preview: Preview, named: Markup) -> Markup {
     let revision = &preview.revision;
     let comparison = match Sides::against_cluster(revision).compare(&app, &name).await {
         Ok(comparison) => comparison,

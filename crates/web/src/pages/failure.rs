@@ -17,7 +17,7 @@ pub fn not_found() -> Page {
     with_words(StatusCode::NOT_FOUND, "Not found", "there is no page at this address")
 }
 
-pub fn with_words(status: StatusCode, title: &str, why: &str) -> Page {
+fn with_words(status: StatusCode, title: &str, why: &str) -> Page {
     let markup = html! { h1 { (title) } p.note.bad role="alert" { (sentence(why)) } };
     Page { status, ..Page::new(title, Tab::Components) }.markup("failure", markup)
 }

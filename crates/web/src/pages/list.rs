@@ -39,16 +39,26 @@ async fn list(app: Arc<App>, (filter, page): (Filter, usize)) -> Content {
     let confirmed = app.confirmations.read().await;
     let all = app.overview.all();
     let is_known = app.overview.problems().iter().all(|it| *it == Problem::WatchForbidden);
+    // The headline counts what matches in any state, and the rows are those of the chosen state.
+    let any_state = Filter { state: String::new(), ..filter.clone() };
+    let only_state = Filter { state: filter.state.clone(), ..Filter::default() };
+    let matches = any_state.matcher();
+    let is_counted = |it: &&Summary| matches.as_ref().ok().is_none_or(|matches| matches(it));
+    let counted: Vec<_> = all.iter().map(|it| &**it).filter(is_counted).collect();
     let markup = html! {
         @if all.is_empty() {
             (empty(&app, is_known))
         } @else {
-            (headline(&all, &filter, is_known))
+            (headline(&counted, all.len(), &filter, is_known))
             (frame::scope_note(&app))
             (filters::form("/", &filter, &all))
-            @match filter.matcher() {
-                Ok(matches) => (results(all.iter().map(|it| &**it).filter(|it| matches(it)).collect(), &filter, page, &confirmed)),
-                Err(error) => p.note.bad role="alert" { (error) },
+            @match (only_state.matcher(), &matches) {
+                (Ok(is_in_state), Ok(_)) => {
+                    @let found = counted.iter().copied().filter(|it| is_in_state(it)).collect();
+                    (results(found, &filter, page, &confirmed))
+                }
+                (Err(error), _) => p.note.bad role="alert" { (error) },
+                (_, Err(error)) => p.note.bad role="alert" { (error) },
             }
             @if let Some(why) = &confirmed.error {
                 (widgets::note(&format!("It is not known when the sources were last confirmed: {why}")))
@@ -95,13 +105,9 @@ spec:
     )
 }
 
-/// It counts what matches the filters, in any state.
-fn headline(all: &[Arc<Summary>], filter: &Filter, is_known: bool) -> Markup {
+/// `total` is the number before any filter.
+fn headline(counted: &[&Summary], total: usize, filter: &Filter, is_known: bool) -> Markup {
     let in_state = |state: String| Filter { state, ..filter.clone() };
-    let any_state = in_state(String::new());
-    let matches = any_state.matcher().ok();
-    let counted: Vec<_> =
-        all.iter().filter(|it| matches.as_ref().is_none_or(|matches| matches(it))).collect();
     let number = |state| counted.iter().filter(|it| it.state == state).count();
     let (failed, waiting) = (number(State::Failed), number(State::Waiting));
     let approvals = format!("{} waiting for you", with_commas(&waiting));
@@ -120,10 +126,10 @@ fn headline(all: &[Arc<Summary>], filter: &Filter, is_known: bool) -> Markup {
         header.headline {
             h1 aria-live="polite" {
                 (widgets::sign(tone)) " " (words)
-                @if !counted.is_empty() && counted.len() < all.len() { span.faint { " (filtered)" } }
+                @if !counted.is_empty() && counted.len() < total { span.faint { " (filtered)" } }
             }
             nav.counts aria-label="States" {
-                a #count-all href=(links::with_query("/", &any_state)) { (with_commas(&counted.len())) " in all" }
+                a #count-all href=(links::with_query("/", in_state(String::new()))) { (with_commas(&counted.len())) " in all" }
                 @for state in State::ALL.into_iter().filter(|state| number(*state) > 0) {
                     @let word = state.word().to_lowercase();
                     a id={ "count-" (word) } href=(links::with_query("/", in_state(word.clone()))) {
