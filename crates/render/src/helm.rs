@@ -1,8 +1,8 @@
 //! Renders a chart with `helm template`.
 //!
 //! Helm reads the cluster through a read-only [proxy](proxy), so `lookup` and `.Capabilities` are as
-//! in `helm install`. It runs more than once on the same input, to find the fields that are random:
-//! see [`GeneratedValues`].
+//! in `helm install`. A chart that may be random runs more than once on the same input, to find
+//! the fields that are: see [`GeneratedValues`].
 
 mod actions;
 mod adoption;
@@ -16,6 +16,7 @@ pub mod install_rules;
 mod marks;
 mod output;
 mod proxy;
+mod randomness;
 mod release;
 mod rewrite;
 mod secrets;
@@ -75,6 +76,7 @@ pub async fn render(
     let calls = blocking(move || {
         let mut calls = TemplateCalls::of(&chart, &folder);
         calls.scan(&text);
+        calls.randomness.scan("", &text);
         Ok(calls)
     });
     let calls = calls.await?;
@@ -162,6 +164,7 @@ impl Job<'_> {
             customization: &inputs.customization,
             namespace,
             has_timestamps: self.calls.now,
+            needs_second_run: self.needs_second_run(&first),
             is_change: release.is_upgrade && !release.is_deployed && !context.has_begun,
         };
         let kept = keeper.keep(helm, first).await;
@@ -196,6 +199,15 @@ impl Job<'_> {
             });
         let facts = HelmFacts { generated_values, release, redactor, unsupported };
         Ok(HelmOutput { objects, facts })
+    }
+
+    fn needs_second_run(&self, first: &Output) -> bool {
+        let TemplateCalls { randomness, lookup, api_versions, .. } = &self.calls;
+        // A chart that reads the cluster is rendered again when that changes, and its tests are compared too.
+        let must_keep_tests = *lookup || *api_versions || !self.context.generated_values.is_empty();
+        self.context.follows_first_release()
+            || !(randomness.is_absent()
+                || !must_keep_tests && randomness.is_only_in_tests(&first.text))
     }
 
     async fn prepare<'a>(

@@ -1,11 +1,14 @@
-//! Finds out whether a chart calls `lookup` or `now`, and which APIs it may ask for.
+//! Finds out whether a chart calls `lookup` or `now`, which APIs it may ask for, and where it is random.
 //!
 //! This is a search for words between `{{` and `}}`, and not a parser. It also looks into packaged
 //! subcharts, within fixed limits.
 
 use std::collections::BTreeSet;
 
+use bytes::Bytes;
 use freshet_manifest::{Content, Limits, Tree};
+
+use super::randomness::Randomness;
 
 const MAX_SUBCHARTS: usize = 100;
 const MAX_SUBCHART_BYTES: usize = 16 << 20;
@@ -26,6 +29,7 @@ pub struct TemplateCalls {
     pub has_crds: bool,
     /// Each `name` in its files that could be that of a CRD.
     pub crd_names: BTreeSet<String>,
+    pub randomness: Randomness,
     opened_subcharts: usize,
 }
 
@@ -39,6 +43,11 @@ impl TemplateCalls {
 
     fn scan_chart(&mut self, tree: &Tree, root: &str, depth: usize) {
         for (path, bytes) in tree.files_under(root) {
+            let is_subchart = path.contains("charts/") && freshet_manifest::is_archive(bytes);
+            if !is_subchart {
+                let inside = path.strip_prefix(root).unwrap_or(path).trim_start_matches('/');
+                self.randomness.scan(inside, &String::from_utf8_lossy(bytes));
+            }
             if path.contains("templates/") {
                 let text = String::from_utf8_lossy(bytes);
                 self.lookup |= words(&text).any(|word| word == "lookup");
@@ -51,18 +60,25 @@ impl TemplateCalls {
                 let names = text.lines().filter_map(|line| line.trim().strip_prefix("name: "));
                 let names = names.map(|name| name.trim_matches(['"', '\'', ' ']));
                 self.crd_names.extend(names.filter(|name| name.contains('.')).map(Into::into));
-            } else if depth < MAX_SUBCHART_DEPTH
-                && self.opened_subcharts < MAX_SUBCHARTS
-                && path.contains("charts/")
-                && freshet_manifest::is_archive(bytes)
-            {
-                self.opened_subcharts += 1;
-                let limits = Limits { unpacked_bytes: MAX_SUBCHART_BYTES, ..Limits::default() };
-                if let Ok(Content::Tree(subchart)) = Content::from_blob(bytes.clone(), &limits) {
-                    self.scan_chart(&subchart, "", depth + 1);
-                }
+            }
+            if is_subchart && self.scan_subchart(bytes, depth).is_none() {
+                self.randomness.assume_anywhere();
             }
         }
+    }
+
+    /// `None` if the subchart is beyond the limits, or cannot be read.
+    fn scan_subchart(&mut self, archive: &Bytes, depth: usize) -> Option<()> {
+        if depth == MAX_SUBCHART_DEPTH || self.opened_subcharts == MAX_SUBCHARTS {
+            return None;
+        }
+        self.opened_subcharts += 1;
+        let limits = Limits { unpacked_bytes: MAX_SUBCHART_BYTES, ..Limits::default() };
+        let Ok(Content::Tree(subchart)) = Content::from_blob(archive.clone(), &limits) else {
+            return None;
+        };
+        self.scan_chart(&subchart, "", depth + 1);
+        Some(())
     }
 
     /// Adds what is in a template, or in values that a template may use.

@@ -27,6 +27,7 @@ pub struct Keeper<'a> {
     pub namespace: &'a str,
     /// Whether the chart calls `now`.
     pub has_timestamps: bool,
+    pub needs_second_run: bool,
     /// Whether the live objects were made from other inputs.
     pub is_change: bool,
 }
@@ -39,7 +40,10 @@ impl Keeper<'_> {
         helm: Helm<'_>,
         first: Output,
     ) -> Result<(Vec<Object>, GeneratedValues), Fault> {
-        if self.has_timestamps {
+        if !self.needs_second_run {
+            let objects = output::parse(first.text, self.post_renderer).await?;
+            return Ok((objects, GeneratedValues::default()));
+        } else if self.has_timestamps {
             // A timestamp is found only if it differs between the two runs.
             tokio::time::sleep(Duration::from_secs(1)).await;
         }

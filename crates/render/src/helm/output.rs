@@ -64,6 +64,11 @@ fn parts(output: &[u8]) -> Vec<Part> {
     starts.iter().zip(ends).map(part).collect()
 }
 
+/// The text after each header, with the path that the header names.
+pub fn documents(output: &[u8]) -> impl Iterator<Item = (String, &[u8])> {
+    parts(output).into_iter().map(|part| (part.path, &output[part.content..part.end]))
+}
+
 /// Returns each file of `crds/` with its path, and the text of the templates.
 ///
 /// A file of `crds/` that was itself made by `helm template` has headers of its own. These name
