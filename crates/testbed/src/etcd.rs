@@ -132,6 +132,23 @@ impl Etcd {
         Ok(watch)
     }
 
+    /// The size of the present values whose keys begin with `prefix`.
+    pub async fn stored_bytes(&self, prefix: &str) -> Result<usize> {
+        let (mut key, end) =
+            (prefix.as_bytes().to_vec(), BASE64_STANDARD.encode(format!("{prefix}~")));
+        let mut bytes = 0;
+        loop {
+            let request =
+                json!({"key": BASE64_STANDARD.encode(&key), "range_end": end, "limit": 100});
+            let answer = self.call("range", &request).await?;
+            let Some(page) = answer["kvs"].as_array() else { return Ok(bytes) };
+            for entry in page {
+                bytes += decode(&entry["value"])?.len();
+                key = [decode(&entry["key"])?, vec![0]].concat();
+            }
+        }
+    }
+
     /// The size of all keys and values that were put since etcd started.
     pub async fn written_bytes(&self) -> Result<f64> {
         let request = self.client.get(format!("http://{}/metrics", self.address));

@@ -1,13 +1,16 @@
-//! A TCP proxy that can stall, cut or refuse connections.
+//! A TCP proxy that can delay, stall, cut or refuse connections.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Port;
@@ -25,6 +28,8 @@ enum Fault {
 enum Mode {
     Plain,
     Tunnel,
+    /// With the time that bytes take in each direction.
+    Delaying(Duration),
     /// With the user name and the password that a client must send, if any.
     Socks(Option<[&'static str; 2]>),
     /// Each text in an answer that equals the first of a pair becomes the second.
@@ -42,6 +47,11 @@ pub struct Proxy {
 impl Proxy {
     pub async fn start(server: SocketAddr) -> Result<Self> {
         Self::start_with(server, Mode::Plain).await
+    }
+
+    /// A proxy that adds `round_trip` to every exchange, and limits no bandwidth.
+    pub async fn start_delaying(server: SocketAddr, round_trip: Duration) -> Result<Self> {
+        Self::start_with(server, Mode::Delaying(round_trip / 2)).await
     }
 
     /// An HTTPS proxy that answers every `CONNECT` with a tunnel to `server`, whatever host it names.
@@ -121,7 +131,7 @@ async fn pass(
     match mode {
         Mode::Tunnel => accept_connect(&mut client).await?,
         Mode::Socks(login) => accept_socks(&mut client, login).await?,
-        Mode::Plain | Mode::Rewriting(_) => {}
+        Mode::Plain | Mode::Delaying(_) | Mode::Rewriting(_) => {}
     }
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
@@ -136,6 +146,11 @@ async fn pass(
 }
 
 async fn copy(client: &mut TcpStream, server: &mut TcpStream, mode: &Mode) -> Result<()> {
+    if let Mode::Delaying(delay) = *mode {
+        let ((requests, to_client), (answers, to_server)) = (client.split(), server.split());
+        let both = (copy_later(requests, to_server, delay), copy_later(answers, to_client, delay));
+        return tokio::try_join!(both.0, both.1).map(drop);
+    }
     let Mode::Rewriting(pairs) = mode else {
         return Ok(tokio::io::copy_bidirectional(client, server).await.map(drop)?);
     };
@@ -156,6 +171,26 @@ async fn copy(client: &mut TcpStream, server: &mut TcpStream, mode: &Mode) -> Re
         copied = tokio::io::copy(&mut requests, &mut to_server) => Ok(copied.map(drop)?),
         rewritten = rewrite => rewritten,
     }
+}
+
+async fn copy_later(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, delay: Duration) -> Result<()> {
+    let (sender, mut under_way) = mpsc::channel(256);
+    let read = async move {
+        let mut bytes = Vec::with_capacity(64 << 10);
+        while from.read_buf(&mut bytes).await? > 0 {
+            sender.send((Instant::now() + delay, bytes.clone())).await?;
+            bytes.clear();
+        }
+        anyhow::Ok(())
+    };
+    let write = async {
+        while let Some((due, bytes)) = under_way.recv().await {
+            sleep_until(due).await;
+            to.write_all(&bytes).await?;
+        }
+        Ok(to.shutdown().await?)
+    };
+    tokio::try_join!(read, write).map(drop)
 }
 
 async fn accept_connect(client: &mut TcpStream) -> Result<()> {

@@ -15,6 +15,15 @@ pub fn objects(namespace: &str, numbers: Range<usize>) -> Vec<Value> {
     numbers.map(|number| object(namespace, number)).collect()
 }
 
+/// Only ConfigMaps, each of a few bytes.
+pub fn config_maps(namespace: &str, numbers: Range<usize>) -> Vec<Value> {
+    let map = |number| {
+        let metadata = json!({"name": name(number), "namespace": namespace});
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"revision": "0"}})
+    };
+    numbers.map(map).collect()
+}
+
 pub fn manifest(objects: &[Value]) -> String {
     objects.iter().map(freshet_manifest::to_yaml).collect::<Vec<_>>().join("---\n")
 }

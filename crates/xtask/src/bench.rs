@@ -1,13 +1,15 @@
 //! `cargo xtask bench`: Freshet beside the floor, kubectl and Helm. docs/performance.md has the method.
 
+mod charts;
 mod cluster;
 mod components;
+mod delay;
 mod figures;
+mod fleet;
 mod objects;
 mod page;
 mod peers;
 mod plot;
-mod reading;
 mod repository;
 mod subscribers;
 mod table;
@@ -19,20 +21,38 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use self::figures::{Figures, Run};
+use self::figures::{Figures, Run, Tool};
 use crate::{cargo, heading};
+
+const FLEET_RUNS: u16 = 3;
+
+/// The builds of `freshet` to measure.
+struct Builds {
+    own: PathBuf,
+    baseline: Option<PathBuf>,
+}
+
+impl Builds {
+    fn each(&self) -> impl Iterator<Item = (Tool, &Path)> {
+        let baseline = self.baseline.as_deref().map(|it| (Tool::Baseline, it));
+        [(Tool::Freshet, &*self.own)].into_iter().chain(baseline)
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
-    /// The bundle.yaml of prometheus-operator [default: the one in `FRESHET_CORPUS`]
+    /// The folder of podinfo's chart, for the scene `charts`
+    #[arg(long, value_name = "DIR")]
+    chart: Option<PathBuf>,
+    /// An earlier build of freshet, for the targets that compare with one
     #[arg(long, value_name = "FILE")]
-    bundle: Option<PathBuf>,
+    baseline: Option<PathBuf>,
     /// Draw the peers' scene into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
-    /// A build of freshet to measure in place of this checkout's, in all scenes but `reading`
+    /// A build of freshet to measure in place of this checkout's
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
     /// Run only these scenes
@@ -51,16 +71,22 @@ enum Scene {
     Components,
     /// One tenant beside another with 1,000 Components
     Tenants,
-    /// 100 Components for a minute
+    /// 1,100 Components for a minute, and a restart
     Rest,
+    /// The same with 10,000, and `freshet status`. It is played in at most three runs
+    Fleet,
+    /// 100 releases of a chart, and a restart
+    Charts,
+    /// With 20 ms of delay to the API server
+    Delay,
+    /// The time of a commit to a Git repository with 10 and with 1,000 Components
+    Commit,
     /// A commit to a Git repository with 200 Components
     Repository,
     /// A Git repository of 1 GiB
     LargeRepository,
     /// 100 and 1,000 subscribers
     Subscribers,
-    /// One large file
-    Reading,
     /// The web page with 5,000 Components
     Page,
 }
@@ -68,8 +94,10 @@ enum Scene {
 impl Args {
     pub async fn run(self) -> Result<()> {
         let scenes = if self.scenes.is_empty() { Scene::value_variants() } else { &self.scenes };
-        let bundle = scenes.contains(&Scene::Reading).then(|| reading::find(self.bundle.clone()));
-        let bundle = bundle.transpose()?.unwrap_or_default();
+        ensure!(
+            self.chart.is_some() || !scenes.contains(&Scene::Charts),
+            "the scene `charts` needs --chart; to leave it out, name the other scenes"
+        );
         // The floor and the subscribers run in this process, on the same cores as all else.
         let measures_only_binary =
             self.binary.is_some() && matches!(scenes, [Scene::Tenants | Scene::Page]);
@@ -80,12 +108,15 @@ impl Args {
             Some(path) => path.canonicalize()?,
             None => cargo::build_release()?,
         };
+        let baseline = self.baseline.as_deref().map(Path::canonicalize).transpose()?;
+        let builds = Builds { own: binary, baseline };
+        let chart = self.chart.as_deref().map(Path::canonicalize).transpose()?.unwrap_or_default();
         let mut figures = Figures::default();
         for number in 1..=self.runs {
             let mut run = Run::default();
-            for scene in scenes {
+            for scene in scenes.iter().filter(|it| **it != Scene::Fleet || number <= FLEET_RUNS) {
                 eprintln!("run {number} of {}: {scene:?}", self.runs);
-                scene.play(&binary, &bundle, &mut run).await?;
+                scene.play(&builds, &chart, &mut run).await?;
             }
             figures.add(run);
         }
@@ -99,19 +130,23 @@ impl Args {
 }
 
 impl Scene {
-    async fn play(self, binary: &Path, bundle: &Path, run: &mut Run) -> Result<()> {
+    async fn play(self, builds: &Builds, chart: &Path, run: &mut Run) -> Result<()> {
+        let binary = &*builds.own;
         match self {
             Self::Peers => peers::measure(run).await,
-            Self::Objects => objects::thousand(binary, run).await,
+            Self::Objects => objects::thousand(builds, run).await,
             Self::ManyObjects => objects::ten_thousand(binary, run).await,
             Self::Components => components::install(binary, run).await,
             Self::Tenants => tenants::measure(binary, run).await,
-            Self::Rest => components::rest(binary, run).await,
+            Self::Rest => fleet::thousand(binary, run).await,
+            Self::Fleet => fleet::ten_thousand(builds, run).await,
+            Self::Charts => charts::measure(builds, chart, run).await,
+            Self::Delay => delay::measure(binary, run).await,
+            Self::Commit => repository::commits(binary, run).await,
             Self::Repository => repository::shared(binary, run).await,
             Self::LargeRepository => repository::large(binary, run).await,
             Self::Subscribers => subscribers::measure(binary, run).await,
             Self::Page => page::measure(binary, run).await,
-            Self::Reading => reading::measure(bundle, run).await,
         }
     }
 }

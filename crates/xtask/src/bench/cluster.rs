@@ -4,7 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use freshet_testbed::{Audit, ControlPlane, Kube, Origin, Stack, StackOptions, workload};
+use freshet_proto::CacheClient;
+use freshet_proto::v1::InvalidateRequest;
+use freshet_proto::v1::invalidate_request::Target;
+use freshet_testbed::{
+    Audit, ControlPlane, Kube, Origin, Proxy, Stack, StackOptions, Watch, tools, workload,
+};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
@@ -65,19 +70,69 @@ pub struct Installation {
     /// The reconciler's requests.
     pub audit: Audit,
     pub cluster: Cluster,
+    _delay: Option<Proxy>,
 }
 
 impl Installation {
     pub async fn new(binary: &Path) -> Result<Self> {
-        Self::with_variables(binary, Vec::new()).await
+        Self::with_delay(binary, None).await
     }
 
-    pub async fn with_variables(binary: &Path, variables: Vec<(String, String)>) -> Result<Self> {
+    /// `delay` is added to each of the reconciler's requests.
+    pub async fn with_delay(binary: &Path, delay: Option<Duration>) -> Result<Self> {
         let cluster = Cluster::new().await?;
-        let (user, fetcher) = (cluster.plane.new_user()?, vec!["--allow-cidr=127.0.0.1/32".into()]);
-        let options = StackOptions { fetcher, variables, ..StackOptions::default() };
+        let server = cluster.plane.address();
+        let proxy = match delay {
+            Some(delay) => Some(Proxy::start_delaying(server, delay).await?),
+            None => None,
+        };
+        let user =
+            cluster.plane.new_user_at(proxy.as_ref().map_or(server, |it| it.port.address()))?;
+        let options = StackOptions {
+            fetcher: vec!["--allow-cidr=127.0.0.1/32".into()],
+            variables: vec![("PATH".into(), tools::search_path(&["helm", "kustomize"])?)],
+            ..StackOptions::default()
+        };
         let stack = Stack::start(binary, &user.kubeconfig, &options).await?;
-        Ok(Self { stack, origin: Origin::start().await?, audit: user.audit, cluster })
+        Ok(Self {
+            stack,
+            origin: Origin::start().await?,
+            audit: user.audit,
+            cluster,
+            _delay: proxy,
+        })
+    }
+
+    /// Publishes a Component for each four of `objects`. Their numbers begin at `first`.
+    pub fn publish_each_four(&self, first: usize, objects: &[Value]) -> Vec<Value> {
+        let each = objects.chunks(4).zip(first..);
+        each.map(|(own, number)| self.publish(&format!("app{number}"), own)).collect()
+    }
+
+    /// Invalidates the source of `component`. Returns the time until `watch` shows `config_map`.
+    pub async fn deliver(
+        &self,
+        component: &str,
+        watch: &mut Watch,
+        config_map: &Value,
+    ) -> Result<Duration> {
+        let cache = CacheClient::new(&self.stack.cache.endpoint()?);
+        let target = Some(Target::Component(format!("freshet-system/{component}")));
+        let (request, began) = (InvalidateRequest { target, ..Default::default() }, Instant::now());
+        let invalidate = async { Ok(cache.invalidate(request, Duration::from_secs(30)).await?) };
+        let written = async { shown(watch, config_map).await.map(|()| began.elapsed()) };
+        Ok(tokio::try_join!(invalidate, written)?.1)
+    }
+
+    /// Edits a ConfigMap by hand. Returns the time until `watch` shows it repaired.
+    pub async fn edit(&self, watch: &mut Watch, config_map: &Value) -> Result<Duration> {
+        let (edit, began) = (json!({"data": {"revision": "by hand"}}), Instant::now());
+        self.cluster.kube.patch(&Kube::path_of(config_map)?, "kubectl-edit", &edit).await?;
+        shown(watch, config_map).await.map(|()| began.elapsed())
+    }
+
+    pub async fn watch_config_maps(&self) -> Result<Watch> {
+        self.cluster.kube.watch(&format!("/api/v1/namespaces/{NAMESPACE}/configmaps")).await
     }
 
     /// Has the origin serve `objects`, and gives the Component for them.
@@ -147,6 +202,12 @@ impl Installation {
         });
         each.into_iter().sum::<Result<usize>>().map(number)
     }
+}
+
+async fn shown(watch: &mut Watch, config_map: &Value) -> Result<()> {
+    let essence = |it: &Value| (it["metadata"]["name"].clone(), it["data"].clone());
+    while essence(&watch.next().await?) != essence(config_map) {}
+    Ok(())
 }
 
 /// The time in user space and in the kernel, from the field `first` after the name in `/proc/ID/stat`.

@@ -1,9 +1,8 @@
 //! Many Components of four objects, each with a source of its own.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use freshet_testbed::workload;
 use serde_json::Value;
 
@@ -12,13 +11,9 @@ use super::figures::Tool::{Floor, Freshet};
 use super::figures::{Metric, Run, number};
 
 const OBJECTS: usize = 4;
-/// Each source is polled once in it, whatever its jitter.
-const REST: Duration = Duration::from_mins(1);
 
-fn publish(freshet: &Installation, count: usize) -> Vec<Value> {
-    let objects = workload::objects(NAMESPACE, 0..count * OBJECTS);
-    let each = objects.chunks(OBJECTS).enumerate();
-    each.map(|(index, own)| freshet.publish(&format!("app{index}"), own)).collect()
+pub fn publish(freshet: &Installation, count: usize) -> Vec<Value> {
+    freshet.publish_each_four(0, &workload::objects(NAMESPACE, 0..count * OBJECTS))
 }
 
 pub async fn install(binary: &Path, run: &mut Run) -> Result<()> {
@@ -37,20 +32,5 @@ pub async fn install(binary: &Path, run: &mut Run) -> Result<()> {
     let [resident, peak] = many.memory().await?;
     run.set(Freshet, Metric::MemoryWithComponents, resident);
     run.set(Freshet, Metric::PeakWithComponents, peak);
-    Ok(())
-}
-
-pub async fn rest(binary: &Path, run: &mut Run) -> Result<()> {
-    let freshet = Installation::new(binary).await?;
-    freshet.install(&publish(&freshet, 100)).await?;
-    quiet(&freshet.audit).await?;
-    let (audit, before, began) =
-        (freshet.audit.from_now(), freshet.processor_time()?, Instant::now());
-    tokio::time::sleep(REST).await;
-    let share = (freshet.processor_time()? - before) / began.elapsed().as_secs_f64();
-    run.set(Freshet, Metric::PercentOfCoreAtRest, 100.0 * share);
-    run.count(Freshet, Metric::RequestsAtRest, audit.requests()?.len());
-    let is_polled = |index| freshet.origin.log(&format!("/app{index}")).len() > 1;
-    ensure!((0..100).all(is_polled), "a source was not polled");
     Ok(())
 }

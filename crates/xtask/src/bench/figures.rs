@@ -10,6 +10,8 @@ pub type Key = (Tool, Metric);
 pub enum Tool {
     Floor,
     Freshet,
+    /// An earlier build of Freshet.
+    Baseline,
     Kubectl,
     Helm,
 }
@@ -23,8 +25,27 @@ pub enum Metric {
     WritesOfChange,
     Repair,
     SlowRepair,
-    RequestsAtRest,
-    PercentOfCoreAtRest,
+    RequestsPerRepair,
+    ProcessorTimeOfRepair,
+    /// These are of Components with four ConfigMaps.
+    Fleet(usize),
+    RequestsAtRest(usize),
+    PercentOfCoreAtRest(usize),
+    MemoryAtRest(usize),
+    RepairAfterRestart(usize),
+    RequestsOfFleetRestart(usize),
+    PeakOfRestart(usize),
+    /// In KiB, without the objects that it delivers.
+    StoredPerComponent,
+    StatusCommand,
+    Charts,
+    ChartsRestart,
+    ProgramTimeOfRestart,
+    Commit(usize),
+    DelayedFirstApply,
+    DelayedChange,
+    DelayedRepair,
+    DelayedComponents,
     Restart,
     RequestsOfRestart,
     WritesOfRestart,
@@ -48,7 +69,6 @@ pub enum Metric {
     DownloadOfCommit,
     PeakWithLargeRepository,
     SlowDelivery(usize),
-    Reading,
     UiStart,
     UiFirstPage,
     UiChange,
@@ -68,6 +88,7 @@ pub struct Run(HashMap<Key, f64>);
 
 impl Run {
     pub fn set(&mut self, tool: Tool, metric: Metric, value: f64) {
+        eprintln!("  {tool:?} {metric:?}: {value:.4}");
         self.0.insert((tool, metric), value);
     }
 

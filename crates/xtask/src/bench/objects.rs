@@ -4,15 +4,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use freshet_proto::CacheClient;
-use freshet_proto::v1::InvalidateRequest;
-use freshet_proto::v1::invalidate_request::Target;
-use freshet_testbed::{Kube, Watch, wait_for, workload};
+use freshet_testbed::{Watch, wait_for, workload};
 use serde_json::{Value, json};
 
+use super::Builds;
 use super::cluster::{Cluster, Installation, NAMESPACE, quiet};
-use super::figures::Tool::{Floor, Freshet};
-use super::figures::{Metric, Run, percentile};
+use super::figures::Tool::{Baseline, Floor, Freshet};
+use super::figures::{Metric, Run, Tool, number, percentile};
 
 const RAW_WRITES: usize = 100;
 /// Enough to fill the history, after which a change also deletes the oldest bytes.
@@ -20,22 +18,30 @@ const CHANGES: usize = 13;
 /// Between two edits, so that each meets services that are at rest.
 const PAUSE: Duration = Duration::from_millis(50);
 
-pub async fn thousand(binary: &Path, run: &mut Run) -> Result<()> {
+pub async fn thousand(builds: &Builds, run: &mut Run) -> Result<()> {
     let mut objects = workload::objects(NAMESPACE, 0..1000);
     let cluster = Cluster::new().await?;
     run.time(Floor, Metric::FirstApply(1000), cluster.apply_raw(&objects).await?);
     raw_write(&cluster, run).await?;
     drop(cluster);
 
-    let freshet = Installation::new(binary).await?;
+    if let Some(binary) = &builds.baseline {
+        let earlier = Installation::new(binary).await?;
+        run.set(Baseline, Metric::MemoryWithObjects(0), earlier.memory().await?[0]);
+        earlier.install(&[earlier.publish("app", &objects)]).await?;
+        quiet(&earlier.audit).await?;
+        repair((Baseline, &earlier), &objects, &mut earlier.watch_config_maps().await?, run)
+            .await?;
+    }
+
+    let freshet = Installation::new(&builds.own).await?;
     run.set(Freshet, Metric::MemoryWithObjects(0), freshet.memory().await?[0]);
     let took = freshet.install(&[freshet.publish("app", &objects)]).await?;
     run.time(Freshet, Metric::FirstApply(1000), took);
     quiet(&freshet.audit).await?;
-    let collection = format!("/api/v1/namespaces/{NAMESPACE}/configmaps");
-    let mut watch = freshet.cluster.kube.watch(&collection).await?;
+    let mut watch = freshet.watch_config_maps().await?;
     change(&freshet, &mut objects, &mut watch, run).await?;
-    repair(&freshet, &objects, &mut watch, run).await?;
+    repair((Freshet, &freshet), &objects, &mut watch, run).await?;
     drop(watch);
 
     let more = workload::objects(NAMESPACE, 1000..3000);
@@ -64,19 +70,13 @@ async fn change(
     watch: &mut Watch,
     run: &mut Run,
 ) -> Result<()> {
-    let cache = CacheClient::new(&freshet.stack.cache.endpoint()?);
-    let target = Some(Target::Component("freshet-system/app".into()));
-    let request = InvalidateRequest { target, ..InvalidateRequest::default() };
     let (mut times, mut requests, mut writes) = (Vec::new(), 0, 0);
     for revision in 1..=CHANGES {
         let changed = revision * 10 * workload::KINDS;
         workload::revise(&mut objects[changed], revision);
         freshet.publish("app", objects);
-        let (audit, began) = (freshet.audit.from_now(), Instant::now());
-        let invalidate =
-            async { Ok(cache.invalidate(request.clone(), Duration::from_secs(30)).await?) };
-        let written = async { shown(watch, &objects[changed]).await.map(|()| began.elapsed()) };
-        times.push(tokio::try_join!(invalidate, written)?.1);
+        let audit = freshet.audit.from_now();
+        times.push(freshet.deliver("app", watch, &objects[changed]).await?);
         quiet(&audit).await?;
         requests = requests.max(audit.requests()?.len());
         writes = writes.max(audit.managed_writes()?.len());
@@ -89,26 +89,23 @@ async fn change(
 
 /// Each ConfigMap once, since the repairs of one object are slowed after the tenth.
 async fn repair(
-    freshet: &Installation,
+    (tool, freshet): (Tool, &Installation),
     objects: &[Value],
     watch: &mut Watch,
     run: &mut Run,
 ) -> Result<()> {
-    let (edit, mut times) = (json!({"data": {"revision": "by hand"}}), Vec::new());
+    let (audit, before, mut times) =
+        (freshet.audit.from_now(), freshet.processor_time()?, Vec::new());
     for object in objects.iter().step_by(workload::KINDS) {
-        let began = Instant::now();
-        freshet.cluster.kube.patch(&Kube::path_of(object)?, "kubectl-edit", &edit).await?;
-        shown(watch, object).await?;
-        times.push(began.elapsed());
+        times.push(freshet.edit(watch, object).await?);
         tokio::time::sleep(PAUSE).await;
     }
-    run.time(Freshet, Metric::Repair, percentile(&mut times, 50));
-    run.time(Freshet, Metric::SlowRepair, percentile(&mut times, 99));
-    Ok(())
-}
-
-async fn shown(watch: &mut Watch, config_map: &Value) -> Result<()> {
-    while watch.next().await?["data"] != config_map["data"] {}
+    let (used, count) = (freshet.processor_time()? - before, number(times.len()));
+    quiet(&audit).await?;
+    run.time(tool, Metric::Repair, percentile(&mut times, 50));
+    run.time(tool, Metric::SlowRepair, percentile(&mut times, 99));
+    run.set(tool, Metric::RequestsPerRepair, number(audit.requests()?.len()) / count);
+    run.set(tool, Metric::ProcessorTimeOfRepair, used / count);
     Ok(())
 }
 

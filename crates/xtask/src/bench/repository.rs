@@ -4,16 +4,17 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use freshet_testbed::{Authority, Origin, Repository, tools, wait_for, workload};
+use freshet_testbed::{Authority, Origin, Repository, wait_for, workload};
 use serde_json::{Value, json};
 
 use super::cluster::{COMPONENTS, Installation, NAMESPACE, quiet};
 use super::figures::Tool::Freshet;
-use super::figures::{Metric, Run, number};
+use super::figures::{Metric, Run, number, percentile};
 
 const MEBIBYTE: f64 = 1024.0 * 1024.0;
 const COMPONENT_COUNT: usize = 200;
 const OBJECTS: usize = 4;
+const TIMED_COMMITS: usize = 3;
 /// With the folders of the Components, the repository has 0.6 MiB.
 const README_BYTES: usize = 200 << 10;
 const OTHER_FILES: usize = 100_000;
@@ -32,8 +33,7 @@ struct Served {
 
 impl Served {
     async fn new(binary: &Path) -> Result<Self> {
-        let variables = vec![("PATH".into(), tools::search_path(&["helm", "kustomize"])?)];
-        let freshet = Installation::with_variables(binary, variables).await?;
+        let freshet = Installation::new(binary).await?;
         let (authority, repository) = (Authority::new()?, Repository::new().await?);
         let origin = Origin::start_tls(&authority).await?;
         repository.serve(&origin, None);
@@ -145,6 +145,35 @@ pub async fn shared(binary: &Path, run: &mut Run) -> Result<()> {
     );
     run.set(Freshet, Metric::WrittenByCommit, (etcd.written_bytes().await? - written) / MEBIBYTE);
     run.set(Freshet, Metric::ProgramTimeOfCommit, freshet.program_time()? - programs);
+    Ok(())
+}
+
+/// Each commit changes one ConfigMap: of the first Component, of one in the middle, and of the last.
+pub async fn commits(binary: &Path, run: &mut Run) -> Result<()> {
+    for count in [10, 1000] {
+        let served = Served::new(binary).await?;
+        let mut objects = workload::config_maps(NAMESPACE, 0..count * OBJECTS);
+        let mut components = Vec::new();
+        for (index, own) in objects.chunks(OBJECTS).enumerate() {
+            served.write(&format!("app{index}/all.yaml"), workload::manifest(own))?;
+            let component = components.push_mut(served.component(&format!("app{index}")));
+            component["spec"]["source"]["interval"] = "1h".into();
+        }
+        served.repository.commit(&[]).await?;
+        let freshet = &served.freshet;
+        freshet.install(&components).await?;
+
+        let (mut watch, mut times) = (freshet.watch_config_maps().await?, Vec::new());
+        for index in (0..TIMED_COMMITS).map(|it| it * (count - 1) / (TIMED_COMMITS - 1)) {
+            quiet(&freshet.audit).await?;
+            let own = &mut objects[index * OBJECTS..][..OBJECTS];
+            workload::revise(&mut own[0], 1);
+            served.write(&format!("app{index}/all.yaml"), workload::manifest(own))?;
+            served.repository.commit(&[]).await?;
+            times.push(freshet.deliver(&format!("app{index}"), &mut watch, &own[0]).await?);
+        }
+        run.time(Freshet, Metric::Commit(count), percentile(&mut times, 100));
+    }
     Ok(())
 }
 
