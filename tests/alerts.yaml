@@ -44,6 +44,25 @@ tests:
             exp_annotations:
               summary: "The source of a/b has had no successful fetch for more than three polling intervals."
 
+  - name: FreshetIntervalNotHeld
+    interval: 1m
+    input_series:
+      - {series: 'freshet_sources_slowed{instance="a",flag="--max-poll-rate"}', values: 30x20}
+      - {series: 'freshet_sources_slowed{instance="b",flag="--max-poll-rate"}', values: 10x20}
+      - {series: 'freshet_sources_slowed{instance="a",flag="--min-interval"}', values: 0x20}
+      - {series: 'freshet_budget_sources_slowed{instance="r",flag="--budget-fetches"}', values: 2x20}
+    alert_rule_test:
+      - {alertname: FreshetIntervalNotHeld, eval_time: 10m}
+      - alertname: FreshetIntervalNotHeld
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {flag: --max-poll-rate, severity: warning}
+            exp_annotations:
+              summary: "--max-poll-rate keeps 40 sources from being polled at their interval. Change the flag, or increase source.interval."
+          - exp_labels: {flag: --budget-fetches, severity: warning}
+            exp_annotations:
+              summary: "--budget-fetches keeps 2 sources from being polled at their interval. Change the flag, or increase source.interval."
+
   - name: FreshetSourceFailing
     interval: 1m
     input_series:

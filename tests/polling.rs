@@ -152,3 +152,28 @@ async fn components_with_one_source_share_a_fetch_and_a_deleted_one_stops_it() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_limit_that_stretches_an_interval_is_named_in_a_metric_and_in_one_log_line() {
+    let fetcher = ["--max-poll-rate=1", "--min-interval=2s"];
+    let world = World::with(Flags { fetcher: &fetcher, ..Flags::default() }).await;
+    let slowed = async |flag: &str, count: usize| {
+        let series = format!("freshet_sources_slowed{{flag=\"{flag}\"}} {count}.0");
+        let shown =
+            async || world.stack.fetcher.admin("/metrics").await.unwrap().1.contains(&series);
+        crate::support::eventually(&series, shown).await;
+    };
+    let names = ["a", "b", "c", "d"];
+    for name in names {
+        world.install(name, "1s", manifest(&[config_map(name, "x")])).await;
+    }
+    slowed("--min-interval", 4).await;
+    slowed("--max-poll-rate", 4).await;
+    for name in names {
+        world.declare(name, &world.http(&format!("/{name}"), "1h")).await;
+    }
+    for flag in ["--min-interval", "--max-poll-rate"] {
+        slowed(flag, 0).await;
+        assert_eq!(world.stack.fetcher.process.log().matches(flag).count(), 1, "{flag}");
+    }
+}

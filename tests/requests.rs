@@ -5,7 +5,7 @@ use std::time::Instant;
 use freshet_testbed::{Audit, Kube, workload};
 use serde_json::json;
 
-use crate::support::{Flags, World, new_plane};
+use crate::support::{Flags, World, assert_has, new_plane};
 
 const STATUS: &str = "patch components/status";
 
@@ -46,25 +46,34 @@ async fn a_change_a_repair_and_a_restart_among_a_thousand_objects() {
     let about_objects = first.entries().unwrap().into_iter().filter(|it| it.name.starts_with('o'));
     assert_eq!(about_objects.map(|it| it.verb).collect::<Vec<_>>(), ["patch"; 1000]);
 
+    // The last of these finds the history full.
     for revision in 2..=11 {
         let count = Count::begin(&world).await;
         workload::revise(&mut objects[500], revision);
         let digest = world.origin.put("/app", workload::manifest(&objects));
         world.invalidate("app").await;
         world.applied("app", &digest).await;
-        let mut change =
-            vec!["create secrets", "update secrets", "patch configmaps", "update secrets"];
-        // The history is full, so the oldest bytes go.
-        change.extend(["patch secrets", "delete secrets"].iter().filter(|_| revision == 11));
-        change.push("create events");
+        let change = ["update secrets", "patch configmaps", "update secrets", "create events"];
         assert_eq!(count.end(&world, 1).await, change, "{revision}");
     }
 
-    let (count, path) = (Count::begin(&world).await, Kube::path_of(&objects[5]).unwrap());
-    world.kube.patch(&path, "kubectl-edit", &json!({"data": {"revision": "9"}})).await.unwrap();
-    world.until(&path, |it| it["data"]["revision"] == "0").await;
-    let repair = ["get configmaps", "patch configmaps", "update secrets", "create events"];
-    assert_eq!(count.end(&world, 0).await, repair);
+    // A Deployment is watched whole, and a ConfigMap by its metadata.
+    let (count, path) = (Count::begin(&world).await, Kube::path_of(&objects[2]).unwrap());
+    world.kube.patch(&path, "kubectl-edit", &json!({"spec": {"replicas": 9}})).await.unwrap();
+    world.until(&path, |it| it["spec"]["replicas"] == 1).await;
+    assert_eq!(count.end(&world, 0).await, ["patch deployments", "create events"]);
+
+    let count = Count::begin(&world).await;
+    for object in objects.iter().step_by(workload::KINDS).take(16) {
+        let path = Kube::path_of(object).unwrap();
+        world.kube.patch(&path, "kubectl-edit", &json!({"data": {"revision": "9"}})).await.unwrap();
+        world.until(&path, |it| it["data"]["revision"] == "0").await;
+    }
+    let mut repairs = ["patch configmaps", "create events"].repeat(16);
+    repairs.insert(31, "update secrets");
+    assert_eq!(count.end(&world, 0).await, repairs);
+    let events = world.events("app", 1).await;
+    assert_has(events.last().unwrap(), "/o75: /data/revision changed by kubectl-edit");
 
     let audit = world.settle("app").await;
     world.stack.reconciler.restart().await.unwrap();
@@ -74,16 +83,16 @@ async fn a_change_a_repair_and_a_restart_among_a_thousand_objects() {
     let reads = |resource| {
         entries.iter().filter(|it| it.resource == resource && it.verb != "watch").count()
     };
-    // A page has 100 objects, or the metadata of 500. ConfigMaps are also listed as inputs.
+    // A first page has 100 objects, or the metadata of 500. The watch of inputs asks for one ConfigMap.
     let kinds = ["configmaps", "services", "deployments", "serviceaccounts", "roles"];
     assert_eq!(kinds.map(reads), [2; 5]);
     assert!(entries.len() < 50, "{entries:#?}");
 }
 
 #[tokio::test]
-async fn one_more_component_of_four_objects() {
+async fn one_more_component_and_a_restart_among_many() {
     let plane = new_plane().await;
-    let world = World::on(&plane, Flags::default()).await;
+    let mut world = World::on(&plane, Flags::default()).await;
     let manifest = |numbers| workload::manifest(&workload::objects(&world.namespace, numbers));
     world.install("app", "1h", manifest(0..4)).await;
 
@@ -95,7 +104,6 @@ async fn one_more_component_of_four_objects() {
     let expected = [
         "create events",
         "create secrets",
-        "get secrets",
         "patch components",
         "patch configmaps",
         "patch deployments",
@@ -104,4 +112,29 @@ async fn one_more_component_of_four_objects() {
         "update secrets",
     ];
     assert_eq!(asked, expected);
+
+    let many = std::env::var("FRESHET_COMPONENTS").map_or(110, |it| it.parse().unwrap());
+    world.secret("login", &json!({"token": "shared"})).await;
+    let maps = workload::config_maps(&world.namespace, 100..100 + many * 4);
+    let mut digests = Vec::new();
+    for (number, own) in maps.chunks(4).enumerate() {
+        let name = format!("app{number}");
+        let mut spec = world.http(&format!("/{name}"), "1h");
+        spec["source"]["secretRef"] = json!({"name": "login"});
+        digests
+            .push((world.origin.put(&format!("/{name}"), workload::manifest(own)), name.clone()));
+        world.declare(&name, &spec).await;
+    }
+    for (digest, name) in &digests {
+        world.applied(name, digest).await;
+    }
+    let audit = world.settle("app").await;
+    world.stack.reconciler.restart().await.unwrap();
+    let path = Kube::path_of(&maps[0]).unwrap();
+    world.kube.patch(&path, "kubectl-edit", &json!({"data": {"revision": "9"}})).await.unwrap();
+    world.until(&path, |it| it["data"]["revision"] == "0").await;
+    world.settle("app").await;
+    let entries = audit.entries().unwrap();
+    assert!(entries.iter().all(|it| !it.name.starts_with("freshet-") || it.resource != "secrets"));
+    assert!(entries.len() <= 110.max(many / 20), "{entries:#?}");
 }

@@ -135,6 +135,30 @@ async fn releases_of_one_chart_store_its_data_once_and_are_repaired_from_that() 
 }
 
 #[tokio::test]
+async fn a_small_change_is_stored_as_a_difference_that_outlasts_its_base_revision() {
+    let mut world = World::new().await;
+    let data = noise(100_000);
+    let release = |number: usize| {
+        manifest(&[config_map("app", &number.to_string()), config_map("data", &data)])
+    };
+    world.install("app", "1h", release(1)).await;
+    let base = shared_parts(&world).await;
+    for number in 2..=12 {
+        let digest = world.origin.put("/app", release(number));
+        world.invalidate("app").await;
+        world.applied("app", &digest).await;
+    }
+    assert_eq!(shared_parts(&world).await, base);
+
+    world.stack.cache.process.kill();
+    world.stack.reconciler.process.restart().unwrap();
+    world.annotate("app", "freshet.dev/rollback-to", "4").await;
+    world.until(&world.path("configmaps", "app"), |map| map["data"]["value"] == "4").await;
+    delete(&world, "app").await;
+    eventually("the bytes to go", async || records(&world).await.is_empty()).await;
+}
+
+#[tokio::test]
 async fn shards_share_parts_and_what_a_crash_has_left_is_swept() {
     let flags = Flags::default();
     let (mut world, user) = (World::with(flags).await, shared_plane().await.new_user().unwrap());

@@ -20,11 +20,11 @@ mod statuses;
 mod unblock;
 mod waves;
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
+use indexmap::IndexMap;
 use itertools::EitherOrBoth;
 use jiff::Timestamp;
 use tokio::sync::Notify;
@@ -55,8 +55,8 @@ use crate::{
 pub struct Applier {
     context: ApplyContext,
     peer: Arc<Peer>,
-    /// The desired objects, as of the last plan.
-    objects: BTreeMap<ObjectId, TrackedObject>,
+    /// The desired objects, as of the last plan, sorted by identity. Each pass visits all of them many times.
+    objects: IndexMap<ObjectId, TrackedObject>,
     pruner: Pruner,
     deletion_rules: DeletionRules,
     /// No new content of a later wave is written.
@@ -114,7 +114,7 @@ impl Applier {
                 policy: Policy::default(),
                 keeps_later_content: false,
             },
-            objects: BTreeMap::new(),
+            objects: IndexMap::new(),
             pruner: Pruner::default(),
             deletion_rules: DeletionRules::default(),
             last_wave: None,
@@ -221,7 +221,7 @@ impl Applier {
     }
 
     fn clear_desired(&mut self) {
-        self.objects = BTreeMap::new();
+        self.objects = IndexMap::new();
         self.resolved = None;
         lock(&self.peer.claims).clear();
         self.set_chart_crds(ChartCrds::default());

@@ -14,9 +14,11 @@ mod fence;
 mod metadata;
 mod metrics;
 mod oidc;
+mod page;
 mod pool;
 mod queue;
 mod replay;
+mod secret;
 mod verbs;
 mod witness;
 

@@ -279,7 +279,14 @@ impl Cluster {
             metadata_only,
             timeout: self.watch_timeout,
             is_heartbeat: false,
+            skips_objects: false,
         }
+    }
+
+    /// The owners that have no applier yet, though a watch shows that their objects may have drifted.
+    #[doc(hidden)]
+    pub fn unattended_owners(&self) -> tokio::sync::broadcast::Receiver<crate::Owner> {
+        self.watches.unattended.subscribe()
     }
 
     /// Subscribes `peer` to the shared watch of `resource`, and starts that watch if it is not running.
@@ -292,7 +299,13 @@ impl Cluster {
         self.watches.join(resource, peer, || {
             let path = format!("{}?labelSelector={MARK}", resource.collection(None));
             let stream = self.list_watch(path, is_watched_by_metadata(&resource.group, kind));
-            Watch::start(stream, self.discovery.clone(), resource.clone(), kind.to_owned())
+            Watch::start(
+                stream,
+                self.discovery.clone(),
+                resource.clone(),
+                kind.to_owned(),
+                self.watches.unattended.clone(),
+            )
         })
     }
 

@@ -22,7 +22,7 @@ use crate::write::adopt::is_new_to_us;
 use crate::{Client, Failure, Owner, Owners, Resource, managed_fields};
 
 /// The chart's copy that was not written, and the mode at that time. The inventory stores it.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, std::hash::Hash, Serialize, Deserialize)]
 pub(crate) struct LeftCopy {
     pub content: Hash,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 /// The first 128 bits of a SHA-256.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, std::hash::Hash, Deserialize)]
 pub struct Hash(#[serde(with = "hex")] [u8; 16]);
 
 impl Hash {
@@ -18,6 +18,11 @@ impl Hash {
         hex::encode(&self.0[..6])
     }
 
+    /// Tells nearly all hashes apart.
+    pub fn prefix(self) -> u32 {
+        u32::from_le_bytes(std::array::from_fn(|index| self.0[index]))
+    }
+
     pub fn of(bytes: &[u8]) -> Self {
         let whole = Sha256::digest(bytes);
         Self(std::array::from_fn(|index| whole[index]))
@@ -25,7 +30,7 @@ impl Hash {
 }
 
 /// Writes hex without allocating: an inventory has three hashes for each object, and is serialised
-/// in every pass.
+/// before objects are written.
 impl Serialize for Hash {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut text = [0; 32];

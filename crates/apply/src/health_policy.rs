@@ -108,6 +108,11 @@ impl HealthPolicy {
         *earlier = self;
     }
 
+    /// Whether Freshet's own verdict counts for every object.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rules.is_empty() && self.ignored.is_empty()
+    }
+
     pub(crate) fn ignores(&self, id: &ObjectId) -> bool {
         let own = [Some(&id.group), Some(&id.kind), id.namespace.as_ref(), Some(&id.name)];
         self.ignored.iter().any(|entry| {

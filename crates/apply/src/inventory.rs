@@ -5,12 +5,15 @@
 //! of the record's format: a new field must have a default, and be omitted when it has that
 //! default.
 
+mod checksum;
+
 use std::collections::BTreeMap;
 
 use freshet_manifest::ObjectId;
 use itertools::{EitherOrBoth, merge_join_by};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use self::checksum::InventoryChecksum;
 use crate::bundle::Bundle;
 use crate::crds::LeftCopy;
 use crate::hash::Hash;
@@ -100,7 +103,7 @@ fn is_zero(number: &i32) -> bool {
 }
 
 /// What keeps an object that has left the source.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, std::hash::Hash, Serialize, Deserialize)]
 pub(crate) enum KeptBy {
     Annotation,
     Policy,

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::de::SliceRead;
 
 /// Enough for the deepest allowed manifest, and for its `managedFields`.
 const MAX_DEPTH: usize = 512;
@@ -14,11 +15,14 @@ const MAX_DEPTH: usize = 512;
 /// `serde_json` stops at 128 levels, which is fewer than a manifest may have. Its limit cannot be
 /// raised, only disabled, so the depth is checked here first.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    serde_json::from_slice(bytes).ok().or_else(|| {
-        let mut parser = serde_json::Deserializer::from_slice(bytes);
-        parser.disable_recursion_limit();
-        (depth(bytes) <= MAX_DEPTH).then(|| T::deserialize(&mut parser).ok())?
-    })
+    serde_json::from_slice(bytes).ok().or_else(|| T::deserialize(&mut parser(bytes)?).ok())
+}
+
+/// A parser for `bytes`, unless they nest deeper than `MAX_DEPTH`.
+pub fn parser(bytes: &[u8]) -> Option<serde_json::Deserializer<SliceRead<'_>>> {
+    let mut parser = serde_json::Deserializer::from_slice(bytes);
+    parser.disable_recursion_limit();
+    (depth(bytes) <= MAX_DEPTH).then_some(parser)
 }
 
 fn depth(json: &[u8]) -> usize {

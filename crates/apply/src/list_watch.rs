@@ -67,6 +67,8 @@ pub struct ListWatch {
     pub timeout: Duration,
     /// Whether this is the watch by which [restores](crate::restore) are noticed.
     pub is_heartbeat: bool,
+    /// Whether only changes matter. A list then finds its resourceVersion, and reports no objects.
+    pub skips_objects: bool,
 }
 
 impl ListWatch {
@@ -175,7 +177,11 @@ impl ListWatch {
     ) -> Result<Option<String>, ApiError> {
         on_event(WatchEvent::Listing);
         let on_item = |item: Value| on_event(WatchEvent::Listed(&item));
-        let last = self.client.list(&self.path, self.metadata_only, on_item).await?;
+        let last = if self.skips_objects {
+            self.client.metadata_page(&format!("{}&limit=1", self.path)).await?
+        } else {
+            self.client.list(&self.path, self.metadata_only, on_item).await?
+        };
         on_event(WatchEvent::ListDone(version_of(&last)));
         Ok(version_text(&last))
     }

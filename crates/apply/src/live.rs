@@ -16,7 +16,7 @@ use crate::{Owner, managed_fields};
 pub struct LiveSnapshot {
     /// The resourceVersion, or 0 if it is not a number.
     pub version: u64,
-    pub state: LiveState,
+    pub state: Arc<LiveState>,
 }
 
 /// The parts of a live object that matter. A change that leaves these equal starts no pass.
@@ -48,8 +48,8 @@ pub enum LiveView {
     Unknown,
     /// The object does not exist, or has lost its owner label. A deleted Job comes with its last
     /// state.
-    Absent(Option<LiveState>),
-    Present(LiveState),
+    Absent(Option<Arc<LiveState>>),
+    Present(Arc<LiveState>),
 }
 
 impl LiveState {
@@ -114,6 +114,6 @@ impl LiveSnapshot {
             finished: kind == "Job" && job_has_finished(live),
             paused_until: paused_until(live),
         };
-        Self { version: version_of(live), state }
+        Self { version: version_of(live), state: state.into() }
     }
 }

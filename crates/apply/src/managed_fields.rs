@@ -99,6 +99,11 @@ impl<'a> FieldManager<'a> {
         !self.0["fieldsV1"]["f:metadata"]["f:labels"][format!("f:{key}")].is_null()
     }
 
+    /// Whether the manager owns `key` in a mapping at the top of the object, such as `data`.
+    pub fn owns_key(self, map: &str, key: &str) -> bool {
+        !self.0["fieldsV1"][format!("f:{map}")][format!("f:{key}")].is_null()
+    }
+
     fn owns_below(self, field: &Field<'_>) -> bool {
         let set = field.0.iter().fold(&self.0["fieldsV1"], |set, key| &set[*key]);
         set.as_object().is_some_and(|below| below.keys().any(|key| key != "."))
@@ -186,6 +191,15 @@ pub fn additions(live: &Value, body: &Value) -> Vec<String> {
         .filter(|(_, value)| value.is_some())
         .map(|(pointer, _)| pointer)
         .collect()
+}
+
+/// The pointers of the fields that are ours in `after`, and were not in `before`.
+pub fn regained(before: &Value, after: &Value) -> Vec<String> {
+    let [before_ours, ours] = [before, after].map(|object| {
+        let fields = managers(object).filter(|it| it.is_ours()).flat_map(FieldManager::fields);
+        fields.map(|field| field.find(after).0).collect::<BTreeSet<_>>()
+    });
+    ours.difference(&before_ours).cloned().collect()
 }
 
 /// The other managers that own a field at, above or below one of `pointers`.

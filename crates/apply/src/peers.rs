@@ -13,7 +13,9 @@ use freshet_service::sync::lock;
 use tokio::sync::Notify;
 
 use crate::claim::Claim;
+use crate::echoes::Echoes;
 use crate::rule_verdicts::RuleVerdicts;
+use crate::sightings::Sightings;
 use crate::{ChartCrds, CrdMode, Identity};
 
 /// For one object, how many accounts of one namespace have their claims checked. So a tenant's many
@@ -43,6 +45,8 @@ pub struct Peer {
     pub has_candidates: AtomicBool,
     /// What this owner's health rules say about its objects.
     pub verdicts: Arc<RuleVerdicts>,
+    pub sightings: Sightings,
+    pub echoes: Echoes,
 }
 
 impl Peer {
@@ -72,9 +76,14 @@ impl Peers {
             groups: Mutex::default(),
             crds: Mutex::default(),
             has_candidates: false.into(),
+            sightings: Sightings::default(),
+            echoes: Echoes::default(),
         });
         let mut all = lock(&self.all);
-        all.retain(|peer| peer.strong_count() > 0);
+        // Only before the list grows, so that a join does not visit every owner.
+        if all.len() == all.capacity() {
+            all.retain(|peer| peer.strong_count() > 0);
+        }
         all.push(Arc::downgrade(&peer));
         peer
     }

@@ -134,21 +134,24 @@ impl Cluster {
         resource: &Resource,
         selector: &str,
         metadata_only: bool,
-        mut on_event: impl FnMut(WatchEvent<'_>) + Send,
+        on_event: impl FnMut(WatchEvent<'_>) + Send,
     ) {
         let path = format!("{}?labelSelector={}", resource.collection(namespace), escape(selector));
-        let mut reported = None;
-        let log_failures = |event: WatchEvent<'_>| match event {
-            WatchEvent::Failed(error) if error.code() == Some(410) => {}
-            WatchEvent::Failed(error) => {
-                let cause = error.to_string();
-                if reported.replace(cause.clone()).as_ref() != Some(&cause) {
-                    tracing::warn!("cannot watch {}: {cause}", resource.plural);
-                }
-            }
-            event => on_event(event),
-        };
-        self.list_watch(path, metadata_only).run(log_failures).await;
+        self.list_watch(path, metadata_only).run(logging_failures(resource, on_event)).await;
+    }
+
+    /// As [`Self::watch`] of metadata, for a caller that needs no [`WatchEvent::Listed`]. It costs the same
+    /// however many objects there are.
+    #[doc(hidden)]
+    pub async fn watch_changes(
+        &self,
+        resource: &Resource,
+        on_event: impl FnMut(WatchEvent<'_>) + Send,
+    ) {
+        let mut stream =
+            self.list_watch(format!("{}?labelSelector=", resource.collection(None)), true);
+        stream.skips_objects = true;
+        stream.run(logging_failures(resource, on_event)).await;
     }
 
     /// Watches the collection at `path`, which has a query. Errors are passed to the callback.
@@ -160,6 +163,24 @@ impl Cluster {
         on_event: impl FnMut(WatchEvent<'_>) + Send,
     ) {
         self.list_watch(path, metadata_only).run(on_event).await;
+    }
+}
+
+/// Logs each new failure, and passes the other events on.
+fn logging_failures(
+    resource: &Resource,
+    mut on_event: impl FnMut(WatchEvent<'_>) + Send,
+) -> impl FnMut(WatchEvent<'_>) + Send {
+    let mut reported = None;
+    move |event: WatchEvent<'_>| match event {
+        WatchEvent::Failed(error) if error.code() == Some(410) => {}
+        WatchEvent::Failed(error) => {
+            let cause = error.to_string();
+            if reported.replace(cause.clone()).as_ref() != Some(&cause) {
+                tracing::warn!("cannot watch {}: {cause}", resource.plural);
+            }
+        }
+        event => on_event(event),
     }
 }
 

@@ -9,19 +9,30 @@ use std::sync::{Arc, Mutex, Weak};
 
 use freshet_manifest::ObjectId;
 use freshet_service::sync::lock;
+use itertools::Itertools;
 use serde_json::Value;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::client::{Charge, footprint};
 use crate::discovery::Discovery;
 use crate::list_watch::{ListWatch, WatchEvent};
-use crate::live::{LiveSnapshot, LiveView};
+use crate::live::{LiveSnapshot, LiveState, LiveView};
+use crate::managed_fields::{self, FieldManager};
 use crate::peers::Peer;
-use crate::{ApiError, Resource};
+use crate::{ApiError, Owner, Resource};
 
-#[derive(Default)]
-pub struct Watches(Mutex<HashMap<Resource, Weak<Watch>>>);
+pub struct Watches {
+    all: Mutex<HashMap<Resource, Weak<Watch>>>,
+    /// Announces the owners that have not joined a watch, and whose objects someone has edited or deleted.
+    pub unattended: broadcast::Sender<Owner>,
+}
+
+impl Default for Watches {
+    fn default() -> Self {
+        Self { all: Mutex::default(), unattended: broadcast::Sender::new(32) }
+    }
+}
 
 pub struct Watch {
     table: Arc<Mutex<Table>>,
@@ -59,12 +70,15 @@ impl Watches {
         peer: &Arc<Peer>,
         start: impl FnOnce() -> Watch,
     ) -> Arc<Watch> {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.all);
         all.retain(|_, watch| watch.strong_count() > 0);
         let watch = all.get(resource).and_then(Weak::upgrade).unwrap_or_else(|| start().into());
         all.insert(resource.clone(), Arc::downgrade(&watch));
         let mut table = lock(&watch.table);
-        table.peers.retain(|_, peer| peer.strong_count() > 0);
+        // Only before the map grows, so that a join does not visit every owner.
+        if table.peers.len() == table.peers.capacity() {
+            table.peers.retain(|_, peer| peer.strong_count() > 0);
+        }
         table.peers.insert(peer.uid.clone(), Arc::downgrade(peer));
         drop(table);
         watch
@@ -77,6 +91,7 @@ impl Watch {
         discovery: Arc<Discovery>,
         resource: Resource,
         kind: String,
+        unattended: broadcast::Sender<Owner>,
     ) -> Self {
         let table = Arc::new(Mutex::new(Table::default()));
         let shared = table.clone();
@@ -119,8 +134,13 @@ impl Watch {
                 }
                 WatchEvent::ListDone(version) => lock(&shared).on_listed(version),
                 WatchEvent::Changed(object) => {
-                    let changed = offer(object);
-                    lock(&shared).on_event(changed, false);
+                    let (id, summary) = offer(object);
+                    let state = &summary.seen.state;
+                    let owner = lock(&shared).owner_if_edited(&id, state);
+                    if let Some(owner) = owner {
+                        owner.sightings.add(&id, state, object, account);
+                    }
+                    lock(&shared).on_event((id, summary), false);
                 }
                 WatchEvent::Deleted(object) => lock(&shared).on_event(reduce(object), true),
                 WatchEvent::Failed(error) if error.code() == Some(410) => {}
@@ -134,6 +154,12 @@ impl Watch {
                 }
             };
             let announce = |event: WatchEvent<'_>| {
+                if unattended.receiver_count() > 0
+                    && let Some(owner) = owner_if_touched(&event)
+                    && lock(&shared).peer(&owner.uid).is_none()
+                {
+                    let _ = unattended.send(owner);
+                }
                 on_event(event);
                 announced.notify_waiters();
             };
@@ -179,6 +205,13 @@ impl Watch {
     }
 }
 
+/// The owner of an object that was deleted, or written by hand.
+fn owner_if_touched(event: &WatchEvent<'_>) -> Option<Owner> {
+    let object = event.object()?;
+    let is_manual = || managed_fields::managers(object).any(FieldManager::is_manual);
+    (matches!(event, WatchEvent::Deleted(_)) || is_manual()).then(|| Owner::of(object))?
+}
+
 impl Table {
     fn on_listed(&mut self, version: u64) {
         self.objects = std::mem::take(&mut self.listing);
@@ -190,7 +223,7 @@ impl Table {
     fn on_event(&mut self, (id, summary): (ObjectId, Summary), deleted: bool) {
         self.reached = self.reached.max(Some(summary.seen.version));
         self.has_failed = false;
-        let state = summary.seen.state.clone();
+        let LiveSnapshot { state, version } = summary.seen.clone();
         self.gone.remove(&id);
         let before = if deleted {
             if id.is("batch", "Job") {
@@ -210,13 +243,22 @@ impl Table {
         if deleted || before.as_ref() != Some(&state) {
             let is_only_health =
                 !deleted && before.as_ref().is_some_and(|it| it.is_same_but_for_health(&state));
-            let owners =
-                [state.owner, before.and_then(|before| before.owner)].into_iter().flatten();
+            let owners = [Some(&state), before.as_ref()].into_iter().flatten();
             owners
-                .filter_map(|owner| self.peer(&owner))
+                .filter_map(|state| self.peer(state.owner.as_ref()?))
+                .dedup_by(Arc::ptr_eq)
+                .filter(|peer| deleted || !peer.echoes.absorbs(&id, version))
                 .filter(|peer| !(is_only_health && peer.verdicts.overrides(&id)))
                 .for_each(|peer| peer.wake());
         }
+    }
+
+    /// The owner of an object that may have drifted, now that it has `state`.
+    fn owner_if_edited(&self, id: &ObjectId, state: &LiveState) -> Option<Arc<Peer>> {
+        let before = &self.objects.get(id)?.seen.state;
+        let is_edited =
+            (before.fingerprint, before.manual_fields) != (state.fingerprint, state.manual_fields);
+        self.peer(state.owner.as_ref().filter(|_| is_edited)?)
     }
 
     fn peer(&self, uid: &str) -> Option<Arc<Peer>> {

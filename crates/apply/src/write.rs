@@ -19,6 +19,7 @@ mod probe;
 mod recover;
 mod replace;
 mod restored;
+mod retake;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -43,7 +44,8 @@ use crate::context::ApplyContext;
 use crate::crds::{CrdGuard, LeftBecause};
 use crate::decision::Precondition;
 use crate::hash::Hash;
-use crate::live::{LiveView, refuse_if_paused};
+use crate::live::{LiveView, is_watched_by_metadata, refuse_if_paused};
+use crate::sightings::Sighting;
 use crate::{ApiError, CrdMode, Failure, Owner, Resource, managed_fields, pointer, redact};
 
 const LAST_APPLIED: &str =
@@ -64,6 +66,8 @@ pub struct WriteStep {
     /// Set for an inspection: the view that caused it, and the fingerprint that our fields should
     /// have.
     pub inspection: Option<(LiveView, Option<Hash>)>,
+    /// The object as it caused the inspection, if the watch has kept it.
+    pub sighting: Option<Sighting>,
     /// Set for an object from a chart's `crds/` folder.
     pub crd: Option<CrdStep>,
     pub restored: Option<Restored>,
@@ -112,7 +116,7 @@ impl<'a> Writer<'a> {
 
     pub async fn write(&self, step: &WriteStep) -> Result<Outcome, Failure> {
         let body = sendable(&step.id, step.desired.body());
-        let outcome = redact::guard(&step.id, &body, self.attempts(step, &body)).await;
+        let outcome = redact::guard(&step.id, &body, self.shortest_way(step, &body)).await;
         let redactor = &self.context.policy.hidden;
         let mut outcome =
             outcome.map_err(|failure| redactor.redact_failure(&failure.redact_name(&step.id)))?;
@@ -132,7 +136,24 @@ impl<'a> Writer<'a> {
         Ok(outcome)
     }
 
-    async fn attempts(&self, step: &WriteStep, manifest: &Value) -> Result<Outcome, Failure> {
+    async fn shortest_way(&self, step: &WriteStep, manifest: &Value) -> Result<Outcome, Failure> {
+        let mut sighted = step.sighting.as_ref().map(|it| &it.object);
+        let metadata = sighted.take_if(|_| is_watched_by_metadata(&step.id.group, &step.id.kind));
+        if let Some(seen) = metadata
+            && let Some(outcome) = self.retake(step, seen, manifest).await?
+        {
+            return Ok(outcome);
+        }
+        self.attempts(step, manifest, sighted).await
+    }
+
+    /// `sighted` stands in for the first read.
+    async fn attempts(
+        &self,
+        step: &WriteStep,
+        manifest: &Value,
+        mut sighted: Option<&Value>,
+    ) -> Result<Outcome, Failure> {
         let probe = self.probe(step);
         let mut manifest = manifest.clone();
         let mut precondition = step.precondition.clone();
@@ -151,7 +172,7 @@ impl<'a> Writer<'a> {
                 {
                     ("uid", uid.into())
                 }
-                _ => match self.context.client.get::<Value>(&step.path()).await? {
+                _ => match self.read(step, sighted.take()).await? {
                     None if self.only_reports(step) => {
                         return Ok(Outcome::NotWritten(Some(Drift::Deleted)));
                     }
@@ -228,6 +249,17 @@ impl<'a> Writer<'a> {
                     learned = self.recover(step, &mut manifest, error, field == "uid").await?;
                 }
             }
+        }
+    }
+
+    async fn read(
+        &self,
+        step: &WriteStep,
+        sighted: Option<&Value>,
+    ) -> Result<Option<Value>, ApiError> {
+        match sighted {
+            Some(object) => Ok(Some(object.clone())),
+            None => self.context.client.get(&step.path()).await,
         }
     }
 

@@ -53,7 +53,10 @@ impl Args {
         let redraws = self.watch && self.output.format.is_none() && output::is_terminal();
         let mut shown = None;
         loop {
-            let snapshot = status::read_with_sets(&session, scope).await?;
+            let snapshot = match self.output.format {
+                Some(_) => status::read_with_sets(&session, scope).await?,
+                None => status::read_for_table(&session, scope).await?,
+            };
             if redraws || shown.as_ref() != Some(&snapshot) {
                 let separator = match self.output.format {
                     _ if redraws => CLEAR_SCREEN,
@@ -79,7 +82,8 @@ impl Args {
         let (Some(_), [component]) = (&self.name, &snapshot.components[..]) else {
             output::print(separator)?;
             // Scripts take every item to be a Component.
-            let mut list = output::list(&snapshot.components);
+            let items = if self.output.format.is_some() { &snapshot.components[..] } else { &[] };
+            let mut list = output::list(items);
             if !sets.is_empty() {
                 list["componentSets"] = json!(sets);
             }

@@ -1,7 +1,8 @@
 //! One fetch: read the head from the cache, ask the origin, and publish the result.
 //!
 //! The publish is a compare-and-swap against the head that was read. So a slow fetch cannot
-//! overwrite the result of a newer fetch.
+//! overwrite the result of a newer fetch. A poll can therefore start from the head that the last fetch
+//! left: if that is out of date, the publish is refused, and the fetch starts again with a read.
 
 use std::time::{Duration, SystemTime};
 
@@ -51,17 +52,22 @@ pub struct OriginRequest<'a> {
 }
 
 /// Fetches one source. `must_refetch` gets the time since the last download, and returns whether to
-/// download without validators.
+/// download without validators. Also returns the head as it is now, for the next `last_head`.
 pub async fn fetch(
     id: &SourceId,
     origin: &OriginRequest<'_>,
     cache: &CacheClient,
+    mut last_head: Option<v1::GetHeadResponse>,
     mut must_refetch: impl FnMut(Duration) -> bool,
-) -> Result<Fetched, Error> {
+) -> Result<(Fetched, v1::GetHeadResponse), Error> {
     let mut attempts = 1..ATTEMPTS;
     loop {
-        let v1::GetHeadResponse { head, position, blob_held, max_blob_size } =
-            cache.get_head(id).await.map_err(|status| Error::Cache(status_message(&status)))?;
+        let read = match last_head.take() {
+            Some(last) => Ok(last),
+            None => cache.get_head(id).await,
+        };
+        let v1::GetHeadResponse { head, position, blob_held, max_blob_size: stated_size } =
+            read.map_err(|status| Error::Cache(status_message(&status)))?;
         let expected = position.unwrap_or_default();
         let previous_digest = head.as_ref().map(|head| head.digest.clone()).unwrap_or_default();
         let expected_checked_at = head.as_ref().and_then(|head| head.checked_at);
@@ -73,7 +79,7 @@ pub async fn fetch(
         });
         let refetched = known.is_none();
 
-        let max_blob_size = match max_blob_size {
+        let max_blob_size = match stated_size {
             0 => DEFAULT_MAX_BLOB_SIZE,
             size => size.try_into().unwrap_or(usize::MAX),
         };
@@ -88,17 +94,18 @@ pub async fn fetch(
         }
         match cache.publish_parts(header, blob.as_ref().map(|it| it.parts.clone())).await {
             Ok(published) => {
-                let position =
-                    Position::new(expected.epoch, published.head.unwrap_or_default().sequence);
+                let sequence = published.head.as_ref().map_or(0, |head| head.sequence);
+                let position = Position::new(expected.epoch, sequence);
+                let now = v1::GetHeadResponse {
+                    head: published.head,
+                    position: Some(position.clone()),
+                    blob_held: true,
+                    max_blob_size: stated_size,
+                };
                 let changed = published.changed || digest != previous_digest;
-                return Ok(Fetched {
-                    position,
-                    digest,
-                    previous_digest,
-                    changed,
-                    downloaded,
-                    refetched,
-                });
+                let fetched =
+                    Fetched { position, digest, previous_digest, changed, downloaded, refetched };
+                return Ok((fetched, now));
             }
             Err(status) => match status.code() {
                 // Another fetch won. These bytes may be older than its bytes, so ask the origin

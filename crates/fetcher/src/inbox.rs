@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use freshet_proto::{SourceId, v1};
-use freshet_service::replication::Table;
+use freshet_service::replication::SharedTable;
 use freshet_service::sync::lock;
 use freshet_service::trace::TraceContext;
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
 use crate::fetch::Fetched;
@@ -20,7 +20,7 @@ pub type Outcome = Result<Fetched, v1::Failure>;
 /// The answer to an order, and the trace that contains the fetch.
 type Reply = (Outcome, TraceContext);
 /// The answers to one `Track` stream.
-pub type Reports = watch::Sender<Table<SourceId, v1::TrackResponse>>;
+pub type Reports = SharedTable<SourceId, v1::TrackResponse>;
 pub type StreamId = u64;
 
 /// The strongest request since the last fetch began.
@@ -101,7 +101,7 @@ impl Inbox {
 
     pub fn remove(&self, stream: StreamId, id: &SourceId) {
         if let Some((_, reports)) = self.update(|state| state.subscriptions.remove(&stream)) {
-            reports.send_if_modified(|table| table.rows.remove(id).is_some());
+            reports.set(id, None);
         }
     }
 
@@ -191,9 +191,7 @@ impl Inbox {
                 generation,
                 outcome: Some(report.clone()),
             };
-            reports.send_if_modified(|table| {
-                table.rows.insert(id.clone(), response.clone()) != Some(response)
-            });
+            reports.set(id, Some(response));
         }
         for order in job.orders {
             // The session may have ended.

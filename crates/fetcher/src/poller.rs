@@ -1,12 +1,16 @@
 //! The task of one source: wait until a poll is due or requested, fetch, and report the outcome.
 
+use std::ops::ControlFlow;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use freshet_proto::{CacheClient, SourceId, v1};
+use freshet_service::slowed::Slowed;
 use freshet_service::trace::{self, Span, TraceContext};
 use futures::FutureExt;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::args::Args;
 use crate::error::Error;
@@ -35,6 +39,12 @@ pub struct Poller {
     /// Set from the request of a refetch until a fetch succeeds.
     owes_refetch: bool,
     failure: Option<v1::Failure>,
+    /// The cache's answer to the last fetch, if that succeeded.
+    last_head: Option<v1::GetHeadResponse>,
+    slowed_by_rate: Option<Slowed>,
+    /// The interval that the rate limit did not hold.
+    slowed_interval: Duration,
+    slowed_by_minimum: Option<Slowed>,
 }
 
 impl Poller {
@@ -48,37 +58,55 @@ impl Poller {
             memory: SourceMemory::default(),
             owes_refetch: false,
             failure: None,
+            last_head: None,
+            slowed_by_rate: None,
+            slowed_interval: Duration::ZERO,
+            slowed_by_minimum: None,
         }
     }
 
-    pub async fn run(mut self) {
-        let inbox = self.inbox.clone();
+    /// The poller and its work are on the heap, so that a sleeping task is small.
+    pub async fn run(mut self: Box<Self>) {
         loop {
             self.wait().await;
-            self.wait_for_permit().await;
-            let Some(job) = inbox.take() else { return };
-            let held =
-                job.urgency < Urgency::Refetch && self.schedule.is_rate_limited(Instant::now());
-            let outcome = match &self.failure {
-                Some(failure) if held => Err(failure.clone()),
-                _ => tokio::select! {
-                    outcome = self.fetch(&job) => outcome,
-                    // A refetch cancels a poll in progress. Nothing cancels a refetch, or a series
-                    // of refetches would never finish.
-                    () = refetch_requested(&inbox), if job.urgency < Urgency::Refetch => continue,
-                },
-            };
-            inbox.answer(&self.id, job, &outcome);
+            if Box::pin(self.poll()).await.is_break() {
+                return;
+            }
         }
     }
 
-    async fn wait(&self) {
+    /// Breaks once no stream tracks the source.
+    async fn poll(&mut self) -> ControlFlow<()> {
+        self.wait_for_permit().await;
+        let inbox = self.inbox.clone();
+        let Some(job) = inbox.take() else { return ControlFlow::Break(()) };
+        let held = job.urgency < Urgency::Refetch && self.schedule.is_rate_limited(Instant::now());
+        let outcome = match &self.failure {
+            Some(failure) if held => Err(failure.clone()),
+            _ => tokio::select! {
+                outcome = Box::pin(self.fetch(&job)) => outcome,
+                // A refetch cancels a poll in progress. Nothing cancels a refetch, or a series
+                // of refetches would never finish.
+                () = until(&inbox, |it| it.urgency() == Urgency::Refetch), if job.urgency < Urgency::Refetch => {
+                    return ControlFlow::Continue(());
+                }
+            },
+        };
+        inbox.answer(&self.id, job, &outcome);
+        ControlFlow::Continue(())
+    }
+
+    async fn wait(&mut self) {
         while self.inbox.urgency() == Urgency::Nothing {
             if self.inbox.is_standby() {
+                (self.last_head, self.slowed_by_rate, self.slowed_by_minimum) = Default::default();
                 self.inbox.changed().await;
                 continue;
             }
-            let interval = self.inbox.interval().max(self.context.args.min_interval);
+            let interval = self.interval();
+            let is_raised = interval > self.inbox.interval();
+            self.context.metrics.slowed_by_minimum.set(&mut self.slowed_by_minimum, is_raised);
+            self.slowed_by_rate.take_if(|_| interval > self.slowed_interval);
             let Some(due) = self.schedule.due(interval) else { return };
             tokio::select! {
                 () = sleep_until(due) => return,
@@ -87,7 +115,11 @@ impl Poller {
         }
     }
 
-    async fn wait_for_permit(&self) {
+    fn interval(&self) -> Duration {
+        self.inbox.interval().max(self.context.args.min_interval)
+    }
+
+    async fn wait_for_permit(&mut self) {
         let Some(source) = self.inbox.subscriptions().pop() else { return };
         // A poll of such a source sends no request, so it must not delay the polls that do.
         if source.is_immutable() {
@@ -100,15 +132,31 @@ impl Poller {
             .split('/')
             .next()
             .unwrap_or_default();
-        let ordered = async {
-            while !self.inbox.has_orders() {
-                self.inbox.changed().await;
+        let (inbox, context, interval) =
+            (self.inbox.clone(), self.context.clone(), self.interval());
+        let (limiter, namespace) = (&context.rate_limiter, origin::namespace_of(&source));
+        // An interval counts as held if the poll is late by no more than a tenth of it.
+        let late_at = self.schedule.last_success().map(|at| at + interval + interval / 10);
+        let late_at = late_at.unwrap_or_else(Instant::now).max(Instant::now() + interval / 10);
+        let permit = async {
+            tokio::select! {
+                biased;
+                () = until(&inbox, |it| it.urgency() > Urgency::Nothing) => {}
+                () = limiter.wait_behind_others(host, namespace) => return,
+            }
+            tokio::select! {
+                biased;
+                () = until(&inbox, Inbox::has_orders) => {}
+                () = limiter.wait(host, namespace) => {}
             }
         };
-        tokio::select! {
-            biased;
-            () = ordered => {}
-            () = self.context.rate_limiter.wait(host, origin::namespace_of(&source)) => {}
+        let mut permit = pin!(permit);
+        let is_late = timeout_at(late_at, &mut permit).await.is_err();
+        let is_slowed = is_late && self.schedule.last_success().is_some();
+        context.metrics.slowed_by_rate.set(&mut self.slowed_by_rate, is_slowed);
+        self.slowed_interval = interval;
+        if is_late {
+            permit.await;
         }
     }
 
@@ -134,12 +182,16 @@ impl Poller {
             };
             let must_refetch =
                 |age| self.schedule.must_refetch(Instant::now(), age) || self.owes_refetch;
-            let result =
-                catch_panic(Box::pin(fetch(&self.id, &origin, &self.context.cache, must_refetch)))
-                    .await;
+            // Whatever made a fetch urgent, such as a new epoch, may have changed the head.
+            let last_head = self.last_head.take().filter(|_| job.urgency == Urgency::Nothing);
+            let fetch = fetch(&self.id, &origin, &self.context.cache, last_head, must_refetch);
+            let result = catch_panic(Box::pin(fetch)).await;
             self.context.metrics.durations.observe(began.elapsed());
             match result {
-                Ok(fetched) => Ok(self.succeeded(fetched, &url)),
+                Ok((fetched, head)) => {
+                    self.last_head = Some(head);
+                    Ok(self.succeeded(fetched, &url))
+                }
                 Err(error) => Err(self.failed(error)),
             }
         };
@@ -180,8 +232,8 @@ impl Poller {
     }
 }
 
-async fn refetch_requested(inbox: &Inbox) {
-    while inbox.urgency() < Urgency::Refetch {
+async fn until(inbox: &Inbox, is_met: impl Fn(&Inbox) -> bool) {
+    while !is_met(inbox) {
         inbox.changed().await;
     }
 }

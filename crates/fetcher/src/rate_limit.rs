@@ -1,7 +1,8 @@
 //! Limits the rate of polls to each host, so that a restart or a new epoch does not flood an
 //! origin.
 //!
-//! Each poll reserves the host's next time slot, and waits until that slot is near.
+//! Each poll reserves the host's next time slot, and waits until that slot is near. A poll that someone
+//! waits for, such as the first of a source, goes before the routine polls of its namespace.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -34,10 +35,21 @@ impl PollRateLimiter {
     }
 
     pub async fn wait(&self, host: &str, namespace: &str) {
+        self.take_slot(host, namespace, Duration::ZERO).await;
+    }
+
+    /// Only one routine poll at a time stands in the queue of [`Self::wait`]. One that has to sleep sleeps a
+    /// little longer, so that the next ones need not.
+    pub async fn wait_behind_others(&self, host: &str, namespace: &str) {
+        let _permit = self.queues.acquire(&format!("routine {namespace} {host}"), 1).await;
+        self.take_slot(host, namespace, BURST / 2).await;
+    }
+
+    async fn take_slot(&self, host: &str, namespace: &str, extra_sleep: Duration) {
         let _permit = self.queues.acquire(&format!("{namespace} {host}"), 1).await;
         let (now, next_slot) = (Instant::now(), self.reserve(host));
         if let Some(at) = next_slot.checked_sub(BURST).filter(|at| *at > now) {
-            sleep_until(at).await;
+            sleep_until(at + extra_sleep).await;
         }
     }
 
@@ -65,5 +77,18 @@ mod tests {
         }))
         .await;
         assert_eq!([waits[5], waits[6], waits[45], waits[46], waits[47]], [0, 100, 4100, 200, 0]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn routine_polls_keep_the_rate_and_let_a_first_poll_pass() {
+        let (rate_limiter, began) = (PollRateLimiter::new(100), Instant::now());
+        let routine = join_all((0..1000).map(|_| rate_limiter.wait_behind_others("a", "crowd")));
+        let first = async {
+            rate_limiter.wait("a", "crowd").await;
+            began.elapsed()
+        };
+        let (_, first) = tokio::join!(routine, first);
+        assert!(first <= BURST, "{first:?}");
+        assert!((9500..=10_000).contains(&began.elapsed().as_millis()), "{:?}", began.elapsed());
     }
 }

@@ -3,13 +3,17 @@
 //! After a success, the next poll comes at the source's interval. After a failure, it comes after a
 //! backoff, whatever the reason was, because the origin may have changed.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use freshet_service::Backoff;
 use tokio::time::Instant;
 
 /// A poll comes early by up to this fraction, so that sources that began together spread out.
-const JITTER: f64 = 0.1;
+const JITTER: f64 = 0.08;
+/// From this interval on, a poll is also moved back to a whole second. Polls that share a wake-up, and the
+/// packets to the cache, cost far less than polls that come alone.
+const ALIGNED_FROM: Duration = Duration::from_secs(50);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
 /// The backoff is capped at the source's interval, but the cap is never lower than this.
@@ -47,11 +51,20 @@ impl Schedule {
             Last::Nothing => None,
             Last::Success { at, early } => {
                 let poll = at + interval.mul_f64(1.0 - early);
+                let poll = if interval < ALIGNED_FROM { poll } else { whole_second(poll) };
                 Some(self.refetch_at.map_or(poll, |refetch| refetch.min(poll)))
             }
             Last::Failure { at, backoff, retry_after } => {
                 Some(at + backoff.min(interval.max(MIN_RETRY_CEILING)).max(retry_after))
             }
+        }
+    }
+
+    /// When the last fetch ended, if it succeeded.
+    pub fn last_success(&self) -> Option<Instant> {
+        match self.last {
+            Last::Success { at, .. } => Some(at),
+            Last::Nothing | Last::Failure { .. } => None,
         }
     }
 
@@ -94,6 +107,11 @@ impl Schedule {
     }
 }
 
+fn whole_second(time: Instant) -> Instant {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    time - Duration::from_nanos(time.duration_since(*ORIGIN).subsec_nanos().into())
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
@@ -113,7 +131,7 @@ mod tests {
         })
         .take(100)
         .collect();
-        assert!(waits.len() > 50);
+        assert!((4..=6).contains(&waits.len()), "{waits:?}");
         assert!(waits.iter().all(|wait| (Duration::from_secs(54)..=MINUTE).contains(wait)));
     }
 

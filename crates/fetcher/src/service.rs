@@ -9,7 +9,7 @@ use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::v1::{TrackRequest, TrackResponse};
 use freshet_proto::{INSTANCE_HEADER, SHARD_HEADER};
 use freshet_service::grpc::{ResponseStream, until_shutdown};
-use freshet_service::replication::{self, Edit};
+use freshet_service::replication::Edit;
 use freshet_service::{ReadinessGate, ServiceHost};
 use futures::{Stream, StreamExt, stream};
 use tonic::{Request, Response, Status, Streaming};
@@ -36,7 +36,7 @@ impl FetcherService for Fetcher {
         request: Request<Streaming<TrackRequest>>,
     ) -> Result<Response<Self::TrackStream>, Status> {
         let reports = Reports::default();
-        let answers = replication::edits(reports.subscribe()).filter_map(|edit| {
+        let answers = reports.edits().filter_map(|edit| {
             ready(match edit {
                 Edit::Put(_, response) => Some(Ok(response)),
                 Edit::Drop(_) | Edit::Complete(_) => None,

@@ -11,7 +11,7 @@ use freshet_proto::v1::attach_response::Message as Down;
 use freshet_proto::v1::{AttachRequest, Order, OrderResult};
 use freshet_proto::{Endpoint, Replicas, status_message};
 use freshet_reason::{Fault, Reason};
-use freshet_service::replication::{self, Edit};
+use freshet_service::replication::Edit;
 use freshet_service::trace::TraceContext;
 use freshet_service::{Backoff, ReadinessCounter, ReadinessGate, ServiceHost};
 use futures::StreamExt;
@@ -64,7 +64,7 @@ impl CacheSession {
     }
 
     async fn attach(&mut self) -> Result<(), Status> {
-        let tracking = replication::edits(self.sources.tracked()).map(|edit| match edit {
+        let tracking = self.sources.tracked().edits().map(|edit| match edit {
             Edit::Put(_, source) => Up::Put(source),
             Edit::Drop(id) => Up::Drop(id.to_string()),
             Edit::Complete(complete) => Up::Complete(complete),

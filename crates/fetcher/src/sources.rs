@@ -10,9 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use freshet_proto::{SourceId, v1};
 use freshet_service::ServiceHost;
-use freshet_service::replication::Table;
+use freshet_service::replication::SharedTable;
 use freshet_service::sync::lock;
-use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::gauges::register_gauges;
@@ -20,13 +19,13 @@ use crate::inbox::{Inbox, Reports, StreamId};
 use crate::origin;
 use crate::poller::{Poller, PollerContext};
 
-pub type Tracked = Table<SourceId, v1::TrackedSource>;
+pub type Tracked = SharedTable<SourceId, v1::TrackedSource>;
 
 #[derive(Clone)]
 pub struct Sources {
     state: Arc<Mutex<State>>,
     /// The table that is replicated to each cache.
-    tracked: watch::Sender<Tracked>,
+    tracked: Tracked,
     context: Arc<PollerContext>,
     host: ServiceHost,
 }
@@ -48,16 +47,11 @@ pub struct TrackedSet {
 
 impl Sources {
     pub fn new(context: PollerContext, host: ServiceHost) -> Self {
-        Self {
-            state: Arc::default(),
-            tracked: watch::Sender::default(),
-            context: context.into(),
-            host,
-        }
+        Self { state: Arc::default(), tracked: Tracked::default(), context: context.into(), host }
     }
 
-    pub fn tracked(&self) -> watch::Receiver<Tracked> {
-        self.tracked.subscribe()
+    pub fn tracked(&self) -> &Tracked {
+        &self.tracked
     }
 
     pub fn inbox(&self, id: &SourceId) -> Option<Arc<Inbox>> {
@@ -84,7 +78,7 @@ impl Sources {
         };
         let all = !state.streams.is_empty()
             && state.streams.values().all(|(shard, _)| is_complete(shard));
-        self.tracked.send_modify(|table| table.complete = all);
+        self.tracked.set_complete(all);
     }
 
     fn release(&self, state: &mut State, stream: StreamId, id: &SourceId) {
@@ -100,7 +94,7 @@ impl Sources {
             state.pollers.get(id).map(|(inbox, _)| inbox.subscriptions()).unwrap_or_default();
         let Some(newest) = subscriptions.last() else {
             state.pollers.remove(id);
-            self.tracked.send_modify(|table| drop(table.rows.remove(id)));
+            self.tracked.set(id, None);
             return;
         };
         let (url, url_digest) = origin::url_of(newest);
@@ -117,7 +111,7 @@ impl Sources {
             included_by: included_by.into_iter().cloned().collect(),
             immutable: newest.is_immutable(),
         };
-        self.tracked.send_modify(|table| drop(table.rows.insert(id.clone(), tracked)));
+        self.tracked.set(id, Some(tracked));
     }
 }
 
@@ -131,7 +125,7 @@ impl TrackedSet {
             let (inbox, stop) = (Arc::new(Inbox::default()), CancellationToken::new());
             inbox.put(*stream, source, reports.clone());
             let poller = Poller::new(id.clone(), inbox.clone(), sources.context.clone());
-            let running = stop.clone().run_until_cancelled_owned(poller.run());
+            let running = stop.clone().run_until_cancelled_owned(Box::new(poller).run());
             sources.host.spawn(futures::FutureExt::map(Box::pin(running), drop));
             state.pollers.insert(id.clone(), (inbox, stop.drop_guard()));
         }

@@ -77,6 +77,9 @@ impl ObservedComponent {
     /// Reads a Component from its JSON.
     pub fn new(object: &Value) -> Self {
         let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
+        let mut status = ComponentStatus::deserialize(&object["status"]).unwrap_or_default();
+        status.conditions.shrink_to_fit();
+        status.history.shrink_to_fit();
         let mut annotations = metadata.annotations.unwrap_or_default();
         Self {
             uid: metadata.uid.unwrap_or_default(),
@@ -99,7 +102,7 @@ impl ObservedComponent {
             finalizers: metadata.finalizers.unwrap_or_default(),
             deleted_at: metadata.deletion_timestamp.map(|time| time.0),
             spec: ComponentSpec::deserialize(&object["spec"]).map_err(|_| unreadable_spec()),
-            status: ComponentStatus::deserialize(&object["status"]).unwrap_or_default(),
+            status,
         }
     }
 

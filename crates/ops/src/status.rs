@@ -11,6 +11,7 @@ mod source;
 
 use std::time::Duration;
 
+use freshet_lifecycle::COMPONENTS;
 use freshet_proto::CacheClient;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -97,6 +98,20 @@ pub async fn read_with_sets(session: &Session, scope: Scope<'_>) -> Result<Snaps
         Scope::AllNamespaces => None,
     };
     let components = session.list(namespace).await?;
+    let sets = session.list_if_allowed(&COMPONENT_SETS, namespace, "").await?;
+    Ok(Snapshot { components, sets })
+}
+
+/// As [`read_with_sets`], for a table. It is faster with many Components, which may then be a moment behind.
+#[doc(hidden)]
+pub async fn read_for_table(session: &Session, scope: Scope<'_>) -> Result<Snapshot, SessionError> {
+    let namespace = match scope {
+        Scope::Component(_) => return read_with_sets(session, scope).await,
+        Scope::Namespace => Some(session.namespace()),
+        Scope::AllNamespaces => None,
+    };
+    let components = session.client().list_for_display(&COMPONENTS.collection(namespace)).await;
+    let components = components.map_err(SessionError::of)?;
     let sets = session.list_if_allowed(&COMPONENT_SETS, namespace, "").await?;
     Ok(Snapshot { components, sets })
 }

@@ -13,8 +13,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 
 use freshet_reason::{Fault, Reason};
-use freshet_service::metrics::catalog::{BUDGET_LIMIT, BUDGET_REFUSALS, BUDGET_USED};
+use freshet_service::metrics::catalog::{
+    BUDGET_LIMIT, BUDGET_REFUSALS, BUDGET_SLOWED, BUDGET_USED,
+};
 use freshet_service::metrics::{Metrics, Sample};
+use freshet_service::slowed::SlowedSources;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -103,6 +106,7 @@ pub struct Budgets {
     components: Arc<Mutex<components::Ledger>>,
     includes: Arc<Mutex<includes::Ledger>>,
     polls: Arc<Mutex<polls::Ledger>>,
+    slowed: SlowedSources,
 }
 
 impl Budgets {
@@ -113,7 +117,13 @@ impl Budgets {
             components: Arc::default(),
             includes: Arc::default(),
             polls: Arc::default(),
+            slowed: SlowedSources::new(
+                "--budget-fetches",
+                "the Fetched condition of a Component says so if it is affected",
+            ),
         };
+        let slowed = budgets.slowed.clone();
+        metrics.gauges(BUDGET_SLOWED.name, BUDGET_SLOWED.help, move || vec![slowed.sample()]);
         let each = |read: fn(&Account) -> f64| {
             let budgets = budgets.clone();
             move || {

@@ -16,6 +16,7 @@ use crate::checked::CheckedStatuses;
 use crate::core_providers::CoreProviders;
 use crate::dependents::DependentIndex;
 use crate::feed::Feed;
+use crate::follow_ups::FollowUps;
 use crate::metrics::ReconcilerMetrics;
 use crate::notifier_inbox::NotifierInbox;
 use crate::notifier_metrics::NotifierMetrics;
@@ -64,6 +65,7 @@ pub struct Context {
     pub renders: RenderTurns,
     /// Limits the searches for a read set that run at once, by namespace.
     pub searches: KeyedSemaphore,
+    pub follow_ups: FollowUps,
     /// Limits the slow passes that show their progress in the status.
     pub progress_reports: Semaphore,
     pub metrics: ReconcilerMetrics,
@@ -125,6 +127,7 @@ impl Context {
             loads: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
             renders: RenderTurns::new(),
             searches: KeyedSemaphore::new(CONCURRENT_SEARCHES),
+            follow_ups: FollowUps::new(),
             progress_reports: Semaphore::new(CONCURRENT_PROGRESS_REPORTS),
             metrics: ReconcilerMetrics::new(host.metrics()),
             host: host.clone(),

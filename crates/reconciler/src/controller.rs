@@ -2,26 +2,25 @@
 //!
 //! When a Component is gone, the controller stops its worker and deletes its record.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use freshet_api::CRD_NAME;
+use freshet_apply::Owner;
 use freshet_apply::watch::WatchEvent;
-use freshet_apply::{ApiError, Client, Owner, Resource};
 use freshet_lifecycle::{COMPONENTS, ObservedComponent};
-use freshet_record::{discard_record_unless_awaited, list_records, mark_component};
+use freshet_record::{FoundRecord, list_with_roots, mark_component};
 use freshet_service::ReadinessGate;
 use freshet_service::sync::lock;
-use jiff::Timestamp;
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::context::{Context, until_it_works};
-use crate::trust::Trust;
+use crate::discard::{discard, discard_unclaimed};
 use crate::worker::Worker;
-use crate::{notifiers, sets};
+use crate::{early_starts, notifiers, sets};
 
 struct WorkerHandle {
     owner: Owner,
@@ -39,8 +38,12 @@ struct Controller {
     workers: HashMap<String, WorkerHandle>,
     /// The Components that the present list has returned so far.
     listed: HashSet<String>,
+    /// Cancelled when the first list has ended.
+    is_listed: CancellationToken,
     /// Records that were there at the start, until a worker takes them.
-    found: HashMap<Owner, BTreeSet<String>>,
+    found: HashMap<Owner, FoundRecord>,
+    /// The resourceVersion of the Components before the records were listed.
+    found_after: u64,
     /// Workers that have not tracked their source yet.
     starting: TaskTracker,
 }
@@ -55,7 +58,9 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
         watching,
         workers: HashMap::new(),
         listed: HashSet::new(),
+        is_listed: CancellationToken::new(),
         found: HashMap::new(),
+        found_after: 0,
         starting: TaskTracker::new(),
     };
     controller.spawn(Box::pin(notifiers::run(context.clone())));
@@ -65,16 +70,22 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
         controller.tasks.clone(),
     )));
     let control = async {
-        controller.found = until_it_works("list the records", || {
-            list_records(cluster.client(), &args.namespace, None)
-        })
-        .await;
+        let client = cluster.client();
+        // If this fails, so will the watch, which says why.
+        controller.found_after = client.version_of(&COMPONENTS.collection(None)).await.unwrap_or(0);
+        controller.found =
+            until_it_works("list the records", || list_with_roots(client, &args.namespace)).await;
+        let is_listed = controller.is_listed.clone();
         let (controller, selector) = (Mutex::new(&mut controller), args.election.selector());
         let on_event = |event: WatchEvent<'_>| lock(&controller).on_event(&event);
         let shown =
             || lock(&controller).workers.values().map(|it| it.updates.borrow().clone()).collect();
         let replay = context.notifier_inbox.replay(shown);
-        futures::future::join(cluster.watch(&COMPONENTS, &selector, false, on_event), replay).await;
+        let is_awaited = |owner: &Owner| lock(&controller).found.contains_key(owner);
+        let start = |object: &Value| lock(&controller).start_early(ObservedComponent::new(object));
+        let early = is_listed.run_until_cancelled(early_starts::run(&context, is_awaited, start));
+        let components = COMPONENTS;
+        tokio::join!(cluster.watch(&components, &selector, false, on_event), replay, early);
     };
     tokio::select! {
         biased;
@@ -122,14 +133,16 @@ impl Controller {
     }
 
     fn on_listed(&mut self) {
+        self.is_listed.cancel();
         let listed = std::mem::take(&mut self.listed);
         for gone in
             self.workers.keys().filter(|uid| !listed.contains(*uid)).cloned().collect::<Vec<_>>()
         {
             self.retire(&gone);
         }
-        for owner in std::mem::take(&mut self.found).into_keys() {
-            self.discard_after(None, owner);
+        let unclaimed: Vec<_> = std::mem::take(&mut self.found).into_keys().collect();
+        if !unclaimed.is_empty() {
+            self.spawn(discard_unclaimed(self.context.clone(), unclaimed));
         }
         self.context.dependents.set_listed(true);
         self.context.budgets.set_listed(true);
@@ -152,6 +165,18 @@ impl Controller {
         }
     }
 
+    /// Whether the Component was as it is now before the records, and so the Components, were listed.
+    fn is_unchanged(&self, component: &ObservedComponent) -> bool {
+        component.resource_version.parse().is_ok_and(|version: u64| version <= self.found_after)
+    }
+
+    /// A Component that has changed is left to the list, which must not bring an earlier state of it.
+    fn start_early(&mut self, component: ObservedComponent) {
+        if self.found.contains_key(&component.owner()) && self.is_unchanged(&component) {
+            self.update(component);
+        }
+    }
+
     fn update(&mut self, component: ObservedComponent) {
         let (uid, owner) = (component.uid.clone(), component.owner());
         // A Component gets another owner UID when it finds its restored record, or gives that record up.
@@ -168,7 +193,11 @@ impl Controller {
         }
         let context = self.context.clone();
         context.checked.doubt(&component);
-        let found = self.found.remove(&owner);
+        let mut found = self.found.remove(&owner);
+        // The Component may have come from another shard, which has written the record since the list.
+        if !self.is_unchanged(&component) {
+            found.iter_mut().for_each(FoundRecord::forget_root);
+        }
         let earlier = context.unheld_records.owner_of(&component).filter(|_| found.is_none());
         let barrier = context.prune_barrier.join(&component).into();
         let (updates, receiver) = watch::channel(component.clone());
@@ -198,39 +227,6 @@ impl Controller {
         self.context.dependents.remove(&Owner { uid: uid.into(), ..owner.clone() });
         self.context.notifier_inbox.on_gone(uid);
         task.abort();
-        self.discard_after(Some(task), owner);
-    }
-
-    fn discard_after(&self, task: Option<JoinHandle<Option<()>>>, owner: Owner) {
-        let context = self.context.clone();
-        let namespace = owner.name.split('/').next().unwrap_or_default();
-        let queue = Trust::of(namespace, &context.args).request_queue();
-        self.spawn(queue.run(async move {
-            let was_seen = task.is_some();
-            if let Some(task) = task {
-                let _ = task.await;
-            }
-            let discard = || async {
-                if context.owners.exists_by_name(&owner).await? {
-                    return Ok(None);
-                }
-                context.remote_clusters.on_owner_gone();
-                let (client, namespace) = (context.cluster.client(), &context.args.namespace);
-                let crd_created_at = if was_seen { None } else { crd_created_at(client).await? };
-                discard_record_unless_awaited(client, namespace, &owner, crd_created_at).await
-            };
-            while let Some(wait) = until_it_works("delete the record of a Component", discard).await
-            {
-                tokio::time::sleep(wait).await;
-            }
-        }));
-    }
-}
-
-/// `None` if the reconciler may not read the CRD of Components.
-async fn crd_created_at(client: &Client) -> Result<Option<Timestamp>, ApiError> {
-    match client.get_metadata(&Resource::CRDS.object(None, CRD_NAME)).await {
-        Err(error) if error.code() == Some(403) => Ok(None),
-        crd => Ok(crd?.and_then(|it| it["creationTimestamp"].as_str()?.parse().ok())),
+        self.spawn(discard(self.context.clone(), Some(task), owner));
     }
 }

@@ -64,7 +64,7 @@ impl DestinationResolver {
     ) -> Vec<(DestinationKey, Result<String, Fault>)> {
         // A connection that is still needed must not close in between.
         let _earlier = std::mem::take(&mut self.remotes);
-        self.found.clear();
+        self.found = Vec::with_capacity(keys.len());
         let mut ids = Vec::new();
         for key in keys {
             let destination = self.resolve_one(namespace, &key).await;

@@ -116,7 +116,7 @@ impl Subscription {
 
     /// Whether the source is polled less often than was asked for, because of the namespace's budget.
     pub fn is_slowed(&self) -> bool {
-        self.polls.as_ref().is_some_and(|polls| lock(polls).is_refused)
+        self.polls.as_ref().is_some_and(|polls| lock(polls).is_refused())
     }
 
     pub fn update(&self, mut source: v1::Source) {

@@ -165,6 +165,7 @@ impl ReadSetFinder {
                 Ok(content)
             } else {
                 let is_new = self.memo.as_ref().is_none_or(|memo| memo.key.1 != head.digest);
+                let _searching = self.context.follow_ups.begin_search();
                 let searching = Box::pin(self.search(&search, &mut asked));
                 let found = if is_new && !change.is_empty() {
                     Span::with_parent("find read set", change).run(searching).await

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use freshet_lifecycle::{Event, Notice, Observation, ObservedComponent, Signal, State, Step, next};
+use freshet_lifecycle::{
+    Event, Notice, Observation, ObservedComponent, Report, Signal, State, Step, next,
+};
 use freshet_reason::Reason;
 use freshet_record::RecordStore;
-use freshet_service::Backoff;
 use freshet_service::trace;
+use freshet_service::{Backoff, KeyedPermit};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -15,6 +17,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::context::Context;
 use crate::executor::{Executor, PassContext};
+use crate::follow_ups::has_same_verdicts;
 use crate::followed::FollowedReader;
 use crate::prune_barrier::BarrierMember;
 use crate::reconcile_trace::ReconcileTrace;
@@ -28,6 +31,7 @@ pub const SLOW_PASS: Duration = Duration::from_secs(2);
 pub struct Reconciler {
     context: Arc<Context>,
     updates: watch::Receiver<Arc<ObservedComponent>>,
+    wake: Arc<Notify>,
     state: State,
     source: SourceResolver,
     was_source_unknown: bool,
@@ -54,6 +58,7 @@ impl Reconciler {
             if is_copy { &component.refresh } else { &component.status.last_handled_refresh };
         let handled_refresh = handled_refresh.clone();
         Self {
+            wake: wake.clone(),
             state: State::default(),
             source: SourceResolver::new(context.clone(), wake.clone(), handled_refresh),
             was_source_unknown: false,
@@ -179,15 +184,30 @@ impl Reconciler {
 
     async fn report(&mut self, observation: &Observation) -> Option<Instant> {
         let component = &*observation.component;
-        let report = self.state.end_pass(observation, self.status.shown(component), now());
+        let mut report = self.state.end_pass(observation, self.status.shown(component), now());
         let engine_wakes_at = self.executor.end_pass(&report);
-        if let Some((subscription, digests)) = self.source.subscription().zip(report.retained) {
+        if let Some((subscription, digests)) =
+            self.source.subscription().zip(report.retained.take())
+        {
             subscription.retain(component.owner(), digests);
         }
         self.executor.events.flush(component).await;
 
         // The annotation comes first, so a backup of a Component that says `Ready` leads to its record.
         let marked = self.executor.mark_component(component, false).await;
+        let wake_at = report.wake_at.map(Instant::from_std);
+        let leader_retry_at = self.followed.end_pass(wake_at);
+        let wake_at = [wake_at, engine_wakes_at, self.source.retry_at(), leader_retry_at];
+        let wake_at = wake_at.into_iter().flatten().min();
+        let mut _turn = None;
+        if self.only_follows(component, &report) {
+            let Some(turn) = self.await_turn(component, wake_at).await else {
+                self.trace.end(report.is_unfinished);
+                self.wake.notify_one();
+                return None;
+            };
+            _turn = Some(turn);
+        }
         let mut written = match report.status {
             Some(status) => self.status.write(component, status).await,
             None => Ok(()),
@@ -219,12 +239,34 @@ impl Reconciler {
             }
         }
         self.trace.end(report.is_unfinished);
-        let wake_at = report.wake_at.map(Instant::from_std);
-        let leader_retry_at = self.followed.end_pass(wake_at);
-        [wake_at, engine_wakes_at, status_retry_at, self.source.retry_at(), leader_retry_at]
-            .into_iter()
-            .flatten()
-            .min()
+        wake_at.into_iter().chain(status_retry_at).min()
+    }
+
+    /// Whether the new status has no news but the source's digest.
+    fn only_follows(&mut self, component: &ObservedComponent, report: &Report) -> bool {
+        let shown = self.status.shown(component);
+        let is_quiet = report.events.is_empty() && !report.disowns_record;
+        report.status.as_ref().is_some_and(|status| {
+            is_quiet
+                && status.applied_revision != shown.applied_revision
+                && has_same_verdicts(shown, status)
+        })
+    }
+
+    /// `None` if another pass is due first. That pass then writes the status.
+    async fn await_turn(
+        &self,
+        component: &ObservedComponent,
+        wake_at: Option<Instant>,
+    ) -> Option<KeyedPermit> {
+        let mut updates = self.updates.clone();
+        tokio::select! {
+            biased;
+            turn = self.context.follow_ups.turn(&component.namespace) => Some(turn),
+            () = self.wake.notified() => None,
+            _ = updates.wait_for(|it| it.resource_version != component.resource_version) => None,
+            () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => None,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tells a worker when the Secrets of its record are deleted or restored. It uses the watch on all Secrets, and
 //! makes no request.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use freshet_lifecycle::Signal;
@@ -16,7 +16,7 @@ pub struct RecordWatch {
     namespace: String,
     root: String,
     wake: Arc<Notify>,
-    deletions: BTreeMap<String, Interest>,
+    deletions: HashMap<String, Interest>,
     /// Only while the record is not open, so that the worker's own writes do not wake it.
     arrival: Option<Interest>,
 }
@@ -25,7 +25,7 @@ impl RecordWatch {
     pub fn new(references: References, namespace: String, root: String, wake: Arc<Notify>) -> Self {
         let names = [root.clone()].into();
         let mut watch =
-            Self { references, namespace, root, wake, deletions: BTreeMap::new(), arrival: None };
+            Self { references, namespace, root, wake, deletions: HashMap::new(), arrival: None };
         watch.follow(names);
         watch
     }

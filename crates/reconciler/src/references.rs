@@ -4,13 +4,15 @@
 //! its own rights, and only then. Few Components name a ServiceAccount, so that watch begins with the
 //! first that does.
 
+mod shared_reads;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use freshet_apply::watch::WatchEvent;
-use freshet_apply::{Client, Cluster, Identity, Resource};
+use freshet_apply::{Cluster, Identity, Resource};
 use freshet_reason::{Fault, Reason};
 use freshet_record::RecordIndex;
 use freshet_service::sync::lock;
@@ -20,6 +22,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
+use self::shared_reads::SharedReads;
 use crate::unheld_records::UnheldRecords;
 
 /// A kind that a spec can refer to.
@@ -46,6 +49,7 @@ type Key = (&'static str, String, String);
 pub struct References {
     flags: Arc<Mutex<HashMap<Key, Vec<Weak<ChangeFlag>>>>>,
     names_service_account: Arc<Notify>,
+    reads: Arc<SharedReads>,
 }
 
 struct ChangeFlag {
@@ -105,7 +109,11 @@ impl References {
                 }
                 on_event(event);
             };
-            cluster.watch(&K::RESOURCE, "", true, on_event).await;
+            if records.is_some() {
+                cluster.watch(&K::RESOURCE, "", true, on_event).await;
+            } else {
+                cluster.watch_changes(&K::RESOURCE, on_event).await;
+            }
         });
         first_list
     }
@@ -231,14 +239,15 @@ impl<K: Referenced> Reader<K> {
         let due = self.retry_at.is_some_and(|at| at <= Instant::now());
         let result = match self.last.take() {
             Some(last) if !(changed || due || is_refresh) => last,
-            last => self.get(&cluster.client_as(self.identity.clone()), last).await,
+            last => Box::pin(self.get(cluster, last)).await,
         };
         self.last.insert(result).clone()
     }
 
-    async fn get(&mut self, client: &Client, last: Option<Result<K, Fault>>) -> Result<K, Fault> {
+    async fn get(&mut self, cluster: &Cluster, last: Option<Result<K, Fault>>) -> Result<K, Fault> {
         let (kind, namespace, name) = &self.interest.key;
-        match client.get(&K::RESOURCE.object(Some(namespace), name)).await {
+        let path = K::RESOURCE.object(Some(namespace), name);
+        match self.interest.references.reads.get(cluster, &self.identity, &path).await {
             Ok(found) => {
                 self.retry_at = None;
                 self.backoff.reset();

@@ -10,8 +10,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use freshet_api::ComponentStatus;
 use freshet_lifecycle::{Claims, ObservedComponent, panic_report};
-use freshet_record::RecordStore;
+use freshet_record::{FoundRecord, RecordStore};
 use freshet_service::Backoff;
 use freshet_service::sync::lock;
 use futures::FutureExt;
@@ -42,23 +43,19 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Runs until the Component is gone. `found` are the names of its record's Secrets. `starting` is
-    /// dropped once its source is tracked.
-    pub fn run(
-        self,
-        found: BTreeSet<String>,
-        starting: TaskTrackerToken,
-    ) -> impl Future<Output = ()> {
+    /// Runs until the Component is gone. `found` is its record, if that was there at the start.
+    /// `starting` is dropped once its source is tracked.
+    pub fn run(self, found: FoundRecord, starting: TaskTrackerToken) -> impl Future<Output = ()> {
         let component = self.updates.borrow().clone();
         let ObservedComponent { namespace, uid, .. } = &*component;
         let trust = Trust::of(namespace, &self.context.args);
         // Before the task runs, so that the budgets know every Component when the list ends.
         let budgets = (!trust.trusted).then_some(&self.context.budgets);
         let claim = budgets.map(|it| {
-            it.claim_component(namespace, !found.is_empty(), Arc::downgrade(&self.barrier))
+            it.claim_component(namespace, !found.names.is_empty(), Arc::downgrade(&self.barrier))
         });
         let record =
-            budgets.filter(|_| !found.is_empty()).map(|it| it.expect_record(namespace, uid));
+            budgets.filter(|_| !found.names.is_empty()).map(|it| it.expect_record(namespace, uid));
         trust.request_queue().run(async move {
             let _record = record;
             let mut starting = Some(starting);
@@ -67,28 +64,25 @@ impl Worker {
             }
             let backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
             let claim = Mutex::new(claim);
-            let work = || self.run_passes(found.clone(), starting.take(), &claim);
-            restart_on_panic(work, || self.report_panic(), backoff).await;
+            let (names, mut found) = (found.names.clone(), Some(found));
+            let work = || self.run_passes((names.clone(), found.take()), starting.take(), &claim);
+            restart_on_panic(work, || Box::pin(self.report_panic()), backoff).await;
         })
     }
 
+    /// After a panic, only the names of the record's Secrets are left of what was found.
     async fn run_passes(
         &self,
-        found: BTreeSet<String>,
+        (names, found): (BTreeSet<String>, Option<FoundRecord>),
         mut starting: Option<TaskTrackerToken>,
         claim: &Mutex<Option<ComponentClaim>>,
     ) {
-        let Self { context, barrier, .. } = self;
+        let context = &self.context;
         let mut updates = self.updates.clone();
         let wake = Arc::new(Notify::new());
-        let client = context.cluster.client();
-        let owner = updates.borrow().owner();
         let namespace = updates.borrow().namespace.clone();
-        let record = RecordStore::new(client.clone(), context.args.namespace.clone(), owner, found)
-            .with_index(&context.records, wake.clone());
-        let mut reconciler =
-            Reconciler::new(context.clone(), updates.clone(), record, barrier.clone(), &wake);
-        let mut reachability = client.reachability();
+        let mut reconciler = self.new_reconciler(names, found, &wake);
+        let mut reachability = context.cluster.client().reachability();
         let mut reconnected_at = None;
         let mut was_slow = false;
         loop {
@@ -139,6 +133,26 @@ impl Worker {
         }
         // The source stays tracked for the passes and invalidations that are still ending.
         context.host.shutdown().cancelled().await;
+    }
+
+    /// On the heap, because a future would keep room for more than one copy.
+    fn new_reconciler(
+        &self,
+        names: BTreeSet<String>,
+        found: Option<FoundRecord>,
+        wake: &Arc<Notify>,
+    ) -> Box<Reconciler> {
+        let Self { context, updates, barrier } = self;
+        let (client, component) = (context.cluster.client().clone(), updates.borrow().clone());
+        let mut record =
+            RecordStore::new(client, context.args.namespace.clone(), component.owner(), names)
+                .with_index(&context.records, wake.clone());
+        if let Some(found) = found {
+            let is_new =
+                component.record.is_none() && component.status == ComponentStatus::default();
+            record = record.expecting(found, is_new);
+        }
+        Reconciler::new(context.clone(), updates.clone(), record, barrier.clone(), wake).into()
     }
 
     async fn report_panic(&self) {

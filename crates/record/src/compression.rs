@@ -15,6 +15,29 @@ const WINDOW_LOG: u32 = 27;
 /// Shorter than a line of wrapped base64.
 const SHORTEST_FAR_MATCH: u32 = 32;
 
+/// Work on fewer bytes takes less time than handing it to another thread.
+const SMALL_BYTES: usize = 16 << 10;
+
+/// An item as it is stored.
+pub struct Compressed {
+    pub bytes: Vec<u8>,
+    /// The compressed content that `bytes` are a difference from.
+    pub base: Option<Vec<u8>>,
+}
+
+impl Compressed {
+    /// The most that inflating it can give.
+    pub fn size(&self) -> usize {
+        stated_size(&self.bytes).filter(|_| self.base.is_none()).unwrap_or(usize::MAX)
+    }
+
+    /// `None` if it is damaged.
+    pub fn inflate(&self) -> Option<Vec<u8>> {
+        let base = self.base.as_ref().map_or(Some(Vec::new()), |it| decompress(it, &[]))?;
+        decompress(&self.bytes, &base)
+    }
+}
+
 pub fn compress(bytes: &[u8], level: i32) -> Result<Vec<u8>, Fault> {
     let mut compressed = zstd::bulk::compress(bytes, level).map_err(internal)?;
     // The buffer had room for the worst case, and an inline item stays in memory.
@@ -62,6 +85,14 @@ pub async fn blocking<T: Send + 'static>(
 ) -> Result<T, Fault> {
     // The panic's own message might quote a secret.
     tokio::task::spawn_blocking(work).await.map_err(|_| internal("the task stopped unexpectedly"))
+}
+
+/// As [`blocking`], unless the work is on few `bytes`.
+pub async fn sized<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Fault> {
+    if bytes <= SMALL_BYTES { Ok(work()) } else { blocking(work).await }
 }
 
 pub fn internal(error: impl std::fmt::Display) -> Fault {

@@ -1,12 +1,13 @@
 //! The two formats of `record.json`. No I/O.
 //!
 //! Format 1 is the fields of [`Header`](crate::header::Header), and `parts`. Format 2 adds what a build that
-//! knows only format 1 would misread: shared items, a packed `rendered`, and the `overflow` item. A record
-//! has format 2 only while it uses one of those.
+//! knows only format 1 would misread: shared items, differences from those, a packed `rendered`, and the
+//! `overflow` item. A record has format 2 only while it uses one of those.
 
 use std::collections::BTreeMap;
 
 use freshet_reason::Fault;
+use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -40,6 +41,9 @@ struct HeaderJson<F> {
 #[derive(Default, Serialize, Deserialize)]
 struct Sharing {
     items: BTreeMap<String, SharedItem>,
+    /// The inline items that are differences, each with its base.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    bases: BTreeMap<String, SharedItem>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     packing: Option<Packing>,
 }
@@ -66,13 +70,15 @@ pub fn take_overflow(fields: &mut Fields) -> Option<Vec<u8>> {
 }
 
 pub fn encode(fields: &Fields, layout: &Layout) -> Result<Vec<u8>, Fault> {
-    let items: BTreeMap<_, _> = layout.shared().map(|(key, item)| (key.clone(), item)).collect();
-    let is_first = items.is_empty() && layout.packing.is_none() && !layout.contains(OVERFLOW);
+    let (items, bases) = (layout.shared().map(|(key, item)| (key.clone(), item)))
+        .partition(|(key, _)| matches!(layout.places[key], Place::Shared(_)));
+    let is_first =
+        layout.shared().next().is_none() && layout.packing.is_none() && !layout.contains(OVERFLOW);
     let header = HeaderJson {
         format: if is_first { 1 } else { NEWEST_FORMAT },
         fields,
         parts: layout.own().map(|(key, parts)| (key.clone(), parts.clone())).collect(),
-        sharing: (!is_first).then(|| Sharing { items, packing: layout.packing.clone() }),
+        sharing: (!is_first).then(|| Sharing { items, bases, packing: layout.packing.clone() }),
     };
     serde_json::to_vec(&header).map_err(internal)
 }
@@ -87,8 +93,11 @@ pub fn decode(mut root: Data) -> Result<(Fields, Layout), Unreadable> {
     }
     let HeaderJson::<Fields> { fields, parts, sharing, .. } =
         serde_json::from_value(header).map_err(|_| Unreadable::Damaged)?;
-    let Sharing { items, packing } = sharing.unwrap_or_default();
-    let inline = root.into_iter().map(|(key, bytes)| (key, Place::Inline(bytes.0)));
+    let Sharing { items, bases, packing } = sharing.unwrap_or_default();
+    let inline = root.into_iter().map(|(key, ByteString(bytes))| match bases.get(&key) {
+        Some(&base) => (key, Place::Difference { base, bytes }),
+        None => (key, Place::Inline(bytes)),
+    });
     let own = parts.into_iter().map(|(key, parts)| (key, Place::Own(parts)));
     let shared = items.into_iter().map(|(key, item)| (key, Place::Shared(item)));
     let places = inline.chain(own).chain(shared).collect();
@@ -97,7 +106,6 @@ pub fn decode(mut root: Data) -> Result<(Fields, Layout), Unreadable> {
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::ByteString;
     use serde_json::json;
 
     use super::*;
@@ -133,6 +141,15 @@ mod tests {
             let (fields, layout) = decoded(&header).unwrap();
             assert_eq!(encoded(&fields, &layout), header);
         }
+    }
+
+    #[test]
+    fn a_difference_keeps_its_base() {
+        let place = Place::Difference { base: SharedItem::of(b"base"), bytes: b"rest".into() };
+        let layout = Layout { places: [("content-1".into(), place)].into(), ..Layout::default() };
+        let header = encode(&Fields::new(), &layout).unwrap();
+        assert!(decode(layout.root(header)).unwrap().1.places == layout.places);
+        assert_eq!(encoded(&Fields::new(), &layout)["format"], 2);
     }
 
     #[test]

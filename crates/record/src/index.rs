@@ -10,6 +10,8 @@ mod unnamed;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
+use freshet_apply::Owner;
 use freshet_apply::watch::WatchEvent;
 use freshet_proto::Digest;
 use freshet_reason::Fault;
@@ -22,7 +24,8 @@ use tokio::sync::{Notify, Semaphore, oneshot};
 pub use self::entry::IndexEntry;
 pub use self::table::Growth;
 use self::table::{Secret, Table, namespace_of};
-use crate::names::{DELETING, SharedPart};
+use crate::difference::RecentContents;
+use crate::names::{DELETING, SharedItem, SharedPart};
 use crate::provenance::MARK;
 
 /// The limit on what the records of a namespace's Components may take.
@@ -49,6 +52,7 @@ struct Inner {
     changed: Notify,
     /// Only one store at a time writes a shared item.
     writers: KeyedSemaphore,
+    recent: Mutex<RecentContents>,
 }
 
 #[derive(Default)]
@@ -71,6 +75,7 @@ impl RecordIndex {
             budget: Box::new(budget),
             state: Mutex::default(),
             changed: Notify::new(),
+            recent: Mutex::default(),
             writers: KeyedSemaphore::new(Semaphore::MAX_PERMITS),
         }))
     }
@@ -163,6 +168,20 @@ impl RecordIndex {
     pub(crate) fn has_secret(&self, name: &str) -> bool {
         let state = lock(&self.0.state);
         state.secrets.contains_key(name) || state.created.contains(name)
+    }
+
+    /// The resourceVersion of the root of `owner`, as the watch last showed it.
+    pub(crate) fn root_version(&self, owner: &Owner) -> Option<String> {
+        lock(&self.0.state).table.root_version(owner).cloned()
+    }
+
+    /// The bytes of a content that was stored a short while ago.
+    pub(crate) fn recent(&self, item: SharedItem) -> Option<Bytes> {
+        lock(&self.0.recent).get(item)
+    }
+
+    pub(crate) fn add_recent(&self, item: SharedItem, compressed: &Bytes) {
+        lock(&self.0.recent).add(item, compressed);
     }
 
     /// Keeps the next store from uploading this part again while the watch lags.

@@ -13,8 +13,9 @@ use freshet_reason::{Fault, Reason};
 use freshet_service::trace::{Span, SpanKind};
 
 use crate::compression::{
-    INVENTORY_LEVEL, blocking, compress, compress_far, decompress, stated_size,
+    Compressed, INVENTORY_LEVEL, blocking, compress, compress_far, sized, stated_size,
 };
+use crate::difference;
 use crate::format::{self, Fields};
 use crate::layout::{INVENTORY, Layout, OVERFLOW, Place, RENDERED};
 use crate::names::SharedItem;
@@ -107,17 +108,17 @@ impl Items {
 
     /// The uncompressed item. `None` if it is absent or damaged.
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
-        let Some(compressed) = self.compressed(key).await? else { return Ok(None) };
+        let Some(item) = self.compressed(key).await? else { return Ok(None) };
         let Some(packing) = self.layout.packing.clone().filter(|_| key == RENDERED) else {
-            return blocking(move || decompress(&compressed, &[])).await;
+            return sized(item.size(), move || item.inflate()).await;
         };
         let base = match self.layout.base_key() {
             Some(key) => self.compressed(&key).await?,
             None => None,
         };
         let unpack = move || {
-            let base = if packing.base.is_some() { decompress(&base?, &[])? } else { Vec::new() };
-            packing.unpack(&compressed, &base)
+            let base = if packing.base.is_some() { base?.inflate()? } else { Vec::new() };
+            packing.unpack(&item.bytes, &base)
         };
         blocking(unpack).await
     }
@@ -128,10 +129,10 @@ impl Items {
         key: &str,
         accepts: impl Fn(usize) -> bool,
     ) -> Result<Option<BlobRead>, Fault> {
-        let Some(compressed) = self.compressed(key).await? else { return Ok(None) };
-        match stated_size(&compressed) {
+        let Some(item) = self.compressed(key).await? else { return Ok(None) };
+        match stated_size(&item.bytes) {
             Some(size) if !accepts(size) => Ok(Some(BlobRead::Declined(size))),
-            _ => blocking(move || Some(BlobRead::Blob(decompress(&compressed, &[])?.into()))).await,
+            _ => sized(item.size(), move || Some(BlobRead::Blob(item.inflate()?.into()))).await,
         }
     }
 
@@ -158,6 +159,28 @@ impl Items {
         blocking(hash).await
     }
 
+    /// `content` as its difference from the content at `earlier`, if that is small and costs no request.
+    pub async fn place_as_difference(
+        &self,
+        key: &str,
+        content: Bytes,
+        earlier: &str,
+    ) -> Result<Option<NewItem>, Fault> {
+        let base = self.layout.places.get(earlier).and_then(Place::shared);
+        let base = base.filter(|_| self.is_present(earlier));
+        let recent = base.zip(self.shared.index.as_ref());
+        let Some((base, compressed)) = recent.and_then(|(it, index)| Some((it, index.recent(it)?)))
+        else {
+            return Ok(None);
+        };
+        let bytes = blocking(move || difference::between(&compressed, &content)).await?;
+        Ok(bytes.filter(|it| self.layout.fits_inline(key, it.len())).map(|bytes| NewItem {
+            key: key.into(),
+            place: Place::Difference { base, bytes },
+            compressed: Bytes::new(),
+        }))
+    }
+
     /// Adds all of `items`, or none. Parts are written now, and an inline item with the next root.
     pub async fn add(&mut self, items: Vec<NewItem>) -> Result<(), Fault> {
         let (began, mut created) = (Instant::now(), Vec::new());
@@ -171,6 +194,9 @@ impl Items {
         for NewItem { key, place, compressed } in items {
             if let Place::Shared(item) = &place {
                 self.present.extend(item.names());
+                if let Some(index) = self.shared.index.as_ref().filter(|_| key != RENDERED) {
+                    index.add_recent(*item, &compressed);
+                }
                 let created_at = created.contains(item).then_some(began);
                 self.unconfirmed.insert(item.digest, (compressed, created_at));
             }
@@ -199,11 +225,12 @@ impl Items {
             return Ok(());
         }
         // Revisions have their inputs, which are mostly equal and may be large.
+        let size = json.len();
         let pack = move || match key {
             INVENTORY => compress(&json, INVENTORY_LEVEL),
             _ => compress_far(&json, &[]),
         };
-        let compressed = blocking(pack).await??;
+        let compressed = sized(size, pack).await??;
         let place = if next.fits_inline(key, compressed.len()) {
             Place::Inline(compressed)
         } else {
@@ -261,13 +288,17 @@ impl Items {
         self.secrets.delete_other_parts(&named).await;
     }
 
-    async fn compressed(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
-        match self.layout.places.get(key) {
+    async fn compressed(&self, key: &str) -> Result<Option<Compressed>, Fault> {
+        let whole = |bytes| Compressed { bytes, base: None };
+        let read = match self.layout.places.get(key) {
             None => Ok(None),
-            Some(Place::Inline(bytes)) => Ok(Some(bytes.clone())),
-            Some(Place::Own(parts)) => self.secrets.read_parts(parts).await.map_err(unavailable),
-            Some(Place::Shared(item)) => self.shared.read(*item).await.map_err(unavailable),
-        }
+            Some(Place::Inline(bytes)) => Ok(Some(whole(bytes.clone()))),
+            Some(Place::Own(parts)) => self.secrets.read_parts(parts).await.map(|it| it.map(whole)),
+            Some(Place::Shared(item)) => self.shared.read(*item).await.map(|it| it.map(whole)),
+            Some(Place::Difference { base, bytes }) => (self.shared.read(*base).await)
+                .map(|base| base.is_some().then(|| Compressed { bytes: bytes.clone(), base })),
+        };
+        read.map_err(unavailable)
     }
 
     async fn write_own(&mut self, compressed: &[u8]) -> Result<Place, Fault> {
@@ -280,7 +311,7 @@ impl Items {
         match place {
             Place::Inline(_) => Vec::new(),
             Place::Own(parts) => self.secrets.names(parts),
-            Place::Shared(item) => item.names().collect(),
+            Place::Shared(item) | Place::Difference { base: item, .. } => item.names().collect(),
         }
     }
 }

@@ -38,14 +38,35 @@ pub enum Place {
     Inline(Vec<u8>),
     Own(Parts),
     Shared(SharedItem),
+    /// A content that is inline as its difference from an earlier one, which is shared.
+    Difference {
+        base: SharedItem,
+        bytes: Vec<u8>,
+    },
 }
 
 impl Place {
     pub fn usage(&self) -> Usage {
+        let own = match self {
+            Self::Own(parts) => parts.bytes(),
+            _ => self.inline().map_or(0, Vec::len),
+        };
+        Usage { own, shared: self.shared().map(|it| (it.digest, it.bytes)).into_iter().collect() }
+    }
+
+    /// The bytes that are in the root.
+    fn inline(&self) -> Option<&Vec<u8>> {
         match self {
-            Self::Inline(bytes) => Usage { own: bytes.len(), ..Usage::default() },
-            Self::Own(parts) => Usage { own: parts.bytes(), ..Usage::default() },
-            Self::Shared(item) => Usage { own: 0, shared: [(item.digest, item.bytes)].into() },
+            Self::Inline(bytes) | Self::Difference { bytes, .. } => Some(bytes),
+            Self::Own(_) | Self::Shared(_) => None,
+        }
+    }
+
+    /// The shared item that the item is, or needs.
+    pub fn shared(&self) -> Option<SharedItem> {
+        match self {
+            Self::Shared(item) | Self::Difference { base: item, .. } => Some(*item),
+            Self::Inline(_) | Self::Own(_) => None,
         }
     }
 
@@ -54,7 +75,7 @@ impl Place {
         match self {
             Self::Inline(_) => 0,
             Self::Own(parts) => parts.count,
-            Self::Shared(item) => item.count(),
+            Self::Shared(item) | Self::Difference { base: item, .. } => item.count(),
         }
     }
 }
@@ -88,22 +109,17 @@ impl Layout {
     pub fn own(&self) -> impl Iterator<Item = (&String, &Parts)> {
         self.places.iter().filter_map(|(key, place)| match place {
             Place::Own(parts) => Some((key, parts)),
-            Place::Inline(_) | Place::Shared(_) => None,
+            Place::Inline(_) | Place::Shared(_) | Place::Difference { .. } => None,
         })
     }
 
+    /// The shared item that each item is, or needs.
     pub fn shared(&self) -> impl Iterator<Item = (&String, SharedItem)> {
-        self.places.iter().filter_map(|(key, place)| match place {
-            Place::Shared(item) => Some((key, *item)),
-            Place::Inline(_) | Place::Own(_) => None,
-        })
+        self.places.iter().filter_map(|(key, place)| Some((key, place.shared()?)))
     }
 
     fn inline(&self) -> impl Iterator<Item = (&String, &Vec<u8>)> {
-        self.places.iter().filter_map(|(key, place)| match place {
-            Place::Inline(bytes) => Some((key, bytes)),
-            Place::Own(_) | Place::Shared(_) => None,
-        })
+        self.places.iter().filter_map(|(key, place)| Some((key, place.inline()?)))
     }
 
     /// The data of the root.
@@ -138,6 +154,7 @@ impl Layout {
     pub fn item_to_move(&self) -> Option<(String, Vec<u8>)> {
         let inline_bytes: usize = self.inline().map(|(_, bytes)| bytes.len()).sum();
         let movable = self.inline().filter(|_| inline_bytes + self.header_bytes > SECRET_BYTES);
+        let movable = movable.filter(|(key, _)| self.places[*key].shared().is_none());
         let (key, bytes) = movable.max_by_key(|(key, bytes)| (*key != INVENTORY, bytes.len()))?;
         Some((key.clone(), bytes.clone()))
     }

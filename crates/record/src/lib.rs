@@ -22,12 +22,14 @@
 #![warn(missing_docs)]
 
 mod compression;
+mod difference;
 mod finalizer;
 mod format;
 mod header;
 mod index;
 mod items;
 mod layout;
+mod listing;
 mod marker;
 mod names;
 mod packing;
@@ -41,6 +43,7 @@ mod usage;
 
 pub use finalizer::set_finalizer;
 pub use index::{RecordIndex, StorageBudget};
+pub use listing::{FoundRecord, list_with_roots};
 pub use marker::mark_component;
 pub use provenance::restored_without_holder;
 pub use reader::RecordReader;

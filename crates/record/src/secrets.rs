@@ -13,8 +13,6 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
-use kube::core::PartialObjectMeta;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::names::{PART_KEY, SECRET_BYTES, SECRET_TYPE, SMALLEST_PART_BYTES};
@@ -137,6 +135,30 @@ async fn discard(
     shared.delete_unnamed(|item| named.contains_key(&item)).await
 }
 
+/// A root as it was read. The default stands for no root.
+#[derive(Default)]
+pub struct Root {
+    uid: Option<String>,
+    pub version: Option<String>,
+    provenance: Provenance,
+    data: Data,
+}
+
+impl Root {
+    pub fn of(Secret { metadata, data, .. }: Secret) -> Self {
+        Self {
+            provenance: Provenance::of(&serde_json::json!(metadata)),
+            uid: metadata.uid,
+            version: metadata.resource_version,
+            data: data.unwrap_or_default(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.data.values().map(|it| it.0.len()).sum()
+    }
+}
+
 pub struct Secrets {
     client: Client,
     namespace: String,
@@ -185,11 +207,10 @@ impl Secrets {
     }
 
     /// A root that has the owner's UID and another name is someone else's, and counts as absent.
-    pub async fn read_root(&mut self) -> Result<Option<Data>, ApiError> {
+    pub async fn read_root(&self) -> Result<Root, ApiError> {
         let root: Option<Secret> = self.client.get(&self.path(&self.root_name())).await?;
         let root = root.filter(|root| owner_in(&serde_json::json!(root.metadata)) == self.owner);
-        self.note_root(root.as_ref().map(|root| root.metadata.clone()).unwrap_or_default());
-        Ok(root.map(|root| root.data.unwrap_or_default()))
+        Ok(root.map(Root::of).unwrap_or_default())
     }
 
     /// The names of the record's Secrets that exist.
@@ -198,7 +219,7 @@ impl Secrets {
         let names: BTreeSet<_> = secrets.into_iter().map(|(name, _)| name).collect();
         self.known_parts.clone_from(&names);
         if !self.known_parts.remove(&self.root_name()) {
-            self.note_root(ObjectMeta::default());
+            self.note_root(Root::default());
         }
         Ok(names)
     }
@@ -211,11 +232,11 @@ impl Secrets {
         self.version.is_some()
     }
 
-    fn note_root(&mut self, metadata: ObjectMeta) {
-        self.provenance = Provenance::of(&serde_json::json!(metadata));
-        self.uid = metadata.uid;
-        self.version = metadata.resource_version;
+    /// Makes the next write replace `root`. Returns its data, if it exists.
+    pub fn note_root(&mut self, Root { uid, version, provenance, data }: Root) -> Option<Data> {
+        (self.uid, self.version, self.provenance) = (uid, version, provenance);
         self.is_stale = false;
+        self.has_root().then_some(data)
     }
 
     /// `named` are the parts that the new root names.
@@ -231,12 +252,12 @@ impl Secrets {
         let notes = [(SECRET_UID, &self.uid), (HOLDER, &self.holder)];
         let notes = notes.into_iter().filter_map(|(key, value)| Some((key.into(), value.clone()?)));
         root.metadata.annotations.get_or_insert_default().extend(notes.chain(usage.annotations()));
-        let written: Result<PartialObjectMeta<Secret>, _> = match self.version {
-            Some(_) => self.client.replace(&self.path(&name), &root).await,
-            None => self.client.create(&self.collection(), &root).await,
+        let written = match self.version {
+            Some(_) => self.client.replace_secret(&self.path(&name), &root).await,
+            None => self.client.create_secret(&self.collection(), &root).await,
         };
         self.is_stale |= written.as_ref().is_err_and(|error| error.code() == Some(409));
-        self.note_root(written?.metadata);
+        self.note_root(Root::of(Secret { metadata: written?, ..Secret::default() }));
         self.known_parts.extend(self.all_names(named));
         Ok(())
     }
@@ -276,11 +297,11 @@ impl Secrets {
         let part = self.secret(&name, data);
         let path = self.path(&name);
         let may_exist = !self.known_parts.insert(name);
-        match self.client.create::<IgnoredAny>(&self.collection(), &part).await {
+        match self.client.create_secret(&self.collection(), &part).await {
             // A full quota refuses the creation even of a part that exists.
             Err(error) if error.code() == Some(409) || error.code() == Some(403) && may_exist => {
                 self.client
-                    .replace::<IgnoredAny>(&path, &part)
+                    .replace_secret(&path, &part)
                     .await
                     .map_err(|again| if again.code() == Some(404) { error } else { again })
             }

@@ -24,7 +24,6 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
-use serde::de::IgnoredAny;
 
 use crate::index::RecordIndex;
 use crate::names::{DELETING, PART_KEY, SECRET_BYTES, SECRET_TYPE, SHARED, SharedItem, SharedPart};
@@ -84,7 +83,7 @@ impl SharedParts {
             let path = self.path(&name);
             if let Some(index) = self.index.as_ref().filter(|index| !index.has_secret(&name)) {
                 let part = secret(name.clone(), chunk);
-                match self.client.create::<IgnoredAny>(&self.collection(), &part).await {
+                match self.client.create_secret(&self.collection(), &part).await {
                     Ok(_) => {
                         index.on_created(&name);
                         continue;
@@ -99,9 +98,11 @@ impl SharedParts {
             if found.as_ref().is_some_and(|it| it["annotations"][DELETING].is_string()) {
                 found = self.client.annotate(&path, DELETING, None).await?;
             }
-            let written: Result<IgnoredAny, _> = match found {
-                None => self.client.create(&self.collection(), &secret(name, chunk)).await,
-                Some(_) if is_damaged => self.client.replace(&path, &secret(name, chunk)).await,
+            let written = match found {
+                None => self.client.create_secret(&self.collection(), &secret(name, chunk)).await,
+                Some(_) if is_damaged => {
+                    self.client.replace_secret(&path, &secret(name, chunk)).await
+                }
                 Some(_) => continue,
             };
             match written {

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use freshet_apply::{Client, Inventory, Owner};
+use freshet_apply::{Client, Inventory, InventoryChecksum, Owner};
 use freshet_lifecycle::{RenderedRevision, Stored};
 use freshet_proto::{BlobRead, Digest};
 use freshet_reason::{Fault, Reason};
@@ -20,14 +20,15 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
 use self::budget::Allowance;
-use crate::compression::{blocking, internal};
+use crate::compression::{internal, sized};
 use crate::format::{self, Fields, NEWEST_FORMAT, Unreadable};
 use crate::header::{Header, Revisions};
 use crate::index::{IndexEntry, RecordIndex};
 use crate::items::{Items, unavailable};
 use crate::layout::{INVENTORY, Layout, OVERFLOW, RENDERED, REVISIONS, content_key};
+use crate::listing::FoundRecord;
 use crate::rendered::StoredObjects;
-use crate::secrets::Secrets;
+use crate::secrets::{Root, Secrets};
 use crate::shared::SharedParts;
 
 /// Reads and writes one Component's record.
@@ -37,6 +38,10 @@ pub struct RecordStore {
     items: Items,
     /// The state that the record has. `None` if there is no record.
     saved: Option<Stored>,
+    /// Of the inventory that the record has.
+    saved_inventory: InventoryChecksum,
+    /// What the first load may take for the root, if the index agrees.
+    expected_root: Option<Box<Root>>,
     has_unused_parts: bool,
     /// The shared items that a stored root has named since the last cleanup.
     once_named: BTreeSet<Digest>,
@@ -55,6 +60,8 @@ impl RecordStore {
             inventory: Inventory::default(),
             items: Items::new(secrets, shared, found),
             saved: None,
+            saved_inventory: InventoryChecksum::default(),
+            expected_root: None,
             has_unused_parts: false,
             once_named: BTreeSet::new(),
             allowance: Allowance::default(),
@@ -71,6 +78,15 @@ impl RecordStore {
         self
     }
 
+    /// Spares the first load its request. `is_new` says that the Component shows no sign of ever having had a
+    /// record. Should it have one all the same, the first save fails, and the record is read then.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn expecting(mut self, found: FoundRecord, is_new: bool) -> Self {
+        self.expected_root = found.root.or((is_new && found.names.is_empty()).then(Box::default));
+        self
+    }
+
     /// The name of the root Secret.
     pub fn name(&self) -> String {
         self.items.secrets.root_name()
@@ -78,7 +94,14 @@ impl RecordStore {
 
     /// Reads the record, and forgets all that was not saved. With no record, the state is empty.
     pub async fn load(&mut self) -> Result<Stored, Fault> {
-        let root = self.items.secrets.read_root().await.map_err(unavailable)?;
+        let (secrets, index) = (&mut self.items.secrets, self.items.shared.index.as_ref());
+        let is_current =
+            |root: &Root| index.is_some_and(|it| it.root_version(secrets.owner()) == root.version);
+        let root = match self.expected_root.take().filter(|it| is_current(it)) {
+            Some(root) => *root,
+            None => secrets.read_root().await.map_err(unavailable)?,
+        };
+        let root = secrets.note_root(root);
         self.inventory = Inventory::default();
         self.saved = None;
         self.has_unused_parts = false;
@@ -89,6 +112,7 @@ impl RecordStore {
                 self.items.reset(layout);
                 let stored = self.read_state(fields).await?;
                 self.saved = Some(stored.clone());
+                self.saved_inventory = InventoryChecksum::of(&self.inventory);
                 stored
             }
             None => Stored::default(),
@@ -148,12 +172,11 @@ impl RecordStore {
 
     /// As [`Self::save`], for when objects wait to be written. The next save deletes unused parts.
     pub async fn save_without_cleanup(&mut self, stored: &Stored) -> Result<(), Fault> {
-        let inventory = serde_json::to_vec(&self.inventory).map_err(internal)?;
         let must_write = match &self.saved {
             Some(saved) => {
                 stored.must_replace(saved)
                     || self.items.has_changed
-                    || self.items.layout.digests.get(INVENTORY) != Some(&Digest::of(&inventory))
+                    || InventoryChecksum::of(&self.inventory).must_replace(&self.saved_inventory)
                     || self.must_make_room(stored)
             }
             // A Component with nothing to remember needs no record.
@@ -161,12 +184,12 @@ impl RecordStore {
             None => true,
         };
         if must_write {
-            self.write(stored, inventory).await?;
+            Box::pin(self.write(stored)).await?;
         }
         self.items.confirm_shared().await
     }
 
-    async fn write(&mut self, stored: &Stored, inventory: Vec<u8>) -> Result<(), Fault> {
+    async fn write(&mut self, stored: &Stored) -> Result<(), Fault> {
         self.admit_staged_values(stored)?;
         let mut next = self.items.layout.clone();
         let is_lost = !self.items.is_present(REVISIONS)
@@ -182,12 +205,14 @@ impl RecordStore {
             let json = serde_json::to_vec(&revisions).map_err(internal)?;
             self.items.put_state(&mut next, REVISIONS, json).await?;
         }
+        let inventory = serde_json::to_vec(&self.inventory).map_err(internal)?;
         self.items.put_state(&mut next, INVENTORY, inventory).await?;
         let keys = self.keys_to_keep(&next, stored);
         next.retain(|key| keys.iter().any(|it| it == key));
         let fields = serde_json::to_value(Header::of(stored)).and_then(serde_json::from_value);
         self.items.write_root(next, fields.map_err(internal)?).await?;
         self.saved = Some(stored.clone());
+        self.saved_inventory = InventoryChecksum::of(&self.inventory);
         self.has_unused_parts = true;
         self.on_stored();
         Ok(())
@@ -259,7 +284,7 @@ impl RecordStore {
         owner: Owner,
     ) -> Result<Option<RenderedRevision>, Fault> {
         let Some(json) = self.rendered_item().await? else { return Ok(None) };
-        blocking(move || {
+        sized(json.len(), move || {
             StoredObjects::parse(&json, &revision)?.into_revision(revision, cluster, &owner)
         })
         .await

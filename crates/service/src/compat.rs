@@ -158,7 +158,48 @@ pub mod guard {
 /// The earlier name of `replication`.
 #[deprecated(note = "use `replication`")]
 pub mod mirror {
-    pub use crate::replication::{Edit, Table, edits};
+    use std::collections::VecDeque;
+
+    use futures::Stream;
+    use tokio::sync::watch;
+
+    pub use crate::replication::{Edit, Table};
+
+    /// The edits that turn an empty table into `table`, followed by each later change. The stream ends
+    /// when the sender of `table` is dropped.
+    pub fn edits<K, V>(mut table: watch::Receiver<Table<K, V>>) -> impl Stream<Item = Edit<K, V>>
+    where
+        K: Ord + Clone,
+        V: Clone + PartialEq,
+    {
+        table.mark_changed();
+        let state = (table, Table::default(), VecDeque::new());
+        futures::stream::unfold(state, |(mut table, mut sent, mut pending)| async move {
+            loop {
+                if let Some(edit) = pending.pop_front() {
+                    sent.apply(Edit::clone(&edit));
+                    return Some((edit, (table, sent, pending)));
+                }
+                table.changed().await.ok()?;
+                pending = edits_between(&sent, &table.borrow_and_update());
+            }
+        })
+    }
+
+    fn edits_between<K: Ord + Clone, V: Clone + PartialEq>(
+        sent: &Table<K, V>,
+        now: &Table<K, V>,
+    ) -> VecDeque<Edit<K, V>> {
+        let put = now.rows.iter().filter(|(key, value)| sent.rows.get(key) != Some(value));
+        let dropped = sent.rows.keys().filter(|key| !now.rows.contains_key(key));
+        (sent.complete && !now.complete)
+            .then_some(Edit::Complete(false))
+            .into_iter()
+            .chain(put.map(|(key, value)| Edit::Put(key.clone(), value.clone())))
+            .chain(dropped.cloned().map(Edit::Drop))
+            .chain((!sent.complete && now.complete).then_some(Edit::Complete(true)))
+            .collect()
+    }
 }
 
 /// Helpers for PEM files.

@@ -27,6 +27,8 @@ pub mod metrics;
 pub mod program;
 pub mod reload;
 pub mod replication;
+#[doc(hidden)]
+pub mod slowed;
 pub mod sync;
 pub mod telemetry;
 mod tls_config;

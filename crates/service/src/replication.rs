@@ -1,13 +1,16 @@
 //! Replicates a table to a peer over a stream, as the `Track` and `Attach` calls do.
 //!
-//! The sender turns a watched [`Table`] into a stream with [`edits`]. The receiver calls
-//! [`Table::apply`]. The stream carries the difference between the current table and what was last
+//! The sender keeps a [`SharedTable`], and streams its [edits](SharedTable::edits). The receiver calls
+//! [`Table::apply`]. The stream carries the present state of each row that has changed since it was last
 //! sent. So a slow peer needs no queue: it skips the states in between.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
 
-use futures::Stream;
-use tokio::sync::watch;
+use futures::{Stream, StreamExt, stream};
+use tokio::sync::Notify;
+
+use crate::sync::lock;
 
 /// A map that also says whether it has all its rows yet.
 #[derive(Debug, Clone, PartialEq)]
@@ -44,62 +47,112 @@ impl<K: Ord + Clone, V: Clone + PartialEq> Table<K, V> {
             Edit::Complete(complete) => self.complete = complete,
         }
     }
+}
 
-    /// The edits that turn this table into `now`. They are ordered so that the peer never sees a
-    /// complete table that lacks a row.
-    fn edits_towards(&self, now: &Self) -> VecDeque<Edit<K, V>> {
-        let put = now.rows.iter().filter(|(key, value)| self.rows.get(key) != Some(value));
-        let dropped = self.rows.keys().filter(|key| !now.rows.contains_key(key));
-        (self.complete && !now.complete)
-            .then_some(Edit::Complete(false))
-            .into_iter()
-            .chain(put.map(|(key, value)| Edit::Put(key.clone(), value.clone())))
-            .chain(dropped.cloned().map(Edit::Drop))
-            .chain((!self.complete && now.complete).then_some(Edit::Complete(true)))
-            .collect()
+/// A table that peers follow. A change costs the same however many rows there are. Clones share the table.
+pub struct SharedTable<K, V>(Arc<Mutex<Shared<K, V>>>);
+
+struct Shared<K, V> {
+    table: Table<K, V>,
+    peers: Vec<Weak<Peer<K>>>,
+}
+
+struct Peer<K> {
+    /// The keys to send, each with whether the peer has a row for it.
+    unsent: Mutex<BTreeMap<K, bool>>,
+    changed: Notify,
+}
+
+impl<K, V> Default for SharedTable<K, V> {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Shared { table: Table::default(), peers: Vec::new() })))
     }
 }
 
-/// The edits that turn an empty table into `table`, followed by each later change. The stream ends
-/// when the sender of `table` is dropped.
-pub fn edits<K, V>(mut table: watch::Receiver<Table<K, V>>) -> impl Stream<Item = Edit<K, V>>
-where
-    K: Ord + Clone,
-    V: Clone + PartialEq,
-{
-    table.mark_changed();
-    let state = (table, Table::default(), VecDeque::new());
-    futures::stream::unfold(state, |(mut table, mut sent, mut pending)| async move {
-        loop {
-            if let Some(edit) = pending.pop_front() {
-                sent.apply(Edit::clone(&edit));
-                return Some((edit, (table, sent, pending)));
-            }
-            table.changed().await.ok()?;
-            pending = sent.edits_towards(&table.borrow_and_update());
+impl<K, V> Clone for SharedTable<K, V> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<K: Ord + Clone, V: Clone + PartialEq> SharedTable<K, V> {
+    /// Adds, replaces or removes a row. A row that stays the same is not sent.
+    pub fn set(&self, key: &K, row: Option<V>) {
+        let Shared { table, peers } = &mut *lock(&self.0);
+        let before = table.rows.get(key);
+        if before == row.as_ref() {
+            return;
         }
-    })
+        for peer in peers.iter().filter_map(Weak::upgrade) {
+            let mut unsent = lock(&peer.unsent);
+            let has_row = *unsent.entry(key.clone()).or_insert(before.is_some());
+            if row.is_none() && !has_row {
+                unsent.remove(key);
+            }
+            peer.changed.notify_one();
+        }
+        table.apply(row.map_or_else(|| Edit::Drop(key.clone()), |it| Edit::Put(key.clone(), it)));
+    }
+
+    /// Sets [`Table::complete`].
+    pub fn set_complete(&self, complete: bool) {
+        let Shared { table, peers } = &mut *lock(&self.0);
+        table.complete = complete;
+        peers.iter().filter_map(Weak::upgrade).for_each(|peer| peer.changed.notify_one());
+    }
+
+    /// The edits that turn an empty table into this one, followed by each later change. They are ordered so
+    /// that the peer never sees a complete table that lacks a row.
+    pub fn edits(&self) -> impl Stream<Item = Edit<K, V>> + use<K, V> {
+        let Shared { table, peers } = &mut *lock(&self.0);
+        let unsent = Mutex::new(table.rows.keys().map(|key| (key.clone(), false)).collect());
+        let peer = Arc::new(Peer { unsent, changed: Notify::new() });
+        peer.changed.notify_one();
+        peers.retain(|it| it.strong_count() > 0);
+        peers.push(Arc::downgrade(&peer));
+        let next = |(table, peer, was_complete): (Self, Arc<Peer<K>>, bool)| async move {
+            peer.changed.notified().await;
+            let (edits, is_complete) = table.take_unsent(&peer, was_complete);
+            Some((stream::iter(edits), (table, peer, is_complete)))
+        };
+        stream::unfold((self.clone(), peer, false), next).flatten()
+    }
+
+    fn take_unsent(&self, peer: &Peer<K>, was_complete: bool) -> (Vec<Edit<K, V>>, bool) {
+        let Table { rows, complete } = &lock(&self.0).table;
+        let unsent = std::mem::take(&mut *lock(&peer.unsent));
+        let changes = unsent.into_keys().map(|key| match rows.get(&key) {
+            Some(row) => Edit::Put(key, row.clone()),
+            None => Edit::Drop(key),
+        });
+        let first = (was_complete && !complete).then_some(Edit::Complete(false));
+        let last = (!was_complete && *complete).then_some(Edit::Complete(true));
+        (first.into_iter().chain(changes).chain(last).collect(), *complete)
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use futures::{FutureExt, StreamExt};
+    use futures::FutureExt;
 
     use super::*;
 
     #[test]
     fn sends_differences_alone_and_skips_states_that_passed() {
-        let table = |rows: &[(u8, char)], complete| Table {
-            rows: rows.iter().copied().collect(),
-            complete,
+        let table = SharedTable::default();
+        let set = |rows: &[(u8, Option<char>)], complete| {
+            for (key, row) in rows {
+                table.set(key, *row);
+            }
+            table.set_complete(complete);
         };
-        let (sender, receiver) = watch::channel(table(&[(1, 'a'), (2, 'b')], true));
-        let mut stream = Box::pin(edits(receiver));
+        set(&[(1, Some('a')), (2, Some('b'))], true);
+        let mut stream = Box::pin(table.edits());
         let mut drain = || std::iter::from_fn(|| stream.next().now_or_never()?).collect::<Vec<_>>();
         assert_eq!(drain(), [Edit::Put(1, 'a'), Edit::Put(2, 'b'), Edit::Complete(true)]);
 
-        sender.send_replace(table(&[(1, 'x')], true));
-        sender.send_replace(table(&[(1, 'a'), (3, 'c')], false));
-        assert_eq!(drain(), [Edit::Complete(false), Edit::Put(3, 'c'), Edit::Drop(2)]);
+        set(&[(2, None), (3, Some('x')), (4, Some('d'))], true);
+        set(&[(1, Some('a')), (3, Some('c')), (4, None)], false);
+        assert_eq!(drain(), [Edit::Complete(false), Edit::Drop(2), Edit::Put(3, 'c')]);
     }
 }

@@ -12,11 +12,14 @@ use crate::context::CONCURRENCY;
 use crate::crds::{LeftBecause, LeftCopy};
 use crate::hash::Hash;
 use crate::inventory::Entry;
-use crate::live::{LiveSnapshot, LiveView};
+use crate::live::{LiveSnapshot, LiveView, version_of};
 use crate::memory::ObjectMemory;
 use crate::spans::ObjectSpans;
 use crate::write::{Outcome, WriteStep, Writer};
 use crate::{ChangeSet, Failure, Inventory, NamespaceNotCreated, managed_fields};
+
+/// After more inspections than this, one more pass makes no difference.
+const MAX_ECHOES: usize = 8;
 
 impl Applier {
     /// Runs the plan. A failed write does not stop the others.
@@ -67,11 +70,16 @@ impl Applier {
     ) {
         let writer = Writer::new(&self.context);
         let mut spans = ObjectSpans::default();
+        let inspected = steps.iter().filter(|step| step.inspection.is_some());
+        self.peer.echoes.begin(inspected.take(MAX_ECHOES).map(|step| step.id.clone()));
         for stage in steps.chunk_by(|a, b| a.desired.stage == b.desired.stage) {
             let writes: Vec<_> =
                 stage.iter().map(|step| write_unless(stop, &writer, step, no_namespace)).collect();
             let mut writes = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
             while let Some((step, began, result)) = writes.next().await {
+                if self.peer.echoes.end(&step.id, version_of_repair(result.as_ref())) {
+                    self.peer.wake();
+                }
                 if let Some(result) = &result
                     && let Some(verb) = verb(step, result)
                 {
@@ -160,6 +168,14 @@ async fn write_unless<'a>(
         None => failure,
     });
     (step, began, Some(result))
+}
+
+/// An object that is created again is news to the next plan.
+fn version_of_repair(result: Option<&Result<Outcome, Failure>>) -> Option<u64> {
+    match result? {
+        Ok(Outcome::Written { live, created: false, .. }) => Some(version_of(live)),
+        _ => None,
+    }
 }
 
 /// The name of the step's span. `None` for an inspection that wrote nothing.

@@ -143,11 +143,11 @@ impl Applier {
 
     fn basis_of(&self, id: &ObjectId) -> Option<(Identity, String, Hash)> {
         let (tracked, live) = self.live_workload(id)?;
-        Some((self.context.client.identity().clone(), live.uid, tracked.desired.hash))
+        Some((self.context.client.identity().clone(), live.uid.clone(), tracked.desired.hash))
     }
 
     /// A workload whose pods may explain its verdict.
-    fn live_workload(&self, id: &ObjectId) -> Option<(&TrackedObject, LiveState)> {
+    fn live_workload(&self, id: &ObjectId) -> Option<(&TrackedObject, Arc<LiveState>)> {
         let tracked = self.objects.get(id).filter(|_| Workload::is_kind(&id.group, &id.kind))?;
         let LiveView::Present(live) = tracked.view(id, &self.kinds) else { return None };
         (live.health != Health::Current && !live.deleting).then_some((tracked, live))

@@ -125,7 +125,7 @@ impl Applier {
             return Some(Judgement::healthy_because(IGNORED));
         }
         Some(Judgement::of(match tracked.view(id, &self.kinds) {
-            LiveView::Present(state) => return self.judge_present(id, tracked, state),
+            LiveView::Present(state) => return self.judge_present(id, tracked, &state),
             LiveView::Absent(_) if entry.is_some_and(|entry| entry.failed) => {
                 Health::Failed("the object has failed".into())
             }
@@ -139,7 +139,7 @@ impl Applier {
         &self,
         id: &ObjectId,
         tracked: &TrackedObject,
-        state: LiveState,
+        state: &LiveState,
     ) -> Option<Judgement> {
         let health = &self.health;
         if health.changed.contains_key(id) {
@@ -155,7 +155,7 @@ impl Applier {
             Some(Inconclusive::NoStatus { .. }) => {
                 match health.unreported.get(id).filter(|it| it.uid == state.uid)?.until {
                     Some(until) => Judgement::unreported(until.duration_since(health.prepared_at?)),
-                    None => Judgement::of(state.health),
+                    None => Judgement::of(state.health.clone()),
                 }
             }
             Some(Inconclusive::UnusedClaim { class })
@@ -163,20 +163,21 @@ impl Applier {
             {
                 Judgement::healthy_because(AWAITS_CONSUMER)
             }
-            _ => Judgement::of(state.health),
+            _ => Judgement::of(state.health.clone()),
         })
     }
 
     fn track_overrides(&self) {
         let policy = &self.health.policy;
-        let overrides = self.objects.iter().filter_map(|(id, tracked)| {
-            let by = if policy.ignores(id) {
-                Override::Ignored
-            } else {
-                Override::Rule(policy.rule_for(id)?.clone(), tracked.desired.version.clone())
-            };
-            Some((id.clone(), by))
-        });
+        let overrides =
+            self.objects.iter().take_while(|_| !policy.is_empty()).filter_map(|(id, tracked)| {
+                let by = if policy.ignores(id) {
+                    Override::Ignored
+                } else {
+                    Override::Rule(policy.rule_for(id)?.clone(), tracked.desired.version.clone())
+                };
+                Some((id.clone(), by))
+            });
         self.peer.verdicts.track(overrides.collect());
     }
 
@@ -188,7 +189,7 @@ impl Applier {
         let deadline = Instant::now() + PATIENCE;
         let mut needed = Vec::new();
         let mut unseen = Vec::new();
-        for (id, tracked) in &self.objects {
+        for (id, tracked) in self.objects.iter().take_while(|_| !policy.is_empty()) {
             if policy.rule_for(id).is_some()
                 && !policy.ignores(id)
                 && inventory.0.get(id).is_some_and(|it| it.sent == Some(tracked.desired.hash))
@@ -196,7 +197,7 @@ impl Applier {
                 && let Some(watch) = &kind.watch
                 && let LiveView::Present(state) = tracked.view(id, &self.kinds)
             {
-                let version = needed_version(tracked, state);
+                let version = needed_version(tracked, &state);
                 if !verdicts.was_offered(id, &version) {
                     // After the deadline, the object is read.
                     let _ = timeout_at(deadline, watch.reach(version.version)).await;
@@ -286,7 +287,7 @@ impl Applier {
                 Instant::now() + Inconclusive::wait_left(*created, wait, Timestamp::now())
             });
             let until = reports.then_some(until);
-            unreported.insert(id.clone(), Unreported { uid: state.uid, until });
+            unreported.insert(id.clone(), Unreported { uid: state.uid.clone(), until });
         }
         let join = || {
             let path = format!("{}?labelSelector=", Resource::STORAGE_CLASSES.collection(None));
@@ -297,7 +298,7 @@ impl Applier {
 }
 
 /// The oldest state of an object whose verdict counts: that of our last write.
-fn needed_version(tracked: &TrackedObject, state: LiveState) -> ObjectVersion {
+fn needed_version(tracked: &TrackedObject, state: &LiveState) -> ObjectVersion {
     let version = tracked.memory.written.as_ref().map_or(0, |written| written.version);
-    ObjectVersion { uid: state.uid, version }
+    ObjectVersion { uid: state.uid.clone(), version }
 }

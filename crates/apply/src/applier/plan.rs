@@ -76,6 +76,14 @@ impl Applier {
         if self.restore_wait.holds(missing, last_arrival, self.planned_at) {
             steps.retain(|step| !is_missing(step));
         }
+        let mut sightings = self.peer.sightings.take();
+        // The watch has the process's rights, and a report must show only what the owner may read.
+        if !self.context.policy.drift.report_only {
+            for WriteStep { id, inspection, sighting, .. } in &mut steps {
+                let Some((view, _)) = inspection else { continue };
+                *sighting = sightings.remove(id).filter(|it| it.shows(view));
+            }
+        }
         steps.sort_by_key(|step| step.desired.stage);
         Plan(steps)
     }
@@ -204,6 +212,7 @@ impl Planner<'_> {
             precondition,
             at_risk,
             inspection,
+            sighting: None,
             crd: mode.map(|mode| CrdStep { mode, has_changed }),
             restored: Restored::of(id, entry),
         })

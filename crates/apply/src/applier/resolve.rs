@@ -24,6 +24,7 @@ impl Applier {
         self.resolved = None;
         *lock(&self.peer.groups) = bundle.groups();
         let mut earlier = std::mem::take(&mut self.objects);
+        self.objects.reserve_exact(bundle.len());
         self.duplicates.clear();
         self.kinds.retain(|kind| kind.watch.is_some());
         for desired in bundle.objects.iter() {
@@ -68,7 +69,7 @@ impl Applier {
                 continue;
             }
             let (mut memory, paused_until, is_left) = earlier
-                .remove(&id)
+                .swap_remove(&id)
                 .map(|tracked| (tracked.memory, tracked.paused_until, tracked.is_left))
                 .unwrap_or_default();
             if let (Err(failure), false) = (&resource, waiting) {
@@ -87,6 +88,8 @@ impl Applier {
             };
             self.objects.insert(id, tracked);
         }
+        self.objects.sort_unstable_keys();
+        self.kinds.shrink_to_fit();
         self.resolved = self
             .objects
             .values()

@@ -164,6 +164,7 @@ impl Applier {
             precondition: Precondition::Unknown,
             at_risk: None,
             inspection: None,
+            sighting: None,
             crd: None,
             restored: None,
         };

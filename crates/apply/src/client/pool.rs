@@ -42,8 +42,10 @@ pub struct ResponseLimits {
     pub bytes: usize,
     /// The estimated memory of one response once it is parsed.
     parsed: Option<usize>,
-    /// The page size for a list of whole objects.
+    /// The size of the first page of a list of whole objects.
     pub page: usize,
+    /// How many times larger a later page may be.
+    pub page_growth: usize,
     /// The number of objects in a list.
     pub listed: usize,
     /// The number of kinds that the server serves.
@@ -57,6 +59,7 @@ impl ResponseLimits {
         bytes: 256 << 20,
         parsed: None,
         page: 100,
+        page_growth: 5,
         listed: usize::MAX,
         kinds: usize::MAX,
         name: usize::MAX,
@@ -65,6 +68,7 @@ impl ResponseLimits {
         bytes: 8 << 20,
         parsed: Some(48 << 20),
         page: 10,
+        page_growth: 1,
         listed: 50_000,
         kinds: 10_000,
         name: 512,

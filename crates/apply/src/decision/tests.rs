@@ -72,7 +72,7 @@ impl Model {
             };
             let entry = entries.0.entry(id(index)).or_default();
             let view = self.live[index]
-                .map_or(LiveView::Absent(None), |live| LiveView::Present(state(live)));
+                .map_or(LiveView::Absent(None), |live| LiveView::Present(state(live).into()));
             let input = DecisionInput {
                 hash: hash(content),
                 expires: false,

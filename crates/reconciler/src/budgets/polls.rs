@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use freshet_proto::SourceId;
+use freshet_service::slowed::Slowed;
 use freshet_service::sync::lock;
 use tokio::sync::Notify;
 
@@ -58,13 +59,17 @@ pub struct PollClaim {
     id: SourceId,
     wake: Arc<Notify>,
     granted: Option<u64>,
-    pub is_refused: bool,
+    slowed: Option<Slowed>,
 }
 
 impl PollClaim {
     /// `wake` is notified when a refused interval may fit.
     pub fn new(budgets: Budgets, namespace: &str, id: SourceId, wake: Arc<Notify>) -> Self {
-        Self { budgets, namespace: namespace.into(), id, wake, granted: None, is_refused: false }
+        Self { budgets, namespace: namespace.into(), id, wake, granted: None, slowed: None }
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.slowed.is_some()
     }
 
     /// Asks for an interval, and returns the interval to poll at. Both are in milliseconds.
@@ -72,7 +77,7 @@ impl PollClaim {
         if self.granted != Some(wanted) {
             self.change(Some(wanted));
         }
-        self.is_refused = self.granted != Some(wanted);
+        self.budgets.slowed.set(&mut self.slowed, self.granted != Some(wanted));
         self.granted.unwrap_or(wanted)
     }
 
@@ -119,9 +124,9 @@ mod tests {
         };
         let [mut first, mut shared, mut second] = ["x", "x", "y"].map(|id| claim("a", id));
         assert_eq!([first.ask(1000), shared.ask(1000), claim("b", "y").ask(1000)], [1000; 3]);
-        assert_eq!((second.ask(1000), second.is_refused), (SELDOM, true));
-        assert_eq!((second.ask(6000), second.is_refused), (6000, false));
-        assert_eq!((second.ask(1000), second.is_refused), (6000, true));
+        assert_eq!((second.ask(1000), second.is_refused()), (SELDOM, true));
+        assert_eq!((second.ask(6000), second.is_refused()), (6000, false));
+        assert_eq!((second.ask(1000), second.is_refused()), (6000, true));
         assert_eq!(claim("a", "z").ask(SELDOM), SELDOM);
 
         let _ = wake.notified().now_or_never();
@@ -130,7 +135,7 @@ mod tests {
         assert!(wake.notified().now_or_never().is_none());
         shared.ask(60_000);
         assert!(wake.notified().now_or_never().is_some());
-        assert_eq!((second.ask(1000), second.is_refused), (1000, false));
+        assert_eq!((second.ask(1000), second.is_refused()), (1000, false));
         drop((shared, second));
         assert!(lock(&budgets.polls).is_empty() && lock(&budgets.accounts).is_empty());
     }

@@ -17,16 +17,16 @@ use freshet_lifecycle::{Head, SourceHealth};
 use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::{Digest, SourceId, v1};
 use freshet_reason::{Fault, Reason};
-use freshet_service::replication::Table;
+use freshet_service::replication::SharedTable;
 use freshet_service::trace::TraceContext;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 
 /// Rises with each request to the fetcher, over all sources.
 pub type Generation = u64;
 /// The generation at which a member joined.
 pub type MemberId = Generation;
 /// The sources to track, each with the fetcher that must poll it.
-pub type Wanted = Table<SourceId, (Option<Arc<str>>, Arc<v1::Source>)>;
+pub type Wanted = SharedTable<SourceId, (Option<Arc<str>>, Arc<v1::Source>)>;
 
 /// What is known about a source, for one of its subscribers.
 pub struct SourceStatus {
@@ -56,7 +56,7 @@ pub struct SourceIndex {
     sources: HashMap<SourceId, Tracked>,
     /// By [`Service`].
     outages: [Option<Fault>; 2],
-    wanted: watch::Sender<Wanted>,
+    wanted: Wanted,
     /// The sources whose rows in `wanted` are out of date.
     unannounced: HashSet<SourceId>,
     changed: Arc<Notify>,
@@ -78,7 +78,8 @@ struct KnownHead {
 
 #[derive(Default)]
 struct Tracked {
-    members: BTreeMap<MemberId, Member>,
+    /// On the heap, because a map has room for many, and most sources have one.
+    members: BTreeMap<MemberId, Box<Member>>,
     /// The credentials that a member has read most recently.
     credentials: Option<v1::Credentials>,
     generation: Generation,
@@ -142,7 +143,7 @@ impl SourceIndex {
         tracked.generation = self.generation;
         tracked.credentials.clone_from(&source.credentials);
         let member = Member { source, retained: None, asked: self.generation, wake };
-        tracked.members.insert(self.generation, member);
+        tracked.members.insert(self.generation, member.into());
         self.on_changed(id);
         self.generation
     }
@@ -217,7 +218,7 @@ impl SourceIndex {
 
     pub fn set_complete(&mut self, complete: bool) {
         self.announce();
-        self.wanted.send_modify(|wanted| wanted.complete = complete);
+        self.wanted.set_complete(complete);
     }
 
     pub fn status(&self, id: &SourceId, joined: MemberId) -> SourceStatus {
@@ -285,8 +286,8 @@ impl SourceIndex {
 
 /// The calls of the streams to the cache and the fetchers.
 impl SourceIndex {
-    pub fn wanted(&self) -> watch::Receiver<Wanted> {
-        self.wanted.subscribe()
+    pub fn wanted(&self) -> Wanted {
+        self.wanted.clone()
     }
 
     /// Is notified when there is something to [announce](Self::announce).
@@ -299,10 +300,7 @@ impl SourceIndex {
         for id in std::mem::take(&mut self.unannounced) {
             let tracked = self.sources.get(&id);
             let row = tracked.and_then(|it| Some((it.fetcher.0.clone(), it.merged()?.into())));
-            self.wanted.send_modify(|wanted| match row {
-                Some(row) => drop(wanted.rows.insert(id, row)),
-                None => drop(wanted.rows.remove(&id)),
-            });
+            self.wanted.set(&id, row);
         }
     }
 

@@ -7,7 +7,7 @@ use freshet_proto::v1::track_request::Message;
 use freshet_proto::v1::track_response::Outcome;
 use freshet_proto::{Endpoint, status_message, v1};
 use freshet_reason::{Fault, Reason};
-use freshet_service::replication::{self, Edit};
+use freshet_service::replication::Edit;
 use freshet_service::sync::lock;
 use freshet_service::{Backoff, ReadinessCounter};
 use futures::{StreamExt, stream};
@@ -69,7 +69,7 @@ impl Tracker {
         let (wanted, (tell, told)) = (lock(&self.feed.0).wanted(), oneshot::channel::<Arc<str>>());
         let requests = stream::once(told).flat_map(move |own| {
             let own = own.ok();
-            replication::edits(wanted.clone()).map(move |edit| v1::TrackRequest {
+            wanted.edits().map(move |edit| v1::TrackRequest {
                 message: Some(match edit {
                     Edit::Put(_, (poller, source)) => Message::Put(v1::Source {
                         standby: poller != own,

@@ -34,6 +34,7 @@ pub struct OpenRecord {
 pub struct Record {
     /// What the root says of itself.
     root: Option<Usage>,
+    root_version: Option<String>,
     /// The least that each of the record's own parts has.
     parts: BTreeMap<String, usize>,
     pub open: Option<OpenRecord>,
@@ -103,6 +104,10 @@ impl Table {
         self.accounts.get_mut(namespace_of(owner)).unwrap_or(&mut empty).total_with(&present, usage)
     }
 
+    pub fn root_version(&self, owner: &Owner) -> Option<&String> {
+        self.records.get(owner)?.root_version.as_ref()
+    }
+
     pub fn open(&self, owner: &Owner) -> Option<&OpenRecord> {
         self.records.get(owner)?.open.as_ref()
     }
@@ -126,6 +131,7 @@ impl Table {
         self.change(&owner, now, |record| {
             if rest.is_empty() {
                 record.root = Usage::of_root(metadata);
+                record.root_version = metadata["resourceVersion"].as_str().map(Into::into);
             } else {
                 // Each part after the first shows that the one before it is full.
                 let least = if rest.ends_with("-0") { SMALLEST_PART_BYTES } else { SECRET_BYTES };
@@ -140,7 +146,9 @@ impl Table {
             Secret::Shared(item) => self.shared.remove_part(*item, name),
             Secret::Of(owner) => self.change(owner, now, |record| {
                 record.parts.remove(name);
-                record.root.take_if(|_| name == root_name(owner));
+                if name == root_name(owner) {
+                    (record.root, record.root_version) = (None, None);
+                }
             }),
         }
     }
@@ -157,7 +165,11 @@ impl Table {
         if account.total() == 0 {
             self.accounts.remove(namespace_of(owner));
         }
-        if record.root.is_none() && record.parts.is_empty() && record.open.is_none() {
+        if record.root.is_none()
+            && record.root_version.is_none()
+            && record.parts.is_empty()
+            && record.open.is_none()
+        {
             self.records.remove(owner);
         }
     }

@@ -9,7 +9,7 @@ use freshet_reason::Fault;
 
 use super::RecordStore;
 use super::budget::Purpose;
-use crate::compression::{LEVEL, blocking, compress, internal};
+use crate::compression::{LEVEL, blocking, compress, internal, sized};
 use crate::items::NewItem;
 use crate::layout::{INLINE_RENDERED_BYTES, RENDERED, content_key};
 use crate::packing::{Packing, own_texts};
@@ -44,10 +44,15 @@ impl RecordStore {
         limit: usize,
     ) -> Result<bool, Fault> {
         let digest = output.rendered.revision.blob_digest();
-        let content = self.new_content(output.content.clone(), digest, limit).await?;
-        let is_kept = content.is_some() || self.has_content(digest);
-        let base = is_kept.then(|| (digest, output.content.clone()));
-        self.add_rendered(&output.rendered, content, base, limit).await?;
+        let (content, mut objects) = tokio::try_join!(
+            self.new_content(output.content.clone(), digest, limit),
+            packed(&output.rendered, Some((digest, output.content.clone()))),
+        )?;
+        let needs_content = objects.0.as_ref().is_some_and(|packing| packing.base.is_some());
+        if needs_content && content.is_none() && !self.has_content(digest) {
+            objects = packed(&output.rendered, None).await?;
+        }
+        self.add_rendered(&output.rendered, content, objects, limit).await?;
         Ok(self.has_content(digest))
     }
 
@@ -62,18 +67,16 @@ impl RecordStore {
         }
         let digest = rendered.revision.blob_digest();
         let base = self.content(digest).await?.map(|content| (digest, content));
-        self.add_rendered(&rendered, None, base, limit).await
+        self.add_rendered(&rendered, None, packed(&rendered, base).await?, limit).await
     }
 
     async fn add_rendered(
         &mut self,
         rendered: &Arc<RenderedRevision>,
         content: Option<NewItem>,
-        base: Option<(Digest, Bytes)>,
+        (packing, objects): Packed,
         limit: usize,
     ) -> Result<(), Fault> {
-        let objects = rendered.clone();
-        let (packing, objects) = blocking(move || pack(&objects, base.as_ref())).await??;
         let objects = if objects.len() <= limit {
             Some(self.items.place(RENDERED, objects).await?)
         } else {
@@ -119,19 +122,41 @@ impl RecordStore {
         if self.has_content(digest) {
             return Ok(None);
         }
-        let compressed = blocking(move || compress(&content, LEVEL)).await??;
+        if let Some(difference) = self.new_difference(&content, digest).await? {
+            return Ok(Some(difference));
+        }
+        let compressed = sized(content.len(), move || compress(&content, LEVEL)).await??;
         if compressed.len() > limit {
             return Ok(None);
         }
         self.items.place(&content_key(digest), compressed).await.map(Some)
     }
+
+    /// A difference is always growth. So a namespace with no room gets whole contents, which can replace each other.
+    async fn new_difference(
+        &self,
+        content: &Bytes,
+        digest: Digest,
+    ) -> Result<Option<NewItem>, Fault> {
+        let Some(current) = self.saved_state().and_then(|it| it.current()) else { return Ok(None) };
+        let (key, earlier) = (content_key(digest), content_key(current.blob_digest()));
+        let item = self.items.place_as_difference(&key, content.clone(), &earlier).await?;
+        Ok(item.filter(|_| self.has_room(content.len())))
+    }
+}
+
+type Packed = (Option<Packing>, Vec<u8>);
+
+async fn packed(
+    rendered: &Arc<RenderedRevision>,
+    content: Option<(Digest, Bytes)>,
+) -> Result<Packed, Fault> {
+    let rendered = rendered.clone();
+    blocking(move || pack(&rendered, content.as_ref())).await?
 }
 
 /// The `rendered` item. One that fits in the root stays plain, so that earlier releases can read it.
-fn pack(
-    rendered: &RenderedRevision,
-    content: Option<&(Digest, Bytes)>,
-) -> Result<(Option<Packing>, Vec<u8>), Fault> {
+fn pack(rendered: &RenderedRevision, content: Option<&(Digest, Bytes)>) -> Result<Packed, Fault> {
     let json = serde_json::to_string(&StoredObjects::of(rendered)).map_err(internal)?;
     let plain = compress(json.as_bytes(), LEVEL)?;
     if plain.len() <= INLINE_RENDERED_BYTES {

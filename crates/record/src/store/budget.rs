@@ -196,7 +196,7 @@ impl RecordStore {
         }
     }
 
-    fn has_room(&self, bytes: usize) -> bool {
+    pub(super) fn has_room(&self, bytes: usize) -> bool {
         let more = Usage { own: bytes, ..Usage::default() };
         bytes == 0 || self.allowance.fits(&self.items.layout.usage(|_| true).and(&more))
     }

@@ -85,6 +85,13 @@ metrics! {
         help: "The polling interval of the source. A source is stale if its age is much larger \
                than this interval",
     }
+    SOURCES_SLOWED {
+        name: "freshet_sources_slowed",
+        kind: Gauge,
+        service: Fetcher,
+        labels: &[("flag", "`--max-poll-rate` or `--min-interval`")],
+        help: "How many sources this flag keeps from being polled at their interval",
+    }
 
     PUBLISHES {
         name: "freshet_publishes",
@@ -220,6 +227,14 @@ metrics! {
         service: Reconciler,
         labels: &[BUDGET],
         help: "The budget of each namespace that is not trusted",
+    }
+    BUDGET_SLOWED {
+        name: "freshet_budget_sources_slowed",
+        kind: Gauge,
+        service: Reconciler,
+        labels: &[("flag", "`--budget-fetches`")],
+        help: "How many sources of tenants this flag keeps from being polled at their interval. A \
+               source counts once for each Component that uses it",
     }
     BUDGET_REFUSALS {
         name: "freshet_budget_refusals",

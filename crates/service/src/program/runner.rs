@@ -65,6 +65,8 @@ impl Program {
         for proxy in ["HTTP_PROXY", "HTTPS_PROXY"] {
             self.set(proxy, "http://127.0.0.1:0");
         }
+        // A short run then spends less time collecting garbage. Near the limit it collects as often as it must.
+        self.set("GOGC", "200");
         self.set("GOMEMLIMIT", (memory / 2).to_string());
         self
     }

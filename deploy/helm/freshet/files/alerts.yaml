@@ -30,6 +30,13 @@ groups:
         annotations:
           summary: "The source of {{ $labels.component }} has had no successful fetch for more than three polling intervals."
 
+      - alert: FreshetIntervalNotHeld
+        expr: sum by (flag) (freshet_sources_slowed or freshet_budget_sources_slowed) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.flag }} keeps {{ $value }} sources from being polled at their interval. Change the flag, or increase source.interval."
+
       - alert: FreshetSourceFailing
         expr: freshet_component_condition{condition="Fetched"} == 0
         for: 15m

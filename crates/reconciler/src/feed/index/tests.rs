@@ -1,4 +1,5 @@
-use futures::FutureExt;
+use freshet_service::replication::Edit;
+use futures::{FutureExt, StreamExt};
 
 use super::*;
 
@@ -28,13 +29,14 @@ fn an_answer_wakes_only_the_members_for_which_it_changes_something() {
 #[test]
 fn a_complete_table_has_every_source_that_was_joined() {
     let (mut index, id) = (SourceIndex::default(), "source".parse::<SourceId>().unwrap());
-    let wanted = index.wanted();
+    let mut edits = Box::pin(index.wanted().edits());
+    let mut sent = || std::iter::from_fn(|| edits.next().now_or_never()?).collect::<Vec<_>>();
     let member = index.join(&id, v1::Source::default(), Arc::default());
     index.set_complete(true);
-    assert!(wanted.borrow().complete && wanted.borrow().rows.contains_key(&id));
+    assert!(matches!(sent()[..], [Edit::Put(..), Edit::Complete(true)]));
     index.leave(&id, member);
     index.announce();
-    assert!(wanted.borrow().rows.is_empty());
+    assert_eq!(sent(), [Edit::Drop(id)]);
 }
 
 #[test]
