@@ -144,14 +144,13 @@ async fn an_ignored_path_is_sent_at_creation_and_then_keeps_its_live_value() {
     let audit = world.settle("app").await;
 
     world.kubectl("scale deploy/web --replicas=5").await;
-    eventually("a look", async || !audit.requests().unwrap().is_empty()).await;
     world.settle("app").await;
     assert_eq!(audit.managed_writes().unwrap(), [""; 0]);
+    world.kubectl("set image deploy/web *=edited").await;
+    let image = |live: &Value| live["spec"]["template"]["spec"]["containers"][0]["image"].clone();
+    assert_eq!(world.until(&path, |live| image(live) == "one").await["spec"]["replicas"], 5);
     world.declare("app", &spec("two")).await;
-    let live = world
-        .until(&path, |live| live["spec"]["template"]["spec"]["containers"][0]["image"] == "two")
-        .await;
-    assert_eq!(live["spec"]["replicas"], 5);
+    assert_eq!(world.until(&path, |live| image(live) == "two").await["spec"]["replicas"], 5);
 }
 
 #[tokio::test]

@@ -69,15 +69,14 @@ async fn the_count_stays_and_is_then_the_autoscalers() {
     let audit = world.settle("app").await;
     deliver(&world, &objects).await;
     world.settle("app").await;
-    // One apply each. The custom resource that still has a null is read before it, and the Deployment
-    // that was edited by hand is inspected after it.
+    // One apply each. The custom resource that still has a null is read before it.
     let entries = audit.entries().unwrap().into_iter();
     let entries = entries.filter(|it| !it.is_bookkeeping() && it.verb != "watch");
     let (writes, reads): (Vec<_>, Vec<_>) = entries.partition(|it| it.verb == "patch");
     let mut read: Vec<_> = reads.iter().map(|it| &*it.resource).collect();
     read.sort_unstable();
     assert_eq!(writes.len(), objects.len());
-    assert_eq!(read, ["customresourcedefinitions", "deployments", "pools"]);
+    assert_eq!(read, ["customresourcedefinitions", "pools"]);
     for (object, expected) in objects.iter().zip([8, 9, 9, 9, 9]) {
         assert_eq!(count(&live(&world, object).await), expected, "{object}");
     }

@@ -53,9 +53,11 @@ impl Args {
         let redraws = self.watch && self.output.format.is_none() && output::is_terminal();
         let mut shown = None;
         loop {
-            let snapshot = match self.output.format {
-                Some(_) => status::read_with_sets(&session, scope).await?,
-                None => status::read_for_table(&session, scope).await?,
+            // Without redraws, a watch would keep a table that is behind until the next change.
+            let snapshot = if self.output.format.is_none() && (redraws || !self.watch) {
+                status::read_for_table(&session, scope).await?
+            } else {
+                status::read_with_sets(&session, scope).await?
             };
             if redraws || shown.as_ref() != Some(&snapshot) {
                 let separator = match self.output.format {
