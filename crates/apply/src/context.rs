@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use crate::{Client, Cluster, Owner, Owners, Policy};
 
-/// The most requests that one owner has in flight.
-pub(crate) const CONCURRENCY: usize = 16;
+/// The most requests that one owner has in flight. Fewer would leave an API server idle that is 20 ms away.
+/// It is less than a tenant's share of the client, so one owner cannot fill that.
+pub(crate) const CONCURRENCY: usize = 32;
 
 /// The cluster, the owner, the owner's client, and the policy.
 pub(crate) struct ApplyContext {

@@ -105,7 +105,8 @@ impl State {
                     result.as_ref().is_err_and(|it| it.reason == Reason::BudgetExceeded);
                 let now = if is_refused { after_refusal(now) } else { now };
                 let situation = Situation::new(self, observation, now);
-                self.preview = Some(preview::from_render(request.revision, result, situation));
+                self.preview =
+                    Some(preview::from_render(request.revision, result, situation).into());
             }
             Outcome::CertManagerChecked(is_installed) => self.on_cert_manager(is_installed, now),
             Outcome::ObjectsStored(content) => self.load_staged(content),

@@ -260,7 +260,7 @@ impl State {
         };
         let to_delete = to_delete(phase, &rendered, run, index, has_succeeded);
         self.pass.hook_cleanup =
-            Some(HookCleanup { rendered, destination, ended: hook, to_delete });
+            Some(HookCleanup { rendered, destination, ended: hook, to_delete }.into());
         self.pass.save = Save::Now;
         if has_succeeded {
             self.note_hook_progress(phase, now);

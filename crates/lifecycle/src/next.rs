@@ -51,7 +51,7 @@ fn deliver(situation: Situation<'_>) -> Option<Step> {
 
 fn roll_out(situation: Situation<'_>) -> Option<Step> {
     let pass = &situation.state.pass;
-    if let Some(cleanup) = &pass.hook_cleanup {
+    if let Some(cleanup) = pass.hook_cleanup.as_deref() {
         return Some(Step::CleanUpHooks(cleanup.clone()));
     }
     if situation.component.is_suspended() {

@@ -87,7 +87,7 @@ fn changes_nothing(held: &Revision, situation: Situation<'_>) -> bool {
 }
 
 fn preview_of<'a>(held: &Revision, situation: Situation<'a>) -> Option<&'a Preview> {
-    situation.state.preview.as_ref().filter(|preview| *preview.revision == *held)
+    situation.state.preview.as_deref().filter(|preview| *preview.revision == *held)
 }
 
 pub fn from_render(

@@ -129,7 +129,7 @@ fn finalize(situation: Situation<'_>) -> Option<Step> {
     }
     if state.pass.save == Save::Now {
         return Some(Step::SaveRecord);
-    } else if let Some(cleanup) = &state.pass.hook_cleanup {
+    } else if let Some(cleanup) = state.pass.hook_cleanup.as_deref() {
         return Some(Step::CleanUpHooks(cleanup.clone()));
     }
     let Some(current) = stored.current() else { return Some(Step::RemoveFinalizer(None)) };

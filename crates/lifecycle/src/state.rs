@@ -40,7 +40,7 @@ pub struct State {
     /// A render that waits for cert-manager or for its pre-hooks.
     pub(crate) staged: Option<RenderOutput>,
     /// The last render of a held revision.
-    pub(crate) preview: Option<Preview>,
+    pub(crate) preview: Option<Box<Preview>>,
     /// What the cache last said about a pinned digest.
     pub(crate) pin: Option<(PinRequest, Result<Head, Setback>)>,
     pub(crate) captures: Captures,
@@ -75,7 +75,7 @@ pub struct State {
     /// The revision for which objects were changed before it began, to get past admission.
     pub(crate) unblocked_for: Option<Arc<Revision>>,
     /// The clean-up of a hook whose end could not be saved yet.
-    pub(crate) deferred_cleanup: Option<HookCleanup>,
+    pub(crate) deferred_cleanup: Option<Box<HookCleanup>>,
     /// After the record was lost: the digest that was applied, if no other objects were left then.
     pub(crate) tidy_digest: Option<String>,
     pub(crate) pass: Pass,

@@ -53,7 +53,7 @@ impl ApplyProgress {
 pub struct StatusWriter {
     client: Client,
     /// The last status that was written and its resourceVersion, until the watch has shown it.
-    unseen: Option<(u64, ComponentStatus)>,
+    unseen: Option<(u64, Box<ComponentStatus>)>,
 }
 
 impl StatusWriter {
@@ -88,7 +88,7 @@ impl StatusWriter {
             .await?;
         let version =
             written["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse().ok());
-        self.unseen = version.map(|version| (version, status));
+        self.unseen = version.map(|version| (version, status.into()));
         Ok(())
     }
 

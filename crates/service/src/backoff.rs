@@ -8,20 +8,16 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 /// that peers do not retry at the same moment.
 #[derive(Debug)]
 pub struct Backoff {
-    builder: ExponentialBuilder,
-    delays: ExponentialBackoff,
+    first: Duration,
+    longest: Duration,
+    /// Only after a failure, because each Component has many of these.
+    delays: Option<Box<ExponentialBackoff>>,
 }
 
 impl Backoff {
     /// Delays that begin at `first` and grow to `longest`.
     pub fn new(first: Duration, longest: Duration) -> Self {
-        // The library's jitter adds up to 100%, so both bounds are halved.
-        let builder = ExponentialBuilder::new()
-            .with_min_delay(first / 2)
-            .with_max_delay(longest / 2)
-            .with_jitter()
-            .without_max_times();
-        Self { builder, delays: builder.build() }
+        Self { first, longest, delays: None }
     }
 
     /// The delays for reconnecting to another Freshet service, or to the store.
@@ -31,7 +27,13 @@ impl Backoff {
 
     /// Takes the next delay.
     pub fn next_delay(&mut self) -> Duration {
-        self.delays.next().unwrap_or_default()
+        // The library's jitter adds up to 100%, so both bounds are halved.
+        let builder = ExponentialBuilder::new()
+            .with_min_delay(self.first / 2)
+            .with_max_delay(self.longest / 2)
+            .with_jitter()
+            .without_max_times();
+        self.delays.get_or_insert_with(|| builder.build().into()).next().unwrap_or_default()
     }
 
     /// Sleeps for the next delay.
@@ -41,7 +43,7 @@ impl Backoff {
 
     /// Starts again from the first delay. Call this after a success.
     pub fn reset(&mut self) {
-        self.delays = self.builder.build();
+        self.delays = None;
     }
 }
 

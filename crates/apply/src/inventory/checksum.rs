@@ -11,6 +11,8 @@ use super::{Entry, Inventory};
 /// With this many new fingerprints, the inventory is stored.
 const STALE_FINGERPRINTS: usize = 16;
 
+static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
 /// Stands for an inventory as it was stored. It is valid only within this process.
 #[doc(hidden)]
 #[derive(Default)]
@@ -21,11 +23,12 @@ pub struct InventoryChecksum {
 
 impl InventoryChecksum {
     pub fn of(inventory: &Inventory) -> Self {
-        static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        let mut hasher = KEYS.build_hasher();
+        let (mut hasher, mut fields) = (KEYS.build_hasher(), Fields::default());
         for (id, entry) in &inventory.0 {
-            (id, id.concealed.0).hash(&mut hasher);
-            hash_without_fingerprint(entry, &mut hasher);
+            (id, id.concealed.0).hash(&mut fields);
+            hash_without_fingerprint(entry, &mut fields);
+            hasher.write_u64(fields.finish());
+            fields.0.clear();
         }
         let fingerprints =
             inventory.0.values().map(|it| it.fingerprint.map(crate::hash::Hash::prefix));
@@ -36,6 +39,20 @@ impl InventoryChecksum {
     pub fn must_replace(&self, stored: &Self) -> bool {
         let pairs = self.fingerprints.iter().zip(&stored.fingerprints);
         self.rest != stored.rest || pairs.filter(|(a, b)| a != b).count() >= STALE_FINGERPRINTS
+    }
+}
+
+/// Collects the fields of one entry. Hashing them together is faster than one by one.
+#[derive(Default)]
+struct Fields(Vec<u8>);
+
+impl Hasher for Fields {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        KEYS.hash_one(&self.0)
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Pass {
     /// What this pass has tried against admission rules.
     pub unblocked: Vec<UnblockRequest>,
     /// What remains to be done for a hook that has ended.
-    pub hook_cleanup: Option<HookCleanup>,
+    pub hook_cleanup: Option<Box<HookCleanup>>,
     /// `None` until the dependencies are checked.
     pub dependencies: Option<Result<(), Fault>>,
     /// For each destination that was looked up, the id of its cluster.

@@ -135,6 +135,7 @@ impl History {
             self.0.swap(LENGTH + at, LENGTH - 1);
         }
         self.0.truncate(LENGTH);
+        self.0.shrink_to_fit();
         number
     }
 
