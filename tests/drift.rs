@@ -4,8 +4,7 @@ use freshet_testbed::Proxy;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Flags, World, app, assert_has, config_map, deployment, eventually, manifest, new_plane,
-    shared_plane,
+    Flags, World, app, assert_has, config_map, deployment, manifest, new_plane, shared_plane,
 };
 
 fn set(value: &str) -> Value {
