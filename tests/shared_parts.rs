@@ -151,6 +151,10 @@ async fn a_small_change_is_stored_as_a_difference_that_outlasts_its_base_revisio
     assert_eq!(shared_parts(&world).await, base);
 
     world.stack.cache.process.kill();
+    for part in &base {
+        world.kube.delete(&world.path("secrets", name_of(part))).await.unwrap();
+    }
+    eventually("the base to return", async || shared_parts(&world).await.len() == base.len()).await;
     world.stack.reconciler.process.restart().unwrap();
     world.annotate("app", "freshet.dev/rollback-to", "4").await;
     world.until(&world.path("configmaps", "app"), |map| map["data"]["value"] == "4").await;

@@ -137,7 +137,10 @@ impl Watch {
                     let (id, summary) = offer(object);
                     let state = &summary.seen.state;
                     let owner = lock(&shared).owner_if_edited(&id, state);
-                    if let Some(owner) = owner {
+                    // No plan would come for the echo of a repair.
+                    if let Some(owner) =
+                        owner.filter(|it| !it.echoes.absorbs(&id, summary.seen.version))
+                    {
                         owner.sightings.add(&id, state, object, account);
                     }
                     lock(&shared).on_event((id, summary), false);

@@ -242,7 +242,11 @@ impl<'a> Writer<'a> {
                     return Err(step.desired.unknown_kind());
                 }
                 Err(error) if attempts.next().is_none() => return Err(error.into()),
-                Err(error) if is_unmet_precondition(&error) => {}
+                Err(error) if is_unmet_precondition(&error) => {
+                    // Unless we have changed the object since, the next read shows what we repair.
+                    let sent = &body["metadata"]["resourceVersion"];
+                    found.take_if(|it| it["metadata"]["resourceVersion"] == *sent);
+                }
                 Err(error) if normalize::omit_refused_blanks(&step.id, &mut manifest, &error) => {}
                 Err(error) if error.is_refusal() && is_creation => return Err(error.into()),
                 Err(error) => {

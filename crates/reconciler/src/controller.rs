@@ -95,6 +95,7 @@ pub async fn run(context: Arc<Context>, watching: ReadinessGate, end: impl Futur
     // This comes first. Otherwise the cache would take each source that a stopping worker drops
     // for one that no Component uses.
     feed.set_complete(false);
+    context.prune_barrier.set_listed(false);
     context.budgets.set_listed(false);
     context.checked.set_listed(false);
     context.notifier_inbox.set_listed(false);
@@ -145,6 +146,7 @@ impl Controller {
             self.spawn(discard_unclaimed(self.context.clone(), unclaimed));
         }
         self.context.dependents.set_listed(true);
+        self.context.prune_barrier.set_listed(true);
         self.context.budgets.set_listed(true);
         self.context.checked.set_listed(true);
         self.context.notifier_inbox.set_listed(true);

@@ -8,11 +8,12 @@ use std::time::Duration;
 use freshet_api::ComponentStatus;
 use freshet_service::{KeyedPermit, KeyedSemaphore};
 use tokio::sync::{Semaphore, watch};
+use tokio::time::{Instant, timeout_at};
 
 /// How many such statuses of one namespace are written at once.
 const CONCURRENCY: usize = 6;
 /// How long they wait for the searches to end. In a busy cluster, some search is always running.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct FollowUps {
     /// Has one receiver for each search for a read set.
@@ -33,8 +34,8 @@ impl FollowUps {
         self.searches.subscribe()
     }
 
-    pub async fn turn(&self, namespace: &str) -> KeyedPermit {
-        let _ = tokio::time::timeout(PATIENCE, self.searches.closed()).await;
+    pub async fn turn(&self, namespace: &str, since: Instant) -> KeyedPermit {
+        let _ = timeout_at(since + PATIENCE, self.searches.closed()).await;
         self.turns.acquire(namespace, CONCURRENCY).await
     }
 }

@@ -17,7 +17,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::context::Context;
 use crate::executor::{Executor, PassContext};
-use crate::follow_ups::has_same_verdicts;
+use crate::follow_ups::{PATIENCE, has_same_verdicts};
 use crate::followed::FollowedReader;
 use crate::prune_barrier::BarrierMember;
 use crate::reconcile_trace::ReconcileTrace;
@@ -39,6 +39,8 @@ pub struct Reconciler {
     executor: Executor,
     status: StatusWriter,
     status_retries: Backoff,
+    /// When a status began to wait for its turn, if a pass has ended that wait.
+    status_deferred_at: Option<Instant>,
     trace: ReconcileTrace,
 }
 
@@ -66,6 +68,7 @@ impl Reconciler {
             executor: Executor::new(context.clone(), component, record, barrier, wake),
             status: StatusWriter::new(context.cluster.client().clone()),
             status_retries: Backoff::new(Duration::from_secs(1), Duration::from_secs(30)),
+            status_deferred_at: None,
             trace: ReconcileTrace::default(),
             context,
             updates,
@@ -200,11 +203,12 @@ impl Reconciler {
         let wake_at = [wake_at, engine_wakes_at, self.source.retry_at(), leader_retry_at];
         let wake_at = wake_at.into_iter().flatten().min();
         let mut _turn = None;
-        if self.only_follows(component, &report) {
-            let Some(turn) = self.await_turn(component, wake_at).await else {
+        let deferred_at = self.status_deferred_at.take().unwrap_or_else(Instant::now);
+        if deferred_at.elapsed() < PATIENCE && self.only_follows(component, &report) {
+            let Some(turn) = self.await_turn(component, deferred_at, wake_at).await else {
+                self.status_deferred_at = Some(deferred_at);
                 self.trace.end(report.is_unfinished);
-                self.wake.notify_one();
-                return None;
+                return wake_at;
             };
             _turn = Some(turn);
         }
@@ -257,13 +261,17 @@ impl Reconciler {
     async fn await_turn(
         &self,
         component: &ObservedComponent,
+        since: Instant,
         wake_at: Option<Instant>,
     ) -> Option<KeyedPermit> {
         let mut updates = self.updates.clone();
         tokio::select! {
             biased;
-            turn = self.context.follow_ups.turn(&component.namespace) => Some(turn),
-            () = self.wake.notified() => None,
+            turn = self.context.follow_ups.turn(&component.namespace, since) => Some(turn),
+            () = self.wake.notified() => {
+                self.wake.notify_one();
+                None
+            }
             _ = updates.wait_for(|it| it.resource_version != component.resource_version) => None,
             () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => None,
         }

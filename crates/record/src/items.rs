@@ -81,6 +81,21 @@ impl Items {
         Ok(has_root)
     }
 
+    /// Writes the deleted bases of differences again, if they are in memory. Many revisions may need one.
+    pub async fn restore_bases(&mut self) -> Result<(), Fault> {
+        for place in self.layout.places.values() {
+            if let Place::Difference { base, .. } = place
+                && !base.names().into_iter().all(|name| self.present.contains(&name))
+                && let Some(compressed) = self.shared.index.as_ref().and_then(|it| it.recent(*base))
+            {
+                self.shared.ensure(*base, &compressed).await.map_err(unavailable)?;
+                self.present.extend(base.names());
+                self.unconfirmed.insert(base.digest, (compressed, None));
+            }
+        }
+        Ok(())
+    }
+
     /// The names of all parts.
     pub fn names(&self) -> BTreeSet<String> {
         self.layout.places.values().flat_map(|place| self.names_at(place)).collect()
@@ -165,6 +180,7 @@ impl Items {
         key: &str,
         content: Bytes,
         earlier: &str,
+        limit: usize,
     ) -> Result<Option<NewItem>, Fault> {
         let base = self.layout.places.get(earlier).and_then(Place::shared);
         let base = base.filter(|_| self.is_present(earlier));
@@ -174,6 +190,7 @@ impl Items {
             return Ok(None);
         };
         let bytes = blocking(move || difference::between(&compressed, &content)).await?;
+        let bytes = bytes.filter(|it| base.bytes + it.len() <= limit);
         Ok(bytes.filter(|it| self.layout.fits_inline(key, it.len())).map(|bytes| NewItem {
             key: key.into(),
             place: Place::Difference { base, bytes },

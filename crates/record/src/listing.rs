@@ -11,8 +11,9 @@ use crate::names::SHARED;
 use crate::provenance::{MARK, owner_in, root_name};
 use crate::secrets::Root;
 
-/// The roots wait in memory until their Components are listed. Those beyond this are read singly.
-const KEPT_BYTES: usize = 64 << 20;
+/// A list brings the parts too, and the roots wait in memory until their Components are listed. So after this
+/// much it brings only names, and the other roots are read singly.
+const LISTED_BYTES: usize = 64 << 20;
 
 /// What a list has shown of one record.
 #[doc(hidden)]
@@ -36,9 +37,11 @@ pub async fn list_with_roots(
     client: &Client,
     namespace: &str,
 ) -> Result<HashMap<Owner, FoundRecord>, ApiError> {
-    let (mut found, kept) = (HashMap::<_, FoundRecord>::new(), AtomicUsize::new(0));
-    let has_enough = || kept.load(Ordering::Relaxed) >= KEPT_BYTES;
+    let (mut found, listed) = (HashMap::<_, FoundRecord>::new(), AtomicUsize::new(0));
+    let has_enough = || listed.load(Ordering::Relaxed) >= LISTED_BYTES;
     let on_secret = |secret: Value| {
+        let data = secret["data"].as_object().into_iter().flat_map(|it| it.values());
+        listed.fetch_add(data.filter_map(Value::as_str).map(str::len).sum(), Ordering::Relaxed);
         let owner = owner_in(&secret["metadata"]);
         let (name, root) =
             (secret["metadata"]["name"].as_str().unwrap_or_default(), root_name(&owner));
@@ -51,7 +54,6 @@ pub async fn list_with_roots(
         if name == root && secret["data"].is_object() && !has_enough() {
             record.root =
                 serde_json::from_value::<Secret>(secret).ok().map(|it| Root::of(it).into());
-            kept.fetch_add(record.root.as_ref().map_or(0, |it| it.size()), Ordering::Relaxed);
         }
     };
     let (collection, selector) =

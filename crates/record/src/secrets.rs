@@ -153,10 +153,6 @@ impl Root {
             data: data.unwrap_or_default(),
         }
     }
-
-    pub fn size(&self) -> usize {
-        self.data.values().map(|it| it.0.len()).sum()
-    }
 }
 
 pub struct Secrets {

@@ -33,7 +33,7 @@ use crate::shared::SharedParts;
 
 /// Reads and writes one Component's record.
 pub struct RecordStore {
-    /// The objects that were written. Each save stores it.
+    /// The objects that were written. Each save stores it, unless only a few fingerprints are new.
     pub inventory: Inventory,
     items: Items,
     /// The state that the record has. `None` if there is no record.

@@ -75,6 +75,8 @@ pub async fn render(
     let (chart, folder, text) = (tree.clone(), root.to_owned(), values.to_string());
     let calls = blocking(move || {
         let mut calls = TemplateCalls::of(&chart, &folder);
+        // The values are JSON, in which a line break would seem to be part of the next word.
+        let text = text.replace("\\n", " ").replace("\\t", " ");
         calls.scan(&text);
         calls.randomness.scan("", &text);
         Ok(calls)
@@ -204,8 +206,9 @@ impl Job<'_> {
     fn needs_second_run(&self, first: &Output) -> bool {
         let TemplateCalls { randomness, lookup, api_versions, .. } = &self.calls;
         // A chart that reads the cluster is rendered again when that changes, and its tests are compared too.
-        let must_keep_tests = *lookup || *api_versions || !self.context.generated_values.is_empty();
+        let must_keep_tests = *lookup || *api_versions;
         self.context.follows_first_release()
+            || !self.context.generated_values.is_empty()
             || !(randomness.is_absent()
                 || !must_keep_tests && randomness.is_only_in_tests(&first.text))
     }

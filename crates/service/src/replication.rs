@@ -121,10 +121,14 @@ impl<K: Ord + Clone, V: Clone + PartialEq> SharedTable<K, V> {
     fn take_unsent(&self, peer: &Peer<K>, was_complete: bool) -> (Vec<Edit<K, V>>, bool) {
         let Table { rows, complete } = &lock(&self.0).table;
         let unsent = std::mem::take(&mut *lock(&peer.unsent));
-        let changes = unsent.into_keys().map(|key| match rows.get(&key) {
-            Some(row) => Edit::Put(key, row.clone()),
-            None => Edit::Drop(key),
-        });
+        let (mut changes, mut drops) = (Vec::new(), Vec::new());
+        for key in unsent.into_keys() {
+            match rows.get(&key) {
+                Some(row) => changes.push(Edit::Put(key, row.clone())),
+                None => drops.push(Edit::Drop(key)),
+            }
+        }
+        changes.append(&mut drops);
         let first = (was_complete && !complete).then_some(Edit::Complete(false));
         let last = (!was_complete && *complete).then_some(Edit::Complete(true));
         (first.into_iter().chain(changes).chain(last).collect(), *complete)

@@ -138,13 +138,13 @@ impl Client {
     ) -> Result<Value, ApiError> {
         let limits = &self.pool.limits;
         let (mut token, mut limit, mut room) = (String::new(), first, limits.listed);
+        let mut most = first * limits.page_growth;
         loop {
-            let (accept, most) =
-                if metadata_only() { (METADATA_LIST, METADATA_PAGE) } else { (JSON, limits.page) };
+            let accept = if metadata_only() { METADATA_LIST } else { JSON };
             let path = format!("{path}&limit={limit}&continue={}", escape(&token));
             let bytes = match self.exchange(Method::GET, &path, accept, None).await {
-                Err(ApiError::TooLarge) if limit > first => {
-                    limit = first;
+                Err(ApiError::TooLarge | ApiError::Timeout(_)) if limit > first => {
+                    (limit, most) = (first, first);
                     continue;
                 }
                 answer => answer?.1,
@@ -165,7 +165,7 @@ impl Client {
                 Some(next) if !next.is_empty() => token = next.into(),
                 _ => return Ok(page),
             }
-            limit = (PAGE_BYTES * count / bytes.len()).min(most * limits.page_growth).max(first);
+            limit = (PAGE_BYTES * count / bytes.len()).min(most).max(first);
         }
     }
 

@@ -122,7 +122,7 @@ impl RecordStore {
         if self.has_content(digest) {
             return Ok(None);
         }
-        if let Some(difference) = self.new_difference(&content, digest).await? {
+        if let Some(difference) = self.new_difference(&content, digest, limit).await? {
             return Ok(Some(difference));
         }
         let compressed = sized(content.len(), move || compress(&content, LEVEL)).await??;
@@ -137,10 +137,11 @@ impl RecordStore {
         &self,
         content: &Bytes,
         digest: Digest,
+        limit: usize,
     ) -> Result<Option<NewItem>, Fault> {
         let Some(current) = self.saved_state().and_then(|it| it.current()) else { return Ok(None) };
         let (key, earlier) = (content_key(digest), content_key(current.blob_digest()));
-        let item = self.items.place_as_difference(&key, content.clone(), &earlier).await?;
+        let item = self.items.place_as_difference(&key, content.clone(), &earlier, limit).await?;
         Ok(item.filter(|_| self.has_room(content.len())))
     }
 }

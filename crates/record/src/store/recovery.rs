@@ -82,6 +82,7 @@ impl RecordStore {
             return Ok(false);
         }
         let has_root = self.items.list().await?;
+        self.items.restore_bases().await?;
         let lost = self.missing_items();
         self.items.has_changed |= !has_root || lost.iter().any(|key| STATE.contains(&&**key));
         Ok(!lost.is_empty())

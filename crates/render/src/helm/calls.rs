@@ -45,7 +45,11 @@ impl TemplateCalls {
         for (path, bytes) in tree.files_under(root) {
             let is_subchart = path.contains("charts/") && freshet_manifest::is_archive(bytes);
             if !is_subchart {
-                let inside = path.strip_prefix(root).unwrap_or(path).trim_start_matches('/');
+                let inside = match path.split_once('/') {
+                    // A packaged chart has all of its files in one folder.
+                    Some((_, inside)) if depth > 0 => inside,
+                    _ => path.strip_prefix(root).unwrap_or(path).trim_start_matches('/'),
+                };
                 self.randomness.scan(inside, &String::from_utf8_lossy(bytes));
             }
             if path.contains("templates/") {
@@ -83,7 +87,7 @@ impl TemplateCalls {
 
     /// Adds what is in a template, or in values that a template may use.
     pub fn scan(&mut self, text: &str) {
-        self.now |= words(text).any(|word| word == "now");
+        self.now |= words(text).any(|word| word.split('.').next() == Some("now"));
         self.api_versions |= text.contains("APIVersions");
         let is_in_group = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-');
         for (at, _) in text.match_indices("/v") {
@@ -104,7 +108,19 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::helm::chart_files::pack;
     use crate::testing::tree;
+
+    #[test]
+    fn a_packaged_subchart_may_be_what_is_random() {
+        for (template, is_absent) in [("{{ randAlphaNum 9 }}", false), ("plain", true)] {
+            let files = [("db/Chart.yaml", ""), ("db/templates/secret.yaml", template)];
+            let packed = pack(&files.map(|(path, text)| (path.into(), text.into()))).unwrap();
+            let mut calls = TemplateCalls::default();
+            calls.scan_subchart(&packed.into(), 0).unwrap();
+            assert_eq!(calls.randomness.is_absent(), is_absent, "{template}");
+        }
+    }
 
     #[test]
     fn a_call_is_a_word_in_an_action_and_a_group_stands_before_a_version() {

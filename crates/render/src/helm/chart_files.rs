@@ -74,7 +74,7 @@ impl Editor {
     }
 }
 
-fn pack(files: &[(String, Vec<u8>)]) -> io::Result<Vec<u8>> {
+pub(super) fn pack(files: &[(String, Vec<u8>)]) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     for (path, bytes) in files {
         let mut header = tar::Header::new_gnu();

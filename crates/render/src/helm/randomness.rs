@@ -48,7 +48,8 @@ impl Randomness {
             self.makes_templates |= !rest.contains("}}");
             let inside = rest.split("}}").next().unwrap_or_default();
             if !inside.trim_start_matches(['-', ' ']).starts_with("/*") {
-                words.extend(inside.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c)));
+                let chains = inside.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c));
+                words.extend(chains.filter_map(|chain| chain.split('.').next()));
             }
         }
         let has_any = |names: &[&str]| names.iter().any(|name| words.contains(name));
@@ -60,7 +61,7 @@ impl Randomness {
             || !is_template && has_any(&["keys"]);
         if is_random && is_template && path.contains("test") && !has_any(&SHARING_WORDS) {
             self.templates.insert(path.into());
-        } else if is_random && is_template {
+        } else if is_random && path.contains("templates/") {
             self.is_anywhere = true;
         } else if is_random {
             self.is_in_other_file = true;
@@ -116,6 +117,7 @@ mod tests {
             (TPL, "text: '{{ .Release.Name }}'", true),
             ("{{randInt 1 9}}", "", false),
             ("{{- (now).Unix }}", "", false),
+            ("{{ now.UnixNano }}", "", false),
             ("{{ .Values.map | values }}", "", false),
             (TPL, "text: '{{ uuidv4 }}'", false),
             (TPL, "text: '{{ keys .Values.map }}'", false),

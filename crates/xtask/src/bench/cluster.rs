@@ -18,7 +18,7 @@ use super::figures::number;
 /// The namespace of the objects that are measured.
 pub const NAMESPACE: &str = "bench";
 pub const COMPONENTS: &str = "/apis/freshet.dev/v1alpha1/components";
-const CONCURRENCY: usize = 16;
+const CONCURRENCY: usize = 32;
 const OWN_TICKS: usize = 11;
 const CHILDREN_TICKS: usize = 13;
 const WARM_UP: usize = 200;
