@@ -137,4 +137,8 @@ async fn one_more_component_and_a_restart_among_many() {
     let entries = audit.entries().unwrap();
     assert!(entries.iter().all(|it| !it.name.starts_with("freshet-") || it.resource != "secrets"));
     assert!(entries.len() <= 110.max(many / 20), "{entries:#?}");
+
+    // More than a page comes from the watch cache.
+    let table = world.says(0, "status").await;
+    assert_eq!(table.lines().filter(|line| line.starts_with("app")).count(), many + 1, "{table}");
 }

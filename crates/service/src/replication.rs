@@ -157,6 +157,6 @@ mod tests {
 
         set(&[(2, None), (3, Some('x')), (4, Some('d'))], true);
         set(&[(1, Some('a')), (3, Some('c')), (4, None)], false);
-        assert_eq!(drain(), [Edit::Complete(false), Edit::Drop(2), Edit::Put(3, 'c')]);
+        assert_eq!(drain(), [Edit::Complete(false), Edit::Put(3, 'c'), Edit::Drop(2)]);
     }
 }
