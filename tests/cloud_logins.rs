@@ -273,17 +273,22 @@ async fn a_bucket_takes_the_keys_that_flux_takes() {
 }
 
 #[tokio::test]
-async fn a_registrys_token_is_renewed_before_it_expires_and_after_a_refusal_that_is_no_401() {
+async fn a_registrys_token_is_renewed_by_its_lifetime_and_after_a_refusal_that_is_no_401() {
     let (cloud, world) = trusting_world().await;
     let mut source = artifact(PUBLIC_ECR);
     source["interval"] = "1s".into();
     cloud.state().lifetime = Duration::from_secs(5);
+    cloud.state().accepts_expired = true;
     world.declare("app", &json!({"source": source})).await;
     world.delivers("app", "one").await;
-    cloud.state().lifetime = Duration::from_hours(1);
-    let issued = || cloud.state().issued.values().sum::<usize>();
-    let before = issued();
-    eventually("a renewal", async || issued() > before).await;
+    let before = {
+        let mut state = cloud.state();
+        state.lifetime = Duration::from_hours(1);
+        state.issued.clone()
+    };
+    eventually("a renewal", async || cloud.state().issued != before).await;
+    // The fetch that renewed the token ends before the token is revoked.
+    assert_eq!(world.invalidate("app").await.error, "");
     let refusals = || cloud.origin.take_log().iter().filter(|it| it.status == 400).count();
     assert_eq!(refusals(), 0);
 

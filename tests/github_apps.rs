@@ -84,8 +84,8 @@ async fn git_gets_a_new_token_before_the_old_one_expires_and_keeps_its_clone() {
     world.delivers("app", "one").await;
 
     let audit = world.settle("app").await;
-    *lifetime.lock().unwrap() = Duration::from_hours(1);
     let before = tokens.lock().unwrap().len();
+    *lifetime.lock().unwrap() = Duration::from_hours(1);
     eventually("a renewal", async || tokens.lock().unwrap().len() > before).await;
     assert_eq!(audit.requests().unwrap(), [""; 0]);
 

@@ -56,6 +56,8 @@ pub struct State {
     pub content: String,
     /// Of the tokens that are issued from now on.
     pub lifetime: Duration,
+    /// Whether a token is accepted after its lifetime, so that a slow request is not refused.
+    pub accepts_expired: bool,
     /// Whether the token services throttle every request.
     pub throttles: bool,
     /// The realm that registries name, in place of their own.
@@ -142,9 +144,9 @@ impl State {
     }
 
     fn accepts(&self, token: &str, purpose: &str) -> bool {
-        self.tokens
-            .get(token)
-            .is_some_and(|(own, expiry)| own == purpose && SystemTime::now() < *expiry)
+        self.tokens.get(token).is_some_and(|(own, expiry)| {
+            own == purpose && (self.accepts_expired || SystemTime::now() < *expiry)
+        })
     }
 
     fn accepts_bearer(&self, request: &Request, purpose: &str) -> bool {

@@ -39,6 +39,12 @@ struct Issued {
     lifetime: Duration,
 }
 
+impl Issued {
+    fn needs_renewal(&self) -> bool {
+        self.at.elapsed() >= self.lifetime * 4 / 5
+    }
+}
+
 pub struct Login {
     /// The source's own credentials.
     own: Access,
@@ -95,7 +101,7 @@ impl Login {
         let Some(Session { access, token, .. }) = self.session(context) else {
             return Ok(self.own.without_authorization());
         };
-        match token.filter(|it| it.at.elapsed() >= it.lifetime * 4 / 5) {
+        match token.filter(Issued::needs_renewal) {
             None => Ok(access),
             Some(old) => match self.ask_realm(context, old.by).await {
                 Err(_) if old.at.elapsed() < old.lifetime => Ok(access),
@@ -246,6 +252,16 @@ fn from_docker_config(config: &[u8], server: &str, path: &str) -> Result<Vec<u8>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_token_needs_renewal_before_it_expires() {
+        let by = "https://a.test/token".parse().unwrap();
+        let token = Issued { by, at: Instant::now(), lifetime: Duration::from_mins(5) };
+        tokio::time::advance(Duration::from_secs(239)).await;
+        assert!(!token.needs_renewal());
+        tokio::time::advance(Duration::from_secs(1)).await;
+        assert!(token.needs_renewal());
+    }
 
     #[test]
     fn the_entry_of_the_registry_and_of_no_other_is_used() {
