@@ -40,6 +40,10 @@ impl Sightings {
         }
     }
 
+    pub fn remove(&self, id: &ObjectId) -> Option<Sighting> {
+        lock(&self.0).remove(id)
+    }
+
     pub fn take(&self) -> HashMap<ObjectId, Sighting> {
         std::mem::take(&mut lock(&self.0))
     }

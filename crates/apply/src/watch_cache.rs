@@ -136,14 +136,16 @@ impl Watch {
                 WatchEvent::Changed(object) => {
                     let (id, summary) = offer(object);
                     let state = &summary.seen.state;
-                    let owner = lock(&shared).owner_if_edited(&id, state);
+                    // Under one lock, so that no plan takes the sighting and then sees the old state.
+                    let mut table = lock(&shared);
+                    let owner = table.owner_if_edited(&id, state);
                     // No plan would come for the echo of a repair.
                     if let Some(owner) =
                         owner.filter(|it| !it.echoes.absorbs(&id, summary.seen.version))
                     {
                         owner.sightings.add(&id, state, object, account);
                     }
-                    lock(&shared).on_event((id, summary), false);
+                    table.on_event((id, summary), false);
                 }
                 WatchEvent::Deleted(object) => lock(&shared).on_event(reduce(object), true),
                 WatchEvent::Failed(error) if error.code() == Some(410) => {}

@@ -52,6 +52,8 @@ impl Applier {
             now: self.planned_at,
             time: Timestamp::now(),
         };
+        // Taken first: an object that changes after this plan has looked at it is kept for the next.
+        let mut earlier = self.peer.sightings.take();
         let mut steps = Vec::new();
         for pair in join_by_id(&mut self.objects, &mut inventory.0) {
             match pair {
@@ -76,12 +78,12 @@ impl Applier {
         if self.restore_wait.holds(missing, last_arrival, self.planned_at) {
             steps.retain(|step| !is_missing(step));
         }
-        let mut sightings = self.peer.sightings.take();
         // The watch has the process's rights, and a report must show only what the owner may read.
         if !self.context.policy.drift.report_only {
             for WriteStep { id, inspection, sighting, .. } in &mut steps {
                 let Some((view, _)) = inspection else { continue };
-                *sighting = sightings.remove(id).filter(|it| it.shows(view));
+                let both = [self.peer.sightings.remove(id), earlier.remove(id)];
+                *sighting = both.into_iter().flatten().find(|it| it.shows(view));
             }
         }
         steps.sort_by_key(|step| step.desired.stage);
