@@ -94,9 +94,10 @@ async fn a_replica_is_not_read() {
         .command(&["REPLICAOF", "127.0.0.1", &elsewhere.number().to_string()])
         .await
         .unwrap();
-    // The first call that fails closes the connection under the others, which must learn why.
+    // The first call that fails closes the connection under the others, which must learn why. That can
+    // be the cache's wait for changes, which Redis ends in its own words.
     let cache = world.cache();
     for answer in futures::future::join_all((0..50).map(|_| cache.list_sources())).await {
-        assert_has(answer.unwrap_err().message(), "it is a replica");
+        assert_has(answer.unwrap_err().message(), "replica");
     }
 }
