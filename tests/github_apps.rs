@@ -88,6 +88,8 @@ async fn git_gets_a_new_token_before_the_old_one_expires_and_keeps_its_clone() {
     *lifetime.lock().unwrap() = Duration::from_hours(1);
     eventually("a renewal", async || tokens.lock().unwrap().len() > before).await;
     assert_eq!(audit.requests().unwrap(), [""; 0]);
+    // The fetch that renewed the token ends before the token is revoked.
+    assert_eq!(world.invalidate("app").await.error, "");
 
     // A token that is revoked early is replaced within the same fetch.
     origin.take_log();

@@ -40,6 +40,12 @@ struct Issued {
 }
 
 impl Issued {
+    fn new(by: OriginUrl, at: Instant, response: &Value) -> Self {
+        let seconds = response["expires_in"].as_u64().filter(|seconds| *seconds > 0);
+        let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs).min(MAX_LIFETIME);
+        Self { by, at, lifetime }
+    }
+
     fn needs_renewal(&self) -> bool {
         self.at.elapsed() >= self.lifetime * 4 / 5
     }
@@ -197,9 +203,7 @@ impl Login {
             self.own.with_authorization(format!("Bearer {token}").as_bytes()).ok()
         });
         let access = access.ok_or_else(|| Error::Protocol(format!("{url} returned no token")))?;
-        let seconds = response["expires_in"].as_u64().filter(|seconds| *seconds > 0);
-        let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs).min(MAX_LIFETIME);
-        Ok(self.remember(context, access, Some(Issued { by: url, at, lifetime })))
+        Ok(self.remember(context, access, Some(Issued::new(url, at, &response))))
     }
 }
 
@@ -255,12 +259,16 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_token_needs_renewal_before_it_expires() {
-        let by = "https://a.test/token".parse().unwrap();
-        let token = Issued { by, at: Instant::now(), lifetime: Duration::from_mins(5) };
-        tokio::time::advance(Duration::from_secs(239)).await;
-        assert!(!token.needs_renewal());
-        tokio::time::advance(Duration::from_secs(1)).await;
-        assert!(token.needs_renewal());
+        for (expires_in, seconds) in
+            [(Some(300), 240), (None, 48), (Some(0), 48), (Some(u64::MAX), 34_560)]
+        {
+            let response = serde_json::json!({"expires_in": expires_in});
+            let token = Issued::new("https://a.test".parse().unwrap(), Instant::now(), &response);
+            tokio::time::advance(Duration::from_secs(seconds - 1)).await;
+            assert!(!token.needs_renewal(), "{response}");
+            tokio::time::advance(Duration::from_secs(1)).await;
+            assert!(token.needs_renewal(), "{response}");
+        }
     }
 
     #[test]
