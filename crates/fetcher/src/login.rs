@@ -11,6 +11,7 @@ mod exchange;
 mod gcp;
 mod github_app;
 mod jwt;
+mod validity;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -20,6 +21,7 @@ use tokio::time::Instant;
 pub use self::aws::{domain_of as aws_domain_of, sign as sign_for_aws};
 use self::cache::Expiring;
 pub use self::cache::TokenCache;
+pub use self::validity::Validity;
 use crate::error::Error;
 use crate::web::{Access, HttpClient};
 

@@ -13,10 +13,8 @@ use freshet_reason::Fault;
 use freshet_service::sync::lock;
 use tokio::time::Instant;
 
+use super::Validity;
 use crate::error::Error;
-
-/// No token is kept for longer, whatever its issuer says.
-const MAX_LIFETIME: Duration = Duration::from_hours(12);
 
 /// A new token, and how long it is valid.
 pub struct Expiring<T>(pub T, pub Duration);
@@ -34,25 +32,23 @@ struct Slot {
 
 struct Token {
     value: Box<dyn Any + Send + Sync>,
-    issued: Instant,
-    lifetime: Duration,
+    validity: Validity,
 }
 
 impl Slot {
-    /// The token and when it was issued, while less than `fifths` of its lifetime are over.
+    /// The token and when it was issued, unless it `is_too_old`.
     fn token<T: Clone + 'static>(
         &self,
-        fifths: u32,
+        is_too_old: fn(Validity) -> bool,
         not_before: Option<Instant>,
     ) -> Option<(T, Instant)> {
-        let token = self.token.as_ref().filter(|it| Some(it.issued) >= not_before)?;
+        let token = self.token.as_ref().filter(|it| Some(it.validity.issued) >= not_before)?;
         let value = token.value.downcast_ref::<T>()?;
-        (token.issued.elapsed() < token.lifetime * fifths / 5)
-            .then(|| (value.clone(), token.issued))
+        (!is_too_old(token.validity)).then(|| (value.clone(), token.validity.issued))
     }
 
     fn is_spent(&self) -> bool {
-        self.token.as_ref().is_none_or(|it| it.issued.elapsed() > it.lifetime)
+        self.token.as_ref().is_none_or(|it| it.validity.has_expired())
             && self.failure.as_ref().is_none_or(|(_, until)| *until < Instant::now())
     }
 }
@@ -68,7 +64,7 @@ impl TokenCache {
     ) -> Result<(T, Instant), Error> {
         let (asked, slot) = (Instant::now(), self.slot(key));
         let mut slot = slot.lock().await;
-        if let Some(token) = slot.token(4, not_before) {
+        if let Some(token) = slot.token(Validity::needs_renewal, not_before) {
             return Ok(token);
         }
         let (fault, until) = if let Some(shared) = slot.failure.clone().filter(|it| it.1 > asked) {
@@ -77,8 +73,8 @@ impl TokenCache {
             let issued = Instant::now();
             match request.await {
                 Ok(Expiring(value, lifetime)) => {
-                    let lifetime = lifetime.min(MAX_LIFETIME);
-                    let token = Token { value: Box::new(value.clone()), issued, lifetime };
+                    let validity = Validity::new(issued, lifetime);
+                    let token = Token { value: Box::new(value.clone()), validity };
                     *slot = Slot { token: Some(token), failure: None };
                     return Ok((value, issued));
                 }
@@ -91,7 +87,7 @@ impl TokenCache {
             }
         };
         let retry_after = until.checked_duration_since(Instant::now()).filter(|it| !it.is_zero());
-        slot.token(5, not_before).ok_or(Error::Login { fault, retry_after })
+        slot.token(Validity::has_expired, not_before).ok_or(Error::Login { fault, retry_after })
     }
 
     fn slot(&self, key: Digest) -> Arc<tokio::sync::Mutex<Slot>> {

@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::error::Error;
+use crate::login::Validity;
 use crate::origin::FetchContext;
 use crate::web::{Access, Response, basic_auth, credential};
 
@@ -19,7 +20,6 @@ const NO_ENTRY: &str = "has no entry for this registry in its .dockerconfigjson"
 
 /// The lifetime of a token that has no `expires_in`, by the registry's specification.
 const DEFAULT_LIFETIME: Duration = Duration::from_mins(1);
-const MAX_LIFETIME: Duration = Duration::from_hours(12);
 
 /// The result of a login.
 #[derive(Clone)]
@@ -35,19 +35,14 @@ struct Session {
 struct Issued {
     /// The realm's URL, with the service and the scope.
     by: OriginUrl,
-    at: Instant,
-    lifetime: Duration,
+    validity: Validity,
 }
 
 impl Issued {
     fn new(by: OriginUrl, at: Instant, response: &Value) -> Self {
         let seconds = response["expires_in"].as_u64().filter(|seconds| *seconds > 0);
-        let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs).min(MAX_LIFETIME);
-        Self { by, at, lifetime }
-    }
-
-    fn needs_renewal(&self) -> bool {
-        self.at.elapsed() >= self.lifetime * 4 / 5
+        let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs);
+        Self { by, validity: Validity::new(at, lifetime) }
     }
 }
 
@@ -107,10 +102,10 @@ impl Login {
         let Some(Session { access, token, .. }) = self.session(context) else {
             return Ok(self.own.without_authorization());
         };
-        match token.filter(Issued::needs_renewal) {
+        match token.filter(|it| it.validity.needs_renewal()) {
             None => Ok(access),
             Some(old) => match self.ask_realm(context, old.by).await {
-                Err(_) if old.at.elapsed() < old.lifetime => Ok(access),
+                Err(_) if !old.validity.has_expired() => Ok(access),
                 Err(error) => {
                     // The realm may have moved, so the next try begins with the registry's challenge.
                     context.memory.put(&self.memory_key, ());
@@ -139,7 +134,7 @@ impl Login {
             401 => None,
             // Amazon's public registry refuses an expired token so, with no challenge.
             400 | 403 => match self.session(context).and_then(|it| it.token) {
-                Some(token) if token.at < self.began => Some(token.by),
+                Some(token) if token.validity.issued < self.began => Some(token.by),
                 _ => return Ok(None),
             },
             _ => return Ok(None),
@@ -265,9 +260,9 @@ mod tests {
             let response = serde_json::json!({"expires_in": expires_in});
             let token = Issued::new("https://a.test".parse().unwrap(), Instant::now(), &response);
             tokio::time::advance(Duration::from_secs(seconds - 1)).await;
-            assert!(!token.needs_renewal(), "{response}");
+            assert!(!token.validity.needs_renewal(), "{response}");
             tokio::time::advance(Duration::from_secs(1)).await;
-            assert!(token.needs_renewal(), "{response}");
+            assert!(token.validity.needs_renewal(), "{response}");
         }
     }
 
