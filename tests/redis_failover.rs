@@ -2,7 +2,7 @@
 
 use freshet_testbed::{Fleet, Reply, Topology, wait_for};
 
-use crate::support::{Flags, World, app, assert_has, eventually};
+use crate::support::{Flags, World, app, eventually};
 
 async fn head(world: &World<Fleet>) -> Option<String> {
     Some(world.cache().list_sources().await.ok()?.pop()?.head?.digest)
@@ -98,6 +98,8 @@ async fn a_replica_is_not_read() {
     // be the cache's wait for changes, which Redis ends in its own words.
     let cache = world.cache();
     for answer in futures::future::join_all((0..50).map(|_| cache.list_sources())).await {
-        assert_has(answer.unwrap_err().message(), "replica");
+        let error = answer.unwrap_err();
+        let causes = ["it is a replica", "instance state changed (master -> replica?)"];
+        assert!(causes.iter().any(|it| error.message().contains(it)), "{error}");
     }
 }
