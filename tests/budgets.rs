@@ -159,10 +159,16 @@ async fn an_interval_beyond_the_budget_is_refused_and_the_source_is_still_delive
     world.origin.next_requests("/a", 3).await.unwrap();
     assert_eq!(world.origin.log("/b").len(), before);
     assert!((60.0..61.0).contains(&tenant.metric("used", "fetches_per_minute").await));
+    let series = r#"freshet_budget_sources_slowed{flag="--budget-fetches"}"#;
+    let slowed = async || metric(&world.stack.reconciler, series).await;
+    eventually("a slowed source", async || slowed().await == Some(1.0)).await;
 
     tenant.declare("a", "1m").await;
     tenant.has("b", "two").await;
     world.condition(&tenant.name("b"), "Fetched", "Fetched").await;
+    eventually("no slowed source", async || slowed().await == Some(0.0)).await;
+    let log = world.stack.reconciler.process.log();
+    assert_eq!(log.matches("--budget-fetches keeps sources from being polled").count(), 1);
 }
 
 #[tokio::test]

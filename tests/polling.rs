@@ -157,10 +157,11 @@ async fn components_with_one_source_share_a_fetch_and_a_deleted_one_stops_it() {
 async fn a_limit_that_stretches_an_interval_is_named_in_a_metric_and_in_one_log_line() {
     let fetcher = ["--max-poll-rate=1", "--min-interval=2s"];
     let world = World::with(Flags { fetcher: &fetcher, ..Flags::default() }).await;
-    let slowed = async |flag: &str, count: usize| {
-        let series = format!("freshet_sources_slowed{{flag=\"{flag}\"}} {count}.0");
-        let shown =
-            async || world.stack.fetcher.admin("/metrics").await.unwrap().1.contains(&series);
+    let slowed = async |flag: &str, count: u32| {
+        let series = format!("freshet_sources_slowed{{flag=\"{flag}\"}}");
+        let shown = async || {
+            crate::support::metric(&world.stack.fetcher, &series).await == Some(count.into())
+        };
         crate::support::eventually(&series, shown).await;
     };
     let names = ["a", "b", "c", "d"];
